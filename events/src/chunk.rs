@@ -1,0 +1,115 @@
+//! The one stream vocabulary of all providers, and its packed form in the journal.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{CallId, Finish, Millis, Usage};
+
+/// A piece of a streamed answer. The first delta with a new `index` opens the next block of the
+/// message; an empty delta opens an empty block.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Chunk {
+    TextDelta {
+        index: u32,
+        text: String,
+    },
+    ReasoningDelta {
+        index: u32,
+        text: String,
+    },
+    ToolCallDelta {
+        index: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<CallId>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        arguments_delta: String,
+    },
+    /// Totals so far; the last one counts.
+    Usage {
+        usage: Box<Usage>,
+    },
+    /// Without this, the answer was cut off.
+    Finish {
+        reason: Finish,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay_state: Option<Box<Value>>,
+    },
+}
+
+/// Chunks with their arrival times. Consecutive deltas of one block share an item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum StreamItem {
+    Chunk {
+        time: Millis,
+        chunk: Chunk,
+    },
+    TextChunks(Run),
+    ReasoningChunks(Run),
+    /// Argument fragments of a call that an earlier chunk named.
+    ToolCallChunks(Run),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub time0: Millis,
+    pub index: u32,
+    /// The gap before each text but the first.
+    pub dt: Vec<Millis>,
+    pub texts: Vec<String>,
+}
+
+/// Packs chunks into [`StreamItem`]s as they arrive.
+#[derive(Default)]
+pub struct Packer {
+    items: Vec<StreamItem>,
+    last: Millis,
+}
+
+impl Packer {
+    pub fn push(&mut self, time: Millis, chunk: Chunk) {
+        use {Chunk::*, StreamItem as Item};
+        let gap = time - std::mem::replace(&mut self.last, time);
+        let run = |index, text| Run { time0: time, index, dt: Vec::new(), texts: vec![text] };
+        let item = match (self.items.last_mut(), chunk) {
+            (Some(Item::TextChunks(run)), TextDelta { index, text })
+            | (Some(Item::ReasoningChunks(run)), ReasoningDelta { index, text })
+            | (
+                Some(Item::ToolCallChunks(run)),
+                ToolCallDelta { index, id: None, name: None, arguments_delta: text },
+            ) if run.index == index => {
+                run.dt.push(gap);
+                return run.texts.push(text);
+            }
+            (_, TextDelta { index, text }) => Item::TextChunks(run(index, text)),
+            (_, ReasoningDelta { index, text }) => Item::ReasoningChunks(run(index, text)),
+            (_, ToolCallDelta { index, id: None, name: None, arguments_delta }) => {
+                Item::ToolCallChunks(run(index, arguments_delta))
+            }
+            (_, chunk) => Item::Chunk { time, chunk },
+        };
+        self.items.push(item);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub fn take(&mut self) -> Vec<StreamItem> {
+        std::mem::take(&mut self.items)
+    }
+}
+
+impl StreamItem {
+    /// When the item's first chunk arrived.
+    pub fn time(&self) -> Millis {
+        match self {
+            Self::Chunk { time, .. } => *time,
+            Self::TextChunks(run) | Self::ReasoningChunks(run) | Self::ToolCallChunks(run) => {
+                run.time0
+            }
+        }
+    }
+}

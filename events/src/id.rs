@@ -1,0 +1,56 @@
+//! Names for sessions, messages, calls and blobs, and the two numbers on every event.
+
+use std::{fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// An event's place in its session, from 0 and without gaps.
+pub type Seq = u64;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(id: &str) -> Self {
+                Self(id.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(id: String) -> Self {
+                Self(id.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// Names a session within a home.
+    SessionId;
+    /// Names a message within a session. Left empty, it is filled in when the message is appended.
+    MessageId;
+    /// Pairs a tool call with its result, within one step.
+    CallId;
+    /// The BLAKE3 hash of a blob's content, in hex.
+    BlobId;
+}

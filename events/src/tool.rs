@@ -1,0 +1,85 @@
+//! Events about a tool call: its start, what it means to do, and its result.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CallId, Json, Message};
+
+/// What a tool may do, which decides how its calls are scheduled and recovered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effects {
+    /// Changes nothing. Overlaps with its like, and is simply run again after a crash.
+    ReadOnly,
+    /// Changes only the journal, or syncs a `tool/intent` before anything else, and so can finish
+    /// its own work when it is run again after a crash.
+    Recoverable,
+    /// May do anything. Its start is synced first, and it is never run twice.
+    Irreversible,
+}
+
+/// The call was allowed, and its body is about to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolStart {
+    pub turn: u32,
+    pub step: u32,
+    pub call_id: CallId,
+    pub name: String,
+    pub arguments: String,
+    pub effects: Effects,
+}
+
+/// What a recoverable call is about to do, in a form of the tool's own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolIntent {
+    pub call_id: CallId,
+    pub intent: Json,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub turn: u32,
+    pub step: u32,
+    pub message: Arc<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<ToolFailure>,
+    #[serde(default, skip_serializing_if = "ToolMeta::is_empty")]
+    pub meta: ToolMeta,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolFailure {
+    /// Such as `UNKNOWN_TOOL`; each tool may add its own.
+    pub code: String,
+}
+
+/// Facts about a result for people and projections. The model does not see them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ToolMeta {
+    /// The file that the call read or changed, as it was afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<FileVersion>,
+    /// The hunks of a unified diff of that file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// Absolute.
+    pub path: String,
+    /// Differs whenever the content may.
+    pub version: String,
+}
+
+impl ToolMeta {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
