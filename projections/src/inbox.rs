@@ -1,0 +1,64 @@
+//! Messages that wait to be shown to the model.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use dsh_events::{Event, Message, MessageId, Queue, SessionEvent, Source};
+use serde::{Deserialize, Serialize};
+
+use crate::Projection;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inbox {
+    next_step: Vec<Arc<Message>>,
+    next_turn: Vec<Arc<Message>>,
+    /// Whether the open turn has yet to take its one message from `next_turn`.
+    turn_owed_prompt: bool,
+    /// Every message from a person that was ever accepted.
+    accepted: BTreeSet<MessageId>,
+}
+
+impl Inbox {
+    pub fn queue(&self, queue: Queue) -> &[Arc<Message>] {
+        match queue {
+            Queue::NextStep => &self.next_step,
+            Queue::NextTurn => &self.next_turn,
+        }
+    }
+
+    /// The messages that the open step should show to the model.
+    pub fn due(&self) -> Vec<Arc<Message>> {
+        let prompt = self.next_turn.first().filter(|_| self.turn_owed_prompt);
+        prompt.into_iter().chain(&self.next_step).cloned().collect()
+    }
+
+    /// Lets a front end send a message twice and have it count once.
+    pub fn has_accepted(&self, id: &MessageId) -> bool {
+        self.accepted.contains(id)
+    }
+}
+
+impl Projection for Inbox {
+    fn apply(&mut self, event: &SessionEvent) {
+        match &event.event {
+            Event::InboxSplice(splice) => {
+                let queue = match splice.target {
+                    Queue::NextStep => &mut self.next_step,
+                    Queue::NextTurn => &mut self.next_turn,
+                };
+                let start = splice.start.min(queue.len());
+                let end = start.saturating_add(splice.removed_count).min(queue.len());
+                queue.splice(start..end, splice.inserted.iter().cloned());
+                let typed = splice.inserted.iter().filter(|message| message.source == Source::User);
+                self.accepted.extend(typed.map(|message| message.id.clone()));
+            }
+            Event::TurnStart(_) => self.turn_owed_prompt = !self.next_turn.is_empty(),
+            Event::UserMessage(message) => {
+                self.next_step.retain(|queued| queued.id != message.id);
+                let waiting = self.next_turn.len();
+                self.next_turn.retain(|queued| queued.id != message.id);
+                self.turn_owed_prompt &= self.next_turn.len() == waiting;
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Pure folds, `state × event → state`. No I/O and no clock.
+//!
+//! Each advances by one event in constant time. [`SessionState`] bundles those that a live session needs.
+
+mod answer;
+mod history;
+mod inbox;
+mod outline;
+mod owed;
+mod request;
+mod settings;
+mod state;
+mod usage;
+
+pub use answer::*;
+pub use history::*;
+pub use inbox::*;
+pub use outline::*;
+pub use owed::*;
+pub use request::*;
+pub use settings::*;
+pub use state::*;
+pub use usage::*;
+
+use dsh_events::SessionEvent;
+
+/// A fold over a session's events, which starts from its default value.
+pub trait Projection: Default {
+    fn apply(&mut self, event: &SessionEvent);
+
+    fn fold<'a>(events: impl IntoIterator<Item = &'a SessionEvent>) -> Self {
+        let mut state = Self::default();
+        events.into_iter().for_each(|event| state.apply(event));
+        state
+    }
+}

@@ -1,0 +1,50 @@
+//! What a list of sessions says about one: its title, its age and where it came from.
+
+use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source};
+use serde::{Deserialize, Serialize};
+
+use crate::Projection;
+
+const TITLE_CHARS: usize = 60;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outline {
+    /// The start of the first thing that the user said.
+    pub title: String,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    pub forked_from: Option<ForkPoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForkPoint {
+    pub session: SessionId,
+    /// The last event that the fork shares with it.
+    pub seq: Seq,
+}
+
+impl Projection for Outline {
+    fn apply(&mut self, SessionEvent { seq, time, event }: &SessionEvent) {
+        self.updated_at = *time;
+        match event {
+            Event::SessionStart(_) => self.created_at = *time,
+            Event::EndSeed(seed) => {
+                self.created_at = *time;
+                self.forked_from = Some(ForkPoint {
+                    session: seed.parent_session.clone(),
+                    seq: seq.saturating_sub(1),
+                });
+            }
+            Event::InboxSplice(splice) if self.title.is_empty() => {
+                let typed = splice.inserted.iter().filter(|message| message.source == Source::User);
+                let words =
+                    typed.flat_map(|message| message.texts()).flat_map(str::split_whitespace);
+                let mut chars = words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
+                self.title = chars.by_ref().take(TITLE_CHARS).collect();
+                self.title.extend(chars.next().map(|_| '…'));
+            }
+            _ => {}
+        }
+    }
+}
