@@ -1,0 +1,90 @@
+//! The points at which plugins can watch, change or stop what the loop does.
+//!
+//! A hook may run twice for the same step, after a crash or a restart, so it decides from the
+//! session's state rather than from its own memory.
+
+use std::{sync::Arc, time::Duration};
+
+use dsh_events::{Failure, Message, ModelSelection, RequestHeader, Step};
+
+use crate::{
+    Serial, Session, Waterfall,
+    seams::{ChunkStream, LlmCall},
+    tool::{Invocation, Outcome},
+};
+
+macro_rules! waterfalls {
+    ($($(#[$doc:meta])* $point:ident = $name:literal: $input:ty => $output:ty;)*) => {$(
+        $(#[$doc])*
+        pub struct $point;
+
+        impl Waterfall for $point {
+            const NAME: &str = $name;
+            type Input = $input;
+            type Output = $output;
+        }
+    )*};
+}
+
+waterfalls! {
+    /// Before each attempt at a request. The action moves the due messages into the history, so
+    /// context told before `next` comes ahead of them, and after `next` the history is complete.
+    PreStep = "agent/pre-step": StepInput => Admission;
+    /// Picks the model and the tools of a request. The action resolves the model and lists all tools.
+    AgentRequest = "agent/request": RequestInput => RequestHeader;
+    /// After a failed attempt. The action gives up.
+    RequestError = "agent/request-error": FailedRequest => Recovery;
+    /// Around each call to a model. The action asks the provider.
+    LlmStream = "llm/stream": LlmCall => ChunkStream;
+    /// Before a call is recorded as started, so that a crash here leads to asking again. The
+    /// action allows it. To refuse, fail with a [`crate::tool::ToolError`].
+    PreExecute = "tools/pre-execute": Invocation => Invocation;
+    /// Around a tool's body.
+    Execute = "tools/execute": Invocation => Outcome;
+    /// After the body, before the result is recorded. The action keeps the outcome as it is.
+    PostExecute = "tools/post-execute": (Invocation, Outcome) => Outcome;
+}
+
+/// When the model has finished its turn. A hook keeps the turn going by queueing a next-step message.
+pub struct TurnStopping;
+
+impl Serial for TurnStopping {
+    const NAME: &str = "agent/turn-stopping";
+    type Input = Session;
+}
+
+pub struct StepInput {
+    pub session: Session,
+    pub at: Step,
+    /// From the inbox. A hook may add to them; one that it takes out stays in the inbox.
+    pub messages: Vec<Arc<Message>>,
+}
+
+pub enum Admission {
+    Proceed,
+    /// Ends the turn, for this reason.
+    Block(String),
+}
+
+pub struct RequestInput {
+    pub session: Session,
+    pub model: ModelSelection,
+}
+
+pub struct FailedRequest {
+    pub session: Session,
+    pub failure: Failure,
+    /// How many retries this step has had in this process.
+    pub retries: u32,
+}
+
+pub enum Recovery {
+    /// Runs the step again from `agent/pre-step`, after this long.
+    Retry(Duration),
+    /// Ends the turn with this failure.
+    GiveUp(Failure),
+}
+
+/// An extension point: a part of the system prompt. Keep it constant, or the provider's cache is
+/// lost; what changes belongs in [`Session::tell_context`].
+pub struct PromptSection(pub String);

@@ -1,0 +1,116 @@
+//! The root supervisor: its handle, and the runtime that it runs on.
+
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::{io, sync::Arc};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+
+use self::tree::Tree;
+use crate::{Launch, Plugin, registry::Registry};
+
+/// One enabled row of the configuration.
+#[derive(Clone)]
+pub struct Row {
+    pub id: String,
+    pub plugin: Plugin,
+    pub config: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+pub enum PluginState {
+    /// For a seam that it injects.
+    Waiting,
+    Running,
+    /// It would not start, or it panicked too often.
+    Failed {
+        error: String,
+    },
+    Unloaded,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PluginStatus {
+    pub id: String,
+    #[serde(flatten)]
+    pub state: PluginState,
+    pub restarts: u32,
+    /// The types of all that it has registered.
+    pub registered: Vec<&'static str>,
+}
+
+enum Command {
+    Fault { row: usize, life: u64, reason: String },
+    SetLoaded { id: String, loaded: bool },
+    Exit(Result<u8>),
+}
+
+/// Steers the tree of plugins. Commands are carried out in order; [`crate::Scope::settled`] waits for them.
+#[derive(Clone)]
+pub struct Kernel {
+    commands: mpsc::UnboundedSender<Command>,
+    registry: Arc<Registry>,
+    status: watch::Sender<Vec<PluginStatus>>,
+}
+
+impl Kernel {
+    /// Mounts the rows, and supervises them until a plugin calls [`Self::exit`] or an essential one
+    /// cannot run. Then it unwinds them all. `warn` hears of each plugin that fails.
+    pub async fn run(
+        rows: Vec<Row>,
+        launch: Launch,
+        warn: impl Fn(String) + 'static,
+    ) -> Result<u8> {
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let kernel = Self { commands, registry: Arc::default(), status: watch::Sender::default() };
+        Tree::new(rows, launch, kernel, Box::new(warn))?.supervise(inbox).await
+    }
+
+    /// Ends the process with this exit code, or this error.
+    pub fn exit(&self, outcome: Result<u8>) {
+        self.send(Command::Exit(outcome));
+    }
+
+    /// Stops a row. Its dependants wait until it is loaded again.
+    pub fn unload(&self, id: &str) {
+        self.send(Command::SetLoaded { id: id.into(), loaded: false });
+    }
+
+    /// Starts a row that was unloaded or has failed.
+    pub fn load(&self, id: &str) {
+        self.send(Command::SetLoaded { id: id.into(), loaded: true });
+    }
+
+    /// Every row, as of the last finished command.
+    pub fn status(&self) -> Vec<PluginStatus> {
+        let rows = self.status.borrow().clone();
+        rows.into_iter()
+            .map(|row| PluginStatus { registered: self.registry.owned_by(&row.id), ..row })
+            .collect()
+    }
+
+    fn send(&self, command: Command) {
+        // Counted here, so that whoever saw the cause of a change cannot find the tree settled before it.
+        self.registry.unsettled.send_modify(|changes| *changes += 1);
+        self.commands.send(command).ok();
+    }
+}
+
+/// Runs `main` on the one thread that all actors share. Work that blocks has threads of its own.
+pub fn block_on<T>(main: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = Arc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+    let system = actix::System::with_tokio_rt(|| runtime.clone());
+    let outcome = system.block_on(main);
+    drop(system);
+    // A blocked read, of stdin say, must not hold up the exit.
+    if let Some(runtime) = Arc::into_inner(runtime) {
+        runtime.shutdown_background();
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,28 @@
+//! The runtime that plugins live in, and the contracts between them.
+//!
+//! [`Kernel`] starts each [`Plugin`] when its needs are met and restarts it when it panics. All
+//! that a plugin adds belongs to its [`Scope`]. Plugins meet only through [`seams`] and [`hooks`].
+
+mod actor;
+mod budget;
+mod extension;
+pub mod hooks;
+mod kernel;
+mod plugin;
+mod registry;
+mod scope;
+mod seam;
+pub mod seams;
+mod session;
+pub mod tool;
+
+pub use actor::{Address, Reply};
+pub use extension::{Next, Serial, Waterfall};
+pub use futures_util::future::BoxFuture;
+pub use kernel::{Kernel, PluginState, PluginStatus, Row, block_on};
+pub use plugin::{Context, Launch, NoConfig, Plugin};
+pub use registry::Registered;
+pub use scope::{Scope, Stopped};
+pub use seam::Seam;
+pub use session::{Log, Session, SessionError, new_id, now};
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,15 @@
+//! Content too large or too binary for an event.
+
+use bytes::Bytes;
+use dsh_events::BlobId;
+
+use crate::seam;
+
+seam! {
+    /// Content-addressed storage, shared by all sessions of a home.
+    pub Blobs: BlobsProvider = "blobs" {
+        /// Once this returns the content is durable, so an event may name it.
+        fn put(content: Bytes) -> Result<BlobId, anyhow::Error>;
+        fn get(id: BlobId) -> Result<Bytes, anyhow::Error>;
+    }
+}

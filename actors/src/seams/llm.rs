@@ -1,0 +1,54 @@
+//! Language models, whoever serves them.
+
+use std::sync::Arc;
+
+use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, RequestConfig, SessionId};
+use dsh_projections::Request;
+use futures_util::stream::BoxStream;
+
+use crate::{BoxFuture, Stopped, seam};
+
+/// An answer as it arrives, in batches: one per read from the network. Nothing is sent before it
+/// is first polled, and dropping it hangs up.
+pub type ChunkStream = BoxStream<'static, Result<Vec<Chunk>, Failure>>;
+
+pub struct LlmCall {
+    /// The conversation that the request extends, so that its earlier encoding can be reused.
+    pub session: SessionId,
+    pub request: Request,
+}
+
+seam! {
+    /// Routes each request to the [`ModelProvider`] that it names.
+    pub Llm: LlmProvider = "llm" {
+        /// Called before every request, so it is quick after the first time.
+        fn resolve(model: ModelSelection) -> Result<RequestConfig, Failure>;
+        /// Runs the `llm/stream` hooks around the provider.
+        fn stream(call: LlmCall) -> Result<ChunkStream, Failure>;
+    }
+}
+
+/// An extension point: a source of models, under the name that `--model PROVIDER/MODEL` uses.
+pub struct ModelProvider {
+    pub name: String,
+    pub adapter: Arc<dyn Adapter>,
+}
+
+pub trait Adapter: Send + Sync {
+    fn resolve(&self, model: ModelSelection) -> BoxFuture<'static, Result<RequestConfig, Failure>>;
+
+    fn stream(&self, call: LlmCall) -> ChunkStream;
+}
+
+impl From<Stopped> for Failure {
+    fn from(stopped: Stopped) -> Self {
+        Self::new(FailureCode::PluginStopped, stopped.to_string())
+    }
+}
+
+/// The failure behind an error that came out of a hook.
+pub fn failure_of(error: anyhow::Error) -> Failure {
+    let failure =
+        error.downcast::<Failure>().or_else(|error| error.downcast::<Stopped>().map(Failure::from));
+    failure.unwrap_or_else(|error| Failure::new(FailureCode::Internal, format!("{error:#}")))
+}

@@ -1,0 +1,19 @@
+//! Every seam: its messages and its typed handle. Any row may provide one.
+
+mod agents;
+mod blobs;
+mod credentials;
+mod journal;
+mod llm;
+mod sandbox;
+mod subprocess;
+mod tools;
+
+pub use agents::*;
+pub use blobs::*;
+pub use credentials::*;
+pub use journal::*;
+pub use llm::*;
+pub use sandbox::*;
+pub use subprocess::*;
+pub use tools::*;

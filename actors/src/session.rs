@@ -1,0 +1,182 @@
+//! A session that is open for writing: the one way to add a fact, and to see what the facts add up to.
+
+use std::{
+    ops::Range,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use dsh_events::*;
+use dsh_projections::SessionState;
+use futures_util::{Stream, future::BoxFuture};
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+
+use crate::{Stopped, seams::Secrets};
+
+/// How far a follower may fall behind before it has to catch up from the journal.
+const FOLLOW_BUFFER: usize = 128;
+
+pub fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as Millis)
+}
+
+/// A random id for a session or a message.
+pub fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SessionError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("an event cannot be recorded: {0}")]
+    Record(#[from] RecordError),
+    /// Nothing more can be recorded, so nothing more may be done.
+    #[error("{0}")]
+    Storage(String),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+/// Where a journal provider keeps a session's records.
+pub trait Log: Send + Sync {
+    /// Queues the record of the event that `state` has just taken in. It must not block, and it
+    /// must reach the operating system within 50 ms.
+    fn append(&self, record: Vec<u8>, event: &SessionEvent, state: &SessionState);
+
+    /// Resolves once all that was queued before this call would survive a power cut.
+    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>>;
+
+    fn read(
+        &self,
+        range: Range<Seq>,
+    ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>>;
+
+    /// Fails once the log is closed or a write has failed.
+    fn check(&self) -> Result<(), SessionError>;
+}
+
+/// Clones refer to the same session.
+#[derive(Clone)]
+pub struct Session(Arc<Inner>);
+
+struct Inner {
+    id: SessionId,
+    state: Mutex<SessionState>,
+    log: Arc<dyn Log>,
+    secrets: Secrets,
+    followers: broadcast::Sender<Arc<SessionEvent>>,
+}
+
+impl Session {
+    /// For journal providers. `state` is the fold of all that `log` holds.
+    pub fn new(id: SessionId, state: SessionState, log: Arc<dyn Log>, secrets: Secrets) -> Self {
+        let followers = broadcast::Sender::new(FOLLOW_BUFFER);
+        Self(Arc::new(Inner { id, state: Mutex::new(state), log, secrets, followers }))
+    }
+
+    pub fn id(&self) -> &SessionId {
+        &self.0.id
+    }
+
+    /// The values that are replaced in every event, before the journal and so before the model.
+    pub fn secrets(&self) -> &Secrets {
+        &self.0.secrets
+    }
+
+    /// Looks at the projections. `look` must not call back into the session.
+    pub fn read<T>(&self, look: impl FnOnce(&SessionState) -> T) -> T {
+        look(&self.0.state.lock())
+    }
+
+    /// Validates the event, folds it in and queues it for the disk. [`Self::sync`] makes it durable.
+    pub fn append(&self, mut event: Event) -> Result<Seq, SessionError> {
+        self.0.log.check()?;
+        let mut state = self.0.state.lock();
+        let seq = state.position.next_seq();
+        event.name_messages(seq);
+        let (record, event) = SessionEvent { seq, time: now(), event }
+            .seal(|json| self.0.secrets.redact_json(json))?;
+        state.apply(&event)?;
+        tracing::trace!(session = %self.0.id, seq, kind = event.event.kind(), "append");
+        self.0.log.append(record, &event, &state);
+        self.0.followers.send(Arc::new(event)).ok();
+        Ok(seq)
+    }
+
+    /// Await this between recording an intent and acting on it.
+    pub fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        self.0.log.sync()
+    }
+
+    /// Stored events. The range is cut to those that exist.
+    pub fn events(
+        &self,
+        range: Range<Seq>,
+    ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
+        self.0.log.read(range)
+    }
+
+    /// Every event from `from` on, for ever. A slow follower never slows the session, and misses nothing.
+    pub fn follow(
+        &self,
+        mut from: Seq,
+    ) -> impl Stream<Item = Result<Arc<SessionEvent>, SessionError>> + Send + use<> {
+        let session = self.clone();
+        let (mut live, mut stored) =
+            self.read(|state| (self.0.followers.subscribe(), state.position.next_seq()));
+        async_stream::try_stream! {
+            loop {
+                while from < stored {
+                    let end = stored.min(from + 4096);
+                    for event in session.events(from..end).await? {
+                        yield Arc::new(event);
+                    }
+                    from = end;
+                }
+                match live.recv().await {
+                    Ok(event) if event.seq < from => {}
+                    Ok(event) if event.seq == from => {
+                        from += 1;
+                        yield event;
+                    }
+                    _ => stored = session.read(|state| state.position.next_seq()),
+                }
+            }
+        }
+    }
+
+    /// Adds a message to the end of a queue. It wakes no agent; [`crate::seams::Agents::send`] does.
+    pub fn enqueue(&self, target: Queue, message: Message) -> Result<Seq, SessionError> {
+        let start = self.read(|state| state.inbox.queue(target).len());
+        self.append(Event::InboxSplice(InboxSplice {
+            target,
+            start,
+            removed_count: 0,
+            inserted: vec![Arc::new(message)],
+        }))
+    }
+
+    /// Makes sure that the model's latest word on `topic` is `text`, by appending it if it is not.
+    /// Call it before each step: what was compacted away then comes back by itself.
+    pub fn tell_context(&self, topic: &str, text: String) -> Result<(), SessionError> {
+        let text = self.0.secrets.redact(text);
+        if !self
+            .read(|state| state.history.context(topic).is_some_and(|told| told.texts().eq([&text])))
+        {
+            let message = Message::new(
+                Role::User,
+                Source::Context { topic: topic.into() },
+                vec![Block::text(text)],
+            );
+            self.append(Event::UserMessage(Arc::new(message)))?;
+        }
+        Ok(())
+    }
+
+    /// Tells the user, in whichever front end, and not the model.
+    pub fn notify(&self, text: impl Into<String>) -> Result<Seq, SessionError> {
+        self.append(Event::Notice(Notice { text: text.into() }))
+    }
+}

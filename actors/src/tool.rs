@@ -1,0 +1,231 @@
+//! What a tool is: typed arguments, a declaration of its effects, and one function.
+//!
+//! Parsing, approval, journaling, timeouts and redaction are the pipeline's work.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use dsh_events::*;
+use futures_util::{FutureExt, future::BoxFuture};
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Scope, Session, SessionError, Stopped, seams::Grant};
+
+pub trait Tool: Send + Sync + 'static {
+    /// Its doc comment is the tool's description, and its fields' doc comments are theirs.
+    type Args: DeserializeOwned + JsonSchema + Send;
+    const NAME: &str;
+    const EFFECTS: Effects;
+
+    /// The future is dropped on a cancel or a timeout, so dropping it must stop its work.
+    fn run(&self, args: Self::Args, call: &Invocation) -> impl Future<Output = Outcome> + Send;
+
+    /// After this long the call fails with `TOOL_TIMEOUT`.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The wider permission that this call asks for.
+    fn escalation(&self, _args: &Self::Args) -> Option<Escalation> {
+        None
+    }
+}
+
+/// One call on its way through the pipeline.
+#[derive(Clone)]
+pub struct Invocation {
+    pub session: Session,
+    pub call_id: CallId,
+    pub name: String,
+    pub arguments: Arc<Value>,
+    pub effects: Effects,
+    pub escalation: Option<Escalation>,
+    /// What a `tools/pre-execute` hook allowed for this call alone.
+    pub granted: Option<Grant>,
+    /// What this call recorded with [`Self::record_intent`] before a crash.
+    pub earlier_intent: Option<Json>,
+}
+
+impl Invocation {
+    /// Makes durable what a [`Effects::Recoverable`] call is about to do.
+    pub async fn record_intent(&self, intent: &(impl Serialize + Sync)) -> Result<(), ToolError> {
+        let intent = Json::new(intent).map_err(|error| ToolError::new("INTERNAL", error))?;
+        self.session
+            .append(Event::ToolIntent(ToolIntent { call_id: self.call_id.clone(), intent }))?;
+        Ok(self.session.sync().await?)
+    }
+}
+
+/// Flatten these into the arguments of a tool that can ask for a wider permission.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct EscalationArgs {
+    /// After a denial only: asks the user for this
+    pub sandbox_permissions: Option<Grant>,
+    /// Why, for the user
+    pub justification: Option<String>,
+}
+
+impl EscalationArgs {
+    pub fn over(&self, subject: Subject) -> Option<Escalation> {
+        Some(Escalation {
+            wanted: self.sandbox_permissions?,
+            justification: self.justification.clone(),
+            subject,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Escalation {
+    pub wanted: Grant,
+    pub justification: Option<String>,
+    pub subject: Subject,
+}
+
+/// What the user is asked to allow.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Command(String),
+    /// As the model gave it, so perhaps relative to the session's current directory.
+    Path(PathBuf),
+}
+
+pub type Outcome = Result<Output, ToolError>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// Text and images, for the model.
+    pub content: Vec<Block>,
+    pub meta: ToolMeta,
+}
+
+impl Output {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![Block::text(text)], meta: ToolMeta::default() }
+    }
+}
+
+/// A failure that the model is told about, and can act on.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ToolError {
+    pub code: &'static str,
+    pub message: String,
+}
+
+impl ToolError {
+    pub fn new(code: &'static str, message: impl ToString) -> Self {
+        Self { code, message: message.to_string() }
+    }
+
+    pub fn invalid_arguments(message: impl ToString) -> Self {
+        Self::new("INVALID_ARGUMENTS", message)
+    }
+}
+
+impl From<Stopped> for ToolError {
+    fn from(stopped: Stopped) -> Self {
+        Self::new(
+            "PLUGIN_STOPPED",
+            format!(
+                "{stopped}. The call may have had some or all of its effect; check before you repeat it."
+            ),
+        )
+    }
+}
+
+impl From<SessionError> for ToolError {
+    fn from(error: SessionError) -> Self {
+        Self::new("JOURNAL_FAILED", error)
+    }
+}
+
+impl From<anyhow::Error> for ToolError {
+    fn from(error: anyhow::Error) -> Self {
+        let error =
+            error.downcast::<Self>().or_else(|error| error.downcast::<Stopped>().map(Self::from));
+        error.unwrap_or_else(|error| Self::new("TOOL_FAILED", format!("{error:#}")))
+    }
+}
+
+/// An extension point: a tool with its types erased. [`Scope::tool`] makes one from a [`Tool`].
+pub struct ToolEntry {
+    pub spec: ToolSpec,
+    pub effects: Effects,
+    pub timeout: Option<Duration>,
+    pub body: Box<dyn ToolBody>,
+}
+
+pub trait ToolBody: Send + Sync {
+    /// Checks the arguments, and says what wider permission they ask for.
+    fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError>;
+
+    fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome>;
+}
+
+impl<T: Tool> ToolBody for T {
+    fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError> {
+        Ok(self.escalation(&parse::<T>(arguments)?))
+    }
+
+    fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
+        async { self.run(parse::<T>(&call.arguments)?, call).await }.boxed()
+    }
+}
+
+fn parse<T: Tool>(arguments: &Value) -> Result<T::Args, ToolError> {
+    serde_path_to_error::deserialize(arguments).map_err(|error| {
+        ToolError::invalid_arguments(format!("invalid arguments for {}: {error}", T::NAME))
+    })
+}
+
+impl Scope {
+    /// Offers a tool to the model until this scope unwinds.
+    pub fn tool<T: Tool>(&self, tool: T) -> Result<()> {
+        let settings = SchemaSettings::draft07()
+            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+        let mut schema = settings
+            .with_transform(RecursiveTransform(trim))
+            .into_generator()
+            .into_root_schema_for::<T::Args>();
+        let description = schema
+            .remove("description")
+            .and_then(|text| text.as_str().map(String::from))
+            .unwrap_or_default();
+        schema
+            .ensure_object()
+            .entry("properties")
+            .or_insert_with(|| Value::Object(Default::default()));
+        let spec = ToolSpec { name: T::NAME.into(), description, parameters: Json::new(&schema)? };
+        self.register(ToolEntry {
+            spec,
+            effects: T::EFFECTS,
+            timeout: tool.timeout(),
+            body: Box::new(tool),
+        });
+        Ok(())
+    }
+}
+
+/// Takes out what only costs tokens, or what some providers refuse.
+fn trim(schema: &mut Schema) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.retain(|key, value| {
+        !matches!(key.as_str(), "title" | "format" | "default")
+            && !(key == "minimum" && *value == 0)
+    });
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(kind) = schema.get_mut("type")
+        && let Some([only, null]) = kind.as_array().map(Vec::as_slice)
+        && null == "null"
+    {
+        *kind = only.clone();
+    }
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
+}

@@ -1,0 +1,7 @@
+//! Keys and approvals.
+
+use dsh_actors::Plugin;
+
+pub fn plugins() -> Vec<Plugin> {
+    Vec::new()
+}

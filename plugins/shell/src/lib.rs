@@ -1,0 +1,7 @@
+//! Shell commands, background jobs and terminals.
+
+use dsh_actors::Plugin;
+
+pub fn plugins() -> Vec<Plugin> {
+    Vec::new()
+}
