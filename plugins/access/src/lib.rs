@@ -1,7 +1,9 @@
 //! Keys and approvals.
 
+mod credentials;
+
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    vec![credentials::plugin()]
 }

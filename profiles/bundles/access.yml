@@ -1,0 +1,2 @@
+- insert:
+    - { id: credentials, name: credentials }
