@@ -5,6 +5,7 @@
 mod answer;
 mod history;
 mod inbox;
+mod observed;
 mod outline;
 mod owed;
 mod request;
@@ -15,6 +16,7 @@ mod usage;
 pub use answer::*;
 pub use history::*;
 pub use inbox::*;
+pub use observed::*;
 pub use outline::*;
 pub use owed::*;
 pub use request::*;

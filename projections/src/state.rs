@@ -36,4 +36,5 @@ session_state! {
     preamble: Preamble,
     history: History,
     usage: UsageTotals,
+    observed: ObservedFiles,
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod blobs;
 mod credentials;
+mod fs;
 mod journal;
 mod llm;
 mod sandbox;
@@ -12,6 +13,7 @@ mod tools;
 pub use agents::*;
 pub use blobs::*;
 pub use credentials::*;
+pub use fs::*;
 pub use journal::*;
 pub use llm::*;
 pub use sandbox::*;
