@@ -2,16 +2,17 @@
 //!
 //! Parsing, approval, journaling, timeouts and redaction are the pipeline's work.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
+pub use dsh_events::Subject;
 use dsh_events::*;
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Scope, Session, SessionError, Stopped, seams::Grant};
+use crate::{Scope, Session, SessionError, Stopped};
 
 pub trait Tool: Send + Sync + 'static {
     /// Its doc comment is the tool's description, and its fields' doc comments are theirs.
@@ -82,14 +83,6 @@ pub struct Escalation {
     pub wanted: Grant,
     pub justification: Option<String>,
     pub subject: Subject,
-}
-
-/// What the user is asked to allow.
-#[derive(Clone, Debug)]
-pub enum Subject {
-    Command(String),
-    /// As the model gave it, so perhaps relative to the session's current directory.
-    Path(PathBuf),
 }
 
 pub type Outcome = Result<Output, ToolError>;

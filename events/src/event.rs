@@ -80,6 +80,10 @@ events! {
     "tool/call" => ToolStart(ToolStart),
     "tool/intent" => ToolIntent(ToolIntent),
     "tool/result" => ToolResult(ToolResult),
+
+    "approval/asked" => ApprovalAsked(ApprovalAsked),
+    "approval/decided" => ApprovalDecided(ApprovalDecided),
+    "question/asked" => QuestionAsked(QuestionAsked),
 }
 
 impl Event {

@@ -1,5 +1,6 @@
 //! The vocabulary of a journal: every fact is a [`SessionEvent`]. No I/O and no clock.
 
+mod approval;
 mod chunk;
 mod envelope;
 mod event;
@@ -12,6 +13,7 @@ mod session;
 mod tool;
 mod turn;
 
+pub use approval::*;
 pub use chunk::*;
 pub use envelope::*;
 pub use event::*;

@@ -3,6 +3,7 @@
 //! Each advances by one event in constant time. [`SessionState`] bundles those that a live session needs.
 
 mod answer;
+mod approvals;
 mod history;
 mod inbox;
 mod observed;
@@ -14,6 +15,7 @@ mod state;
 mod usage;
 
 pub use answer::*;
+pub use approvals::*;
 pub use history::*;
 pub use inbox::*;
 pub use observed::*;

@@ -32,6 +32,7 @@ session_state! {
     settings: Settings,
     outline: Outline,
     inbox: Inbox,
+    approvals: Approvals,
     progress: Progress,
     preamble: Preamble,
     history: History,

@@ -34,10 +34,14 @@ impl Secrets {
 
     pub fn add(&self, value: &str) {
         let mut secrets = self.0.write();
-        if value.len() >= Self::SHORTEST && secrets.iter().all(|secret| secret.value != value) {
+        // Digits alone would match the numbers in an event.
+        let distinctive = value.len() >= Self::SHORTEST && value.contains(char::is_alphabetic);
+        if distinctive && secrets.iter().all(|secret| secret.value != value) {
             let quoted = serde_json::Value::from(value).to_string();
-            secrets
-                .push(Secret { value: value.into(), escaped: quoted[1..quoted.len() - 1].into() });
+            let escaped = quoted[1..quoted.len() - 1].into();
+            // Longest first, or a key that holds a shorter one would be only partly replaced.
+            let place = secrets.partition_point(|secret| secret.value.len() >= value.len());
+            secrets.insert(place, Secret { value: value.into(), escaped });
         }
     }
 
@@ -46,10 +50,65 @@ impl Secrets {
     }
 
     pub fn redact_json(&self, json: String) -> String {
-        self.0.read().iter().fold(json, |json, secret| replace(json, &secret.escaped))
+        self.0.read().iter().fold(json, |json, secret| replace_in_json(json, &secret.escaped))
     }
 }
 
 fn replace(text: String, secret: &str) -> String {
     if text.contains(secret) { text.replace(secret, Secrets::PLACEHOLDER) } else { text }
+}
+
+/// A match that starts inside an escape, such as at the `n` of `\n`, is not the secret, and
+/// replacing it would break the JSON.
+fn replace_in_json(json: String, secret: &str) -> String {
+    if !json.contains(secret) {
+        return json;
+    }
+    let (mut redacted, mut rest) = (String::with_capacity(json.len()), json.as_str());
+    while let Some(found) = rest.find(secret) {
+        let mut at = 0;
+        while at < found {
+            at += match rest.as_bytes()[at..] {
+                [b'\\', b'u', ..] => 6,
+                [b'\\', ..] => 2,
+                _ => 1,
+            };
+        }
+        redacted.push_str(&rest[..at]);
+        if at == found {
+            redacted.push_str(Secrets::PLACEHOLDER);
+            at += secret.len();
+        }
+        rest = &rest[at..];
+    }
+    redacted + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn redacting_json_equals_redacting_its_text() {
+        let pieces = [
+            "n0-made-up\\key",
+            "0-made-up\\key",
+            "1b-made-up-key",
+            "-made-up-key",
+            "\n",
+            "\\",
+            "\x1b",
+            "\"",
+            "é",
+        ];
+        let secrets = Secrets::default();
+        secrets.add(pieces[0]);
+        secrets.add(pieces[2]);
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let text: String = (0..8).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let json = secrets.redact_json(serde_json::to_string(&text).unwrap());
+            assert_eq!(serde_json::from_str::<String>(&json).unwrap(), secrets.redact(text));
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Every seam: its messages and its typed handle. Any row may provide one.
 
 mod agents;
+mod approval;
 mod blobs;
 mod credentials;
 mod fs;
@@ -11,6 +12,7 @@ mod subprocess;
 mod tools;
 
 pub use agents::*;
+pub use approval::*;
 pub use blobs::*;
 pub use credentials::*;
 pub use fs::*;

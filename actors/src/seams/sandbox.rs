@@ -5,9 +5,8 @@ use std::{
     sync::Arc,
 };
 
+pub use dsh_events::Grant;
 use dsh_events::SandboxMode;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::{Session, seam, tool::ToolError};
 
@@ -17,15 +16,6 @@ seam! {
         /// The session's policy, widened by what one call was granted.
         fn policy(session: Session, granted: Option<Grant>) -> Result<Arc<Policy>, ToolError>;
     }
-}
-
-// A permission that one call may be given beyond its session's. No doc comment: it would reach the model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Grant {
-    Network,
-    WorkspaceWrite,
-    DangerFullAccess,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,0 +1,59 @@
+//! Asking the user, in whichever front end they are.
+
+use dsh_events::{ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked};
+
+use crate::{
+    BoxFuture, Session, Stopped, seam,
+    tool::{Escalation, Invocation, ToolError},
+};
+
+/// Nothing is asked before it is polled, and dropping it takes the question back.
+pub type Asking<T> = BoxFuture<'static, Result<T, ToolError>>;
+
+/// The code of the error for a question that there is nobody to answer.
+pub const NOBODY_TO_ASK: &str = "NOBODY_TO_ASK";
+
+seam! {
+    /// Puts a call's requests to the user, and journals them.
+    pub Approval: ApprovalProvider = "approval" {
+        /// What the call may have beyond its session's permission: `None` if it needs nothing more.
+        /// A refusal is an error.
+        fn permit(call: Invocation, escalation: Escalation) -> Result<Asking<Option<Grant>>, Stopped>;
+        /// An answer to each question, in order. A tool that asks is `Effects::Recoverable`, so
+        /// that it asks again after a crash.
+        fn ask(call: Invocation, questions: Vec<Question>) -> Result<Asking<Vec<QuestionAnswer>>, Stopped>;
+    }
+}
+
+/// An extension point: a front end with a person behind it. The first that serves a session is asked.
+pub struct Answerer(pub Box<dyn Person>);
+
+/// Several requests may be open at once. A future is dropped when its call is cancelled, and gives
+/// `None` if the person has gone. All text in a request is the model's, so never trust it.
+pub trait Person: Send + Sync {
+    fn serves(&self, _session: &Session) -> bool {
+        true
+    }
+
+    fn approve<'a>(
+        &'a self,
+        session: &'a Session,
+        asked: &'a ApprovalAsked,
+    ) -> BoxFuture<'a, Option<Verdict>>;
+
+    fn answer<'a>(
+        &'a self,
+        session: &'a Session,
+        asked: &'a QuestionAsked,
+    ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Once,
+    /// This and `Always` count as `Once` for a request that has no rule.
+    ForSession,
+    Always,
+    /// With what the user wants the model to do instead, if they said.
+    No(Option<String>),
+}

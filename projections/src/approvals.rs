@@ -1,0 +1,58 @@
+//! What the user is being asked, and what they have allowed for the session.
+
+use dsh_events::{Allowance, ApprovalAsked, CallId, Decision, Event, QuestionAsked, SessionEvent};
+use serde::{Deserialize, Serialize};
+
+use crate::Projection;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Approvals {
+    /// Asked, and not decided.
+    pub open: Vec<ApprovalAsked>,
+    pub questions: Vec<QuestionAsked>,
+    /// Allowed, with a call that has no result yet.
+    pub allowed: Vec<ApprovalAsked>,
+    pub for_session: Vec<Allowance>,
+}
+
+impl Approvals {
+    /// Whether a call is waiting for the user.
+    pub fn waiting(&self) -> bool {
+        !self.open.is_empty() || !self.questions.is_empty()
+    }
+
+    fn close(&mut self, call: &CallId) {
+        self.open.retain(|asked| asked.call_id != *call);
+        self.questions.retain(|asked| asked.call_id != *call);
+    }
+}
+
+impl Projection for Approvals {
+    fn apply(&mut self, event: &SessionEvent) {
+        match &event.event {
+            // Asking again after a crash takes the place of what was open.
+            Event::ApprovalAsked(asked) => {
+                self.close(&asked.call_id);
+                self.open.push(asked.clone());
+            }
+            Event::QuestionAsked(asked) => {
+                self.close(&asked.call_id);
+                self.questions.push(asked.clone());
+            }
+            Event::ApprovalDecided(decided) => {
+                let closed = self.open.extract_if(.., |asked| asked.id == decided.id);
+                self.allowed.extend(closed.filter(|_| decided.outcome.allows()));
+                if decided.outcome == Decision::AllowedForSession {
+                    self.for_session.extend(decided.allowance.clone());
+                }
+            }
+            Event::ToolResult(result) => {
+                if let Some(call) = &result.message.tool_call_id {
+                    self.close(call);
+                    self.allowed.retain(|asked| asked.call_id != *call);
+                }
+            }
+            _ => {}
+        }
+    }
+}
