@@ -69,6 +69,13 @@ events! {
     "step/end" => StepEnd(Step),
     "user/message" => UserMessage(Arc<Message>),
 
+    "context/files" => ContextFiles(ContextFiles),
+    "command/run" => CommandRun(CommandRun),
+    "command/done" => CommandDone(CommandDone),
+    "plan/mode" => PlanMode(PlanMode),
+    "plan/deferred" => PlanDeferred(PlanDeferred),
+    "todo/write" => TodoWrite(TodoWrite),
+
     "model/selection" => ModelSelection(ModelSelection),
     "request/header" => RequestHeader(HeaderChange),
     "system/message" => SystemMessage(SystemMessage),

@@ -2,12 +2,15 @@
 
 mod approval;
 mod chunk;
+mod command;
+mod context;
 mod envelope;
 mod event;
 mod id;
 mod json;
 mod llm;
 mod message;
+mod plan;
 mod position;
 mod session;
 mod tool;
@@ -15,12 +18,15 @@ mod turn;
 
 pub use approval::*;
 pub use chunk::*;
+pub use command::*;
+pub use context::*;
 pub use envelope::*;
 pub use event::*;
 pub use id::*;
 pub use json::*;
 pub use llm::*;
 pub use message::*;
+pub use plan::*;
 pub use position::*;
 pub use session::*;
 pub use tool::*;

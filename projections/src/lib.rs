@@ -4,11 +4,14 @@
 
 mod answer;
 mod approvals;
+mod commands;
+mod context;
 mod history;
 mod inbox;
 mod observed;
 mod outline;
 mod owed;
+mod plan;
 mod request;
 mod settings;
 mod state;
@@ -16,11 +19,14 @@ mod usage;
 
 pub use answer::*;
 pub use approvals::*;
+pub use commands::*;
+pub use context::*;
 pub use history::*;
 pub use inbox::*;
 pub use observed::*;
 pub use outline::*;
 pub use owed::*;
+pub use plan::*;
 pub use request::*;
 pub use settings::*;
 pub use state::*;

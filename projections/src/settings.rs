@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dsh_events::{Event, ModelSelection, Permission, SessionEvent};
+use dsh_events::{Event, ModelSelection, Permission, SandboxMode, SessionEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -14,7 +14,11 @@ pub struct Settings {
     /// Where relative paths start.
     pub cwd: PathBuf,
     pub model: Option<ModelSelection>,
+    /// The permission in force, which in plan mode is read-only.
     pub permission: Permission,
+    pub planning: bool,
+    /// The mode that the user chose, which is in force outside plan mode.
+    pub chosen_mode: Option<SandboxMode>,
 }
 
 impl Projection for Settings {
@@ -27,11 +31,13 @@ impl Projection for Settings {
             Event::WorkingDirectory(change) => self.cwd = change.cwd.clone(),
             Event::ModelSelection(model) => self.model = Some(model.clone()),
             Event::Permission(change) => {
-                let Permission { mode, network } = self.permission;
-                self.permission =
-                    Permission { mode: change.mode.or(mode), network: change.network.or(network) };
+                self.chosen_mode = change.mode.or(self.chosen_mode);
+                self.permission.network = change.network.or(self.permission.network);
             }
+            Event::PlanMode(plan) => self.planning = plan.active,
             _ => {}
         }
+        self.permission.mode =
+            if self.planning { Some(SandboxMode::ReadOnly) } else { self.chosen_mode };
     }
 }

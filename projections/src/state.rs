@@ -36,6 +36,10 @@ session_state! {
     progress: Progress,
     preamble: Preamble,
     history: History,
+    context: ContextLedger,
+    reach: Reach,
+    plans: Plans,
+    commands: CommandLog,
     usage: UsageTotals,
     observed: ObservedFiles,
 }

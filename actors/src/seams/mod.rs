@@ -3,6 +3,7 @@
 mod agents;
 mod approval;
 mod blobs;
+mod commands;
 mod credentials;
 mod fs;
 mod journal;
@@ -14,6 +15,7 @@ mod tools;
 pub use agents::*;
 pub use approval::*;
 pub use blobs::*;
+pub use commands::*;
 pub use credentials::*;
 pub use fs::*;
 pub use journal::*;
