@@ -9,6 +9,7 @@ mod fs;
 mod journal;
 mod llm;
 mod sandbox;
+mod search;
 mod subprocess;
 mod tools;
 
@@ -21,5 +22,6 @@ pub use fs::*;
 pub use journal::*;
 pub use llm::*;
 pub use sandbox::*;
+pub use search::*;
 pub use subprocess::*;
 pub use tools::*;
