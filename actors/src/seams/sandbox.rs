@@ -1,12 +1,13 @@
 //! What a session's commands and file tools may touch.
 
 use std::{
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 pub use dsh_events::Grant;
 use dsh_events::SandboxMode;
+use serde::{Deserialize, Serialize};
 
 use crate::{Session, seam, tool::ToolError};
 
@@ -25,41 +26,194 @@ pub struct Policy {
     pub workspace: PathBuf,
     /// Where the harness puts output that commands and tools may read.
     pub spill: PathBuf,
-    pub writable: Vec<PathBuf>,
-    /// Never writable, even inside a writable folder.
-    pub protected: Vec<PathBuf>,
-    /// Neither readable nor writable.
-    pub hidden: Vec<PathBuf>,
+    /// Holds the redirected package caches and a temporary folder. It is writable in every mode.
+    pub scratch: PathBuf,
+    /// Parents come before their children. A path that no rule covers can only be read.
+    pub rules: Vec<PathRule>,
 }
 
+/// What may be done to a path and, but for deeper rules, to all beneath it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PathRule {
+    pub path: PathBuf,
+    pub access: PathAccess,
+}
+
+/// Of two rules for one path, the later kind wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum PathAccess {
+    Read,
+    Write,
+    /// Something outside the sandbox would act on it: it may not be changed, moved or created.
+    Protect,
+    /// As `Protect`, for a folder that an empty one may stand in for while it is missing.
+    Reserve,
+    /// As `Protect`, and it may not be read either.
+    Hide,
+}
+
+impl PathAccess {
+    pub fn is_guarded(self) -> bool {
+        self >= Self::Protect
+    }
+}
+
+impl PathRule {
+    /// The deepest of `rules` that covers `path`.
+    pub fn governing<'a>(rules: &'a [Self], path: &Path) -> Option<&'a Self> {
+        // Comparing bytes first turns most rules away at a fraction of the cost.
+        let bytes = path.as_os_str().as_encoded_bytes();
+        rules.iter().rfind(|rule| {
+            bytes.starts_with(rule.path.as_os_str().as_encoded_bytes())
+                && path.starts_with(&rule.path)
+        })
+    }
+}
+
+/// How much of the end of a command's output is searched for a denial.
+const SEARCHED_LINES: usize = 200;
+/// How programs report a refused write, in lower case.
+const WRITE_ERRORS: &[&str] = &["read-only file system", "erofs", "resource busy", "ebusy"];
+const ACCESS_ERRORS: &[&str] = &["permission denied", "operation not permitted", "eacces", "eperm"];
+const NETWORK_ERRORS: &[&str] = &[
+    "network is unreachable",
+    "enetunreach",
+    "could not resolve",
+    "couldn't resolve",
+    "unable to resolve",
+    "name resolution",
+    "name or service not known",
+    "failed to lookup address",
+    "eai_again",
+    "enotfound",
+    "dial tcp",
+    "connection refused",
+    "econnrefused",
+    "couldn't connect to server",
+    "could not connect to server",
+];
+
 impl Policy {
+    /// For programs that the user configured, such as hooks and servers, outside any session.
+    pub fn unconfined(workspace: PathBuf) -> Self {
+        let (spill, scratch) = (std::env::temp_dir(), std::env::temp_dir());
+        let mode = SandboxMode::DangerFullAccess;
+        Self { mode, network: true, workspace, spill, scratch, rules: Vec::new() }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.mode != SandboxMode::DangerFullAccess
+    }
+
     /// `path` is absolute, with its links resolved.
     pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
-        if self.mode != SandboxMode::DangerFullAccess && within(&self.hidden, path) {
-            return Err(self.denied("read", path));
-        }
-        Ok(())
+        self.read_denial(path).map_or(Ok(()), |why| Err(ToolError::new("SANDBOX_DENIED", why)))
     }
 
     /// `path` is absolute, with its links resolved. It need not exist.
     pub fn check_write(&self, path: &Path) -> Result<(), ToolError> {
-        let allowed = within(&self.writable, path)
-            && !within(&self.protected, path)
-            && !within(&self.hidden, path);
-        if self.mode != SandboxMode::DangerFullAccess && !allowed {
-            return Err(self.denied("write", path));
-        }
-        Ok(())
+        self.write_denial(path).map_or(Ok(()), |why| Err(ToolError::new("SANDBOX_DENIED", why)))
     }
 
-    fn denied(&self, action: &str, path: &Path) -> ToolError {
-        ToolError::new(
-            "SANDBOX_DENIED",
-            format!("{} mode may not {action} {}", self.mode.name(), path.display()),
+    /// If the output of a command that failed in `cwd` looks like a denial: what was denied, and
+    /// how to ask for it.
+    pub fn explain_failure(&self, output: &str, cwd: &Path) -> Option<String> {
+        if !self.is_confined() {
+            return None;
+        }
+        let mut vague = None;
+        for line in output.lines().rev().take(SEARCHED_LINES) {
+            let lower = line.to_ascii_lowercase();
+            let says = |errors: &[&str]| errors.iter().any(|error| lower.contains(error));
+            let refused = says(WRITE_ERRORS) || says(ACCESS_ERRORS);
+            if refused || lower.contains("no such file") {
+                let named = paths_in(line, cwd).find_map(|path| {
+                    self.read_denial(&path).or_else(|| refused.then(|| self.write_denial(&path))?)
+                });
+                if named.is_some() {
+                    return named;
+                }
+            }
+            if !self.network && says(NETWORK_ERRORS) {
+                return Some(self.denial(
+                    "reach the network, or servers that its own commands did not start",
+                    "network",
+                ));
+            }
+            if says(&WRITE_ERRORS[..2]) {
+                let wider = if self.mode == SandboxMode::ReadOnly { WRITE } else { FULL };
+                vague = Some(self.denial("write there", wider));
+            }
+        }
+        vague
+    }
+
+    fn read_denial(&self, path: &Path) -> Option<String> {
+        // A file tool runs inside the harness, whose own environment and memory hold its keys.
+        let process = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next());
+        let private =
+            process.is_some_and(|id| id.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+        let hidden = self.access(path) == PathAccess::Hide;
+        (self.is_confined() && (hidden || private)).then(|| {
+            self.denial(&format!("read {}, which may hold credentials", path.display()), FULL)
+        })
+    }
+
+    fn write_denial(&self, path: &Path) -> Option<String> {
+        let shown = path.display();
+        let access = self.access(path);
+        // A file in the place of a folder such as `.git` could point anywhere.
+        let leads_to_guarded = || {
+            let beneath = |rule: &PathRule| rule.access.is_guarded() && rule.path.starts_with(path);
+            self.rules.iter().any(beneath) && !path.is_dir()
+        };
+        let (what, wider) = match access {
+            _ if !self.is_confined() => return None,
+            PathAccess::Write if !leads_to_guarded() => return None,
+            PathAccess::Read if !path.starts_with(&self.workspace) => {
+                (format!("write {shown}, which is outside the workspace"), FULL)
+            }
+            PathAccess::Read if self.mode == SandboxMode::ReadOnly => {
+                (format!("write {shown}"), WRITE)
+            }
+            _ => (format!("write {shown}, which programs outside the sandbox rely on"), FULL),
+        };
+        Some(self.denial(&what, wider))
+    }
+
+    fn access(&self, path: &Path) -> PathAccess {
+        PathRule::governing(&self.rules, path).map_or(PathAccess::Read, |rule| rule.access)
+    }
+
+    fn denial(&self, what: &str, wider: &str) -> String {
+        format!(
+            "{} mode may not {what}. If the task needs it, ask the user: use a tool that takes \
+             sandbox_permissions, with \"{wider}\" and a justification.",
+            self.mode.name()
         )
     }
 }
 
-fn within(roots: &[PathBuf], path: &Path) -> bool {
-    roots.iter().any(|root| path.starts_with(root))
+const WRITE: &str = "workspace-write";
+const FULL: &str = "danger-full-access";
+
+/// What an error message may be naming: quoted text, fields between colons, then single words.
+fn paths_in<'a>(line: &'a str, cwd: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
+    // The first field names the program.
+    let rest = line.split_once(": ").map_or(line, |(_, rest)| rest);
+    let fields = rest.split(": ").filter(|field| field.starts_with('/') || !field.contains(' '));
+    let words = rest.split([' ', '(', ')', ',']).map(|word| word.trim_end_matches(':'));
+    let names = quoted.chain(fields).chain(words.filter(|word| word.contains('/')));
+    names.filter(|name| !name.is_empty() && !name.contains("://")).map(move |name| {
+        let mut path = PathBuf::new();
+        for part in cwd.join(name).components() {
+            if part == Component::ParentDir {
+                path.pop();
+            } else {
+                path.push(part);
+            }
+        }
+        path
+    })
 }

@@ -1,10 +1,24 @@
 //! The sandbox, and the processes that run in it.
+//!
+//! `policy` and `rules` decide what a session may touch. `subprocess` starts commands through
+//! one `enclosure` per policy, whose `helper` processes do the confining.
 
+mod diagnosis;
+mod enclosure;
+mod environment;
+mod git_config;
+mod helper;
+mod link;
+mod policy;
+mod process;
+mod rules;
+mod subprocess;
+mod wire;
+
+pub use diagnosis::{Guarantee, diagnose};
 use dsh_actors::Plugin;
+pub use helper::run_helper_if_asked;
 
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    vec![policy::plugin(), subprocess::plugin()]
 }
-
-/// Turns this process into a sandbox helper if it was started as one. Call it before any thread exists.
-pub fn run_helper_if_asked() {}

@@ -1,0 +1,143 @@
+//! Says what the sandbox enforces on this system, what it does not, and how to get the rest.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use dsh_actors::Launch;
+use dsh_events::SandboxMode;
+use serde_json::Value;
+
+use crate::enclosure::Enclosure;
+use crate::policy;
+use crate::wire::{Enforcement, Sockets};
+
+const ABI_RENAMES: i32 = 2;
+const ABI_SIGNALS: i32 = 6;
+
+/// One part of the sandbox's promise.
+pub struct Guarantee {
+    pub name: &'static str,
+    /// What holds here.
+    pub state: String,
+    /// How to get the rest, if that is not all.
+    pub remedy: Option<String>,
+}
+
+/// Starts a sandbox for the launch folder, with the `config` of the rows `sandbox` and
+/// `subprocess`, and reports on it. Fails if commands would be refused.
+pub async fn diagnose(
+    launch: &Launch,
+    sandbox: &Value,
+    subprocess: &Value,
+) -> Result<Vec<Guarantee>> {
+    fn parse<C: serde::de::DeserializeOwned + Default>(config: &Value) -> Result<C> {
+        Ok(serde_json::from_value::<Option<C>>(config.clone())?.unwrap_or_default())
+    }
+    let policy =
+        policy::make(&launch.cwd, SandboxMode::WorkspaceWrite, false, launch, &parse(sandbox)?)?;
+    let user_home = launch.user_home.as_deref();
+    let enclosure = Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home).await?;
+    enclosure.end().await;
+    Ok(enclosure.enforcement.iter().flat_map(guarantees).collect())
+}
+
+/// What the user is told, once, when the first sandbox of a run starts.
+pub fn warnings(enforcement: &Enforcement) -> Vec<String> {
+    let partial = enforcement.namespaces.is_err().then_some(
+        "The sandbox is partial, for want of user namespaces: commands can change git's config \
+         and existing hooks, and .dsh/. \"dsh doctor\" says how to get the rest.",
+    );
+    let renames = (enforcement.landlock_abi < ABI_RENAMES).then_some(
+        "This kernel has Landlock ABI 1, so sandboxed commands cannot move or link files between \
+         folders, and Cargo builds fail. Linux 5.19 or later allows it.",
+    );
+    partial.into_iter().chain(renames).map(str::to_owned).collect()
+}
+
+fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
+    let Enforcement { landlock_abi: abi, namespaces, sockets } = enforcement;
+    let whole = |name, state: &str| Guarantee { name, state: state.into(), remedy: None };
+    let partial = |name, state: &str, remedy: &str| Guarantee {
+        remedy: Some(remedy.into()),
+        ..whole(name, state)
+    };
+    let needs_namespaces = "enable user namespaces";
+    let mut all = Vec::new();
+    match namespaces {
+        Ok(()) => all.extend([
+            whole("layers", &format!("namespaces, Landlock ABI {abi} and seccomp")),
+            whole("writes", "only the workspace, temporary folders and redirected caches"),
+            whole("credentials", "stores are masked, and keys are taken out of the environment"),
+            whole("git and .dsh", "hooks, config and .dsh/ cannot be changed"),
+            whole("processes", "see only each other, and end with dsh"),
+        ]),
+        Err(cause) => all.extend([
+            partial(
+                "layers",
+                &format!("partial: Landlock ABI {abi} and seccomp, with no namespaces ({cause})"),
+                &namespace_remedy(),
+            ),
+            partial(
+                "writes",
+                "only the workspace, temporary folders and redirected caches; but modes and times can be changed elsewhere",
+                needs_namespaces,
+            ),
+            partial(
+                "credentials",
+                "stores cannot be read, and keys are taken out of the environment; but file names show",
+                needs_namespaces,
+            ),
+            partial(
+                "git and .dsh",
+                "not protected: new hooks and a new .dsh/ are set aside afterwards, but what exists can be changed",
+                needs_namespaces,
+            ),
+            if *abi >= ABI_SIGNALS {
+                whole("processes", "can signal only each other, and end with dsh")
+            } else {
+                let state = "end with dsh; but can signal any of your processes, dsh's own too";
+                partial("processes", state, "enable user namespaces, or run Linux 6.12 or later")
+            },
+        ]),
+    }
+    let refused = *sockets == Sockets::Refused;
+    all.push(if refused && namespaces.is_err() {
+        partial("network", "off until allowed, and loopback servers with it", needs_namespaces)
+    } else {
+        whole("network", "off until allowed; commands reach only their own loopback servers")
+    });
+    all.push(if refused && *abi < crate::helper::ABI_UNIX_SOCKETS {
+        let state = "out of reach, and commands cannot open Unix sockets of their own";
+        partial("host sockets", state, "allow pidfd_getfd and ptrace, or run Linux 7.1 or later")
+    } else {
+        whole("host sockets", "out of reach")
+    });
+    if *abi < ABI_RENAMES {
+        let state = "files cannot be moved or linked between folders, which breaks Cargo builds";
+        all.push(partial("renames", state, "run Linux 5.19 or later"));
+    }
+    all
+}
+
+fn namespace_remedy() -> String {
+    let setting = |name: &str, value: &str| {
+        let file = format!("/proc/sys/{}", name.replace('.', "/"));
+        std::fs::read_to_string(file).is_ok_and(|found| found.trim() == value)
+    };
+    if setting("kernel.apparmor_restrict_unprivileged_userns", "1") {
+        let binary = std::env::current_exe().unwrap_or_else(|_| "/path/to/dsh".into());
+        format!(
+            "AppArmor withholds them. Put `abi <abi/4.0>, profile dsh \"{}\" flags=(unconfined) \
+             {{ userns, }}` in /etc/apparmor.d/dsh, then run `sudo apparmor_parser -r /etc/apparmor.d/dsh`",
+            binary.display()
+        )
+    } else if setting("kernel.unprivileged_userns_clone", "0") {
+        "run `sudo sysctl kernel.unprivileged_userns_clone=1`".into()
+    } else if setting("user.max_user_namespaces", "0") {
+        "run `sudo sysctl user.max_user_namespaces=15000`".into()
+    } else {
+        "leave `namespaces` on in the row `subprocess`; in a container, allow user namespaces and \
+         mounts (Docker: --security-opt with seccomp=, apparmor= and systempaths=unconfined)"
+            .into()
+    }
+}

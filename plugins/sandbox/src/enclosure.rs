@@ -1,0 +1,203 @@
+//! The harness's side of one policy's helper processes: starts them, hands out keepers, and has
+//! the guarded paths looked at whenever one of them changes.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use dsh_actors::seams::{PathAccess, Policy};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::environment::{self, Redirects};
+use crate::helper;
+use crate::link::Link;
+use crate::wire::{Confinement, Enforcement, Ready, Reviewed, ToWarden};
+
+/// More keepers than this are not kept waiting for a command.
+const MOST_IDLE: usize = 16;
+
+/// Both settings make the sandbox behave as it would on an older or stricter system.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    /// Whether to use user namespaces where they work.
+    pub namespaces: bool,
+    /// The newest Landlock ABI to use.
+    pub landlock_abi: Option<u8>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { namespaces: true, landlock_abi: None }
+    }
+}
+
+pub struct Enclosure {
+    policy: Arc<Policy>,
+    warden: Link,
+    process: tokio::sync::Mutex<tokio::process::Child>,
+    /// `None` if the policy confines nothing.
+    pub enforcement: Option<Enforcement>,
+    redirects: Option<Redirects>,
+    idle: Mutex<Vec<Link>>,
+    /// Held through each exchange with the warden.
+    watch: tokio::sync::Mutex<Watch>,
+    /// What the warden has set aside and nobody has been told yet.
+    pub notices: Mutex<Vec<String>>,
+}
+
+struct Watch {
+    /// The commands that are alive, or have a descendant that is.
+    alive: usize,
+    seen: Vec<Identity>,
+}
+
+/// Differs when a path has appeared or been replaced. Inode numbers alone are used again at once.
+type Identity = Result<(u64, Option<SystemTime>), io::ErrorKind>;
+
+impl Enclosure {
+    pub async fn start(
+        policy: Arc<Policy>,
+        config: &Config,
+        user_home: Option<&Path>,
+    ) -> io::Result<Self> {
+        let confinement = policy.is_confined().then(|| confinement(&policy, config)).transpose()?;
+        let (warden, theirs) = Link::open()?;
+        let mut command = helper::command(helper::WARDEN, theirs);
+        command.envs(environment::inherited());
+        let process = tokio::process::Command::from(command).spawn()?;
+        warden.send(&confinement, &[]).await?;
+        let enforcement = warden.receive::<Ready>().await?.0.map_err(io::Error::other)?;
+        tracing::debug!(?enforcement, workspace = %policy.workspace.display(), "spawner started");
+        let redirects = enforcement.as_ref().map(|enforcement| {
+            Redirects::new(&policy, user_home, shares_temp(&policy, enforcement))
+        });
+        let seen = identities(&policy, enforcement.as_ref());
+        Ok(Self {
+            policy,
+            warden,
+            process: process.into(),
+            enforcement,
+            redirects,
+            idle: Mutex::default(),
+            watch: Watch { alive: 0, seen }.into(),
+            notices: Mutex::default(),
+        })
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.policy.workspace
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.warden.is_closed()
+    }
+
+    /// Returns when all its processes are gone.
+    pub async fn end(&self) {
+        self.warden.close();
+        if let Err(error) = self.process.lock().await.wait().await {
+            tracing::warn!(%error, "cannot wait for the sandbox's warden");
+        }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        self.redirects.iter().flat_map(Redirects::variables)
+    }
+
+    /// A keeper for one command. Unless this fails, [`Self::leave`] must follow.
+    pub async fn enter(&self) -> io::Result<Link> {
+        let mut watch = self.watch.lock().await;
+        self.review_changes(&mut watch).await?;
+        let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|keeper| !keeper.is_closed());
+        let keeper = match idle {
+            Some(keeper) => keeper,
+            None => {
+                let (keeper, theirs) = Link::open()?;
+                self.warden.send(&ToWarden::Keeper, &[theirs.as_fd()]).await?;
+                keeper
+            }
+        };
+        if watch.alive == 0 && self.enforcement.is_some() {
+            self.warden.send(&ToWarden::Busy(true), &[]).await?;
+        }
+        watch.alive += 1;
+        Ok(keeper)
+    }
+
+    /// For when a command has exited and left descendants.
+    pub async fn review(&self) {
+        self.give_up_on(self.review_changes(&mut *self.watch.lock().await).await);
+    }
+
+    /// For when a command's whole tree has ended. Takes its keeper back, if that is still sound.
+    pub async fn leave(&self, keeper: Option<Link>) {
+        let mut watch = self.watch.lock().await;
+        let mut outcome = self.review_changes(&mut watch).await;
+        watch.alive -= 1;
+        if outcome.is_ok() && watch.alive == 0 && self.enforcement.is_some() {
+            outcome = self.warden.send(&ToWarden::Busy(false), &[]).await;
+        }
+        self.give_up_on(outcome);
+        let mut idle = self.idle.lock();
+        if idle.len() < MOST_IDLE {
+            idle.extend(keeper);
+        }
+    }
+
+    async fn review_changes(&self, watch: &mut Watch) -> io::Result<()> {
+        let now = identities(&self.policy, self.enforcement.as_ref());
+        if now != watch.seen {
+            self.warden.send(&ToWarden::Review, &[]).await?;
+            let notices = self.warden.receive::<Reviewed>().await?.0.map_err(io::Error::other)?;
+            self.notices.lock().extend(notices);
+            watch.seen = now;
+        }
+        Ok(())
+    }
+
+    /// A sandbox that cannot be kept true is ended; the next command starts a new one.
+    fn give_up_on(&self, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
+            tracing::warn!(%error, "ending a sandbox");
+            self.warden.close();
+        }
+    }
+}
+
+fn confinement(policy: &Policy, config: &Config) -> io::Result<Confinement> {
+    let landlock_abi = helper::kernel_abi().min(config.landlock_abi.map_or(i32::MAX, i32::from));
+    if landlock_abi == 0 {
+        return Err(io::Error::other(
+            "this system has no Landlock, which takes Linux 5.13 or later with \"landlock\" in \
+             its lsm= list",
+        ));
+    }
+    let (rules, network) = (policy.rules.clone(), policy.network);
+    Ok(Confinement { rules, network, namespaces: config.namespaces, landlock_abi })
+}
+
+/// Landlock alone cannot let files be created in a folder that has a secret beneath it.
+fn shares_temp(policy: &Policy, enforcement: &Enforcement) -> bool {
+    let temp = crate::rules::resolve(&std::env::temp_dir());
+    let mut hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
+    policy.check_write(&temp).is_ok()
+        && (enforcement.namespaces.is_ok() || !hidden.any(|rule| rule.path.starts_with(&temp)))
+}
+
+fn identities(policy: &Policy, enforcement: Option<&Enforcement>) -> Vec<Identity> {
+    let mounted = enforcement.is_some_and(|enforcement| enforcement.namespaces.is_ok());
+    let guarded = policy.rules.iter().filter(|rule| rule.access.is_guarded());
+    let identity = |path: &Path| {
+        let found = path.symlink_metadata()?;
+        // Without mounts, a new entry in a guarded folder counts as well.
+        let born = found.created().ok().filter(|_| mounted);
+        Ok((found.ino(), born.or_else(|| found.modified().ok())))
+    };
+    guarded.map(|rule| identity(&rule.path).map_err(|error: io::Error| error.kind())).collect()
+}

@@ -1,0 +1,101 @@
+//! Reads git's configuration files, as far as the sandbox has to understand them.
+
+/// Settings that `git init` and `git clone` write, or that people set next, and that run nothing.
+const HARMLESS: &[(&str, &[&str])] = &[
+    ("core", &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks"]),
+    ("core", &["ignorecase", "precomposeunicode", "autocrlf", "eol", "sparsecheckout"]),
+    ("extensions", &["objectformat", "refstorage"]),
+    ("user", &["name", "email"]),
+    ("remote", &["url", "pushurl", "fetch", "tagopt", "promisor", "partialclonefilter"]),
+    ("branch", &["remote", "merge", "rebase"]),
+    ("submodule", &["active", "url"]),
+    ("init", &["defaultbranch"]),
+    ("commit", &["gpgsign"]),
+    ("pull", &["rebase", "ff"]),
+    ("push", &["default", "autosetupremote"]),
+    ("gc", &["auto"]),
+];
+
+enum Line<'a> {
+    /// A blank line, a comment or a plain section header.
+    Structure,
+    Setting {
+        section: String,
+        key: String,
+        value: &'a str,
+    },
+    /// Something that git might read otherwise than this does, or a line in such a section.
+    Doubtful,
+}
+
+fn lines(text: &str) -> impl Iterator<Item = (&str, Line<'_>)> {
+    let mut section: Option<String> = None;
+    text.trim_start_matches('\u{feff}').lines().map(move |whole| {
+        let line = whole.trim_ascii();
+        let parsed = if line.is_empty() || line.starts_with(['#', ';']) {
+            Line::Structure
+        } else if let Some(header) = line.strip_prefix('[') {
+            let plain = header.strip_suffix(']').filter(|header| !header.contains([']', '\\']));
+            section = plain.and_then(|it| it.split([' ', '.']).next()).map(str::to_lowercase);
+            if section.is_some() { Line::Structure } else { Line::Doubtful }
+        } else if let Some(section) = section.clone().filter(|_| !line.ends_with('\\')) {
+            let (key, value) = line.split_once('=').unwrap_or((line, "true"));
+            let value = value.trim().trim_matches('"');
+            Line::Setting { section, key: key.trim().to_ascii_lowercase(), value }
+        } else {
+            Line::Doubtful
+        };
+        (whole, parsed)
+    })
+}
+
+/// The values of `key` in every section of that name. Both are given in lower case.
+pub fn values<'a>(text: &'a str, section: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    lines(text).filter_map(move |(_, line)| match line {
+        Line::Setting { section: s, key: k, value } if s == section && k == key => Some(value),
+        _ => None,
+    })
+}
+
+/// `text` with only the settings known to be harmless; `None` if it has no others.
+pub fn without_commands(text: &str) -> Option<String> {
+    let (kept, dropped): (Vec<_>, Vec<_>) = lines(text).partition(|(_, line)| match line {
+        Line::Structure => true,
+        Line::Doubtful => false,
+        Line::Setting { section, key, .. } => {
+            HARMLESS.iter().any(|(name, keys)| name == section && keys.contains(&key.as_str()))
+        }
+    });
+    (!dropped.is_empty()).then(|| kept.into_iter().flat_map(|(line, _)| [line, "\n"]).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLONED: &str = "[core]\n\tbare = false\n[remote \"origin\"]\n\turl = /srv/a b.git\n";
+
+    #[test]
+    fn a_fresh_clone_is_left_alone() {
+        assert_eq!(without_commands(CLONED), None);
+    }
+
+    #[test]
+    fn settings_that_run_programs_are_dropped_however_they_are_spelt() {
+        for (added, left) in [
+            ("[Core]\n\tFSMonitor = run\n", "[Core]\n"),
+            ("[core] fsmonitor = run\n\tbare = true\n", ""),
+            ("[user]\nname = a\\\n[core]\npager = run\n", "[user]\n[core]\n"),
+            ("[include]\r\npath = other\r\n", "[include]\n"),
+        ] {
+            let cleaned = without_commands(&format!("{CLONED}{added}"));
+            assert_eq!(cleaned, Some(format!("{CLONED}{left}")));
+        }
+    }
+
+    #[test]
+    fn values_are_found_in_a_file_with_a_bom_and_crlf() {
+        let text = "\u{feff}[core]\r\n\thooksPath = \"my hooks\"\r\n";
+        assert_eq!(values(text, "core", "hookspath").collect::<Vec<_>>(), ["my hooks"]);
+    }
+}

@@ -1,0 +1,61 @@
+//! Finds, signals and ends the descendants of this process.
+//!
+//! The caller is a subreaper, so a process that detaches itself is still its descendant.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Signal, WaitOptions};
+
+/// Reaps the children that have ended. Returns whether any is left.
+pub fn reap(mut ended: impl FnMut(Pid, i32)) -> bool {
+    loop {
+        match process::wait(WaitOptions::NOHANG) {
+            Ok(Some((child, status))) => ended(child, status.as_raw()),
+            Ok(None) => return true,
+            Err(Errno::INTR) => {}
+            Err(_) => return false,
+        }
+    }
+}
+
+/// Signals every descendant. Returns whether the signal reached any.
+pub fn signal_all(signal: Signal) -> bool {
+    let mut children = children_by_parent();
+    let mut pending = children.remove(&process::getpid()).unwrap_or_default();
+    let mut reached = false;
+    while let Some(id) = pending.pop() {
+        pending.extend(children.remove(&id).unwrap_or_default());
+        reached |= process::kill_process(id, signal) != Err(Errno::PERM);
+    }
+    reached
+}
+
+/// Kills until no descendant is left, since one may fork between the listing and the signal.
+/// Gives up only on processes that it may not signal, such as those of `sudo`.
+pub fn kill_all(mut ended: impl FnMut(Pid, i32)) {
+    let mut pause = Duration::from_micros(200);
+    while reap(&mut ended) && signal_all(Signal::KILL) {
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(20));
+    }
+}
+
+fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some((id, parent)) = id_and_parent(&entry) {
+            children.entry(parent).or_default().push(id);
+        }
+    }
+    children
+}
+
+fn id_and_parent(entry: &std::fs::DirEntry) -> Option<(Pid, Pid)> {
+    let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+    let stat = std::fs::read(entry.path().join("stat")).ok()?;
+    // The name in parentheses may hold anything; the state and the parent follow it.
+    let fields = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    Some((id, Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)?))
+}

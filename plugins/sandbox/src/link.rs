@@ -1,0 +1,47 @@
+//! The harness's end of a socket to a helper, which never blocks the actors' thread.
+
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use crate::wire::Channel;
+
+pub struct Link(AsyncFd<Channel>);
+
+impl Link {
+    /// Also returns the helper's end.
+    pub fn open() -> io::Result<(Self, Channel)> {
+        let (ours, theirs) = Channel::pair()?;
+        rustix::io::ioctl_fionbio(&ours, true)?;
+        // SAFETY: the channel owns its descriptor, and nothing here replaces it.
+        Ok((Self(unsafe { AsyncFd::register(ours) }?), theirs))
+    }
+
+    pub async fn send(
+        &self,
+        message: &(impl Serialize + Sync),
+        attached: &[BorrowedFd<'_>],
+    ) -> io::Result<()> {
+        self.0.async_io(Interest::WRITABLE, |channel| channel.send(message, attached)).await
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+        self.0.async_io(Interest::READABLE, Channel::receive).await
+    }
+
+    /// Whether the helper has closed its end.
+    pub fn is_closed(&self) -> bool {
+        let peeked = rustix::net::recv(&self.0, &mut [0_u8; 1], rustix::net::RecvFlags::PEEK);
+        !matches!(peeked, Ok((1, _)) | Err(rustix::io::Errno::AGAIN))
+    }
+
+    /// The helper then does what it would if the harness had died.
+    pub fn close(&self) {
+        // It fails only if the helper has gone.
+        let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Both);
+    }
+}

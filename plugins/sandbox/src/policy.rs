@@ -1,0 +1,102 @@
+//! The `sandbox` row: gives each session the policy that its permission calls for.
+
+use std::collections::HashMap;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dsh_actors::seams::{Grant, PathAccess, Policy, Sandbox, SandboxProvider};
+use dsh_actors::tool::ToolError;
+use dsh_actors::{Launch, Plugin, Reply, Session};
+use dsh_events::SandboxMode;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::rules;
+
+/// Paths are absolute, start with `~`, or are relative to the workspace.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The mode of a session that has not been given one.
+    pub mode: SandboxMode,
+    /// Whether such a session's commands may use the network.
+    pub network: bool,
+    /// More folders that `workspace-write` may change.
+    pub writable: Vec<String>,
+    /// More paths that may be read and never changed.
+    pub protected: Vec<String>,
+    /// More paths that may not be read.
+    pub hidden: Vec<String>,
+    /// Paths that may be read although they are hidden by default.
+    pub readable: Vec<String>,
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("sandbox", |config: Config, context| {
+        let launch = context.launch.clone();
+        context.provide::<Sandbox>(Box::new(Policies { config, launch, made: HashMap::new() }))?;
+        Ok(())
+    })
+    .provides::<Sandbox>()
+}
+
+struct Policies {
+    config: Config,
+    launch: Arc<Launch>,
+    made: HashMap<(PathBuf, SandboxMode, bool), Arc<Policy>>,
+}
+
+impl SandboxProvider for Policies {
+    fn policy(
+        &mut self,
+        session: Session,
+        granted: Option<Grant>,
+    ) -> Reply<Result<Arc<Policy>, ToolError>> {
+        let (workspace, permission) =
+            session.read(|state| (state.settings.workspace.clone(), state.settings.permission));
+        let mode = permission.mode.unwrap_or(self.config.mode).max(match granted {
+            Some(Grant::DangerFullAccess) => SandboxMode::DangerFullAccess,
+            Some(Grant::WorkspaceWrite) => SandboxMode::WorkspaceWrite,
+            Some(Grant::Network) | None => SandboxMode::ReadOnly,
+        });
+        let network = permission.network.unwrap_or(self.config.network)
+            || granted == Some(Grant::Network)
+            || mode == SandboxMode::DangerFullAccess;
+        let key = (workspace, mode, network);
+        if let Some(policy) = self.made.get(&key) {
+            return Reply::Now(Ok(policy.clone()));
+        }
+        let policy = make(&key.0, mode, network, &self.launch, &self.config).map(Arc::new);
+        Reply::Now(policy.inspect(|policy| drop(self.made.insert(key, policy.clone()))))
+    }
+}
+
+/// Also creates the workspace's own folders in the dsh home.
+pub fn make(
+    workspace: &Path,
+    mode: SandboxMode,
+    network: bool,
+    launch: &Launch,
+    config: &Config,
+) -> Result<Policy, ToolError> {
+    let workspace = rules::resolve(workspace);
+    let name = blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex();
+    let own = rules::resolve(&launch.home).join("sandbox").join(&name[..12]);
+    let (spill, scratch) = (own.join("spill"), own.join("scratch"));
+    for folder in [&spill, &scratch] {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {
+            let folder = folder.display();
+            let message =
+                format!("cannot create {folder}: {error}. Set DSH_HOME to a writable folder");
+            ToolError::new("SANDBOX_UNAVAILABLE", message)
+        })?;
+    }
+    let mut policy = Policy { mode, network, workspace, spill, scratch, rules: Vec::new() };
+    if policy.is_confined() {
+        let own = [(&*policy.spill, PathAccess::Read), (&*policy.scratch, PathAccess::Write)];
+        policy.rules = rules::for_workspace(&policy.workspace, mode, &own, launch, config);
+    }
+    Ok(policy)
+}

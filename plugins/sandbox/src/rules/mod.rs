@@ -1,0 +1,135 @@
+//! Works out the rules about paths for one workspace.
+
+mod git;
+mod home;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use dsh_actors::Launch;
+use dsh_actors::seams::{PathAccess, PathRule};
+use dsh_events::SandboxMode;
+
+use crate::policy::Config;
+
+/// All that commands may read in the dsh home, beside their own folders.
+const SHARED_IN_HOME: &[&str] = &["skills", "AGENTS.md"];
+
+/// `own` are the workspace's folders in the dsh home.
+pub fn for_workspace(
+    workspace: &Path,
+    mode: SandboxMode,
+    own: &[(&Path, PathAccess)],
+    launch: &Launch,
+    config: &Config,
+) -> Vec<PathRule> {
+    let user_home = launch.user_home.as_deref().map(resolve);
+    let mut draft = Draft { workspace, user_home: user_home.clone(), rules: BTreeMap::new() };
+    home::hide_secrets(&mut draft);
+    draft.add(launch.home.clone(), PathAccess::Hide);
+    for name in SHARED_IN_HOME {
+        draft.add(launch.home.join(name), PathAccess::Read);
+    }
+    for (path, access) in own {
+        draft.add(path.to_path_buf(), *access);
+    }
+    draft.add_all(&config.hidden, PathAccess::Hide);
+    if mode == SandboxMode::WorkspaceWrite {
+        draft.add(workspace.to_owned(), PathAccess::Write);
+        draft.add_all(&config.writable, PathAccess::Write);
+        draft.add_all(&config.protected, PathAccess::Protect);
+        draft.add("/tmp".into(), PathAccess::Write);
+        let temp = resolve(&std::env::temp_dir());
+        if temp.is_absolute() && !user_home.as_ref().is_some_and(|home| home.starts_with(&temp)) {
+            draft.add(temp, PathAccess::Write);
+        }
+        draft.add(workspace.join(".dsh"), PathAccess::Reserve);
+        git::add_rules(&mut draft, workspace);
+        if let Some(home) = &user_home {
+            // It may lie in a temporary folder, or in the workspace.
+            draft.add(home.clone(), PathAccess::Read);
+            home::protect_startup(&mut draft, home);
+            if draft.rules.get(home) == Some(&PathAccess::Write) {
+                home::protect_settings(&mut draft, home);
+            }
+        }
+    }
+    // The user's word beats every built-in rule for the same path.
+    for path in &config.readable {
+        let path = resolve(&draft.locate(workspace, path));
+        if draft.rules.get(&path).is_none_or(|access| *access == PathAccess::Hide) {
+            draft.rules.insert(path, PathAccess::Read);
+        }
+    }
+    draft.finish()
+}
+
+struct Draft<'a> {
+    workspace: &'a Path,
+    user_home: Option<PathBuf>,
+    rules: BTreeMap<PathBuf, PathAccess>,
+}
+
+impl Draft<'_> {
+    /// Adds the rule where `path` leads. If a guarded path is a link, that is protected as well.
+    fn add(&mut self, path: PathBuf, access: PathAccess) {
+        let target = resolve(&path);
+        if access.is_guarded() && target != path {
+            for link in path.ancestors().filter(|step| step.is_symlink()) {
+                if let (Some(parent), Some(name)) = (link.parent(), link.file_name()) {
+                    self.insert(resolve(parent).join(name), PathAccess::Protect);
+                }
+            }
+        }
+        // People point histories and settings at `/dev/null`.
+        if !(access.is_guarded() && target.starts_with("/dev") && !target.starts_with("/dev/shm")) {
+            self.insert(target, access);
+        }
+    }
+
+    fn add_all(&mut self, paths: &[String], access: PathAccess) {
+        for path in paths {
+            self.add(self.locate(self.workspace, path), access);
+        }
+    }
+
+    fn insert(&mut self, path: PathBuf, access: PathAccess) {
+        let held = self.rules.entry(path).or_insert(access);
+        *held = access.max(*held);
+    }
+
+    /// A path as people write one: absolute, under `~`, or relative to `base`.
+    fn locate(&self, base: &Path, path: &str) -> PathBuf {
+        match (Path::new(path).strip_prefix("~"), &self.user_home) {
+            (Ok(below), Some(home)) => home.join(below),
+            _ => base.join(path),
+        }
+    }
+
+    /// Leaves out the rules that change nothing, since each costs a mount and a check per command.
+    fn finish(self) -> Vec<PathRule> {
+        let mut rules: Vec<PathRule> = Vec::new();
+        for (path, access) in self.rules {
+            let above = PathRule::governing(&rules, &path).map_or(PathAccess::Read, |it| it.access);
+            let needed = match access {
+                PathAccess::Protect | PathAccess::Reserve => above == PathAccess::Write,
+                PathAccess::Read => matches!(above, PathAccess::Write | PathAccess::Hide),
+                PathAccess::Write | PathAccess::Hide => above != access,
+            };
+            if needed {
+                rules.push(PathRule { path, access });
+            }
+        }
+        rules
+    }
+}
+
+/// `path` with the links resolved in as much of it as exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let existing = path.ancestors().filter(|step| step.exists()).find_map(|step| {
+        let mut resolved = step.canonicalize().ok()?;
+        resolved.extend(path.strip_prefix(step).ok()?);
+        Some(resolved)
+    });
+    existing.unwrap_or_else(|| path.to_owned())
+}

@@ -1,0 +1,151 @@
+//! The `subprocess` row: starts programs in the enclosure of their policy, made at first use.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dsh_actors::hooks::PostExecute;
+use dsh_actors::seams::{Policy, Process, Spawn, Stdio, Subprocess, SubprocessProvider};
+use dsh_actors::tool::{Invocation, Outcome, ToolError};
+use dsh_actors::{Plugin, Reply, Scope};
+use dsh_events::Block;
+use parking_lot::Mutex;
+
+use crate::enclosure::{Config, Enclosure};
+use crate::link::Link;
+use crate::wire::{Launch, Launched, Streams, ToKeeper};
+use crate::{diagnosis, process};
+
+pub fn plugin() -> Plugin {
+    Plugin::new("subprocess", |config: Config, context| {
+        let enclosures = Arc::new(Enclosures {
+            config,
+            user_home: context.launch.user_home.clone(),
+            scope: context.scope.clone(),
+            starting: Default::default(),
+            running: Mutex::default(),
+            warnings: Mutex::default(),
+        });
+        let ending = enclosures.clone();
+        context.defer(async move {
+            let running = std::mem::take(&mut *ending.running.lock());
+            futures_util::future::join_all(running.values().map(|it| it.end())).await;
+        });
+        let reporting = enclosures.clone();
+        context.around(PostExecute, move |(call, outcome), next| {
+            let outcome = reporting.report(&call, outcome);
+            next.run((call, outcome))
+        });
+        context.provide::<Subprocess>(Box::new(Launcher(enclosures)))?;
+        Ok(())
+    })
+    .provides::<Subprocess>()
+}
+
+struct Launcher(Arc<Enclosures>);
+
+impl SubprocessProvider for Launcher {
+    fn spawn(&mut self, spawn: Spawn) -> Reply<Result<Process, ToolError>> {
+        Reply::later(self.0.clone().spawn(spawn))
+    }
+}
+
+struct Enclosures {
+    config: Config,
+    user_home: Option<PathBuf>,
+    scope: Scope,
+    /// Held while one starts, so that commands with one policy share one.
+    starting: tokio::sync::Mutex<()>,
+    /// Everything unconfined shares the one under `None`.
+    running: Mutex<HashMap<Option<Arc<Policy>>, Arc<Enclosure>>>,
+    /// What the user has yet to be told about this system; `None` until a sandbox has started.
+    warnings: Mutex<Option<Vec<String>>>,
+}
+
+impl Enclosures {
+    async fn spawn(self: Arc<Self>, spawn: Spawn) -> Result<Process, ToolError> {
+        let (enclosure, keeper) = self.enter(&spawn.policy).await.map_err(|error| {
+            let message = format!(
+                "the command was not run, because the sandbox could not start: {error}. The user \
+                 can run \"dsh doctor\", or do without one by --permission danger-full-access."
+            );
+            ToolError::new("SANDBOX_UNAVAILABLE", message)
+        })?;
+        let program = spawn.argv.first().cloned().unwrap_or_default();
+        let streams = match spawn.stdio {
+            Stdio::OutputOnly => Streams::Output,
+            Stdio::Piped => Streams::Piped,
+            Stdio::Pty { columns, rows } => Streams::Terminal { rows, columns },
+        };
+        let env = enclosure.variables().chain(spawn.env).collect();
+        let launch = ToKeeper::Launch(Launch { argv: spawn.argv, cwd: spawn.cwd, env, streams });
+        let started = async {
+            keeper.send(&launch, &[]).await?;
+            let (launched, attached) = keeper.receive::<Launched>().await?;
+            launched.map_err(io::Error::other)?;
+            process::open(streams, attached)
+        };
+        match started.await {
+            Ok((process, follower)) => {
+                self.scope.spawn(follower.follow(keeper, enclosure));
+                Ok(process)
+            }
+            Err(error) => {
+                drop(keeper);
+                enclosure.leave(None).await;
+                let cause = match error.raw_os_error() {
+                    Some(libc::EMSGSIZE) => "its arguments are too long".to_owned(),
+                    _ => error.to_string(),
+                };
+                Err(ToolError::new("SPAWN_FAILED", format!("cannot start {program}: {cause}")))
+            }
+        }
+    }
+
+    async fn enter(&self, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
+        let key = policy.is_confined().then(|| policy.clone());
+        let _starting = self.starting.lock().await;
+        let running = self.running.lock().get(&key).cloned();
+        if let Some(enclosure) = running {
+            if !enclosure.has_ended()
+                && let Ok(keeper) = enclosure.enter().await
+            {
+                return Ok((enclosure, keeper));
+            }
+            enclosure.end().await;
+        }
+        let user_home = self.user_home.as_deref();
+        let enclosure = Arc::new(Enclosure::start(policy.clone(), &self.config, user_home).await?);
+        self.running.lock().insert(key, enclosure.clone());
+        if let Some(enforcement) = &enclosure.enforcement {
+            self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement));
+        }
+        let keeper = enclosure.enter().await?;
+        Ok((enclosure, keeper))
+    }
+
+    /// Tells the model what was set aside in its workspace, and the user that and any warning.
+    fn report(&self, call: &Invocation, mut outcome: Outcome) -> Outcome {
+        for warning in self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default() {
+            call.session.notify(warning)?;
+        }
+        for enclosure in self.running.lock().values() {
+            let mut notices = enclosure.notices.lock();
+            let here =
+                |workspace: &PathBuf| crate::rules::resolve(workspace) == enclosure.workspace();
+            if notices.is_empty() || !call.session.read(|state| here(&state.settings.workspace)) {
+                continue;
+            }
+            for notice in notices.drain(..) {
+                call.session.notify(format!("Sandbox: {notice}."))?;
+                let line = format!("\n[sandbox: {notice}]");
+                match &mut outcome {
+                    Ok(output) => output.content.push(Block::text(line)),
+                    Err(error) => error.message.push_str(&line),
+                }
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,3 @@
+- insert:
+    - { id: sandbox, name: sandbox }
+    - { id: subprocess, name: subprocess }
