@@ -91,6 +91,9 @@ events! {
     "approval/asked" => ApprovalAsked(ApprovalAsked),
     "approval/decided" => ApprovalDecided(ApprovalDecided),
     "question/asked" => QuestionAsked(QuestionAsked),
+
+    "job/registered" => JobRegistered(JobRegistered),
+    "job/settled" => JobSettled(JobSettled),
 }
 
 impl Event {

@@ -51,6 +51,8 @@ ids! {
     MessageId;
     /// Pairs a tool call with its result, within one step.
     CallId;
+    /// Names a job within a session: its kind and a number, such as `bash-1`.
+    JobId;
     /// The BLAKE3 hash of a blob's content, in hex.
     BlobId;
 }

@@ -33,6 +33,7 @@ session_state! {
     outline: Outline,
     inbox: Inbox,
     approvals: Approvals,
+    jobs: JobTable,
     progress: Progress,
     preamble: Preamble,
     history: History,

@@ -49,6 +49,20 @@ impl Secrets {
         self.0.read().iter().fold(text, |text, secret| replace(text, &secret.value))
     }
 
+    /// How many bytes at the end of `text` may be the start of a secret that has yet to arrive whole.
+    pub fn unfinished(&self, text: &str) -> usize {
+        let started = |Secret { value, .. }: &Secret| {
+            let mut cuts = value.char_indices().map(|(cut, _)| cut).rev();
+            cuts.find(|cut| text.ends_with(&value[..*cut]))
+        };
+        self.0.read().iter().filter_map(started).max().unwrap_or(0)
+    }
+
+    /// In bytes.
+    pub fn longest(&self) -> usize {
+        self.0.read().iter().map(|secret| secret.value.len()).max().unwrap_or(0)
+    }
+
     pub fn redact_json(&self, json: String) -> String {
         self.0.read().iter().fold(json, |json, secret| replace_in_json(json, &secret.escaped))
     }
