@@ -1,0 +1,65 @@
+//! A checkpoint is a cached [`SessionState`]. Any doubt about one, and the journal is folded instead.
+
+use anyhow::{Context, Result};
+use dsh_projections::{FOLD_VERSION, SessionState};
+use dsh_store::{Claim, Reader, Tree};
+
+/// A shorter tail folds in about a millisecond.
+const SHORTEST_TAIL: usize = 128 << 10;
+
+/// When the next checkpoint is worth its cost.
+#[derive(Default)]
+pub struct Schedule {
+    /// The size of the last one.
+    size: usize,
+    /// The size of the records since.
+    tail: usize,
+}
+
+impl Schedule {
+    pub fn note(&mut self, record: &[u8]) {
+        self.tail += record.len();
+    }
+
+    /// Waiting for a tail larger than the last checkpoint keeps their total cost linear in the journal.
+    pub fn is_due(&self) -> bool {
+        self.tail > SHORTEST_TAIL.max(2 * self.size)
+    }
+
+    pub fn is_due_at_close(&self) -> bool {
+        self.tail > SHORTEST_TAIL.max(self.size / 8)
+    }
+
+    pub fn taken(&mut self) {
+        self.tail = 0;
+    }
+
+    pub fn saved(&mut self, size: usize) {
+        self.size = size;
+    }
+}
+
+/// Ties a checkpoint to this build's folds, and to the very record that it ends at: after a power
+/// cut, a journal may hold other events under the same numbers.
+fn seal(reader: &Reader, state: &SessionState) -> Option<String> {
+    let last = reader.get(state.position.next_seq().checked_sub(1)?).ok()??;
+    Some(blake3::hash(&last).to_string())
+}
+
+/// Returns its size.
+pub fn save(claim: &Claim, reader: &Reader, state: &SessionState) -> Result<usize> {
+    let mut content = FOLD_VERSION.as_bytes().to_vec();
+    serde_json::to_writer(
+        &mut content,
+        &(seal(reader, state).context("its last event is not stored")?, state),
+    )?;
+    claim.write_checkpoint(&content)?;
+    Ok(content.len())
+}
+
+pub fn restore(tree: &Tree, reader: &Reader) -> Option<(SessionState, Schedule)> {
+    let content = tree.checkpoint()?;
+    let json = str::from_utf8(content.strip_prefix(FOLD_VERSION.as_bytes())?).ok()?;
+    let (sealed, state): (String, SessionState) = serde_json::from_str(json).ok()?;
+    (seal(reader, &state)? == sealed).then_some((state, Schedule { size: content.len(), tail: 0 }))
+}

@@ -1,0 +1,19 @@
+//! Sessions in the store: the `journal` and `blobs` seams, and what commands that run no agent need.
+
+mod blobs;
+mod checkpoint;
+mod fork;
+mod index;
+mod log;
+mod provider;
+mod read;
+mod writer;
+
+use dsh_actors::Plugin;
+pub use fork::fork;
+pub use index::{Listing, Status, list, resolve};
+pub use read::{fold, load, scan};
+
+pub fn plugins() -> Vec<Plugin> {
+    vec![provider::plugin(), blobs::plugin()]
+}

@@ -1,0 +1,63 @@
+//! From records to events, and from events to a session's state.
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+use dsh_events::{RecordError, Seq, SessionEvent};
+use dsh_projections::SessionState;
+use dsh_store::{Reader, StoreError, Tree};
+
+use crate::checkpoint;
+
+fn damaged(reader: &Reader, detail: String) -> anyhow::Error {
+    StoreError::Damaged { id: reader.id().clone(), detail }.into()
+}
+
+/// Visits each event in `range` with its record, decoded but not validated against those before it.
+pub fn scan(
+    reader: &Reader,
+    range: Range<Seq>,
+    mut visit: impl FnMut(SessionEvent, &[u8]) -> Result<()>,
+) -> Result<()> {
+    reader.scan(range, |seq, record| match SessionEvent::decode(record) {
+        Ok(event) => visit(event, record),
+        Err(error @ RecordError::Newer(_)) => {
+            Err(anyhow!("cannot read event {seq} of session {}: {error}", reader.id()))
+        }
+        Err(error) => Err(damaged(reader, format!("event {seq} cannot be read: {error}"))),
+    })
+}
+
+/// Validates and folds the events from where `state` is up to `end`. `visit` sees each one, with
+/// its record and the state after it.
+pub fn fold(
+    reader: &Reader,
+    state: &mut SessionState,
+    end: Seq,
+    mut visit: impl FnMut(&SessionEvent, &[u8], &SessionState) -> Result<()>,
+) -> Result<()> {
+    scan(reader, state.position.next_seq()..end, |event, record| {
+        state.apply(&event).map_err(|invalid| damaged(reader, invalid.to_string()))?;
+        visit(&event, record, state)
+    })
+}
+
+/// The state after the last event: the checkpoint, if it is sound, and the tail.
+pub fn load(tree: &Tree, reader: &Reader) -> Result<SessionState> {
+    Ok(load_with_schedule(tree, reader)?.0)
+}
+
+pub(crate) fn load_with_schedule(
+    tree: &Tree,
+    reader: &Reader,
+) -> Result<(SessionState, checkpoint::Schedule)> {
+    let (mut state, mut schedule) = checkpoint::restore(tree, reader).unwrap_or_default();
+    fold(reader, &mut state, Seq::MAX, |_, record, _| {
+        schedule.note(record);
+        Ok(())
+    })?;
+    if state.position.next_seq() == 0 {
+        return Err(damaged(reader, "it holds no events".into()));
+    }
+    Ok((state, schedule))
+}

@@ -1,0 +1,102 @@
+//! The thread that writes one tree. It gathers records so that a step costs one write and one sync.
+
+use std::{sync::Arc, time::Duration};
+
+use dsh_actors::SessionError;
+use dsh_events::Seq;
+use dsh_store::{Claim, StoreError, Writer};
+
+use crate::{
+    checkpoint,
+    log::{Outbox, Work},
+};
+
+/// How long a record waits for company when nobody is waiting for it.
+const LINGER: Duration = Duration::from_millis(20);
+
+/// Runs until the tree is closed or a write fails. Without a `writer` it first creates the
+/// journal, while the session gets its first request ready.
+pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>, next_seq: Seq) {
+    let _ending = RefuseOnExit(outbox);
+    match writer
+        .map_or_else(|| claim.create_journal(), Ok)
+        .and_then(|writer| serve(outbox, &claim, Arc::new(writer), next_seq))
+    {
+        Ok(()) => claim.release(),
+        Err(error) => outbox.queue.lock().refusal = Some(refusal(outbox, &error)),
+    }
+}
+
+fn serve(
+    outbox: &Outbox,
+    claim: &Claim,
+    writer: Arc<Writer>,
+    mut next_seq: Seq,
+) -> Result<(), StoreError> {
+    outbox.queue.lock().writer = Arc::downgrade(&writer);
+    let mut unsynced = false;
+    loop {
+        let Work { records, syncs, summary, checkpoint, close } = next_work(outbox);
+        unsynced |= !records.is_empty();
+        let sync = unsynced && (close || !syncs.is_empty());
+        let written = if sync || !records.is_empty() {
+            writer.append(next_seq, &records, sync)
+        } else {
+            Ok(())
+        };
+        let answer = written.as_ref().map(drop).map_err(|error| refusal(outbox, error));
+        syncs.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
+        written?;
+        (next_seq, unsynced) = (next_seq + records.len() as Seq, unsynced && !sync);
+
+        // The files beside the journal can be rebuilt, so failing to write one stops nothing.
+        let summarised = summary.map_or(Ok(()), |summary| claim.write_summary(&summary));
+        match checkpoint.map(|state| checkpoint::save(claim, &writer, &state)) {
+            Some(Ok(size)) => outbox.queue.lock().schedule.saved(size),
+            Some(Err(error)) => tracing::warn!(session = %outbox.id, "no checkpoint: {error:#}"),
+            None => {}
+        }
+        if close {
+            return summarised.and(writer.tidy());
+        }
+    }
+}
+
+fn next_work(outbox: &Outbox) -> Work {
+    let mut queue = outbox.queue.lock();
+    while queue.work.syncs.is_empty() && !queue.work.close {
+        if !outbox.wake.wait_for(&mut queue, LINGER).timed_out() {
+            continue;
+        }
+        if !queue.work.records.is_empty() {
+            break;
+        }
+        queue.asleep = true;
+        while queue.asleep && queue.work.syncs.is_empty() && !queue.work.close {
+            outbox.wake.wait(&mut queue);
+        }
+        queue.asleep = false;
+    }
+    std::mem::take(&mut queue.work)
+}
+
+fn refusal(outbox: &Outbox, error: &StoreError) -> SessionError {
+    let id = &outbox.id;
+    SessionError::Storage(format!(
+        "session {id} cannot be recorded, so the run has stopped: {error}"
+    ))
+}
+
+/// However the thread ends, nobody is left waiting for it.
+struct RefuseOnExit<'a>(&'a Outbox);
+
+impl Drop for RefuseOnExit<'_> {
+    fn drop(&mut self) {
+        let mut queue = self.0.queue.lock();
+        let refusal = queue
+            .refusal
+            .get_or_insert_with(|| SessionError::Storage("the journal's writer died".into()))
+            .clone();
+        queue.work.syncs.drain(..).for_each(|waiter| drop(waiter.send(Err(refusal.clone()))));
+    }
+}

@@ -1,0 +1,40 @@
+//! Folders that only the user can enter, and files that change all at once.
+
+use std::{
+    fs::{DirBuilder, File},
+    io::Write,
+    os::unix::fs::DirBuilderExt,
+    path::Path,
+};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{At, StoreError};
+
+pub fn create_private(folder: &Path) -> Result<(), StoreError> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+}
+
+/// Makes a folder's entries survive a power cut.
+pub fn sync_folder(folder: &Path) -> Result<(), StoreError> {
+    File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
+}
+
+#[derive(PartialEq)]
+pub enum Keep {
+    /// The file must survive a power cut.
+    Durable,
+    /// The file can be rebuilt.
+    Disposable,
+}
+
+pub fn replace(folder: &Path, name: &str, content: &[u8], keep: Keep) -> Result<(), StoreError> {
+    let path = folder.join(name);
+    let mut draft = NamedTempFile::new_in(folder).at(folder)?;
+    draft.write_all(content).at(&path)?;
+    if keep == Keep::Durable {
+        draft.as_file().sync_all().at(&path)?;
+    }
+    draft.persist(&path).map_err(|error| error.error).at(&path)?;
+    if keep == Keep::Durable { sync_folder(folder) } else { Ok(()) }
+}

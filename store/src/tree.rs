@@ -1,0 +1,189 @@
+//! The folder of each session tree: `journals/ID/{db/, lock, summary.json, checkpoint}`.
+//!
+//! Only `db/` holds facts. The summaries, which together are the session index, and the checkpoints can be rebuilt.
+
+use std::{
+    fs,
+    io::{self, ErrorKind, Write},
+    ops::Deref,
+    path::{Path, PathBuf},
+};
+
+use dsh_events::SessionId;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    Holder, Reader, Writer,
+    error::{At, StoreError},
+    files::{self, Keep},
+    lock::{self, Lock},
+};
+
+const DB: &str = "db";
+const LOCK: &str = "lock";
+const SUMMARY: &str = "summary.json";
+const CHECKPOINT: &str = "checkpoint";
+
+/// The journals of one home. Making one touches nothing on disk.
+#[derive(Clone)]
+pub struct Store {
+    journals: PathBuf,
+}
+
+impl Store {
+    pub fn new(home: &Path) -> Self {
+        Self { journals: home.join("journals") }
+    }
+
+    /// Every tree, in no order.
+    pub fn trees(&self) -> Result<Vec<Tree>, StoreError> {
+        let entries = match fs::read_dir(&self.journals) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => {
+                entries.and_then(Iterator::collect::<io::Result<Vec<_>>>).at(&self.journals)?
+            }
+        };
+        let folders =
+            entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
+        Ok(folders
+            .filter_map(|entry| self.place(&entry.file_name().to_str()?.into()).ok())
+            .collect())
+    }
+
+    pub fn tree(&self, id: &SessionId) -> Result<Tree, StoreError> {
+        Some(self.place(id)?)
+            .filter(|tree| tree.folder.is_dir())
+            .ok_or_else(|| StoreError::NoSession(id.clone()))
+    }
+
+    pub fn create(&self, id: &SessionId) -> Result<Claim, StoreError> {
+        self.claim_new(self.place(id)?)
+    }
+
+    /// A new tree that no listing shows until [`Claim::publish`], so a crash never leaves half of it.
+    pub fn stage(&self, id: &SessionId) -> Result<Claim, StoreError> {
+        self.claim_new(Tree {
+            folder: self.journals.join(format!(".staged-{id}")),
+            ..self.place(id)?
+        })
+    }
+
+    fn claim_new(&self, tree: Tree) -> Result<Claim, StoreError> {
+        files::create_private(&self.journals)?;
+        fs::create_dir(&tree.folder).at(&tree.folder)?;
+        tree.claim()
+    }
+
+    fn place(&self, id: &SessionId) -> Result<Tree, StoreError> {
+        let name = id.as_str();
+        if !(1..=128).contains(&name.len())
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        {
+            return Err(StoreError::BadId(name.into()));
+        }
+        Ok(Tree { id: id.clone(), folder: self.journals.join(name) })
+    }
+}
+
+/// What anyone may do with a tree, whether or not it has a writer.
+#[derive(Clone)]
+pub struct Tree {
+    id: SessionId,
+    folder: PathBuf,
+}
+
+impl Tree {
+    pub fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    pub fn holder(&self) -> Holder {
+        lock::holder(&self.folder.join(LOCK))
+    }
+
+    /// False if it is being created, or its creator died before the first event.
+    pub fn has_records(&self) -> bool {
+        let mut files = fs::read_dir(self.folder.join(DB)).into_iter().flatten().flatten();
+        files.any(|file| {
+            file.path()
+                .extension()
+                .is_some_and(|extension| extension == "log" || extension == "sst")
+                && file.metadata().is_ok_and(|file| file.len() > 0)
+        })
+    }
+
+    pub fn read(&self) -> Result<Reader, StoreError> {
+        Reader::open(&self.id, &self.folder.join(DB))
+    }
+
+    pub fn summary<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(SUMMARY)).ok()?).ok()
+    }
+
+    pub fn checkpoint(&self) -> Option<Vec<u8>> {
+        zstd::decode_all(&fs::read(self.folder.join(CHECKPOINT)).ok()?[..]).ok()
+    }
+
+    pub fn claim(self) -> Result<Claim, StoreError> {
+        Ok(Claim { lock: Lock::take(&self.folder.join(LOCK), &self.id)?, tree: self })
+    }
+}
+
+/// The sole right to change a tree. Dropping it without [`Self::release`] marks the tree as crashed.
+pub struct Claim {
+    tree: Tree,
+    lock: Lock,
+}
+
+impl Claim {
+    pub fn create_journal(&self) -> Result<Writer, StoreError> {
+        let writer = Writer::open(&self.id, &self.folder.join(DB), true)?;
+        self.folder.ancestors().take(2).try_for_each(files::sync_folder)?;
+        Ok(writer)
+    }
+
+    pub fn open_journal(&self) -> Result<Writer, StoreError> {
+        Writer::open(&self.id, &self.folder.join(DB), false)
+    }
+
+    pub fn write_summary(&self, summary: &impl Serialize) -> Result<(), StoreError> {
+        let json = serde_json::to_vec(summary).map_err(io::Error::from).at(&self.folder)?;
+        files::replace(&self.folder, SUMMARY, &json, Keep::Disposable)
+    }
+
+    pub fn write_checkpoint(&self, content: &[u8]) -> Result<(), StoreError> {
+        let compress = || {
+            let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+            encoder.include_checksum(true)?;
+            encoder.write_all(content)?;
+            encoder.finish()
+        };
+        files::replace(&self.folder, CHECKPOINT, &compress().at(&self.folder)?, Keep::Disposable)
+    }
+
+    /// Call it once the writer is dropped and the summary is up to date.
+    pub fn release(self) {
+        self.lock.release_in_order();
+    }
+
+    /// Releases a staged tree, and gives it its real name.
+    pub fn publish(self) -> Result<(), StoreError> {
+        let folder = self.folder.with_file_name(self.id.as_str());
+        fs::rename(&self.folder, &folder).at(&folder)?;
+        self.release();
+        folder.parent().map_or(Ok(()), files::sync_folder)
+    }
+
+    /// Deletes the tree.
+    pub fn discard(self) -> Result<(), StoreError> {
+        fs::remove_dir_all(&self.folder).at(&self.folder)
+    }
+}
+
+impl Deref for Claim {
+    type Target = Tree;
+
+    fn deref(&self) -> &Tree {
+        &self.tree
+    }
+}
