@@ -93,16 +93,22 @@ impl Packer {
         self.items.push(item);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
-    }
-
     pub fn take(&mut self) -> Vec<StreamItem> {
         std::mem::take(&mut self.items)
     }
 }
 
 impl StreamItem {
+    /// The text, reasoning or arguments that it holds.
+    pub fn texts(&self) -> &[String] {
+        match self {
+            Self::Chunk { .. } => &[],
+            Self::TextChunks(run) | Self::ReasoningChunks(run) | Self::ToolCallChunks(run) => {
+                &run.texts
+            }
+        }
+    }
+
     /// When the item's first chunk arrived.
     pub fn time(&self) -> Millis {
         match self {

@@ -87,6 +87,12 @@ impl Kernel {
         self.send(Command::SetLoaded { id: id.into(), loaded: true });
     }
 
+    /// Unloads a row and loads it again, and so its dependants too.
+    pub fn restart(&self, id: &str) {
+        self.unload(id);
+        self.load(id);
+    }
+
     /// Every row, as of the last finished command.
     pub fn status(&self) -> Vec<PluginStatus> {
         let rows = self.status.borrow().clone();

@@ -1,6 +1,6 @@
 //! The agent loop, as every front end drives it.
 
-use dsh_events::Message;
+use dsh_events::{Message, ModelSelection};
 
 use crate::{Session, seam};
 
@@ -15,6 +15,8 @@ pub enum Delivery {
 seam! {
     /// Runs one supervised agent for each session that it is handed.
     pub Agents: AgentsProvider = "agents" {
+        /// The model of a session that has not chosen one.
+        fn default_model() -> Result<ModelSelection, anyhow::Error>;
         /// Delivers a message and sets the agent going. It is durable when this returns, and a
         /// person's message with an id that was already accepted counts once.
         fn send(session: Session, message: Message, delivery: Delivery) -> Result<(), anyhow::Error>;

@@ -1,0 +1,73 @@
+//! The choices that a user makes for a session, in any front end.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use dsh_events::{DirectoryChange, Event, ModelSelection, Permission, SandboxMode};
+use dsh_projections::SessionState;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Session;
+
+/// What is left out stays as the session has it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct SessionOptions {
+    /// As `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    /// How hard the model thinks.
+    pub effort: Option<String>,
+    pub permission: Option<SandboxMode>,
+    /// Whether commands may use the network.
+    pub allow_network: Option<bool>,
+    /// Where the workspace is now.
+    pub cwd: Option<PathBuf>,
+}
+
+impl SessionOptions {
+    /// The events that would bring a session in line with these options.
+    pub fn changes(&self, state: &SessionState) -> Result<Vec<Event>> {
+        let (settings, mut events) = (&state.settings, Vec::new());
+        if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
+            events.push(Event::WorkspaceMove(DirectoryChange { cwd }));
+        }
+        let named = self
+            .model
+            .as_deref()
+            .map(str::parse::<ModelSelection>)
+            .transpose()
+            .map_err(|error| anyhow!(error))?;
+        match named.or_else(|| settings.model.clone()) {
+            Some(model) => {
+                let model = ModelSelection {
+                    reasoning_effort: self.effort.clone().or(model.reasoning_effort),
+                    ..model
+                };
+                events.extend(
+                    (settings.model.as_ref() != Some(&model))
+                        .then_some(Event::ModelSelection(model)),
+                );
+            }
+            None => {
+                ensure!(self.effort.is_none(), "an effort needs a model; name one with --model")
+            }
+        }
+        let permission = Permission {
+            mode: self.permission.filter(|mode| settings.permission.mode != Some(*mode)),
+            network: self
+                .allow_network
+                .filter(|network| settings.permission.network != Some(*network)),
+        };
+        events
+            .extend((permission != Permission::default()).then_some(Event::Permission(permission)));
+        Ok(events)
+    }
+
+    pub fn apply(&self, session: &Session) -> Result<()> {
+        for event in session.read(|state| self.changes(state))? {
+            session.append(event)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,16 @@
+//! The agent: its loop, the pipeline of its tool calls, and what it is told about itself.
+
+mod agent;
+mod agents;
+mod calls;
+mod pipeline;
+mod prompt;
+mod request;
+mod stream;
+mod turn;
+
+use dsh_actors::Plugin;
+
+pub fn plugins() -> Vec<Plugin> {
+    vec![agents::plugin(), pipeline::plugin(), prompt::plugin()]
+}

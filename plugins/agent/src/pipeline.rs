@@ -1,0 +1,170 @@
+//! The row `tools`: what every call goes through, from the model's arguments to an outcome.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use dsh_actors::{
+    Context, NoConfig, Plugin, Registered, Reply, Scope, Session, Stopped,
+    hooks::{Execute, PostExecute, PreExecute},
+    seams::{PreparedCall, Tools, ToolsProvider},
+    tool::{Invocation, Outcome, ToolEntry, ToolError},
+};
+use dsh_events::{Effects, Event, OpenCall, Step, ToolSpec, ToolStart};
+use futures_util::FutureExt;
+use serde_json::Value;
+
+pub fn plugin() -> Plugin {
+    Plugin::new("tools", start).provides::<Tools>()
+}
+
+fn start(_: NoConfig, cx: &Context) -> Result<()> {
+    cx.provide::<Tools>(Box::new(Pipeline {
+        scope: cx.scope.clone(),
+        listed: Default::default(),
+        specs: Default::default(),
+    }))
+    .map(drop)
+}
+
+struct Pipeline {
+    scope: Scope,
+    /// The entries that `specs` was made from.
+    listed: Arc<[Registered<ToolEntry>]>,
+    specs: Arc<[ToolSpec]>,
+}
+
+impl ToolsProvider for Pipeline {
+    fn specs(&mut self) -> Reply<Result<Arc<[ToolSpec]>, Stopped>> {
+        let entries = self.scope.registered::<ToolEntry>();
+        if !Arc::ptr_eq(&entries, &self.listed) {
+            let is_first = |(place, entry): &(usize, &Registered<ToolEntry>)| {
+                entries[..*place].iter().all(|earlier| earlier.spec.name != entry.spec.name)
+            };
+            self.specs = entries
+                .iter()
+                .enumerate()
+                .filter(is_first)
+                .map(|(_, entry)| entry.spec.clone())
+                .collect();
+            self.listed = entries;
+        }
+        Reply::Now(Ok(self.specs.clone()))
+    }
+
+    fn prepare(
+        &mut self,
+        session: Session,
+        open: OpenCall,
+    ) -> Reply<Result<PreparedCall, ToolError>> {
+        Reply::Now(self.check(session, open))
+    }
+}
+
+impl Pipeline {
+    fn check(
+        &self,
+        session: Session,
+        OpenCall { call, intent, .. }: OpenCall,
+    ) -> Result<PreparedCall, ToolError> {
+        let header = session.read(|state| state.preamble.header().clone());
+        let entries = self.scope.registered::<ToolEntry>();
+        // A tool that was kept from the model cannot be called by guessing its name.
+        let offered = |entry: &&Registered<ToolEntry>| {
+            header.tools.iter().any(|spec| spec.name == entry.spec.name)
+        };
+        let Some(tool) =
+            entries.iter().filter(|entry| entry.spec.name == call.name).find(offered).cloned()
+        else {
+            let names: Vec<_> =
+                entries.iter().filter(offered).map(|entry| entry.spec.name.as_str()).collect();
+            return Err(ToolError::new(
+                "UNKNOWN_TOOL",
+                format!("there is no tool {:?}. The tools are: {}.", call.name, names.join(", ")),
+            ));
+        };
+        let arguments = match serde_json::from_str(if call.arguments.trim().is_empty() {
+            "{}"
+        } else {
+            &call.arguments
+        }) {
+            Ok(object @ Value::Object(_)) => Arc::new(object),
+            Ok(_) => {
+                return Err(ToolError::invalid_arguments(format!(
+                    "the arguments for {} must be a JSON object",
+                    call.name
+                )));
+            }
+            Err(error) => {
+                return Err(ToolError::invalid_arguments(format!(
+                    "the arguments for {} are not valid JSON: {error}",
+                    call.name
+                )));
+            }
+        };
+        let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
+        let invocation = Invocation {
+            session,
+            call_id: call.id,
+            name: call.name,
+            arguments,
+            effects: tool.effects,
+            escalation,
+            granted: None,
+            earlier_intent: intent,
+        };
+        Ok(PreparedCall {
+            parallel: tool.effects == Effects::ReadOnly,
+            run: run(self.scope.clone(), tool, invocation).boxed(),
+        })
+    }
+}
+
+async fn run(scope: Scope, tool: Registered<ToolEntry>, call: Invocation) -> Outcome {
+    // An earlier call of this step may have crashed a plugin whose hook guards this one.
+    scope.settled().await;
+    let tool = current(&scope, tool);
+    let call = scope.waterfall(PreExecute, call, |call| async { Ok(call) }).await?;
+
+    let Step { turn, step } = call.session.read(|state| state.position.at());
+    let (call_id, name, arguments) =
+        (call.call_id.clone(), call.name.clone(), call.arguments.to_string());
+    call.session.append(Event::ToolStart(ToolStart {
+        turn,
+        step,
+        call_id,
+        name,
+        arguments,
+        effects: call.effects,
+    }))?;
+    if call.effects == Effects::Irreversible {
+        call.session.sync().await?;
+    }
+
+    let outcome = scope
+        .waterfall(Execute, call.clone(), |call| async move { Ok(body(&tool, &call).await) })
+        .await;
+    let outcome = outcome.unwrap_or_else(|error| Err(error.into()));
+    scope.waterfall(PostExecute, (call, outcome), |(_, outcome)| async { Ok(outcome) }).await?
+}
+
+/// The tool's successor, if its plugin has restarted since the call was prepared.
+fn current(scope: &Scope, tool: Registered<ToolEntry>) -> Registered<ToolEntry> {
+    let entries = scope.registered::<ToolEntry>();
+    entries
+        .iter()
+        .find(|entry| entry.spec == tool.spec && entry.effects == tool.effects)
+        .cloned()
+        .unwrap_or(tool)
+}
+
+async fn body(tool: &Registered<ToolEntry>, call: &Invocation) -> Outcome {
+    let work = tool.scope.run(async { tool.body.call(call).await });
+    let Some(limit) = tool.timeout else { return work.await? };
+    let too_slow = |_| {
+        ToolError::new(
+            "TOOL_TIMEOUT",
+            format!("{} was stopped after {} seconds", call.name, limit.as_secs()),
+        )
+    };
+    tokio::time::timeout(limit, work).await.map_err(too_slow)??
+}

@@ -1,0 +1,39 @@
+//! The row `system-prompt`: who the agent is, which never changes, and where it is, which may.
+
+use anyhow::Result;
+use dsh_actors::{
+    Context, Plugin,
+    hooks::{PreStep, PromptSection, StepInput},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const PERSONA: &str = include_str!("persona.md");
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// Replaces the opening of the system prompt.
+    persona: Option<String>,
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("system-prompt", start)
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    cx.register(PromptSection(config.persona.unwrap_or_else(|| PERSONA.into())));
+    let zone = jiff::tz::TimeZone::system();
+    cx.around(PreStep, move |input: StepInput, next| {
+        let today = zone.to_datetime(jiff::Timestamp::now()).date();
+        async move {
+            let (workspace, cwd) = input.session.read(|state| (state.settings.workspace.clone(), state.settings.cwd.clone()));
+            let moved = if cwd == workspace { String::new() } else { format!("Current directory: {}\n", cwd.display()) };
+            let (os, workspace) = (std::env::consts::OS, workspace.display());
+            let text = format!("<environment>\nWorkspace: {workspace}\n{moved}System: {os}\nDate: {today}\n</environment>");
+            input.session.tell_context("environment", text)?;
+            next.run(input).await
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Getting a step's answer: record all that the model will see, sync, ask, and retry if a hook says so.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use dsh_actors::{
+    SessionError,
+    hooks::*,
+    seams::{LlmCall, failure_of},
+};
+use dsh_events::*;
+use dsh_projections::{Answer, SessionState};
+
+use crate::{
+    stream,
+    turn::{Loop, Stop},
+};
+
+impl Loop {
+    pub async fn get_answer(&self, at: Step) -> Result<(), Stop> {
+        let Step { turn, step } = at;
+        for retries in 0.. {
+            // A plugin that is restarting gets its tools and hooks back first.
+            self.scope.settled().await;
+            let error = match self.attempt(at).await {
+                Ok(Admission::Proceed) => break,
+                Ok(Admission::Block(reason)) => {
+                    return Err(Stop::EndTurn(TurnEndReason::Blocked { reason }));
+                }
+                Err(error) => error,
+            };
+            let failure = match error.downcast::<SessionError>() {
+                Ok(error @ SessionError::Storage(_)) => return Err(error.into()),
+                Ok(error) => failure_of(error.into()),
+                Err(error) => failure_of(error),
+            };
+            let delay = self.recover(failure.clone(), retries).await?;
+            let delay_ms = delay.as_millis().try_into().unwrap_or(u64::MAX);
+            self.append(Event::LlmRetry(LlmRetry {
+                turn,
+                step,
+                retry: retries + 1,
+                delay_ms,
+                failure,
+            }))?;
+            tokio::time::sleep(delay).await;
+        }
+        Ok(())
+    }
+
+    async fn attempt(&self, at: Step) -> Result<Admission> {
+        let Step { turn, step } = at;
+        if let blocked @ Admission::Block(_) = self.admit(at).await? {
+            return Ok(blocked);
+        }
+        self.record_header().await?;
+        self.record_system_prompt(at)?;
+
+        let request = self.session.read(SessionState::request);
+        let header = request.preamble.header().clone();
+        let seq = self.session.append(Event::LlmRequest(LlmRequest {
+            turn,
+            step,
+            hash: request.hash(),
+        }))?;
+        // The request is encoded while the disk syncs; nothing is sent until the stream is polled.
+        let (synced, chunks) = (
+            self.session.sync(),
+            self.services.llm.stream(LlmCall { session: self.session.id().clone(), request }),
+        );
+        let chunks = chunks.await;
+        synced.await?;
+
+        let Answer { message, finish, usage } =
+            stream::record(&self.session, at, chunks?).await?.finish(&header.config, seq)?;
+        self.append(Event::AssistantMessage(AssistantMessage {
+            turn,
+            step,
+            message: Arc::new(message),
+            finish,
+            usage,
+        }))?;
+        Ok(Admission::Proceed)
+    }
+
+    async fn admit(&self, at: Step) -> Result<Admission> {
+        let input = StepInput {
+            session: self.session.clone(),
+            at,
+            messages: self.session.read(|state| state.inbox.due()),
+        };
+        let admit = |input: StepInput| async move {
+            for message in input.messages {
+                input.session.append(Event::UserMessage(message))?;
+            }
+            Ok(Admission::Proceed)
+        };
+        self.scope.waterfall(PreStep, input, admit).await
+    }
+
+    async fn record_header(&self) -> Result<()> {
+        let chosen = self.session.read(|state| state.settings.model.clone());
+        let model = chosen.clone().unwrap_or_else(|| self.services.default_model.clone());
+        let services = self.services.clone();
+        let resolve = |input: RequestInput| async move {
+            let (config, tools) = (services.llm.resolve(input.model), services.tools.specs());
+            Ok(RequestHeader { config: config.await?, tools: tools.await? })
+        };
+        let input = RequestInput { session: self.session.clone(), model: model.clone() };
+        let header = self.scope.waterfall(AgentRequest, input, resolve).await?;
+        if chosen.is_none() {
+            // The session keeps its model, whatever the default later becomes.
+            self.append(Event::ModelSelection(model))?;
+        }
+        if self.session.read(|state| **state.preamble.header() != header) {
+            self.append(Event::RequestHeader(HeaderChange { header: Arc::new(header) }))?;
+        }
+        Ok(())
+    }
+
+    fn record_system_prompt(&self, Step { turn, step }: Step) -> Result<(), SessionError> {
+        let sections = self.scope.registered::<PromptSection>();
+        let prompt =
+            sections.iter().map(|section| section.0.trim()).collect::<Vec<_>>().join("\n\n");
+        let prompt = self.session.secrets().redact(prompt);
+        if self.session.read(|state| **state.preamble.system() == prompt) {
+            return Ok(());
+        }
+        let message =
+            Arc::new(Message::new(Role::System, Source::SystemPrompt, vec![Block::text(prompt)]));
+        self.append(Event::SystemMessage(SystemMessage { turn, step, message }))
+    }
+
+    /// How long to wait before the next attempt.
+    async fn recover(&self, failure: Failure, retries: u32) -> Result<Duration, Stop> {
+        // The supervisor's restart budget bounds these retries.
+        if failure.code == FailureCode::PluginStopped {
+            return Ok(Duration::ZERO);
+        }
+        let input = FailedRequest { session: self.session.clone(), failure, retries };
+        let give_up = |failed: FailedRequest| async { Ok(Recovery::GiveUp(failed.failure)) };
+        let error =
+            match self.scope.waterfall(RequestError, input, give_up).await.map_err(failure_of) {
+                Ok(Recovery::Retry(delay)) => return Ok(delay),
+                Err(failure) if failure.code == FailureCode::PluginStopped => {
+                    return Ok(Duration::ZERO);
+                }
+                Ok(Recovery::GiveUp(failure)) | Err(failure) => failure,
+            };
+        Err(Stop::EndTurn(TurnEndReason::Error { error }))
+    }
+}
