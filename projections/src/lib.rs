@@ -13,9 +13,11 @@ mod observed;
 mod outline;
 mod owed;
 mod plan;
+mod printable;
 mod request;
 mod settings;
 mod state;
+mod trajectory;
 mod usage;
 
 pub use answer::*;
@@ -29,9 +31,11 @@ pub use observed::*;
 pub use outline::*;
 pub use owed::*;
 pub use plan::*;
+pub use printable::*;
 pub use request::*;
 pub use settings::*;
 pub use state::*;
+pub use trajectory::*;
 pub use usage::*;
 
 use dsh_events::SessionEvent;

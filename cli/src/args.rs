@@ -1,0 +1,116 @@
+//! The arguments that several commands share.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use dsh_actors::SessionOptions;
+use dsh_events::{ModelSelection, SandboxMode, Seq};
+
+use crate::commands::{Command, headless::Headless};
+
+/// An agent harness whose runs are never lost, and can always be explained, rewound and forked.
+#[derive(clap::Parser)]
+#[command(name = "dsh", version, arg_required_else_help = true)]
+#[command(
+    after_help = "Start with \"dsh demo\", which needs no key. SESSION is an id or a unique prefix of one; \
+left out, it is this folder's newest. EVENT is an event's number, or turn:N for the end of that turn."
+)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub task: Headless,
+    #[command(flatten)]
+    pub launcher: Launcher,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Configuration")]
+pub struct Launcher {
+    /// The profile to boot
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// A file of changes to the profile's rows; later ones win
+    #[arg(long, global = true, value_name = "FILE")]
+    pub patch: Vec<PathBuf>,
+    /// Print the rows that would be mounted, and stop
+    #[arg(long, global = true)]
+    pub dump_config: bool,
+}
+
+/// A session keeps each of these until it is given another value.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Agent")]
+pub struct AgentFlags {
+    /// The model [default: deepseek/deepseek-flash]
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    model: Option<ModelSelection>,
+    /// How hard the model thinks, such as off, low, high or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// What commands and file tools may change [default: workspace-write]
+    #[arg(long, value_name = "MODE", value_parser = permission_parser())]
+    permission: Option<SandboxMode>,
+    /// Let commands use the network; =false takes that back
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    allow_network: Option<bool>,
+    /// The workspace, if it is not this folder or has moved
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
+    let named = |name: String| {
+        SandboxMode::ALL.into_iter().find(|mode| mode.name() == name).unwrap_or_default()
+    };
+    PossibleValuesParser::new(SandboxMode::ALL.map(SandboxMode::name)).map(named)
+}
+
+impl AgentFlags {
+    pub fn options(self) -> Result<SessionOptions> {
+        let resolve = |cwd: PathBuf| {
+            cwd.join(".")
+                .canonicalize()
+                .with_context(|| format!("cannot use {} as the workspace", cwd.display()))
+        };
+        Ok(SessionOptions {
+            model: self.model.map(|model| model.to_string()),
+            effort: self.effort,
+            permission: self.permission,
+            allow_network: self.allow_network,
+            cwd: self.cwd.map(resolve).transpose()?,
+        })
+    }
+}
+
+/// An `EVENT` argument.
+#[derive(Clone, Copy)]
+pub enum EventRef {
+    Seq(Seq),
+    TurnEnd(u32),
+}
+
+impl FromStr for EventRef {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.strip_prefix("turn:") {
+            Some(turn) => turn.parse().map(Self::TurnEnd),
+            None => text.parse().map(Self::Seq),
+        };
+        parsed.map_err(|_| "give an event's number, as \"dsh replay\" shows it, or turn:N")
+    }
+}
+
+/// A mistake in the command line that clap cannot see. It exits with 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}

@@ -1,0 +1,22 @@
+//! Every plugin that a row can name.
+
+use dsh_actors::Plugin;
+
+pub fn built_in_plugins() -> Vec<Plugin> {
+    [
+        dsh_access::plugins(),
+        dsh_agent::plugins(),
+        dsh_context::plugins(),
+        dsh_fetch::plugins(),
+        dsh_headless::plugins(),
+        dsh_journal::plugins(),
+        dsh_llm::plugins(),
+        dsh_rehearsal::plugins(),
+        dsh_sandbox::plugins(),
+        dsh_shell::plugins(),
+        dsh_workspace::plugins(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}

@@ -1,0 +1,64 @@
+//! One file for each command.
+
+mod demo;
+mod fork;
+pub mod headless;
+mod locate;
+mod replay;
+mod resume;
+mod sessions;
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::{args::Usage, profile::nearest, shell::Shell};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a task to its end, and print the last answer
+    Headless(headless::Headless),
+    /// Continue a session, in the same turn if it was interrupted
+    Resume(resume::Resume),
+    /// List this folder's sessions, newest first
+    Sessions(sessions::Sessions),
+    /// Show what happened in a session
+    Replay(replay::Replay),
+    /// Start a new session from any event of another, and print its id
+    Fork(fork::Fork),
+    /// Watch a scripted run be killed, resumed, replayed and forked; it needs no key
+    Demo(demo::Demo),
+}
+
+/// Returns the exit code.
+pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) -> Result<u8> {
+    if shell.launcher.dump_config {
+        std::io::stdout().write_all(shell.compose("headless")?.dump()?.as_bytes())?;
+        return Ok(0);
+    }
+    match command {
+        Some(Command::Headless(command)) => command.run(shell),
+        Some(Command::Resume(command)) => command.run(shell),
+        Some(Command::Sessions(command)) => command.run(shell),
+        Some(Command::Replay(command)) => command.run(shell),
+        Some(Command::Fork(command)) => command.run(shell),
+        Some(Command::Demo(command)) => command.run(shell),
+        None => {
+            refuse_typo(&bare.task)?;
+            bare.run(shell)
+        }
+    }
+}
+
+/// A lone word close to a command's name is a slip, and must not set an agent to work.
+fn refuse_typo(task: &[String]) -> Result<(), Usage> {
+    let commands = Command::augment_subcommands(clap::Command::new("dsh"));
+    let [word] = task else { return Ok(()) };
+    match nearest(word, commands.get_subcommands().map(clap::Command::get_name)) {
+        Some(name) => Err(Usage(format!(
+            "there is no command {word:?}; did you mean \"dsh {name}\"? To give it as a task, use \"dsh headless {word}\""
+        ))),
+        None => Ok(()),
+    }
+}

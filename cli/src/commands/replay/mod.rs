@@ -1,0 +1,52 @@
+//! `dsh replay`. It reads as a secondary, so it works on a live session and changes nothing.
+
+mod show;
+mod verify;
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    args::{EventRef, Usage},
+    shell::Shell,
+};
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// The session [default: this folder's newest]
+    session: Option<String>,
+    /// Print each event as a line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Cut nothing short, and show prompts and injected context too
+    #[arg(long, conflicts_with = "json")]
+    full: bool,
+    /// The first event to show
+    #[arg(long, value_name = "EVENT")]
+    from: Option<EventRef>,
+    /// The last event to show
+    #[arg(long, value_name = "EVENT")]
+    to: Option<EventRef>,
+    /// Keep showing events for as long as another process runs the session
+    #[arg(long, conflicts_with = "to")]
+    follow: bool,
+    /// Check every event, every request's hash and the checkpoint
+    #[arg(long, conflicts_with_all = ["from", "to", "follow", "full", "json"])]
+    verify: bool,
+}
+
+impl Replay {
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let tree = shell.session(self.session.as_deref())?;
+        let reader = tree.read()?;
+        if self.verify {
+            verify::verify(&tree, &reader)?;
+        } else {
+            let from = self.from.map_or(Ok(0), |event| event.locate(&reader))?;
+            let end =
+                self.to.map_or(Ok(u64::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
+            ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));
+            show::show(&tree, &reader, from..end, &self)?;
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,34 @@
+//! `dsh replay --verify`: shows that the journal explains every request that was sent.
+
+use std::io::{Write, stdout};
+
+use anyhow::{Result, ensure};
+use dsh_events::{Event, Seq};
+use dsh_projections::SessionState;
+use dsh_store::{Reader, Tree};
+
+pub fn verify(tree: &Tree, reader: &Reader) -> Result<()> {
+    let (id, mut state, mut requests) = (tree.id(), SessionState::default(), 0);
+    dsh_journal::fold(reader, &mut state, Seq::MAX, |event, _, state| {
+        if let Event::LlmRequest(sent) = &event.event {
+            let rebuilt = state.request().hash();
+            ensure!(
+                rebuilt == sent.hash,
+                "event {} of session {id} sent the request {}, but the events before it give {rebuilt}",
+                event.seq,
+                sent.hash
+            );
+            requests += 1;
+        }
+        Ok(())
+    })?;
+    ensure!(
+        dsh_journal::load(tree, reader)? == state,
+        "the checkpoint of session {id} disagrees with its events; delete journals/{id}/checkpoint in the dsh home"
+    );
+    Ok(writeln!(
+        stdout(),
+        "session {id}: {} valid events; {requests} requests rebuilt, each with the hash that was recorded",
+        state.position.next_seq()
+    )?)
+}

@@ -1,0 +1,63 @@
+//! The command line: parse it, compose a profile, mount it.
+
+mod args;
+mod catalogue;
+mod commands;
+mod profile;
+mod shell;
+
+use std::{
+    io::{ErrorKind, Write},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+pub use catalogue::built_in_plugins;
+use clap::Parser;
+use dsh_actors::Plugin;
+use dsh_projections::printable;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::{args::Args, shell::Shell};
+
+/// Runs `dsh` with these plugins to choose its rows from.
+pub fn main(catalogue: fn() -> Vec<Plugin>) -> ExitCode {
+    dsh_sandbox::run_helper_if_asked();
+    let Args { launcher, command, task } = Args::parse();
+    let run = || {
+        trace_if_asked()?;
+        commands::run(command, task, &Shell::new(launcher, catalogue)?)
+    };
+    match run() {
+        Ok(code) => code.into(),
+        // Whoever was reading has seen enough, as with `dsh replay | head`.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            141.into()
+        }
+        Err(error) => {
+            warn(&format!("{error:#}"));
+            if error.is::<args::Usage>() { 2.into() } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+fn warn(message: &str) {
+    writeln!(std::io::stderr(), "dsh: {}", printable(message)).ok();
+}
+
+fn trace_if_asked() -> Result<()> {
+    let Some(filter) = std::env::var("DSH_LOG").ok().filter(|filter| !filter.is_empty()) else {
+        return Ok(());
+    };
+    let filter: Targets = filter
+        .parse()
+        .context("DSH_LOG should be a level or a list, such as debug or dsh_actors=trace,info")?;
+    Ok(tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(filter)
+        .try_init()?)
+}

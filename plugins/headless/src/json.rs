@@ -1,0 +1,55 @@
+//! The lines of `dsh headless --json`.
+
+use std::io::{self, Write};
+
+use dsh_actors::Session;
+use dsh_events::{Block, Event, TurnEndReason};
+use serde_json::{Value, json};
+
+/// Of any string but the final answer. `dsh replay --json` has them whole.
+const LONGEST: usize = 8192;
+
+fn print(line: Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
+fn cap(text: &str) -> &str {
+    &text[..text.floor_char_boundary(LONGEST)]
+}
+
+pub fn session(session: &Session) -> io::Result<()> {
+    let cwd = session.read(|state| state.settings.cwd.display().to_string());
+    print(json!({"type": "session", "sessionId": session.id(), "cwd": cwd}))
+}
+
+pub fn answer(text: &str) -> io::Result<()> {
+    print(json!({"type": "final", "text": text}))
+}
+
+pub fn event(event: &Event) -> io::Result<()> {
+    match event {
+        Event::TurnStart(start) => print(json!({"type": "status", "phase": "turn_start", "turn": start.turn})),
+        Event::StepStart(at) => print(json!({"type": "status", "phase": "step_start", "turn": at.turn, "step": at.step})),
+        Event::StepEnd(at) => print(json!({"type": "status", "phase": "step_end", "turn": at.turn, "step": at.step})),
+        Event::TurnEnd(end) => {
+            if let TurnEndReason::Error { error } = &end.reason {
+                print(json!({"type": "error", "message": cap(&error.message)}))?;
+            }
+            print(json!({"type": "status", "phase": "turn_end", "turn": end.turn, "reason": end.reason}))
+        }
+        Event::AssistantMessage(answer) => answer.message.content.iter().try_for_each(|block| match block {
+            Block::Reasoning { text } if !text.is_empty() => print(json!({"type": "thinking", "text": cap(text)})),
+            Block::Text { text } if !text.is_empty() => print(json!({"type": "text", "text": cap(text)})),
+            Block::ToolCall(call) => {
+                let input = serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(cap(&call.arguments)));
+                print(json!({"type": "tool_call", "callId": call.id, "tool": call.name, "input": input}))
+            }
+            _ => Ok(()),
+        }),
+        Event::ToolResult(result) => {
+            let (message, status) = (&result.message, if result.message.is_error { "error" } else { "completed" });
+            print(json!({"type": "tool_result", "callId": message.tool_call_id, "status": status, "result": cap(&message.text())}))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,14 @@
+//! The row `headless`: runs a session until it is idle, and prints the last answer.
+
+mod json;
+mod paint;
+mod progress;
+mod run;
+
+use dsh_actors::Plugin;
+pub use paint::{Detail, Painter};
+pub use run::{Config, Job};
+
+pub fn plugins() -> Vec<Plugin> {
+    vec![run::plugin()]
+}

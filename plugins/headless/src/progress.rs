@@ -1,0 +1,142 @@
+//! What a run shows on stderr: on a terminal, all that it does as it does it; elsewhere, only warnings.
+
+use std::{
+    io::{IsTerminal, Write, stderr},
+    time::Duration,
+};
+
+use dsh_events::{Event, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
+use dsh_projections::{Projection, Tone, Trajectory, printable};
+use tokio::time::{Instant, sleep_until};
+use unicode_width::UnicodeWidthChar;
+
+use crate::{Detail, Painter};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// More than a line holds.
+const TAIL_BYTES: usize = 2048;
+
+pub struct Progress {
+    terminal: bool,
+    trajectory: Trajectory,
+    painter: Painter,
+    /// What the last line, which is redrawn in place, is about.
+    status: Option<Status>,
+    drawn: Instant,
+}
+
+enum Status {
+    /// For the model, since then.
+    Waiting(Instant),
+    /// The end of what the model has written.
+    Streaming(String),
+    /// Until then.
+    BackingOff(Instant),
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let painter = Painter::new(&stderr(), Detail::Progress);
+        Self {
+            terminal: stderr().is_terminal(),
+            trajectory: Trajectory::default(),
+            painter,
+            status: None,
+            drawn: Instant::now(),
+        }
+    }
+
+    pub fn show(&mut self, event: &SessionEvent) {
+        if !self.terminal && !matches!(event.event, Event::Notice(_) | Event::LlmRetry(_)) {
+            return;
+        }
+        let mut out = String::from(if self.status.is_some() { "\r\x1b[K" } else { "" });
+        self.trajectory.apply(event);
+        // The answer, or the reason that there is none, is printed when the run ends.
+        let is_printed_later = matches!(&event.event, Event::TurnEnd(TurnEnd { reason, .. }) if *reason != TurnEndReason::Completed);
+        for row in self.trajectory.take_rows() {
+            let wanted = match row.tone {
+                Tone::Quiet | Tone::User | Tone::Answer => false,
+                Tone::Turn => matches!(event.event, Event::TurnEnd(_)),
+                _ => true,
+            };
+            if wanted && !is_printed_later {
+                out += &self.painter.paint(&row);
+            }
+        }
+        if self.terminal {
+            self.status = next_status(self.status.take(), &event.event);
+        }
+        self.draw(out);
+    }
+
+    /// Waits until a count of seconds is due to change, and redraws it.
+    pub async fn tick(&mut self) {
+        if !matches!(self.status, Some(Status::Waiting(_) | Status::BackingOff(_))) {
+            return std::future::pending().await;
+        }
+        sleep_until(self.drawn + SECOND).await;
+        self.draw("\r\x1b[K".into());
+    }
+
+    fn draw(&mut self, mut out: String) {
+        self.drawn = Instant::now();
+        let line = match &self.status {
+            None => String::new(),
+            Some(Status::Waiting(since)) => {
+                format!("waiting for the model, {} s", since.elapsed().as_secs())
+            }
+            Some(Status::BackingOff(until)) => {
+                format!("trying again in {:.0} s", (*until - self.drawn).as_secs_f64().ceil())
+            }
+            Some(Status::Streaming(text)) => {
+                printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+            }
+        };
+        if !line.is_empty() {
+            out += &self.painter.dim(last_columns(&line));
+        }
+        stderr().write_all(out.as_bytes()).ok();
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.status.take().is_some() {
+            self.draw("\r\x1b[K".into());
+        }
+    }
+}
+
+fn next_status(status: Option<Status>, event: &Event) -> Option<Status> {
+    match event {
+        Event::LlmRequest(_) => Some(Status::Waiting(Instant::now())),
+        Event::LlmRetry(retry) => Instant::now()
+            .checked_add(Duration::from_millis(retry.delay_ms))
+            .map(Status::BackingOff),
+        Event::AssistantChunks(chunks) => {
+            let mut text =
+                if let Some(Status::Streaming(text)) = status { text } else { String::new() };
+            text.extend(chunks.stream.iter().flat_map(StreamItem::texts).map(String::as_str));
+            Some(Status::Streaming(
+                text.split_off(text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES))),
+            ))
+        }
+        Event::AssistantMessage(_) | Event::StepEnd(_) => None,
+        _ => status,
+    }
+}
+
+/// The end of `line` that fits the terminal without wrapping.
+fn last_columns(line: &str) -> &str {
+    let columns = rustix::termios::tcgetwinsize(stderr())
+        .ok()
+        .map(|size| size.ws_col)
+        .filter(|columns| *columns > 0);
+    let mut room = usize::from(columns.unwrap_or(80)) - 1;
+    let fitting = line.char_indices().rev().take_while(|(_, c)| {
+        room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()
+    });
+    &line[fitting.last().map_or(line.len(), |(start, _)| start)..]
+}

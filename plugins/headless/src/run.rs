@@ -1,0 +1,194 @@
+//! One headless run. Each part can be done twice, so a restart of this plugin just does it all again.
+
+use std::{
+    io::{IsTerminal, Write},
+    path::PathBuf,
+    pin::pin,
+};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use dsh_actors::{
+    Context, Plugin, Session, SessionOptions,
+    seams::{Agents, Delivery, Journal},
+};
+use dsh_events::{Message, MessageId, SessionEvent, SessionId, TurnEndReason};
+use dsh_projections::{Owed, printable};
+use futures_util::StreamExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{json, progress::Progress};
+
+const INTERRUPTED: u8 = 130;
+const TERMINATED: u8 = 143;
+
+/// The command line fills this in.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub job: Option<Job>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Job {
+    pub session: SessionId,
+    /// Whether to start the session, rather than continue it.
+    pub create: bool,
+    /// Without one, the session only does what it is owed.
+    pub task: Option<String>,
+    /// Chosen ahead, so that the task counts once however often it is sent.
+    pub task_id: MessageId,
+    /// Prints a line of JSON for each thing that happens.
+    pub json: bool,
+    pub options: SessionOptions,
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("headless", start).injects::<Journal>().injects::<Agents>().essential()
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    let job = config
+        .job
+        .context("there is no task; give one, as in: dsh headless \"fix the failing test\"")?;
+    let run = Run { job, journal: cx.inject()?, agents: cx.inject()?, cwd: cx.launch.cwd.clone() };
+    let kernel = cx.kernel.clone();
+    cx.spawn_local(async move {
+        let outcome = run.run().await;
+        // This plugin is about to restart along with the one that stopped under it.
+        if !outcome.as_ref().is_err_and(|error| error.is::<dsh_actors::Stopped>()) {
+            kernel.exit(outcome);
+        }
+    });
+    Ok(())
+}
+
+struct Run {
+    job: Job,
+    journal: Journal,
+    agents: Agents,
+    cwd: PathBuf,
+}
+
+impl Run {
+    async fn run(&self) -> Result<u8> {
+        let (mut interrupts, mut terminations) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let session = self.open().await?;
+        let end = || session.read(|state| state.position.next_seq());
+        let (mut seen, mut progress) = (end(), Progress::new());
+        let mut events = pin!(session.follow(seen));
+        if self.job.json {
+            json::session(&session)?;
+        }
+        let mut work = pin!(self.work(&session));
+        let mut interrupted = false;
+        loop {
+            tokio::select! {
+                biased;
+                _ = interrupts.recv() => {
+                    if std::mem::replace(&mut interrupted, true) {
+                        return Ok(INTERRUPTED);
+                    }
+                    self.agents.cancel(session.clone()).await?;
+                }
+                // The turn is left open, to be resumed.
+                _ = terminations.recv() => return Ok(TERMINATED),
+                done = &mut work => break done?,
+                Some(event) = events.next() => seen = self.show(&*event?, &mut progress)?,
+                () = progress.tick() => {}
+            }
+        }
+        while seen < end()
+            && let Some(event) = events.next().await
+        {
+            seen = self.show(&*event?, &mut progress)?;
+        }
+        drop(progress);
+        self.conclude(&session, interrupted)
+    }
+
+    async fn open(&self) -> Result<Session> {
+        let Job { session: id, create, options, .. } = &self.job;
+        let session = match create {
+            true => {
+                self.journal
+                    .create(id.clone(), options.cwd.clone().unwrap_or_else(|| self.cwd.clone()))
+                    .await?
+            }
+            false => self.journal.open(id.clone()).await?,
+        };
+        let mut options = options.clone();
+        if options.model.is_none()
+            && options.effort.is_some()
+            && session.read(|state| state.settings.model.is_none())
+        {
+            options.model = Some(self.agents.default_model().await?.to_string());
+        }
+        options.apply(&session)?;
+        let (workspace, owed) = session.read(|state| {
+            (
+                state.settings.workspace.clone(),
+                state.owed() != Owed::Nothing || state.stopped_short(),
+            )
+        });
+        ensure!(
+            workspace.is_dir() || !(owed || self.job.task.is_some()),
+            "the workspace of session {id}, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
+            workspace.display()
+        );
+        Ok(session)
+    }
+
+    async fn work(&self, session: &Session) -> Result<()> {
+        match &self.job.task {
+            Some(task) => {
+                let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
+                self.agents.send(session.clone(), message, Delivery::Steer).await?;
+            }
+            None => self.agents.resume(session.clone()).await?,
+        }
+        self.agents.idle(session.clone()).await
+    }
+
+    /// Returns the seq after the event.
+    fn show(&self, event: &SessionEvent, progress: &mut Progress) -> Result<u64> {
+        if self.job.json {
+            json::event(&event.event)?;
+        }
+        progress.show(event);
+        Ok(event.seq + 1)
+    }
+
+    fn conclude(&self, session: &Session, interrupted: bool) -> Result<u8> {
+        let (reason, answer) =
+            session.read(|state| (state.progress.turn_end.clone(), state.progress.answer.clone()));
+        let go_on = format!("\"dsh resume {}\" goes on from here", session.id());
+        match reason {
+            Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
+            Some(TurnEndReason::Blocked { reason }) => bail!("{reason}\nNothing is lost: {go_on}."),
+            Some(TurnEndReason::Aborted) if interrupted => {
+                writeln!(std::io::stderr(), "dsh: interrupted; {go_on}").ok();
+                return Ok(INTERRUPTED);
+            }
+            Some(TurnEndReason::Aborted) => bail!("the turn was cancelled; {go_on}"),
+            Some(TurnEndReason::Completed | TurnEndReason::MaxTokens) | None => {}
+        }
+        let mut stdout = std::io::stdout().lock();
+        if self.job.json {
+            json::answer(&answer)?;
+        } else if !answer.is_empty() {
+            let answer =
+                if stdout.is_terminal() { printable(&answer) } else { answer.as_str().into() };
+            writeln!(stdout, "{}", answer.trim_end_matches('\n'))?;
+        }
+        ensure!(
+            reason != Some(TurnEndReason::MaxTokens),
+            "the answer was cut off at the model's output limit; ask for the rest with: dsh resume {} \"go on\"",
+            session.id()
+        );
+        Ok(0)
+    }
+}

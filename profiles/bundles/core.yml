@@ -1,0 +1,6 @@
+- insert:
+    - {id: journal, name: journal}
+    - {id: blobs, name: blobs}
+    - {id: tools, name: tools}
+    - {id: system-prompt, name: system-prompt}
+    - {id: agent-loop, name: agent-loop}

@@ -1,0 +1,3 @@
+- insert:
+    - {id: llm-scripted, name: llm-scripted, disabled: true}
+    - {id: fault-injection, name: fault-injection, disabled: true}

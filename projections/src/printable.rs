@@ -1,0 +1,30 @@
+//! Keeps text from models, tools and files from acting on a terminal.
+
+use std::borrow::Cow;
+
+/// Shows each control character as a visible symbol, all but newlines and tabs. So too the marks
+/// that reverse the direction of text, with which one command could pass for another.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let symbol = |c: char| {
+        char::from_u32(0x2400 + c as u32).filter(|_| c < ' ').unwrap_or(char::REPLACEMENT_CHARACTER)
+    };
+    text.replace("\r\n", "\n").chars().map(|c| if acts(c) { symbol(c) } else { c }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn escapes_become_visible_and_ordinary_text_stays() {
+        assert_eq!(
+            super::printable("é\t中\r\n\x1b[2J\r\u{9b}\u{202e}"),
+            "é\t中\n␛[2J␍\u{fffd}\u{fffd}"
+        );
+    }
+}

@@ -1,0 +1,29 @@
+//! Times, sizes and token counts in a few characters.
+
+use dsh_events::{Millis, Usage};
+
+pub fn duration(millis: Millis) -> String {
+    match (millis.max(0), millis / 1000) {
+        (millis @ ..1000, _) => format!("{millis} ms"),
+        (millis, ..60) => format!("{:.1} s", millis as f64 / 1000.0),
+        (_, seconds @ ..3600) => format!("{} min {} s", seconds / 60, seconds % 60),
+        (_, seconds) => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub fn bytes(count: usize) -> String {
+    match count {
+        ..1000 => format!("{count} B"),
+        1000..1_000_000 => format!("{:.1} KB", count as f64 / 1e3),
+        _ => format!("{:.1} MB", count as f64 / 1e6),
+    }
+}
+
+pub fn tokens(usage: &Usage) -> String {
+    let prompt = usage.prompt_tokens();
+    let cached = match usage.cache_read_tokens {
+        0 => String::new(),
+        hits => format!(" ({:.0}% cached)", 100.0 * hits as f64 / prompt as f64),
+    };
+    format!("{prompt} tokens in{cached}, {} out", usage.output_tokens)
+}

@@ -1,0 +1,1 @@
+//! The loop, the journal and the commands that read it.

@@ -1,0 +1,5 @@
+//! End-to-end tests: the real `dsh` binary, a temporary home, and servers on loopback.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod core;
+pub mod support;

@@ -1,0 +1,20 @@
+//! What the tests stand on.
+
+pub mod model;
+mod process;
+mod world;
+
+pub use model::{Model, Reply, Request};
+pub use process::{Ended, Running, wait_until};
+pub use serde_json::{Value, json};
+pub use world::{API_KEY, World, of_type};
+
+/// A call to the `bash` tool.
+pub fn bash(command: &str) -> Reply {
+    Reply::call("bash", json!({"command": command, "description": "Run a command"}))
+}
+
+/// A call to the `read` tool.
+pub fn read(path: &str) -> Reply {
+    Reply::call("read", json!({"file_path": path}))
+}
