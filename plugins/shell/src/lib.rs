@@ -1,7 +1,23 @@
 //! Shell commands, background jobs and terminals.
 
+mod bash;
+mod command;
+mod jobs;
+mod launcher;
+mod marker;
+mod output;
+mod persistent;
+mod shell;
+mod terminal;
+
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    vec![
+        bash::plugin(),
+        persistent::plugin(),
+        jobs::plugin(),
+        jobs::tools::plugin(),
+        terminal::plugin(),
+    ]
 }

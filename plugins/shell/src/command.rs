@@ -1,0 +1,190 @@
+//! One command in a bash of its own, from its start to what the model is told.
+
+use std::time::Duration;
+
+use dsh_actors::{
+    BoxFuture, Scope,
+    seams::{Exit, ProcessControl, Stdio},
+    tool::{Output, ToolError},
+};
+use dsh_events::JobStatus;
+use futures_util::{FutureExt, future::Shared};
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    launcher::{Launcher, Place},
+    output::{Capture, render},
+};
+
+/// How long output may go on after the process has ended. Only a child that holds the pipe uses it.
+pub const LINGER: Duration = Duration::from_millis(50);
+
+/// From SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+const STDERR: &str = "[stderr]\n";
+
+#[derive(Clone)]
+pub struct Streams {
+    stdout: Capture,
+    stderr: Capture,
+}
+
+impl Streams {
+    pub fn new(launcher: &Launcher, place: &Place) -> Self {
+        Self { stdout: launcher.capture(place, 0), stderr: launcher.capture(place, 0) }
+    }
+
+    pub fn text(&self, take: fn(&Capture) -> String) -> String {
+        let (mut text, errors) = (take(&self.stdout), take(&self.stderr));
+        if !errors.is_empty() {
+            text.push_str(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            text.push_str(STDERR);
+            text.push_str(&errors);
+        }
+        text
+    }
+}
+
+/// Dropping it kills the whole tree.
+pub struct Command {
+    control: Box<dyn ProcessControl>,
+    /// Ends when nothing holds either pipe.
+    reading: Shared<BoxFuture<'static, ()>>,
+    streams: Streams,
+    place: Place,
+    scope: Scope,
+}
+
+/// How a command ended.
+pub struct Ending {
+    pub exit: Exit,
+    /// It was told to stop.
+    pub stopped: bool,
+    pub output: String,
+    pub notes: Vec<String>,
+}
+
+impl Command {
+    pub async fn start(
+        launcher: &Launcher,
+        place: &Place,
+        command: &str,
+        streams: Streams,
+    ) -> Result<Self, ToolError> {
+        let process = launcher.bash(place, &["-c", "--", command], Stdio::OutputOnly, &[]).await?;
+        let stderr = process.stderr.unwrap_or_else(|| Box::new(tokio::io::empty()));
+        let stdout = streams.stdout.clone().fill(process.stdout, |_| {});
+        let stderr = streams.stderr.clone().fill(stderr, |_| {});
+        Ok(Self {
+            control: process.control,
+            reading: futures_util::future::join(stdout, stderr).map(drop).boxed().shared(),
+            streams,
+            place: place.clone(),
+            scope: launcher.scope.clone(),
+        })
+    }
+
+    /// Waits until bash ends, or until `stop` does and the whole tree has been killed.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Ending {
+        let Self { control, reading, streams, place, scope } = self;
+        let ended = alongside(reading.clone(), async {
+            tokio::select! {
+                biased;
+                exit = control.wait() => Some(exit),
+                () = stop => None,
+            }
+        });
+        let stopped = ended.await.is_none();
+        if stopped {
+            control.signal(libc::SIGTERM);
+            timeout(GRACE, reading.clone().then(|()| control.wait())).await.ok();
+            control.kill().await;
+        }
+        let exit = control.wait().await;
+        let outlived = timeout(LINGER, reading.clone()).await.is_err() && !stopped;
+        let mut ending = Ending::new(exit, stopped, streams.text(Capture::finish), &place);
+        if outlived {
+            // Were the pipes closed or left to fill, the child would die or stall at its next write.
+            scope.spawn(reading);
+            ending.notes.push(
+                "a background process goes on, and its further output is discarded".to_owned(),
+            );
+        }
+        control.release();
+        ending
+    }
+
+    pub async fn run_for(self, limit: Duration) -> Output {
+        self.run(sleep(limit)).await.into_output(limit)
+    }
+}
+
+/// Drives `background` for as long as `work` takes.
+pub async fn alongside<T>(background: impl Future, work: impl Future<Output = T>) -> T {
+    tokio::select! {
+        biased;
+        never = background.then(|_| std::future::pending()) => never,
+        value = work => value,
+    }
+}
+
+impl Ending {
+    pub fn new(exit: Exit, stopped: bool, output: String, place: &Place) -> Self {
+        // A command that succeeded may well have printed a log full of errors.
+        let complaints = match exit {
+            Exit::Code(0) => output.rsplit_once(STDERR).map_or("", |(_, errors)| errors),
+            _ => &output,
+        };
+        let denial = place.policy.explain_failure(complaints, &place.cwd);
+        let notes = denial.map(|denial| format!("sandbox: {denial}")).into_iter().collect();
+        Self { exit, stopped, output, notes }
+    }
+
+    /// As a shell would report it.
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.exit {
+            Exit::Code(code) => Some(code),
+            Exit::Signal(signal) => Some(128 + signal),
+            Exit::Lost => None,
+        }
+    }
+
+    pub fn status(&self) -> JobStatus {
+        match self.exit {
+            _ if self.stopped => JobStatus::Killed,
+            Exit::Code(0) => JobStatus::Completed,
+            Exit::Lost => JobStatus::Lost,
+            _ => JobStatus::Failed,
+        }
+    }
+
+    /// For a command that is stopped only by running past `limit`.
+    pub fn into_output(mut self, limit: Duration) -> Output {
+        if self.stopped {
+            self.notes.insert(0, format!("timed out after {}ms", limit.as_millis()));
+        }
+        self.notes.extend(match self.exit {
+            Exit::Code(0) => None,
+            Exit::Code(code) => Some(format!("exit code: {code}")),
+            Exit::Signal(signal) => Some(format!("killed by signal: {}", signal_name(signal))),
+            Exit::Lost => Some("the sandbox stopped, so the outcome is unknown".to_owned()),
+        });
+        let exit_code = self.exit_code();
+        let mut output = Output::text(render(&self.output, self.notes));
+        output.meta.exit_code = exit_code;
+        output
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    macro_rules! named {
+        ($($name:ident)*) => {
+            match signal {
+                $(libc::$name => stringify!($name).to_owned(),)*
+                _ => signal.to_string(),
+            }
+        };
+    }
+    named!(SIGHUP SIGINT SIGQUIT SIGILL SIGABRT SIGBUS SIGFPE SIGKILL SIGSEGV SIGPIPE SIGALRM SIGTERM SIGSYS)
+}
