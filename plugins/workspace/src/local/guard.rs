@@ -1,0 +1,86 @@
+//! The one way to a file: resolve its links, ask the policy, then open it without following any.
+//!
+//! A command that swaps a link in between the check and the open only makes the open fail.
+
+use std::{
+    fs::{File, Metadata},
+    io::{self, ErrorKind},
+    path::{Component, Path, PathBuf},
+};
+
+use dsh_actors::{
+    seams::{FS_NOT_FOUND, Policy},
+    tool::ToolError,
+};
+use rustix::{
+    fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
+    io::Errno,
+};
+
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+
+pub fn readable(policy: &Policy, path: &Path) -> Result<PathBuf, ToolError> {
+    let path = canonical(path).map_err(failed("resolve", path))?;
+    policy.check_read(&path).map(|()| path)
+}
+
+pub fn writable(policy: &Policy, path: &Path) -> Result<PathBuf, ToolError> {
+    let path = readable(policy, path)?;
+    policy.check_write(&path).map(|()| path)
+}
+
+/// Unlike `fs::canonicalize`, it also says where a file would be created, through a dangling link too.
+fn canonical(path: &Path) -> io::Result<PathBuf> {
+    fn follow(resolved: &mut PathBuf, rest: &Path, links: &mut usize) -> io::Result<()> {
+        for component in rest.components() {
+            match component {
+                Component::CurDir => continue,
+                Component::ParentDir => _ = resolved.pop(),
+                _ => resolved.push(component),
+            }
+            if let Ok(target) = resolved.read_link() {
+                *links = links.checked_sub(1).ok_or(Errno::LOOP)?;
+                resolved.pop();
+                follow(resolved, &target, links)?;
+            }
+        }
+        Ok(())
+    }
+    let (mut resolved, mut links) = (PathBuf::from("/"), MOST_LINKS);
+    follow(&mut resolved, path, &mut links).map(|()| resolved)
+}
+
+pub fn open(canonical: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    Ok(openat2(CWD, canonical, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
+}
+
+/// Merely opening a device or a FIFO can have an effect, so the kind is checked before as well.
+pub fn open_regular(canonical: &Path, flags: OFlags) -> Result<(File, Metadata), ToolError> {
+    let regular = |metadata: io::Result<Metadata>| {
+        let metadata = metadata.map_err(failed("open", canonical))?;
+        if metadata.is_file() {
+            return Ok(metadata);
+        }
+        let kind = if metadata.is_dir() { "a folder" } else { "a FIFO, a socket or a device" };
+        let message = format!("{} is {kind}, not a regular file", canonical.display());
+        Err(ToolError::new("FS_NOT_REGULAR_FILE", message))
+    };
+    regular(canonical.symlink_metadata())?;
+    let file = open(canonical, flags).map_err(failed("open", canonical))?;
+    regular(file.metadata()).map(|metadata| (file, metadata))
+}
+
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> ToolError {
+    move |error| match error.kind() {
+        ErrorKind::NotFound => {
+            ToolError::new(FS_NOT_FOUND, format!("{} does not exist", path.display()))
+        }
+        _ => ToolError::new("FS_FAILED", format!("cannot {action} {}: {error}", path.display())),
+    }
+}

@@ -1,0 +1,96 @@
+//! A window of a file's lines, in flat memory however long the file or its lines.
+
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+    time::Instant,
+};
+
+use dsh_actors::{
+    seams::{LinePage, LineWindow, Policy},
+    tool::ToolError,
+};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{
+    TIME_LIMIT,
+    guard::failed,
+    read::{self, SMALL, Started},
+};
+use crate::text::{Encoding, check_text, decode_line};
+
+const BUFFER: usize = 64 << 10;
+
+pub fn page(policy: &Policy, path: &Path, window: LineWindow) -> Result<LinePage, ToolError> {
+    let Started { path, version, start, rest } = read::start(policy, path, BUFFER as u64)?;
+    check_text(&path, &start)?;
+    let is_whole = rest.is_none();
+    let rest = rest.map_or(Box::new(io::empty()) as Box<dyn Read>, |file| Box::new(file));
+    let source: Box<dyn BufRead> = match Encoding::marked(&start) {
+        (Encoding::Utf8, body) if is_whole => Box::new(body),
+        (Encoding::Utf8, body) => Box::new(body.chain(BufReader::with_capacity(BUFFER, rest))),
+        _ => {
+            let utf8 = DecodeReaderBytesBuilder::new().strip_bom(true).build(start.chain(rest));
+            Box::new(BufReader::new(utf8))
+        }
+    };
+    let mut lines = Lines { source, passed: 0, deadline: Instant::now() + TIME_LIMIT };
+    let (lines, total) = lines.window(window, is_whole).map_err(failed("read", &path))?;
+    Ok(LinePage { path, version, lines, total })
+}
+
+struct Lines<'a> {
+    source: Box<dyn BufRead + 'a>,
+    passed: u64,
+    deadline: Instant,
+}
+
+impl Lines<'_> {
+    fn window(
+        &mut self,
+        window: LineWindow,
+        count_all: bool,
+    ) -> io::Result<(Vec<String>, Option<u64>)> {
+        self.skip_to(window.first.saturating_sub(1))?;
+        let (mut lines, mut bytes, mut raw) = (Vec::new(), 0, Vec::new());
+        while lines.len() < window.count && bytes < window.bytes {
+            raw.clear();
+            if (&mut self.source).take(2 * SMALL).read_until(b'\n', &mut raw)? == 0 {
+                break;
+            }
+            self.passed += 1;
+            lines.push(decode_line(&raw, window.line_bytes));
+            bytes += raw.len().min(window.line_bytes);
+            // Only in a large file: the end of this line may be gigabytes away.
+            if raw.len() as u64 == 2 * SMALL && !raw.ends_with(b"\n") {
+                return Ok((lines, None));
+            }
+        }
+        if count_all {
+            self.skip_to(u64::MAX)?;
+        }
+        Ok((lines, self.source.fill_buf()?.is_empty().then_some(self.passed)))
+    }
+
+    /// Moves on until this many lines have been passed, or the file ends.
+    fn skip_to(&mut self, lines: u64) -> io::Result<()> {
+        let mut mid_line = false;
+        while self.passed < lines {
+            let buffer = self.source.fill_buf()?;
+            let Some(&last) = buffer.last() else {
+                self.passed += u64::from(mid_line);
+                break;
+            };
+            if Instant::now() > self.deadline {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            let (endings, left) = (memchr::memchr_iter(b'\n', buffer), lines - self.passed);
+            let count = endings.clone().count() as u64;
+            let goal = if count < left { None } else { endings.clone().nth(left as usize - 1) };
+            let used = goal.map_or(buffer.len(), |at| at + 1);
+            self.source.consume(used);
+            (self.passed, mid_line) = (self.passed + count.min(left), last != b'\n');
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! The `fs` seam on this machine's disks.
+
+mod guard;
+mod lines;
+mod read;
+mod search;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod write;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use dsh_actors::{Reply, Stopped, seams::*, tool::ToolError};
+use parking_lot::Mutex;
+
+use self::{walk::Progress, write::Writer};
+
+/// How long a search may take, or the way to a line far into a file.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+type Answer<T> = Reply<Result<T, ToolError>>;
+
+pub struct LocalFs {
+    /// One write at a time, so that two agents cannot both find a file as they expect it.
+    writer: Arc<Mutex<Writer>>,
+    searches: HashMap<u64, Weak<Progress>>,
+}
+
+impl LocalFs {
+    pub fn new(home: &Path) -> Self {
+        let writer = Writer { staging: home.join("staging") };
+        Self { writer: Arc::new(Mutex::new(writer)), searches: HashMap::new() }
+    }
+
+    fn begin_search(&mut self, id: u64) -> Arc<Progress> {
+        let progress = Arc::new(Progress::new());
+        self.searches.retain(|_, search| search.strong_count() > 0);
+        self.searches.insert(id, Arc::downgrade(&progress));
+        progress
+    }
+}
+
+impl Drop for LocalFs {
+    fn drop(&mut self) {
+        self.searches.values().filter_map(Weak::upgrade).for_each(|search| search.stop());
+    }
+}
+
+impl FsProvider for LocalFs {
+    fn stat(&mut self, policy: Arc<Policy>, path: PathBuf) -> Answer<Stat> {
+        Reply::blocking(move || read::stat(&policy, &path))
+    }
+
+    fn read(&mut self, policy: Arc<Policy>, path: PathBuf, limit: u64) -> Answer<FileBytes> {
+        Reply::blocking(move || read::bytes(&policy, &path, limit))
+    }
+
+    fn read_text(&mut self, policy: Arc<Policy>, path: PathBuf, limit: u64) -> Answer<FileText> {
+        Reply::blocking(move || read::text(&policy, &path, limit))
+    }
+
+    fn read_lines(
+        &mut self,
+        policy: Arc<Policy>,
+        path: PathBuf,
+        window: LineWindow,
+    ) -> Answer<LinePage> {
+        Reply::blocking(move || lines::page(&policy, &path, window))
+    }
+
+    fn list(
+        &mut self,
+        policy: Arc<Policy>,
+        path: PathBuf,
+        depth: usize,
+    ) -> Answer<Vec<FolderEntry>> {
+        Reply::blocking(move || read::list(&policy, &path, depth))
+    }
+
+    fn write(
+        &mut self,
+        policy: Arc<Policy>,
+        path: PathBuf,
+        expected: Option<String>,
+        content: Bytes,
+    ) -> Answer<String> {
+        let writer = self.writer.clone();
+        Reply::blocking(move || writer.lock().write(&policy, &path, expected, &content))
+    }
+
+    fn settle_write(&mut self, policy: Arc<Policy>, path: PathBuf, hash: String) -> Answer<()> {
+        let writer = self.writer.clone();
+        Reply::blocking(move || writer.lock().settle(&policy, &path, &hash))
+    }
+
+    fn spill(&mut self, policy: Arc<Policy>, text: String) -> Answer<PathBuf> {
+        Reply::blocking(move || write::spill(&policy, &text))
+    }
+
+    fn glob(&mut self, policy: Arc<Policy>, query: Search) -> Answer<Found<PathBuf>> {
+        let progress = self.begin_search(query.id);
+        Reply::blocking(move || search::glob(&policy, &query, &progress))
+    }
+
+    fn grep(&mut self, policy: Arc<Policy>, query: Search) -> Answer<Found<FileMatches>> {
+        let progress = self.begin_search(query.id);
+        Reply::blocking(move || search::grep(&policy, &query, &progress))
+    }
+
+    fn cancel_search(&mut self, id: u64) -> Reply<Result<(), Stopped>> {
+        if let Some(search) = self.searches.remove(&id).as_ref().and_then(Weak::upgrade) {
+            search.stop();
+        }
+        Reply::Now(Ok(()))
+    }
+}

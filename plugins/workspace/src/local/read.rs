@@ -1,0 +1,128 @@
+//! Looking at files and folders, and naming the version of a file that was seen.
+
+use std::{
+    fs::{File, Metadata},
+    io::{self, Read},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use dsh_actors::{seams::*, tool::ToolError};
+use rustix::fs::OFlags;
+
+use super::guard::{self, failed};
+use crate::text::{Encoding, check_text};
+
+/// Up to this size a file is read whole, and its version is its content's.
+pub const SMALL: u64 = 1 << 20;
+/// Every read is journaled with its version, so it is kept short.
+const VERSION_DIGITS: usize = 10;
+const MOST_ENTRIES: usize = 100_000;
+
+/// A small file keeps its version when it is touched or restored. A large one is not read for it.
+pub fn version(metadata: &Metadata, content: &[u8]) -> String {
+    let hash = if metadata.len() <= SMALL {
+        blake3::hash(content)
+    } else {
+        let times =
+            [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
+        blake3::hash(format!("{:?}", (metadata.ino(), metadata.len(), times)).as_bytes())
+    };
+    hash.to_hex()[..VERSION_DIGITS].into()
+}
+
+/// A file of which the start has been read: all of it, if it is small.
+pub struct Started {
+    pub path: PathBuf,
+    pub version: String,
+    pub start: Vec<u8>,
+    /// Unless `start` is the whole file.
+    pub rest: Option<File>,
+}
+
+/// Reads more than `wanted` bytes, if the file has them.
+pub fn start(policy: &Policy, path: &Path, wanted: u64) -> Result<Started, ToolError> {
+    let path = guard::readable(policy, path)?;
+    let (file, metadata) = guard::open_regular(&path, OFlags::RDONLY)?;
+    let limit = if metadata.len() <= SMALL { wanted.max(SMALL) } else { wanted }.saturating_add(1);
+    let mut start = Vec::with_capacity(limit.min(metadata.len() + 1) as usize);
+    (&file).take(limit).read_to_end(&mut start).map_err(failed("read", &path))?;
+    let rest = (start.len() as u64 == limit).then_some(file);
+    Ok(Started { version: version(&metadata, &start), path, start, rest })
+}
+
+pub fn bytes(policy: &Policy, path: &Path, limit: u64) -> Result<FileBytes, ToolError> {
+    let Started { path, version, mut start, .. } = start(policy, path, limit)?;
+    let truncated = start.len() as u64 > limit;
+    start.truncate(limit as usize);
+    Ok(FileBytes { path, version, bytes: start.into(), truncated })
+}
+
+pub fn text(policy: &Policy, path: &Path, limit: u64) -> Result<FileText, ToolError> {
+    let FileBytes { path, version, bytes, truncated } = bytes(policy, path, limit)?;
+    check_text(&path, &bytes)?;
+    let (encoding, mut body) = Encoding::marked(&bytes);
+    if truncated && encoding == Encoding::Utf8 {
+        // The limit may have split a character, whose first bytes would be read as Latin-1.
+        body = &body[..body.len() - body.utf8_chunks().last().map_or(0, |end| end.invalid().len())];
+    }
+    Ok(FileText { path, version, text: encoding.decode(body), truncated })
+}
+
+pub fn stat(policy: &Policy, path: &Path) -> Result<Stat, ToolError> {
+    let path = guard::readable(policy, path)?;
+    let (kind, size) = match path.symlink_metadata() {
+        Ok(metadata) => (kind(metadata.file_type()), metadata.len()),
+        Err(error) if guard::is_missing(&error) => (FileKind::Missing, 0),
+        Err(error) => return Err(failed("inspect", &path)(error)),
+    };
+    Ok(Stat { path, kind, size })
+}
+
+fn kind(file_type: std::fs::FileType) -> FileKind {
+    match (file_type.is_file(), file_type.is_dir()) {
+        (true, _) => FileKind::File,
+        (_, true) => FileKind::Folder,
+        _ => FileKind::Special,
+    }
+}
+
+pub fn list(policy: &Policy, path: &Path, depth: usize) -> Result<Vec<FolderEntry>, ToolError> {
+    let root = guard::readable(policy, path)?;
+    let mut entries = Vec::new();
+    list_into(&mut entries, policy, &root, Path::new(""), depth).map_err(failed("list", &root))?;
+    if entries.len() > MOST_ENTRIES {
+        let message = format!("{} holds more than {MOST_ENTRIES} entries", root.display());
+        return Err(ToolError::new("FS_TOO_LARGE", message));
+    }
+    entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    Ok(entries)
+}
+
+fn list_into(
+    entries: &mut Vec<FolderEntry>,
+    policy: &Policy,
+    root: &Path,
+    folder: &Path,
+    depth: usize,
+) -> io::Result<()> {
+    for entry in root.join(folder).read_dir()? {
+        if entries.len() > MOST_ENTRIES {
+            break;
+        }
+        let entry = entry?;
+        let (path, file_type) = (folder.join(entry.file_name()), entry.file_type()?);
+        let kind = if file_type.is_symlink() {
+            stat(policy, &entry.path()).map(|target| target.kind)
+        } else {
+            policy.check_read(&entry.path()).map(|()| kind(file_type))
+        };
+        let Ok(kind) = kind else { continue };
+        if file_type.is_dir() && depth > 1 {
+            // A folder that cannot be opened is still listed, as empty.
+            list_into(entries, policy, root, &path, depth - 1).ok();
+        }
+        entries.push(FolderEntry { path, kind });
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! A file's bytes as text, and changes to that text as bytes. No I/O.
+
+mod document;
+mod encoding;
+mod excerpt;
+mod nearest;
+mod replace;
+#[cfg(test)]
+mod tests;
+
+pub use document::Document;
+pub use encoding::{Encoding, check_text, decode_line};
+pub use excerpt::{CUT_MARGIN, LINE_LIMIT, cut, diff};
+pub use replace::Replacement;

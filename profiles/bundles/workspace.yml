@@ -1,0 +1,6 @@
+- insert:
+    - { id: fs, name: fs-local }
+    - { id: tool-fs, name: tool-fs }
+    - { id: tool-fs-search, name: tool-fs-search }
+    - { id: tool-working-directory, name: tool-working-directory }
+    - { id: tool-str-replace-editor, name: tool-str-replace-editor, disabled: true }
