@@ -126,6 +126,9 @@ impl Policy {
             let lower = line.to_ascii_lowercase();
             let says = |errors: &[&str]| errors.iter().any(|error| lower.contains(error));
             let refused = says(WRITE_ERRORS) || says(ACCESS_ERRORS);
+            if says(ACCESS_ERRORS) && says(&["socket", ".sock"]) {
+                return Some(self.denial("use a socket outside the sandbox", FULL));
+            }
             if refused || lower.contains("no such file") {
                 let named = paths_in(line, cwd).find_map(|path| {
                     self.read_denial(&path).or_else(|| refused.then(|| self.write_denial(&path))?)
@@ -167,15 +170,14 @@ impl Policy {
             let beneath = |rule: &PathRule| rule.access.is_guarded() && rule.path.starts_with(path);
             self.rules.iter().any(beneath) && !path.is_dir()
         };
+        let ordinary = path.starts_with(&self.workspace) || path.starts_with("/tmp");
         let (what, wider) = match access {
             _ if !self.is_confined() => return None,
             PathAccess::Write if !leads_to_guarded() => return None,
-            PathAccess::Read if !path.starts_with(&self.workspace) => {
-                (format!("write {shown}, which is outside the workspace"), FULL)
-            }
-            PathAccess::Read if self.mode == SandboxMode::ReadOnly => {
+            PathAccess::Read if self.mode == SandboxMode::ReadOnly && ordinary => {
                 (format!("write {shown}"), WRITE)
             }
+            PathAccess::Read => (format!("write {shown}, which is outside the workspace"), FULL),
             _ => (format!("write {shown}, which programs outside the sandbox rely on"), FULL),
         };
         Some(self.denial(&what, wider))
@@ -216,4 +218,68 @@ fn paths_in<'a>(line: &'a str, cwd: &'a Path) -> impl Iterator<Item = PathBuf> +
         }
         path
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy() -> Policy {
+        let rules = [
+            ("/home/u/.ssh", PathAccess::Hide),
+            ("/w", PathAccess::Write),
+            ("/w/.git/config", PathAccess::Protect),
+        ];
+        Policy {
+            mode: SandboxMode::WorkspaceWrite,
+            network: false,
+            rules: rules.map(|(path, access)| PathRule { path: path.into(), access }).into(),
+            ..Policy::unconfined("/w".into())
+        }
+    }
+
+    #[test]
+    fn a_rule_covers_whole_names_only() {
+        assert!(policy().check_write(Path::new("/w/.git/config-notes")).is_ok());
+        assert!(policy().check_write(Path::new("/w2/a")).is_err());
+        assert!(policy().check_read(Path::new("/home/u/.ssh-notes")).is_ok());
+    }
+
+    #[test]
+    fn a_missing_folder_above_a_protected_path_cannot_be_made_a_file() {
+        assert!(policy().check_write(Path::new("/w/.git")).is_err());
+    }
+
+    #[test]
+    fn denials_are_recognised_as_programs_word_them() {
+        for (output, named) in [
+            ("touch: cannot touch '../é b': Read-only file system", "write /é b,"),
+            ("bash: line 1: /opt/a b: Read-only file system", "write /opt/a b,"),
+            ("OSError: [Errno 30] Read-only file system: '/opt/x'", "write /opt/x,"),
+            ("npm error EROFS: read-only file system, mkdir '/usr/lib/x'", "write /usr/lib/x,"),
+            ("error: could not write config file .git/config: Device or resource busy", "config,"),
+            ("cat: /home/u/.ssh/id: No such file or directory", "read /home/u/.ssh/id,"),
+            ("Caused by:\n  Read-only file system (os error 30)", "write there"),
+            ("curl: (6) Could not resolve host: example.invalid", "\"network\""),
+            ("dial unix /run/x.sock: connect: permission denied", "socket outside"),
+        ] {
+            let said = policy().explain_failure(output, Path::new("/w")).unwrap_or_default();
+            assert!(
+                said.contains(named) && said.contains("sandbox_permissions"),
+                "{output}: {said}"
+            );
+        }
+    }
+
+    #[test]
+    fn ordinary_failures_are_not_blamed_on_the_sandbox() {
+        for output in [
+            "cat: /etc/nothing: No such file or directory",
+            "bash: line 1: ./run.sh: Permission denied",
+            "/usr/bin/bash: line 1: ./run.sh: Permission denied",
+            "test result: FAILED. 1 failed; see /opt/report",
+        ] {
+            assert_eq!(policy().explain_failure(output, Path::new("/w")), None, "{output}");
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use dsh_actors::Launch;
+use dsh_actors::seams::Secrets;
 use dsh_events::SandboxMode;
 use serde_json::Value;
 
@@ -36,7 +37,9 @@ pub async fn diagnose(
     let policy =
         policy::make(&launch.cwd, SandboxMode::WorkspaceWrite, false, launch, &parse(sandbox)?)?;
     let user_home = launch.user_home.as_deref();
-    let enclosure = Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home).await?;
+    let enclosure =
+        Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home, &Secrets::default())
+            .await?;
     enclosure.end().await;
     Ok(enclosure.enforcement.iter().flat_map(guarantees).collect())
 }

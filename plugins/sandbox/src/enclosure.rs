@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use dsh_actors::seams::{PathAccess, Policy};
+use dsh_actors::seams::{PathAccess, Policy, Secrets};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,11 +65,12 @@ impl Enclosure {
         policy: Arc<Policy>,
         config: &Config,
         user_home: Option<&Path>,
+        secrets: &Secrets,
     ) -> io::Result<Self> {
         let confinement = policy.is_confined().then(|| confinement(&policy, config)).transpose()?;
         let (warden, theirs) = Link::open()?;
         let mut command = helper::command(helper::WARDEN, theirs);
-        command.envs(environment::inherited());
+        command.envs(environment::inherited(secrets));
         let process = tokio::process::Command::from(command).spawn()?;
         warden.send(&confinement, &[]).await?;
         let enforcement = warden.receive::<Ready>().await?.0.map_err(io::Error::other)?;

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use dsh_actors::seams::Policy;
+use dsh_actors::seams::{Policy, Secrets};
 
 const SECRET_WORDS: &[&str] = &["KEY", "PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN"];
 /// Git's numbered settings go as a whole: with only their `KEY`s gone, git refuses to run.
@@ -46,8 +46,12 @@ const CARGO: Store =
 const GO: Store =
     Store { variable: "GOMODCACHE", usual: "go/pkg/mod", folder: "go-mod", sign: "cache/download" };
 
-pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(|(name, _)| !is_secret(&name.to_string_lossy()))
+/// A variable goes for its name, or because its value holds one of `secrets`.
+pub fn inherited(secrets: &Secrets) -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(|(name, value)| {
+        let value = value.to_string_lossy();
+        !is_secret(&name.to_string_lossy()) && secrets.redact(value.to_string()) == value
+    })
 }
 
 fn is_secret(name: &str) -> bool {
@@ -82,6 +86,9 @@ impl Redirects {
         }
         if !shared_temp {
             fixed.push(("TMPDIR", policy.scratch.clone()));
+        }
+        if std::env::var_os("XDG_RUNTIME_DIR").is_some() {
+            fixed.push(("XDG_RUNTIME_DIR", policy.scratch.clone()));
         }
         // The cache is on another mount than the workspace, so links between them fail.
         fixed.push(("UV_LINK_MODE", "copy".into()));

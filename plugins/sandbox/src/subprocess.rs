@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dsh_actors::hooks::PostExecute;
-use dsh_actors::seams::{Policy, Process, Spawn, Stdio, Subprocess, SubprocessProvider};
+use dsh_actors::seams::{
+    Credentials, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider,
+};
 use dsh_actors::tool::{Invocation, Outcome, ToolError};
 use dsh_actors::{Plugin, Reply, Scope};
 use dsh_events::Block;
@@ -115,8 +117,13 @@ impl Enclosures {
             }
             enclosure.end().await;
         }
+        let secrets = match self.scope.lookup::<Credentials>() {
+            Some(credentials) => credentials.secrets().await.map_err(io::Error::other)?,
+            None => Secrets::default(),
+        };
         let user_home = self.user_home.as_deref();
-        let enclosure = Arc::new(Enclosure::start(policy.clone(), &self.config, user_home).await?);
+        let enclosure =
+            Arc::new(Enclosure::start(policy.clone(), &self.config, user_home, &secrets).await?);
         self.running.lock().insert(key, enclosure.clone());
         if let Some(enforcement) = &enclosure.enforcement {
             self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use dsh_actors::seams::{PathAccess, PathRule};
 use rustix::fs::{
-    self, AtFlags, CWD, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
+    self, AtFlags, CWD, FileType, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
 };
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::process::{self, Pid, PidfdFlags};
@@ -25,7 +25,8 @@ pub fn build(rules: &[PathRule]) -> io::Result<()> {
     // Copied first, while they are still writable and not yet under a mask.
     let copies = rules.iter().map(|rule| match rule.access {
         PathAccess::Hide => Ok(None),
-        _ if rule.path.is_symlink() || !rule.path.exists() => Ok(None),
+        PathAccess::Write if rule.path.is_symlink() => Ok(None),
+        _ if !rule.path.exists() => Ok(None),
         _ => copy(&rule.path).map(Some),
     });
     let copies = copies.collect::<io::Result<Vec<_>>>()?;
@@ -121,9 +122,9 @@ fn place(copy: &OwnedFd, rule: &PathRule) -> io::Result<()> {
     if rule.access != PathAccess::Write {
         seal(copy)?;
     }
-    if kernel::path_of(copy).is_dir() {
+    if FileType::from_raw_mode(fs::fstat(copy)?.st_mode).is_dir() {
         std::fs::create_dir_all(&rule.path)?;
-    } else if !rule.path.exists() {
+    } else if rule.path.symlink_metadata().is_err() {
         rule.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         std::fs::File::create_new(&rule.path)?;
     }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{PathAccess, PathRule};
@@ -18,6 +19,7 @@ pub struct Placeholders(Vec<(PathBuf, File)>);
 impl Placeholders {
     /// Where none can be made, what a command puts there is set aside afterwards instead.
     pub fn reserve(&mut self, rules: &[PathRule]) {
+        self.0.retain(|(_, lock)| lock.metadata().is_ok_and(|folder| folder.nlink() > 0));
         for rule in rules.iter().filter(|rule| rule.access == PathAccess::Reserve) {
             if !self.0.iter().any(|(path, _)| *path == rule.path)
                 && let Ok(Some(lock)) = hold(&rule.path)

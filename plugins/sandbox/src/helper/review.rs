@@ -55,6 +55,15 @@ impl Vacancies {
         Self(vacancies)
     }
 
+    /// Adds those of `newer` that have fallen vacant since.
+    pub fn extend(&mut self, newer: Self) {
+        for vacancy in newer.0 {
+            if self.0.iter().all(|(path, _)| *path != vacancy.0) {
+                self.0.push(vacancy);
+            }
+        }
+    }
+
     /// Returns a sentence for each thing set aside. What passes is a vacancy no more.
     pub fn clear_out(&mut self) -> io::Result<Vec<String>> {
         let (mut notices, mut left) = (Vec::new(), Vec::new());

@@ -111,13 +111,15 @@ impl Warden {
 impl Guard {
     fn review(&mut self, spawner: &Spawner) -> io::Result<Vec<String>> {
         let rules = &self.confinement.rules;
-        let notices = if self.busy {
-            self.vacancies.clear_out()?
+        let mounted = self.enforcement.namespaces.is_ok();
+        let mut notices = Vec::new();
+        if self.busy {
+            notices = self.vacancies.clear_out()?;
+            self.vacancies.extend(Vacancies::survey(rules, mounted));
         } else {
-            self.vacancies = Vacancies::survey(rules, self.enforcement.namespaces.is_ok());
-            Vec::new()
-        };
-        if self.enforcement.namespaces.is_ok() {
+            self.vacancies = Vacancies::survey(rules, mounted);
+        }
+        if mounted {
             self.placeholders.reserve(rules);
             mounts::renew(spawner.id, rules)?;
         }

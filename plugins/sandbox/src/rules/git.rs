@@ -17,6 +17,7 @@ pub fn add_rules(draft: &mut Draft, workspace: &Path) {
     let root = workspace.ancestors().find(|folder| is_checkout(folder));
     if let Some(root) = root {
         add_checkout(draft, root, true);
+        draft.add(root.join(".dsh"), PathAccess::Protect);
     }
     if root != Some(workspace) {
         add_store(draft, &workspace.join(".git"), workspace, 0);
@@ -63,6 +64,9 @@ fn add_checkout(draft: &mut Draft, root: &Path, grant: bool) {
 /// `store` is what is usually called `.git`.
 fn add_store(draft: &mut Draft, store: &Path, root: &Path, depth: usize) {
     draft.add(store.join("hooks"), PathAccess::Reserve);
+    for hook in entries(&store.join("hooks")).filter(|(_, kind)| kind.is_symlink()) {
+        draft.add(hook.0, PathAccess::Protect);
+    }
     draft.add(store.join("config"), PathAccess::Protect);
     for folder in folders(&store.join("worktrees")).chain([store.to_owned()]) {
         draft.add(folder.join("commondir"), PathAccess::Protect);
@@ -71,6 +75,8 @@ fn add_store(draft: &mut Draft, store: &Path, root: &Path, depth: usize) {
     let config = read(&store.join("config"));
     for hooks in git_config::values(&config, "core", "hookspath").filter(|it| !it.is_empty()) {
         let hooks = draft.locate(root, hooks);
+        // Husky's hooks in `_` only call the scripts beside that folder.
+        let hooks = hooks.parent().filter(|_| hooks.ends_with("_")).unwrap_or(&hooks).to_owned();
         if hooks != root {
             draft.add(hooks, PathAccess::Protect);
         }
@@ -117,6 +123,10 @@ fn read(file: &Path) -> String {
 }
 
 fn folders(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten().take(MOST_ENTRIES);
-    entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir())).map(|entry| entry.path())
+    entries(parent).filter(|(_, kind)| kind.is_dir()).map(|(path, _)| path)
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = (PathBuf, fs::FileType)> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MOST_ENTRIES);
+    entries.filter_map(|entry| Some((entry.path(), entry.file_type().ok()?)))
 }

@@ -28,11 +28,14 @@ pub fn for_workspace(
     home::hide_secrets(&mut draft);
     draft.add(launch.home.clone(), PathAccess::Hide);
     for name in SHARED_IN_HOME {
-        draft.add(launch.home.join(name), PathAccess::Read);
+        // Not where it leads: a link here has to show through the mask.
+        draft.insert(resolve(&launch.home).join(name), PathAccess::Read);
     }
     for (path, access) in own {
         draft.add(path.to_path_buf(), *access);
     }
+    // It may lie in a hidden folder.
+    draft.add(workspace.to_owned(), PathAccess::Read);
     draft.add_all(&config.hidden, PathAccess::Hide);
     if mode == SandboxMode::WorkspaceWrite {
         draft.add(workspace.to_owned(), PathAccess::Write);
