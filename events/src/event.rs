@@ -81,6 +81,7 @@ events! {
     "system/message" => SystemMessage(SystemMessage),
     "llm/request" => LlmRequest(LlmRequest),
     "llm/retry" => LlmRetry(LlmRetry),
+    "context/omit" => Omission(Omission),
     "assistant/chunk" => AssistantChunks(AssistantChunks),
     "assistant/message" => AssistantMessage(AssistantMessage),
 

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, Message, StreamItem};
+use crate::{Json, Message, Price, Seq, StreamItem};
 
 /// The model that a session uses from here on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +48,12 @@ pub struct RequestConfig {
     pub max_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
+    /// Whether the model can see images.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub images: bool,
+    /// None if it is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
     /// The adapter's own settings: its protocol and the server's habits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wire: Option<Json>,
@@ -120,6 +126,24 @@ pub struct LlmRetry {
     pub failure: Failure,
 }
 
+/// Keeps something that a server refuses out of all later requests. The journal keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Omission {
+    /// Those that brought the messages.
+    pub events: Vec<Seq>,
+    pub part: MessagePart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MessagePart {
+    /// All but the ids and names of calls, which results depend on.
+    Content,
+    /// Reasoning, signatures and all else that was kept for the provider.
+    Reasoning,
+    Images,
+}
+
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -143,6 +167,9 @@ pub struct Usage {
     /// Part of the output tokens.
     #[serde(skip_serializing_if = "is_zero")]
     pub reasoning_tokens: u64,
+    /// In US dollars, at the price of the moment. None if it is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -182,6 +209,8 @@ pub enum FailureCode {
     Server,
     Timeout,
     Transport,
+    /// No connection could be made.
+    Unreachable,
     EmptyResponse,
     /// The harness is set up wrongly: an unknown provider, say.
     Config,

@@ -81,9 +81,12 @@ impl AnswerBuilder {
             ));
         };
         let blank = |block: &Block| matches!(block, Block::Text { text } | Block::Reasoning { text } if text.trim().is_empty());
-        if finish != Finish::Refusal && self.blocks.iter().all(blank) {
+        let cut_short = matches!(finish, Finish::MaxTokens | Finish::Refusal);
+        if !cut_short && self.blocks.iter().all(blank) {
             return Err(Failure::new(FailureCode::EmptyResponse, "the model's answer was empty"));
         }
+        // A call from an unfinished answer may be half of what was meant, so it never runs.
+        self.blocks.retain(|block| !(cut_short && matches!(block, Block::ToolCall(_))));
         let mut seen = HashSet::new();
         for (place, block) in self.blocks.iter_mut().enumerate() {
             if let Block::ToolCall(call) = block

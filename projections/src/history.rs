@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, ops::Deref, sync::Arc};
 
-use dsh_events::{Message, Seq, SessionEvent, Source};
+use dsh_events::{Event, Message, Seq, SessionEvent, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::Projection;
+use crate::{Projection, omission::without};
 
 /// Cloning is cheap, and a clone is a snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +70,12 @@ impl Projection for History {
     fn apply(&mut self, event: &SessionEvent) {
         if let Some(message) = event.event.history_message() {
             self.push(event.seq, message.clone());
+        } else if let Event::Omission(omission) = &event.event {
+            for Entry { seq, message, .. } in std::mem::take(self).iter() {
+                let omitted =
+                    omission.events.contains(seq).then(|| without(message, omission.part));
+                self.push(*seq, omitted.map_or_else(|| message.clone(), Arc::new));
+            }
         }
     }
 }

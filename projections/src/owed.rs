@@ -31,6 +31,9 @@ pub struct Progress {
     pub turn_end: Option<TurnEndReason>,
     /// The text of the latest turn's latest answer that had any.
     pub answer: String,
+    /// How many answers in a row, up to the latest, hit the output limit or held only reasoning.
+    pub unfinished: u32,
+    cut_mid_text: bool,
 }
 
 impl Projection for Progress {
@@ -43,9 +46,17 @@ impl Projection for Progress {
                 (self.finish, self.concluded) =
                     (Some(answer.finish), answer.message.calls().next().is_none());
                 let text = answer.message.text();
-                if !text.trim().is_empty() {
-                    self.answer = text;
+                let silent = text.trim().is_empty();
+                // An answer that was cut off goes on in the next one.
+                match (self.cut_mid_text, silent) {
+                    (true, _) => self.answer += &text,
+                    (false, false) => self.answer = text,
+                    (false, true) => {}
                 }
+                let cut = answer.finish == Finish::MaxTokens;
+                self.cut_mid_text = cut && (self.cut_mid_text || !silent);
+                let mute = silent && answer.finish == Finish::Stop && self.concluded;
+                self.unfinished = if cut || mute { self.unfinished + 1 } else { 0 };
             }
             Event::TurnEnd(end) => self.turn_end = Some(end.reason.clone()),
             _ => {}

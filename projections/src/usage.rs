@@ -1,37 +1,115 @@
-//! Tokens spent so far.
+//! Tokens and money spent so far.
 
-use dsh_events::{AssistantMessage, Event, SessionEvent, Usage};
+use std::{fmt, iter::Sum, ops::AddAssign};
+
+use dsh_events::{Chunk, Event, SessionEvent, StreamItem, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
+/// The latest step, the latest turn and the whole session. A tree's spend is the sum of its sessions'.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UsageTotals {
-    pub turn: Usage,
-    pub session: Usage,
+    pub step: Spend,
+    pub turn: Spend,
+    /// A fork starts from nothing: what it copied was its parent's spend.
+    pub session: Spend,
+    /// What the open attempt has reported. It is billed even if the attempt comes to nothing.
+    attempt: Option<Usage>,
+}
+
+/// The usage of some requests, added up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spend {
+    /// Its cost is that of the requests whose cost is known, if there are any.
+    pub usage: Usage,
+    /// How many requests had no known price, or reported no usage.
+    pub unpriced: u64,
+}
+
+impl UsageTotals {
+    /// Counts one request. `None` is a request that reported nothing.
+    pub fn count(&mut self, usage: Option<Usage>) {
+        for total in [&mut self.step, &mut self.turn, &mut self.session] {
+            *total += Spend::from(usage.unwrap_or_default());
+        }
+    }
 }
 
 impl Projection for UsageTotals {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.event {
-            Event::TurnStart(_) => self.turn = Usage::default(),
-            Event::AssistantMessage(AssistantMessage { usage: Some(usage), .. }) => {
-                add(&mut self.turn, usage);
-                add(&mut self.session, usage);
+            Event::EndSeed(_) => *self = Self::default(),
+            Event::TurnStart(_) => self.turn = Spend::default(),
+            Event::StepStart(_) => self.step = Spend::default(),
+            Event::AssistantChunks(chunks) => {
+                let reported = chunks.stream.iter().rev().find_map(|item| match item {
+                    StreamItem::Chunk { chunk: Chunk::Usage { usage }, .. } => Some(**usage),
+                    _ => None,
+                });
+                self.attempt = reported.or(self.attempt);
+            }
+            Event::AssistantMessage(answer) => {
+                self.attempt = None;
+                self.count(answer.usage);
+            }
+            Event::LlmRequest(_) | Event::LlmRetry(_) | Event::StepEnd(_) => {
+                if let abandoned @ Some(_) = self.attempt.take() {
+                    self.count(abandoned);
+                }
             }
             _ => {}
         }
     }
 }
 
-fn add(total: &mut Usage, more: &Usage) {
-    for (total, more) in [
-        (&mut total.input_tokens, more.input_tokens),
-        (&mut total.output_tokens, more.output_tokens),
-        (&mut total.cache_read_tokens, more.cache_read_tokens),
-        (&mut total.cache_write_tokens, more.cache_write_tokens),
-        (&mut total.reasoning_tokens, more.reasoning_tokens),
-    ] {
-        *total = total.saturating_add(more);
+impl From<Usage> for Spend {
+    fn from(usage: Usage) -> Self {
+        Self { usage, unpriced: usage.cost.is_none().into() }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, Self { usage: more, unpriced }: Self) {
+        let total = &mut self.usage;
+        for (total, more) in [
+            (&mut total.input_tokens, more.input_tokens),
+            (&mut total.output_tokens, more.output_tokens),
+            (&mut total.cache_read_tokens, more.cache_read_tokens),
+            (&mut total.cache_write_tokens, more.cache_write_tokens),
+            (&mut total.reasoning_tokens, more.reasoning_tokens),
+            (&mut self.unpriced, unpriced),
+        ] {
+            *total = total.saturating_add(more);
+        }
+        total.cost = total.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
+    }
+}
+
+/// `12000 in (9000 cached), 300 out, $0.0013`
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let usage = &self.usage;
+        write!(f, "{} in", usage.prompt_tokens())?;
+        if usage.cache_read_tokens > 0 {
+            write!(f, " ({} cached)", usage.cache_read_tokens)?;
+        }
+        write!(f, ", {} out, ", usage.output_tokens)?;
+        match (usage.cost.unwrap_or(0.0), self.unpriced) {
+            (0.0, 0) => write!(f, "$0"),
+            (..0.0001, 0) => write!(f, "under $0.0001"),
+            (cost, 0) => write!(f, "${cost:.4}"),
+            (..0.0001, _) => write!(f, "cost unknown"),
+            (cost, _) => write!(f, "${cost:.4} plus an unknown cost"),
+        }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, RequestConfig, SessionId};
+use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, Price, RequestConfig, SessionId};
 use dsh_projections::Request;
 use futures_util::stream::BoxStream;
+use serde::Serialize;
 
 use crate::{BoxFuture, Stopped, seam};
 
@@ -25,6 +26,10 @@ seam! {
         fn resolve(model: ModelSelection) -> Result<RequestConfig, Failure>;
         /// Runs the `llm/stream` hooks around the provider.
         fn stream(call: LlmCall) -> Result<ChunkStream, Failure>;
+        /// Every provider, with the models that are known without asking its server.
+        fn providers() -> Result<Vec<ProviderInfo>, Failure>;
+        /// The models that the provider's server lists.
+        fn discover(provider: String) -> Result<Vec<ModelInfo>, Failure>;
     }
 }
 
@@ -38,6 +43,33 @@ pub trait Adapter: Send + Sync {
     fn resolve(&self, model: ModelSelection) -> BoxFuture<'static, Result<RequestConfig, Failure>>;
 
     fn stream(&self, call: LlmCall) -> ChunkStream;
+
+    /// The router fills in the name.
+    fn describe(&self) -> BoxFuture<'static, Result<ProviderInfo, Failure>> {
+        Box::pin(async { Ok(ProviderInfo::default()) })
+    }
+
+    fn discover(&self) -> BoxFuture<'static, Result<Vec<ModelInfo>, Failure>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderInfo {
+    pub name: String,
+    /// What has to be set before it can be used, such as `OPENAI_API_KEY`.
+    pub missing: Vec<String>,
+    pub models: Vec<ModelInfo>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelInfo {
+    pub id: String,
+    pub context_window: Option<u64>,
+    pub reasoning_efforts: Vec<String>,
+    pub price: Option<Price>,
 }
 
 impl From<Stopped> for Failure {
