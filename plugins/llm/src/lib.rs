@@ -1,7 +1,19 @@
-//! Model providers over HTTP.
+//! Models over HTTP: three protocols, with each provider as a row of data.
+
+mod catalog;
+mod decode;
+mod encode;
+mod failure;
+mod provider;
+mod recovery;
+mod router;
+mod wire;
 
 use dsh_actors::Plugin;
 
+pub use catalog::Effort;
+pub use encode::request_body;
+
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    vec![router::plugin(), provider::deepseek(), provider::others(), recovery::plugin()]
 }

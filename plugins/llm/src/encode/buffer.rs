@@ -1,0 +1,150 @@
+//! JSON that only grows, kept in pieces that every request can share without copying.
+
+use std::{
+    collections::VecDeque,
+    convert::Infallible,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use bytes::Bytes;
+use dsh_events::ToolSpec;
+use http_body::{Frame, SizeHint};
+use serde::Serialize;
+
+const PIECE: usize = 64 << 10;
+
+/// Prose has about 4 bytes to a token, and code a little over 3.
+const BYTES_PER_TOKEN: usize = 3;
+
+/// An image costs about this many tokens, however many bytes it has.
+const IMAGE_TOKENS: usize = 2000;
+
+#[derive(Clone, Default)]
+pub struct Buffer {
+    sealed: Vec<Bytes>,
+    sealed_bytes: usize,
+    /// Always holds the last byte, so that it can be looked at and taken back.
+    open: Vec<u8>,
+    images: usize,
+    image_bytes: usize,
+}
+
+impl Buffer {
+    pub fn raw(&mut self, json: &str) -> &mut Self {
+        self.open.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    pub fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        // Strings, numbers and parsed JSON always serialise, and a vector takes every write.
+        serde_json::to_writer(&mut self.open, value).ok();
+        self
+    }
+
+    /// Starts the next element of a list, or the next field of an object, with `json`.
+    pub fn item(&mut self, json: &str) -> &mut Self {
+        if !matches!(self.open.last(), Some(b'[' | b'{')) {
+            self.open.push(b',');
+        }
+        self.raw(json)
+    }
+
+    pub fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        self.item("").value(name).raw(":").value(value)
+    }
+
+    /// Lets more fields into the object that was closed last.
+    pub fn reopen(&mut self) -> &mut Self {
+        self.open.pop();
+        self
+    }
+
+    /// Writes an image as a string: `lead`, then its content in base64.
+    pub fn image(&mut self, lead: &str, content: &[u8]) -> &mut Self {
+        let data = STANDARD.encode(content);
+        self.images += 1;
+        self.image_bytes += data.len();
+        self.value(lead).reopen().raw(&data).raw("\"")
+    }
+
+    /// Writes the `tools` field, which servers refuse to see empty.
+    pub fn tools(
+        &mut self,
+        tools: &[ToolSpec],
+        write: impl for<'a> Fn(&'a mut Self, &ToolSpec) -> &'a mut Self,
+    ) {
+        if !tools.is_empty() {
+            tools.iter().fold(self.item(r#""tools":["#), write).raw("]");
+        }
+    }
+
+    /// Writes the fields of a tool, with its schema under the name `schema`.
+    pub fn tool(&mut self, tool: &ToolSpec, schema: &str) -> &mut Self {
+        self.field("name", &tool.name).field("description", &tool.description);
+        self.field(schema, &tool.parameters)
+    }
+
+    pub fn data_url(&mut self, media_type: &str, content: &[u8]) -> &mut Self {
+        self.image(&format!("data:{media_type};base64,"), content)
+    }
+
+    pub fn seal(&mut self) {
+        if self.open.len() >= PIECE {
+            let last = self.open.split_off(self.open.len() - 1);
+            let piece = std::mem::replace(&mut self.open, last).into_boxed_slice();
+            self.sealed_bytes += piece.len();
+            self.sealed.push(piece.into());
+        }
+    }
+
+    /// A generous estimate of the prompt's size.
+    pub fn tokens(&self) -> u64 {
+        let text = self.sealed_bytes + self.open.len() - self.image_bytes;
+        (text / BYTES_PER_TOKEN + self.images * IMAGE_TOKENS) as u64
+    }
+
+    pub fn into_body(self) -> Body {
+        let tokens = self.tokens();
+        Body { tokens, pieces: self.sealed.into_iter().chain([self.open.into()]).collect() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Body {
+    /// A generous estimate.
+    pub tokens: u64,
+    pieces: VecDeque<Bytes>,
+}
+
+impl Body {
+    pub fn of(json: &serde_json::Value) -> Self {
+        Self { tokens: 0, pieces: [json.to_string().into()].into() }
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        Vec::from(self.pieces.clone()).concat()
+    }
+}
+
+impl http_body::Body for Body {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.pieces.pop_front().map(|piece| Ok(Frame::data(piece))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
+    /// Exact, so that the request has a Content-Length: some servers take no chunked body.
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.pieces.iter().map(|piece| piece.len() as u64).sum())
+    }
+}

@@ -1,0 +1,215 @@
+//! One request from end to end: encode it, send it, and decode the answer as it arrives.
+
+use std::{sync::Arc, time::Duration};
+
+use dsh_actors::{
+    now,
+    seams::{Blobs, ChunkStream, Journal, LlmCall},
+};
+use dsh_events::{Chunk, Failure, FailureCode, RequestConfig, SessionId, Usage};
+use reqwest::Response;
+use tokio::time::timeout;
+
+use super::{Provider, Route, http::cause};
+use crate::{
+    catalog::{Local, Settings},
+    decode::Decoder,
+    encode::{Body, Images},
+    wire::Api,
+};
+
+const MINUTE: u64 = 60_000;
+
+/// How long a finished answer waits for its usage, and then for the end of its body, without which
+/// the connection cannot be used again.
+const USAGE_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSING_PATIENCE: Duration = Duration::from_millis(200);
+
+struct Encoded {
+    api: Api,
+    body: Body,
+    prefix: Option<String>,
+}
+
+/// How long a server may stay silent before it has begun to answer, and after.
+fn patience(settings: &Settings, begun: bool) -> Duration {
+    // A small machine reads a long prompt for many minutes, and a retry would only start over.
+    // A connection that died meanwhile is found by TCP's keep-alive probes.
+    Duration::from_millis(match (begun, settings.local) {
+        (false, _) => settings.first_token_timeout_ms.unwrap_or(60 * MINUTE),
+        (true, None) => settings.stream_idle_timeout_ms.unwrap_or(5 * MINUTE),
+        (true, Some(_)) => settings.stream_idle_timeout_ms.unwrap_or(15 * MINUTE),
+    })
+}
+
+fn silence(waited: Duration) -> Failure {
+    Failure::new(FailureCode::Timeout, format!("it sent nothing for {waited:?}"))
+}
+
+/// Feeds the decoder with the next read. Returns whether more may come.
+async fn read(
+    response: &mut Response,
+    decoder: &mut Decoder,
+    settings: &Settings,
+) -> Result<bool, Failure> {
+    let wait = match (decoder.has_ended(), decoder.has_finished()) {
+        (true, _) => CLOSING_PATIENCE,
+        (false, true) => USAGE_PATIENCE,
+        (false, false) => patience(settings, decoder.has_begun()),
+    };
+    match timeout(wait, response.chunk()).await {
+        Ok(Ok(Some(bytes))) => decoder.feed(&bytes).map(|()| true),
+        Ok(Ok(None)) => Ok(false),
+        _ if decoder.has_ended() || decoder.has_finished() => Ok(false),
+        Ok(Err(error)) => Err(Failure::new(
+            FailureCode::Transport,
+            format!("the answer was cut off ({})", cause(&error)),
+        )),
+        Err(_) => Err(silence(wait)),
+    }
+}
+
+impl Provider {
+    pub fn answer(self: Arc<Self>, call: LlmCall) -> ChunkStream {
+        Box::pin(async_stream::try_stream! {
+            let (session, header) = (call.session.clone(), call.request.preamble.header().clone());
+            let (config, started) = (&header.config, now());
+            let route = self.route(Some(&config.model))?;
+            let Encoded { api, body, mut prefix } = self.encode(call).await?;
+            let estimate = body.tokens;
+            let mut response = self.begin(&route, config, body).await?;
+            let explain = |failure| self.failed(&route, failure);
+            let (mut decoder, mut reported, mut open) = (Decoder::new(api), None, true);
+            while open {
+                let mut outcome = read(&mut response, &mut decoder, &route.settings).await;
+                if outcome == Ok(false) {
+                    outcome = decoder.end(prefix.take()).map(|()| false);
+                }
+                let mut chunks = decoder.take();
+                for chunk in &mut chunks {
+                    if let Chunk::Usage { usage } = chunk {
+                        let priced = || Some(config.price.as_ref()?.cost(usage, started));
+                        usage.cost = usage.cost.or_else(priced);
+                        reported = Some(**usage);
+                    }
+                }
+                if !chunks.is_empty() {
+                    yield chunks;
+                }
+                open = outcome.map_err(explain)?;
+            }
+            if let Some(usage) = reported {
+                self.check_fit(&route, config, &session, estimate, usage).await.map_err(explain)?;
+            }
+        })
+    }
+
+    /// It takes the call, so that the history is no longer shared once the request is on its way.
+    async fn encode(&self, LlmCall { session, request }: LlmCall) -> Result<Encoded, Failure> {
+        let mut encoder = self.encoders.take(&session, &request)?;
+        let mut images = Images::new();
+        for (entry, image) in encoder.images_needed(&request) {
+            let id = image.attachment_id.clone();
+            let content = match self.scope.lookup::<Blobs>() {
+                Some(blobs) => blobs.get(id.clone()).await,
+                None => Err(anyhow::anyhow!("no row provides blobs")),
+            };
+            let content = content.map_err(|error| {
+                let seq = entry.seq;
+                let advice =
+                    format!("leave it out with \"dsh omit {session} --event {seq} --part images\"");
+                let why = format!("cannot read the image of event {seq}: {error:#}; {advice}");
+                Failure::new(FailureCode::Internal, why)
+            })?;
+            images.insert(id, content);
+        }
+        let body = encoder.encode(&request, &images);
+        let encoded = Encoded { api: encoder.wire().api, body, prefix: encoder.prefix() };
+        self.encoders.keep(&session, &request, encoder);
+        Ok(encoded)
+    }
+
+    async fn begin(
+        &self,
+        route: &Route,
+        config: &RequestConfig,
+        body: Body,
+    ) -> Result<Response, Failure> {
+        let truncates = route.settings.local == Some(Local::Ollama);
+        if let Some(window) =
+            config.context_window.filter(|window| truncates && body.tokens > *window)
+        {
+            let why = format!(
+                "it has up to {} tokens and the window {window}, so Ollama would drop its start",
+                body.tokens
+            );
+            return Err(self.failed(route, Failure::new(FailureCode::ContextWindowExceeded, why)));
+        }
+        let wait = patience(&route.settings, false);
+        let sent = timeout(wait, self.send(route, &route.endpoint.answers, Some(body))).await;
+        let sent = sent.unwrap_or_else(|_| Err(self.failed(route, silence(wait))));
+        sent.inspect_err(|_| self.doubt(route))
+    }
+
+    fn failed(&self, route: &Route, failure: Failure) -> Failure {
+        self.doubt(route);
+        self.explain(route, &route.endpoint.answers, failure)
+    }
+
+    /// A local server that failed may come back with another window, so it is asked again.
+    fn doubt(&self, route: &Route) {
+        if route.settings.local.is_some() {
+            self.configs.lock().clear();
+        }
+    }
+
+    /// Catches a server that took too long a prompt without a word.
+    async fn check_fit(
+        &self,
+        route: &Route,
+        config: &RequestConfig,
+        session: &SessionId,
+        estimate: u64,
+        usage: Usage,
+    ) -> Result<(), Failure> {
+        let (read, window) = (usage.prompt_tokens(), config.context_window);
+        if route.settings.habits.silent_overflow && window.is_some_and(|window| read > window) {
+            return Err(Failure::new(
+                FailureCode::ContextWindowExceeded,
+                format!("it has {read} tokens"),
+            ));
+        }
+        // A server that keeps its window to itself may well be Ollama under another name.
+        let may_truncate = route.settings.local == Some(Local::Ollama) || window.is_none();
+        let too_few = read > 0 && read < estimate * 2 / 5;
+        let at_the_brim = window.is_some_and(|window| read > window / 10 * 9);
+        if may_truncate
+            && (too_few || at_the_brim)
+            && self.warned.lock().insert(session.clone())
+            && let Some(journal) = self.scope.lookup::<Journal>()
+            && let Ok(session) = journal.open(session.clone()).await
+        {
+            let general = "raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH)";
+            let advice = route.settings.advice.window.as_deref().unwrap_or(general);
+            let name = &self.name;
+            let warning = format!(
+                "{name} read {read} tokens of a prompt that has up to {estimate}, so it may have \
+                 dropped the start of the conversation; {advice}"
+            );
+            session.notify(warning).ok();
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn by_default_a_long_prefill_is_waited_for_and_the_same_silence_later_is_not() {
+        let six_minutes = Duration::from_secs(6 * 60);
+        assert!(patience(&Settings::default(), false) > six_minutes);
+        assert!(patience(&Settings::default(), true) < six_minutes);
+    }
+}

@@ -1,0 +1,219 @@
+//! The rows `llm-deepseek` and `llm-pi-ai`: one adapter for each provider in the catalog.
+
+mod answer;
+mod discovery;
+mod encoders;
+mod endpoint;
+mod http;
+mod key;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::ensure;
+use dsh_actors::{
+    BoxFuture, Context, Plugin, Scope,
+    seams::{Adapter, ChunkStream, Credentials, LlmCall, ModelInfo, ModelProvider, ProviderInfo},
+};
+use dsh_events::{Failure, FailureCode, Json, ModelSelection, RequestConfig, SessionId};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    catalog::{Catalog, Effort, Layer, Local, SHIPPED, Settings},
+    wire::Wire,
+};
+
+const DEEPSEEK: &str = "deepseek";
+
+/// With no other word on it, an answer may fill a quarter of the window, up to this.
+const DEFAULT_MAX_TOKENS: u64 = 32_000;
+
+pub fn deepseek() -> Plugin {
+    let start = |layer: Layer, cx: &Context| {
+        let adapter: Arc<dyn Adapter> = Arc::new(Provider::start(DEEPSEEK, layer, cx)?);
+        for name in [DEEPSEEK, "deepseek-official"] {
+            cx.register(ModelProvider { name: name.into(), adapter: adapter.clone() });
+        }
+        Ok(())
+    };
+    Plugin::new("llm-deepseek", start).injects::<Credentials>()
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Others {
+    /// By name: changes to a shipped provider, or a new one, which needs a `baseURL`.
+    providers: BTreeMap<String, Layer>,
+}
+
+pub fn others() -> Plugin {
+    let start = |Others { mut providers }, cx: &Context| {
+        let names = SHIPPED.iter().map(|(name, _)| *name).filter(|name| *name != DEEPSEEK);
+        let shipped = names.map(|name| (name.into(), providers.remove(name).unwrap_or_default()));
+        for (name, layer) in shipped.collect::<Vec<(String, _)>>().into_iter().chain(providers) {
+            ensure!(!name.is_empty() && !name.contains('/'), "{name:?} cannot name a provider");
+            let adapter = Arc::new(Provider::start(&name, layer, cx)?);
+            cx.register(ModelProvider { name, adapter });
+        }
+        Ok(())
+    };
+    Plugin::new("llm-pi-ai", start).injects::<Credentials>()
+}
+
+struct Provider {
+    name: String,
+    user: Layer,
+    catalog: OnceLock<Catalog>,
+    scope: Scope,
+    credentials: Credentials,
+    /// By id; the provider's own settings are under none.
+    routes: Mutex<HashMap<Option<String>, Arc<Route>>>,
+    /// By id and the effort that was asked for.
+    configs: Mutex<HashMap<(String, Option<String>), RequestConfig>>,
+    clients: http::Clients,
+    token: key::Token,
+    encoders: encoders::Encoders,
+    /// The sessions that were told of a truncated prompt.
+    warned: Mutex<HashSet<SessionId>>,
+}
+
+/// A model's settings, and where its requests go.
+struct Route {
+    settings: Settings,
+    endpoint: endpoint::Endpoint,
+}
+
+struct Shared(Arc<Provider>);
+
+fn misconfigured(why: impl std::fmt::Display) -> Failure {
+    Failure::new(FailureCode::Config, format!("{why:#}"))
+}
+
+impl Provider {
+    fn start(name: &str, user: Layer, cx: &Context) -> anyhow::Result<Shared> {
+        let (catalog, routes, configs, clients, token, encoders, warned) = Default::default();
+        let (name, scope, credentials) = (name.into(), cx.scope.clone(), cx.inject()?);
+        Ok(Shared(Arc::new(Self {
+            name,
+            user,
+            catalog,
+            scope,
+            credentials,
+            routes,
+            configs,
+            clients,
+            token,
+            encoders,
+            warned,
+        })))
+    }
+
+    fn catalog(&self) -> Result<&Catalog, Failure> {
+        if let Some(catalog) = self.catalog.get() {
+            return Ok(catalog);
+        }
+        let catalog = Catalog::new(&self.name, &self.user).map_err(misconfigured)?;
+        Ok(self.catalog.get_or_init(|| catalog))
+    }
+
+    fn settings(&self, model: Option<&str>) -> Result<Settings, Failure> {
+        self.catalog()?.settings(model).map_err(misconfigured)
+    }
+
+    fn route(&self, model: Option<&str>) -> Result<Arc<Route>, Failure> {
+        let id = model.map(str::to_owned);
+        if let Some(route) = self.routes.lock().get(&id) {
+            return Ok(route.clone());
+        }
+        let settings = self.settings(model)?;
+        let endpoint = endpoint::Endpoint::new(&self.name, &settings, model.unwrap_or_default())?;
+        Ok(self.routes.lock().entry(id).or_insert(Arc::new(Route { settings, endpoint })).clone())
+    }
+
+    async fn resolve(&self, selection: ModelSelection) -> Result<RequestConfig, Failure> {
+        let ModelSelection { provider, model, reasoning_effort: asked } = selection;
+        let key = (model, asked);
+        if let Some(config) = self.configs.lock().get(&key) {
+            return Ok(RequestConfig { provider, ..config.clone() });
+        }
+        let (model, asked) = &key;
+        let route = self.route(Some(model))?;
+        let settings = &route.settings;
+        let asked =
+            asked.as_deref().map(str::parse::<Effort>).transpose().map_err(misconfigured)?;
+        let effort =
+            asked.or(settings.reasoning).and_then(|e| e.nearest(&settings.reasoning_efforts));
+        // Whatever Ollama is said to have, it cuts a prompt to the window that it really has.
+        let must_ask = settings.context_window.is_none() || settings.local == Some(Local::Ollama);
+        let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
+        let window = settings.context_window.into_iter().chain(served.window).min();
+        let usual_limit = window.map(|window| (window / 4).clamp(1, DEFAULT_MAX_TOKENS));
+        let config = RequestConfig {
+            provider,
+            model: model.clone(),
+            reasoning_effort: effort.map(|effort| effort.to_string()),
+            max_tokens: settings.max_tokens.or(usual_limit),
+            context_window: window,
+            images: settings.images.or(served.images).unwrap_or(true),
+            price: settings.price.clone(),
+            wire: Some(Json::new(&wire(settings, effort)).map_err(misconfigured)?),
+        };
+        self.configs.lock().insert(key, config.clone());
+        Ok(config)
+    }
+
+    fn model_info(&self, id: &str) -> Result<ModelInfo, Failure> {
+        let Settings { context_window, reasoning_efforts, price, .. } = self.settings(Some(id))?;
+        let reasoning_efforts = reasoning_efforts.iter().map(Effort::to_string).collect();
+        Ok(ModelInfo { id: id.into(), context_window, reasoning_efforts, price })
+    }
+
+    async fn describe(&self) -> Result<ProviderInfo, Failure> {
+        let settings = self.settings(None)?;
+        let mut missing = Vec::from_iter(endpoint::base_url(&self.name, &settings).err());
+        missing.extend(self.missing_key(&settings).await?);
+        let models = self.catalog()?.models().into_iter().map(|id| self.model_info(id));
+        Ok(ProviderInfo {
+            name: self.name.clone(),
+            missing,
+            models: models.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn wire(settings: &Settings, effort: Option<Effort>) -> Wire {
+    let mut body = settings.body.clone();
+    if let Some(effort) = effort {
+        let off = effort == Effort::Off;
+        let mut fields =
+            if off { &settings.effort_off_body } else { &settings.effort_body }.clone();
+        fields.values_mut().for_each(|field| effort.fill(field));
+        body.extend(fields);
+    }
+    Wire { api: settings.api, body, habits: settings.habits.clone() }
+}
+
+impl Adapter for Shared {
+    fn resolve(&self, model: ModelSelection) -> BoxFuture<'static, Result<RequestConfig, Failure>> {
+        let provider = self.0.clone();
+        Box::pin(async move { provider.resolve(model).await })
+    }
+
+    fn stream(&self, call: LlmCall) -> ChunkStream {
+        self.0.clone().answer(call)
+    }
+
+    fn describe(&self) -> BoxFuture<'static, Result<ProviderInfo, Failure>> {
+        let provider = self.0.clone();
+        Box::pin(async move { provider.describe().await })
+    }
+
+    fn discover(&self) -> BoxFuture<'static, Result<Vec<ModelInfo>, Failure>> {
+        let provider = self.0.clone();
+        Box::pin(async move { provider.discover().await })
+    }
+}

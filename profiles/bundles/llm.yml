@@ -1,0 +1,5 @@
+- insert:
+    - { id: llm, name: llm }
+    - { id: llm-deepseek, name: llm-deepseek }
+    - { id: llm-pi-ai, name: llm-pi-ai }
+    - { id: llm-retry, name: llm-retry }

@@ -1,0 +1,25 @@
+api: anthropic-messages
+baseURL: https://api.anthropic.com
+contextWindow: 200000
+maxTokens: 32000
+reasoningEfforts: [low, medium, high, xhigh, max]
+effortBody: { thinking: { type: adaptive, display: summarized }, output_config: { effort: $effort } }
+habits: { cacheMarkers: true, signedPrefix: true }
+models:
+  - { id: "*claude-*-5*", contextWindow: 1000000, maxTokens: 128000, reasoning: high }
+  - id: "*claude-*-4-5*"
+    contextWindow: 200000
+    maxTokens: 64000
+    reasoning: none
+    reasoningEfforts: [none, low, medium, high, max]
+    effortBody: { thinking: { type: enabled, budget_tokens: $budget } }
+    habits: { signedPrefix: false }
+  - { id: claude-fable-5-2, price: { input: 8, cacheRead: 0.2, cacheWrite: 10, output: 40 } }
+  - { id: claude-opus-5-6, price: { input: 4, cacheRead: 0.2, cacheWrite: 5, output: 20 } }
+  - { id: claude-opus-5-5, price: { input: 4, cacheRead: 0.2, cacheWrite: 5, output: 20 } }
+  - { id: claude-sonnet-5-6, price: { input: 2, cacheRead: 0.1, cacheWrite: 2.5, output: 10 } }
+  - { id: claude-sonnet-5-5, price: { input: 2, cacheRead: 0.1, cacheWrite: 2.5, output: 10 } }
+  - id: claude-haiku-5-5
+    price:
+      { input: 0.1, cacheRead: 0.01, cacheWrite: 0.125, output: 0.5, long: { above: 100000, input: 5, output: 5 } }
+  - { id: claude-haiku-4-5, price: { input: 1, cacheRead: 0.1, cacheWrite: 1.25, output: 5 } }
