@@ -1,10 +1,11 @@
 //! Sends a request to a provider, and words whatever goes wrong for the user.
 
-use std::{collections::HashMap, error::Error, net::IpAddr, time::Duration};
+use std::{collections::HashMap, error::Error};
 
 use dsh_events::{Failure, FailureCode};
 use parking_lot::Mutex;
-use reqwest::{Client, Method, Response, Url, redirect::Policy};
+use reqwest::{Client, Method, Response, Url};
+use tokio::task::spawn_blocking;
 
 use super::{
     Provider, Route,
@@ -12,8 +13,6 @@ use super::{
     misconfigured,
 };
 use crate::{encode::Body, failure};
-
-const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Of an error's body; the rest is not read.
 const LONGEST_COMPLAINT: usize = 64 << 10;
@@ -23,31 +22,17 @@ const LONGEST_COMPLAINT: usize = 64 << 10;
 pub struct Clients(Mutex<HashMap<String, Client>>);
 
 impl Clients {
-    fn get(&self, url: &Url) -> Result<Client, Failure> {
+    async fn get(&self, url: &Url) -> Result<Client, Failure> {
         let origin = url.origin().ascii_serialization();
         if let Some(client) = self.0.lock().get(&origin) {
             return Ok(client.clone());
         }
-        // It fails only if a provider is installed already.
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, and builds in seconds"
-        )]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        // A redirect would take the key to wherever the server says.
-        let mut builder = Client::builder()
-            .redirect(Policy::none())
-            .connect_timeout(CONNECT_PATIENCE)
-            .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")));
-        if url.scheme() == "http" {
-            // Reading the system's certificates takes longer than all the rest of a start.
-            builder = builder.tls_certs_only([]);
-        }
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-            builder = builder.no_proxy();
-        }
-        let client = builder.build().map_err(|error| {
+        let builder = dsh_http::builder(url);
+        let built = match url.scheme() {
+            "https" => spawn_blocking(|| builder.build()).await.map_err(misconfigured)?,
+            _ => builder.build(),
+        };
+        let client = built.map_err(|error| {
             let advice = "install the system's CA certificates, or set SSL_CERT_FILE";
             misconfigured(format!(
                 "cannot prepare a connection to {origin}: {}; {advice}",
@@ -100,7 +85,8 @@ impl Provider {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let mut headers = route.endpoint.headers.clone();
         headers.extend(self.key_header(&route.settings).await?);
-        let mut request = self.clients.get(url)?.request(method, url.clone()).headers(headers);
+        let mut request =
+            self.clients.get(url).await?.request(method, url.clone()).headers(headers);
         if let Some(body) = body {
             request = request.body(reqwest::Body::wrap(body));
         }

@@ -20,7 +20,9 @@ fn own_fields(dialect: Dialect) -> (&'static str, &'static str) {
             ("max_tokens stream_options thinking reasoning_effort", "reasoning_content")
         }
         Dialect::Zai => ("max_tokens stream_options thinking tool_stream", "reasoning_content"),
-        Dialect::OpenRouter => ("max_tokens stream_options reasoning cache_control", "reasoning_details"),
+        Dialect::OpenRouter => {
+            ("max_tokens stream_options reasoning cache_control", "reasoning_details")
+        }
         Dialect::Groq => ("max_completion_tokens stream_options reasoning_effort", "reasoning"),
         Dialect::Mistral => ("max_tokens reasoning_effort", ""),
         Dialect::Ollama => ("max_tokens stream_options reasoning_effort", "reasoning"),
