@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use dsh_events::{RequestHeader, Seq};
+use dsh_events::{Event, RequestHeader, Seq, SessionEvent};
 
-use crate::{Digest, Preamble, SessionState};
+use crate::{Digest, History, Preamble, Projection};
 
 /// The first thing, in the order that a server reads them, that differs from the request before.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,17 +35,31 @@ impl fmt::Display for PrefixBreak {
     }
 }
 
-/// Remembers the latest request. It keeps digests, as sharing the history would make it be copied.
+/// Compares each request with the one before.
 #[derive(Default)]
 pub struct PrefixWatch {
-    preamble: Option<Preamble>,
+    /// Of the latest request.
+    pub broken: Option<PrefixBreak>,
+    preamble: Preamble,
+    history: History,
+    sent_preamble: Option<Preamble>,
+    /// Digests, since a shared history would have to be copied as it grows.
     sent: Vec<(Seq, Digest)>,
 }
 
+impl Projection for PrefixWatch {
+    fn apply(&mut self, event: &SessionEvent) {
+        self.preamble.apply(event);
+        self.history.apply(event);
+        if let Event::LlmRequest(_) = event.event {
+            self.broken = self.compare();
+        }
+    }
+}
+
 impl PrefixWatch {
-    /// Call with the state at each `llm/request`.
-    pub fn observe(&mut self, state: &SessionState) -> Option<PrefixBreak> {
-        let history = &state.history;
+    fn compare(&mut self) -> Option<PrefixBreak> {
+        let history = &self.history;
         let agrees =
             |place: usize| history.get(place).is_some_and(|e| e.digest == self.sent[place].1);
         // A digest covers all before it, so the search back ends at once unless something changed.
@@ -54,8 +68,9 @@ impl PrefixWatch {
             self.sent.get(shared).map(|(seq, _)| PrefixBreak::Message { place: shared, seq: *seq });
         self.sent.truncate(shared);
         self.sent.extend(history[shared..].iter().map(|entry| (entry.seq, entry.digest)));
-        let (old, new) = (self.preamble.replace(state.preamble.clone())?, &state.preamble);
-        if old.digest() == new.digest() {
+        let (old, new) = (self.sent_preamble.replace(self.preamble.clone())?, &self.preamble);
+        // A fold that began in the middle of a session has not seen the header.
+        if old.digest() == new.digest() || old.header().config.model.is_empty() {
             return lost;
         }
         let prompt = (old.system() != new.system()).then_some(PrefixBreak::SystemPrompt);

@@ -1,6 +1,6 @@
 //! Tokens and money spent so far.
 
-use std::{fmt, iter::Sum, ops::AddAssign};
+use std::{iter::Sum, ops::AddAssign};
 
 use dsh_events::{Chunk, Event, SessionEvent, StreamItem, Usage};
 use serde::{Deserialize, Serialize};
@@ -92,24 +92,5 @@ impl Sum for Spend {
         let mut total = Self::default();
         parts.for_each(|part| total += part);
         total
-    }
-}
-
-/// `12000 in (9000 cached), 300 out, $0.0013`
-impl fmt::Display for Spend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let usage = &self.usage;
-        write!(f, "{} in", usage.prompt_tokens())?;
-        if usage.cache_read_tokens > 0 {
-            write!(f, " ({} cached)", usage.cache_read_tokens)?;
-        }
-        write!(f, ", {} out, ", usage.output_tokens)?;
-        match (usage.cost.unwrap_or(0.0), self.unpriced) {
-            (0.0, 0) => write!(f, "$0"),
-            (..0.0001, 0) => write!(f, "under $0.0001"),
-            (cost, 0) => write!(f, "${cost:.4}"),
-            (..0.0001, _) => write!(f, "cost unknown"),
-            (cost, _) => write!(f, "${cost:.4} plus an unknown cost"),
-        }
     }
 }

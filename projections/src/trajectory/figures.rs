@@ -2,6 +2,8 @@
 
 use dsh_events::{Millis, Usage};
 
+use crate::Spend;
+
 pub fn duration(millis: Millis) -> String {
     match (millis.max(0), millis / 1000) {
         (millis @ ..1000, _) => format!("{millis} ms"),
@@ -26,4 +28,19 @@ pub fn tokens(usage: &Usage) -> String {
         hits => format!(" ({:.0}% cached)", 100.0 * hits as f64 / prompt as f64),
     };
     format!("{prompt} tokens in{cached}, {} out", usage.output_tokens)
+}
+
+/// A cost that is not known is never shown as nothing.
+pub fn cost(spend: &Spend) -> String {
+    match (spend.usage.cost.unwrap_or(0.0), spend.unpriced) {
+        (0.0, 0) => "$0".into(),
+        (..0.0001, 0) => "under $0.0001".into(),
+        (known, 0) => format!("${known:.4}"),
+        (..0.0001, _) => "cost unknown".into(),
+        (known, _) => format!("${known:.4} plus an unknown cost"),
+    }
+}
+
+pub fn tokens_and_cost(spend: &Spend) -> String {
+    format!("{} · {}", tokens(&spend.usage), cost(spend))
 }

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use dsh_events::*;
 pub use figures::*;
 
-use crate::{Projection, UsageTotals};
+use crate::{PrefixWatch, Projection, UsageTotals};
 
 /// Nothing in a row is safe for a terminal until it has been through [`crate::printable`].
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +57,7 @@ pub struct Trajectory {
     attempt: Option<Attempt>,
     calls: HashMap<CallId, tools::SeenCall>,
     usage: UsageTotals,
+    prefix: PrefixWatch,
 }
 
 /// A request that has no answer yet.
@@ -127,7 +128,7 @@ impl Trajectory {
             figures
                 .extend(first_chunk.map(|first| format!("first chunk {}", duration(first - sent))));
         }
-        figures.extend(answer.usage.as_ref().map(tokens));
+        figures.extend(answer.usage.map(|_| tokens_and_cost(&self.usage.step)));
         self.row(Tone::Quiet, "answered", figures.join(" · "));
         match answer.finish {
             Finish::MaxTokens => drop(self.row(Tone::Warning, "cut off", "at the output limit")),
@@ -158,10 +159,9 @@ impl Trajectory {
             TurnEndReason::Blocked { reason } => (Tone::Failure, "stopped", reason.as_str()),
             TurnEndReason::Error { error } => (Tone::Failure, "failed", error.message.as_str()),
         };
-        let figures = self
-            .turn_started
-            .take()
-            .map(|start| format!("{} · {}", duration(time - start), tokens(&self.usage.turn)));
+        let figures = self.turn_started.take().map(|start| {
+            format!("{} · {}", duration(time - start), tokens_and_cost(&self.usage.turn))
+        });
         self.row(tone, format!("turn {turn} {how}"), figures.unwrap_or_default()).body = why.into();
     }
 }
@@ -169,6 +169,7 @@ impl Trajectory {
 impl Projection for Trajectory {
     fn apply(&mut self, whole @ SessionEvent { seq, time, event }: &SessionEvent) {
         self.usage.apply(whole);
+        self.prefix.apply(whole);
         if matches!(event, Event::LlmRequest(_) | Event::LlmRetry(_) | Event::StepEnd(_)) {
             self.drop_attempt();
         }
@@ -227,6 +228,9 @@ impl Projection for Trajectory {
                 self.row(Tone::Quiet, "system prompt", size).body = prompt;
             }
             Event::LlmRequest(_) => {
+                if let Some(cause) = &self.prefix.broken {
+                    self.row(Tone::Quiet, "cache lost", cause.to_string());
+                }
                 self.attempt =
                     Some(Attempt { sent: *time, first_chunk: None, partial: String::new() })
             }
