@@ -1,0 +1,89 @@
+//! What `glob` and `grep` find, and how much of it they show.
+
+use std::time::{Duration, SystemTime};
+
+use super::*;
+
+/// The files are a second apart in age, the first the newest.
+fn project(paths: &[&str]) -> World {
+    let world = World::new();
+    for (age, path) in (0..).zip(paths) {
+        let file = fs::File::open(world.write(path, "hay\nneedle\n")).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+    }
+    world.write(".gitignore", "built/\n");
+    world
+}
+
+#[test]
+fn glob_matches_names_at_any_depth_and_paths_from_the_top() {
+    let world =
+        project(&["src/z.rs", "a.rs", "src/deep/b.rs", "built/c.rs", ".ci/d.rs", ".git/e.rs"]);
+    let absolute = format!("{}/src/*.rs", world.workspace.display());
+    let patterns = ["*.rs", "src/**/*.{rs,c}", "*/*.rs", "./*.rs", &absolute, "no/*.rs", "[a"];
+    let inside = Reply::call("glob", json!({"pattern": "*.rs", "path": "src/deep"}));
+    let results = world.play(&[], patterns.map(glob).into_iter().chain([inside]));
+    assert_eq!(results[0], "src/z.rs\na.rs\nsrc/deep/b.rs\nbuilt/c.rs\n.ci/d.rs");
+    assert_eq!(results[1], "src/z.rs\nsrc/deep/b.rs");
+    assert_eq!(results[2], "src/z.rs\nbuilt/c.rs\n.ci/d.rs");
+    assert_eq!(results[3..6], ["a.rs", "src/z.rs", "No files match."]);
+    has(&results[6], "unclosed character class");
+    assert_eq!(results[7], "src/deep/b.rs");
+}
+
+#[test]
+fn grep_skips_what_git_ignores_unless_it_is_named() {
+    let world = project(&["b.c", "a.rs", "built/c.rs", ".ci/d.rs", ".git/e.rs"]);
+    let with = |key: &str, value| Reply::call("grep", json!({"pattern": "needle", key: value}));
+    let results = world.play(
+        &[],
+        [
+            grep("(?i)NEED"),
+            with("include", "*.{c,h}"),
+            with("path", "built"),
+            with("path", "built/c.rs"),
+            with("path", "absent"),
+            with("include", "*.c,*.h"),
+            with("glob", "*.c"),
+            grep("needle("),
+        ],
+    );
+    assert_eq!(results[0], ".ci/d.rs\n  2: needle\na.rs\n  2: needle\nb.c\n  2: needle");
+    assert_eq!(
+        results[1..4],
+        ["b.c", "built/c.rs", "built/c.rs"].map(|it| format!("{it}\n  2: needle"))
+    );
+    let errors = ["does not exist", "use braces", "unknown field", "unclosed group"];
+    results[4..].iter().zip(errors).for_each(|(result, error)| has(result, error));
+}
+
+#[test]
+fn grep_finds_the_same_in_every_form_of_a_file() {
+    let world = World::new();
+    let files = forms("start\nel año\n");
+    files.iter().for_each(|(name, content)| drop(world.write(name, content)));
+    let results = world.play(&[], ["^start$", "año$", "^el"].map(grep));
+    for (result, line) in results.iter().zip(["1: start", "2: el año", "2: el año"]) {
+        files
+            .iter()
+            .for_each(|(name, _)| has(&format!("{result}\n"), &format!("{name}\n  {line}\n")));
+    }
+}
+
+#[test]
+fn results_past_the_limit_can_be_read_from_a_spill() {
+    let world = World::new();
+    (0..130).for_each(|n| drop(world.write(format!("f{n:03}.txt"), "needle\nneedle\n")));
+    let model = Model::start(|request| match &request.results()[..] {
+        [] => glob("*.txt"),
+        [_] => grep("needle"),
+        [_, last] => read(last.rsplit(' ').next().unwrap().trim_end_matches(')')),
+        _ => Reply::say("done"),
+    });
+    world.run(&model, &["headless", "Search"]).ok();
+    let results = model.requests().last().unwrap().results();
+    assert_eq!(results[0].lines().count(), 101);
+    has(&results[0], "(100 of 130 files. All are in ");
+    has(&results[1], "f124.txt\n  1: needle\n  2: needle\n(250 of 260 matches. All are in ");
+    assert!(results[2].ends_with("388: f129.txt\n389:   1: needle\n390:   2: needle"));
+}
