@@ -20,6 +20,8 @@ seam! {
     pub Fs: FsProvider = "fs" {
         /// What is at a path, and the path's canonical form. The path need not exist.
         fn stat(policy: Arc<Policy>, path: PathBuf) -> Result<Stat, ToolError>;
+        /// As `stat`, for many paths in one trip.
+        fn stat_all(policy: Arc<Policy>, paths: Vec<PathBuf>) -> Result<Vec<Result<Stat, ToolError>>, ToolError>;
         /// A regular file's first `limit` bytes.
         fn read(policy: Arc<Policy>, path: PathBuf, limit: u64) -> Result<FileBytes, ToolError>;
         /// A regular file's first `limit` bytes as text: UTF-8, Latin-1 or UTF-16, less any byte

@@ -58,6 +58,14 @@ impl FsProvider for LocalFs {
         Reply::blocking(move || read::stat(&policy, &path))
     }
 
+    fn stat_all(
+        &mut self,
+        policy: Arc<Policy>,
+        paths: Vec<PathBuf>,
+    ) -> Answer<Vec<Result<Stat, ToolError>>> {
+        Reply::blocking(move || Ok(paths.iter().map(|path| read::stat(&policy, path)).collect()))
+    }
+
     fn read(&mut self, policy: Arc<Policy>, path: PathBuf, limit: u64) -> Answer<FileBytes> {
         Reply::blocking(move || read::bytes(&policy, &path, limit))
     }
