@@ -16,6 +16,8 @@ seam! {
     pub Sandbox: SandboxProvider = "sandbox" {
         /// The session's policy, widened by what one call was granted.
         fn policy(session: Session, granted: Option<Grant>) -> Result<Arc<Policy>, ToolError>;
+        /// For what is read without anyone asking: it hides credentials even under full access.
+        fn confined_policy(session: Session) -> Result<Arc<Policy>, ToolError>;
     }
 }
 

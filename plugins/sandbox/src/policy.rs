@@ -54,6 +54,24 @@ impl SandboxProvider for Policies {
         session: Session,
         granted: Option<Grant>,
     ) -> Reply<Result<Arc<Policy>, ToolError>> {
+        // Plan mode may have begun while the user was being asked for the grant.
+        let planning = session.read(|state| state.settings.planning);
+        let granted = granted.filter(|grant| !planning || *grant == Grant::Network);
+        self.up_to(SandboxMode::DangerFullAccess, &session, granted)
+    }
+
+    fn confined_policy(&mut self, session: Session) -> Reply<Result<Arc<Policy>, ToolError>> {
+        self.up_to(SandboxMode::WorkspaceWrite, &session, None)
+    }
+}
+
+impl Policies {
+    fn up_to(
+        &mut self,
+        widest: SandboxMode,
+        session: &Session,
+        granted: Option<Grant>,
+    ) -> Reply<Result<Arc<Policy>, ToolError>> {
         let (workspace, permission) =
             session.read(|state| (state.settings.workspace.clone(), state.settings.permission));
         let mode = permission.mode.unwrap_or(self.config.mode).max(match granted {
@@ -61,6 +79,7 @@ impl SandboxProvider for Policies {
             Some(Grant::WorkspaceWrite) => SandboxMode::WorkspaceWrite,
             Some(Grant::Network) | None => SandboxMode::ReadOnly,
         });
+        let mode = mode.min(widest);
         let network = permission.network.unwrap_or(self.config.network)
             || granted == Some(Grant::Network)
             || mode == SandboxMode::DangerFullAccess;
