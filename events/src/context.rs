@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::FileVersion;
+
 /// The files of one kind whose fate has changed. What the model is told follows as `user/message`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContextFiles {
@@ -29,6 +31,9 @@ pub struct ContextFile {
     /// Why it was cut or skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// For a reference: the model has seen this as if it had read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<FileVersion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -74,6 +74,10 @@ impl Projection for Reach {
         match &event.event {
             Event::LlmRequest(_) => self.recent = RecentReach::default(),
             Event::WorkingDirectory(change) => self.enter(&change.cwd),
+            Event::ContextFiles(change) => {
+                let seen = change.files.iter().filter_map(|file| file.seen.as_ref());
+                seen.filter_map(|file| Path::new(&file.path).parent()).for_each(|it| self.enter(it))
+            }
             Event::ToolStart(start) => match start.effects {
                 Effects::ReadOnly => {}
                 Effects::Recoverable => self.recent.writers.extend([start.call_id.clone()]),

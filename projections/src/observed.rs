@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use dsh_events::{DirectoryChange, Event, SessionEvent, SessionStart};
+use dsh_events::{DirectoryChange, Event, FileVersion, SessionEvent, SessionStart};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -20,6 +20,11 @@ impl ObservedFiles {
         self.versions.get(self.key(path)).map(String::as_str)
     }
 
+    fn see(&mut self, file: &FileVersion) {
+        let key = self.key(&file.path).into();
+        Arc::make_mut(&mut self.versions).insert(key, file.version.clone());
+    }
+
     fn key<'a>(&self, path: &'a str) -> &'a str {
         Path::new(path).strip_prefix(&self.workspace).ok().and_then(Path::to_str).unwrap_or(path)
     }
@@ -32,11 +37,9 @@ impl Projection for ObservedFiles {
             | Event::WorkspaceMove(DirectoryChange { cwd }) => {
                 self.workspace = cwd.to_string_lossy().into();
             }
-            Event::ToolResult(result) => {
-                if let Some(file) = &result.meta.file {
-                    let key = self.key(&file.path).into();
-                    Arc::make_mut(&mut self.versions).insert(key, file.version.clone());
-                }
+            Event::ToolResult(result) => result.meta.file.iter().for_each(|file| self.see(file)),
+            Event::ContextFiles(change) => {
+                change.files.iter().flat_map(|file| &file.seen).for_each(|file| self.see(file))
             }
             _ => {}
         }

@@ -2,6 +2,7 @@
 //!
 //! It can start at any event. What it did not see, such as the start of a turn, it leaves unsaid.
 
+mod context;
 mod figures;
 mod tools;
 
@@ -247,6 +248,7 @@ impl Projection for Trajectory {
             Event::ToolStart(start) => self.start_call(start, *time),
             Event::ToolResult(result) => self.finish_call(result, *time),
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
+            other if self.context_rows(other) => {}
             other => drop(self.row(
                 Tone::Quiet,
                 other.kind(),
