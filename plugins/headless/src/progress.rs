@@ -54,7 +54,8 @@ impl Progress {
         let mut out = String::from(if self.status.is_some() { "\r\x1b[K" } else { "" });
         self.trajectory.apply(event);
         // The answer, or the reason that there is none, is printed when the run ends.
-        let is_printed_later = matches!(&event.event, Event::TurnEnd(TurnEnd { reason, .. }) if *reason != TurnEndReason::Completed);
+        let is_printed_later = matches!(&event.event, Event::TurnEnd(TurnEnd { reason, .. }) if *reason != TurnEndReason::Completed)
+            || matches!(event.event, Event::CommandDone(_));
         for row in self.trajectory.take_rows() {
             let wanted = match row.tone {
                 Tone::Quiet | Tone::User | Tone::Answer => false,

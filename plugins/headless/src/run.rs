@@ -8,11 +8,13 @@ use std::{
 
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
-    Context, Plugin, Session, SessionOptions,
-    seams::{Agents, Delivery, Journal},
+    Context, Plugin, Scope, Session, SessionOptions, Stopped,
+    seams::{Agents, Commands, Delivery, Journal},
 };
-use dsh_events::{Message, MessageId, SessionEvent, SessionId, TurnEndReason};
-use dsh_projections::{Owed, printable};
+use dsh_events::{
+    CommandDone, CommandEnd, Message, MessageId, SessionEvent, SessionId, Step, TurnEndReason,
+};
+use dsh_projections::{Owed, SessionState, printable};
 use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,12 +55,18 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let job = config
         .job
         .context("there is no task; give one, as in: dsh headless \"fix the failing test\"")?;
-    let run = Run { job, journal: cx.inject()?, agents: cx.inject()?, cwd: cx.launch.cwd.clone() };
+    let run = Run {
+        job,
+        scope: cx.scope.clone(),
+        journal: cx.inject()?,
+        agents: cx.inject()?,
+        cwd: cx.launch.cwd.clone(),
+    };
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
         let outcome = run.run().await;
         // This plugin is about to restart along with the one that stopped under it.
-        if !outcome.as_ref().is_err_and(|error| error.is::<dsh_actors::Stopped>()) {
+        if !outcome.as_ref().is_err_and(|error| error.is::<Stopped>()) {
             kernel.exit(outcome);
         }
     });
@@ -67,6 +75,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
 
 struct Run {
     job: Job,
+    scope: Scope,
     journal: Journal,
     agents: Agents,
     cwd: PathBuf,
@@ -79,6 +88,7 @@ impl Run {
         let session = self.open().await?;
         let end = || session.read(|state| state.position.next_seq());
         let (mut seen, mut progress) = (end(), Progress::new());
+        let began_at = session.read(|state| state.position.at());
         let mut events = pin!(session.follow(seen));
         if self.job.json {
             json::session(&session)?;
@@ -107,7 +117,7 @@ impl Run {
             seen = self.show(&*event?, &mut progress)?;
         }
         drop(progress);
-        self.conclude(&session, interrupted)
+        self.conclude(&session, began_at, interrupted)
     }
 
     async fn open(&self) -> Result<Session> {
@@ -146,11 +156,31 @@ impl Run {
         match &self.job.task {
             Some(task) => {
                 let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
-                self.agents.send(session.clone(), message, Delivery::Steer).await?;
+                match self.command(session, &message).await? {
+                    None => self.agents.send(session.clone(), message, Delivery::Steer).await?,
+                    Some(done) => ensure!(done.kind == CommandEnd::Success, "{}", done.text),
+                }
             }
             None => self.agents.resume(session.clone()).await?,
         }
         self.agents.idle(session.clone()).await
+    }
+
+    /// Runs the task as a slash command, if it is one.
+    async fn command(&self, session: &Session, typed: &Message) -> Result<Option<CommandDone>> {
+        if !typed.text().starts_with('/') {
+            return Ok(None);
+        }
+        let mut missing = Ok(None);
+        loop {
+            self.scope.settled().await;
+            let Some(commands) = self.scope.lookup::<Commands>() else { return missing };
+            match commands.run(session.clone(), typed.clone(), Delivery::Steer).await {
+                // That row does not restart this one, so it is asked again once it is back.
+                Err(error) if error.is::<Stopped>() => missing = Err(anyhow::anyhow!("{error}")),
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Returns the seq after the event.
@@ -162,9 +192,25 @@ impl Run {
         Ok(event.seq + 1)
     }
 
-    fn conclude(&self, session: &Session, interrupted: bool) -> Result<u8> {
-        let (reason, answer) =
-            session.read(|state| (state.progress.turn_end.clone(), state.progress.answer.clone()));
+    /// How the run ended, and what it prints.
+    fn result(&self, state: &SessionState, began_at: Step) -> (Option<TurnEndReason>, String) {
+        let id = &self.job.task_id;
+        let said = state.commands.outcome(id).map(|done| done.text.as_str());
+        // After a command that set no turn going, the latest answer is an old one.
+        if let Some(said) = said
+            && state.position.at() == began_at
+            && !state.inbox.has_accepted(id)
+        {
+            return (None, said.into());
+        }
+        let parts =
+            [said, state.plans.deferred.as_deref().map(str::trim), Some(&state.progress.answer)];
+        let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+        (state.progress.turn_end.clone(), parts.join("\n\n"))
+    }
+
+    fn conclude(&self, session: &Session, began_at: Step, interrupted: bool) -> Result<u8> {
+        let (reason, answer) = session.read(|state| self.result(state, began_at));
         let go_on = format!("\"dsh resume {}\" goes on from here", session.id());
         match reason {
             Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
