@@ -1,7 +1,31 @@
 //! Instruction files, skills, plans and the other things that the model is told.
+//!
+//! All of it is appended to the history before a request, and nothing told is ever edited.
+
+mod commands;
+mod instructions;
+mod ledger;
+mod memory;
+mod plan;
+mod project;
+mod references;
+mod repeat;
+mod skills;
+mod telling;
+mod todo;
 
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    vec![
+        commands::plugin(),
+        commands::settings::plugin(),
+        references::plugin(),
+        instructions::plugin(),
+        skills::plugin(),
+        memory::plugin(),
+        todo::plugin(),
+        plan::plugin(),
+        repeat::plugin(),
+    ]
 }

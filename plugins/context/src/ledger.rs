@@ -1,0 +1,69 @@
+//! Journals what became of each file, once for each change.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use dsh_actors::Session;
+use dsh_events::{ContextFile, ContextFiles, ContextKind, ContextStatus, Event};
+
+#[derive(Clone)]
+pub struct Finding {
+    pub file: ContextFile,
+    /// The user expects more of the file than they get, and so is told.
+    alarming: bool,
+}
+
+impl Finding {
+    fn new(path: &str, status: ContextStatus, reason: Option<String>, alarming: bool) -> Self {
+        Self { file: ContextFile { path: path.into(), status, reason, seen: None }, alarming }
+    }
+
+    pub fn loaded(path: &str) -> Self {
+        Self::new(path, ContextStatus::Loaded, None, false)
+    }
+
+    pub fn cut(path: &str, reason: String) -> Self {
+        Self::new(path, ContextStatus::Cut, Some(reason), true)
+    }
+
+    /// Skipped, because something is wrong with it.
+    pub fn faulty(path: &str, reason: String) -> Self {
+        Self::new(path, ContextStatus::Skipped, Some(reason), true)
+    }
+
+    /// Skipped, in the ordinary course of things.
+    pub fn passed_over(path: &str, reason: impl Into<String>) -> Self {
+        Self::new(path, ContextStatus::Skipped, Some(reason.into()), false)
+    }
+}
+
+/// The files of this kind that the journal knows of and `findings` lack.
+pub fn removed(session: &Session, kind: ContextKind, findings: &[Finding]) -> Vec<Finding> {
+    let found: HashSet<_> = findings.iter().map(|finding| &finding.file.path).collect();
+    session.read(|state| {
+        let gone = state.context.files(kind).filter(|file| !found.contains(&file.path));
+        gone.map(|file| Finding::new(&file.path, ContextStatus::Removed, None, false)).collect()
+    })
+}
+
+/// Records `findings` as all the files of this kind that there are.
+pub fn record_all(session: &Session, kind: ContextKind, mut findings: Vec<Finding>) -> Result<()> {
+    findings.extend(removed(session, kind, &findings));
+    record(session, kind, findings)
+}
+
+/// Records those of `findings` that are news.
+pub fn record(session: &Session, kind: ContextKind, mut findings: Vec<Finding>) -> Result<()> {
+    session.read(|state| {
+        findings.retain(|Finding { file, .. }| state.context.file(kind, &file.path) != Some(file))
+    });
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let files = findings.iter().map(|finding| finding.file.clone()).collect();
+    session.append(Event::ContextFiles(ContextFiles { kind, files }))?;
+    for finding in findings.iter().filter(|finding| finding.alarming) {
+        session.notify(format!("{} {}", kind.name(), finding.file))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,11 @@
+- insert:
+    - { id: commands, name: commands }
+    - { id: command-settings, name: command-settings }
+    # Ahead of the instructions, so that a referenced file brings those of its folder.
+    - { id: file-references, name: file-references }
+    - { id: agent-instructions, name: agent-instructions }
+    - { id: skill, name: skill }
+    - { id: memory, name: memory }
+    - { id: tool-todo, name: tool-todo }
+    - { id: plan-mode, name: plan-mode }
+    - { id: repeat-tool-reminder, name: repeat-tool-reminder }
