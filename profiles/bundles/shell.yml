@@ -5,3 +5,25 @@
     # It is called bash too, so it takes the place of tool-bash.
     - { id: tool-bash-persistent, name: tool-bash-persistent, disabled: true }
     - { id: tool-terminal, name: tool-terminal, disabled: true }
+    - id: tool-lsp
+      name: tool-lsp
+      disabled: true
+      config:
+        servers:
+          clangd:
+            command: clangd
+            extensionToLanguage: { .c: c, .h: cpp, .cc: cpp, .cpp: cpp, .cxx: cpp, .hh: cpp, .hpp: cpp }
+          gopls:
+            command: gopls
+            extensionToLanguage: { .go: go }
+          pyright:
+            command: pyright-langserver
+            args: [--stdio]
+            extensionToLanguage: { .py: python, .pyi: python }
+          rust-analyzer:
+            command: rust-analyzer
+            extensionToLanguage: { .rs: rust }
+          typescript:
+            command: typescript-language-server
+            args: [--stdio]
+            extensionToLanguage: { .ts: typescript, .tsx: typescriptreact, .js: javascript, .jsx: javascriptreact }
