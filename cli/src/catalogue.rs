@@ -11,6 +11,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_headless::plugins(),
         dsh_journal::plugins(),
         dsh_llm::plugins(),
+        dsh_lsp::plugins(),
         dsh_rehearsal::plugins(),
         dsh_sandbox::plugins(),
         dsh_shell::plugins(),

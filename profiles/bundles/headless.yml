@@ -1,2 +1,3 @@
 - insert:
     - {id: headless, name: headless}
+- { id: jobs, config: { exitsWhenIdle: true } }

@@ -1,9 +1,9 @@
 - insert:
+    # Its tool is called bash too. Coming first, it takes the place of the next row's when enabled.
+    - { id: tool-bash-persistent, name: tool-bash-persistent, disabled: true }
     - { id: tool-bash, name: tool-bash }
     - { id: jobs, name: jobs }
     - { id: tool-jobs, name: tool-jobs }
-    # It is called bash too, so it takes the place of tool-bash.
-    - { id: tool-bash-persistent, name: tool-bash-persistent, disabled: true }
     - { id: tool-terminal, name: tool-terminal, disabled: true }
     - id: tool-lsp
       name: tool-lsp
