@@ -3,4 +3,5 @@
 
 mod core;
 mod files;
+mod shell;
 pub mod support;
