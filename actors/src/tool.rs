@@ -74,6 +74,7 @@ impl EscalationArgs {
             wanted: self.sandbox_permissions?,
             justification: self.justification.clone(),
             subject,
+            folder: None,
         })
     }
 }
@@ -83,6 +84,8 @@ pub struct Escalation {
     pub wanted: Grant,
     pub justification: Option<String>,
     pub subject: Subject,
+    /// Where a command would run, if not in the session's current directory.
+    pub folder: Option<String>,
 }
 
 pub type Outcome = Result<Output, ToolError>;

@@ -76,7 +76,8 @@ impl Tool for Bash {
     const EFFECTS: Effects = Effects::Irreversible;
 
     fn escalation(&self, args: &Args) -> Option<Escalation> {
-        args.escalation.over(Subject::Command(args.command.clone()))
+        let escalation = args.escalation.over(Subject::Command(args.command.clone()))?;
+        Some(Escalation { folder: args.workdir.clone(), ..escalation })
     }
 
     async fn run(&self, args: Args, call: &Invocation) -> Outcome {
