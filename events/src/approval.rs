@@ -159,3 +159,26 @@ impl fmt::Display for Rule {
         }
     }
 }
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command(command) => f.write_str(command),
+            Self::Path(path) => path.display().fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::AllowedOnce => "allowed once",
+            Self::AllowedForSession => "allowed for this session",
+            Self::AllowedAlways => "allowed always",
+            Self::AllowedEarlier => "allowed earlier",
+            Self::Rejected => "refused by the user",
+            Self::Cancelled => "cancelled",
+            Self::Unavailable => "refused, with nobody to ask",
+        })
+    }
+}

@@ -247,6 +247,20 @@ impl Projection for Trajectory {
             Event::AssistantMessage(answer) => self.answer(answer, *time),
             Event::ToolStart(start) => self.start_call(start, *time),
             Event::ToolResult(result) => self.finish_call(result, *time),
+            Event::ApprovalAsked(asked) => {
+                let request = format!("for {}: {}", asked.wanted, asked.subject);
+                self.text(Tone::Quiet, &format!("{} asks", asked.tool_name), &request);
+            }
+            Event::ApprovalDecided(decided) => {
+                let rule = decided.allowance.as_ref().map(|given| format!(": {}", given.rule));
+                let outcome = format!("{}{}", decided.outcome, rule.unwrap_or_default());
+                self.row(Tone::Quiet, "approval", outcome);
+            }
+            Event::QuestionAsked(asked) => {
+                for question in &asked.questions {
+                    self.text(Tone::Quiet, "question", &question.question);
+                }
+            }
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other => drop(self.row(
