@@ -25,16 +25,9 @@ pub enum Kind {
     HomeEnv,
 }
 
-impl Kind {
-    /// Whether a key from such a file becomes a secret.
-    pub fn hides(self, key: &str) -> bool {
-        shape::may_be_key(key) && (self != Self::ProjectEnv || shape::looks_issued(key))
-    }
-}
-
 pub struct KeyFile {
     path: PathBuf,
-    pub kind: Kind,
+    kind: Kind,
     /// Inode, size and time of change when it was last read.
     stamp: Option<(u64, u64, i64, i64)>,
     entries: Vec<(String, String)>,
@@ -52,6 +45,13 @@ impl KeyFile {
         self.entries.iter().rev().find(|entry| entry.0 == name).map(|entry| entry.1.as_str())
     }
 
+    /// Whether a key from this file becomes a secret. A project must not be able to blank out a
+    /// model's name or its own path, which the session needs.
+    pub fn hides(&self, key: &str) -> bool {
+        let harmless = || shape::looks_issued(key) && !self.path.to_string_lossy().contains(key);
+        shape::may_be_key(key) && (self.kind != Kind::ProjectEnv || harmless())
+    }
+
     pub fn refresh(&mut self, secrets: &Secrets) {
         let found = fs::metadata(&self.path).ok().filter(Metadata::is_file);
         let stamp =
@@ -66,8 +66,7 @@ impl KeyFile {
             None => {}
         }
         let hidden = self.entries.iter().filter(|(name, value)| {
-            self.kind.hides(value)
-                && (self.kind == Kind::Credentials || shape::is_secret(name, value))
+            self.hides(value) && (self.kind == Kind::Credentials || shape::is_secret(name, value))
         });
         let most = if self.kind == Kind::ProjectEnv { MOST_PROJECT_SECRETS } else { usize::MAX };
         hidden.take(most).for_each(|(_, value)| secrets.add(value));

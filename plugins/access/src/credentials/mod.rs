@@ -60,7 +60,7 @@ impl Keyring {
                 bail!("cannot look up {name}: {problem}");
             }
             if let Some(key) = file.get(name) {
-                if file.kind.hides(key) {
+                if file.hides(key) {
                     self.secrets.add(key);
                 }
                 return Ok(Some(key.into()));

@@ -29,7 +29,7 @@ pub fn may_be_key(value: &str) -> bool {
 /// Whether a machine seems to have made it, unlike `change-me-in-production` or `deepseek-v4-pro`.
 pub fn looks_issued(value: &str) -> bool {
     value.starts_with("sk-")
-        || value.len() >= 20 && mixes_letters_and_digits(value)
+        || value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
         || value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
 
@@ -60,7 +60,8 @@ mod tests {
             ("KEY_FILE", "certificates/server-2024.pem", false),
             ("TOKEN_ENDPOINT", "https://example.com/oauth2/token", false),
             ("SECRET_KEY", "change-me-in-production", false),
-            ("CACHE_KEY", "deepseek-v4-pro", false),
+            ("CACHE_KEY", "claude-sonnet-4-5-20250929", false),
+            ("APP_TOKEN", "0a1b2c3d-0000-4000-8000-123456789012", true),
             ("KEYBOARD_LAYOUT", "pc105intlwinkeys", false),
             ("STRIPE_PUBLISHABLE_KEY", "pk_test_0123456789abcdef", false),
             ("GIT_COMMIT", "0123456789abcdef0123456789abcdef01234567", false),
