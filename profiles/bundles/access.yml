@@ -1,2 +1,4 @@
 - insert:
     - { id: credentials, name: credentials }
+    - { id: approval, name: approval }
+    - { id: tool-ask-user, name: tool-ask-user }

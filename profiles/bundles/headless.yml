@@ -1,3 +1,4 @@
 - insert:
     - {id: headless, name: headless}
+    - {id: approval-terminal, name: approval-terminal}
 - { id: jobs, config: { exitsWhenIdle: true } }

@@ -1,9 +1,12 @@
-//! Keys and approvals.
+//! Keys, approvals, and questions for the user.
 
+mod approval;
+mod ask_user;
 mod credentials;
+mod terminal;
 
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![credentials::plugin()]
+    vec![credentials::plugin(), approval::plugin(), ask_user::plugin(), terminal::plugin()]
 }
