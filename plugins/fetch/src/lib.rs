@@ -1,7 +1,11 @@
-//! The tools that fetch and search the web.
+//! The web tools: `web_fetch` and `web_search`.
+
+mod fetch;
+mod search;
+mod transfer;
 
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    Vec::new()
+    [fetch::plugin(), search::plugin()].into_iter().chain(search::engines::plugins()).collect()
 }
