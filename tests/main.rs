@@ -1,7 +1,9 @@
 //! End-to-end tests: the real `dsh` binary, a temporary home, and servers on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod access;
 mod core;
+mod fetch;
 mod files;
 mod shell;
 pub mod support;

@@ -12,6 +12,7 @@ use super::reply::Ending;
 /// A request as it came off the socket.
 pub struct Sent {
     pub path: String,
+    pub query: String,
     pub headers: HashMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -59,7 +60,7 @@ pub(super) fn serve(server: &Server, mut stream: TcpStream) -> io::Result<()> {
     }
 }
 
-fn receive(reader: &mut impl BufRead) -> io::Result<Sent> {
+pub fn receive(reader: &mut impl BufRead) -> io::Result<Sent> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if reader.read_until(b'\n', &mut head)? == 0 {
@@ -76,8 +77,8 @@ fn receive(reader: &mut impl BufRead) -> io::Result<Sent> {
     let mut body = vec![0; length.map_err(io::Error::other)?];
     Read::read_exact(reader, &mut body)?;
     let target = parsed.path.unwrap_or_default();
-    let path = target.split('?').next().unwrap_or_default().to_owned();
-    Ok(Sent { path, headers, body })
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    Ok(Sent { path: path.into(), query: query.into(), headers, body })
 }
 
 fn head(answer: &Answer) -> String {

@@ -19,6 +19,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 pub use dialect::Dialect;
+pub use http::{Sent, receive};
 pub use reply::Reply;
 pub use request::{Item, Kind, Protocol, Request};
 

@@ -59,7 +59,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn new(protocol: Protocol, Sent { path, headers, body }: Sent) -> Self {
+    pub(super) fn new(protocol: Protocol, Sent { path, headers, body, .. }: Sent) -> Self {
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
         let mut items = Items::default();
         match protocol {
