@@ -40,7 +40,7 @@ pub struct Launcher {
 }
 
 /// A session keeps each of these until it is given another value.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentFlags {
     /// The model [default: deepseek/deepseek-flash]

@@ -15,7 +15,7 @@ use crate::{
 /// Twice what the largest context windows hold.
 const LONGEST_TASK: u64 = 8 << 20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct Headless {
     /// What to do; "-" reads it from stdin
     pub task: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Headless {
     run: RunFlags,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct RunFlags {
     /// Print a line of JSON for each thing that happens
     #[arg(long)]

@@ -37,6 +37,9 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         std::io::stdout().write_all(shell.compose("headless")?.dump()?.as_bytes())?;
         return Ok(0);
     }
+    if command.is_some() && bare != headless::Headless::default() {
+        return Err(Usage("put the command's own flags after the command's name".into()).into());
+    }
     match command {
         Some(Command::Headless(command)) => command.run(shell),
         Some(Command::Resume(command)) => command.run(shell),

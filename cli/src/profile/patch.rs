@@ -40,7 +40,9 @@ struct Entry {
 
 /// The file's patches, each with its line.
 pub fn parse(name: &str, text: &str) -> Result<Vec<(u64, Patch)>> {
-    let entries: Option<Vec<Spanned<Entry>>> = serde_saphyr::from_str(text)
+    // A tag such as `!!js` must not pass for plain text.
+    let options = serde_saphyr::options! { reject_unsupported_tags: true };
+    let entries: Option<Vec<Spanned<Entry>>> = serde_saphyr::from_str_with_options(text, options)
         .map_err(|error| anyhow!("{name} is not a valid patch: {error}\nA patch is a list of entries, each with \"insert\", or with \"id\" and \"config\" or \"disabled\"."))?;
     let mut patches = Vec::new();
     for Spanned { value: entry, referenced, .. } in entries.unwrap_or_default() {

@@ -7,6 +7,8 @@ mod index;
 mod log;
 mod provider;
 mod read;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use dsh_actors::Plugin;

@@ -1,9 +1,11 @@
 //! `dsh replay`. It reads as a secondary, so it works on a live session and changes nothing.
 
+mod request;
 mod show;
 mod verify;
 
 use anyhow::{Result, ensure};
+use dsh_store::BlobStore;
 
 use crate::{
     args::{EventRef, Usage},
@@ -29,6 +31,9 @@ pub struct Replay {
     /// Keep showing events for as long as another process runs the session
     #[arg(long, conflicts_with = "to")]
     follow: bool,
+    /// Print the body of the request that was sent in this event's step
+    #[arg(long, value_name = "EVENT", conflicts_with_all = ["from", "to", "follow", "full", "verify"])]
+    request: Option<EventRef>,
     /// Check every event, every request's hash and the checkpoint
     #[arg(long, conflicts_with_all = ["from", "to", "follow", "full", "json"])]
     verify: bool,
@@ -38,7 +43,9 @@ impl Replay {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
         let reader = tree.read()?;
-        if self.verify {
+        if let Some(event) = self.request {
+            request::print(&reader, &BlobStore::new(&shell.launch.home), event.locate(&reader)?)?;
+        } else if self.verify {
             verify::verify(&tree, &reader)?;
         } else {
             let from = self.from.map_or(Ok(0), |event| event.locate(&reader))?;

@@ -1,0 +1,64 @@
+//! Mistakes get their cause and the next step, and lose nothing.
+
+use super::*;
+
+#[test]
+fn a_missing_key_is_named_and_the_task_is_kept() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut keyless = world.command(&["headless", "a precious task"]);
+    Running::start(keyless.env("DEEPSEEK_BASE_URL", model.url()).env_remove("DEEPSEEK_API_KEY"))
+        .wait()
+        .fails(1, &["DEEPSEEK_API_KEY", "dsh resume"]);
+    assert_eq!(world.sessions()[0]["status"], "interrupted");
+    assert_eq!(world.run(&model, &["resume"]).ok(), "done\n");
+    assert!(model.requests()[0].user_said("a precious task"));
+}
+
+#[test]
+fn an_unreachable_endpoint_is_named_and_the_task_is_kept() {
+    let world = World::new();
+    world.patch("- {id: llm-retry, disabled: true}");
+    world.dsh(&["headless", "a precious task"]).fails(1, &["127.0.0.1:0", "dsh resume"]);
+    assert_eq!(world.run(&Model::playing([]), &["resume"]).ok(), "done\n");
+}
+
+#[test]
+fn unknown_sessions_and_events_say_where_to_look() {
+    let world = World::new();
+    world.dsh(&["resume"]).fails(1, &["no session in", "dsh headless"]);
+    world.play(&[], []);
+    for command in [
+        &["resume", "zzz"][..],
+        &["replay", "zzz"],
+        &["fork", "zzz", "--at", "0"],
+        &["headless", "--session-id", "zzz", "go"],
+    ] {
+        world.dsh(command).fails(1, &["no session zzz", "dsh sessions"]);
+    }
+    world.dsh(&["replay", "../journals"]).fails(1, &["cannot be a session id"]);
+    world.dsh(&["fork", "--at", "9999"]).fails(1, &["no event 9999", "its last is"]);
+    world.dsh(&["fork", "--at", "turn:2"]).fails(1, &["turn 2", "no end"]);
+    world.dsh(&["fork", "--at", "later"]).fails(2, &["turn:N"]);
+    world.dsh(&["replay", "--request", "0"]).fails(1, &["not in a step"]);
+    assert_eq!(world.sessions().len(), 1);
+}
+
+#[test]
+fn mistakes_in_usage_exit_with_2_and_start_nothing() {
+    let world = World::new();
+    world.dsh(&["sesions"]).fails(2, &["did you mean \"dsh sessions\""]);
+    world.dsh(&["headless"]).fails(2, &["no task"]);
+    world.dsh(&["headless", "  "]).fails(2, &["no task"]);
+    world.dsh(&["headless", "--model", "flash", "go"]).fails(2, &["PROVIDER/MODEL"]);
+    world.dsh(&["--model", "a/b", "resume"]).fails(2, &["after the command"]);
+    assert_eq!(world.sessions().len(), 0);
+}
+
+#[test]
+fn dsh_log_traces_to_stderr() {
+    let (mut world, model) = (World::new(), Model::playing([]));
+    assert_eq!(world.run(&model, &["headless", "quietly"]).stderr, "");
+    world.set_env("DSH_LOG", "debug");
+    let ended = world.run(&model, &["headless", "loudly"]);
+    assert!(ended.stderr.contains("agent-loop") && ended.stdout == "done\n", "{ended:?}");
+}
