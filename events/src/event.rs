@@ -57,6 +57,7 @@ macro_rules! events {
 events! {
     "session/start" => SessionStart(SessionStart),
     "session/end-seed" => EndSeed(EndSeed),
+    "session/branch" => Branch(Branch),
     "session/notice" => Notice(Notice),
     "workspace/move" => WorkspaceMove(DirectoryChange),
     "working-directory/change" => WorkingDirectory(DirectoryChange),

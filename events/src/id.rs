@@ -8,6 +8,12 @@ use serde::{Deserialize, Serialize};
 /// An event's place in its session, from 0 and without gaps.
 pub type Seq = u64;
 
+/// A session's number within its tree: the root, then its subagents in the order they were made.
+/// Events name sessions of their own tree this way, so they stay true in a fork of the tree.
+pub type Member = u32;
+
+pub const ROOT: Member = 0;
+
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
 
@@ -45,7 +51,7 @@ macro_rules! ids {
 }
 
 ids! {
-    /// Names a session within a home.
+    /// Names a session within a home: `TREE` for a root, and `TREE.MEMBER` for a subagent.
     SessionId;
     /// Names a message within a session. Left empty, it is filled in when the message is appended.
     MessageId;
@@ -55,4 +61,21 @@ ids! {
     JobId;
     /// The BLAKE3 hash of a blob's content, in hex.
     BlobId;
+}
+
+impl SessionId {
+    /// The id of its tree's root, and its own number there.
+    pub fn split(&self) -> (Self, Member) {
+        let child = self
+            .0
+            .rsplit_once('.')
+            .and_then(|(root, member)| Some((root.into(), member.parse().ok()?)));
+        child.unwrap_or_else(|| (self.clone(), ROOT))
+    }
+
+    /// The id of a session in the same tree.
+    pub fn relative(&self, member: Member) -> Self {
+        let (root, _) = self.split();
+        if member == ROOT { root } else { format!("{root}.{member}").into() }
+    }
 }

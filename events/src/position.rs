@@ -88,6 +88,7 @@ impl Position {
         require(starts == (*seq == 0), "session/start comes first, and only there")?;
         let Step { turn, step } = self.at;
         match event {
+            Event::Branch(_) => *self = Self { next_seq: *seq, ..Self::default() },
             Event::InboxSplice(splice) => {
                 splice.inserted.iter().try_for_each(|message| check_input(message))?
             }

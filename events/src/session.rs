@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, SessionId};
+use crate::{Json, Member, SessionId};
 
 /// Always event 0. It does not hold the session's id, so that a fork can copy it unchanged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,13 @@ pub struct SessionStart {
 #[serde(rename_all = "camelCase")]
 pub struct EndSeed {
     pub parent_session: SessionId,
+}
+
+/// From here on this is a subagent's session. Any turn before it was the parent's, and of that
+/// only the conversation and the settings carry over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub parent: Member,
 }
 
 /// A new workspace, or a new current directory.

@@ -48,6 +48,12 @@ impl History {
         Arc::make_mut(&mut self.entries).push(Entry { seq, message, digest });
     }
 
+    /// Drops the latest answer and the results that follow it.
+    pub(crate) fn drop_last_answer(&mut self) {
+        let answer = self.entries.iter().rposition(|entry| entry.message.calls().next().is_some());
+        Arc::make_mut(&mut self.entries).truncate(answer.unwrap_or(usize::MAX));
+    }
+
     pub fn digest(&self) -> Digest {
         self.entries.last().map_or_else(Digest::default, |entry| entry.digest)
     }

@@ -28,7 +28,7 @@ impl Projection for Outline {
     fn apply(&mut self, SessionEvent { seq, time, event }: &SessionEvent) {
         self.updated_at = *time;
         match event {
-            Event::SessionStart(_) => self.created_at = *time,
+            Event::SessionStart(_) | Event::Branch(_) => self.created_at = *time,
             Event::EndSeed(seed) => {
                 self.created_at = *time;
                 self.forked_from = Some(ForkPoint {

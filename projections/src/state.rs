@@ -1,6 +1,6 @@
 //! All that a live session knows: the validator and the folds that the loop and the plugins read.
 
-use dsh_events::{Invalid, Position, SessionEvent};
+use dsh_events::{Event, Invalid, Position, SessionEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::*;
@@ -20,7 +20,11 @@ macro_rules! session_state {
         impl SessionState {
             /// Validates the event and folds it in. An invalid event changes nothing.
             pub fn apply(&mut self, event: &SessionEvent) -> Result<(), Invalid> {
+                let calls_were_open = !self.position.open_calls().is_empty();
                 self.position.advance(event)?;
+                if let Event::Branch(_) = event.event {
+                    std::mem::take(self).hand_down(self, calls_were_open);
+                }
                 $(self.$field.apply(event);)*
                 Ok(())
             }
@@ -43,4 +47,25 @@ session_state! {
     commands: CommandLog,
     usage: UsageTotals,
     observed: ObservedFiles,
+}
+
+impl SessionState {
+    /// Gives a subagent what it inherits. The answer that made it is left out, so that its first
+    /// request extends the parent's last.
+    fn hand_down(self, child: &mut Self, calls_were_open: bool) {
+        let Self { position, settings, preamble, mut history, context, reach, observed, .. } = self;
+        if calls_were_open {
+            history.drop_last_answer();
+        }
+        *child = Self {
+            position,
+            settings,
+            preamble,
+            history,
+            context,
+            reach,
+            observed,
+            ..Self::default()
+        };
+    }
 }

@@ -1,21 +1,46 @@
-//! The keys of a tree's database: `kind | member | seq`, big-endian so that they sort by seq.
+//! The keys of a tree's database. Numbers are big-endian, so that keys sort as they do.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `e`, member, seq | an event's record |
+//! | `m`, member | a subagent's parent, and the seq of its first event of its own |
+//! | `o`, count | the member and seq at which the tree's events passed to another session |
+//!
+//! No key names a session id, so a fork copies them unchanged.
 
-use dsh_events::Seq;
+use dsh_events::{Member, Seq};
 
-const EVENT: u8 = b'e';
+pub const EVENT: u8 = b'e';
+pub const LINK: u8 = b'm';
+pub const ORDER: u8 = b'o';
 
-/// The number of the root session within its tree. A key names no session id, so records copy unchanged into a fork.
-const ROOT: u32 = 0;
+pub fn pair(member: Member, seq: Seq) -> [u8; 12] {
+    let mut pair = [0; 12];
+    pair[..4].copy_from_slice(&member.to_be_bytes());
+    pair[4..].copy_from_slice(&seq.to_be_bytes());
+    pair
+}
 
-const PREFIX: usize = 5;
+pub fn unpair(pair: &[u8]) -> Option<(Member, Seq)> {
+    let (member, seq) = pair.split_first_chunk()?;
+    Some((Member::from_be_bytes(*member), Seq::from_be_bytes(seq.try_into().ok()?)))
+}
 
-pub fn event(seq: Seq) -> [u8; 13] {
+pub fn event(member: Member, seq: Seq) -> [u8; 13] {
     let mut key = [EVENT; 13];
-    key[1..PREFIX].copy_from_slice(&ROOT.to_be_bytes());
-    key[PREFIX..].copy_from_slice(&seq.to_be_bytes());
+    key[1..].copy_from_slice(&pair(member, seq));
     key
 }
 
-pub fn seq_of(key: &[u8]) -> Option<Seq> {
-    Some(Seq::from_be_bytes(key.strip_prefix(&event(0)[..PREFIX])?.try_into().ok()?))
+/// The seq in a key, if it is that of one of the member's events.
+pub fn seq_of(member: Member, key: &[u8]) -> Option<Seq> {
+    unpair(key.strip_prefix(&[EVENT])?).filter(|(owner, _)| *owner == member).map(|(_, seq)| seq)
+}
+
+pub fn link(member: Member) -> Vec<u8> {
+    [&[LINK][..], &member.to_be_bytes()].concat()
+}
+
+pub fn order(count: u64) -> Vec<u8> {
+    [&[ORDER][..], &count.to_be_bytes()].concat()
 }

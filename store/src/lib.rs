@@ -6,13 +6,17 @@ mod blobs;
 mod error;
 mod files;
 mod keys;
+mod lineage;
 mod lock;
 mod options;
 mod records;
 mod tree;
+mod writer;
 
 pub use blobs::BlobStore;
 pub use error::StoreError;
+pub use lineage::Link;
 pub use lock::Holder;
-pub use records::{Reader, Writer};
+pub use records::Reader;
 pub use tree::{Claim, Store, Tree};
+pub use writer::{Append, Writer};

@@ -1,59 +1,82 @@
-//! A session's records in RocksDB: appended by one writer, read by anyone.
+//! Reading a session's records from its tree's RocksDB.
 
 use std::{
-    fs,
-    ops::{Deref, Range},
+    ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use dsh_events::{Seq, SessionId};
-use rocksdb::{DB, ErrorKind, ReadOptions, WriteBatch, WriteOptions};
+use dsh_events::{Member, ROOT, Seq, SessionId};
+use rocksdb::{DB, ErrorKind};
 
 use crate::{StoreError, keys, options::options};
 
 /// The writer may delete a file between a secondary's seeing it and opening it.
 const SECONDARY_ATTEMPTS: u32 = 5;
 
-/// A write-ahead log is not compressed, and is replayed at each open. Past either of these,
-/// closing moves it into a table.
-const LOG_BYTES_LEFT: u64 = 64 << 10;
-const LOG_FILES_LEFT: usize = 8;
-
+/// One session of a tree. What a subagent inherited reads as if it were its own.
+#[derive(Clone)]
 pub struct Reader {
-    db: DB,
-    place: Place,
+    pub(crate) db: Arc<DB>,
+    pub(crate) place: Place,
+    /// Whose keys hold which of its events, oldest first. The last is its own, and has no end.
+    pub(crate) spans: Vec<(Member, Range<Seq>)>,
 }
 
-struct Place {
-    id: SessionId,
-    path: PathBuf,
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub id: SessionId,
+    pub path: PathBuf,
 }
 
 impl Place {
-    fn explain(&self, error: rocksdb::Error) -> StoreError {
+    pub fn explain(&self, error: rocksdb::Error) -> StoreError {
         match error.kind() {
-            ErrorKind::Corruption => {
-                StoreError::Damaged { id: self.id.clone(), detail: error.into_string() }
-            }
+            ErrorKind::Corruption => self.damaged(error.into_string()),
             _ => StoreError::Io {
                 path: self.path.display().to_string(),
                 detail: error.into_string(),
             },
         }
     }
+
+    pub fn damaged(&self, detail: String) -> StoreError {
+        StoreError::Damaged { id: self.id.clone(), detail }
+    }
 }
 
 impl Reader {
     /// Sees the records that exist now. It writes nothing, and does not disturb a writer.
     pub(crate) fn open(id: &SessionId, path: &Path) -> Result<Self, StoreError> {
-        let place = Place { id: id.clone(), path: path.into() };
         let open = || DB::open_as_secondary(&options()?, path, &path.join("unused"));
         let db = (1..SECONDARY_ATTEMPTS).fold(open(), |db, _| db.or_else(|_| open()));
-        Ok(Self { db: db.map_err(|error| place.explain(error))?, place })
+        Self::root(id, path, db)?.relative(id.split().1)
+    }
+
+    pub(crate) fn root(
+        id: &SessionId,
+        path: &Path,
+        db: Result<DB, rocksdb::Error>,
+    ) -> Result<Self, StoreError> {
+        let place = Place { id: id.relative(ROOT), path: path.into() };
+        Ok(Self {
+            db: Arc::new(db.map_err(|error| place.explain(error))?),
+            place,
+            spans: vec![(ROOT, 0..Seq::MAX)],
+        })
     }
 
     pub fn id(&self) -> &SessionId {
         &self.place.id
+    }
+
+    pub fn member(&self) -> Member {
+        self.spans.last().map_or(ROOT, |(member, _)| *member)
+    }
+
+    /// The seq of the first event that it did not inherit.
+    pub fn start(&self) -> Seq {
+        self.spans.last().map_or(0, |(_, own)| own.start)
     }
 
     /// Takes in what another process has appended since.
@@ -66,14 +89,26 @@ impl Reader {
 
     /// The seq after the last record.
     pub fn end(&self) -> Result<Seq, StoreError> {
+        let last = self.key_at_or_before(&keys::event(self.member(), Seq::MAX))?;
+        Ok(last
+            .and_then(|key| keys::seq_of(self.member(), &key))
+            .map_or(self.start(), |last| last + 1))
+    }
+
+    pub(crate) fn key_at_or_before(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
         let mut cursor = self.db.raw_iterator();
-        cursor.seek_for_prev(keys::event(Seq::MAX));
+        cursor.seek_for_prev(key);
         cursor.status().map_err(|error| self.place.explain(error))?;
-        Ok(cursor.key().and_then(keys::seq_of).map_or(0, |last| last + 1))
+        Ok(cursor.key().map(Vec::from))
     }
 
     pub fn get(&self, seq: Seq) -> Result<Option<Vec<u8>>, StoreError> {
-        self.db.get(keys::event(seq)).map_err(|error| self.place.explain(error))
+        let owner = self
+            .spans
+            .iter()
+            .find(|(_, span)| span.contains(&seq))
+            .map_or(self.member(), |(owner, _)| *owner);
+        self.db.get(keys::event(owner, seq)).map_err(|error| self.place.explain(error))
     }
 
     /// Visits the records in `range` that exist, in order. A gap among them is damage.
@@ -82,71 +117,29 @@ impl Reader {
         range: Range<Seq>,
         mut visit: impl FnMut(Seq, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut cursor = self.db.raw_iterator_opt(ReadOptions::default());
-        cursor.seek(keys::event(range.start));
-        for seq in range {
-            let Some((found, record)) =
-                cursor.item().and_then(|(key, record)| Some((keys::seq_of(key)?, record)))
-            else {
-                return Ok(cursor.status().map_err(|error| self.place.explain(error))?);
-            };
-            if found != seq {
-                return Err(StoreError::Damaged {
-                    id: self.id().clone(),
-                    detail: format!("event {seq} is missing"),
+        let mut cursor = self.db.raw_iterator();
+        for (owner, span) in &self.spans {
+            let wanted = range.start.max(span.start)..range.end.min(span.end);
+            cursor.seek(keys::event(*owner, wanted.start));
+            for seq in wanted {
+                match cursor
+                    .item()
+                    .and_then(|(key, record)| Some((keys::seq_of(*owner, key)?, record)))
+                {
+                    Some((found, record)) if found == seq => visit(seq, record)?,
+                    next => {
+                        cursor.status().map_err(|error| self.place.explain(error))?;
+                        let is_the_end = next.is_none() && span.end == Seq::MAX;
+                        return if is_the_end {
+                            Ok(())
+                        } else {
+                            Err(self.place.damaged(format!("event {seq} is missing")).into())
+                        };
+                    }
                 }
-                .into());
+                cursor.next();
             }
-            visit(seq, record)?;
-            cursor.next();
         }
         Ok(())
-    }
-}
-
-/// It reads as well, and always sees its own records.
-pub struct Writer(Reader);
-
-impl Writer {
-    pub(crate) fn open(id: &SessionId, path: &Path, create: bool) -> Result<Self, StoreError> {
-        let place = Place { id: id.clone(), path: path.into() };
-        let db = options().and_then(|mut options| {
-            options.create_if_missing(create);
-            DB::open(&options, path)
-        });
-        Ok(Self(Reader { db: db.map_err(|error| place.explain(error))?, place }))
-    }
-
-    /// Stores all the records or none, numbered from `first`. They then survive the death of this
-    /// process; with `sync`, they and all before them survive a power cut too.
-    pub fn append(&self, first: Seq, records: &[Vec<u8>], sync: bool) -> Result<(), StoreError> {
-        let mut batch =
-            WriteBatch::with_capacity_bytes(records.iter().map(|record| record.len() + 24).sum());
-        for (seq, record) in (first..).zip(records) {
-            batch.put(keys::event(seq), record);
-        }
-        let mut options = WriteOptions::default();
-        options.set_sync(sync);
-        self.db.write_opt(batch, &options).map_err(|error| self.place.explain(error))
-    }
-
-    /// Leaves the database small and quick to open.
-    pub fn tidy(&self) -> Result<(), StoreError> {
-        let files = fs::read_dir(&self.place.path).into_iter().flatten().flatten();
-        let logs = files
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == "log"));
-        let sizes: Vec<u64> = logs.filter_map(|log| Some(log.metadata().ok()?.len())).collect();
-        if sizes.iter().sum::<u64>() > LOG_BYTES_LEFT || sizes.len() > LOG_FILES_LEFT {
-            self.db.flush().map_err(|error| self.place.explain(error))?;
-        }
-        Ok(())
-    }
-}
-
-impl Deref for Writer {
-    type Target = Reader;
-
-    fn deref(&self) -> &Reader {
-        &self.0
     }
 }

@@ -1,4 +1,4 @@
-//! The folder of each session tree: `journals/ID/{db/, lock, summary.json, checkpoint}`.
+//! The folder of each session tree: `journals/ID/{db/, lock, summary.json, checkpoint, checkpoint.MEMBER}`.
 //!
 //! Only `db/` holds facts. The summaries, which together are the session index, and the checkpoints can be rebuilt.
 
@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_events::SessionId;
+use dsh_events::{Member, ROOT, SessionId};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -22,7 +22,10 @@ use crate::{
 const DB: &str = "db";
 const LOCK: &str = "lock";
 const SUMMARY: &str = "summary.json";
-const CHECKPOINT: &str = "checkpoint";
+
+fn checkpoint_name(member: Member) -> String {
+    if member == ROOT { "checkpoint".into() } else { format!("checkpoint.{member}") }
+}
 
 /// The journals of one home. Making one touches nothing on disk.
 #[derive(Clone)]
@@ -46,7 +49,10 @@ impl Store {
         let folders =
             entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
         Ok(folders
-            .filter_map(|entry| self.place(&entry.file_name().to_str()?.into()).ok())
+            .filter_map(|entry| {
+                self.place(&entry.file_name().to_str().filter(|name| !name.contains('.'))?.into())
+                    .ok()
+            })
             .collect())
     }
 
@@ -75,17 +81,19 @@ impl Store {
     }
 
     fn place(&self, id: &SessionId) -> Result<Tree, StoreError> {
-        let name = id.as_str();
+        let (root, member) = id.split();
+        let name = root.as_str();
         if !(1..=128).contains(&name.len())
             || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         {
-            return Err(StoreError::BadId(name.into()));
+            return Err(StoreError::BadId(id.to_string()));
         }
-        Ok(Tree { id: id.clone(), folder: self.journals.join(name) })
+        Ok(Tree { id: root.relative(member), folder: self.journals.join(name) })
     }
 }
 
-/// What anyone may do with a tree, whether or not it has a writer.
+/// What anyone may do with a tree, whether or not it has a writer. Its id is that of the session
+/// that it was asked for by, which is the one that [`Self::read`] reads.
 #[derive(Clone)]
 pub struct Tree {
     id: SessionId,
@@ -120,8 +128,8 @@ impl Tree {
         serde_json::from_slice(&fs::read(self.folder.join(SUMMARY)).ok()?).ok()
     }
 
-    pub fn checkpoint(&self) -> Option<Vec<u8>> {
-        zstd::decode_all(&fs::read(self.folder.join(CHECKPOINT)).ok()?[..]).ok()
+    pub fn checkpoint(&self, member: Member) -> Option<Vec<u8>> {
+        zstd::decode_all(&fs::read(self.folder.join(checkpoint_name(member))).ok()?[..]).ok()
     }
 
     pub fn claim(self) -> Result<Claim, StoreError> {
@@ -151,14 +159,19 @@ impl Claim {
         files::replace(&self.folder, SUMMARY, &json, Keep::Disposable)
     }
 
-    pub fn write_checkpoint(&self, content: &[u8]) -> Result<(), StoreError> {
+    pub fn write_checkpoint(&self, member: Member, content: &[u8]) -> Result<(), StoreError> {
         let compress = || {
             let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
             encoder.include_checksum(true)?;
             encoder.write_all(content)?;
             encoder.finish()
         };
-        files::replace(&self.folder, CHECKPOINT, &compress().at(&self.folder)?, Keep::Disposable)
+        files::replace(
+            &self.folder,
+            &checkpoint_name(member),
+            &compress().at(&self.folder)?,
+            Keep::Disposable,
+        )
     }
 
     /// Call it once the writer is dropped and the summary is up to date.

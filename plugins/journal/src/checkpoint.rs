@@ -8,7 +8,7 @@ use dsh_store::{Claim, Reader, Tree};
 const SHORTEST_TAIL: usize = 128 << 10;
 
 /// When the next checkpoint is worth its cost.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Schedule {
     /// The size of the last one.
     size: usize,
@@ -28,6 +28,11 @@ impl Schedule {
 
     pub fn is_due_at_close(&self) -> bool {
         self.tail > SHORTEST_TAIL.max(self.size / 8)
+    }
+
+    /// For a subagent that inherits the session: its checkpoint would hold all that again.
+    pub fn inherited(self) -> Self {
+        Self { size: self.size + self.tail, tail: 0 }
     }
 
     pub fn taken(&mut self) {
@@ -53,12 +58,12 @@ pub fn save(claim: &Claim, reader: &Reader, state: &SessionState) -> Result<usiz
         &mut content,
         &(seal(reader, state).context("its last event is not stored")?, state),
     )?;
-    claim.write_checkpoint(&content)?;
+    claim.write_checkpoint(reader.member(), &content)?;
     Ok(content.len())
 }
 
 pub fn restore(tree: &Tree, reader: &Reader) -> Option<(SessionState, Schedule)> {
-    let content = tree.checkpoint()?;
+    let content = tree.checkpoint(reader.member())?;
     let json = str::from_utf8(content.strip_prefix(FOLD_VERSION.as_bytes())?).ok()?;
     let (sealed, state): (String, SessionState) = serde_json::from_str(json).ok()?;
     (seal(reader, &state)? == sealed).then_some((state, Schedule { size: content.len(), tail: 0 }))

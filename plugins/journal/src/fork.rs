@@ -2,22 +2,23 @@
 
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
-use dsh_events::{EndSeed, Event, Seq, SessionEvent, SessionId};
+use dsh_events::{EndSeed, Event, ROOT, Seq, SessionEvent, SessionId};
 use dsh_projections::SessionState;
-use dsh_store::{Claim, Reader, Store};
+use dsh_store::{Append, Claim, Reader, Store, Writer};
 
-use crate::{Listing, checkpoint, fold};
+use crate::{Listing, checkpoint, read::load_with_schedule};
 
 const BATCH_BYTES: usize = 1 << 20;
 
-/// Copies events 0 to `at`, then adds `session/end-seed` and whatever `more` makes of the state
-/// at that point. The parent is only read.
+/// Copies the whole tree as it was at the event `at` of one of its sessions, and returns the new
+/// root. That session also gets whatever `more` makes of its state there. The parent is only read.
 pub fn fork(
     store: &Store,
     parent: &Reader,
     at: Seq,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<SessionId> {
+    ensure!(at < parent.end()?, "session {} has no event {at}", parent.id());
     let id = SessionId::from(new_id());
     let claim = store.stage(&id)?;
     match fill(&claim, parent, at, more) {
@@ -36,32 +37,56 @@ fn fill(
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<()> {
     let writer = claim.create_journal()?;
-    let (mut state, mut schedule) = (SessionState::default(), checkpoint::Schedule::default());
-    let (mut first, mut batch, mut bytes) = (0, Vec::new(), 0);
-    fold(parent, &mut state, at + 1, |event, record, _| {
-        schedule.note(record);
-        bytes += record.len();
-        batch.push(record.to_vec());
-        if bytes > BATCH_BYTES {
-            writer.append(first, &std::mem::take(&mut batch), false)?;
-            (first, bytes) = (event.seq + 1, 0);
-        }
-        Ok(())
-    })?;
-    ensure!(state.position.next_seq() == at + 1, "session {} has no event {at}", parent.id());
+    let (mut batch, mut bytes, mut forked) = (Vec::new(), 0, ROOT);
+    for (member, run) in parent.runs_until(at)? {
+        let source = parent.relative(member)?;
+        source.scan(run, |seq, record| {
+            let link = if seq == source.start() { source.link(member)? } else { None };
+            batch.push(Append { member, seq, record: record.into(), link });
+            bytes += record.len();
+            if bytes > BATCH_BYTES {
+                bytes = 0;
+                writer.append(&std::mem::take(&mut batch), false)?;
+            }
+            anyhow::Ok(())
+        })?;
+        forked = member;
+    }
+    writer.append(&batch, false)?;
 
-    let end_seed = Event::EndSeed(EndSeed { parent_session: parent.id().clone() });
-    for mut event in [end_seed].into_iter().chain(more(&state)?) {
+    let (mut root, schedule) = load_with_schedule(claim, &writer)?;
+    extend(
+        &writer,
+        &writer,
+        &mut root,
+        vec![Event::EndSeed(EndSeed { parent_session: parent.id().relative(ROOT) })],
+    )?;
+    let reader = writer.relative(forked)?;
+    let mut child = (forked != ROOT).then(|| crate::load(claim, &reader)).transpose()?;
+    let state = child.as_mut().unwrap_or(&mut root);
+    let events = more(state)?;
+    extend(&writer, &reader, state, events)?;
+
+    writer.append(&[], true)?;
+    writer.tidy()?;
+    if schedule.is_due_at_close() {
+        checkpoint::save(claim, &writer, &root)?;
+    }
+    Ok(claim.write_summary(&Listing::of(claim.id(), &root))?)
+}
+
+fn extend(
+    writer: &Writer,
+    session: &Reader,
+    state: &mut SessionState,
+    events: Vec<Event>,
+) -> Result<()> {
+    for mut event in events {
         let seq = state.position.next_seq();
         event.name_messages(seq);
         let (record, event) = SessionEvent { seq, time: now(), event }.seal(|json| json)?;
         state.apply(&event)?;
-        batch.push(record);
+        writer.append(&[Append { member: session.member(), seq, record, link: None }], false)?;
     }
-    writer.append(first, &batch, true)?;
-    writer.tidy()?;
-    if schedule.is_due_at_close() {
-        checkpoint::save(claim, &writer, &state)?;
-    }
-    Ok(claim.write_summary(&Listing::of(claim.id(), &state))?)
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use dsh_events::{Seq, SessionId};
+use dsh_events::{Event, Phase, Seq, SessionId};
 use dsh_projections::{Outline, Owed, SessionState};
 use dsh_store::{Holder, Store, StoreError, Tree};
 use serde::{Deserialize, Serialize};
@@ -43,19 +43,38 @@ pub struct Listing {
     pub error: Option<String>,
 }
 
+impl Status {
+    fn of(state: &SessionState) -> Self {
+        if state.approvals.waiting() {
+            Self::Waiting
+        } else if state.position.phase() != Phase::Idle || state.owed() != Owed::Nothing {
+            Self::Running
+        } else if state.stopped_short() {
+            Self::Interrupted
+        } else {
+            Self::Idle
+        }
+    }
+}
+
 impl Listing {
+    /// The counts and the time may lag while a turn runs; nothing else may.
+    pub(crate) fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
+        matches!(
+            event,
+            Event::TurnStart(_)
+                | Event::TurnEnd(_)
+                | Event::ModelSelection(_)
+                | Event::WorkspaceMove(_)
+        ) || self.status != Status::of(state)
+    }
+
     pub(crate) fn of(id: &SessionId, state: &SessionState) -> Self {
-        let status = match state.owed() {
-            Owed::Nothing if state.stopped_short() => Status::Interrupted,
-            Owed::Nothing => Status::Idle,
-            _ if state.approvals.waiting() => Status::Waiting,
-            _ => Status::Running,
-        };
         Self {
             id: id.clone(),
             outline: state.outline.clone(),
             cwd: state.settings.workspace.clone(),
-            status,
+            status: Status::of(state),
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
             events: state.position.next_seq(),
@@ -125,8 +144,8 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
         Err(StoreError::NoSession(_)) => {}
         exact => return Ok(exact?),
     }
-    let mut matches = store.trees()?;
-    matches.retain(|tree| tree.id().as_str().starts_with(given));
+    let ((prefix, member), mut matches) = (SessionId::from(given).split(), store.trees()?);
+    matches.retain(|tree| tree.id().as_str().starts_with(prefix.as_str()));
     if matches.len() > 1 {
         let mut ids: Vec<_> = matches.iter().take(8).map(|tree| tree.id().as_str()).collect();
         ids.sort_unstable();
@@ -136,5 +155,6 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
             ids.join(", ")
         );
     }
-    Ok(matches.pop().ok_or_else(|| StoreError::NoSession(given.into()))?)
+    let root = matches.pop().ok_or_else(|| StoreError::NoSession(given.into()))?;
+    Ok(store.tree(&root.id().relative(member))?)
 }

@@ -5,6 +5,7 @@ mod checkpoint;
 mod fork;
 mod index;
 mod log;
+mod open_tree;
 mod provider;
 mod read;
 #[cfg(test)]

@@ -1,14 +1,16 @@
-//! The session's end of the queue to a tree's writer thread.
+//! The sessions' end of the queue to their tree's writer thread. One queue keeps a tree's events in one order.
 
 use std::{
+    collections::HashMap,
     ops::Range,
     sync::{Arc, Weak},
 };
 
+use anyhow::Context;
 use dsh_actors::{BoxFuture, Log, SessionError};
-use dsh_events::{Event, Seq, SessionEvent, SessionId};
+use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId};
 use dsh_projections::SessionState;
-use dsh_store::Writer;
+use dsh_store::{Append, Link, Reader, Writer};
 use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
@@ -16,6 +18,7 @@ use tokio::sync::oneshot;
 use crate::{Listing, checkpoint::Schedule, scan};
 
 pub struct Outbox {
+    /// The root's.
     pub id: SessionId,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
@@ -24,82 +27,70 @@ pub struct Outbox {
 #[derive(Default)]
 pub struct Queue {
     pub work: Work,
-    pub schedule: Schedule,
+    /// The sessions that may append.
+    pub open: HashMap<Member, OpenMember>,
     /// The writer is waiting with no deadline, and must be woken even for an ordinary record.
     pub asleep: bool,
-    /// Whether the latest summary shows the session as waiting for the user.
-    pub waiting: bool,
+    /// The latest summary, to tell when a new one is needed.
+    listed: Option<Listing>,
     /// Why nothing more is accepted.
     pub refusal: Option<SessionError>,
-    /// For reading. The writer thread owns it, so that a reader cannot keep the database open.
+    /// For reading. The writer thread owns it, so that a session cannot keep the database open.
     pub writer: Weak<Writer>,
+    /// How many logs were ever opened.
+    logs: u64,
+}
+
+pub struct OpenMember {
+    /// Tells its log from one that was closed before it.
+    log: u64,
+    pub schedule: Schedule,
+    /// Until its first event has taken it along.
+    link: Option<Link>,
 }
 
 /// What the writer has yet to do.
 #[derive(Default)]
 pub struct Work {
-    pub records: Vec<Vec<u8>>,
+    pub records: Vec<Append>,
     pub syncs: Vec<oneshot::Sender<Result<(), SessionError>>>,
     pub summary: Option<Listing>,
-    pub checkpoint: Option<Box<SessionState>>,
+    pub checkpoints: Vec<(Member, SessionState)>,
     pub close: bool,
 }
 
 impl Outbox {
-    pub fn new(id: SessionId, schedule: Schedule) -> Arc<Self> {
-        Arc::new(Self {
-            id,
-            queue: Mutex::new(Queue { schedule, ..Queue::default() }),
-            wake: Condvar::new(),
-        })
+    pub fn new(id: SessionId) -> Arc<Self> {
+        Arc::new(Self { id, queue: Mutex::default(), wake: Condvar::new() })
     }
 
-    /// Has the writer finish and close the tree. `state` is the fold of all that was appended.
-    pub fn close(&self, state: &SessionState) {
+    /// Accepts no more from this session. `state` is the fold of all that it appended.
+    pub fn close_member(&self, member: Member, state: &SessionState) {
         let mut queue = self.queue.lock();
-        queue
-            .refusal
-            .get_or_insert_with(|| SessionError::Storage(format!("session {} is closed", self.id)));
-        queue.work.summary = Some(Listing::of(&self.id, state));
-        if queue.schedule.is_due_at_close() {
-            queue.work.checkpoint = Some(Box::new(state.clone()));
+        if queue.open.remove(&member).is_some_and(|open| open.schedule.is_due_at_close()) {
+            queue.work.checkpoints.push((member, state.clone()));
         }
+    }
+
+    /// Has the writer finish and close the tree.
+    pub fn close(&self, root: &SessionState) {
+        self.close_member(ROOT, root);
+        let mut queue = self.queue.lock();
+        queue.refusal.get_or_insert_with(|| closed(&self.id));
+        queue.work.summary = Some(Listing::of(&self.id, root));
         queue.work.close = true;
         self.wake.notify_one();
     }
-}
 
-pub struct TreeLog(pub Arc<Outbox>);
-
-impl Log for TreeLog {
-    fn append(&self, record: Vec<u8>, event: &SessionEvent, state: &SessionState) {
-        let mut queue = self.0.queue.lock();
-        queue.schedule.note(&record);
-        queue.work.records.push(record);
-        let waiting = state.approvals.waiting();
-        if std::mem::replace(&mut queue.waiting, waiting) != waiting
-            || changes_listing(&event.event)
-        {
-            queue.work.summary = Some(Listing::of(&self.0.id, state));
-        }
-        if matches!(event.event, Event::StepEnd(_)) && queue.schedule.is_due() {
-            queue.schedule.taken();
-            queue.work.checkpoint = Some(Box::new(state.clone()));
-        }
-        if std::mem::take(&mut queue.asleep) {
-            self.0.wake.notify_one();
-        }
-    }
-
-    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+    pub fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
         let (done, synced) = oneshot::channel();
-        let mut queue = self.0.queue.lock();
+        let mut queue = self.queue.lock();
         match queue.refusal.clone() {
             Some(refusal) => drop(done.send(Err(refusal))),
             None => queue.work.syncs.push(done),
         }
         drop(queue);
-        self.0.wake.notify_one();
+        self.wake.notify_one();
         synced
             .map(|synced| {
                 synced.unwrap_or_else(|_| {
@@ -109,45 +100,98 @@ impl Log for TreeLog {
             .boxed()
     }
 
+    /// Runs `read` off the actors' thread, once all that is queued has been stored.
+    pub fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        member: Member,
+        read: impl FnOnce(&Reader) -> anyhow::Result<T> + Send + 'static,
+    ) -> BoxFuture<'static, anyhow::Result<T>> {
+        let (written, outbox) = (self.sync(), self.clone());
+        async move {
+            written.await?;
+            let writer =
+                outbox.queue.lock().writer.upgrade().with_context(|| closed(&outbox.id))?;
+            tokio::task::spawn_blocking(move || read(&writer.relative(member)?)).await?
+        }
+        .boxed()
+    }
+}
+
+fn closed(id: &SessionId) -> SessionError {
+    SessionError::Storage(format!("session {id} is closed"))
+}
+
+pub struct MemberLog {
+    outbox: Arc<Outbox>,
+    member: Member,
+    number: u64,
+}
+
+impl MemberLog {
+    /// A new subagent comes with its `link`.
+    pub fn new(
+        outbox: &Arc<Outbox>,
+        member: Member,
+        schedule: Schedule,
+        link: Option<Link>,
+    ) -> Self {
+        let mut queue = outbox.queue.lock();
+        queue.logs += 1;
+        let number = queue.logs;
+        queue.open.insert(member, OpenMember { log: number, schedule, link });
+        Self { outbox: outbox.clone(), member, number }
+    }
+}
+
+impl Log for MemberLog {
+    fn append(&self, record: Vec<u8>, event: &SessionEvent, state: &SessionState) {
+        let (member, queue) = (self.member, &mut *self.outbox.queue.lock());
+        let Some(open) = queue.open.get_mut(&member) else { return };
+        open.schedule.note(&record);
+        queue.work.records.push(Append { member, seq: event.seq, record, link: open.link.take() });
+        if matches!(event.event, Event::StepEnd(_)) && open.schedule.is_due() {
+            open.schedule.taken();
+            queue.work.checkpoints.push((member, state.clone()));
+        }
+        if member == ROOT
+            && event.seq > 0
+            && queue.listed.as_ref().is_none_or(|listed| listed.is_outdated_by(&event.event, state))
+        {
+            queue.listed = Some(Listing::of(&self.outbox.id, state));
+            queue.work.summary = queue.listed.clone();
+        }
+        if std::mem::take(&mut queue.asleep) {
+            self.outbox.wake.notify_one();
+        }
+    }
+
+    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        self.outbox.sync()
+    }
+
     fn read(
         &self,
         range: Range<Seq>,
     ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
-        let (written, outbox) = (self.sync(), self.0.clone());
-        let read = move || {
-            let writer = outbox
-                .queue
-                .lock()
-                .writer
-                .upgrade()
-                .ok_or_else(|| anyhow::anyhow!("session {} is closed", outbox.id))?;
+        let events = self.outbox.read(self.member, |reader| {
             let mut events = Vec::new();
-            scan(&writer, range, |event, _| {
+            scan(reader, range, |event, _| {
                 events.push(event);
                 Ok(())
             })?;
-            anyhow::Ok(events)
-        };
-        async {
-            written.await?;
-            let events =
-                tokio::task::spawn_blocking(read).await.unwrap_or_else(|panic| Err(panic.into()));
-            events.map_err(|error| SessionError::Storage(format!("{error:#}")))
-        }
-        .boxed()
+            Ok(events)
+        });
+        events
+            .map(|events| events.map_err(|error| SessionError::Storage(format!("{error:#}"))))
+            .boxed()
     }
 
     fn check(&self) -> Result<(), SessionError> {
-        self.0.queue.lock().refusal.clone().map_or(Ok(()), Err)
+        let queue = self.outbox.queue.lock();
+        match (&queue.refusal, queue.open.get(&self.member)) {
+            (Some(refusal), _) => Err(refusal.clone()),
+            (None, Some(open)) if open.log == self.number => Ok(()),
+            (None, _) => Err(closed(&self.outbox.id.relative(self.member))),
+        }
     }
-}
-
-fn changes_listing(event: &Event) -> bool {
-    matches!(
-        event,
-        Event::TurnStart(_)
-            | Event::TurnEnd(_)
-            | Event::ModelSelection(_)
-            | Event::WorkspaceMove(_)
-    )
 }

@@ -10,7 +10,8 @@ use fastrand::Rng;
 
 use crate::{
     checkpoint, fold, load,
-    log::{Outbox, TreeLog},
+    log::{MemberLog, Outbox},
+    open_tree::{OpenTree, Stored},
     writer,
 };
 
@@ -108,11 +109,11 @@ fn event(rng: &mut Rng, state: &SessionState) -> Event {
 /// Offers a session 300 events, and returns its tree with the state that its writer ended on.
 fn random_session(store: &Store, seed: u64) -> (Tree, SessionState) {
     let (mut rng, id) = (Rng::with_seed(seed), SessionId::from(format!("s{seed}")));
-    let (claim, outbox) = (store.create(&id).unwrap(), Outbox::new(id.clone(), Default::default()));
+    let (claim, outbox) = (store.create(&id).unwrap(), Outbox::new(id.clone()));
     let session = Session::new(
         id.clone(),
         SessionState::default(),
-        Arc::new(TreeLog(outbox.clone())),
+        Arc::new(MemberLog::new(&outbox, ROOT, Default::default(), None)),
         Secrets::default(),
     );
     session.append(Event::SessionStart(SessionStart { cwd: "/work space".into() })).unwrap();
@@ -124,7 +125,7 @@ fn random_session(store: &Store, seed: u64) -> (Tree, SessionState) {
         "seed {seed} tests little: {refused} events were refused"
     );
     session.read(|state| outbox.close(state));
-    writer::run(&outbox, claim, None, 0);
+    writer::run(&outbox, claim, None);
     (store.tree(&id).unwrap(), session.read(SessionState::clone))
 }
 
@@ -186,4 +187,83 @@ fn a_checkpoint_of_other_events_is_ignored() {
     fold(&other_reader, &mut foreign, 50, |_, _, _| Ok(())).unwrap();
     checkpoint::save(&tree.clone().claim().unwrap(), &other_reader, &foreign).unwrap();
     assert_eq!(load(&tree, &tree.read().unwrap()).unwrap(), full);
+}
+
+/// Has a tree of sessions append at random, and branch, close and reopen. Returns, for each event
+/// in order, whose it was and the state of every session after it.
+async fn random_tree(tree: &OpenTree, rng: &mut Rng) -> Vec<(Member, Vec<SessionState>)> {
+    tree.root.append(Event::SessionStart(SessionStart { cwd: "/".into() })).unwrap();
+    let (mut sessions, mut moments) = (vec![tree.root.clone()], Vec::new());
+    for _ in 0..150 {
+        let mut member = rng.usize(..sessions.len());
+        let session = sessions[member].clone();
+        match rng.u8(..25) {
+            0 => {
+                member = sessions.len();
+                sessions.push(tree.branch(&session, rng.bool()).unwrap());
+            }
+            1 if member > 0 => {
+                tree.close(&session);
+                sessions[member] = tree.open(member as Member).await.unwrap();
+                assert!(session.notify("through a closed handle").is_err());
+                continue;
+            }
+            _ if session.append(session.read(|state| event(rng, state))).is_err() => continue,
+            _ => {}
+        }
+        moments.push((
+            member as Member,
+            sessions.iter().map(|session| session.read(SessionState::clone)).collect(),
+        ));
+    }
+    moments
+}
+
+#[test]
+fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
+    let home = tempfile::tempdir().unwrap();
+    let (store, moments) = (Store::new(home.path()), Arc::new(parking_lot::Mutex::new(Vec::new())));
+    let (writing, written) = (store.clone(), moments.clone());
+    let plugin = dsh_actors::Plugin::new(
+        "writer",
+        move |_: dsh_actors::NoConfig, cx: &dsh_actors::Context| {
+            let tree = OpenTree::start(
+                writing.create(&"tree".into())?,
+                Stored::default(),
+                Secrets::default(),
+                cx,
+            )?;
+            let (kernel, written) = (cx.kernel.clone(), written.clone());
+            cx.spawn_local(async move {
+                *written.lock() = random_tree(&tree, &mut Rng::with_seed(7)).await;
+                kernel.exit(Ok(0));
+            });
+            Ok(())
+        },
+    );
+    let rows = vec![dsh_actors::Row {
+        id: "writer".into(),
+        plugin: plugin.essential(),
+        config: Default::default(),
+    }];
+    let launch = dsh_actors::Launch { home: home.path().into(), user_home: None, cwd: "/".into() };
+    dsh_actors::block_on(dsh_actors::Kernel::run(rows, launch, drop)).unwrap().unwrap();
+
+    let (parent, moments) = (store.tree(&"tree".into()).unwrap().read().unwrap(), moments.lock());
+    assert!(parent.last_member().unwrap() > 2);
+    for (member, states) in moments.iter().step_by(4) {
+        let at = states[*member as usize].position.next_seq() - 1;
+        let fork = store
+            .tree(
+                &crate::fork(&store, &parent.relative(*member).unwrap(), at, |_| Ok(Vec::new()))
+                    .unwrap(),
+            )
+            .unwrap();
+        let root = fork.read().unwrap();
+        assert_eq!(root.last_member().unwrap() as usize, states.len() - 1);
+        assert_eq!(root.end().unwrap(), states[0].position.next_seq() + 1);
+        for (child, expected) in states.iter().enumerate().skip(1) {
+            assert_eq!(&load(&fork, &root.relative(child as Member).unwrap()).unwrap(), expected);
+        }
+    }
 }

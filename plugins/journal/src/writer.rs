@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use dsh_actors::SessionError;
-use dsh_events::Seq;
 use dsh_store::{Claim, StoreError, Writer};
 
 use crate::{
@@ -16,45 +15,43 @@ const LINGER: Duration = Duration::from_millis(20);
 
 /// Runs until the tree is closed or a write fails. Without a `writer` it first creates the
 /// journal, while the session gets its first request ready.
-pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>, next_seq: Seq) {
+pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>) {
     let _ending = RefuseOnExit(outbox);
     match writer
         .map_or_else(|| claim.create_journal(), Ok)
-        .and_then(|writer| serve(outbox, &claim, Arc::new(writer), next_seq))
+        .and_then(|writer| serve(outbox, &claim, Arc::new(writer)))
     {
         Ok(()) => claim.release(),
         Err(error) => outbox.queue.lock().refusal = Some(refusal(outbox, &error)),
     }
 }
 
-fn serve(
-    outbox: &Outbox,
-    claim: &Claim,
-    writer: Arc<Writer>,
-    mut next_seq: Seq,
-) -> Result<(), StoreError> {
+fn serve(outbox: &Outbox, claim: &Claim, writer: Arc<Writer>) -> Result<(), StoreError> {
     outbox.queue.lock().writer = Arc::downgrade(&writer);
     let mut unsynced = false;
     loop {
-        let Work { records, syncs, summary, checkpoint, close } = next_work(outbox);
+        let Work { records, syncs, summary, checkpoints, close } = next_work(outbox);
         unsynced |= !records.is_empty();
         let sync = unsynced && (close || !syncs.is_empty());
-        let written = if sync || !records.is_empty() {
-            writer.append(next_seq, &records, sync)
-        } else {
-            Ok(())
-        };
+        let written =
+            if sync || !records.is_empty() { writer.append(&records, sync) } else { Ok(()) };
         let answer = written.as_ref().map(drop).map_err(|error| refusal(outbox, error));
         syncs.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
         written?;
-        (next_seq, unsynced) = (next_seq + records.len() as Seq, unsynced && !sync);
+        unsynced &= !sync;
 
         // The files beside the journal can be rebuilt, so failing to write one stops nothing.
         let summarised = summary.map_or(Ok(()), |summary| claim.write_summary(&summary));
-        match checkpoint.map(|state| checkpoint::save(claim, &writer, &state)) {
-            Some(Ok(size)) => outbox.queue.lock().schedule.saved(size),
-            Some(Err(error)) => tracing::warn!(session = %outbox.id, "no checkpoint: {error:#}"),
-            None => {}
+        for (member, state) in checkpoints {
+            let saved = writer
+                .relative(member)
+                .map_err(Into::into)
+                .and_then(|reader| checkpoint::save(claim, &reader, &state));
+            match (saved, outbox.queue.lock().open.get_mut(&member)) {
+                (Ok(size), Some(open)) => open.schedule.saved(size),
+                (Ok(_), None) => {}
+                (Err(error), _) => tracing::warn!(session = %outbox.id, "no checkpoint: {error:#}"),
+            }
         }
         if close {
             return summarised.and(writer.tidy());

@@ -1,0 +1,87 @@
+//! How a tree's sessions relate: who branched from whom, and in what order their events were appended.
+
+use std::{collections::HashMap, ops::Range};
+
+use dsh_events::{Member, ROOT, Seq};
+use rocksdb::{Direction, IteratorMode};
+
+use crate::{Reader, StoreError, keys, records::Place};
+
+/// Where a subagent's session comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Link {
+    pub parent: Member,
+    /// It shares the parent's events before this one; 0 if it shares none.
+    pub start: Seq,
+}
+
+impl Reader {
+    /// Another session of the same tree.
+    pub fn relative(&self, member: Member) -> Result<Self, StoreError> {
+        let place = Place { id: self.id().relative(member), path: self.place.path.clone() };
+        let (mut spans, mut owner, mut end) = (Vec::new(), member, Seq::MAX);
+        while end > 0 {
+            let link = match self.link(owner)? {
+                Some(link) => link,
+                None if owner == ROOT => Link { parent: ROOT, start: 0 },
+                None => return Err(StoreError::NoSession(place.id)),
+            };
+            spans.insert(0, (owner, link.start..end));
+            (owner, end) = (link.parent, link.start);
+        }
+        Ok(Self { db: self.db.clone(), place, spans })
+    }
+
+    /// `None` for the root, and for a number that no session has.
+    pub fn link(&self, member: Member) -> Result<Option<Link>, StoreError> {
+        if member == ROOT {
+            return Ok(None);
+        }
+        let value = self.db.get(keys::link(member)).map_err(|error| self.place.explain(error))?;
+        let link = value
+            .and_then(|value| keys::unpair(&value))
+            .map(|(parent, start)| Link { parent, start });
+        Ok(link.filter(|link| link.parent < member))
+    }
+
+    /// The highest number that a session of the tree has.
+    pub fn last_member(&self) -> Result<Member, StoreError> {
+        let last = self.key_at_or_before(&keys::link(Member::MAX))?;
+        Ok(last
+            .and_then(|key| key.strip_prefix(&[keys::LINK])?.try_into().ok())
+            .map_or(ROOT, Member::from_be_bytes))
+    }
+
+    /// All the tree's events in the order they were appended, as runs of one session each.
+    pub fn runs(&self) -> Result<Vec<(Member, Range<Seq>)>, StoreError> {
+        let mut runs = vec![(ROOT, 0..Seq::MAX)];
+        let mut latest = HashMap::from([(ROOT, 0)]);
+        for entry in self.db.iterator(IteratorMode::From(&[keys::ORDER], Direction::Forward)) {
+            let (key, value) = entry.map_err(|error| self.place.explain(error))?;
+            let Some((member, seq)) =
+                keys::unpair(&value).filter(|_| key.starts_with(&[keys::ORDER]))
+            else {
+                break;
+            };
+            if let Some(earlier) = latest.insert(member, runs.len()) {
+                runs[earlier].1.end = seq;
+            }
+            runs.push((member, seq..Seq::MAX));
+        }
+        Ok(runs)
+    }
+
+    /// The runs up to and including this session's event `at`: the whole tree as it was at that moment.
+    pub fn runs_until(&self, at: Seq) -> Result<Vec<(Member, Range<Seq>)>, StoreError> {
+        let owner = self.spans.iter().find(|(_, span)| span.contains(&at)).map(|(owner, _)| *owner);
+        let mut runs = self.runs()?;
+        let last =
+            runs.iter().position(|(member, run)| Some(*member) == owner && run.contains(&at));
+        let last = last.ok_or_else(|| {
+            self.place.damaged(format!("event {at} has no place in the tree's order"))
+        })?;
+        runs.truncate(last + 1);
+        runs[last].1.end = at + 1;
+        Ok(runs)
+    }
+}
