@@ -96,7 +96,9 @@ impl Trajectory {
         match text.trim() {
             "" => {}
             text if text.contains('\n') => self.row(tone, label, "").body = text.into(),
-            text => drop(self.row(tone, label, text)),
+            text => {
+                self.row(tone, label, text);
+            }
         }
     }
 
@@ -132,8 +134,12 @@ impl Trajectory {
         figures.extend(answer.usage.map(|_| tokens_and_cost(&self.usage.step)));
         self.row(Tone::Quiet, "answered", figures.join(" · "));
         match answer.finish {
-            Finish::MaxTokens => drop(self.row(Tone::Warning, "cut off", "at the output limit")),
-            Finish::Refusal => drop(self.row(Tone::Warning, "refused", "by the provider")),
+            Finish::MaxTokens => {
+                self.row(Tone::Warning, "cut off", "at the output limit");
+            }
+            Finish::Refusal => {
+                self.row(Tone::Warning, "refused", "by the provider");
+            }
             Finish::Stop | Finish::ToolCalls => {}
         }
     }
@@ -184,7 +190,7 @@ impl Projection for Trajectory {
         };
         match event {
             Event::SessionStart(start) => {
-                drop(self.row(Tone::Turn, "session", format!("in {}", start.cwd.display())))
+                self.row(Tone::Turn, "session", format!("in {}", start.cwd.display()));
             }
             Event::EndSeed(seed) => drop(self.row(
                 Tone::Turn,
