@@ -176,16 +176,17 @@ fn a_denial_says_what_was_denied_and_how_to_ask() {
     let replies = [
         bash(&format!("touch {outside}")),
         bash(&format!("touch {outside}; echo on")),
+        bash(&format!("touch {outside} 2>&1 | tail")),
         bash("echo 'log: network is unreachable'"),
         Reply::call("bash", ask),
     ];
     let results = world.play(&[], replies);
-    for result in &results[..2] {
+    for result in &results[..3] {
         assert_has(
             result,
             &[&format!("may not write {outside}"), "[sandbox:", "sandbox_permissions"],
         );
     }
-    assert_eq!(results[2], "log: network is unreachable\n");
+    assert_eq!(results[3], "log: network is unreachable\n");
     assert!(!world.exists(outside), "it ran with nobody to allow it");
 }

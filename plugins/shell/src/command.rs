@@ -52,6 +52,7 @@ pub struct Command {
     /// Ends when nothing holds either pipe.
     reading: Shared<BoxFuture<'static, ()>>,
     streams: Streams,
+    text: String,
     place: Place,
     scope: Scope,
 }
@@ -80,6 +81,7 @@ impl Command {
             control: process.control,
             reading: futures_util::future::join(stdout, stderr).map(drop).boxed().shared(),
             streams,
+            text: command.to_owned(),
             place: place.clone(),
             scope: launcher.scope.clone(),
         })
@@ -87,7 +89,7 @@ impl Command {
 
     /// Waits until bash ends, or until `stop` does and the whole tree has been killed.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Ending {
-        let Self { control, reading, streams, place, scope } = self;
+        let Self { control, reading, streams, text, place, scope } = self;
         let ended = alongside(reading.clone(), async {
             tokio::select! {
                 biased;
@@ -103,7 +105,7 @@ impl Command {
         }
         let exit = control.wait().await;
         let outlived = timeout(LINGER, reading.clone()).await.is_err() && !stopped;
-        let mut ending = Ending::new(exit, stopped, streams.text(Capture::finish), &place);
+        let mut ending = Ending::new(exit, stopped, streams.text(Capture::finish), &text, &place);
         if outlived {
             // Were the pipes closed or left to fill, the child would die or stall at its next write.
             scope.spawn(reading);
@@ -130,10 +132,13 @@ pub async fn alongside<T>(background: impl Future, work: impl Future<Output = T>
 }
 
 impl Ending {
-    pub fn new(exit: Exit, stopped: bool, output: String, place: &Place) -> Self {
-        // A command that succeeded may well have printed a log full of errors.
+    pub fn new(exit: Exit, stopped: bool, output: String, command: &str, place: &Place) -> Self {
+        // A command that succeeded may well have printed a log full of errors. But a pipeline
+        // such as `make 2>&1 | tail` succeeds whatever happens, and has its errors on stdout.
         let complaints = match exit {
-            Exit::Code(0) => output.rsplit_once(STDERR).map_or("", |(_, errors)| errors),
+            Exit::Code(0) if !command.contains("2>&1") => {
+                output.rsplit_once(STDERR).map_or("", |(_, errors)| errors)
+            }
             _ => &output,
         };
         let denial = place.policy.explain_failure(complaints, &place.cwd);

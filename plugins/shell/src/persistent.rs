@@ -155,7 +155,7 @@ impl PersistentBash {
                 Some("the shell has ended; the next call gets a new one"),
             ),
         };
-        let mut ending = Ending::new(exit, stopped, output, place);
+        let mut ending = Ending::new(exit, stopped, output, command, place);
         ending.notes.extend(note.map(String::from));
         ending
     }

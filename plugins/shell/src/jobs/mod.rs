@@ -4,6 +4,8 @@
 //! the journal has is lost, whether to a crash, an exit, a fork or a restarted plugin.
 
 mod notices;
+#[cfg(test)]
+mod tests;
 pub mod tools;
 
 use std::{
