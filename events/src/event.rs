@@ -60,6 +60,7 @@ events! {
     "session/branch" => Branch(Branch),
     "session/notice" => Notice(Notice),
     "workspace/move" => WorkspaceMove(DirectoryChange),
+    "workspace/snapshot" => Snapshot(Box<Snapshot>),
     "working-directory/change" => WorkingDirectory(DirectoryChange),
     "sandbox/mode" => Permission(Permission),
 

@@ -15,6 +15,7 @@ mod plan;
 mod position;
 mod price;
 mod session;
+mod snapshot;
 mod tool;
 mod turn;
 
@@ -33,5 +34,6 @@ pub use plan::*;
 pub use position::*;
 pub use price::*;
 pub use session::*;
+pub use snapshot::*;
 pub use tool::*;
 pub use turn::*;

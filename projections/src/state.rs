@@ -47,6 +47,7 @@ session_state! {
     commands: CommandLog,
     usage: UsageTotals,
     observed: ObservedFiles,
+    snapshot: LatestSnapshot,
 }
 
 impl SessionState {

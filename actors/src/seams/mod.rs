@@ -11,6 +11,7 @@ mod journal;
 mod llm;
 mod sandbox;
 mod search;
+mod snapshots;
 mod subprocess;
 mod tools;
 
@@ -25,5 +26,6 @@ pub use journal::*;
 pub use llm::*;
 pub use sandbox::*;
 pub use search::*;
+pub use snapshots::*;
 pub use subprocess::*;
 pub use tools::*;

@@ -4,6 +4,7 @@
 
 mod context;
 mod figures;
+mod files;
 mod tools;
 
 use std::collections::HashMap;
@@ -251,6 +252,7 @@ impl Projection for Trajectory {
             }
             Event::AssistantChunks(chunks) => self.chunks(&chunks.stream),
             Event::AssistantMessage(answer) => self.answer(answer, *time),
+            Event::Snapshot(snapshot) => self.snapshot(snapshot),
             Event::ToolStart(start) => self.start_call(start, *time),
             Event::ToolResult(result) => self.finish_call(result, *time),
             Event::ApprovalAsked(asked) => {

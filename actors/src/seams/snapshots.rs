@@ -1,0 +1,31 @@
+//! Copies of a workspace's files, for plugins whose work changes them outside any one tool call.
+
+use std::path::PathBuf;
+
+use dsh_events::{Author, BlobId};
+
+use crate::{Session, seam};
+
+seam! {
+    /// Snapshots of workspaces. Those around a session's own tool calls are taken unasked.
+    pub Snapshots: SnapshotsProvider = "snapshots" {
+        /// Records the session's files as they are now, with what has changed put down to `by`.
+        /// Take one by `Others` before a subagent changes files, and one by `Agent` after it.
+        fn take(session: Session, by: Author) -> Result<BlobId, anyhow::Error>;
+        /// Fills a new or empty folder with the session's files as they are now.
+        fn copy(session: Session, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
+        /// What has changed from one snapshot to another, as a unified diff of the text files,
+        /// without the lines that hold the session's secrets.
+        fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct WorkspaceCopy {
+    /// The folder itself, or the place in it where the workspace lies within its git repository.
+    pub workspace: PathBuf,
+    /// The snapshot that was copied.
+    pub tree: BlobId,
+    /// What the copy lacks, in words for the user.
+    pub notes: Vec<String>,
+}

@@ -1,0 +1,122 @@
+//! The event that ties a moment of a session to the workspace's files as they were then.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, CallId, Seq};
+
+/// Recorded when the workspace differs from the session's previous snapshot.
+///
+/// Until a session has recorded a change, its snapshots last only as long as its process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Snapshot {
+    pub occasion: Occasion,
+    /// Lists the workspace's top folder. A snapshot without one has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<BlobId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// The tree that `changes` start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<BlobId>,
+    /// Who made the changes, but for those that say otherwise.
+    pub by: Author,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FileChange>,
+    /// How many more changes there are, which only the trees tell.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unlisted: usize,
+    /// Files that are captured from here on, although they are ignored.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<String>,
+    /// The lines, counted from 0, that hold a key in the old and new contents. No diff shows them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_lines: BTreeMap<BlobId, Vec<usize>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<GitHead>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Occasion {
+    BeforeCall {
+        call_id: CallId,
+    },
+    /// The call's result follows.
+    AfterCall {
+        call_id: CallId,
+    },
+    /// A cancel or a crash gave the call its result before this could be taken.
+    AfterCutOff {
+        call_id: CallId,
+    },
+    /// The files are about to be put back as they were at this event.
+    Rewind {
+        to: Seq,
+    },
+    Fork,
+    /// A plugin asked for it.
+    #[default]
+    Request,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Author {
+    Agent,
+    /// The agent's work was going on unwatched, as in a background job, so it may be either.
+    Unknown,
+    #[default]
+    Others,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    /// Relative to the workspace. A folder's ends in a slash.
+    pub path: String,
+    pub kind: ChangeKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Author>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// Where the git repository around the workspace stood.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GitHead {
+    /// A branch has none before its first commit.
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        })
+    }
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Agent => "by the agent",
+            Self::Unknown => "perhaps by someone else",
+            Self::Others => "by someone else",
+        })
+    }
+}

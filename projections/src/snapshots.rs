@@ -1,0 +1,53 @@
+//! What a session last knew of its workspace's files, and what may have changed them unwatched.
+
+use std::collections::BTreeSet;
+
+use dsh_events::{BlobId, CallId, Effects, Event, GitHead, SessionEvent};
+use serde::{Deserialize, Serialize};
+
+use crate::Projection;
+
+/// The codes of results that are recorded without waiting for the call's end.
+const CUT_OFF: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "ABORTED", "PLUGIN_STOPPED"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LatestSnapshot {
+    /// Of the latest snapshot that did not fail.
+    pub tree: Option<BlobId>,
+    pub head: Option<GitHead>,
+    /// Why the latest snapshot failed, if it did.
+    pub failure: Option<String>,
+    /// Whether any snapshot has found a change.
+    pub has_changes: bool,
+    pub pinned: BTreeSet<String>,
+    /// A call that may change any file has started, and no snapshot has seen its end.
+    pub unwatched_call: Option<CallId>,
+    /// A background job has ended since the files were last looked at.
+    pub job_ended: bool,
+}
+
+impl Projection for LatestSnapshot {
+    fn apply(&mut self, event: &SessionEvent) {
+        match &event.event {
+            Event::Snapshot(snapshot) => {
+                (self.unwatched_call, self.job_ended) = (None, false);
+                self.failure = snapshot.failure.clone();
+                self.has_changes |= !snapshot.changes.is_empty();
+                self.pinned.extend(snapshot.pinned.iter().cloned());
+                if snapshot.tree.is_some() {
+                    (self.tree, self.head) = (snapshot.tree.clone(), snapshot.head.clone());
+                }
+            }
+            Event::ToolStart(start) if start.effects == Effects::Irreversible => {
+                self.unwatched_call = self.tree.as_ref().map(|_| start.call_id.clone());
+                self.job_ended = false;
+            }
+            Event::ToolResult(result) if result.message.tool_call_id == self.unwatched_call => {
+                let cut_off = result.error.iter().any(|error| CUT_OFF.contains(&&*error.code));
+                self.unwatched_call.take_if(|_| !cut_off);
+            }
+            Event::JobSettled(_) => self.job_ended = true,
+            _ => {}
+        }
+    }
+}
