@@ -1,61 +1,131 @@
-//! Content-addressed, compressed files: `blobs/AB/REST-OF-THE-HASH`.
+//! Content-addressed, compressed files: alone as `blobs/AB/REST-OF-THE-HASH`, or many to a pack.
+//!
+//! # Collecting garbage beside writers
+//!
+//! A blob is alive while an event names it, and there is a moment between storing and naming.
+//!
+//! - Whoever fills a [`Pack`] holds a [`Lease`], a shared `flock` on `blobs/`, from before it
+//!   decides that a blob is already stored until the event is synced. A collector takes that lock
+//!   exclusively, reads the events that came since it began marking, and only then removes anything.
+//! - Before it removes anything it adds a byte to `blobs/generation`. A writer whose next lease
+//!   has another generation forgets which blobs it believed to be there.
+//! - A pack that is still being filled has a `flock` on its `.pack` file, and is left alone.
+//! - [`BlobStore::put`] renews its file's modification time, so a lone blob is removed only once
+//!   that is an hour old.
+//! - Live blobs are copied to a new pack, and that is synced and kept, before the old one goes.
+//!   A reader that misses a blob reads the indexes again.
+//! - All in `blobs/hints/` may be removed at any time.
 
 use std::{
-    fs,
-    io::{Error, ErrorKind},
+    fs::{self, File},
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
 };
 
+use blake3::Hash;
 use dsh_events::BlobId;
 
 use crate::{
+    Pack,
     error::{At, StoreError},
     files::{self, Keep},
+    packs::Packs,
 };
 
+/// Clones share what they have read of the packs' indexes.
 #[derive(Clone)]
 pub struct BlobStore {
     folder: PathBuf,
+    packs: Arc<Packs>,
+}
+
+/// Keeps a collector from removing anything for as long as it is held.
+pub struct Lease {
+    _lock: File,
+    /// Differs from an earlier lease's if blobs may have been removed in between.
+    pub generation: u64,
 }
 
 impl BlobStore {
     pub fn new(home: &Path) -> Self {
-        Self { folder: home.join("blobs") }
+        let folder = home.join("blobs");
+        Self { packs: Arc::new(Packs::new(folder.join("packs"))), folder }
     }
 
     /// Once this returns, the content survives a power cut.
     pub fn put(&self, content: &[u8]) -> Result<BlobId, StoreError> {
-        let hash = blake3::hash(content);
+        let (hash, _lease) = (blake3::hash(content), self.lease()?);
         let (folder, name) = self.place(&hash);
-        if !folder.join(&name).exists() {
+        let renew = |file: File| file.set_modified(SystemTime::now());
+        if File::open(folder.join(&name)).and_then(renew).is_err() {
             files::create_private(&folder)?;
-            files::replace(
-                &folder,
-                &name,
-                &zstd::bulk::compress(content, 1).at(&folder)?,
-                Keep::Durable,
-            )?;
+            let compressed = zstd::bulk::compress(content, 1).at(&folder)?;
+            files::replace(&folder, &name, &compressed, Keep::Durable)?;
             files::sync_folder(&self.folder)?;
         }
-        Ok(hash.to_hex().as_str().into())
+        Ok(Self::id(&hash))
     }
 
     pub fn get(&self, id: &BlobId) -> Result<Vec<u8>, StoreError> {
-        let invalid = |problem: String| Error::new(ErrorKind::InvalidData, problem);
-        let hash = blake3::Hash::from_hex(id.as_str())
-            .map_err(|_| invalid(format!("{id:?} is not a blob's id")))
-            .at(&self.folder)?;
-        let (folder, name) = self.place(&hash);
-        let path = folder.join(name);
-        let content = fs::File::open(&path).and_then(zstd::decode_all).at(&path)?;
-        if blake3::hash(&content) != hash {
-            return Err(invalid("its content does not match its name".into())).at(&path);
-        }
-        Ok(content)
+        self.read(&Self::hash(id).at(&self.folder)?)
     }
 
-    fn place(&self, hash: &blake3::Hash) -> (PathBuf, String) {
+    pub fn read(&self, hash: &Hash) -> Result<Vec<u8>, StoreError> {
+        let (folder, name) = self.place(hash);
+        let path = folder.join(name);
+        match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.packs.read(hash),
+            file => file.and_then(zstd::decode_all).and_then(|it| verified(it, hash)).at(&path),
+        }
+    }
+
+    pub fn id(hash: &Hash) -> BlobId {
+        hash.to_hex().as_str().into()
+    }
+
+    pub fn hash(id: &BlobId) -> io::Result<Hash> {
+        Hash::from_hex(id.as_str())
+            .map_err(|_| io::Error::other(format!("{:?} is not a blob's id", id.as_str())))
+    }
+
+    /// For storing many blobs with one sync. It touches nothing on disk until it is given one.
+    pub fn pack(&self) -> Pack {
+        Pack::new(self.packs.clone())
+    }
+
+    /// Waits for a collector that is at work.
+    pub fn lease(&self) -> Result<Lease, StoreError> {
+        files::create_private(&self.folder)?;
+        let lock = File::open(&self.folder).at(&self.folder)?;
+        lock.lock_shared().at(&self.folder)?;
+        let generation = fs::metadata(self.folder.join("generation")).map_or(0, |file| file.len());
+        self.packs.enter_generation(generation);
+        Ok(Lease { _lock: lock, generation })
+    }
+
+    /// The place of a small file that saves work and may be lost.
+    pub fn hint(&self, name: &str) -> PathBuf {
+        self.folder.join("hints").join(name)
+    }
+
+    pub fn write_hint(&self, name: &str, content: &[u8]) -> Result<(), StoreError> {
+        let folder = self.hint("");
+        files::create_private(&folder)?;
+        files::replace(&folder, name, content, Keep::Disposable)
+    }
+
+    fn place(&self, hash: &Hash) -> (PathBuf, String) {
         let hex = hash.to_hex();
         (self.folder.join(&hex[..2]), hex[2..].into())
+    }
+}
+
+pub(crate) fn verified(content: Vec<u8>, hash: &Hash) -> io::Result<Vec<u8>> {
+    if blake3::hash(&content) == *hash {
+        Ok(content)
+    } else {
+        Err(io::Error::other(format!("the content of blob {hash} does not match its name")))
     }
 }

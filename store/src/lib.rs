@@ -9,14 +9,16 @@ mod keys;
 mod lineage;
 mod lock;
 mod options;
+mod packs;
 mod records;
 mod tree;
 mod writer;
 
-pub use blobs::BlobStore;
+pub use blobs::{BlobStore, Lease};
 pub use error::StoreError;
 pub use lineage::Link;
 pub use lock::Holder;
+pub use packs::Pack;
 pub use records::Reader;
 pub use tree::{Claim, Store, Tree};
 pub use writer::{Append, Writer};
