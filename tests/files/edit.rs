@@ -27,6 +27,15 @@ fn every_form_of_a_file_reads_and_changes_like_the_clean_one() {
 }
 
 #[test]
+fn lines_that_end_in_a_bare_carriage_return_are_lines() {
+    let world = World::new();
+    world.write("a.txt", "one\rtwo\r");
+    let results = world.play(&[], [read("a.txt"), edit("a.txt", "one\ntwo", "one\n2\n3")]);
+    assert_eq!(results[0], "1: one\n2: two");
+    assert_eq!(world.read("a.txt"), "one\r2\r3\r");
+}
+
+#[test]
 fn an_ascii_edit_leaves_a_stray_byte_elsewhere_alone() {
     let world = World::new();
     let rest = b"\n2\n3\n4\n5\n6\n7\n\xC3\xA9\nma\xF1ana\n";
@@ -118,7 +127,10 @@ fn a_file_marked_read_only_is_not_replaced() {
 fn a_new_file_gets_its_folders_and_can_be_edited_at_once() {
     let world = World::new();
     let ordinary = world.write("ordinary", "").metadata().unwrap().mode();
-    world.play(&[], [write("a/b c/d.txt", "one\r\n"), edit("a/b c/d.txt", "one", "two")]);
+    let path = "a/b c/d.txt";
+    let results =
+        world.play(&[], [write("a/", ""), write(path, "one\r\n"), edit(path, "one", "two")]);
+    has(&results[0], "names a folder");
     assert_eq!(world.read("a/b c/d.txt"), "two\r\n");
     assert_eq!(world.workspace.join("a/b c/d.txt").metadata().unwrap().mode(), ordinary);
 }

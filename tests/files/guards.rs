@@ -107,12 +107,12 @@ fn no_part_of_a_key_gets_out_through_a_cut_line_or_a_spill() {
     let replies = [
         read("long.txt"),
         grep("yyy"),
-        edit("long.txt", &"xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx".repeat(200), "z"),
+        edit("long.txt", &format!("{} {}", "x".repeat(385), "y".repeat(9000)), "z"),
         edit("long.txt", "top", "start"),
         grep("^key"),
     ];
     let results = world.play(&[], replies);
-    results[..2].iter().for_each(|result| has(result, "x… [line cut]"));
+    results[..3].iter().for_each(|result| has(result, "x… [line cut]"));
     let spill = world.read(results[4].rsplit(' ').next().unwrap().trim_end_matches(')'));
     assert_eq!(spill.matches(PLACEHOLDER).count(), 300);
     for text in [results.concat(), spill, json!(world.events()).to_string()] {

@@ -63,8 +63,11 @@ pub fn open_regular(canonical: &Path, flags: OFlags) -> Result<(File, Metadata),
         if metadata.is_file() {
             return Ok(metadata);
         }
-        let kind = if metadata.is_dir() { "a folder" } else { "a FIFO, a socket or a device" };
-        let message = format!("{} is {kind}, not a regular file", canonical.display());
+        let (kind, advice) = match metadata.is_dir() {
+            true => ("a folder", "Name a file in it"),
+            false => ("a FIFO, a socket or a device", "Use a command"),
+        };
+        let message = format!("{} is {kind}, not a regular file. {advice}", canonical.display());
         Err(ToolError::new("FS_NOT_REGULAR_FILE", message))
     };
     regular(canonical.symlink_metadata())?;

@@ -17,14 +17,14 @@ use super::{
     guard::failed,
     read::{self, SMALL, Started},
 };
-use crate::text::{Encoding, check_text, decode_line};
+use crate::text::{Encoding, SAMPLE, check_text, decode_line, line_end};
 
 const BUFFER: usize = 64 << 10;
 
 pub fn page(policy: &Policy, path: &Path, window: LineWindow) -> Result<LinePage, ToolError> {
-    let Started { path, version, start, rest } = read::start(policy, path, BUFFER as u64)?;
+    let Started { path, version, start, rest } = read::start(policy, path, SAMPLE as u64)?;
     check_text(&path, &start)?;
-    let is_whole = rest.is_none();
+    let (is_whole, end) = (rest.is_none(), line_end(&start));
     let rest = rest.map_or(Box::new(io::empty()) as Box<dyn Read>, |file| Box::new(file));
     let source: Box<dyn BufRead> = match Encoding::marked(&start) {
         (Encoding::Utf8, body) if is_whole => Box::new(body),
@@ -34,13 +34,15 @@ pub fn page(policy: &Policy, path: &Path, window: LineWindow) -> Result<LinePage
             Box::new(BufReader::new(utf8))
         }
     };
-    let mut lines = Lines { source, passed: 0, deadline: Instant::now() + TIME_LIMIT };
+    let mut lines = Lines { source, end, passed: 0, deadline: Instant::now() + TIME_LIMIT };
     let (lines, total) = lines.window(window, is_whole).map_err(failed("read", &path))?;
     Ok(LinePage { path, version, lines, total })
 }
 
 struct Lines<'a> {
     source: Box<dyn BufRead + 'a>,
+    /// The last byte of a line.
+    end: u8,
     passed: u64,
     deadline: Instant,
 }
@@ -55,14 +57,14 @@ impl Lines<'_> {
         let (mut lines, mut bytes, mut raw) = (Vec::new(), 0, Vec::new());
         while lines.len() < window.count && bytes < window.bytes {
             raw.clear();
-            if (&mut self.source).take(2 * SMALL).read_until(b'\n', &mut raw)? == 0 {
+            if (&mut self.source).take(2 * SMALL).read_until(self.end, &mut raw)? == 0 {
                 break;
             }
             self.passed += 1;
             lines.push(decode_line(&raw, window.line_bytes));
             bytes += raw.len().min(window.line_bytes);
             // Only in a large file: the end of this line may be gigabytes away.
-            if raw.len() as u64 == 2 * SMALL && !raw.ends_with(b"\n") {
+            if raw.len() as u64 == 2 * SMALL && raw.last() != Some(&self.end) {
                 return Ok((lines, None));
             }
         }
@@ -84,12 +86,12 @@ impl Lines<'_> {
             if Instant::now() > self.deadline {
                 return Err(io::ErrorKind::TimedOut.into());
             }
-            let (endings, left) = (memchr::memchr_iter(b'\n', buffer), lines - self.passed);
+            let (endings, left) = (memchr::memchr_iter(self.end, buffer), lines - self.passed);
             let count = endings.clone().count() as u64;
             let goal = if count < left { None } else { endings.clone().nth(left as usize - 1) };
             let used = goal.map_or(buffer.len(), |at| at + 1);
             self.source.consume(used);
-            (self.passed, mid_line) = (self.passed + count.min(left), last != b'\n');
+            (self.passed, mid_line) = (self.passed + count.min(left), last != self.end);
         }
         Ok(())
     }

@@ -24,11 +24,14 @@ pub fn version(metadata: &Metadata, content: &[u8]) -> String {
     let hash = if metadata.len() <= SMALL {
         blake3::hash(content)
     } else {
-        let times =
-            [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
-        blake3::hash(format!("{:?}", (metadata.ino(), metadata.len(), times)).as_bytes())
+        blake3::hash(format!("{:?}", identity(metadata)).as_bytes())
     };
     hash.to_hex()[..VERSION_DIGITS].into()
+}
+
+/// What changes whenever a file is written or replaced.
+pub fn identity(file: &Metadata) -> (u64, u64, [i64; 4]) {
+    (file.ino(), file.len(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
 }
 
 /// A file of which the start has been read: all of it, if it is small.

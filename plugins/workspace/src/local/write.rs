@@ -26,7 +26,7 @@ use rustix::{
 
 use super::{
     guard::{self, failed},
-    read::version,
+    read::{identity, version},
 };
 
 /// The kernel's limit on an extended attribute, and on the list of their names.
@@ -170,6 +170,12 @@ fn replace(
         copy.write_all(content)?;
         old.map_or(Ok(()), |old| old.copy_attributes(&copy))?;
         copy.sync_all()?;
+        // An editor may have saved the file while the copy was being synced.
+        if let Some(old) = old
+            && identity(&path.symlink_metadata()?) != identity(&old.metadata)
+        {
+            return Err(io::Error::other("it was changed just now. Read it again"));
+        }
         let only_new = if old.is_some() { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
         Ok(match sys::renameat_with(&folder, staged, &folder, name, only_new) {
             // Network file systems take no flags.

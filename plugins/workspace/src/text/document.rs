@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use dsh_actors::tool::ToolError;
 
-use super::Encoding;
+use super::{Encoding, line_end};
 
 pub struct Document<'a> {
     pub text: String,
     mark: &'a [u8],
     body: &'a [u8],
     encoding: Encoding,
-    /// For each line that has an ending: whether it is CRLF.
-    crlf: Vec<bool>,
+    /// Of each line that has one.
+    endings: Vec<&'static str>,
 }
 
 /// One place in a document, measured three ways.
@@ -27,9 +27,13 @@ impl<'a> Document<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let (encoding, body) = Encoding::of(bytes);
         let raw = encoding.decode(body);
-        let crlf = raw.match_indices('\n').map(|(at, _)| raw[..at].ends_with('\r')).collect();
-        let mark = &bytes[..bytes.len() - body.len()];
-        Self { text: raw.replace("\r\n", "\n"), mark, body, encoding, crlf }
+        let (endings, text) = if line_end(bytes) == b'\r' && !raw.contains('\n') {
+            (raw.matches('\r').map(|_| "\r").collect(), raw.replace('\r', "\n"))
+        } else {
+            let ending = |(at, _)| if raw[..at].ends_with('\r') { "\r\n" } else { "\n" };
+            (raw.match_indices('\n').map(ending).collect(), raw.replace("\r\n", "\n"))
+        };
+        Self { text, mark: &bytes[..bytes.len() - body.len()], body, encoding, endings }
     }
 
     /// The file with these ranges of its text replaced, and every other byte as it was. The ranges
@@ -45,8 +49,8 @@ impl<'a> Document<'a> {
             bytes.extend(&self.body[done.byte..start.byte]);
             done = self.advance(start, range.end);
             for (n, line) in text.split_inclusive('\n').enumerate() {
-                let like = self.crlf.get((start.line + n).min(done.line)).or(self.crlf.last());
-                let line = line.replace('\n', if like == Some(&true) { "\r\n" } else { "\n" });
+                let like = self.endings.get((start.line + n).min(done.line));
+                let line = line.replace('\n', like.or(self.endings.last()).unwrap_or(&"\n"));
                 self.encoding.encode(&line, &mut bytes).map_err(unencodable)?;
             }
         }
@@ -57,7 +61,7 @@ impl<'a> Document<'a> {
     fn advance(&self, mut place: Place, to: usize) -> Place {
         for c in self.text[place.text..to].chars() {
             let width = self.encoding.width(c, &self.body[place.byte..]);
-            place.byte += if c == '\n' && self.crlf[place.line] { 2 * width } else { width };
+            place.byte += width * if c == '\n' { self.endings[place.line].len() } else { 1 };
             place.line += usize::from(c == '\n');
         }
         Place { text: to, ..place }
@@ -68,10 +72,14 @@ impl<'a> Document<'a> {
     pub fn rewrite(&self, content: &str) -> (Vec<u8>, Vec<&'static str>) {
         let mut remarks = Vec::new();
         let mut content = content.to_owned();
-        let mostly_crlf = 2 * self.crlf.iter().filter(|crlf| **crlf).count() > self.crlf.len();
-        if mostly_crlf && !content.contains("\r\n") {
-            content = content.replace('\n', "\r\n");
-            remarks.push("It keeps its CRLF line endings.");
+        let forms =
+            [("\r\n", "It keeps its CRLF line endings."), ("\r", "It keeps its CR endings.")];
+        for (ending, remark) in forms {
+            let lines = self.endings.iter().filter(|it| **it == ending).count();
+            if 2 * lines > self.endings.len() && !content.contains("\r\n") {
+                content = content.replace('\n', ending);
+                remarks.push(remark);
+            }
         }
         let unmarked = content.strip_prefix('\u{feff}').filter(|_| !self.mark.is_empty());
         let mut bytes = self.mark.to_vec();

@@ -7,6 +7,8 @@ use encoding_rs::WINDOWS_1252;
 
 /// How far into a file a NUL makes it binary, as for git.
 const BINARY_SAMPLE: usize = 8000;
+/// How much of a file's start decides how it is read.
+pub const SAMPLE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
@@ -84,9 +86,17 @@ impl Encoding {
     }
 }
 
+/// The byte that ends a file's lines: LF, unless its start has CR and no LF, as on a classic Mac.
+pub fn line_end(start: &[u8]) -> u8 {
+    let (encoding, start) = Encoding::marked(&start[..start.len().min(SAMPLE)]);
+    let only_cr = !start.contains(&b'\n') && start.contains(&b'\r');
+    if encoding == Encoding::Utf8 && only_cr { b'\r' } else { b'\n' }
+}
+
 /// A line that is not UTF-16, less its ending, and of at most `limit` bytes.
 pub fn decode_line(line: &[u8], limit: usize) -> String {
-    let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
     Encoding::Utf8.decode(&line[..line.len().min(limit)])
 }
 

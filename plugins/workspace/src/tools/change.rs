@@ -46,6 +46,10 @@ impl Access<'_> {
         target: Target,
         revise: impl FnOnce(&Document, &Secrets) -> Result<Revision, ToolError> + Send + 'static,
     ) -> Outcome {
+        if self.path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            let message = format!("{} names a folder. Name a file in it", self.path.display());
+            return Err(ToolError::invalid_arguments(message));
+        }
         let earlier = self.call.earlier_intent.as_ref().and_then(|it| it.parse::<Intent>().ok());
         if let Some(intent) = &earlier
             && let Some(done) = self.recover(intent).await?

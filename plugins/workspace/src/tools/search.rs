@@ -176,7 +176,7 @@ impl Access<'_> {
             text += "\n(The search stopped early, as it found too much. Narrow it.)";
         }
         if unreadable > 0 {
-            text += &format!("\n({unreadable} files or folders could not be searched.)");
+            text += &format!("\n(Files or folders that could not be searched: {unreadable}.)");
         }
         Ok(Output::text(text))
     }
