@@ -40,10 +40,9 @@ impl SessionOptions {
             .map_err(|error| anyhow!(error))?;
         match named.or_else(|| settings.model.clone()) {
             Some(model) => {
-                let model = ModelSelection {
-                    reasoning_effort: self.effort.clone().or(model.reasoning_effort),
-                    ..model
-                };
+                let kept = settings.model.as_ref().and_then(|old| old.reasoning_effort.clone());
+                let model =
+                    ModelSelection { reasoning_effort: self.effort.clone().or(kept), ..model };
                 events.extend(
                     (settings.model.as_ref() != Some(&model))
                         .then_some(Event::ModelSelection(model)),

@@ -46,9 +46,9 @@ pub struct AgentFlags {
     /// The model [default: deepseek/deepseek-flash]
     #[arg(long, value_name = "PROVIDER/MODEL")]
     model: Option<ModelSelection>,
-    /// How hard the model thinks, such as off, low, high or max
+    /// How hard the model thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
-    effort: Option<String>,
+    effort: Option<dsh_llm::Effort>,
     /// What commands and file tools may change [default: workspace-write]
     #[arg(long, value_name = "MODE", value_parser = permission_parser())]
     permission: Option<SandboxMode>,
@@ -76,7 +76,7 @@ impl AgentFlags {
         };
         Ok(SessionOptions {
             model: self.model.map(|model| model.to_string()),
-            effort: self.effort,
+            effort: self.effort.map(|effort| effort.to_string()),
             permission: self.permission,
             allow_network: self.allow_network,
             cwd: self.cwd.map(resolve).transpose()?,
