@@ -3,6 +3,7 @@
 mod args;
 mod catalogue;
 mod commands;
+mod errand;
 mod profile;
 mod shell;
 

@@ -4,6 +4,8 @@ mod demo;
 mod fork;
 pub mod headless;
 mod locate;
+mod models;
+mod omit;
 mod replay;
 mod resume;
 mod sessions;
@@ -27,6 +29,10 @@ pub enum Command {
     Replay(replay::Replay),
     /// Start a new session from any event of another, and print its id
     Fork(fork::Fork),
+    /// List the models, ask a server for its own, or test one
+    Models(models::Models),
+    /// Leave a message that a server rejects out of a session's later requests
+    Omit(omit::Omit),
     /// Watch a scripted run be killed, resumed, replayed and forked; it needs no key
     Demo(demo::Demo),
 }
@@ -46,6 +52,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Sessions(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),
         Some(Command::Fork(command)) => command.run(shell),
+        Some(Command::Models(command)) => command.run(shell),
+        Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;
