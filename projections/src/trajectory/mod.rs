@@ -59,6 +59,8 @@ pub struct Trajectory {
     attempt: Option<Attempt>,
     calls: HashMap<CallId, tools::SeenCall>,
     usage: UsageTotals,
+    /// Whether it has seen every event, and so knows the session's total.
+    from_start: bool,
     prefix: PrefixWatch,
 }
 
@@ -167,8 +169,16 @@ impl Trajectory {
             TurnEndReason::Blocked { reason } => (Tone::Failure, "stopped", reason.as_str()),
             TurnEndReason::Error { error } => (Tone::Failure, "failed", error.message.as_str()),
         };
+        let UsageTotals { turn: spent, session, .. } = &self.usage;
+        let total =
+            (self.from_start && session != spent).then(|| format!(" · session {}", cost(session)));
         let figures = self.turn_started.take().map(|start| {
-            format!("{} · {}", duration(time - start), tokens_and_cost(&self.usage.turn))
+            format!(
+                "{} · {}{}",
+                duration(time - start),
+                tokens_and_cost(spent),
+                total.unwrap_or_default()
+            )
         });
         self.row(tone, format!("turn {turn} {how}"), figures.unwrap_or_default()).body = why.into();
     }
@@ -182,6 +192,7 @@ impl Projection for Trajectory {
             self.drop_attempt();
         }
         self.seq = *seq;
+        self.from_start |= *seq == 0;
         self.depth = match event {
             Event::TurnStart(_) | Event::TurnEnd(_) => 0,
             Event::StepStart(_) | Event::StepEnd(_) => 1,
