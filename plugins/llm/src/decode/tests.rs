@@ -26,7 +26,9 @@ fn summary(outcome: &Result<Answer, Failure>) -> String {
         Block::ToolCall(call) => format!("{}:{}{}", call.id, call.name, call.arguments),
         Block::Image { .. } => unreachable!(),
     });
-    let usage = answer.usage.map(|u| format!("{}+{}>{}", u.input_tokens, u.cache_read_tokens, u.output_tokens));
+    let usage = answer
+        .usage
+        .map(|u| format!("{}+{}>{}", u.input_tokens, u.cache_read_tokens, u.output_tokens));
     blocks.chain([format!("{:?}", answer.finish)]).chain(usage).collect::<Vec<_>>().join("|")
 }
 
@@ -42,7 +44,10 @@ fn cases() -> Vec<(Api, &'static str, Vec<&'static str>, &'static str)> {
         let (name, expected) = (lines.remove(0), lines.pop().unwrap().strip_prefix("= ").unwrap());
         (api, name, lines, expected)
     };
-    files.into_iter().flat_map(|(api, text)| text.split("\n\n").map(move |p| case(api, p))).collect()
+    files
+        .into_iter()
+        .flat_map(|(api, text)| text.split("\n\n").map(move |p| case(api, p)))
+        .collect()
 }
 
 /// The events in one of the many framings that mean the same.
@@ -87,7 +92,9 @@ fn a_stream_cut_at_any_byte_gives_a_failure_or_the_whole_message() {
         for end in 0..plain.len() {
             match decode(api, [&plain.as_bytes()[..end]]) {
                 Ok(answer) => assert_eq!(answer.message, whole.message, "{name}, cut at {end}"),
-                Err(failure) => assert_eq!(failure.code, FailureCode::Transport, "{name}, cut at {end}"),
+                Err(failure) => {
+                    assert_eq!(failure.code, FailureCode::Transport, "{name}, cut at {end}")
+                }
             }
         }
     }
@@ -96,7 +103,11 @@ fn a_stream_cut_at_any_byte_gives_a_failure_or_the_whole_message() {
 #[test]
 fn a_200_that_is_no_stream_is_read_as_what_it_is() {
     for (api, body, expected) in [
-        (Api::Chat, "\n\n{\"choices\":[{\"message\":{\"content\":\"hi\"},\"finish_reason\":\"stop\"}]}", "hi|Stop"),
+        (
+            Api::Chat,
+            "\n\n{\"choices\":[{\"message\":{\"content\":\"hi\"},\"finish_reason\":\"stop\"}]}",
+            "hi|Stop",
+        ),
         (Api::Chat, r#"[{"error":{"code":429,"message":"slow down"}}]"#, "RateLimit"),
         (Api::Chat, "<html><body>Sign in to this network</body></html>", "Server"),
         (Api::Chat, "error: {\"type\":\"exceed_context_size_error\"}\n\n", "ContextWindowExceeded"),

@@ -4,15 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use dsh_actors::{
     now,
-    seams::{Blobs, ChunkStream, Journal, LlmCall},
+    seams::{Blobs, ChunkStream, LlmCall},
 };
-use dsh_events::{Chunk, Failure, FailureCode, RequestConfig, SessionId, Usage};
+use dsh_events::{Chunk, Failure, FailureCode};
 use reqwest::Response;
 use tokio::time::timeout;
 
-use super::{Provider, Route, http::cause};
+use super::{Provider, Route, http::cause, truncation::Prompt};
 use crate::{
-    catalog::{Local, Settings},
+    catalog::Settings,
     decode::Decoder,
     encode::{Body, Images},
     wire::Api,
@@ -72,13 +72,14 @@ async fn read(
 impl Provider {
     pub fn answer(self: Arc<Self>, call: LlmCall) -> ChunkStream {
         Box::pin(async_stream::try_stream! {
-            let (session, header) = (call.session.clone(), call.request.preamble.header().clone());
-            let (config, started) = (&header.config, now());
+            let (session, preamble) = (call.session.clone(), call.request.preamble.clone());
+            let (config, started) = (&preamble.header().config, now());
             let route = self.route(Some(&config.model))?;
-            let Encoded { api, body, mut prefix } = self.encode(call).await?;
-            let estimate = body.tokens;
-            let mut response = self.begin(&route, config, body).await?;
             let explain = |failure| self.failed(&route, failure);
+            let Encoded { api, body, mut prefix } = self.encode(call).await?;
+            let prompt = Prompt { session, preamble: &preamble, estimate: body.tokens };
+            self.check_before(&route, &prompt).map_err(explain)?;
+            let mut response = self.begin(&route, body).await?;
             let (mut decoder, mut reported, mut open) = (Decoder::new(api), None, true);
             while open {
                 let mut outcome = read(&mut response, &mut decoder, &route.settings).await;
@@ -99,7 +100,7 @@ impl Provider {
                 open = outcome.map_err(explain)?;
             }
             if let Some(usage) = reported {
-                self.check_fit(&route, config, &session, estimate, usage).await.map_err(explain)?;
+                self.check_after(&route, &prompt, usage.prompt_tokens()).await.map_err(explain)?;
             }
         })
     }
@@ -129,22 +130,7 @@ impl Provider {
         Ok(encoded)
     }
 
-    async fn begin(
-        &self,
-        route: &Route,
-        config: &RequestConfig,
-        body: Body,
-    ) -> Result<Response, Failure> {
-        let truncates = route.settings.local == Some(Local::Ollama);
-        if let Some(window) =
-            config.context_window.filter(|window| truncates && body.tokens > *window)
-        {
-            let why = format!(
-                "it has up to {} tokens and the window {window}, so Ollama would drop its start",
-                body.tokens
-            );
-            return Err(self.failed(route, Failure::new(FailureCode::ContextWindowExceeded, why)));
-        }
+    async fn begin(&self, route: &Route, body: Body) -> Result<Response, Failure> {
         let wait = patience(&route.settings, false);
         let sent = timeout(wait, self.send(route, &route.endpoint.answers, Some(body))).await;
         let sent = sent.unwrap_or_else(|_| Err(self.failed(route, silence(wait))));
@@ -161,44 +147,6 @@ impl Provider {
         if route.settings.local.is_some() {
             self.configs.lock().clear();
         }
-    }
-
-    /// Catches a server that took too long a prompt without a word.
-    async fn check_fit(
-        &self,
-        route: &Route,
-        config: &RequestConfig,
-        session: &SessionId,
-        estimate: u64,
-        usage: Usage,
-    ) -> Result<(), Failure> {
-        let (read, window) = (usage.prompt_tokens(), config.context_window);
-        if route.settings.habits.silent_overflow && window.is_some_and(|window| read > window) {
-            return Err(Failure::new(
-                FailureCode::ContextWindowExceeded,
-                format!("it has {read} tokens"),
-            ));
-        }
-        // A server that keeps its window to itself may well be Ollama under another name.
-        let may_truncate = route.settings.local == Some(Local::Ollama) || window.is_none();
-        let too_few = read > 0 && read < estimate * 2 / 5;
-        let at_the_brim = window.is_some_and(|window| read > window / 10 * 9);
-        if may_truncate
-            && (too_few || at_the_brim)
-            && self.warned.lock().insert(session.clone())
-            && let Some(journal) = self.scope.lookup::<Journal>()
-            && let Ok(session) = journal.open(session.clone()).await
-        {
-            let general = "raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH)";
-            let advice = route.settings.advice.window.as_deref().unwrap_or(general);
-            let name = &self.name;
-            let warning = format!(
-                "{name} read {read} tokens of a prompt that has up to {estimate}, so it may have \
-                 dropped the start of the conversation; {advice}"
-            );
-            session.notify(warning).ok();
-        }
-        Ok(())
     }
 }
 

@@ -51,6 +51,7 @@ impl Provider {
     pub async fn served(&self, route: &Route, model: &str) -> Result<Served, Failure> {
         let told = |page: Result<Value, Failure>| match page {
             Err(failure) if failure.code == FailureCode::Unreachable => Err(failure),
+            Err(keyless @ Failure { code: FailureCode::Auth, status: None, .. }) => Err(keyless),
             page => Ok(page.unwrap_or_default()),
         };
         let mut served = Served::default();

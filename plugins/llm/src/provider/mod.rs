@@ -6,9 +6,10 @@ mod encoders;
 mod endpoint;
 mod http;
 mod key;
+mod truncation;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::{Arc, OnceLock},
 };
 
@@ -17,7 +18,7 @@ use dsh_actors::{
     BoxFuture, Context, Plugin, Scope,
     seams::{Adapter, ChunkStream, Credentials, LlmCall, ModelInfo, ModelProvider, ProviderInfo},
 };
-use dsh_events::{Failure, FailureCode, Json, ModelSelection, RequestConfig, SessionId};
+use dsh_events::{Failure, FailureCode, Json, ModelSelection, RequestConfig};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,7 +30,7 @@ use crate::{
 
 const DEEPSEEK: &str = "deepseek";
 
-/// With no other word on it, an answer may fill a quarter of the window, up to this.
+/// With no other word on it, a local model's answer may fill a quarter of the window, up to this.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
 
 pub fn deepseek() -> Plugin {
@@ -77,8 +78,7 @@ struct Provider {
     clients: http::Clients,
     token: key::Token,
     encoders: encoders::Encoders,
-    /// The sessions that were told of a truncated prompt.
-    warned: Mutex<HashSet<SessionId>>,
+    gauges: truncation::Gauges,
 }
 
 /// A model's settings, and where its requests go.
@@ -95,7 +95,7 @@ fn misconfigured(why: impl std::fmt::Display) -> Failure {
 
 impl Provider {
     fn start(name: &str, user: Layer, cx: &Context) -> anyhow::Result<Shared> {
-        let (catalog, routes, configs, clients, token, encoders, warned) = Default::default();
+        let (catalog, routes, configs, clients, token, encoders, gauges) = Default::default();
         let (name, scope, credentials) = (name.into(), cx.scope.clone(), cx.inject()?);
         Ok(Shared(Arc::new(Self {
             name,
@@ -108,7 +108,7 @@ impl Provider {
             clients,
             token,
             encoders,
-            warned,
+            gauges,
         })))
     }
 
@@ -151,7 +151,9 @@ impl Provider {
         let must_ask = settings.context_window.is_none() || settings.local == Some(Local::Ollama);
         let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
         let window = settings.context_window.into_iter().chain(served.window).min();
-        let usual_limit = window.map(|window| (window / 4).clamp(1, DEFAULT_MAX_TOKENS));
+        // A hosted server knows its own limit; a local one would write until the window is full.
+        let local_window = window.filter(|_| settings.local.is_some());
+        let usual_limit = local_window.map(|window| (window / 4).clamp(1, DEFAULT_MAX_TOKENS));
         let config = RequestConfig {
             provider,
             model: model.clone(),

@@ -85,10 +85,7 @@ impl Retrier {
             self.switched_at.lock().insert(id.clone(), (at, failed.retries + 1));
             return Ok(Recovery::Retry(Duration::ZERO));
         }
-        let tries = retries + 1;
-        let message = format!(
-            "{failure}; gave up after attempt {tries}; go on later with \"dsh resume {id}\""
-        );
+        let message = format!("{failure}; gave up after attempt {}", retries + 1);
         next.run(FailedRequest { failure: Failure { message, ..failed.failure }, ..failed }).await
     }
 
