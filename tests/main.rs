@@ -5,5 +5,6 @@ mod access;
 mod core;
 mod fetch;
 mod files;
+mod models;
 mod shell;
 pub mod support;

@@ -19,7 +19,9 @@ fn own_fields(dialect: Dialect) -> (&'static str, &'static str) {
         Dialect::DeepSeek => {
             ("max_tokens stream_options thinking reasoning_effort", "reasoning_content")
         }
-        Dialect::Zai => ("max_tokens stream_options thinking tool_stream", "reasoning_content"),
+        Dialect::Zai => {
+            ("max_tokens stream_options thinking tool_stream reasoning_effort", "reasoning_content")
+        }
         Dialect::OpenRouter => {
             ("max_tokens stream_options reasoning cache_control", "reasoning_details")
         }

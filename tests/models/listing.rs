@@ -1,0 +1,43 @@
+//! `dsh models`.
+
+use super::*;
+
+fn row<'a>(table: &'a str, model: &str) -> Vec<&'a str> {
+    let found = table.lines().find(|line| line.starts_with(&format!("{model} ")));
+    found.unwrap_or_else(|| panic!("no {model} in {table}")).split_whitespace().skip(1).collect()
+}
+
+#[test]
+fn the_list_shows_windows_prices_and_missing_keys_without_asking_any_server() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let table = world.run(&model, &["models"]).ok();
+    assert_eq!(
+        row(&table, "deepseek/deepseek-flash"),
+        ["1000000", "0.3", "1.2", "off,low,high,max"]
+    );
+    assert_eq!(row(&table, "openrouter/z-ai/glm-5.4")[1..3], ["unknown", "unknown"]);
+    assert_eq!(row(&table, "anthropic/claude-opus-5-5").last(), Some(&"ANTHROPIC_API_KEY"));
+    assert_eq!(model.connections(), 0);
+}
+
+#[test]
+fn a_named_provider_is_asked_for_its_models() {
+    let mut world = World::new();
+    let listed = json!({"data": [{"id": "new-model", "context_window": 4242}, {"id": "openai/gpt-oss-20b"}]});
+    let model = Model::playing([]).with_page("/v1/models", listed);
+    point(&mut world, "groq", &model);
+    let table = world.dsh(&["models", "groq"]).ok();
+    assert_eq!(row(&table, "groq/new-model")[..2], ["4242", "unknown"]);
+    assert_eq!(row(&table, "groq/openai/gpt-oss-20b")[..2], ["131072", "0.17"]);
+    assert!(world.run(&model, &["models", "deepseek"]).ok().contains("deepseek/scripted"));
+}
+
+#[test]
+fn a_test_makes_one_small_request_and_no_session() {
+    let (world, model) =
+        (World::new(), Model::playing([Reply::say("OK"), Reply::error(402, "Empty")]));
+    let test = || world.run(&model, &["models", "--test", "deepseek/deepseek-flash"]);
+    assert!(test().ok().contains("deepseek/deepseek-flash answered in"));
+    test().fails(1, &["no credit", "Empty"]);
+    assert!(model.requests()[0].tokens() < 100 && world.sessions().is_empty());
+}
