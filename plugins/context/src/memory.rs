@@ -1,15 +1,18 @@
 //! The `memory` row: notes about a project, kept from session to session in a Markdown file.
 
 use std::{
+    fs::{DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     NoConfig, Plugin, Session,
     hooks::StepInput,
-    seams::{CommandCall, CommandOutput, FS_NOT_FOUND, FS_STALE_VERSION, SlashCommand},
+    seams::{CommandCall, CommandOutput, FS_NOT_FOUND, SlashCommand},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::{ContextKind, ContextStatus, Effects};
@@ -26,8 +29,8 @@ use crate::{
 const TOPIC: &str = "memory";
 /// All the notes of a project are sent with each of its sessions.
 const MEMORY_BYTES: usize = 16_384;
-/// How often an edit starts over when someone else changes the file under it.
-const ATTEMPTS: usize = 20;
+/// In the dsh home.
+const FOLDER: &str = "memory";
 
 pub fn plugin() -> Plugin {
     Projects::needed_by(Plugin::new("memory", |_: NoConfig, context| {
@@ -49,7 +52,7 @@ fn file_of(project: &Project) -> PathBuf {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name = start_of(name.trim_start_matches('.'), 64);
     let hash = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex();
-    project.launch().home.join("memory").join(format!("{name}-{}.md", &hash[..8]))
+    project.launch().home.join(FOLDER).join(format!("{name}-{}.md", &hash[..8]))
 }
 
 /// Empty if there is no file.
@@ -143,33 +146,35 @@ impl Memory {
     async fn edit(&self, session: &Session, edit: &Edit, retried: bool) -> Result<PathBuf> {
         let project = self.0.of(session).await;
         let path = file_of(&project);
-        for _ in 0..ATTEMPTS {
-            match replace(&project, &path, edit, retried).await {
-                Err(error) if error.code == FS_STALE_VERSION => {}
-                Err(error) => bail!("{} is unchanged: {error}", path.display()),
-                Ok(()) => return Ok(path),
-            }
-        }
-        Err(anyhow!("{} keeps changing; try again", path.display()))
+        let edited = async {
+            let folder = project.launch().home.join(FOLDER);
+            let _turn = tokio::task::spawn_blocking(move || lock(&folder)).await??;
+            replace(&project, &path, edit, retried).await
+        };
+        edited.await.with_context(|| format!("{} is unchanged", path.display()))?;
+        Ok(path)
     }
 }
 
-async fn replace(
-    project: &Project<'_>,
-    path: &Path,
-    edit: &Edit,
-    retried: bool,
-) -> Result<(), ToolError> {
+/// Sessions in other processes edit the same file, and must take turns or lose notes.
+fn lock(folder: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let folder = File::open(folder)?;
+    folder.lock().map(|()| folder)
+}
+
+async fn replace(project: &Project<'_>, path: &Path, edit: &Edit, retried: bool) -> Result<()> {
     let (fs, policy) = project.unconfined();
     let before = match fs.read(policy.clone(), path.into(), LARGEST_FILE).await {
-        Ok(file) if file.truncated => return Err(anyhow!(TOO_LARGE).into()),
+        Ok(file) if file.truncated => bail!(TOO_LARGE),
         Err(error) if error.code == FS_NOT_FOUND => None,
         file => Some(file?.bytes),
     };
     let notes = str::from_utf8(before.as_deref().unwrap_or_default());
     let edited = edit.applied_to(notes.ok().context("it must be saved as UTF-8")?, retried)?;
     let expected = before.map(|bytes| blake3::hash(&bytes).to_string());
-    fs.write(policy, path.into(), expected, edited.into()).await.map(drop)
+    fs.write(policy, path.into(), expected, edited.into()).await?;
+    Ok(())
 }
 
 struct MemoryTool(Arc<Memory>);

@@ -18,10 +18,10 @@ use serde::Deserialize;
 use crate::telling::{Teller, before_each_request, take_back};
 
 const TOPIC: &str = "plan-mode";
-const ON: &str = "Plan mode is on. The user wants a plan before anything changes, and the sandbox \
-    is read-only. Read and search until you know what to do, and ask about what only the user can \
-    decide. Then call exit_plan_mode with the plan: what changes in which files, and how you will \
-    check it. A mere question needs no plan: answer it.";
+const ON: &str = "Plan mode is on. The user wants a plan before anything changes, so the sandbox \
+    is read-only and requests to write are refused. Read and search until you know what to do, and \
+    ask about what only the user can decide. Then call exit_plan_mode with the plan: what changes \
+    in which files, and how you will check it. A mere question needs no plan: answer it.";
 const OFF: &str = "Plan mode is off. The session's usual permissions apply.";
 const APPROVE: &str = "Approve";
 
