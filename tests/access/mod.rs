@@ -5,7 +5,7 @@ mod approvals;
 mod keys;
 mod questions;
 mod secrets;
-mod terminal;
+pub mod terminal;
 
 use crate::support::*;
 
