@@ -69,6 +69,7 @@ fn a_credentials_file_as_people_save_it_gives_the_same_key() {
     let world = keyless();
     let forms = [
         "\u{feff}version: 1\r\nrefs:\r\n  DEEPSEEK_API_KEY: KEY!\r\n",
+        "version: '1'\nrefs:\n\tDEEPSEEK_API_KEY:\u{a0}KEY!\n",
         "---\n# año\nrefs:\n    EMPTY:\n    NUMBER: 123\n    DEEPSEEK_API_KEY: ' KEY! '  # mine",
         "{\"version\": 1, \"refs\": {\"DEEPSEEK_API_KEY\": \"KEY!\"}}",
         "version: 1\nrefs:\n  DEEPSEEK_API_KEY: >\n    KEY!\nrecords:\n  a/b: {kind: grant}\n",
@@ -92,7 +93,7 @@ fn a_bad_credentials_file_is_named_and_never_quoted() {
         (format!("version: 1\nrefs: {KEY}\n"), "line 2"),
         (format!("DEEPSEEK_API_KEY: {KEY}\n"), "refs:"),
         (format!("DEEPSEEK_API_KEY={KEY}\n"), "refs:"),
-        ("version: 2\n".into(), "version 2"),
+        ("version: 2\n".into(), "not of version 1"),
     ] {
         write_credentials(&world, content);
         let ended = world.run(&model, &TASK);

@@ -20,7 +20,7 @@ pub fn dotenv(text: &str) -> Vec<(String, String)> {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct CredentialsFile {
-    version: Option<u32>,
+    version: Option<String>,
     refs: Option<BTreeMap<String, Option<String>>>,
     /// DeepSeek Harness keeps its sign-ins here.
     #[serde(rename = "records")]
@@ -29,7 +29,9 @@ struct CredentialsFile {
 
 /// The error completes a sentence about the file. It never quotes the file, as the parser's own would.
 pub fn credentials(text: &str) -> Result<Vec<(String, String)>, String> {
-    let file: Option<CredentialsFile> = serde_saphyr::from_str(text).map_err(|error| {
+    // No key holds either, and YAML does not take them as spaces.
+    let text = text.replace(['\t', '\u{a0}'], " ");
+    let file: Option<CredentialsFile> = serde_saphyr::from_str(&text).map_err(|error| {
         let place = error.location().map(|at| format!(" at line {}", at.line()));
         format!(
             "is not valid{}; write it as \"refs:\" with an indented \"NAME: key\" on each line below",
@@ -37,8 +39,8 @@ pub fn credentials(text: &str) -> Result<Vec<(String, String)>, String> {
         )
     })?;
     let file = file.unwrap_or_default();
-    if let Some(version) = file.version.filter(|version| *version != 1) {
-        return Err(format!("has version {version}, and this dsh reads version 1"));
+    if file.version.is_some_and(|version| version != "1") {
+        return Err("is not of version 1, the only one that this dsh reads".into());
     }
     let refs = file.refs.into_iter().flatten();
     let keys = refs.filter_map(|(name, key)| Some((name, key?.trim().to_owned())));
