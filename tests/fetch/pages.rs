@@ -23,6 +23,20 @@ fn html_becomes_markdown_without_what_a_reader_would_not_see() {
 }
 
 #[test]
+fn menus_are_left_out_and_links_do_not_garble_code() {
+    let main = "<main><h2><a href=#a>Part</a></h2>See<a href=/b title=Hint> b </a>now\
+        <pre><code>fn a() -&gt; <a href=/t>T_1</a></code></pre></main>";
+    let result = fetched(page(200, "text/html", format!("<nav>MENU</nav>{main}")));
+    assert!(
+        result.ends_with("/\n\n## Part\n\nSee [b](/b) now\n\n```\nfn a() -> T_1\n```"),
+        "{result}"
+    );
+    for unclear in ["<main></main>", "<main>a</main><main>b</main>"] {
+        assert_has(&fetched(page(200, "text/html", format!("OUTSIDE{unclear}"))), &["OUTSIDE"]);
+    }
+}
+
+#[test]
 fn a_page_is_read_in_the_encoding_that_it_declares() {
     assert_has(
         &fetched(page(200, "Text/Plain; Charset=\"ISO-8859-1\"", b"ma\xf1ana")),
