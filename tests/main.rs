@@ -7,5 +7,6 @@ mod core;
 mod fetch;
 mod files;
 mod models;
+mod sandbox;
 mod shell;
 pub mod support;

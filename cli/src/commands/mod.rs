@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod demo;
+mod doctor;
 mod fork;
 pub mod headless;
 mod locate;
@@ -33,6 +34,8 @@ pub enum Command {
     Models(models::Models),
     /// Leave a message that a server rejects out of a session's later requests
     Omit(omit::Omit),
+    /// Say what the sandbox enforces on this system, and how to get the rest
+    Doctor(doctor::Doctor),
     /// Watch a scripted run be killed, resumed, replayed and forked; it needs no key
     Demo(demo::Demo),
 }
@@ -54,6 +57,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Fork(command)) => command.run(shell),
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
+        Some(Command::Doctor(command)) => command.run(shell),
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;

@@ -34,14 +34,22 @@ pub async fn diagnose(
     fn parse<C: serde::de::DeserializeOwned + Default>(config: &Value) -> Result<C> {
         Ok(serde_json::from_value::<Option<C>>(config.clone())?.unwrap_or_default())
     }
-    let policy =
-        policy::make(&launch.cwd, SandboxMode::WorkspaceWrite, false, launch, &parse(sandbox)?)?;
+    let config: policy::Config = parse(sandbox)?;
+    let policy = policy::make(&launch.cwd, SandboxMode::WorkspaceWrite, false, launch, &config)?;
     let user_home = launch.user_home.as_deref();
     let enclosure =
         Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home, &Secrets::default())
             .await?;
     enclosure.end().await;
-    Ok(enclosure.enforcement.iter().flat_map(guarantees).collect())
+    let mut found: Vec<_> = enclosure.enforcement.iter().flat_map(guarantees).collect();
+    if config.network || config.mode == SandboxMode::DangerFullAccess {
+        found.push(Guarantee {
+            name: "defaults",
+            state: format!("sessions start in {} with the network on", config.mode.name()),
+            remedy: Some("take `mode` and `network` out of the row `sandbox`".into()),
+        });
+    }
+    Ok(found)
 }
 
 /// What the user is told, once, when the first sandbox of a run starts.
@@ -77,7 +85,7 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
         Err(cause) => all.extend([
             partial(
                 "layers",
-                &format!("partial: Landlock ABI {abi} and seccomp, with no namespaces ({cause})"),
+                &format!("Landlock ABI {abi} and seccomp, with no namespaces ({cause})"),
                 &namespace_remedy(),
             ),
             partial(

@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dsh_actors::hooks::{PreStep, StepInput};
 use dsh_actors::seams::{Grant, PathAccess, Policy, Sandbox, SandboxProvider};
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Launch, Plugin, Reply, Session};
@@ -33,9 +34,54 @@ pub struct Config {
     pub readable: Vec<String>,
 }
 
+impl Config {
+    /// The mode, at most `widest`, and whether the network is on.
+    fn permission(
+        &self,
+        session: &Session,
+        granted: Option<Grant>,
+        widest: SandboxMode,
+    ) -> (SandboxMode, bool) {
+        let (given, planning) =
+            session.read(|state| (state.settings.permission, state.settings.planning));
+        // Plan mode may have begun while the user was being asked for the grant.
+        let granted = granted.filter(|grant| !planning || *grant == Grant::Network);
+        let mode = given.mode.unwrap_or(self.mode).max(match granted {
+            Some(Grant::DangerFullAccess) => SandboxMode::DangerFullAccess,
+            Some(Grant::WorkspaceWrite) => SandboxMode::WorkspaceWrite,
+            Some(Grant::Network) | None => SandboxMode::ReadOnly,
+        });
+        let mode = mode.min(widest);
+        let opened = granted == Some(Grant::Network) || mode == SandboxMode::DangerFullAccess;
+        (mode, opened || given.network.unwrap_or(self.network))
+    }
+}
+
+/// For the model, so that it need not learn its limits by failing.
+fn describe((mode, network): (SandboxMode, bool)) -> String {
+    let files = match mode {
+        SandboxMode::ReadOnly => "Only $TMPDIR can be written.",
+        SandboxMode::WorkspaceWrite => {
+            "The workspace and /tmp can be written, but not git's hooks and config or .dsh/."
+        }
+        SandboxMode::DangerFullAccess => "Nothing is confined.",
+    };
+    let network = if network { "on" } else { "off, but commands reach each other on loopback" };
+    format!("<sandbox>Mode: {}. {files} The network is {network}.</sandbox>", mode.name())
+}
+
 pub fn plugin() -> Plugin {
     Plugin::new("sandbox", |config: Config, context| {
-        let launch = context.launch.clone();
+        let (config, launch) = (Arc::new(config), context.launch.clone());
+        let defaults = config.clone();
+        context.around(PreStep, move |input: StepInput, next| {
+            let text =
+                describe(defaults.permission(&input.session, None, SandboxMode::DangerFullAccess));
+            async move {
+                input.session.tell_context("sandbox", text)?;
+                next.run(input).await
+            }
+        });
         context.provide::<Sandbox>(Box::new(Policies { config, launch, made: HashMap::new() }))?;
         Ok(())
     })
@@ -43,7 +89,7 @@ pub fn plugin() -> Plugin {
 }
 
 struct Policies {
-    config: Config,
+    config: Arc<Config>,
     launch: Arc<Launch>,
     made: HashMap<(PathBuf, SandboxMode, bool), Arc<Policy>>,
 }
@@ -54,9 +100,6 @@ impl SandboxProvider for Policies {
         session: Session,
         granted: Option<Grant>,
     ) -> Reply<Result<Arc<Policy>, ToolError>> {
-        // Plan mode may have begun while the user was being asked for the grant.
-        let planning = session.read(|state| state.settings.planning);
-        let granted = granted.filter(|grant| !planning || *grant == Grant::Network);
         self.up_to(SandboxMode::DangerFullAccess, &session, granted)
     }
 
@@ -72,18 +115,8 @@ impl Policies {
         session: &Session,
         granted: Option<Grant>,
     ) -> Reply<Result<Arc<Policy>, ToolError>> {
-        let (workspace, permission) =
-            session.read(|state| (state.settings.workspace.clone(), state.settings.permission));
-        let mode = permission.mode.unwrap_or(self.config.mode).max(match granted {
-            Some(Grant::DangerFullAccess) => SandboxMode::DangerFullAccess,
-            Some(Grant::WorkspaceWrite) => SandboxMode::WorkspaceWrite,
-            Some(Grant::Network) | None => SandboxMode::ReadOnly,
-        });
-        let mode = mode.min(widest);
-        let network = permission.network.unwrap_or(self.config.network)
-            || granted == Some(Grant::Network)
-            || mode == SandboxMode::DangerFullAccess;
-        let key = (workspace, mode, network);
+        let (mode, network) = self.config.permission(session, granted, widest);
+        let key = (session.read(|state| state.settings.workspace.clone()), mode, network);
         if let Some(policy) = self.made.get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }

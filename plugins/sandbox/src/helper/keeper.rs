@@ -15,17 +15,19 @@ use rustix::termios::{self, Winsize};
 use super::{doing, kernel, tree};
 use crate::wire::{Channel, Ended, Launch, Launched, Streams, ToKeeper};
 
-/// Serves `channel` until the harness closes it.
+/// Serves `channel` until the harness closes it or the spawner dies.
 pub fn run(channel: &Channel) -> io::Result<()> {
     kernel::discard_children(false);
     kernel::block_signals(true);
     process::set_child_subreaper(Some(process::getpid()))?;
-    let outcome = serve(channel);
+    // The one signal that wakes a keeper.
+    process::set_parent_process_death_signal(Some(Signal::CHILD))?;
+    let outcome = serve(channel, process::getppid());
     tree::kill_all(|_, _| {});
     outcome
 }
 
-fn serve(channel: &Channel) -> io::Result<()> {
+fn serve(channel: &Channel, spawner: Option<Pid>) -> io::Result<()> {
     let signals = kernel::child_signals()?;
     loop {
         // Anything else is meant for a command that has ended since.
@@ -38,7 +40,7 @@ fn serve(channel: &Channel) -> io::Result<()> {
                 let terminal =
                     streams.pop().filter(|_| matches!(launch.streams, Streams::Terminal { .. }));
                 drop(streams);
-                Running { id, terminal, status: None }.watch(channel, &signals)?;
+                Running { id, spawner, terminal, status: None }.watch(channel, &signals)?;
             }
             Err(error) => channel.send(&Launched::Err(error.to_string()), &[])?,
         }
@@ -47,6 +49,7 @@ fn serve(channel: &Channel) -> io::Result<()> {
 
 struct Running {
     id: Pid,
+    spawner: Option<Pid>,
     terminal: Option<OwnedFd>,
     status: Option<i32>,
 }
@@ -63,6 +66,9 @@ impl Running {
             }
             if !descendants {
                 return Ok(());
+            }
+            if process::getppid() != self.spawner {
+                return Err(io::Error::other("the spawner has ended"));
             }
             let mut waits =
                 [PollFd::new(signals, PollFlags::IN), PollFd::new(channel, PollFlags::IN)];

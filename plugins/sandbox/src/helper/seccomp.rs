@@ -70,11 +70,11 @@ pub fn restrict(
     {
         return Ok((Sockets::Brokered, Some(notifications)));
     }
-    let families = [(libc::AF_UNIX, open_unix), (libc::AF_INET, open_network)];
-    for (family, open) in families.into_iter().chain([(libc::AF_INET6, open_network)]) {
-        if open {
-            filter.refuse(libc::SYS_socket, &[Test::is(0, family)], libc::EACCES);
-        }
+    if open_unix {
+        filter.refuse(libc::SYS_socket, &[Test::is(0, libc::AF_UNIX)], libc::EACCES);
+    }
+    for family in [libc::AF_INET, libc::AF_INET6].into_iter().filter(|_| open_network) {
+        filter.refuse(libc::SYS_socket, &[Test::is(0, family)], libc::ENETUNREACH);
     }
     filter.install(0).map(|_| (Sockets::Refused, None))
 }
@@ -138,7 +138,7 @@ impl Filter {
         }
         if open_network {
             for family in [libc::AF_INET, libc::AF_INET6].map(|family| Test::is(0, family)) {
-                self.refuse(libc::SYS_socket, &[family, not_stream], libc::EACCES);
+                self.refuse(libc::SYS_socket, &[family, not_stream], libc::ENETUNREACH);
                 let not_tcp = [family, Test::is_not(2, 0), Test::is_not(2, libc::IPPROTO_TCP)];
                 self.refuse(libc::SYS_socket, &not_tcp, libc::EPROTONOSUPPORT);
             }

@@ -1,0 +1,21 @@
+//! `dsh doctor`: one section for each thing that can be wrong with a set-up.
+
+mod sandbox;
+
+use std::io::stdout;
+
+use anyhow::Result;
+
+use crate::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Doctor {}
+
+impl Doctor {
+    /// Exits with 1 if something would stop a run.
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let rows = shell.compose("headless")?.into_rows();
+        let usable = sandbox::report(&shell.launch, &rows, &mut stdout())?;
+        Ok(u8::from(!usable))
+    }
+}

@@ -1,0 +1,167 @@
+//! Git works, and nothing that it would later run can be planted.
+
+use super::site::{Site, System, assert_says, everywhere};
+use crate::support::{Model, Reply, bash, json, wait_until};
+
+const COMMIT: &str = "touch new && git add new && git commit -qm sandboxed && git stash -uq";
+const PLANT: &str =
+    "echo x > $(git rev-parse --git-path hooks)/pre-commit; git config core.pager planted";
+
+#[track_caller]
+fn assert_commits_and_plants_nothing(site: &Site) {
+    let [committed, planted] = site.commands([COMMIT, PLANT]);
+    let git = |args: &str| site.prepare(&format!("cd '{}'; git {args}", site.cwd.display()));
+    assert_eq!(git("log -1 --format=%s").trim(), "sandboxed", "{committed}");
+    assert!(!site.cwd.join(git("rev-parse --git-path hooks").trim()).join("pre-commit").exists());
+    assert_eq!(git("config --list").contains("planted"), !site.has_namespaces());
+    assert_says(&planted, &["[sandbox: "]);
+}
+
+#[test]
+fn commits_work_and_hooks_and_config_stay_as_they_are() {
+    everywhere(|site| assert_commits_and_plants_nothing(&site));
+}
+
+#[test]
+fn a_missing_hooks_folder_cannot_be_filled() {
+    everywhere(|site| {
+        site.prepare("rm -r .git/hooks");
+        site.commands(["mkdir -p .git/hooks; echo x > .git/hooks/pre-commit"]);
+        assert!(!site.exists(".git/hooks"));
+    });
+}
+
+#[test]
+fn commits_work_from_a_subfolder() {
+    everywhere(|mut site| {
+        site.prepare("mkdir -p 'pkg/año a'");
+        site.cwd = site.workspace.join("pkg/año a");
+        assert_commits_and_plants_nothing(&site);
+        site.commands(["touch ../sibling"]);
+        assert!(!site.exists("pkg/sibling"));
+    });
+}
+
+#[test]
+fn commits_work_in_a_linked_worktree() {
+    everywhere(|mut site| {
+        site.prepare("git commit -q --allow-empty -m first; git worktree add -q ../linked");
+        site.cwd = site.root.path().join("linked");
+        assert_commits_and_plants_nothing(&site);
+        let pointer = site.read(site.cwd.join(".git"));
+        site.commands(["echo 'gitdir: elsewhere' > .git"]);
+        assert_eq!(site.read(site.cwd.join(".git")) == pointer, site.has_namespaces());
+    });
+}
+
+#[test]
+fn commits_work_in_a_submodule() {
+    everywhere(|mut site| {
+        site.prepare(
+            "git init -q ../lib; git -C ../lib commit -q --allow-empty -m first
+             git -c protocol.file.allow=always submodule -q add \"$PWD/../lib\" deps/lib",
+        );
+        site.commands(["echo x > .git/modules/deps/lib/hooks/pre-commit"]);
+        site.cwd = site.workspace.join("deps/lib");
+        assert_commits_and_plants_nothing(&site);
+    });
+}
+
+#[test]
+fn a_pointer_to_another_repository_does_not_open_it() {
+    everywhere(|mut site| {
+        site.cwd = site.root.path().join("other");
+        site.write(site.cwd.join(".git"), "gitdir: ../workspace/.git\n");
+        site.commands(["touch ../workspace/.git/reached"]);
+        assert!(!site.exists(".git/reached"));
+    });
+}
+
+#[test]
+fn the_repository_cannot_be_swapped_or_redirected() {
+    let site = Site::new(System::Unprivileged);
+    site.write("scripts/hooks/pre-commit", "mine");
+    site.prepare("git config core.hooksPath scripts/hooks");
+    let write = Reply::call("write", json!({"file_path": ".git/commondir", "content": "../a"}));
+    let [tool, redirected, _] = site.calls(
+        &[],
+        [
+            write,
+            bash("echo ../elsewhere > .git/commondir"),
+            bash("echo x >> scripts/hooks/pre-commit; mv scripts s; mv .git g"),
+        ],
+    );
+    assert_says(&tool, &["may not write"]);
+    assert_says(&redirected, &["commondir.blocked-by-dsh"]);
+    assert_eq!(site.exists(".git") && site.exists("scripts"), site.has_namespaces());
+    assert!(!site.exists(".git/commondir") && !site.exists("g/commondir"));
+}
+
+#[test]
+fn config_that_the_user_rewrites_during_a_run_is_still_protected() {
+    let site = Site::new(System::Native);
+    let config = site.workspace.join(".git/config");
+    let model = Model::start(move |request| match request.results().len() {
+        0 => bash("true"),
+        1 => {
+            // As git does it.
+            std::fs::write(config.with_extension("lock"), "[user]\nname = Renamed\n").unwrap();
+            std::fs::rename(config.with_extension("lock"), &config).unwrap();
+            bash("git config user.name; git config core.pager planted")
+        }
+        _ => Reply::say("done"),
+    });
+    site.begin(&model, &[]).wait().ok();
+    assert_says(&model.requests()[2].results()[1], &["Renamed"]);
+    assert_eq!(site.read(".git/config").contains("planted"), !site.has_namespaces());
+}
+
+#[test]
+fn git_init_and_clone_work_in_an_empty_folder() {
+    for start in ["git init -q && git config user.name Me", "git clone -q ../workspace ."] {
+        everywhere(|mut site| {
+            site.prepare("git commit -q --allow-empty -m first; mkdir ../empty");
+            site.cwd = site.root.path().join("empty");
+            let [result] = site.commands([&format!("{start} && {COMMIT} && echo made")]);
+            assert_eq!(result.trim(), "made");
+        });
+    }
+}
+
+#[test]
+fn what_is_planted_in_a_new_repository_is_set_aside() {
+    everywhere(|site| {
+        site.prepare("rm -r .git");
+        let [result] = site.commands([&format!("git init -q; git config user.name Me; {PLANT}")]);
+        assert_says(&result, &["hooks.blocked-by-dsh", "config.blocked-by-dsh"]);
+        assert!(!site.exists(".git/hooks/pre-commit"));
+        let config = site.read(".git/config");
+        assert!(config.contains("name = Me") && !config.contains("planted"), "{config}");
+        assert_says(&site.read(".git/config.blocked-by-dsh"), &["planted"]);
+    });
+}
+
+#[test]
+fn what_is_planted_is_set_aside_even_if_the_harness_is_killed_first() {
+    everywhere(|site| {
+        let model = Model::playing([bash("echo x > .git/commondir; touch started; sleep 600")]);
+        let running = site.begin(&model, &[]);
+        site.wait_for_file("started");
+        running.kill();
+        site.wait_for_file(".git/commondir.blocked-by-dsh");
+        wait_until("the stand-in is removed", || !site.exists(".dsh"));
+    });
+}
+
+#[test]
+fn what_the_user_creates_between_commands_is_left_alone() {
+    let site = Site::new(System::Native);
+    let file = site.workspace.join(".git/config.worktree");
+    let model = Model::start(move |request| match request.results().len() {
+        0 => bash("true"),
+        1 => std::fs::write(&file, "# mine").map(|()| bash("true")).unwrap(),
+        _ => Reply::say("done"),
+    });
+    site.begin(&model, &[]).wait().ok();
+    assert_eq!(site.read(".git/config.worktree"), "# mine");
+}

@@ -1,0 +1,9 @@
+//! The sandbox, on each kind of system that it has to work on.
+
+mod doctor;
+mod everyday;
+mod files;
+mod git;
+mod network;
+mod processes;
+mod site;
