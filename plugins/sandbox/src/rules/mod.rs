@@ -3,7 +3,8 @@
 mod git;
 mod home;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::Launch;
@@ -24,7 +25,12 @@ pub fn for_workspace(
     config: &Config,
 ) -> Vec<PathRule> {
     let user_home = launch.user_home.as_deref().map(resolve);
-    let mut draft = Draft { workspace, user_home: user_home.clone(), rules: BTreeMap::new() };
+    let mut draft = Draft {
+        workspace,
+        user_home: user_home.clone(),
+        rules: BTreeMap::new(),
+        resolved: HashMap::new(),
+    };
     home::hide_secrets(&mut draft);
     draft.add(launch.home.clone(), PathAccess::Hide);
     for name in SHARED_IN_HOME {
@@ -71,12 +77,13 @@ struct Draft<'a> {
     workspace: &'a Path,
     user_home: Option<PathBuf>,
     rules: BTreeMap<PathBuf, PathAccess>,
+    resolved: HashMap<OsString, PathBuf>,
 }
 
 impl Draft<'_> {
     /// Adds the rule where `path` leads. If a guarded path is a link, that is protected as well.
     fn add(&mut self, path: PathBuf, access: PathAccess) {
-        let target = resolve(&path);
+        let target = self.resolve(&path);
         if access.is_guarded() && target != path {
             for link in path.ancestors().filter(|step| step.is_symlink()) {
                 if let (Some(parent), Some(name)) = (link.parent(), link.file_name()) {
@@ -88,6 +95,19 @@ impl Draft<'_> {
         if !(access.is_guarded() && target.starts_with("/dev") && !target.starts_with("/dev/shm")) {
             self.insert(target, access);
         }
+    }
+
+    /// As [`resolve`], but looks at each folder once: this runs before the first request.
+    fn resolve(&mut self, path: &Path) -> PathBuf {
+        if let Some(known) = self.resolved.get(path.as_os_str()) {
+            return known.clone();
+        }
+        let resolved = match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if !path.is_symlink() => self.resolve(parent).join(name),
+            _ => resolve(path),
+        };
+        self.resolved.insert(path.into(), resolved.clone());
+        resolved
     }
 
     fn add_all(&mut self, paths: &[String], access: PathAccess) {
