@@ -64,8 +64,20 @@ fn fill(
     let reader = writer.relative(forked)?;
     let mut child = (forked != ROOT).then(|| crate::load(claim, &reader)).transpose()?;
     let state = child.as_mut().unwrap_or(&mut root);
-    let events = more(state)?;
+    let (events, workspace) = (more(state)?, state.settings.workspace.clone());
+    let moved = events.iter().find(|event| matches!(event, Event::WorkspaceMove(_))).cloned();
     extend(&writer, &reader, state, events)?;
+    // The sessions that shared its workspace move with it, or they would go on in the old one.
+    if let Some(moved) = moved {
+        for member in (ROOT..=writer.last_member()?).filter(|member| *member != forked) {
+            let Ok(reader) = writer.relative(member) else { continue };
+            let mut child = (member != ROOT).then(|| crate::load(claim, &reader)).transpose()?;
+            let state = child.as_mut().unwrap_or(&mut root);
+            if state.settings.workspace == workspace {
+                extend(&writer, &reader, state, vec![moved.clone()])?;
+            }
+        }
+    }
 
     writer.append(&[], true)?;
     writer.tidy()?;
@@ -75,7 +87,7 @@ fn fill(
     Ok(claim.write_summary(&Listing::of(claim.id(), &root))?)
 }
 
-fn extend(
+pub(crate) fn extend(
     writer: &Writer,
     session: &Reader,
     state: &mut SessionState,

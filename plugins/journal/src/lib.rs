@@ -1,5 +1,6 @@
 //! Sessions in the store: the `journal` and `blobs` seams, and what commands that run no agent need.
 
+mod amend;
 mod blobs;
 mod checkpoint;
 mod fork;
@@ -12,6 +13,7 @@ mod read;
 mod tests;
 mod writer;
 
+pub use amend::Amendment;
 use dsh_actors::Plugin;
 pub use fork::fork;
 pub use index::{Listing, Status, list, resolve};

@@ -1,0 +1,39 @@
+//! Adds events to a session that no agent is running.
+
+use anyhow::Result;
+use dsh_events::Event;
+use dsh_projections::SessionState;
+use dsh_store::{Claim, Reader, Tree, Writer};
+
+use crate::{Listing, fork::extend, load};
+
+/// While it is held, no other process can run the session.
+pub struct Amendment {
+    pub state: SessionState,
+    pub reader: Reader,
+    writer: Writer,
+    claim: Claim,
+}
+
+impl Amendment {
+    pub fn open(tree: Tree) -> Result<Self> {
+        let claim = tree.claim()?;
+        let writer = claim.open_journal()?;
+        let reader = writer.relative(claim.id().split().1)?;
+        Ok(Self { state: load(&claim, &reader)?, reader, writer, claim })
+    }
+
+    /// The event is durable when this returns.
+    pub fn append(&mut self, event: Event) -> Result<()> {
+        extend(&self.writer, &self.reader, &mut self.state, vec![event])?;
+        Ok(self.writer.append(&[], true)?)
+    }
+
+    pub fn close(self) -> Result<()> {
+        let Self { reader, writer, claim, .. } = self;
+        claim.write_summary(&Listing::of(&claim.id().split().0, &load(&claim, &writer)?))?;
+        drop((reader, writer));
+        claim.release();
+        Ok(())
+    }
+}
