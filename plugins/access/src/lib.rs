@@ -5,6 +5,7 @@ mod ask_user;
 mod credentials;
 mod terminal;
 
+pub use credentials::secrets;
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {

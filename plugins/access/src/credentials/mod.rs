@@ -6,7 +6,7 @@ mod shape;
 
 use anyhow::{Result, bail};
 use dsh_actors::{
-    Context, NoConfig, Plugin, Reply, Stopped,
+    Context, Launch, NoConfig, Plugin, Reply, Stopped,
     seams::{Credentials, CredentialsProvider, Secrets},
 };
 
@@ -14,7 +14,26 @@ use file::{KeyFile, Kind};
 
 pub fn plugin() -> Plugin {
     Plugin::new("credentials", |_: NoConfig, context: &Context| {
-        let launch = context.launch;
+        context.provide::<Credentials>(Box::new(Keyring::new(context.launch))).map(drop)
+    })
+    .provides::<Credentials>()
+}
+
+/// The secrets that a run would hold, for commands that run no agent.
+pub fn secrets(launch: &Launch) -> Secrets {
+    let mut keyring = Keyring::new(launch);
+    keyring.refresh();
+    keyring.secrets
+}
+
+struct Keyring {
+    /// In the order in which they are searched.
+    files: [KeyFile; 3],
+    secrets: Secrets,
+}
+
+impl Keyring {
+    fn new(launch: &Launch) -> Self {
         let files = [
             KeyFile::new(launch.home.join(".credentials.yaml"), Kind::Credentials),
             KeyFile::new(launch.cwd.join(".env"), Kind::ProjectEnv),
@@ -28,18 +47,9 @@ pub fn plugin() -> Plugin {
                 secrets.add(value.trim());
             }
         }
-        context.provide::<Credentials>(Box::new(Keyring { files, secrets })).map(drop)
-    })
-    .provides::<Credentials>()
-}
+        Self { files, secrets }
+    }
 
-struct Keyring {
-    /// In the order in which they are searched.
-    files: [KeyFile; 3],
-    secrets: Secrets,
-}
-
-impl Keyring {
     fn refresh(&mut self) {
         self.files.iter_mut().for_each(|file| file.refresh(&self.secrets));
     }
