@@ -15,6 +15,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_rehearsal::plugins(),
         dsh_sandbox::plugins(),
         dsh_shell::plugins(),
+        dsh_snapshots::plugins(),
         dsh_workspace::plugins(),
     ]
     .into_iter()

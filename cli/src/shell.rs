@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use dsh_actors::{Kernel, Launch, Plugin, Row, block_on};
+use dsh_snapshots::Archive;
 use dsh_store::{Store, Tree};
 
 use crate::{args::Launcher, profile::Composition, warn};
@@ -38,6 +39,15 @@ impl Shell {
     pub fn compose(&self, default_profile: &str) -> Result<Composition> {
         let profile = self.launcher.profile.as_deref().unwrap_or(default_profile);
         Composition::load(profile, &self.launch.home, &self.launcher.patch, (self.catalogue)())
+    }
+
+    /// The home's snapshots, with the limits that a run would have.
+    pub fn archive(&self) -> Result<Archive> {
+        let rows = self.compose("headless")?.into_rows();
+        let row = rows.into_iter().find(|row| row.plugin.name == dsh_snapshots::PLUGIN);
+        let config: Option<_> =
+            serde_json::from_value(row.map(|row| row.config).unwrap_or_default())?;
+        Ok(Archive::new(&self.launch.home, config.unwrap_or_default()))
     }
 
     /// Runs the rows until one of them ends the process. Returns its exit code.

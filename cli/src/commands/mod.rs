@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod bisect;
 mod demo;
 mod doctor;
 mod fork;
@@ -9,6 +10,7 @@ mod models;
 mod omit;
 mod replay;
 mod resume;
+mod rewind;
 mod sessions;
 
 use std::io::Write;
@@ -36,6 +38,10 @@ pub enum Command {
     Omit(omit::Omit),
     /// Say what the sandbox enforces on this system, and how to get the rest
     Doctor(doctor::Doctor),
+    /// Put the workspace's files back as they were at an event, and fork there
+    Rewind(rewind::Rewind),
+    /// Find the step that made a command fail
+    Bisect(bisect::Bisect),
     /// Watch a scripted run be killed, resumed, replayed and forked; it needs no key
     Demo(demo::Demo),
 }
@@ -58,6 +64,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
+        Some(Command::Rewind(command)) => command.run(shell),
+        Some(Command::Bisect(command)) => command.run(shell),
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;

@@ -1,10 +1,15 @@
 //! `dsh replay`. It reads as a secondary, so it works on a live session and changes nothing.
 
+pub mod file;
+mod patches;
 mod request;
 mod show;
 mod verify;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
+use dsh_headless::Detail;
 use dsh_store::BlobStore;
 
 use crate::{
@@ -34,17 +39,26 @@ pub struct Replay {
     /// Print the body of the request that was sent in this event's step
     #[arg(long, value_name = "EVENT", conflicts_with_all = ["from", "to", "follow", "full", "verify"])]
     request: Option<EventRef>,
+    /// Show every step that changed this file or folder, with the reasoning and the diff
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["from", "to", "follow", "json", "request", "verify"])]
+    file: Option<PathBuf>,
     /// Check every event, every request's hash and the checkpoint
     #[arg(long, conflicts_with_all = ["from", "to", "follow", "full", "json"])]
     verify: bool,
 }
 
 impl Replay {
+    fn detail(&self) -> Detail {
+        if self.full { Detail::Full } else { Detail::Normal }
+    }
+
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
         let reader = tree.read()?;
         if let Some(event) = self.request {
             request::print(&reader, &BlobStore::new(&shell.launch.home), event.locate(&reader)?)?;
+        } else if let Some(path) = &self.file {
+            file::history(shell, &tree, &reader, path, self.detail())?;
         } else if self.verify {
             verify::verify(&tree, &reader)?;
         } else {
@@ -52,7 +66,7 @@ impl Replay {
             let end =
                 self.to.map_or(Ok(u64::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
             ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));
-            show::show(&tree, &reader, from..end, &self)?;
+            show::show(shell, &tree, &reader, from..end, &self)?;
         }
         Ok(0)
     }

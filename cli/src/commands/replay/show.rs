@@ -8,22 +8,29 @@ use std::{
 
 use anyhow::Result;
 use dsh_events::Seq;
-use dsh_headless::{Detail, Painter};
+use dsh_headless::Painter;
 use dsh_projections::{Projection, Row, Trajectory};
 use dsh_store::{Holder, Reader, Tree};
 
-use super::Replay;
+use super::{Replay, patches::Patches};
+use crate::shell::Shell;
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub fn show(tree: &Tree, reader: &Reader, mut range: Range<Seq>, flags: &Replay) -> Result<()> {
+pub fn show(
+    shell: &Shell,
+    tree: &Tree,
+    reader: &Reader,
+    mut range: Range<Seq>,
+    flags: &Replay,
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
-    let mut painter =
-        Painter::new(&stdout(), if flags.full { Detail::Full } else { Detail::Normal });
+    let mut painter = Painter::new(&stdout(), flags.detail());
     let mut paint = |out: &mut dyn Write, rows: Vec<Row>| {
         rows.iter().try_for_each(|row| out.write_all(painter.paint(row).as_bytes()))
     };
-    let mut trajectory = Trajectory::default();
+    let (mut trajectory, mut patches) =
+        (Trajectory::default(), Patches::new(shell, flags.detail()));
     loop {
         // Asked before catching up, so that the writer's last events are not missed.
         let more_may_come = flags.follow && tree.holder() == Holder::Live;
@@ -37,10 +44,10 @@ pub fn show(tree: &Tree, reader: &Reader, mut range: Range<Seq>, flags: &Replay)
                 return Ok(out.write_all(b"\n")?);
             }
             trajectory.apply(&event);
-            Ok(paint(&mut out, trajectory.take_rows())?)
+            Ok(paint(&mut out, patches.add_to(trajectory.take_rows(), &event))?)
         })?;
         if !more_may_come {
-            paint(&mut out, trajectory.finish())?;
+            paint(&mut out, [trajectory.finish(), patches.finish()].concat())?;
             return Ok(out.flush()?);
         }
         out.flush()?;

@@ -1,0 +1,133 @@
+//! The git repository around a workspace: where it stands, and a clone of it. It is only ever read.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use dsh_events::GitHead;
+use parking_lot::Mutex;
+use rustix::fs::CWD;
+
+use crate::{History, beneath::read_settings, scan::stamp::Stamp};
+
+#[derive(PartialEq)]
+pub struct Repository {
+    /// The top of the checkout.
+    pub root: PathBuf,
+    /// Holds `HEAD`.
+    own: PathBuf,
+    /// Holds the branches. It differs from `own` in a linked worktree.
+    pub common: PathBuf,
+}
+
+fn line(path: &Path) -> String {
+    read_settings(CWD, path).trim().into()
+}
+
+fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl Repository {
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(|root| {
+            let link = root.join(".git");
+            let own = match link.metadata().ok()?.is_dir() {
+                true => link,
+                false => root.join(line(&link).strip_prefix("gitdir:")?.trim()),
+            };
+            let common = own.join(line(&own.join("commondir")));
+            own.join("HEAD").exists().then(|| Self { root: root.into(), own, common })
+        })
+    }
+
+    pub fn head(&self) -> GitHead {
+        let head = line(&self.own.join("HEAD"));
+        let branch = head.strip_prefix("ref: refs/heads/");
+        let commit = branch.map_or_else(|| head.clone(), |branch| self.tip(branch));
+        GitHead {
+            commit: Some(commit).filter(|commit| is_commit(commit)),
+            // A repository that keeps its branches in a reftable has this in their place.
+            branch: branch.filter(|branch| *branch != ".invalid").map(String::from),
+        }
+    }
+
+    fn tip(&self, branch: &str) -> String {
+        // The file of packed branches may hold megabytes, and is only ever replaced whole.
+        static PACKED: Mutex<Option<(Option<Stamp>, String, String)>> = Mutex::new(None);
+        let name = format!("refs/heads/{branch}");
+        let loose = line(&self.common.join(&name));
+        if !loose.is_empty() {
+            return loose;
+        }
+        let (path, mut known) = (self.common.join("packed-refs"), PACKED.lock());
+        let stamp = Stamp::of(CWD, &path);
+        known.take_if(|known| known.0 != stamp || known.1 != name);
+        let look_up = || {
+            let packed = read_settings(CWD, &path);
+            let commit =
+                packed.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix(' '));
+            (stamp, name.clone(), commit.unwrap_or_default().into())
+        };
+        known.get_or_insert_with(look_up).2.clone()
+    }
+
+    /// Clones into an empty folder, and checks out `head`.
+    ///
+    /// The agent may have written this repository, so nothing that it names is run: the clone has
+    /// none of its settings or hooks, and the checkout knows of no filter for an attribute to ask for.
+    pub fn clone_into(&self, into: &Path, head: &GitHead, history: History) -> Result<()> {
+        // With hard links, a command in the clone could spoil the original's objects.
+        let objects = if history == History::Copied { "--no-hardlinks" } else { "--shared" };
+        let clone = ["clone", "--quiet", "--no-checkout", "--template=", objects, "--"];
+        run(git(into).args(clone).arg(&self.root).arg("."))?;
+        let in_clone = |args: &[&str]| {
+            let no_settings = [("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")];
+            run(git(into).envs(no_settings).args(args))
+        };
+        let branch = head.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
+        if let Some(branch) = &branch {
+            in_clone(&["symbolic-ref", "HEAD", branch])?;
+        }
+        match (&head.commit, &branch) {
+            (Some(commit), _) => {
+                ensure!(is_commit(commit), "{commit:?} is not a commit");
+                in_clone(&[
+                    "update-ref",
+                    "--no-deref",
+                    branch.as_deref().unwrap_or("HEAD"),
+                    commit,
+                ])?
+            }
+            (None, Some(branch)) => return in_clone(&["update-ref", "--no-deref", "-d", branch]),
+            (None, None) => {}
+        }
+        in_clone(&["read-tree", "--reset", "-u", "HEAD"])
+    }
+}
+
+fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    // In a hook, these would turn every command on the user's own repository.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|it| it.starts_with("GIT_") && it != "GIT_EXEC_PATH") {
+            git.env_remove(name);
+        }
+    }
+    git.current_dir(folder).stdin(Stdio::null());
+    git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "file");
+    git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+    git
+}
+
+fn run(git: &mut Command) -> Result<()> {
+    let output = git.output().context("cannot run git")?;
+    ensure!(
+        output.status.success(),
+        "git says: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(())
+}

@@ -1,0 +1,214 @@
+//! Puts a snapshot on either side of each call that can change files, however the call ends.
+
+use std::{
+    collections::HashMap,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use dsh_actors::{Next, Scope, Session, hooks::Execute, tool::Invocation, tool::Outcome};
+use dsh_events::{Author, CallId, Effects, Occasion, SandboxMode, SessionId};
+use parking_lot::Mutex;
+
+use super::recorder::{Recorder, Request, is_open};
+use crate::describe::{Blame, pulse_name};
+
+/// The arguments by which a recoverable tool names the file that it changes.
+const FILE_ARGUMENTS: [&str; 2] = ["file_path", "path"];
+const PULSE: Duration = Duration::from_millis(200);
+
+type Key = (SessionId, CallId);
+
+pub struct Watcher {
+    pub recorder: Recorder,
+    scope: Scope,
+    user_home: Option<PathBuf>,
+    /// The calls that have had their first snapshot and not their second.
+    running: Mutex<HashMap<Key, Running>>,
+    /// Those that have changed files, or might have.
+    sessions: Mutex<HashMap<SessionId, Session>>,
+}
+
+#[derive(Clone)]
+struct Running {
+    session: Session,
+    workspace: PathBuf,
+    file: Option<PathBuf>,
+    /// An unrelated session had a call running in the same workspace.
+    overlapped: bool,
+}
+
+fn key(call: &Invocation) -> Key {
+    (call.session.id().clone(), call.call_id.clone())
+}
+
+impl Watcher {
+    pub fn new(recorder: Recorder, scope: Scope, user_home: Option<PathBuf>) -> Arc<Self> {
+        let (running, sessions) = Default::default();
+        Arc::new(Self { recorder, scope, user_home, running, sessions })
+    }
+
+    pub async fn before(&self, call: &Invocation) -> Result<()> {
+        if call.effects == Effects::ReadOnly {
+            return Ok(());
+        }
+        let (session, settings) =
+            (&call.session, call.session.read(|state| state.settings.clone()));
+        let file = match call.effects {
+            _ if settings.permission.mode == Some(SandboxMode::ReadOnly)
+                && call.granted.is_none() =>
+            {
+                return Ok(());
+            }
+            Effects::Recoverable => match self.file_of(call, &settings.cwd, &settings.workspace) {
+                None => return Ok(()),
+                file => file,
+            },
+            _ => None,
+        };
+        self.catch_up(session).await?;
+        let call_id = call.call_id.clone();
+        let root = session.id().split().0;
+        let is_relative =
+            |it: &Running| it.workspace == settings.workspace && it.session.id().split().0 == root;
+        let mut request = Request::new(Occasion::BeforeCall { call_id: call_id.clone() }, None);
+        if call.earlier_intent.is_some() {
+            // Before the crash, this very call may have made its change.
+            let mut blame = Blame::on(Author::Others);
+            blame.own_file.clone_from(&file);
+            request = Request::new(Occasion::AfterCall { call_id }, Some(blame));
+        } else if self.running.lock().values().any(is_relative) {
+            // What a relative's call has changed so far must not pass for someone else's work.
+            request.blame = Some(Blame::on(Author::Agent));
+        }
+        self.recorder.take(session, Request { file: file.clone(), ..request }).await?;
+
+        self.sessions.lock().insert(session.id().clone(), session.clone());
+        let (mut running, mut overlapped) = (self.running.lock(), false);
+        for ((id, _), other) in running.iter_mut() {
+            if id.split().0 != root && other.workspace == settings.workspace {
+                (other.overlapped, overlapped) = (true, true);
+            }
+        }
+        let (session, workspace) = (session.clone(), settings.workspace);
+        running.insert(key(call), Running { session, workspace, file, overlapped });
+        Ok(())
+    }
+
+    /// The file that a call names, relative to the workspace; `None` if it is elsewhere.
+    fn file_of(&self, call: &Invocation, cwd: &Path, workspace: &Path) -> Option<PathBuf> {
+        let named =
+            Path::new(FILE_ARGUMENTS.iter().find_map(|name| call.arguments[name].as_str())?);
+        let in_home = named.strip_prefix("~").ok().zip(self.user_home.as_ref());
+        let path = in_home.map_or_else(|| cwd.join(named), |(rest, home)| home.join(rest));
+        let mut resolved = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                part => resolved.push(part),
+            }
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+        Some(resolved.strip_prefix(workspace.canonicalize().ok()?).ok()?.into())
+    }
+
+    pub async fn during(self: Arc<Self>, call: Invocation, next: Next<Execute>) -> Result<Outcome> {
+        let key = key(&call);
+        if !self.running.lock().contains_key(&key) {
+            return next.run(call).await;
+        }
+        let pulse = pulse_name(call.session.id());
+        let mut cancel = OnCancel(Some((self.clone(), key)));
+        let (mut work, mut pulsed) = (std::pin::pin!(next.run(call)), false);
+        let blobs = &self.recorder.archive.blobs;
+        let outcome = loop {
+            match tokio::time::timeout(PULSE, &mut work).await {
+                Ok(outcome) => break outcome,
+                Err(_) => pulsed |= blobs.write_hint(&pulse, &[]).is_ok(),
+            }
+        };
+        cancel.0 = None;
+        if pulsed {
+            std::fs::remove_file(blobs.hint(&pulse)).ok();
+        }
+        outcome
+    }
+
+    pub async fn after(&self, call: &Invocation) -> Result<()> {
+        self.finish(&key(call), false).await
+    }
+
+    /// The call stays on the list until its snapshot is taken, so that whoever comes next makes up
+    /// for an attempt that was itself cancelled.
+    async fn finish(&self, key: &Key, cut_off: bool) -> Result<()> {
+        let Some(call) = self.running.lock().get(key).cloned() else { return Ok(()) };
+        let mut blame = Blame::on(if call.overlapped { Author::Unknown } else { Author::Agent });
+        blame.own_file = call.file;
+        let request = Request::new(Occasion::AfterCall { call_id: key.1.clone() }, Some(blame));
+        self.recorder.take(&call.session, Request { cut_off, ..request }).await?;
+        if cut_off {
+            // The command may not be quite dead yet.
+            self.recorder.keep(&call.workspace).await;
+        }
+        self.running.lock().remove(key);
+        Ok(())
+    }
+
+    /// Takes the snapshot that a cancel or a crash left untaken.
+    pub async fn catch_up(&self, session: &Session) -> Result<()> {
+        for key in self.left_behind(session) {
+            self.finish(&key, true).await?;
+        }
+        let unwatched = session.read(|state| state.snapshot.unwatched_call.clone());
+        if let Some(call_id) = unwatched.filter(|call| !is_open(session, call)) {
+            let request = Request::new(Occasion::AfterCall { call_id }, None);
+            self.recorder.take(session, Request { cut_off: true, ..request }).await?;
+        }
+        Ok(())
+    }
+
+    fn left_behind(&self, session: &Session) -> Vec<Key> {
+        let own: Vec<_> =
+            self.running.lock().keys().filter(|it| it.0 == *session.id()).cloned().collect();
+        own.into_iter().filter(|(_, call)| !is_open(session, call)).collect()
+    }
+
+    /// No request waits for it.
+    pub fn catch_up_later(self: Arc<Self>, session: &Session) {
+        let is_unwatched = session.read(|state| state.snapshot.unwatched_call.is_some());
+        if is_unwatched || !self.left_behind(session).is_empty() {
+            self.sessions.lock().insert(session.id().clone(), session.clone());
+            let session = session.clone();
+            self.scope.clone().spawn(async move { drop(self.catch_up(&session).await) });
+        }
+    }
+
+    /// A journal that can take no more leaves these to the next process.
+    pub async fn close(&self) {
+        let keys: Vec<_> = self.running.lock().keys().cloned().collect();
+        for key in keys {
+            self.finish(&key, true).await.ok();
+        }
+        let sessions = std::mem::take(&mut *self.sessions.lock());
+        for session in sessions.into_values() {
+            self.catch_up(&session).await.ok();
+            if session.read(|state| state.snapshot.job_ended || !state.jobs.running.is_empty()) {
+                self.recorder.take(&session, Request::new(Occasion::Request, None)).await.ok();
+            }
+        }
+        self.recorder.close().await;
+    }
+}
+
+/// Takes the second snapshot at once if the call is dropped, before anyone else changes a file.
+struct OnCancel(Option<(Arc<Watcher>, Key)>);
+
+impl Drop for OnCancel {
+    fn drop(&mut self) {
+        if let Some((watcher, key)) = self.0.take() {
+            watcher.scope.clone().spawn(async move { drop(watcher.finish(&key, true).await) });
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The row `snapshots`: its hooks around tool calls, and its seam.
+
+mod calls;
+mod recorder;
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context as _, Result, bail};
+use dsh_actors::{
+    Context, Plugin, Reply, Session,
+    hooks::{Execute, PostExecute, PreExecute, PreStep},
+    seams::{Journal, Snapshots, SnapshotsProvider, WorkspaceCopy},
+};
+use dsh_events::{Author, BlobId, Occasion};
+use dsh_store::BlobStore;
+
+use self::{
+    calls::Watcher,
+    recorder::{Recorder, Request},
+};
+use crate::{Archive, Config, Files, History, changes, describe::Blame};
+
+pub fn plugin() -> Plugin {
+    // It injects the journal so as to stop first, with the sessions still open for its last snapshots.
+    Plugin::new(crate::PLUGIN, start).provides::<Snapshots>().injects::<Journal>()
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    let recorder = Recorder::new(Archive::new(&cx.launch.home, config));
+    let watcher = Watcher::new(recorder, cx.scope.clone(), cx.launch.user_home.clone());
+    let closing = watcher.clone();
+    cx.defer(async move { closing.close().await });
+
+    let own = watcher.clone();
+    cx.around(PreStep, move |step, next| {
+        own.clone().catch_up_later(&step.session);
+        next.run(step)
+    });
+    let own = watcher.clone();
+    // After any approval, and before the call counts as started.
+    cx.around(PreExecute, move |call, next| {
+        let watcher = own.clone();
+        async move {
+            let call = next.run(call).await?;
+            watcher.before(&call).await.map(|()| call)
+        }
+    });
+    let own = watcher.clone();
+    cx.around(Execute, move |call, next| own.clone().during(call, next));
+    let own = watcher.clone();
+    // After the other hooks, one of which may format what was written.
+    cx.around(PostExecute, move |(call, outcome), next| {
+        let watcher = own.clone();
+        async move {
+            let outcome = next.run((call.clone(), outcome)).await;
+            watcher.after(&call).await.and(outcome)
+        }
+    });
+    cx.provide::<Snapshots>(Box::new(Provider(watcher))).map(drop)
+}
+
+struct Provider(Arc<Watcher>);
+
+async fn take(watcher: &Watcher, session: &Session, blame: Option<Blame>) -> Result<BlobId> {
+    watcher.recorder.take(session, Request::new(Occasion::Request, blame)).await?;
+    match session.read(|state| (state.snapshot.failure.clone(), state.snapshot.tree.clone())) {
+        (Some(failure), _) => bail!("the workspace has no snapshot: {failure}"),
+        (None, tree) => tree.context("the workspace has no snapshot"),
+    }
+}
+
+impl SnapshotsProvider for Provider {
+    fn take(&mut self, session: Session, by: Author) -> Reply<Result<BlobId>> {
+        let watcher = self.0.clone();
+        Reply::later(async move { take(&watcher, &session, Some(Blame::on(by))).await })
+    }
+
+    fn copy(&mut self, session: Session, into: PathBuf) -> Reply<Result<WorkspaceCopy>> {
+        let watcher = self.0.clone();
+        Reply::later(async move {
+            let tree = BlobStore::hash(&take(&watcher, &session, None).await?)?;
+            let (source, head) = session
+                .read(|state| (state.settings.workspace.clone(), state.snapshot.head.clone()));
+            let (archive, files) =
+                (watcher.recorder.archive.clone(), Files { tree, head, caveat: None });
+            let copy = move || archive.materialise(&files, &source, &into, History::Copied);
+            tokio::task::spawn_blocking(copy).await?
+        })
+    }
+
+    fn diff(&mut self, session: Session, from: BlobId, to: BlobId) -> Reply<Result<String>> {
+        let archive = self.0.recorder.archive.clone();
+        Reply::blocking(move || {
+            let differences =
+                archive.compare(Some(BlobStore::hash(&from)?), BlobStore::hash(&to)?)?;
+            let hidden = archive.secret_lines(&differences, session.secrets())?;
+            let file = |it: &crate::Difference| {
+                let [old, new] = [("a", it.before), ("b", it.after)].map(|(side, entry)| {
+                    entry.map_or("/dev/null".into(), |_| format!("{side}/{}", it.name()))
+                });
+                Ok(format!("--- {old}\n+++ {new}\n{}", archive.patch(it, &hidden)?))
+            };
+            changes(&differences).map(file).collect()
+        })
+    }
+}

@@ -1,0 +1,2 @@
+- insert:
+    - {id: snapshots, name: snapshots}
