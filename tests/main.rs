@@ -9,4 +9,5 @@ mod files;
 mod models;
 mod sandbox;
 mod shell;
+mod snapshots;
 pub mod support;
