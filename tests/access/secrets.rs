@@ -25,6 +25,8 @@ fn is_private(path: &Path, home: &Path) -> bool {
 fn a_printed_key_is_in_no_environment_journal_spill_or_request() {
     let world = World::new();
     world.write("fixture.ini", format!("key = {API_KEY}\n"));
+    // A snapshot holds the workspace's own files as they are, unless they are ignored.
+    world.write(".gitignore", "fixture.ini\n");
     let model = Model::playing([
         bash("env | base64 -w0 > env.b64; env"),
         bash("cat fixture.ini"),
