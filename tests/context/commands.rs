@@ -18,7 +18,16 @@ fn a_command_is_journaled_and_asks_no_model() {
 #[test]
 fn a_task_that_starts_with_a_slash_is_still_a_task() {
     let world = World::new();
-    for task in ["/usr/bin/x fails", "/help/index is blank", "/plan.md is old", "/login fails", "/usr", " /help", "// why?", "/"] {
+    for task in [
+        "/usr/bin/x fails",
+        "/help/index is blank",
+        "/plan.md is old",
+        "/login fails",
+        "/usr",
+        " /help",
+        "// why?",
+        "/",
+    ] {
         assert_eq!(ours(&told(&world, task)), task);
         assert!(of_type(&world.events(), "command/run").is_empty(), "{task}");
     }

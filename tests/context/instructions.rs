@@ -50,14 +50,18 @@ fn a_subfolder_speaks_once_when_a_file_tool_reaches_it() {
     ] {
         world.write(path, text);
     }
-    let model = Model::playing([read("a/b/x.txt"), read("node_modules/d/x.js"), write("a/y.md", "y")]);
+    let model =
+        Model::playing([read("a/b/x.txt"), read("node_modules/d/x.js"), write("a/y.md", "y")]);
     world.run(&model, &["headless", "Go"]).ok();
     let requests = model.requests();
     assert_eq!(ours(&requests[0].user_text()), "Go");
     in_order(&requests[1].user_text(), &["OUTER", "INNER"]);
     assert_eq!(requests[3].user_text(), requests[1].user_text());
     let foreign = "node_modules/d/CLAUDE.md skipped: it belongs to a dependency";
-    assert_eq!(ledger(&world, "instructions"), ["a/AGENTS.md loaded", "a/b/CLAUDE.md loaded", foreign]);
+    assert_eq!(
+        ledger(&world, "instructions"),
+        ["a/AGENTS.md loaded", "a/b/CLAUDE.md loaded", foreign]
+    );
 }
 
 #[test]

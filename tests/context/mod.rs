@@ -43,9 +43,11 @@ fn ours(text: &str) -> &str {
 fn ledger(world: &World, kind: &str) -> Vec<String> {
     let events = world.events();
     let changes = of_type(&events, "context/files").into_iter().map(|event| &event["data"]);
-    let files = changes.filter(|it| it["kind"] == kind).flat_map(|it| it["files"].as_array().unwrap());
+    let files =
+        changes.filter(|it| it["kind"] == kind).flat_map(|it| it["files"].as_array().unwrap());
     let line = |file: &Value| {
-        let reason = file["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let reason =
+            file["reason"].as_str().map(|reason| format!(": {reason}")).unwrap_or_default();
         format!("{} {}{reason}", file["path"].as_str().unwrap(), file["status"].as_str().unwrap())
     };
     files.map(line).collect()

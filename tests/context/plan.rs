@@ -41,7 +41,8 @@ fn nothing_changes_in_plan_mode_even_under_full_access() {
 #[test]
 fn with_nobody_to_ask_the_plan_is_printed_and_can_be_approved_later() {
     let world = World::new();
-    let model = Model::playing([propose(), write("a.txt", "early"), Reply::say("That is my plan.")]);
+    let model =
+        Model::playing([propose(), write("a.txt", "early"), Reply::say("That is my plan.")]);
     let ended = world.run(&model, &["headless", "/plan Greet"]);
     let session = world.session();
     ended.fails(0, &[&format!("dsh resume {session} \"/plan approve\"")]);
@@ -91,7 +92,8 @@ fn an_approval_survives_a_crash_and_is_not_asked_for_again() {
     let (parent, events) = (world.session(), world.events());
     let approval = of_type(&events, "tool/intent")[0]["seq"].as_u64().unwrap();
     for (at, approved) in [(approval - 1, false), (approval, true), (approval + 1, true)] {
-        let (fork, file) = (world.dsh(&["fork", &parent, "--at", &at.to_string()]).ok(), at.to_string());
+        let (fork, file) =
+            (world.dsh(&["fork", &parent, "--at", &at.to_string()]).ok(), at.to_string());
         last_request(&world, &["resume", fork.trim()], [write(&file, "x")]);
         assert_eq!(world.exists(&file), approved, "after event {at}");
     }

@@ -19,7 +19,10 @@ fn files_ranges_and_folders_come_ahead_of_the_message() {
 fn a_referenced_file_counts_as_read_and_is_sent_again_only_when_changed() {
     let world = World::new();
     world.write("a.txt", "old words\n");
-    let edit = Reply::call("edit", json!({"file_path": "a.txt", "old_string": "old", "new_string": "new"}));
+    let edit = Reply::call(
+        "edit",
+        json!({"file_path": "a.txt", "old_string": "old", "new_string": "new"}),
+    );
     last_request(&world, &["headless", "Fix @a.txt and @./a.txt"], [edit]);
     assert_eq!(world.read("a.txt"), "new words\n");
     told_on_resume(&world, "Check @a.txt");
@@ -33,7 +36,8 @@ fn what_cannot_be_shown_whole_is_reported_and_the_task_goes_on() {
     world.write("data.bin", [0, 1, 2, 0]);
     assert!(world.program("mkfifo").arg("pipe").status().unwrap().success());
     let model = Model::playing([]);
-    let ended = world.run(&model, &["headless", "@long.txt @data.bin @pipe @src/mian.rs @long.txt:9999"]);
+    let ended =
+        world.run(&model, &["headless", "@long.txt @data.bin @pipe @src/mian.rs @long.txt:9999"]);
     ended.fails(0, &["long.txt cut", "data.bin skipped", "pipe skipped", "no line 9999"]);
     ended.fails(0, &["src/mian.rs skipped: there is no such file"]);
     in_order(&model.requests()[0].user_text(), &["2000: line\n</file>", "read from line 2001"]);

@@ -15,11 +15,19 @@ fn skills_are_found_in_every_root_as_people_write_them() {
     let world = World::new();
     add(&world, ".dsh/skills/a", "name: colons\ndescription: Use when: x, or #2", "BODY");
     add(&world, ".agents/skills/No Name", "description: >\n  Two\n  lines", "BODY");
-    world.write(".claude/skills/w/SKILL.md", "\u{feff}---\r\nname: Windows\r\ndescription: Café\r\n---\r\nA\r\nB\r\n");
+    world.write(
+        ".claude/skills/w/SKILL.md",
+        "\u{feff}---\r\nname: Windows\r\ndescription: Café\r\n---\r\nA\r\nB\r\n",
+    );
     world.write(world.home.join("skills/loose.md"), "# Title\n\nJust prose.\n\nBODY");
     add(&world, world.user.join(".agents/skills/linked"), "description: Shared", "BODY");
     link(&world, "../user/.claude/skills/linked", "../../.agents/skills/linked");
-    add(&world, world.user.join(".claude/skills/mine"), &format!("description: {}", "é".repeat(600)), "BODY");
+    add(
+        &world,
+        world.user.join(".claude/skills/mine"),
+        &format!("description: {}", "é".repeat(600)),
+        "BODY",
+    );
     add(&world, "extra/custom", "description: Configured", "BODY");
     world.patch("- {id: skill, config: {customSkillDirs: [extra]}}");
 
@@ -79,7 +87,12 @@ fn the_user_invokes_a_skill_as_a_command_or_in_a_sentence() {
 #[test]
 fn each_flag_keeps_a_skill_from_one_side() {
     let world = World::new();
-    add(&world, ".claude/skills/deploy", "description: d\ndisable-model-invocation: true", "DEPLOY");
+    add(
+        &world,
+        ".claude/skills/deploy",
+        "description: d\ndisable-model-invocation: true",
+        "DEPLOY",
+    );
     add(&world, ".claude/skills/lore", "description: d\nuser-invocable: no", "LORE");
     let replies = [load("deploy"), load("lore"), load("../../etc")];
     let request = last_request(&world, &["headless", "Use /lore"], replies);
@@ -94,7 +107,8 @@ fn each_flag_keeps_a_skill_from_one_side() {
 fn the_list_follows_skills_that_come_and_go() {
     let world = World::new();
     let path = ".claude/skills/new/SKILL.md";
-    let request = last_request(&world, &["headless", "Go"], [write(path, "---\ndescription: FRESH\n---\nx")]);
+    let request =
+        last_request(&world, &["headless", "Go"], [write(path, "---\ndescription: FRESH\n---\nx")]);
     in_order(&request.user_text(), &["Go", "- new: FRESH"]);
     std::fs::remove_dir_all(world.workspace.join(".claude")).unwrap();
     in_order(&told_on_resume(&world, "Again"), &["FRESH", "no longer available", "Again"]);

@@ -75,8 +75,8 @@ fn a_cancelled_commands_changes_are_the_agents_and_later_ones_are_not() {
 #[test]
 fn after_a_crash_the_commands_changes_are_told_from_later_ones_and_can_be_rewound() {
     let world = World::new();
-    world.write("precious", "keep\n");
-    let model = Model::playing([bash("rm precious; mkdir d; touch d/mine; sleep 60")]);
+    world.write("old/precious", "keep\n");
+    let model = Model::playing([bash("rm old/precious; mkdir d; touch d/mine; sleep 60")]);
     let run = world.start(&model, &["headless", "Work"]);
     world.wait_for_file("d/mine");
     let pulse = world.home.join(format!("blobs/hints/{}.pulse", world.session()));
@@ -85,12 +85,12 @@ fn after_a_crash_the_commands_changes_are_told_from_later_ones_and_can_be_rewoun
     run.kill();
     world.write("d/theirs", "x");
     world.run(&model, &["resume"]).ok();
-    let expected = ["agent added d/mine", "unknown added d/theirs", "agent deleted precious"];
+    let expected = ["agent added d/mine", "unknown added d/theirs", "agent deleted old/precious"];
     assert_eq!(recorded_changes(&world), expected);
 
     let told = rewind(&world, &world.session(), "0");
     assert!(told.contains("d/theirs  (changed perhaps by someone else)"), "{told}");
-    assert_eq!(world.read("precious"), "keep\n");
+    assert_eq!(world.read("old/precious"), "keep\n");
 }
 
 #[test]
