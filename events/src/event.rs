@@ -87,6 +87,13 @@ events! {
     "assistant/chunk" => AssistantChunks(AssistantChunks),
     "assistant/message" => AssistantMessage(AssistantMessage),
 
+    "compaction/start" => CompactionStart(CompactionStart),
+    "compaction/prune" => Prune(Prune),
+    "compaction/request" => SummaryRequest(SummaryRequest),
+    "compaction/failure" => SummaryFailure(SummaryFailure),
+    "compaction/summary" => Summary(Summary),
+    "compaction/end" => CompactionEnd(CompactionEnd),
+
     "tool/call" => ToolStart(ToolStart),
     "tool/intent" => ToolIntent(ToolIntent),
     "tool/result" => ToolResult(ToolResult),
@@ -110,11 +117,20 @@ impl Event {
         }
     }
 
+    /// The message that this event shows the model, at the end of the history or in place of its start.
+    pub fn shown_message(&self) -> Option<&Arc<Message>> {
+        match self {
+            Self::Summary(summary) => Some(&summary.message),
+            other => other.history_message(),
+        }
+    }
+
     /// Gives each message that has no id one made from the event's number.
     pub fn name_messages(&mut self, seq: Seq) {
         let messages = match self {
             Self::InboxSplice(splice) => &mut splice.inserted[..],
             Self::UserMessage(message)
+            | Self::Summary(Summary { message, .. })
             | Self::SystemMessage(SystemMessage { message, .. })
             | Self::AssistantMessage(AssistantMessage { message, .. })
             | Self::ToolResult(ToolResult { message, .. }) => std::slice::from_mut(message),

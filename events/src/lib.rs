@@ -3,6 +3,7 @@
 mod approval;
 mod chunk;
 mod command;
+mod compaction;
 mod context;
 mod envelope;
 mod event;
@@ -22,6 +23,7 @@ mod turn;
 pub use approval::*;
 pub use chunk::*;
 pub use command::*;
+pub use compaction::*;
 pub use context::*;
 pub use envelope::*;
 pub use event::*;

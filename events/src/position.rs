@@ -92,7 +92,7 @@ impl Position {
             Event::InboxSplice(splice) => {
                 splice.inserted.iter().try_for_each(|message| check_input(message))?
             }
-            Event::UserMessage(message) => {
+            Event::UserMessage(message) | Event::Summary(Summary { message, .. }) => {
                 check_input(message)?;
                 require(self.calls.is_empty(), "nothing comes between calls and their results")?;
             }

@@ -3,7 +3,7 @@
 use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::Projection;
+use crate::{Projection, glimpse};
 
 const TITLE_CHARS: usize = 60;
 
@@ -38,11 +38,8 @@ impl Projection for Outline {
             }
             Event::InboxSplice(splice) if self.title.is_empty() => {
                 let typed = splice.inserted.iter().filter(|message| message.source == Source::User);
-                let words =
-                    typed.flat_map(|message| message.texts()).flat_map(str::split_whitespace);
-                let mut chars = words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
-                self.title = chars.by_ref().take(TITLE_CHARS).collect();
-                self.title.extend(chars.next().map(|_| '…'));
+                let texts: Vec<_> = typed.flat_map(|message| message.texts()).collect();
+                self.title = glimpse(&texts.join(" "), TITLE_CHARS);
             }
             _ => {}
         }

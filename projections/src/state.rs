@@ -21,6 +21,7 @@ macro_rules! session_state {
             /// Validates the event and folds it in. An invalid event changes nothing.
             pub fn apply(&mut self, event: &SessionEvent) -> Result<(), Invalid> {
                 let calls_were_open = !self.position.open_calls().is_empty();
+                self.history.check(event)?;
                 self.position.advance(event)?;
                 if let Event::Branch(_) = event.event {
                     std::mem::take(self).hand_down(self, calls_were_open);
@@ -41,6 +42,7 @@ session_state! {
     progress: Progress,
     preamble: Preamble,
     history: History,
+    compactions: Compactions,
     context: ContextLedger,
     reach: Reach,
     plans: Plans,
@@ -54,7 +56,17 @@ impl SessionState {
     /// Gives a subagent what it inherits. The answer that made it is left out, so that its first
     /// request extends the parent's last.
     fn hand_down(self, child: &mut Self, calls_were_open: bool) {
-        let Self { position, settings, preamble, mut history, context, reach, observed, .. } = self;
+        let Self {
+            position,
+            settings,
+            preamble,
+            mut history,
+            compactions,
+            context,
+            reach,
+            observed,
+            ..
+        } = self;
         if calls_were_open {
             history.drop_last_answer();
         }
@@ -63,6 +75,7 @@ impl SessionState {
             settings,
             preamble,
             history,
+            compactions: compactions.inherited(),
             context,
             reach,
             observed,

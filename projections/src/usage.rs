@@ -54,6 +54,8 @@ impl Projection for UsageTotals {
                 self.attempt = None;
                 self.count(answer.usage);
             }
+            Event::Summary(summary) if summary.by_model => self.count(summary.usage),
+            Event::SummaryFailure(failed) if failed.usage.is_some() => self.count(failed.usage),
             Event::LlmRequest(_) | Event::LlmRetry(_) | Event::StepEnd(_) => {
                 if let abandoned @ Some(_) = self.attempt.take() {
                     self.count(abandoned);

@@ -1,8 +1,10 @@
 //! The journal: where sessions are kept.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
-use dsh_events::SessionId;
+use dsh_events::{Seq, SessionEvent, SessionId};
+use dsh_projections::{Hit, Query};
+use serde::Serialize;
 
 use crate::{Session, seam};
 
@@ -20,5 +22,35 @@ seam! {
         fn branch(parent: Session, inherit: bool) -> Result<Session, anyhow::Error>;
         /// Frees a subagent's memory. Its handles stop working, and `open` loads it again.
         fn close(child: Session) -> Result<(), anyhow::Error>;
+        /// Searches these sessions of the asker's workspace; with none named, the asker and then the newest others.
+        fn search(asker: Session, ids: Vec<SessionId>, search: JournalSearch) -> Result<Vec<SessionHits>, anyhow::Error>;
+        /// Events of a session in the asker's workspace, whoever holds it. The range is cut to those that exist.
+        fn read(asker: Session, id: SessionId, range: Range<Seq>) -> Result<Vec<SessionEvent>, anyhow::Error>;
     }
+}
+
+pub struct JournalSearch {
+    pub query: Query,
+    /// The last event to look at, in each session.
+    pub through: Seq,
+    /// How many matches to give in all.
+    pub most: usize,
+    pub most_per_session: usize,
+    /// How many sessions to read.
+    pub most_sessions: usize,
+}
+
+/// What a search found in one session.
+#[derive(Debug, Serialize)]
+pub struct SessionHits {
+    pub session: SessionId,
+    pub title: String,
+    pub cwd: PathBuf,
+    /// The newest is first.
+    pub hits: Vec<Hit>,
+    /// How many older matches there are.
+    pub more: usize,
+    /// Why the session could not be read to its end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }

@@ -11,6 +11,7 @@ mod omit;
 mod replay;
 mod resume;
 mod rewind;
+mod search;
 mod sessions;
 
 use std::io::Write;
@@ -30,6 +31,8 @@ pub enum Command {
     Sessions(sessions::Sessions),
     /// Show what happened in a session
     Replay(replay::Replay),
+    /// Find words in this folder's sessions, compacted parts included
+    Search(search::Search),
     /// Start a new session from any event of another, and print its id
     Fork(fork::Fork),
     /// List the models, ask a server for its own, or test one
@@ -60,6 +63,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Resume(command)) => command.run(shell),
         Some(Command::Sessions(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),
+        Some(Command::Search(command)) => command.run(shell),
         Some(Command::Fork(command)) => command.run(shell),
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),

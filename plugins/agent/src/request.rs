@@ -50,8 +50,14 @@ impl Loop {
 
     async fn attempt(&self, at: Step) -> Result<Admission> {
         let Step { turn, step } = at;
-        if let blocked @ Admission::Block(_) = self.admit(at).await? {
-            return Ok(blocked);
+        let summary = || self.session.read(|state| state.compactions.summary);
+        let (earlier, mut admission) = (summary(), self.admit(at).await?);
+        // The hooks get to tell again the standing context that a new summary took out.
+        if matches!(admission, Admission::Proceed) && summary() != earlier {
+            admission = self.admit(at).await?;
+        }
+        if let Admission::Block(_) = admission {
+            return Ok(admission);
         }
         self.record_header().await?;
         self.record_system_prompt(at)?;

@@ -74,16 +74,8 @@ impl Teller for Todos {
 
 /// The list, unless the answer that wrote it is still in the history.
 fn reminder(state: &SessionState) -> Option<String> {
-    let (plans, history) = (&state.plans, &state.history);
-    if plans.todos.is_empty() {
-        return None;
-    }
-    // A summary at the start is newer than what follows it, and would mislead the search.
-    let (first, rest) = history.split_at(history.len().min(1));
-    let shows = |entries: &[dsh_projections::Entry]| {
-        entries.binary_search_by_key(&plans.todos_written_in, |entry| entry.seq).is_ok()
-    };
-    if shows(first) || shows(rest) {
+    let plans = &state.plans;
+    if plans.todos.is_empty() || plans.todos_written_in > state.compactions.replaced_through {
         return None;
     }
     let lines: Vec<_> = plans.todos.iter().map(Todo::to_string).collect();

@@ -97,7 +97,8 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Listing>> {
     Ok(listings)
 }
 
-fn listing(tree: &Tree) -> Option<Listing> {
+/// None for a tree that has no event yet.
+pub(crate) fn listing(tree: &Tree) -> Option<Listing> {
     let holder = tree.holder();
     let mut listing = match tree.summary::<Listing>() {
         Some(summary) if holder != Holder::Dead => summary,

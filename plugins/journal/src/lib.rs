@@ -9,6 +9,7 @@ mod log;
 mod open_tree;
 mod provider;
 mod read;
+mod search;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -18,6 +19,7 @@ use dsh_actors::Plugin;
 pub use fork::fork;
 pub use index::{Listing, Status, list, resolve};
 pub use read::{fold, load, scan};
+pub use search::{listing_for, search};
 
 pub fn plugins() -> Vec<Plugin> {
     vec![provider::plugin(), blobs::plugin()]

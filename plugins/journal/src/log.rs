@@ -15,7 +15,7 @@ use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{Listing, checkpoint::Schedule, scan};
+use crate::{Listing, checkpoint::Schedule, read::collect};
 
 pub struct Outbox {
     /// The root's.
@@ -173,14 +173,7 @@ impl Log for MemberLog {
         &self,
         range: Range<Seq>,
     ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
-        let events = self.outbox.read(self.member, |reader| {
-            let mut events = Vec::new();
-            scan(reader, range, |event, _| {
-                events.push(event);
-                Ok(())
-            })?;
-            Ok(events)
-        });
+        let events = self.outbox.read(self.member, |reader| collect(reader, range));
         events
             .map(|events| events.map_err(|error| SessionError::Storage(format!("{error:#}"))))
             .boxed()

@@ -1,17 +1,21 @@
 //! The actor behind the `journal` seam. It holds each open tree, and closes them as it unwinds.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, ops::Range, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context, NoConfig, Plugin, Reply, Scope, Session,
-    seams::{Credentials, Journal, JournalProvider},
+    seams::{Credentials, Journal, JournalProvider, JournalSearch, SessionHits},
 };
-use dsh_events::{Event, SessionId, SessionStart};
+use dsh_events::{Event, Seq, SessionEvent, SessionId, SessionStart};
 use dsh_store::{Store, StoreError};
 use tokio::sync::OnceCell;
 
-use crate::open_tree::{OpenTree, Stored};
+use crate::{
+    open_tree::{OpenTree, Stored},
+    read::collect,
+    search,
+};
 
 pub fn plugin() -> Plugin {
     Plugin::new("journal", start).provides::<Journal>().injects::<Credentials>()
@@ -89,5 +93,39 @@ impl JournalProvider for Trees {
 
     fn close(&mut self, child: Session) -> Reply<Result<()>> {
         Reply::Now(self.tree_of(&child).map(|tree| tree.close(&child)))
+    }
+
+    fn search(
+        &mut self,
+        asker: Session,
+        ids: Vec<SessionId>,
+        wanted: JournalSearch,
+    ) -> Reply<Result<Vec<SessionHits>>> {
+        let store = self.store.clone();
+        Reply::later(async move {
+            // It is read from the disk like any other, so all of it must be there.
+            asker.sync().await?;
+            tokio::task::spawn_blocking(move || {
+                let sessions = search::within_reach(&store, &asker, &ids)?;
+                Ok(search::search(&store, sessions, &wanted))
+            })
+            .await?
+        })
+    }
+
+    fn read(
+        &mut self,
+        asker: Session,
+        id: SessionId,
+        range: Range<Seq>,
+    ) -> Reply<Result<Vec<SessionEvent>>> {
+        if id == *asker.id() {
+            return Reply::later(async move { Ok(asker.events(range).await?) });
+        }
+        let store = self.store.clone();
+        Reply::blocking(move || {
+            search::within_reach(&store, &asker, std::slice::from_ref(&id))?;
+            collect(&store.tree(&id)?.read()?, range)
+        })
     }
 }

@@ -28,6 +28,15 @@ pub fn scan(
     })
 }
 
+pub(crate) fn collect(reader: &Reader, range: Range<Seq>) -> Result<Vec<SessionEvent>> {
+    let mut events = Vec::new();
+    scan(reader, range, |event, _| {
+        events.push(event);
+        Ok(())
+    })?;
+    Ok(events)
+}
+
 /// Validates and folds the events from where `state` is up to `end`. `visit` sees each one, with
 /// its record and the state after it.
 pub fn fold(

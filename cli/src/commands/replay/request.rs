@@ -11,10 +11,15 @@ pub fn print(reader: &Reader, blobs: &BlobStore, event: Seq) -> Result<()> {
     let id = reader.id();
     let sent = request_of_step(reader, event)?
         .with_context(|| format!("event {event} of session {id} is not in a step that sent a request; pick one inside a step from \"dsh replay {id}\""))?;
-    let mut state = SessionState::default();
-    dsh_journal::fold(reader, &mut state, sent, |_, _, _| Ok(()))?;
-    let body =
-        String::from_utf8(dsh_llm::request_body(&state.request(), |image| Ok(blobs.get(image)?))?)?;
+    let mut request = None;
+    dsh_journal::fold(reader, &mut SessionState::default(), sent + 1, |event, _, state| {
+        if event.seq == sent {
+            request = state.sent(&event.event).map(|(request, _)| request);
+        }
+        Ok(())
+    })?;
+    let request = request.with_context(|| format!("event {sent} sent no request"))?;
+    let body = String::from_utf8(dsh_llm::request_body(&request, |image| Ok(blobs.get(image)?))?)?;
     let mut out = stdout().lock();
     // To a file or a pipe go the very bytes that were sent.
     if out.is_terminal() {
@@ -25,7 +30,8 @@ pub fn print(reader: &Reader, blobs: &BlobStore, event: Seq) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// The step's latest attempt up to `event`, else its first. A turn's end means its last step.
+/// The step's latest attempt up to `event`, else its first. A turn's end means its last step,
+/// and a request for a summary itself.
 fn request_of_step(reader: &Reader, event: Seq) -> Result<Option<Seq>> {
     let kind = |seq| {
         anyhow::Ok(
@@ -35,6 +41,9 @@ fn request_of_step(reader: &Reader, event: Seq) -> Result<Option<Seq>> {
                 .transpose()?,
         )
     };
+    if kind(event)?.as_deref() == Some("compaction/request") {
+        return Ok(Some(event));
+    }
     for seq in (0..=event).rev() {
         match kind(seq)?.as_deref() {
             Some("llm/request") => return Ok(Some(seq)),

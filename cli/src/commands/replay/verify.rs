@@ -3,20 +3,20 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
-use dsh_events::{Event, Seq};
+use dsh_events::Seq;
 use dsh_projections::SessionState;
 use dsh_store::{Reader, Tree};
 
 pub fn verify(tree: &Tree, reader: &Reader) -> Result<()> {
     let (id, mut state, mut requests) = (tree.id(), SessionState::default(), 0);
     dsh_journal::fold(reader, &mut state, Seq::MAX, |event, _, state| {
-        if let Event::LlmRequest(sent) = &event.event {
-            let rebuilt = state.request().hash();
+        if let Some((request, recorded)) = state.sent(&event.event) {
+            let rebuilt = request.hash();
             ensure!(
-                rebuilt == sent.hash,
+                rebuilt == recorded,
                 "event {} of session {id} sent the request {}, but the events before it give {rebuilt}",
                 event.seq,
-                sent.hash
+                recorded
             );
             requests += 1;
         }

@@ -10,16 +10,11 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use bytes::Bytes;
 use dsh_events::ToolSpec;
+use dsh_projections::estimate_tokens;
 use http_body::{Frame, SizeHint};
 use serde::Serialize;
 
 const PIECE: usize = 64 << 10;
-
-/// Prose has about 4 bytes to a token, and code a little over 3.
-const BYTES_PER_TOKEN: usize = 3;
-
-/// An image costs about this many tokens, however many bytes it has.
-const IMAGE_TOKENS: usize = 2000;
 
 #[derive(Clone, Default)]
 pub struct Buffer {
@@ -102,7 +97,7 @@ impl Buffer {
     /// A generous estimate of the prompt's size.
     pub fn tokens(&self) -> u64 {
         let text = self.sealed_bytes + self.open.len() - self.image_bytes;
-        (text / BYTES_PER_TOKEN + self.images * IMAGE_TOKENS) as u64
+        estimate_tokens(text, self.images)
     }
 
     pub fn into_body(self) -> Body {

@@ -1,0 +1,67 @@
+//! Searches stored sessions by reading them through. There is no index to keep, or to go stale.
+
+use anyhow::Result;
+use dsh_actors::{
+    Session,
+    seams::{JournalSearch, SessionHits},
+};
+use dsh_events::{Record, Seq, SessionId};
+use dsh_projections::Matches;
+use dsh_store::Store;
+
+use crate::{Listing, index::listing, list};
+
+/// The sessions with a match or a fault, in the order of `sessions`, until the limit is reached.
+pub fn search(store: &Store, sessions: Vec<Listing>, search: &JournalSearch) -> Vec<SessionHits> {
+    let (mut found, mut room) = (Vec::new(), search.most);
+    for Listing { id, outline, cwd, .. } in sessions.into_iter().take(search.most_sessions) {
+        if room == 0 {
+            break;
+        }
+        let mut matches = Matches::new(&search.query, room.min(search.most_per_session));
+        let read = read_into(&mut matches, store, &id, search.through.saturating_add(1));
+        let (hits, more) = (Vec::from(matches.hits), matches.more);
+        room -= hits.len();
+        let error = read.err().map(|error| format!("{error:#}"));
+        if !hits.is_empty() || error.is_some() {
+            found.push(SessionHits { session: id, title: outline.title, cwd, hits, more, error });
+        }
+    }
+    found
+}
+
+fn read_into(matches: &mut Matches, store: &Store, id: &SessionId, end: Seq) -> Result<()> {
+    store.tree(id)?.read()?.scan(0..end, |_, record| {
+        let record = Record::decode(record)?;
+        if Matches::reads(record.kind) {
+            matches.apply(&record.parse()?);
+        }
+        Ok(())
+    })
+}
+
+/// The listing of a session's tree, under the session's own id, which may be a subagent's.
+pub fn listing_for(store: &Store, id: &SessionId) -> Option<Listing> {
+    let root = store.tree(&id.split().0).ok()?;
+    Some(Listing { id: id.clone(), ..listing(&root)? })
+}
+
+/// Those of `ids`, which must be in the asker's workspace; with none, the asker and then all that are.
+pub(crate) fn within_reach(
+    store: &Store,
+    asker: &Session,
+    ids: &[SessionId],
+) -> Result<Vec<Listing>> {
+    let own = asker.read(|state| Listing::of(asker.id(), state));
+    if ids.is_empty() {
+        let mut all = list(store, Some(&own.cwd))?;
+        all.retain(|listing| listing.cwd == own.cwd && listing.id != own.id);
+        all.insert(0, own);
+        return Ok(all);
+    }
+    let find = |id: &SessionId| {
+        let here = listing_for(store, id).filter(|listing| listing.cwd == own.cwd);
+        here.ok_or_else(|| anyhow::anyhow!("there is no session {id} in this workspace"))
+    };
+    ids.iter().map(find).collect()
+}

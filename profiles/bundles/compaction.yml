@@ -1,0 +1,5 @@
+- insert:
+    - { id: compaction-basic, name: compaction-basic }
+    - { id: command-compact, name: command-compact }
+    - { id: tool-compact, name: tool-compact }
+    - { id: tool-session-query, name: tool-session-query }

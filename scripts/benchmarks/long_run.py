@@ -1,0 +1,192 @@
+#!/usr/bin/env python3
+"""Checks that a 10,000-step run with compaction costs at its end what it cost at step 1,000."""
+
+import argparse
+import json
+import os
+import random
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SHORT, LONG = 1_000, 10_000
+WINDOW = 64_000
+# Several compactions' worth, so that the place in the cycle does not matter.
+SAMPLE = 800
+RESUMES = 9
+WORDS = "fn let match impl self state event actor value error result into from with next".split()
+
+
+def answer(block: dict[str, Any], delta: dict[str, Any], stop: str, prompt_bytes: int) -> bytes:
+    usage = {"input_tokens": prompt_bytes // 4, "output_tokens": 10}
+    events = [
+        {"type": "message_start", "message": {"usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+    head = f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+class Run:
+    """One `dsh` process, and the model's end of its connection."""
+
+    def __init__(self, child: subprocess.Popen[bytes], connection: socket.socket, began: float):
+        self.child, self.connection, self.stream = child, connection, connection.makefile("rb")
+        self.since = began
+        self.waited = 0.0
+        self.summaries = 0
+        self.body = b""
+
+    def next_step(self) -> float:
+        """Answers any requests for a summary. Gives the milliseconds that dsh took in all."""
+        self.waited = 0.0
+        while True:
+            headers = iter(lambda: self.stream.readline().strip().lower(), b"")
+            lengths = [line[15:] for line in headers if line.startswith(b"content-length:")]
+            if not lengths:
+                raise SystemExit("dsh hung up")
+            self.body = self.stream.read(int(lengths[0]))
+            self.waited += (time.perf_counter() - self.since) * 1e3
+            if len(self.body) > WINDOW * 4:
+                raise SystemExit("a request did not fit the window")
+            if b'"tools":[' in self.body:
+                return self.waited
+            self.summaries += 1
+            self.say("Files were read, and more remain (event 12). " * 60)
+
+    def say(self, text: str) -> None:
+        self.send({"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn")
+
+    def read(self, n: int) -> None:
+        block = {"type": "tool_use", "id": f"call_{n}", "name": "read", "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps({"file_path": f"f{n}"})}
+        self.send(block, delta, "tool_use")
+
+    def send(self, block: dict[str, Any], delta: dict[str, Any], stop: str) -> None:
+        reply = answer(block, delta, stop, len(self.body))
+        self.since = time.perf_counter()
+        self.connection.sendall(reply)
+
+    def finish(self) -> None:
+        self.say("done")
+        if self.child.wait():
+            raise SystemExit("dsh failed")
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+@dataclass
+class User:
+    dsh: Path
+    home: Path
+    workspace: Path
+
+    @contextmanager
+    def start(self, *args: str) -> Iterator[Run]:
+        """The process is killed if it has not finished."""
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            server.settimeout(30)
+            env = {
+                "PATH": os.environ["PATH"],
+                "HOME": str(self.home),
+                "DSH_HOME": str(self.home),
+                "DEEPSEEK_API_KEY": "sk-made-up-0123456789",
+                "DEEPSEEK_BASE_URL": f"http://127.0.0.1:{server.getsockname()[1]}",
+            }
+            began, quiet = time.perf_counter(), subprocess.DEVNULL
+            child = subprocess.Popen(
+                [self.dsh, *args], cwd=self.workspace, env=env, stdin=quiet, stdout=quiet
+            )
+            try:
+                with server.accept()[0] as connection:
+                    yield Run(child, connection, began)
+            finally:
+                child.kill()
+                child.wait()
+
+    def resume_ms(self, *message: str) -> float:
+        """From launch to the first request. Without a message, it is killed there."""
+        with self.start("resume", *message) as run:
+            waited = run.next_step()
+            if message:
+                run.finish()
+        return waited
+
+    def journal_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.home.glob("journals/*/db/*"))
+
+
+def work(user: User, steps: int) -> dict[str, float]:
+    """Reads another file at each step, is killed at the last, and is resumed."""
+    user.home.mkdir()
+    patch = [{"id": "llm-deepseek", "config": {"contextWindow": WINDOW}}]
+    (user.home / "cordis.patch.yml").write_text(json.dumps(patch))
+    times: list[float] = []
+    early: dict[str, float] = {}
+    with user.start("headless", "Read the files") as run:
+        run.next_step()
+        for n in range(steps):
+            run.read(n)
+            times.append(run.next_step())
+            if f"mark-{n}.".encode() not in run.body:
+                raise SystemExit(f"step {n} did not read its file")
+            if len(times) == SHORT:
+                early = step_figures(times, run)
+        late = step_figures(times, run)
+    print(f"{steps} steps made {run.summaries} summaries")
+    crashed = statistics.median(user.resume_ms() for _ in range(RESUMES))
+    user.resume_ms("Go on")
+    stored = user.journal_bytes() / steps
+    closed = statistics.median(user.resume_ms("Go on") for _ in range(RESUMES))
+    figures = {"journal per step, bytes": stored, "resume, ms": closed}
+    figures["resume after kill -9, ms"] = crashed
+    return figures | late | {f"early {name}": value for name, value in early.items()}
+
+
+def step_figures(times: list[float], run: Run) -> dict[str, float]:
+    return {
+        "median step, ms": statistics.median(times[-SAMPLE:]),
+        "mean step, ms": statistics.mean(times[-SAMPLE:]),
+        "peak memory, MiB": run.peak_mib(),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dsh", type=Path)
+    dsh, rng = parser.parse_args().dsh.resolve(), random.Random(1)
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = Path(folder, "workspace")
+        workspace.mkdir()
+        for n in range(LONG):
+            lines = (" ".join(rng.choices(WORDS, k=9)) + f" {rng.random():.6f}" for _ in range(8))
+            (workspace / f"f{n}").write_text(f"mark-{n}.\n" + "\n".join(lines) + "\n")
+        # Or writing these files back would slow the first steps' syncs.
+        os.sync()
+        short, long = (work(User(dsh, Path(folder, str(n)), workspace), n) for n in (SHORT, LONG))
+    print(f"{'':26}{SHORT:>10}{LONG:>10}   ratio  limit")
+    missed = False
+    for name in (name for name in long if not name.startswith("early")):
+        before, limit = long.get(f"early {name}", short[name]), 2 if "resume" in name else 1.2
+        ratio = long[name] / before
+        missed |= ratio > limit
+        print(f"{name:26}{before:10.2f}{long[name]:10.2f}{ratio:8.2f}{limit:7.1f}")
+    raise SystemExit(missed)
+
+
+if __name__ == "__main__":
+    main()
