@@ -269,7 +269,7 @@ impl Projection for Trajectory {
             Event::ToolResult(result) => self.finish_call(result, *time),
             Event::ApprovalAsked(asked) => {
                 let request = format!("for {}: {}", asked.wanted, asked.subject);
-                self.text(Tone::Quiet, &format!("{} asks", asked.tool_name), &request);
+                self.text(Tone::Quiet, format!("{} asks", asked.tool_name), &request);
             }
             Event::ApprovalDecided(decided) => {
                 let rule = decided.allowance.as_ref().map(|given| format!(": {}", given.rule));
