@@ -36,6 +36,11 @@ impl<'a> Document<'a> {
         Self { text, mark: &bytes[..bytes.len() - body.len()], body, encoding, endings }
     }
 
+    /// Whether its lines end in CR alone, so that no CR is left in its text.
+    pub fn has_cr_endings(&self) -> bool {
+        self.endings.first() == Some(&"\r")
+    }
+
     /// The file with these ranges of its text replaced, and every other byte as it was. The ranges
     /// are in order. A new line ends as the line does that it replaces or stands beside.
     pub fn splice<'t>(

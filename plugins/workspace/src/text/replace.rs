@@ -41,6 +41,10 @@ impl Replacement {
         document: &Document,
         secrets: &Secrets,
     ) -> Result<(Vec<u8>, usize), ToolError> {
+        if document.has_cr_endings() && self.old.contains('\r') {
+            let [old, new] = [&self.old, &self.new].map(|text| text.replace('\r', "\n"));
+            return Self::new(&old, &new, self.all)?.apply(document, secrets);
+        }
         let text = &document.text;
         let mut places: Vec<usize> = text.match_indices(&self.old).map(|(at, _)| at).collect();
         if let [only] = places[..]
