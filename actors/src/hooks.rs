@@ -45,12 +45,27 @@ waterfalls! {
     PostExecute = "tools/post-execute": (Invocation, Outcome) => Outcome;
 }
 
-/// When the model has finished its turn. A hook keeps the turn going by queueing a next-step message.
-pub struct TurnStopping;
+macro_rules! serials {
+    ($($(#[$doc:meta])* $point:ident = $name:literal;)*) => {$(
+        $(#[$doc])*
+        pub struct $point;
 
-impl Serial for TurnStopping {
-    const NAME: &str = "agent/turn-stopping";
-    type Input = Session;
+        impl Serial for $point {
+            const NAME: &str = $name;
+            type Input = Session;
+        }
+    )*};
+}
+
+serials! {
+    /// Each time an idle agent is set going, by a message or a resume, and after its restart. Here a
+    /// plugin takes up again whatever the journal says that it owes this session.
+    AgentWake = "agent/wake";
+    /// When the session is cancelled, whether or not a turn is open.
+    AgentCancel = "agent/cancel";
+    /// When the model has finished its turn. A hook keeps the turn going by queueing a next-step
+    /// message, or asks for another turn by queueing a next-turn one.
+    TurnStopping = "agent/turn-stopping";
 }
 
 pub struct StepInput {

@@ -1,8 +1,10 @@
 //! The agent loop, as every front end drives it.
 
-use dsh_events::{Message, ModelSelection};
+use dsh_events::{Message, ModelSelection, Phase};
 
-use crate::{Session, seam};
+use futures_util::{StreamExt, future::select_all};
+
+use crate::{BoxFuture, Scope, Session, seam};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Delivery {
@@ -26,5 +28,48 @@ seam! {
         fn cancel(session: Session) -> Result<(), anyhow::Error>;
         /// Waits until the agent has nothing to do and all is durable. It fails if the agent could not go on.
         fn idle(session: Session) -> Result<(), anyhow::Error>;
+        /// Stops the session's agent and frees its memory, recording nothing. The next message starts another.
+        fn dismiss(session: Session) -> Result<(), anyhow::Error>;
+    }
+}
+
+/// An extension point: work outside a session that may yet wake its agent, such as a subagent.
+/// While there is any, it gives a future that resolves when that may have changed. A message that
+/// the work ends in must be sent before the work stops counting.
+pub struct Outstanding(pub Box<dyn Fn(&Session) -> Option<BoxFuture<'static, ()>> + Send + Sync>);
+
+impl Agents {
+    /// Waits until the agent is idle and nothing is [`Outstanding`], or its turn has stopped short.
+    pub async fn quiet(&self, scope: &Scope, session: &Session) -> anyhow::Result<()> {
+        let progress = || session.read(|state| (state.position.at(), state.owed()));
+        loop {
+            self.idle(session.clone()).await?;
+            let idle_at = progress();
+            if session.read(|state| state.stopped_short() && state.position.phase() == Phase::Idle)
+            {
+                return Ok(());
+            }
+            scope.settled().await;
+            let sources = scope.registered::<Outstanding>();
+            let mut pending = Vec::new();
+            for source in sources.iter() {
+                let change = source.scope.call(|| (source.0)(session)).ok().flatten();
+                pending.extend(change.map(|change| Box::pin(source.scope.run(change))));
+            }
+            if pending.is_empty() {
+                // The last of it may have woken the agent just now.
+                self.idle(session.clone()).await?;
+                if progress() == idle_at {
+                    return Ok(());
+                }
+            } else {
+                let mut events =
+                    std::pin::pin!(session.follow(session.read(|state| state.position.next_seq())));
+                tokio::select! {
+                    _ = select_all(pending) => {}
+                    _ = events.next() => {}
+                }
+            }
+        }
     }
 }

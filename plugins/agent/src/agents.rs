@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use dsh_actors::{
     Address, Context, Plugin, Reply, Scope, Session,
+    hooks::AgentCancel,
     seams::{Agents, AgentsProvider, Delivery, Journal, Llm, Tools},
 };
 use dsh_events::{Event, Message, ModelSelection, Phase, Queue, SessionId, TurnStart};
@@ -67,6 +68,7 @@ struct Roster {
 #[derive(Clone)]
 struct Member {
     address: Address<Agent>,
+    scope: Scope,
     /// The last panic, once its supervisor has given up.
     failure: Arc<OnceLock<String>>,
 }
@@ -82,13 +84,14 @@ impl Roster {
         let (services, own, failure) =
             (self.services.clone(), session.clone(), Arc::new(OnceLock::new()));
         let report = failure.clone();
-        let address = self.scope.supervise(
+        let scope = self.scope.child();
+        let address = scope.supervise(
             move |scope, address| {
                 Agent::start(own.clone(), services.clone(), scope.clone(), address.clone())
             },
             move |panic| drop(report.set(panic)),
         );
-        self.agents.insert(session.id().clone(), Member { address, failure });
+        self.agents.insert(session.id().clone(), Member { address, scope, failure });
     }
 }
 
@@ -134,13 +137,22 @@ impl AgentsProvider for Roster {
         if let Some(member) = self.agents.get(session.id()) {
             member.address.tell(Agent::cancel);
         }
-        Reply::Now(Ok(()))
+        let scope = self.scope.clone();
+        Reply::later(async move { scope.serial(AgentCancel, session).await })
+    }
+
+    fn dismiss(&mut self, session: Session) -> Reply<Result<()>> {
+        let Some(member) = self.agents.remove(session.id()) else { return Reply::Now(Ok(())) };
+        Reply::later(async move {
+            member.scope.unwind().await;
+            Ok(())
+        })
     }
 
     fn idle(&mut self, session: Session) -> Reply<Result<()>> {
         let member = self.agents.get(session.id()).cloned();
         Reply::later(async move {
-            let Some(Member { address, failure }) = member else {
+            let Some(Member { address, scope, failure }) = member else {
                 return Ok(session.sync().await?);
             };
             loop {
@@ -153,6 +165,7 @@ impl AgentsProvider for Roster {
                             session.id()
                         ));
                     }
+                    (Err(_), None) if scope.is_stopping() => return Ok(session.sync().await?),
                     (Err(_), None) => tokio::task::yield_now().await,
                 }
             }

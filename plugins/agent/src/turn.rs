@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use dsh_actors::{
-    CancellationToken, Scope, Session, SessionError,
-    hooks::TurnStopping,
+    CancellationToken, Scope, Serial, Session, SessionError,
+    hooks::{AgentWake, TurnStopping},
     seams::{Llm, Tools},
 };
 use dsh_events::{Event, ModelSelection, Phase, TurnEnd, TurnEndReason, TurnStart};
@@ -53,6 +53,7 @@ impl Loop {
     }
 
     async fn do_all_owed(&self) -> Result<(), Stop> {
+        self.announce(AgentWake).await?;
         loop {
             match self.session.read(SessionState::owed) {
                 Owed::Nothing => return Ok(()),
@@ -70,11 +71,17 @@ impl Loop {
         self.session.append(event).map(drop)
     }
 
-    async fn end_turn(&self) -> Result<(), SessionError> {
-        // The model has answered; a hook's failure must not take that away.
-        if let Err(error) = self.scope.serial(TurnStopping, self.session.clone()).await {
-            self.session.notify(format!("a hook at the end of the turn failed: {error:#}"))?;
+    /// A hook that fails here is reported, and does not take the turn or its answer with it.
+    async fn announce<S: Serial<Input = Session>>(&self, point: S) -> Result<(), SessionError> {
+        self.scope.settled().await;
+        if let Err(error) = self.scope.serial(point, self.session.clone()).await {
+            self.session.notify(format!("a hook on {} failed: {error:#}", S::NAME))?;
         }
+        Ok(())
+    }
+
+    async fn end_turn(&self) -> Result<(), SessionError> {
+        self.announce(TurnStopping).await?;
         match self.session.read(SessionState::owed) {
             Owed::EndTurn(end) => self.append(Event::TurnEnd(end)),
             _ => Ok(()),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use dsh_events::{Event, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
-use dsh_projections::{Projection, Tone, Trajectory, printable};
+use dsh_projections::{Projection, SessionState, Tone, Trajectory, printable};
 use tokio::time::{Instant, sleep_until};
 use unicode_width::UnicodeWidthChar;
 
@@ -36,11 +36,11 @@ enum Status {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(state: &SessionState) -> Self {
         let painter = Painter::new(&stderr(), Detail::Progress);
         Self {
             terminal: stderr().is_terminal(),
-            trajectory: Trajectory::default(),
+            trajectory: Trajectory::after(state),
             painter,
             status: None,
             drawn: Instant::now(),

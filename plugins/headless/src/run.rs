@@ -15,7 +15,7 @@ use dsh_events::{
     CommandDone, CommandEnd, Message, MessageId, SessionEvent, SessionId, Step, TurnEndReason,
 };
 use dsh_projections::{Owed, SessionState, printable};
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
@@ -87,13 +87,13 @@ impl Run {
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let session = self.open().await?;
         let end = || session.read(|state| state.position.next_seq());
-        let (mut seen, mut progress) = (end(), Progress::new());
+        let (mut seen, mut progress) = (end(), session.read(Progress::new));
         let began_at = session.read(|state| state.position.at());
         let mut events = pin!(session.follow(seen));
         if self.job.json {
             json::session(&session)?;
         }
-        let mut work = pin!(self.work(&session));
+        let mut work = self.work(&session).boxed_local();
         let mut interrupted = false;
         loop {
             tokio::select! {
@@ -102,7 +102,9 @@ impl Run {
                     if std::mem::replace(&mut interrupted, true) {
                         return Ok(INTERRUPTED);
                     }
-                    self.agents.cancel(session.clone()).await?;
+                    let (cancel, agents, session) = (self.agents.cancel(session.clone()), self.agents.clone(), session.clone());
+                    // Once interrupted, only the agent's own stop is waited for.
+                    work = Box::pin(async move { cancel.await.and(agents.idle(session).await) });
                 }
                 // The turn is left open, to be resumed.
                 _ = terminations.recv() => return Ok(TERMINATED),
@@ -163,7 +165,7 @@ impl Run {
             }
             None => self.agents.resume(session.clone()).await?,
         }
-        self.agents.idle(session.clone()).await
+        self.agents.quiet(&self.scope, session).await
     }
 
     /// Runs the task as a slash command, if it is one.
@@ -212,13 +214,13 @@ impl Run {
     fn conclude(&self, session: &Session, began_at: Step, interrupted: bool) -> Result<u8> {
         let (reason, answer) = session.read(|state| self.result(state, began_at));
         let go_on = format!("\"dsh resume {}\" goes on from here", session.id());
+        if interrupted {
+            writeln!(std::io::stderr(), "dsh: interrupted; {go_on}").ok();
+            return Ok(INTERRUPTED);
+        }
         match reason {
             Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
             Some(TurnEndReason::Blocked { reason }) => bail!("{reason}\nNothing is lost: {go_on}."),
-            Some(TurnEndReason::Aborted) if interrupted => {
-                writeln!(std::io::stderr(), "dsh: interrupted; {go_on}").ok();
-                return Ok(INTERRUPTED);
-            }
             Some(TurnEndReason::Aborted) => bail!("the turn was cancelled; {go_on}"),
             Some(TurnEndReason::Completed | TurnEndReason::MaxTokens) | None => {}
         }

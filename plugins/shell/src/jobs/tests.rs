@@ -52,6 +52,10 @@ impl AgentsProvider for Idle {
         unreachable!()
     }
 
+    fn dismiss(&mut self, session: Session) -> Done {
+        self.idle(session)
+    }
+
     fn idle(&mut self, _: Session) -> Done {
         unreachable!()
     }
