@@ -8,7 +8,8 @@ pub fn options() -> Result<Options, rocksdb::Error> {
     // Preallocation would leave megabytes behind after a crash, and a flush would slow each open.
     let mut options = Options::default()
         .get_options_from_string("allow_fallocate=false;avoid_flush_during_recovery=true")?;
-    options.set_write_buffer_size(4 << 20);
+    // This much stays in memory, and is replayed after a crash.
+    options.set_write_buffer_size(2 << 20);
     options.set_compression_type(DBCompressionType::Zstd);
     // The default would silently drop synced records that follow a bad one.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
