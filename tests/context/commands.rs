@@ -13,6 +13,7 @@ fn a_command_is_journaled_and_asks_no_model() {
     assert_eq!(done["data"]["text"], help.trim_end());
     assert!(of_type(&events, "turn/start").is_empty());
     in_order(&world.dsh(&["replay"]).ok(), &["command /help", "command done"]);
+    assert_eq!(world.dsh(&["resume", "/model"]).ok(), "Model: deepseek/deepseek-flash\n");
 }
 
 #[test]

@@ -34,9 +34,10 @@ fn told_on_resume(world: &World, message: &str) -> String {
     last_request(world, &["resume", &world.session(), message], []).user_text()
 }
 
-/// `text` without the core's own note on the environment, which every session starts with.
-fn ours(text: &str) -> &str {
-    text.split_once("</environment>\n").unwrap().1
+/// `text` without the notes on the environment and the sandbox, which other rows give.
+fn ours(text: &str) -> String {
+    let lines = text.split_once("</environment>\n").unwrap().1.lines();
+    lines.filter(|line| !line.starts_with("<sandbox>")).collect::<Vec<_>>().join("\n")
 }
 
 /// What the journal says of each file of a kind, in order: `PATH STATUS` or `PATH STATUS: REASON`.

@@ -74,7 +74,7 @@ fn the_user_sends_a_plan_back_and_then_approves_it() {
     assert!(terminal.until("Answer: ").contains("1. Write a.txt"));
     terminal.press("add a test too\r");
     terminal.until("Answer: ");
-    terminal.press("1\r");
+    terminal.press("yes\r");
     assert_eq!(terminal.finish(), Some(0));
     assert!(model.requests()[1].results()[0].contains("add a test too"));
     assert!(!world.exists("early") && world.exists("late"));

@@ -17,10 +17,11 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(mut self, shell: &Shell) -> Result<u8> {
-        // No id is "-" or has a space in it, so such a lone argument is the message.
+        // No id is "-" or has a space or a slash in it, so such a lone argument is the message.
         if self.message.is_none() {
-            self.message =
-                self.session.take_if(|given| given == "-" || given.contains(char::is_whitespace));
+            self.message = self.session.take_if(|given| {
+                given == "-" || given.contains(|c: char| c.is_whitespace() || c == '/')
+            });
         }
         let tree = shell.session(self.session.as_deref())?;
         self.run.run(shell, Some(tree.id().clone()), self.message)

@@ -4,14 +4,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, ensure};
 use dsh_actors::{
     NoConfig, Plugin, Scope, Session, SessionError,
     hooks::{PreExecute, StepInput},
     seams::{Approval, CommandCall, CommandOutput, NOBODY_TO_ASK, SlashCommand},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode, Question, QuestionOption};
+use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode, Question, QuestionOption, ROOT};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,6 +22,8 @@ const ON: &str = "Plan mode is on. The user wants a plan before anything changes
     is read-only and requests to write are refused. Read and search until you know what to do, and \
     ask about what only the user can decide. Then call exit_plan_mode with the plan: what changes \
     in which files, and how you will check it. A mere question needs no plan: answer it.";
+const DELEGATED: &str = "Your work is part of making a plan, so the sandbox is read-only and \
+    requests to write are refused. Report what you find; presenting the plan is not your job.";
 const OFF: &str = "Plan mode is off. The session's usual permissions apply.";
 const APPROVE: &str = "Approve";
 
@@ -40,6 +42,10 @@ pub fn plugin() -> Plugin {
 
 fn is_planning(session: &Session) -> bool {
     session.read(|state| state.settings.planning)
+}
+
+fn is_subagent(session: &Session) -> bool {
+    session.id().split().1 != ROOT
 }
 
 fn switch(session: &Session, active: bool) -> Result<(), SessionError> {
@@ -69,7 +75,8 @@ struct Guidance;
 impl Teller for Guidance {
     async fn tell(&self, StepInput { session, .. }: &mut StepInput) -> Result<()> {
         if is_planning(session) {
-            return Ok(session.tell_context(TOPIC, ON.into())?);
+            let text = if is_subagent(session) { DELEGATED } else { ON };
+            return Ok(session.tell_context(TOPIC, text.into())?);
         }
         take_back(session, TOPIC, OFF)
     }
@@ -80,8 +87,10 @@ async fn command(CommandCall { session, args }: CommandCall) -> Result<CommandOu
     let (active, text, prompt) = match args.to_lowercase().as_str() {
         "off" => (false, "Plan mode is off.", None),
         "approve" => {
-            let waiting = session.read(|state| state.plans.deferred.is_some());
-            waiting.then_some(()).context("no plan is waiting; /plan off ends plan mode")?;
+            // A plan counts whether it came through the tool or as a plain answer.
+            let waiting =
+                session.read(|state| state.settings.planning && state.position.at().turn > 0);
+            ensure!(waiting, "no plan is waiting; ask for one with /plan TASK");
             (false, "", Some("I approve the plan. Carry it out.".into()))
         }
         "" => (true, "Plan mode is on: nothing is changed until you approve a plan.", None),
@@ -108,34 +117,36 @@ impl Tool for ExitPlanMode {
     async fn run(&self, Args { plan }: Args, call: &Invocation) -> Outcome {
         let session = &call.session;
         // The intent is the approval: with it on record, a crash does not lead to asking again.
-        if call.earlier_intent.is_none() {
-            if !is_planning(session) {
-                return Err(ToolError::new(
-                    "NOT_IN_PLAN_MODE",
-                    "plan mode is off; just do the work",
-                ));
-            }
-            if plan.trim().is_empty() {
-                return Err(ToolError::invalid_arguments("the plan is blank"));
-            }
-            let Some(approval) = self.0.lookup::<Approval>() else { return defer(session, plan) };
-            let answers = match approval.ask(call.clone(), vec![review(&plan)]).await?.await {
-                Err(error) if error.code == NOBODY_TO_ASK => return defer(session, plan),
-                answers => answers?,
-            };
-            let answer = answers.into_iter().next().unwrap_or_default();
-            let feedback = answer.custom.filter(|text| !text.trim().is_empty());
-            if answer.selected != [APPROVE] {
-                let next = feedback.map_or("Ask what they would change.".into(), |feedback| {
-                    format!("Revise it and present it again. They say: {feedback}")
-                });
-                let why = format!("the user did not approve the plan; plan mode stays on. {next}");
-                return Err(ToolError::new("PLAN_REJECTED", why));
-            }
-            call.record_intent(&feedback).await?;
-            return approved(session, feedback);
+        if let Some(intent) = &call.earlier_intent {
+            return approved(session, intent.parse().ok());
         }
-        approved(session, call.earlier_intent.as_ref().and_then(|intent| intent.parse().ok()))
+        if !is_planning(session) {
+            return Err(ToolError::new("NOT_IN_PLAN_MODE", "plan mode is off; just do the work"));
+        }
+        if is_subagent(session) {
+            return Err(ToolError::new("DELEGATED_CALLER", "give the plan as your answer instead"));
+        }
+        if plan.trim().is_empty() {
+            return Err(ToolError::invalid_arguments("the plan is blank"));
+        }
+        let Some(approval) = self.0.lookup::<Approval>() else { return defer(session, plan) };
+        let answers = match approval.ask(call.clone(), vec![review(&plan)]).await?.await {
+            Err(error) if error.code == NOBODY_TO_ASK => return defer(session, plan),
+            answers => answers?,
+        };
+        let answer = answers.into_iter().next().unwrap_or_default();
+        let mut feedback = answer.custom.filter(|text| !text.trim().is_empty());
+        let is_yes = |text: &mut String| ["y", "yes"].contains(&&*text.trim().to_lowercase());
+        let typed_yes = answer.selected.is_empty() && feedback.take_if(is_yes).is_some();
+        if answer.selected != [APPROVE] && !typed_yes {
+            let next = feedback.map_or("Ask what they would change.".into(), |feedback| {
+                format!("Revise it and present it again. They say: {feedback}")
+            });
+            let why = format!("the user did not approve the plan; plan mode stays on. {next}");
+            return Err(ToolError::new("PLAN_REJECTED", why));
+        }
+        call.record_intent(&feedback).await?;
+        approved(session, feedback)
     }
 }
 

@@ -3,18 +3,19 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use dsh_actors::{
     NoConfig, Plugin,
-    seams::{CommandCall, CommandOutput, Llm, Sandbox, SlashCommand},
+    seams::{Agents, CommandCall, CommandOutput, Llm, Sandbox, SlashCommand},
 };
 use dsh_events::{Event, ModelSelection, Permission, SandboxMode};
 
 pub fn plugin() -> Plugin {
     Plugin::new("command-settings", |_: NoConfig, context| {
         let (llm, sandbox) = (context.inject::<Llm>()?, context.inject::<Sandbox>()?);
+        let agents = context.inject::<Agents>()?;
         context.register(SlashCommand::new(
             "model",
             "[PROVIDER/MODEL [EFFORT]]",
             "Show or change the model",
-            move |call| model(llm.clone(), call),
+            move |call| model(llm.clone(), agents.clone(), call),
         ));
         context.register(SlashCommand::new(
             "permission",
@@ -24,26 +25,27 @@ pub fn plugin() -> Plugin {
         ));
         Ok(())
     })
+    .injects::<Agents>()
     .injects::<Llm>()
     .injects::<Sandbox>()
 }
 
-async fn model(llm: Llm, CommandCall { session, args }: CommandCall) -> Result<CommandOutput> {
-    let mut words = args.split_whitespace();
+async fn model(llm: Llm, agents: Agents, call: CommandCall) -> Result<CommandOutput> {
+    let mut model = match call.session.read(|state| state.settings.model.clone()) {
+        Some(model) => model,
+        None => agents.default_model().await?,
+    };
+    let mut words = call.args.split_whitespace();
     if let Some(name) = words.next() {
-        let mut model: ModelSelection = name.parse().map_err(|why: String| anyhow!(why))?;
-        model.reasoning_effort = words.next().map(String::from);
+        let named = name.parse().map_err(|why: String| anyhow!(why))?;
+        let reasoning_effort = words.next().map(String::from).or(model.reasoning_effort);
         ensure!(words.next().is_none(), "/model takes PROVIDER/MODEL and at most an effort");
+        model = ModelSelection { reasoning_effort, ..named };
         llm.resolve(model.clone()).await?;
-        session.append(Event::ModelSelection(model))?;
+        call.session.append(Event::ModelSelection(model.clone()))?;
     }
-    Ok(CommandOutput::text(match session.read(|state| state.settings.model.clone()) {
-        Some(model) => {
-            let effort = model.reasoning_effort.iter().map(|effort| format!(", effort {effort}"));
-            format!("Model: {model}{}", effort.collect::<String>())
-        }
-        None => "Model: the default. Choose one with /model PROVIDER/MODEL".into(),
-    }))
+    let effort = model.reasoning_effort.iter().map(|effort| format!(", effort {effort}"));
+    Ok(CommandOutput::text(format!("Model: {model}{}", effort.collect::<String>())))
 }
 
 async fn permission(sandbox: Sandbox, call: CommandCall) -> Result<CommandOutput> {
