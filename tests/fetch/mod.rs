@@ -18,10 +18,3 @@ fn allowing(site: &Site) -> World {
     world.patch(&format!("- {{id: tool-web-fetch, config: {{allowHosts: ['{}']}}}}", site.address));
     world
 }
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in: {text:.2000}");
-    }
-}

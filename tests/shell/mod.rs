@@ -33,13 +33,6 @@ fn wait_until_free(world: &World, file: &str) {
     wait_until(&format!("the holder of {file} is gone"), || lock.try_lock().is_ok());
 }
 
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in {text:?}");
-    }
-}
-
 /// A world in which this row is enabled, with this config.
 fn world_with(row: &str, config: &str) -> World {
     let world = World::new();

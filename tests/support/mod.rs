@@ -18,3 +18,10 @@ pub fn bash(command: &str) -> Reply {
 pub fn read(path: &str) -> Reply {
     Reply::call("read", json!({"file_path": path}))
 }
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text:.2000}");
+    }
+}
