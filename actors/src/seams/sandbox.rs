@@ -61,6 +61,12 @@ impl PathAccess {
 }
 
 impl PathRule {
+    /// Whether `rules` let the folder above this path be written.
+    pub fn is_in_writable(&self, rules: &[Self]) -> bool {
+        let above = self.path.parent().and_then(|parent| Self::governing(rules, parent));
+        above.is_some_and(|above| above.access == PathAccess::Write)
+    }
+
     /// The deepest of `rules` that covers `path`.
     pub fn governing<'a>(rules: &'a [Self], path: &Path) -> Option<&'a Self> {
         // Comparing bytes first turns most rules away at a fraction of the cost.

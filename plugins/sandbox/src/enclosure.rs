@@ -3,10 +3,8 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use dsh_actors::seams::{PathAccess, Policy, Secrets};
 use parking_lot::Mutex;
@@ -14,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::environment::{self, Redirects};
+use crate::guarded::{Author, Guarded};
 use crate::helper;
 use crate::link::Link;
 use crate::wire::{Confinement, Enforcement, Ready, Reviewed, ToWarden};
@@ -54,11 +53,8 @@ pub struct Enclosure {
 struct Watch {
     /// The commands that are alive, or have a descendant that is.
     alive: usize,
-    seen: Vec<Identity>,
+    guarded: Guarded,
 }
-
-/// Differs when a path has appeared or been replaced. Inode numbers alone are used again at once.
-type Identity = Result<(u64, Option<SystemTime>), io::ErrorKind>;
 
 impl Enclosure {
     pub async fn start(
@@ -70,6 +66,8 @@ impl Enclosure {
         let confinement = policy.is_confined().then(|| confinement(&policy, config)).transpose()?;
         let (warden, theirs) = Link::open()?;
         let mut command = helper::command(helper::WARDEN, theirs);
+        // Without it, bash asks the user database at every start.
+        command.env("SHELL", "/bin/bash");
         command.envs(environment::inherited(secrets));
         let process = tokio::process::Command::from(command).spawn()?;
         warden.send(&confinement, &[]).await?;
@@ -78,7 +76,8 @@ impl Enclosure {
         let redirects = enforcement.as_ref().map(|enforcement| {
             Redirects::new(&policy, user_home, shares_temp(&policy, enforcement))
         });
-        let seen = identities(&policy, enforcement.as_ref());
+        let mounted = enforcement.as_ref().is_some_and(|it| it.namespaces.is_ok());
+        let guarded = Guarded::new(&policy.rules, mounted);
         Ok(Self {
             policy,
             warden,
@@ -86,7 +85,7 @@ impl Enclosure {
             enforcement,
             redirects,
             idle: Mutex::default(),
-            watch: Watch { alive: 0, seen }.into(),
+            watch: Watch { alive: 0, guarded }.into(),
             notices: Mutex::default(),
         })
     }
@@ -114,7 +113,7 @@ impl Enclosure {
     /// A keeper for one command. Unless this fails, [`Self::leave`] must follow.
     pub async fn enter(&self) -> io::Result<Link> {
         let mut watch = self.watch.lock().await;
-        self.review_changes(&mut watch).await?;
+        self.review_changes(&mut watch, Author::Anyone).await?;
         let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|keeper| !keeper.is_closed());
         let keeper = match idle {
             Some(keeper) => keeper,
@@ -133,13 +132,13 @@ impl Enclosure {
 
     /// For when a command has exited and left descendants.
     pub async fn review(&self) {
-        self.give_up_on(self.review_changes(&mut *self.watch.lock().await).await);
+        self.give_up_on(self.review_changes(&mut *self.watch.lock().await, Author::Command).await);
     }
 
     /// For when a command's whole tree has ended. Takes its keeper back, if that is still sound.
     pub async fn leave(&self, keeper: Option<Link>) {
         let mut watch = self.watch.lock().await;
-        let mut outcome = self.review_changes(&mut watch).await;
+        let mut outcome = self.review_changes(&mut watch, Author::Command).await;
         watch.alive -= 1;
         if outcome.is_ok() && watch.alive == 0 && self.enforcement.is_some() {
             outcome = self.warden.send(&ToWarden::Busy(false), &[]).await;
@@ -151,13 +150,11 @@ impl Enclosure {
         }
     }
 
-    async fn review_changes(&self, watch: &mut Watch) -> io::Result<()> {
-        let now = identities(&self.policy, self.enforcement.as_ref());
-        if now != watch.seen {
+    async fn review_changes(&self, watch: &mut Watch, author: Author) -> io::Result<()> {
+        if watch.guarded.take_changes(author) {
             self.warden.send(&ToWarden::Review, &[]).await?;
             let notices = self.warden.receive::<Reviewed>().await?.0.map_err(io::Error::other)?;
             self.notices.lock().extend(notices);
-            watch.seen = now;
         }
         Ok(())
     }
@@ -189,16 +186,4 @@ fn shares_temp(policy: &Policy, enforcement: &Enforcement) -> bool {
     let mut hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
     policy.check_write(&temp).is_ok()
         && (enforcement.namespaces.is_ok() || !hidden.any(|rule| rule.path.starts_with(&temp)))
-}
-
-fn identities(policy: &Policy, enforcement: Option<&Enforcement>) -> Vec<Identity> {
-    let mounted = enforcement.is_some_and(|enforcement| enforcement.namespaces.is_ok());
-    let guarded = policy.rules.iter().filter(|rule| rule.access.is_guarded());
-    let identity = |path: &Path| {
-        let found = path.symlink_metadata()?;
-        // Without mounts, a new entry in a guarded folder counts as well.
-        let born = found.created().ok().filter(|_| mounted);
-        Ok((found.ino(), born.or_else(|| found.modified().ok())))
-    };
-    guarded.map(|rule| identity(&rule.path).map_err(|error: io::Error| error.kind())).collect()
 }

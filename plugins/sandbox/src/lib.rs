@@ -7,6 +7,7 @@ mod diagnosis;
 mod enclosure;
 mod environment;
 mod git_config;
+mod guarded;
 mod helper;
 mod link;
 mod policy;

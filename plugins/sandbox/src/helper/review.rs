@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use dsh_actors::seams::{PathAccess, PathRule};
+use dsh_actors::seams::PathRule;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use super::{doing, kernel, placeholder};
@@ -40,11 +40,7 @@ impl Vacancies {
     /// Unless `mounted`, a folder of hooks is writable, so each hook it lacks is a vacancy too.
     pub fn survey(rules: &[PathRule], mounted: bool) -> Self {
         let mut vacancies = Vec::new();
-        for rule in rules.iter().filter(|rule| rule.access.is_guarded()) {
-            let above = rule.path.parent().and_then(|parent| PathRule::governing(rules, parent));
-            if above.is_none_or(|above| above.access != PathAccess::Write) {
-                continue;
-            }
+        for rule in rules.iter().filter(|it| it.access.is_guarded() && it.is_in_writable(rules)) {
             let open_hooks = !mounted && rule.path.ends_with("hooks") && rule.path.is_dir();
             let hooks = HOOKS.iter().filter(|_| open_hooks).map(|hook| rule.path.join(hook));
             for path in hooks.chain([rule.path.clone()]) {
