@@ -104,8 +104,9 @@ fn pip_installs_a_wheel_and_has_a_cache() {
         site.write(format!("{about}/RECORD"), "");
         let [result] = site.commands([
             "cd wheel && python3 -m zipfile -c ../part-1-py3-none-any.whl * && cd .. &&
-             python3 -m venv env && env/bin/pip install -q --no-index ./*.whl && env/bin/python -m part &&
-             mkdir -p $(env/bin/pip cache dir) && echo cached",
+             python3 -m venv --without-pip --system-site-packages env &&
+             env/bin/python -m pip install -q --no-index ./*.whl && env/bin/python -m part &&
+             mkdir -p $(env/bin/python -m pip cache dir) && echo cached",
         ]);
         assert_says(&result, &["installed\ncached"]);
     });

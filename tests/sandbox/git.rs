@@ -154,6 +154,17 @@ fn what_is_planted_is_set_aside_even_if_the_harness_is_killed_first() {
 }
 
 #[test]
+fn a_shell_that_stays_open_is_checked_after_each_command() {
+    let site = Site::new(System::Unprivileged);
+    site.patch("[{id: tool-bash, disabled: true}, {id: tool-bash-persistent, disabled: false}]");
+    let commands = ["echo ../elsewhere > .git/commondir", "git status -s && echo sound"];
+    let calls = commands.map(|command| Reply::call("bash", json!({"command": command})));
+    let [planted, status] = site.calls(&[], calls);
+    assert_says(&planted, &["commondir.blocked-by-dsh"]);
+    assert_eq!(status.trim(), "sound");
+}
+
+#[test]
 fn what_the_user_creates_between_commands_is_left_alone() {
     let site = Site::new(System::Native);
     let file = site.workspace.join(".git/config.worktree");
@@ -164,4 +175,21 @@ fn what_the_user_creates_between_commands_is_left_alone() {
     });
     site.begin(&model, &[]).wait().ok();
     assert_eq!(site.read(".git/config.worktree"), "# mine");
+}
+
+#[test]
+fn what_an_approved_call_creates_beside_a_background_job_is_left_alone() {
+    let site = Site::new(System::Native);
+    let rule = json!({"prefix": ["touch"]});
+    let allowed = json!({"workspace": site.workspace, "grant": "danger-full-access", "rule": rule});
+    site.write(site.home.join("approvals.jsonl"), allowed.to_string());
+    let approved = json!({
+        "command": "touch .git/config.worktree",
+        "description": "Configure",
+        "sandbox_permissions": "danger-full-access",
+        "justification": "it is needed",
+    });
+    let job = bash("sleep 600 >/dev/null 2>&1 &");
+    site.calls(&[], [job, Reply::call("bash", approved), bash("echo x > .git/commondir")]);
+    assert!(site.exists(".git/config.worktree") && !site.exists(".git/commondir"));
 }

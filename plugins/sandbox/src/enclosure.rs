@@ -130,9 +130,25 @@ impl Enclosure {
         Ok(keeper)
     }
 
-    /// For when a command has exited and left descendants.
-    pub async fn review(&self) {
-        self.give_up_on(self.review_changes(&mut *self.watch.lock().await, Author::Command).await);
+    /// Whether a confined command may be alive.
+    pub fn is_in_use(&self) -> bool {
+        self.enforcement.is_some() && !self.watch.try_lock().is_ok_and(|watch| watch.alive == 0)
+    }
+
+    /// For while a command or one of its descendants lives.
+    pub async fn review(&self, author: Author) {
+        self.give_up_on(self.review_changes(&mut *self.watch.lock().await, author).await);
+    }
+
+    /// Has the guarded paths looked at as if no command were alive.
+    pub async fn accept(&self) {
+        let mut watch = self.watch.lock().await;
+        let exchange = async {
+            self.warden.send(&ToWarden::Busy(false), &[]).await?;
+            self.review_changes(&mut watch, Author::Anyone).await?;
+            self.warden.send(&ToWarden::Busy(watch.alive > 0), &[]).await
+        };
+        self.give_up_on(exchange.await);
     }
 
     /// For when a command's whole tree has ended. Takes its keeper back, if that is still sound.

@@ -116,7 +116,8 @@ impl Store {
 fn npm_settings(policy: &Policy, user_home: Option<&Path>) -> Option<PathBuf> {
     let original = user_home?.join(".npmrc");
     policy.check_read(&crate::rules::resolve(&original)).err()?;
-    let text = std::fs::read_to_string(original).ok()?;
+    let bytes = std::fs::read(original).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
     let public = text.lines().filter(|line| {
         let (name, value) = line.split_once('=').unwrap_or((line, ""));
         let commented = name.trim_start().starts_with(['#', ';']);

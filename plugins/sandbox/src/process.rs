@@ -18,6 +18,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Duration, Instant, sleep_until};
 
 use crate::enclosure::Enclosure;
+use crate::guarded::Author;
 use crate::link::Link;
 use crate::wire::{Ended, Streams, ToKeeper};
 
@@ -75,7 +76,7 @@ impl Follower {
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break None,
                 report = keeper.receive::<Ended>() => match report {
                     Ok((ended, _)) if ended.descendants => {
-                        enclosure.review().await;
+                        enclosure.review(Author::Command).await;
                         self.reports.send_modify(|progress| progress.exit = Some(exit(ended)));
                     }
                     report => break report.ok().map(|(ended, _)| exit(ended)),

@@ -5,16 +5,17 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dsh_actors::hooks::PostExecute;
+use dsh_actors::hooks::{PostExecute, PreExecute};
 use dsh_actors::seams::{
     Credentials, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider,
 };
 use dsh_actors::tool::{Invocation, Outcome, ToolError};
 use dsh_actors::{Plugin, Reply, Scope};
-use dsh_events::Block;
+use dsh_events::{Block, Effects, Grant};
 use parking_lot::Mutex;
 
 use crate::enclosure::{Config, Enclosure};
+use crate::guarded::Author;
 use crate::link::Link;
 use crate::wire::{Launch, Launched, Streams, ToKeeper};
 use crate::{diagnosis, process};
@@ -34,10 +35,23 @@ pub fn plugin() -> Plugin {
             let running = std::mem::take(&mut *ending.running.lock());
             futures_util::future::join_all(running.values().map(|it| it.end())).await;
         });
-        let reporting = enclosures.clone();
+        // A shell or terminal that stays open runs many commands under one start.
+        let (before, after) = (enclosures.clone(), enclosures.clone());
+        context.around(PreExecute, move |call, next| {
+            let enclosures = before.clone();
+            async move {
+                let call = next.run(call).await?;
+                enclosures.review(&call, false).await;
+                Ok(call)
+            }
+        });
         context.around(PostExecute, move |(call, outcome), next| {
-            let outcome = reporting.report(&call, outcome);
-            next.run((call, outcome))
+            let enclosures = after.clone();
+            async move {
+                enclosures.review(&call, call.granted == Some(Grant::DangerFullAccess)).await;
+                let outcome = enclosures.report(&call, outcome);
+                next.run((call, outcome)).await
+            }
         });
         context.provide::<Subprocess>(Box::new(Launcher(enclosures)))?;
         Ok(())
@@ -130,6 +144,28 @@ impl Enclosures {
         }
         let keeper = enclosure.enter().await?;
         Ok((enclosure, keeper))
+    }
+
+    /// If `approved`, what has appeared is the user's wish, and is guarded as it is.
+    async fn review(&self, call: &Invocation, approved: bool) {
+        if call.effects == Effects::ReadOnly {
+            return;
+        }
+        let running: Vec<_> =
+            self.running.lock().values().filter(|it| it.is_in_use()).cloned().collect();
+        for enclosure in running {
+            // In a task of its own, so that a cancel cannot leave the warden's answer unread.
+            let (done, waiting) = tokio::sync::oneshot::channel::<()>();
+            self.scope.spawn(async move {
+                if approved {
+                    enclosure.accept().await;
+                } else {
+                    enclosure.review(Author::Anyone).await;
+                }
+                drop(done);
+            });
+            waiting.await.ok();
+        }
     }
 
     /// Tells the model what was set aside in its workspace, and the user that and any warning.
