@@ -190,6 +190,6 @@ fn with_auto_off_nothing_is_compacted_unasked() {
     assert_eq!((model.refusals().len(), count(&world, "compaction/start")), (1, 0));
 
     let model = reader(0, summarises).with_window(12_000);
-    world.run(&model, &["resume", &world.session(), "/compact"]).ok();
+    world.run(&model, &["resume", "/compact"]).ok();
     assert_eq!(world.run(&model, &["resume"]).ok(), "done\n");
 }
