@@ -66,6 +66,10 @@ serials! {
     /// When the model has finished its turn. A hook keeps the turn going by queueing a next-step
     /// message, or asks for another turn by queueing a next-turn one.
     TurnStopping = "agent/turn-stopping";
+    /// With a subagent's session, each time that it is loaded to work: also after a crash or a pause.
+    SubagentStart = "subagent/start";
+    /// With a subagent's session, when it has stopped working and is about to be unloaded.
+    SubagentStop = "subagent/stop";
 }
 
 pub struct StepInput {

@@ -19,6 +19,8 @@ pub trait Tool: Send + Sync + 'static {
     type Args: DeserializeOwned + JsonSchema + Send;
     const NAME: &str;
     const EFFECTS: Effects;
+    /// Whether it only waits for a subagent. Such calls overlap, however many there are.
+    const DELEGATES: bool = false;
 
     /// The future is dropped on a cancel or a timeout, so dropping it must stop its work.
     fn run(&self, args: Self::Args, call: &Invocation) -> impl Future<Output = Outcome> + Send;
@@ -159,6 +161,11 @@ pub trait ToolBody: Send + Sync {
     fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError>;
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome>;
+
+    /// See [`Tool::DELEGATES`].
+    fn delegates(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Tool> ToolBody for T {
@@ -168,6 +175,10 @@ impl<T: Tool> ToolBody for T {
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
         async { self.run(parse::<T>(&call.arguments)?, call).await }.boxed()
+    }
+
+    fn delegates(&self) -> bool {
+        T::DELEGATES
     }
 }
 

@@ -102,6 +102,11 @@ events! {
     "approval/decided" => ApprovalDecided(ApprovalDecided),
     "question/asked" => QuestionAsked(QuestionAsked),
 
+    "subagent/descriptor" => SubagentDescriptor(Box<SubagentDescriptor>),
+    "subagent/started" => SubagentStarted(SubagentStarted),
+    "subagent/resumed" => SubagentResumed(SubagentResumed),
+    "subagent/settled" => SubagentSettled(SubagentSettled),
+
     "job/registered" => JobRegistered(JobRegistered),
     "job/settled" => JobSettled(JobSettled),
 }

@@ -17,6 +17,7 @@ mod position;
 mod price;
 mod session;
 mod snapshot;
+mod subagent;
 mod tool;
 mod turn;
 
@@ -37,5 +38,6 @@ pub use position::*;
 pub use price::*;
 pub use session::*;
 pub use snapshot::*;
+pub use subagent::*;
 pub use tool::*;
 pub use turn::*;

@@ -13,7 +13,7 @@ pub struct Inbox {
     next_turn: Vec<Arc<Message>>,
     /// Whether the open turn has yet to take its one message from `next_turn`.
     turn_owed_prompt: bool,
-    /// Every message from a person that was ever accepted.
+    /// Every message that was ever accepted from a person, or with an id of its own.
     accepted: BTreeSet<MessageId>,
 }
 
@@ -48,8 +48,12 @@ impl Projection for Inbox {
                 let start = splice.start.min(queue.len());
                 let end = start.saturating_add(splice.removed_count).min(queue.len());
                 queue.splice(start..end, splice.inserted.iter().cloned());
-                let typed = splice.inserted.iter().filter(|message| message.source == Source::User);
-                self.accepted.extend(typed.map(|message| message.id.clone()));
+                let given_at_append = format!("m{}", event.seq);
+                let named = splice.inserted.iter().filter(|message| {
+                    message.source == Source::User
+                        || !message.id.as_str().starts_with(&given_at_append)
+                });
+                self.accepted.extend(named.map(|message| message.id.clone()));
             }
             Event::TurnStart(_) => self.turn_owed_prompt = !self.next_turn.is_empty(),
             Event::UserMessage(message) => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Projection;
 
 /// The codes of results that are recorded without waiting for the call's end.
-const CUT_OFF: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "ABORTED", "PLUGIN_STOPPED"];
+pub(crate) const CUT_OFF: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "ABORTED", "PLUGIN_STOPPED"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatestSnapshot {

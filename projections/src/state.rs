@@ -39,6 +39,7 @@ session_state! {
     inbox: Inbox,
     approvals: Approvals,
     jobs: JobTable,
+    family: Family,
     progress: Progress,
     preamble: Preamble,
     history: History,

@@ -20,7 +20,7 @@ seam! {
         /// The model of a session that has not chosen one.
         fn default_model() -> Result<ModelSelection, anyhow::Error>;
         /// Delivers a message and sets the agent going. It is durable when this returns, and a
-        /// person's message with an id that was already accepted counts once.
+        /// message with an id that was already accepted counts once.
         fn send(session: Session, message: Message, delivery: Delivery) -> Result<(), anyhow::Error>;
         /// Does whatever the session is owed. After a turn that was cancelled or failed, it goes on in a new one.
         fn resume(session: Session) -> Result<(), anyhow::Error>;

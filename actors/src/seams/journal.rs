@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use dsh_events::{Seq, SessionEvent, SessionId};
+use dsh_events::{Member, Seq, SessionEvent, SessionId};
 use dsh_projections::{Hit, Query};
 use serde::Serialize;
 
@@ -20,6 +20,8 @@ seam! {
         ///
         /// A tree's events reach the disk in the order of their appends, whichever sessions they are in.
         fn branch(parent: Session, inherit: bool) -> Result<Session, anyhow::Error>;
+        /// How many subagents were ever started in the session's tree.
+        fn branches(session: Session) -> Result<Member, anyhow::Error>;
         /// Frees a subagent's memory. Its handles stop working, and `open` loads it again.
         fn close(child: Session) -> Result<(), anyhow::Error>;
         /// Searches these sessions of the asker's workspace; with none named, the asker and then the newest others.

@@ -13,6 +13,7 @@ mod llm;
 mod sandbox;
 mod search;
 mod snapshots;
+mod subagents;
 mod subprocess;
 mod tools;
 
@@ -29,5 +30,6 @@ pub use llm::*;
 pub use sandbox::*;
 pub use search::*;
 pub use snapshots::*;
+pub use subagents::*;
 pub use subprocess::*;
 pub use tools::*;

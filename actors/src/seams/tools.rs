@@ -13,6 +13,8 @@ use crate::{
 pub struct PreparedCall {
     /// Whether it may overlap with its neighbours.
     pub parallel: bool,
+    /// Whether it only waits for a subagent, and so need not wait for room among them.
+    pub delegates: bool,
     /// Asks the hooks, records the start and runs the tool. Dropping it stops the call.
     pub run: BoxFuture<'static, Outcome>,
 }

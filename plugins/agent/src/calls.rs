@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use dsh_actors::{
     BoxFuture, SessionError,
+    seams::PreparedCall,
     tool::{Outcome, ToolError},
 };
 use dsh_events::*;
@@ -16,8 +17,12 @@ impl Loop {
         let mut running = FuturesOrdered::new();
         for call in calls {
             let id = call.call.id.clone();
-            let (parallel, run) = self.prepare(call).await;
-            let room = if parallel { self.services.max_parallel_calls - 1 } else { 0 };
+            let PreparedCall { parallel, delegates, run } = self.prepare(call).await;
+            let room = match (delegates, parallel) {
+                (true, _) => usize::MAX,
+                (_, true) => self.services.max_parallel_calls - 1,
+                _ => 0,
+            };
             self.finish_down_to(room, at, &mut running).await?;
             running.push_back(run.map(|outcome| (id, outcome)).boxed());
             if !parallel {
@@ -41,8 +46,7 @@ impl Loop {
         Ok(())
     }
 
-    /// Whether the call may overlap with others, and the work that gives its outcome.
-    async fn prepare(&self, open: OpenCall) -> (bool, BoxFuture<'static, Outcome>) {
+    async fn prepare(&self, open: OpenCall) -> PreparedCall {
         let prepared = if let Some((since, Effects::Irreversible)) = open.started {
             Err(outcome_unknown(since))
         } else if self.session.read(|state| state.progress.finish == Some(Finish::MaxTokens)) {
@@ -52,10 +56,11 @@ impl Loop {
             self.scope.settled().await;
             self.services.tools.prepare(self.session.clone(), open).await
         };
-        match prepared {
-            Ok(call) => (call.parallel, call.run),
-            Err(error) => (true, std::future::ready(Err(error)).boxed()),
-        }
+        prepared.unwrap_or_else(|error| PreparedCall {
+            parallel: true,
+            delegates: false,
+            run: std::future::ready(Err(error)).boxed(),
+        })
     }
 
     /// Answers the open calls of a turn that is ending early.

@@ -113,7 +113,8 @@ impl Pipeline {
             earlier_intent: intent,
         };
         Ok(PreparedCall {
-            parallel: tool.effects == Effects::ReadOnly,
+            parallel: tool.effects == Effects::ReadOnly || tool.body.delegates(),
+            delegates: tool.body.delegates(),
             run: run(self.scope.clone(), tool, invocation).boxed(),
         })
     }

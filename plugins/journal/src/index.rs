@@ -47,9 +47,12 @@ impl Status {
     fn of(state: &SessionState) -> Self {
         if state.approvals.waiting() {
             Self::Waiting
-        } else if state.position.phase() != Phase::Idle || state.owed() != Owed::Nothing {
+        } else if state.position.phase() != Phase::Idle
+            || state.owed() != Owed::Nothing
+            || state.family.is_busy()
+        {
             Self::Running
-        } else if state.stopped_short() {
+        } else if state.stopped_short() || !state.family.paused.is_empty() {
             Self::Interrupted
         } else {
             Self::Idle

@@ -124,6 +124,10 @@ impl OpenTree {
         Ok(child)
     }
 
+    pub fn branches(&self) -> Member {
+        self.last_member.load(Ordering::Relaxed)
+    }
+
     pub fn close(&self, child: &Session) {
         let (_, member) = child.id().split();
         if let Some(open) = self.children.remove(&member).and_then(|(_, slot)| slot.get().cloned())

@@ -7,7 +7,7 @@ use dsh_actors::{
     Context, NoConfig, Plugin, Reply, Scope, Session,
     seams::{Credentials, Journal, JournalProvider, JournalSearch, SessionHits},
 };
-use dsh_events::{Event, Seq, SessionEvent, SessionId, SessionStart};
+use dsh_events::{Event, Member, Seq, SessionEvent, SessionId, SessionStart};
 use dsh_store::{Store, StoreError};
 use tokio::sync::OnceCell;
 
@@ -89,6 +89,10 @@ impl JournalProvider for Trees {
 
     fn branch(&mut self, parent: Session, inherit: bool) -> Reply<Result<Session>> {
         Reply::Now(self.tree_of(&parent).and_then(|tree| tree.branch(&parent, inherit)))
+    }
+
+    fn branches(&mut self, session: Session) -> Reply<Result<Member>> {
+        Reply::Now(self.tree_of(&session).map(|tree| tree.branches()))
     }
 
     fn close(&mut self, child: Session) -> Reply<Result<()>> {

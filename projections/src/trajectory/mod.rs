@@ -6,6 +6,7 @@ mod compaction;
 mod context;
 mod figures;
 mod files;
+mod subagents;
 mod tools;
 
 use std::collections::HashMap;
@@ -291,6 +292,7 @@ impl Projection for Trajectory {
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other if self.compaction(other) => {}
+            other if self.subagent_rows(other) => {}
             other => drop(self.row(
                 Tone::Quiet,
                 other.kind(),

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{Tone, Trajectory, describe, duration};
 
 /// Arguments that say what a call is about, best first.
-const SUBJECTS: [&str; 7] = ["command", "pattern", "file_path", "path", "url", "query", "name"];
+const SUBJECTS: &[&str] =
+    &["command", "pattern", "file_path", "path", "url", "query", "name", "description"];
 
 pub(super) struct SeenCall {
     name: String,

@@ -1,0 +1,129 @@
+//! Events about subagents. The parent's session records each one's life, and the child's what it is.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, CallId, Json, Member, Usage};
+
+/// In the parent, once the child's session holds its task. Until then the child does not exist.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SubagentStarted {
+    pub member: Member,
+    /// Starting a subagent with the same key again finds this one.
+    pub key: String,
+    pub label: String,
+    /// Who runs it, if not this harness's own loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    pub handover: Handover,
+}
+
+/// How a subagent's result reaches its parent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Handover {
+    /// As a message, which wakes the parent.
+    Message,
+    /// As the result of this open call; if the call is cut off, as a message.
+    Call(CallId),
+    /// To the plugin that waits for it. The model is told nothing.
+    #[default]
+    Plugin,
+}
+
+/// In the parent: a subagent that had settled has work again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SubagentResumed {
+    pub member: Member,
+    pub handover: Handover,
+}
+
+/// In the parent: the subagent, and all below it, have stopped working.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SubagentSettled {
+    pub member: Member,
+    pub status: SubagentStatus,
+    /// Its answer, or why there is none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// The answer of a completed subagent that was given a schema. It fits the schema.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Json>,
+    /// What it changed in its own copy of the workspace, in words for the parent's model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<String>,
+    /// All that it and its own subagents have used so far.
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SubagentStatus {
+    /// It has work, though it may be waiting for a slot or for a resume.
+    Running,
+    Completed,
+    Failed,
+    Stopped,
+    /// Its parent was cancelled. It goes on if the parent is resumed, and not if it is given new work.
+    Paused,
+}
+
+/// In the child: what it was made as.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SubagentDescriptor {
+    pub label: String,
+    /// A child of the root is at 1.
+    pub depth: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub persona: Option<String>,
+    /// Its own filter and those of its ancestors, in one.
+    pub tools: ToolFilter,
+    pub read_only: bool,
+    /// The JSON Schema that its answers must fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Json>,
+    /// The snapshot that its own copy of the workspace started as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<BlobId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolFilter {
+    /// Without it, every tool that is not denied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<String>,
+}
+
+impl ToolFilter {
+    pub fn admits(&self, tool: &str) -> bool {
+        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
+        self.allow.as_ref().is_none_or(names) && !names(&self.deny)
+    }
+
+    /// Admits what both admit.
+    pub fn within(mut self, outer: &Self) -> Self {
+        self.allow = self.allow.or_else(|| outer.allow.clone());
+        self.allow.iter_mut().for_each(|allow| allow.retain(|tool| outer.admits(tool)));
+        self.deny.extend(outer.deny.iter().cloned());
+        self
+    }
+}
+
+impl fmt::Display for SubagentStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Stopped => "stopped",
+            Self::Paused => "paused",
+        })
+    }
+}

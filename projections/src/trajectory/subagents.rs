@@ -1,0 +1,37 @@
+//! The rows of a subagent's life.
+
+use dsh_events::{Event, SubagentStatus};
+
+use super::{Tone, Trajectory, tokens_and_cost};
+
+impl Trajectory {
+    /// Whether the event is one of these.
+    pub(super) fn subagent_rows(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Branch(_) => (self.usage, self.turn_started) = Default::default(),
+            Event::SubagentDescriptor(made) => {
+                self.depth = 0;
+                let detail = format!("at depth {}: {}", made.depth, made.label);
+                self.row(Tone::Turn, "subagent", detail);
+            }
+            Event::SubagentStarted(started) => {
+                self.row(
+                    Tone::Call,
+                    format!("subagent {} started", started.member),
+                    &started.label,
+                );
+            }
+            Event::SubagentResumed(resumed) => {
+                self.row(Tone::Call, format!("subagent {} goes on", resumed.member), "");
+            }
+            Event::SubagentSettled(settled) => {
+                let failed = settled.status == SubagentStatus::Failed;
+                let tone = if failed { Tone::Failure } else { Tone::Output };
+                let label = format!("subagent {} {}", settled.member, settled.status);
+                self.row(tone, label, tokens_and_cost(&settled.usage.into()));
+            }
+            _ => return false,
+        }
+        true
+    }
+}
