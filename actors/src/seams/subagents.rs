@@ -24,7 +24,36 @@ seam! {
         fn send(parent: Session, child: Member, message: Message) -> Result<(), ToolError>;
         /// Stops a descendant and all below it. Returns whether it was running.
         fn stop(ancestor: Session, descendant: Member) -> Result<bool, ToolError>;
+        /// A session's children, each followed by its own if it is running.
+        fn list(parent: Session) -> Result<Vec<Descendant>, ToolError>;
     }
+}
+
+seam! {
+    /// Kinds of subagent that people have written down.
+    pub AgentDefinitions: AgentDefinitionsProvider = "agent-definitions" {
+        /// The error names those that there are.
+        fn find(session: Session, name: String) -> Result<AgentDefinition, ToolError>;
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentDefinition {
+    pub persona: Option<String>,
+    pub model: Option<String>,
+    pub tools: ToolFilter,
+    pub read_only: bool,
+    pub isolated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Descendant {
+    pub member: Member,
+    pub parent: Member,
+    pub label: String,
+    pub status: SubagentStatus,
+    /// It is running, but waits for a slot.
+    pub queued: bool,
 }
 
 /// What a child is to do, and as what. Whatever is left out is as the parent's.
