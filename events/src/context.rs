@@ -18,6 +18,8 @@ pub struct ContextFiles {
 pub enum ContextKind {
     Instructions,
     Skill,
+    /// The definition of a kind of subagent.
+    Agent,
     Memory,
     /// Named with `@` in what the user typed.
     Reference,
@@ -52,6 +54,7 @@ impl ContextKind {
         match self {
             Self::Instructions => "instructions",
             Self::Skill => "skill",
+            Self::Agent => "agent",
             Self::Memory => "memory",
             Self::Reference => "reference",
         }
