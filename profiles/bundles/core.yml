@@ -2,5 +2,7 @@
     - {id: journal, name: journal}
     - {id: blobs, name: blobs}
     - {id: tools, name: tools}
+    # Ahead of every hook that reads a session's permission, since it sets a subagent's.
+    - {id: subagents, name: subagents}
     - {id: system-prompt, name: system-prompt}
     - {id: agent-loop, name: agent-loop}

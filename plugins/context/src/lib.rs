@@ -2,6 +2,7 @@
 //!
 //! All of it is appended to the history before a request, and nothing told is ever edited.
 
+mod agents;
 mod commands;
 mod instructions;
 mod ledger;
@@ -23,6 +24,7 @@ pub fn plugins() -> Vec<Plugin> {
         references::plugin(),
         instructions::plugin(),
         skills::plugin(),
+        agents::plugin(),
         memory::plugin(),
         todo::plugin(),
         plan::plugin(),

@@ -36,7 +36,7 @@ impl Catalogue {
     pub async fn of(project: &Project<'_>, custom: &[String]) -> Result<Self> {
         let mut catalogue = Self::default();
         let mut searched = HashSet::new();
-        for Found { path: root, stat } in project.find(roots(project, custom)).await? {
+        for Found { path: root, stat } in project.find(roots(project, "skills", custom)).await? {
             let entries = match stat {
                 Ok(stat) if !searched.insert(stat.path.clone()) => continue,
                 Ok(_) => project.list(&root).await,
@@ -156,17 +156,17 @@ impl Skill {
     }
 }
 
-/// Of two skills with one name, the one in the earlier folder wins.
-fn roots(project: &Project, custom: &[String]) -> Vec<PathBuf> {
+/// The folders named `kind` to search. Of two files with one name, that in the earlier folder wins.
+pub fn roots(project: &Project, kind: &str, custom: &[String]) -> Vec<PathBuf> {
     let mut tops = vec![project.workspace(), project.root()];
     tops.dedup();
-    let within = |top: &Path, owner: &str| top.join(owner).join("skills");
+    let within = |top: &Path, owner: &str| top.join(owner).join(kind);
     let mut roots = Vec::new();
     for top in tops {
         roots.extend([".dsh", ".agents", ".claude"].map(|owner| within(top, owner)));
     }
     roots.extend(custom.iter().map(|folder| project.locate(project.root(), folder)));
-    roots.push(project.launch().home.join("skills"));
+    roots.push(project.launch().home.join(kind));
     if let Some(home) = &project.launch().user_home {
         roots.extend([".agents", ".claude"].map(|owner| within(home, owner)));
     }

@@ -48,7 +48,7 @@ pub fn slug(name: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-fn split(text: &str) -> Result<(Option<&str>, &str), Refusal> {
+pub fn split(text: &str) -> Result<(Option<&str>, &str), Refusal> {
     let is_fence = |line: &str| {
         let line = line.trim_end();
         line.len() >= 3 && line.bytes().all(|byte| byte == b'-')
@@ -79,10 +79,10 @@ fn opening(body: &str) -> String {
 }
 
 /// The outermost keys, each with all the text up to the next.
-struct Fields(Vec<(String, String)>);
+pub struct Fields(Vec<(String, String)>);
 
 impl Fields {
-    fn new(front: &str) -> Self {
+    pub fn new(front: &str) -> Self {
         let indent = |line: &str| line.len() - line.trim_start().len();
         let margin = front.lines().find(|line| !line.trim().is_empty()).map_or(0, indent);
         let is_key = |key: &str| {
@@ -106,7 +106,7 @@ impl Fields {
     }
 
     /// On one line, and empty if there is no such field.
-    fn text(&self, key: &str) -> String {
+    pub fn text(&self, key: &str) -> String {
         let value = self.0.iter().find(|(name, _)| name == key).map_or("", |(_, it)| it.trim());
         let (first, rest) = value.split_once('\n').unwrap_or((value, ""));
         let marker = first.split_whitespace().next().unwrap_or_default();
@@ -127,7 +127,7 @@ impl Fields {
     }
 
     /// A flag that cannot be read is not guessed at: it may be what keeps the model from deploying.
-    fn flag(&self, key: &str) -> Result<Option<bool>, Refusal> {
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, Refusal> {
         let value = self.text(&spelling(key)).to_lowercase();
         match value.split('#').next().unwrap_or_default().trim() {
             "" => Ok(None),

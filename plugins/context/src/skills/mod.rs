@@ -1,7 +1,7 @@
 //! The `skill` row: lists skills for the model, and loads one for the `skill` tool or for `/NAME`.
 
-mod catalogue;
-mod front_matter;
+pub mod catalogue;
+pub mod front_matter;
 
 use std::sync::Arc;
 

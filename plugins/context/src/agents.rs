@@ -1,0 +1,167 @@
+//! The `agent-definitions` row: kinds of subagent in Markdown files, listed for the model.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::Result;
+use dsh_actors::{
+    NoConfig, Plugin, Reply, Session,
+    hooks::StepInput,
+    seams::{AgentDefinition, AgentDefinitions, AgentDefinitionsProvider, FileKind},
+    tool::ToolError,
+};
+use dsh_events::{ContextKind, ToolFilter};
+use dsh_projections::{SessionState, glimpse};
+
+use crate::{
+    ledger::{self, Finding},
+    project::{Project, Projects, Refusal},
+    skills::{
+        catalogue::roots,
+        front_matter::{self, Fields, slug},
+    },
+    telling::{Teller, before_each_request, tagged, take_back},
+};
+
+const TOPIC: &str = "agents";
+const DESCRIPTION_CHARS: usize = 300;
+
+/// What other harnesses' files say for a model, and that names none here.
+const INHERITED_MODELS: [&str; 5] = ["", "inherit", "haiku", "sonnet", "opus"];
+
+pub fn plugin() -> Plugin {
+    Projects::needed_by(Plugin::new("agent-definitions", |_: NoConfig, context| {
+        let shelf = Arc::new(Shelf(Projects::new(context)?));
+        before_each_request(context, shelf.clone());
+        context.provide::<AgentDefinitions>(Box::new(Finder(shelf))).map(drop)
+    }))
+    .provides::<AgentDefinitions>()
+}
+
+struct Shelf(Projects);
+
+struct Written {
+    description: String,
+    definition: AgentDefinition,
+}
+
+/// Of two with one name, the one in the earlier folder wins.
+async fn read_all(project: &Project<'_>) -> Result<(BTreeMap<String, Written>, Vec<Finding>)> {
+    let (mut all, mut findings) = (BTreeMap::new(), Vec::new());
+    let mut folders = project.find(roots(project, "agents", &[])).await?;
+    folders.retain(|folder| folder.stat.as_ref().is_ok_and(|stat| stat.kind == FileKind::Folder));
+    for folder in folders {
+        let entries = project.list(&folder.path).await.unwrap_or_else(|why| {
+            findings.push(Finding::faulty(&project.shown(&folder.path), why));
+            Vec::new()
+        });
+        let paths = entries.iter().map(|entry| folder.path.join(&entry.path));
+        let is_markdown = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "md");
+        for file in project.find(paths.filter(is_markdown).collect()).await? {
+            let path = project.shown(&file.path);
+            let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
+            findings.push(
+                match project.read_markdown(&file).await.and_then(|it| parse(&stem, &it)) {
+                    Ok((name, _)) if name == "readme" => {
+                        Finding::passed_over(&path, "it is a README")
+                    }
+                    Ok((name, _)) if all.contains_key(&name) => {
+                        Finding::passed_over(&path, format!("the name {name} is taken"))
+                    }
+                    Ok((name, written)) => {
+                        all.insert(name, written);
+                        Finding::loaded(&path)
+                    }
+                    Err(why) => Finding::faulty(&path, why),
+                },
+            );
+        }
+    }
+    Ok((all, findings))
+}
+
+fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
+    let file = front_matter::parse(stem, text)?;
+    let fields = Fields::new(front_matter::split(text)?.0.unwrap_or_default());
+    let (model, allowed) = (fields.text("model"), fields.text("tools"));
+    let definition = AgentDefinition {
+        persona: Some(file.body).filter(|body| !body.is_empty()),
+        model: Some(model).filter(|model| !INHERITED_MODELS.contains(&&*model.to_lowercase())),
+        tools: ToolFilter {
+            allow: (!matches!(allowed.as_str(), "" | "*")).then(|| tool_names(&allowed)),
+            deny: tool_names(&fields.text("disallowedtools")),
+        },
+        read_only: fields.flag("read-only")?.unwrap_or_default(),
+        isolated: fields.flag("isolated")?.unwrap_or(fields.text("isolation") == "worktree"),
+    };
+    Ok((file.name, Written { description: file.description, definition }))
+}
+
+/// A list in any notation. `WebFetch` is `web_fetch`.
+fn tool_names(list: &str) -> Vec<String> {
+    let words = list.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+    let snake_case = |word: &str| {
+        if word.contains('_') {
+            return word.to_owned();
+        }
+        let (mut name, mut after_lower) = (String::new(), false);
+        for c in word.chars() {
+            name.extend((after_lower && c.is_uppercase()).then_some('_'));
+            name.extend(c.to_lowercase());
+            after_lower = c.is_lowercase();
+        }
+        name
+    };
+    words.filter(|word| !word.trim_matches('-').is_empty()).map(snake_case).collect()
+}
+
+/// Whether a file tool may have changed a definition, or the list has been compacted away.
+fn is_stale(state: &SessionState) -> bool {
+    let mut written = state.reach.recent.written.iter();
+    let is_listed = || state.context.files(ContextKind::Agent).any(|file| file.reason.is_none());
+    written.any(|path| path.parent().is_some_and(|folder| folder.ends_with("agents")))
+        || (state.history.context(TOPIC).is_none() && is_listed())
+}
+
+impl Teller for Shelf {
+    async fn tell(&self, StepInput { session, .. }: &mut StepInput) -> Result<()> {
+        let (project, unseen) = self.0.visit(session).await;
+        if !unseen && !session.read(is_stale) {
+            return Ok(());
+        }
+        let (all, findings) = read_all(&project).await?;
+        ledger::record_all(session, ContextKind::Agent, findings)?;
+        if all.is_empty() {
+            return take_back(session, TOPIC, "The agents that were listed are no longer defined.");
+        }
+        let line = |(name, it): (&String, &Written)| {
+            format!("- {name}: {}", glimpse(&it.description, DESCRIPTION_CHARS))
+        };
+        let list = all.iter().map(line).collect::<Vec<_>>().join("\n");
+        let list = tagged("available_agents", &[], &list);
+        let text = format!("The subagent tool takes one of these as its agent.\n{list}");
+        Ok(session.tell_context(TOPIC, text)?)
+    }
+}
+
+struct Finder(Arc<Shelf>);
+
+impl AgentDefinitionsProvider for Finder {
+    fn find(
+        &mut self,
+        session: Session,
+        name: String,
+    ) -> Reply<Result<AgentDefinition, ToolError>> {
+        let shelf = self.0.clone();
+        Reply::later(async move {
+            let (mut all, _) = read_all(&shelf.0.of(&session).await).await?;
+            all.remove(&slug(&name)).map(|written| written.definition).ok_or_else(|| {
+                let names: Vec<_> = all.into_keys().collect();
+                let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+                ToolError::new(
+                    "UNKNOWN_AGENT",
+                    format!("there is no agent {name:?}. Defined: {names}"),
+                )
+            })
+        })
+    }
+}

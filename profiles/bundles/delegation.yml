@@ -1,0 +1,4 @@
+- insert:
+    - { id: agent-definitions, name: agent-definitions }
+    - { id: tool-subagent, name: tool-subagent }
+    - { id: tool-subagent-control, name: tool-subagent-control }
