@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dsh_actors::SessionOptions;
 use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, SessionId};
 use dsh_projections::SessionState;
@@ -13,7 +13,7 @@ use dsh_snapshots::{Archive, ForkSurvey, Timeline};
 use dsh_store::Reader;
 
 use crate::{
-    args::{AgentFlags, EventRef},
+    args::{AgentFlags, EventRef, Usage},
     shell::Shell,
     warn,
 };
@@ -78,7 +78,11 @@ impl ForkPoint<'_> {
     ) -> Result<Vec<Event>> {
         let (&Self { archive, timeline, at, .. }, old) = (self, &state.settings.workspace);
         // A bad option is found before a folder is made.
-        options.changes(state)?;
+        let changes = options.changes(state)?;
+        ensure!(
+            state.family.parent.is_none() || !changes.iter().any(|it| matches!(it, Event::Permission(_))),
+            Usage("a subagent has its parent's permission; give that option to \"dsh resume\" instead".into())
+        );
         let mut notes = Vec::new();
         if let Some(into) = into {
             let workspace;

@@ -2,9 +2,9 @@
 
 use std::io::{IsTerminal, Read, stdin};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::new_id;
-use dsh_events::SessionId;
+use dsh_events::{ROOT, SessionId};
 use dsh_headless::{Config, Job};
 
 use crate::{
@@ -55,6 +55,15 @@ impl RunFlags {
         session: Option<SessionId>,
         task: Option<String>,
     ) -> Result<u8> {
+        // A subagent runs only under its parent, so it is the whole tree that goes on.
+        let session = match session.as_ref().map(|id| (id, id.split())) {
+            Some((id, (root, member))) if member != ROOT && task.is_some() => {
+                bail!(Usage(format!(
+                    "{id} is a subagent, and only its parent talks to it; tell the root: dsh resume {root} MESSAGE"
+                )))
+            }
+            split => split.map(|(_, (root, _))| root),
+        };
         let composition = shell.compose("headless")?;
         let job = Job {
             create: session.is_none(),

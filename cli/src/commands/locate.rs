@@ -21,7 +21,7 @@ impl EventRef {
             }
             Self::TurnEnd(turn) => {
                 let (mut found, mut ended) = (None, 0);
-                let scanned = reader.scan(0..Seq::MAX, |seq, record| {
+                let scanned = reader.scan(reader.start()..Seq::MAX, |seq, record| {
                     let record = Record::decode(record)?;
                     if record.kind == "turn/end"
                         && let Event::TurnEnd(end) = record.parse()?.event

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use dsh_actors::Session;
-use dsh_events::{Block, Event, TurnEndReason};
+use dsh_events::{Block, Event, Member, ROOT, TurnEndReason};
 use serde_json::{Value, json};
 
 /// Of any string but the final answer. `dsh replay --json` has them whole.
@@ -50,6 +50,25 @@ pub fn event(event: &Event) -> io::Result<()> {
             let (message, status) = (&result.message, if result.message.is_error { "error" } else { "completed" });
             print(json!({"type": "tool_result", "callId": message.tool_call_id, "status": status, "result": cap(&message.text())}))
         }
-        _ => Ok(()),
+        other => subagent(ROOT, other),
     }
+}
+
+/// Of what a subagent does, only the starts and ends of its own subagents are printed.
+pub fn subagent(parent: Member, event: &Event) -> io::Result<()> {
+    let (member, status, mut line) = match event {
+        Event::SubagentStarted(started) => {
+            (started.member, "started".into(), json!({"label": started.label}))
+        }
+        Event::SubagentResumed(resumed) => (resumed.member, "resumed".into(), json!({})),
+        Event::SubagentSettled(end) => (
+            end.member,
+            end.status.to_string(),
+            json!({"text": cap(&end.text), "usage": end.usage}),
+        ),
+        _ => return Ok(()),
+    };
+    line["type"] = "subagent".into();
+    (line["agent"], line["parent"], line["status"]) = (member.into(), parent.into(), status.into());
+    print(line)
 }

@@ -1,12 +1,13 @@
 //! What a run shows on stderr: on a terminal, all that it does as it does it; elsewhere, only warnings.
 
 use std::{
+    collections::HashSet,
     io::{IsTerminal, Write, stderr},
     time::Duration,
 };
 
-use dsh_events::{Event, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
-use dsh_projections::{Projection, SessionState, Tone, Trajectory, printable};
+use dsh_events::{Event, Member, ROOT, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
+use dsh_projections::{Projection, Row, SessionState, Tone, Trajectory, printable};
 use tokio::time::{Instant, sleep_until};
 use unicode_width::UnicodeWidthChar;
 
@@ -24,6 +25,12 @@ pub struct Progress {
     /// What the last line, which is redrawn in place, is about.
     status: Option<Status>,
     drawn: Instant,
+    /// Whether the last line holds the status now.
+    status_shown: bool,
+    /// The requests that the user may be answering. While there is any, the screen is theirs.
+    prompts: HashSet<(Member, String)>,
+    /// What waits for the screen.
+    held: String,
 }
 
 enum Status {
@@ -44,6 +51,9 @@ impl Progress {
             painter,
             status: None,
             drawn: Instant::now(),
+            status_shown: false,
+            prompts: HashSet::new(),
+            held: String::new(),
         }
     }
 
@@ -51,7 +61,8 @@ impl Progress {
         if !self.terminal && !matches!(event.event, Event::Notice(_) | Event::LlmRetry(_)) {
             return;
         }
-        let mut out = String::from(if self.status.is_some() { "\r\x1b[K" } else { "" });
+        self.track_prompts(ROOT, &event.event);
+        let mut out = String::new();
         self.trajectory.apply(event);
         // The answer, or the reason that there is none, is printed when the run ends.
         let is_printed_later = matches!(&event.event, Event::TurnEnd(TurnEnd { reason, .. }) if *reason != TurnEndReason::Completed)
@@ -72,18 +83,57 @@ impl Progress {
         self.draw(out);
     }
 
+    /// Of a subagent: its warnings, and on a terminal a line for each call.
+    pub fn show_below(&mut self, member: Member, event: &SessionEvent) {
+        let wanted = match event.event {
+            Event::Notice(_) | Event::LlmRetry(_) => true,
+            Event::ToolStart(_) | Event::SubagentStarted(_) | Event::SubagentSettled(_) => {
+                self.terminal
+            }
+            _ => false,
+        };
+        let mut out = String::new();
+        for mut row in Trajectory::fold(wanted.then_some(event)).take_rows() {
+            if row.tone == Tone::Call && !row.body.is_empty() {
+                row.detail = std::mem::take(&mut row.body);
+            }
+            out += &self.painter.paint(&Row { label: format!("[{member}] {}", row.label), ..row });
+        }
+        if self.track_prompts(member, &event.event) || wanted {
+            self.draw(out);
+        }
+    }
+
+    /// Returns whether the event opens or closes one.
+    fn track_prompts(&mut self, member: Member, event: &Event) -> bool {
+        match event {
+            _ if !self.terminal => false,
+            Event::ApprovalAsked(asked) => self.prompts.insert((member, asked.id.clone())),
+            Event::QuestionAsked(asked) => self.prompts.insert((member, asked.call_id.to_string())),
+            Event::ApprovalDecided(decided) => self.prompts.remove(&(member, decided.id.clone())),
+            Event::ToolResult(result) => (result.message.tool_call_id.iter())
+                .any(|call| self.prompts.remove(&(member, call.to_string()))),
+            _ => false,
+        }
+    }
+
     /// Waits until a count of seconds is due to change, and redraws it.
     pub async fn tick(&mut self) {
         if !matches!(self.status, Some(Status::Waiting(_) | Status::BackingOff(_))) {
             return std::future::pending().await;
         }
         sleep_until(self.drawn + SECOND).await;
-        self.draw("\r\x1b[K".into());
+        self.draw(String::new());
     }
 
-    fn draw(&mut self, mut out: String) {
+    fn draw(&mut self, rows: String) {
         self.drawn = Instant::now();
-        let line = match &self.status {
+        self.held += &rows;
+        let mut out = String::from(if self.status_shown { "\r\x1b[K" } else { "" });
+        if self.prompts.is_empty() {
+            out += &std::mem::take(&mut self.held);
+        }
+        let line = match self.status.as_ref().filter(|_| self.prompts.is_empty()) {
             None => String::new(),
             Some(Status::Waiting(since)) => {
                 format!("waiting for the model, {} s", since.elapsed().as_secs())
@@ -95,7 +145,8 @@ impl Progress {
                 printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
             }
         };
-        if !line.is_empty() {
+        self.status_shown = !line.is_empty();
+        if self.status_shown {
             out += &self.painter.dim(last_columns(&line));
         }
         stderr().write_all(out.as_bytes()).ok();
@@ -104,9 +155,9 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.status.take().is_some() {
-            self.draw("\r\x1b[K".into());
-        }
+        self.status = None;
+        self.prompts.clear();
+        self.draw(String::new());
     }
 }
 

@@ -12,7 +12,8 @@ use dsh_actors::{
     seams::{Agents, Commands, Delivery, Journal},
 };
 use dsh_events::{
-    CommandDone, CommandEnd, Message, MessageId, SessionEvent, SessionId, Step, TurnEndReason,
+    CommandDone, CommandEnd, Member, Message, MessageId, SessionEvent, SessionId, Step,
+    TurnEndReason,
 };
 use dsh_projections::{Owed, SessionState, printable};
 use futures_util::{FutureExt, StreamExt};
@@ -20,7 +21,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{json, progress::Progress};
+use crate::{json, progress::Progress, subagents};
 
 const INTERRUPTED: u8 = 130;
 const TERMINATED: u8 = 143;
@@ -90,6 +91,7 @@ impl Run {
         let (mut seen, mut progress) = (end(), session.read(Progress::new));
         let began_at = session.read(|state| state.position.at());
         let mut events = pin!(session.follow(seen));
+        let mut below = pin!(subagents::follow_all(&self.scope));
         if self.job.json {
             json::session(&session)?;
         }
@@ -110,8 +112,12 @@ impl Run {
                 _ = terminations.recv() => return Ok(TERMINATED),
                 done = &mut work => break done?,
                 Some(event) = events.next() => seen = self.show(&*event?, &mut progress)?,
+                Some((member, event)) = below.next() => self.show_below(member, &event, &mut progress)?,
                 () = progress.tick() => {}
             }
+        }
+        while let Some(Some((member, event))) = below.next().now_or_never() {
+            self.show_below(member, &event, &mut progress)?;
         }
         while seen < end()
             && let Some(event) = events.next().await
@@ -143,7 +149,7 @@ impl Run {
         let (workspace, owed) = session.read(|state| {
             (
                 state.settings.workspace.clone(),
-                state.owed() != Owed::Nothing || state.stopped_short(),
+                state.owed() != Owed::Nothing || state.stopped_short() || state.family.is_busy(),
             )
         });
         ensure!(
@@ -192,6 +198,19 @@ impl Run {
         }
         progress.show(event);
         Ok(event.seq + 1)
+    }
+
+    fn show_below(
+        &self,
+        member: Member,
+        event: &SessionEvent,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        if self.job.json {
+            json::subagent(member, &event.event)?;
+        }
+        progress.show_below(member, event);
+        Ok(())
     }
 
     /// How the run ended, and what it prints.

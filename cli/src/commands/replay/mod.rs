@@ -1,5 +1,6 @@
 //! `dsh replay`. It reads as a secondary, so it works on a live session and changes nothing.
 
+mod family;
 pub mod file;
 mod patches;
 mod request;
@@ -19,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Replay {
-    /// The session [default: this folder's newest]
+    /// The session, or SESSION.N for one of its subagents [default: this folder's newest]
     session: Option<String>,
     /// Print each event as a line of JSON
     #[arg(long)]
@@ -62,7 +63,8 @@ impl Replay {
         } else if self.verify {
             verify::verify(&tree, &reader)?;
         } else {
-            let from = self.from.map_or(Ok(0), |event| event.locate(&reader))?;
+            // What a subagent shares with its parent is shown there.
+            let from = self.from.map_or(Ok(reader.start()), |event| event.locate(&reader))?;
             let end =
                 self.to.map_or(Ok(u64::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
             ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));

@@ -12,7 +12,7 @@ use dsh_headless::Painter;
 use dsh_projections::{Projection, Row, Trajectory};
 use dsh_store::{Holder, Reader, Tree};
 
-use super::{Replay, patches::Patches};
+use super::{Replay, family, patches::Patches};
 use crate::shell::Shell;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -31,11 +31,13 @@ pub fn show(
     };
     let (mut trajectory, mut patches) =
         (Trajectory::default(), Patches::new(shell, flags.detail()));
+    let mut standing = family::Standing::of(reader)?;
     loop {
         // Asked before catching up, so that the writer's last events are not missed.
-        let more_may_come = flags.follow && tree.holder() == Holder::Live;
+        let mut more_may_come = flags.follow && tree.holder() == Holder::Live;
         if flags.follow {
             reader.catch_up()?;
+            more_may_come &= !standing.as_mut().map_or(Ok(false), |it| it.has_settled())?;
         }
         dsh_journal::scan(reader, range.clone(), |event, _| {
             range.start = event.seq + 1;
@@ -48,6 +50,9 @@ pub fn show(
         })?;
         if !more_may_come {
             paint(&mut out, [trajectory.finish(), patches.finish()].concat())?;
+            if !flags.json && flags.to.is_none() {
+                paint(&mut out, family::rows(tree, reader)?)?;
+            }
             return Ok(out.flush()?);
         }
         out.flush()?;

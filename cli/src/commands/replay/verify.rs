@@ -3,12 +3,19 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
-use dsh_events::Seq;
+use dsh_events::{ROOT, Seq};
 use dsh_projections::SessionState;
 use dsh_store::{Reader, Tree};
 
+/// A root is checked with all its subagents.
 pub fn verify(tree: &Tree, reader: &Reader) -> Result<()> {
-    let (id, mut state, mut requests) = (tree.id(), SessionState::default(), 0);
+    verify_one(tree, reader)?;
+    let last = if reader.member() == ROOT { reader.last_member()? } else { ROOT };
+    (ROOT + 1..=last).try_for_each(|member| verify_one(tree, &reader.relative(member)?))
+}
+
+fn verify_one(tree: &Tree, reader: &Reader) -> Result<()> {
+    let (id, mut state, mut requests) = (reader.id(), SessionState::default(), 0);
     dsh_journal::fold(reader, &mut state, Seq::MAX, |event, _, state| {
         if let Some((request, recorded)) = state.sent(&event.event) {
             let rebuilt = request.hash();

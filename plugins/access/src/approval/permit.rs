@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use dsh_actors::{
     Session, new_id,
-    seams::{Policy, Verdict},
+    seams::{Journal, Policy, Verdict},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::*;
@@ -99,15 +99,32 @@ impl Gate {
                 Err(ToolError::new("APPROVAL_REJECTED", message))
             }
             (Verdict::Once, _) | (_, None) => open.close(Decision::AllowedOnce, None),
-            (Verdict::ForSession, allowance) => open.close(Decision::AllowedForSession, allowance),
+            (Verdict::ForSession, Some(allowance)) => self.allow_for_tree(open, allowance).await,
             (Verdict::Always, Some(allowance)) => match self.saved.add(&allowance).await {
                 Ok(()) => open.close(Decision::AllowedAlways, Some(allowance)),
                 Err(error) => {
                     session.notify(format!("{error:#}; it holds for this session only"))?;
-                    open.close(Decision::AllowedForSession, Some(allowance))
+                    self.allow_for_tree(open, allowance).await
                 }
             },
         }
+    }
+
+    /// The session that the user knows as theirs. It keeps the allowances of its whole tree.
+    async fn root_of(&self, session: &Session) -> Result<Session, ToolError> {
+        match (session.id().split(), self.scope.lookup::<Journal>()) {
+            ((root, member), Some(journal)) if member != ROOT => Ok(journal.open(root).await?),
+            _ => Ok(session.clone()),
+        }
+    }
+
+    async fn allow_for_tree(&self, open: Open<'_>, allowance: Allowance) -> Result<(), ToolError> {
+        let root = self.root_of(open.session).await?;
+        if root.id() != open.session.id() {
+            let copy = Open { session: &root, id: open.id.clone() };
+            copy.close(Decision::AllowedForSession, Some(allowance.clone()))?;
+        }
+        open.close(Decision::AllowedForSession, Some(allowance))
     }
 
     /// The allowance that covers this request, if one does.
@@ -122,7 +139,7 @@ impl Gate {
         }
         let (saved, problem) = self.saved.load().await;
         problem.map(|problem| session.notify(problem)).transpose()?;
-        let given = session.read(|state| state.approvals.for_session.clone());
+        let given = self.root_of(session).await?.read(|state| state.approvals.for_session.clone());
         let mut all = given.into_iter().chain(saved);
         Ok(all.find(|allowance| rule::covers(allowance, asked, &policy.workspace)))
     }

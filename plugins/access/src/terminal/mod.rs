@@ -47,19 +47,19 @@ async fn converse<T>(
 impl Person for Terminal {
     fn approve<'a>(
         &'a self,
-        _: &'a Session,
+        session: &'a Session,
         asked: &'a ApprovalAsked,
     ) -> BoxFuture<'a, Option<Verdict>> {
         Box::pin(async move {
             let _floor = self.floor.lock().await;
-            converse(&wording::approval(asked), "Allow? ", |line| wording::verdict(asked, line))
-                .await
+            let request = wording::asker(session) + &wording::approval(asked);
+            converse(&request, "Allow? ", |line| wording::verdict(asked, line)).await
         })
     }
 
     fn answer<'a>(
         &'a self,
-        _: &'a Session,
+        session: &'a Session,
         asked: &'a QuestionAsked,
     ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>> {
         Box::pin(async move {
@@ -67,7 +67,8 @@ impl Person for Terminal {
             let mut answers = Vec::new();
             for question in &asked.questions {
                 let understand = |line: &str| wording::answer(question, line);
-                answers.push(converse(&wording::question(question), "Answer: ", understand).await?);
+                let request = wording::asker(session) + &wording::question(question);
+                answers.push(converse(&request, "Answer: ", understand).await?);
             }
             Some(answers)
         })

@@ -1,8 +1,19 @@
 //! What the terminal shows for a request, and what a typed line means.
 
-use dsh_actors::seams::Verdict;
+use dsh_actors::{Session, seams::Verdict};
 use dsh_events::{ApprovalAsked, Question, QuestionAnswer, Subject};
 use dsh_projections::printable;
+
+/// Empty for the user's own session.
+pub fn asker(session: &Session) -> String {
+    match session.id().split().1 {
+        dsh_events::ROOT => String::new(),
+        member => {
+            let label = session.read(|state| one_line(&state.family.descriptor.label));
+            format!("\nFrom subagent {member} ({label}):")
+        }
+    }
+}
 
 pub fn approval(asked: &ApprovalAsked) -> String {
     let mut text = format!("\n{} asks for {}\n", one_line(&asked.tool_name), asked.wanted);

@@ -1,0 +1,55 @@
+//! The events of every subagent, from when it is loaded until it has stopped.
+
+use std::{collections::HashMap, future::ready, sync::Arc};
+
+use dsh_actors::{
+    Scope, Session,
+    hooks::{SubagentStart, SubagentStop},
+};
+use dsh_events::{Member, Seq, SessionEvent, SessionId};
+use futures_util::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+
+type Heard = (Member, Arc<SessionEvent>);
+
+pub fn follow_all(scope: &Scope) -> impl Stream<Item = Heard> + use<> {
+    let (started, mut children) = mpsc::unbounded_channel();
+    let ends = Arc::new(Mutex::new(HashMap::<SessionId, watch::Sender<Seq>>::new()));
+    let own = ends.clone();
+    scope.on(SubagentStart, move |child| {
+        let (end, ended) = watch::channel(Seq::MAX);
+        own.lock().insert(child.id().clone(), end);
+        started.send(follow(&child, ended)).ok();
+        ready(Ok(()))
+    });
+    scope.on(SubagentStop, move |child| {
+        ends.lock().remove(child.id()).map(|end| end.send_replace(next_seq(&child)));
+        ready(Ok(()))
+    });
+    stream::poll_fn(move |cx| children.poll_recv(cx)).flatten_unordered(None)
+}
+
+fn next_seq(session: &Session) -> Seq {
+    session.read(|state| state.position.next_seq())
+}
+
+fn follow(child: &Session, mut end: watch::Receiver<Seq>) -> BoxStream<'static, Heard> {
+    let (member, mut next) = (child.id().split().1, next_seq(child));
+    let mut events = child.follow(next).boxed();
+    Box::pin(async_stream::stream! {
+        loop {
+            let ended = async { end.wait_for(|end| *end <= next).await.is_ok() };
+            let event = tokio::select! {
+                true = ended => break,
+                event = events.next() => event,
+            };
+            let Some(Ok(event)) = event else { break };
+            next = event.seq + 1;
+            yield (member, event);
+        }
+    })
+}
