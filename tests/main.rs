@@ -11,4 +11,5 @@ mod models;
 mod sandbox;
 mod shell;
 mod snapshots;
+mod subagents;
 pub mod support;

@@ -1,0 +1,47 @@
+//! Named agents in Markdown files.
+
+use super::*;
+
+const REVIEWER: &str = "---\nname: Code Reviewer\ndescription: Finds faults: all of them\n\
+    tools: Read, Bash, TodoWrite\nmodel: deepseek-v4-pro\nread-only: true\n---\nYou review code, à fond.\n";
+
+#[test]
+fn a_definition_gives_its_persona_model_tools_and_bounds_however_it_was_saved() {
+    let as_list =
+        REVIEWER.replace(" Read, Bash, TodoWrite", "\n  - read\n  - bash\n  - todo_write");
+    let from_windows = format!("\u{feff}{}", REVIEWER.replace('\n', "\r\n"));
+    for (path, text) in [
+        (".dsh/agents/r.md", REVIEWER),
+        (".claude/agents/my reviewer.md", &from_windows),
+        ("../user/.dsh/agents/r.md", &as_list),
+    ] {
+        let world = World::new();
+        world.write(path, text);
+        let model = delegating(
+            [child_with("a", json!({"agent": "code-reviewer"}))],
+            |_, request| match acts(request) {
+                0 => bash("touch made"),
+                _ => Reply::say("done"),
+            },
+        );
+        world.run(&model, &RUN).ok();
+        assert!(
+            model.requests()[0].user_said("- code-reviewer: Finds faults: all of them"),
+            "{path}"
+        );
+        let request = last_of(&model, "a");
+        assert!(request.user_said("You review code, à fond.") && !world.exists("made"));
+        assert_eq!(request.tools(), ["bash", "read", "todo_write"]);
+        assert_eq!(request.json["model"], "deepseek-v4-pro");
+    }
+}
+
+#[test]
+fn a_faulty_definition_is_named_and_not_used() {
+    let world = World::new();
+    world.write(".dsh/agents/good.md", "Answer briefly.");
+    world.write(".dsh/agents/bad.md", "---\nread-only: mostly\n---\nLook around.");
+    let model = delegating([child_with("a", json!({"agent": "bad"}))], answering);
+    world.run(&model, &RUN).fails(0, &["bad.md", "true or false"]);
+    assert!(last_of(&model, "root").results()[0].ends_with("no agent \"bad\". Defined: good"));
+}
