@@ -1,6 +1,6 @@
 //! Events about subagents. The parent's session records each one's life, and the child's what it is.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,9 @@ pub struct SubagentDescriptor {
     /// The snapshot that its own copy of the workspace started as.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy_of: Option<BlobId>,
+    /// The workspaces that its own is a copy of, at any remove. It may not change them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub originals: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

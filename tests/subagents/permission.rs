@@ -112,3 +112,22 @@ fn a_child_may_have_another_model_but_not_another_provider() {
     assert!(request.json["model"] == "deepseek-v4-pro" && request.user_said("Be a pirate."));
     assert!(last_of(&model, "root").results()[1].contains("may not use openai/gpt-5"));
 }
+
+#[test]
+fn a_copy_of_the_workspace_is_no_way_round_the_parents_rules() {
+    let world = World::under(&std::env::temp_dir());
+    let escape = format!("touch here; touch {}/escaped", world.workspace.display());
+    let model = delegating([child_with("a", json!({"isolated": true}))], move |_, request| {
+        match acts(request) {
+            0 => bash(&escape),
+            _ => Reply::say("done"),
+        }
+    });
+    world.run(&model, &RUN).ok();
+    assert!(last_of(&model, "root").results()[0].contains("b/here") && !world.exists("escaped"));
+
+    world.write("private/notes", "secret");
+    world.patch("- {id: sandbox, config: {hidden: [private]}}");
+    world.run(&model, &RUN).ok();
+    assert!(last_of(&model, "root").results()[0].contains("private, which the sandbox hides"));
+}

@@ -99,10 +99,12 @@ impl Nursery {
             read_only: definition.read_only,
             schema: task.schema.as_ref().map(Json::new).transpose()?,
             copy_of: None,
+            originals: above.originals,
         };
 
         let child = self.journal.branch(parent.clone(), task.fork).await?;
         if let Some(copy) = copy {
+            descriptor.originals.push(parent.read(|state| state.settings.workspace.clone()));
             descriptor.copy_of = Some(copy::move_into(&self.scope, &child, copy).await?);
         } else if child.read(|state| state.settings.cwd != cwd) {
             child.append(Event::WorkingDirectory(DirectoryChange { cwd }))?;

@@ -1,9 +1,9 @@
 //! A child's own copy of the workspace, and the diff that it hands back.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Scope, Session, new_id,
-    seams::{Fs, Sandbox, Snapshots, WorkspaceCopy},
+    seams::{Fs, PathAccess, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, DirectoryChange, Event};
 
@@ -29,6 +29,15 @@ fn sandbox(scope: &Scope) -> Result<Sandbox> {
 /// It lies in the parent's spill folder, which the parent can read and no command of its can change.
 pub async fn make(scope: &Scope, parent: &Session) -> Result<WorkspaceCopy> {
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
+    // The sandbox's rules go by path, so they would not hide it in the copy.
+    let mut inside = policy.rules.iter().filter(|rule| rule.path.starts_with(&policy.workspace));
+    if let Some(hidden) = inside.find(|rule| rule.access == PathAccess::Hide && rule.path.exists())
+    {
+        bail!(
+            "the workspace cannot be copied, as it holds {}, which the sandbox hides",
+            hidden.path.display()
+        );
+    }
     let folder = policy.spill.join(format!("{FOLDER_PREFIX}{}", new_id()));
     snapshots(scope)?.copy(parent.clone(), folder).await.context("cannot copy the workspace")
 }

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::rules;
 
 /// Paths are absolute, start with `~`, or are relative to the workspace.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// The mode of a session that has not been given one.
@@ -120,7 +120,11 @@ impl Policies {
         if let Some(policy) = self.made.get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }
-        let policy = make(&key.0, mode, network, &self.launch, &self.config).map(Arc::new);
+        // They may lie where anyone can write, such as in a temporary folder.
+        let originals = session.read(|state| state.family.descriptor.originals.clone());
+        let mut config = Config::clone(&self.config);
+        config.readable.extend(originals.iter().map(|path| path.to_string_lossy().into()));
+        let policy = make(&key.0, mode, network, &self.launch, &config).map(Arc::new);
         Reply::Now(policy.inspect(|policy| drop(self.made.insert(key, policy.clone()))))
     }
 }
