@@ -69,10 +69,15 @@ class Run:
     def say(self, text: str) -> None:
         self.send({"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn")
 
-    def read(self, n: int) -> None:
+    def step(self, n: int) -> float:
+        """Has it read another file."""
         block = {"type": "tool_use", "id": f"call_{n}", "name": "read", "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"file_path": f"f{n}"})}
         self.send(block, delta, "tool_use")
+        waited = self.next_step()
+        if f"mark-{n}.".encode() not in self.body:
+            raise SystemExit(f"step {n} did not read its file")
+        return waited
 
     def send(self, block: dict[str, Any], delta: dict[str, Any], stop: str) -> None:
         reply = answer(block, delta, stop, len(self.body))
@@ -130,39 +135,35 @@ class User:
         return sum(file.stat().st_size for file in self.home.glob("journals/*/db/*"))
 
 
-def work(user: User, steps: int) -> dict[str, float]:
-    """Reads another file at each step, is killed at the last, and is resumed."""
-    user.home.mkdir()
+def measure(users: list[User]) -> dict[str, list[float]]:
+    """Each figure for the short run and the long. They take turns, so other load falls on both."""
     patch = [{"id": "llm-deepseek", "config": {"contextWindow": WINDOW}}]
-    (user.home / "cordis.patch.yml").write_text(json.dumps(patch))
-    times: list[float] = []
-    early: dict[str, float] = {}
-    with user.start("headless", "Read the files") as run:
-        run.next_step()
-        for n in range(steps):
-            run.read(n)
-            times.append(run.next_step())
-            if f"mark-{n}.".encode() not in run.body:
-                raise SystemExit(f"step {n} did not read its file")
-            if len(times) == SHORT:
-                early = step_figures(times, run)
-        late = step_figures(times, run)
-    print(f"{steps} steps made {run.summaries} summaries")
-    crashed = statistics.median(user.resume_ms() for _ in range(RESUMES))
-    user.resume_ms("Go on")
-    stored = user.journal_bytes() / steps
-    closed = statistics.median(user.resume_ms("Go on") for _ in range(RESUMES))
-    figures = {"journal per step, bytes": stored, "resume, ms": closed}
-    figures["resume after kill -9, ms"] = crashed
-    return figures | late | {f"early {name}": value for name, value in early.items()}
+    for user in users:
+        user.home.mkdir()
+        (user.home / "cordis.patch.yml").write_text(json.dumps(patch))
+    lengths, task = (SHORT, LONG), ("headless", "Read the files")
+    with users[0].start(*task) as short, users[1].start(*task) as long:
+        runs = list(zip((short, long), lengths))
+        for run, steps in runs:
+            run.next_step()
+            for n in range(steps - SAMPLE):
+                run.step(n)
+        turns = [[run.step(steps - SAMPLE + n) for run, steps in runs] for n in range(SAMPLE)]
+        figures = {
+            "median step, ms": [statistics.median(times) for times in zip(*turns)],
+            "mean step, ms": [statistics.mean(times) for times in zip(*turns)],
+            "peak memory, MiB": [short.peak_mib(), long.peak_mib()],
+        }
+    print(f"{short.summaries} and {long.summaries} summaries")
 
+    def resumes(*message: str) -> list[float]:
+        rounds = [[user.resume_ms(*message) for user in users] for _ in range(RESUMES)]
+        return [statistics.median(times) for times in zip(*rounds)]
 
-def step_figures(times: list[float], run: Run) -> dict[str, float]:
-    return {
-        "median step, ms": statistics.median(times[-SAMPLE:]),
-        "mean step, ms": statistics.mean(times[-SAMPLE:]),
-        "peak memory, MiB": run.peak_mib(),
-    }
+    figures["resume after kill -9, ms"] = resumes()
+    figures["resume, ms"] = resumes("Go on")
+    figures["journal per step, bytes"] = [u.journal_bytes() / n for u, n in zip(users, lengths)]
+    return figures
 
 
 def main() -> None:
@@ -177,14 +178,13 @@ def main() -> None:
             (workspace / f"f{n}").write_text(f"mark-{n}.\n" + "\n".join(lines) + "\n")
         # Or writing these files back would slow the first steps' syncs.
         os.sync()
-        short, long = (work(User(dsh, Path(folder, str(n)), workspace), n) for n in (SHORT, LONG))
+        figures = measure([User(dsh, Path(folder, name), workspace) for name in ("short", "long")])
     print(f"{'':26}{SHORT:>10}{LONG:>10}   ratio  limit")
     missed = False
-    for name in (name for name in long if not name.startswith("early")):
-        before, limit = long.get(f"early {name}", short[name]), 2 if "resume" in name else 1.2
-        ratio = long[name] / before
+    for name, (short, long) in figures.items():
+        ratio, limit = long / short, 2 if "resume" in name else 1.2
         missed |= ratio > limit
-        print(f"{name:26}{before:10.2f}{long[name]:10.2f}{ratio:8.2f}{limit:7.1f}")
+        print(f"{name:26}{short:10.2f}{long:10.2f}{ratio:8.2f}{limit:7.1f}")
     raise SystemExit(missed)
 
 
