@@ -1,2 +1,15 @@
 # Everything but a front end. Hooks, tools and prompt sections come in the order of their rows.
-bundles: [core, access, llm, sandbox, shell, workspace, fetch, context, delegation, snapshots, compaction, rehearsal]
+bundles:
+  - core
+  - autonomy
+  - access
+  - llm
+  - sandbox
+  - shell
+  - workspace
+  - fetch
+  - context
+  - delegation
+  - snapshots
+  - compaction
+  - rehearsal

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod access;
+mod autonomy;
 mod compaction;
 mod context;
 mod core;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use dsh_events::{DirectoryChange, Event, ModelSelection, Permission, SandboxMode};
+use dsh_events::{DirectoryChange, Event, Limits, ModelSelection, Permission, SandboxMode};
 use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ pub struct SessionOptions {
     pub allow_network: Option<bool>,
     /// Where the workspace is now.
     pub cwd: Option<PathBuf>,
+    pub limits: Limits,
 }
 
 impl SessionOptions {
@@ -60,6 +61,9 @@ impl SessionOptions {
         };
         events
             .extend((permission != Permission::default()).then_some(Event::Permission(permission)));
+        if self.limits.or(state.account.limits) != state.account.limits {
+            events.push(Event::BudgetLimits(self.limits));
+        }
         Ok(events)
     }
 

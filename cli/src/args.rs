@@ -58,6 +58,8 @@ pub struct AgentFlags {
     /// The workspace, if it is not this folder or has moved
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    #[command(flatten)]
+    budget: crate::limits::BudgetFlags,
 }
 
 fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
@@ -79,6 +81,7 @@ impl AgentFlags {
             effort: self.effort.map(|effort| effort.to_string()),
             permission: self.permission,
             allow_network: self.allow_network,
+            limits: self.budget.into(),
             cwd: self.cwd.map(resolve).transpose()?,
         })
     }

@@ -6,6 +6,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
     [
         dsh_access::plugins(),
         dsh_agent::plugins(),
+        dsh_autonomy::plugins(),
         dsh_compaction::plugins(),
         dsh_context::plugins(),
         dsh_delegation::plugins(),

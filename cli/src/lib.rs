@@ -4,6 +4,7 @@ mod args;
 mod catalogue;
 mod commands;
 mod errand;
+mod limits;
 mod profile;
 mod shell;
 

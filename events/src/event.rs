@@ -94,6 +94,11 @@ events! {
     "compaction/summary" => Summary(Summary),
     "compaction/end" => CompactionEnd(CompactionEnd),
 
+    "goal/change" => GoalChange(GoalChange),
+    "schedule/change" => ScheduleChange(ScheduleChange),
+    "budget/limits" => BudgetLimits(Limits),
+    "budget/charge" => BudgetCharge(Charge),
+
     "tool/call" => ToolStart(ToolStart),
     "tool/intent" => ToolIntent(ToolIntent),
     "tool/result" => ToolResult(ToolResult),

@@ -1,12 +1,14 @@
 //! The vocabulary of a journal: every fact is a [`SessionEvent`]. No I/O and no clock.
 
 mod approval;
+mod budget;
 mod chunk;
 mod command;
 mod compaction;
 mod context;
 mod envelope;
 mod event;
+mod goal;
 mod id;
 mod job;
 mod json;
@@ -22,12 +24,14 @@ mod tool;
 mod turn;
 
 pub use approval::*;
+pub use budget::*;
 pub use chunk::*;
 pub use command::*;
 pub use compaction::*;
 pub use context::*;
 pub use envelope::*;
 pub use event::*;
+pub use goal::*;
 pub use id::*;
 pub use job::*;
 pub use json::*;

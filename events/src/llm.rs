@@ -212,6 +212,8 @@ pub enum FailureCode {
     /// No connection could be made.
     Unreachable,
     EmptyResponse,
+    /// The user's budget does not allow the request.
+    Budget,
     /// The harness is set up wrongly: an unknown provider, say.
     Config,
     /// A plugin stopped under the request, which may be made again once it is back.

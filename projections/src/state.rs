@@ -49,6 +49,9 @@ session_state! {
     plans: Plans,
     commands: CommandLog,
     usage: UsageTotals,
+    account: Account,
+    goal: GoalState,
+    schedules: Schedules,
     observed: ObservedFiles,
     snapshot: LatestSnapshot,
 }

@@ -2,9 +2,9 @@
 
 use dsh_events::{Message, ModelSelection, Phase};
 
-use futures_util::{StreamExt, future::select_all};
+use futures_util::{FutureExt, StreamExt, future::select_all};
 
-use crate::{BoxFuture, Scope, Session, seam};
+use crate::{BoxFuture, Registered, Scope, Session, seam};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Delivery {
@@ -50,12 +50,7 @@ impl Agents {
                 return Ok(());
             }
             scope.settled().await;
-            let sources = scope.registered::<Outstanding>();
-            let mut pending = Vec::new();
-            for source in sources.iter() {
-                let change = source.scope.call(|| (source.0)(session)).ok().flatten();
-                pending.extend(change.map(|change| Box::pin(source.scope.run(change))));
-            }
+            let pending = scope.outstanding(session);
             if pending.is_empty() {
                 // The last of it may have woken the agent just now.
                 self.idle(session.clone()).await?;
@@ -71,5 +66,18 @@ impl Agents {
                 }
             }
         }
+    }
+}
+
+impl Scope {
+    /// For each source of [`Outstanding`] work: a future that resolves when it changes or its plugin stops.
+    pub fn outstanding(&self, session: &Session) -> Vec<BoxFuture<'static, ()>> {
+        let sources = self.registered::<Outstanding>();
+        let change = |source: &Registered<Outstanding>| {
+            let (change, scope) =
+                (source.scope.call(|| (source.0)(session)).ok()??, source.scope.clone());
+            Some(async move { scope.run(change).await.unwrap_or_default() }.boxed())
+        };
+        sources.iter().filter_map(change).collect()
     }
 }

@@ -50,6 +50,7 @@ impl Status {
         } else if state.position.phase() != Phase::Idle
             || state.owed() != Owed::Nothing
             || state.family.is_busy()
+            || !state.schedules.pending.is_empty()
         {
             Self::Running
         } else if state.stopped_short() || !state.family.paused.is_empty() {

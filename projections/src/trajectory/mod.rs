@@ -2,6 +2,7 @@
 //!
 //! It can start at any event. What it did not see, such as the start of a turn, it leaves unsaid.
 
+mod autonomy;
 mod compaction;
 mod context;
 mod figures;
@@ -291,8 +292,8 @@ impl Projection for Trajectory {
             }
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
-            other if self.compaction(other) => {}
             other if self.subagent_rows(other) => {}
+            other if self.compaction(other) || self.autonomy(other) => {}
             other => drop(self.row(
                 Tone::Quiet,
                 other.kind(),

@@ -1,0 +1,103 @@
+//! The row `budget`: one account for a whole tree, checked before each request.
+
+mod ledger;
+mod meter;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use dashmap::DashMap;
+use dsh_actors::{
+    Context, Next, Plugin,
+    hooks::*,
+    seams::{ChunkStream, Journal, LlmCall},
+};
+use dsh_events::{Event, Failure, FailureCode, Limits, ROOT, RequestHeader, SessionId};
+
+use self::ledger::Ledger;
+use crate::is_root;
+
+/// Its config is the limits of a session that is given none.
+pub fn plugin() -> Plugin {
+    Plugin::new("budget", start).injects::<Journal>()
+}
+
+struct Budget {
+    journal: Journal,
+    defaults: Limits,
+    ledgers: DashMap<SessionId, Arc<Ledger>>,
+}
+
+fn start(defaults: Limits, cx: &Context) -> Result<()> {
+    let budget = Arc::new(Budget { journal: cx.inject()?, defaults, ledgers: DashMap::new() });
+    let [on_wake, on_stop, on_step, on_request, on_stream] =
+        std::array::from_fn(|_| budget.clone());
+    cx.on(AgentWake, move |session| {
+        let budget = on_wake.clone();
+        async move {
+            if is_root(&session) {
+                budget.ledger(session.id()).await?.start_clock();
+            }
+            Ok(())
+        }
+    });
+    cx.on(TurnStopping, move |session| {
+        let budget = on_stop.clone();
+        async move { Ok(budget.ledger(session.id()).await?.charge_time()?) }
+    });
+    cx.around(PreStep, move |step, next| on_step.clone().admit(step, next));
+    cx.around(AgentRequest, move |input, next| on_request.clone().require_price(input, next));
+    cx.around(LlmStream, move |call, next| on_stream.clone().meter(call, next));
+    Ok(())
+}
+
+impl Budget {
+    async fn ledger(&self, session: &SessionId) -> Result<Arc<Ledger>> {
+        let id = session.relative(ROOT);
+        if let Some(ledger) = self.ledgers.get(&id) {
+            return Ok(ledger.clone());
+        }
+        let root = self.journal.open(id.clone()).await?;
+        let own = root.read(|state| state.account.limits);
+        if own.or(self.defaults) != own {
+            root.append(Event::BudgetLimits(own.or(self.defaults)))?;
+        }
+        Ok(self.ledgers.entry(id).or_insert_with(|| Arc::new(Ledger::new(root))).clone())
+    }
+
+    async fn admit(self: Arc<Self>, step: StepInput, next: Next<PreStep>) -> Result<Admission> {
+        match self.ledger(step.session.id()).await?.exhausted()? {
+            Some(reason) => Ok(Admission::Block(reason)),
+            None => next.run(step).await,
+        }
+    }
+
+    async fn require_price(
+        self: Arc<Self>,
+        input: RequestInput,
+        next: Next<AgentRequest>,
+    ) -> Result<RequestHeader> {
+        let ledger = self.ledger(input.session.id()).await?;
+        let header = next.run(input).await?;
+        if header.config.price.is_none() && ledger.limits().max_cost.is_some() {
+            let (provider, model) = (&header.config.provider, &header.config.model);
+            let why = format!(
+                "--max-cost cannot be kept, as the price of {provider}/{model} is not known; give it a price in the configuration, or use another model"
+            );
+            return Err(Failure::new(FailureCode::Budget, why).into());
+        }
+        Ok(header)
+    }
+
+    /// Every request passes here, those for summaries too.
+    async fn meter(self: Arc<Self>, call: LlmCall, next: Next<LlmStream>) -> Result<ChunkStream> {
+        // Not every call to a model is a session's.
+        let Some(ledger) =
+            self.ledgers.get(&call.session.relative(ROOT)).map(|ledger| ledger.clone())
+        else {
+            return next.run(call).await;
+        };
+        let meter = meter::Meter::new(&call, &ledger);
+        Ok(meter.around(next.run(call).await?))
+    }
+}

@@ -1,0 +1,4 @@
+- insert:
+    - { id: budget, name: budget }
+    - { id: goal, name: goal }
+    - { id: schedule, name: schedule, disabled: true }

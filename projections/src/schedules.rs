@@ -1,0 +1,48 @@
+//! The schedules that have yet to fire.
+
+use dsh_events::{CallId, Event, Millis, Schedule, ScheduleChange, SessionEvent};
+use serde::{Deserialize, Serialize};
+
+use crate::Projection;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schedules {
+    /// Soonest first.
+    pub pending: Vec<Schedule>,
+    /// How many there have ever been.
+    pub created: u32,
+    /// The open step's latest, with the call that made it.
+    pub just_created: Option<(CallId, Schedule)>,
+}
+
+impl Projection for Schedules {
+    fn apply(&mut self, SessionEvent { time, event, .. }: &SessionEvent) {
+        match event {
+            Event::ScheduleChange(ScheduleChange::Create { schedule, call_id }) => {
+                self.created += 1;
+                self.just_created = Some((call_id.clone(), schedule.clone()));
+                self.pending.push(schedule.clone());
+            }
+            Event::ScheduleChange(ScheduleChange::Delete { id }) => {
+                self.pending.retain(|schedule| schedule.id != *id)
+            }
+            Event::InboxSplice(splice) => self.pending.retain_mut(|schedule| {
+                let fired = splice.inserted.iter().any(|message| message.id == schedule.firing());
+                !fired || move_past(schedule, *time)
+            }),
+            Event::StepEnd(_) => return self.just_created = None,
+            _ => return,
+        }
+        self.pending.sort_by_key(|schedule| schedule.scheduled_at);
+    }
+}
+
+/// Moves a repeating schedule to its first tick after `time`, so that missed ticks fire as one.
+fn move_past(schedule: &mut Schedule, time: Millis) -> bool {
+    let Some(every) = schedule.every_seconds.map(|seconds| Millis::from(seconds.max(1)) * 1000)
+    else {
+        return false;
+    };
+    schedule.scheduled_at += ((time - schedule.scheduled_at).max(0) / every + 1) * every;
+    true
+}

@@ -1,0 +1,27 @@
+//! The rows of goals, schedules and budgets.
+
+use dsh_events::{Event, GoalChange, ScheduleChange};
+
+use super::{Tone, Trajectory};
+
+impl Trajectory {
+    /// Returns whether the event is one of theirs.
+    pub(super) fn autonomy(&mut self, event: &Event) -> bool {
+        match event {
+            Event::GoalChange(GoalChange { goal: Some(goal), .. }) => {
+                let text = goal.blocked_reason.as_ref().unwrap_or(&goal.objective);
+                self.text(Tone::Call, format!("goal {}", goal.phase.name()), text);
+            }
+            Event::GoalChange(_) => self.text(Tone::Call, "goal", "cleared"),
+            Event::ScheduleChange(ScheduleChange::Create { schedule, .. }) => {
+                self.text(Tone::Call, &schedule.id, &schedule.prompt)
+            }
+            Event::ScheduleChange(ScheduleChange::Delete { id }) => {
+                self.text(Tone::Call, id, "deleted")
+            }
+            Event::BudgetCharge(_) => {}
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,5 @@
+//! Goals, schedules and budgets.
+
+mod budget;
+mod goal;
+mod schedule;
