@@ -43,7 +43,9 @@ struct Life<A: ?Sized> {
 /// The actix actor. It holds whichever life is current.
 struct Host<A: ?Sized>(Rc<RefCell<Option<Life<A>>>>);
 
-struct Mail<A: ?Sized>(Box<dyn FnOnce(&mut Life<A>) + Send>);
+type Handle<A> = dyn FnOnce(&mut Life<A>) + Send;
+
+struct Mail<A: ?Sized>(Box<Handle<A>>);
 
 impl<A: ?Sized + 'static> Actor for Host<A> {
     type Context = actix::Context<Self>;

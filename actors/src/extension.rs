@@ -22,7 +22,9 @@ pub trait Serial: 'static {
 
 type Pending<T> = BoxFuture<'static, Result<T>>;
 
-struct Around<W: Waterfall>(Box<dyn Fn(W::Input, Next<W>) -> Pending<W::Output> + Send + Sync>);
+type Wrap<W> = dyn Fn(<W as Waterfall>::Input, Next<W>) -> Pending<<W as Waterfall>::Output> + Send + Sync;
+
+struct Around<W: Waterfall>(Box<Wrap<W>>);
 
 struct Listener<S: Serial>(Box<dyn Fn(S::Input) -> Pending<()> + Send + Sync>);
 

@@ -1,27 +1,25 @@
 #!/usr/bin/env python3
 """Checks that a 10,000-step run with compaction costs at its end what it cost at step 1,000."""
 
-import argparse
 import json
 import os
 import random
 import socket
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from rig import WORDS, User, arguments, fresh
 
 SHORT, LONG = 1_000, 10_000
 WINDOW = 64_000
 # Several compactions' worth, so that the place in the cycle does not matter.
 SAMPLE = 800
 RESUMES = 9
-WORDS = "fn let match impl self state event actor value error result into from with next".split()
 
 
 def answer(block: dict[str, Any], delta: dict[str, Any], stop: str, prompt_bytes: int) -> bytes:
@@ -94,55 +92,42 @@ class Run:
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
-@dataclass
-class User:
-    dsh: Path
-    home: Path
-    workspace: Path
+@contextmanager
+def start(user: User, *args: str) -> Iterator[Run]:
+    """The process is killed if it has not finished."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        env = {**user.env(), "DEEPSEEK_API_KEY": "sk-made-up-0123456789", "DEEPSEEK_BASE_URL": url}
+        began, quiet = time.perf_counter(), subprocess.DEVNULL
+        child = subprocess.Popen(
+            [user.dsh, *args], cwd=user.workspace, env=env, stdin=quiet, stdout=quiet
+        )
+        try:
+            with server.accept()[0] as connection:
+                yield Run(child, connection, began)
+        finally:
+            child.kill()
+            child.wait()
 
-    @contextmanager
-    def start(self, *args: str) -> Iterator[Run]:
-        """The process is killed if it has not finished."""
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            server.settimeout(30)
-            env = {
-                "PATH": os.environ["PATH"],
-                "HOME": str(self.home),
-                "DSH_HOME": str(self.home),
-                "DEEPSEEK_API_KEY": "sk-made-up-0123456789",
-                "DEEPSEEK_BASE_URL": f"http://127.0.0.1:{server.getsockname()[1]}",
-            }
-            began, quiet = time.perf_counter(), subprocess.DEVNULL
-            child = subprocess.Popen(
-                [self.dsh, *args], cwd=self.workspace, env=env, stdin=quiet, stdout=quiet
-            )
-            try:
-                with server.accept()[0] as connection:
-                    yield Run(child, connection, began)
-            finally:
-                child.kill()
-                child.wait()
 
-    def resume_ms(self, *message: str) -> float:
-        """From launch to the first request. Without a message, it is killed there."""
-        with self.start("resume", *message) as run:
-            waited = run.next_step()
-            if message:
-                run.finish()
-        return waited
-
-    def journal_bytes(self) -> int:
-        return sum(file.stat().st_size for file in self.home.glob("journals/*/db/*"))
+def resume_ms(user: User, *message: str) -> float:
+    """From launch to the first request. Without a message, it is killed there."""
+    with start(user, "resume", *message) as run:
+        waited = run.next_step()
+        if message:
+            run.finish()
+    return waited
 
 
 def measure(users: list[User]) -> dict[str, list[float]]:
     """Each figure for the short run and the long. They take turns, so other load falls on both."""
     patch = [{"id": "llm-deepseek", "config": {"contextWindow": WINDOW}}]
     for user in users:
-        user.home.mkdir()
-        (user.home / "cordis.patch.yml").write_text(json.dumps(patch))
+        (user.home / ".dsh").mkdir()
+        (user.home / ".dsh/cordis.patch.yml").write_text(json.dumps(patch))
     lengths, task = (SHORT, LONG), ("headless", "Read the files")
-    with users[0].start(*task) as short, users[1].start(*task) as long:
+    with start(users[0], *task) as short, start(users[1], *task) as long:
         runs = list(zip((short, long), lengths))
         for run, steps in runs:
             run.next_step()
@@ -157,7 +142,7 @@ def measure(users: list[User]) -> dict[str, list[float]]:
     print(f"{short.summaries} and {long.summaries} summaries")
 
     def resumes(*message: str) -> list[float]:
-        rounds = [[user.resume_ms(*message) for user in users] for _ in range(RESUMES)]
+        rounds = [[resume_ms(user, *message) for user in users] for _ in range(RESUMES)]
         return [statistics.median(times) for times in zip(*rounds)]
 
     figures["resume after kill -9, ms"] = resumes()
@@ -167,18 +152,15 @@ def measure(users: list[User]) -> dict[str, list[float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dsh", type=Path)
-    dsh, rng = parser.parse_args().dsh.resolve(), random.Random(1)
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Path(folder, "workspace")
-        workspace.mkdir()
+    dsh, rng = arguments(__doc__).parse_args().dsh, random.Random(1)
+    with fresh(dsh) as first, fresh(dsh) as second:
+        workspace = second.workspace = first.workspace
         for n in range(LONG):
             lines = (" ".join(rng.choices(WORDS, k=9)) + f" {rng.random():.6f}" for _ in range(8))
             (workspace / f"f{n}").write_text(f"mark-{n}.\n" + "\n".join(lines) + "\n")
         # Or writing these files back would slow the first steps' syncs.
         os.sync()
-        figures = measure([User(dsh, Path(folder, name), workspace) for name in ("short", "long")])
+        figures = measure([first, second])
     print(f"{'':26}{SHORT:>10}{LONG:>10}   ratio  limit")
     missed = False
     for name, (short, long) in figures.items():

@@ -5,25 +5,19 @@ A tool's time is taken from the journal of a real run with a scripted model; rip
 process's. It exits with 1 if any ratio is over 1.2.
 """
 
-from __future__ import annotations
-
-import argparse
-import json
 import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
+
+from rig import WORDS, Json, User, arguments, call, fresh
 
 FILES = 50_000
 ROUNDS = 5
 READS = 1000
 MOST = 1.2
-WORDS = "let value return self match error state session index buffer result while".split()
 
 # A tool, its arguments, and the arguments with which ripgrep finds the same.
 SEARCHES: list[tuple[str, dict[str, str], list[str]]] = [
@@ -45,7 +39,6 @@ def make_tree(workspace: Path) -> None:
         name = f"file_{n % 1000}.{rng.choice(['rs', 'py', 'ts', 'md'])}"
         (folder / name).write_text(body + ("rare_needle\n" if n % 2500 == 0 else ""))
     (workspace / ".gitignore").write_text("target/\n*.log\n")
-    subprocess.run(["git", "init", "-q"], cwd=workspace, check=True)
 
 
 def make_texts(workspace: Path) -> None:
@@ -56,25 +49,10 @@ def make_texts(workspace: Path) -> None:
             huge.write(line * (1_000_000 // len(line) + 1))
 
 
-def tool_times(dsh: Path, workspace: Path, calls: list[tuple[str, object]]) -> list[int]:
-    """Makes each call in a step of its own, and gives the milliseconds from start to result."""
-    answers = [{"calls": [{"name": name, "arguments": arguments}]} for name, arguments in calls]
-    config = {"models": {"bench": [*answers, {"text": "done"}]}}
-    with tempfile.TemporaryDirectory(dir=workspace.parent) as home:
-        patch = Path(home, "patch.yml")
-        patch.write_text(json.dumps([{"id": "llm-scripted", "disabled": False, "config": config}]))
-        env = {"PATH": os.environ["PATH"], "HOME": home, "DSH_HOME": f"{home}/.dsh"}
-
-        def run(*arguments: str | Path) -> str:
-            done = subprocess.run(
-                [dsh, *arguments], cwd=workspace, env=env, capture_output=True, text=True
-            )
-            if done.returncode:
-                sys.exit(f"dsh {arguments[0]} failed: {done.stderr}")
-            return done.stdout
-
-        run("headless", "--patch", patch, "--model", "scripted/bench", "Search")
-        events = [json.loads(line) for line in run("replay", "--json").splitlines()]
+def tool_times(user: User, answers: list[Json]) -> list[int]:
+    """The milliseconds from each call's start to its result."""
+    user.play(answers)
+    events = user.events()
     starts = [event for event in events if event["type"] == "tool/call"]
     results = [event for event in events if event["type"] == "tool/result"]
     for result in results:
@@ -84,47 +62,38 @@ def tool_times(dsh: Path, workspace: Path, calls: list[tuple[str, object]]) -> l
     return [result["time"] - start["time"] for start, result in zip(starts, results, strict=True)]
 
 
-def ripgrep_time(workspace: Path, arguments: list[str]) -> float:
-    command = ["rg", "--no-config", "--hidden", "-g", "!.git", *arguments, "."]
-    started = time.perf_counter()
-    subprocess.run(command, cwd=workspace, check=True, capture_output=True)
-    return (time.perf_counter() - started) * 1e3
-
-
 def report(what: str, ours: float, theirs: float) -> bool:
     print(f"{what:<44} {ours:8.2f} ms {theirs:8.2f} ms {ours / theirs:6.2f}x", flush=True)
     return ours <= MOST * theirs
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    built = Path(__file__).parents[2] / "target/release/dsh"
-    parser.add_argument("--dsh", type=Path, default=built)
-    dsh = parser.parse_args().dsh.resolve()
+    dsh = arguments(__doc__).parse_args().dsh
     if not shutil.which("rg"):
         sys.exit("this benchmark compares with ripgrep; install it (apt install ripgrep)")
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Path(folder, "workspace")
-        make_tree(workspace)
+    with fresh(dsh) as user:
+        make_tree(user.workspace)
+        user.time("git", "init", "-q")
         os.sync()
         print(f"{'':<44} {'dsh':>11} {'ripgrep':>11}")
         held = []
-        for tool, arguments, same in SEARCHES:
+        for tool, given, same in SEARCHES:
+            ripgrep = ["rg", "--no-config", "--hidden", "-g", "!.git", *same, "."]
             # Taking turns spreads any other load evenly over both.
             rounds = [
-                (tool_times(dsh, workspace, [(tool, arguments)])[0], ripgrep_time(workspace, same))
+                (tool_times(user, [call(tool, **given)])[0], user.time(*ripgrep).ms)
                 for _ in range(ROUNDS)
             ]
             ours, theirs = map(statistics.median, zip(*rounds))
-            held.append(report(" ".join([tool, *arguments.values()]), ours, theirs))
+            held.append(report(" ".join([tool, *given.values()]), ours, theirs))
 
-        make_texts(workspace)
+        make_texts(user.workspace)
         os.sync()
-        reads = [("read", {"file_path": name, "limit": 200}) for name in ("huge.log", "small.log")]
+        reads = [call("read", file_path=name, limit=200) for name in ("huge.log", "small.log")]
         # The journal counts whole milliseconds, so only a mean over many reads says anything.
-        times = tool_times(dsh, workspace, reads * READS)
+        times = tool_times(user, reads * READS)
         huge, small = statistics.mean(times[0::2]), statistics.mean(times[1::2])
-        print(f"{'':<44} {'1 GB':>11} {'37 KB':>11}")
+        print(f"{'':<44} {'1 GB':>11} {'30 KB':>11}")
         held.append(report("read, the first 200 lines", huge, small))
     return int(not all(held))
 

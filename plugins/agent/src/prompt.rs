@@ -23,9 +23,8 @@ pub fn plugin() -> Plugin {
 
 fn start(config: Config, cx: &Context) -> Result<()> {
     cx.register(PromptSection(config.persona.unwrap_or_else(|| PERSONA.into())));
-    let zone = jiff::tz::TimeZone::system();
     cx.around(PreStep, move |input: StepInput, next| {
-        let today = zone.to_datetime(jiff::Timestamp::now()).date();
+        let today = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).date();
         async move {
             let (workspace, cwd) = input.session.read(|state| (state.settings.workspace.clone(), state.settings.cwd.clone()));
             let moved = if cwd == workspace { String::new() } else { format!("Current directory: {}\n", cwd.display()) };
