@@ -22,7 +22,8 @@ pub trait Serial: 'static {
 
 type Pending<T> = BoxFuture<'static, Result<T>>;
 
-type Wrap<W> = dyn Fn(<W as Waterfall>::Input, Next<W>) -> Pending<<W as Waterfall>::Output> + Send + Sync;
+type Wrap<W> =
+    dyn Fn(<W as Waterfall>::Input, Next<W>) -> Pending<<W as Waterfall>::Output> + Send + Sync;
 
 struct Around<W: Waterfall>(Box<Wrap<W>>);
 

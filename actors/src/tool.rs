@@ -220,8 +220,7 @@ impl Scope {
 fn trim(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|key, value| {
-        !matches!(key.as_str(), "title" | "format" | "default")
-            && !(key == "minimum" && *value == 0)
+        !(matches!(key.as_str(), "title" | "format" | "default") || key == "minimum" && *value == 0)
     });
     if let Some(Value::Array(choices)) = schema.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
