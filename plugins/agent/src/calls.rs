@@ -41,6 +41,10 @@ impl Loop {
         while running.len() > most
             && let Some((id, outcome)) = running.next().await
         {
+            if outcome.as_ref().is_err_and(|error| error.code == "PLUGIN_STOPPED") {
+                // If the process is ending, this never returns, and the call stays open for a resume.
+                self.scope.settled().await;
+            }
             self.record_result(at, id, outcome)?;
         }
         Ok(())

@@ -241,9 +241,15 @@ impl Nursery {
         if let Some(name) = runner {
             driven.slot.take().await;
             self.follow_ancestors(driven, child)?;
-            self.scope.settled().await;
-            let runner = self.runner(&name)?;
-            return check(runner.scope.run(async { (runner.run)(child.clone()).await }).await??);
+            // A runner whose plugin stopped is called again, as after a crash.
+            loop {
+                self.scope.settled().await;
+                let runner = self.runner(&name)?;
+                let work = runner.scope.run(async { (runner.run)(child.clone()).await });
+                if let Ok(answer) = work.await {
+                    return check(answer?);
+                }
+            }
         }
         confine::follow_parent(&driven.parent, child)?;
         unless_restarting(self.agents.resume(child.clone()).await).await?;
