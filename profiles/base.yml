@@ -10,6 +10,7 @@ bundles:
   - fetch
   - context
   - delegation
+  - external
   - snapshots
   - compaction
   - rehearsal

@@ -6,6 +6,7 @@ mod autonomy;
 mod compaction;
 mod context;
 mod core;
+mod external;
 mod fetch;
 mod files;
 mod models;

@@ -10,6 +10,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_compaction::plugins(),
         dsh_context::plugins(),
         dsh_delegation::plugins(),
+        dsh_external::plugins(),
         dsh_fetch::plugins(),
         dsh_headless::plugins(),
         dsh_journal::plugins(),

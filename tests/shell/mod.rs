@@ -13,7 +13,7 @@ use crate::support::*;
 
 /// A command that runs for minutes, holds a lock on `file` while it does, and first creates `file.held`.
 /// Locks show what lives, since a process id means nothing outside the sandbox.
-fn holder(file: &str) -> String {
+pub fn holder(file: &str) -> String {
     format!("flock {file} sh -c 'touch {file}.held; exec sleep 300'")
 }
 
@@ -28,7 +28,7 @@ fn probe(file: &str) -> Reply {
 }
 
 #[track_caller]
-fn wait_until_free(world: &World, file: &str) {
+pub fn wait_until_free(world: &World, file: &str) {
     let lock = File::open(world.workspace.join(file)).unwrap();
     wait_until(&format!("the holder of {file} is gone"), || lock.try_lock().is_ok());
 }

@@ -1,0 +1,177 @@
+//! Lines of JSON to and from one process, within bounds, and JSON-RPC on top of them.
+
+use std::{future::pending, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_actors::seams::{Exit, Process, ProcessControl, Secrets};
+use dsh_projections::bytes;
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    time::{sleep, timeout},
+};
+
+const LONGEST_LINE: usize = 16 << 20;
+/// How much of the end of a program's other output explains a failure.
+const LOG_BYTES: usize = 2000;
+/// How long a program that has ended may keep its output open, and the other way round.
+const LINGER: Duration = Duration::from_secs(1);
+const METHOD_NOT_FOUND: i64 = -32601;
+
+type Output = Box<dyn AsyncRead + Send + Unpin>;
+
+/// Dropping it kills the process and all its descendants.
+pub struct Wire {
+    stdin: Option<Box<dyn AsyncWrite + Send + Unpin>>,
+    stdout: BufReader<Output>,
+    log: Log,
+    control: Box<dyn ProcessControl>,
+    received: u64,
+    most: u64,
+    last_id: u64,
+}
+
+/// The end of its stderr, and of the lines on its stdout that are no messages.
+struct Log {
+    stderr: Output,
+    tail: Vec<u8>,
+    secrets: Secrets,
+}
+
+/// Takes what a JSON-RPC peer says of its own accord.
+pub trait Listener: Send {
+    /// Gives the result if it is a request that we serve.
+    fn hear(&mut self, method: &str, params: &Value) -> Result<Option<Value>>;
+}
+
+impl Wire {
+    pub fn new(process: Process, most: u64, secrets: Secrets) -> Result<Self> {
+        let Process { stdin, stdout, stderr, control } = process;
+        let log = Log { stderr: stderr.context("it has no stderr")?, tail: Vec::new(), secrets };
+        let stdout = BufReader::new(stdout);
+        Ok(Self { stdin, stdout, log, control, received: 0, most, last_id: 0 })
+    }
+
+    /// A program that has ended shows as such on the reading side.
+    pub async fn write(&mut self, text: &str) {
+        let Some(stdin) = &mut self.stdin else { return };
+        tokio::select! {
+            _ = stdin.write_all(text.as_bytes()) => {}
+            () = self.log.keep() => {}
+        }
+    }
+
+    pub fn end_input(&mut self) {
+        self.stdin = None;
+    }
+
+    /// The next JSON object. Other lines, such as a launcher's banner, go to the log.
+    pub async fn receive(&mut self) -> Result<Value> {
+        loop {
+            // A flood of short lines must not keep the one thread from all else.
+            tokio::task::coop::consume_budget().await;
+            let line = self.line().await?;
+            match serde_json::from_str(&String::from_utf8_lossy(&line)) {
+                Ok(message @ Value::Object(_)) => return Ok(message),
+                _ => self.log.add(&line),
+            }
+        }
+    }
+
+    async fn line(&mut self) -> Result<Vec<u8>> {
+        let (mut line, exit) = (Vec::new(), self.control.wait());
+        let mut bounded = (&mut self.stdout).take(LONGEST_LINE as u64);
+        tokio::select! {
+            biased;
+            read = bounded.read_until(b'\n', &mut line) => drop(read?),
+            () = async { exit.await; sleep(LINGER).await } => {}
+            () = self.log.keep() => {}
+        }
+        self.received += line.len() as u64;
+        ensure!(line.len() < LONGEST_LINE, "it sent a line of more than {}", bytes(LONGEST_LINE));
+        ensure!(
+            self.received <= self.most,
+            "it sent more than {} bytes (maxOutputBytes)",
+            self.most
+        );
+        if line.is_empty() {
+            match timeout(LINGER, self.control.wait()).await {
+                Ok(Exit::Code(code)) => bail!("it exited with code {code} before it had answered"),
+                Ok(Exit::Signal(signal)) => bail!("it was ended by signal {signal}"),
+                Ok(Exit::Lost) | Err(_) => bail!("its output ended before it had answered"),
+            }
+        }
+        Ok(line)
+    }
+
+    /// Ends the process and all its descendants, and gives the log.
+    pub async fn close(mut self) -> String {
+        self.control.kill().await;
+        timeout(LINGER, self.log.drain()).await.ok();
+        let text = self.log.secrets.redact(String::from_utf8_lossy(&self.log.tail).into());
+        text[text.ceil_char_boundary(text.len().saturating_sub(LOG_BYTES))..].trim().into()
+    }
+
+    pub async fn send(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        self.write(&format!("{message}\n")).await;
+    }
+
+    /// Makes a request, and gives its result.
+    pub async fn call(
+        &mut self,
+        method: &str,
+        params: Value,
+        listener: &mut impl Listener,
+    ) -> Result<Value> {
+        self.last_id += 1;
+        self.send(json!({"id": self.last_id, "method": method, "params": params})).await;
+        loop {
+            let response = self.serve(listener).await?;
+            let Some(mut response) = response.filter(|it| it["id"] == self.last_id) else {
+                continue;
+            };
+            let error = &response["error"];
+            if !error.is_null() {
+                let data = error.get("data").map(|data| format!(" {data}")).unwrap_or_default();
+                bail!("{method} failed: {}{data}", error["message"].as_str().unwrap_or_default());
+            }
+            return Ok(response["result"].take());
+        }
+    }
+
+    /// Takes one message: a response is given back, and anything else goes to the listener.
+    pub async fn serve(&mut self, listener: &mut impl Listener) -> Result<Option<Value>> {
+        let message = self.receive().await?;
+        let Some(method) = message["method"].as_str() else { return Ok(Some(message)) };
+        let result = listener.hear(method, &message["params"])?;
+        if let Some(id) = message.get("id") {
+            let refusal =
+                json!({"id": id, "error": {"code": METHOD_NOT_FOUND, "message": "not served"}});
+            self.send(result.map_or(refusal, |result| json!({"id": id, "result": result}))).await;
+        }
+        Ok(None)
+    }
+}
+
+impl Log {
+    fn add(&mut self, bytes: &[u8]) {
+        self.tail.extend(bytes);
+        // More is kept than is shown, so that no secret is cut before it is replaced.
+        let kept = 2 * LOG_BYTES + 4 * self.secrets.longest();
+        self.tail.drain(..self.tail.len().saturating_sub(kept));
+    }
+
+    async fn drain(&mut self) {
+        let mut bytes = [0; 4096];
+        while let Ok(read @ 1..) = self.stderr.read(&mut bytes).await {
+            self.add(&bytes[..read]);
+        }
+    }
+
+    /// Never ends. Without it, a program would block once its stderr is full.
+    async fn keep(&mut self) {
+        self.drain().await;
+        pending().await
+    }
+}

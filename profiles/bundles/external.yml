@@ -1,0 +1,4 @@
+- insert:
+    - { id: subagent-claude-code, name: subagent-claude-code, disabled: true }
+    - { id: subagent-codex, name: subagent-codex, disabled: true }
+    - { id: subagent-acp, name: subagent-acp, disabled: true }
