@@ -6,6 +6,7 @@ mod fork;
 mod property;
 mod replay;
 mod rewind;
+mod subagents;
 
 use std::{
     collections::BTreeMap,

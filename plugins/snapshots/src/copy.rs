@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use blake3::Hash;
 use dsh_actors::seams::WorkspaceCopy;
 use dsh_events::GitHead;
 use dsh_store::BlobStore;
@@ -41,38 +42,33 @@ impl Archive {
         let is_empty = fs::read_dir(into)?.next().is_none();
         ensure!(is_empty, "{shown} is not empty; name a new or empty folder");
         let into = into.canonicalize()?;
-        self.fill(files, source, &into, history).inspect_err(|_| empty(&into))
-    }
-
-    fn fill(
-        &self,
-        files: &Files,
-        source: &Path,
-        into: &Path,
-        history: History,
-    ) -> Result<WorkspaceCopy> {
-        let (mut workspace, mut notes) = (into.to_owned(), Vec::new());
-        match files.head.as_ref().map(|head| clone(source, into, head, history)) {
+        let (mut workspace, mut notes) = (into.clone(), Vec::new());
+        match files.head.as_ref().map(|head| clone(source, &into, head, history)) {
             Some(Ok(place)) => workspace = place,
             Some(Err(error)) => {
-                empty(into);
+                empty(&into);
                 notes.push(format!("the copy is a plain folder, with no git history: {error:#}"));
             }
             None => {}
         }
-        let (_, _lease, differences) =
-            Scanner::new(self, &workspace).scan_towards(self, files.tree)?;
-        let failures = self.restore(&workspace, &differences)?;
+        notes.extend(self.fill(&workspace, files.tree).inspect_err(|_| empty(&into))?);
+        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(&files.tree), notes })
+    }
+
+    /// Says what the folder still lacks.
+    fn fill(&self, workspace: &Path, tree: Hash) -> Result<Vec<String>> {
+        let (_, _lease, differences) = Scanner::new(self, workspace).scan_towards(self, tree)?;
+        let failures = self.restore(workspace, &differences)?;
         ensure!(failures.is_empty(), "cannot write {}", some_of(&failures, "; "));
         let (ignored, rest): (Vec<_>, Vec<_>) =
             differences.iter().partition(|it| it.after == Some(IGNORED) && it.before.is_none());
         let lacking = rest.into_iter().filter(|it| it.after.and_then(Entry::blob).is_none());
-        notes.extend(lacking.filter_map(|it| it.obstacle()));
+        let mut notes: Vec<_> = lacking.filter_map(|it| it.obstacle()).collect();
         if !ignored.is_empty() {
             let names: Vec<_> = ignored.iter().map(|it| it.name()).collect();
             notes.push(format!("ignored files are not copied: {}", some_of(&names, ", ")));
         }
-        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(&files.tree), notes })
+        Ok(notes)
     }
 }
 

@@ -51,7 +51,10 @@ impl Watcher {
     }
 
     pub async fn before(&self, call: &Invocation) -> Result<()> {
-        if call.effects == Effects::ReadOnly {
+        // The one editor tool declares the effects of all its commands.
+        let only_views =
+            call.effects == Effects::Recoverable && call.arguments["command"] == "view";
+        if call.effects == Effects::ReadOnly || only_views {
             return Ok(());
         }
         let (session, settings) =
