@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use dsh_events::{DirectoryChange, Event, Limits, ModelSelection, Permission, SandboxMode};
+use dsh_events::{
+    DirectoryChange, Durable, Event, Limits, ModelSelection, Permission, SandboxMode,
+};
 use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,8 @@ pub struct SessionOptions {
     pub permission: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub allow_network: Option<bool>,
+    /// Whether the run is picked up after a crash, and waits out outages.
+    pub durable: Option<bool>,
     /// Where the workspace is now.
     pub cwd: Option<PathBuf>,
     pub limits: Limits,
@@ -32,6 +36,9 @@ impl SessionOptions {
         let (settings, mut events) = (&state.settings, Vec::new());
         if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
             events.push(Event::WorkspaceMove(DirectoryChange { cwd }));
+        }
+        if let Some(durable) = self.durable.filter(|durable| *durable != settings.durable) {
+            events.push(Event::Durable(Durable { durable }));
         }
         let named = self
             .model

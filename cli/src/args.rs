@@ -55,6 +55,9 @@ pub struct AgentFlags {
     /// Let commands use the network; =false takes that back
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_network: Option<bool>,
+    /// Wait out outages, and go on after a crash when "dsh resume --all" runs; =false takes that back
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    durable: Option<bool>,
     /// The workspace, if it is not this folder or has moved
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -82,6 +85,7 @@ impl AgentFlags {
             permission: self.permission,
             allow_network: self.allow_network,
             limits: self.budget.into(),
+            durable: self.durable,
             cwd: self.cwd.map(resolve).transpose()?,
         })
     }

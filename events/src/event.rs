@@ -58,6 +58,8 @@ events! {
     "session/start" => SessionStart(SessionStart),
     "session/end-seed" => EndSeed(EndSeed),
     "session/branch" => Branch(Branch),
+    "session/durable" => Durable(Durable),
+    "session/pick-up" => PickUp(PickUp),
     "session/notice" => Notice(Notice),
     "workspace/move" => WorkspaceMove(DirectoryChange),
     "workspace/snapshot" => Snapshot(Box<Snapshot>),

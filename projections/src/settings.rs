@@ -17,6 +17,8 @@ pub struct Settings {
     /// The permission in force, which in plan mode is read-only.
     pub permission: Permission,
     pub planning: bool,
+    /// It is picked up after a crash, and waits out outages.
+    pub durable: bool,
     /// The mode that the user chose, which is in force outside plan mode.
     pub chosen_mode: Option<SandboxMode>,
 }
@@ -34,6 +36,8 @@ impl Projection for Settings {
                 self.chosen_mode = change.mode.or(self.chosen_mode);
                 self.permission.network = change.network.or(self.permission.network);
             }
+            Event::Durable(change) => self.durable = change.durable,
+            Event::EndSeed(_) => self.durable = false,
             Event::PlanMode(plan) => self.planning = plan.active,
             _ => {}
         }

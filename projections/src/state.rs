@@ -36,6 +36,7 @@ macro_rules! session_state {
 session_state! {
     settings: Settings,
     outline: Outline,
+    crashes: Crashes,
     inbox: Inbox,
     approvals: Approvals,
     jobs: JobTable,

@@ -37,7 +37,7 @@ use crate::{
 /// Clones share what they have read of the packs' indexes.
 #[derive(Clone)]
 pub struct BlobStore {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     packs: Arc<Packs>,
 }
 

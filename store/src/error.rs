@@ -4,6 +4,8 @@ use std::{io, path::Path};
 
 use dsh_events::SessionId;
 
+use crate::tree::FORMAT;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("there is no session {0}; list them with \"dsh sessions --all\"")]
@@ -16,6 +18,12 @@ pub enum StoreError {
     Held { id: SessionId, pid: String },
     #[error("the journal of session {id} is damaged: {detail}")]
     Damaged { id: SessionId, detail: String },
+    #[error(
+        "session {id} is stored in format {format}, and this dsh reads format {FORMAT}; upgrade dsh to open it"
+    )]
+    Newer { id: SessionId, format: u32 },
+    #[error("there is no space left for {path}; make room, as \"dsh rm\" and \"dsh gc\" do")]
+    Full { path: String },
     #[error("cannot use {path}: {detail}")]
     Io { path: String, detail: String },
 }
@@ -27,9 +35,18 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, StoreError> {
-        self.map_err(|error| StoreError::Io {
-            path: path.display().to_string(),
-            detail: error.to_string(),
-        })
+        self.map_err(|error| StoreError::io(path, error.to_string()))
+    }
+}
+
+impl StoreError {
+    /// RocksDB gives the system's errors only as text.
+    pub(crate) fn io(path: &Path, detail: String) -> Self {
+        let path = path.display().to_string();
+        if ["No space left on device", "quota exceeded"].iter().any(|it| detail.contains(it)) {
+            Self::Full { path }
+        } else {
+            Self::Io { path, detail }
+        }
     }
 }

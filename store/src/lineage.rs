@@ -29,7 +29,7 @@ impl Reader {
             spans.insert(0, (owner, link.start..end));
             (owner, end) = (link.parent, link.start);
         }
-        Ok(Self { db: self.db.clone(), place, spans })
+        Ok(Self { place, spans, ..self.clone() })
     }
 
     /// `None` for the root, and for a number that no session has.
@@ -74,7 +74,11 @@ impl Reader {
     /// The runs up to and including this session's event `at`: the whole tree as it was at that moment.
     pub fn runs_until(&self, at: Seq) -> Result<Vec<(Member, Range<Seq>)>, StoreError> {
         let owner = self.spans.iter().find(|(_, span)| span.contains(&at)).map(|(owner, _)| *owner);
-        let mut runs = self.runs()?;
+        let mut runs = match self.runs() {
+            // Without their order, only the root's own events have a place.
+            Err(StoreError::Damaged { .. }) if owner == Some(ROOT) => vec![(ROOT, 0..Seq::MAX)],
+            runs => runs?,
+        };
         let last =
             runs.iter().position(|(member, run)| Some(*member) == owner && run.contains(&at));
         let last = last.ok_or_else(|| {

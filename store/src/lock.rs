@@ -31,6 +31,14 @@ pub struct Lock(File);
 
 impl Lock {
     pub fn take(path: &Path, id: &SessionId) -> Result<Self, StoreError> {
+        let lock = Self::take_unsigned(path, id)?;
+        // Always the same width, so that it covers a dead writer's id.
+        lock.0.write_all_at(format!("{:<10}\n", std::process::id()).as_bytes(), 0).at(path)?;
+        Ok(lock)
+    }
+
+    /// It writes nothing, so it works on a full disk.
+    pub fn take_unsigned(path: &Path, id: &SessionId) -> Result<Self, StoreError> {
         let file = File::options()
             .write(true)
             .create(true)
@@ -40,12 +48,7 @@ impl Lock {
             .at(path)?;
         for _ in 0..PATIENCE.0 {
             match file.try_lock() {
-                Ok(()) => {
-                    // Always the same width, so that it covers a dead writer's id.
-                    file.write_all_at(format!("{:<10}\n", std::process::id()).as_bytes(), 0)
-                        .at(path)?;
-                    return Ok(Self(file));
-                }
+                Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => sleep(PATIENCE.1),
                 Err(TryLockError::Error(error)) => return Err(error).at(path),
             }

@@ -5,14 +5,24 @@ use rocksdb::{
 };
 
 pub fn options() -> Result<Options, rocksdb::Error> {
-    // Preallocation would leave megabytes behind after a crash, and a flush would slow each open.
-    let mut options = Options::default()
-        .get_options_from_string("allow_fallocate=false;avoid_flush_during_recovery=true")?;
-    // This much stays in memory, and is replayed after a crash.
+    // A flush would slow each open. The default mode would silently drop synced records that
+    // follow a bad one.
+    with_recovery(DBRecoveryMode::TolerateCorruptedTailRecords, false)
+}
+
+/// Replays the write-ahead log as far as its first bad record. A writer then leaves that log behind.
+pub fn up_to_the_fault() -> Result<Options, rocksdb::Error> {
+    with_recovery(DBRecoveryMode::PointInTime, true)
+}
+
+fn with_recovery(mode: DBRecoveryMode, flush: bool) -> Result<Options, rocksdb::Error> {
+    // Preallocation would leave megabytes behind after a crash. This comes first, because the
+    // copy that it makes would not keep the logger alive.
+    let text = format!("allow_fallocate=false;avoid_flush_during_recovery={}", !flush);
+    let mut options = Options::default().get_options_from_string(text)?;
     options.set_write_buffer_size(2 << 20);
     options.set_compression_type(DBCompressionType::Zstd);
-    // The default would silently drop synced records that follow a bad one.
-    options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    options.set_wal_recovery_mode(mode);
     // A secondary must hold every table open, as the writer may delete them.
     options.set_max_open_files(-1);
     options.set_max_file_opening_threads(1);

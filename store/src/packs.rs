@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// A hash, then the offset, the stored length and the content's length, all little-endian.
-const ENTRY_BYTES: usize = 32 + 8 + 4 + 4;
+pub(crate) const ENTRY_BYTES: usize = 32 + 8 + 4 + 4;
 const BUFFER_BYTES: usize = 1 << 20;
 
 thread_local! {
@@ -35,20 +35,20 @@ thread_local! {
 }
 
 #[derive(Clone, Copy)]
-struct Span {
-    offset: u64,
-    stored: u32,
-    size: u32,
+pub(crate) struct Span {
+    pub offset: u64,
+    pub stored: u32,
+    pub size: u32,
 }
 
 impl Span {
-    fn encode(self, hash: &Hash, entries: &mut Vec<u8>) {
+    pub fn encode(self, hash: &Hash, entries: &mut Vec<u8>) {
         entries.extend(hash.as_bytes());
         entries.extend(self.offset.to_le_bytes());
         entries.extend([self.stored, self.size].into_iter().flat_map(u32::to_le_bytes));
     }
 
-    fn decode(entry: &[u8]) -> Option<(Hash, Self)> {
+    pub fn decode(entry: &[u8]) -> Option<(Hash, Self)> {
         let (hash, rest) = entry.split_first_chunk()?;
         let (offset, rest) = rest.split_first_chunk()?;
         let (stored, size) = rest.split_first_chunk()?;

@@ -3,16 +3,17 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use dsh_events::{Member, ROOT, Seq, SessionId};
 use rocksdb::{DB, ErrorKind};
+use tempfile::TempDir;
 
-use crate::{StoreError, keys, options::options};
-
-/// The writer may delete a file between a secondary's seeing it and opening it.
-const SECONDARY_ATTEMPTS: u32 = 5;
+use crate::{
+    Loss, StoreError, keys,
+    salvage::{SECONDARY_ATTEMPTS, repaired_copy},
+};
 
 /// One session of a tree. What a subagent inherited reads as if it were its own.
 #[derive(Clone)]
@@ -21,6 +22,9 @@ pub struct Reader {
     pub(crate) place: Place,
     /// Whose keys hold which of its events, oldest first. The last is its own, and has no end.
     pub(crate) spans: Vec<(Member, Range<Seq>)>,
+    pub(crate) loss: Option<Loss>,
+    /// The repaired copy that is read in place of a damaged database.
+    pub(crate) copy: Arc<OnceLock<Option<(Arc<DB>, TempDir)>>>,
 }
 
 #[derive(Clone)]
@@ -33,10 +37,7 @@ impl Place {
     pub fn explain(&self, error: rocksdb::Error) -> StoreError {
         match error.kind() {
             ErrorKind::Corruption => self.damaged(error.into_string()),
-            _ => StoreError::Io {
-                path: self.path.display().to_string(),
-                detail: error.into_string(),
-            },
+            _ => StoreError::io(&self.path, error.into_string()),
         }
     }
 
@@ -46,28 +47,28 @@ impl Place {
 }
 
 impl Reader {
-    /// Sees the records that exist now. It writes nothing, and does not disturb a writer.
-    pub(crate) fn open(id: &SessionId, path: &Path) -> Result<Self, StoreError> {
-        let open = || DB::open_as_secondary(&options()?, path, &path.join("unused"));
-        let db = (1..SECONDARY_ATTEMPTS).fold(open(), |db, _| db.or_else(|_| open()));
-        Self::root(id, path, db)?.relative(id.split().1)
-    }
-
     pub(crate) fn root(
         id: &SessionId,
         path: &Path,
-        db: Result<DB, rocksdb::Error>,
+        db: Result<impl Into<Arc<DB>>, rocksdb::Error>,
     ) -> Result<Self, StoreError> {
         let place = Place { id: id.relative(ROOT), path: path.into() };
         Ok(Self {
-            db: Arc::new(db.map_err(|error| place.explain(error))?),
+            db: db.map_err(|error| place.explain(error))?.into(),
             place,
             spans: vec![(ROOT, 0..Seq::MAX)],
+            loss: None,
+            copy: Arc::default(),
         })
     }
 
     pub fn id(&self) -> &SessionId {
         &self.place.id
+    }
+
+    /// What the whole tree was found to have lost. Damage inside a table shows only when it is read.
+    pub fn loss(&self) -> Option<&Loss> {
+        self.loss.as_ref()
     }
 
     pub fn member(&self) -> Member {
@@ -81,6 +82,9 @@ impl Reader {
 
     /// Takes in what another process has appended since.
     pub fn catch_up(&self) -> Result<(), StoreError> {
+        if self.loss.is_some() {
+            return Ok(());
+        }
         let catch_up = || self.db.try_catch_up_with_primary();
         (1..SECONDARY_ATTEMPTS)
             .fold(catch_up(), |done, _| done.or_else(|_| catch_up()))
@@ -89,10 +93,23 @@ impl Reader {
 
     /// The seq after the last record.
     pub fn end(&self) -> Result<Seq, StoreError> {
-        let last = self.key_at_or_before(&keys::event(self.member(), Seq::MAX))?;
+        let last = match self.key_at_or_before(&keys::event(self.member(), Seq::MAX)) {
+            Err(StoreError::Damaged { .. }) => return Ok(self.readable_end()),
+            last => last?,
+        };
         Ok(last
             .and_then(|key| keys::seq_of(self.member(), &key))
             .map_or(self.start(), |last| last + 1))
+    }
+
+    fn readable_end(&self) -> Seq {
+        let mut end = 0;
+        let count = |seq, _: &[u8]| {
+            end = seq + 1;
+            Ok::<_, StoreError>(())
+        };
+        self.scan(0..Seq::MAX, count).ok();
+        end
     }
 
     pub(crate) fn key_at_or_before(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StoreError> {
@@ -108,10 +125,22 @@ impl Reader {
             .iter()
             .find(|(_, span)| span.contains(&seq))
             .map_or(self.member(), |(owner, _)| *owner);
-        self.db.get(keys::event(owner, seq)).map_err(|error| self.place.explain(error))
+        self.db.get(keys::event(owner, seq)).or_else(|error| {
+            let error = self.place.explain(error);
+            self.without_bad_tables(&error).and_then(|it| it.get(seq).ok()?).map(Some).ok_or(error)
+        })
     }
 
-    /// Visits the records in `range` that exist, in order. A gap among them is damage.
+    /// RocksDB looks into later tables for earlier keys too, so one bad block would hide them all.
+    fn without_bad_tables(&self, error: &StoreError) -> Option<Self> {
+        let StoreError::Damaged { detail, .. } = error else { return None };
+        let (db, _) = self.copy.get_or_init(|| repaired_copy(&self.place.path)).as_ref()?;
+        let loss = Some(Loss::Damage(detail.clone()));
+        (!Arc::ptr_eq(db, &self.db)).then(|| Self { db: db.clone(), loss, ..self.clone() })
+    }
+
+    /// Visits the records in `range` that exist, in order. A gap among them is damage, and so
+    /// is the end of a tree that has lost more than its tail.
     pub fn scan<E: From<StoreError>>(
         &self,
         range: Range<Seq>,
@@ -122,22 +151,30 @@ impl Reader {
             let wanted = range.start.max(span.start)..range.end.min(span.end);
             cursor.seek(keys::event(*owner, wanted.start));
             for seq in wanted {
-                match cursor
-                    .item()
-                    .and_then(|(key, record)| Some((keys::seq_of(*owner, key)?, record)))
-                {
-                    Some((found, record)) if found == seq => visit(seq, record)?,
-                    next => {
-                        cursor.status().map_err(|error| self.place.explain(error))?;
-                        let is_the_end = next.is_none() && span.end == Seq::MAX;
-                        return if is_the_end {
-                            Ok(())
-                        } else {
-                            Err(self.place.damaged(format!("event {seq} is missing")).into())
+                let item =
+                    cursor.item().and_then(|(key, it)| Some((keys::seq_of(*owner, key)?, it)));
+                match item {
+                    Some((found, record)) if found == seq => {
+                        visit(seq, record)?;
+                        cursor.next();
+                    }
+                    None if cursor.status().is_err() => {
+                        let error = cursor.status().map_err(|it| self.place.explain(it));
+                        return match error.as_ref().err().and_then(|it| self.without_bad_tables(it))
+                        {
+                            Some(rest) => rest.scan(seq..range.end, visit),
+                            None => Ok(error?),
                         };
                     }
+                    next => {
+                        let detail = match &self.loss {
+                            Some(Loss::Damage(detail)) => detail.clone(),
+                            _ if next.is_none() && span.end == Seq::MAX => return Ok(()),
+                            _ => format!("event {seq} is missing"),
+                        };
+                        return Err(self.place.damaged(detail).into());
+                    }
                 }
-                cursor.next();
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The folder of each session tree: `journals/ID/{db/, lock, summary.json, checkpoint, checkpoint.MEMBER}`.
+//! The folder of each session tree: `journals/ID/`, as `docs/storage.md` describes it.
 //!
 //! Only `db/` holds facts. The summaries, which together are the session index, and the checkpoints can be rebuilt.
 
@@ -6,6 +6,7 @@ use std::{
     fs,
     io::{self, ErrorKind, Write},
     ops::Deref,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -17,10 +18,18 @@ use crate::{
     error::{At, StoreError},
     files::{self, Keep},
     lock::{self, Lock},
+    mark::Mark,
+    options::{options, up_to_the_fault},
+    paths_in, salvage,
 };
 
-const DB: &str = "db";
-const LOCK: &str = "lock";
+/// The version of a tree's files and keys. Records and payloads have versions of their own.
+pub const FORMAT: u32 = 1;
+
+pub const DB_FOLDER: &str = "db";
+pub const STAGED: &str = ".staged-";
+const FORMAT_FILE: &str = "format";
+pub const LOCK: &str = "lock";
 const SUMMARY: &str = "summary.json";
 
 fn checkpoint_name(member: Member) -> String {
@@ -30,7 +39,7 @@ fn checkpoint_name(member: Member) -> String {
 /// The journals of one home. Making one touches nothing on disk.
 #[derive(Clone)]
 pub struct Store {
-    journals: PathBuf,
+    pub(crate) journals: PathBuf,
 }
 
 impl Store {
@@ -69,7 +78,7 @@ impl Store {
     /// A new tree that no listing shows until [`Claim::publish`], so a crash never leaves half of it.
     pub fn stage(&self, id: &SessionId) -> Result<Claim, StoreError> {
         self.claim_new(Tree {
-            folder: self.journals.join(format!(".staged-{id}")),
+            folder: self.journals.join(format!("{STAGED}{id}")),
             ..self.place(id)?
         })
     }
@@ -97,7 +106,7 @@ impl Store {
 #[derive(Clone)]
 pub struct Tree {
     id: SessionId,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 impl Tree {
@@ -111,17 +120,60 @@ impl Tree {
 
     /// False if it is being created, or its creator died before the first event.
     pub fn has_records(&self) -> bool {
-        let mut files = fs::read_dir(self.folder.join(DB)).into_iter().flatten().flatten();
-        files.any(|file| {
-            file.path()
-                .extension()
-                .is_some_and(|extension| extension == "log" || extension == "sst")
-                && file.metadata().is_ok_and(|file| file.len() > 0)
-        })
+        let mut files = fs::read_dir(self.folder.join(DB_FOLDER)).into_iter().flatten().flatten();
+        self.was_synced()
+            || files.any(|file| {
+                file.path()
+                    .extension()
+                    .is_some_and(|extension| extension == "log" || extension == "sst")
+                    && file.metadata().is_ok_and(|file| file.len() > 0)
+            })
     }
 
+    /// Whether anything beside the database shows that it has held an event.
+    pub fn was_synced(&self) -> bool {
+        Mark::read(&self.folder).is_some() || self.folder.join(SUMMARY).exists()
+    }
+
+    /// Differs once a file of the database has been written, added or removed, or its format is newer.
+    pub fn stamp(&self) -> u64 {
+        let stamp_of = |file: fs::DirEntry| {
+            let name = file.file_name().into_string().ok()?;
+            let is_inert = name == "LOCK" || name == "IDENTITY" || name.starts_with("OPTIONS");
+            let facts = if is_inert { None } else { file.metadata().ok() }?;
+            let facts = format!("{name} {} {} {}", facts.len(), facts.mtime(), facts.mtime_nsec());
+            blake3::hash(facts.as_bytes()).as_bytes().first_chunk().copied().map(u64::from_le_bytes)
+        };
+        let files = fs::read_dir(self.folder.join(DB_FOLDER)).into_iter().flatten().flatten();
+        // It is stored in JSON, where not every reader keeps more than 53 bits of a number.
+        (files.filter_map(stamp_of).fold(0, u64::wrapping_add) >> 11)
+            ^ u64::from(self.check_format().is_err())
+    }
+
+    /// Sees the records that exist now. It writes nothing, and does not disturb a writer.
     pub fn read(&self) -> Result<Reader, StoreError> {
-        Reader::open(&self.id, &self.folder.join(DB))
+        self.read_beside(|| self.holder() == Holder::Live)
+    }
+
+    fn read_beside(&self, live_writer: impl Fn() -> bool) -> Result<Reader, StoreError> {
+        self.check_format()?;
+        if !self.has_records() {
+            return Err(StoreError::NoSession(self.id.clone()));
+        }
+        match salvage::open(&self.id, &self.folder, live_writer) {
+            // It was removed just now.
+            Err(_) if !self.folder.exists() => Err(StoreError::NoSession(self.id.clone())),
+            root => root?.relative(self.id.split().1),
+        }
+    }
+
+    /// Without the file, which is not synced, the format is the first.
+    pub(crate) fn check_format(&self) -> Result<(), StoreError> {
+        let stated = fs::read_to_string(self.folder.join(FORMAT_FILE)).unwrap_or_default();
+        match stated.trim().parse() {
+            Ok(format) if format > FORMAT => Err(StoreError::Newer { id: self.id.clone(), format }),
+            _ => Ok(()),
+        }
     }
 
     pub fn summary<T: DeserializeOwned>(&self) -> Option<T> {
@@ -133,6 +185,7 @@ impl Tree {
     }
 
     pub fn claim(self) -> Result<Claim, StoreError> {
+        self.check_format()?;
         Ok(Claim { lock: Lock::take(&self.folder.join(LOCK), &self.id)?, tree: self })
     }
 }
@@ -145,13 +198,35 @@ pub struct Claim {
 
 impl Claim {
     pub fn create_journal(&self) -> Result<Writer, StoreError> {
-        let writer = Writer::open(&self.id, &self.folder.join(DB), true)?;
+        fs::write(self.folder.join(FORMAT_FILE), format!("{FORMAT}\n")).at(&self.folder)?;
+        let mut options = options();
+        options.iter_mut().for_each(|options| options.create_if_missing(true));
+        let writer = Writer::open(&self.id, &self.folder, options)?;
         self.folder.ancestors().take(2).try_for_each(files::sync_folder)?;
         Ok(writer)
     }
 
     pub fn open_journal(&self) -> Result<Writer, StoreError> {
-        Writer::open(&self.id, &self.folder.join(DB), false)
+        Writer::open(&self.id, &self.folder, options())
+    }
+
+    /// Goes on from the last sound record. First it keeps the files aside, and says where.
+    pub fn open_journal_past_loss(&self) -> Result<(Writer, PathBuf), StoreError> {
+        let mut named = tempfile::Builder::new();
+        let aside = named.prefix("aside-").tempdir_in(&self.folder).at(&self.folder)?;
+        for file in paths_in(&self.folder.join(DB_FOLDER)).iter().filter(|file| file.is_file()) {
+            let kept = aside.path().join(file.file_name().unwrap_or_default());
+            // RocksDB never adds to a file of an earlier run, so a link is as good as a copy.
+            fs::hard_link(file, &kept).or_else(|_| fs::copy(file, &kept).map(drop)).at(&kept)?;
+        }
+        [aside.path(), &self.folder].into_iter().try_for_each(files::sync_folder)?;
+        let aside = aside.keep();
+        Ok((Writer::open(&self.id, &self.folder, up_to_the_fault())?, aside))
+    }
+
+    /// As [`Tree::read`], before the journal is opened.
+    pub fn read(&self) -> Result<Reader, StoreError> {
+        self.read_beside(|| false)
     }
 
     pub fn write_summary(&self, summary: &impl Serialize) -> Result<(), StoreError> {

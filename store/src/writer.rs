@@ -1,16 +1,16 @@
 //! Appending to a tree's RocksDB.
 
 use std::{
-    fs,
+    fs::File,
     ops::Deref,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
 
 use dsh_events::{Member, ROOT, Seq, SessionId};
-use rocksdb::{DB, WriteBatch, WriteOptions};
+use rocksdb::{DB, Options, WriteBatch, WriteOptions};
 
-use crate::{Link, Reader, StoreError, keys, options::options};
+use crate::{Link, Reader, StoreError, error::At, keys, mark::Mark, paths_in, tree::DB_FOLDER};
 
 /// A write-ahead log is not compressed, and is replayed at each open. Past either of these,
 /// closing moves it into a table.
@@ -30,19 +30,28 @@ pub struct Writer {
     root: Reader,
     /// Who had the latest event, and how often that has changed.
     order: Mutex<(Member, u64)>,
+    /// The latest event that this writer has appended.
+    last: Mutex<Option<(Member, Seq)>>,
+    mark: Mark,
 }
 
 impl Writer {
-    pub(crate) fn open(id: &SessionId, path: &Path, create: bool) -> Result<Self, StoreError> {
-        let db = options().and_then(|mut options| {
-            options.create_if_missing(create);
-            DB::open(&options, path)
-        });
-        let root = Reader::root(id, path, db)?;
+    pub(crate) fn open(
+        id: &SessionId,
+        folder: &Path,
+        options: Result<Options, rocksdb::Error>,
+    ) -> Result<Self, StoreError> {
+        let path = folder.join(DB_FOLDER);
+        // A killed writer's last records may be in the page cache only. RocksDB builds on them
+        // and never syncs their log, so a power cut would leave a gap before our synced ones.
+        if let Some((log, _)) = logs(&path).iter().rfind(|(_, size)| *size > 0) {
+            File::open(log).and_then(|log| log.sync_data()).at(log)?;
+        }
+        let root = Reader::root(id, &path, options.and_then(|options| DB::open(&options, &path)))?;
         let runs = root.runs()?;
         let order =
             Mutex::new((runs.last().map_or(ROOT, |(member, _)| *member), runs.len() as u64));
-        Ok(Self { root, order })
+        Ok(Self { root, order, last: Mutex::default(), mark: Mark::open(folder) })
     }
 
     /// Stores all the records or none. They then survive the death of this process; with `sync`,
@@ -67,20 +76,32 @@ impl Writer {
         options.set_sync(sync);
         self.db.write_opt(batch, &options).map_err(|error| self.place.explain(error))?;
         *order = (latest, count);
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        *last = appends.last().map(|append| (append.member, append.seq)).or(*last);
+        if let Some(last) = last.filter(|_| sync) {
+            self.mark.set(last);
+        }
         Ok(())
     }
 
     /// Leaves the database small and quick to open.
     pub fn tidy(&self) -> Result<(), StoreError> {
-        let files = fs::read_dir(&self.place.path).into_iter().flatten().flatten();
-        let logs = files
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == "log"));
-        let sizes: Vec<u64> = logs.filter_map(|log| Some(log.metadata().ok()?.len())).collect();
-        if sizes.iter().sum::<u64>() > LOG_BYTES_LEFT || sizes.len() > LOG_FILES_LEFT {
+        let logs = logs(&self.place.path);
+        if logs.iter().map(|(_, size)| size).sum::<u64>() > LOG_BYTES_LEFT
+            || logs.len() > LOG_FILES_LEFT
+        {
             self.db.flush().map_err(|error| self.place.explain(error))?;
         }
         Ok(())
     }
+}
+
+/// The write-ahead logs with their sizes, oldest first.
+fn logs(path: &Path) -> Vec<(PathBuf, u64)> {
+    let mut logs = paths_in(path);
+    logs.retain(|file| file.extension().is_some_and(|extension| extension == "log"));
+    logs.sort_by_key(|log| (log.as_os_str().len(), log.clone()));
+    logs.into_iter().filter_map(|log| Some((log.clone(), log.metadata().ok()?.len()))).collect()
 }
 
 impl Deref for Writer {

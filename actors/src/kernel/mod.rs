@@ -57,6 +57,7 @@ pub struct Kernel {
     commands: mpsc::UnboundedSender<Command>,
     registry: Arc<Registry>,
     status: watch::Sender<Vec<PluginStatus>>,
+    warn: Arc<dyn Fn(String) + Send + Sync>,
 }
 
 impl Kernel {
@@ -65,11 +66,17 @@ impl Kernel {
     pub async fn run(
         rows: Vec<Row>,
         launch: Launch,
-        warn: impl Fn(String) + 'static,
+        warn: impl Fn(String) + Send + Sync + 'static,
     ) -> Result<u8> {
         let (commands, inbox) = mpsc::unbounded_channel();
-        let kernel = Self { commands, registry: Arc::default(), status: watch::Sender::default() };
-        Tree::new(rows, launch, kernel, Box::new(warn))?.supervise(inbox).await
+        let (registry, status) = Default::default();
+        let kernel = Self { commands, registry, status, warn: Arc::new(warn) };
+        Tree::new(rows, launch, kernel)?.supervise(inbox).await
+    }
+
+    /// Tells whoever started the process of a problem, even while it is ending.
+    pub fn warn(&self, problem: String) {
+        (self.warn)(problem);
     }
 
     /// Ends the process with this exit code, or this error.

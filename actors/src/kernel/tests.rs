@@ -1,6 +1,6 @@
 //! The supervisor's guarantees, each shown on a small tree of plugins.
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use parking_lot::Mutex;
@@ -110,11 +110,10 @@ fn check(plugins: Vec<Plugin>, test: impl AsyncFnOnce(Kernel, Scope)) -> Result<
         config: Value::Null,
     });
     let launch = Launch { home: "/nowhere".into(), user_home: None, cwd: "/".into() };
-    let warnings = Rc::new(RefCell::new(Vec::new()));
+    let warnings = Arc::new(Mutex::new(Vec::new()));
     let heard = warnings.clone();
-    let mut run = Box::pin(Kernel::run(rows.collect(), launch, move |warning| {
-        heard.borrow_mut().push(warning)
-    }));
+    let mut run =
+        Box::pin(Kernel::run(rows.collect(), launch, move |warning| heard.lock().push(warning)));
     let test = async {
         let Ok((kernel, scope)) = handles.await else { return };
         scope.settled().await;
@@ -127,7 +126,7 @@ fn check(plugins: Vec<Plugin>, test: impl AsyncFnOnce(Kernel, Scope)) -> Result<
             () = test => run.await,
         }
     })??;
-    Ok(warnings.take())
+    Ok(std::mem::take(&mut *warnings.lock()))
 }
 
 fn status(kernel: &Kernel, id: &str) -> PluginStatus {

@@ -14,7 +14,6 @@ pub(super) struct Tree {
     running: Vec<(usize, Scope)>,
     launch: Arc<Launch>,
     kernel: Kernel,
-    warn: Box<dyn Fn(String)>,
 }
 
 struct Node {
@@ -28,14 +27,9 @@ struct Node {
 }
 
 impl Tree {
-    pub fn new(
-        rows: Vec<Row>,
-        launch: Launch,
-        kernel: Kernel,
-        warn: Box<dyn Fn(String)>,
-    ) -> Result<Self> {
+    pub fn new(rows: Vec<Row>, launch: Launch, kernel: Kernel) -> Result<Self> {
         let mut tree =
-            Self { nodes: Vec::new(), running: Vec::new(), launch: Arc::new(launch), kernel, warn };
+            Self { nodes: Vec::new(), running: Vec::new(), launch: Arc::new(launch), kernel };
         for row in rows {
             if let Some((seam, other)) =
                 row.plugin.provides.iter().find_map(|seam| Some((seam, tree.provider(seam)?)))
@@ -156,14 +150,14 @@ impl Tree {
     async fn fail(&mut self, index: usize, error: String) {
         let Row { id, plugin, .. } = &self.nodes[index].row;
         if !plugin.essential {
-            (self.warn)(format!("the plugin {id} failed, and is left out: {error}"));
+            self.kernel.warn(format!("the plugin {id} failed, and is left out: {error}"));
         }
         self.stop(index, PluginState::Failed { error }).await;
     }
 
     async fn set_loaded(&mut self, id: &str, loaded: bool) {
         let Some(index) = self.nodes.iter().position(|node| node.row.id == id) else {
-            return (self.warn)(format!("there is no row {id} to load or unload"));
+            return self.kernel.warn(format!("there is no row {id} to load or unload"));
         };
         let node = &mut self.nodes[index];
         if !loaded {

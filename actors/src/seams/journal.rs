@@ -24,11 +24,22 @@ seam! {
         fn branches(session: Session) -> Result<Member, anyhow::Error>;
         /// Frees a subagent's memory. Its handles stop working, and `open` loads it again.
         fn close(child: Session) -> Result<(), anyhow::Error>;
+        /// Finds the durable runs that were cut off, and records that they are picked up. The
+        /// caller opens and resumes each that has no refusal, and tells the user of the others.
+        fn pick_up() -> Result<Vec<PickedUp>, anyhow::Error>;
         /// Searches these sessions of the asker's workspace; with none named, the asker and then the newest others.
         fn search(asker: Session, ids: Vec<SessionId>, search: JournalSearch) -> Result<Vec<SessionHits>, anyhow::Error>;
         /// Events of a session in the asker's workspace, whoever holds it. The range is cut to those that exist.
         fn read(asker: Session, id: SessionId, range: Range<Seq>) -> Result<Vec<SessionEvent>, anyhow::Error>;
     }
+}
+
+/// A durable run that was cut off.
+pub struct PickedUp {
+    pub session: SessionId,
+    pub workspace: PathBuf,
+    /// Why it must wait for a person after all.
+    pub refusal: Option<String>,
 }
 
 pub struct JournalSearch {

@@ -58,6 +58,9 @@ impl ForkPoint<'_> {
             self.set_up(state, options, into, &mut survey)
         })?;
         writeln!(stdout(), "{id}")?;
+        if let Some(loss) = self.parent.loss() {
+            warn(&format!("the fork is whole, but its parent is not: {loss}"));
+        }
         survey.notes.iter().for_each(|note| warn(note));
         if let Some(listing) = survey.listing() {
             let at = self.at;

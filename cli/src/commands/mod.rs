@@ -4,6 +4,7 @@ mod bisect;
 mod demo;
 mod doctor;
 mod fork;
+mod gc;
 pub mod headless;
 mod locate;
 mod models;
@@ -11,6 +12,7 @@ mod omit;
 mod replay;
 mod resume;
 mod rewind;
+mod rm;
 mod search;
 mod sessions;
 
@@ -39,8 +41,12 @@ pub enum Command {
     Models(models::Models),
     /// Leave a message that a server rejects out of a session's later requests
     Omit(omit::Omit),
-    /// Say what the sandbox enforces on this system, and how to get the rest
+    /// Check the sandbox, the disk and every stored session
     Doctor(doctor::Doctor),
+    /// Delete sessions
+    Rm(rm::Rm),
+    /// Free the space of snapshots, images and caches that no session needs
+    Gc(gc::Gc),
     /// Put the workspace's files back as they were at an event, and fork there
     Rewind(rewind::Rewind),
     /// Find the step that made a command fail
@@ -68,6 +74,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
+        Some(Command::Rm(command)) => command.run(shell),
+        Some(Command::Gc(command)) => command.run(shell),
         Some(Command::Rewind(command)) => command.run(shell),
         Some(Command::Bisect(command)) => command.run(shell),
         Some(Command::Demo(command)) => command.run(shell),

@@ -5,7 +5,12 @@ use dsh_events::Event;
 use dsh_projections::SessionState;
 use dsh_store::{Claim, Reader, Tree, Writer};
 
-use crate::{Listing, fork::extend, load};
+use crate::{
+    Listing,
+    fork::extend,
+    load, summary,
+    take_over::{Stored, take_over},
+};
 
 /// While it is held, no other process can run the session.
 pub struct Amendment {
@@ -17,8 +22,7 @@ pub struct Amendment {
 
 impl Amendment {
     pub fn open(tree: Tree) -> Result<Self> {
-        let claim = tree.claim()?;
-        let writer = claim.open_journal()?;
+        let (claim, Stored { writer, .. }) = take_over(tree)?;
         let reader = writer.relative(claim.id().split().1)?;
         Ok(Self { state: load(&claim, &reader)?, reader, writer, claim })
     }
@@ -31,8 +35,9 @@ impl Amendment {
 
     pub fn close(self) -> Result<()> {
         let Self { reader, writer, claim, .. } = self;
-        claim.write_summary(&Listing::of(&claim.id().split().0, &load(&claim, &writer)?))?;
+        let listing = Listing::of(&claim.id().split().0, &load(&claim, &writer)?);
         drop((reader, writer));
+        summary::seal(&claim, listing)?;
         claim.release();
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A checkpoint is a cached [`SessionState`]. Any doubt about one, and the journal is folded instead.
 
 use anyhow::{Context, Result};
+use dsh_events::Seq;
 use dsh_projections::{FOLD_VERSION, SessionState};
 use dsh_store::{Claim, Reader, Tree};
 
@@ -14,6 +15,8 @@ pub struct Schedule {
     size: usize,
     /// The size of the records since.
     tail: usize,
+    /// How many events were not read, because the session was loaded from one.
+    pub skipped: Seq,
 }
 
 impl Schedule {
@@ -32,7 +35,7 @@ impl Schedule {
 
     /// For a subagent that inherits the session: its checkpoint would hold all that again.
     pub fn inherited(self) -> Self {
-        Self { size: self.size + self.tail, tail: 0 }
+        Self { size: self.size + self.tail, ..Self::default() }
     }
 
     pub fn taken(&mut self) {
@@ -66,5 +69,6 @@ pub fn restore(tree: &Tree, reader: &Reader) -> Option<(SessionState, Schedule)>
     let content = tree.checkpoint(reader.member())?;
     let json = str::from_utf8(content.strip_prefix(FOLD_VERSION.as_bytes())?).ok()?;
     let (sealed, state): (String, SessionState) = serde_json::from_str(json).ok()?;
-    (seal(reader, &state)? == sealed).then_some((state, Schedule { size: content.len(), tail: 0 }))
+    let schedule = Schedule { size: content.len(), tail: 0, skipped: state.position.next_seq() };
+    (seal(reader, &state)? == sealed).then_some((state, schedule))
 }

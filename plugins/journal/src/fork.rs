@@ -1,12 +1,14 @@
 //! A fork is a new tree that starts with a copy of its parent's records, so each outlives the other.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
-use dsh_events::{EndSeed, Event, ROOT, Seq, SessionEvent, SessionId};
+use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
 use dsh_projections::SessionState;
 use dsh_store::{Append, Claim, Reader, Store, Writer};
 
-use crate::{Listing, checkpoint, read::load_with_schedule};
+use crate::{Listing, checkpoint, read::load_with_schedule, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -21,7 +23,7 @@ pub fn fork(
     ensure!(at < parent.end()?, "session {} has no event {at}", parent.id());
     let id = SessionId::from(new_id());
     let claim = store.stage(&id)?;
-    match fill(&claim, parent, at, more) {
+    match fill(&claim, parent, at, more).and_then(|listing| Ok(summary::seal(&claim, listing)?)) {
         Ok(()) => Ok(claim.publish().map(|()| id)?),
         Err(error) => {
             claim.discard().ok();
@@ -35,24 +37,10 @@ fn fill(
     parent: &Reader,
     at: Seq,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
-) -> Result<()> {
+) -> Result<Listing> {
     let writer = claim.create_journal()?;
-    let (mut batch, mut bytes, mut forked) = (Vec::new(), 0, ROOT);
-    for (member, run) in parent.runs_until(at)? {
-        let source = parent.relative(member)?;
-        source.scan(run, |seq, record| {
-            let link = if seq == source.start() { source.link(member)? } else { None };
-            batch.push(Append { member, seq, record: record.into(), link });
-            bytes += record.len();
-            if bytes > BATCH_BYTES {
-                bytes = 0;
-                writer.append(&std::mem::take(&mut batch), false)?;
-            }
-            anyhow::Ok(())
-        })?;
-        forked = member;
-    }
-    writer.append(&batch, false)?;
+    let cut = copy(parent, at, &writer)?;
+    let forked = parent.runs_until(at)?.last().map_or(ROOT, |(member, _)| *member);
 
     let (mut root, schedule) = load_with_schedule(claim, &writer)?;
     extend(
@@ -61,6 +49,13 @@ fn fill(
         &mut root,
         vec![Event::EndSeed(EndSeed { parent_session: parent.id().relative(ROOT) })],
     )?;
+    let notice = |(member, end): (Member, Seq)| {
+        let text = format!(
+            "subagent {member} is damaged in the parent, and lacks its events from {end} on"
+        );
+        Event::Notice(Notice { text })
+    };
+    extend(&writer, &writer, &mut root, cut.into_iter().map(notice).collect())?;
     let reader = writer.relative(forked)?;
     let mut child = (forked != ROOT).then(|| crate::load(claim, &reader)).transpose()?;
     let state = child.as_mut().unwrap_or(&mut root);
@@ -84,7 +79,50 @@ fn fill(
     if schedule.is_due_at_close() {
         checkpoint::save(claim, &writer, &root)?;
     }
-    Ok(claim.write_summary(&Listing::of(claim.id(), &root))?)
+    Ok(Listing::of(claim.id(), &root))
+}
+
+/// Returns the subagents that are damaged, with the first event of each that could not be copied.
+fn copy(parent: &Reader, at: Seq, writer: &Writer) -> Result<BTreeMap<Member, Seq>> {
+    let (mut batch, mut bytes, mut cut) = (Vec::new(), 0, BTreeMap::new());
+    for (member, run) in parent.runs_until(at)? {
+        let (source, mut next) = (parent.relative(member)?, run.start);
+        let link = source.link(member)?;
+        let is_orphan =
+            link.is_some_and(|it| cut.get(&it.parent).is_some_and(|&end| end < it.start));
+        if is_orphan || cut.contains_key(&member) {
+            cut.entry(member).or_insert(0);
+            continue;
+        }
+        // The root and the session that is forked are validated when they are loaded.
+        let is_bystander = member != ROOT && member != parent.member();
+        let mut written = Ok(());
+        let read = source.scan(run.clone(), |seq, record| {
+            if is_bystander {
+                SessionEvent::decode(record)?;
+            }
+            let link = link.filter(|link| link.start == seq);
+            batch.push(Append { member, seq, record: record.into(), link });
+            (bytes, next) = (bytes + record.len(), seq + 1);
+            if bytes > BATCH_BYTES {
+                (bytes, written) = (0, writer.append(&std::mem::take(&mut batch), false));
+                ensure!(written.is_ok());
+            }
+            anyhow::Ok(())
+        });
+        written?;
+        match read {
+            Err(error) if matches!(error.downcast_ref(), Some(RecordError::Newer(_))) => {
+                return Err(error);
+            }
+            // A session's last run has no end, so it reads on into whatever the tree lost later.
+            Err(_) if run.end == Seq::MAX && source.end().is_ok_and(|end| end == next) => {}
+            Err(_) if is_bystander => drop(cut.insert(member, next)),
+            read => read?,
+        }
+    }
+    writer.append(&batch, false)?;
+    Ok(cut)
 }
 
 pub(crate) fn extend(

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     path::{Path, PathBuf},
+    thread,
 };
 
 use anyhow::{Result, bail};
@@ -11,7 +12,10 @@ use dsh_projections::{Outline, Owed, SessionState};
 use dsh_store::{Holder, Store, StoreError, Tree};
 use serde::{Deserialize, Serialize};
 
-use crate::load;
+use crate::summary::{self, Summary};
+
+/// Fewer are read sooner than a thread is started.
+const TREES_PER_THREAD: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,13 +42,18 @@ pub struct Listing {
     pub model: Option<String>,
     pub turns: u32,
     pub events: Seq,
-    /// What is wrong with a damaged session.
+    #[serde(default)]
+    pub durable: bool,
+    /// Its last writer did not close it.
+    #[serde(skip)]
+    pub crashed: bool,
+    /// What is wrong with a damaged session, or what another has lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
 impl Status {
-    fn of(state: &SessionState) -> Self {
+    pub(crate) fn of(state: &SessionState) -> Self {
         if state.approvals.waiting() {
             Self::Waiting
         } else if state.position.phase() != Phase::Idle
@@ -70,6 +79,7 @@ impl Listing {
                 | Event::TurnEnd(_)
                 | Event::ModelSelection(_)
                 | Event::WorkspaceMove(_)
+                | Event::Durable(_)
         ) || self.status != Status::of(state)
     }
 
@@ -82,6 +92,8 @@ impl Listing {
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
             events: state.position.next_seq(),
+            durable: state.settings.durable,
+            crashed: false,
             error: None,
         }
     }
@@ -90,11 +102,34 @@ impl Listing {
 /// Sessions, the most recently active first. With a `workspace`: those in it, and damaged ones
 /// whose workspace is unknown.
 pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Listing>> {
-    let mut listings: Vec<_> = store.trees()?.iter().filter_map(listing).collect();
-    listings.retain(|listing| {
-        workspace
-            .is_none_or(|workspace| listing.cwd == workspace || listing.cwd.as_os_str().is_empty())
-    });
+    newest_first(store, workspace, Trust::Unchanged)
+}
+
+/// Which trees' summaries are taken at their word, beside those of live ones.
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    /// Those that were closed in good order. That is enough to put them in order.
+    Closed,
+    /// Of those, the ones whose files have not changed since.
+    Unchanged,
+}
+
+fn newest_first(store: &Store, workspace: Option<&Path>, trust: Trust) -> Result<Vec<Listing>> {
+    let read = |trees: &[Tree]| -> Vec<_> {
+        trees.iter().filter_map(|tree| listing_in(tree, workspace, trust)).collect()
+    };
+    let trees = store.trees()?;
+    let mut listings = if trees.len() <= TREES_PER_THREAD {
+        read(&trees)
+    } else {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let parts = trees.chunks(TREES_PER_THREAD.max(trees.len().div_ceil(threads)));
+        thread::scope(|scope| {
+            let parts: Vec<_> = parts.map(|part| scope.spawn(move || read(part))).collect();
+            let parts = parts.into_iter().map(|part| part.join());
+            parts.flat_map(|part| part.unwrap_or_else(|it| std::panic::resume_unwind(it))).collect()
+        })
+    };
     listings.sort_by_key(|listing| {
         (Reverse((listing.outline.updated_at, listing.outline.created_at)), listing.id.clone())
     });
@@ -103,41 +138,61 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Listing>> {
 
 /// None for a tree that has no event yet.
 pub(crate) fn listing(tree: &Tree) -> Option<Listing> {
-    let holder = tree.holder();
-    let mut listing = match tree.summary::<Listing>() {
-        Some(summary) if holder != Holder::Dead => summary,
-        None if !tree.has_records() => return None,
-        stale => rebuild(tree, holder).unwrap_or_else(|error| Listing {
-            status: Status::Damaged,
-            error: Some(format!("{error:#}")),
-            ..stale.unwrap_or_default()
-        }),
+    listing_in(tree, None, Trust::Unchanged)
+}
+
+fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Listing> {
+    let is_wanted = |listing: &Listing| {
+        workspace.is_none_or(|it| listing.cwd == it || listing.cwd.as_os_str().is_empty())
+    };
+    let (holder, stored) = (tree.holder(), tree.summary::<Summary>());
+    let is_enough = |it: &Summary| {
+        let closed = holder == Holder::Nobody && it.stamp.is_some();
+        closed && (trust == Trust::Closed || !is_wanted(&it.listing)) || it.holds(tree, holder)
+    };
+    let mut listing = match stored {
+        Some(stored) if is_enough(&stored) => stored.into_listing(),
+        stale => {
+            // After a crash the journal is merely ahead. Otherwise something else has been at it.
+            let stamp = tree.stamp();
+            let listing = summary::rebuild(tree, stale, holder == Holder::Nobody)?;
+            if listing.status != Status::Damaged {
+                summary::save(tree, &listing, stamp);
+            }
+            listing
+        }
     };
     listing.id = tree.id().clone();
     if holder != Holder::Live && matches!(listing.status, Status::Running | Status::Waiting) {
         listing.status = Status::Interrupted;
     }
-    Some(listing)
+    Some(listing).filter(is_wanted)
 }
 
-fn rebuild(tree: &Tree, holder: Holder) -> Result<Listing> {
-    let reader = tree.read()?;
-    let listing = Listing::of(tree.id(), &load(tree, &reader)?);
-    // Saving it only spares the next listing this work. The claim is brief, so a writer waits it out.
-    if holder != Holder::Live
-        && let Ok(claim) = tree.clone().claim()
-        && reader.catch_up().and_then(|()| reader.end()).is_ok_and(|end| end == listing.events)
-        && claim.write_summary(&listing).is_ok()
-    {
-        claim.release();
+/// Reads every event of the tree, and has the index say what was found. Also returns whether it
+/// said so already.
+pub fn check(tree: &Tree) -> Option<(Listing, bool)> {
+    let (stamp, holder, stored) = (tree.stamp(), tree.holder(), tree.summary::<Summary>());
+    let said =
+        stored.as_ref().filter(|it| it.holds(tree, holder)).map(|it| it.listing.error.clone());
+    let listing = summary::rebuild(tree, stored, true)?;
+    // Without a summary that holds, a listing finds the damage by itself.
+    let is_unlisted =
+        said.is_none() && listing.status == Status::Damaged && holder == Holder::Nobody;
+    let agrees = said.as_ref() == Some(&listing.error);
+    if !agrees && !is_unlisted {
+        summary::save(tree, &listing, stamp);
     }
-    Ok(listing)
+    Some((listing, agrees))
 }
 
 /// The tree that a `SESSION` argument means: an id, a unique prefix, or the newest in `workspace`.
 pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<Tree> {
     let Some(given) = given else {
-        return match list(store, Some(workspace))?.iter().find(|listing| listing.cwd == workspace) {
+        return match newest_first(store, Some(workspace), Trust::Closed)?
+            .iter()
+            .find(|listing| listing.cwd == workspace)
+        {
             Some(newest) => Ok(store.tree(&newest.id)?),
             None => bail!(
                 "there is no session in {}; start one with \"dsh headless TASK\", or name one from \"dsh sessions --all\"",
@@ -150,7 +205,7 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
         exact => return Ok(exact?),
     }
     let ((prefix, member), mut matches) = (SessionId::from(given).split(), store.trees()?);
-    matches.retain(|tree| tree.id().as_str().starts_with(prefix.as_str()));
+    matches.retain(|tree| tree.id().as_str().starts_with(prefix.as_str()) && tree.has_records());
     if matches.len() > 1 {
         let mut ids: Vec<_> = matches.iter().take(8).map(|tree| tree.id().as_str()).collect();
         ids.sort_unstable();

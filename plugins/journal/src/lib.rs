@@ -1,15 +1,19 @@
 //! Sessions in the store: the `journal` and `blobs` seams, and what commands that run no agent need.
 
 mod amend;
+mod audit;
 mod blobs;
 mod checkpoint;
 mod fork;
 mod index;
 mod log;
 mod open_tree;
+mod pick_up;
 mod provider;
 mod read;
 mod search;
+mod summary;
+mod take_over;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -17,7 +21,8 @@ mod writer;
 pub use amend::Amendment;
 use dsh_actors::Plugin;
 pub use fork::fork;
-pub use index::{Listing, Status, list, resolve};
+pub use index::{Listing, Status, check, list, resolve};
+pub use pick_up::{pick_up, pick_up_all};
 pub use read::{fold, load, scan};
 pub use search::{listing_for, search};
 

@@ -15,7 +15,7 @@ use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{Listing, checkpoint::Schedule, read::collect};
+use crate::{Listing, Status, checkpoint::Schedule, read::collect};
 
 pub struct Outbox {
     /// The root's.
@@ -33,6 +33,8 @@ pub struct Queue {
     pub asleep: bool,
     /// The latest summary, to tell when a new one is needed.
     listed: Option<Listing>,
+    /// What was found behind the checkpoint that the root was loaded from.
+    pub damage: Option<String>,
     /// Why nothing more is accepted.
     pub refusal: Option<SessionError>,
     /// For reading. The writer thread owns it, so that a session cannot keep the database open.
@@ -77,7 +79,11 @@ impl Outbox {
         self.close_member(ROOT, root);
         let mut queue = self.queue.lock();
         queue.refusal.get_or_insert_with(|| closed(&self.id));
-        queue.work.summary = Some(Listing::of(&self.id, root));
+        let mut listing = Listing::of(&self.id, root);
+        if let Some(damage) = queue.damage.take() {
+            (listing.status, listing.error) = (Status::Damaged, Some(damage));
+        }
+        queue.work.summary = Some(listing);
         queue.work.close = true;
         self.wake.notify_one();
     }

@@ -10,16 +10,18 @@ use std::{
 
 use anyhow::Result;
 use dashmap::DashMap;
-use dsh_actors::{Scope, Session, seams::Secrets};
-use dsh_events::{Branch, Event, Member, ROOT, SessionStart};
+use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
+use dsh_events::{Branch, Durable, Event, Member, ROOT, SessionStart};
 use dsh_projections::SessionState;
-use dsh_store::{Claim, Link, Tree, Writer};
+use dsh_store::{Claim, Link, Tree};
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::{
+    audit,
     checkpoint::Schedule,
     log::{MemberLog, Outbox},
     read::load_with_schedule,
+    take_over::Stored,
     writer,
 };
 
@@ -31,34 +33,22 @@ pub struct OpenTree {
     children: DashMap<Member, Arc<OnceCell<Session>>>,
 }
 
-/// What a tree held when it was claimed. The default is a new tree.
-#[derive(Default)]
-pub struct Stored {
-    writer: Option<Writer>,
-    root: (SessionState, Schedule),
-    last_member: Member,
-}
-
-impl Stored {
-    pub fn load(claim: &Claim) -> Result<Self> {
-        let writer = claim.open_journal()?;
-        Ok(Self {
-            root: load_with_schedule(claim, &writer)?,
-            last_member: writer.last_member()?,
-            writer: Some(writer),
-        })
-    }
-}
-
 impl OpenTree {
-    /// The tree stays open until `scope` unwinds.
+    /// The tree stays open until the plugin unwinds. Without `stored` it is a new one.
     pub fn start(
         claim: Claim,
-        stored: Stored,
+        stored: Option<Stored>,
         secrets: Secrets,
         scope: &Scope,
+        kernel: Kernel,
     ) -> Result<Arc<Self>> {
-        let Stored { writer, root: (state, schedule), last_member } = stored;
+        let (writer, found, (state, schedule), last_member) = match stored {
+            Some(Stored { writer, root, last_member, found, warning }) => {
+                warning.into_iter().for_each(|warning| kernel.warn(warning));
+                (Some(writer), Some(found), root, last_member)
+            }
+            None => Default::default(),
+        };
         let outbox = Outbox::new(claim.id().clone());
         let root = Session::new(
             outbox.id.clone(),
@@ -86,6 +76,9 @@ impl OpenTree {
             closing.root.read(|state| closing.outbox.close(state));
             ended.await.ok();
         });
+        if let Some(found) = found.filter(|_| schedule.skipped > 0) {
+            audit::behind_checkpoint(found, schedule.skipped, tree.outbox.clone(), scope, kernel);
+        }
         Ok(tree)
     }
 
@@ -121,6 +114,9 @@ impl OpenTree {
             }))?;
         }
         child.append(Event::Branch(Branch { parent }))?;
+        if !inherit && from.read(|state| state.settings.durable) {
+            child.append(Event::Durable(Durable { durable: true }))?;
+        }
         Ok(child)
     }
 

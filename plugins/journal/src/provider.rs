@@ -4,18 +4,14 @@ use std::{collections::HashMap, ops::Range, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, NoConfig, Plugin, Reply, Scope, Session,
-    seams::{Credentials, Journal, JournalProvider, JournalSearch, SessionHits},
+    Context, Kernel, NoConfig, Plugin, Reply, Scope, Session,
+    seams::{Credentials, Journal, JournalProvider, JournalSearch, PickedUp, SessionHits},
 };
 use dsh_events::{Event, Member, Seq, SessionEvent, SessionId, SessionStart};
-use dsh_store::{Store, StoreError};
+use dsh_store::{Claim, Store, StoreError};
 use tokio::sync::OnceCell;
 
-use crate::{
-    open_tree::{OpenTree, Stored},
-    read::collect,
-    search,
-};
+use crate::{open_tree::OpenTree, read::collect, search, take_over::take_over};
 
 pub fn plugin() -> Plugin {
     Plugin::new("journal", start).provides::<Journal>().injects::<Credentials>()
@@ -26,6 +22,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         store: Store::new(&cx.launch.home),
         credentials: cx.inject()?,
         scope: cx.scope.clone(),
+        kernel: cx.kernel.clone(),
         open: HashMap::new(),
     };
     cx.provide::<Journal>(Box::new(trees)).map(drop)
@@ -35,6 +32,7 @@ struct Trees {
     store: Store,
     credentials: Credentials,
     scope: Scope,
+    kernel: Kernel,
     open: HashMap<SessionId, Arc<OnceCell<Arc<OpenTree>>>>,
 }
 
@@ -45,29 +43,18 @@ impl Trees {
         let slot = self.open.entry(root.clone()).or_default().clone();
         let (store, secrets, scope) =
             (self.store.clone(), self.credentials.secrets(), self.scope.clone());
+        let kernel = self.kernel.clone();
         let open = || async move {
-            match (store.tree(&root), workspace) {
-                (Err(StoreError::NoSession(_)), Some(cwd)) => {
-                    let tree = OpenTree::start(
-                        store.create(&root)?,
-                        Stored::default(),
-                        secrets.await?,
-                        &scope,
-                    )?;
-                    tree.root.append(Event::SessionStart(SessionStart { cwd }))?;
-                    Ok(tree)
-                }
-                (tree, _) => {
-                    let load = || {
-                        tree?
-                            .claim()
-                            .map_err(anyhow::Error::from)
-                            .and_then(|claim| Ok((Stored::load(&claim)?, claim)))
-                    };
-                    let (stored, claim) = tokio::task::spawn_blocking(load).await??;
-                    OpenTree::start(claim, stored, secrets.await?, &scope)
-                }
+            if let Some(cwd) = workspace
+                && let Some(claim) = claim_unused(&store, &root)?
+            {
+                let tree = OpenTree::start(claim, None, secrets.await?, &scope, kernel)?;
+                tree.root.append(Event::SessionStart(SessionStart { cwd }))?;
+                return Ok(tree);
             }
+            let load = move || take_over(store.tree(&root)?);
+            let (claim, stored) = tokio::task::spawn_blocking(load).await??;
+            OpenTree::start(claim, Some(stored), secrets.await?, &scope, kernel)
         };
         Reply::later(async move { slot.get_or_try_init(open).await?.open(member).await })
     }
@@ -75,6 +62,15 @@ impl Trees {
     fn tree_of(&self, session: &Session) -> Result<&Arc<OpenTree>> {
         let tree = self.open.get(&session.id().split().0).and_then(|slot| slot.get());
         tree.with_context(|| format!("session {} is not open", session.id()))
+    }
+}
+
+/// A new tree, or one whose creator died before its first event. `None` if the session exists.
+fn claim_unused(store: &Store, id: &SessionId) -> Result<Option<Claim>> {
+    match store.tree(id) {
+        Err(StoreError::NoSession(_)) => Ok(Some(store.create(id)?)),
+        Ok(tree) if !tree.has_records() => Ok(Some(tree.claim()?).filter(|it| !it.has_records())),
+        tree => Ok(tree.map(|_| None)?),
     }
 }
 
@@ -97,6 +93,11 @@ impl JournalProvider for Trees {
 
     fn close(&mut self, child: Session) -> Reply<Result<()>> {
         Reply::Now(self.tree_of(&child).map(|tree| tree.close(&child)))
+    }
+
+    fn pick_up(&mut self) -> Reply<Result<Vec<PickedUp>>> {
+        let store = self.store.clone();
+        Reply::blocking(move || crate::pick_up_all(&store))
     }
 
     fn search(

@@ -19,12 +19,22 @@ pub fn scan(
     range: Range<Seq>,
     mut visit: impl FnMut(SessionEvent, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    reader.scan(range, |seq, record| match SessionEvent::decode(record) {
-        Ok(event) => visit(event, record),
+    let (from_the_start, mut last_read) = (range.start == 0, None);
+    let scanned = reader.scan(range, |seq, record| match SessionEvent::decode(record) {
+        Ok(event) => visit(event, record).map(|()| last_read = Some(seq)),
         Err(error @ RecordError::Newer(_)) => {
             Err(anyhow!("cannot read event {seq} of session {}: {error}", reader.id()))
         }
         Err(error) => Err(damaged(reader, format!("event {seq} cannot be read: {error}"))),
+    });
+    scanned.map_err(|error| match (error.downcast_ref(), last_read) {
+        (Some(StoreError::Damaged { id, detail }), Some(last)) if from_the_start => damaged(
+            reader,
+            format!(
+                "{detail}. Events 0 to {last} can be read, and the rest is lost: \"dsh replay {id}\" shows them, and \"dsh fork {id} --at {last}\" goes on from there"
+            ),
+        ),
+        _ => error,
     })
 }
 
@@ -61,10 +71,15 @@ pub(crate) fn load_with_schedule(
     reader: &Reader,
 ) -> Result<(SessionState, checkpoint::Schedule)> {
     let (mut state, mut schedule) = checkpoint::restore(tree, reader).unwrap_or_default();
-    fold(reader, &mut state, Seq::MAX, |_, record, _| {
+    let folded = fold(reader, &mut state, Seq::MAX, |_, record, _| {
         schedule.note(record);
         Ok(())
-    })?;
+    });
+    if folded.is_err() && schedule.skipped > 0 {
+        // Only reading from the start tells how much of it is sound.
+        fold(reader, &mut SessionState::default(), Seq::MAX, |_, _, _| Ok(()))?;
+    }
+    folded?;
     if state.position.next_seq() == 0 {
         return Err(damaged(reader, "it holds no events".into()));
     }

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::{
     checkpoint, fold, load,
     log::{MemberLog, Outbox},
-    open_tree::{OpenTree, Stored},
+    open_tree::OpenTree,
     writer,
 };
 
@@ -229,9 +229,10 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
         move |_: dsh_actors::NoConfig, cx: &dsh_actors::Context| {
             let tree = OpenTree::start(
                 writing.create(&"tree".into())?,
-                Stored::default(),
+                None,
                 Secrets::default(),
                 cx,
+                cx.kernel.clone(),
             )?;
             let (kernel, written) = (cx.kernel.clone(), written.clone());
             cx.spawn_local(async move {

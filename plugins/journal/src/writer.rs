@@ -6,31 +6,48 @@ use dsh_actors::SessionError;
 use dsh_store::{Claim, StoreError, Writer};
 
 use crate::{
-    checkpoint,
+    Listing, checkpoint,
     log::{Outbox, Work},
+    summary,
 };
 
 /// How long a record waits for company when nobody is waiting for it.
 const LINGER: Duration = Duration::from_millis(20);
 
+/// The same for a new tree. Its task then reaches the disk with its start, and a crash leaves no
+/// session without one for a later `dsh resume` to pick.
+const FIRST_LINGER: Duration = Duration::from_secs(1);
+
 /// Runs until the tree is closed or a write fails. Without a `writer` it first creates the
 /// journal, while the session gets its first request ready.
 pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>) {
     let _ending = RefuseOnExit(outbox);
+    let linger = if writer.is_some() { LINGER } else { FIRST_LINGER };
     match writer
         .map_or_else(|| claim.create_journal(), Ok)
-        .and_then(|writer| serve(outbox, &claim, Arc::new(writer)))
+        .and_then(|writer| serve(outbox, &claim, Arc::new(writer), linger))
     {
-        Ok(()) => claim.release(),
+        Ok(last) => {
+            // Without it the next listing reads the journal.
+            last.map(|listing| summary::seal(&claim, listing));
+            claim.release();
+        }
         Err(error) => outbox.queue.lock().refusal = Some(refusal(outbox, &error)),
     }
 }
 
-fn serve(outbox: &Outbox, claim: &Claim, writer: Arc<Writer>) -> Result<(), StoreError> {
+/// Returns the last summary, which can be sealed only once the database is closed.
+fn serve(
+    outbox: &Outbox,
+    claim: &Claim,
+    writer: Arc<Writer>,
+    mut linger: Duration,
+) -> Result<Option<Listing>, StoreError> {
     outbox.queue.lock().writer = Arc::downgrade(&writer);
     let mut unsynced = false;
     loop {
-        let Work { records, syncs, summary, checkpoints, close } = next_work(outbox);
+        let Work { records, syncs, summary, checkpoints, close } = next_work(outbox, linger);
+        linger = LINGER;
         unsynced |= !records.is_empty();
         let sync = unsynced && (close || !syncs.is_empty());
         let written =
@@ -41,7 +58,9 @@ fn serve(outbox: &Outbox, claim: &Claim, writer: Arc<Writer>) -> Result<(), Stor
         unsynced &= !sync;
 
         // The files beside the journal can be rebuilt, so failing to write one stops nothing.
-        let summarised = summary.map_or(Ok(()), |summary| claim.write_summary(&summary));
+        if let Some(summary) = summary.as_ref().filter(|_| !close) {
+            claim.write_summary(summary).ok();
+        }
         for (member, state) in checkpoints {
             let saved = writer
                 .relative(member)
@@ -54,15 +73,16 @@ fn serve(outbox: &Outbox, claim: &Claim, writer: Arc<Writer>) -> Result<(), Stor
             }
         }
         if close {
-            return summarised.and(writer.tidy());
+            writer.tidy().ok();
+            return Ok(summary);
         }
     }
 }
 
-fn next_work(outbox: &Outbox) -> Work {
+fn next_work(outbox: &Outbox, linger: Duration) -> Work {
     let mut queue = outbox.queue.lock();
     while queue.work.syncs.is_empty() && !queue.work.close {
-        if !outbox.wake.wait_for(&mut queue, LINGER).timed_out() {
+        if !outbox.wake.wait_for(&mut queue, linger).timed_out() {
             continue;
         }
         if !queue.work.records.is_empty() {
@@ -80,7 +100,7 @@ fn next_work(outbox: &Outbox) -> Work {
 fn refusal(outbox: &Outbox, error: &StoreError) -> SessionError {
     let id = &outbox.id;
     SessionError::Storage(format!(
-        "session {id} cannot be recorded, so the run has stopped: {error}"
+        "session {id} cannot be recorded, so the run has stopped: {error}. Then \"dsh resume {id}\" goes on from the last recorded event"
     ))
 }
 

@@ -19,6 +19,7 @@ mod wire;
 pub use diagnosis::{Guarantee, diagnose};
 use dsh_actors::Plugin;
 pub use helper::run_helper_if_asked;
+pub use policy::own_folder;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![policy::plugin(), subprocess::plugin()]

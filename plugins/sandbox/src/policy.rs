@@ -129,6 +129,12 @@ impl Policies {
     }
 }
 
+/// Where a workspace's `spill` and `scratch` folders are.
+pub fn own_folder(home: &Path, workspace: &Path) -> PathBuf {
+    let name = blake3::hash(rules::resolve(workspace).as_os_str().as_encoded_bytes()).to_hex();
+    rules::resolve(home).join("sandbox").join(&name[..12])
+}
+
 /// Also creates the workspace's own folders in the dsh home.
 pub fn make(
     workspace: &Path,
@@ -138,8 +144,7 @@ pub fn make(
     config: &Config,
 ) -> Result<Policy, ToolError> {
     let workspace = rules::resolve(workspace);
-    let name = blake3::hash(workspace.as_os_str().as_encoded_bytes()).to_hex();
-    let own = rules::resolve(&launch.home).join("sandbox").join(&name[..12]);
+    let own = own_folder(&launch.home, &workspace);
     let (spill, scratch) = (own.join("spill"), own.join("scratch"));
     for folder in [&spill, &scratch] {
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| {

@@ -219,6 +219,10 @@ impl Projection for Trajectory {
                 "forked",
                 format!("here from session {}", seed.parent_session),
             )),
+            Event::PickUp(pick_up) => {
+                let after = if pick_up.crashed { "after a crash" } else { "after a shutdown" };
+                self.text(Tone::Warning, "picked up", after)
+            }
             Event::Notice(notice) => self.text(Tone::Warning, "notice", &notice.text),
             Event::InboxSplice(splice) => {
                 for message in &splice.inserted {

@@ -1,6 +1,7 @@
 //! `dsh doctor`: one section for each thing that can be wrong with a set-up.
 
 mod sandbox;
+mod storage;
 
 use std::io::stdout;
 
@@ -12,10 +13,11 @@ use crate::shell::Shell;
 pub struct Doctor {}
 
 impl Doctor {
-    /// Exits with 1 if something would stop a run.
+    /// Exits with 1 if something would stop a run, or a session is damaged.
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let rows = shell.compose("headless")?.into_rows();
         let usable = sandbox::report(&shell.launch, &rows, &mut stdout())?;
-        Ok(u8::from(!usable))
+        let sound = storage::report(&shell.launch.home, &mut stdout())?;
+        Ok(u8::from(!(usable && sound)))
     }
 }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use dsh_headless::Detail;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Loss};
 
 use crate::{
     args::{EventRef, Usage},
@@ -56,6 +56,10 @@ impl Replay {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
         let reader = tree.read()?;
+        // Other damage is reported where the reading stops.
+        if let Some(loss @ Loss::Cut(..)) = reader.loss() {
+            crate::warn(&loss.to_string());
+        }
         if let Some(event) = self.request {
             request::print(&reader, &BlobStore::new(&shell.launch.home), event.locate(&reader)?)?;
         } else if let Some(path) = &self.file {

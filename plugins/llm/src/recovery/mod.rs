@@ -85,6 +85,10 @@ impl Retrier {
             self.switched_at.lock().insert(id.clone(), (at, failed.retries + 1));
             return Ok(Recovery::Retry(Duration::ZERO));
         }
+        // An empty answer is the model's doing, and is paid for each time.
+        if failure.code != FailureCode::EmptyResponse && session.read(|it| it.settings.durable) {
+            return Ok(Recovery::Retry(self.delay(failure, retries)));
+        }
         let message = format!("{failure}; gave up after attempt {}", retries + 1);
         next.run(FailedRequest { failure: Failure { message, ..failed.failure }, ..failed }).await
     }

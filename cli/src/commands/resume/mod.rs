@@ -1,9 +1,11 @@
 //! `dsh resume`.
 
-use anyhow::Result;
+mod all;
+
+use anyhow::{Result, ensure};
 
 use super::headless::RunFlags;
-use crate::shell::Shell;
+use crate::{args::Usage, shell::Shell};
 
 #[derive(clap::Args)]
 pub struct Resume {
@@ -11,12 +13,20 @@ pub struct Resume {
     session: Option<String>,
     /// Something to tell the agent; "-" reads it from stdin
     message: Option<String>,
+    /// Pick up every --durable run that was cut off, in any folder
+    #[arg(long, conflicts_with_all = ["session", "message"])]
+    all: bool,
     #[command(flatten)]
     run: RunFlags,
 }
 
 impl Resume {
     pub fn run(mut self, shell: &Shell) -> Result<u8> {
+        if self.all {
+            let usage = "with --all each session keeps its own settings; to change them, resume it by its id";
+            ensure!(self.run == RunFlags::default(), Usage(usage.into()));
+            return all::run(shell);
+        }
         // No id is "-" or has a space or a slash in it, so such a lone argument is the message.
         if self.message.is_none() {
             self.message = self.session.take_if(|given| {

@@ -1,0 +1,76 @@
+//! Decides which durable runs go on unasked, and records each decision before it is acted on.
+
+use anyhow::{Result, ensure};
+use dsh_actors::seams::PickedUp;
+use dsh_events::{Event, PickUp, Record, Seq, SessionId};
+use dsh_store::{Holder, Reader, Store, StoreError, Tree};
+
+use crate::{Amendment, Listing, Status, list, listing_for, load};
+
+const MOST_CRASHES: u32 = 3;
+
+/// Every durable run that was cut off and that no process holds. The caller resumes them.
+pub fn pick_up_all(store: &Store) -> Result<Vec<PickedUp>> {
+    Ok(list(store, None)?.iter().filter_map(|listing| consider(store, listing)).collect())
+}
+
+/// As [`pick_up_all`], for one session.
+pub fn pick_up(store: &Store, id: &SessionId) -> Option<PickedUp> {
+    consider(store, &listing_for(store, id)?)
+}
+
+fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
+    if !listing.durable || !matches!(listing.status, Status::Interrupted | Status::Damaged) {
+        return None;
+    }
+    let refusal = match record(store.tree(&listing.id).ok()?, listing) {
+        Ok(false) => return None,
+        Ok(true) => None,
+        Err(error) if matches!(error.downcast_ref(), Some(StoreError::Held { .. })) => return None,
+        Err(error) => Some(format!("{error:#}")),
+    };
+    Some(PickedUp { session: listing.id.clone(), workspace: listing.cwd.clone(), refusal })
+}
+
+/// False if the run was not cut off: it was cancelled, or it failed.
+fn record(tree: Tree, listing: &Listing) -> Result<bool> {
+    let (id, reader) = (&listing.id, tree.read()?);
+    let state = load(&tree, &reader)?;
+    let was_working = matches!(Status::of(&state), Status::Running | Status::Waiting);
+    if !was_working || state.stopped_short() || tree.holder() == Holder::Live {
+        return Ok(false);
+    }
+    let by_hand = format!("\"dsh resume {id}\" tries all the same");
+    if let Some(error) = &listing.error {
+        anyhow::bail!("{error}; {by_hand}");
+    }
+    ensure!(
+        listing.cwd.is_dir(),
+        "its workspace, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
+        listing.cwd.display()
+    );
+    let pick_up = PickUp { steps: finished_steps(&reader)?, crashed: listing.crashed };
+    ensure!(
+        state.crashes.with(pick_up).count < MOST_CRASHES,
+        "it has crashed {MOST_CRASHES} times at step {} of turn {}; {by_hand}",
+        state.position.at().step,
+        state.position.at().turn
+    );
+    let mut amendment = Amendment::open(tree)?;
+    amendment.append(Event::PickUp(pick_up))?;
+    amendment.close().map(|()| true)
+}
+
+/// A root may wait at one step for days while its subagents get on.
+fn finished_steps(root: &Reader) -> Result<u64> {
+    let mut steps = 0;
+    for reader in (0..=root.last_member()?).filter_map(|member| root.relative(member).ok()) {
+        let counted = reader.scan(reader.start()..Seq::MAX, |_, record| {
+            steps += u64::from(Record::decode(record)?.kind == "step/end");
+            anyhow::Ok(())
+        });
+        // Damage in a subagent stops that subagent only.
+        counted.ok();
+    }
+    Ok(steps)
+}

@@ -1,0 +1,86 @@
+//! The file that holds a tree's line of the index, and how it is made again when it cannot be trusted.
+
+use anyhow::Result;
+use dsh_events::Seq;
+use dsh_projections::SessionState;
+use dsh_store::{Claim, Holder, Loss, StoreError, Tree};
+use serde::{Deserialize, Serialize};
+
+use crate::{Listing, Status, audit::audit, fold, load};
+
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub listing: Listing,
+    /// Of the database's files, once its writer had closed it.
+    #[serde(default)]
+    pub stamp: Option<u64>,
+    #[serde(default)]
+    pub crashed: bool,
+}
+
+impl Summary {
+    pub fn into_listing(self) -> Listing {
+        Listing { crashed: self.crashed, ..self.listing }
+    }
+
+    /// Whether it still describes the tree, which is then not opened.
+    pub fn holds(&self, tree: &Tree, holder: Holder) -> bool {
+        holder == Holder::Live || holder == Holder::Nobody && self.stamp == Some(tree.stamp())
+    }
+}
+
+/// Call it once the writer is dropped.
+pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
+    claim.write_summary(&Summary { crashed: listing.crashed, listing, stamp: Some(claim.stamp()) })
+}
+
+/// From the journal. `None` for a tree that has no event yet.
+pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Listing> {
+    let crashed = tree.holder() == Holder::Dead
+        || stale.as_ref().is_none_or(|stale| stale.stamp.is_none() || stale.crashed);
+    let listing = match examine(tree, thorough) {
+        Ok(listing) => listing?,
+        Err(error) => Listing {
+            status: Status::Damaged,
+            error: Some(format!("{error:#}")),
+            ..stale.map(Summary::into_listing).or_else(|| prefix(tree)).unwrap_or_default()
+        },
+    };
+    Some(Listing { crashed, id: tree.id().clone(), ..listing })
+}
+
+/// Spares the next listing the work, unless the database has changed since it had this `stamp`.
+/// The claim is brief, so a writer waits it out.
+pub fn save(tree: &Tree, listing: &Listing, stamp: u64) {
+    if tree.holder() != Holder::Live
+        && let Ok(claim) = tree.clone().claim()
+    {
+        if claim.stamp() == stamp {
+            seal(&claim, listing.clone()).ok();
+        }
+        claim.release();
+    }
+}
+
+fn examine(tree: &Tree, thorough: bool) -> Result<Option<Listing>> {
+    let reader = match tree.read() {
+        Err(StoreError::NoSession(_)) => return Ok(None),
+        reader => reader?,
+    };
+    if reader.loss().is_none() && reader.end()? == 0 && !tree.was_synced() {
+        return Ok(None);
+    }
+    if thorough {
+        audit(&reader)?;
+    }
+    let error = reader.loss().filter(|loss| **loss != Loss::Torn).map(ToString::to_string);
+    Ok(Some(Listing { error, ..Listing::of(tree.id(), &load(tree, &reader)?) }))
+}
+
+/// What the readable events of a damaged tree say about it.
+fn prefix(tree: &Tree) -> Option<Listing> {
+    let mut state = SessionState::default();
+    fold(&tree.read().ok()?, &mut state, Seq::MAX, |_, _, _| Ok(())).ok();
+    Some(Listing::of(tree.id(), &state))
+}
