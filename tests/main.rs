@@ -13,5 +13,6 @@ mod models;
 mod sandbox;
 mod shell;
 mod snapshots;
+mod storage;
 mod subagents;
 pub mod support;
