@@ -11,6 +11,7 @@ mod kernel;
 mod options;
 mod plugin;
 mod registry;
+mod results;
 mod scope;
 mod seam;
 pub mod seams;

@@ -114,6 +114,13 @@ events! {
     "subagent/resumed" => SubagentResumed(SubagentResumed),
     "subagent/settled" => SubagentSettled(SubagentSettled),
 
+    "script/tools" => ScriptTools(ScriptTools),
+    "script/call" => InnerCall(InnerCall),
+    "script/reply" => ScriptReply(ScriptReply),
+    "script/note" => ScriptNote(ScriptNote),
+    "workflow/start" => WorkflowStart(Box<WorkflowStart>),
+    "workflow/end" => WorkflowEnd(WorkflowEnd),
+
     "job/registered" => JobRegistered(JobRegistered),
     "job/settled" => JobSettled(JobSettled),
 }
@@ -122,6 +129,7 @@ impl Event {
     /// The message that this event adds to the history.
     pub fn history_message(&self) -> Option<&Arc<Message>> {
         match self {
+            Self::ToolResult(result) if result.meta.within.is_some() => None,
             Self::UserMessage(message)
             | Self::AssistantMessage(AssistantMessage { message, .. })
             | Self::ToolResult(ToolResult { message, .. }) => Some(message),

@@ -17,6 +17,8 @@ pub struct Position {
     phase: Phase,
     /// The calls of the latest answer that have no result yet, in the model's order.
     calls: VecDeque<OpenCall>,
+    /// The calls that scripts have made and that have no result yet, each with the call it is within.
+    inner: Vec<(CallId, OpenCall)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +71,22 @@ impl Position {
 
     pub fn open_calls(&self) -> &VecDeque<OpenCall> {
         &self.calls
+    }
+
+    /// An open call, the model's or a script's.
+    pub fn call(&self, id: &CallId) -> Option<&OpenCall> {
+        let inner = self.inner.iter().map(|(_, open)| open);
+        self.calls.iter().chain(inner).find(|open| open.call.id == *id)
+    }
+
+    /// The call whose script made this open one.
+    pub fn caller_of(&self, id: &CallId) -> Option<&CallId> {
+        self.inner.iter().find(|(_, open)| open.call.id == *id).map(|(within, _)| within)
+    }
+
+    /// The open calls that this one's script has made.
+    pub fn calls_within<'a>(&'a self, id: &'a CallId) -> impl Iterator<Item = &'a OpenCall> {
+        self.inner.iter().filter(move |(within, _)| within == id).map(|(_, open)| open)
     }
 
     /// Moves past the event, or refuses it and stays put.
@@ -144,13 +162,33 @@ impl Position {
             Event::ToolIntent(intent) => {
                 self.open_call(&intent.call_id)?.intent = Some(intent.intent.clone())
             }
-            Event::ToolResult(ToolResult { turn, step, message, .. }) => {
+            Event::InnerCall(InnerCall { within, call }) => {
+                let runs = |open: &OpenCall| open.call.id == *within && open.started.is_some();
+                require(self.calls.iter().any(runs), "an inner call is within a started call")?;
+                require(self.call(&call.id).is_none(), "each call has an id of its own")?;
+                let open = OpenCall { call: call.clone(), started: None, intent: None };
+                self.inner.push((within.clone(), open));
+            }
+            Event::ToolResult(ToolResult { turn, step, message, meta, .. }) => {
                 self.expect(Phase::Answered, *turn, *step)?;
                 require(
                     message.role == Role::Tool && holds_only_content(message),
                     "a result is text and images in the tool role",
                 )?;
+                if let Some(within) = &meta.within {
+                    let id = message.tool_call_id.as_ref();
+                    let is_it = |(caller, open): &(CallId, OpenCall)| {
+                        caller == within && Some(&open.call.id) == id
+                    };
+                    self.inner
+                        .remove(self.inner.iter().position(is_it).ok_or("it names no open call")?);
+                    return Ok(());
+                }
                 let first = self.calls.front().map(|open| &open.call.id);
+                require(
+                    first.is_none_or(|first| self.calls_within(first).next().is_none()),
+                    "inner calls get their results before the call that they are within",
+                )?;
                 require(
                     first.is_some() && first == message.tool_call_id.as_ref(),
                     "results come once each, in the order of their calls",
@@ -168,7 +206,12 @@ impl Position {
     }
 
     fn open_call(&mut self, id: &CallId) -> Result<&mut OpenCall, &'static str> {
-        self.calls.iter_mut().find(|open| open.call.id == *id).ok_or("it names no open call")
+        let inner = self.inner.iter_mut().map(|(_, open)| open);
+        self.calls
+            .iter_mut()
+            .chain(inner)
+            .find(|open| open.call.id == *id)
+            .ok_or("it names no open call")
     }
 }
 

@@ -68,6 +68,9 @@ pub struct ToolMeta {
     pub diff: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// The call whose script made this one. The result then goes to the script, not into the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<CallId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -41,6 +41,12 @@ impl Projection for Outline {
                 let texts: Vec<_> = typed.flat_map(|message| message.texts()).collect();
                 self.title = glimpse(&texts.join(" "), TITLE_CHARS);
             }
+            Event::WorkflowStart(start) if self.title.is_empty() => {
+                self.title = glimpse(
+                    &format!("workflow {} {}", start.name, start.args.as_str().unwrap_or_default()),
+                    TITLE_CHARS,
+                );
+            }
             _ => {}
         }
     }

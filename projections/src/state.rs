@@ -41,6 +41,7 @@ session_state! {
     approvals: Approvals,
     jobs: JobTable,
     family: Family,
+    scripts: Scripts,
     progress: Progress,
     preamble: Preamble,
     history: History,

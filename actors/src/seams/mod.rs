@@ -3,6 +3,7 @@
 mod agents;
 mod approval;
 mod blobs;
+mod code;
 mod commands;
 mod compaction;
 mod credentials;
@@ -20,6 +21,7 @@ mod tools;
 pub use agents::*;
 pub use approval::*;
 pub use blobs::*;
+pub use code::*;
 pub use commands::*;
 pub use compaction::*;
 pub use credentials::*;

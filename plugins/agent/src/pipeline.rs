@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{PreparedCall, Tools, ToolsProvider},
     tool::{Invocation, Outcome, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Event, OpenCall, Step, ToolSpec, ToolStart};
+use dsh_events::{Effects, Event, Millis, OpenCall, Step, ToolSpec, ToolStart};
 use futures_util::FutureExt;
 use serde_json::Value;
 
@@ -64,13 +64,21 @@ impl Pipeline {
     fn check(
         &self,
         session: Session,
-        OpenCall { call, intent, .. }: OpenCall,
+        OpenCall { call, intent, started }: OpenCall,
     ) -> Result<PreparedCall, ToolError> {
-        let header = session.read(|state| state.preamble.header().clone());
+        if let Some((since, Effects::Irreversible)) = started {
+            return Err(outcome_unknown(since));
+        }
+        let (header, for_script) = session.read(|state| {
+            let for_script =
+                state.position.caller_of(&call.id).map(|_| state.scripts.tools.clone());
+            (state.preamble.header().clone(), for_script)
+        });
         let entries = self.scope.registered::<ToolEntry>();
         // A tool that was kept from the model cannot be called by guessing its name.
-        let offered = |entry: &&Registered<ToolEntry>| {
-            header.tools.iter().any(|spec| spec.name == entry.spec.name)
+        let offered = |entry: &&Registered<ToolEntry>| match &for_script {
+            Some(names) => names.contains(&entry.spec.name),
+            None => header.tools.iter().any(|spec| spec.name == entry.spec.name),
         };
         let Some(tool) =
             entries.iter().filter(|entry| entry.spec.name == call.name).find(offered).cloned()
@@ -168,4 +176,13 @@ async fn body(tool: &Registered<ToolEntry>, call: &Invocation) -> Outcome {
         )
     };
     tokio::time::timeout(limit, work).await.map_err(too_slow)??
+}
+
+fn outcome_unknown(since: Millis) -> ToolError {
+    let since = jiff::Timestamp::from_millisecond(since).unwrap_or_default().strftime("%F %T UTC");
+    let known = format!(
+        "the outcome of this call is unknown. It started at {since}, and the run was interrupted before its result \
+         was recorded. It has not been run again. It may have had all, some or none of its effect: check before you repeat it."
+    );
+    ToolError::new("TOOL_OUTCOME_UNKNOWN", known)
 }

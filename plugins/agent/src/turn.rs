@@ -60,7 +60,7 @@ impl Loop {
                 Owed::StartTurn(turn) => self.append(Event::TurnStart(TurnStart { turn }))?,
                 Owed::StartStep(at) => self.append(Event::StepStart(at))?,
                 Owed::Request(at) => self.get_answer(at).await?,
-                Owed::Calls(at, calls) => self.run_calls(at, calls).await?,
+                Owed::Calls(_, calls) => self.run_calls(calls).await?,
                 Owed::EndStep(at) => self.append(Event::StepEnd(at))?,
                 Owed::EndTurn(_) => self.end_turn().await?,
             }

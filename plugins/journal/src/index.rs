@@ -59,6 +59,7 @@ impl Status {
         } else if state.position.phase() != Phase::Idle
             || state.owed() != Owed::Nothing
             || state.family.is_busy()
+            || state.scripts.owed.is_some()
             || !state.schedules.pending.is_empty()
         {
             Self::Running

@@ -7,6 +7,7 @@ mod compaction;
 mod context;
 mod figures;
 mod files;
+mod scripts;
 mod subagents;
 mod tools;
 
@@ -297,6 +298,7 @@ impl Projection for Trajectory {
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other if self.subagent_rows(other) => {}
+            other if self.script_rows(other) => {}
             other if self.compaction(other) || self.autonomy(other) => {}
             other => drop(self.row(
                 Tone::Quiet,

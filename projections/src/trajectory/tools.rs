@@ -6,8 +6,18 @@ use serde_json::Value;
 use super::{Tone, Trajectory, describe, duration};
 
 /// Arguments that say what a call is about, best first.
-const SUBJECTS: &[&str] =
-    &["command", "pattern", "file_path", "path", "url", "query", "name", "description"];
+const SUBJECTS: &[&str] = &[
+    "command",
+    "code",
+    "script",
+    "pattern",
+    "file_path",
+    "path",
+    "url",
+    "query",
+    "name",
+    "description",
+];
 
 pub(super) struct SeenCall {
     name: String,
@@ -23,9 +33,14 @@ impl Trajectory {
         );
     }
 
+    /// Its rows are marked as a script's.
+    pub(super) fn expect_inner_call(&mut self, call: &ToolCall) {
+        self.expect_call(&ToolCall { name: format!("↳ {}", call.name), ..call.clone() });
+    }
+
     pub(super) fn start_call(&mut self, start: &ToolStart, time: Millis) {
         let call = SeenCall {
-            name: start.name.clone(),
+            name: self.calls.get(&start.call_id).map_or(&start.name, |seen| &seen.name).clone(),
             arguments: start.arguments.clone(),
             started: Some(time),
         };

@@ -176,8 +176,7 @@ fn may_remember(call: &Invocation, wanted: Grant, policy: &Policy) -> bool {
 /// A write that a crash cut short has to be finished, whether or not anyone is there to ask again.
 fn began_allowed(session: &Session, asked: &ApprovalAsked) -> bool {
     session.read(|state| {
-        let mut calls = state.position.open_calls().iter();
-        calls.any(|open| open.call.id == asked.call_id && open.started.is_some())
+        state.position.call(&asked.call_id).is_some_and(|open| open.started.is_some())
             && (state.approvals.allowed.iter())
                 .any(|allowed| allowed.call_id == asked.call_id && allowed.subject == asked.subject)
     })

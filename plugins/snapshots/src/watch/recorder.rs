@@ -63,7 +63,7 @@ impl Request {
 }
 
 pub fn is_open(session: &Session, call: &CallId) -> bool {
-    session.read(|state| state.position.open_calls().iter().any(|open| open.call.id == *call))
+    session.read(|state| state.position.call(call).is_some())
 }
 
 impl Recorder {

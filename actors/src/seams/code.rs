@@ -1,0 +1,72 @@
+//! Running JavaScript that nobody has vouched for. It reaches nothing but the caller.
+
+use dsh_events::{Millis, NoteKind};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{BoxFuture, seam, tool::ToolError};
+
+seam! {
+    /// Runs scripts within limits on time, memory and output.
+    pub CodeRuntime: CodeRuntimeProvider = "code-runtime" {
+        fn start(program: Program) -> Result<Box<dyn Script>, ToolError>;
+    }
+}
+
+/// The same program, given the same replies in the same order, says the same things.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    /// What errors call it.
+    pub name: String,
+    /// The body of an async function.
+    pub source: String,
+    /// Whether it may hold types, which are erased.
+    pub typescript: bool,
+    /// A function `(host, input) => globals`. The host has `call(name, args)`, which gives a
+    /// promise, `note(kind, ...values)`, `print(...values)` and `fail(message)`.
+    pub prelude: String,
+    pub input: Value,
+    /// Of `Math.random`.
+    pub seed: String,
+    /// What its clock shows until the first reply.
+    pub time: Millis,
+}
+
+/// Dropping it stops the script.
+pub trait Script: Send {
+    /// Fails if the script has passed a limit. After [`Said::Waiting`], reply before asking again.
+    fn next(&mut self) -> BoxFuture<'_, Result<Said, ToolError>>;
+
+    fn reply(&mut self, reply: HostReply) -> BoxFuture<'_, Result<(), ToolError>>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Said {
+    Call(HostCall),
+    Note(NoteKind, String),
+    Print(String),
+    /// It can do no more until one of its calls has a reply.
+    Waiting,
+    /// It has returned this, and no call is open.
+    Returned(Value),
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostCall {
+    /// From 1, in the order of the calls.
+    pub number: u32,
+    pub name: String,
+    pub args: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostReply {
+    pub number: u32,
+    /// What the script's clock shows from now on.
+    pub time: Millis,
+    pub value: Value,
+    /// With a code, the call throws an error whose message is the value.
+    pub code: Option<String>,
+}
