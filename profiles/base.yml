@@ -1,6 +1,7 @@
 # Everything but a front end. Hooks, tools and prompt sections come in the order of their rows.
 bundles:
   - core
+  - code-mode
   - autonomy
   - access
   - llm
@@ -11,6 +12,7 @@ bundles:
   - context
   - delegation
   - external
+  - script
   - snapshots
   - compaction
   - rehearsal

@@ -11,6 +11,7 @@ mod fetch;
 mod files;
 mod models;
 mod sandbox;
+mod script;
 mod shell;
 mod snapshots;
 mod storage;

@@ -19,6 +19,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_recall::plugins(),
         dsh_rehearsal::plugins(),
         dsh_sandbox::plugins(),
+        dsh_script::plugins(),
         dsh_shell::plugins(),
         dsh_snapshots::plugins(),
         dsh_workspace::plugins(),

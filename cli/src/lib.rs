@@ -25,6 +25,7 @@ use crate::{args::Args, shell::Shell};
 /// Runs `dsh` with these plugins to choose its rows from.
 pub fn main(catalogue: fn() -> Vec<Plugin>) -> ExitCode {
     dsh_sandbox::run_helper_if_asked();
+    dsh_script::run_engine_if_asked();
     let Args { launcher, command, task } = Args::parse();
     let run = || {
         trace_if_asked()?;

@@ -1,11 +1,16 @@
 //! `dsh headless`.
 
-use std::io::{IsTerminal, Read, stdin};
+use std::{
+    fs::File,
+    io::{IsTerminal, Read, stdin},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::new_id;
-use dsh_events::{ROOT, SessionId};
+use dsh_events::{ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job};
+use serde_json::Value;
 
 use crate::{
     args::{AgentFlags, Usage},
@@ -14,6 +19,7 @@ use crate::{
 
 /// Twice what the largest context windows hold.
 const LONGEST_TASK: u64 = 8 << 20;
+const LONGEST_WORKFLOW: u64 = 1 << 20;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Headless {
@@ -22,6 +28,13 @@ pub struct Headless {
     /// Continue this session instead of starting one
     #[arg(long, value_name = "SESSION")]
     session_id: Option<String>,
+    /// Run this script of many agents; the task, if any, is its `args`
+    #[arg(long, value_name = "FILE", conflicts_with = "session_id")]
+    workflow: Option<PathBuf>,
+    /// The workflow's `args`, as JSON
+    #[arg(long, value_name = "JSON", requires = "workflow", conflicts_with = "task")]
+    #[arg(value_parser = |text: &str| text.parse::<Value>())]
+    args: Option<Value>,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -37,6 +50,12 @@ pub struct RunFlags {
 
 impl Headless {
     pub fn run(self, shell: &Shell) -> Result<u8> {
+        if let Some(file) = &self.workflow {
+            let task =
+                (!self.task.is_empty()).then(|| read_task(self.task.join(" "))).transpose()?;
+            let args = self.args.or(task.map(Value::from)).unwrap_or_default();
+            return self.run.start(shell, None, None, Some(read_workflow(file, args)?));
+        }
         let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
         let task = if self.task.is_empty() && !stdin().is_terminal() {
             "-".into()
@@ -64,11 +83,22 @@ impl RunFlags {
             }
             split => split.map(|(_, (root, _))| root),
         };
+        self.start(shell, session, task, None)
+    }
+
+    fn start(
+        self,
+        shell: &Shell,
+        session: Option<SessionId>,
+        task: Option<String>,
+        workflow: Option<WorkflowStart>,
+    ) -> Result<u8> {
         let composition = shell.compose("headless")?;
         let job = Job {
             create: session.is_none(),
             session: session.unwrap_or_else(|| new_id().into()),
             task: task.map(read_task).transpose()?,
+            workflow,
             task_id: new_id().into(),
             json: self.json,
             options: self.agent.options()?,
@@ -95,4 +125,19 @@ fn read_task(mut task: String) -> Result<String> {
         Usage("there is no task; give one, as in: dsh headless \"fix the failing test\"".into())
     );
     Ok(task)
+}
+
+fn read_workflow(file: &Path, args: Value) -> Result<WorkflowStart> {
+    let (shown, mut source) = (file.display(), String::new());
+    File::open(file)
+        .and_then(|file| file.take(LONGEST_WORKFLOW + 1).read_to_string(&mut source))
+        .with_context(|| format!("cannot read the workflow {shown}"))?;
+    ensure!(
+        source.len() as u64 <= LONGEST_WORKFLOW,
+        "the workflow {shown} is over {LONGEST_WORKFLOW} bytes; have its agents read their data from files"
+    );
+    let source = source.trim_start_matches('\u{feff}').to_owned();
+    ensure!(!source.trim().is_empty(), "the workflow {shown} is empty");
+    let name = file.file_name().unwrap_or_default().to_string_lossy().into();
+    Ok(WorkflowStart { name, source, args, seed: new_id() })
 }

@@ -66,7 +66,7 @@ impl Progress {
         self.trajectory.apply(event);
         // The answer, or the reason that there is none, is printed when the run ends.
         let is_printed_later = matches!(&event.event, Event::TurnEnd(TurnEnd { reason, .. }) if *reason != TurnEndReason::Completed)
-            || matches!(event.event, Event::CommandDone(_));
+            || matches!(event.event, Event::CommandDone(_) | Event::WorkflowEnd(_));
         for row in self.trajectory.take_rows() {
             let wanted = match row.tone {
                 Tone::Quiet | Tone::User | Tone::Answer => false,

@@ -12,8 +12,8 @@ use dsh_actors::{
     seams::{Agents, Commands, Delivery, Journal},
 };
 use dsh_events::{
-    CommandDone, CommandEnd, Member, Message, MessageId, SessionEvent, SessionId, Step,
-    TurnEndReason,
+    CommandDone, CommandEnd, Event, Member, Message, MessageId, SessionEvent, SessionId, Step,
+    TurnEndReason, WorkflowStart,
 };
 use dsh_projections::{Owed, SessionState, printable};
 use futures_util::{FutureExt, StreamExt};
@@ -41,6 +41,8 @@ pub struct Job {
     pub create: bool,
     /// Without one, the session only does what it is owed.
     pub task: Option<String>,
+    /// A script to run in a new session, in place of a task.
+    pub workflow: Option<WorkflowStart>,
     /// Chosen ahead, so that the task counts once however often it is sent.
     pub task_id: MessageId,
     /// Prints a line of JSON for each thing that happens.
@@ -149,7 +151,10 @@ impl Run {
         let (workspace, owed) = session.read(|state| {
             (
                 state.settings.workspace.clone(),
-                state.owed() != Owed::Nothing || state.stopped_short() || state.family.is_busy(),
+                state.owed() != Owed::Nothing
+                    || state.stopped_short()
+                    || state.family.is_busy()
+                    || state.scripts.owed.is_some(),
             )
         });
         ensure!(
@@ -161,6 +166,11 @@ impl Run {
     }
 
     async fn work(&self, session: &Session) -> Result<()> {
+        if let Some(workflow) = &self.job.workflow
+            && session.read(|state| state.scripts.owed.is_none() && state.scripts.ended.is_none())
+        {
+            session.append(Event::WorkflowStart(workflow.clone().into()))?;
+        }
         match &self.job.task {
             Some(task) => {
                 let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
@@ -224,6 +234,9 @@ impl Run {
         {
             return (None, said.into());
         }
+        if let Some(end) = &state.scripts.ended {
+            return (None, end.text.clone());
+        }
         let parts =
             [said, state.plans.deferred.as_deref().map(str::trim), Some(&state.progress.answer)];
         let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
@@ -237,6 +250,12 @@ impl Run {
             writeln!(std::io::stderr(), "dsh: interrupted; {go_on}").ok();
             return Ok(INTERRUPTED);
         }
+        let scripts = session.read(|state| state.scripts.clone());
+        ensure!(
+            scripts.owed.is_none(),
+            "the workflow has not finished. If no reason is given above, check that the row tool-workflow is on.\nNothing is lost: {go_on}."
+        );
+        ensure!(!scripts.ended.is_some_and(|end| end.failed && end.text == answer), "{answer}");
         match reason {
             Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
             Some(TurnEndReason::Blocked { reason }) => bail!("{reason}\nNothing is lost: {go_on}."),

@@ -1,0 +1,69 @@
+//! What is left to a script's process, should the script ever break out of QuickJS: two pipes and memory.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rustix::process::{
+    Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit,
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use crate::runtime::Limits;
+
+/// For the source, its syntax tree, and the messages on their way.
+const SPARE_MB: u64 = 256;
+
+const HARMLESS: &[libc::c_long] = &[
+    libc::SYS_brk,
+    libc::SYS_clock_gettime,
+    libc::SYS_exit,
+    libc::SYS_exit_group,
+    libc::SYS_futex,
+    libc::SYS_getrandom,
+    libc::SYS_gettimeofday,
+    libc::SYS_mremap,
+    libc::SYS_munmap,
+    libc::SYS_rt_sigreturn,
+    libc::SYS_sigaltstack,
+];
+
+pub fn confine(limits: Limits) -> Result<()> {
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    let seconds = u64::from(limits.compute_seconds.get());
+    // QuickJS keeps to the limit by its own count. This one also covers what that leaves out.
+    let bytes = (u64::from(limits.memory_mb.get()) * 2 + SPARE_MB) << 20;
+    for (resource, soft, hard) in [
+        (Resource::Cpu, seconds, seconds + 1),
+        (Resource::Data, bytes, bytes),
+        (Resource::Core, 0, 0),
+    ] {
+        let allowed = getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        setrlimit(
+            resource,
+            Rlimit { current: Some(soft.min(allowed)), maximum: Some(hard.min(allowed)) },
+        )?;
+    }
+
+    let only = |argument, test, value| -> Result<Vec<SeccompRule>> {
+        let condition = SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value)?;
+        Ok(vec![SeccompRule::new(vec![condition])?])
+    };
+    let mut rules: BTreeMap<_, _> = HARMLESS.iter().map(|call| (*call, Vec::new())).collect();
+    rules.insert(libc::SYS_read, only(0, SeccompCmpOp::Eq, 0)?);
+    rules.insert(libc::SYS_write, only(0, SeccompCmpOp::Eq, 1)?);
+    rules.insert(
+        libc::SYS_mmap,
+        only(3, SeccompCmpOp::Eq, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64)?,
+    );
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let filter = SeccompFilter::new(
+        rules,
+        refuse,
+        SeccompAction::Allow,
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}

@@ -1,0 +1,132 @@
+//! The script's own process: it gives up all access, then runs one program on QuickJS.
+
+mod confine;
+mod erase;
+
+use std::{
+    io::{BufRead, Write, stdin, stdout},
+    process::exit,
+};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use dsh_actors::seams::{Program, Said};
+use rquickjs::{Context, Ctx, Function, Object, Runtime, Value, context::EvalOptions};
+
+use crate::runtime::Limits;
+
+pub const FLAG: &str = "--script-engine";
+/// The exit code, since by then there may be no room for a message.
+pub const OUT_OF_MEMORY: i32 = 3;
+const STACK_BYTES: usize = 4 << 20;
+/// Where `host.js` listens for rejected promises.
+const REJECTION_LISTENER: &str = "__onRejection";
+
+/// Call it first in `main`. It does not return if this process was started to run a script.
+pub fn run_engine_if_asked() {
+    if std::env::args_os().nth(1).is_some_and(|flag| flag == FLAG) {
+        if let Err(error) = serve() {
+            say(serde_json::to_string(&Said::Failed(format!("{error:#}"))).unwrap_or_default());
+        }
+        exit(0);
+    }
+}
+
+fn say(line: String) {
+    if writeln!(stdout(), "{line}").is_err() {
+        exit(0);
+    }
+}
+
+fn hear() -> Result<String> {
+    let mut line = String::new();
+    ensure!(stdin().lock().read_line(&mut line)? > 0, "the harness has gone");
+    Ok(line)
+}
+
+fn serve() -> Result<()> {
+    let (limits, program): (Limits, Program) = serde_json::from_str(&hear()?)?;
+    confine::confine(limits)
+        .context("scripts cannot be confined on this system, so none is run")?;
+    let runtime = Runtime::new()?;
+    runtime.set_memory_limit(usize::from(limits.memory_mb.get()) << 20);
+    runtime.set_max_stack_size(STACK_BYTES);
+    runtime.set_host_promise_rejection_tracker(Some(Box::new(|ctx, promise, reason, handled| {
+        let listener = ctx.globals().get::<_, Function>(REJECTION_LISTENER);
+        if listener.and_then(|it| it.call::<_, ()>((promise, reason, handled))).is_err() {
+            // With the stack or the heap full, the rejection itself will say so.
+            ctx.catch();
+        }
+    })));
+    let context = Context::full(&runtime)?;
+    let failure = context.with(|ctx| run(ctx, &program));
+    // The process is about to end, which frees all at once.
+    std::mem::forget((context, runtime));
+    failure
+}
+
+/// Goes on until the harness hangs up.
+fn run<'js>(ctx: Ctx<'js>, program: &Program) -> Result<()> {
+    let body = compile(&ctx, program)?;
+    let begin = || -> rquickjs::Result<(Function<'js>, Function<'js>)> {
+        let host = evaluate(&ctx, "host", include_str!("host.js"))?;
+        let prelude = evaluate(&ctx, "prelude", &program.prelude)?;
+        let native = Object::new(ctx.clone())?;
+        native.set("say", Function::new(ctx.clone(), say)?)?;
+        native.set("outOfMemory", Function::new(ctx.clone(), out_of_memory)?)?;
+        native.set("listener", REJECTION_LISTENER)?;
+        let start = serde_json::json!([program.name, program.seed, program.time, program.input]);
+        let script: Object = host.call((native, start.to_string(), prelude, body))?;
+        Ok((script.get("report")?, script.get("resume")?))
+    };
+    let (report, resume) = begin().map_err(|error| thrown(&ctx, error))?;
+    loop {
+        ctx.drain_jobs().map_err(|error| anyhow!("{error}"))?;
+        report.call::<_, ()>(()).map_err(|error| thrown(&ctx, error))?;
+        resume.call::<_, ()>((hear()?,)).map_err(|error| thrown(&ctx, error))?;
+    }
+}
+
+fn out_of_memory() {
+    exit(OUT_OF_MEMORY);
+}
+
+fn evaluate<'js>(ctx: &Ctx<'js>, name: &str, source: &str) -> rquickjs::Result<Function<'js>> {
+    let mut options = EvalOptions::default();
+    options.filename = Some(name.into());
+    ctx.eval_with_options(source, options)
+}
+
+fn compile<'js>(ctx: &Ctx<'js>, program: &Program) -> Result<Function<'js>> {
+    // On the source's first line, so that errors name the lines that its author sees.
+    let whole = format!("(async () => {{{}\n}})", program.source);
+    let compile = |text: &str| evaluate(ctx, &program.name, text).map_err(|it| thrown(ctx, it));
+    if !program.typescript {
+        return compile(&whole);
+    }
+    match erase::erase_types(&whole)? {
+        erase::Erased::Whole(plain) => compile(&plain),
+        // QuickJS has the last word on plain JavaScript, but would stumble on the first type.
+        erase::Erased::Unparsed { line } => match compile(&whole) {
+            Ok(body) => Ok(body),
+            Err(_) => {
+                let text = program.source.lines().nth(line - 1).unwrap_or_default();
+                bail!("SyntaxError at {}:{line}: {:.200}", program.name, text.trim())
+            }
+        },
+    }
+}
+
+fn thrown(ctx: &Ctx<'_>, error: rquickjs::Error) -> anyhow::Error {
+    if !error.is_exception() {
+        return anyhow!("{error}");
+    }
+    let value: Value = ctx.catch();
+    let field = |key: &str| value.as_object().and_then(|it| it.get::<_, String>(key).ok());
+    // QuickJS throws null when it has no room for the error.
+    if value.is_null() || field("message").as_deref() == Some("out of memory") {
+        out_of_memory();
+    }
+    let [name, message, stack] =
+        ["name", "message", "stack"].map(|key| field(key).unwrap_or_default());
+    anyhow!("{name}: {message}\n{}", stack.trim_end())
+}

@@ -1,0 +1,3 @@
+- insert:
+    - { id: code-runtime, name: code-runtime }
+    - { id: tool-workflow, name: tool-workflow }
