@@ -1,7 +1,7 @@
 # Everything but a front end. Hooks, tools and prompt sections come in the order of their rows.
 bundles:
-  - core
   - code-mode
+  - core
   - autonomy
   - access
   - llm

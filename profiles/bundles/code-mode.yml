@@ -1,3 +1,3 @@
-# It comes early, so that it sees a request's tools after every other row has filtered them.
+# It comes first, so that it sees a request's tools after every other row has filtered them.
 - insert:
     - { id: tool-run-code, name: tool-run-code, disabled: true }
