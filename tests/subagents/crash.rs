@@ -145,3 +145,21 @@ fn an_interrupted_child_goes_on_from_its_step_and_its_result_arrives_once() {
         }
     }
 }
+
+#[test]
+fn a_tree_that_is_killed_from_outside_at_every_few_requests_finishes() {
+    for stride in [1, 2, 3] {
+        let (world, model) = (World::new(), three_levels());
+        let mut args = &RUN[..];
+        // No run of the tree gets by with fewer.
+        while model.requests().len() + stride <= 22 {
+            let (enough, run) = (model.requests().len() + stride, world.start(&model, args));
+            model.wait_for_requests(enough);
+            run.kill();
+            args = &["resume"];
+        }
+        world.run(&model, &["resume"]).ok();
+        check_each_result_arrived_once(&world, &world.session(), &format!("stride {stride}"));
+        assert!(!world.exists("log") || logged(&world).windows(2).all(|pair| pair[0] != pair[1]));
+    }
+}

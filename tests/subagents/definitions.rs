@@ -41,7 +41,8 @@ fn a_faulty_definition_is_named_and_not_used() {
     let world = World::new();
     world.write(".dsh/agents/good.md", "Answer briefly.");
     world.write(".dsh/agents/bad.md", "---\nread-only: mostly\n---\nLook around.");
+    world.write(".dsh/agents/narrow.md", "---\ntools: Bash(git:*)\n---\nUse git.");
     let model = delegating([child_with("a", json!({"agent": "bad"}))], answering);
-    world.run(&model, &RUN).fails(0, &["bad.md", "true or false"]);
+    world.run(&model, &RUN).fails(0, &["bad.md", "true or false", "name whole tools"]);
     assert!(last_of(&model, "root").results()[0].ends_with("no agent \"bad\". Defined: good"));
 }

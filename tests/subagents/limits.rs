@@ -102,3 +102,15 @@ fn a_cancel_stops_the_whole_tree() {
     assert_eq!(told(&next.requests()[0], "cancelled along with you"), 2);
     assert_eq!(world.sessions()[0]["status"], "idle");
 }
+
+#[test]
+fn one_budget_holds_for_a_tree_that_spawns_for_ever_also_across_a_crash() {
+    let (world, model) = (World::new(), spawning_for_ever());
+    configure(&world, "maxRunning: 2");
+    let run = world.start(&model, &["headless", "--max-steps", "30", "task:root"]);
+    model.wait_for_requests(15);
+    run.kill();
+    world.run(&model, &["resume"]).fails(1, &["--max-steps"]);
+    // Each running child may have a request in flight, at the crash and at the limit.
+    assert!((30..=34).contains(&model.requests().len()), "{}", model.requests().len());
+}

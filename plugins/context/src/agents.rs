@@ -83,6 +83,9 @@ fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
     let file = front_matter::parse(stem, text)?;
     let fields = Fields::new(front_matter::split(text)?.0.unwrap_or_default());
     let (model, allowed) = (fields.text("model"), fields.text("tools"));
+    if allowed.contains('(') {
+        return Err("its tools have a pattern, which dsh cannot enforce; name whole tools".into());
+    }
     let definition = AgentDefinition {
         persona: Some(file.body).filter(|body| !body.is_empty()),
         model: Some(model).filter(|model| !INHERITED_MODELS.contains(&&*model.to_lowercase())),
