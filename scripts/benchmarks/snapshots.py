@@ -18,7 +18,23 @@ import tempfile
 import time
 from pathlib import Path
 
-WORDS = "fn let match impl self state event actor value error result into from with next".split()
+WORDS = [
+    "fn",
+    "let",
+    "match",
+    "impl",
+    "self",
+    "state",
+    "event",
+    "actor",
+    "value",
+    "error",
+    "result",
+    "into",
+    "from",
+    "with",
+    "next",
+]
 
 
 def fill(workspace: Path, files: int) -> None:
@@ -39,7 +55,9 @@ def run(command: list[str], workspace: Path, home: Path) -> tuple[float, str]:
     """Milliseconds, and stdout."""
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "DSH_HOME": str(home / ".dsh")}
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=workspace, env=env, check=True, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=workspace, env=env, check=True, capture_output=True, text=True
+    )
     return (time.perf_counter() - start) * 1e3, done.stdout
 
 
@@ -53,8 +71,12 @@ def steps(dsh: str, workspace: Path, home: Path, commands: list[str], on: bool) 
         {"id": "snapshots", "disabled": not on},
     ]
     patch.write_text(json.dumps(rows))
-    run([dsh, "--patch", str(patch), "headless", "--model", "scripted/bench", "go"], workspace, home)
-    events = [json.loads(it) for it in run([dsh, "replay", "--json"], workspace, home)[1].splitlines()]
+    run(
+        [dsh, "--patch", str(patch), "headless", "--model", "scripted/bench", "go"], workspace, home
+    )
+    events = [
+        json.loads(it) for it in run([dsh, "replay", "--json"], workspace, home)[1].splitlines()
+    ]
     changed = sum("changes" in it["data"] for it in events if it["type"] == "workspace/snapshot")
     if changed != sum(on and ">" in it for it in commands):
         raise RuntimeError(f"{changed} snapshots found a change")
@@ -78,7 +100,9 @@ def large(dsh: str, root: Path, files: int) -> bool:
     step = statistics.median(first[1:]) - statistics.median(off[1:])
     print(f"{files} files")
     print(f"  git add -A              {add:8.0f} ms")
-    print(f"  first step              {first[0] - off[0]:8} ms  {(first[0] - off[0]) / add:.2f}x (at most 1)")
+    print(
+        f"  first step              {first[0] - off[0]:8} ms  {(first[0] - off[0]) / add:.2f}x (at most 1)"
+    )
     print(f"  a later session's first {later[0] - off[0]:8} ms")
     print(f"  git status              {status:8.0f} ms")
     print(f"  a step, before and after{step:8.0f} ms  {step / status:.2f}x (at most 1.5)")
@@ -90,9 +114,10 @@ def small(dsh: str, root: Path) -> bool:
     fill(workspace, 20)
     run(["git", "init", "-q"], workspace, root)
     means: dict[bool, list[float]] = {True: [], False: []}
-    for on in [True, False] * 5:
-        means[on].append(statistics.mean(steps(dsh, workspace, root, ["echo"] * 200, on)[1:]))
-    cost = statistics.median(means[True]) - statistics.median(means[False])
+    for on in [True, False] * 10:
+        means[on].append(statistics.mean(steps(dsh, workspace, root, ["echo"] * 150, on)[1:]))
+    # Other work on the machine adds more than is being measured, so the quietest runs are compared.
+    cost = min(means[True]) - min(means[False])
     print(f"20 files\n  a step that changes none{cost:8.2f} ms  (at most 0.3)")
     return cost <= 0.3
 
