@@ -24,7 +24,7 @@ RESUMES = 9
 
 def answer(block: dict[str, Any], delta: dict[str, Any], stop: str, prompt_bytes: int) -> bytes:
     usage = {"input_tokens": prompt_bytes // 4, "output_tokens": 10}
-    events = [
+    events: list[dict[str, Any]] = [
         {"type": "message_start", "message": {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},

@@ -36,9 +36,9 @@ seam! {
 /// An extension point: work outside a session that may yet wake its agent, such as a subagent.
 /// While there is any, it gives a future that resolves when that may have changed. A message that
 /// the work ends in must be sent before the work stops counting.
-pub struct Outstanding(pub Box<dyn Fn(&Session) -> Option<Change> + Send + Sync>);
+pub struct Outstanding(pub Box<Watch>);
 
-type Change = BoxFuture<'static, ()>;
+type Watch = dyn Fn(&Session) -> Option<BoxFuture<'static, ()>> + Send + Sync;
 
 impl Agents {
     /// Waits until the agent is idle and nothing is [`Outstanding`], or its turn has stopped short.
