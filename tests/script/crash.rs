@@ -11,6 +11,49 @@ use std::{
 use rustix::process::Signal;
 
 use super::*;
+use crate::storage::crash::run_until_sync;
+
+fn until_sync(world: &World, model: &Model, args: &[&str], sync: u64) -> Ended {
+    let log = world.root.path().join("syncs");
+    run_until_sync(world.command(args).env("DEEPSEEK_BASE_URL", model.url()), &log, sync)
+}
+
+#[test]
+fn code_that_is_killed_at_any_sync_has_each_effect_at_most_once_and_finishes() {
+    const SOURCE: &str = r#"const count = (name) => tools.bash({command: `echo ${name} >> effects`, description: "Count"})
+            .then(() => name, (error) => error.code);
+        const [a] = await Promise.all([count("a"), tools.read({file_path: "note"})]);
+        await tools.edit({file_path: "note", old_string: "x", new_string: "xy"});
+        return [a, await count("b")].join(" ");"#;
+    let mut recovered = 0;
+    for sync in 1.. {
+        let world = coding("");
+        world.write("note", "x");
+        world.write("effects", "");
+        let model =
+            Model::start(|request| request.results().pop().map_or(code(SOURCE), Reply::say));
+        if until_sync(&world, &model, &["headless", "Go"], sync).code == 0 {
+            break;
+        }
+        if model.requests().is_empty() {
+            continue;
+        }
+        let (said, effects) = (world.run(&model, &["resume"]).ok(), world.read("effects"));
+        assert_eq!(
+            (said.split_whitespace().count(), &*world.read("note")),
+            (2, "xy"),
+            "{sync}: {said}"
+        );
+        for (name, told) in ["a", "b"].into_iter().zip(said.split_whitespace()) {
+            let times = effects.matches(name).count();
+            let is_right =
+                (told, times) == (name, 1) || (told == "TOOL_OUTCOME_UNKNOWN" && times <= 1);
+            assert!(is_right, "at sync {sync}, {name} ran {times} times and gave {told}");
+        }
+        recovered += 1;
+    }
+    assert!(recovered >= 8, "only {recovered} syncs were seen");
+}
 
 #[test]
 fn code_goes_on_with_its_old_results_time_and_randomness_and_reruns_no_command() {
@@ -76,6 +119,8 @@ fn two_hundred_agents_finish_once_each_however_often_the_run_is_killed() {
         let running = world.start(&model, if kills.is_empty() { &RUN } else { &["resume"] });
         model.wait_for_requests(model.requests().len() + rng.usize(15..30));
         running.kill();
+        // And again, at a sync early in its recovery.
+        until_sync(&world, &model, &["resume"], rng.u64(1..20));
         let events = world.events();
         let answers = of_type(&events, "subagent/settled").into_iter();
         let answers: HashSet<_> =

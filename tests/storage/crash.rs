@@ -62,10 +62,13 @@ fn sync_log(round: &Round) -> PathBuf {
 }
 
 fn kill_at_sync(round: &Round, sync: u64) -> Ended {
-    round.go_on(|command| {
-        command.env("LD_PRELOAD", &*SHIM).env("SYNC_LOG", sync_log(round));
-        Running::start(command.env("KILL_AT_SYNC", sync.to_string())).wait()
-    })
+    round.go_on(|command| run_until_sync(command, &sync_log(round), sync))
+}
+
+/// The run is killed as it is about to make that sync, if it gets so far.
+pub fn run_until_sync(command: &mut Command, log: &Path, sync: u64) -> Ended {
+    command.env("LD_PRELOAD", &*SHIM).env("SYNC_LOG", log);
+    Running::start(command.env("KILL_AT_SYNC", sync.to_string())).wait()
 }
 
 /// Kills the run at the sync with the round's number, and its recovery too. After each kill

@@ -1,6 +1,6 @@
 //! What survives crashes, power cuts, full disks and damaged files, and how space is freed.
 
-mod crash;
+pub mod crash;
 mod damage;
 mod durable;
 mod format;

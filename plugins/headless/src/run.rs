@@ -252,7 +252,7 @@ impl Run {
         }
         let scripts = session.read(|state| state.scripts.clone());
         ensure!(
-            scripts.owed.is_none(),
+            scripts.owed.is_none() || self.job.task.is_some(),
             "the workflow has not finished. If no reason is given above, check that the row tool-workflow is on.\nNothing is lost: {go_on}."
         );
         ensure!(!scripts.ended.is_some_and(|end| end.failed && end.text == answer), "{answer}");

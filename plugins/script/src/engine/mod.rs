@@ -80,7 +80,9 @@ fn run<'js>(ctx: Ctx<'js>, program: &Program) -> Result<()> {
     };
     let (report, resume) = begin().map_err(|error| thrown(&ctx, error))?;
     loop {
-        ctx.drain_jobs().map_err(|error| anyhow!("{error}"))?;
+        if let Err(job) = ctx.drain_jobs() {
+            return Err(thrown(&ctx, ctx.throw(job.into_value(&ctx)?)));
+        }
         report.call::<_, ()>(()).map_err(|error| thrown(&ctx, error))?;
         resume.call::<_, ()>((hear()?,)).map_err(|error| thrown(&ctx, error))?;
     }
@@ -128,5 +130,10 @@ fn thrown(ctx: &Ctx<'_>, error: rquickjs::Error) -> anyhow::Error {
     }
     let [name, message, stack] =
         ["name", "message", "stack"].map(|key| field(key).unwrap_or_default());
-    anyhow!("{name}: {message}\n{}", stack.trim_end())
+    let frames =
+        stack.lines().filter(|frame| !frame.contains("(host:") && !frame.contains("(native)"));
+    anyhow!(
+        "{name}: {message}{}",
+        frames.take(5).flat_map(|frame| ["\n", frame]).collect::<String>()
+    )
 }
