@@ -15,6 +15,8 @@ use crate::{
     salvage::{SECONDARY_ATTEMPTS, repaired_copy},
 };
 
+type RepairedCopy = (Arc<DB>, TempDir);
+
 /// One session of a tree. What a subagent inherited reads as if it were its own.
 #[derive(Clone)]
 pub struct Reader {
@@ -24,7 +26,7 @@ pub struct Reader {
     pub(crate) spans: Vec<(Member, Range<Seq>)>,
     pub(crate) loss: Option<Loss>,
     /// The repaired copy that is read in place of a damaged database.
-    pub(crate) copy: Arc<OnceLock<Option<(Arc<DB>, TempDir)>>>,
+    pub(crate) copy: Arc<OnceLock<Option<RepairedCopy>>>,
 }
 
 #[derive(Clone)]
