@@ -16,3 +16,4 @@ bundles:
   - snapshots
   - compaction
   - rehearsal
+  - presets

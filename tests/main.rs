@@ -6,6 +6,7 @@ mod autonomy;
 mod compaction;
 mod context;
 mod core;
+mod debugger;
 mod external;
 mod fetch;
 mod files;

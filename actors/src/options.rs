@@ -20,6 +20,8 @@ pub struct SessionOptions {
     pub model: Option<String>,
     /// How hard the model thinks.
     pub effort: Option<String>,
+    #[schemars(skip)]
+    pub preset: Option<std::sync::Arc<dsh_events::Preset>>,
     pub permission: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub allow_network: Option<bool>,
@@ -40,6 +42,7 @@ impl SessionOptions {
         if let Some(durable) = self.durable.filter(|durable| *durable != settings.durable) {
             events.push(Event::Durable(Durable { durable }));
         }
+        events.extend(self.preset.clone().filter(|it| *it != settings.preset).map(Event::Preset));
         let named = self
             .model
             .as_deref()

@@ -161,6 +161,9 @@ impl Session {
     /// Makes sure that the model's latest word on `topic` is `text`, by appending it if it is not.
     /// Call it before each step: what was compacted away then comes back by itself.
     pub fn tell_context(&self, topic: &str, text: String) -> Result<(), SessionError> {
+        if self.read(|state| state.settings.preset.no_context) {
+            return Ok(());
+        }
         let text = self.0.secrets.redact(text);
         if !self
             .read(|state| state.history.context(topic).is_some_and(|told| told.texts().eq([&text])))

@@ -7,7 +7,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dsh_actors::SessionOptions;
 use dsh_events::{ModelSelection, SandboxMode, Seq};
 
-use crate::commands::{Command, headless::Headless};
+use crate::{
+    commands::{Command, headless::Headless},
+    profile::presets::preset,
+    shell::Shell,
+};
 
 /// An agent harness whose runs are never lost, and can always be explained, rewound and forked.
 #[derive(clap::Parser)]
@@ -49,6 +53,9 @@ pub struct AgentFlags {
     /// How hard the model thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
     effort: Option<dsh_llm::Effort>,
+    /// The prompt and tools: standard, code, minimal, or a file in the home's presets/ [default: standard]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
     /// What commands and file tools may change [default: workspace-write]
     #[arg(long, value_name = "MODE", value_parser = permission_parser())]
     permission: Option<SandboxMode>,
@@ -73,7 +80,7 @@ fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
 }
 
 impl AgentFlags {
-    pub fn options(self) -> Result<SessionOptions> {
+    pub fn options(self, shell: &Shell) -> Result<SessionOptions> {
         let resolve = |cwd: PathBuf| {
             cwd.join(".")
                 .canonicalize()
@@ -82,6 +89,10 @@ impl AgentFlags {
         Ok(SessionOptions {
             model: self.model.map(|model| model.to_string()),
             effort: self.effort.map(|effort| effort.to_string()),
+            preset: self
+                .preset
+                .map(|it| preset(&it, &shell.launch.home).map(Into::into))
+                .transpose()?,
             permission: self.permission,
             allow_network: self.allow_network,
             limits: self.budget.into(),

@@ -3,9 +3,11 @@
 mod args;
 mod catalogue;
 mod commands;
+mod compare;
 mod errand;
 mod limits;
 mod profile;
+mod sharing;
 mod shell;
 
 use std::{

@@ -80,6 +80,7 @@ events! {
     "plan/deferred" => PlanDeferred(PlanDeferred),
     "todo/write" => TodoWrite(TodoWrite),
 
+    "agent-preset/selected" => Preset(Arc<Preset>),
     "model/selection" => ModelSelection(ModelSelection),
     "request/header" => RequestHeader(HeaderChange),
     "system/message" => SystemMessage(SystemMessage),

@@ -1,8 +1,8 @@
 //! How a session is set up now: the latest of each setting.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use dsh_events::{Event, ModelSelection, Permission, SandboxMode, SessionEvent};
+use dsh_events::{Event, ModelSelection, Permission, Preset, SandboxMode, SessionEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -14,6 +14,7 @@ pub struct Settings {
     /// Where relative paths start.
     pub cwd: PathBuf,
     pub model: Option<ModelSelection>,
+    pub preset: Arc<Preset>,
     /// The permission in force, which in plan mode is read-only.
     pub permission: Permission,
     pub planning: bool,
@@ -32,6 +33,7 @@ impl Projection for Settings {
             }
             Event::WorkingDirectory(change) => self.cwd = change.cwd.clone(),
             Event::ModelSelection(model) => self.model = Some(model.clone()),
+            Event::Preset(preset) => self.preset = preset.clone(),
             Event::Permission(change) => {
                 self.chosen_mode = change.mode.or(self.chosen_mode);
                 self.permission.network = change.network.or(self.permission.network);

@@ -254,6 +254,12 @@ impl Claim {
         self.lock.release_in_order();
     }
 
+    /// For a staged tree: it is to be published under this id.
+    pub fn renamed(mut self, id: &SessionId) -> Self {
+        self.tree.id = id.clone();
+        self
+    }
+
     /// Releases a staged tree, and gives it its real name.
     pub fn publish(self) -> Result<(), StoreError> {
         let folder = self.folder.with_file_name(self.id.as_str());

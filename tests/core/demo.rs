@@ -9,18 +9,18 @@ fn the_demo_needs_no_key_and_really_fixes_crashes_resumes_and_forks() {
     let shown = Running::start(demo.env_remove("DEEPSEEK_API_KEY").env("TMPDIR", &world.workspace))
         .wait()
         .ok();
-    assert!(
-        shown.contains("scripted")
-            && shown.contains("interrupted")
-            && shown.contains("TOOL_OUTCOME_UNKNOWN"),
-        "{shown}"
+    assert_has(
+        &shown,
+        &["scripted", "interrupted", "dividing by zero", "The runs part", "no difference"],
     );
     assert!(std::fs::read_dir(&world.home).unwrap().next().is_none());
 
     let mut made = std::fs::read_dir(&world.workspace).unwrap().map(|entry| entry.unwrap().path());
     let stage = made.find(|path| path.join("project").exists()).unwrap();
     (world.workspace, world.home) = (stage.join("project"), stage.join("home"));
-    assert!(world.program("bash").arg("test.sh").output().unwrap().status.success());
+    assert!(!world.program("bash").arg("test.sh").output().unwrap().status.success());
     assert_eq!(world.read("soak.log"), "started\n");
-    assert_eq!(world.sessions().len(), 2);
+    world.workspace = stage.join("retry");
+    assert!(world.program("bash").arg("test.sh").output().unwrap().status.success());
+    assert_eq!(world.sessions().len(), 1);
 }

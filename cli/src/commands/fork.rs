@@ -38,7 +38,7 @@ impl Fork {
         let (at, timeline) = (self.at.locate(&parent)?, Timeline::read(&parent, &archive));
         let point =
             ForkPoint { shell, archive: &archive, parent: &parent, timeline: &timeline, at };
-        point.fork(self.agent.options()?, self.into.as_deref()).map(|()| 0)
+        point.fork(self.agent.options(shell)?, self.into.as_deref()).map(|()| 0)
     }
 }
 

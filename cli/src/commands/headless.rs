@@ -101,7 +101,7 @@ impl RunFlags {
             workflow,
             task_id: new_id().into(),
             json: self.json,
-            options: self.agent.options()?,
+            options: self.agent.options(shell)?,
         };
         shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)
     }

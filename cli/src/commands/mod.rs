@@ -2,10 +2,13 @@
 
 mod bisect;
 mod demo;
+mod diff;
 mod doctor;
+mod export;
 mod fork;
 mod gc;
 pub mod headless;
+mod import;
 mod locate;
 mod models;
 mod omit;
@@ -51,7 +54,13 @@ pub enum Command {
     Rewind(rewind::Rewind),
     /// Find the step that made a command fail
     Bisect(bisect::Bisect),
-    /// Watch a scripted run be killed, resumed, replayed and forked; it needs no key
+    /// Show where two runs part, and their calls, files, tokens, cost and time
+    Diff(diff::Diff),
+    /// Write a session as an archive, as JSONL or as Markdown
+    Export(export::Export),
+    /// Add the session in an archive to this home, and print its id
+    Import(import::Import),
+    /// Watch a scripted run be killed, resumed, bisected, forked and compared; it needs no key
     Demo(demo::Demo),
 }
 
@@ -78,6 +87,9 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Gc(command)) => command.run(shell),
         Some(Command::Rewind(command)) => command.run(shell),
         Some(Command::Bisect(command)) => command.run(shell),
+        Some(Command::Diff(command)) => command.run(shell),
+        Some(Command::Export(command)) => command.run(shell),
+        Some(Command::Import(command)) => command.run(shell),
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
+pub static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
 
 const USER_PATCH: &str = "cordis.patch.yml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -75,7 +75,7 @@ fn bundles(definition: &Layer) -> Result<Vec<Layer>> {
     Ok(layers)
 }
 
-fn shipped(path: &str) -> Option<Layer> {
+pub fn shipped(path: &str) -> Option<Layer> {
     Some(Layer {
         name: format!("built-in {path}"),
         text: SHIPPED.get_file(path)?.contents_utf8()?.into(),
@@ -83,7 +83,7 @@ fn shipped(path: &str) -> Option<Layer> {
     })
 }
 
-fn read(path: &Path, shared: bool) -> Result<Layer> {
+pub fn read(path: &Path, shared: bool) -> Result<Layer> {
     let (name, mut text) = (path.display().to_string(), String::new());
     File::open(path)
         .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))

@@ -4,6 +4,7 @@
 mod dump;
 mod layers;
 mod patch;
+pub mod presets;
 
 use std::path::{Path, PathBuf};
 

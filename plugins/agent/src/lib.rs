@@ -4,6 +4,7 @@ mod agent;
 mod agents;
 mod calls;
 mod pipeline;
+mod preset;
 mod prompt;
 mod request;
 mod stream;
@@ -12,5 +13,5 @@ mod turn;
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![agents::plugin(), pipeline::plugin(), prompt::plugin()]
+    vec![agents::plugin(), pipeline::plugin(), preset::plugin(), prompt::plugin()]
 }

@@ -1,6 +1,6 @@
 //! The row `tools`: what every call goes through, from the model's arguments to an outcome.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{
@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{PreparedCall, Tools, ToolsProvider},
     tool::{Invocation, Outcome, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Event, Millis, OpenCall, Step, ToolSpec, ToolStart};
+use dsh_events::{Effects, Event, Millis, OpenCall, Preset, Step, ToolSpec, ToolStart};
 use futures_util::FutureExt;
 use serde_json::Value;
 
@@ -37,15 +37,10 @@ impl ToolsProvider for Pipeline {
     fn specs(&mut self) -> Reply<Result<Arc<[ToolSpec]>, Stopped>> {
         let entries = self.scope.registered::<ToolEntry>();
         if !Arc::ptr_eq(&entries, &self.listed) {
-            let is_first = |(place, entry): &(usize, &Registered<ToolEntry>)| {
-                entries[..*place].iter().all(|earlier| earlier.spec.name != entry.spec.name)
-            };
-            self.specs = entries
-                .iter()
-                .enumerate()
-                .filter(is_first)
-                .map(|(_, entry)| entry.spec.clone())
-                .collect();
+            let usual = entries.iter().filter(|entry| !Preset::reserves(entry.scope.name()));
+            let mut seen = HashSet::new();
+            let first = usual.filter(|entry| seen.insert(entry.spec.name.clone()));
+            self.specs = first.map(|entry| entry.spec.clone()).collect();
             self.listed = entries;
         }
         Reply::Now(Ok(self.specs.clone()))
@@ -80,11 +75,13 @@ impl Pipeline {
             Some(names) => names.contains(&entry.spec.name),
             None => header.tools.iter().any(|spec| spec.name == entry.spec.name),
         };
-        let Some(tool) =
-            entries.iter().filter(|entry| entry.spec.name == call.name).find(offered).cloned()
+        // Of two tools with one name, the one that the model was shown.
+        let named = entries.iter().filter(|entry| entry.spec.name == call.name).filter(offered);
+        let Some(tool) = named.min_by_key(|entry| !header.tools.contains(&entry.spec)).cloned()
         else {
-            let names: Vec<_> =
-                entries.iter().filter(offered).map(|entry| entry.spec.name.as_str()).collect();
+            let mut seen = HashSet::new();
+            let names = entries.iter().filter(offered).map(|entry| entry.spec.name.as_str());
+            let names: Vec<_> = names.filter(|name| seen.insert(*name)).collect();
             return Err(ToolError::new(
                 "UNKNOWN_TOOL",
                 format!("there is no tool {:?}. The tools are: {}.", call.name, names.join(", ")),

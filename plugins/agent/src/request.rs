@@ -128,7 +128,8 @@ impl Loop {
         let sections = self.scope.registered::<PromptSection>();
         let prompt =
             sections.iter().map(|section| section.0.trim()).collect::<Vec<_>>().join("\n\n");
-        let prompt = self.session.secrets().redact(prompt);
+        let own = self.session.read(|state| state.settings.preset.prompt.clone());
+        let prompt = self.session.secrets().redact(own.unwrap_or(prompt));
         if self.session.read(|state| **state.preamble.system() == prompt) {
             return Ok(());
         }

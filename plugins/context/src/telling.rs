@@ -19,7 +19,9 @@ pub fn before_each_request(scope: &Scope, teller: Arc<impl Teller>) {
     scope.around(PreStep, move |mut step, next| {
         let teller = teller.clone();
         async move {
-            teller.tell(&mut step).await?;
+            if !step.session.read(|state| state.settings.preset.no_context) {
+                teller.tell(&mut step).await?;
+            }
             next.run(step).await
         }
     });

@@ -113,6 +113,10 @@ impl Nursery {
         if child.read(|state| state.settings.model.as_ref() != Some(&model)) {
             child.append(Event::ModelSelection(model))?;
         }
+        let preset = parent.read(|state| state.settings.preset.clone());
+        if child.read(|state| state.settings.preset != preset) {
+            child.append(Event::Preset(preset))?;
+        }
         confine::follow_parent(parent, &child)?;
         child.enqueue(Queue::NextTurn, Message::plugin(PARENT, task.prompt))?;
         Ok(child)

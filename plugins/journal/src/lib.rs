@@ -1,5 +1,6 @@
 //! Sessions in the store: the `journal` and `blobs` seams, and what commands that run no agent need.
 
+mod adopt;
 mod amend;
 mod audit;
 mod blobs;
@@ -18,6 +19,7 @@ mod take_over;
 mod tests;
 mod writer;
 
+pub use adopt::{TreeCheck, adopt};
 pub use amend::Amendment;
 use dsh_actors::Plugin;
 pub use fork::fork;

@@ -20,6 +20,9 @@ use crate::{
     durable::{Host, Lane, Origin, Run, Work, diverged, inner_call_id},
 };
 
+/// The row of this plugin that serves the sessions whose preset names it. Any other serves the rest.
+const PRESET_ROW: &str = "preset-code";
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Config {
@@ -33,9 +36,15 @@ pub fn plugin() -> Plugin {
 
 fn start(Config { only }: Config, cx: &Context) -> Result<()> {
     let offer = Arc::new(Offer { only, latest: Mutex::default() });
+    let is_presets = **cx.scope.name() == *PRESET_ROW;
     cx.around(AgentRequest, move |input, next| {
         let (offer, session) = (offer.clone(), input.session.clone());
-        async move { offer.make(&session, next.run(input).await?) }
+        let is_chosen =
+            session.read(|it| it.settings.preset.rows.iter().any(|row| row == PRESET_ROW));
+        async move {
+            let header = next.run(input).await?;
+            if is_chosen == is_presets { offer.make(&session, header) } else { Ok(header) }
+        }
     });
     cx.tool(RunCode { runtime: cx.inject()?, tools: cx.inject()?, scope: cx.scope.clone() })
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// No path that the system accepts has more parts.
-const DEEPEST: usize = 2048;
+pub(crate) const DEEPEST: usize = 2048;
 
 pub struct Archive {
     pub(crate) blobs: BlobStore,
@@ -76,7 +76,7 @@ impl Archive {
         Ok(self.blobs.read(blob)?)
     }
 
-    fn listing(&self, tree: &Hash) -> Result<Listing> {
+    pub(crate) fn listing(&self, tree: &Hash) -> Result<Listing> {
         let grafted = self.grafted.lock().get(tree).cloned();
         grafted.map_or_else(|| tree::decode(&self.content(tree)?), Ok)
     }

@@ -55,7 +55,7 @@ fn is_folder(entry: Option<Entry>) -> bool {
 
 impl Archive {
     /// Goes on past a path that fails, and returns a line about each of those.
-    pub(crate) fn restore(&self, folder: &Path, differences: &[Difference]) -> Result<Vec<String>> {
+    pub fn restore(&self, folder: &Path, differences: &[Difference]) -> Result<Vec<String>> {
         let restorer = Restorer { archive: self, root: Root::open(folder)? };
         let (due, mut failures) = (differences.iter().filter(|it| it.is_restorable()), Vec::new());
         let mut note = |it: &Difference, done: Result<()>| {

@@ -63,16 +63,22 @@ impl Dependencies {
         let into = folder.path().join(self.workspace.file_name().unwrap_or("workspace".as_ref()));
         let workspace =
             archive.materialise(files, &self.workspace, &into, History::Borrowed)?.workspace;
+        self.bring_to(&workspace)?;
+        Ok(Scratch { _folder: folder, workspace })
+    }
+
+    /// Adds them to a copy of the workspace.
+    pub fn bring_to(&self, workspace: &Path) -> Result<()> {
         for (paths, is_copied) in [(&self.copied, true), (&self.linked, false)] {
             for path in paths {
                 let (from, to) = (self.workspace.join(path), workspace.join(path));
-                if make_way(&workspace, path) {
-                    if is_copied { copy(&from, &to) } else { symlink(&from, &to) }
+                if make_way(workspace, path) {
+                    if is_copied { copy_all(&from, &to) } else { symlink(&from, &to) }
                         .with_context(|| format!("cannot bring {} along", from.display()))?;
                 }
             }
         }
-        Ok(Scratch { _folder: folder, workspace })
+        Ok(())
     }
 }
 
@@ -86,7 +92,7 @@ fn make_way(workspace: &Path, path: &Path) -> bool {
 }
 
 /// Files keep their times, so that what was built looks older than the sources just written.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     let facts = from.symlink_metadata()?;
     if facts.is_symlink() {
         symlink(fs::read_link(from)?, to)?;
@@ -94,7 +100,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         fs::create_dir(to)?;
         for entry in fs::read_dir(from)? {
             let name = entry?.file_name();
-            copy(&from.join(&name), &to.join(name))?;
+            copy_all(&from.join(&name), &to.join(name))?;
         }
     } else if facts.is_file() {
         fs::copy(from, to)?;

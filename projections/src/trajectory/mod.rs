@@ -295,6 +295,7 @@ impl Projection for Trajectory {
                     self.text(Tone::Quiet, "question", &question.question);
                 }
             }
+            Event::Preset(preset) => self.text(Tone::Quiet, "preset", &preset.name),
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other if self.subagent_rows(other) => {}

@@ -9,8 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_events::{Event, Seq};
-use dsh_store::Store;
+use serde_json::Value;
 
 use crate::shell::Shell;
 
@@ -37,9 +36,9 @@ impl Demo {
         )?;
 
         heading("1. An agent sets out to fix a test. While it runs a slow command, we kill it.")?;
-        let mut run = stage
-            .dsh(&["headless", "--model", "scripted/demo", "fix the failing test"])?
-            .spawn()?;
+        let task = ["headless", "--model", "scripted/demo", "fix the failing test"];
+        announce(&task)?;
+        let mut run = stage.dsh(&task)?.spawn()?;
         while !stage.project.join("soak.log").exists() {
             ensure!(
                 run.try_wait()?.is_none(),
@@ -55,22 +54,28 @@ impl Demo {
         let runs = fs::read_to_string(stage.project.join("soak.log"))?.lines().count();
         writeln!(stdout(), "\nsoak.log shows how often it was started: {runs}")?;
 
-        heading("3. The journal explains the whole run, crash included.")?;
-        stage.show(&["replay"])?;
-        stage.show(&["replay", "--verify"])?;
+        heading("3. It says that it is done, but the test fails. Which step broke it, and why?")?;
+        stage.show(&["bisect", "--", "bash", "test.sh"])?;
+        let found = stage.output(&["bisect", "--json", "--", "bash", "test.sh"])?;
+        let found: Value = serde_json::from_str(&found)?;
+        let (first, at) =
+            (found["session"].as_str().unwrap_or_default(), found["forkAt"].to_string());
 
-        heading(
-            "4. A fork goes back to just after the edit, and takes another way with another model.",
-        )?;
-        let at = stage.edit_result()?.to_string();
-        stage.show(&["fork", "--at", &at, "--model", "scripted/brief"])?;
-        stage.show(&["resume"])?;
-        stage.show(&["sessions"])?;
+        heading("4. A fork gets the files as they were just before, and another model.")?;
+        let fork = ["fork", "--at", &at, "--into", "../retry", "--model", "scripted/careful"];
+        announce(&fork)?;
+        let second = stage.output(&fork)?;
+        writeln!(stdout(), "{second}")?;
+        stage.show(&["resume", &second])?;
+        stage.show(&["diff", first, &second])?;
+
+        heading("5. The good run is now a regression test that costs no tokens.")?;
+        stage.show(&["replay", &second, "--rerun"])?;
 
         heading("It is all still there to look at:")?;
         writeln!(
             stdout(),
-            "cd {} && DSH_HOME={} dsh replay --full",
+            "cd {} && DSH_HOME={} dsh replay",
             stage.project.display(),
             stage.home.display()
         )?;
@@ -97,11 +102,6 @@ impl Stage {
     }
 
     fn dsh(&self, args: &[&str]) -> Result<Command> {
-        let shown: Vec<_> = args
-            .iter()
-            .map(|arg| if arg.contains(' ') { format!("{arg:?}") } else { arg.to_string() })
-            .collect();
-        writeln!(stdout(), "\n$ dsh {}", shown.join(" "))?;
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(args)
@@ -112,23 +112,22 @@ impl Stage {
     }
 
     fn show(&self, args: &[&str]) -> Result<()> {
+        announce(args)?;
         let status = self.dsh(args)?.status()?;
         ensure!(status.success(), "the demo's \"dsh {}\" failed with {status}", args[0]);
         Ok(())
     }
 
-    /// The first result that changed a file.
-    fn edit_result(&self) -> Result<Seq> {
-        let reader = dsh_journal::resolve(&Store::new(&self.home), None, &self.project)?.read()?;
-        let mut found = None;
-        dsh_journal::scan(&reader, 0..Seq::MAX, |event, _| {
-            if matches!(&event.event, Event::ToolResult(result) if result.meta.diff.is_some()) {
-                found.get_or_insert(event.seq);
-            }
-            Ok(())
-        })?;
-        found.context("the demo's run changed no file")
+    fn output(&self, args: &[&str]) -> Result<String> {
+        let output = self.dsh(args)?.output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "the demo's \"dsh {}\" failed: {said}", args[0]);
+        Ok(String::from_utf8(output.stdout)?.trim().into())
     }
+}
+
+fn announce(args: &[&str]) -> Result<()> {
+    Ok(writeln!(stdout(), "\n$ dsh {}", shlex::try_join(args.iter().copied())?)?)
 }
 
 fn kill(mut run: Child) -> Result<()> {

@@ -19,16 +19,22 @@
           calls:
             - name: edit
               arguments: {file_path: stats.sh, old_string: '"${@:2}"', new_string: '"$@"'}
-        - calls:
+        - &soak
+          calls:
             - {name: bash, arguments: {command: bash soak.sh, description: Run the slow soak test}}
-        - reasoning: I cannot know how the soak test ended. The quick test tells me whether the fix holds.
-          calls: &check
-            - {name: bash, arguments: {command: bash test.sh, description: Run the test again}}
-        - text: I fixed mean() in stats.sh, which skipped its first argument. The test passes. The soak test was interrupted, and I did not repeat it.
-      brief:
+        - reasoning: While I am here, I can keep mean() from dividing by zero.
+          calls:
+            - name: bash
+              arguments: {command: "sed -i 's|/ $#|/ ($# + 1)|' stats.sh", description: Guard the division}
+        - calls:
+            - {name: write, arguments: {file_path: NOTES.md, content: "mean() now counts every argument.\n"}}
+        - text: I fixed mean() in stats.sh. The soak test was interrupted, and I did not repeat it.
+      careful:
         - *run-test
         - *look
         - *fix
-        - reasoning: For a one-line fix, the quick test is enough.
-          calls: *check
+        - *soak
+        - reasoning: I cannot know how the soak test ended. The quick test tells me whether the fix holds.
+          calls:
+            - {name: bash, arguments: {command: bash test.sh, description: Run the test again}}
         - text: mean() skipped its first argument. That is fixed, and the test passes.

@@ -4,6 +4,7 @@ mod family;
 pub mod file;
 mod patches;
 mod request;
+mod rerun;
 mod show;
 mod verify;
 
@@ -34,6 +35,9 @@ pub struct Replay {
     /// The last event to show
     #[arg(long, value_name = "EVENT")]
     to: Option<EventRef>,
+    /// Show only this many events, from the end
+    #[arg(long, value_name = "N", conflicts_with_all = ["from", "request", "file", "verify"])]
+    last: Option<std::num::NonZeroU64>,
     /// Keep showing events for as long as another process runs the session
     #[arg(long, conflicts_with = "to")]
     follow: bool,
@@ -46,6 +50,9 @@ pub struct Replay {
     /// Check every event, every request's hash and the checkpoint
     #[arg(long, conflicts_with_all = ["from", "to", "follow", "full", "json"])]
     verify: bool,
+    /// Run it again in a scratch folder, with the recorded answers, and report the first difference
+    #[arg(long, conflicts_with_all = ["from", "to", "last", "follow", "full", "json", "request", "file", "verify"])]
+    rerun: bool,
 }
 
 impl Replay {
@@ -64,6 +71,8 @@ impl Replay {
             request::print(&reader, &BlobStore::new(&shell.launch.home), event.locate(&reader)?)?;
         } else if let Some(path) = &self.file {
             file::history(shell, &tree, &reader, path, self.detail())?;
+        } else if self.rerun {
+            return rerun::rerun(shell, &reader);
         } else if self.verify {
             verify::verify(&tree, &reader)?;
         } else {
@@ -72,6 +81,10 @@ impl Replay {
             let end =
                 self.to.map_or(Ok(u64::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
             ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));
+            let from = match self.last {
+                Some(last) => from.max(end.min(reader.end()?).saturating_sub(last.get())),
+                None => from,
+            };
             show::show(shell, &tree, &reader, from..end, &self)?;
         }
         Ok(0)

@@ -50,7 +50,7 @@ pub fn show(
         })?;
         if !more_may_come {
             paint(&mut out, [trajectory.finish(), patches.finish()].concat())?;
-            if !flags.json && flags.to.is_none() {
+            if !flags.json && flags.to.is_none() && flags.last.is_none() {
                 paint(&mut out, family::rows(tree, reader)?)?;
             }
             return Ok(out.flush()?);

@@ -61,6 +61,8 @@ impl Watcher {
             (&call.session, call.session.read(|state| state.settings.clone()));
         let file = match call.effects {
             _ if settings.permission.mode == Some(SandboxMode::ReadOnly)
+                // The approval hook is further out, so it has not given its answer yet.
+                && call.escalation.is_none()
                 && call.granted.is_none() =>
             {
                 return Ok(());

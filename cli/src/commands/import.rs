@@ -1,0 +1,129 @@
+//! `dsh import`. It checks all of an archive before it stores any of it.
+
+use std::{
+    collections::HashSet,
+    io::{Write, stdout},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, ensure};
+use dsh_events::{Event, SessionEvent, SessionId, Snapshot};
+use dsh_journal::TreeCheck;
+use dsh_snapshots::{Extents, Hash};
+use dsh_store::{Append, BlobStore};
+
+use crate::{
+    sharing::{
+        format::{Item, MOST_BLOB_BYTES, images, unpack},
+        trust::disarm,
+    },
+    shell::Shell,
+    warn,
+};
+
+const MOST_SESSIONS: usize = 10_000;
+const MOST_SNAPSHOT_FILES: u64 = 1_000_000;
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// An archive from "dsh export"
+    file: PathBuf,
+}
+
+/// What reading an archive through has shown.
+#[derive(Default)]
+struct Survey {
+    tree: TreeCheck,
+    digest: blake3::Hasher,
+    images: HashSet<Hash>,
+    snapshots: Vec<Snapshot>,
+    extents: Extents,
+}
+
+impl Survey {
+    /// Returns the record to store for an event.
+    fn take(&mut self, item: Item) -> Result<Option<Append>> {
+        let (member, link, event) = match item {
+            Item::Blob(content) => {
+                self.extents.sizes.insert(blake3::hash(&content), content.len() as u64);
+                return Ok(None);
+            }
+            Item::Event(member, link, event) => (member, link, *event),
+        };
+        let (record, event) =
+            SessionEvent { event: disarm(event.event)?, ..event }.seal(|json| json)?;
+        self.tree.admit(member, link, &event)?;
+        ensure!(
+            self.tree.sessions() <= MOST_SESSIONS,
+            "it is over the limit of {MOST_SESSIONS} sessions"
+        );
+        self.digest.update(&member.to_le_bytes()).update(&record);
+        for image in images(&event.event) {
+            self.images.insert(BlobStore::hash(image)?);
+        }
+        if let Event::Snapshot(snapshot) = event.event {
+            self.snapshots.push(Snapshot {
+                parent: snapshot.parent,
+                tree: snapshot.tree,
+                ..Snapshot::default()
+            });
+        }
+        Ok(Some(Append { member, seq: event.seq, record, link }))
+    }
+
+    /// It comes from the events, so the same archive always gives the same session, and no other.
+    fn id(&self) -> SessionId {
+        self.digest.finalize().to_hex()[..12].into()
+    }
+}
+
+impl Import {
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let (id, is_new) =
+            self.import(shell).with_context(|| format!("cannot import {}", self.file.display()))?;
+        writeln!(stdout(), "{id}")?;
+        warn(&match is_new {
+            true => format!(
+                "imported without its permissions and approvals. Read it with \"dsh replay {id}\", and go on with \"dsh resume {id} --cwd DIR\""
+            ),
+            false => "this session was imported before".into(),
+        });
+        Ok(0)
+    }
+
+    fn import(&self, shell: &Shell) -> Result<(SessionId, bool)> {
+        let mut survey = Survey::default();
+        unpack(&self.file, |item| survey.take(item).map(drop))?;
+        let (id, store, blobs) = (survey.id(), shell.store(), BlobStore::new(&shell.launch.home));
+        let brought: HashSet<_> = survey.extents.sizes.keys().copied().collect();
+        ensure!(survey.tree.sessions() > 0, "it holds no events");
+        ensure!(survey.images.is_subset(&brought), "it lacks an image that its events show");
+
+        // Unless it is kept, the pack goes again.
+        let (_lease, pack, archive) = (blobs.lease()?, blobs.pack(), shell.archive()?);
+        unpack(&self.file, |item| match item {
+            Item::Blob(content) => Ok(pack.add(&content).map(drop)?),
+            Item::Event(..) => Ok(()),
+        })?;
+        pack.commit()?;
+        let (mut named, mut entered) = (survey.images, HashSet::new());
+        for snapshot in &survey.snapshots {
+            survey.extents.check(&archive, snapshot, (MOST_SNAPSHOT_FILES, MOST_BLOB_BYTES))?;
+            archive.mark(snapshot, &mut named, &mut entered)?;
+        }
+        ensure!(brought.is_subset(&named), "it holds a file that none of its events names");
+
+        if store.tree(&id).is_ok() {
+            pack.keep();
+            return Ok((id, false));
+        }
+        dsh_journal::adopt(&store, &id, |append| {
+            let mut again = Survey::default();
+            unpack(&self.file, |item| again.take(item)?.map_or(Ok(()), &mut *append))?;
+            ensure!(again.id() == id, "it changed while it was read");
+            pack.keep();
+            Ok(())
+        })?;
+        Ok((id, true))
+    }
+}

@@ -1,0 +1,173 @@
+//! An archive is one Zstandard stream of JSON lines: a header, the events, the blobs and an end.
+//!
+//! It holds no file name, and a blob has no name but the hash of the bytes that follow its line.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_events::{Json, MAX_RECORD, Member, Millis, Record, Seq, SessionEvent};
+use dsh_store::Link;
+use serde::{Deserialize, Serialize};
+
+const NAME: &str = "dsh-session";
+const VERSION: u64 = 1;
+
+const MOST_LINES: u64 = 5_000_000;
+const MOST_EVENT_BYTES: u64 = 512 << 20;
+const LARGEST_BLOB: u64 = 128 << 20;
+pub const MOST_BLOB_BYTES: u64 = 4 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Line {
+    Event(Stored),
+    Blob(u64),
+    End {},
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    member: Member,
+    /// With a subagent's first event: its parent, and how many of the parent's events it shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    link: Option<(Member, Seq)>,
+    seq: Seq,
+    time: Millis,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    ignorable: bool,
+    data: Json,
+}
+
+pub enum Item {
+    Event(Member, Option<Link>, Box<SessionEvent>),
+    Blob(Vec<u8>),
+}
+
+pub struct Packer<W: Write>(zstd::Encoder<'static, W>);
+
+impl<W: Write> Packer<W> {
+    pub fn new(out: W) -> Result<Self> {
+        let mut packer = Self(zstd::Encoder::new(out, 3)?);
+        packer.0.include_checksum(true)?;
+        packer.line(&Header { format: NAME.into(), version: VERSION })?;
+        Ok(packer)
+    }
+
+    fn line(&mut self, line: &impl Serialize) -> Result<()> {
+        Ok(self.0.write_all((serde_json::to_string(line)? + "\n").as_bytes())?)
+    }
+
+    pub fn event(&mut self, member: Member, link: Option<Link>, record: &[u8]) -> Result<()> {
+        let Record { seq, time, kind, ignorable, payload } = Record::decode(record)?;
+        let (link, data) = (link.map(|it| (it.parent, it.start)), serde_json::from_str(payload)?);
+        self.line(&Line::Event(Stored {
+            member,
+            link,
+            seq,
+            time,
+            kind: kind.into(),
+            ignorable,
+            data,
+        }))
+    }
+
+    pub fn blob(&mut self, content: &[u8]) -> Result<()> {
+        self.line(&Line::Blob(content.len() as u64))?;
+        Ok(self.0.write_all(content)?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.line(&Line::End {})?;
+        Ok(self.0.finish()?.flush()?)
+    }
+}
+
+/// Visits an archive's items, holding one at a time. It stops at the first that is past a limit.
+pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<()> {
+    let mut input = BufReader::new(zstd::Decoder::new(File::open(path)?)?);
+    let header =
+        line(&mut input, 1024).ok().and_then(|it| serde_json::from_slice::<Header>(&it).ok());
+    let header = header.filter(|header| header.format == NAME);
+    let Header { version, .. } = header.context("it is not an archive from \"dsh export\"")?;
+    ensure!(
+        version <= VERSION,
+        "it is in format {NAME} {version}, and this dsh reads up to {VERSION}; upgrade dsh"
+    );
+    let (mut event_bytes, mut blob_bytes) = (0, 0);
+    for _ in 0..MOST_LINES {
+        let text = line(&mut input, MAX_RECORD as u64 + 1024)?;
+        event_bytes += text.len() as u64;
+        ensure!(
+            event_bytes <= MOST_EVENT_BYTES,
+            "its events are over the limit of {MOST_EVENT_BYTES} bytes"
+        );
+        match serde_json::from_slice(&text).context("it is damaged")? {
+            Line::Event(Stored { member, link, seq, time, kind, ignorable, data }) => {
+                let event =
+                    Record { seq, time, kind: &kind, ignorable, payload: data.as_str() }.parse();
+                let event = event.with_context(|| format!("event {seq} cannot be read"))?;
+                ensure!((0..1 << 47).contains(&time), "event {seq} has no possible time");
+                let link = link.map(|(parent, start)| Link { parent, start });
+                visit(Item::Event(member, link, event.into()))?;
+            }
+            Line::Blob(size) => {
+                ensure!(
+                    size <= LARGEST_BLOB,
+                    "it holds a file over the limit of {LARGEST_BLOB} bytes"
+                );
+                blob_bytes += size;
+                ensure!(
+                    blob_bytes <= MOST_BLOB_BYTES,
+                    "its files are over the limit of {MOST_BLOB_BYTES} bytes"
+                );
+                let mut content = vec![0; size as usize];
+                input.read_exact(&mut content).context("it is cut short or damaged")?;
+                visit(Item::Blob(content))?;
+            }
+            // Reading to the end is what checks the stream's checksum.
+            Line::End {} => {
+                ensure!(
+                    input.fill_buf().context("it is damaged")?.is_empty(),
+                    "data follows its end"
+                );
+                return Ok(());
+            }
+        }
+    }
+    bail!("it is over the limit of {MOST_LINES} events and files")
+}
+
+fn line(input: &mut impl BufRead, longest: u64) -> Result<Vec<u8>> {
+    let mut line = Vec::new();
+    input.take(longest).read_until(b'\n', &mut line).context("it is cut short or damaged")?;
+    ensure!(
+        line.ends_with(b"\n"),
+        "it is cut short, or has an event over the limit of {MAX_RECORD} bytes"
+    );
+    Ok(line)
+}
+
+/// The images that an event shows or queues.
+pub fn images(event: &dsh_events::Event) -> impl Iterator<Item = &dsh_events::BlobId> {
+    let queued = match event {
+        dsh_events::Event::InboxSplice(splice) => &splice.inserted[..],
+        _ => &[],
+    };
+    let blocks = queued.iter().chain(event.shown_message()).flat_map(|it| &it.content);
+    blocks.filter_map(|block| match block {
+        dsh_events::Block::Image { attachment } => Some(&attachment.attachment_id),
+        _ => None,
+    })
+}

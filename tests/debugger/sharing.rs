@@ -1,0 +1,113 @@
+//! `dsh export` and `dsh import`.
+
+use super::*;
+use crate::support::model::Kind;
+
+const GIF: &[u8] =
+    b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0\x2c\0\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0\x3b";
+
+fn export(world: &World, flags: &[&str]) -> String {
+    let path = world.root.path().join(format!("{}.dsh", flags.len())).display().to_string();
+    world.dsh(&[&["export", "-o", &path], flags].concat()).ok();
+    path
+}
+
+fn unpacked(path: &str) -> String {
+    String::from_utf8_lossy(&zstd::decode_all(&std::fs::read(path).unwrap()[..]).unwrap()).into()
+}
+
+fn import_text(world: &World, text: &str) -> Ended {
+    world.write("edited.dsh", zstd::encode_all(text.as_bytes(), 1).unwrap());
+    world.dsh(&["import", "edited.dsh"])
+}
+
+fn journals(world: &World) -> usize {
+    std::fs::read_dir(world.home.join("journals")).map_or(0, Iterator::count)
+}
+
+#[test]
+fn a_tree_with_an_image_opens_whole_elsewhere_and_only_once() {
+    let (here, there) = (World::new(), World::new());
+    here.write("a.gif", GIF);
+    here.run(&family(), &["headless", "Do the task"]).ok();
+    let look = Model::playing([Reply::call("read_image", json!({"file_path": "a.gif"}))]);
+    here.run(&look, &["resume", "look at it"]).ok();
+    let archive = export(&here, &[]);
+    let id = id_from(&there, &["import", &archive]);
+    assert_eq!((id_from(&there, &["import", &archive]), journals(&there)), (id.clone(), 1));
+    assert_eq!(there.dsh(&["replay", &id, "--verify"]).ok().lines().count(), 3);
+
+    let model = Model::playing([]);
+    there.run(&model, &["resume", &id, "go on", "--cwd", "."]).ok();
+    assert_eq!(model.requests()[0].texts(Kind::Image), look.requests()[1].texts(Kind::Image));
+    let lines = here.dsh(&["export", "--format", "jsonl"]).ok();
+    let session = |line| serde_json::from_str::<Value>(line).unwrap()["session"].to_string();
+    assert_eq!(lines.lines().map(session).collect::<std::collections::HashSet<_>>().len(), 3);
+}
+
+#[test]
+fn snapshots_go_in_only_when_asked() {
+    let (here, there) = (World::new(), World::new());
+    here.write("private.txt", "private-words");
+    here.play(&[], [write("a.txt", "one")]);
+    let (without, with) = (export(&here, &[]), export(&here, &["--files"]));
+    assert!(!unpacked(&without).contains("private-words"));
+    let id = id_from(&there, &["import", &without]);
+    there.dsh(&["replay", &id, "--rerun"]).fails(1, &["--files"]);
+    assert_eq!(id_from(&there, &["import", &with]), id);
+    there.dsh(&["fork", &id, "--at", "turn:1", "--into", "copy"]).ok();
+    assert_eq!(
+        (there.read("copy/private.txt"), there.read("copy/a.txt")),
+        ("private-words".into(), "one".into())
+    );
+}
+
+#[test]
+fn an_import_brings_no_permission_and_no_workspace_not_even_in_a_fork() {
+    let (here, there) = (World::new(), World::new());
+    here.play(&["--permission", "danger-full-access", "--allow-network"], [write("a.txt", "one")]);
+    let id = id_from(&there, &["import", &export(&here, &["--files"])]);
+    let fork = id_from(&there, &["fork", &id, "--at", "turn:1"]);
+    let outside = there.root.path().join("outside");
+    let model = Model::playing([write(outside.to_str().unwrap(), "x")]);
+    for session in [&id, &fork] {
+        there.run(&model, &["resume", session, "go on"]).fails(1, &["--cwd"]);
+        assert_eq!(there.dsh(&["rewind", session, "--to", "1", "--yes"]).code, 1);
+    }
+    there.run(&model, &["resume", &fork, "go on", "--cwd", "."]).ok();
+    assert!(!outside.exists() && here.exists("a.txt"));
+    assert!(model.requests()[0].user_said("Mode: workspace-write"));
+}
+
+#[test]
+fn a_bad_archive_is_refused_by_name_and_leaves_nothing() {
+    let (here, there) = (World::new(), World::new());
+    here.play(&[], []);
+    let good = unpacked(&export(&here, &[]));
+    let ending = |with: &str| good.replace("{\"end\"", &format!("{with}{{\"end\""));
+    for (text, why) in [
+        (good.replacen("\"version\":1", "\"version\":2", 1), "dsh-session 2"),
+        (good.replace("turn/end", "turn/novel"), "turn/novel"),
+        (good.replacen("\"seq\":3,", "\"seq\":9,", 1), "without gaps"),
+        (good.replacen("\"member\":0,\"seq\":3", "\"member\":7,\"seq\":3", 1), "starts wrongly"),
+        (good[..good.len() - 5].into(), "cut short"),
+        (ending("{\"blob\":999999999999}\n"), "over the limit"),
+        (ending("{\"blob\":3}\nabc"), "none of its events names"),
+        ("plain text".into(), "not an archive"),
+    ] {
+        import_text(&there, &text).fails(1, &["edited.dsh", why]);
+    }
+    assert_eq!(journals(&there), 0);
+}
+
+#[test]
+fn markdown_keeps_what_was_said_as_text_and_no_file_is_overwritten() {
+    let world = World::new();
+    world.play(&[], [bash("printf '```\\n# out\\n'"), Reply::say("![x](y) <b>")]);
+    world.dsh(&["export", "-o", "run.md"]).ok();
+    assert_has(
+        &world.read("run.md"),
+        &["Do the task", "````\n```\n# out\n````", r"\!\[x\](y) \<b\>"],
+    );
+    world.dsh(&["export", "-o", "run.md"]).fails(1, &["run.md exists"]);
+}
