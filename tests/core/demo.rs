@@ -20,7 +20,10 @@ fn the_demo_needs_no_key_and_really_fixes_crashes_resumes_and_forks() {
     (world.workspace, world.home) = (stage.join("project"), stage.join("home"));
     assert!(!world.program("bash").arg("test.sh").output().unwrap().status.success());
     assert_eq!(world.read("soak.log"), "started\n");
-    world.workspace = stage.join("retry");
+    let all: Value =
+        serde_json::from_str(&world.dsh(&["sessions", "--all", "--json"]).ok()).unwrap();
+    world.workspace = all[0]["cwd"].as_str().unwrap().into();
+    assert!(world.workspace.starts_with(stage.join("retry")));
     assert!(world.program("bash").arg("test.sh").output().unwrap().status.success());
     assert_eq!(world.sessions().len(), 1);
 }
