@@ -164,8 +164,9 @@ fn errors(row: Row) {
         assert_eq!(model.requests().len(), 1);
     }
 
-    let loaded = json!({"models": [{"name": "unheard-of:7b", "context_length": 100}]});
-    let model = row.serve(&mut world, []).with_window(100).with_page("/api/ps", loaded);
+    // Room for the standing context, and not for the tools as well.
+    let loaded = json!({"models": [{"name": "unheard-of:7b", "context_length": 1000}]});
+    let model = row.serve(&mut world, []).with_window(1000).with_page("/api/ps", loaded);
     row.run(&world).fails(1, &["context window"]);
     assert!(json!(world.events()).to_string().contains("CONTEXT_WINDOW_EXCEEDED"));
     assert_eq!(model.refusals().is_empty(), row.dialect == Dialect::Ollama);
