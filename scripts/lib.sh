@@ -4,7 +4,9 @@ set -euo pipefail
 caller_dir=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
-PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+caller_path=$PATH
+# First, so that a Rust from rustup wins over the distribution's.
+PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
 say() { echo "dsh: $*" >&2; }
 
@@ -25,6 +27,10 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        say "there is no sudo; as root, run \"apt-get update && apt-get install ${missing[*]}\", then try again"
+        exit 1
+    fi
     say "installing ${missing[*]}"
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
