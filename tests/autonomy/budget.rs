@@ -97,3 +97,11 @@ fn a_limit_that_makes_no_sense_is_a_mistake_in_usage() {
         World::new().dsh(&["headless", limit, "go"]).fails(2, &[limit.split_once('=').unwrap().0]);
     }
 }
+
+#[test]
+fn a_limit_that_nothing_would_keep_is_refused() {
+    let world = World::new();
+    world.patch("- {id: budget, disabled: true}");
+    world.dsh(&["headless", "--max-cost", "1", "go"]).fails(1, &["row budget is off"]);
+    assert_eq!(world.sessions().len(), 0);
+}

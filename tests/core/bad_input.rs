@@ -62,3 +62,12 @@ fn dsh_log_traces_to_stderr() {
     let ended = world.run(&model, &["headless", "loudly"]);
     assert!(ended.stderr.contains("agent-loop") && ended.stdout == "done\n", "{ended:?}");
 }
+
+#[test]
+fn a_lone_word_after_resume_is_a_message_only_if_it_could_be_no_id() {
+    let (world, model) = (World::new(), Model::playing([]));
+    world.play(&[], []);
+    world.run(&model, &["resume", "continue"]).fails(1, &["goes after the session's id"]);
+    world.run(&model, &["resume", "继续"]).ok();
+    assert!(model.requests()[0].user_said("继续"));
+}

@@ -49,7 +49,7 @@ fn a_user_can_define_a_profile() {
 #[test]
 fn a_bad_patch_names_its_cause_and_starts_nothing() {
     let world = World::new();
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 10] = [
         ("- id: [", &["p.yml", "line 1"]),
         ("id: tool-bash", &["p.yml", "a list"]),
         ("\n- {id: tool-bsh, disabled: true}", &["p.yml:2", "did you mean tool-bash"]),
@@ -61,6 +61,10 @@ fn a_bad_patch_names_its_cause_and_starts_nothing() {
             &["p.yml:1", "maxParallelToolCalls"],
         ),
         ("- {id: agent-loop, config: {model: !!js process.env.MODEL}}", &["p.yml", "js"]),
+        (
+            "- {id: compaction-basic, config: {thresholdRatio: 80}}",
+            &["p.yml:1", "thresholdRatio", "from 0.01 to 0.95"],
+        ),
         ("- {id: agent-loop, disabled: true}", &["needs the seam agents"]),
     ];
     for (text, words) in cases {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::new_id;
-use dsh_events::{ROOT, SessionId, WorkflowStart};
+use dsh_events::{Limits, ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job};
 use serde_json::Value;
 
@@ -103,7 +103,13 @@ impl RunFlags {
             json: self.json,
             options: self.agent.options(shell)?,
         };
-        shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)
+        let is_limited = job.options.limits != Limits::default();
+        let rows = composition.rows_for("headless", &Config { job: Some(job) })?;
+        ensure!(
+            !is_limited || rows.iter().any(|row| row.plugin.name == "budget"),
+            "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
+        );
+        shell.boot(rows)
     }
 }
 

@@ -31,7 +31,6 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
-    config.check()?;
     let compactor = Compactor { config, llm: cx.inject()?, busy: Arc::default() };
     let (before, after) = (compactor.clone(), compactor.clone());
     cx.around(PreStep, move |input, next| before.clone().before_request(input, next));

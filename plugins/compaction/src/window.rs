@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use dsh_projections::{BYTES_PER_TOKEN, SessionState};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 
 /// Sizes a compaction that was asked for when the model's window is not known.
 const ASSUMED_WINDOW: u64 = 128_000;
@@ -15,8 +15,10 @@ pub struct Config {
     /// Whether to compact unasked, at the threshold and on overflow.
     pub auto: bool,
     /// The share of the window at which to compact.
+    #[serde(deserialize_with = "share::<_, 1, 95>")]
     pub threshold_ratio: f64,
     /// The share of the room for the conversation in which its newest steps stay verbatim.
+    #[serde(deserialize_with = "share::<_, 0, 50>")]
     pub retain_ratio: f64,
     /// What pruning keeps of a result. A small window lowers it.
     pub result_bytes: NonZeroUsize,
@@ -29,18 +31,15 @@ impl Default for Config {
     }
 }
 
-impl Config {
-    pub fn check(&self) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            (0.01..=0.95).contains(&self.threshold_ratio),
-            "thresholdRatio must be from 0.01 to 0.95"
-        );
-        anyhow::ensure!(
-            (0.0..=0.5).contains(&self.retain_ratio),
-            "retainRatio must be from 0 to 0.5"
-        );
-        Ok(())
-    }
+/// A share in hundredths. It is checked as it is read, so that a mistake stops the boot and does
+/// not leave a run without compaction.
+fn share<'de, D: Deserializer<'de>, const LEAST: u8, const MOST: u8>(
+    from: D,
+) -> Result<f64, D::Error> {
+    let (least, most) = (f64::from(LEAST) / 100.0, f64::from(MOST) / 100.0);
+    Some(f64::deserialize(from)?)
+        .filter(|share| (least..=most).contains(share))
+        .ok_or_else(|| D::Error::custom(format!("it must be from {least} to {most}")))
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,8 @@
 
 mod all;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use dsh_store::StoreError;
 
 use super::headless::RunFlags;
 use crate::{args::Usage, shell::Shell};
@@ -27,13 +28,22 @@ impl Resume {
             ensure!(self.run == RunFlags::default(), Usage(usage.into()));
             return all::run(shell);
         }
-        // No id is "-" or has a space or a slash in it, so such a lone argument is the message.
+        // No id is "-" or has a space, a slash or a letter beyond ASCII, so such a lone argument is the message.
         if self.message.is_none() {
             self.message = self.session.take_if(|given| {
-                given == "-" || given.contains(|c: char| c.is_whitespace() || c == '/')
+                let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii();
+                given == "-"
+                    || given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c))
             });
         }
-        let tree = shell.session(self.session.as_deref())?;
+        let tree = shell.session(self.session.as_deref()).map_err(|error| {
+            match (error.downcast_ref::<StoreError>(), &self.message) {
+                (Some(StoreError::NoSession(_)), None) => {
+                    anyhow!("{error}. A message of one word goes after the session's id")
+                }
+                _ => error,
+            }
+        })?;
         self.run.run(shell, Some(tree.id().clone()), self.message)
     }
 }
