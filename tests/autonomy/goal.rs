@@ -114,3 +114,36 @@ fn the_goal_is_sent_verbatim_after_a_compaction() {
     assert!(!of_type(&world.events(), "compaction/end").is_empty());
     assert!(model.requests().last().unwrap().user_said("phase=\"paused\">\nfind the MARKER-8"));
 }
+
+#[test]
+fn a_run_in_which_the_goal_is_blocked_fails_and_a_later_one_does_not() {
+    let world = World::new();
+    let model = Model::start(|request| match (rounds(request), request.results().len()) {
+        (3, 0) => update(request, "blocked"),
+        _ => Reply::say("stuck"),
+    });
+    let ended = world.run(&model, &["headless", "/goal ship it"]);
+    ended.fails(1, &["blocked: no key", "/goal resume"]);
+    assert_eq!(ended.stdout, "stuck\n");
+    world.run(&model, &["resume", "something else"]).ok();
+}
+
+#[test]
+fn a_round_that_a_budget_left_queued_yields_to_the_user() {
+    let stopped = || {
+        let world = World::new();
+        world.run(&finisher(1), &["headless", "--max-steps", "1", "/goal ship it"]).fails(1, &[]);
+        (world, finisher(1))
+    };
+    let (world, model) = stopped();
+    assert_eq!(world.run(&model, &["resume", "--max-steps", "9", "mind the API"]).ok(), "met\n");
+    let first = &model.requests()[0];
+    assert!(first.user_said("mind the API") && rounds(first) == 0);
+
+    for command in ["/goal pause", "/goal clear"] {
+        let (world, model) = stopped();
+        world.run(&model, &["resume", command]).ok();
+        world.run(&model, &["resume", "--max-steps", "9"]).ok();
+        assert!(model.requests().iter().all(|request| rounds(request) == 0), "{command}");
+    }
+}

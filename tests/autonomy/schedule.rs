@@ -8,6 +8,10 @@ fn world() -> World {
     world
 }
 
+fn much_later() -> Reply {
+    Reply::call("schedule_create", json!({"prompt": "p", "after_seconds": 1000}))
+}
+
 fn firings(model: &Model) -> usize {
     model.requests().last().unwrap().user_text().matches("<schedule id").count()
 }
@@ -85,4 +89,23 @@ fn a_time_that_cannot_be_kept_is_refused_and_a_local_one_is_resolved() {
     ]) {
         assert!(result.contains(words), "{result}");
     }
+}
+
+#[test]
+fn a_durable_run_that_is_cancelled_while_it_waits_is_not_picked_up() {
+    let (world, model) = (world(), Model::playing([much_later()]));
+    let run = world.start(&model, &["headless", "--durable", "look later"]);
+    wait_until("it waits", || run.stderr().contains("is due at"));
+    run.signal(rustix::process::Signal::INT);
+    run.wait().fails(130, &["no longer durable"]);
+    world.run(&model, &["resume", "--all"]).fails(0, &["no durable run"]);
+}
+
+#[test]
+fn a_command_answers_without_waiting_for_a_schedule() {
+    let (world, model) = (world(), Model::playing([much_later()]));
+    let run = world.start(&model, &["headless", "look later"]);
+    model.wait_for_requests(2);
+    run.kill();
+    assert_eq!(world.run(&model, &["resume", "/goal"]).ok(), "There is no goal.\n");
 }

@@ -12,8 +12,8 @@ use dsh_actors::{
     seams::{Agents, Commands, Delivery, Journal},
 };
 use dsh_events::{
-    CommandDone, CommandEnd, Event, Member, Message, MessageId, SessionEvent, SessionId, Step,
-    TurnEndReason, WorkflowStart,
+    CommandDone, CommandEnd, Event, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId,
+    Step, TurnEndReason, WorkflowStart,
 };
 use dsh_projections::{Owed, SessionState, printable};
 use futures_util::{FutureExt, StreamExt};
@@ -92,6 +92,7 @@ impl Run {
         let end = || session.read(|state| state.position.next_seq());
         let (mut seen, mut progress) = (end(), session.read(Progress::new));
         let began_at = session.read(|state| state.position.at());
+        let old_goal = session.read(|state| state.goal.goal.clone());
         let mut events = pin!(session.follow(seen));
         let mut below = pin!(subagents::follow_all(&self.scope));
         if self.job.json {
@@ -127,7 +128,21 @@ impl Run {
             seen = self.show(&*event?, &mut progress)?;
         }
         drop(progress);
-        self.conclude(&session, began_at, interrupted)
+        let code = self.conclude(&session, began_at, interrupted)?;
+        // A goal that was blocked before this run is not this run's failure.
+        if let Some(goal) = session.read(|state| state.goal.goal.clone())
+            && goal.phase == GoalPhase::Blocked
+            && old_goal.is_none_or(|old| old != goal)
+            && session.read(|state| state.position.at() != began_at)
+            && !interrupted
+        {
+            bail!(
+                "the goal is blocked: {}\nTo take it up again: dsh resume {} \"/goal resume\"",
+                goal.blocked_reason.unwrap_or_default(),
+                session.id()
+            );
+        }
+        Ok(code)
     }
 
     async fn open(&self) -> Result<Session> {
@@ -176,7 +191,13 @@ impl Run {
                 let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
                 match self.command(session, &message).await? {
                     None => self.agents.send(session.clone(), message, Delivery::Steer).await?,
-                    Some(done) => ensure!(done.kind == CommandEnd::Success, "{}", done.text),
+                    Some(done) => {
+                        ensure!(done.kind == CommandEnd::Success, "{}", done.text);
+                        // A command that set nothing going does not wait for schedules to fire.
+                        if !session.read(|state| state.inbox.has_accepted(&self.job.task_id)) {
+                            return self.agents.idle(session.clone()).await;
+                        }
+                    }
                 }
             }
             None => self.agents.resume(session.clone()).await?,

@@ -23,6 +23,7 @@ impl Change {
     pub fn apply(self, session: &Session, call_id: Option<CallId>) -> Result<String, ToolError> {
         let goal = session.read(|state| self.outcome(state))?;
         session.append(Event::GoalChange(GoalChange { goal, call_id }))?;
+        super::withdraw_stale_round(session)?;
         Ok(session.read(|state| super::describe(&state.goal)))
     }
 

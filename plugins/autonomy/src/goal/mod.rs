@@ -6,11 +6,11 @@ mod tools;
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, NoConfig, Plugin, Scope, Session,
-    hooks::{AgentCancel, PreStep, StepInput, TurnStopping},
+    Context, NoConfig, Plugin, Scope, Session, SessionError,
+    hooks::{AgentCancel, AgentWake, PreStep, StepInput, TurnStopping},
     seams::SlashCommand,
 };
-use dsh_events::{GOAL_ROUND, Message, Queue};
+use dsh_events::{Event, GOAL_ROUND, InboxSplice, Message, Queue, Source};
 use dsh_projections::{GoalState, SessionState};
 
 use self::change::Change;
@@ -30,6 +30,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     });
     let scope = cx.scope.clone();
     cx.on(TurnStopping, move |session| std::future::ready(queue_round(&scope, &session)));
+    cx.on(AgentWake, |session| async move { Ok(withdraw_stale_round(&session)?) });
     cx.on(AgentCancel, |session| async move {
         if session.read(|state| state.goal.active().is_some()) {
             Change::Pause.apply(&session, None)?;
@@ -105,4 +106,19 @@ fn queue_round(scope: &Scope, session: &Session) -> Result<()> {
     );
     session.enqueue(Queue::NextTurn, Message::plugin(GOAL_ROUND, text))?;
     Ok(())
+}
+
+/// A run that stopped between two turns leaves a round queued. It must not outlast its goal, nor
+/// hold up a message that came since; the next finished turn queues another.
+fn withdraw_stale_round(session: &Session) -> Result<(), SessionError> {
+    let stale = session.read(|state| {
+        let queued = state.inbox.queue(Queue::NextTurn);
+        let round = queued.iter().position(
+            |message| matches!(&message.source, Source::Plugin { plugin } if plugin == GOAL_ROUND),
+        );
+        round.filter(|_| state.goal.active().is_none() || queued.len() > 1)
+    });
+    let Some(start) = stale else { return Ok(()) };
+    let splice = InboxSplice { target: Queue::NextTurn, start, removed_count: 1, inserted: vec![] };
+    session.append(Event::InboxSplice(splice)).map(drop)
 }

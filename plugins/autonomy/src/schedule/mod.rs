@@ -8,12 +8,12 @@ use anyhow::Result;
 use dashmap::DashMap;
 use dsh_actors::{
     Context, Plugin, Scope, Session,
-    hooks::{AgentWake, TurnStopping},
+    hooks::{AgentCancel, AgentWake, TurnStopping},
     now,
     seams::{Agents, Delivery, Outstanding},
 };
-use dsh_events::{Message, Millis, Queue, SCHEDULE_FIRING, Schedule, SessionId};
-use dsh_projections::SessionState;
+use dsh_events::{Durable, Event, Message, Millis, Queue, SCHEDULE_FIRING, Schedule, SessionId};
+use dsh_projections::{Owed, SessionState};
 use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,6 +55,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         std::future::ready(Ok(()))
     });
     cx.on(TurnStopping, move |session| std::future::ready(on_stop.announce(&session)));
+    cx.on(AgentCancel, |session| std::future::ready(stop_waiting(&session)));
     // Each change to a schedule is an event of its session, and whoever waits sees those.
     cx.register(Outstanding(Box::new(move |session| {
         on_wait.arm(session).map(|_| std::future::pending().boxed())
@@ -87,6 +88,20 @@ impl Timers {
         }
         Ok(())
     }
+}
+
+/// Between firings there is no turn for a cancel to end, so a durable run would pass for one that was cut off.
+fn stop_waiting(session: &Session) -> Result<()> {
+    if session.read(|state| {
+        state.settings.durable
+            && matches!(state.owed(), Owed::Nothing | Owed::EndTurn(_))
+            && !state.stopped_short()
+            && !state.schedules.pending.is_empty()
+    }) {
+        session.append(Event::Durable(Durable { durable: false }))?;
+        session.notify("the schedules are kept, but the run is no longer durable; resume with --durable to make it so again")?;
+    }
+    Ok(())
 }
 
 async fn fire_when_due(agents: Agents, session: Session, nudge: Arc<Notify>) {
