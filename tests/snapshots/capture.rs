@@ -182,3 +182,31 @@ fn files_in_a_nested_repository_with_no_commits_are_captured() {
     assert_eq!([world.read("nested/a"), world.read("b")], ["1\n"; 2]);
     assert!(world.exists("nested/.git/HEAD"));
 }
+
+#[test]
+fn a_tracked_file_is_captured_whatever_rule_matches_it_in_each_form_of_index() {
+    for (format, version) in [("sha1", 2), ("sha1", 3), ("sha1", 4), ("sha256", 2)] {
+        let mut world = plain_world();
+        git(&world, &format!("init -q --object-format={format}"));
+        world.write(".gitignore", "*.lock\ngen/\n");
+        let long = format!("pkg/a{}", "x".repeat(200));
+        for path in [&*long, "pkg/b.lock", "pkg/gen-x", "pkg/gen/deep/kept", "pkg/gen/loose"] {
+            world.write(path, "old");
+        }
+        git(&world, &format!("add -f {long} pkg/b.lock pkg/gen-x pkg/gen/deep/kept"));
+        if version == 3 {
+            git(&world, "add -N .gitignore");
+        }
+        git(&world, &format!("update-index --index-version {version}"));
+        if version == 4 {
+            world.workspace.push("pkg");
+        }
+        let at = if version == 4 { "" } else { "pkg/" };
+        let change = format!("cd ./{at}; echo new | tee b.lock gen/loose; rm -r gen/deep");
+        world.play(&[], [bash(&change)]);
+        rewind(&world, &world.session(), "0");
+        let read =
+            ["b.lock", "gen/deep/kept", "gen/loose"].map(|it| world.read(format!("{at}{it}")));
+        assert_eq!(read, ["old", "old", "new\n"], "{format} {version}");
+    }
+}

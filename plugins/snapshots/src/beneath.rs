@@ -46,11 +46,14 @@ impl Root {
     }
 }
 
-/// A settings file, which may be behind a link. Anything else in its place, such as a pipe, is empty.
-pub fn read_settings(folder: impl AsFd, path: &Path) -> String {
+/// A file, which may be behind a link. Anything else in its place, such as a pipe, is empty.
+pub fn read_bytes(folder: impl AsFd, path: &Path) -> Vec<u8> {
     let file = fs::openat(folder, path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
-    let bytes = file.ok().and_then(|file| read_regular(file, 1 << 28).ok().flatten());
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_start_matches('\u{feff}').into()
+    file.ok().and_then(|file| read_regular(file, 1 << 28).ok().flatten()).unwrap_or_default()
+}
+
+pub fn read_settings(folder: impl AsFd, path: &Path) -> String {
+    String::from_utf8_lossy(&read_bytes(folder, path)).trim_start_matches('\u{feff}').into()
 }
 
 fn read_regular(file: OwnedFd, limit: u64) -> io::Result<Option<Vec<u8>>> {

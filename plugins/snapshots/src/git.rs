@@ -43,6 +43,10 @@ impl Repository {
         })
     }
 
+    pub fn index(&self) -> PathBuf {
+        self.own.join("index")
+    }
+
     pub fn head(&self) -> GitHead {
         let head = line(&self.own.join("HEAD"));
         let branch = head.strip_prefix("ref: refs/heads/");

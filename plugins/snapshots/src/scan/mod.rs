@@ -5,6 +5,7 @@ mod parallel;
 mod rules;
 pub mod stamp;
 mod stat_cache;
+mod tracked;
 mod walk;
 
 use std::{
@@ -149,8 +150,18 @@ impl Scanner {
         let rules_changed =
             self.surroundings.refresh(workspace, now) | std::mem::take(&mut self.rules_changed);
         let (entries, bytes) = Default::default();
-        let (pins, config) = (&self.pins, self.config);
-        let walk = Walk { root: &root, workspace, home: &home, pins, config, now, entries, bytes };
+        let (pins, tracked, config) = (&self.pins, &self.surroundings.tracked, self.config);
+        let walk = Walk {
+            root: &root,
+            workspace,
+            home: &home,
+            pins,
+            tracked,
+            config,
+            now,
+            entries,
+            bytes,
+        };
         let (folder, rules) = (&mut self.top, self.surroundings.rules());
         walk.run(Visit { path: PathBuf::new(), folder, rules, rules_changed, ignored: false })?;
         self.entries = walk.entries.into_inner();

@@ -10,7 +10,7 @@ use dsh_events::{GitHead, Millis};
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use rustix::fs::CWD;
 
-use super::stamp::Stamp;
+use super::{stamp::Stamp, tracked::Tracked};
 use crate::{beneath::read_settings, git::Repository};
 
 pub const IGNORE_FILE: &str = ".gitignore";
@@ -75,6 +75,7 @@ pub struct Surroundings {
     files: Vec<(IgnoreFile, PathBuf, PathBuf)>,
     /// False if the repository ignores the workspace, which is then a plain folder.
     is_member: bool,
+    pub tracked: Tracked,
 }
 
 impl Surroundings {
@@ -95,7 +96,7 @@ impl Surroundings {
                 !steps.any(|step| self.rules_above(step).ignore(step, true))
             });
         }
-        changed
+        changed | self.tracked.refresh(self.repository.as_ref(), workspace)
     }
 
     fn rules_above(&self, path: &Path) -> Rules {

@@ -23,6 +23,7 @@ use super::{
     TooLarge, parallel,
     rules::{IGNORE_FILE, IgnoreFile, Rules},
     stamp::Stamp,
+    tracked::Tracked,
 };
 use crate::{
     Config,
@@ -67,6 +68,7 @@ pub struct Walk<'a> {
     pub workspace: &'a Path,
     pub home: &'a Path,
     pub pins: &'a BTreeSet<PathBuf>,
+    pub tracked: &'a Tracked,
     pub config: Config,
     /// From before the walk began.
     pub now: Millis,
@@ -79,7 +81,7 @@ pub struct Visit<'a> {
     pub folder: &'a mut Folder,
     pub rules: Rules,
     pub rules_changed: bool,
-    /// It is entered only for the sake of a pinned file.
+    /// It is entered only for the sake of a pinned or tracked file.
     pub ignored: bool,
 }
 
@@ -194,9 +196,10 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Whether `path` is a pinned one, or on the way to one.
+    /// Whether `path` is a pinned or tracked one, or on the way to one.
     fn is_pinned(&self, path: &PathBuf) -> bool {
         self.pins.range::<PathBuf, _>(path..).next().is_some_and(|pin| pin.starts_with(path))
+            || self.tracked.leads_through(path)
     }
 }
 
