@@ -24,14 +24,14 @@ fn it_names_the_step_in_few_tries_and_its_fork_command_gives_the_files_just_befo
     world.write("built", "the user's");
     world.write(
         "test.sh",
-        "echo x > built; echo broken; [ -e many/7 -a $(cat count) -lt $(cat deps/limit) ]",
+        "echo x | tee built > many/7; echo broken; [ -e many/7 -a $(cat count) -lt $(cat deps/limit) ]",
     );
     world.play(&[], counting(16));
     let last = contents(&world.workspace);
 
     assert_eq!(answer(&world, &["sh", "test.sh"])["seq"], result(&world, 10));
     let ended = world.dsh(&["bisect", "--", "sh test.sh"]);
-    ended.fails(0, &["broken", "many is too large to copy"]);
+    ended.fails(0, &["broken"]);
     assert_eq!(ended.stderr.matches("trying event").count(), 6, "{}", ended.stderr);
     assert!(ended.stdout.contains("Counting to 11.") && ended.stdout.contains("+11"), "{ended:?}");
     assert_eq!(contents(&world.workspace), last);
@@ -61,4 +61,26 @@ fn it_says_when_there_is_nothing_to_find() {
     world.dsh(&["bisect", "--", "true"]).fails(1, &["does not fail"]);
     world.dsh(&["bisect", "--", "no-such-program"]).fails(1, &["every snapshot", "not found"]);
     world.dsh(&["bisect"]).fails(2, &["COMMAND"]);
+}
+
+#[test]
+fn an_old_build_is_left_out_and_only_what_the_user_names_is_shared() {
+    let world = World::new();
+    world.write(".gitignore", "dist/\ndata/\n");
+    world.write("count", "0");
+    world.write("dist/count", "3");
+    fs::create_dir(world.workspace.join("data")).unwrap();
+    fs::File::create(world.workspace.join("data/huge")).unwrap().set_len(5 << 30).unwrap();
+    world.play(&[], counting(3));
+    let build = "[ -e dist ] || { mkdir dist; cp count dist; }; [ $(cat dist/count) -lt 2 ]";
+    assert_eq!(answer(&world, &[build])["seq"], result(&world, 1));
+
+    let command = "touch data/mark && [ $(cat count) -lt 2 ]";
+    world.dsh(&["bisect", "--", command]).fails(1, &["data is too large", "--link"]);
+    assert!(!world.exists("data/mark"));
+    world.dsh(&["bisect", "--link", "data/", "--", command]).ok();
+    assert!(world.exists("data/mark"));
+    for path in ["..", ".", "absent"] {
+        world.dsh(&["bisect", "--link", path, "--", command]).fails(1, &["names nothing inside"]);
+    }
 }

@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{Read, Seek, Write, stdout},
     os::unix::process::ExitStatusExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
 };
 
@@ -39,6 +39,9 @@ pub struct Bisect {
     /// Print the answer as JSON
     #[arg(long)]
     json: bool,
+    /// Give the command the real one of this ignored file or folder, to read and write
+    #[arg(long, value_name = "PATH")]
+    link: Vec<PathBuf>,
     /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh.
     /// It runs as you, outside the sandbox
     #[arg(last = true, required = true, value_name = "COMMAND")]
@@ -73,11 +76,12 @@ impl Bisect {
             "no snapshot of session {} shows a change to any file",
             tree.id()
         );
-        let dependencies = Dependencies::of(&archive, &timeline, &workspace)?;
-        for path in &dependencies.linked {
+        let mut dependencies = Dependencies::of(&archive, &timeline, &workspace)?;
+        let shared = self.link.iter().map(|path| within(&workspace, &shell.launch.cwd.join(path)));
+        for path in dependencies.isolate(shared.collect::<Result<_>>()?) {
             warn(&format!(
-                "{} is too large to copy; the command uses the real one",
-                path.display()
+                "{} is too large to copy, or unreadable, and is left out; --link uses the real one",
+                workspace.join(path).display()
             ));
         }
         let found = block_on(async {
@@ -132,6 +136,18 @@ impl Bisect {
         }
         Ok(writeln!(stdout(), "\nTo try again from just before it:\n  {}", printable(&fork))?)
     }
+}
+
+/// `path` as seen from the workspace. It may itself be a link that leads elsewhere.
+fn within(workspace: &Path, path: &Path) -> Result<PathBuf> {
+    let find = || {
+        let place = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        place.symlink_metadata().ok()?;
+        place.strip_prefix(workspace.canonicalize().ok()?).ok().map(Path::to_owned)
+    };
+    find().filter(|it| it.file_name().is_some()).with_context(|| {
+        format!("--link {} names nothing inside {}", path.display(), workspace.display())
+    })
 }
 
 /// The first snapshot, and each that changed a file.

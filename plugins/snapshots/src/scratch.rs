@@ -1,6 +1,7 @@
 //! A throwaway copy of a snapshot in which commands can run, with the workspace's ignored files.
 //!
-//! Small ones are copied, so that a build there cannot spoil the workspace's. Large ones are linked.
+//! Small ones are copied. Large ones are linked, which is safe only for a sandboxed command; for
+//! any other, see [`Dependencies::isolate`].
 
 use std::{
     fs, io,
@@ -15,6 +16,8 @@ use crate::{Archive, Files, History, Timeline, scan::Scanner, tree::Entry};
 
 /// An ignored folder with more than this in it is not copied.
 const COPIED: Allowance = Allowance { entries: 2000, bytes: 50_000_000 };
+/// All that is copied for a command that no sandbox holds.
+const ISOLATED: Allowance = Allowance { entries: 300_000, bytes: 2_000_000_000 };
 /// Folders that a build makes for itself. What they hold was made from other sources.
 const PRODUCTS: [&str; 8] =
     ["target", "build", "dist", "out", ".next", ".cache", ".gradle", "__pycache__"];
@@ -24,7 +27,7 @@ pub struct Dependencies {
     workspace: PathBuf,
     copied: Vec<PathBuf>,
     /// A command that writes to these writes to the workspace's own.
-    pub linked: Vec<PathBuf>,
+    linked: Vec<PathBuf>,
 }
 
 /// The folder is removed when this is dropped.
@@ -49,11 +52,31 @@ impl Dependencies {
             }
             if { COPIED }.covers(&place) {
                 found.copied.push(it.path);
-            } else if !PRODUCTS.iter().any(|name| it.path.ends_with(name)) {
+            } else if !is_product(&it.path) {
                 found.linked.push(it.path);
             }
         }
         Ok(found)
+    }
+
+    /// Links only `shared`, and copies all else but what a build made. Returns what does not fit.
+    pub fn isolate(&mut self, shared: Vec<PathBuf>) -> Vec<PathBuf> {
+        let large = std::mem::replace(&mut self.linked, shared);
+        let is_due = |path: &PathBuf| {
+            !is_product(path) && !self.linked.iter().any(|it| path.starts_with(it))
+        };
+        self.copied.retain(is_due);
+        let (mut left, mut unfit) = (ISOLATED, Vec::new());
+        for path in large.into_iter().filter(is_due) {
+            let mut rest = left;
+            if rest.covers(&self.workspace.join(&path)) {
+                left = rest;
+                self.copied.push(path);
+            } else {
+                unfit.push(path);
+            }
+        }
+        unfit
     }
 
     pub fn scratch(&self, archive: &Archive, files: &Files) -> Result<Scratch> {
@@ -80,6 +103,10 @@ impl Dependencies {
         }
         Ok(())
     }
+}
+
+fn is_product(path: &Path) -> bool {
+    PRODUCTS.iter().any(|name| path.ends_with(name))
 }
 
 /// Makes the folders above `path`. False if the snapshot has something there, or a link on the way.
@@ -109,6 +136,7 @@ pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy)]
 struct Allowance {
     entries: u64,
     bytes: u64,
