@@ -158,3 +158,55 @@ fn a_running_session_is_not_rewound() {
     world.dsh(&["rewind", "--to", "0", "--yes"]).fails(1, &["is open in process"]);
     assert!(world.exists("a"));
 }
+
+#[test]
+fn going_back_to_before_a_move_stays_in_the_new_folder() {
+    let world = World::new();
+    world.play(&[], [bash("echo 1 > a"), bash("echo 2 > a")]);
+    let (first, original) = (step_ends(&world).remove(0), contents(&world.workspace));
+    let moved = world.dsh(&["fork", "--at", "turn:1", "--into", "../copy"]).ok();
+    let rewound = world.dsh(&["rewind", moved.trim(), "--to", &first, "--yes"]).ok();
+    let forked = world.dsh(&["fork", moved.trim(), "--at", &first]).ok();
+    for session in [rewound, forked] {
+        let model = Model::playing([bash("echo more >> a")]);
+        world.run(&model, &["resume", session.trim()]).ok();
+    }
+    assert_eq!(world.read("../copy/a"), "1\nmore\nmore\n");
+    assert_eq!(contents(&world.workspace), original);
+}
+
+#[test]
+fn sparing_others_brings_back_no_folder_that_they_removed() {
+    let world = World::new();
+    world.write("theirs/deep/a", "1");
+    world.write("mine/deep/a", "1");
+    world.play(&[], [bash("rm -r mine")]);
+    fs::remove_dir_all(world.workspace.join("theirs")).unwrap();
+    world.dsh(&["rewind", "--to", "0", "--yes", "--keep-others"]).ok();
+    assert!(world.exists("mine/deep/a") && !world.exists("theirs"));
+}
+
+#[test]
+fn it_names_a_changed_file_that_was_ignored_then_and_cannot_go_back() {
+    let world = World::new();
+    world.write(".gitignore", "local\n");
+    world.write("local", "old");
+    world.play(&[], [bash("rm .gitignore"), bash("echo new > local")]);
+    let told = rewind(&world, &world.session(), "0");
+    assert!(told.contains("local was ignored, so there is no copy"), "{told}");
+    assert_eq!(world.read("local"), "new\n");
+}
+
+#[test]
+fn an_ignored_file_that_the_user_made_and_the_agent_then_edited_is_flagged() {
+    let world = World::new();
+    world.write(".gitignore", "local\n");
+    world.play(&[], [bash("touch a")]);
+    world.write("local/settings", "the user's old");
+    let model = Model::playing([bash("touch b"), edit("local/settings", "old", "new")]);
+    world.run(&model, &["resume", "Go on"]).ok();
+    let session = world.session();
+    world.dsh(&["rewind", "--to", "0"]).fails(1, &["! delete     local/settings"]);
+    world.dsh(&["rewind", &session, "--to", "0", "--yes", "--keep-others"]).ok();
+    assert!(world.read("local/settings") == "the user's new" && !world.exists("b"));
+}

@@ -86,6 +86,8 @@ impl ForkPoint<'_> {
             state.family.parent.is_none() || !changes.iter().any(|it| matches!(it, Event::Permission(_))),
             Usage("a subagent has its parent's permission; give that option to \"dsh resume\" instead".into())
         );
+        // The session may have left the event's folder since, and that may be someone else's by now.
+        options.cwd = options.cwd.or_else(|| timeline.workspace.clone());
         let mut notes = Vec::new();
         if let Some(into) = into {
             let workspace;

@@ -11,7 +11,11 @@ use dsh_events::{Author, Occasion, Seq, SessionId, Snapshot};
 use dsh_projections::{LatestSnapshot, SessionState};
 use dsh_store::Lease;
 
-use crate::{Archive, Difference, Moment, Timeline, changes, describe::Blame, scan::Scanner};
+use crate::{
+    Archive, Difference, Moment, Timeline, changes, describe::Blame, scan::Scanner, tree::IGNORED,
+};
+
+type Authors = HashMap<PathBuf, Author>;
 
 /// It changes nothing, and stores nothing for good, until it is told to.
 pub struct Rewind {
@@ -21,7 +25,9 @@ pub struct Rewind {
     pub differences: Vec<Difference>,
     /// What cannot be put back, and other things to know.
     pub notes: Vec<String>,
-    authors: HashMap<PathBuf, Author>,
+    authors: Authors,
+    /// Who made the ignored files and folders that are new. One may have come to be captured since.
+    makers: Authors,
     /// The files as they are.
     snapshot: Snapshot,
     /// The snapshot of an earlier rewind, if nothing but that rewind has changed anything since.
@@ -41,7 +47,7 @@ impl Rewind {
         else {
             return Ok(None);
         };
-        let mut authors = authors_after(archive, timeline, place)?;
+        let (mut authors, makers) = authors_after(archive, timeline, place)?;
         let mut scanner = Scanner::new(archive, &state.settings.workspace);
         scanner.pin(timeline.pinned());
         // What the session made goes again, even if a later rule ignores it.
@@ -73,22 +79,43 @@ impl Rewind {
         }
 
         let mut notes: Vec<_> = differences.iter().filter_map(Difference::obstacle).collect();
+        let unsaved = differences.iter().filter(|it| {
+            it.after == Some(IGNORED) && it.before.is_some() && authors.contains_key(&it.path)
+        });
+        notes.extend(
+            unsaved.map(|it| format!("{} was ignored, so there is no copy of it", it.name())),
+        );
         notes.extend(target.caveat);
         if target.head != view.head {
             notes.push("git's HEAD has moved since, and stays where it is".into());
         }
-        Ok(Some(Self { scanner, _lease: lease, differences, notes, authors, snapshot, saved_at }))
+        Ok(Some(Self {
+            scanner,
+            _lease: lease,
+            differences,
+            notes,
+            authors,
+            makers,
+            snapshot,
+            saved_at,
+        }))
     }
 
     /// The least trusted of those who have changed this path since.
     pub fn author(&self, difference: &Difference) -> Author {
-        self.authors.get(&difference.path).copied().unwrap_or(Author::Agent)
+        let makers = difference.path.ancestors().filter_map(|path| self.makers.get(path));
+        makers.chain(self.authors.get(&difference.path)).copied().max().unwrap_or(Author::Agent)
     }
 
     /// Takes out of the plan what anyone but the agent may have changed.
     pub fn spare_others(&mut self) {
         let all = std::mem::take(&mut self.differences);
-        self.differences = all.into_iter().filter(|it| self.author(it) == Author::Agent).collect();
+        let own = changes(&all).filter(|it| self.author(it) == Author::Agent);
+        // A folder that only came or went with what is in it follows those files.
+        let due: HashSet<_> = own.flat_map(|it| it.path.ancestors()).collect();
+        let is_due = |it: &&Difference| due.contains(&*it.path) && self.author(it) == Author::Agent;
+        let due = all.iter().filter(is_due).cloned().collect();
+        self.differences = due;
     }
 
     /// Keeps the files as they are now. Make the event durable before [`Self::apply`].
@@ -108,19 +135,23 @@ fn authors_after(
     archive: &Archive,
     timeline: &Timeline,
     place: usize,
-) -> Result<HashMap<PathBuf, Author>> {
-    let mut authors = HashMap::new();
+) -> Result<(Authors, Authors)> {
+    let (mut authors, mut makers) = (Authors::new(), Authors::new());
     for (place, Moment { snapshot, .. }) in timeline.moments.iter().enumerate().skip(place + 1) {
         let exceptions: HashMap<_, _> =
             snapshot.changes.iter().filter_map(|it| Some((&it.path, it.by?))).collect();
-        for it in changes(&timeline.differences(archive, place)?) {
+        let differences = timeline.differences(archive, place)?;
+        for it in differences.iter().filter(|it| (it.before, it.after) == (None, Some(IGNORED))) {
+            add(&mut makers, it, snapshot.by);
+        }
+        for it in changes(&differences) {
             add(&mut authors, it, exceptions.get(&it.name()).copied().unwrap_or(snapshot.by));
         }
     }
-    Ok(authors)
+    Ok((authors, makers))
 }
 
-fn add(authors: &mut HashMap<PathBuf, Author>, difference: &Difference, by: Author) {
+fn add(authors: &mut Authors, difference: &Difference, by: Author) {
     let known = authors.entry(difference.path.clone()).or_insert(by);
     *known = by.max(*known);
 }

@@ -16,6 +16,8 @@ use crate::{Archive, Difference, archive::hash_of};
 
 pub struct Timeline {
     pub moments: Vec<Moment>,
+    /// Where the session works by now, if its own events say.
+    pub workspace: Option<PathBuf>,
 }
 
 /// Its event numbers are those of the session that took it, all but `from`.
@@ -125,8 +127,7 @@ impl Cursor {
 }
 
 /// Gathers the session's own moments, and those of the rest of its tree in the same workspace.
-fn gather(reader: &Reader, moments: &mut Vec<Moment>) -> Result<()> {
-    let mut own = Cursor { member: reader.member(), ..Cursor::default() };
+fn gather(reader: &Reader, own: &mut Cursor, moments: &mut Vec<Moment>) -> Result<()> {
     let mut others = HashMap::<Member, (Reader, Cursor)>::new();
     for (member, run) in reader.runs()? {
         if member == own.member {
@@ -140,7 +141,7 @@ fn gather(reader: &Reader, moments: &mut Vec<Moment>) -> Result<()> {
             Some(known) => known,
             None => {
                 let parent = reader.link(member)?.and_then(|link| others.get(&link.parent));
-                let workspace = parent.map_or(&own, |(_, parent)| parent).workspace.clone();
+                let workspace = parent.map_or(&*own, |(_, parent)| parent).workspace.clone();
                 (reader.relative(member)?, Cursor { member, workspace, ..Cursor::default() })
             }
         };
@@ -161,7 +162,8 @@ impl Timeline {
     /// It reads as far as the journal is sound, so that a damaged session can still be forked.
     pub fn read(reader: &Reader, archive: &Archive) -> Self {
         let (mut moments, mut gone) = (Vec::new(), HashMap::new());
-        gather(reader, &mut moments).ok();
+        let mut own = Cursor { member: reader.member(), ..Cursor::default() };
+        gather(reader, &mut own, &mut moments).ok();
         // One that no change came of may have ended with its process.
         moments.retain(|Moment { snapshot, .. }| match hash_of(snapshot.tree.as_ref()) {
             Ok(Some(tree)) if snapshot.changes.is_empty() => {
@@ -169,7 +171,7 @@ impl Timeline {
             }
             _ => true,
         });
-        Self { moments }
+        Self { moments, workspace: Some(own.workspace).filter(|it| it.is_absolute()) }
     }
 
     /// The place in `moments` of the one that holds for this event. Before the first, the agent
