@@ -25,8 +25,6 @@ fn is_private(path: &Path, home: &Path) -> bool {
 fn a_printed_key_is_in_no_environment_journal_spill_or_request() {
     let world = World::new();
     world.write("fixture.ini", format!("key = {API_KEY}\n"));
-    // A snapshot holds the workspace's own files as they are, unless they are ignored.
-    world.write(".gitignore", "fixture.ini\n");
     let model = Model::playing([
         bash("env | base64 -w0 > env.b64; env"),
         bash("cat fixture.ini"),
@@ -46,9 +44,29 @@ fn a_printed_key_is_in_no_environment_journal_spill_or_request() {
     assert!(files.iter().any(|file| file.to_str().unwrap().contains("/spill/")), "{files:?}");
     for file in files {
         let content = fs::read(&file).unwrap();
-        assert!(!String::from_utf8_lossy(&content).contains(API_KEY), "{file:?}");
+        // A rewind has to give back the workspace's own files exactly, so a snapshot holds them so.
+        let is_snapshot = file.starts_with(world.home.join("blobs/packs"));
+        assert!(is_snapshot || !String::from_utf8_lossy(&content).contains(API_KEY), "{file:?}");
         assert!(is_private(&file, &world.home), "{file:?}");
     }
+}
+
+#[test]
+fn a_key_in_a_snapshot_is_out_of_the_agents_reach_and_comes_back_with_a_rewind() {
+    let (world, fixture) = (World::new(), format!("key = {API_KEY}\n"));
+    world.write("fixture.ini", &fixture);
+    world.play(&[], [bash("rm fixture.ini")]);
+    let (session, packs) = (world.session(), world.home.join("blobs/packs"));
+    let files = files_under(&packs);
+    let pack = files.iter().find(|it| it.extension().is_some_and(|it| it == "pack")).unwrap();
+    let copy = format!("cat {0} > seen; ln -s {0} link", pack.display());
+    let grep = Reply::call("grep", json!({"pattern": "key", "path": packs}));
+    let results = world.play(&[], [bash(&copy), read(pack.to_str().unwrap()), read("link"), grep]);
+    assert_eq!(world.read("seen"), "");
+    assert!(results[1..].iter().all(|result| result.contains("may not read")), "{results:?}");
+
+    world.dsh(&["rewind", &session, "--to", "0", "--yes"]).ok();
+    assert_eq!(world.read("fixture.ini"), fixture);
 }
 
 #[test]
