@@ -70,3 +70,10 @@ fn a_charge_that_the_server_reports_is_the_cost() {
     world.dsh(&["headless", "--model", "openrouter/some/model", "Hi"]).ok();
     assert!(line(&world.dsh(&["replay"]).ok(), "turn 1 completed").contains("$0.2500"));
 }
+
+#[test]
+fn a_server_that_counts_nothing_is_not_taken_for_free() {
+    let (world, model) = (World::new(), Model::playing([Reply::say("hi").with_usage(0, 0, 0)]));
+    world.run(&model, &["headless", "Hi"]).ok();
+    assert!(line(&world.dsh(&["replay"]).ok(), "turn 1 completed").contains("cost unknown"));
+}

@@ -41,3 +41,13 @@ fn a_test_makes_one_small_request_and_no_session() {
     test().fails(1, &["no credit", "Empty"]);
     assert!(model.requests()[0].tokens() < 100 && world.sessions().is_empty());
 }
+
+#[test]
+fn a_complaint_shows_no_key_and_is_not_classed_by_a_name_in_it() {
+    let complaints = [(401, format!("{API_KEY} is wrong")), (400, "bad monthly_report".into())];
+    let model = Model::playing(complaints.map(|(status, text)| Reply::error(status, text)));
+    let world = World::new();
+    let test = || world.run(&model, &["models", "--test", "deepseek/deepseek-flash"]);
+    test().fails(1, &["[secret removed by dsh] is wrong"]);
+    test().fails(1, &["rejected the request"]);
+}

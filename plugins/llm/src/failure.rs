@@ -16,7 +16,7 @@ const QUOTA: &[&str] = &[
     "code 1113",
     "usage limit",
     "spend limit",
-    "monthly",
+    "monthly ",
 ];
 
 const RATE_LIMIT: &[&str] =

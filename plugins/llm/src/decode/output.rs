@@ -108,8 +108,11 @@ impl Output {
         }
     }
 
+    /// A server that does not count sends zeros, which must not pass for a free answer.
     pub fn report(&mut self, usage: Usage) {
-        self.chunks.push(Chunk::Usage { usage: Box::new(usage) });
+        if usage != Usage::default() {
+            self.chunks.push(Chunk::Usage { usage: Box::new(usage) });
+        }
     }
 
     /// Takes the usage of Chat or Responses, whose input count includes what was cached.

@@ -97,6 +97,8 @@ impl Provider {
             return Ok(response);
         }
         let complaint = text(&mut response, LONGEST_COMPLAINT).await;
+        // A server may repeat the key, and not every failure passes through a journal.
+        let complaint = self.credentials.secrets().await?.redact(complaint);
         let mut failure = failure::of_response(status.as_u16(), response.headers(), &complaint);
         if status.is_redirection() {
             let location =
