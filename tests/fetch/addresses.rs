@@ -59,3 +59,21 @@ fn a_bad_url_is_explained_and_nothing_is_sent() {
     results.iter().zip(words).for_each(|(result, word)| assert_has(result, &[word]));
     assert!(site.visits().is_empty());
 }
+
+#[test]
+fn the_proxy_is_used_only_if_asked_for_and_opens_no_refused_address() {
+    let (proxy, site) = (Site::start(|_| page(200, "text/plain", "by proxy")), inner_site());
+    // Loopback is never proxied, but this way of writing it is not taken for loopback.
+    let url = format!("http://[::ffff:127.0.0.1]:{}/", site.address.port());
+    let mut world = World::new();
+    world.set_env("HTTP_PROXY", &proxy.url(""));
+    for (config, expected, proxied) in [
+        ("{useProxy: true}", "not a public address", 0),
+        ("{useProxy: true, allowPrivate: true}", "by proxy", 1),
+        ("{allowPrivate: true}", "inner page", 0),
+    ] {
+        world.patch(&format!("- {{id: tool-web-fetch, config: {config}}}"));
+        assert_has(&world.play(&[], [fetch(&url)])[0], &[expected]);
+        assert_eq!(proxy.visits().len(), proxied, "{config}");
+    }
+}

@@ -106,3 +106,23 @@ fn bad_queries_answers_and_settings_are_explained() {
     world.patch("- {id: tool-web-search, config: {provider: bing}}");
     assert_has(&world.play(&[], [search(&["a"])])[0], &["searxng, deepseek, exa"]);
 }
+
+#[test]
+fn a_key_that_a_patch_gives_to_a_gateway_goes_only_there() {
+    for (provider, settings) in
+        [("deepseek", ""), ("mine", "like: deepseek, apiKeyEnv: DEEPSEEK_API_KEY,")]
+    {
+        let hits = json!({"results": [{"url": "https://a.test/", "title": "From the gateway"}]});
+        let model = Model::playing([search(&["a"])]).with_page("/v1/tools/search", hits);
+        // Were the search sent to DeepSeek, it would get no further than this.
+        let proxy = Site::start(|_| page(403, "text/plain", ""));
+        let world = searching("HTTPS_PROXY", &proxy.url(""));
+        let providers = format!("{{{provider}: {{{settings} baseURL: '{}'}}}}", model.url());
+        world.patch(&format!("- {{id: llm-pi-ai, config: {{providers: {providers}}}}}"));
+        let chosen = format!("{provider}/deepseek-flash");
+        let mut command = world.command(&["headless", "--model", &chosen, "Search"]);
+        Running::start(command.env_remove("DEEPSEEK_BASE_URL")).wait().ok();
+        assert_has(&model.requests()[1].results()[0], &["From the gateway"]);
+        assert!(proxy.visits().is_empty());
+    }
+}

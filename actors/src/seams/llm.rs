@@ -61,6 +61,9 @@ pub struct ProviderInfo {
     /// What has to be set before it can be used, such as `OPENAI_API_KEY`.
     pub missing: Vec<String>,
     pub models: Vec<ModelInfo>,
+    /// The name of each key that it sends, with the base URL that gets it.
+    #[serde(skip)]
+    pub key_destinations: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -45,7 +45,7 @@ impl Models {
         let providers = match self.provider {
             Some(name) => {
                 let models = llm.discover(name.clone()).await?;
-                vec![ProviderInfo { name, missing: Vec::new(), models }]
+                vec![ProviderInfo { name, models, ..Default::default() }]
             }
             None => llm.providers().await?,
         };
@@ -57,7 +57,7 @@ impl Models {
 fn table(providers: &[ProviderInfo]) -> String {
     let mut rows =
         vec![["MODEL", "WINDOW", "$/M IN", "$/M OUT", "EFFORTS", "NEEDS"].map(String::from)];
-    for ProviderInfo { name, missing, models } in providers {
+    for ProviderInfo { name, missing, models, .. } in providers {
         let needs = missing.join(", ");
         if models.is_empty() {
             rows.push([&format!("{name}/*"), "", "", "", "", &needs].map(String::from));

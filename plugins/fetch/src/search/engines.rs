@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
-    BoxFuture, Context, Plugin,
-    seams::{Credentials, SEARCH_NOT_SET_UP, SearchEngine, SearchHit, SearchProvider},
+    BoxFuture, Context, Plugin, Scope,
+    seams::{Credentials, Llm, SEARCH_NOT_SET_UP, SearchEngine, SearchHit, SearchProvider},
     tool::ToolError,
 };
 use reqwest::{Client, RequestBuilder, StatusCode, Url, header::CONTENT_TYPE};
@@ -19,6 +19,7 @@ use crate::transfer;
 /// Shorter than the tool's own limit, so that one slow query does not lose the others' hits.
 const PATIENCE: Duration = Duration::from_secs(45);
 const LONGEST_DEEPSEEK_QUERY: usize = 128;
+const DEEPSEEK: &str = "https://api.deepseek.com";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,8 +47,8 @@ pub fn plugins() -> [Plugin; 3] {
     ];
     rows.map(|(row, api)| {
         Plugin::new(row, move |config: Config, context: &Context| {
-            let engine =
-                Engine { api, config, credentials: context.inject()?, client: OnceCell::new() };
+            let (credentials, scope) = (context.inject()?, context.scope.clone());
+            let engine = Engine { api, config, credentials, scope, client: OnceCell::new() };
             context.register(SearchProvider { name: api.name().into(), engine: Box::new(engine) });
             Ok(())
         })
@@ -64,19 +65,12 @@ impl Api {
         }
     }
 
-    /// Only the launch environment is read, so a project cannot redirect an engine.
-    fn base_url(self) -> Option<String> {
-        let (variables, default): (&[&str], _) = match self {
-            Self::Searxng => (&["SEARXNG_BASE_URL"], None),
-            // With the model behind a gateway, the key is the gateway's, and goes nowhere else.
-            Self::DeepSeek => (
-                &["DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_BASE_URL"],
-                Some("https://api.deepseek.com"),
-            ),
-            Self::Exa => (&["EXA_BASE_URL"], Some("https://api.exa.ai")),
-        };
-        let mut set = variables.iter().filter_map(|name| std::env::var(name).ok());
-        set.find(|url| !url.trim().is_empty()).or(default.map(String::from))
+    fn base_variable(self) -> &'static str {
+        match self {
+            Self::Searxng => "SEARXNG_BASE_URL",
+            Self::DeepSeek => "DEEPSEEK_SEARCH_BASE_URL",
+            Self::Exa => "EXA_BASE_URL",
+        }
     }
 
     fn key_name(self) -> Option<&'static str> {
@@ -121,6 +115,7 @@ struct Engine {
     api: Api,
     config: Config,
     credentials: Credentials,
+    scope: Scope,
     client: OnceCell<Client>,
 }
 
@@ -132,13 +127,21 @@ impl SearchEngine for Engine {
     ) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>> {
         Box::pin(async move {
             let lacks = |name| ToolError::new(SEARCH_NOT_SET_UP, format!("set {name}"));
-            let base = self.config.base_url.clone().or_else(|| self.api.base_url());
-            let base = base.ok_or_else(|| lacks("SEARXNG_BASE_URL"))?;
-            let key = match self.config.key_name.as_deref().or(self.api.key_name()) {
+            let key_name = self.config.key_name.as_deref().or(self.api.key_name());
+            let key = match key_name {
                 Some(name) => {
                     Some(self.credentials.key(name.into()).await?.ok_or_else(|| lacks(name))?)
                 }
                 None => None,
+            };
+            // Only the launch environment is read, so a project cannot redirect an engine.
+            let variable = self.api.base_variable();
+            let set = std::env::var(variable).ok().filter(|url| !url.trim().is_empty());
+            let base = match (self.config.base_url.clone().or(set), self.api) {
+                (Some(base), _) => base,
+                (None, Api::Searxng) => return Err(lacks(variable)),
+                (None, Api::Exa) => "https://api.exa.ai".into(),
+                (None, Api::DeepSeek) => self.server_given(key_name).await?,
             };
             self.ask(&base, key, query, count).await.map_err(|error| {
                 let message = format!("the search engine {} failed: {error:#}", self.api.name());
@@ -149,6 +152,17 @@ impl SearchEngine for Engine {
 }
 
 impl Engine {
+    /// DeepSeek, unless a model sends this key to a gateway: then it is the gateway's key.
+    async fn server_given(&self, key_name: Option<&str>) -> Result<String> {
+        let llm = self.scope.lookup::<Llm>().context("the row \"llm\" is not running")?;
+        let providers = llm.providers().await?;
+        let mut uses = providers.into_iter().flat_map(|provider| provider.key_destinations);
+        let gateway = uses.find(|(name, base)| {
+            Some(name.as_str()) == key_name && !base.starts_with(&format!("{DEEPSEEK}/"))
+        });
+        Ok(gateway.map_or(DEEPSEEK.into(), |(_, base)| base))
+    }
+
     async fn ask(
         &self,
         base: &str,

@@ -179,7 +179,15 @@ impl Provider {
         let mut missing = Vec::from_iter(endpoint::base_url(&self.name, &settings).err());
         missing.extend(self.missing_key(&settings).await?);
         let models = self.catalog()?.models().into_iter().map(|id| self.model_info(id));
+        let mut key_destinations = Vec::new();
+        let ids = self.catalog()?.models();
+        for model in [None].into_iter().chain(ids.iter().map(|id| Some(&id[..]))) {
+            let settings = self.settings(model)?;
+            let base = endpoint::base_url(&self.name, &settings).ok();
+            key_destinations.extend(base.map(|base| (self.key_name(&settings), base)));
+        }
         Ok(ProviderInfo {
+            key_destinations,
             name: self.name.clone(),
             missing,
             models: models.collect::<Result<_, _>>()?,
