@@ -106,7 +106,7 @@ fn no_part_of_a_key_gets_out_through_a_cut_line_or_a_spill() {
     world.write("many.txt", format!("key {API_KEY}\n").repeat(300));
     let replies = [
         read("long.txt"),
-        grep("yyy"),
+        grep("^x"),
         edit("long.txt", &format!("{} {}", "x".repeat(385), "y".repeat(9000)), "z"),
         edit("long.txt", "top", "start"),
         grep("^key"),

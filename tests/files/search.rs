@@ -87,3 +87,16 @@ fn results_past_the_limit_can_be_read_from_a_spill() {
     has(&results[1], "f124.txt\n  1: needle\n  2: needle\n(250 of 260 matches. All are in ");
     assert!(results[2].ends_with("388: f129.txt\n389:   1: needle\n390:   2: needle"));
 }
+
+#[test]
+fn grep_shows_a_match_far_into_a_long_line_and_no_part_of_a_key() {
+    let world = World::new();
+    let filler = "é".repeat(20_000);
+    let lines =
+        (180..205).map(|gap| format!("{filler}{API_KEY}{}needle{filler}\n", "-".repeat(gap)));
+    world.write("a.min.js", lines.take(22).collect::<String>());
+    let result = world.play(&[], [grep("needle")]).remove(0);
+    assert_eq!(result.matches("-needleé").count(), 22);
+    assert_eq!(result.matches(": [line cut] …").count(), 22);
+    assert!(!result.contains(&API_KEY[API_KEY.len() - 4..]) && !result.contains('Ã'), "{result}");
+}

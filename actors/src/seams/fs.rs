@@ -143,6 +143,14 @@ pub struct Found<T> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileMatches {
     pub path: PathBuf,
-    /// Each with its number, and without its ending.
-    pub lines: Vec<(u64, String)>,
+    pub lines: Vec<MatchedLine>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MatchedLine {
+    pub number: u64,
+    /// The line without its ending or, of a long one, the part around its first match.
+    pub text: String,
+    /// The bytes of `text` that are not for showing, but for recognising a secret across the cut.
+    pub lead: usize,
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use dsh_actors::{seams::*, tool::ToolError};
+use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::DirEntry;
@@ -17,10 +18,12 @@ use super::{
     read::{self, SMALL},
     walk::{Interruptible, Progress, Selection},
 };
-use crate::text::{Encoding, decode_line};
+use crate::text::{CUT_MARGIN, Encoding, LINE_LIMIT, decode_line};
 
 /// A file with a longer line counts as unreadable.
 const LONGEST_LINE: usize = 64 << 20;
+/// How many bytes are shown ahead of a match that is far into its line.
+const BEFORE_MATCH: usize = 200;
 
 pub fn glob(
     policy: &Policy,
@@ -77,18 +80,32 @@ pub fn grep(
     Ok(found)
 }
 
+/// Where to start showing a line, so that its first match is seen.
+fn shown_from(matcher: &RegexMatcher, line: &[u8]) -> usize {
+    let found = (line.len() > LINE_LIMIT).then(|| matcher.find(line).ok()?).flatten();
+    let Some(found) = found.filter(|found| found.end() > LINE_LIMIT) else { return 0 };
+    let start = found.start().saturating_sub(BEFORE_MATCH);
+    let continues_a_character = |byte: &&u8| **byte & 0xc0 == 0x80;
+    start + line[start..].iter().take(3).take_while(continues_a_character).count()
+}
+
 fn matching_lines(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     path: &Path,
     search: &Search,
     progress: &Progress,
-) -> io::Result<Vec<(u64, String)>> {
+) -> io::Result<Vec<MatchedLine>> {
     let file = guard::open(path, OFlags::RDONLY)?;
     let mut lines = Vec::new();
     let sink = sinks::Bytes(|number, line: &[u8]| {
-        lines.push((number, decode_line(line, search.line_bytes)));
-        Ok(progress.hold(line.len().min(search.line_bytes)))
+        let start = shown_from(matcher, line);
+        let mut text = Encoding::Utf8.decode(&line[start.saturating_sub(CUT_MARGIN)..start]);
+        let lead = text.len();
+        text += &decode_line(&line[start..], search.line_bytes);
+        let room = progress.hold(text.len());
+        lines.push(MatchedLine { number, text, lead });
+        Ok(room)
     });
     // An accent that the model saw in a Latin-1 file is found only in the decoded text.
     if !search.pattern.is_ascii() && file.metadata()?.len() <= SMALL {

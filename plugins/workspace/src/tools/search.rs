@@ -3,7 +3,7 @@
 use std::{fmt::Write, path::Path, time::Duration};
 
 use dsh_actors::{
-    seams::{FileMatches, Found, Fs, Search, Secrets},
+    seams::{FileMatches, Found, Fs, MatchedLine, Search, Secrets},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::Effects;
@@ -103,8 +103,13 @@ fn is_negated_or_list(glob: &str) -> bool {
 
 fn list_matches(listing: &mut Listing, file: &FileMatches, cwd: &Path, secrets: &Secrets) {
     writeln!(listing.text, "{}", shown(&file.path, cwd)).ok();
-    for (number, line) in &file.lines {
-        listing.add(format_args!("  {number}: {}", cut(line, LINE_LIMIT, secrets)));
+    for MatchedLine { number, text, lead } in &file.lines {
+        let (mark, start) = match *lead {
+            0 => ("", 0),
+            // A secret is replaced only if it is whole.
+            lead => ("[line cut] …", lead - secrets.unfinished(&text[..lead])),
+        };
+        listing.add(format_args!("  {number}: {mark}{}", cut(&text[start..], LINE_LIMIT, secrets)));
     }
 }
 
