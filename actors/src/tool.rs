@@ -21,6 +21,8 @@ pub trait Tool: Send + Sync + 'static {
     const EFFECTS: Effects;
     /// Whether it only waits for a subagent. Such calls overlap, however many there are.
     const DELEGATES: bool = false;
+    /// What a call is told while the tool is kept from the model, in place of "there is no tool".
+    const WITHHELD: Option<&str> = None;
 
     /// The future is dropped on a cancel or a timeout, so dropping it must stop its work.
     fn run(&self, args: Self::Args, call: &Invocation) -> impl Future<Output = Outcome> + Send;
@@ -166,6 +168,11 @@ pub trait ToolBody: Send + Sync {
     fn delegates(&self) -> bool {
         false
     }
+
+    /// See [`Tool::WITHHELD`].
+    fn withheld(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 impl<T: Tool> ToolBody for T {
@@ -179,6 +186,10 @@ impl<T: Tool> ToolBody for T {
 
     fn delegates(&self) -> bool {
         T::DELEGATES
+    }
+
+    fn withheld(&self) -> Option<&'static str> {
+        T::WITHHELD
     }
 }
 

@@ -69,3 +69,14 @@ fn a_question_that_was_open_at_a_crash_is_asked_again() {
     assert_eq!(terminal.finish(), Some(0));
     assert!(last_results(&model)[0].contains("go on"));
 }
+
+#[test]
+fn an_open_question_resumed_without_a_terminal_says_that_nobody_is_there() {
+    let question = || ask(json!([{"id": "a", "question": "Well?"}]));
+    let (world, model) = (World::new(), Model::playing([question(), question()]));
+    Terminal::start(&world, &model, &TASK).until("Answer: ");
+    world.run(&model, &["resume"]).ok();
+    let results = last_results(&model);
+    assert_eq!(results.len(), 2);
+    results.iter().for_each(|result| assert_has(result, &["Nobody is there"]));
+}

@@ -17,6 +17,8 @@ use serde_json::json;
 use crate::approval::answerer_for;
 
 const MOST_QUESTIONS: usize = 10;
+const NOBODY: &str =
+    "Nobody is there to answer. Make the safest reasonable choice, and say which you made.";
 
 pub fn plugin() -> Plugin {
     Plugin::new("tool-ask-user", start).injects::<Approval>()
@@ -69,6 +71,7 @@ impl Tool for AskUser {
     type Args = Args;
     const NAME: &str = "ask_user_question";
     const EFFECTS: Effects = Effects::Recoverable;
+    const WITHHELD: Option<&str> = Some(NOBODY);
 
     async fn run(&self, Args { questions }: Args, call: &Invocation) -> Outcome {
         let mut ids = HashSet::new();
@@ -81,10 +84,7 @@ impl Tool for AskUser {
         }
         match self.0.ask(call.clone(), questions).await?.await {
             Ok(answers) => Ok(Output::text(json!({ "answers": answers }).to_string())),
-            Err(error) if error.code == NOBODY_TO_ASK => Err(ToolError::new(
-                NOBODY_TO_ASK,
-                "Nobody is there to answer. Make the safest reasonable choice, and say which you made.",
-            )),
+            Err(error) if error.code == NOBODY_TO_ASK => Err(ToolError::new(NOBODY_TO_ASK, NOBODY)),
             Err(error) => Err(error),
         }
     }

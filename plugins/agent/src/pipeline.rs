@@ -79,6 +79,10 @@ impl Pipeline {
         let named = entries.iter().filter(|entry| entry.spec.name == call.name).filter(offered);
         let Some(tool) = named.min_by_key(|entry| !header.tools.contains(&entry.spec)).cloned()
         else {
+            let known = entries.iter().find(|entry| entry.spec.name == call.name);
+            if let Some(why) = known.and_then(|entry| entry.body.withheld()) {
+                return Err(ToolError::new("UNKNOWN_TOOL", why));
+            }
             let mut seen = HashSet::new();
             let names = entries.iter().filter(offered).map(|entry| entry.spec.name.as_str());
             let names: Vec<_> = names.filter(|name| seen.insert(*name)).collect();
