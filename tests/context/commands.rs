@@ -81,3 +81,15 @@ fn a_restarted_front_end_does_not_run_its_command_again() {
     }
     in_order(&model.requests().pop().unwrap().user_text(), &["THE TASK"]);
 }
+
+#[test]
+fn a_session_that_only_answered_a_command_is_not_the_one_to_resume() {
+    let world = World::new();
+    told(&world, "First");
+    world.dsh(&["headless", "/help"]).ok();
+    assert_eq!(ours(&last_request(&world, &["resume", "Go on"], []).user_text()), "First\nGo on");
+
+    world.dsh(&["headless", "/plan"]).ok();
+    let request = last_request(&world, &["resume", "Go on"], []);
+    assert!(request.user_said("Plan mode is on") && !request.user_said("First"));
+}

@@ -42,6 +42,9 @@ pub struct Listing {
     pub model: Option<String>,
     pub turns: u32,
     pub events: Seq,
+    /// It has had no task and no setting, as after a lone `/help`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blank: bool,
     #[serde(default)]
     pub durable: bool,
     /// Its last writer did not close it.
@@ -71,6 +74,14 @@ impl Status {
     }
 }
 
+fn is_blank(state: &SessionState) -> bool {
+    let settings = &state.settings;
+    state.position.at().turn == 0
+        && Status::of(state) == Status::Idle
+        && settings.model.is_none()
+        && settings.permission == Default::default()
+}
+
 impl Listing {
     /// The counts and the time may lag while a turn runs; nothing else may.
     pub(crate) fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
@@ -82,6 +93,7 @@ impl Listing {
                 | Event::WorkspaceMove(_)
                 | Event::Durable(_)
         ) || self.status != Status::of(state)
+            || self.blank != is_blank(state)
     }
 
     pub(crate) fn of(id: &SessionId, state: &SessionState) -> Self {
@@ -90,6 +102,7 @@ impl Listing {
             outline: state.outline.clone(),
             cwd: state.settings.workspace.clone(),
             status: Status::of(state),
+            blank: is_blank(state),
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
             events: state.position.next_seq(),
@@ -190,9 +203,11 @@ pub fn check(tree: &Tree) -> Option<(Listing, bool)> {
 /// The tree that a `SESSION` argument means: an id, a unique prefix, or the newest in `workspace`.
 pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<Tree> {
     let Some(given) = given else {
-        return match newest_first(store, Some(workspace), Trust::Closed)?
-            .iter()
-            .find(|listing| listing.cwd == workspace)
+        let listings = newest_first(store, Some(workspace), Trust::Closed)?;
+        let here = listings.iter().filter(|listing| listing.cwd == workspace);
+        // The first of those that rank alike is the newest.
+        return match here
+            .min_by_key(|it| it.blank && it.error.is_none() && it.outline.forked_from.is_none())
         {
             Some(newest) => Ok(store.tree(&newest.id)?),
             None => bail!(
