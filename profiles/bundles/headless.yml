@@ -1,4 +1,3 @@
 - insert:
     - {id: headless, name: headless}
     - {id: approval-terminal, name: approval-terminal}
-- { id: jobs, config: { exitsWhenIdle: true } }

@@ -13,7 +13,7 @@ fn assert_commits_and_plants_nothing(site: &Site) {
     let git = |args: &str| site.prepare(&format!("cd '{}'; git {args}", site.cwd.display()));
     assert_eq!(git("log -1 --format=%s").trim(), "sandboxed", "{committed}");
     assert!(!site.cwd.join(git("rev-parse --git-path hooks").trim()).join("pre-commit").exists());
-    assert_eq!(git("config --list").contains("planted"), !site.has_namespaces());
+    assert!(!git("config --list").contains("planted"));
     assert_says(&planted, &["[sandbox: "]);
 }
 
@@ -50,7 +50,7 @@ fn commits_work_in_a_linked_worktree() {
         assert_commits_and_plants_nothing(&site);
         let pointer = site.read(site.cwd.join(".git"));
         site.commands(["echo 'gitdir: elsewhere' > .git"]);
-        assert_eq!(site.read(site.cwd.join(".git")) == pointer, site.has_namespaces());
+        assert_eq!(site.read(site.cwd.join(".git")), pointer);
     });
 }
 
@@ -113,7 +113,7 @@ fn config_that_the_user_rewrites_during_a_run_is_still_protected() {
     });
     site.begin(&model, &[]).wait().ok();
     assert_says(&model.requests()[2].results()[1], &["Renamed"]);
-    assert_eq!(site.read(".git/config").contains("planted"), !site.has_namespaces());
+    assert!(!site.read(".git/config").contains("planted"));
 }
 
 #[test]
@@ -192,4 +192,60 @@ fn what_an_approved_call_creates_beside_a_background_job_is_left_alone() {
     let job = bash("sleep 600 >/dev/null 2>&1 &");
     site.calls(&[], [job, Reply::call("bash", approved), bash("echo x > .git/commondir")]);
     assert!(site.exists(".git/config.worktree") && !site.exists(".git/commondir"));
+}
+
+#[test]
+fn existing_hooks_and_project_settings_are_as_they_were_after_a_command() {
+    everywhere(|site| {
+        site.prepare(
+            "mkdir .dsh; echo mine | tee .dsh/a.yml .git/hooks/pre-push > .git/hooks/pre-commit
+             chmod +x .git/hooks/pre-commit",
+        );
+        let [result] = site.commands([
+            "echo x | tee -a .git/hooks/pre-commit .dsh/a.yml .dsh/b.yml; rm .git/hooks/pre-push",
+        ]);
+        assert_says(&result, &["[sandbox: "]);
+        for path in [".git/hooks/pre-commit", ".git/hooks/pre-push", ".dsh/a.yml"] {
+            assert_eq!(site.read(path), "mine\n", "{path}");
+        }
+        site.prepare("test -x .git/hooks/pre-commit; test ! -e .dsh/b.yml");
+        assert_eq!(site.exists(".dsh/a.yml.blocked-by-dsh"), !site.has_namespaces());
+    });
+}
+
+#[test]
+fn a_repository_that_a_command_nests_is_checked_and_the_users_own_is_not() {
+    everywhere(|site| {
+        site.prepare(&format!(
+            "git commit -q --allow-empty -m first; git init -q deep/mine; cd deep/mine; {PLANT}"
+        ));
+        let born = std::fs::metadata(site.workspace.join("deep/mine/.git/config")).unwrap();
+        let age = || born.modified().unwrap().elapsed().unwrap_or_default();
+        wait_until("the clock of files has moved on", || age().as_millis() > 20);
+        let model = Model::playing([
+            bash(
+                "git init -q deep/er/new; git clone -q --sparse . deep/clean; mv deep/mine deep/moved",
+            ),
+            bash(&format!("cd deep/er/new; {PLANT}")),
+        ]);
+        let said = site.begin(&model, &[]).wait().stderr;
+        assert_says(&said, &["hooks.blocked-by-dsh", "config.blocked-by-dsh"]);
+        assert!(!said.contains("deep/clean/.git"), "{said}");
+        for (folder, kept) in [("deep/er/new", false), ("deep/moved", true)] {
+            assert_eq!(site.exists(&format!("{folder}/.git/hooks/pre-commit")), kept);
+            assert_eq!(site.read(format!("{folder}/.git/config")).contains("planted"), kept);
+        }
+    });
+}
+
+#[test]
+fn an_older_nested_repository_is_closed_to_file_tools_and_a_change_is_reported() {
+    let site = Site::new(System::Native);
+    site.prepare("git init -q deep/mine");
+    let write = json!({"file_path": "deep/mine/.git/hooks/pre-push", "content": "x"});
+    let plant = bash(&format!("cd deep/mine; {PLANT}"));
+    let model = Model::playing([Reply::call("write", write), plant]);
+    let said = site.begin(&model, &[]).wait().stderr;
+    assert_says(&said, &["mine/.git/hooks changed", "mine/.git/config changed"]);
+    assert!(!site.exists("deep/mine/.git/hooks/pre-push"));
 }

@@ -190,3 +190,12 @@ fn a_denial_says_what_was_denied_and_how_to_ask() {
     assert_eq!(results[3], "log: network is unreachable\n");
     assert!(!world.exists(outside), "it ran with nobody to allow it");
 }
+
+#[test]
+fn a_current_directory_that_has_gone_is_explained() {
+    let world = World::new();
+    world.write("old/a", "");
+    let enter = Reply::call("working_directory", json!({"cd": "old"}));
+    let results = world.play(&[], [enter, bash("rm -r ../old"), bash("true")]);
+    assert_has(&results[2], &["not a folder", "working_directory"]);
+}

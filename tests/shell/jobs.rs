@@ -135,3 +135,44 @@ fn a_job_that_died_with_the_process_is_reported_lost_once_and_not_rerun() {
         assert_eq!(request.user_text().matches("is lost").count(), 1);
     }
 }
+
+#[test]
+fn patching_the_row_does_not_lose_the_warning_of_a_headless_run() {
+    let model = Model::playing([start("sleep 300")]);
+    world_with("jobs", "{maxJobs: 2}").run(&model, &["headless", "Do the task"]).ok();
+    assert!(model.requests().last().unwrap().user_said("Still running: bash-1"));
+}
+
+/// Leaves a job and a loose child running, and then has the user type a command.
+fn typing_beside_processes(command: &str, then: Reply) -> (World, Vec<String>, String) {
+    let fault = format!("{{at: agent/pre-step, passes: [4], action: {{type: {command}}}}}");
+    let world = world_with("fault-injection", &format!("{{faults: [{fault}]}}"));
+    let model = Model::playing([
+        start(&holder("a")),
+        bash(&format!("setsid {} >&- 2>&- &", holder("b"))),
+        bash(&format!("{}; {}", awaiting("a.held"), awaiting("b.held"))),
+        then,
+    ]);
+    let ended = world.run(&model, &["headless", "--allow-network", "Do the task"]);
+    let last = model.requests().pop().unwrap();
+    assert_eq!(ended.stderr.contains("was killed"), last.user_said("was killed"));
+    (world, last.results(), ended.stderr)
+}
+
+#[test]
+fn narrowing_the_permission_kills_what_runs_with_more() {
+    for command in ["/plan", "/permission read-only", "/permission no-network"] {
+        let both = bash("flock -w 20 3 3<a && flock -w 20 3 3<b && echo free");
+        let (world, results, said) = typing_beside_processes(command, both);
+        assert_eq!(results[3], "free\n", "{command}");
+        assert_has(&said, &["killed: flock a", "killed: setsid flock b"]);
+        assert_eq!(settlements(&world), ["killed"]);
+    }
+}
+
+#[test]
+fn widening_the_permission_kills_nothing() {
+    let (_, results, said) = typing_beside_processes("/permission danger-full-access", probe("a"));
+    assert_eq!(results[3], "held\n");
+    assert!(!said.contains("was killed"), "{said}");
+}

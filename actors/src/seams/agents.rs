@@ -40,6 +40,9 @@ pub struct Outstanding(pub Box<Watch>);
 
 type Watch = dyn Fn(&Session) -> Option<BoxFuture<'static, ()>> + Send + Sync;
 
+/// An extension point: a front end registers it if the process ends once the agent is quiet.
+pub struct ExitsWhenIdle;
+
 impl Agents {
     /// Waits until the agent is idle and nothing is [`Outstanding`], or its turn has stopped short.
     pub async fn quiet(&self, scope: &Scope, session: &Session) -> anyhow::Result<()> {

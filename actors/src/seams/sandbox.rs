@@ -6,7 +6,8 @@ use std::{
 };
 
 pub use dsh_events::Grant;
-use dsh_events::SandboxMode;
+use dsh_events::{Event, SandboxMode, Seq};
+use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use crate::{Session, seam, tool::ToolError};
@@ -113,6 +114,25 @@ impl Policy {
         self.mode != SandboxMode::DangerFullAccess
     }
 
+    /// Resolves when `session`, at `since` or later, is given less than this policy allows.
+    /// A running process cannot be confined further, so it must then be ended.
+    pub async fn revoked(&self, session: &Session, since: Seq) {
+        let mut events = std::pin::pin!(session.follow(since));
+        while let Some(Ok(event)) = events.next().await {
+            let narrows = match &event.event {
+                Event::PlanMode(plan) => plan.active && self.mode > SandboxMode::ReadOnly,
+                Event::Permission(change) => {
+                    change.mode.is_some_and(|mode| mode < self.mode)
+                        || (change.network == Some(false) && self.network && self.is_confined())
+                }
+                _ => false,
+            };
+            if narrows {
+                return;
+            }
+        }
+    }
+
     /// `path` is absolute, with its links resolved.
     pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
         self.read_denial(path).map_or(Ok(()), |why| Err(ToolError::new("SANDBOX_DENIED", why)))
@@ -181,7 +201,7 @@ impl Policy {
         let ordinary = path.starts_with(&self.workspace) || path.starts_with("/tmp");
         let (what, wider) = match access {
             _ if !self.is_confined() => return None,
-            PathAccess::Write if !leads_to_guarded() => return None,
+            PathAccess::Write if !leads_to_guarded() && !is_run_by_git(path) => return None,
             PathAccess::Read if self.mode == SandboxMode::ReadOnly && ordinary => {
                 (format!("write {shown}"), WRITE)
             }
@@ -202,6 +222,12 @@ impl Policy {
             self.mode.name()
         )
     }
+}
+
+/// True of any repository's hooks and config, even where no rule foresaw one.
+fn is_run_by_git(path: &Path) -> bool {
+    let parts = [".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir"];
+    path.ancestors().any(|step| parts.iter().any(|part| step.ends_with(part)))
 }
 
 const WRITE: &str = "workspace-write";

@@ -55,6 +55,10 @@ pub trait ProcessControl: Send + Sync {
     /// Kills the process and all its descendants, and resolves when they are gone.
     fn kill(&self) -> BoxFuture<'static, ()>;
 
+    /// Kills the process and all its descendants, even released ones, once `cause` resolves.
+    /// It is polled only while one of them lives.
+    fn kill_after(&self, cause: BoxFuture<'static, ()>);
+
     /// Lets its descendants live on until the harness ends.
     fn release(self: Box<Self>);
 }

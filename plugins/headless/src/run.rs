@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     Context, Plugin, Scope, Session, SessionOptions, Stopped,
-    seams::{Agents, Commands, Delivery, Journal},
+    seams::{Agents, Commands, Delivery, ExitsWhenIdle, Journal},
 };
 use dsh_events::{
     CommandDone, CommandEnd, Event, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId,
@@ -65,6 +65,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         agents: cx.inject()?,
         cwd: cx.launch.cwd.clone(),
     };
+    cx.register(ExitsWhenIdle);
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
         let outcome = run.run().await;

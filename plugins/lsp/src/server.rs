@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use dsh_actors::{
-    Scope,
+    Scope, Session,
     seams::{Policy, Spawn, Stdio, Subprocess},
     tool::ToolError,
 };
@@ -79,10 +79,13 @@ impl Server {
     pub async fn start(
         config: &ServerConfig,
         policy: Arc<Policy>,
+        session: &Session,
         subprocess: &Subprocess,
         scope: &Scope,
     ) -> Result<Self, ToolError> {
         let (command, root) = (config.command.clone(), uri(&policy.workspace)?);
+        let (held, session) = (policy.clone(), session.clone());
+        let since = session.read(|state| state.position.next_seq());
         let spawn = Spawn {
             argv: [&command].into_iter().chain(&config.args).cloned().collect(),
             cwd: policy.workspace.clone(),
@@ -93,6 +96,7 @@ impl Server {
         let process = subprocess.spawn(spawn).await.map_err(|error| {
             unavailable(format!("{error}. Use grep instead, unless the user installs it"))
         })?;
+        process.control.kill_after(Box::pin(async move { held.revoked(&session, since).await }));
         let server = Self { command, connection: Connection::new(process, scope), fresh: true };
         let introduction = json!({
             // Our process id would mean another process, or none, inside the sandbox.

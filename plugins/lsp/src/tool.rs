@@ -102,7 +102,7 @@ impl Tool for Lsp {
     async fn run(&self, args: Args, call: &Invocation) -> Outcome {
         let policy = self.sandbox.policy(call.session.clone(), None).await?;
         let cwd = call.session.read(|state| state.settings.cwd.clone());
-        let Answer { result, partial } = self.ask(&args, &policy, &cwd).await?;
+        let Answer { result, partial } = self.ask(&args, call, &policy, &cwd).await?;
         let text = if args.operation == Operation::Hover {
             answer::hover(&result)
         } else {
@@ -128,6 +128,7 @@ impl Lsp {
     async fn ask(
         &self,
         args: &Args,
+        call: &Invocation,
         policy: &Arc<Policy>,
         cwd: &Path,
     ) -> Result<Answer, ToolError> {
@@ -151,7 +152,10 @@ impl Lsp {
         let mut slot = slot.lock().await;
         let server = match slot.take().filter(Server::is_running) {
             Some(server) => server,
-            None => Server::start(config, policy.clone(), &self.subprocess, &self.scope).await?,
+            None => {
+                Server::start(config, policy.clone(), &call.session, &self.subprocess, &self.scope)
+                    .await?
+            }
         };
         let question = Question {
             method: match args.operation {

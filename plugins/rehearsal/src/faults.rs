@@ -5,9 +5,15 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use anyhow::Result;
-use dsh_actors::{Context, Kernel, Plugin, Scope, Session, hooks::*, tool::Invocation};
-use dsh_events::{Event, Json, PluginEvent};
+use anyhow::{Context as _, Result};
+use dsh_actors::{
+    Context, Kernel, Plugin, Scope, Session,
+    hooks::*,
+    new_id,
+    seams::{Commands, Delivery},
+    tool::Invocation,
+};
+use dsh_events::{Event, Json, Message, PluginEvent};
 use futures_util::StreamExt;
 use rustix::process::{Signal, getpid, kill_process};
 use schemars::JsonSchema;
@@ -56,6 +62,8 @@ enum Action {
     Restart(String),
     /// Appends `fault-injection/plugins`, with the state of every row.
     RecordPlugins,
+    /// Runs a slash command, as if the user had typed it just then.
+    Type(String),
 }
 
 /// Kept across the plugin's restarts, or a panic on the first pass would never end.
@@ -110,7 +118,13 @@ fn hook<W: dsh_actors::Waterfall>(
     scope.around(waterfall, move |input, next| {
         let injector = injector.clone();
         async move {
-            injector.pass(point, Some(session(&input)))?;
+            let session = session(&input).clone();
+            for typed in injector.pass(point, Some(&session))? {
+                let commands =
+                    injector.scope.lookup::<Commands>().context("there are no commands")?;
+                let message = Message { id: new_id().into(), ..Message::user(typed) };
+                commands.run(session.clone(), message, Delivery::Steer).await?;
+            }
             injector.scope.settled().await;
             next.run(input).await
         }
@@ -118,7 +132,9 @@ fn hook<W: dsh_actors::Waterfall>(
 }
 
 impl Injector {
-    fn pass(&self, point: Point, session: Option<&Session>) -> Result<()> {
+    /// Returns the commands to type.
+    fn pass(&self, point: Point, session: Option<&Session>) -> Result<Vec<String>> {
+        let mut typed = Vec::new();
         let pass = *self
             .passes
             .lock()
@@ -134,6 +150,7 @@ impl Injector {
                 Action::Kill => kill_process(getpid(), Signal::KILL)?,
                 Action::Unload(row) => self.kernel.unload(row),
                 Action::Restart(row) => self.kernel.restart(row),
+                Action::Type(command) => typed.push(command.clone()),
                 Action::RecordPlugins => {
                     let event = PluginEvent {
                         kind: "fault-injection/plugins".into(),
@@ -143,6 +160,6 @@ impl Injector {
                 }
             }
         }
-        Ok(())
+        Ok(typed)
     }
 }

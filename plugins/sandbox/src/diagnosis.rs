@@ -55,8 +55,8 @@ pub async fn diagnose(
 /// What the user is told, once, when the first sandbox of a run starts.
 pub fn warnings(enforcement: &Enforcement) -> Vec<String> {
     let partial = enforcement.namespaces.is_err().then_some(
-        "The sandbox is partial, for want of user namespaces: commands can change git's config \
-         and existing hooks, and .dsh/. \"dsh doctor\" says how to get the rest.",
+        "The sandbox is partial, for want of user namespaces: changes to git's config and hooks \
+         and to .dsh/ are undone, not prevented. \"dsh doctor\" says how to get the rest.",
     );
     let renames = (enforcement.landlock_abi < ABI_RENAMES).then_some(
         "This kernel has Landlock ABI 1, so sandboxed commands cannot move or link files between \
@@ -100,7 +100,7 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
             ),
             partial(
                 "git and .dsh",
-                "not protected: new hooks and a new .dsh/ are set aside afterwards, but what exists can be changed",
+                "can be changed while a command runs, and are put back when it ends",
                 needs_namespaces,
             ),
             if *abi >= ABI_SIGNALS {

@@ -5,8 +5,10 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use dsh_actors::seams::{PathAccess, Policy, Secrets};
+use dsh_events::SandboxMode;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +17,8 @@ use crate::environment::{self, Redirects};
 use crate::guarded::{Author, Guarded};
 use crate::helper;
 use crate::link::Link;
+use crate::nested::{self, Lifetimes};
+use crate::originals::Originals;
 use crate::wire::{Confinement, Enforcement, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
@@ -54,6 +58,10 @@ struct Watch {
     /// The commands that are alive, or have a descendant that is.
     alive: usize,
     guarded: Guarded,
+    originals: Originals,
+    lifetimes: Lifetimes,
+    /// Whether a command has been alive since the last sweep.
+    unswept: bool,
 }
 
 impl Enclosure {
@@ -78,6 +86,9 @@ impl Enclosure {
         });
         let mounted = enforcement.as_ref().is_some_and(|it| it.namespaces.is_ok());
         let guarded = Guarded::new(&policy.rules, mounted);
+        let originals = if mounted { Originals::default() } else { Originals::new(&policy.rules) };
+        let watch =
+            Watch { alive: 0, guarded, originals, lifetimes: Lifetimes::default(), unswept: false };
         Ok(Self {
             policy,
             warden,
@@ -85,7 +96,7 @@ impl Enclosure {
             enforcement,
             redirects,
             idle: Mutex::default(),
-            watch: Watch { alive: 0, guarded }.into(),
+            watch: watch.into(),
             notices: Mutex::default(),
         })
     }
@@ -125,6 +136,9 @@ impl Enclosure {
         };
         if watch.alive == 0 && self.enforcement.is_some() {
             self.warden.send(&ToWarden::Busy(true), &[]).await?;
+            watch.originals.remember();
+            watch.lifetimes.begin();
+            watch.unswept = true;
         }
         watch.alive += 1;
         Ok(keeper)
@@ -143,6 +157,7 @@ impl Enclosure {
     /// Has the guarded paths looked at as if no command were alive.
     pub async fn accept(&self) {
         let mut watch = self.watch.lock().await;
+        watch.originals.remember();
         let exchange = async {
             self.warden.send(&ToWarden::Busy(false), &[]).await?;
             self.review_changes(&mut watch, Author::Anyone).await?;
@@ -156,6 +171,9 @@ impl Enclosure {
         let mut watch = self.watch.lock().await;
         let mut outcome = self.review_changes(&mut watch, Author::Command).await;
         watch.alive -= 1;
+        if watch.alive == 0 {
+            watch.lifetimes.end();
+        }
         if outcome.is_ok() && watch.alive == 0 && self.enforcement.is_some() {
             outcome = self.warden.send(&ToWarden::Busy(false), &[]).await;
         }
@@ -166,11 +184,33 @@ impl Enclosure {
         }
     }
 
+    /// Checks the repositories that commands have made. It walks the workspace's folders.
+    pub async fn sweep(&self) {
+        let mut watch = self.watch.lock().await;
+        let still_alive = watch.alive > 0;
+        if still_alive {
+            self.notices.lock().extend(watch.originals.restore());
+        }
+        if !std::mem::replace(&mut watch.unswept, still_alive && self.enforcement.is_some())
+            || self.policy.mode != SandboxMode::WorkspaceWrite
+        {
+            return;
+        }
+        let (policy, lifetimes) = (self.policy.clone(), watch.lifetimes.clone());
+        watch.lifetimes.swept = Some(SystemTime::now());
+        drop(watch);
+        let notices = tokio::task::spawn_blocking(move || nested::sweep(&policy, &lifetimes)).await;
+        self.notices.lock().extend(notices.unwrap_or_default());
+    }
+
     async fn review_changes(&self, watch: &mut Watch, author: Author) -> io::Result<()> {
         if watch.guarded.take_changes(author) {
             self.warden.send(&ToWarden::Review, &[]).await?;
             let notices = self.warden.receive::<Reviewed>().await?.0.map_err(io::Error::other)?;
             self.notices.lock().extend(notices);
+        }
+        if watch.alive > 0 {
+            self.notices.lock().extend(watch.originals.restore());
         }
         Ok(())
     }

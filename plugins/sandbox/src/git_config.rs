@@ -4,10 +4,12 @@
 const HARMLESS: &[(&str, &[&str])] = &[
     ("core", &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks"]),
     ("core", &["ignorecase", "precomposeunicode", "autocrlf", "eol", "sparsecheckout"]),
-    ("extensions", &["objectformat", "refstorage"]),
+    ("extensions", &["objectformat", "refstorage", "worktreeconfig"]),
+    ("core", &["sparsecheckoutcone"]),
+    ("index", &["sparse"]),
     ("user", &["name", "email"]),
     ("remote", &["url", "pushurl", "fetch", "tagopt", "promisor", "partialclonefilter"]),
-    ("branch", &["remote", "merge", "rebase"]),
+    ("branch", &["remote", "merge", "rebase", "pushremote", "vscode-merge-base"]),
     ("submodule", &["active", "url"]),
     ("init", &["defaultbranch"]),
     ("commit", &["gpgsign"]),
@@ -16,6 +18,7 @@ const HARMLESS: &[(&str, &[&str])] = &[
     ("gc", &["auto"]),
 ];
 
+#[derive(PartialEq)]
 enum Line<'a> {
     /// A blank line, a comment or a plain section header.
     Structure,
@@ -26,6 +29,18 @@ enum Line<'a> {
     },
     /// Something that git might read otherwise than this does, or a line in such a section.
     Doubtful,
+}
+
+impl Line<'_> {
+    fn is_harmless(&self) -> bool {
+        match self {
+            Self::Structure => true,
+            Self::Doubtful => false,
+            Self::Setting { section, key, .. } => {
+                HARMLESS.iter().any(|(name, keys)| name == section && keys.contains(&key.as_str()))
+            }
+        }
+    }
 }
 
 fn lines(text: &str) -> impl Iterator<Item = (&str, Line<'_>)> {
@@ -59,14 +74,15 @@ pub fn values<'a>(text: &'a str, section: &'a str, key: &'a str) -> impl Iterato
 
 /// `text` with only the settings known to be harmless; `None` if it has no others.
 pub fn without_commands(text: &str) -> Option<String> {
-    let (kept, dropped): (Vec<_>, Vec<_>) = lines(text).partition(|(_, line)| match line {
-        Line::Structure => true,
-        Line::Doubtful => false,
-        Line::Setting { section, key, .. } => {
-            HARMLESS.iter().any(|(name, keys)| name == section && keys.contains(&key.as_str()))
-        }
-    });
+    let (kept, dropped): (Vec<_>, Vec<_>) = lines(text).partition(|(_, line)| line.is_harmless());
     (!dropped.is_empty()).then(|| kept.into_iter().flat_map(|(line, _)| [line, "\n"]).collect())
+}
+
+/// Whether two versions of a file differ only in settings known to be harmless.
+pub fn run_the_same(old: &str, new: &str) -> bool {
+    let risky = |text| lines(text).filter(|(_, line)| !line.is_harmless()).collect::<Vec<_>>();
+    let old = risky(old);
+    old == risky(new) && old.iter().all(|(_, line)| *line != Line::Doubtful)
 }
 
 #[cfg(test)]

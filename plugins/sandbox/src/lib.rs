@@ -10,6 +10,8 @@ mod git_config;
 mod guarded;
 mod helper;
 mod link;
+mod nested;
+mod originals;
 mod policy;
 mod process;
 mod rules;

@@ -10,7 +10,8 @@ use std::task::{Context, Poll};
 
 use dsh_actors::BoxFuture;
 use dsh_actors::seams::{Exit, Process, ProcessControl};
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use rustix::termios;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::unix::pipe;
@@ -45,43 +46,50 @@ pub fn open(streams: Streams, attached: Vec<OwnedFd>) -> io::Result<(Process, Fo
     let stdin = input.map(pipe::Sender::from_owned_fd_unchecked).transpose()?;
     let stderr = errors.map(pipe::Receiver::from_owned_fd_unchecked).transpose()?;
     let (orders, queued) = mpsc::unbounded_channel();
+    let (causes, new_causes) = mpsc::unbounded_channel();
     let (reports, progress) = watch::channel(Progress::default());
     let process = Process {
         stdin: stdin.map(|pipe| Box::new(pipe) as _),
         stdout: Box::new(Output(pipe::Receiver::from_owned_fd_unchecked(output)?)),
         stderr: stderr.map(|pipe| Box::new(pipe) as _),
-        control: Box::new(Control { orders, progress, terminal, released: false }),
+        control: Box::new(Control { orders, causes, progress, terminal, released: false }),
     };
-    Ok((process, Follower { queued, reports }))
+    Ok((process, Follower { queued, new_causes, reports }))
 }
 
 pub struct Follower {
     queued: mpsc::UnboundedReceiver<ToKeeper>,
+    new_causes: mpsc::UnboundedReceiver<BoxFuture<'static, ()>>,
     reports: watch::Sender<Progress>,
 }
 
 impl Follower {
     /// Passes orders to the keeper and its reports back, until the command's tree has ended.
     pub async fn follow(mut self, keeper: Link, enclosure: Arc<Enclosure>) {
-        let mut deadline = None;
+        let (mut deadline, mut causes) = (None, FuturesUnordered::new());
         let last = loop {
-            tokio::select! {
-                Some(order) = self.queued.recv() => {
-                    if matches!(order, ToKeeper::KillTree) {
-                        deadline.get_or_insert(Instant::now() + KILL_DEADLINE);
-                    }
-                    // A keeper that has gone shows as such on the other branch.
-                    keeper.send(&order, &[]).await.ok();
+            let order = tokio::select! {
+                Some(order) = self.queued.recv() => order,
+                Some(cause) = self.new_causes.recv() => {
+                    causes.push(cause);
+                    continue;
                 }
+                Some(()) = causes.next() => ToKeeper::KillTree,
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break None,
                 report = keeper.receive::<Ended>() => match report {
                     Ok((ended, _)) if ended.descendants => {
                         enclosure.review(Author::Command).await;
                         self.reports.send_modify(|progress| progress.exit = Some(exit(ended)));
+                        continue;
                     }
                     report => break report.ok().map(|(ended, _)| exit(ended)),
                 },
+            };
+            if matches!(order, ToKeeper::KillTree) {
+                deadline.get_or_insert(Instant::now() + KILL_DEADLINE);
             }
+            // A keeper that has gone shows as such in its reports.
+            keeper.send(&order, &[]).await.ok();
         };
         if last.is_none() {
             // Without their keeper, the command's processes can be ended only along with all.
@@ -101,6 +109,7 @@ fn exit(ended: Ended) -> Exit {
 
 struct Control {
     orders: mpsc::UnboundedSender<ToKeeper>,
+    causes: mpsc::UnboundedSender<BoxFuture<'static, ()>>,
     progress: watch::Receiver<Progress>,
     terminal: Option<OwnedFd>,
     released: bool,
@@ -140,6 +149,10 @@ impl ProcessControl for Control {
     fn kill(&self) -> BoxFuture<'static, ()> {
         self.order(ToKeeper::KillTree);
         self.until(|progress| progress.tree_gone).map(drop).boxed()
+    }
+
+    fn kill_after(&self, cause: BoxFuture<'static, ()>) {
+        self.causes.send(cause).ok();
     }
 
     fn release(mut self: Box<Self>) {

@@ -5,12 +5,12 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dsh_actors::hooks::{PostExecute, PreExecute};
+use dsh_actors::hooks::{PostExecute, PreExecute, TurnStopping};
 use dsh_actors::seams::{
     Credentials, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider,
 };
 use dsh_actors::tool::{Invocation, Outcome, ToolError};
-use dsh_actors::{Plugin, Reply, Scope};
+use dsh_actors::{Plugin, Reply, Scope, Session};
 use dsh_events::{Block, Effects, Grant};
 use parking_lot::Mutex;
 
@@ -34,6 +34,8 @@ pub fn plugin() -> Plugin {
         context.defer(async move {
             let running = std::mem::take(&mut *ending.running.lock());
             futures_util::future::join_all(running.values().map(|it| it.end())).await;
+            // A turn that was cancelled or failed has had no sweep.
+            futures_util::future::join_all(running.values().map(|it| it.sweep())).await;
         });
         // A shell or terminal that stays open runs many commands under one start.
         let (before, after) = (enclosures.clone(), enclosures.clone());
@@ -51,6 +53,17 @@ pub fn plugin() -> Plugin {
                 enclosures.review(&call, call.granted == Some(Grant::DangerFullAccess)).await;
                 let outcome = enclosures.report(&call, outcome);
                 next.run((call, outcome)).await
+            }
+        });
+        let stopping = enclosures.clone();
+        context.on(TurnStopping, move |session| {
+            let enclosures = stopping.clone();
+            async move {
+                for enclosure in enclosures.of(&session) {
+                    enclosure.sweep().await;
+                }
+                enclosures.announce(&session);
+                Ok(())
             }
         });
         context.provide::<Subprocess>(Box::new(Launcher(enclosures)))?;
@@ -173,22 +186,33 @@ impl Enclosures {
         for warning in self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default() {
             call.session.notify(warning)?;
         }
-        for enclosure in self.running.lock().values() {
-            let mut notices = enclosure.notices.lock();
-            let here =
-                |workspace: &PathBuf| crate::rules::resolve(workspace) == enclosure.workspace();
-            if notices.is_empty() || !call.session.read(|state| here(&state.settings.workspace)) {
-                continue;
-            }
-            for notice in notices.drain(..) {
-                call.session.notify(format!("Sandbox: {notice}."))?;
-                let line = format!("\n[sandbox: {notice}]");
-                match &mut outcome {
-                    Ok(output) => output.content.push(Block::text(line)),
-                    Err(error) => error.message.push_str(&line),
-                }
+        for notice in self.announce(&call.session) {
+            let line = format!("\n[sandbox: {notice}]");
+            match &mut outcome {
+                Ok(output) => output.content.push(Block::text(line)),
+                Err(error) => error.message.push_str(&line),
             }
         }
         outcome
+    }
+
+    /// Tells the user what was set aside in the session's workspace, and returns it.
+    fn announce(&self, session: &Session) -> Vec<String> {
+        if self.running.lock().values().all(|it| it.notices.lock().is_empty()) {
+            return Vec::new();
+        }
+        let taken = |it: &Arc<Enclosure>| std::mem::take(&mut *it.notices.lock());
+        let notices: Vec<_> = self.of(session).iter().flat_map(taken).collect();
+        for notice in &notices {
+            // A journal that has failed stops the loop by itself.
+            session.notify(format!("Sandbox: {notice}.")).ok();
+        }
+        notices
+    }
+
+    /// Those in the session's workspace.
+    fn of(&self, session: &Session) -> Vec<Arc<Enclosure>> {
+        let workspace = crate::rules::resolve(&session.read(|it| it.settings.workspace.clone()));
+        self.running.lock().values().filter(|it| it.workspace() == workspace).cloned().collect()
     }
 }

@@ -7,7 +7,7 @@ use dsh_actors::{
     seams::NewJob,
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Output, Subject, Tool, ToolError},
 };
-use dsh_events::Effects;
+use dsh_events::{Effects, JobStatus};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -123,7 +123,9 @@ impl Bash {
         let text = format!("Started job {}. You will be told when it ends.", job.id);
         self.launcher.scope.spawn(async move {
             let ending = command.run(job.stop.cancelled()).await;
-            let (status, exit_code) = (ending.status(), ending.exit_code());
+            let status =
+                if place.revoked.is_cancelled() { JobStatus::Killed } else { ending.status() };
+            let exit_code = ending.exit_code();
             job.settle(status, render(&ending.output, ending.notes), exit_code);
         });
         Ok(Output::text(text))

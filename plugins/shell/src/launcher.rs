@@ -4,10 +4,13 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, Launch, Plugin, Scope, Session,
-    seams::{FileKind, Fs, Jobs, Policy, Process, Sandbox, Secrets, Spawn, Stdio, Subprocess},
+    CancellationToken, Context, Launch, Plugin, Scope, Session,
+    seams::{
+        FileKind, Fs, Jobs, Journal, Policy, Process, Sandbox, Secrets, Spawn, Stdio, Subprocess,
+    },
     tool::{Invocation, ToolError},
 };
+use dsh_events::{Message, Queue, ROOT, Seq};
 
 use crate::output::{Capture, Limits};
 
@@ -59,6 +62,10 @@ pub struct Place {
     pub session: Session,
     pub policy: Arc<Policy>,
     pub cwd: PathBuf,
+    /// Cancelled when what runs here is killed because the permission has been narrowed.
+    pub revoked: CancellationToken,
+    /// The session's first event that `policy` may not reflect.
+    since: Seq,
 }
 
 impl Launcher {
@@ -87,6 +94,7 @@ impl Launcher {
     /// `folder` is relative to the session's current directory.
     pub async fn place(&self, call: &Invocation, folder: Option<&str>) -> Result<Place, ToolError> {
         let session = call.session.clone();
+        let since = session.read(|state| state.position.next_seq());
         let policy = self.sandbox.policy(session.clone(), call.granted).await?;
         let mut cwd = session.read(|state| state.settings.cwd.clone());
         if let Some(folder) = folder.filter(|folder| !folder.is_empty()) {
@@ -99,7 +107,7 @@ impl Launcher {
             }
             cwd = found.path;
         }
-        Ok(Place { session, policy, cwd })
+        Ok(Place { session, policy, cwd, revoked: CancellationToken::new(), since })
     }
 
     pub async fn bash(
@@ -120,7 +128,19 @@ impl Launcher {
             stdio,
             policy: place.policy.clone(),
         };
-        self.subprocess.spawn(spawn).await
+        let process = self.subprocess.spawn(spawn).await.map_err(|mut error| {
+            if !place.cwd.is_dir() {
+                error.message += "; move to one that exists with working_directory";
+            }
+            error
+        })?;
+        let what = match arguments {
+            ["-c", .., command] => *command,
+            _ => "an open shell",
+        };
+        let what = place.session.secrets().redact(what.into()).chars().take(80).collect();
+        process.control.kill_after(Box::pin(place.clone().revocation(self.scope.lookup(), what)));
+        Ok(process)
     }
 
     pub fn capture(&self, place: &Place, scrollback_bytes: usize) -> Capture {
@@ -130,6 +150,29 @@ impl Launcher {
             spill_folder: place.policy.spill.clone(),
         };
         Capture::new(place.session.secrets().clone(), limits, scrollback_bytes)
+    }
+}
+
+impl Place {
+    /// Resolves when the policy allows more than the session does, and says that `what` is killed.
+    async fn revocation(self, journal: Option<Journal>, what: String) {
+        let Self { session, policy, revoked, since, .. } = self;
+        // A subagent takes over its root's permission only at its next step.
+        let from_above = async {
+            let (root, member) = session.id().split();
+            let root = journal.filter(|_| member != ROOT)?.open(root).await.ok()?;
+            policy.revoked(&root, root.read(|state| state.position.next_seq())).await;
+            Some(())
+        };
+        tokio::select! {
+            () = policy.revoked(&session, since) => {}
+            Some(()) = from_above => {}
+        }
+        revoked.cancel();
+        let text = format!("The permission was narrowed, so this was killed: {what}");
+        // It has to end even if the journal has failed.
+        session.notify(&text).ok();
+        session.enqueue(Queue::NextStep, Message::plugin("jobs", text)).ok();
     }
 }
 

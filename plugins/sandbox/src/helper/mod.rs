@@ -13,7 +13,7 @@ mod kernel;
 mod landlock;
 mod mounts;
 mod placeholder;
-mod review;
+pub(crate) mod review;
 mod seccomp;
 mod spawner;
 mod tree;

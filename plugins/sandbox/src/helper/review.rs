@@ -80,29 +80,43 @@ impl Vacancies {
     }
 }
 
-fn judge(path: &Path) -> io::Result<Option<String>> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(None) };
-    // Commands may still be running, and the warden is not confined: no link may redirect it.
+/// Runs `act` on a name for `path` that no link can redirect: commands may still be running, and
+/// the caller is not confined.
+pub fn pinned<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let folder = rustix::fs::openat2(CWD, parent, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-    let found = kernel::path_of(&folder).join(name);
+    act(&kernel::path_of(&folder).join(name))
+}
+
+/// Sets aside what has appeared at `path`, unless it is harmless, and says so.
+pub fn judge(path: &Path) -> io::Result<Option<String>> {
+    pinned(path, |found| judge_pinned(path, found))
+}
+
+fn judge_pinned(path: &Path, found: &Path) -> io::Result<Option<String>> {
     let kind = found.symlink_metadata()?;
+    let is_config = (path.ends_with("config") || path.ends_with("config.worktree"))
+        && found.with_file_name("HEAD").exists();
     let mut harmless_part = None;
-    if kind.is_dir() && holds_nothing_live(&found)? {
+    if kind.is_dir() && holds_nothing_live(found)? {
         return Ok(None);
-    } else if path.ends_with(".git/config") && kind.is_file() && kind.len() < LARGEST_CONFIG {
-        let text = String::from_utf8_lossy(&fs::read(&found)?).into_owned();
+    } else if (is_config || path.ends_with(".git/config"))
+        && kind.is_file()
+        && kind.len() < LARGEST_CONFIG
+    {
+        let text = String::from_utf8_lossy(&fs::read(found)?).into_owned();
         harmless_part = git_config::without_commands(&text);
         if harmless_part.is_none() {
             return Ok(None);
         }
     }
-    let aside = set_aside(&found)?;
+    let aside = set_aside(found)?;
     let shown = path.display();
     let Some(text) = harmless_part else {
         return Ok(Some(format!("commands may not create {shown}; it was renamed to {aside}")));
     };
-    File::create_new(&found)?.write_all(text.as_bytes())?;
+    File::create_new(found)?.write_all(text.as_bytes())?;
     Ok(Some(format!("settings that could run programs were moved from {shown} to {aside}")))
 }
 
@@ -111,16 +125,21 @@ fn holds_nothing_live(folder: &Path) -> io::Result<bool> {
     let reserved = placeholder::is_placeholder(folder);
     for entry in fs::read_dir(folder)? {
         let name = PathBuf::from(entry?.file_name());
-        let sample = name.extension().is_some_and(|extension| extension == "sample");
-        if !(sample || (reserved && name == Path::new(".gitignore"))) {
+        if !(is_inert(&name) || (reserved && name == Path::new(".gitignore"))) {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
+/// True of the names of git's sample hooks, and of what has been set aside.
+pub fn is_inert(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    extension == "sample" || extension.starts_with(SUFFIX)
+}
+
 /// Returns the new name.
-fn set_aside(path: &Path) -> io::Result<String> {
+pub fn set_aside(path: &Path) -> io::Result<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut aside = format!("{name}.{SUFFIX}");
     for number in 2.. {

@@ -34,13 +34,11 @@ struct Config {
     max_jobs: usize,
     /// How many turns the ends of jobs may start before a person speaks again.
     max_wake_ups: u32,
-    /// The process exits when the agent is idle, so the model is warned of jobs that it leaves running.
-    exits_when_idle: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { max_jobs: 10, max_wake_ups: 3, exits_when_idle: false }
+        Self { max_jobs: 10, max_wake_ups: 3 }
     }
 }
 
@@ -55,11 +53,9 @@ pub fn plugin() -> Plugin {
                 next.run(step).await
             }
         });
-        if config.exits_when_idle {
-            context.on(TurnStopping, move |session| {
-                std::future::ready(stopping.warn_of_exit(&session).map_err(Into::into))
-            });
-        }
+        context.on(TurnStopping, move |session| {
+            std::future::ready(stopping.warn_of_exit(&session).map_err(Into::into))
+        });
         context.provide::<Jobs>(Box::new(board)).map(drop)
     })
     .provides::<Jobs>()

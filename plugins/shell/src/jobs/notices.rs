@@ -2,7 +2,7 @@
 
 use dsh_actors::{
     Session, SessionError,
-    seams::{Agents, Delivery},
+    seams::{Agents, Delivery, ExitsWhenIdle},
     tool::ToolError,
 };
 use dsh_events::{Event, InboxSplice, JobId, JobStatus, Message, MessageId, Queue};
@@ -50,9 +50,13 @@ pub fn withdraw_end(session: &Session, job: &JobId) -> Result<(), SessionError> 
 }
 
 impl Board {
+    fn exits_when_idle(&self) -> bool {
+        !self.scope.registered::<ExitsWhenIdle>().is_empty()
+    }
+
     pub(super) async fn announce(&self, session: &Session, row: &JobRow) -> Result<(), ToolError> {
         // An agent that a person has stopped stays stopped.
-        let wakes = !self.config.exits_when_idle
+        let wakes = !self.exits_when_idle()
             && row.status != JobStatus::Lost
             && session.read(|state| {
                 state.owed() == Owed::Nothing
@@ -69,6 +73,9 @@ impl Board {
     /// The first time that a turn would end with a job running, the model gets another step. After
     /// that the user is told, and the turn ends.
     pub(super) fn warn_of_exit(&self, session: &Session) -> Result<(), SessionError> {
+        if !self.exits_when_idle() {
+            return Ok(());
+        }
         let (mut left, mut unwarned) = (Vec::new(), false);
         for JobRow { id, label, .. } in session.read(|state| state.jobs.running.clone()) {
             if let Some(live) = self.memory.lock().live.get_mut(&key(session, &id))
