@@ -123,3 +123,27 @@ fn a_file_that_meets_a_limit_goes_on_once_it_is_raised() {
     assert_has(&ended.stderr, &["gave null: 1", "not today"]);
     assert_eq!((&*ended.ok(), model.requests().len()), ("did-anulldid-c\n", 3));
 }
+
+#[test]
+fn a_file_whose_budget_is_spent_loses_no_agent() {
+    let world = with_workflow(
+        "return (await parallel([...'abcd'].map((name) => () => agent(`task:${name}`)))).join()",
+    );
+    let model = echoing();
+    let tight = [&RUN[..], &["--max-steps", "2"]].concat();
+    world.run(&model, &tight).fails(1, &["held up", "--max-steps"]);
+    world.run(&model, &["resume"]).fails(1, &["held up"]);
+    let said = world.run(&model, &["resume", "--max-steps", "10"]).ok();
+    assert_eq!((&*said, model.requests().len()), ("did-a,did-b,did-c,did-d\n", 4));
+}
+
+#[test]
+fn a_file_whose_key_is_refused_goes_on_once_it_is_accepted() {
+    let world = with_workflow("return await agent('task:a') + await agent('task:b')");
+    let refusing = Model::start(|request| match task(request).as_str() {
+        "a" => Reply::say("first-"),
+        _ => Reply::error(401, r#"{"error": {"message": "wrong key"}}"#),
+    });
+    world.run(&refusing, &RUN).fails(1, &["held up", "wrong key"]);
+    assert_eq!(world.run(&echoing(), &["resume"]).ok(), "first-did-b\n");
+}

@@ -81,6 +81,7 @@ impl Driver {
         }
         self.announce(SubagentStart, &child).await;
         let (ending, _halter) = self.see_through(&child).await;
+        let ending = self.held_up(&child, &ending).unwrap_or(ending);
         self.driven.slot.release();
         self.wind_up(&child, ending.status).await;
         let changes = match ending.status {
@@ -142,6 +143,27 @@ impl Driver {
                 }
             }
         }
+    }
+
+    /// A person's workflow has no model that could have a failed agent go on. So an agent that
+    /// failed for a cause that the person can remove is paused, and a resume takes it up.
+    fn held_up(&self, child: &Session, ending: &Ending) -> Option<Ending> {
+        use FailureCode::{Auth, Budget, Config, Quota, RateLimit, Unreachable};
+        let Driven { parent, member, .. } = &*self.driven;
+        let is_workflows = ending.status == SubagentStatus::Failed
+            && parent.read(|state| state.scripts.owed.is_some())
+            && child_of(parent, *member).ok()?.handover == Handover::Plugin;
+        let cause = match child.read(|state| state.progress.turn_end.clone()) {
+            Some(TurnEndReason::Blocked { .. }) if is_workflows => {
+                parent.read(|state| state.spent().reaches(&state.account.limits))?
+            }
+            Some(TurnEndReason::Error { error }) if is_workflows => {
+                matches!(error.code, Auth | Budget | Config | Quota | RateLimit | Unreachable)
+                    .then(|| error.to_string())?
+            }
+            _ => return None,
+        };
+        Some(Ending::without_answer(SubagentStatus::Paused, cause))
     }
 
     /// Leaves nothing running below the child, or on its behalf.

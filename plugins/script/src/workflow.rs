@@ -217,7 +217,8 @@ impl Host for Agents<'_> {
                     )
                 }
                 SubagentStatus::Paused => {
-                    return Err(ToolError::new("ABORTED", "it was cancelled"));
+                    let why = if text.is_empty() { "it was cancelled".into() } else { text };
+                    return Err(ToolError::new("ABORTED", why));
                 }
                 _ => (
                     Value::Null,
