@@ -131,3 +131,36 @@ fn a_copy_of_the_workspace_is_no_way_round_the_parents_rules() {
     world.run(&model, &RUN).ok();
     assert!(last_of(&model, "root").results()[0].contains("private, which the sandbox hides"));
 }
+
+#[test]
+fn what_the_user_allowed_the_tree_lets_no_read_only_agent_write() {
+    let world = World::new();
+    world.write(".dsh/agents/reader.md", "---\nread-only: true\n---\nLook around.");
+    let model = Model::start(|request| match (task(request).as_str(), acts(request)) {
+        ("root" | "leaf", 0) => asking("mktemp made.XXX"),
+        ("root", 1) => Reply::calls([child_with("mid", json!({"agent": "reader"}))]),
+        ("mid", 0) => Reply::calls([child("leaf")]),
+        _ => Reply::say("done"),
+    });
+    let mut terminal =
+        Terminal::start(&world, &model, &["headless", "--permission", "read-only", "task:root"]);
+    terminal.allow("s");
+    assert_eq!(terminal.finish(), Some(0));
+    assert_has(&last_of(&model, "root").results()[0], &["made."]);
+    assert_has(&last_of(&model, "leaf").results()[0], &["you may only read"]);
+}
+
+#[test]
+fn a_narrower_preset_reaches_a_child_that_was_started_before_it() {
+    let world = World::new();
+    world.write(world.home.join("presets/no-shell.yml"), "without: [bash]");
+    let model = delegating([child("a")], answering);
+    world.run(&model, &RUN).ok();
+    let more = Reply::call("send_message", json!({"agent_id": "1", "message": "task:b"}));
+    let model = Model::start(move |request| match task(request).as_str() {
+        "root" if request.results().len() == 1 => more.clone(),
+        _ => Reply::say("done"),
+    });
+    world.run(&model, &["resume", &world.session(), "--preset", "no-shell", "task:root"]).ok();
+    assert!(!last_of(&model, "b").tools().contains(&"bash".into()));
+}

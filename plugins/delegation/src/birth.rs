@@ -96,7 +96,7 @@ impl Nursery {
             runner: task.runner,
             persona: task.persona.or(definition.persona),
             tools: task.tools.within(&definition.tools).within(&above.tools),
-            read_only: definition.read_only,
+            read_only: definition.read_only || above.read_only,
             schema: task.schema.as_ref().map(Json::new).transpose()?,
             copy_of: None,
             originals: above.originals,
@@ -112,10 +112,6 @@ impl Nursery {
         child.append(Event::SubagentDescriptor(Box::new(descriptor)))?;
         if child.read(|state| state.settings.model.as_ref() != Some(&model)) {
             child.append(Event::ModelSelection(model))?;
-        }
-        let preset = parent.read(|state| state.settings.preset.clone());
-        if child.read(|state| state.settings.preset != preset) {
-            child.append(Event::Preset(preset))?;
         }
         confine::follow_parent(parent, &child)?;
         child.enqueue(Queue::NextTurn, Message::plugin(PARENT, task.prompt))?;

@@ -92,6 +92,11 @@ impl Nursery {
                 "only the root agent can end plan mode. Answer with your plan".into(),
             ));
         }
+        // Else what the user once allowed the tree would let it write, with nobody asked.
+        let writes = call.escalation.as_ref().is_some_and(|it| it.wanted != Grant::Network);
+        if writes && child.read(|state| state.family.descriptor.read_only) {
+            return Err(refusal("you may only read, and cannot ask for more".into()));
+        }
         Ok(())
     }
 
@@ -119,7 +124,7 @@ impl Nursery {
     }
 }
 
-/// Records in the child whatever of its parent's permission, plan mode and workspace it lacks.
+/// Records in the child whatever of its parent's permission, plan mode, preset and workspace it lacks.
 pub fn follow_parent(parent: &Session, child: &Session) -> Result<(), SessionError> {
     let above = parent.read(|state| state.settings.clone());
     let changes = child.read(|state| {
@@ -134,6 +139,7 @@ pub fn follow_parent(parent: &Session, child: &Session) -> Result<(), SessionErr
             (permission != Permission::default()).then_some(Event::Permission(permission)),
             (own.planning != above.planning)
                 .then_some(Event::PlanMode(PlanMode { active: above.planning })),
+            (own.preset != above.preset).then_some(Event::Preset(above.preset)),
             has_moved.then_some(Event::WorkspaceMove(DirectoryChange { cwd: above.workspace })),
         ]
     });
