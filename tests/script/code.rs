@@ -140,3 +140,11 @@ fn a_cancel_answers_the_inner_call_and_the_session_goes_on() {
         of_type(&events, "tool/result").iter().map(|it| &it["data"]["error"]["code"]).collect();
     assert_eq!(codes, ["ABORTED", "ABORTED"]);
 }
+
+#[test]
+fn code_can_give_a_subagent_tools_that_only_code_is_offered() {
+    let source = "return tools.subagent({description: 'Look', prompt: 'Look', tools: ['read']})";
+    let (world, model) = (World::new(), Model::playing([code(source)]));
+    world.run(&model, &["headless", "--preset", "code", "Go"]).ok();
+    assert_eq!(model.requests()[1].tools(), ["read"]);
+}

@@ -59,8 +59,12 @@ impl Tool for Subagent {
     const DELEGATES: bool = true;
 
     async fn run(&self, args: SubagentArgs, call: &Invocation) -> Outcome {
-        let header = call.session.read(|state| state.preamble.header().clone());
-        let is_unknown = |name: &&String| header.tools.iter().all(|tool| tool.name != **name);
+        let (header, in_code) = call
+            .session
+            .read(|state| (state.preamble.header().clone(), state.scripts.tools.clone()));
+        let is_unknown = |name: &&String| {
+            header.tools.iter().all(|tool| tool.name != **name) && !in_code.contains(*name)
+        };
         if let Some(name) = args.tools.iter().flatten().find(is_unknown) {
             return Err(ToolError::invalid_arguments(format!("you have no tool {name:?} to give")));
         }
