@@ -1,4 +1,6 @@
+# Their tools are offered only to the presets that name these rows.
 - insert:
-    - { id: subagent-claude-code, name: subagent-claude-code, disabled: true }
-    - { id: subagent-codex, name: subagent-codex, disabled: true }
-    - { id: subagent-acp, name: subagent-acp, disabled: true }
+    - { id: preset-claude-code, name: subagent-claude-code }
+    - { id: preset-codex, name: subagent-codex }
+    # It needs a command.
+    - { id: preset-acp, name: subagent-acp, disabled: true }

@@ -13,8 +13,11 @@ const ANSWER: &str = r#"answer() {
     printf '{"type":"result","subtype":"success","is_error":false,"result":"%s"}\n' "$1"
 }"#;
 
+/// Offers the plugin's tool whatever the preset.
 fn enable(world: &World, row: &str, config: Value) {
-    world.patch(&json!([{"id": row, "disabled": false, "config": config}]).to_string());
+    let reserved = json!({"id": row.replace("subagent-", "preset-"), "disabled": true});
+    let own = json!({"insert": [{"id": row, "name": row, "config": config}]});
+    world.patch(&json!([reserved, own]).to_string());
 }
 
 /// A world in which this shell script is the row's program.

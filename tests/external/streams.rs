@@ -42,6 +42,17 @@ fn the_tools_are_dormant_until_their_rows_are_turned_on() {
 }
 
 #[test]
+fn a_preset_turns_a_program_on_for_its_sessions_alone() {
+    let world = World::new();
+    let config = json!({"command": ["sh", "-c", format!("{ANSWER}\nanswer fine")]});
+    world.patch(&json!([{"id": "preset-claude-code", "config": config}]).to_string());
+    world.write(world.home.join("presets/own.yml"), "rows: [preset-codex]");
+    assert_has(&told(&world, CLAUDE, &["--preset", "external"]), &["completed", "fine"]);
+    assert_has(&told(&world, CLAUDE, &["--preset", "own"]), &["no tool", "subagent_codex"]);
+    assert_has(&told(&world, CLAUDE, &[]), &["no tool"]);
+}
+
+#[test]
 fn overlapping_calls_keep_their_own_results_among_lines_that_make_no_sense() {
     let result = |id: &str| {
         let block =
