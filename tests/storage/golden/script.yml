@@ -22,3 +22,17 @@
         - text: The notes are mended.
         - text: There is nothing more to do.
         - text: No, that was all.
+      tree:
+        - calls:
+            - {name: create_goal, arguments: {objective: Count the notes, max_goal_rounds: 1}}
+            - {name: schedule_create, arguments: {prompt: Look again, after_seconds: 3600}}
+            - {name: schedule_delete, arguments: {id: schedule-1}}
+            - {name: subagent, arguments: {description: Read, prompt: Read the notes, model: scripted/child}}
+            - {name: workflow, arguments: {meta: {name: check, description: Check}, script: 'phase("Check"); log(Date.now() > 0); return agent("Check", {model: "scripted/child"})'}}
+        - text: There is one note.
+        - text: Still one.
+      child:
+        - calls:
+            - {name: read, arguments: {file_path: notes.txt}}
+        - text: It says café.
+- {id: schedule, disabled: false}
