@@ -57,12 +57,12 @@ fn rounds(play: impl Fn(u64, &Round, &mut Rng) -> bool + Sync) {
     thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 }
 
-fn sync_log(round: &Round) -> PathBuf {
-    round.world.root.path().join("syncs")
+pub fn sync_log(world: &World) -> PathBuf {
+    world.root.path().join("syncs")
 }
 
 fn kill_at_sync(round: &Round, sync: u64) -> Ended {
-    round.go_on(|command| run_until_sync(command, &sync_log(round), sync))
+    round.go_on(|command| run_until_sync(command, &sync_log(&round.world), sync))
 }
 
 /// The run is killed as it is about to make that sync, if it gets so far.
@@ -107,19 +107,19 @@ fn a_run_finishes_after_a_power_cut_takes_what_was_not_synced() {
     // Some rounds keep their power through the first kill, so two logs have unsynced ends.
     at_every_sync(|round, rng, is_last| {
         if is_last || rng.bool() {
-            cut_power(round, rng);
+            cut_power(&round.world, rng);
         }
     });
 }
 
 /// Cuts each write-ahead log back to any point after its last sync, and loses some of the small
 /// files that are never synced.
-fn cut_power(round: &Round, rng: &mut Rng) {
-    let log = fs::read_to_string(sync_log(round)).unwrap();
+pub fn cut_power(world: &World, rng: &mut Rng) {
+    let log = fs::read_to_string(sync_log(world)).unwrap();
     let syncs = log.lines().filter_map(|line| line.split_once(' '));
     let synced: BTreeMap<_, usize> =
         syncs.map(|(size, path)| (PathBuf::from(path), size.parse().unwrap())).collect();
-    for (path, content) in files(&round.world.home.join("journals")) {
+    for (path, content) in files(&world.home.join("journals")) {
         if path.extension().is_some_and(|kind| kind == "log") {
             let safe = synced.get(&path).copied().unwrap_or(0).min(content.len());
             let kept = if rng.bool() { safe } else { rng.usize(safe..=content.len()) };

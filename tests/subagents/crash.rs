@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 
 use super::*;
+use crate::storage::crash::{cut_power, run_until_sync, sync_log};
 
 /// Below the root are `f` in the foreground and `b` in the background, and so on for three levels.
 /// Each leaf appends its name to a file. A parent has one more word with its foreground child.
@@ -75,8 +76,7 @@ fn a_tree_that_is_killed_again_and_again_repeats_no_command_and_loses_no_result(
         world.patch("");
         world.run(&model, &["resume"]).ok();
         check_each_result_arrived_once(&world, &world.session(), point);
-        // A command that was started and cut off may not have run, but none runs twice.
-        assert!(!world.exists("log") || logged(&world).windows(2).all(|pair| pair[0] != pair[1]));
+        check_no_command_ran_twice(&world);
     }
 }
 
@@ -160,6 +160,32 @@ fn a_tree_that_is_killed_from_outside_at_every_few_requests_finishes() {
         }
         world.run(&model, &["resume"]).ok();
         check_each_result_arrived_once(&world, &world.session(), &format!("stride {stride}"));
-        assert!(!world.exists("log") || logged(&world).windows(2).all(|pair| pair[0] != pair[1]));
+        check_no_command_ran_twice(&world);
     }
+}
+
+#[test]
+fn a_tree_finishes_after_a_kill_at_a_sync_and_a_power_cut() {
+    let (mut rng, mut cuts) = (fastrand::Rng::with_seed(1), 0);
+    for sync in (1..).step_by(3) {
+        let (mut world, model) = (World::new(), three_levels());
+        world.set_env("DEEPSEEK_BASE_URL", &model.url());
+        if run_until_sync(&mut world.command(&RUN), &sync_log(&world), sync).code == 0 {
+            break;
+        }
+        // With no request sent, the session may not exist yet.
+        if !model.requests().is_empty() {
+            cut_power(&world, &mut rng);
+            world.dsh(&["resume"]).ok();
+            check_each_result_arrived_once(&world, &world.session(), &format!("sync {sync}"));
+            check_no_command_ran_twice(&world);
+            cuts += 1;
+        }
+    }
+    assert!(cuts >= 5, "only {cuts} runs were cut");
+}
+
+/// One that was started and cut off may not have run at all.
+fn check_no_command_ran_twice(world: &World) {
+    assert!(!world.exists("log") || logged(world).windows(2).all(|pair| pair[0] != pair[1]));
 }
