@@ -40,11 +40,14 @@ def main() -> None:
         events = lines.count("\n")
         replay = median(user, dsh, "replay", large, "--json")
         jq = median(user, "jq", "-c", ".", output)
-        fork = median(user, dsh, "fork", large, "--at", str(events - 1))
+        # Only a fork at the very end can start from the checkpoint.
+        points = (events // 2, events * 9 // 10, events - 1)
+        forks = {at: median(user, dsh, "fork", large, "--at", str(at)) for at in points}
         ends = [median(user, dsh, "replay", it, "--last", "20") for it in (small, large)]
     print(f"{events} events, {len(lines) / 1e6:.0f} MB as JSON")
     print(f"replay --json {replay:.0f} ms; jq -c . {jq:.0f} ms: {jq / replay:.1f}x (target 3x)")
-    print(f"fork {fork:.0f} ms: {fork / replay:.2f}x that replay (target 1x at most)")
+    for at, fork in forks.items():
+        print(f"fork at {at}, {fork:.0f} ms: {fork / replay:.2f}x that replay (target 1x at most)")
     print(f"last 20: {ends[1]:.1f} ms; in a small session {ends[0]:.1f} ms")
 
 

@@ -4,7 +4,10 @@ use std::{
     fs::File,
     ops::Deref,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use dsh_events::{Member, ROOT, Seq, SessionId};
@@ -33,6 +36,8 @@ pub struct Writer {
     /// The latest event that this writer has appended.
     last: Mutex<Option<(Member, Seq)>>,
     mark: Mark,
+    /// Whether any record is in memory only.
+    unlogged: AtomicBool,
 }
 
 impl Writer {
@@ -51,12 +56,38 @@ impl Writer {
         let runs = root.runs()?;
         let order =
             Mutex::new((runs.last().map_or(ROOT, |(member, _)| *member), runs.len() as u64));
-        Ok(Self { root, order, last: Mutex::default(), mark: Mark::open(folder) })
+        Ok(Self {
+            root,
+            order,
+            last: Mutex::default(),
+            mark: Mark::open(folder),
+            unlogged: AtomicBool::new(false),
+        })
     }
 
     /// Stores all the records or none. They then survive the death of this process; with `sync`,
     /// they and all before them survive a power cut too.
     pub fn append(&self, appends: &[Append], sync: bool) -> Result<(), StoreError> {
+        let mut options = WriteOptions::default();
+        options.set_sync(sync);
+        self.write(appends, &options)?;
+        if let Some(last) =
+            self.last.lock().unwrap_or_else(PoisonError::into_inner).filter(|_| sync)
+        {
+            self.mark.set(last);
+        }
+        Ok(())
+    }
+
+    /// Fills a staged tree quickly, past the write-ahead log. Only [`Self::tidy`] makes these durable.
+    pub fn load(&self, appends: &[Append]) -> Result<(), StoreError> {
+        let mut options = WriteOptions::default();
+        options.disable_wal(true);
+        self.unlogged.store(true, Ordering::Relaxed);
+        self.write(appends, &options)
+    }
+
+    fn write(&self, appends: &[Append], options: &WriteOptions) -> Result<(), StoreError> {
         let mut order = self.order.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut latest, mut count) = *order;
         let mut batch = WriteBatch::with_capacity_bytes(
@@ -72,15 +103,10 @@ impl Writer {
             }
             batch.put(keys::event(*member, *seq), record);
         }
-        let mut options = WriteOptions::default();
-        options.set_sync(sync);
-        self.db.write_opt(batch, &options).map_err(|error| self.place.explain(error))?;
+        self.db.write_opt(batch, options).map_err(|error| self.place.explain(error))?;
         *order = (latest, count);
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         *last = appends.last().map(|append| (append.member, append.seq)).or(*last);
-        if let Some(last) = last.filter(|_| sync) {
-            self.mark.set(last);
-        }
         Ok(())
     }
 
@@ -89,6 +115,7 @@ impl Writer {
         let logs = logs(&self.place.path);
         if logs.iter().map(|(_, size)| size).sum::<u64>() > LOG_BYTES_LEFT
             || logs.len() > LOG_FILES_LEFT
+            || self.unlogged.swap(false, Ordering::Relaxed)
         {
             self.db.flush().map_err(|error| self.place.explain(error))?;
         }

@@ -1,14 +1,14 @@
 //! A fork is a new tree that starts with a copy of its parent's records, so each outlives the other.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, panic::resume_unwind, thread};
 
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
 use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
 use dsh_projections::SessionState;
-use dsh_store::{Append, Claim, Reader, Store, Writer};
+use dsh_store::{Append, Claim, Reader, Store, Tree, Writer};
 
-use crate::{Listing, checkpoint, read::load_with_schedule, summary};
+use crate::{Listing, checkpoint, read::load_until, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -21,9 +21,11 @@ pub fn fork(
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<SessionId> {
     ensure!(at < parent.end()?, "session {} has no event {at}", parent.id());
-    let id = SessionId::from(new_id());
+    let (tree, id) = (store.tree(parent.id())?, SessionId::from(new_id()));
     let claim = store.stage(&id)?;
-    match fill(&claim, parent, at, more).and_then(|listing| Ok(summary::seal(&claim, listing)?)) {
+    match fill(&claim, &tree, parent, at, more)
+        .and_then(|listing| Ok(summary::seal(&claim, listing)?))
+    {
         Ok(()) => Ok(claim.publish().map(|()| id)?),
         Err(error) => {
             claim.discard().ok();
@@ -34,15 +36,24 @@ pub fn fork(
 
 fn fill(
     claim: &Claim,
+    tree: &Tree,
     parent: &Reader,
     at: Seq,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<Listing> {
     let writer = claim.create_journal()?;
-    let cut = copy(parent, at, &writer)?;
-    let forked = parent.runs_until(at)?.last().map_or(ROOT, |(member, _)| *member);
-
-    let (mut root, schedule) = load_with_schedule(claim, &writer)?;
+    let (runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
+    let forked = runs.last().map_or(ROOT, |(member, _)| *member);
+    let root_end = match runs.iter().rfind(|(member, _)| *member == ROOT) {
+        Some((_, run)) if run.end < Seq::MAX => run.end,
+        _ => old_root.end()?,
+    };
+    // Copying and folding each take about as long as a replay, so they go side by side.
+    let (loaded, cut) = thread::scope(|scope| {
+        let copying = scope.spawn(|| copy(parent, at, &writer));
+        (load_until(tree, &old_root, root_end), copying.join())
+    });
+    let ((mut root, schedule), cut) = (loaded?, cut.unwrap_or_else(|panic| resume_unwind(panic))?);
     extend(
         &writer,
         &writer,
@@ -76,7 +87,7 @@ fn fill(
 
     writer.append(&[], true)?;
     writer.tidy()?;
-    if schedule.is_due_at_close() {
+    if schedule.skipped > 0 || schedule.is_due_at_close() {
         checkpoint::save(claim, &writer, &root)?;
     }
     Ok(Listing::of(claim.id(), &root))
@@ -105,7 +116,7 @@ fn copy(parent: &Reader, at: Seq, writer: &Writer) -> Result<BTreeMap<Member, Se
             batch.push(Append { member, seq, record: record.into(), link });
             (bytes, next) = (bytes + record.len(), seq + 1);
             if bytes > BATCH_BYTES {
-                (bytes, written) = (0, writer.append(&std::mem::take(&mut batch), false));
+                (bytes, written) = (0, writer.load(&std::mem::take(&mut batch)));
                 ensure!(written.is_ok());
             }
             anyhow::Ok(())

@@ -70,14 +70,24 @@ pub(crate) fn load_with_schedule(
     tree: &Tree,
     reader: &Reader,
 ) -> Result<(SessionState, checkpoint::Schedule)> {
-    let (mut state, mut schedule) = checkpoint::restore(tree, reader).unwrap_or_default();
-    let folded = fold(reader, &mut state, Seq::MAX, |_, record, _| {
+    load_until(tree, reader, Seq::MAX)
+}
+
+/// The state before the event `end`.
+pub(crate) fn load_until(
+    tree: &Tree,
+    reader: &Reader,
+    end: Seq,
+) -> Result<(SessionState, checkpoint::Schedule)> {
+    let usable = checkpoint::restore(tree, reader).filter(|(_, schedule)| schedule.skipped <= end);
+    let (mut state, mut schedule) = usable.unwrap_or_default();
+    let folded = fold(reader, &mut state, end, |_, record, _| {
         schedule.note(record);
         Ok(())
     });
     if folded.is_err() && schedule.skipped > 0 {
         // Only reading from the start tells how much of it is sound.
-        fold(reader, &mut SessionState::default(), Seq::MAX, |_, _, _| Ok(()))?;
+        fold(reader, &mut SessionState::default(), end, |_, _, _| Ok(()))?;
     }
     folded?;
     if state.position.next_seq() == 0 {
