@@ -1,7 +1,7 @@
 //! Runs a command that needs the plugins' services and no front end.
 
-use anyhow::Result;
-use dsh_actors::{NoConfig, Plugin, Row, Seam};
+use anyhow::{Result, anyhow};
+use dsh_actors::{NoConfig, Plugin, Row, Seam, seams::Credentials};
 
 use crate::shell::Shell;
 
@@ -13,11 +13,17 @@ impl Shell {
     {
         let plugin = Plugin::new("errand", move |_: NoConfig, cx| {
             let (work, kernel) = (errand(cx.inject()?), cx.kernel.clone());
-            cx.spawn(async move { kernel.exit(work.await.map(|()| 0)) });
+            let secrets = cx.inject::<Credentials>()?.secrets();
+            cx.spawn(async move {
+                // An error may quote a server that quotes a key, and no journal is there to take it out.
+                let secrets = secrets.await.unwrap_or_default();
+                let hide = |error| anyhow!(secrets.redact(format!("{error:#}")));
+                kernel.exit(work.await.map(|()| 0).map_err(hide));
+            });
             Ok(())
         });
         let mut rows = self.compose("base")?.into_rows();
-        let plugin = plugin.injects::<S>().essential();
+        let plugin = plugin.injects::<S>().injects::<Credentials>().essential();
         rows.push(Row { id: "errand".into(), plugin, config: Default::default() });
         self.boot(rows)
     }

@@ -51,3 +51,11 @@ fn a_complaint_shows_no_key_and_is_not_classed_by_a_name_in_it() {
     test().fails(1, &["[secret removed by dsh] is wrong"]);
     test().fails(1, &["rejected the request"]);
 }
+
+#[test]
+fn an_error_inside_a_stream_shows_no_key() {
+    let error = json!({"type": "error", "error": {"type": "api_error", "message": format!("{API_KEY} broke it")}});
+    let model = Model::playing([Reply::raw(format!("event: error\ndata: {error}\n\n"))]);
+    let ended = World::new().run(&model, &["models", "--test", "deepseek/deepseek-flash"]);
+    ended.fails(1, &["[secret removed by dsh] broke it"]);
+}

@@ -232,7 +232,7 @@ fn a_repository_that_a_command_nests_is_checked_and_the_users_own_is_not() {
         assert_says(&said, &["hooks.blocked-by-dsh", "config.blocked-by-dsh"]);
         assert!(!said.contains("deep/clean/.git"), "{said}");
         for (folder, kept) in [("deep/er/new", false), ("deep/moved", true)] {
-            assert_eq!(site.exists(&format!("{folder}/.git/hooks/pre-commit")), kept);
+            assert_eq!(site.exists(format!("{folder}/.git/hooks/pre-commit")), kept);
             assert_eq!(site.read(format!("{folder}/.git/config")).contains("planted"), kept);
         }
     });

@@ -69,7 +69,8 @@ fn a_tree_of_a_newer_format_is_refused_by_name_and_untouched() {
 
 #[test]
 fn a_newer_record_or_event_is_refused_by_name_and_untouched() {
-    let changes: [(fn(&mut Vec<u8>), _); 2] = [
+    type Change = fn(&mut Vec<u8>);
+    let changes: [(Change, _); 2] = [
         (|record| record[0] = 7, "record format 7"),
         (
             |record| {

@@ -18,15 +18,11 @@ impl AnswerSchema {
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         // The default loader would follow a `$ref` to any file.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        match compiler
-            .add_resource(NAME, schema)
-            .and_then(|()| compiler.compile(NAME, &mut schemas))
-        {
-            Ok(index) => Ok(Self(schemas, index)),
-            Err(error) => {
-                Err(ToolError::invalid_arguments(format!("the schema is not valid: {error:#}")))
-            }
-        }
+        let invalid =
+            |error| ToolError::invalid_arguments(format!("the schema is not valid: {error:#}"));
+        compiler.add_resource(NAME, schema).map_err(invalid)?;
+        let index = compiler.compile(NAME, &mut schemas).map_err(invalid)?;
+        Ok(Self(schemas, index))
     }
 
     pub fn check(&self, answer: &str) -> Result<Json> {

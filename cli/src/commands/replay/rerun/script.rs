@@ -103,7 +103,7 @@ impl Call {
 }
 
 pub enum Cue {
-    Append(Event),
+    Append(Box<Event>),
     Compact(String),
     /// Someone else, or a call that is not run, changed the files from one tree to another.
     Files(Option<BlobId>, Option<BlobId>),
@@ -361,6 +361,6 @@ impl Part {
             }
             _ => false,
         };
-        is_cue.then(|| (order, Cue::Append(event.clone())))
+        is_cue.then(|| (order, Cue::Append(event.clone().into())))
     }
 }

@@ -119,7 +119,7 @@ impl Rerun {
         let next = || self.part(session, |part| part.cues.pop_front_if(|cue| cue.0 <= through));
         while let Some((_, cue)) = next() {
             match cue {
-                Cue::Append(event) => self.append(session, event)?,
+                Cue::Append(event) => self.append(session, *event)?,
                 Cue::Compact(focus) => {
                     let compaction: Compaction =
                         scope.lookup().context("this profile cannot compact")?;
@@ -133,8 +133,7 @@ impl Rerun {
                     self.archive.restore(&workspace, &differences.unwrap_or_default())?;
                 }
                 Cue::Omit(places, part) => {
-                    let seq =
-                        |at: &usize| session.read(|it| it.history.iter().nth(*at).map(|it| it.seq));
+                    let seq = |at: &usize| session.read(|it| it.history.get(*at).map(|it| it.seq));
                     let events = places.iter().filter_map(seq).collect();
                     session.append(Event::Omission(Omission { events, part }))?;
                 }
