@@ -36,7 +36,9 @@ fn golden_journals_replay_as_they_did_rebuild_their_requests_and_go_on() {
             }
             world.dsh(&["replay", id, "--verify"]).ok();
             // A subagent goes on only through its root.
-            let id = id.split('.').next().unwrap();
+            if id.contains('.') {
+                continue;
+            }
             let go_on = ["resume", id, "Go on", "--cwd", ".", "--model", "deepseek/deepseek-flash"];
             assert_eq!(world.run(&Model::playing([]), &go_on).ok(), "done\n");
             sessions += 1;
