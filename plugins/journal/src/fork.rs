@@ -1,6 +1,6 @@
 //! A fork is a new tree that starts with a copy of its parent's records, so each outlives the other.
 
-use std::{collections::BTreeMap, panic::resume_unwind, thread};
+use std::{collections::BTreeMap, ops::Range, panic::resume_unwind, thread};
 
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
@@ -50,7 +50,7 @@ fn fill(
     };
     // Copying and folding each take about as long as a replay, so they go side by side.
     let (loaded, cut) = thread::scope(|scope| {
-        let copying = scope.spawn(|| copy(parent, at, &writer));
+        let copying = scope.spawn(|| copy(parent, runs, &writer));
         (load_until(tree, &old_root, root_end), copying.join())
     });
     let ((mut root, schedule), cut) = (loaded?, cut.unwrap_or_else(|panic| resume_unwind(panic))?);
@@ -94,9 +94,13 @@ fn fill(
 }
 
 /// Returns the subagents that are damaged, with the first event of each that could not be copied.
-fn copy(parent: &Reader, at: Seq, writer: &Writer) -> Result<BTreeMap<Member, Seq>> {
+fn copy(
+    parent: &Reader,
+    runs: Vec<(Member, Range<Seq>)>,
+    writer: &Writer,
+) -> Result<BTreeMap<Member, Seq>> {
     let (mut batch, mut bytes, mut cut) = (Vec::new(), 0, BTreeMap::new());
-    for (member, run) in parent.runs_until(at)? {
+    for (member, run) in runs {
         let (source, mut next) = (parent.relative(member)?, run.start);
         let link = source.link(member)?;
         let is_orphan =
