@@ -1,0 +1,7 @@
+//! The client of Model Context Protocol servers.
+
+use dsh_actors::Plugin;
+
+pub fn plugins() -> Vec<Plugin> {
+    vec![]
+}

@@ -1,0 +1,7 @@
+//! Exports traces with OpenTelemetry.
+
+use dsh_actors::Plugin;
+
+pub fn plugins() -> Vec<Plugin> {
+    vec![]
+}
