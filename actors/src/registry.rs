@@ -43,6 +43,13 @@ impl<T> Clone for Registered<T> {
     }
 }
 
+impl<T> Registered<T> {
+    /// Something that this entry gave, whose code belongs to the same scope.
+    pub fn lend<U>(&self, value: Arc<U>) -> Registered<U> {
+        Registered { id: self.id, value, scope: self.scope.clone() }
+    }
+}
+
 impl<T> Deref for Registered<T> {
     type Target = T;
 

@@ -158,6 +158,12 @@ pub struct ToolEntry {
     pub body: Box<dyn ToolBody>,
 }
 
+/// An extension point: finds by name a tool that depends on the session, such as a server's.
+/// Its plugin offers it to the model, in `agent/request`.
+pub struct ToolSource(pub Box<Find>);
+
+type Find = dyn Fn(&Session, &str) -> Option<Arc<ToolEntry>> + Send + Sync;
+
 pub trait ToolBody: Send + Sync {
     /// Checks the arguments, and says what wider permission they ask for.
     fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError>;

@@ -94,6 +94,7 @@ pub struct SubagentDescriptor {
     pub originals: Vec<PathBuf>,
 }
 
+/// A name that ends in `*` stands for all that start with the rest, and `mcp__SERVER` for all of that server's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolFilter {
@@ -106,16 +107,33 @@ pub struct ToolFilter {
 
 impl ToolFilter {
     pub fn admits(&self, tool: &str) -> bool {
-        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
+        let names = |list: &Vec<String>| list.iter().any(|name| stands_for(name, tool));
         self.allow.as_ref().is_none_or(names) && !names(&self.deny)
     }
 
     /// Admits what both admit.
     pub fn within(mut self, outer: &Self) -> Self {
+        let is_narrower = |name: &&String| {
+            self.admits(name) && self.allow.as_ref().is_some_and(|own| !own.contains(name))
+        };
+        let narrower: Vec<_> = outer.allow.iter().flatten().filter(is_narrower).cloned().collect();
         self.allow = self.allow.or_else(|| outer.allow.clone());
-        self.allow.iter_mut().for_each(|allow| allow.retain(|tool| outer.admits(tool)));
+        if let Some(allow) = &mut self.allow {
+            allow.retain(|tool| outer.admits(tool));
+            allow.extend(narrower);
+        }
         self.deny.extend(outer.deny.iter().cloned());
         self
+    }
+}
+
+fn stands_for(name: &str, tool: &str) -> bool {
+    let is_server = || name.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
+    match name.strip_suffix('*') {
+        Some(start) => tool.starts_with(start),
+        None => tool
+            .strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || (rest.starts_with("__") && is_server())),
     }
 }
 

@@ -46,6 +46,8 @@ impl Projection for Approvals {
                     self.for_session.extend(decided.allowance.clone());
                 }
             }
+            // One that a hook put about the call has been answered.
+            Event::ToolStart(start) => self.questions.retain(|it| it.call_id != start.call_id),
             Event::ToolResult(result) => {
                 if let Some(call) = &result.message.tool_call_id {
                     self.close(call);

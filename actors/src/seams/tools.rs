@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use dsh_events::{OpenCall, ToolSpec};
+use serde_json::Value;
 
 use crate::{
     BoxFuture, Session, Stopped, seam,
-    tool::{Outcome, ToolError},
+    tool::{Invocation, Outcome, ToolError},
 };
 
 /// A call that has been looked up and checked, but not started.
@@ -25,5 +26,8 @@ seam! {
         /// In a stable order.
         fn specs() -> Result<Arc<[ToolSpec]>, Stopped>;
         fn prepare(session: Session, call: OpenCall) -> Result<PreparedCall, ToolError>;
+        /// The call with other arguments, checked as the model's are. It is for a `tools/pre-execute`
+        /// hook that comes before the guards, which must see what will run.
+        fn amend(call: Invocation, arguments: Value) -> Result<Invocation, ToolError>;
     }
 }

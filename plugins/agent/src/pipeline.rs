@@ -7,9 +7,9 @@ use dsh_actors::{
     Context, NoConfig, Plugin, Registered, Reply, Scope, Session, Stopped,
     hooks::{Execute, PostExecute, PreExecute},
     seams::{PreparedCall, Tools, ToolsProvider},
-    tool::{Invocation, Outcome, ToolEntry, ToolError},
+    tool::{Invocation, Outcome, ToolEntry, ToolError, ToolSource},
 };
-use dsh_events::{Effects, Event, Millis, OpenCall, Preset, Step, ToolSpec, ToolStart};
+use dsh_events::{CallId, Effects, Event, Millis, OpenCall, Preset, Step, ToolSpec, ToolStart};
 use futures_util::FutureExt;
 use serde_json::Value;
 
@@ -53,9 +53,56 @@ impl ToolsProvider for Pipeline {
     ) -> Reply<Result<PreparedCall, ToolError>> {
         Reply::Now(self.check(session, open))
     }
+
+    fn amend(
+        &mut self,
+        call: Invocation,
+        arguments: Value,
+    ) -> Reply<Result<Invocation, ToolError>> {
+        Reply::Now(self.find(&call.session, &call.call_id, &call.name).and_then(|tool| {
+            let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
+            Ok(Invocation { arguments: Arc::new(arguments), escalation, granted: None, ..call })
+        }))
+    }
 }
 
 impl Pipeline {
+    fn find(
+        &self,
+        session: &Session,
+        id: &CallId,
+        name: &str,
+    ) -> Result<Registered<ToolEntry>, ToolError> {
+        let (header, for_script) = session.read(|state| {
+            let for_script = state.position.caller_of(id).map(|_| state.scripts.tools.clone());
+            (state.preamble.header().clone(), for_script)
+        });
+        let offered: Vec<_> = match &for_script {
+            Some(names) => names.iter().map(String::as_str).collect(),
+            None => header.tools.iter().map(|spec| spec.name.as_str()).collect(),
+        };
+        // Of two tools with one name, the one that the model was shown.
+        let known = |name: &str| {
+            let entries = self.scope.registered::<ToolEntry>();
+            let named = entries.iter().filter(|entry| entry.spec.name == name);
+            named.min_by_key(|entry| !header.tools.contains(&entry.spec)).cloned().or_else(|| {
+                self.scope.registered::<ToolSource>().iter().find_map(|source| {
+                    Some(source.lend(source.scope.call(|| (source.0)(session, name)).ok()??))
+                })
+            })
+        };
+        let withheld = match known(name) {
+            // A tool that was kept from the model cannot be called by guessing its name.
+            Some(tool) if offered.contains(&name) => return Ok(tool),
+            tool => tool.and_then(|tool| tool.body.withheld()),
+        };
+        let message = withheld.map(String::from).unwrap_or_else(|| {
+            let names: Vec<_> = offered.into_iter().filter(|name| known(name).is_some()).collect();
+            format!("there is no tool {name:?}. The tools are: {}.", names.join(", "))
+        });
+        Err(ToolError::new("UNKNOWN_TOOL", message))
+    }
+
     fn check(
         &self,
         session: Session,
@@ -64,33 +111,7 @@ impl Pipeline {
         if let Some((since, Effects::Irreversible)) = started {
             return Err(outcome_unknown(since));
         }
-        let (header, for_script) = session.read(|state| {
-            let for_script =
-                state.position.caller_of(&call.id).map(|_| state.scripts.tools.clone());
-            (state.preamble.header().clone(), for_script)
-        });
-        let entries = self.scope.registered::<ToolEntry>();
-        // A tool that was kept from the model cannot be called by guessing its name.
-        let offered = |entry: &&Registered<ToolEntry>| match &for_script {
-            Some(names) => names.contains(&entry.spec.name),
-            None => header.tools.iter().any(|spec| spec.name == entry.spec.name),
-        };
-        // Of two tools with one name, the one that the model was shown.
-        let named = entries.iter().filter(|entry| entry.spec.name == call.name).filter(offered);
-        let Some(tool) = named.min_by_key(|entry| !header.tools.contains(&entry.spec)).cloned()
-        else {
-            let known = entries.iter().find(|entry| entry.spec.name == call.name);
-            if let Some(why) = known.and_then(|entry| entry.body.withheld()) {
-                return Err(ToolError::new("UNKNOWN_TOOL", why));
-            }
-            let mut seen = HashSet::new();
-            let names = entries.iter().filter(offered).map(|entry| entry.spec.name.as_str());
-            let names: Vec<_> = names.filter(|name| seen.insert(*name)).collect();
-            return Err(ToolError::new(
-                "UNKNOWN_TOOL",
-                format!("there is no tool {:?}. The tools are: {}.", call.name, names.join(", ")),
-            ));
-        };
+        let tool = self.find(&session, &call.id, &call.name)?;
         let arguments = match serde_json::from_str(if call.arguments.trim().is_empty() {
             "{}"
         } else {

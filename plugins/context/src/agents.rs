@@ -101,7 +101,7 @@ fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
 
 /// A list in any notation. `WebFetch` is `web_fetch`.
 fn tool_names(list: &str) -> Vec<String> {
-    let words = list.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+    let words = list.split(|c: char| !c.is_alphanumeric() && !"_-*".contains(c));
     let snake_case = |word: &str| {
         if word.contains('_') {
             return word.to_owned();
