@@ -5,6 +5,7 @@
 
 mod actor;
 mod budget;
+mod completion;
 mod extension;
 pub mod hooks;
 mod kernel;
@@ -19,6 +20,7 @@ mod session;
 pub mod tool;
 
 pub use actor::{Address, Reply};
+pub use completion::FileIndex;
 pub use extension::{Next, Serial, Waterfall};
 pub use futures_util::future::BoxFuture;
 pub use kernel::{Kernel, PluginState, PluginStatus, Row, block_on};
@@ -27,5 +29,5 @@ pub use plugin::{Context, Launch, NoConfig, Plugin};
 pub use registry::Registered;
 pub use scope::{Scope, Stopped};
 pub use seam::Seam;
-pub use session::{Log, Session, SessionError, new_id, now};
+pub use session::{LiveOutput, Log, Session, SessionError, new_id, now};
 pub use tokio_util::sync::CancellationToken;

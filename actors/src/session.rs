@@ -2,13 +2,14 @@
 
 use std::{
     ops::Range,
+    path::PathBuf,
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use dsh_events::*;
 use dsh_projections::SessionState;
-use futures_util::{Stream, future::BoxFuture};
+use futures_util::{FutureExt, Stream, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
@@ -16,6 +17,9 @@ use crate::{Stopped, seams::Secrets};
 
 /// How far a follower may fall behind before it has to catch up from the journal.
 const FOLLOW_BUFFER: usize = 128;
+
+/// How often followers are shown what a running command has printed.
+const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
 
 pub fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as Millis)
@@ -57,6 +61,33 @@ pub trait Log: Send + Sync {
     fn check(&self) -> Result<(), SessionError>;
 }
 
+/// The log of a [`Session::draft`].
+struct Unstored;
+
+impl Log for Unstored {
+    fn append(&self, _: Vec<u8>, _: &SessionEvent, _: &SessionState) {}
+
+    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        std::future::ready(Err(SessionError::Storage("a draft is not stored".into()))).boxed()
+    }
+
+    fn read(&self, _: Range<Seq>) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
+        std::future::ready(Ok(Vec::new())).boxed()
+    }
+
+    fn check(&self) -> Result<(), SessionError> {
+        Ok(())
+    }
+}
+
+/// The end of what a running call has printed. It takes the place of the one before, and is not journaled.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LiveOutput {
+    pub call_id: CallId,
+    pub text: String,
+}
+
 /// Clones refer to the same session.
 #[derive(Clone)]
 pub struct Session(Arc<Inner>);
@@ -67,13 +98,24 @@ struct Inner {
     log: Arc<dyn Log>,
     secrets: Secrets,
     followers: broadcast::Sender<Arc<SessionEvent>>,
+    output: broadcast::Sender<LiveOutput>,
 }
 
 impl Session {
     /// For journal providers. `state` is the fold of all that `log` holds.
     pub fn new(id: SessionId, state: SessionState, log: Arc<dyn Log>, secrets: Secrets) -> Self {
         let followers = broadcast::Sender::new(FOLLOW_BUFFER);
-        Self(Arc::new(Inner { id, state: Mutex::new(state), log, secrets, followers }))
+        let output = broadcast::Sender::new(4);
+        Self(Arc::new(Inner { id, state: Mutex::new(state), log, secrets, followers, output }))
+    }
+
+    /// Stands in for a session that has no message yet, so that its commands and files can be
+    /// listed without storing it. It cannot be synced, so no agent can run on it.
+    pub fn draft(workspace: PathBuf) -> Result<Self, SessionError> {
+        let (state, secrets) = Default::default();
+        let draft = Self::new(new_id().into(), state, Arc::new(Unstored), secrets);
+        draft.append(Event::SessionStart(SessionStart { cwd: workspace }))?;
+        Ok(draft)
     }
 
     pub fn id(&self) -> &SessionId {
@@ -144,6 +186,38 @@ impl Session {
                     _ => stored = session.read(|state| state.position.next_seq()),
                 }
             }
+        }
+    }
+
+    /// What this session's running commands print, from now on. A slow follower gets only the latest.
+    pub fn follow_output(&self) -> impl Stream<Item = LiveOutput> + Send + use<> {
+        let mut output = self.0.output.subscribe();
+        async_stream::stream! {
+            loop {
+                match output.recv().await {
+                    Ok(latest) => yield latest,
+                    Err(broadcast::error::RecvError::Lagged(_)) => {}
+                    Err(broadcast::error::RecvError::Closed) => break,
+                }
+            }
+        }
+    }
+
+    /// Never ends: run it beside the call's work. `latest` is called only while someone follows,
+    /// and its text must have had its secrets replaced.
+    pub async fn show_output(&self, call_id: &CallId, latest: impl Fn() -> String) {
+        let (mut shown, mut shown_to) = (String::new(), 0);
+        loop {
+            tokio::time::sleep(OUTPUT_PERIOD).await;
+            let followers = self.0.output.receiver_count();
+            let text = if followers > 0 { latest() } else { String::new() };
+            if !text.is_empty() && (text != shown || followers != shown_to) {
+                self.0
+                    .output
+                    .send(LiveOutput { call_id: call_id.clone(), text: text.clone() })
+                    .ok();
+            }
+            (shown, shown_to) = (text, followers);
         }
     }
 

@@ -17,7 +17,7 @@ pub enum Grant {
 }
 
 /// What the user is asked to allow.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Subject {
     Command(String),
@@ -26,7 +26,7 @@ pub enum Subject {
 }
 
 /// The later calls that an answer may cover as well.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Rule {
     /// Any simple command that starts with these words and runs inside the workspace.
@@ -46,7 +46,7 @@ pub struct Allowance {
     pub rule: Rule,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalAsked {
     pub id: String,
@@ -74,7 +74,7 @@ pub struct ApprovalDecided {
     pub allowance: Option<Allowance>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     AllowedOnce,

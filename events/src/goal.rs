@@ -1,5 +1,6 @@
 //! Events about what a session does unprompted: its goal, and its schedules.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallId, MessageId, Millis};
@@ -20,7 +21,7 @@ pub struct GoalChange {
     pub call_id: Option<CallId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Goal {
     pub id: String,
@@ -33,7 +34,7 @@ pub struct Goal {
     pub max_goal_rounds: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GoalPhase {
     Active,

@@ -1,5 +1,6 @@
 //! Messages: the provider-neutral units of what a model sees.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -70,7 +71,7 @@ pub struct ToolCall {
 }
 
 /// An image whose bytes are in the blob store.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Attachment {
     pub attachment_id: BlobId,

@@ -3,6 +3,7 @@
 use std::ops::Add;
 
 use dsh_events::{Event, Limits, SessionEvent, Summary, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Projection, SessionState, duration};
@@ -14,7 +15,7 @@ pub struct Account {
     charged: Amount,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Amount {
     pub steps: u64,
     pub tokens: u64,

@@ -5,6 +5,7 @@
 mod answer;
 mod approvals;
 mod budget;
+mod chat;
 mod commands;
 mod compaction;
 mod context;
@@ -36,6 +37,7 @@ mod usage;
 pub use answer::*;
 pub use approvals::*;
 pub use budget::*;
+pub use chat::*;
 pub use commands::*;
 pub use compaction::*;
 pub use context::*;

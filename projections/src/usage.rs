@@ -3,6 +3,7 @@
 use std::{iter::Sum, ops::AddAssign};
 
 use dsh_events::{Chunk, Event, SessionEvent, StreamItem, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -19,7 +20,7 @@ pub struct UsageTotals {
 }
 
 /// The usage of some requests, added up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spend {
     /// Its cost is that of the requests whose cost is known, if there are any.

@@ -128,6 +128,8 @@ pub struct Search {
     pub include: Option<String>,
     /// For `grep`: only the start of a longer line is kept.
     pub line_bytes: usize,
+    /// For `glob`: leaves out what git ignores, as `grep` always does.
+    pub skip_ignored: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    command::{Command, Streams},
+    command::{Command, Streams, alongside},
     jobs::abandon,
     launcher::{Launcher, OUTPUT_BYTES, Place, SPILL_BYTES, check_input},
     output::{Capture, render},
@@ -91,8 +91,10 @@ impl Tool for Bash {
             return self.start_job(args, place, streams).await;
         }
         let limit = time_limit(args.timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
-        let command = Command::start(&self.launcher, &place, &args.command, streams).await?;
-        Ok(command.run_for(limit).await)
+        let command =
+            Command::start(&self.launcher, &place, &args.command, streams.clone()).await?;
+        let showing = call.session.show_output(&call.call_id, || streams.text(Capture::latest));
+        Ok(alongside(showing, command.run_for(limit)).await)
     }
 }
 

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    command::{Command, Ending, Streams},
+    command::{Command, Ending, Streams, alongside},
     launcher::{Launcher, Place, SPILL_BYTES, check_input},
     marker::{Mark, Marker},
     shell::{Activity, NewShell, Shell},
@@ -88,7 +88,8 @@ impl Tool for PersistentBash {
             (command.run(tokio::time::sleep(self.limit)).await, Some(note))
         } else {
             let (kept, note) = self.shell(&place).await?;
-            (self.run_in(&kept, &args.command, &place).await, note)
+            let showing = call.session.show_output(&call.call_id, || kept.shell.output.latest());
+            (alongside(showing, self.run_in(&kept, &args.command, &place)).await, note)
         };
         ending.notes.extend(note);
         Ok(ending.into_output(self.limit))

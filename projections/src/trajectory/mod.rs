@@ -15,6 +15,7 @@ use std::collections::HashMap;
 
 use dsh_events::*;
 pub use figures::*;
+pub use tools::call_subject;
 
 use crate::{PrefixWatch, Projection, UsageTotals};
 

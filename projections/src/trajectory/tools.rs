@@ -19,6 +19,11 @@ const SUBJECTS: &[&str] = &[
     "description",
 ];
 
+/// What a call with these arguments is about.
+pub fn call_subject(arguments: &Value) -> Option<&str> {
+    SUBJECTS.iter().find_map(|key| arguments[key].as_str()).filter(|text| !text.trim().is_empty())
+}
+
 pub(super) struct SeenCall {
     name: String,
     arguments: String,
@@ -50,10 +55,7 @@ impl Trajectory {
 
     fn call_row(&mut self, call: &SeenCall) {
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-        let subject = SUBJECTS
-            .iter()
-            .find_map(|key| arguments[key].as_str())
-            .filter(|subject| !subject.trim().is_empty());
+        let subject = call_subject(&arguments);
         self.text(
             Tone::Call,
             &call.name,

@@ -89,6 +89,14 @@ impl Excerpt {
         }
     }
 
+    /// The end of what it holds.
+    pub fn latest(&self, bytes: usize) -> &str {
+        end(
+            self.overflow.as_ref().map_or(self.head.as_str(), |overflow| overflow.tail.get()),
+            bytes,
+        )
+    }
+
     /// Whether more text can change only the end.
     pub fn is_full(&self) -> bool {
         let spill = self.overflow.as_ref().map(|overflow| &overflow.spill);

@@ -26,6 +26,8 @@ const HARMLESS_START: usize = 4;
 /// How much of the newest raw output is kept once the rest is being skipped.
 const BACKLOG: usize = 1 << 20;
 
+const WATCHED_BYTES: usize = 4096;
+
 /// Clones refer to the same capture.
 #[derive(Clone)]
 pub struct Capture(Arc<Mutex<State>>);
@@ -94,6 +96,13 @@ impl Capture {
         let mut state = self.0.lock();
         state.catch_up();
         state.unread.take()
+    }
+
+    /// The end of what [`Self::take`] would give, for people to watch.
+    pub fn latest(&self) -> String {
+        let mut state = self.0.lock();
+        state.catch_up();
+        state.unread.latest(WATCHED_BYTES).to_owned()
     }
 
     /// As [`Self::take`], holding nothing back. Whatever comes later is dropped.

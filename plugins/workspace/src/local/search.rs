@@ -46,7 +46,7 @@ pub fn glob(
     };
     let selection = Selection::new(policy, &search.root, Some(&search.pattern))?;
     let Found { mut items, overflowed, unreadable } =
-        selection.walk(policy, false, progress, || dated)?;
+        selection.walk(policy, search.skip_ignored, progress, || dated)?;
     items.sort_unstable();
     let items = items.into_iter().map(|(_, path)| path.into()).collect();
     Ok(Found { items, overflowed, unreadable })

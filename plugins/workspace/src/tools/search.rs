@@ -150,7 +150,10 @@ impl Access<'_> {
     fn search(&self, pattern: String, include: Option<String>) -> (Search, Running<'_>) {
         let (id, root, line_bytes) =
             (fastrand::u64(..), self.path.clone(), LINE_LIMIT + CUT_MARGIN);
-        (Search { id, root, pattern, include, line_bytes }, Running(self.fs, id))
+        (
+            Search { id, root, pattern, include, line_bytes, skip_ignored: false },
+            Running(self.fs, id),
+        )
     }
 
     async fn report<T: Send + 'static>(

@@ -1,0 +1,134 @@
+//! A tool call as one card, from the model's asking to its result.
+
+use dsh_events::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::ItemKey;
+use crate::{call_subject, snapshots::CUT_OFF};
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCard {
+    /// Unique only within its step; the item's key is unique in the session.
+    pub call_id: CallId,
+    pub name: String,
+    pub kind: ToolKind,
+    /// What the call is about: its command, path or pattern. It may have many lines, or be empty.
+    pub title: String,
+    /// A string, if the model did not write JSON.
+    pub arguments: Value,
+    /// The card of the script that made this call.
+    pub within: Option<ItemKey>,
+    pub status: ToolStatus,
+    /// The result. What a command has printed so far is not in the journal: see `Session::follow_output`.
+    pub output: String,
+    pub images: Vec<Attachment>,
+    /// The hunks of a unified diff of `path`.
+    pub diff: Option<String>,
+    /// The file that it reads or changes: as the model named it, and absolute once it has a result.
+    pub path: Option<String>,
+    pub exit_code: Option<i32>,
+    pub started_at: Option<Millis>,
+    pub duration_ms: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolKind {
+    Read,
+    Edit,
+    Search,
+    Execute,
+    Fetch,
+    Script,
+    Delegate,
+    /// Todos, plans, goals and questions, which have items of their own as well.
+    Think,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolStatus {
+    /// It waits for earlier calls, or for approval.
+    Pending,
+    Running,
+    Completed,
+    Failed,
+    /// A cancel or a crash ended it.
+    Interrupted,
+}
+
+impl ToolCard {
+    pub fn new(call: &ToolCall) -> Self {
+        let arguments: Value = serde_json::from_str(&call.arguments)
+            .unwrap_or_else(|_| call.arguments.as_str().into());
+        let kind = match call.name.as_str() {
+            "str_replace_editor" if arguments["command"] == "view" => ToolKind::Read,
+            "read" | "read_image" | "skill" | "session_event_read" => ToolKind::Read,
+            "write" | "edit" | "str_replace_editor" => ToolKind::Edit,
+            "glob" | "grep" | "lsp" | "session_search" => ToolKind::Search,
+            "bash" | "terminal_open" | "terminal_send" => ToolKind::Execute,
+            "web_fetch" | "web_search" => ToolKind::Fetch,
+            "run_code" | "workflow" => ToolKind::Script,
+            "todo_write" | "exit_plan_mode" | "ask_user_question" => ToolKind::Think,
+            "create_goal" | "get_goal" | "update_goal" => ToolKind::Think,
+            name if name.starts_with("subagent") => ToolKind::Delegate,
+            _ => ToolKind::Other,
+        };
+        let path = ["file_path", "path"].iter().find_map(|key| arguments[key].as_str());
+        let path = path.filter(|_| matches!(kind, ToolKind::Read | ToolKind::Edit));
+        Self {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            kind,
+            title: path.or_else(|| call_subject(&arguments)).unwrap_or_default().into(),
+            path: path.map(String::from),
+            arguments,
+            within: None,
+            status: ToolStatus::Pending,
+            output: String::new(),
+            images: Vec::new(),
+            diff: None,
+            exit_code: None,
+            started_at: None,
+            duration_ms: None,
+        }
+    }
+
+    /// The text that an edit would take out, and the text that it would put in.
+    pub fn proposal(&self) -> Option<(&str, &str)> {
+        let first = |keys: &[&str]| keys.iter().find_map(|key| self.arguments[key].as_str());
+        let old = first(&["old_string", "old_str"]);
+        let new = first(&["new_string", "new_str", "content", "file_text", "insert_text"]);
+        (self.kind == ToolKind::Edit && old.or(new).is_some())
+            .then(|| (old.unwrap_or_default(), new.unwrap_or_default()))
+    }
+
+    /// The proposal, as the lines of a diff.
+    pub fn proposed_diff(&self) -> Option<String> {
+        let (old, new) = self.proposal()?;
+        let removed = old.lines().map(|line| format!("-{line}\n"));
+        Some(removed.chain(new.lines().map(|line| format!("+{line}\n"))).collect())
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        ToolResult { message, error, meta, .. }: &ToolResult,
+        time: Millis,
+    ) {
+        self.status = match error {
+            Some(error) if CUT_OFF.contains(&&*error.code) || error.code.starts_with("ABORTED") => {
+                ToolStatus::Interrupted
+            }
+            _ if message.is_error => ToolStatus::Failed,
+            _ => ToolStatus::Completed,
+        };
+        (self.output, self.images) = (message.text(), super::images(message));
+        (self.diff, self.exit_code) = (meta.diff.clone(), meta.exit_code);
+        self.path = meta.file.as_ref().map(|file| file.path.clone()).or(self.path.take());
+        self.duration_ms = self.started_at.map(|start| time - start);
+    }
+}

@@ -1,0 +1,135 @@
+//! The figures that stand beside a conversation.
+
+use std::path::PathBuf;
+
+use dsh_events::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Amount, Owed, SessionState, Spend};
+
+/// Its cost does not grow with the history, so take it afresh after each batch of events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ChatStatus {
+    pub title: String,
+    pub cwd: PathBuf,
+    pub activity: ChatActivity,
+    /// As `PROVIDER/MODEL`. Missing until the session has chosen one or made a request.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Empty for the default.
+    pub preset: String,
+    /// The one in force, which in plan mode is read-only. Missing while the configuration's applies.
+    pub permission: Option<SandboxMode>,
+    pub network: Option<bool>,
+    pub planning: bool,
+    /// The size of the next request.
+    pub context_tokens: u64,
+    pub context_window: Option<u64>,
+    /// The share of this session's prompt tokens that came from the provider's cache, from 0 to 1.
+    pub cache_rate: Option<f64>,
+    /// The session's own, and that of its subagents when they last settled.
+    pub spend: Spend,
+    pub limits: Limits,
+    /// What counts against the limits.
+    pub spent: Amount,
+    pub todos: Vec<Todo>,
+    pub goal: Option<Goal>,
+    pub goal_rounds: u32,
+    /// What a person has sent and the model has not seen yet, in the order that it will.
+    pub queued: Vec<QueuedMessage>,
+    /// Its own children that are at work.
+    pub subagents: Vec<WorkingSubagent>,
+    /// The labels of its running jobs.
+    pub jobs: Vec<String>,
+}
+
+/// What the journal says. Whether a process is there to do the work, it cannot know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChatActivity {
+    #[default]
+    Idle,
+    /// The latest turn was cancelled or failed, and a resume would go on with it.
+    Stopped,
+    Thinking,
+    Calling,
+    Compacting,
+    /// For the user.
+    Waiting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct QueuedMessage {
+    pub id: MessageId,
+    pub text: String,
+    /// It joins the open turn, rather than waiting for one of its own.
+    pub steers: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct WorkingSubagent {
+    pub member: Member,
+    pub label: String,
+}
+
+impl ChatStatus {
+    pub fn of(state: &SessionState) -> Self {
+        let SessionState { settings, family, .. } = state;
+        let config = &state.preamble.header().config;
+        let asked =
+            (!config.model.is_empty()).then(|| format!("{}/{}", config.provider, config.model));
+        let usage = state.usage.session.usage;
+        let queued = [Queue::NextStep, Queue::NextTurn].into_iter().flat_map(|queue| {
+            let typed = state.inbox.queue(queue).iter().filter(|it| it.source == Source::User);
+            typed.map(move |message| QueuedMessage {
+                id: message.id.clone(),
+                text: message.text(),
+                steers: queue == Queue::NextStep,
+            })
+        });
+        let working = |&member: &Member| {
+            Some(WorkingSubagent { member, label: family.children.get(&member)?.label.clone() })
+        };
+        Self {
+            title: state.outline.title.clone(),
+            cwd: settings.cwd.clone(),
+            activity: activity(state),
+            model: settings.model.as_ref().map(ToString::to_string).or(asked),
+            effort: settings.model.as_ref().and_then(|model| model.reasoning_effort.clone()),
+            preset: settings.preset.name.clone(),
+            permission: settings.permission.mode,
+            network: settings.permission.network,
+            planning: settings.planning,
+            context_tokens: match state.history.measured() {
+                Some(last) => (last.prompt_tokens.saturating_add(state.history.tokens()))
+                    .saturating_sub(last.history_tokens),
+                None => state.tokens(),
+            },
+            context_window: config.context_window,
+            cache_rate: (usage.prompt_tokens() > 0)
+                .then(|| usage.cache_read_tokens as f64 / usage.prompt_tokens() as f64),
+            spend: [state.usage.session, family.spend()].into_iter().sum(),
+            limits: state.account.limits,
+            spent: state.spent(),
+            todos: state.plans.todos.clone(),
+            goal: state.goal.goal.clone(),
+            goal_rounds: state.goal.rounds_started,
+            queued: queued.collect(),
+            subagents: family.running.iter().filter_map(working).collect(),
+            jobs: state.jobs.running.iter().map(|job| job.label.clone()).collect(),
+        }
+    }
+}
+
+fn activity(state: &SessionState) -> ChatActivity {
+    match state.position.phase() {
+        _ if state.approvals.waiting() => ChatActivity::Waiting,
+        _ if state.compactions.owed.is_some() => ChatActivity::Compacting,
+        Phase::Idle if state.stopped_short() => ChatActivity::Stopped,
+        Phase::Idle if state.owed() == Owed::Nothing => ChatActivity::Idle,
+        Phase::Answered if !state.position.open_calls().is_empty() => ChatActivity::Calling,
+        _ => ChatActivity::Thinking,
+    }
+}
