@@ -70,6 +70,9 @@ serials! {
     SubagentStart = "subagent/start";
     /// With a subagent's session, when it has stopped working and is about to be unloaded.
     SubagentStop = "subagent/stop";
+    /// With a root that the process is about to let go of, while it goes on with others. A plugin
+    /// drops what it keeps for that tree: if it is opened again, it has a new handle.
+    SessionClose = "session/close";
 }
 
 pub struct StepInput {

@@ -6,6 +6,8 @@
 mod actor;
 mod budget;
 mod completion;
+mod descendants;
+mod desk;
 mod extension;
 pub mod hooks;
 mod kernel;
@@ -21,6 +23,8 @@ pub mod tool;
 
 pub use actor::{Address, Reply};
 pub use completion::FileIndex;
+pub use descendants::follow_subagents;
+pub use desk::Desk;
 pub use extension::{Next, Serial, Waterfall};
 pub use futures_util::future::BoxFuture;
 pub use kernel::{Kernel, PluginState, PluginStatus, Row, block_on};

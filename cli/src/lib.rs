@@ -5,6 +5,7 @@ mod catalogue;
 mod commands;
 mod compare;
 mod errand;
+mod library;
 mod limits;
 mod profile;
 mod sharing;

@@ -60,6 +60,7 @@ events! {
     "session/branch" => Branch(Branch),
     "session/durable" => Durable(Durable),
     "session/pick-up" => PickUp(PickUp),
+    "session/title" => Title(SessionTitle),
     "session/notice" => Notice(Notice),
     "workspace/move" => WorkspaceMove(DirectoryChange),
     "workspace/snapshot" => Snapshot(Box<Snapshot>),

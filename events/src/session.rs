@@ -34,6 +34,12 @@ pub struct DirectoryChange {
     pub cwd: PathBuf,
 }
 
+/// The name that the user has given the session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionTitle {
+    pub title: String,
+}
+
 /// Something that the user should be told, and the model need not be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {

@@ -1,5 +1,6 @@
 - insert:
     - {id: journal, name: journal}
+    - {id: library, name: library}
     - {id: blobs, name: blobs}
     - {id: tools, name: tools}
     # Ahead of every hook that reads a session's permission, since it sets a subagent's.

@@ -10,7 +10,7 @@ const TITLE_CHARS: usize = 60;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
-    /// The start of the first thing that the user said.
+    /// As the user gave it, else the start of the first thing that they said.
     pub title: String,
     pub created_at: Millis,
     pub updated_at: Millis,
@@ -36,6 +36,7 @@ impl Projection for Outline {
                     seq: seq.saturating_sub(1),
                 });
             }
+            Event::Title(given) => self.title.clone_from(&given.title),
             Event::InboxSplice(splice) if self.title.is_empty() => {
                 let typed = splice.inserted.iter().filter(|message| message.source == Source::User);
                 let texts: Vec<_> = typed.flat_map(|message| message.texts()).collect();

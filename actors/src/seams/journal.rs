@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::{Session, seam};
 
 seam! {
-    /// Opens sessions for writing. Each stays open, and closed to other processes, until the plugin stops.
+    /// Opens sessions for writing. Each stays open, and closed to other processes, until it is closed or the plugin stops.
     pub Journal: JournalProvider = "journal" {
         /// Starts a session in this workspace. If there is one with this id already, it is opened.
         fn create(id: SessionId, workspace: PathBuf) -> Result<Session, anyhow::Error>;
@@ -22,8 +22,11 @@ seam! {
         fn branch(parent: Session, inherit: bool) -> Result<Session, anyhow::Error>;
         /// How many subagents were ever started in the session's tree.
         fn branches(session: Session) -> Result<Member, anyhow::Error>;
-        /// Frees a subagent's memory. Its handles stop working, and `open` loads it again.
-        fn close(child: Session) -> Result<(), anyhow::Error>;
+        /// Frees a subagent's memory, or lets go of a root's whole tree. Its handles stop working, and
+        /// `open` loads it again. A front end calls [`crate::Desk::release`] instead.
+        fn close(session: Session) -> Result<(), anyhow::Error>;
+        /// The roots that are open.
+        fn held() -> Result<Vec<Session>, anyhow::Error>;
         /// Finds the durable runs that were cut off, and records that they are picked up. The
         /// caller opens and resumes each that has no refusal, and tells the user of the others.
         fn pick_up() -> Result<Vec<PickedUp>, anyhow::Error>;

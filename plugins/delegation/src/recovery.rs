@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use dsh_actors::{
     Session, SessionError,
-    hooks::{AgentCancel, AgentWake},
+    hooks::{AgentCancel, AgentWake, SessionClose},
     seams::{Outstanding, report},
 };
 use dsh_events::*;
@@ -22,6 +22,12 @@ pub fn hook(nursery: &Arc<Nursery>) {
     scope.on(AgentWake, move |session| own.clone().take_up(session));
     let own = nursery.clone();
     scope.on(AgentCancel, move |session| own.clone().pause_children(session));
+    let own = nursery.clone();
+    scope.on(SessionClose, move |root| {
+        own.roots.lock().remove(root.id());
+        own.trees.lock().remove(root.id());
+        std::future::ready(Ok(()))
+    });
     let own = nursery.clone();
     // What ends it is an event of the session, which wakes whoever waits.
     scope.register(Outstanding(Box::new(move |session| {

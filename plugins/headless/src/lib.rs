@@ -4,7 +4,6 @@ mod json;
 mod paint;
 mod progress;
 mod run;
-mod subagents;
 
 use dsh_actors::Plugin;
 pub use paint::{Detail, Painter};

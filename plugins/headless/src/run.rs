@@ -2,26 +2,25 @@
 
 use std::{
     io::{IsTerminal, Write},
-    path::PathBuf,
     pin::pin,
 };
 
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
-    Context, Plugin, Scope, Session, SessionOptions, Stopped,
-    seams::{Agents, Commands, Delivery, ExitsWhenIdle, Journal},
+    Context, Desk, Plugin, Scope, Session, SessionOptions, Stopped, follow_subagents,
+    seams::{Delivery, ExitsWhenIdle},
 };
 use dsh_events::{
-    CommandDone, CommandEnd, Event, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId,
-    Step, TurnEndReason, WorkflowStart,
+    CommandEnd, Event, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId, Step,
+    TurnEndReason, WorkflowStart,
 };
-use dsh_projections::{Owed, SessionState, printable};
+use dsh_projections::{SessionState, printable};
 use futures_util::{FutureExt, StreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{json, progress::Progress, subagents};
+use crate::{json, progress::Progress};
 
 const INTERRUPTED: u8 = 130;
 const TERMINATED: u8 = 143;
@@ -51,20 +50,14 @@ pub struct Job {
 }
 
 pub fn plugin() -> Plugin {
-    Plugin::new("headless", start).injects::<Journal>().injects::<Agents>().essential()
+    Desk::needed_by(Plugin::new("headless", start)).essential()
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
     let job = config
         .job
         .context("there is no task; give one, as in: dsh headless \"fix the failing test\"")?;
-    let run = Run {
-        job,
-        scope: cx.scope.clone(),
-        journal: cx.inject()?,
-        agents: cx.inject()?,
-        cwd: cx.launch.cwd.clone(),
-    };
+    let run = Run { job, scope: cx.scope.clone(), desk: Desk::new(cx)? };
     cx.register(ExitsWhenIdle);
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
@@ -80,9 +73,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
 struct Run {
     job: Job,
     scope: Scope,
-    journal: Journal,
-    agents: Agents,
-    cwd: PathBuf,
+    desk: Desk,
 }
 
 impl Run {
@@ -95,7 +86,8 @@ impl Run {
         let began_at = session.read(|state| state.position.at());
         let old_goal = session.read(|state| state.goal.goal.clone());
         let mut events = pin!(session.follow(seen));
-        let mut below = pin!(subagents::follow_all(&self.scope));
+        let mut below =
+            pin!(follow_subagents(&self.scope).map(|(id, event)| (id.split().1, event)));
         if self.job.json {
             json::session(&session)?;
         }
@@ -108,9 +100,8 @@ impl Run {
                     if std::mem::replace(&mut interrupted, true) {
                         return Ok(INTERRUPTED);
                     }
-                    let (cancel, agents, session) = (self.agents.cancel(session.clone()), self.agents.clone(), session.clone());
                     // Once interrupted, only the agent's own stop is waited for.
-                    work = Box::pin(async move { cancel.await.and(agents.idle(session).await) });
+                    work = self.desk.stop(&session).boxed_local();
                 }
                 // The turn is left open, to be resumed.
                 _ = terminations.recv() => return Ok(TERMINATED),
@@ -148,37 +139,10 @@ impl Run {
 
     async fn open(&self) -> Result<Session> {
         let Job { session: id, create, options, .. } = &self.job;
-        let session = match create {
-            true => {
-                self.journal
-                    .create(id.clone(), options.cwd.clone().unwrap_or_else(|| self.cwd.clone()))
-                    .await?
-            }
-            false => self.journal.open(id.clone()).await?,
-        };
-        let mut options = options.clone();
-        if options.model.is_none()
-            && options.effort.is_some()
-            && session.read(|state| state.settings.model.is_none())
-        {
-            options.model = Some(self.agents.default_model().await?.to_string());
+        match create {
+            true => self.desk.create(id.clone(), options).await,
+            false => self.desk.open(id.clone(), options).await,
         }
-        options.apply(&session)?;
-        let (workspace, owed) = session.read(|state| {
-            (
-                state.settings.workspace.clone(),
-                state.owed() != Owed::Nothing
-                    || state.stopped_short()
-                    || state.family.is_busy()
-                    || state.scripts.owed.is_some(),
-            )
-        });
-        ensure!(
-            workspace.is_dir() || !(owed || self.job.task.is_some()),
-            "the workspace of session {id}, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
-            workspace.display()
-        );
-        Ok(session)
     }
 
     async fn work(&self, session: &Session) -> Result<()> {
@@ -190,37 +154,17 @@ impl Run {
         match &self.job.task {
             Some(task) => {
                 let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
-                match self.command(session, &message).await? {
-                    None => self.agents.send(session.clone(), message, Delivery::Steer).await?,
-                    Some(done) => {
-                        ensure!(done.kind == CommandEnd::Success, "{}", done.text);
-                        // A command that set nothing going does not wait for schedules to fire.
-                        if !session.read(|state| state.inbox.has_accepted(&self.job.task_id)) {
-                            return self.agents.idle(session.clone()).await;
-                        }
+                if let Some(done) = self.desk.submit(session, message, Delivery::Steer).await? {
+                    ensure!(done.kind == CommandEnd::Success, "{}", done.text);
+                    // A command that set nothing going does not wait for schedules to fire.
+                    if !session.read(|state| state.inbox.has_accepted(&self.job.task_id)) {
+                        return self.desk.agents.idle(session.clone()).await;
                     }
                 }
             }
-            None => self.agents.resume(session.clone()).await?,
+            None => self.desk.resume(session).await?,
         }
-        self.agents.quiet(&self.scope, session).await
-    }
-
-    /// Runs the task as a slash command, if it is one.
-    async fn command(&self, session: &Session, typed: &Message) -> Result<Option<CommandDone>> {
-        if !typed.text().starts_with('/') {
-            return Ok(None);
-        }
-        let mut missing = Ok(None);
-        loop {
-            self.scope.settled().await;
-            let Some(commands) = self.scope.lookup::<Commands>() else { return missing };
-            match commands.run(session.clone(), typed.clone(), Delivery::Steer).await {
-                // That row does not restart this one, so it is asked again once it is back.
-                Err(error) if error.is::<Stopped>() => missing = Err(anyhow::anyhow!("{error}")),
-                outcome => return outcome,
-            }
-        }
+        self.desk.quiet(session).await
     }
 
     /// Returns the seq after the event.

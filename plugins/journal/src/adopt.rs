@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use dsh_actors::new_id;
 use dsh_events::{Event, Member, Position, ROOT, SessionEvent, SessionId};
+use dsh_projections::Listing;
 use dsh_store::{Append, Link, Store, Writer};
 
-use crate::{Listing, load, summary};
+use crate::{load, summary};
 
 /// Checks that events, in the order of their appends, make a tree. It keeps none of them.
 #[derive(Default)]

@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use dsh_events::Event;
-use dsh_projections::SessionState;
+use dsh_projections::{Listing, SessionState};
 use dsh_store::{Claim, Reader, Tree, Writer};
 
 use crate::{
-    Listing,
     fork::extend,
     load, summary,
     take_over::{Stored, take_over},

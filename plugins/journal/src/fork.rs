@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, ops::Range, panic::resume_unwind, thread};
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
 use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
-use dsh_projections::SessionState;
+use dsh_projections::{Listing, SessionState};
 use dsh_store::{Append, Claim, Reader, Store, Tree, Writer};
 
-use crate::{Listing, checkpoint, read::load_until, summary};
+use crate::{checkpoint, read::load_until, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 

@@ -1,117 +1,16 @@
 //! The session index: a small summary beside each journal, so that listing opens no database.
 
-use std::{
-    cmp::Reverse,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::{cmp::Reverse, path::Path, thread};
 
 use anyhow::{Result, bail};
-use dsh_events::{Event, Phase, Seq, SessionId};
-use dsh_projections::{Outline, Owed, SessionState};
+use dsh_events::SessionId;
+use dsh_projections::{Listing, SessionStatus};
 use dsh_store::{Holder, Store, StoreError, Tree};
-use serde::{Deserialize, Serialize};
 
 use crate::summary::{self, Summary};
 
 /// Fewer are read sooner than a thread is started.
 const TREES_PER_THREAD: usize = 256;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Running,
-    /// For the user to answer.
-    Waiting,
-    Idle,
-    /// `dsh resume` would go on with it.
-    Interrupted,
-    #[default]
-    Damaged,
-}
-
-/// One line of the index. Stored, its status is what it would be with a live writer.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Listing {
-    pub id: SessionId,
-    #[serde(flatten)]
-    pub outline: Outline,
-    pub cwd: PathBuf,
-    pub status: Status,
-    pub model: Option<String>,
-    pub turns: u32,
-    pub events: Seq,
-    /// It has had no task and no setting, as after a lone `/help`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub blank: bool,
-    #[serde(default)]
-    pub durable: bool,
-    /// Its last writer did not close it.
-    #[serde(skip)]
-    pub crashed: bool,
-    /// What is wrong with a damaged session, or what another has lost.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-}
-
-impl Status {
-    pub(crate) fn of(state: &SessionState) -> Self {
-        if state.approvals.waiting() {
-            Self::Waiting
-        } else if state.position.phase() != Phase::Idle
-            || state.owed() != Owed::Nothing
-            || state.family.is_busy()
-            || state.scripts.owed.is_some()
-            || !state.schedules.pending.is_empty()
-        {
-            Self::Running
-        } else if state.stopped_short() || !state.family.paused.is_empty() {
-            Self::Interrupted
-        } else {
-            Self::Idle
-        }
-    }
-}
-
-fn is_blank(state: &SessionState) -> bool {
-    let settings = &state.settings;
-    state.position.at().turn == 0
-        && Status::of(state) == Status::Idle
-        && settings.model.is_none()
-        && settings.permission == Default::default()
-}
-
-impl Listing {
-    /// The counts and the time may lag while a turn runs; nothing else may.
-    pub(crate) fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
-        matches!(
-            event,
-            Event::TurnStart(_)
-                | Event::TurnEnd(_)
-                | Event::ModelSelection(_)
-                | Event::WorkspaceMove(_)
-                | Event::Durable(_)
-        ) || self.status != Status::of(state)
-            || self.blank != is_blank(state)
-    }
-
-    pub(crate) fn of(id: &SessionId, state: &SessionState) -> Self {
-        Self {
-            id: id.clone(),
-            outline: state.outline.clone(),
-            cwd: state.settings.workspace.clone(),
-            status: Status::of(state),
-            blank: is_blank(state),
-            model: state.settings.model.as_ref().map(ToString::to_string),
-            turns: state.position.at().turn,
-            events: state.position.next_seq(),
-            durable: state.settings.durable,
-            crashed: false,
-            error: None,
-        }
-    }
-}
 
 /// Sessions, the most recently active first. With a `workspace`: those in it, and damaged ones
 /// whose workspace is unknown.
@@ -170,15 +69,17 @@ fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Lis
             // After a crash the journal is merely ahead. Otherwise something else has been at it.
             let stamp = tree.stamp();
             let listing = summary::rebuild(tree, stale, holder == Holder::Nobody)?;
-            if listing.status != Status::Damaged {
+            if listing.status != SessionStatus::Damaged {
                 summary::save(tree, &listing, stamp);
             }
             listing
         }
     };
     listing.id = tree.id().clone();
-    if holder != Holder::Live && matches!(listing.status, Status::Running | Status::Waiting) {
-        listing.status = Status::Interrupted;
+    if holder != Holder::Live
+        && matches!(listing.status, SessionStatus::Running | SessionStatus::Waiting)
+    {
+        listing.status = SessionStatus::Interrupted;
     }
     Some(listing).filter(is_wanted)
 }
@@ -192,7 +93,7 @@ pub fn check(tree: &Tree) -> Option<(Listing, bool)> {
     let listing = summary::rebuild(tree, stored, true)?;
     // Without a summary that holds, a listing finds the damage by itself.
     let is_unlisted =
-        said.is_none() && listing.status == Status::Damaged && holder == Holder::Nobody;
+        said.is_none() && listing.status == SessionStatus::Damaged && holder == Holder::Nobody;
     let agrees = said.as_ref() == Some(&listing.error);
     if !agrees && !is_unlisted {
         summary::save(tree, &listing, stamp);

@@ -23,9 +23,9 @@ pub use adopt::{TreeCheck, adopt};
 pub use amend::Amendment;
 use dsh_actors::Plugin;
 pub use fork::fork;
-pub use index::{Listing, Status, check, list, resolve};
+pub use index::{check, list, resolve};
 pub use pick_up::{pick_up, pick_up_all};
-pub use read::{fold, load, scan};
+pub use read::{fold, load, load_before, scan};
 pub use search::{listing_for, search};
 
 pub fn plugins() -> Vec<Plugin> {

@@ -9,13 +9,13 @@ use std::{
 use anyhow::Context;
 use dsh_actors::{BoxFuture, Log, SessionError};
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId};
-use dsh_projections::SessionState;
+use dsh_projections::{Listing, SessionState, SessionStatus};
 use dsh_store::{Append, Link, Reader, Writer};
 use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{Listing, Status, checkpoint::Schedule, read::collect};
+use crate::{checkpoint::Schedule, read::collect};
 
 pub struct Outbox {
     /// The root's.
@@ -81,7 +81,7 @@ impl Outbox {
         queue.refusal.get_or_insert_with(|| closed(&self.id));
         let mut listing = Listing::of(&self.id, root);
         if let Some(damage) = queue.damage.take() {
-            (listing.status, listing.error) = (Status::Damaged, Some(damage));
+            (listing.status, listing.error) = (SessionStatus::Damaged, Some(damage));
         }
         queue.work.summary = Some(listing);
         queue.work.close = true;

@@ -27,6 +27,8 @@ use crate::{
 
 pub struct OpenTree {
     pub root: Session,
+    /// Unwinding it closes the tree.
+    pub scope: Scope,
     tree: Tree,
     outbox: Arc<Outbox>,
     last_member: AtomicU32,
@@ -34,7 +36,7 @@ pub struct OpenTree {
 }
 
 impl OpenTree {
-    /// The tree stays open until the plugin unwinds. Without `stored` it is a new one.
+    /// Without `stored` it is a new one.
     pub fn start(
         claim: Claim,
         stored: Option<Stored>,
@@ -49,6 +51,7 @@ impl OpenTree {
             }
             None => Default::default(),
         };
+        let scope = &scope.child();
         let outbox = Outbox::new(claim.id().clone());
         let root = Session::new(
             outbox.id.clone(),
@@ -58,6 +61,7 @@ impl OpenTree {
         );
         let tree = Arc::new(Self {
             root,
+            scope: scope.clone(),
             tree: Tree::clone(&claim),
             outbox: outbox.clone(),
             last_member: last_member.into(),

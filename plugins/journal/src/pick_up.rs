@@ -3,9 +3,10 @@
 use anyhow::{Result, ensure};
 use dsh_actors::seams::PickedUp;
 use dsh_events::{Event, PickUp, Record, Seq, SessionId};
+use dsh_projections::{Listing, SessionStatus};
 use dsh_store::{Holder, Reader, Store, StoreError, Tree};
 
-use crate::{Amendment, Listing, Status, list, listing_for, load};
+use crate::{Amendment, list, listing_for, load};
 
 const MOST_CRASHES: u32 = 3;
 
@@ -20,7 +21,9 @@ pub fn pick_up(store: &Store, id: &SessionId) -> Option<PickedUp> {
 }
 
 fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
-    if !listing.durable || !matches!(listing.status, Status::Interrupted | Status::Damaged) {
+    if !listing.durable
+        || !matches!(listing.status, SessionStatus::Interrupted | SessionStatus::Damaged)
+    {
         return None;
     }
     let refusal = match record(store.tree(&listing.id).ok()?, listing) {
@@ -36,7 +39,8 @@ fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
 fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     let (id, reader) = (&listing.id, tree.read()?);
     let state = load(&tree, &reader)?;
-    let was_working = matches!(Status::of(&state), Status::Running | Status::Waiting);
+    let was_working =
+        matches!(SessionStatus::of(&state), SessionStatus::Running | SessionStatus::Waiting);
     if !was_working || state.stopped_short() || tree.holder() == Holder::Live {
         return Ok(false);
     }

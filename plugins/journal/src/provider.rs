@@ -4,10 +4,10 @@ use std::{collections::HashMap, ops::Range, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Kernel, NoConfig, Plugin, Reply, Scope, Session,
+    CancellationToken, Context, Kernel, NoConfig, Plugin, Reply, Scope, Session,
     seams::{Credentials, Journal, JournalProvider, JournalSearch, PickedUp, SessionHits},
 };
-use dsh_events::{Event, Member, Seq, SessionEvent, SessionId, SessionStart};
+use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId, SessionStart};
 use dsh_store::{Claim, Store, StoreError};
 use tokio::sync::OnceCell;
 
@@ -24,6 +24,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         scope: cx.scope.clone(),
         kernel: cx.kernel.clone(),
         open: HashMap::new(),
+        closing: HashMap::new(),
     };
     cx.provide::<Journal>(Box::new(trees)).map(drop)
 }
@@ -34,6 +35,8 @@ struct Trees {
     scope: Scope,
     kernel: Kernel,
     open: HashMap<SessionId, Arc<OnceCell<Arc<OpenTree>>>>,
+    /// Each is cancelled once that tree can be opened again.
+    closing: HashMap<SessionId, CancellationToken>,
 }
 
 impl Trees {
@@ -43,8 +46,11 @@ impl Trees {
         let slot = self.open.entry(root.clone()).or_default().clone();
         let (store, secrets, scope) =
             (self.store.clone(), self.credentials.secrets(), self.scope.clone());
-        let kernel = self.kernel.clone();
+        let (kernel, closing) = (self.kernel.clone(), self.closing.get(&root).cloned());
         let open = || async move {
+            if let Some(closed) = closing {
+                closed.cancelled().await;
+            }
             if let Some(cwd) = workspace
                 && let Some(claim) = claim_unused(&store, &root)?
             {
@@ -91,8 +97,28 @@ impl JournalProvider for Trees {
         Reply::Now(self.tree_of(&session).map(|tree| tree.branches()))
     }
 
-    fn close(&mut self, child: Session) -> Reply<Result<()>> {
-        Reply::Now(self.tree_of(&child).map(|tree| tree.close(&child)))
+    fn close(&mut self, session: Session) -> Reply<Result<()>> {
+        let (id, member) = session.id().split();
+        let tree = match self.tree_of(&session) {
+            Ok(tree) if member == ROOT => tree.clone(),
+            Err(_) if member == ROOT => return Reply::Now(Ok(())),
+            tree => return Reply::Now(tree.map(|tree| tree.close(&session))),
+        };
+        let closed = CancellationToken::new();
+        self.open.remove(&id);
+        self.closing.retain(|_, closed| !closed.is_cancelled());
+        self.closing.insert(id, closed.clone());
+        let closed = closed.drop_guard();
+        Reply::later(async move {
+            tree.scope.unwind().await;
+            drop(closed);
+            Ok(())
+        })
+    }
+
+    fn held(&mut self) -> Reply<Result<Vec<Session>>> {
+        let trees = self.open.values().filter_map(|slot| slot.get());
+        Reply::Now(Ok(trees.map(|tree| tree.root.clone()).collect()))
     }
 
     fn pick_up(&mut self) -> Reply<Result<Vec<PickedUp>>> {

@@ -66,6 +66,11 @@ pub fn load(tree: &Tree, reader: &Reader) -> Result<SessionState> {
     Ok(load_with_schedule(tree, reader)?.0)
 }
 
+/// The state before the event `end`.
+pub fn load_before(tree: &Tree, reader: &Reader, end: Seq) -> Result<SessionState> {
+    Ok(load_until(tree, reader, end)?.0)
+}
+
 pub(crate) fn load_with_schedule(
     tree: &Tree,
     reader: &Reader,
@@ -73,7 +78,6 @@ pub(crate) fn load_with_schedule(
     load_until(tree, reader, Seq::MAX)
 }
 
-/// The state before the event `end`.
 pub(crate) fn load_until(
     tree: &Tree,
     reader: &Reader,

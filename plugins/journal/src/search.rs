@@ -6,10 +6,10 @@ use dsh_actors::{
     seams::{JournalSearch, SessionHits},
 };
 use dsh_events::{Record, Seq, SessionId};
-use dsh_projections::Matches;
+use dsh_projections::{Listing, Matches};
 use dsh_store::Store;
 
-use crate::{Listing, index::listing, list};
+use crate::{index::listing, list};
 
 /// The sessions with a match or a fault, in the order of `sessions`, until the limit is reached.
 pub fn search(store: &Store, sessions: Vec<Listing>, search: &JournalSearch) -> Vec<SessionHits> {

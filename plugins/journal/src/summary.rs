@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use dsh_events::Seq;
-use dsh_projections::SessionState;
+use dsh_projections::{Listing, SessionState, SessionStatus};
 use dsh_store::{Claim, Holder, Loss, StoreError, Tree};
 use serde::{Deserialize, Serialize};
 
-use crate::{Listing, Status, audit::audit, fold, load};
+use crate::{audit::audit, fold, load};
 
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -42,7 +42,7 @@ pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Li
     let listing = match examine(tree, thorough) {
         Ok(listing) => listing?,
         Err(error) => Listing {
-            status: Status::Damaged,
+            status: SessionStatus::Damaged,
             error: Some(format!("{error:#}")),
             ..stale.map(Summary::into_listing).or_else(|| prefix(tree)).unwrap_or_default()
         },

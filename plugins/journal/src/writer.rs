@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use dsh_actors::SessionError;
+use dsh_projections::Listing;
 use dsh_store::{Claim, StoreError, Writer};
 
 use crate::{
-    Listing, checkpoint,
+    checkpoint,
     log::{Outbox, Work},
     summary,
 };

@@ -225,6 +225,7 @@ impl Projection for Trajectory {
                 let after = if pick_up.crashed { "after a crash" } else { "after a shutdown" };
                 self.text(Tone::Warning, "picked up", after)
             }
+            Event::Title(given) => self.text(Tone::Quiet, "title", &given.title),
             Event::Notice(notice) => self.text(Tone::Warning, "notice", &notice.text),
             Event::InboxSplice(splice) => {
                 for message in &splice.inserted {

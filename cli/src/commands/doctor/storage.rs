@@ -3,8 +3,7 @@
 use std::{io::Write, path::Path};
 
 use anyhow::Result;
-use dsh_journal::Status;
-use dsh_projections::{bytes, printable};
+use dsh_projections::{SessionStatus, bytes, printable};
 use dsh_store::Store;
 
 /// A first snapshot or a long command's output can take this much at once.
@@ -39,7 +38,9 @@ pub fn report(home: &Path, out: &mut impl Write) -> Result<bool> {
         let id = &listing.id;
         match &listing.error {
             None => (whole, reindexed) = (whole + 1, reindexed + u32::from(!was_indexed)),
-            Some(error) if listing.status == Status::Damaged => line("failed", id.as_str(), error)?,
+            Some(error) if listing.status == SessionStatus::Damaged => {
+                line("failed", id.as_str(), error)?
+            }
             Some(error) => line(
                 "failed",
                 id.as_str(),

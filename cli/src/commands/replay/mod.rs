@@ -3,19 +3,23 @@
 mod family;
 pub mod file;
 mod patches;
-mod request;
 mod rerun;
 mod show;
 mod verify;
 
-use std::path::PathBuf;
+use std::{
+    io::{IsTerminal, Write, stdout},
+    path::PathBuf,
+};
 
 use anyhow::{Result, ensure};
 use dsh_headless::Detail;
+use dsh_projections::printable;
 use dsh_store::{BlobStore, Loss};
 
 use crate::{
     args::{EventRef, Usage},
+    library::request,
     shell::Shell,
 };
 
@@ -68,7 +72,8 @@ impl Replay {
             crate::warn(&loss.to_string());
         }
         if let Some(event) = self.request {
-            request::print(&reader, &BlobStore::new(&shell.launch.home), event.locate(&reader)?)?;
+            let blobs = BlobStore::new(&shell.launch.home);
+            print_body(&request::sent(&tree, &reader, &blobs, event.locate(&reader)?)?.body?)?;
         } else if let Some(path) = &self.file {
             file::history(shell, &tree, &reader, path, self.detail())?;
         } else if self.rerun {
@@ -89,4 +94,15 @@ impl Replay {
         }
         Ok(0)
     }
+}
+
+fn print_body(body: &str) -> Result<()> {
+    let mut out = stdout().lock();
+    // To a file or a pipe go the very bytes that were sent.
+    if out.is_terminal() {
+        writeln!(out, "{}", printable(body))?
+    } else {
+        out.write_all(body.as_bytes())?
+    }
+    Ok(out.flush()?)
 }

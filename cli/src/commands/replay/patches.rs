@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use dsh_actors::seams::FileDiff;
 use dsh_events::{Event, Occasion, Seq, SessionEvent, Snapshot};
 use dsh_headless::Detail;
 use dsh_projections::{Row, Tone};
 use dsh_snapshots::{Archive, Difference, changes};
 
-use crate::shell::Shell;
+use crate::{library::file_diff, shell::Shell};
 
 /// How many files of one snapshot are shown without `--full`.
 const SHOWN: usize = 20;
@@ -72,7 +73,6 @@ impl Patches {
 }
 
 pub fn row(archive: &Archive, snapshot: &Snapshot, it: &Difference, seq: Seq, depth: u8) -> Row {
-    let body =
-        archive.patch(it, &snapshot.secret_lines).unwrap_or_else(|error| format!("\\ {error:#}"));
-    Row { seq, depth, tone: Tone::Diff, label: it.kind().to_string(), detail: it.name(), body }
+    let FileDiff { path, kind, patch } = file_diff(archive, snapshot, it);
+    Row { seq, depth, tone: Tone::Diff, label: kind.to_string(), detail: path, body: patch }
 }

@@ -30,7 +30,7 @@ struct Budget {
 
 fn start(defaults: Limits, cx: &Context) -> Result<()> {
     let budget = Arc::new(Budget { journal: cx.inject()?, defaults, ledgers: DashMap::new() });
-    let [on_wake, on_stop, on_step, on_request, on_stream] =
+    let [on_wake, on_stop, on_step, on_request, on_stream, on_close] =
         std::array::from_fn(|_| budget.clone());
     cx.on(AgentWake, move |session| {
         let budget = on_wake.clone();
@@ -44,6 +44,10 @@ fn start(defaults: Limits, cx: &Context) -> Result<()> {
     cx.on(TurnStopping, move |session| {
         let budget = on_stop.clone();
         async move { Ok(budget.ledger(session.id()).await?.charge_time()?) }
+    });
+    cx.on(SessionClose, move |root| {
+        on_close.ledgers.remove(root.id());
+        std::future::ready(Ok(()))
     });
     cx.around(PreStep, move |step, next| on_step.clone().admit(step, next));
     cx.around(AgentRequest, move |input, next| on_request.clone().require_price(input, next));

@@ -8,7 +8,7 @@ use anyhow::Result;
 use dashmap::DashMap;
 use dsh_actors::{
     Context, Plugin, Scope, Session,
-    hooks::{AgentCancel, AgentWake, TurnStopping},
+    hooks::{AgentCancel, AgentWake, SessionClose, TurnStopping},
     now,
     seams::{Agents, Delivery, Outstanding},
 };
@@ -43,19 +43,28 @@ pub fn plugin() -> Plugin {
 struct Timers {
     scope: Scope,
     agents: Agents,
-    nudges: DashMap<SessionId, Arc<Notify>>,
+    nudges: DashMap<SessionId, (Arc<Notify>, Scope)>,
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
     let timers =
         Arc::new(Timers { scope: cx.scope.clone(), agents: cx.inject()?, nudges: DashMap::new() });
-    let [on_wake, on_stop, on_wait] = std::array::from_fn(|_| timers.clone());
+    let [on_wake, on_stop, on_wait, on_close] = std::array::from_fn(|_| timers.clone());
     cx.on(AgentWake, move |session| {
         on_wake.arm(&session);
         std::future::ready(Ok(()))
     });
     cx.on(TurnStopping, move |session| std::future::ready(on_stop.announce(&session)));
     cx.on(AgentCancel, |session| std::future::ready(stop_waiting(&session)));
+    cx.on(SessionClose, move |root| {
+        let timer = on_close.nudges.remove(root.id());
+        async move {
+            if let Some((_, (_, scope))) = timer {
+                scope.unwind().await;
+            }
+            Ok(())
+        }
+    });
     // Each change to a schedule is an event of its session, and whoever waits sees those.
     cx.register(Outstanding(Box::new(move |session| {
         on_wait.arm(session).map(|_| std::future::pending().boxed())
@@ -70,11 +79,11 @@ impl Timers {
     fn arm(&self, session: &Session) -> Option<Schedule> {
         let soonest = session.read(|state| state.schedules.pending.first().cloned())?;
         let start = || {
-            let nudge = Arc::new(Notify::new());
-            self.scope.spawn(fire_when_due(self.agents.clone(), session.clone(), nudge.clone()));
-            nudge
+            let (nudge, scope) = (Arc::new(Notify::new()), self.scope.child());
+            scope.spawn(fire_when_due(self.agents.clone(), session.clone(), nudge.clone()));
+            (nudge, scope)
         };
-        self.nudges.entry(session.id().clone()).or_insert_with(start).notify_one();
+        self.nudges.entry(session.id().clone()).or_insert_with(start).0.notify_one();
         Some(soonest)
     }
 

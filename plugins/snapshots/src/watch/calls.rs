@@ -190,20 +190,25 @@ impl Watcher {
         }
     }
 
-    /// A journal that can take no more leaves these to the next process.
-    pub async fn close(&self) {
-        let keys: Vec<_> = self.running.lock().keys().cloned().collect();
+    /// Takes the last snapshots of the tree with this root, or of all. A journal that can take no
+    /// more leaves them to the next process.
+    pub async fn close(&self, root: Option<&SessionId>) {
+        let closes = |id: &SessionId| root.is_none_or(|root| id.split().0 == *root);
+        let keys: Vec<_> =
+            self.running.lock().keys().filter(|(id, _)| closes(id)).cloned().collect();
         for key in keys {
             self.finish(&key, true).await.ok();
         }
-        let sessions = std::mem::take(&mut *self.sessions.lock());
-        for session in sessions.into_values() {
+        let sessions: Vec<_> = self.sessions.lock().extract_if(|id, _| closes(id)).collect();
+        for (_, session) in sessions {
             self.catch_up(&session).await.ok();
             if session.read(|state| state.snapshot.job_ended || !state.jobs.running.is_empty()) {
                 self.recorder.take(&session, Request::new(Occasion::Request, None)).await.ok();
             }
         }
-        self.recorder.close().await;
+        if self.sessions.lock().is_empty() {
+            self.recorder.close(root.is_none()).await;
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
-    hooks::{Execute, PostExecute, PreExecute, PreStep},
+    hooks::{Execute, PostExecute, PreExecute, PreStep, SessionClose},
     seams::{Journal, Snapshots, SnapshotsProvider, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, Occasion};
@@ -26,11 +26,21 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
+    // For whoever rewinds or forks in this process.
+    cx.register(config);
     let recorder = Recorder::new(Archive::new(&cx.launch.home, config));
     let watcher = Watcher::new(recorder, cx.scope.clone(), cx.launch.user_home.clone());
     let closing = watcher.clone();
-    cx.defer(async move { closing.close().await });
+    cx.defer(async move { closing.close(None).await });
 
+    let own = watcher.clone();
+    cx.on(SessionClose, move |root| {
+        let watcher = own.clone();
+        async move {
+            watcher.close(Some(root.id())).await;
+            Ok(())
+        }
+    });
     let own = watcher.clone();
     cx.around(PreStep, move |step, next| {
         own.clone().catch_up_later(&step.session);

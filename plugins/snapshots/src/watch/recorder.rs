@@ -102,9 +102,11 @@ impl Recorder {
     }
 
     /// Removes what was stored for workspaces in which nothing has changed.
-    pub async fn close(&self) {
-        let workspaces = std::mem::take(&mut *self.workspaces.lock());
-        for workspace in workspaces.into_values() {
+    /// Forgets the workspaces that are not being scanned, or `all`.
+    pub async fn close(&self, all: bool) {
+        let is_done = |_: &PathBuf, it: &mut Shared| all || Arc::strong_count(it) == 1;
+        let workspaces: Vec<_> = self.workspaces.lock().extract_if(is_done).collect();
+        for (_, workspace) in workspaces {
             workspace.lock().await.scanner.save_stat_cache();
         }
     }

@@ -1,33 +1,22 @@
-//! `dsh replay --request`: rebuilds a request's body from the journal.
-
-use std::io::{IsTerminal, Write, stdout};
+//! Rebuilds a step's request from the journal.
 
 use anyhow::{Context, Result};
+use dsh_actors::seams::SentRequest;
 use dsh_events::{Record, Seq};
-use dsh_projections::{SessionState, printable};
-use dsh_store::{BlobStore, Reader};
+use dsh_store::{BlobStore, Reader, Tree};
 
-pub fn print(reader: &Reader, blobs: &BlobStore, event: Seq) -> Result<()> {
+pub fn sent(tree: &Tree, reader: &Reader, blobs: &BlobStore, event: Seq) -> Result<SentRequest> {
     let id = reader.id();
-    let sent = request_of_step(reader, event)?
+    let seq = request_of_step(reader, event)?
         .with_context(|| format!("event {event} of session {id} is not in a step that sent a request; pick one inside a step from \"dsh replay {id}\""))?;
-    let mut request = None;
-    dsh_journal::fold(reader, &mut SessionState::default(), sent + 1, |event, _, state| {
-        if event.seq == sent {
-            request = state.sent(&event.event).map(|(request, _)| request);
-        }
+    let (mut state, mut request) = (dsh_journal::load_before(tree, reader, seq)?, None);
+    dsh_journal::fold(reader, &mut state, seq + 1, |event, _, state| {
+        request = state.sent(&event.event).map(|(request, _)| request);
         Ok(())
     })?;
-    let request = request.with_context(|| format!("event {sent} sent no request"))?;
-    let body = String::from_utf8(dsh_llm::request_body(&request, |image| Ok(blobs.get(image)?))?)?;
-    let mut out = stdout().lock();
-    // To a file or a pipe go the very bytes that were sent.
-    if out.is_terminal() {
-        writeln!(out, "{}", printable(&body))?
-    } else {
-        out.write_all(body.as_bytes())?
-    }
-    Ok(out.flush()?)
+    let request = request.with_context(|| format!("event {seq} sent no request"))?;
+    let body = dsh_llm::request_body(&request, |image| Ok(blobs.get(image)?));
+    Ok(SentRequest { seq, request, body: body.and_then(|body| Ok(String::from_utf8(body)?)) })
 }
 
 /// The step's latest attempt up to `event`, else its first. A turn's end means its last step,

@@ -2,11 +2,7 @@
 
 use std::{collections::HashMap, future::ready, sync::Arc};
 
-use dsh_actors::{
-    Scope, Session,
-    hooks::{SubagentStart, SubagentStop},
-};
-use dsh_events::{Member, Seq, SessionEvent, SessionId};
+use dsh_events::{Seq, SessionEvent, SessionId};
 use futures_util::{
     Stream, StreamExt,
     stream::{self, BoxStream},
@@ -14,9 +10,15 @@ use futures_util::{
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
-type Heard = (Member, Arc<SessionEvent>);
+use crate::{
+    Scope, Session,
+    hooks::{SubagentStart, SubagentStop},
+};
 
-pub fn follow_all(scope: &Scope) -> impl Stream<Item = Heard> + use<> {
+type Heard = (SessionId, Arc<SessionEvent>);
+
+/// Those of all the trees that this process holds, for as long as `scope` lives.
+pub fn follow_subagents(scope: &Scope) -> impl Stream<Item = Heard> + use<> {
     let (started, mut children) = mpsc::unbounded_channel();
     let ends = Arc::new(Mutex::new(HashMap::<SessionId, watch::Sender<Seq>>::new()));
     let own = ends.clone();
@@ -38,7 +40,7 @@ fn next_seq(session: &Session) -> Seq {
 }
 
 fn follow(child: &Session, mut end: watch::Receiver<Seq>) -> BoxStream<'static, Heard> {
-    let (member, mut next) = (child.id().split().1, next_seq(child));
+    let (id, mut next) = (child.id().clone(), next_seq(child));
     let mut events = child.follow(next).boxed();
     Box::pin(async_stream::stream! {
         loop {
@@ -49,7 +51,7 @@ fn follow(child: &Session, mut end: watch::Receiver<Seq>) -> BoxStream<'static, 
             };
             let Some(Ok(event)) = event else { break };
             next = event.seq + 1;
-            yield (member, event);
+            yield (id.clone(), event);
         }
     })
 }

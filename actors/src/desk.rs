@@ -1,0 +1,182 @@
+//! The session API that every front end drives.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use dsh_events::{CommandDone, Event, JobId, Message, SessionId, SessionTitle};
+use dsh_projections::{Owed, SessionState, glimpse};
+
+use crate::{
+    Context, Plugin, Scope, Session, SessionOptions, Stopped,
+    hooks::SessionClose,
+    seams::{Agents, Commands, Delivery, Jobs, Journal},
+};
+
+const TITLE_CHARS: usize = 200;
+
+/// Each method can be called twice with the same ids, so a front end may repeat what it was unsure of.
+#[derive(Clone)]
+pub struct Desk {
+    pub journal: Journal,
+    pub agents: Agents,
+    scope: Scope,
+    cwd: PathBuf,
+}
+
+impl Desk {
+    /// Declares what [`Self::new`] needs.
+    pub fn needed_by(plugin: Plugin) -> Plugin {
+        plugin.injects::<Journal>().injects::<Agents>()
+    }
+
+    pub fn new(cx: &Context) -> Result<Self> {
+        let (scope, cwd) = (cx.scope.clone(), cx.launch.cwd.clone());
+        Ok(Self { journal: cx.inject()?, agents: cx.inject()?, scope, cwd })
+    }
+
+    /// Starts a session in `options.cwd`, else where `dsh` was started. One with this id is opened.
+    pub async fn create(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
+        let workspace = options.cwd.clone().unwrap_or_else(|| self.cwd.clone());
+        let session = self.journal.create(id, workspace).await?;
+        self.configure(&session, options).await.map(|()| session)
+    }
+
+    /// Takes a stored session over, or gives the one that this process holds. It runs nothing.
+    pub async fn open(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
+        let session = self.journal.open(id).await?;
+        self.configure(&session, options).await.map(|()| session)
+    }
+
+    /// What is changed holds from the next step on.
+    pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
+        let mut options = options.clone();
+        if options.model.is_none()
+            && options.effort.is_some()
+            && session.read(|state| state.settings.model.is_none())
+        {
+            options.model = Some(self.agents.default_model().await?.to_string());
+        }
+        options.apply(session)
+    }
+
+    /// Runs what a person typed as a slash command if it is one, and gives its outcome. Otherwise
+    /// the agent gets it. Either is durable when this returns.
+    pub async fn submit(
+        &self,
+        session: &Session,
+        typed: Message,
+        delivery: Delivery,
+    ) -> Result<Option<CommandDone>> {
+        self.require_workspace(session).await?;
+        let done = self.command(session, &typed, delivery).await?;
+        if done.is_none() {
+            self.agents.send(session.clone(), typed, delivery).await?;
+        }
+        Ok(done)
+    }
+
+    async fn command(
+        &self,
+        session: &Session,
+        typed: &Message,
+        delivery: Delivery,
+    ) -> Result<Option<CommandDone>> {
+        if !typed.text().starts_with('/') {
+            return Ok(None);
+        }
+        let mut missing = Ok(None);
+        loop {
+            self.scope.settled().await;
+            let Some(commands) = self.scope.lookup::<Commands>() else { return missing };
+            match commands.run(session.clone(), typed.clone(), delivery).await {
+                // That row does not restart a front end, so it is asked again once it is back.
+                Err(error) if error.is::<Stopped>() => missing = Err(anyhow!("{error}")),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Sets the agent to whatever the session is owed, and does not wait for it.
+    pub async fn resume(&self, session: &Session) -> Result<()> {
+        if session.read(|state| has_work(state) || state.stopped_short()) {
+            self.require_workspace(session).await?;
+        }
+        self.agents.resume(session.clone()).await
+    }
+
+    async fn require_workspace(&self, session: &Session) -> Result<()> {
+        let (id, workspace) =
+            (session.id(), session.read(|state| state.settings.workspace.clone()));
+        ensure!(
+            workspace.is_dir(),
+            "the workspace of session {id}, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
+            workspace.display()
+        );
+        Ok(())
+    }
+
+    /// Cancels the open turn, and waits until the agent has stopped.
+    pub fn stop(&self, session: &Session) -> impl Future<Output = Result<()>> + Send + use<> {
+        let (agents, session) = (self.agents.clone(), session.clone());
+        let cancel = agents.cancel(session.clone());
+        async move { cancel.await.and(agents.idle(session).await) }
+    }
+
+    /// Waits until neither the agent nor its subagents and schedules have work. It fails if the agent could not go on.
+    pub async fn quiet(&self, session: &Session) -> Result<()> {
+        self.agents.quiet(&self.scope, session).await
+    }
+
+    /// The root with this id, if this process holds it.
+    pub async fn held(&self, id: &SessionId) -> Result<Option<Session>> {
+        Ok(self.journal.held().await?.into_iter().find(|session| session.id() == id))
+    }
+
+    /// Whether releasing it would cut something short: a turn, a subagent, a schedule, a job or an open shell.
+    pub fn is_in_use(&self, session: &Session) -> bool {
+        session.read(|state| {
+            has_work(state) && !state.stopped_short() || !running_jobs(state).is_empty()
+        }) || !self.scope.outstanding(session).is_empty()
+    }
+
+    /// Lets go of a root, so that another process can take it or it can be rewound or removed. Its
+    /// turn is cancelled and its jobs are killed. Its handles stop working; `open` gives a new one.
+    pub async fn release(&self, session: &Session) -> Result<()> {
+        if session.read(|state| state.family.is_busy()) || self.is_in_use(session) {
+            // However the turn ends, the session is let go.
+            self.stop(session).await.ok();
+        }
+        if let Some(jobs) = self.scope.lookup::<Jobs>() {
+            for job in session.read(running_jobs) {
+                jobs.kill(session.clone(), job.clone()).await.ok();
+                if let Ok(ending) = jobs.ending(session.clone(), job).await {
+                    ending.cancelled().await;
+                }
+            }
+        }
+        self.agents.dismiss(session.clone()).await?;
+        let told = self.scope.serial(SessionClose, session.clone()).await;
+        self.journal.close(session.clone()).await.and(told)
+    }
+
+    /// Gives a root a title. It fails if another process holds it.
+    pub async fn rename(&self, id: SessionId, title: &str) -> Result<()> {
+        let title = glimpse(title, TITLE_CHARS);
+        ensure!(!title.is_empty(), "a title cannot be empty");
+        let was_held = self.held(&id).await?.is_some();
+        let session = self.journal.open(id).await?;
+        session.append(Event::Title(SessionTitle { title }))?;
+        match was_held {
+            true => Ok(session.sync().await?),
+            false => self.journal.close(session).await,
+        }
+    }
+}
+
+fn has_work(state: &SessionState) -> bool {
+    state.owed() != Owed::Nothing || state.family.is_busy() || state.scripts.owed.is_some()
+}
+
+fn running_jobs(state: &SessionState) -> Vec<JobId> {
+    state.jobs.running.iter().map(|job| job.id.clone()).collect()
+}

@@ -1,0 +1,214 @@
+//! The stored sessions of the home, as every front end browses them and travels in them.
+
+use std::{collections::BTreeMap, io::Write, ops::Range, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use dsh_events::{Author, ChangeKind, Member, Millis, Seq, SessionEvent, SessionId, Snapshot};
+use dsh_projections::{Listing, SessionState, Spend};
+use futures_util::Stream;
+use serde::{Deserialize, Serialize};
+
+use super::{JournalSearch, SessionHits};
+use crate::{SessionOptions, seam};
+
+/// How often a session that another process writes is looked at.
+const POLL: Duration = Duration::from_millis(50);
+/// How many events a follower reads at once.
+const PAGE: Seq = 4096;
+
+seam! {
+    /// Reads and branches sessions, whoever holds them. It runs no agent.
+    pub Library: LibraryProvider = "library" {
+        /// Root sessions, the most recently active first: those of one workspace, or all.
+        fn list(workspace: Option<PathBuf>) -> Result<Vec<Listing>, anyhow::Error>;
+        /// The session that an id or a unique prefix means; with none given, the workspace's newest.
+        fn resolve(given: Option<String>, workspace: PathBuf) -> Result<SessionId, anyhow::Error>;
+        /// Opens a root or a subagent for reading. Keep it for as long as it is shown.
+        fn read(id: SessionId) -> Result<Stored, anyhow::Error>;
+        /// Searches the messages of these sessions, in this order.
+        fn search(ids: Vec<SessionId>, search: JournalSearch) -> Result<Vec<SessionHits>, anyhow::Error>;
+        /// Deletes a root with its subagents. No process may hold it, not even this one.
+        fn remove(id: SessionId) -> Result<(), anyhow::Error>;
+        /// Writes the session's whole tree, from a thread that may block.
+        fn export(id: SessionId, format: ExportFormat, out: Box<dyn Write + Send>) -> Result<(), anyhow::Error>;
+        /// A new session from the events up to and including `at`. With `into`, it gets that folder, with the files as they were.
+        fn fork(id: SessionId, at: Seq, options: SessionOptions, into: Option<PathBuf>) -> Result<Forked, anyhow::Error>;
+        /// What a rewind would do. It changes nothing.
+        fn preview_rewind(id: SessionId, to: Seq, keep_others: bool) -> Result<RewindPreview, anyhow::Error>;
+        /// Restores the files and forks, unless that is no longer what the preview with this
+        /// fingerprint showed. No process may hold the session, not even this one.
+        fn rewind(id: SessionId, to: Seq, keep_others: bool, fingerprint: String) -> Result<Forked, anyhow::Error>;
+        /// Where two runs part, and what each did and cost.
+        fn compare(a: SessionId, b: SessionId) -> Result<Comparison, anyhow::Error>;
+    }
+}
+
+/// One stored session. Every method but `id` and `start` may block, so call them through [`Stored::with`].
+pub trait StoredSession: Send + Sync {
+    fn id(&self) -> &SessionId;
+    /// The first event that it did not inherit from its parent.
+    fn start(&self) -> Seq;
+    /// Takes in what was appended since the last call, and gives the seq after the last event.
+    fn end(&self) -> Result<Seq>;
+    /// Whether a process holds its tree now.
+    fn is_held(&self) -> bool;
+    /// Visits the events in `range` that exist. Those whose kind is not `wanted` are passed over
+    /// unparsed, which is several times as fast.
+    fn scan(
+        &self,
+        range: Range<Seq>,
+        wanted: &dyn Fn(&str) -> bool,
+        visit: &mut dyn FnMut(SessionEvent) -> Result<()>,
+    ) -> Result<()>;
+    /// The state before the event `end`, from a checkpoint if one is early enough.
+    fn state(&self, end: Seq) -> Result<SessionState>;
+    /// The event that a number or `turn:N` means.
+    fn locate(&self, event: &str) -> Result<Seq>;
+    /// Another session of the same tree.
+    fn relative(&self, member: Member) -> Result<Stored>;
+    /// The highest member of its tree.
+    fn last_member(&self) -> Result<Member>;
+    /// The request of this event's step.
+    fn request(&self, event: Seq) -> Result<SentRequest>;
+    /// The diffs of up to `most` of the files that a snapshot found changed.
+    fn diffs(&self, snapshot: &Snapshot, most: usize) -> Result<Vec<FileDiff>>;
+}
+
+/// Clones refer to the same reader.
+#[derive(Clone)]
+pub struct Stored(pub Arc<dyn StoredSession>);
+
+impl Stored {
+    pub fn id(&self) -> &SessionId {
+        self.0.id()
+    }
+
+    /// Runs `read` off the actors' thread.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&dyn StoredSession) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let session = self.0.clone();
+        tokio::task::spawn_blocking(move || read(&*session)).await?
+    }
+
+    /// The events in `range` that exist by now.
+    pub async fn events(&self, range: Range<Seq>) -> Result<Vec<SessionEvent>> {
+        self.with(move |session| {
+            let mut events = Vec::new();
+            session.scan(range.start..range.end.min(session.end()?), &|_| true, &mut |event| {
+                events.push(event);
+                Ok(())
+            })?;
+            Ok(events)
+        })
+        .await
+    }
+
+    /// Every event from `from` on, for ever, by polling. For a session that this process holds,
+    /// [`crate::Session::follow`] is quicker and costs nothing while it waits.
+    pub fn follow(&self, mut from: Seq) -> impl Stream<Item = Result<SessionEvent>> + Send + use<> {
+        let session = self.clone();
+        async_stream::try_stream! {
+            loop {
+                let events = session.events(from..from.saturating_add(PAGE)).await?;
+                if events.is_empty() {
+                    tokio::time::sleep(POLL).await;
+                }
+                for event in events {
+                    from = event.seq + 1;
+                    yield event;
+                }
+            }
+        }
+    }
+}
+
+pub struct SentRequest {
+    /// The event that recorded it.
+    pub seq: Seq,
+    /// With its system prompt, tools and history.
+    pub request: dsh_projections::Request,
+    /// The very bytes that the provider got, or why they cannot be made again.
+    pub body: Result<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FileDiff {
+    pub path: String,
+    pub kind: ChangeKind,
+    /// Unified hunks, without the lines that hold secrets.
+    pub patch: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ExportFormat {
+    Archive,
+    /// With the snapshots of the workspace, which may hold secrets.
+    ArchiveWithFiles,
+    Jsonl,
+    Markdown,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Forked {
+    pub id: SessionId,
+    /// What the user should know: which files have changed since, and how to undo a rewind.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RewindPreview {
+    pub workspace: PathBuf,
+    pub changes: Vec<RewindChange>,
+    pub notes: Vec<String>,
+    /// Differs once a rewind would do anything else.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RewindChange {
+    pub path: String,
+    /// "bring back", "revert" or "delete".
+    pub action: &'static str,
+    /// Whose change this undoes. Flag any that is not the agent's.
+    pub author: Author,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// The conversations differ in nothing but ids, times and the workspace's path.
+    pub same: bool,
+    pub a: ComparedRun,
+    pub b: ComparedRun,
+    /// The files that either run changed and that did not end up alike.
+    pub differing: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComparedRun {
+    pub session: SessionId,
+    /// `None` if the runs are the same, or this one ends where the other goes on.
+    pub parts_at: Option<Parting>,
+    pub model: String,
+    /// How often each tool was called.
+    pub calls: BTreeMap<String, usize>,
+    /// Each call since the runs parted, as its tool and its first argument.
+    pub calls_since: Vec<String>,
+    pub files: BTreeMap<String, ChangeKind>,
+    /// Of its subagents too, and of what a fork copied.
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// The time inside turns.
+    pub time_ms: Millis,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Parting {
+    pub seq: Seq,
+    /// Such as "the result of bash".
+    pub what: String,
+    pub text: String,
+}

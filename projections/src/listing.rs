@@ -1,0 +1,105 @@
+//! A session's line in a list of sessions.
+
+use std::path::PathBuf;
+
+use dsh_events::{Event, Phase, Seq, SessionId};
+use serde::{Deserialize, Serialize};
+
+use crate::{Outline, Owed, SessionState};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SessionStatus {
+    Running,
+    /// For the user to answer.
+    Waiting,
+    Idle,
+    /// `dsh resume` would go on with it.
+    Interrupted,
+    #[default]
+    Damaged,
+}
+
+/// One line of the index. Stored, its status is what it would be with a live writer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    pub id: SessionId,
+    #[serde(flatten)]
+    pub outline: Outline,
+    pub cwd: PathBuf,
+    pub status: SessionStatus,
+    pub model: Option<String>,
+    pub turns: u32,
+    pub events: Seq,
+    /// It has had no task and no setting, as after a lone `/help`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blank: bool,
+    #[serde(default)]
+    pub durable: bool,
+    /// Its last writer did not close it.
+    #[serde(skip)]
+    pub crashed: bool,
+    /// What is wrong with a damaged session, or what another has lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl SessionStatus {
+    pub fn of(state: &SessionState) -> Self {
+        if state.approvals.waiting() {
+            Self::Waiting
+        } else if state.position.phase() != Phase::Idle
+            || state.owed() != Owed::Nothing
+            || state.family.is_busy()
+            || state.scripts.owed.is_some()
+            || !state.schedules.pending.is_empty()
+        {
+            Self::Running
+        } else if state.stopped_short() || !state.family.paused.is_empty() {
+            Self::Interrupted
+        } else {
+            Self::Idle
+        }
+    }
+}
+
+fn is_blank(state: &SessionState) -> bool {
+    let settings = &state.settings;
+    state.position.at().turn == 0
+        && SessionStatus::of(state) == SessionStatus::Idle
+        && settings.model.is_none()
+        && settings.permission == Default::default()
+}
+
+impl Listing {
+    /// The counts and the time may lag while a turn runs; nothing else may.
+    pub fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
+        matches!(
+            event,
+            Event::TurnStart(_)
+                | Event::TurnEnd(_)
+                | Event::ModelSelection(_)
+                | Event::WorkspaceMove(_)
+                | Event::Durable(_)
+                | Event::Title(_)
+        ) || self.status != SessionStatus::of(state)
+            || self.blank != is_blank(state)
+    }
+
+    pub fn of(id: &SessionId, state: &SessionState) -> Self {
+        Self {
+            id: id.clone(),
+            outline: state.outline.clone(),
+            cwd: state.settings.workspace.clone(),
+            status: SessionStatus::of(state),
+            blank: is_blank(state),
+            model: state.settings.model.as_ref().map(ToString::to_string),
+            turns: state.position.at().turn,
+            events: state.position.next_seq(),
+            durable: state.settings.durable,
+            crashed: false,
+            error: None,
+        }
+    }
+}
