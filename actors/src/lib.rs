@@ -11,6 +11,7 @@ mod desk;
 mod extension;
 pub mod hooks;
 mod kernel;
+mod loader;
 mod options;
 mod plugin;
 mod registry;
@@ -27,9 +28,12 @@ pub use descendants::follow_subagents;
 pub use desk::Desk;
 pub use extension::{Next, Serial, Waterfall};
 pub use futures_util::future::BoxFuture;
-pub use kernel::{Kernel, PluginState, PluginStatus, Row, block_on};
+pub use kernel::{
+    Kernel, PluginState, PluginStatus, Row, StepUnderWay, Warnings, block_on, check_rows,
+};
+pub use loader::{FoundRow, Loader, Wanted};
 pub use options::SessionOptions;
-pub use plugin::{Context, Launch, NoConfig, Plugin};
+pub use plugin::{Context, Launch, NoConfig, Plugin, Wiring, intern};
 pub use registry::Registered;
 pub use scope::{Scope, Stopped};
 pub use seam::Seam;

@@ -1,15 +1,22 @@
 //! What a plugin is, and what it is handed when it starts.
 
 use std::{
-    any::Any, cell::RefCell, collections::HashMap, ops::Deref, path::PathBuf, rc::Rc, sync::Arc,
+    any::Any,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Deref,
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Kernel, Scope, Seam, actor::Mailbox};
+use crate::{Kernel, Loader, Scope, Seam, actor::Mailbox};
 
 /// Facts about this process that every plugin may need.
 #[derive(Clone, Debug)]
@@ -28,6 +35,7 @@ pub struct Launch {
 pub struct NoConfig {}
 
 type Start = dyn Fn(&Value, &Context) -> Result<()> + Send + Sync;
+type Check = dyn Fn(&Value) -> Result<()> + Send + Sync;
 
 /// A kind of row: a name, the seams that it provides and injects, and how to start it.
 #[derive(Clone)]
@@ -35,12 +43,44 @@ pub struct Plugin {
     pub name: &'static str,
     pub provides: Vec<&'static str>,
     pub injects: Vec<&'static str>,
+    pub uses: Vec<&'static str>,
+    /// While its row has failed or is waiting, no tool runs.
+    pub guard: bool,
+    /// A reload restarts the row if this differs: the hash of a plugin's source, say.
+    pub revision: String,
+    pub wiring: Wiring,
+    pub loader: Option<Arc<dyn Loader>>,
     /// The process has no point without it: a front end.
     pub essential: bool,
     /// Says what is wrong with a row's `config`, if anything.
-    pub check_config: fn(&Value) -> Result<()>,
-    pub config_schema: fn() -> Schema,
+    pub check_config: Arc<Check>,
+    pub config_schema: Arc<dyn Fn() -> Schema + Send + Sync>,
     pub(crate) start: Arc<Start>,
+}
+
+/// How one row is connected, where that differs from the rest.
+#[derive(Clone, Default, PartialEq)]
+pub struct Wiring {
+    /// For each isolated seam, a label. Only rows with the same label meet at that seam.
+    pub realms: BTreeMap<String, String>,
+    /// The row is a second instance of a provider, and adds nothing but its seams.
+    pub is_copy: bool,
+}
+
+impl Wiring {
+    pub fn realm(&self, seam: &str) -> &str {
+        self.realms.get(seam).map_or("", String::as_str)
+    }
+}
+
+/// The name of a plugin or a seam that is known only at run time. Each distinct one is kept for good.
+pub fn intern(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock();
+    let known = names.get(name).copied();
+    let name = known.unwrap_or_else(|| String::leak(name.into()));
+    names.insert(name);
+    name
 }
 
 impl Plugin {
@@ -53,9 +93,14 @@ impl Plugin {
             name,
             provides: Vec::new(),
             injects: Vec::new(),
+            uses: Vec::new(),
+            guard: false,
+            revision: String::new(),
+            wiring: Wiring::default(),
+            loader: None,
             essential: false,
-            check_config: |config| parse::<C>(config).map(drop),
-            config_schema: || schemars::schema_for!(C),
+            check_config: Arc::new(|config| parse::<C>(config).map(drop)),
+            config_schema: Arc::new(|| schemars::schema_for!(C)),
             start: Arc::new(move |config, context| start(parse(config)?, context)),
         }
     }
@@ -71,8 +116,34 @@ impl Plugin {
         self
     }
 
+    /// As [`Self::injects`], but the plugin goes on while the provider restarts or is swapped: its
+    /// handle stays good, and only the calls under way fail with [`crate::Stopped`].
+    pub fn uses<S: Seam>(mut self) -> Self {
+        self.uses.push(S::NAME);
+        self
+    }
+
     pub fn essential(self) -> Self {
         Self { essential: true, ..self }
+    }
+
+    pub fn guards(self) -> Self {
+        Self { guard: true, ..self }
+    }
+
+    pub fn loads(self, loader: impl Loader + 'static) -> Self {
+        Self { loader: Some(Arc::new(loader)), ..self }
+    }
+
+    /// The seams that must be there before it starts.
+    pub fn needs(&self) -> impl Iterator<Item = &'static str> {
+        self.injects.iter().chain(&self.uses).copied()
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (self.name, &self.revision, self.guard) == (other.name, &other.revision, other.guard)
+            && (&self.provides, &self.injects) == (&other.provides, &other.injects)
+            && (&self.uses, &self.wiring) == (&other.uses, &other.wiring)
     }
 }
 
@@ -82,8 +153,8 @@ fn parse<C: DeserializeOwned>(config: &Value) -> Result<C> {
         .map_err(|error| anyhow!("{error}"))
 }
 
-/// A row's mailboxes by seam, which are kept across its restarts.
-pub(crate) type Mailboxes = RefCell<HashMap<&'static str, Rc<dyn Any>>>;
+/// The mailboxes by seam and realm, which are kept while a provider restarts or is swapped.
+pub(crate) type Mailboxes = RefCell<HashMap<(&'static str, String), Rc<dyn Any>>>;
 
 /// A starting plugin's view of the system. It dereferences to the plugin's [`Scope`].
 pub struct Context<'a> {
@@ -97,7 +168,7 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn inject<S: Seam>(&self) -> Result<S> {
         ensure!(
-            self.plugin.injects.contains(&S::NAME),
+            self.plugin.needs().any(|seam| seam == S::NAME),
             "it uses the seam {} without declaring so",
             S::NAME
         );
@@ -105,7 +176,7 @@ impl Context<'_> {
             .with_context(|| format!("the seam {} is declared, but was not provided", S::NAME))
     }
 
-    /// Runs `provider` as the seam's actor, at the address that this row has always had.
+    /// Runs `provider` as the seam's actor, at the address that the seam has always had.
     pub fn provide<S: Seam>(&self, provider: Box<S::Provider>) -> Result<S> {
         ensure!(
             self.plugin.provides.contains(&S::NAME),
@@ -114,13 +185,13 @@ impl Context<'_> {
         );
         let mut mailboxes = self.mailboxes.borrow_mut();
         let mailbox = mailboxes
-            .entry(S::NAME)
+            .entry((S::NAME, self.plugin.wiring.realm(S::NAME).into()))
             .or_insert_with(|| Rc::new(Mailbox::<S::Provider>::new(self.name().clone())));
         let mailbox: &Mailbox<S::Provider> =
             mailbox.downcast_ref().with_context(|| format!("two seams are named {}", S::NAME))?;
         mailbox.begin_life(provider, &self.scope);
         let seam = S::new(mailbox.address());
-        self.register(seam.clone());
+        self.enter(seam.clone());
         Ok(seam)
     }
 }

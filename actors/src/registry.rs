@@ -13,9 +13,10 @@ use std::{
 };
 
 use dashmap::DashMap;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::Scope;
+use crate::{Scope, kernel::steps::Steps};
 
 #[derive(Default)]
 pub(crate) struct Registry {
@@ -26,6 +27,8 @@ pub(crate) struct Registry {
     next_id: AtomicU64,
     /// How many changes to the tree of plugins the kernel has yet to finish.
     pub unsettled: watch::Sender<usize>,
+    pub steps: Steps,
+    pub missing_guard: Mutex<Option<String>>,
 }
 
 type Entries<T> = Arc<[Registered<T>]>;
@@ -59,7 +62,7 @@ impl<T> Deref for Registered<T> {
 }
 
 impl Registry {
-    fn entries<T: Send + Sync + 'static>(&self) -> Entries<T> {
+    pub fn entries<T: Send + Sync + 'static>(&self) -> Entries<T> {
         let point = self.points.get(&TypeId::of::<T>());
         point.and_then(|entries| entries.downcast_ref::<Entries<T>>().cloned()).unwrap_or_default()
     }
@@ -88,6 +91,12 @@ impl Registry {
 impl Scope {
     /// Adds an entry to the extension point `T` until this scope unwinds.
     pub fn register<T: Send + Sync + 'static>(&self, value: T) {
+        if !self.wiring().is_copy {
+            self.enter(value);
+        }
+    }
+
+    pub(crate) fn enter<T: Send + Sync + 'static>(&self, value: T) {
         let registry = self.registry().clone();
         let id = registry.next_id.fetch_add(1, Ordering::Relaxed);
         registry.owners.insert(id, (self.name().clone(), std::any::type_name::<T>()));

@@ -4,7 +4,10 @@ use std::{
     any::Any,
     collections::BTreeMap,
     panic::AssertUnwindSafe,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -13,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::{runtime::Handle, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::registry::Registry;
+use crate::{Wiring, registry::Registry};
 
 /// How long one step of unwinding may take before it is abandoned.
 const UNWIND_DEADLINE: Duration = Duration::from_secs(5);
@@ -30,10 +33,22 @@ pub(crate) type OnFault = Arc<dyn Fn(String) + Send + Sync>;
 #[derive(Clone)]
 pub struct Scope(Arc<Inner>);
 
-struct Inner {
+/// What all scopes of one row share.
+pub(crate) struct Seat {
     name: Arc<str>,
-    /// The place of the plugin's row, which orders its registrations among those of others.
-    rank: usize,
+    /// The place of the row, which orders its registrations among those of others.
+    pub rank: AtomicUsize,
+    wiring: Wiring,
+}
+
+impl Seat {
+    pub fn new(name: &str, wiring: Wiring) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), rank: AtomicUsize::new(0), wiring })
+    }
+}
+
+struct Inner {
+    seat: Arc<Seat>,
     registry: Arc<Registry>,
     runtime: Handle,
     on_fault: OnFault,
@@ -57,15 +72,9 @@ enum Owned {
 }
 
 impl Scope {
-    pub(crate) fn root(
-        name: &str,
-        rank: usize,
-        registry: Arc<Registry>,
-        on_fault: OnFault,
-    ) -> Self {
+    pub(crate) fn root(seat: Arc<Seat>, registry: Arc<Registry>, on_fault: OnFault) -> Self {
         Self(Arc::new(Inner {
-            name: name.into(),
-            rank,
+            seat,
             registry,
             runtime: Handle::current(),
             on_fault,
@@ -86,8 +95,7 @@ impl Scope {
         let mut stack = self.0.stack.lock();
         let key = stack.key();
         let child = Self(Arc::new(Inner {
-            name: self.0.name.clone(),
-            rank: self.0.rank,
+            seat: self.0.seat.clone(),
             registry: self.0.registry.clone(),
             runtime: self.0.runtime.clone(),
             on_fault,
@@ -104,11 +112,21 @@ impl Scope {
 
     /// The id of the plugin's row.
     pub fn name(&self) -> &Arc<str> {
-        &self.0.name
+        &self.0.seat.name
     }
 
     pub(crate) fn rank(&self) -> usize {
-        self.0.rank
+        self.0.seat.rank.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn wiring(&self) -> &Wiring {
+        &self.0.seat.wiring
+    }
+
+    /// Whether any of its code is running inside the tasks of others.
+    pub(crate) fn is_busy(&self) -> bool {
+        let has_guests = |owned: &Owned| matches!(owned, Owned::Child(child) if child.is_busy());
+        !self.0.guests.is_empty() || self.0.stack.lock().owned.values().any(has_guests)
     }
 
     pub(crate) fn registry(&self) -> &Arc<Registry> {
@@ -166,7 +184,7 @@ impl Scope {
                 Err(panic) => self.fault(describe(&*panic)),
             },
         }
-        Err(Stopped(self.0.name.clone()))
+        Err(Stopped(self.0.seat.name.clone()))
     }
 
     /// As [`Self::run`], for code that does not wait.
@@ -177,13 +195,13 @@ impl Scope {
                 Err(panic) => self.fault(describe(&*panic)),
             }
         }
-        Err(Stopped(self.0.name.clone()))
+        Err(Stopped(self.0.seat.name.clone()))
     }
 
     /// Has the scope's owner restarted, as a panic would. Only the first fault of a life counts.
     pub fn fault(&self, reason: String) {
         if !self.is_stopping() {
-            tracing::error!(plugin = &*self.0.name, reason, "fault");
+            tracing::error!(plugin = &*self.0.seat.name, reason, "fault");
             (self.0.on_fault)(reason);
             self.0.stopping.cancel();
         }
@@ -218,7 +236,7 @@ impl Scope {
         let step = tokio::time::timeout(UNWIND_DEADLINE, AssertUnwindSafe(step).catch_unwind());
         if !matches!(step.await, Ok(Ok(_))) {
             tracing::error!(
-                plugin = &*self.0.name,
+                plugin = &*self.0.seat.name,
                 "a step of unwinding panicked or ran out of time"
             );
         }

@@ -14,7 +14,9 @@ pub trait Seam: Clone + Send + Sync + 'static {
 impl Scope {
     /// A seam that the plugin can do without. Ask at each use, as it may come and go.
     pub fn lookup<S: Seam>(&self) -> Option<S> {
-        self.registered::<S>().first().map(|seam| S::clone(seam))
+        let (provided, realm) = (self.registered::<S>(), self.wiring().realm(S::NAME));
+        let found = provided.iter().find(|seam| seam.scope.wiring().realm(S::NAME) == realm);
+        found.map(|seam| S::clone(seam))
     }
 }
 

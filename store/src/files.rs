@@ -38,3 +38,23 @@ pub fn replace(folder: &Path, name: &str, content: &[u8], keep: Keep) -> Result<
     draft.persist(&path).map_err(|error| error.error).at(&path)?;
     if keep == Keep::Durable { sync_folder(folder) } else { Ok(()) }
 }
+
+/// Changes a text file that the user may edit too, or creates it. Processes take turns, a link is
+/// followed, and only the user can read the result.
+pub fn rewrite<E: From<StoreError>>(
+    path: &Path,
+    change: impl FnOnce(&str) -> Result<String, E>,
+) -> Result<(), E> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = path.parent().unwrap_or(path);
+    create_private(folder)?;
+    let turn = File::open(folder).at(folder)?;
+    turn.lock().at(folder)?;
+    let old = match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+        read => read.at(path)?,
+    };
+    let new = change(old.trim_start_matches('\u{feff}'))?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(replace(folder, &name, new.as_bytes(), Keep::Durable)?)
+}

@@ -1,18 +1,21 @@
 //! The root supervisor: its handle, and the runtime that it runs on.
 
+mod change;
+pub(crate) mod steps;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-use std::{io, sync::Arc};
+use std::{fmt, io, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use self::tree::Tree;
-use crate::{Launch, Plugin, registry::Registry};
+pub use self::{change::check_rows, steps::StepUnderWay};
+use crate::{Launch, Plugin, Scope, registry::Registry};
 
 /// One enabled row of the configuration.
 #[derive(Clone)]
@@ -22,7 +25,14 @@ pub struct Row {
     pub config: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// Its config may hold secrets.
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.plugin.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum PluginState {
     /// For a seam that it injects.
@@ -43,11 +53,29 @@ pub struct PluginStatus {
     pub restarts: u32,
     /// The types of all that it has registered.
     pub registered: Vec<&'static str>,
+    /// Why it last restarted or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
+    /// If it is waiting: for what, down to the root cause.
+    #[serde(skip)]
+    pub waits_for: Option<String>,
+    /// The row, if it came from [`Kernel::mount`].
+    #[serde(skip)]
+    pub mounted: Option<Row>,
 }
 
+/// An extension point: a front end that shows warnings itself. While there is one, none goes to stderr.
+pub struct Warnings(pub Box<dyn Fn(&str) + Send + Sync>);
+
+type Answer = oneshot::Sender<Result<()>>;
+type Answered = crate::BoxFuture<'static, Result<()>>;
+
 enum Command {
-    Fault { row: usize, life: u64, reason: String },
+    Fault { life: u64, reason: String },
+    Fail { scope: Scope, error: String },
     SetLoaded { id: String, loaded: bool },
+    Recompose { rows: Vec<Row>, answer: Answer },
+    Mount { id: String, row: Option<Box<Row>>, answer: Answer },
     Exit(Result<u8>),
 }
 
@@ -71,17 +99,27 @@ impl Kernel {
         let (commands, inbox) = mpsc::unbounded_channel();
         let (registry, status) = Default::default();
         let kernel = Self { commands, registry, status, warn: Arc::new(warn) };
-        Tree::new(rows, launch, kernel)?.supervise(inbox).await
+        check_rows(&rows)?;
+        Tree::new(launch, kernel).supervise(rows, inbox).await
     }
 
     /// Tells whoever started the process of a problem, even while it is ending.
     pub fn warn(&self, problem: String) {
-        (self.warn)(problem);
+        let listeners = self.registry.entries::<Warnings>();
+        let heard = listeners.iter().filter(|it| it.scope.call(|| (it.0)(&problem)).is_ok());
+        if heard.count() == 0 {
+            (self.warn)(problem);
+        }
     }
 
     /// Ends the process with this exit code, or this error.
     pub fn exit(&self, outcome: Result<u8>) {
         self.send(Command::Exit(outcome));
+    }
+
+    /// Fails this scope's row with no restart, as an error from its `start` would.
+    pub fn fail(&self, scope: &Scope, error: String) {
+        self.send(Command::Fail { scope: scope.clone(), error });
     }
 
     /// Stops a row. Its dependants wait until it is loaded again.
@@ -100,6 +138,35 @@ impl Kernel {
         self.load(id);
     }
 
+    /// Makes these the configuration's rows, between steps. Only those that differ stop, with their
+    /// dependants. If a new row fails or a front end could not run, the old rows come back.
+    pub fn recompose(&self, rows: Vec<Row>) -> Answered {
+        self.ask(|answer| Command::Recompose { rows, answer })
+    }
+
+    /// Adds a row at once, in place of any mounted one with its id, until it is unmounted or the
+    /// process ends. If it fails to start, the earlier one comes back. It may be left waiting.
+    pub fn mount(&self, row: Row) -> Answered {
+        self.ask(|answer| Command::Mount { id: row.id.clone(), row: Some(Box::new(row)), answer })
+    }
+
+    pub fn unmount(&self, id: &str) -> Answered {
+        let id = id.to_owned();
+        self.ask(|answer| Command::Mount { id, row: None, answer })
+    }
+
+    /// The command is queued by this call, whether or not the answer is awaited.
+    fn ask(&self, command: impl FnOnce(Answer) -> Command) -> Answered {
+        let (answer, answered) = oneshot::channel();
+        self.send(command(answer));
+        Box::pin(async { answered.await.context("dsh is ending")? })
+    }
+
+    /// Marked after each finished command.
+    pub fn changes(&self) -> watch::Receiver<Vec<PluginStatus>> {
+        self.status.subscribe()
+    }
+
     /// Every row, as of the last finished command.
     pub fn status(&self) -> Vec<PluginStatus> {
         let rows = self.status.borrow().clone();
@@ -112,6 +179,13 @@ impl Kernel {
         // Counted here, so that whoever saw the cause of a change cannot find the tree settled before it.
         self.registry.unsettled.send_modify(|changes| *changes += 1);
         self.commands.send(command).ok();
+    }
+}
+
+impl Scope {
+    /// Why no tool may run, while a row that guards them has failed or is waiting.
+    pub fn missing_guard(&self) -> Option<String> {
+        self.registry().missing_guard.lock().clone()
     }
 }
 

@@ -2,98 +2,146 @@
 
 use std::{sync::Arc, time::Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use tokio::sync::mpsc;
 
-use super::{Command, Kernel, PluginState, PluginStatus, Row};
-use crate::{Context, Launch, Scope, budget::Budget, plugin::Mailboxes};
+use super::{Command, Kernel, PluginState, PluginStatus, Row, change::Pending};
+use crate::{Context, Launch, Scope, budget::Budget, plugin::Mailboxes, scope::Seat};
 
 pub(super) struct Tree {
-    nodes: Vec<Node>,
+    pub nodes: Vec<Node>,
+    /// The ids of the rows that were mounted at run time.
+    pub mounted: Vec<String>,
+    pub pending: Option<Pending>,
+    /// A failure now is told to whoever asked for the change, and undone.
+    pub on_trial: bool,
+    pub kernel: Kernel,
     /// The running nodes, oldest first, so each comes after all that it injects.
-    running: Vec<(usize, Scope)>,
+    running: Vec<Scope>,
+    mailboxes: Mailboxes,
+    /// Counts all starts, so that a late fault cannot stop a later life.
+    lives: u64,
     launch: Arc<Launch>,
-    kernel: Kernel,
 }
 
-struct Node {
-    row: Row,
-    state: PluginState,
-    /// Counts its starts, so that a late fault cannot stop a later life.
+pub(super) struct Node {
+    pub row: Row,
+    pub state: PluginState,
+    pub seat: Arc<Seat>,
     life: u64,
     restarts: u32,
+    last_error: Option<String>,
     budget: Budget,
-    mailboxes: Mailboxes,
+}
+
+impl Node {
+    pub fn new(row: Row) -> Self {
+        let seat = Seat::new(&row.id, row.plugin.wiring.clone());
+        let state = PluginState::Waiting;
+        Self { row, state, seat, life: 0, restarts: 0, last_error: None, budget: Budget::default() }
+    }
+}
+
+impl Row {
+    /// Whether this row provides the seam where `user` looks for it.
+    pub fn serves(&self, user: &Self, seam: &str) -> bool {
+        self.plugin.provides.contains(&seam)
+            && self.plugin.wiring.realm(seam) == user.plugin.wiring.realm(seam)
+    }
 }
 
 impl Tree {
-    pub fn new(rows: Vec<Row>, launch: Launch, kernel: Kernel) -> Result<Self> {
-        let mut tree =
-            Self { nodes: Vec::new(), running: Vec::new(), launch: Arc::new(launch), kernel };
-        for row in rows {
-            if let Some((seam, other)) =
-                row.plugin.provides.iter().find_map(|seam| Some((seam, tree.provider(seam)?)))
-            {
-                bail!(
-                    "the rows {} and {} both provide the seam {seam}; disable one of them",
-                    other.row.id,
-                    row.id
-                );
-            }
-            let (budget, mailboxes) = Default::default();
-            tree.nodes.push(Node {
-                row,
-                state: PluginState::Waiting,
-                life: 0,
-                restarts: 0,
-                budget,
-                mailboxes,
-            });
+    pub fn new(launch: Launch, kernel: Kernel) -> Self {
+        Self {
+            nodes: Vec::new(),
+            mounted: Vec::new(),
+            pending: None,
+            on_trial: false,
+            kernel,
+            running: Vec::new(),
+            mailboxes: Mailboxes::default(),
+            lives: 0,
+            launch: Arc::new(launch),
         }
-        Ok(tree)
     }
 
-    pub async fn supervise(mut self, mut commands: mpsc::UnboundedReceiver<Command>) -> Result<u8> {
+    pub async fn supervise(
+        mut self,
+        rows: Vec<Row>,
+        mut commands: mpsc::UnboundedReceiver<Command>,
+    ) -> Result<u8> {
         let unsettled = self.kernel.registry.unsettled.clone();
         unsettled.send_modify(|changes| *changes += 1);
+        self.arrange(rows).await;
         let outcome = loop {
-            self.start_ready().await;
-            self.publish();
-            let down = self
-                .nodes
-                .iter()
-                .find(|node| node.row.plugin.essential && node.state != PluginState::Running);
-            // A command that is already waiting may be the one that brings it back.
-            if let Some(node) = down.filter(|_| commands.is_empty()) {
-                break Err(anyhow!(self.explain(node, self.nodes.len())));
+            if self.may_reload() {
+                self.reload().await;
             }
+            self.start_ready().await;
+            // A command that is already waiting may be the one that brings a provider back.
+            if commands.is_empty() {
+                self.close_mailboxes().await;
+                if let Some(node) = self.essential_down() {
+                    break Err(anyhow!(self.explain(node)));
+                }
+            }
+            self.publish();
             unsettled.send_modify(|changes| *changes -= 1);
-            match commands.recv().await {
-                Some(Command::Fault { row, life, reason }) => self.restart(row, life, reason).await,
+            let command = tokio::select! {
+                biased;
+                command = commands.recv() => command,
+                () = self.reload_is_due() => {
+                    unsettled.send_modify(|changes| *changes += 1);
+                    continue;
+                }
+            };
+            match command {
+                Some(Command::Fault { life, reason }) => self.restart(life, reason).await,
+                Some(Command::Fail { scope, .. }) if scope.is_stopping() => {}
+                Some(Command::Fail { scope, error }) => self.fail(scope.rank(), error).await,
                 Some(Command::SetLoaded { id, loaded }) => self.set_loaded(&id, loaded).await,
+                Some(Command::Recompose { rows, answer }) => self.queue(rows, answer),
+                Some(Command::Mount { id, row, answer }) => {
+                    answer.send(self.mount(id, row.map(|row| *row)).await).ok();
+                }
                 Some(Command::Exit(outcome)) => break outcome,
                 None => break Ok(0),
             }
         };
-        while let Some((_, scope)) = self.running.pop() {
+        // A row that outlived a provider is older than it, yet has to stop first.
+        let nodes = &self.nodes;
+        let outlives = |scope: &mut Scope| !nodes[scope.rank()].row.plugin.uses.is_empty();
+        let lasting: Vec<_> = self.running.extract_if(.., outlives).collect();
+        for scope in self.running.iter().chain(&lasting).rev() {
             scope.unwind().await;
         }
         outcome
     }
 
-    fn provider(&self, seam: &str) -> Option<&Node> {
-        self.nodes.iter().find(|node| node.row.plugin.provides.contains(&seam))
+    fn provider(&self, user: &Node, seam: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.row.serves(&user.row, seam))
     }
 
-    /// The first seam that the node injects and cannot have.
+    fn is_up(&self, user: &Node, seam: &str) -> bool {
+        self.provider(user, seam).is_some_and(|provider| provider.state == PluginState::Running)
+    }
+
+    /// The first seam that the node needs and cannot have.
     fn unmet(&self, node: &Node) -> Option<&'static str> {
-        let up = |seam| {
-            self.provider(seam).is_some_and(|provider| provider.state == PluginState::Running)
-        };
-        node.row.plugin.injects.iter().copied().find(|seam| !up(seam))
+        node.row.plugin.needs().find(|seam| !self.is_up(node, seam))
     }
 
-    async fn start_ready(&mut self) {
+    pub(super) fn essential_down(&self) -> Option<&Node> {
+        let is_down =
+            |node: &&Node| node.state != PluginState::Running || self.unmet(node).is_some();
+        self.nodes.iter().filter(|node| node.row.plugin.essential).find(is_down)
+    }
+
+    pub(super) fn is_busy(&self, node: &Node) -> bool {
+        self.running.iter().any(|scope| **scope.name() == node.row.id && scope.is_busy())
+    }
+
+    pub(super) async fn start_ready(&mut self) {
         while let Some(index) = self
             .nodes
             .iter()
@@ -104,55 +152,56 @@ impl Tree {
     }
 
     async fn start(&mut self, index: usize) {
-        let node = &mut self.nodes[index];
-        node.life += 1;
-        let (kernel, life) = (self.kernel.clone(), node.life);
-        let on_fault =
-            Arc::new(move |reason| kernel.send(Command::Fault { row: index, life, reason }));
-        let scope = Scope::root(&node.row.id, index, self.kernel.registry.clone(), on_fault);
+        self.lives += 1;
+        let (node, kernel, life) = (&mut self.nodes[index], self.kernel.clone(), self.lives);
+        node.life = life;
+        let on_fault = Arc::new(move |reason| kernel.send(Command::Fault { life, reason }));
+        let scope = Scope::root(node.seat.clone(), self.kernel.registry.clone(), on_fault);
         let Row { id, plugin, config } = &node.row;
         let context = Context {
             scope: scope.clone(),
             launch: &self.launch,
             kernel: &self.kernel,
             plugin,
-            mailboxes: &node.mailboxes,
+            mailboxes: &self.mailboxes,
         };
         tracing::debug!(plugin = id, life, "start");
         let started = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             (plugin.start)(config, &context)
         }));
         node.state = PluginState::Running;
-        self.running.push((index, scope));
+        self.running.push(scope);
         match started {
             Ok(Ok(())) => {}
             Ok(Err(error)) => self.fail(index, format!("{error:#}")).await,
-            Err(panic) => self.restart(index, life, crate::scope::describe(&*panic)).await,
+            Err(panic) => self.restart(life, crate::scope::describe(&*panic)).await,
         }
     }
 
     /// Leaves the node and its dependants waiting, so that they start again together.
-    async fn restart(&mut self, index: usize, life: u64, reason: String) {
+    async fn restart(&mut self, life: u64, reason: String) {
+        let is_current = |node: &Node| node.life == life && node.state == PluginState::Running;
+        let Some(index) = self.nodes.iter().position(is_current) else { return };
         let node = &mut self.nodes[index];
-        if node.life != life || node.state != PluginState::Running {
-            return;
-        }
         let Some(backoff) = node.budget.spend(Instant::now()) else {
             return self
                 .fail(index, format!("it was restarted too often, and last {reason}"))
                 .await;
         };
         node.restarts += 1;
+        node.last_error = Some(reason);
         self.stop(index, PluginState::Waiting).await;
         tokio::time::sleep(backoff).await;
     }
 
     async fn fail(&mut self, index: usize, error: String) {
+        self.nodes[index].last_error = Some(error.clone());
         let Row { id, plugin, .. } = &self.nodes[index].row;
-        if !plugin.essential {
-            self.kernel.warn(format!("the plugin {id} failed, and is left out: {error}"));
-        }
+        let outcome = if plugin.guard { "no tool runs without it" } else { "is left out" };
+        let warning = (!plugin.essential && !self.on_trial)
+            .then(|| format!("the plugin {id} failed, and {outcome}: {error}"));
         self.stop(index, PluginState::Failed { error }).await;
+        warning.into_iter().for_each(|warning| self.kernel.warn(warning));
     }
 
     async fn set_loaded(&mut self, id: &str, loaded: bool) {
@@ -167,30 +216,47 @@ impl Tree {
         }
     }
 
-    /// Unwinds the node and all that depend on it, newest first.
     async fn stop(&mut self, index: usize, state: PluginState) {
         self.nodes[index].state = state;
-        for place in 0..self.running.len() {
-            let other = self.running[place].0;
-            if other != index && self.unmet(&self.nodes[other]).is_some() {
-                self.nodes[other].state = PluginState::Waiting;
-            }
+        self.stop_unfit().await;
+    }
+
+    /// Unwinds the nodes that are no longer marked as running and all that inject them, newest first.
+    pub(super) async fn stop_unfit(&mut self) {
+        while let Some(index) = self.running.iter().map(Scope::rank).find(|index| {
+            let node = &self.nodes[*index];
+            node.state == PluginState::Running
+                && !node.row.plugin.injects.iter().all(|seam| self.is_up(node, seam))
+        }) {
+            self.nodes[index].state = PluginState::Waiting;
         }
         let nodes = &self.nodes;
         let stopped: Vec<_> = self
             .running
-            .extract_if(.., |(node, _)| nodes[*node].state != PluginState::Running)
+            .extract_if(.., |scope| nodes[scope.rank()].state != PluginState::Running)
             .collect();
-        for (_, scope) in stopped.iter().rev() {
+        for scope in stopped.iter().rev() {
             tracing::debug!(plugin = &**scope.name(), "stop");
             scope.unwind().await;
         }
-        // Mail waits for a restart, but must not wait for a plugin that is not coming back.
-        if self.nodes[index].state != PluginState::Waiting {
-            for node in stopped.iter().map(|(node, _)| *node).chain([index]) {
-                self.nodes[node].mailboxes.take();
-            }
+    }
+
+    /// Mail waits for a restart, but must not wait for a provider that is not coming back.
+    async fn close_mailboxes(&mut self) {
+        let is_stranded =
+            |node: &Node| node.state == PluginState::Running && self.unmet(node).is_some();
+        let is_stranded = self.nodes.iter().position(is_stranded);
+        if let Some(index) = is_stranded {
+            self.stop(index, PluginState::Waiting).await;
+            return Box::pin(self.close_mailboxes()).await;
         }
+        self.mailboxes.borrow_mut().retain(|(seam, realm), _| {
+            self.nodes.iter().any(|Node { row: Row { plugin, .. }, state, .. }| {
+                *state == PluginState::Running
+                    && plugin.provides.contains(seam)
+                    && plugin.wiring.realm(seam) == realm
+            })
+        });
     }
 
     fn publish(&self) {
@@ -199,25 +265,44 @@ impl Tree {
             state: node.state.clone(),
             restarts: node.restarts,
             registered: Vec::new(),
+            last_error: node.last_error.clone(),
+            waits_for: (node.state == PluginState::Waiting).then(|| self.explain(node)),
+            mounted: self.mounted.contains(&node.row.id).then(|| node.row.clone()),
         };
+        let is_missing = |node: &&Node| {
+            node.row.plugin.guard
+                && matches!(node.state, PluginState::Waiting | PluginState::Failed { .. })
+        };
+        *self.kernel.registry.missing_guard.lock() =
+            self.nodes.iter().find(is_missing).map(|node| self.explain(node));
         self.kernel.status.send_replace(self.nodes.iter().map(status).collect());
     }
 
     /// Why the node is not running, down to the root cause.
-    fn explain(&self, node: &Node, depth: usize) -> String {
-        let id = &node.row.id;
-        match (&node.state, self.unmet(node)) {
-            (PluginState::Failed { error }, _) => format!("{id} failed: {error}"),
-            (PluginState::Waiting, Some(seam)) => match self.provider(seam) {
-                Some(provider) if depth > 0 => {
-                    format!("{id} needs the seam {seam}, but {}", self.explain(provider, depth - 1))
+    pub(super) fn explain<'a>(&'a self, mut node: &'a Node) -> String {
+        let (mut story, mut seen) = (String::new(), Vec::new());
+        loop {
+            let id = &node.row.id;
+            let seam = match (&node.state, self.unmet(node)) {
+                (PluginState::Failed { error }, _) => {
+                    return format!("{story}{id} failed: {error}");
                 }
-                Some(_) => format!("{id} is in a circle of rows that need each other"),
-                None => format!(
-                    "{id} needs the seam {seam}, which no enabled row provides; see the rows with --dump-config"
-                ),
-            },
-            _ => format!("{id} was unloaded"),
+                (PluginState::Unloaded, _) | (_, None) => {
+                    return format!("{story}{id} was unloaded");
+                }
+                _ if seen.contains(&id) => {
+                    return format!("{story}{id} is in a circle of rows that need each other");
+                }
+                (_, Some(seam)) => seam,
+            };
+            let Some(provider) = self.provider(node, seam) else {
+                return format!(
+                    "{story}{id} needs the seam {seam}, which no enabled row provides; see the rows with --dump-config"
+                );
+            };
+            story += &format!("{id} needs the seam {seam}, but ");
+            seen.push(id);
+            node = provider;
         }
     }
 }

@@ -11,6 +11,8 @@ seam! {
     pub Credentials: CredentialsProvider = "credentials" {
         /// The key with this name, such as `DEEPSEEK_API_KEY`. From then on it is one of the secrets.
         fn key(name: String) -> Result<Option<String>, anyhow::Error>;
+        /// Keeps a key for later runs too, or with `None` removes it.
+        fn store(name: String, key: Option<String>) -> Result<(), anyhow::Error>;
         fn secrets() -> Result<Secrets, Stopped>;
     }
 }

@@ -153,6 +153,10 @@ impl Pipeline {
 async fn run(scope: Scope, tool: Registered<ToolEntry>, call: Invocation) -> Outcome {
     // An earlier call of this step may have crashed a plugin whose hook guards this one.
     scope.settled().await;
+    if let Some(why) = scope.missing_guard() {
+        let message = format!("no tool may run, as a plugin that guards them is down: {why}");
+        return Err(ToolError::new("GUARD_UNAVAILABLE", message));
+    }
     let tool = current(&scope, tool);
     let call = scope.waterfall(PreExecute, call, |call| async { Ok(call) }).await?;
 

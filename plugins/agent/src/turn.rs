@@ -54,14 +54,21 @@ impl Loop {
 
     async fn do_all_owed(&self) -> Result<(), Stop> {
         self.announce(AgentWake).await?;
+        let mut step = None;
         loop {
             match self.session.read(SessionState::owed) {
+                Owed::StartStep(_) | Owed::Request(_) | Owed::Calls(..) if step.is_none() => {
+                    step = Some(self.scope.begin_step(&self.session).await);
+                }
                 Owed::Nothing => return Ok(()),
                 Owed::StartTurn(turn) => self.append(Event::TurnStart(TurnStart { turn }))?,
                 Owed::StartStep(at) => self.append(Event::StepStart(at))?,
                 Owed::Request(at) => self.get_answer(at).await?,
                 Owed::Calls(_, calls) => self.run_calls(calls).await?,
-                Owed::EndStep(at) => self.append(Event::StepEnd(at))?,
+                Owed::EndStep(at) => {
+                    self.append(Event::StepEnd(at))?;
+                    step = None;
+                }
                 Owed::EndTurn(_) => self.end_turn().await?,
             }
         }

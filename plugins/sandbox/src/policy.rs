@@ -86,6 +86,7 @@ pub fn plugin() -> Plugin {
         Ok(())
     })
     .provides::<Sandbox>()
+    .guards()
 }
 
 struct Policies {

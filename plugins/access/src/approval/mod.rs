@@ -15,7 +15,11 @@ use dsh_events::{Event, Grant, Question, QuestionAnswer, QuestionAsked};
 use saved::Saved;
 
 pub fn plugin() -> Plugin {
-    Plugin::new("approval", start).provides::<Approval>().injects::<Sandbox>().injects::<Fs>()
+    Plugin::new("approval", start)
+        .provides::<Approval>()
+        .injects::<Sandbox>()
+        .injects::<Fs>()
+        .guards()
 }
 
 fn start(_: NoConfig, context: &Context) -> anyhow::Result<()> {

@@ -26,7 +26,7 @@ pub enum Kind {
 }
 
 pub struct KeyFile {
-    path: PathBuf,
+    pub path: PathBuf,
     kind: Kind,
     /// Inode, size and time of change when it was last read.
     stamp: Option<(u64, u64, i64, i64)>,

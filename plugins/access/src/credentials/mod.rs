@@ -3,6 +3,7 @@
 mod file;
 mod formats;
 mod shape;
+mod store;
 
 use anyhow::{Result, bail};
 use dsh_actors::{
@@ -83,6 +84,14 @@ impl Keyring {
 impl CredentialsProvider for Keyring {
     fn key(&mut self, name: String) -> Reply<Result<Option<String>>> {
         Reply::Now(self.find(&name))
+    }
+
+    fn store(&mut self, name: String, key: Option<String>) -> Reply<Result<()>> {
+        if let Some(key) = key.as_deref().map(str::trim).filter(|key| shape::may_be_key(key)) {
+            self.secrets.add(key);
+        }
+        let path = self.files[0].path.clone();
+        Reply::blocking(move || store::store(&path, &name, key.as_deref()))
     }
 
     fn secrets(&mut self) -> Reply<Result<Secrets, Stopped>> {

@@ -1,0 +1,206 @@
+//! Changing the rows of a running tree: only what differs stops, and a change that fails is undone.
+
+use std::{collections::HashMap, sync::atomic::Ordering, time::Duration};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use dsh_events::ROOT;
+use tokio::time::Instant;
+
+use super::{
+    Answer, PluginState, Row,
+    steps::Reload,
+    tree::{Node, Tree},
+};
+use crate::seams::Agents;
+
+/// How long a reload keeps sessions from their next step.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// After that, how often it looks whether the rows that it would stop are in use.
+const GLANCE: Duration = Duration::from_millis(200);
+
+/// A reload that waits for the steps under way.
+pub(super) struct Pending {
+    rows: Vec<Row>,
+    answers: Vec<Answer>,
+    since: Instant,
+}
+
+impl Row {
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.id == other.id && self.config == other.config && self.plugin.is_same_as(&other.plugin)
+    }
+}
+
+/// Refuses rows that could never run together.
+pub fn check_rows(rows: &[Row]) -> Result<()> {
+    let mut providers = HashMap::new();
+    for row in rows {
+        for seam in &row.plugin.provides {
+            if let Some(other) = providers.insert((seam, row.plugin.wiring.realm(seam)), &row.id) {
+                bail!(
+                    "the rows {other} and {} both provide the seam {seam}; disable one of them",
+                    row.id
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Tree {
+    pub(super) fn queue(&mut self, rows: Vec<Row>, answer: Answer) {
+        if let Err(error) = self.check(&self.with_mounted(rows.clone())) {
+            return drop(answer.send(Err(error)));
+        }
+        let earlier = self.pending.take();
+        let since = earlier.as_ref().map_or_else(Instant::now, |earlier| earlier.since);
+        let mut answers = earlier.map(|earlier| earlier.answers).unwrap_or_default();
+        answers.push(answer);
+        self.pending = Some(Pending { rows, answers, since });
+    }
+
+    /// Resolves when the pending reload may go ahead.
+    pub(super) async fn reload_is_due(&self) {
+        let Some(pending) = &self.pending else { return std::future::pending().await };
+        let mut traffic = self.kernel.registry.steps.traffic.subscribe();
+        while !self.may_reload() {
+            let overdue = pending.since.elapsed() >= PATIENCE;
+            self.signal(if overdue { Reload::Overdue } else { Reload::Due });
+            let ended = traffic.wait_for(|traffic| traffic.under_way == 0);
+            tokio::time::timeout(GLANCE, ended).await.ok();
+        }
+    }
+
+    pub(super) fn may_reload(&self) -> bool {
+        let Some(pending) = &self.pending else { return false };
+        if self.kernel.registry.steps.traffic.borrow().under_way == 0 {
+            return true;
+        }
+        // A step may be using a seam without running any of its provider's code.
+        let is_idle = |node: &Node| node.row.plugin.provides.is_empty() && !self.is_busy(node);
+        let stays = |node: &&Node| {
+            self.mounted.contains(&node.row.id)
+                || pending.rows.iter().any(|row| row.is_same_as(&node.row))
+        };
+        let mut leaving = self.nodes.iter().filter(|node| !stays(node)).peekable();
+        leaving.peek().is_none() || pending.since.elapsed() >= PATIENCE && leaving.all(is_idle)
+    }
+
+    fn signal(&self, reload: Reload) {
+        let traffic = &self.kernel.registry.steps.traffic;
+        traffic
+            .send_if_modified(|traffic| std::mem::replace(&mut traffic.reload, reload) != reload);
+    }
+
+    pub(super) async fn reload(&mut self) {
+        let Some(Pending { rows, answers, .. }) = self.pending.take() else { return };
+        self.signal(Reload::Due);
+        let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
+        let outcome = self.change(self.with_mounted(rows)).await;
+        if outcome.is_ok() {
+            self.mounted.retain(|id| !ids.contains(id));
+        }
+        self.signal(Reload::None);
+        self.resume_stranded();
+        for answer in answers {
+            let outcome = outcome.as_ref().map(|_| ()).map_err(|error| anyhow!("{error:#}"));
+            answer.send(outcome).ok();
+        }
+    }
+
+    fn resume_stranded(&self) {
+        let stranded = std::mem::take(&mut *self.kernel.registry.steps.stranded.lock());
+        let loops = self.kernel.registry.entries::<Agents>();
+        let Some(agents) = loops.first() else { return };
+        // A subagent is taken up again under its root.
+        for session in stranded.into_iter().filter(|session| session.id().split().1 == ROOT) {
+            drop(agents.resume(session));
+        }
+    }
+
+    /// A row of the configuration takes over from a mounted one with its id.
+    fn with_mounted(&self, mut rows: Vec<Row>) -> Vec<Row> {
+        for node in self.nodes.iter().filter(|node| self.mounted.contains(&node.row.id)) {
+            if rows.iter().all(|row| row.id != node.row.id) {
+                rows.push(node.row.clone());
+            }
+        }
+        rows
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        self.nodes.iter().map(|node| node.row.clone()).collect()
+    }
+
+    pub(super) async fn mount(&mut self, id: String, row: Option<Row>) -> Result<()> {
+        let mut rows = self.rows();
+        let place = rows.iter().position(|row| row.id == id);
+        ensure!(
+            place.is_none() || self.mounted.contains(&id),
+            "the row {id} belongs to the configuration; use another id"
+        );
+        let stays = row.is_some();
+        rows.splice(place.map_or(rows.len()..rows.len(), |place| place..place + 1), row);
+        self.change(rows).await?;
+        self.mounted.retain(|mounted| *mounted != id);
+        self.mounted.extend(stays.then_some(id));
+        Ok(())
+    }
+
+    fn check(&self, rows: &[Row]) -> Result<()> {
+        check_rows(rows)?;
+        let mut needed: Vec<_> = rows.iter().filter(|row| row.plugin.essential).collect();
+        let mut next = 0;
+        while let Some(row) = needed.get(next).copied() {
+            for seam in row.plugin.needs() {
+                let Some(provider) = rows.iter().find(|other| other.serves(row, seam)) else {
+                    bail!("{} needs the seam {seam}, which no enabled row would provide", row.id);
+                };
+                if needed.iter().all(|known| known.id != provider.id) {
+                    needed.push(provider);
+                }
+            }
+            next += 1;
+        }
+        Ok(())
+    }
+
+    async fn change(&mut self, rows: Vec<Row>) -> Result<()> {
+        self.check(&rows)?;
+        let before = self.rows();
+        let is_new = |node: &&Node| !before.iter().any(|row| row.is_same_as(&node.row));
+        self.on_trial = true;
+        self.arrange(rows).await;
+        self.on_trial = false;
+        let has_failed = |node: &&Node| matches!(node.state, PluginState::Failed { .. });
+        let culprit = self.nodes.iter().filter(is_new).find(has_failed).or(self.essential_down());
+        let Some(problem) = culprit.map(|node| self.explain(node)) else { return Ok(()) };
+        self.arrange(before).await;
+        bail!(problem)
+    }
+
+    /// Makes these the rows, and starts all that can run.
+    pub(super) async fn arrange(&mut self, rows: Vec<Row>) {
+        // Entries are sorted as they are registered, so a row that overtakes another starts anew.
+        let (mut kept, mut from) = (vec![None; self.nodes.len()], 0);
+        for (place, row) in rows.iter().enumerate() {
+            if let Some(skip) = self.nodes[from..].iter().position(|node| row.is_same_as(&node.row))
+            {
+                kept[from + skip] = Some(place);
+                from += skip + 1;
+            }
+        }
+        for (node, _) in self.nodes.iter_mut().zip(&kept).filter(|(_, kept)| kept.is_none()) {
+            node.state = PluginState::Unloaded;
+        }
+        self.stop_unfit().await;
+        let old = std::mem::take(&mut self.nodes).into_iter().zip(kept);
+        let mut old: HashMap<_, _> = old.filter_map(|(node, place)| Some((place?, node))).collect();
+        for (place, row) in rows.into_iter().enumerate() {
+            let node = old.remove(&place).unwrap_or_else(|| Node::new(row));
+            node.seat.rank.store(place, Ordering::Relaxed);
+            self.nodes.push(node);
+        }
+        self.start_ready().await;
+    }
+}

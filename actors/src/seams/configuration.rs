@@ -1,0 +1,143 @@
+//! Settings, keys, presets, rows and folder trust, as every front end reads and changes them.
+
+use std::path::PathBuf;
+
+use dsh_events::{Preset, SandboxMode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tokio::sync::watch;
+
+use crate::{PluginState, Stopped, seam};
+
+/// Stands for a secret in all that is read here. Written back, it leaves the secret as it was.
+pub const HIDDEN: &str = "(hidden)";
+
+seam! {
+    /// Reads and writes the user's configuration. A change is checked, saved, and put to work
+    /// between steps; one that is refused changes nothing.
+    pub Configuration: ConfigurationProvider = "configuration" {
+        fn defaults() -> Result<Defaults, anyhow::Error>;
+        fn set(setting: Setting) -> Result<(), anyhow::Error>;
+        /// A front end's own section of the settings, such as `ui-tui`, or null. Its name starts with `ui-`.
+        fn section(name: String) -> Result<Value, anyhow::Error>;
+        /// Merges `change` into the section. A null removes its key.
+        fn set_section(name: String, change: Value) -> Result<(), anyhow::Error>;
+        /// Stores a key, such as `DEEPSEEK_API_KEY`, or with `None` removes it. Nothing here reads
+        /// one back: [`super::ProviderInfo::missing`] names those that are lacking.
+        fn set_key(name: String, key: Option<String>) -> Result<(), anyhow::Error>;
+        fn presets() -> Result<Vec<PresetInfo>, anyhow::Error>;
+        fn preset(name: String) -> Result<Preset, anyhow::Error>;
+        /// Writes a preset of the user's own, from the fields of a preset's file. Returns the file.
+        fn save_preset(name: String, definition: Value) -> Result<PathBuf, anyhow::Error>;
+        /// In order, with those that are off and those that were mounted at run time.
+        fn rows() -> Result<Vec<RowInfo>, anyhow::Error>;
+        fn set_enabled(row: String, enabled: bool) -> Result<(), anyhow::Error>;
+        /// Merges `change` into the row's config. A null undoes what was set here for its key.
+        fn configure(row: String, change: Value) -> Result<(), anyhow::Error>;
+        /// Reads the files again now, rather than when their change is noticed.
+        fn reload() -> Result<(), anyhow::Error>;
+        /// Why the files are not in force, if their last edit was refused.
+        fn problem() -> Result<Option<String>, Stopped>;
+        /// Marked whenever anything that is read here may have changed, a row's state included.
+        fn changes() -> Result<watch::Receiver<()>, Stopped>;
+        /// A front end asks its user if [`FolderTrust::needs_asking`], before the first turn there.
+        fn trust(folder: PathBuf) -> Result<FolderTrust, anyhow::Error>;
+        /// `None` forgets the answer.
+        fn set_trust(folder: PathBuf, trusted: Option<bool>) -> Result<(), anyhow::Error>;
+        /// Whether a [`ProjectFile`] that was found in this folder may be used. If the user has not
+        /// been asked, it may not, and they are told once how to allow it.
+        fn is_trusted(folder: PathBuf) -> Result<bool, anyhow::Error>;
+    }
+}
+
+/// What a session has until it is given its own. The rows apply these; a front end only shows them.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Defaults {
+    /// As `PROVIDER/MODEL`.
+    pub model: String,
+    pub effort: Option<String>,
+    pub permission: SandboxMode,
+    pub network: bool,
+    pub preset: String,
+    /// The providers that the user has added or changed, by name.
+    pub providers: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum Setting {
+    Model {
+        model: String,
+        effort: Option<String>,
+    },
+    Permission(SandboxMode),
+    Network(bool),
+    Preset(String),
+    /// `change` is merged into the provider's settings, such as `baseURL`. A null removes them.
+    Provider {
+        name: String,
+        change: Value,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct PresetInfo {
+    pub name: String,
+    pub description: String,
+    pub shipped: bool,
+    /// Why it cannot be used.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RowInfo {
+    pub id: String,
+    pub plugin: String,
+    /// The id of the group that holds it.
+    pub group: Option<String>,
+    pub enabled: bool,
+    /// The process needs it, so it cannot be turned off or configured from here.
+    pub essential: bool,
+    pub config: Value,
+    /// The JSON Schema of its config.
+    pub schema: Value,
+    /// Where it was inserted and then changed, as `FILE:LINE`. Empty if it was mounted at run time.
+    pub origins: Vec<String>,
+    pub provides: Vec<String>,
+    pub injects: Vec<String>,
+    /// `Unloaded` if it is off.
+    #[serde(flatten)]
+    pub state: PluginState,
+    /// What it is waiting for, down to the root cause.
+    pub waits_for: Option<String>,
+    pub restarts: u32,
+    /// Why it last restarted or failed.
+    pub last_error: Option<String>,
+}
+
+/// An extension point: a file or folder, relative to a workspace, that its plugin uses only if
+/// the workspace is trusted. A workspace with none of them is never asked about.
+pub struct ProjectFile {
+    pub path: &'static str,
+    /// The file counts only if it holds this text, such as `"hooks"`.
+    pub holding: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct FolderTrust {
+    /// With links resolved.
+    pub folder: PathBuf,
+    /// The configuration of its own that it has, relative to it.
+    pub brings: Vec<String>,
+    /// The user's answer, if they gave one.
+    pub trusted: Option<bool>,
+}
+
+impl FolderTrust {
+    pub fn needs_asking(&self) -> bool {
+        self.trusted.is_none() && !self.brings.is_empty()
+    }
+}
