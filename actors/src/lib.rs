@@ -20,6 +20,7 @@ mod scope;
 mod seam;
 pub mod seams;
 mod session;
+pub mod stdio;
 pub mod tool;
 
 pub use actor::{Address, Reply};
@@ -37,5 +38,5 @@ pub use plugin::{Context, Launch, NoConfig, Plugin, Wiring, intern};
 pub use registry::Registered;
 pub use scope::{Scope, Stopped};
 pub use seam::Seam;
-pub use session::{LiveOutput, Log, Session, SessionError, new_id, now};
+pub use session::{LiveOutput, Log, Session, SessionError, id_for, new_id, now};
 pub use tokio_util::sync::CancellationToken;

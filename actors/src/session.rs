@@ -8,7 +8,7 @@ use std::{
 };
 
 use dsh_events::*;
-use dsh_projections::SessionState;
+use dsh_projections::{Digest, SessionState};
 use futures_util::{FutureExt, Stream, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
@@ -28,6 +28,16 @@ pub fn now() -> Millis {
 /// A random id for a session or a message.
 pub fn new_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// The id of a root that another program has named. A name that a folder can have is kept.
+pub fn id_for(name: &str) -> SessionId {
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || "-_".contains(*c);
+    let plain: String = name.chars().filter(is_plain).take(100).collect();
+    match plain == name && !name.is_empty() {
+        true => plain.into(),
+        false => format!("{plain}_{:016x}", Digest::default().then(&name).0).into(),
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

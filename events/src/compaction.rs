@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Message, RequestConfig, Seq, Usage};
+use crate::{Block, Failure, Message, RequestConfig, Seq, Usage};
 
 /// A compaction is owed from here until `compaction/end`, so one that a crash stops is taken up again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,14 @@ pub enum Trigger {
 pub struct Prune {
     pub through: Seq,
     pub keep_bytes: usize,
+}
+
+/// One message of the history gets another text. An import records the original's pruning this way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewrite {
+    /// The one that brought the message, which is not an answer.
+    pub event: Seq,
+    pub content: Vec<Block>,
 }
 
 /// One attempt to get a summary. It says how to build the request from the history, and so holds none of it.

@@ -93,6 +93,7 @@ events! {
 
     "compaction/start" => CompactionStart(CompactionStart),
     "compaction/prune" => Prune(Prune),
+    "compaction/rewrite" => Rewrite(Rewrite),
     "compaction/request" => SummaryRequest(SummaryRequest),
     "compaction/failure" => SummaryFailure(SummaryFailure),
     "compaction/summary" => Summary(Summary),

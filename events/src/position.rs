@@ -114,6 +114,9 @@ impl Position {
                 check_input(message)?;
                 require(self.calls.is_empty(), "nothing comes between calls and their results")?;
             }
+            Event::Rewrite(Rewrite { content, .. }) => {
+                check_input(&Message::new(Role::User, Source::User, content.clone()))?
+            }
             Event::TurnStart(start) => {
                 require(self.phase == Phase::Idle, "turns do not overlap")?;
                 require(start.turn == turn + 1, "turns are numbered without gaps")?;

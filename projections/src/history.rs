@@ -185,6 +185,10 @@ impl Projection for History {
                 omission.events.contains(seq).then(|| without(message, omission.part))
             }),
             Event::Prune(prune) => self.prune(*prune),
+            Event::Rewrite(rewrite) => self.rewrite(|Entry { seq, message, .. }| {
+                (*seq == rewrite.event && message.role != Role::Assistant)
+                    .then(|| Message { content: rewrite.content.clone(), ..(**message).clone() })
+            }),
             Event::Summary(summary) => self.summarise(*seq, summary),
             _ => {}
         }

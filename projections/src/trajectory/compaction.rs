@@ -21,6 +21,9 @@ impl Trajectory {
                 let detail = format!("results up to event {through}, to {}", bytes(*keep_bytes));
                 self.row(Tone::Output, "pruned", detail);
             }
+            Event::Rewrite(rewrite) => {
+                self.row(Tone::Output, "pruned", format!("event {}", rewrite.event));
+            }
             Event::SummaryRequest(asked) => {
                 let detail = format!("of events up to {}", asked.through);
                 self.row(Tone::Quiet, "asking for a summary", detail).body =
