@@ -5,10 +5,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use dsh_events::{Failure, Message, ModelSelection, RequestHeader, Step};
+use dsh_events::{Failure, Message, ModelSelection, RequestHeader, Seq, Step, TurnEndReason};
+use dsh_projections::Owed;
 
 use crate::{
-    Serial, Session, Waterfall,
+    BoxFuture, Serial, Session, Waterfall,
     seams::{ChunkStream, LlmCall},
     tool::{Invocation, Outcome},
 };
@@ -27,6 +28,9 @@ macro_rules! waterfalls {
 }
 
 waterfalls! {
+    /// Around the loop, each time that an agent is set going. The action does all that is owed, so
+    /// a hook that does not call `next` is another loop. With a reason, the open turn ends there.
+    AgentLoop = "agent/loop": LoopInput => Option<TurnEndReason>;
     /// Before each attempt at a request. The action moves the due messages into the history, so
     /// context told before `next` comes ahead of them, and after `next` the history is complete.
     PreStep = "agent/pre-step": StepInput => Admission;
@@ -43,6 +47,9 @@ waterfalls! {
     Execute = "tools/execute": Invocation => Outcome;
     /// After the body, before the result is recorded. The action keeps the outcome as it is.
     PostExecute = "tools/post-execute": (Invocation, Outcome) => Outcome;
+    /// When a compaction needs the text that takes the place of old messages. The action gives
+    /// none, which leaves it to the model.
+    Summarise = "compaction/summarise": SummaryInput => Option<String>;
 }
 
 macro_rules! serials {
@@ -73,6 +80,25 @@ serials! {
     /// With a root that the process is about to let go of, while it goes on with others. A plugin
     /// drops what it keeps for that tree: if it is opened again, it has a new handle.
     SessionClose = "session/close";
+}
+
+pub struct LoopInput {
+    pub session: Session,
+    pub perform: Arc<Perform>,
+}
+
+/// Does one thing as the built-in loop would, hooks and all. With a reason, the turn cannot go on.
+pub type Perform =
+    dyn Fn(Owed) -> BoxFuture<'static, anyhow::Result<Option<TurnEndReason>>> + Send + Sync;
+
+pub struct SummaryInput {
+    pub session: Session,
+    /// The last message that is replaced.
+    pub through: Seq,
+    /// What the summary is asked to keep; it may be empty.
+    pub focus: String,
+    /// A longer text loses its middle.
+    pub most_tokens: u64,
 }
 
 pub struct StepInput {

@@ -13,6 +13,7 @@ pub mod hooks;
 mod kernel;
 mod loader;
 mod options;
+mod panel;
 mod plugin;
 mod registry;
 mod results;
@@ -34,6 +35,7 @@ pub use kernel::{
 };
 pub use loader::{FoundRow, Loader, Wanted};
 pub use options::SessionOptions;
+pub use panel::{Panel, PanelContent, PanelView};
 pub use plugin::{Context, Launch, NoConfig, Plugin, Wiring, intern};
 pub use registry::Registered;
 pub use scope::{Scope, Stopped};

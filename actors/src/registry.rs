@@ -115,6 +115,23 @@ impl Scope {
         self.registry().entries()
     }
 
+    /// Spawns the rest of a start that has to wait. The tree is not settled until it is over, so
+    /// it must not wait for [`Self::settled`] itself.
+    pub fn starting(&self, rest: impl Future<Output = ()> + Send + 'static) {
+        struct Change(watch::Sender<usize>);
+        impl Drop for Change {
+            fn drop(&mut self) {
+                self.0.send_modify(|changes| *changes -= 1);
+            }
+        }
+        let change = Change(self.registry().unsettled.clone());
+        change.0.send_modify(|changes| *changes += 1);
+        self.spawn(async move {
+            let _change = change;
+            rest.await;
+        });
+    }
+
     /// Waits until no plugin is starting, stopping or about to restart.
     pub async fn settled(&self) {
         self.registry().unsettled.subscribe().wait_for(|changes| *changes == 0).await.ok();

@@ -10,6 +10,10 @@ seam! {
     /// Runs scripts within limits on time, memory and output.
     pub CodeRuntime: CodeRuntimeProvider = "code-runtime" {
         fn start(program: Program) -> Result<Box<dyn Script>, ToolError>;
+        /// Starts a script that lives as long as it is wanted. Its source is a module, whose exports
+        /// go to the global `main` that the prelude gives, and its clock is the real one. The limits
+        /// on time and output are for each stretch between a reply and the next [`Said::Waiting`].
+        fn host(program: Program) -> Result<Box<dyn Script>, ToolError>;
     }
 }
 
@@ -18,7 +22,7 @@ seam! {
 pub struct Program {
     /// What errors call it.
     pub name: String,
-    /// The body of an async function.
+    /// The body of an async function, or a module for [`CodeRuntime::host`].
     pub source: String,
     /// Whether it may hold types, which are erased.
     pub typescript: bool,

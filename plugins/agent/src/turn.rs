@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use dsh_actors::{
-    CancellationToken, Scope, Serial, Session, SessionError,
-    hooks::{AgentWake, TurnStopping},
-    seams::{Llm, Tools},
+    CancellationToken, Scope, Serial, Session, SessionError, StepUnderWay, Stopped,
+    hooks::{AgentLoop, AgentWake, LoopInput, TurnStopping},
+    seams::{Llm, Tools, failure_of},
 };
 use dsh_events::{Event, ModelSelection, Phase, TurnEnd, TurnEndReason, TurnStart};
 use dsh_projections::{Owed, SessionState};
+use futures_util::FutureExt;
+use tokio::sync::Mutex;
 
 pub struct Services {
     pub llm: Llm,
@@ -17,6 +19,7 @@ pub struct Services {
     pub max_parallel_calls: usize,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     pub session: Session,
     pub services: Arc<Services>,
@@ -32,6 +35,14 @@ pub enum Stop {
 impl From<SessionError> for Stop {
     fn from(error: SessionError) -> Self {
         Self::Journal(error)
+    }
+}
+
+fn early_end(done: Result<(), Stop>) -> anyhow::Result<Option<TurnEndReason>> {
+    match done {
+        Ok(()) => Ok(None),
+        Err(Stop::EndTurn(reason)) => Ok(Some(reason)),
+        Err(Stop::Journal(error)) => Err(error.into()),
     }
 }
 
@@ -54,24 +65,61 @@ impl Loop {
 
     async fn do_all_owed(&self) -> Result<(), Stop> {
         self.announce(AgentWake).await?;
+        loop {
+            let (own, lent) = (self.clone(), self.clone());
+            let step = Arc::new(Mutex::new(None));
+            let perform = Arc::new(move |owed| {
+                let (lent, step) = (lent.clone(), step.clone());
+                async move { early_end(lent.perform(owed, &mut *step.lock().await).await) }.boxed()
+            });
+            let input = LoopInput { session: self.session.clone(), perform };
+            let built_in = |_| async move { early_end(own.perform_all().await) };
+            let error = match self.scope.waterfall(AgentLoop, input, built_in).await {
+                Ok(reason) => return reason.map_or(Ok(()), |reason| Err(Stop::EndTurn(reason))),
+                Err(error) => error.downcast::<SessionError>(),
+            };
+            match error {
+                Ok(error) => return Err(error.into()),
+                // The plugin of another loop is restarting, and its next life goes on from the journal.
+                Err(error) if error.is::<Stopped>() && !self.scope.is_stopping() => {
+                    self.scope.settled().await
+                }
+                Err(error) if error.is::<Stopped>() => std::future::pending().await,
+                Err(error) => {
+                    return Err(Stop::EndTurn(TurnEndReason::Error { error: failure_of(error) }));
+                }
+            }
+        }
+    }
+
+    async fn perform_all(&self) -> Result<(), Stop> {
         let mut step = None;
         loop {
             match self.session.read(SessionState::owed) {
-                Owed::StartStep(_) | Owed::Request(_) | Owed::Calls(..) if step.is_none() => {
-                    step = Some(self.scope.begin_step(&self.session).await);
-                }
                 Owed::Nothing => return Ok(()),
-                Owed::StartTurn(turn) => self.append(Event::TurnStart(TurnStart { turn }))?,
-                Owed::StartStep(at) => self.append(Event::StepStart(at))?,
-                Owed::Request(at) => self.get_answer(at).await?,
-                Owed::Calls(_, calls) => self.run_calls(calls).await?,
-                Owed::EndStep(at) => {
-                    self.append(Event::StepEnd(at))?;
-                    step = None;
-                }
-                Owed::EndTurn(_) => self.end_turn().await?,
+                owed => self.perform(owed, &mut step).await?,
             }
         }
+    }
+
+    async fn perform(&self, owed: Owed, step: &mut Option<StepUnderWay>) -> Result<(), Stop> {
+        if step.is_none() && matches!(owed, Owed::StartStep(_) | Owed::Request(_) | Owed::Calls(..))
+        {
+            *step = Some(self.scope.begin_step(&self.session).await);
+        }
+        match owed {
+            Owed::Nothing => {}
+            Owed::StartTurn(turn) => self.append(Event::TurnStart(TurnStart { turn }))?,
+            Owed::StartStep(at) => self.append(Event::StepStart(at))?,
+            Owed::Request(at) => self.get_answer(at).await?,
+            Owed::Calls(_, calls) => self.run_calls(calls).await?,
+            Owed::EndStep(at) => {
+                self.append(Event::StepEnd(at))?;
+                *step = None;
+            }
+            Owed::EndTurn(_) => self.end_turn().await?,
+        }
+        Ok(())
     }
 
     pub fn append(&self, event: Event) -> Result<(), SessionError> {

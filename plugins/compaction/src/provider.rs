@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Next, Plugin, Reply, Session,
+    Context, Next, Plugin, Reply, Scope, Session,
     hooks::{Admission, FailedRequest, PreStep, Recovery, RequestError, StepInput},
     seams::{Compacted, Compaction, CompactionProvider, Llm},
 };
@@ -31,7 +31,8 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
-    let compactor = Compactor { config, llm: cx.inject()?, busy: Arc::default() };
+    let compactor =
+        Compactor { scope: cx.scope.clone(), config, llm: cx.inject()?, busy: Arc::default() };
     let (before, after) = (compactor.clone(), compactor.clone());
     cx.around(PreStep, move |input, next| before.clone().before_request(input, next));
     if config.auto {
@@ -42,6 +43,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
 
 #[derive(Clone)]
 struct Compactor {
+    scope: Scope,
     config: Config,
     llm: Llm,
     busy: Arc<parking_lot::Mutex<HashMap<SessionId, Weak<Mutex<()>>>>>,
@@ -83,7 +85,7 @@ impl Compactor {
         };
         let config = self.llm.resolve(model.clone()).await?;
         let window = session.read(|state| Window::of(self.config, config.context_window, state));
-        Ok(Some(Run { llm: &self.llm, session, model, config, window, owed }))
+        Ok(Some(Run { scope: &self.scope, llm: &self.llm, session, model, config, window, owed }))
     }
 
     async fn on_request(self, session: Session, asked: CompactionStart) -> Result<Compacted> {

@@ -1,7 +1,11 @@
 //! Carries out the compaction that a session is owed. Each event that it appends leaves a sound history.
 
 use anyhow::Result;
-use dsh_actors::{Session, seams::Llm};
+use dsh_actors::{
+    Scope, Session,
+    hooks::{Summarise, SummaryInput},
+    seams::Llm,
+};
 use dsh_events::*;
 use dsh_projections::{SessionState, may_spare_other_requests};
 
@@ -15,6 +19,7 @@ use crate::{
 const MOST_FAILURES: u32 = 3;
 
 pub struct Run<'a> {
+    pub scope: &'a Scope,
     pub llm: &'a Llm,
     pub session: &'a Session,
     pub model: ModelSelection,
@@ -50,8 +55,17 @@ impl Run<'_> {
 
     /// Each piece's summary replaces it at once, and opens the next piece's transcript.
     async fn summarise(&self, cut: &Cut) -> Result<()> {
-        let (config, mut window) = (self.thrifty_config().await?, self.window);
         let focus = self.session.secrets().redact(self.owed.focus.clone());
+        let input = SummaryInput {
+            session: self.session.clone(),
+            through: cut.through,
+            focus: focus.clone(),
+            most_tokens: cut.summary_tokens,
+        };
+        if let Some(text) = self.scope.waterfall(Summarise, input, |_| async { Ok(None) }).await? {
+            return self.replace(cut, cut.through, &text, None);
+        }
+        let (config, mut window) = (self.thrifty_config().await?, self.window);
         let next_piece = |state: &SessionState, window| {
             (state.compactions.failures < MOST_FAILURES).then_some(())?;
             summary_request::next_piece(state, cut, window, &config, &focus)

@@ -63,6 +63,16 @@ impl CodeRuntimeProvider for Limits {
             Ok(Box::new(process) as Box<dyn Script>)
         })
     }
+
+    fn host(&mut self, program: Program) -> Reply<Result<Box<dyn Script>, ToolError>> {
+        let limits = *self;
+        Reply::later(async move {
+            let mut process =
+                Process::spawn(limits).context("cannot start the script's process")?;
+            process.send(&(limits, program)).await?;
+            Ok(Box::new(process) as Box<dyn Script>)
+        })
+    }
 }
 
 /// They talk in lines of JSON, and take turns, so neither can block the other.
