@@ -47,10 +47,15 @@ fn types_are_erased_and_what_looks_like_them_is_kept() {
             isText("a: b as c") ? `${6 as number}: as` : 0, 1 < 2, !late];"#;
     let said = results(
         &coding(""),
-        &[source, "enum E {A}", "let a: number = 1;\nlet b = ;", "let a: number;\na.b.c"],
+        &[
+            source,
+            "namespace N { export const a = 1 }",
+            "let a: number = 1;\nlet b = ;",
+            "let a: number;\na.b.c",
+        ],
     );
     assert_eq!(said[0], r#"[1,2,3,4,5,"6: as",true,false]"#);
-    assert_has(&said[1], &["line 1", "enums"]);
+    assert_has(&said[1], &["line 1", "namespaces"]);
     assert_has(&said[2], &["SyntaxError", "code:2"]);
     assert_has(&said[3], &["TypeError", "code:2"]);
 }

@@ -27,7 +27,8 @@ pub struct Program {
     /// Whether it may hold types, which are erased.
     pub typescript: bool,
     /// A function `(host, input) => globals`. The host has `call(name, args)`, which gives a
-    /// promise, `note(kind, ...values)`, `print(...values)` and `fail(message)`.
+    /// promise, `tell(name, args)`, `note(kind, ...values)`, `print(...values)`, `explain(error)`
+    /// and `fail(message)`.
     pub prelude: String,
     pub input: Value,
     /// Of `Math.random`.
@@ -59,7 +60,7 @@ pub enum Said {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostCall {
-    /// From 1, in the order of the calls.
+    /// From 1, in the order of the calls. 0 is a `tell`, which takes no reply.
     pub number: u32,
     pub name: String,
     pub args: Value,

@@ -9,6 +9,7 @@ mod workflow;
 
 use dsh_actors::Plugin;
 pub use engine::run_engine_if_asked;
+pub use runtime::host;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![runtime::plugin(), run_code::plugin(), workflow::plugin()]

@@ -28,6 +28,8 @@ use crate::engine;
 pub struct Limits {
     /// Of processor time. Waiting for a call does not count.
     pub compute_seconds: NonZeroU16,
+    /// Of processor time that a plugin may take without once waiting. It has no other limit on time.
+    pub spin_seconds: NonZeroU16,
     pub memory_mb: NonZeroU16,
     /// All that it prints, returns and passes to its calls.
     pub output_mb: NonZeroU16,
@@ -39,6 +41,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             compute_seconds: const { NonZeroU16::new(60).unwrap() },
+            spin_seconds: const { NonZeroU16::new(5).unwrap() },
             memory_mb: const { NonZeroU16::new(512).unwrap() },
             output_mb: const { NonZeroU16::new(16).unwrap() },
             max_calls: const { NonZeroU32::new(10_000).unwrap() },
@@ -55,24 +58,38 @@ pub fn plugin() -> Plugin {
 
 impl CodeRuntimeProvider for Limits {
     fn start(&mut self, program: Program) -> Reply<Result<Box<dyn Script>, ToolError>> {
-        let limits = *self;
-        Reply::later(async move {
-            let mut process =
-                Process::spawn(limits).context("cannot start the script's process")?;
-            process.send(&(limits, program)).await?;
-            Ok(Box::new(process) as Box<dyn Script>)
-        })
+        Reply::later(launch(*self, program, Life::OneRun))
     }
 
     fn host(&mut self, program: Program) -> Reply<Result<Box<dyn Script>, ToolError>> {
-        let limits = *self;
-        Reply::later(async move {
-            let mut process =
-                Process::spawn(limits).context("cannot start the script's process")?;
-            process.send(&(limits, program)).await?;
-            Ok(Box::new(process) as Box<dyn Script>)
-        })
+        Reply::later(launch(*self, program, Life::Hosted))
     }
+}
+
+/// As [`CodeRuntime::host`] with the default limits, for a command that mounts no rows.
+pub async fn host(program: Program) -> Result<Box<dyn Script>, ToolError> {
+    launch(Limits::default(), program, Life::Hosted).await
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Life {
+    #[default]
+    OneRun,
+    Hosted,
+}
+
+/// The first line that a script's process is sent.
+#[derive(Serialize, Deserialize)]
+pub struct Order(pub Limits, pub Program, #[serde(default)] pub Life);
+
+async fn launch(
+    limits: Limits,
+    program: Program,
+    life: Life,
+) -> Result<Box<dyn Script>, ToolError> {
+    let mut process = Process::spawn(limits, life).context("cannot start the script's process")?;
+    process.send(&Order(limits, program, life)).await?;
+    Ok(Box::new(process))
 }
 
 /// They talk in lines of JSON, and take turns, so neither can block the other.
@@ -81,11 +98,12 @@ struct Process {
     input: ChildStdin,
     output: Take<BufReader<ChildStdout>>,
     limits: Limits,
+    life: Life,
     calls: u32,
 }
 
 impl Process {
-    fn spawn(limits: Limits) -> Result<Self> {
+    fn spawn(limits: Limits, life: Life) -> Result<Self> {
         // The link still works after an upgrade has replaced the file.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("dsh").arg(engine::FLAG).env_clear().env("TZ", "UTC0").current_dir("/");
@@ -95,7 +113,7 @@ impl Process {
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
         let output = BufReader::new(output).take(u64::from(limits.output_mb.get()) << 20);
-        Ok(Self { child, input, output, limits, calls: 0 })
+        Ok(Self { child, input, output, limits, life, calls: 0 })
     }
 
     async fn send(&mut self, message: &(impl Serialize + Sync)) -> Result<(), ToolError> {
@@ -127,14 +145,21 @@ impl Process {
         if self.calls > max_calls.get() {
             return Err(over(&format!("{max_calls} calls and logs"), "maxCalls"));
         }
+        if self.life == Life::Hosted && matches!(said, Said::Waiting) {
+            self.output.set_limit(u64::from(output_mb.get()) << 20);
+            self.calls = 0;
+        }
         Ok(said)
     }
 
     async fn cause_of_death(&mut self) -> ToolError {
-        let Limits { compute_seconds, memory_mb, .. } = self.limits;
+        let Limits { compute_seconds, spin_seconds, memory_mb, .. } = self.limits;
         match self.child.wait().await {
             Ok(status) if status.signal() == Some(libc::SIGXCPU) => {
                 over(&format!("{compute_seconds} s of computing"), "computeSeconds")
+            }
+            Ok(status) if status.signal() == Some(libc::SIGPROF) => {
+                over(&format!("{spin_seconds} s of computing without a pause"), "spinSeconds")
             }
             Ok(status) if status.code() == Some(engine::OUT_OF_MEMORY) => {
                 over(&format!("{memory_mb} MB of memory"), "memoryMb")

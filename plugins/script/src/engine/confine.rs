@@ -11,7 +11,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use crate::runtime::Limits;
+use crate::runtime::{Life, Limits};
 
 /// For the source, its syntax tree, and the messages on their way.
 const SPARE_MB: u64 = 256;
@@ -27,12 +27,33 @@ const HARMLESS: &[libc::c_long] = &[
     libc::SYS_mremap,
     libc::SYS_munmap,
     libc::SYS_rt_sigreturn,
+    libc::SYS_setitimer,
     libc::SYS_sigaltstack,
 ];
 
-pub fn confine(limits: Limits) -> Result<()> {
+/// Has the kernel end this process once it has computed for `spinSeconds` more.
+pub fn limit_next_stretch(limits: Limits) -> std::io::Result<()> {
+    let seconds = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+    let timer = libc::itimerval {
+        it_interval: seconds(0),
+        it_value: seconds(limits.spin_seconds.get().into()),
+    };
+    let unwanted = std::ptr::null_mut::<libc::itimerval>();
+    // SAFETY: the timer outlives the call, and the old value may be null.
+    match unsafe {
+        libc::syscall(libc::SYS_setitimer, libc::ITIMER_PROF, &raw const timer, unwanted)
+    } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    }
+}
+
+pub fn confine(limits: Limits, life: Life) -> Result<()> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    let seconds = u64::from(limits.compute_seconds.get());
+    let seconds = match life {
+        Life::OneRun => limits.compute_seconds.get().into(),
+        Life::Hosted => u64::from(u32::MAX),
+    };
     // QuickJS keeps to the limit by its own count. This one also covers what that leaves out.
     let bytes = (u64::from(limits.memory_mb.get()) * 2 + SPARE_MB) << 20;
     for (resource, soft, hard) in [

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, bail};
 use tree_sitter::{Node, Parser};
 
+use super::lower;
+
 pub enum Erased {
     Whole(String),
     Unparsed { line: usize },
@@ -19,44 +21,106 @@ pub fn erase_types(source: &str) -> Result<Erased> {
         }
         return Ok(Erased::Unparsed { line: faulty.start_position().row + 1 });
     }
-    let (mut text, mut waiting) = (source.as_bytes().to_vec(), vec![tree.root_node()]);
+    let mut edit = Edit { source, text: source.into(), insertions: Vec::new() };
+    let mut waiting = vec![tree.root_node()];
     while let Some(parent) = waiting.pop() {
         for (place, node) in children(parent).into_iter().enumerate() {
-            if !erase(node, parent, place, &mut text)? {
+            if !erase(node, parent, place, &mut edit)? {
+                lower::rewrite(node, &mut edit);
                 waiting.push(node);
             }
         }
     }
-    Ok(Erased::Whole(String::from_utf8(text)?))
+    edit.finish().map(Erased::Whole)
 }
 
-fn children(node: Node<'_>) -> Vec<Node<'_>> {
+/// Changes to a source, all by its original offsets.
+pub struct Edit<'a> {
+    source: &'a str,
+    text: Vec<u8>,
+    insertions: Vec<(usize, String)>,
+}
+
+impl<'a> Edit<'a> {
+    pub fn text_of(&self, node: Node) -> &'a str {
+        &self.source[node.byte_range()]
+    }
+
+    pub fn blank(&mut self, node: Node) {
+        let bytes = self.text[node.byte_range()].iter_mut();
+        bytes.filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    }
+
+    /// `code` is one line.
+    pub fn insert(&mut self, at: usize, code: impl Into<String>) {
+        self.insertions.push((at, code.into()));
+    }
+
+    fn finish(mut self) -> Result<String> {
+        self.insertions.sort_by_key(|(at, _)| *at);
+        let (mut whole, mut copied) = (Vec::with_capacity(self.text.len()), 0);
+        for (at, code) in self.insertions {
+            whole.extend(&self.text[copied..at]);
+            whole.extend(code.bytes());
+            copied = at;
+        }
+        whole.extend(&self.text[copied..]);
+        Ok(String::from_utf8(whole)?)
+    }
+}
+
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.children(&mut node.walk()).collect()
 }
 
+pub fn has_child(node: Node, kinds: &[&str]) -> bool {
+    children(node).iter().any(|child| kinds.contains(&child.kind()))
+}
+
+const DECLARATIONS: &[&str] = &[
+    "interface_declaration",
+    "type_alias_declaration",
+    "ambient_declaration",
+    "function_signature",
+    "method_signature",
+    "abstract_method_signature",
+    "index_signature",
+];
+
+/// The module `dsh` and its file of declarations hold nothing but types.
+fn imports_only_types(import: Node, edit: &Edit) -> bool {
+    let from = import.child_by_field_name("source").map_or("", |it| edit.text_of(it));
+    let file = from.trim_matches(['"', '\'']).rsplit('/').next().unwrap_or_default();
+    let clause = children(import).into_iter().find(|it| it.kind() == "import_clause");
+    let named = clause.and_then(|it| it.child(0)).filter(|it| it.kind() == "named_imports");
+    let is_value = |it: &Node| it.kind() == "import_specifier" && !has_child(*it, &["type"]);
+    has_child(import, &["type"])
+        || matches!(file, "dsh" | "dsh.js" | "dsh.d.ts")
+        || named.is_some_and(|named| !children(named).iter().any(is_value))
+}
+
 /// Returns whether the node is gone.
-fn erase(node: Node, parent: Node, place: usize, text: &mut [u8]) -> Result<bool> {
-    let is_only_declared =
-        || children(node).iter().any(|it| matches!(it.kind(), "declare" | "abstract"));
+fn erase(node: Node, parent: Node, place: usize, edit: &mut Edit) -> Result<bool> {
+    let mut is_item = false;
     let is_statement = match (node.kind(), parent.kind()) {
-        ("enum_declaration" | "internal_module", _)
-        | ("accessibility_modifier" | "readonly", "required_parameter" | "optional_parameter") => {
-            bail!(
-                "line {}: types are only erased, so enums, namespaces and parameter properties do not work",
-                node.start_position().row + 1
-            )
+        ("internal_module" | "module", _) if node.is_named() => bail!(
+            "line {}: namespaces do not work; use an object, or \"declare namespace\" for types",
+            node.start_position().row + 1
+        ),
+        (kind, _) if DECLARATIONS.contains(&kind) => true,
+        ("import_statement", _) if imports_only_types(node, edit) => true,
+        ("export_statement", _) if has_child(node, &["type"]) || has_child(node, DECLARATIONS) => {
+            true
         }
-        (
-            "interface_declaration"
-            | "type_alias_declaration"
-            | "ambient_declaration"
-            | "function_signature"
-            | "method_signature"
-            | "abstract_method_signature"
-            | "index_signature",
-            _,
-        ) => true,
-        ("public_field_definition", _) if is_only_declared() => true,
+        ("public_field_definition", _) if has_child(node, &["declare", "abstract"]) => true,
+        ("import_specifier" | "export_specifier", _) if has_child(node, &["type"]) => {
+            is_item = true;
+            false
+        }
+        ("required_parameter", _) if node.child(0).is_some_and(|it| it.kind() == "this") => {
+            is_item = true;
+            false
+        }
         (_, "as_expression" | "satisfies_expression" | "non_null_expression") if place > 0 => false,
         (
             "type_annotation"
@@ -72,6 +136,7 @@ fn erase(node: Node, parent: Node, place: usize, text: &mut [u8]) -> Result<bool
         | (
             "?" | "!" | "readonly" | "abstract",
             "optional_parameter"
+            | "required_parameter"
             | "public_field_definition"
             | "method_definition"
             | "variable_declarator"
@@ -80,14 +145,17 @@ fn erase(node: Node, parent: Node, place: usize, text: &mut [u8]) -> Result<bool
         _ => return Ok(false),
     };
     let range = node.byte_range();
-    text[range.clone()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    edit.blank(node);
+    if let Some(comma) = node.next_sibling().filter(|next| is_item && next.kind() == ",") {
+        edit.blank(comma);
+    }
     if is_statement {
-        text[range.start] = b';';
+        edit.text[range.start] = b';';
     } else if parent.kind() == "arrow_function"
         && let Some(parameters) = node.prev_sibling().filter(|it| it.kind() == "formal_parameters")
     {
         // No line may end between the parameters and the arrow, as one within a return type would.
-        text.swap(parameters.end_byte() - 1, range.end - 1);
+        edit.text.swap(parameters.end_byte() - 1, range.end - 1);
     }
     Ok(true)
 }

@@ -1,7 +1,7 @@
-// The world that a script sees. All that could differ between two runs comes from the harness.
-(native, start, prelude, body) => {
+// The world that a script sees. Unless it is hosted, all that could differ between two runs comes from the harness.
+(native, start, prelude) => {
   const { parse, stringify } = JSON;
-  let [name, seed, clock, input] = parse(start);
+  let [name, seed, clock, input, hosted] = parse(start);
 
   // Cutting a text can split a surrogate pair, and half of one is not valid JSON text.
   const wellFormed = (_, value) => {
@@ -22,26 +22,28 @@
   };
   const line = (values) => values.map(show).join(" ");
 
-  // The generator is sfc32.
-  let [a, b, c, d] = [0, 0, 0, 1];
-  const next = () => {
-    const sum = (((a + b) | 0) + d) | 0;
-    [a, b, c, d] = [b ^ (b >>> 9), (c + (c << 3)) | 0, (((c << 21) | (c >>> 11)) + sum) | 0, (d + 1) | 0];
-    return (sum >>> 0) / 2 ** 32;
-  };
-  for (const character of seed.padEnd(32)) {
-    a ^= character.codePointAt(0);
-    next();
-  }
-  Math.random = next;
+  if (!hosted) {
+    // The generator is sfc32.
+    let [a, b, c, d] = [0, 0, 0, 1];
+    const next = () => {
+      const sum = (((a + b) | 0) + d) | 0;
+      [a, b, c, d] = [b ^ (b >>> 9), (c + (c << 3)) | 0, (((c << 21) | (c >>> 11)) + sum) | 0, (d + 1) | 0];
+      return (sum >>> 0) / 2 ** 32;
+    };
+    for (const character of seed.padEnd(32)) {
+      a ^= character.codePointAt(0);
+      next();
+    }
+    Math.random = next;
 
-  const [RealDate, began] = [Date, clock];
-  RealDate.now = () => clock;
-  globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
-    construct: (_, args, target) => Reflect.construct(RealDate, args.length ? args : [clock], target),
-    apply: () => new RealDate(clock).toString(),
-  });
-  globalThis.performance = { now: () => clock - began };
+    const [RealDate, began] = [Date, clock];
+    RealDate.now = () => clock;
+    globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
+      construct: (_, args, target) => Reflect.construct(RealDate, args.length ? args : [clock], target),
+      apply: () => new RealDate(clock).toString(),
+    });
+    globalThis.performance = { now: () => clock - began };
+  }
 
   const [open, unhandled] = [new Map(), new Map()];
   let [calls, returned] = [0, undefined];
@@ -49,12 +51,13 @@
     value: (promise, reason, handled) => void (handled ? unhandled.delete(promise) : unhandled.set(promise, reason)),
   });
 
-  const fail = (error) => {
+  const explain = (error) => {
     // QuickJS throws null when it has no room for the error.
     if (error === null || (error instanceof InternalError && error.message === "out of memory")) native.outOfMemory();
     const frames = String(error?.stack ?? "").split("\n").filter((frame) => frame.includes(`${name}:`));
-    say({ failed: [show(error), ...new Set(frames)].slice(0, 6).join("\n") });
+    return [show(error), ...new Set(frames)].slice(0, 6).join("\n");
   };
+  const fail = (error) => say({ failed: explain(error) });
   const host = {
     call: (callee, args) =>
       new Promise((resolve, reject) => {
@@ -62,16 +65,25 @@
         // Made now, so that its stack names the line of the call.
         open.set(++calls, { resolve, reject, error: new Error() });
       }),
+    tell: (callee, args) => say({ call: { number: 0, name: callee, args } }),
+    explain,
     note: (kind, ...values) => say({ note: [kind, line(values)] }),
     print: (...values) => say({ print: line(values) }),
     fail: (message) => fail(new TypeError(message)),
   };
-  Object.assign(globalThis, prelude(host, input));
-  body().then((value) => (returned = { value }), fail);
+  const { main, ...globals } = prelude(host, input);
+  Object.assign(globalThis, globals);
+  const run = (body) => void body().then((value) => (returned = { value }), fail);
 
   return {
+    run,
+    runModule: (done, exports) => run(() => done.then(() => main(exports))),
     // Called whenever the script has done all that it can.
     report() {
+      if (hosted) {
+        for (const reason of unhandled.values()) host.print(`nothing caught ${explain(reason)}`);
+        unhandled.clear();
+      }
       if (open.size) return say("waiting");
       if (unhandled.size) return fail(unhandled.values().next().value);
       if (!returned) return fail("the script waits for a promise that nothing will settle");

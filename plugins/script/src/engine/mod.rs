@@ -2,6 +2,7 @@
 
 mod confine;
 mod erase;
+mod lower;
 
 use std::{
     io::{BufRead, Write, stdin, stdout},
@@ -10,9 +11,9 @@ use std::{
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use dsh_actors::seams::{Program, Said};
-use rquickjs::{Context, Ctx, Function, Object, Runtime, Value, context::EvalOptions};
+use rquickjs::{Context, Ctx, Function, Module, Object, Runtime, Value, context::EvalOptions};
 
-use crate::runtime::Limits;
+use crate::runtime::{Life, Order};
 
 pub const FLAG: &str = "--script-engine";
 /// The exit code, since by then there may be no room for a message.
@@ -44,8 +45,8 @@ fn hear() -> Result<String> {
 }
 
 fn serve() -> Result<()> {
-    let (limits, program): (Limits, Program) = serde_json::from_str(&hear()?)?;
-    confine::confine(limits)
+    let order @ Order(limits, _, life) = &serde_json::from_str(&hear()?)?;
+    confine::confine(*limits, *life)
         .context("scripts cannot be confined on this system, so none is run")?;
     let runtime = Runtime::new()?;
     runtime.set_memory_limit(usize::from(limits.memory_mb.get()) << 20);
@@ -58,33 +59,53 @@ fn serve() -> Result<()> {
         }
     })));
     let context = Context::full(&runtime)?;
-    let failure = context.with(|ctx| run(ctx, &program));
+    let failure = context.with(|ctx| run(ctx, order));
     // The process is about to end, which frees all at once.
     std::mem::forget((context, runtime));
     failure
 }
 
 /// Goes on until the harness hangs up.
-fn run<'js>(ctx: Ctx<'js>, program: &Program) -> Result<()> {
-    let body = compile(&ctx, program)?;
-    let begin = || -> rquickjs::Result<(Function<'js>, Function<'js>)> {
+fn run<'js>(ctx: Ctx<'js>, Order(limits, program, life): &Order) -> Result<()> {
+    let hosted = *life == Life::Hosted;
+    let begin_stretch = || if hosted { confine::limit_next_stretch(*limits) } else { Ok(()) };
+    let caught = |error| thrown(&ctx, error);
+    let prepare = || -> rquickjs::Result<Object<'js>> {
         let host = evaluate(&ctx, "host", include_str!("host.js"))?;
         let prelude = evaluate(&ctx, "prelude", &program.prelude)?;
         let native = Object::new(ctx.clone())?;
         native.set("say", Function::new(ctx.clone(), say)?)?;
         native.set("outOfMemory", Function::new(ctx.clone(), out_of_memory)?)?;
         native.set("listener", REJECTION_LISTENER)?;
-        let start = serde_json::json!([program.name, program.seed, program.time, program.input]);
-        let script: Object = host.call((native, start.to_string(), prelude, body))?;
-        Ok((script.get("report")?, script.get("resume")?))
+        let Program { name, seed, time, input, .. } = program;
+        let start = serde_json::json!([name, seed, time, input, hosted]);
+        host.call((native, start.to_string(), prelude))
     };
-    let (report, resume) = begin().map_err(|error| thrown(&ctx, error))?;
+    begin_stretch()?;
+    let script = prepare().map_err(caught)?;
+    let method = |name: &str| script.get::<_, Function>(name).map_err(caught);
+    if hosted {
+        let declare =
+            |text: &str| Module::declare(ctx.clone(), &*program.name, text).map_err(caught);
+        let (module, done) = compile(program, &program.source, declare)?.eval().map_err(caught)?;
+        let exports = module.namespace().map_err(caught)?;
+        method("runModule")?.call::<_, ()>((done, exports)).map_err(caught)?;
+    } else {
+        // On the source's first line, so that errors name the lines that its author sees.
+        let whole = format!("(async () => {{{}\n}})", program.source);
+        let body =
+            compile(program, &whole, |text| evaluate(&ctx, &program.name, text).map_err(caught))?;
+        method("run")?.call::<_, ()>((body,)).map_err(caught)?;
+    }
+    let (report, resume) = (method("report")?, method("resume")?);
     loop {
         if let Err(job) = ctx.drain_jobs() {
-            return Err(thrown(&ctx, ctx.throw(job.into_value(&ctx)?)));
+            return Err(caught(ctx.throw(job.into_value(&ctx)?)));
         }
-        report.call::<_, ()>(()).map_err(|error| thrown(&ctx, error))?;
-        resume.call::<_, ()>((hear()?,)).map_err(|error| thrown(&ctx, error))?;
+        report.call::<_, ()>(()).map_err(caught)?;
+        let reply = hear()?;
+        begin_stretch()?;
+        resume.call::<_, ()>((reply,)).map_err(caught)?;
     }
 }
 
@@ -98,17 +119,14 @@ fn evaluate<'js>(ctx: &Ctx<'js>, name: &str, source: &str) -> rquickjs::Result<F
     ctx.eval_with_options(source, options)
 }
 
-fn compile<'js>(ctx: &Ctx<'js>, program: &Program) -> Result<Function<'js>> {
-    // On the source's first line, so that errors name the lines that its author sees.
-    let whole = format!("(async () => {{{}\n}})", program.source);
-    let compile = |text: &str| evaluate(ctx, &program.name, text).map_err(|it| thrown(ctx, it));
+fn compile<T>(program: &Program, whole: &str, compile: impl Fn(&str) -> Result<T>) -> Result<T> {
     if !program.typescript {
-        return compile(&whole);
+        return compile(whole);
     }
-    match erase::erase_types(&whole)? {
+    match erase::erase_types(whole)? {
         erase::Erased::Whole(plain) => compile(&plain),
         // QuickJS has the last word on plain JavaScript, but would stumble on the first type.
-        erase::Erased::Unparsed { line } => match compile(&whole) {
+        erase::Erased::Unparsed { line } => match compile(whole) {
             Ok(body) => Ok(body),
             Err(_) => {
                 let text = program.source.lines().nth(line - 1).unwrap_or_default();
