@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use dsh_events::{CommandDone, Event, JobId, Message, SessionId, SessionTitle};
+use dsh_events::{CommandDone, Event, JobId, Machine, Message, SessionId, SessionTitle};
 use dsh_projections::{Owed, SessionState, glimpse};
 
 use crate::{
@@ -34,11 +34,22 @@ impl Desk {
         Ok(Self { journal: cx.inject()?, agents: cx.inject()?, scope, cwd })
     }
 
-    /// Starts a session in `options.cwd`, else where `dsh` was started. One with this id is opened.
+    /// Starts a session in `options.cwd`, else where `dsh` or its worker was started. One with this id is opened.
     pub async fn create(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
-        let workspace = options.cwd.clone().unwrap_or_else(|| self.cwd.clone());
+        self.scope.settled().await;
+        let remote = self.scope.remote().map(|remote| remote.0.machine().to_owned());
+        let workspace = match (&options.cwd, &remote) {
+            (None, None) => self.cwd.clone(),
+            (given, _) => {
+                self.scope.find_workspace(given.as_deref().unwrap_or(".".as_ref())).await?
+            }
+        };
         let session = self.journal.create(id, workspace).await?;
-        self.configure(&session, options).await.map(|()| session)
+        let mut options = options.clone();
+        if session.read(|state| state.position.next_seq() == 1) {
+            options.machine = Some(Machine { remote });
+        }
+        self.configure(&session, &options).await.map(|()| session)
     }
 
     /// Takes a stored session over, or gives the one that this process holds. It runs nothing.
@@ -50,6 +61,13 @@ impl Desk {
     /// What is changed holds from the next step on.
     pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let mut options = options.clone();
+        if let Some(given) = &options.cwd {
+            self.scope.settled().await;
+            if options.machine.is_none() {
+                self.scope.machine_of(session)?;
+            }
+            options.cwd = Some(self.scope.find_workspace(given).await?);
+        }
         if options.model.is_none()
             && options.effort.is_some()
             && session.read(|state| state.settings.model.is_none())
@@ -108,7 +126,7 @@ impl Desk {
         let (id, workspace) =
             (session.id(), session.read(|state| state.settings.workspace.clone()));
         ensure!(
-            workspace.is_dir(),
+            self.scope.has_workspace(session).await?,
             "the workspace of session {id}, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
             workspace.display()
         );

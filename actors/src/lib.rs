@@ -16,6 +16,7 @@ mod options;
 mod panel;
 mod plugin;
 mod registry;
+pub mod remote;
 mod results;
 mod scope;
 mod seam;

@@ -29,6 +29,9 @@ pub struct SessionOptions {
     pub durable: Option<bool>,
     /// Where the workspace is now.
     pub cwd: Option<PathBuf>,
+    /// The machine that `cwd` is on, to move the session to another.
+    #[serde(skip)]
+    pub machine: Option<dsh_events::Machine>,
     pub limits: Limits,
 }
 
@@ -36,6 +39,8 @@ impl SessionOptions {
     /// The events that would bring a session in line with these options.
     pub fn changes(&self, state: &SessionState) -> Result<Vec<Event>> {
         let (settings, mut events) = (&state.settings, Vec::new());
+        let machine = self.machine.clone().filter(|it| it.remote != settings.machine);
+        events.extend(machine.map(Event::Machine));
         if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
             events.push(Event::WorkspaceMove(DirectoryChange { cwd }));
         }

@@ -19,7 +19,7 @@ use serde_json::Value;
 use crate::{Kernel, Loader, Scope, Seam, actor::Mailbox};
 
 /// Facts about this process that every plugin may need.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, Deserialize)]
 pub struct Launch {
     /// `$DSH_HOME`, else `~/.dsh`. It is absolute, and may not exist yet.
     pub home: PathBuf,

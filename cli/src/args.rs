@@ -97,6 +97,7 @@ impl AgentFlags {
             allow_network: self.allow_network,
             limits: self.budget.into(),
             durable: self.durable,
+            machine: None,
             cwd: self.cwd.map(resolve).transpose()?,
         })
     }

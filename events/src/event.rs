@@ -62,6 +62,7 @@ events! {
     "session/pick-up" => PickUp(PickUp),
     "session/title" => Title(SessionTitle),
     "session/notice" => Notice(Notice),
+    "workspace/machine" => Machine(Machine),
     "workspace/move" => WorkspaceMove(DirectoryChange),
     "workspace/snapshot" => Snapshot(Box<Snapshot>),
     "working-directory/change" => WorkingDirectory(DirectoryChange),

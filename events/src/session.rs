@@ -40,6 +40,13 @@ pub struct SessionTitle {
     pub title: String,
 }
 
+/// Which machine the workspace is on. Without this event it is the one that dsh runs on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    /// The command that reaches it, such as `ssh host`.
+    pub remote: Option<String>,
+}
+
 /// Something that the user should be told, and the model need not be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {

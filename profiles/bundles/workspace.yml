@@ -1,5 +1,6 @@
 - insert:
     - { id: fs, name: fs-local }
+    - { id: fs-home, name: fs-home }
     - { id: tool-fs, name: tool-fs }
     - { id: tool-fs-search, name: tool-fs-search }
     - { id: tool-working-directory, name: tool-working-directory }

@@ -1,6 +1,6 @@
 //! A session's line in a list of sessions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dsh_events::{Event, Phase, Seq, SessionId};
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,10 @@ pub struct Listing {
     pub id: SessionId,
     #[serde(flatten)]
     pub outline: Outline,
+    /// The workspace. On another machine it is `MACHINE:PATH`, which is not absolute.
     pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     pub status: SessionStatus,
     pub model: Option<String>,
     pub turns: u32,
@@ -73,6 +76,12 @@ fn is_blank(state: &SessionState) -> bool {
 }
 
 impl Listing {
+    /// `place` is a workspace as in [`Self::cwd`], or the command that reaches a machine, for all of its.
+    pub fn is_in(&self, place: &Path) -> bool {
+        self.cwd == place
+            || self.machine.as_ref().is_some_and(|machine| place.as_os_str() == &**machine)
+    }
+
     /// The counts and the time may lag while a turn runs; nothing else may.
     pub fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
         matches!(
@@ -81,6 +90,7 @@ impl Listing {
                 | Event::TurnEnd(_)
                 | Event::ModelSelection(_)
                 | Event::WorkspaceMove(_)
+                | Event::Machine(_)
                 | Event::Durable(_)
                 | Event::Title(_)
         ) || self.status != SessionStatus::of(state)
@@ -91,7 +101,8 @@ impl Listing {
         Self {
             id: id.clone(),
             outline: state.outline.clone(),
-            cwd: state.settings.workspace.clone(),
+            cwd: state.settings.address(&state.settings.workspace),
+            machine: state.settings.machine.clone(),
             status: SessionStatus::of(state),
             blank: is_blank(state),
             model: state.settings.model.as_ref().map(ToString::to_string),

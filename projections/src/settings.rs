@@ -1,6 +1,9 @@
 //! How a session is set up now: the latest of each setting.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use dsh_events::{Event, ModelSelection, Permission, Preset, SandboxMode, SessionEvent};
 use serde::{Deserialize, Serialize};
@@ -11,6 +14,8 @@ use crate::Projection;
 pub struct Settings {
     /// The folder that the session may change.
     pub workspace: PathBuf,
+    /// The command that reaches the machine that the workspace is on, if that is not this one.
+    pub machine: Option<String>,
     /// Where relative paths start.
     pub cwd: PathBuf,
     pub model: Option<ModelSelection>,
@@ -24,6 +29,16 @@ pub struct Settings {
     pub chosen_mode: Option<SandboxMode>,
 }
 
+impl Settings {
+    /// A folder of the session's machine, by a name that no other machine's has: a remote one is
+    /// `MACHINE:PATH`, which is not absolute.
+    pub fn address(&self, folder: &Path) -> PathBuf {
+        let remote = |machine| format!("{machine}:{}", folder.display());
+        // A carrier may be named by its absolute path.
+        self.machine.as_ref().map_or(folder.into(), |it| remote(it.trim_start_matches('/')).into())
+    }
+}
+
 impl Projection for Settings {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.event {
@@ -31,6 +46,7 @@ impl Projection for Settings {
             | Event::WorkspaceMove(dsh_events::DirectoryChange { cwd }) => {
                 (self.workspace, self.cwd) = (cwd.clone(), cwd.clone());
             }
+            Event::Machine(machine) => self.machine.clone_from(&machine.remote),
             Event::WorkingDirectory(change) => self.cwd = change.cwd.clone(),
             Event::ModelSelection(model) => self.model = Some(model.clone()),
             Event::Preset(preset) => self.preset = preset.clone(),

@@ -3,17 +3,30 @@
 //! Messages are plain data and each does a whole operation, so a provider may be on another
 //! machine. Paths are absolute. The provider resolves their links, then applies the policy.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    io,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::Policy;
-use crate::{Stopped, seam, tool::ToolError};
+use crate::{
+    Address, Seam, Stopped,
+    remote::{raw_bytes, raw_path},
+    seam,
+    tool::ToolError,
+};
 
 /// The code of the error for a path that leads nowhere.
 pub const FS_NOT_FOUND: &str = "FS_NOT_FOUND";
 /// The code of the error for a change to a file that is no longer as it was seen.
 pub const FS_STALE_VERSION: &str = "FS_STALE_VERSION";
+/// How the name of a file with a command's output starts.
+pub const SPILL_PREFIX: &str = "shell-";
 
 seam! {
     /// Reads, searches and changes files under a policy. No message waits on a FIFO or a device.
@@ -40,6 +53,10 @@ seam! {
         fn settle_write(policy: Arc<Policy>, path: PathBuf, hash: String) -> Result<(), ToolError>;
         /// Keeps text that is too long for a result in the policy's spill folder, and says where.
         fn spill(policy: Arc<Policy>, text: String) -> Result<PathBuf, ToolError>;
+        /// For output that is kept as it arrives.
+        fn spills() -> Result<Arc<dyn Spills>, ToolError>;
+        /// Deletes a folder and all that is in it, if it is there.
+        fn remove_folder(policy: Arc<Policy>, path: PathBuf) -> Result<(), ToolError>;
         /// The files whose paths match a glob, most recently changed first.
         fn glob(policy: Arc<Policy>, search: Search) -> Result<Found<PathBuf>, ToolError>;
         /// The lines that match a regular expression, in order of path.
@@ -49,8 +66,40 @@ seam! {
     }
 }
 
+/// The files of the machine that dsh itself runs on, for the user's own in the dsh home.
+#[derive(Clone)]
+pub struct HomeFs(Fs);
+
+impl Seam for HomeFs {
+    const NAME: &str = "fs-home";
+    type Provider = dyn FsProvider;
+
+    fn new(address: Address<dyn FsProvider>) -> Self {
+        Self(Fs::new(address))
+    }
+}
+
+impl Deref for HomeFs {
+    type Target = Fs;
+
+    fn deref(&self) -> &Fs {
+        &self.0
+    }
+}
+
+/// Writes a command's output to files in a spill folder. Nothing waits for another machine, so a
+/// failure may show only at a later call.
+pub trait Spills: Send + Sync {
+    /// Makes an empty file, whose name starts with [`SPILL_PREFIX`]. The oldest others of its kind
+    /// are removed until the rest fit in `room` bytes.
+    fn create(&self, file: &Path, room: u64) -> io::Result<()>;
+
+    /// On a failure the file is removed.
+    fn append(&self, file: &Path, text: &str) -> io::Result<()>;
+}
+
 /// What a path leads to, after its links.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FileKind {
     Missing,
     File,
@@ -59,28 +108,32 @@ pub enum FileKind {
     Special,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stat {
     /// Canonical.
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub kind: FileKind,
     pub size: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileBytes {
     /// Canonical.
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     /// Short, and different whenever the content may be.
     pub version: String,
+    #[serde(with = "raw_bytes")]
     pub bytes: Bytes,
     /// The file goes on past the limit.
     pub truncated: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileText {
     /// Canonical.
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub version: String,
     pub text: String,
@@ -88,7 +141,7 @@ pub struct FileText {
     pub truncated: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LineWindow {
     /// Lines count from 1.
     pub first: u64,
@@ -99,9 +152,10 @@ pub struct LineWindow {
     pub line_bytes: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LinePage {
     /// Canonical.
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub version: String,
     /// Without their endings.
@@ -110,18 +164,20 @@ pub struct LinePage {
     pub total: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FolderEntry {
     /// Relative to the folder that was listed.
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub kind: FileKind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Search {
     /// Of the caller's choosing, for `cancel_search`.
     pub id: u64,
     /// A folder, or one file.
+    #[serde(with = "raw_path")]
     pub root: PathBuf,
     pub pattern: String,
     /// For `grep`: a glob that files must match.
@@ -132,7 +188,7 @@ pub struct Search {
     pub skip_ignored: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Found<T> {
     /// Their paths are canonical.
     pub items: Vec<T>,
@@ -142,13 +198,14 @@ pub struct Found<T> {
     pub unreadable: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileMatches {
+    #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub lines: Vec<MatchedLine>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MatchedLine {
     pub number: u64,
     /// The line without its ending or, of a long one, the part around its first match.

@@ -22,7 +22,7 @@ seam! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Policy {
     pub mode: SandboxMode,
     pub network: bool,
@@ -38,6 +38,7 @@ pub struct Policy {
 /// What may be done to a path and, but for deeper rules, to all beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathRule {
+    #[serde(with = "crate::remote::raw_path")]
     pub path: PathBuf,
     pub access: PathAccess,
 }

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Policy;
@@ -14,6 +15,7 @@ seam! {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Spawn {
     /// The program, looked up on `PATH`, and its arguments.
     pub argv: Vec<String>,
@@ -24,7 +26,7 @@ pub struct Spawn {
     pub policy: Arc<Policy>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stdio {
     /// No input and no terminal; stdout and stderr are pipes.
     OutputOnly,
@@ -56,14 +58,14 @@ pub trait ProcessControl: Send + Sync {
     fn kill(&self) -> BoxFuture<'static, ()>;
 
     /// Kills the process and all its descendants, even released ones, once `cause` resolves.
-    /// It is polled only while one of them lives.
+    /// It is polled only while one of them lives, and dropped once none does.
     fn kill_after(&self, cause: BoxFuture<'static, ()>);
 
     /// Lets its descendants live on until the harness ends.
     fn release(self: Box<Self>);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),
     Signal(i32),

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 const NOWHERE: &str = "/dev/null/imported";
 const WITHHELD: &str = "import/withheld";
 /// How the kinds start that widen a permission, or start work unasked.
-const POWERS: [&str; 7] = [
+const POWERS: [&str; 8] = [
+    "workspace/machine",
     "sandbox/",
     "approval/",
     "session/durable",

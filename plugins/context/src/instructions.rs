@@ -98,7 +98,7 @@ impl Instructions {
         let mut above: Vec<_> = project.workspace().ancestors().map(PathBuf::from).collect();
         above.retain(|folder| folder.starts_with(project.root()));
         above.reverse();
-        let (mut paths, home) = (candidates(&above), &project.launch().home);
+        let (mut paths, home) = (candidates(&above), project.home());
         if !above.iter().chain(subfolders).any(|folder| folder == home) {
             paths.insert(0, home.join(NAMES[0]));
         }
@@ -150,7 +150,7 @@ impl Survey {
         if let Some(twin) = self.files.iter().rev().take_while(beside).find(|it| it.text == text) {
             return Err(Finding::passed_over(&path, format!("it is the same as {}", twin.path)));
         }
-        let scope = if folder == project.launch().home {
+        let scope = if folder == project.home() {
             "every project".into()
         } else if project.workspace().starts_with(folder) {
             "this project".into()

@@ -51,13 +51,14 @@ fn file_of(project: &Project) -> PathBuf {
     let root = project.root();
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name = start_of(name.trim_start_matches('.'), 64);
-    let hash = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex();
-    project.launch().home.join(FOLDER).join(format!("{name}-{}.md", &hash[..8]))
+    let address = project.session.read(|state| state.settings.address(root));
+    let hash = blake3::hash(address.as_os_str().as_encoded_bytes()).to_hex();
+    project.home().join(FOLDER).join(format!("{name}-{}.md", &hash[..8]))
 }
 
 /// Empty if there is no file.
 async fn read(project: &Project<'_>) -> Result<String, ToolError> {
-    let (fs, policy) = project.unconfined();
+    let (fs, policy) = project.unconfined()?;
     match fs.read_text(policy, file_of(project), LARGEST_FILE).await {
         Err(error) if error.code == FS_NOT_FOUND => Ok(String::new()),
         file => Ok(file?.text.replace("\r\n", "\n").trim().into()),
@@ -147,7 +148,7 @@ impl Memory {
         let project = self.0.of(session).await;
         let path = file_of(&project);
         let edited = async {
-            let folder = project.launch().home.join(FOLDER);
+            let folder = project.home().join(FOLDER);
             let _turn = tokio::task::spawn_blocking(move || lock(&folder)).await??;
             replace(&project, &path, edit, retried).await
         };
@@ -164,7 +165,7 @@ fn lock(folder: &Path) -> io::Result<File> {
 }
 
 async fn replace(project: &Project<'_>, path: &Path, edit: &Edit, retried: bool) -> Result<()> {
-    let (fs, policy) = project.unconfined();
+    let (fs, policy) = project.unconfined()?;
     let before = match fs.read(policy.clone(), path.into(), LARGEST_FILE).await {
         Ok(file) if file.truncated => bail!(TOO_LARGE),
         Err(error) if error.code == FS_NOT_FOUND => None,

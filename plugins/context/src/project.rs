@@ -8,8 +8,8 @@ use std::{
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, Launch, Plugin, Session,
-    seams::{FileKind, FolderEntry, Fs, LinePage, LineWindow, Policy, Sandbox, Stat},
+    Context, Launch, Plugin, Scope, Session,
+    seams::{FileKind, FolderEntry, Fs, HomeFs, LinePage, LineWindow, Policy, Sandbox, Stat},
     tool::ToolError,
 };
 use dsh_events::SessionId;
@@ -19,6 +19,9 @@ use parking_lot::Mutex;
 pub const LARGEST_FILE: u64 = 1 << 20;
 pub const TOO_LARGE: &str = "it is larger than 1 MiB";
 
+/// The user's own files in the dsh home. They stay on this machine wherever the workspace is.
+const OWN: [&str; 4] = ["AGENTS.md", "agents", "memory", "skills"];
+
 /// Why a file cannot be used, for the user.
 pub type Refusal = String;
 
@@ -26,6 +29,7 @@ pub type Refusal = String;
 pub struct Projects {
     fs: Fs,
     sandbox: Sandbox,
+    scope: Scope,
     launch: Arc<Launch>,
     /// The turn in which this process last looked at each session's project.
     visits: Mutex<HashMap<SessionId, (u32, Arc<Place>)>>,
@@ -56,7 +60,8 @@ impl Projects {
 
     pub fn new(context: &Context) -> Result<Self> {
         let (fs, sandbox) = (context.inject()?, context.inject()?);
-        Ok(Self { fs, sandbox, launch: context.launch.clone(), visits: Mutex::default() })
+        let (scope, launch) = (context.scope.clone(), context.launch.clone());
+        Ok(Self { fs, sandbox, scope, launch, visits: Mutex::default() })
     }
 
     pub async fn of<'a>(&'a self, session: &'a Session) -> Project<'a> {
@@ -101,13 +106,35 @@ impl Project<'_> {
         &self.place.unconfined.workspace
     }
 
-    pub fn launch(&self) -> &Launch {
-        &self.projects.launch
+    /// The dsh home, on this machine.
+    pub fn home(&self) -> &Path {
+        &self.projects.launch.home
+    }
+
+    /// On the workspace's machine.
+    pub fn user_home(&self) -> Option<PathBuf> {
+        self.projects.scope.launch_there(&self.projects.launch).user_home.clone()
     }
 
     /// For the harness's own files, which no policy lets a session see.
-    pub fn unconfined(&self) -> (&Fs, Arc<Policy>) {
-        (&self.projects.fs, self.place.unconfined.clone())
+    pub fn unconfined(&self) -> Result<(Fs, Arc<Policy>), ToolError> {
+        let fs = if self.is_remote() {
+            let missing = || ToolError::new("FS_FAILED", "the row fs-home is not running");
+            Fs::clone(&*self.projects.scope.lookup::<HomeFs>().ok_or_else(missing)?)
+        } else {
+            self.projects.fs.clone()
+        };
+        Ok((fs, self.place.unconfined.clone()))
+    }
+
+    fn is_remote(&self) -> bool {
+        self.session.read(|state| state.settings.machine.is_some())
+    }
+
+    /// Whether it is one of the user's own files, on another machine than the workspace.
+    fn stays_behind(&self, path: &Path) -> bool {
+        let is_own = |below: &Path| OWN.iter().any(|name| below.starts_with(name));
+        self.is_remote() && path.strip_prefix(self.home()).is_ok_and(is_own)
     }
 
     /// A path as the journal and the model have it.
@@ -118,7 +145,7 @@ impl Project<'_> {
 
     /// A path as people write one: absolute, under `~`, or relative to `base`.
     pub fn locate(&self, base: &Path, path: &str) -> PathBuf {
-        let path = match (Path::new(path).strip_prefix("~"), &self.launch().user_home) {
+        let path = match (Path::new(path).strip_prefix("~"), self.user_home()) {
             (Ok(below), Some(home)) => home.join(below),
             _ => base.join(path),
         };
@@ -131,7 +158,7 @@ impl Project<'_> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let stats = self.projects.fs.stat_all(self.place.unconfined.clone(), paths.clone()).await?;
+        let stats = self.stat_all(&paths).await?;
         let found = paths.into_iter().zip(stats).filter_map(|(path, stat)| {
             let stat = match stat {
                 Ok(stat) if stat.kind != FileKind::Missing => Ok(stat),
@@ -144,8 +171,22 @@ impl Project<'_> {
         Ok(found.collect())
     }
 
+    async fn stat_all(&self, paths: &[PathBuf]) -> Result<Vec<Result<Stat, ToolError>>> {
+        let (own, rest): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|it| self.stays_behind(it));
+        let rest = self.projects.fs.stat_all(self.place.unconfined.clone(), rest).await?;
+        if own.is_empty() {
+            return Ok(rest);
+        }
+        let (fs, policy) = self.unconfined()?;
+        let (mut own, mut rest) = (fs.stat_all(policy, own).await?.into_iter(), rest.into_iter());
+        let next = |path: &PathBuf| if self.stays_behind(path) { own.next() } else { rest.next() };
+        Ok(paths.iter().filter_map(next).collect())
+    }
+
     pub async fn list(&self, folder: &Path) -> Result<Vec<FolderEntry>, Refusal> {
-        self.projects.fs.list(self.policy().await?, folder.into(), 1).await.map_err(refusal)
+        let (fs, policy) = self.way_to(folder).await?;
+        fs.list(policy, folder.into(), 1).await.map_err(refusal)
     }
 
     /// A whole Markdown file, with Unix line endings.
@@ -155,22 +196,28 @@ impl Project<'_> {
             stat if stat.size > LARGEST_FILE => return Err(TOO_LARGE.into()),
             _ => {}
         }
-        let read = self.projects.fs.read_text(self.policy().await?, path.into(), LARGEST_FILE);
+        let (fs, policy) = self.way_to(path).await?;
+        let read = fs.read_text(policy, path.into(), LARGEST_FILE);
         let file = read.await.map_err(refusal)?;
         check_link(path, &file.path)?;
         Ok(file.text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     pub async fn read_lines(&self, path: &Path, window: LineWindow) -> Result<LinePage, Refusal> {
-        let read = self.projects.fs.read_lines(self.policy().await?, path.into(), window);
+        let (fs, policy) = self.way_to(path).await?;
+        let read = fs.read_lines(policy, path.into(), window);
         let page = read.await.map_err(refusal)?;
         check_link(path, &page.path)?;
         Ok(page)
     }
 
     /// Full access is for what the model sets out to do, and not for where a link points.
-    async fn policy(&self) -> Result<Arc<Policy>, Refusal> {
-        self.projects.sandbox.confined_policy(self.session.clone()).await.map_err(refusal)
+    async fn way_to(&self, path: &Path) -> Result<(Fs, Arc<Policy>), Refusal> {
+        if self.stays_behind(path) {
+            return self.unconfined().map_err(refusal);
+        }
+        let policy = self.projects.sandbox.confined_policy(self.session.clone()).await;
+        Ok((self.projects.fs.clone(), policy.map_err(refusal)?))
     }
 }
 

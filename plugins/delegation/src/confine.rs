@@ -140,6 +140,8 @@ pub fn follow_parent(parent: &Session, child: &Session) -> Result<(), SessionErr
             (own.planning != above.planning)
                 .then_some(Event::PlanMode(PlanMode { active: above.planning })),
             (own.preset != above.preset).then_some(Event::Preset(above.preset)),
+            (made.copy_of.is_none() && own.machine != above.machine)
+                .then_some(Event::Machine(Machine { remote: above.machine })),
             has_moved.then_some(Event::WorkspaceMove(DirectoryChange { cwd: above.workspace })),
         ]
     });

@@ -56,7 +56,7 @@ pub(crate) fn listing(tree: &Tree) -> Option<Listing> {
 
 fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Listing> {
     let is_wanted = |listing: &Listing| {
-        workspace.is_none_or(|it| listing.cwd == it || listing.cwd.as_os_str().is_empty())
+        workspace.is_none_or(|it| listing.is_in(it) || listing.cwd.as_os_str().is_empty())
     };
     let (holder, stored) = (tree.holder(), tree.summary::<Summary>());
     let is_enough = |it: &Summary| {
@@ -101,11 +101,16 @@ pub fn check(tree: &Tree) -> Option<(Listing, bool)> {
     Some((listing, agrees))
 }
 
+/// The command that reaches the machine that a tree works on. Even a summary that lags knows it.
+pub fn machine_of(tree: &Tree) -> Option<String> {
+    tree.summary::<Summary>().map(Summary::into_listing).or_else(|| listing(tree))?.machine
+}
+
 /// The tree that a `SESSION` argument means: an id, a unique prefix, or the newest in `workspace`.
 pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<Tree> {
     let Some(given) = given else {
         let listings = newest_first(store, Some(workspace), Trust::Closed)?;
-        let here = listings.iter().filter(|listing| listing.cwd == workspace);
+        let here = listings.iter().filter(|listing| listing.is_in(workspace));
         // The first of those that rank alike is the newest.
         return match here
             .min_by_key(|it| it.blank && it.error.is_none() && it.outline.forked_from.is_none())

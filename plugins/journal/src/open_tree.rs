@@ -11,7 +11,7 @@ use std::{
 use anyhow::Result;
 use dashmap::DashMap;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
-use dsh_events::{Branch, Durable, Event, Member, ROOT, SessionStart};
+use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, SessionStart};
 use dsh_projections::SessionState;
 use dsh_store::{Claim, Link, Tree};
 use tokio::sync::{OnceCell, oneshot};
@@ -118,6 +118,9 @@ impl OpenTree {
             }))?;
         }
         child.append(Event::Branch(Branch { parent }))?;
+        if !inherit && let remote @ Some(_) = from.read(|state| state.settings.machine.clone()) {
+            child.append(Event::Machine(Machine { remote }))?;
+        }
         if !inherit && from.read(|state| state.settings.durable) {
             child.append(Event::Durable(Durable { durable: true }))?;
         }

@@ -49,7 +49,7 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
         anyhow::bail!("{error}; {by_hand}");
     }
     ensure!(
-        listing.cwd.is_dir(),
+        listing.machine.is_some() || listing.cwd.is_dir(),
         "its workspace, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
         listing.cwd.display()
     );

@@ -14,6 +14,7 @@ mod nested;
 mod originals;
 mod policy;
 mod process;
+mod review;
 mod rules;
 mod subprocess;
 mod wire;

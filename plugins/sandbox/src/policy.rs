@@ -6,18 +6,20 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dsh_actors::hooks::{PreStep, StepInput};
+use dsh_actors::hooks::{Admission, PreStep, StepInput};
+use dsh_actors::remote::Service;
 use dsh_actors::seams::{Grant, PathAccess, Policy, Sandbox, SandboxProvider};
 use dsh_actors::tool::ToolError;
-use dsh_actors::{Launch, Plugin, Reply, Session};
+use dsh_actors::{Launch, Plugin, Reply, Scope, Session};
 use dsh_events::SandboxMode;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::rules;
+use crate::{review, rules};
 
 /// Paths are absolute, start with `~`, or are relative to the workspace.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// The mode of a session that has not been given one.
@@ -73,16 +75,22 @@ fn describe((mode, network): (SandboxMode, bool)) -> String {
 pub fn plugin() -> Plugin {
     Plugin::new("sandbox", |config: Config, context| {
         let (config, launch) = (Arc::new(config), context.launch.clone());
-        let defaults = config.clone();
+        let (defaults, scope) = (config.clone(), context.scope.clone());
         context.around(PreStep, move |input: StepInput, next| {
             let text =
                 describe(defaults.permission(&input.session, None, SandboxMode::DangerFullAccess));
+            let machine = scope.machine_of(&input.session);
             async move {
+                if let Err(error) = machine {
+                    return Ok(Admission::Block(error.message));
+                }
                 input.session.tell_context("sandbox", text)?;
                 next.run(input).await
             }
         });
-        context.provide::<Sandbox>(Box::new(Policies { config, launch, made: HashMap::new() }))?;
+        review::hook(context);
+        let (scope, made) = (context.scope.clone(), Arc::default());
+        context.provide::<Sandbox>(Box::new(Policies { config, launch, scope, made }))?;
         Ok(())
     })
     .provides::<Sandbox>()
@@ -92,7 +100,31 @@ pub fn plugin() -> Plugin {
 struct Policies {
     config: Arc<Config>,
     launch: Arc<Launch>,
-    made: HashMap<(PathBuf, SandboxMode, bool), Arc<Policy>>,
+    scope: Scope,
+    made: Arc<Mutex<HashMap<Key, Arc<Policy>>>>,
+}
+
+/// The workspace, the mode, the network, and for another machine the epoch of the link to it.
+type Key = (PathBuf, SandboxMode, bool, Option<u64>);
+
+/// All that a policy is made from, on the machine whose paths it is about.
+#[derive(Serialize, Deserialize)]
+pub struct Terms {
+    workspace: PathBuf,
+    mode: SandboxMode,
+    network: bool,
+    config: Config,
+}
+
+impl Service for Terms {
+    const NAME: &str = "sandbox/policy";
+    type Answer = Policy;
+}
+
+impl Terms {
+    pub fn policy(&self, launch: &Launch) -> Result<Policy, ToolError> {
+        make(&self.workspace, self.mode, self.network, launch, &self.config)
+    }
 }
 
 impl SandboxProvider for Policies {
@@ -117,16 +149,26 @@ impl Policies {
         granted: Option<Grant>,
     ) -> Reply<Result<Arc<Policy>, ToolError>> {
         let (mode, network) = self.config.permission(session, granted, widest);
-        let key = (session.read(|state| state.settings.workspace.clone()), mode, network);
-        if let Some(policy) = self.made.get(&key) {
+        let remote = match self.scope.machine_of(session) {
+            Ok(remote) => remote,
+            Err(error) => return Reply::Now(Err(error)),
+        };
+        let workspace = session.read(|state| state.settings.workspace.clone());
+        let key = (workspace, mode, network, remote.as_ref().map(|remote| remote.0.epoch()));
+        if let Some(policy) = self.made.lock().get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }
         // They may lie where anyone can write, such as in a temporary folder.
         let originals = session.read(|state| state.family.descriptor.originals.clone());
         let mut config = Config::clone(&self.config);
         config.readable.extend(originals.iter().map(|path| path.to_string_lossy().into()));
-        let policy = make(&key.0, mode, network, &self.launch, &config).map(Arc::new);
-        Reply::Now(policy.inspect(|policy| drop(self.made.insert(key, policy.clone()))))
+        let (terms, made) =
+            (Terms { workspace: key.0.clone(), mode, network, config }, self.made.clone());
+        let keep = move |policy| made.lock().entry(key).or_insert(Arc::new(policy)).clone();
+        match remote {
+            Some(remote) => Reply::later(async move { remote.ask(&terms).await.map(keep) }),
+            None => Reply::Now(terms.policy(&self.launch).map(keep)),
+        }
     }
 }
 

@@ -2,21 +2,22 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dsh_actors::hooks::{PostExecute, PreExecute, TurnStopping};
 use dsh_actors::seams::{
     Credentials, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider,
 };
-use dsh_actors::tool::{Invocation, Outcome, ToolError};
-use dsh_actors::{Plugin, Reply, Scope, Session};
-use dsh_events::{Block, Effects, Grant};
+use dsh_actors::tool::ToolError;
+use dsh_actors::{Plugin, Reply, Scope};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use crate::enclosure::{Config, Enclosure};
 use crate::guarded::Author;
 use crate::link::Link;
+use crate::policy::Terms;
+use crate::review::{Findings, Occasion, Review};
 use crate::wire::{Launch, Launched, Streams, ToKeeper};
 use crate::{diagnosis, process};
 
@@ -37,35 +38,11 @@ pub fn plugin() -> Plugin {
             // A turn that was cancelled or failed has had no sweep.
             futures_util::future::join_all(running.values().map(|it| it.sweep())).await;
         });
-        // A shell or terminal that stays open runs many commands under one start.
-        let (before, after) = (enclosures.clone(), enclosures.clone());
-        context.around(PreExecute, move |call, next| {
-            let enclosures = before.clone();
-            async move {
-                let call = next.run(call).await?;
-                enclosures.review(&call, false).await;
-                Ok(call)
-            }
-        });
-        context.around(PostExecute, move |(call, outcome), next| {
-            let enclosures = after.clone();
-            async move {
-                enclosures.review(&call, call.granted == Some(Grant::DangerFullAccess)).await;
-                let outcome = enclosures.report(&call, outcome);
-                next.run((call, outcome)).await
-            }
-        });
-        let stopping = enclosures.clone();
-        context.on(TurnStopping, move |session| {
-            let enclosures = stopping.clone();
-            async move {
-                for enclosure in enclosures.of(&session) {
-                    enclosure.sweep().await;
-                }
-                enclosures.announce(&session);
-                Ok(())
-            }
-        });
+        context.register(enclosures.clone());
+        let own = enclosures.clone();
+        context.serve(move |review: Review| own.clone().review(review).map(Ok));
+        let launch = context.launch.clone();
+        context.serve(move |terms: Terms| std::future::ready(terms.policy(&launch)));
         context.provide::<Subprocess>(Box::new(Launcher(enclosures)))?;
         Ok(())
     })
@@ -80,7 +57,7 @@ impl SubprocessProvider for Launcher {
     }
 }
 
-struct Enclosures {
+pub struct Enclosures {
     config: Config,
     user_home: Option<PathBuf>,
     scope: Scope,
@@ -159,11 +136,32 @@ impl Enclosures {
         Ok((enclosure, keeper))
     }
 
-    /// If `approved`, what has appeared is the user's wish, and is guarded as it is.
-    async fn review(&self, call: &Invocation, approved: bool) {
-        if call.effects == Effects::ReadOnly {
-            return;
+    pub async fn review(self: Arc<Self>, Review { workspace, occasion }: Review) -> Findings {
+        match occasion {
+            Occasion::BeforeCall => {
+                self.look_at_guarded(false).await;
+                return Findings::default();
+            }
+            Occasion::AfterCall { approved } => self.look_at_guarded(approved).await,
+            Occasion::AfterRead => {}
+            Occasion::TurnEnd => {
+                for enclosure in self.within(&workspace) {
+                    enclosure.sweep().await;
+                }
+            }
         }
+        let warnings = self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default();
+        let mut findings = Findings { warnings, set_aside: Vec::new() };
+        if self.running.lock().values().any(|it| !it.notices.lock().is_empty()) {
+            for enclosure in self.within(&workspace) {
+                findings.set_aside.append(&mut enclosure.notices.lock());
+            }
+        }
+        findings
+    }
+
+    /// If `approved`, what has appeared is the user's wish, and is guarded as it is.
+    async fn look_at_guarded(&self, approved: bool) {
         let running: Vec<_> =
             self.running.lock().values().filter(|it| it.is_in_use()).cloned().collect();
         for enclosure in running {
@@ -181,38 +179,8 @@ impl Enclosures {
         }
     }
 
-    /// Tells the model what was set aside in its workspace, and the user that and any warning.
-    fn report(&self, call: &Invocation, mut outcome: Outcome) -> Outcome {
-        for warning in self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default() {
-            call.session.notify(warning)?;
-        }
-        for notice in self.announce(&call.session) {
-            let line = format!("\n[sandbox: {notice}]");
-            match &mut outcome {
-                Ok(output) => output.content.push(Block::text(line)),
-                Err(error) => error.message.push_str(&line),
-            }
-        }
-        outcome
-    }
-
-    /// Tells the user what was set aside in the session's workspace, and returns it.
-    fn announce(&self, session: &Session) -> Vec<String> {
-        if self.running.lock().values().all(|it| it.notices.lock().is_empty()) {
-            return Vec::new();
-        }
-        let taken = |it: &Arc<Enclosure>| std::mem::take(&mut *it.notices.lock());
-        let notices: Vec<_> = self.of(session).iter().flat_map(taken).collect();
-        for notice in &notices {
-            // A journal that has failed stops the loop by itself.
-            session.notify(format!("Sandbox: {notice}.")).ok();
-        }
-        notices
-    }
-
-    /// Those in the session's workspace.
-    fn of(&self, session: &Session) -> Vec<Arc<Enclosure>> {
-        let workspace = crate::rules::resolve(&session.read(|it| it.settings.workspace.clone()));
+    fn within(&self, workspace: &Path) -> Vec<Arc<Enclosure>> {
+        let workspace = crate::rules::resolve(workspace);
         self.running.lock().values().filter(|it| it.workspace() == workspace).cloned().collect()
     }
 }

@@ -22,6 +22,8 @@ pub const LINGER: Duration = Duration::from_millis(50);
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
+const LOST: &str = "the sandbox or the link to its machine was lost, so the outcome is unknown; \
+                    check before you repeat it";
 const STDERR: &str = "[stderr]\n";
 
 #[derive(Clone)]
@@ -173,7 +175,7 @@ impl Ending {
             Exit::Code(0) => None,
             Exit::Code(code) => Some(format!("exit code: {code}")),
             Exit::Signal(signal) => Some(format!("killed by signal: {}", signal_name(signal))),
-            Exit::Lost => Some("the sandbox stopped, so the outcome is unknown".to_owned()),
+            Exit::Lost => Some(LOST.to_owned()),
         });
         let exit_code = self.exit_code();
         let mut output = Output::text(render(&self.output, self.notes));

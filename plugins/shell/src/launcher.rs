@@ -6,7 +6,8 @@ use anyhow::Result;
 use dsh_actors::{
     CancellationToken, Context, Launch, Plugin, Scope, Session,
     seams::{
-        FileKind, Fs, Jobs, Journal, Policy, Process, Sandbox, Secrets, Spawn, Stdio, Subprocess,
+        FileKind, Fs, Jobs, Journal, Policy, Process, Sandbox, Secrets, Spawn, Spills, Stdio,
+        Subprocess,
     },
     tool::{Invocation, ToolError},
 };
@@ -66,6 +67,7 @@ pub struct Place {
     pub revoked: CancellationToken,
     /// The session's first event that `policy` may not reflect.
     since: Seq,
+    spills: Arc<dyn Spills>,
 }
 
 impl Launcher {
@@ -95,6 +97,7 @@ impl Launcher {
     pub async fn place(&self, call: &Invocation, folder: Option<&str>) -> Result<Place, ToolError> {
         let session = call.session.clone();
         let since = session.read(|state| state.position.next_seq());
+        let spills = self.fs.spills();
         let policy = self.sandbox.policy(session.clone(), call.granted).await?;
         let mut cwd = session.read(|state| state.settings.cwd.clone());
         if let Some(folder) = folder.filter(|folder| !folder.is_empty()) {
@@ -107,7 +110,14 @@ impl Launcher {
             }
             cwd = found.path;
         }
-        Ok(Place { session, policy, cwd, revoked: CancellationToken::new(), since })
+        Ok(Place {
+            session,
+            policy,
+            cwd,
+            revoked: CancellationToken::new(),
+            since,
+            spills: spills.await?,
+        })
     }
 
     pub async fn bash(
@@ -118,7 +128,8 @@ impl Launcher {
         variables: &[(&str, &str)],
     ) -> Result<Process, ToolError> {
         let unattended = if matches!(stdio, Stdio::Pty { .. }) { &[] } else { UNATTENDED };
-        let home = self.launch.home.to_string_lossy();
+        let launch = self.scope.launch_there(&self.launch);
+        let home = launch.home.to_string_lossy();
         let own = [("DSH_HOME", &*home), ("DSH_SESSION_ID", place.session.id().as_str())];
         let env = PLAIN.iter().chain(unattended).chain(&own).chain(variables);
         let spawn = Spawn {
@@ -128,12 +139,16 @@ impl Launcher {
             stdio,
             policy: place.policy.clone(),
         };
-        let process = self.subprocess.spawn(spawn).await.map_err(|mut error| {
-            if !place.cwd.is_dir() {
-                error.message += "; move to one that exists with working_directory";
+        let process = match self.subprocess.spawn(spawn).await {
+            Ok(process) => process,
+            Err(mut error) => {
+                let cwd = self.fs.stat(place.policy.clone(), place.cwd.clone()).await;
+                if cwd.is_ok_and(|cwd| cwd.kind != FileKind::Folder) {
+                    error.message += "; move to one that exists with working_directory";
+                }
+                return Err(error);
             }
-            error
-        })?;
+        };
         let what = match arguments {
             ["-c", .., command] => *command,
             _ => "an open shell",
@@ -148,6 +163,7 @@ impl Launcher {
             shown: self.output_bytes,
             spilled: self.spill_bytes,
             spill_folder: place.policy.spill.clone(),
+            spills: place.spills.clone(),
         };
         Capture::new(place.session.secrets().clone(), limits, scrollback_bytes)
     }

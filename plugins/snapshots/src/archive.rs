@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use blake3::Hash;
+use dsh_actors::remote::Remote;
 use dsh_events::{BlobId, ChangeKind, Snapshot};
 use dsh_store::BlobStore;
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ pub struct Archive {
     pub(crate) blobs: BlobStore,
     pub(crate) home: PathBuf,
     pub(crate) config: Config,
+    /// Where workspaces are, if not on this machine.
+    pub(crate) remote: Option<Remote>,
     /// Trees that were put together from several snapshots, and are stored nowhere.
     grafted: Mutex<HashMap<Hash, Listing>>,
 }
@@ -69,7 +72,14 @@ pub(crate) fn hash_of(id: Option<&BlobId>) -> Result<Option<Hash>> {
 
 impl Archive {
     pub fn new(home: &Path, config: Config) -> Self {
-        Self { blobs: BlobStore::new(home), home: home.into(), config, grafted: Mutex::default() }
+        let (blobs, grafted) = (BlobStore::new(home), Mutex::default());
+        Self { blobs, home: home.into(), config, remote: None, grafted }
+    }
+
+    /// The same snapshots, for scanning and writing the folders of another machine, or of this one.
+    pub fn reaching(&self, remote: Option<Remote>) -> Self {
+        let (blobs, grafted) = (self.blobs.clone(), Mutex::default());
+        Self { blobs, home: self.home.clone(), config: self.config, remote, grafted }
     }
 
     pub fn content(&self, blob: &Hash) -> Result<Vec<u8>> {
@@ -79,6 +89,12 @@ impl Archive {
     pub(crate) fn listing(&self, tree: &Hash) -> Result<Listing> {
         let grafted = self.grafted.lock().get(tree).cloned();
         grafted.map_or_else(|| tree::decode(&self.content(tree)?), Ok)
+    }
+
+    /// As [`Self::content`], also for a tree that is stored nowhere.
+    pub(crate) fn encoded(&self, blob: &Hash) -> Result<Vec<u8>> {
+        let grafted = self.grafted.lock().get(blob).cloned();
+        grafted.map_or_else(|| self.content(blob), |listing| tree::encode_listing(&listing))
     }
 
     pub(crate) fn holds(&self, tree: &Hash) -> bool {
@@ -154,8 +170,7 @@ impl Archive {
             _ => return Ok(tree),
         };
         listing.insert(name.into(), entry);
-        let entries = listing.iter().map(|(name, entry)| (name.as_os_str(), *entry));
-        let hash = blake3::hash(&tree::encode(entries)?);
+        let hash = blake3::hash(&tree::encode_listing(&listing)?);
         self.grafted.lock().insert(hash, listing);
         Ok(hash)
     }

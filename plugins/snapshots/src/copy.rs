@@ -37,6 +37,9 @@ impl Archive {
         into: &Path,
         history: History,
     ) -> Result<WorkspaceCopy> {
+        if let Some(remote) = &self.remote {
+            return self.materialise_there(remote, files, source, into);
+        }
         let shown = into.display();
         fs::create_dir_all(into).with_context(|| format!("cannot make the folder {shown}"))?;
         let is_empty = fs::read_dir(into)?.next().is_none();

@@ -55,6 +55,8 @@ impl Blame {
         let LatestSnapshot { failure, unwatched_call, job_ended, .. } = &state.snapshot;
         if unwatched_call.is_some() {
             let pulse = Stamp::of(CWD, &archive.blobs.hint(&pulse_name(id)));
+            // Another machine's files have the times of another clock.
+            let pulse = pulse.filter(|_| state.settings.machine.is_none());
             let own_until = pulse.map(|pulse| (state.settings.workspace.clone(), pulse.modified));
             return Self { own_until, ..Self::on(Author::Unknown) };
         }

@@ -13,6 +13,7 @@ mod extent;
 mod fork;
 mod git;
 mod patch;
+mod remote;
 mod restore;
 mod rewind;
 mod scan;
@@ -38,5 +39,5 @@ pub use tree::{Entry, Gap};
 pub const PLUGIN: &str = "snapshots";
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![watch::plugin()]
+    vec![watch::plugin(), remote::plugin()]
 }

@@ -56,6 +56,9 @@ fn is_folder(entry: Option<Entry>) -> bool {
 impl Archive {
     /// Goes on past a path that fails, and returns a line about each of those.
     pub fn restore(&self, folder: &Path, differences: &[Difference]) -> Result<Vec<String>> {
+        if let Some(remote) = &self.remote {
+            return self.restore_there(remote, folder, differences);
+        }
         let restorer = Restorer { archive: self, root: Root::open(folder)? };
         let (due, mut failures) = (differences.iter().filter(|it| it.is_restorable()), Vec::new());
         let mut note = |it: &Difference, done: Result<()>| {

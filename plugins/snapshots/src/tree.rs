@@ -80,6 +80,10 @@ pub fn encode<'a>(entries: impl Iterator<Item = (&'a OsStr, Entry)>) -> Result<V
     Ok(bincode::encode_to_vec(entries.map(row).collect::<Vec<_>>(), format())?)
 }
 
+pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
+    encode(listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)))
+}
+
 /// A tree may come from someone else's archive, so no name may lead elsewhere or into a repository.
 pub fn decode(bytes: &[u8]) -> Result<Listing> {
     let (rows, _): (Vec<Row>, _) = bincode::borrow_decode_from_slice(bytes, format())?;

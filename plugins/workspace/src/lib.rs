@@ -10,7 +10,7 @@ mod tools;
 use anyhow::Result;
 use dsh_actors::{
     Context, NoConfig, Plugin,
-    seams::{Blobs, Fs, Sandbox},
+    seams::{Blobs, Fs, HomeFs, Sandbox},
 };
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -23,6 +23,10 @@ pub fn plugins() -> Vec<Plugin> {
             context.provide::<Fs>(Box::new(LocalFs::new(&context.launch.home))).map(drop)
         })
         .provides::<Fs>(),
+        Plugin::new("fs-home", |_: NoConfig, context| {
+            context.provide::<HomeFs>(Box::new(LocalFs::new(&context.launch.home))).map(drop)
+        })
+        .provides::<HomeFs>(),
         tool_row("tool-fs", |limits: ReadLimits, files, context| {
             context.tool(Read { files: files.clone(), limits })?;
             context.tool(Write(files.clone()))?;

@@ -216,6 +216,9 @@ impl Projection for Trajectory {
             Event::SessionStart(start) => {
                 self.row(Tone::Turn, "session", format!("in {}", start.cwd.display()));
             }
+            Event::Machine(Machine { remote }) => {
+                self.text(Tone::Turn, "machine", remote.as_deref().unwrap_or("this one"))
+            }
             Event::EndSeed(seed) => drop(self.row(
                 Tone::Turn,
                 "forked",

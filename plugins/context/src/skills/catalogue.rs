@@ -166,8 +166,8 @@ pub fn roots(project: &Project, kind: &str, custom: &[String]) -> Vec<PathBuf> {
         roots.extend([".dsh", ".agents", ".claude"].map(|owner| within(top, owner)));
     }
     roots.extend(custom.iter().map(|folder| project.locate(project.root(), folder)));
-    roots.push(project.launch().home.join(kind));
-    if let Some(home) = &project.launch().user_home {
+    roots.push(project.home().join(kind));
+    if let Some(home) = &project.user_home() {
         roots.extend([".agents", ".claude"].map(|owner| within(home, owner)));
     }
     roots

@@ -1,16 +1,12 @@
 //! The start and the end of a text of any length, and a file with the rest.
 
-use std::{
-    cmp::Reverse,
-    fs::{DirBuilder, File, OpenOptions},
-    io::{self, Write},
-    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
-    path::{Path, PathBuf},
+use std::{io, path::PathBuf, sync::Arc};
+
+use dsh_actors::{
+    new_id,
+    seams::{SPILL_PREFIX, Spills},
 };
 
-use dsh_actors::new_id;
-
-const SPILL_PREFIX: &str = "shell-";
 /// A folder keeps the newest spills that fit in the room of this many full ones.
 const SPILLS_KEPT: u64 = 16;
 
@@ -21,6 +17,7 @@ pub struct Limits {
     /// The most bytes in a spill file.
     pub spilled: usize,
     pub spill_folder: PathBuf,
+    pub spills: Arc<dyn Spills>,
 }
 
 /// The last bytes of a text.
@@ -63,7 +60,7 @@ struct Overflow {
 }
 
 struct Spill {
-    file: File,
+    files: Arc<dyn Spills>,
     path: PathBuf,
     room: usize,
     capped: bool,
@@ -79,11 +76,11 @@ impl Excerpt {
             return overflow.push(text);
         }
         self.head.push_str(text);
-        let Limits { shown, spilled, ref spill_folder } = self.limits;
+        let shown = self.limits.shown;
         if self.head.len() > shown {
             // A failure tends to be explained at the end, so the end gets more room.
             let tail = Tail::new(shown - shown / 3);
-            let overflow = Overflow { tail, spill: Spill::create(spill_folder, spilled) };
+            let overflow = Overflow { tail, spill: Spill::create(&self.limits) };
             self.overflow.insert(overflow).push(&self.head);
             self.head.truncate(self.head.floor_char_boundary(shown / 3));
         }
@@ -126,43 +123,22 @@ impl Overflow {
         if let Ok(spill) = &mut self.spill
             && let Err(error) = spill.write(text)
         {
-            // The disk is probably full, and a file that nobody is told of would keep it so.
-            std::fs::remove_file(&spill.path).ok();
             self.spill = Err(error);
         }
     }
 }
 
 impl Spill {
-    fn create(folder: &Path, room: usize) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        prune(folder, SPILLS_KEPT.saturating_mul(room as u64))?;
-        let path = folder.join(format!("{SPILL_PREFIX}{}.txt", new_id()));
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-        Ok(Self { file, path, room, capped: false })
+    fn create(Limits { spilled, spill_folder, spills, .. }: &Limits) -> io::Result<Self> {
+        let path = spill_folder.join(format!("{SPILL_PREFIX}{}.txt", new_id()));
+        spills.create(&path, SPILLS_KEPT.saturating_mul(*spilled as u64))?;
+        Ok(Self { files: spills.clone(), path, room: *spilled, capped: false })
     }
 
     fn write(&mut self, text: &str) -> io::Result<()> {
         let fits = text.floor_char_boundary(self.room);
         self.capped |= fits < text.len();
         self.room = if self.capped { 0 } else { self.room - fits };
-        self.file.write_all(&text.as_bytes()[..fits])
+        if fits == 0 { Ok(()) } else { self.files.append(&self.path, &text[..fits]) }
     }
-}
-
-fn prune(folder: &Path, mut room: u64) -> io::Result<()> {
-    let entries = folder.read_dir()?.flatten();
-    let mut spills: Vec<_> = entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(SPILL_PREFIX))
-        .filter_map(|entry| Some((entry.metadata().ok()?, entry.path())))
-        .collect();
-    spills.sort_by_key(|(facts, _)| Reverse((facts.mtime(), facts.mtime_nsec())));
-    for (facts, path) in spills {
-        room = room.saturating_sub(facts.len());
-        if room == 0 {
-            // Another process may have been first.
-            std::fs::remove_file(path).ok();
-        }
-    }
-    Ok(())
 }

@@ -1,15 +1,37 @@
 //! What a capture makes of awkward bytes, however they are split.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::Path,
+};
+
+use dsh_actors::seams::Spills;
 
 use super::*;
 
 const KEY: &str = "sk-made-up-0123456789abcdef";
 
+struct Plain;
+
+impl Spills for Plain {
+    fn create(&self, file: &Path, _: u64) -> io::Result<()> {
+        File::create_new(file).map(drop)
+    }
+
+    fn append(&self, file: &Path, text: &str) -> io::Result<()> {
+        File::options().append(true).open(file)?.write_all(text.as_bytes())
+    }
+}
+
 fn capture(folder: &Path, shown: usize, spilled: usize) -> Capture {
     let secrets = Secrets::default();
     secrets.add(KEY);
-    Capture::new(secrets, Limits { shown, spilled, spill_folder: folder.into() }, 0)
+    Capture::new(
+        secrets,
+        Limits { shown, spilled, spill_folder: folder.into(), spills: Arc::new(Plain) },
+        0,
+    )
 }
 
 fn push_in_pieces(capture: &Capture, mut bytes: &[u8], rng: &mut fastrand::Rng) {
@@ -105,17 +127,4 @@ fn a_spill_that_cannot_be_written_still_leaves_the_start_and_the_end() {
     let text = capture.finish();
     assert!(text.starts_with("012\n[output truncated; it could not be saved in"), "{text}");
     assert!(text.ends_with("]\nabcdef"), "{text}");
-}
-
-#[test]
-fn old_spills_make_room_for_new_ones() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("other"), [0; 9000]).unwrap();
-    let capture = capture(folder.path(), 9, 100);
-    for _ in 0..40 {
-        capture.push(&[b'x'; 200]);
-        capture.take();
-    }
-    assert_eq!(folder.path().read_dir().unwrap().count(), 17);
-    assert!(folder.path().join("other").exists());
 }

@@ -28,6 +28,7 @@ use self::{
 use crate::{
     Archive, Config, Difference,
     beneath::Root,
+    remote::Mirror,
     tree::{Entry, IGNORED},
 };
 
@@ -68,16 +69,21 @@ pub struct Scanner {
     generation: Option<u64>,
     /// It is not counted again and again.
     too_large: Option<TooLarge>,
+    /// For a workspace on another machine, where a scanner of the worker's does the looking.
+    mirror: Option<Mirror>,
 }
 
 impl Scanner {
     pub fn new(archive: &Archive, workspace: &Path) -> Self {
+        let mirror = Mirror::of(archive, workspace);
+        let canonical = mirror.is_none().then(|| workspace.canonicalize().ok()).flatten();
         Self {
+            mirror,
             blobs: archive.blobs.clone(),
             pack: archive.blobs.pack(),
             config: archive.config,
             home: archive.home.clone(),
-            workspace: workspace.canonicalize().unwrap_or_else(|_| workspace.into()),
+            workspace: canonical.unwrap_or_else(|| workspace.into()),
             surroundings: Surroundings::default(),
             pins: BTreeSet::new(),
             rules_changed: false,
@@ -96,6 +102,9 @@ impl Scanner {
 
     /// Whether a file at this path would be left out, by the rules as last read.
     pub fn ignores(&self, path: &Path) -> bool {
+        if let Some(mirror) = &self.mirror {
+            return mirror.ignores(path);
+        }
         let (mut rules, mut folder) = (self.surroundings.rules(), Some(&self.top));
         let (mut place, mut parts) = (self.workspace.clone(), path.iter().peekable());
         while let Some(name) = parts.next() {
@@ -133,7 +142,12 @@ impl Scanner {
 
     fn walk_and_capture(&mut self) -> Result<(View, Lease)> {
         let (lease, mut cache) = (self.blobs.lease()?, StatCache::default());
-        if self.generation.replace(lease.generation) != Some(lease.generation) {
+        let is_afresh = self.generation.replace(lease.generation) != Some(lease.generation);
+        if let Some(mirror) = &mut self.mirror {
+            self.rules_changed = false;
+            return Ok((mirror.scan(&self.pins, &self.blobs, &self.pack, is_afresh)?, lease));
+        }
+        if is_afresh {
             (self.top, cache) = (Folder::default(), StatCache::load(&self.blobs, &self.workspace));
         }
         let (root, max_file_bytes) = (self.walk()?, self.config.max_file_bytes.into());
@@ -190,11 +204,19 @@ impl Scanner {
 
     /// The files that were written after `time`, by their timestamps. It stores nothing.
     pub fn written_since(mut self, time: Millis) -> Result<Vec<PathBuf>> {
+        if let Some(mirror) = &self.mirror {
+            return mirror.written_since(time);
+        }
         self.walk()?;
         let is_later = |leaf: &Leaf| leaf.stamp.is_some_and(|it| it.changed / 1_000_000 > time);
         let mut found = Vec::new();
         self.top.leaves(Path::new(""), &is_later, &mut found);
         Ok(found.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Whether it can vouch for this blob being stored.
+    pub fn has(&self, blob: &Hash) -> bool {
+        self.pack.has(blob)
     }
 
     pub fn keep(&self) {

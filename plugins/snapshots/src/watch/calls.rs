@@ -1,18 +1,17 @@
 //! Puts a snapshot on either side of each call that can change files, however the call ends.
 
-use std::{
-    collections::HashMap,
-    path::{Component, Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{Next, Scope, Session, hooks::Execute, tool::Invocation, tool::Outcome};
 use dsh_events::{Author, CallId, Effects, Occasion, SandboxMode, SessionId};
+use dsh_projections::Settings;
 use parking_lot::Mutex;
 
-use super::recorder::{Recorder, Request, is_open};
+use super::{
+    NamedFile,
+    recorder::{Recorder, Request, is_open},
+};
 use crate::describe::{Blame, pulse_name};
 
 /// The arguments by which a recoverable tool names the file that it changes.
@@ -23,7 +22,7 @@ type Key = (SessionId, CallId);
 
 pub struct Watcher {
     pub recorder: Recorder,
-    scope: Scope,
+    pub scope: Scope,
     user_home: Option<PathBuf>,
     /// The calls that have had their first snapshot and not their second.
     running: Mutex<HashMap<Key, Running>>,
@@ -67,7 +66,7 @@ impl Watcher {
             {
                 return Ok(());
             }
-            Effects::Recoverable => match self.file_of(call, &settings.cwd, &settings.workspace) {
+            Effects::Recoverable => match self.file_of(call, &settings).await? {
                 None => return Ok(()),
                 file => file,
             },
@@ -103,20 +102,17 @@ impl Watcher {
     }
 
     /// The file that a call names, relative to the workspace; `None` if it is elsewhere.
-    fn file_of(&self, call: &Invocation, cwd: &Path, workspace: &Path) -> Option<PathBuf> {
-        let named =
-            Path::new(FILE_ARGUMENTS.iter().find_map(|name| call.arguments[name].as_str())?);
-        let in_home = named.strip_prefix("~").ok().zip(self.user_home.as_ref());
-        let path = in_home.map_or_else(|| cwd.join(named), |(rest, home)| home.join(rest));
-        let mut resolved = PathBuf::new();
-        for part in path.components() {
-            match part {
-                Component::ParentDir => drop(resolved.pop()),
-                part => resolved.push(part),
-            }
-            resolved = resolved.canonicalize().unwrap_or(resolved);
-        }
-        Some(resolved.strip_prefix(workspace.canonicalize().ok()?).ok()?.into())
+    async fn file_of(&self, call: &Invocation, settings: &Settings) -> Result<Option<PathBuf>> {
+        let Some(named) = FILE_ARGUMENTS.iter().find_map(|name| call.arguments[name].as_str())
+        else {
+            return Ok(None);
+        };
+        let (cwd, workspace) = (settings.cwd.clone(), settings.workspace.clone());
+        let file = NamedFile { named: named.into(), cwd, workspace };
+        Ok(match self.scope.machine_of(&call.session)? {
+            Some(remote) => remote.ask(&file).await?,
+            None => file.locate(self.user_home.as_deref()),
+        })
     }
 
     pub async fn during(self: Arc<Self>, call: Invocation, next: Next<Execute>) -> Result<Outcome> {
@@ -155,7 +151,7 @@ impl Watcher {
         self.recorder.take(&call.session, Request { cut_off, ..request }).await?;
         if cut_off {
             // The command may not be quite dead yet.
-            self.recorder.keep(&call.workspace).await;
+            self.recorder.keep(&call.session, call.workspace).await?;
         }
         self.running.lock().remove(key);
         Ok(())

@@ -1,6 +1,7 @@
 //! The row `snapshots`: its hooks around tool calls, and its seam.
 
 mod calls;
+mod named_file;
 mod recorder;
 
 use std::{path::PathBuf, sync::Arc};
@@ -14,6 +15,7 @@ use dsh_actors::{
 use dsh_events::{Author, BlobId, Occasion};
 use dsh_store::BlobStore;
 
+pub use self::named_file::NamedFile;
 use self::{
     calls::Watcher,
     recorder::{Recorder, Request},
@@ -28,7 +30,7 @@ pub fn plugin() -> Plugin {
 fn start(config: Config, cx: &Context) -> Result<()> {
     // For whoever rewinds or forks in this process.
     cx.register(config);
-    let recorder = Recorder::new(Archive::new(&cx.launch.home, config));
+    let recorder = Recorder::new(Archive::new(&cx.launch.home, config), cx.scope.clone());
     let watcher = Watcher::new(recorder, cx.scope.clone(), cx.launch.user_home.clone());
     let closing = watcher.clone();
     cx.defer(async move { closing.close(None).await });
@@ -91,8 +93,8 @@ impl SnapshotsProvider for Provider {
             let tree = BlobStore::hash(&take(&watcher, &session, None).await?)?;
             let (source, head) = session
                 .read(|state| (state.settings.workspace.clone(), state.snapshot.head.clone()));
-            let (archive, files) =
-                (watcher.recorder.archive.clone(), Files { tree, head, caveat: None });
+            let archive = watcher.recorder.archive.reaching(watcher.scope.machine_of(&session)?);
+            let files = Files { tree, head, caveat: None };
             let copy = move || archive.materialise(&files, &source, &into, History::Copied);
             tokio::task::spawn_blocking(copy).await?
         })

@@ -1,15 +1,10 @@
 //! Takes a session's snapshot and records it. The sessions in one workspace share one scanner, in turn.
 
-use std::{
-    collections::HashMap,
-    mem::discriminant,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::HashMap, mem::discriminant, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use blake3::Hash;
-use dsh_actors::Session;
+use dsh_actors::{Scope, Session};
 use dsh_events::{Author, CallId, Event, Occasion, SessionId, Snapshot};
 use dsh_projections::{LatestSnapshot, bytes};
 use dsh_store::Lease;
@@ -32,7 +27,9 @@ struct Workspace {
 
 pub struct Recorder {
     pub archive: Arc<Archive>,
-    workspaces: Mutex<HashMap<PathBuf, Shared>>,
+    scope: Scope,
+    /// By path and, for another machine, the epoch of the link to it.
+    workspaces: Mutex<HashMap<(PathBuf, Option<u64>), Shared>>,
 }
 
 pub struct Request {
@@ -67,20 +64,25 @@ pub fn is_open(session: &Session, call: &CallId) -> bool {
 }
 
 impl Recorder {
-    pub fn new(archive: Archive) -> Self {
-        Self { archive: Arc::new(archive), workspaces: Mutex::default() }
+    pub fn new(archive: Archive, scope: Scope) -> Self {
+        Self { archive: Arc::new(archive), scope, workspaces: Mutex::default() }
     }
 
-    fn workspace(&self, workspace: &Path) -> Shared {
-        let scanner = || Scanner::new(&self.archive, workspace);
-        let make = || Arc::new(Workspace { scanner: scanner(), left_by: None }.into());
-        self.workspaces.lock().entry(workspace.into()).or_insert_with(make).clone()
+    fn workspace(&self, session: &Session, workspace: PathBuf) -> Result<Shared> {
+        let remote = self.scope.machine_of(session)?;
+        let (mut all, epoch) = (self.workspaces.lock(), remote.as_ref().map(|it| it.0.epoch()));
+        all.retain(|(_, made), _| made.is_none() || *made == epoch);
+        let make = |(path, _): &(PathBuf, _)| {
+            let scanner = Scanner::new(&self.archive.reaching(remote), path);
+            Arc::new(Workspace { scanner, left_by: None }.into())
+        };
+        Ok(all.entry((workspace, epoch)).or_insert_with_key(make).clone())
     }
 
     /// A snapshot that fails is recorded as failed. Only the journal's own failure is an error.
     pub async fn take(&self, session: &Session, request: Request) -> Result<()> {
         let workspace = session.read(|state| state.settings.workspace.clone());
-        let mut workspace = self.workspace(&workspace).lock_owned().await;
+        let mut workspace = self.workspace(session, workspace)?.lock_owned().await;
         let scanner = &mut workspace.scanner;
         let latest = session.read(|state| state.snapshot.clone());
         scanner.pin(&latest.pinned);
@@ -97,8 +99,9 @@ impl Recorder {
     }
 
     /// For a workspace that may yet change with nobody watching.
-    pub async fn keep(&self, workspace: &Path) {
-        self.workspace(workspace).lock().await.scanner.keep();
+    pub async fn keep(&self, session: &Session, workspace: PathBuf) -> Result<()> {
+        self.workspace(session, workspace)?.lock().await.scanner.keep();
+        Ok(())
     }
 
     /// Removes what was stored for workspaces in which nothing has changed.

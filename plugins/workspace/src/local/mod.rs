@@ -4,6 +4,7 @@ mod guard;
 mod lines;
 mod read;
 mod search;
+mod spills;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -110,6 +111,14 @@ impl FsProvider for LocalFs {
 
     fn spill(&mut self, policy: Arc<Policy>, text: String) -> Answer<PathBuf> {
         Reply::blocking(move || write::spill(&policy, &text))
+    }
+
+    fn spills(&mut self) -> Answer<Arc<dyn Spills>> {
+        Reply::Now(Ok(Arc::new(spills::LocalSpills)))
+    }
+
+    fn remove_folder(&mut self, policy: Arc<Policy>, path: PathBuf) -> Answer<()> {
+        Reply::blocking(move || write::remove_folder(&policy, &path))
     }
 
     fn glob(&mut self, policy: Arc<Policy>, query: Search) -> Answer<Found<PathBuf>> {

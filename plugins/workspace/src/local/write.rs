@@ -241,7 +241,17 @@ pub fn spill(policy: &Policy, text: &str) -> Result<PathBuf, ToolError> {
     Ok(path)
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
+pub fn remove_folder(policy: &Policy, path: &Path) -> Result<(), ToolError> {
+    let path = super::guard::writable(policy, path)?;
+    let mut beneath = policy.rules.iter().filter(|rule| rule.path.starts_with(&path));
+    beneath.try_for_each(|rule| policy.check_write(&rule.path))?;
+    match std::fs::remove_dir_all(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(failed("remove", &path)),
+    }
+}
+
+pub fn create_private(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use dsh_actors::{
-    Context, Reply,
+    Context, Launch, Reply, Scope,
     seams::{Fs, Policy, Sandbox},
     tool::{Escalation, EscalationArgs, Invocation, Subject, ToolError},
 };
@@ -16,7 +16,8 @@ use dsh_events::FileVersion;
 pub struct Files {
     fs: Fs,
     sandbox: Sandbox,
-    user_home: Option<PathBuf>,
+    scope: Scope,
+    launch: Arc<Launch>,
 }
 
 pub struct Access<'a> {
@@ -30,8 +31,8 @@ pub struct Access<'a> {
 
 impl Files {
     pub fn inject(context: &Context) -> anyhow::Result<Self> {
-        let user_home = context.launch.user_home.clone();
-        Ok(Self { fs: context.inject()?, sandbox: context.inject()?, user_home })
+        let (scope, launch) = (context.scope.clone(), context.launch.clone());
+        Ok(Self { fs: context.inject()?, sandbox: context.inject()?, scope, launch })
     }
 
     pub async fn access<'a>(
@@ -50,10 +51,9 @@ impl Files {
 
     /// Taken literally, `~/notes` would make a folder named `~`, which is perilous to remove.
     fn expand(&self, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), &self.user_home) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => path.into(),
-        }
+        let in_home =
+            |rest| Some(self.scope.launch_there(&self.launch).user_home.as_ref()?.join(rest));
+        Path::new(path).strip_prefix("~").ok().and_then(in_home).unwrap_or_else(|| path.into())
     }
 }
 

@@ -1,0 +1,106 @@
+//! Has the guarded paths looked at around each call, wherever commands run, and tells what was found.
+//!
+//! A shell or terminal that stays open runs many commands under one start, so starts are not enough.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dsh_actors::hooks::{PostExecute, PreExecute, TurnStopping};
+use dsh_actors::remote::Service;
+use dsh_actors::{Scope, Session};
+use dsh_events::{Block, Effects, Grant};
+use serde::{Deserialize, Serialize};
+
+use crate::subprocess::Enclosures;
+
+#[derive(Serialize, Deserialize)]
+pub struct Review {
+    pub workspace: PathBuf,
+    pub occasion: Occasion,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Occasion {
+    BeforeCall,
+    /// `approved` if the user gave it full access.
+    AfterCall {
+        approved: bool,
+    },
+    AfterRead,
+    TurnEnd,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Findings {
+    /// What the sandbox cannot enforce on that system.
+    pub warnings: Vec<String>,
+    pub set_aside: Vec<String>,
+}
+
+impl Service for Review {
+    const NAME: &str = "sandbox/review";
+    /// What the last worker ran has ended with it.
+    const REPEATABLE: bool = false;
+    type Answer = Findings;
+}
+
+pub fn hook(scope: &Scope) {
+    let own = scope.clone();
+    scope.around(PreExecute, move |call, next| {
+        let scope = own.clone();
+        async move {
+            let call = next.run(call).await?;
+            if call.effects != Effects::ReadOnly {
+                review(&scope, &call.session, Occasion::BeforeCall).await;
+            }
+            Ok(call)
+        }
+    });
+    let own = scope.clone();
+    scope.around(PostExecute, move |(call, mut outcome), next| {
+        let scope = own.clone();
+        async move {
+            let approved = call.granted == Some(Grant::DangerFullAccess);
+            let occasion = match call.effects {
+                Effects::ReadOnly => Occasion::AfterRead,
+                _ => Occasion::AfterCall { approved },
+            };
+            for notice in review(&scope, &call.session, occasion).await {
+                let line = format!("\n[sandbox: {notice}]");
+                match &mut outcome {
+                    Ok(output) => output.content.push(Block::text(line)),
+                    Err(error) => error.message.push_str(&line),
+                }
+            }
+            next.run((call, outcome)).await
+        }
+    });
+    let own = scope.clone();
+    scope.on(TurnStopping, move |session| {
+        let scope = own.clone();
+        async move {
+            review(&scope, &session, Occasion::TurnEnd).await;
+            Ok(())
+        }
+    });
+}
+
+/// Tells the user what was found, and returns what was set aside in the session's workspace.
+async fn review(scope: &Scope, session: &Session, occasion: Occasion) -> Vec<String> {
+    let review = Review { workspace: session.read(|it| it.settings.workspace.clone()), occasion };
+    let here = scope.registered::<Arc<Enclosures>>().first().map(|it| Arc::clone(it));
+    let Findings { warnings, set_aside } = match (here, scope.remote()) {
+        (Some(enclosures), _) => enclosures.review(review).await,
+        // A read is not worth a trip: what there is to tell is told after the next other call.
+        (None, Some(remote)) if occasion != Occasion::AfterRead => {
+            remote.ask(&review).await.unwrap_or_default()
+        }
+        (None, _) => Findings::default(),
+    };
+    let notices = set_aside.iter().map(|notice| format!("Sandbox: {notice}."));
+    for text in warnings.into_iter().chain(notices) {
+        // A journal that has failed stops the loop by itself.
+        session.notify(text).ok();
+    }
+    set_aside
+}

@@ -1,0 +1,98 @@
+//! Snapshots of a workspace on another machine.
+//!
+//! The worker scans and writes, and keeps nothing past its end. Every blob is brought to this
+//! home, so diffs, exports and the search for keys need no link. Only what one side lacks travels.
+
+mod mirror;
+mod worker;
+mod write;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::Result;
+use blake3::Hash;
+use dsh_actors::remote::{Content, Service};
+use dsh_events::{GitHead, Millis};
+use serde::{Deserialize, Serialize};
+
+pub use self::{mirror::Mirror, worker::plugin};
+use crate::{Archive, Config};
+
+/// A message holds no more contents once it has this many bytes of them.
+const BATCH_BYTES: usize = 4 << 20;
+
+type Id = [u8; 32];
+
+/// A worker that has just started knows nothing, so each request says which scanner it is for.
+#[derive(Clone, Serialize, Deserialize)]
+struct Site {
+    workspace: PathBuf,
+    config: Config,
+}
+
+macro_rules! services {
+    ($($(#[$doc:meta])* $request:ident = $name:literal { $($field:ident: $type:ty),* } -> $answer:ty, repeatable: $repeatable:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Serialize, Deserialize)]
+        struct $request { $($field: $type),* }
+
+        impl Service for $request {
+            const NAME: &str = $name;
+            const REPEATABLE: bool = $repeatable;
+            type Answer = $answer;
+        }
+    )*};
+}
+
+services! {
+    /// The tree, the git head, and the first of the blobs that the tree `known` does not have.
+    Scan = "snapshots/scan" { site: Site, pins: Vec<OsString>, known: Option<Id> } -> (Id, Option<GitHead>, Vec<Content>), repeatable: true;
+    Ignores = "snapshots/ignores" { site: Site, path: PathBuf } -> bool, repeatable: true;
+    WrittenSince = "snapshots/written-since" { site: Site, time: Millis } -> Vec<OsString>, repeatable: true;
+    /// The first of these blobs, one at least.
+    Fetch = "snapshots/fetch" { blobs: Vec<Id> } -> Vec<Content>, repeatable: false;
+    /// Those of these blobs that the worker has not, even once it has scanned the site.
+    Lacks = "snapshots/lacks" { site: Site, blobs: Vec<Id> } -> Vec<Id>, repeatable: true;
+    Put = "snapshots/put" { contents: Vec<Content> } -> (), repeatable: false;
+    /// Each path has a listing with its two sides. The answer is the failures.
+    Restore = "snapshots/restore" { folder: PathBuf, differences: Vec<(OsString, Content)> } -> Vec<String>, repeatable: false;
+    /// The answer is the copy's workspace, and the notes.
+    Materialise = "snapshots/materialise" { tree: Id, head: Option<GitHead>, source: PathBuf, into: PathBuf } -> (PathBuf, Vec<String>), repeatable: false;
+}
+
+/// The names of a difference's sides in its listing.
+const SIDES: [&str; 2] = ["before", "after"];
+
+impl Archive {
+    /// The contents of as many of the first of `blobs` as one message takes.
+    fn batch(&self, blobs: &[Id]) -> Result<Vec<Content>> {
+        let (mut contents, mut bytes) = (Vec::new(), 0);
+        for blob in blobs {
+            if bytes >= BATCH_BYTES {
+                break;
+            }
+            let content = self.encoded(&Hash::from(*blob))?;
+            bytes += content.len();
+            contents.push(Content(content.into()));
+        }
+        Ok(contents)
+    }
+
+    /// Adds the blobs that `new` has where `old` has others or none.
+    fn novel(&self, old: Option<Hash>, new: Hash, found: &mut Vec<Id>) -> Result<()> {
+        use crate::Entry::Folder;
+        found.push(new.into());
+        let old = old.map(|old| self.listing(&old)).transpose()?.unwrap_or_default();
+        for (name, entry) in self.listing(&new)? {
+            match (old.get(&name), entry) {
+                (Some(was), _) if *was == entry => {}
+                (Some(&Folder { tree: was, .. }), Folder { tree, .. }) => {
+                    self.novel(Some(was), tree, found)?
+                }
+                (_, Folder { tree, .. }) => self.novel(None, tree, found)?,
+                _ => found.extend(entry.blob().map(Id::from)),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! Finds the file that a call names, on the machine that has it.
+
+use std::path::{Component, Path, PathBuf};
+
+use dsh_actors::remote::Service;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct NamedFile {
+    pub named: PathBuf,
+    pub cwd: PathBuf,
+    pub workspace: PathBuf,
+}
+
+impl Service for NamedFile {
+    const NAME: &str = "snapshots/locate";
+    type Answer = Option<PathBuf>;
+}
+
+impl NamedFile {
+    /// Relative to the workspace; `None` if it is elsewhere.
+    pub fn locate(&self, user_home: Option<&Path>) -> Option<PathBuf> {
+        let in_home = self.named.strip_prefix("~").ok().zip(user_home);
+        let path =
+            in_home.map_or_else(|| self.cwd.join(&self.named), |(rest, home)| home.join(rest));
+        let mut resolved = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                part => resolved.push(part),
+            }
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+        Some(resolved.strip_prefix(self.workspace.canonicalize().ok()?).ok()?.into())
+    }
+}
