@@ -36,7 +36,6 @@ impl Desk {
 
     /// Starts a session in `options.cwd`, else where `dsh` or its worker was started. One with this id is opened.
     pub async fn create(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
-        self.scope.settled().await;
         let remote = self.scope.remote().map(|remote| remote.0.machine().to_owned());
         let workspace = match (&options.cwd, &remote) {
             (None, None) => self.cwd.clone(),
@@ -44,12 +43,12 @@ impl Desk {
                 self.scope.find_workspace(given.as_deref().unwrap_or(".".as_ref())).await?
             }
         };
-        let session = self.journal.create(id, workspace).await?;
-        let mut options = options.clone();
+        let session = self.journal.create(id, workspace.clone()).await?;
         if session.read(|state| state.position.next_seq() == 1) {
-            options.machine = Some(Machine { remote });
+            let (cwd, machine) = (Some(workspace), Some(Machine { remote }));
+            SessionOptions { cwd, machine, ..SessionOptions::default() }.apply(&session)?;
         }
-        self.configure(&session, &options).await.map(|()| session)
+        self.configure(&session, options).await.map(|()| session)
     }
 
     /// Takes a stored session over, or gives the one that this process holds. It runs nothing.
@@ -62,7 +61,6 @@ impl Desk {
     pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let mut options = options.clone();
         if let Some(given) = &options.cwd {
-            self.scope.settled().await;
             if options.machine.is_none() {
                 self.scope.machine_of(session)?;
             }

@@ -189,7 +189,9 @@ impl Scope {
     /// Whether the session's workspace is still a folder. It fails if that cannot be found out.
     pub async fn has_workspace(&self, session: &Session) -> Result<bool> {
         let workspace = session.read(|state| state.settings.workspace.clone());
-        self.settled().await;
+        if session.read(|state| state.settings.machine.is_some()) {
+            self.settled().await;
+        }
         if self.machine_of(session)?.is_none() {
             return Ok(workspace.is_dir());
         }

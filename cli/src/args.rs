@@ -2,10 +2,10 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dsh_actors::SessionOptions;
-use dsh_events::{ModelSelection, SandboxMode, Seq};
+use dsh_events::{Machine, ModelSelection, SandboxMode, Seq};
 
 use crate::{
     commands::{Command, headless::Headless},
@@ -27,6 +27,9 @@ pub struct Args {
     pub task: Headless,
     #[command(flatten)]
     pub launcher: Launcher,
+    /// Serve this machine's files and commands on stdin and stdout, to a dsh with --remote
+    #[arg(long, exclusive = true, help_heading = "Configuration")]
+    pub worker: bool,
 }
 
 #[derive(clap::Args)]
@@ -38,6 +41,9 @@ pub struct Launcher {
     /// A file of changes to the profile's rows; later ones win
     #[arg(long, global = true, value_name = "FILE")]
     pub patch: Vec<PathBuf>,
+    /// Work on another machine: an ssh host, or a command such as "docker exec -i NAME"; "none" is this one
+    #[arg(long, global = true, value_name = "HOST|COMMAND", value_parser = machine)]
+    pub remote: Option<Machine>,
     /// Print the rows that would be mounted, and stop
     #[arg(long, global = true)]
     pub dump_config: bool,
@@ -72,6 +78,11 @@ pub struct AgentFlags {
     budget: crate::limits::BudgetFlags,
 }
 
+fn machine(command: &str) -> Result<Machine> {
+    dsh_remote::words(command)?;
+    Ok(Machine { remote: Some(command.trim().to_owned()).filter(|command| command != "none") })
+}
+
 fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
     let named = |name: String| {
         SandboxMode::ALL.into_iter().find(|mode| mode.name() == name).unwrap_or_default()
@@ -81,11 +92,6 @@ fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
 
 impl AgentFlags {
     pub fn options(self, shell: &Shell) -> Result<SessionOptions> {
-        let resolve = |cwd: PathBuf| {
-            cwd.join(".")
-                .canonicalize()
-                .with_context(|| format!("cannot use {} as the workspace", cwd.display()))
-        };
         Ok(SessionOptions {
             model: self.model.map(|model| model.to_string()),
             effort: self.effort.map(|effort| effort.to_string()),
@@ -97,8 +103,8 @@ impl AgentFlags {
             allow_network: self.allow_network,
             limits: self.budget.into(),
             durable: self.durable,
-            machine: None,
-            cwd: self.cwd.map(resolve).transpose()?,
+            machine: self.cwd.as_ref().and(shell.launcher.remote.clone()),
+            cwd: self.cwd,
         })
     }
 }

@@ -8,6 +8,7 @@ mod errand;
 mod library;
 mod limits;
 mod profile;
+mod remote;
 mod sharing;
 mod shell;
 
@@ -29,10 +30,11 @@ use crate::{args::Args, shell::Shell};
 pub fn main(catalogue: fn() -> Vec<Plugin>) -> ExitCode {
     dsh_sandbox::run_helper_if_asked();
     dsh_script::run_engine_if_asked();
-    let Args { launcher, command, task } = Args::parse();
+    let Args { launcher, command, task, worker } = Args::parse();
     let run = || {
         trace_if_asked()?;
-        commands::run(command, task, &Shell::new(launcher, catalogue)?)
+        let shell = Shell::new(launcher, catalogue)?;
+        if worker { shell.serve_as_worker() } else { commands::run(command, task, &shell) }
     };
     match run() {
         Ok(code) => code.into(),

@@ -1,9 +1,10 @@
 //! What every command starts from: the home, the current folder, and a way to boot a profile.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context, Result};
 use dsh_actors::{Kernel, Launch, Plugin, Row, block_on};
+use dsh_events::Machine;
 use dsh_snapshots::Archive;
 use dsh_store::{Store, Tree};
 
@@ -12,7 +13,9 @@ use crate::{args::Launcher, profile::Composition, warn};
 pub struct Shell {
     pub launch: Launch,
     pub launcher: Launcher,
-    catalogue: fn() -> Vec<Plugin>,
+    pub catalogue: fn() -> Vec<Plugin>,
+    /// Where the session that was looked up works.
+    pub session_machine: OnceLock<Machine>,
 }
 
 impl Shell {
@@ -23,22 +26,30 @@ impl Shell {
         let home = given
             .or_else(|| Some(user_home.as_ref()?.join(".dsh")))
             .context("there is no home folder; set DSH_HOME")?;
-        Ok(Self { launch: Launch { home: cwd.join(home), user_home, cwd }, launcher, catalogue })
+        Ok(Self {
+            launch: Launch { home: cwd.join(home), user_home, cwd },
+            launcher,
+            catalogue,
+            session_machine: OnceLock::new(),
+        })
     }
 
     pub fn store(&self) -> Store {
         Store::new(&self.launch.home)
     }
 
-    /// The tree that a `SESSION` argument means.
+    /// The tree that a `SESSION` argument means. Whatever is composed next keeps to its machine.
     pub fn session(&self, given: Option<&str>) -> Result<Tree> {
-        dsh_journal::resolve(&self.store(), given, &self.launch.cwd)
+        let tree = dsh_journal::resolve(&self.store(), given, self.place())?;
+        self.session_machine.get_or_init(|| Machine { remote: dsh_journal::machine_of(&tree) });
+        Ok(tree)
     }
 
     /// The rows of `--profile`, else of `default_profile`, with every patch applied.
     pub fn compose(&self, default_profile: &str) -> Result<Composition> {
         let profile = self.launcher.profile.as_deref().unwrap_or(default_profile);
-        Composition::load(profile, &self.launch.home, &self.launcher.patch, (self.catalogue)())
+        let (home, patches) = (&self.launch.home, &self.launcher.patch);
+        Composition::load(profile, home, patches, self.machine(), (self.catalogue)())
     }
 
     /// The home's snapshots, with the limits that a run would have.

@@ -68,7 +68,8 @@ impl Bisect {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let (tree, archive) = (shell.session(self.session.as_deref())?, shell.archive()?);
         let reader = tree.read()?;
-        let workspace = dsh_journal::load(&tree, &reader)?.settings.workspace;
+        let workspace =
+            crate::remote::local_workspace(dsh_journal::load(&tree, &reader)?.settings, "bisect")?;
         let timeline = Timeline::read(&reader, &archive);
         let places = candidates(&archive, &timeline)?;
         ensure!(

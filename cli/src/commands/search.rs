@@ -39,7 +39,7 @@ impl Search {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let (store, query, most) = (shell.store(), self.query()?, self.limit.get());
         let sessions = match self.session.as_deref() {
-            None => dsh_journal::list(&store, (!self.all).then_some(&shell.launch.cwd))?,
+            None => dsh_journal::list(&store, (!self.all).then_some(shell.place()))?,
             named => Vec::from_iter(dsh_journal::listing_for(&store, shell.session(named)?.id())),
         };
         let most_per_session = if sessions.len() > 1 { MOST_PER_SESSION } else { most };

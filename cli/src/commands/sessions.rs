@@ -20,7 +20,7 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let listings = dsh_journal::list(&shell.store(), (!self.all).then_some(&shell.launch.cwd))?;
+        let listings = dsh_journal::list(&shell.store(), (!self.all).then_some(shell.place()))?;
         let mut out = BufWriter::new(stdout().lock());
         if self.json {
             writeln!(out, "{}", serde_json::to_string(&listings)?)?;

@@ -28,7 +28,7 @@ impl Home {
         into: Option<&Path>,
     ) -> Result<Forked> {
         let timeline = &Timeline::read(parent, &self.archive);
-        ForkPoint { home: self, parent, timeline, at }.fork(options, into)
+        ForkPoint { home: &self.on(&timeline.machine)?, parent, timeline, at }.fork(options, into)
     }
 }
 
@@ -57,6 +57,12 @@ impl ForkPoint<'_> {
     ) -> Result<Vec<Event>> {
         let (&Self { home, timeline, at, .. }, old) = (self, &state.settings.workspace);
         let archive = &home.archive;
+        ensure!(
+            options.machine.as_ref().is_none_or(|machine| *machine == timeline.machine),
+            Usage("a fork starts on its parent's machine; give --remote and --cwd to \"dsh resume\" to move it".into())
+        );
+        options.machine = timeline.workspace.as_ref().map(|_| timeline.machine.clone());
+        options.cwd = options.cwd.map(|cwd| archive.find_folder(cwd)).transpose()?;
         // A bad option is found before a folder is made.
         let changes = options.changes(state)?;
         ensure!(
@@ -80,7 +86,10 @@ impl ForkPoint<'_> {
 
         let mut events = options.changes(state)?;
         let below = state.settings.cwd.strip_prefix(old).ok().filter(|it| *it != Path::new(""));
-        let cwd = moved.zip(below).map(|(new, below)| new.join(below)).filter(|cwd| cwd.is_dir());
+        let cwd = moved
+            .zip(below)
+            .map(|(new, below)| new.join(below))
+            .filter(|cwd| archive.find_folder(cwd.clone()).is_ok());
         events.extend(cwd.map(|cwd| Event::WorkingDirectory(DirectoryChange { cwd })));
         events.append(&mut survey.events);
         events.extend(survey.message(moved).map(|message| {

@@ -12,7 +12,7 @@ mod stored;
 
 use anyhow::Result;
 use dsh_actors::{Launch, seams::FileDiff};
-use dsh_events::Snapshot;
+use dsh_events::{Machine, Snapshot};
 use dsh_snapshots::{Archive, Difference};
 use dsh_store::Store;
 pub use provider::plugins;
@@ -29,6 +29,12 @@ pub struct Home {
 impl Home {
     fn store(&self) -> Store {
         Store::new(&self.launch.home)
+    }
+
+    /// The same home, for scanning and writing the folders of a session's machine.
+    fn on(&self, machine: &Machine) -> Result<Self> {
+        let remote = machine.remote.as_deref().map(dsh_remote::reach).transpose()?;
+        Ok(Self { launch: self.launch.clone(), archive: self.archive.reaching(remote) })
     }
 }
 

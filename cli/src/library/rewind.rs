@@ -25,7 +25,7 @@ impl Home {
         let reader = tree.read()?;
         let (state, timeline) =
             (dsh_journal::load(tree, &reader)?, Timeline::read(&reader, &self.archive));
-        Ok(self.plan(&reader, &state, &timeline, destination)?.1)
+        Ok(self.on(&timeline.machine)?.plan(&reader, &state, &timeline, destination)?.1)
     }
 
     /// Nothing is changed if `confirm` fails. `tell` hears how to undo it, before the first file is touched.
@@ -39,9 +39,10 @@ impl Home {
         // Held throughout, so that the agent cannot be at work while its files are changed.
         let mut session = Amendment::open(tree.clone())?;
         let timeline = &Timeline::read(&session.reader, &self.archive);
+        let home = &self.on(&timeline.machine)?;
         let restore = || {
             let (plan, preview) =
-                self.plan(&session.reader, &session.state, timeline, destination)?;
+                home.plan(&session.reader, &session.state, timeline, destination)?;
             confirm(&preview)?;
             let Some(plan) = plan.filter(|_| !preview.changes.is_empty()) else { return Ok(()) };
             let (id, undo) =
@@ -52,7 +53,7 @@ impl Home {
             tell(&format!(
                 "the files as they were just now are saved. To undo: dsh rewind {id} --to {undo}"
             ));
-            let failures = plan.apply(&self.archive)?;
+            let failures = plan.apply(&home.archive)?;
             ensure!(
                 failures.is_empty(),
                 "some files were not restored; put that right and run this again:\n  {}",
@@ -62,7 +63,7 @@ impl Home {
         };
         let restored = restore();
         session.close().and(restored)?;
-        ForkPoint { home: self, parent: &tree.read()?, timeline, at: destination.to }
+        ForkPoint { home, parent: &tree.read()?, timeline, at: destination.to }
             .fork(SessionOptions::default(), None)
     }
 
@@ -77,7 +78,7 @@ impl Home {
         let (id, secrets) = (reader.id(), dsh_access::secrets(&self.launch));
         ensure!(to < state.position.next_seq(), "session {id} has no event {to}");
         let mut preview = RewindPreview {
-            workspace: state.settings.workspace.clone(),
+            workspace: state.settings.address(&state.settings.workspace),
             changes: Vec::new(),
             notes: vec![format!(
                 "session {id} has no snapshot, so only the conversation goes back"

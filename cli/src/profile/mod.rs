@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use dsh_actors::{Plugin, Row};
+use dsh_events::Machine;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -36,12 +37,14 @@ impl Composition {
         profile: &str,
         home: &Path,
         patches: &[PathBuf],
+        machine: Option<&Machine>,
         catalogue: Vec<Plugin>,
     ) -> Result<Self> {
         let mut composition = Self { rows: Vec::new(), catalogue };
         for layer in layers::of(profile, home, patches)? {
             composition.apply(&layer)?;
         }
+        machine.into_iter().for_each(|machine| composition.work_on(machine));
         for ComposedRow { row, origins, .. } in composition.rows.iter().filter(|row| !row.disabled)
         {
             let origin = || origins.last().map_or("", String::as_str);
@@ -50,6 +53,24 @@ impl Composition {
             })?;
         }
         Ok(composition)
+    }
+
+    /// Swaps the rows `fs` and `subprocess` for the row `remote`, or back.
+    fn work_on(&mut self, Machine { remote }: &Machine) {
+        let was_remote = self.rows.iter().any(|it| it.row.id == dsh_remote::PLUGIN && !it.disabled);
+        for it in self.rows.iter_mut().filter(|_| was_remote || remote.is_some()) {
+            match it.row.id.as_str() {
+                "fs" | "subprocess" => it.disabled = remote.is_some(),
+                dsh_remote::PLUGIN => {
+                    it.disabled = remote.is_none();
+                    if it.row.config.is_null() || it.row.config.is_object() {
+                        it.row.config["command"] = remote.clone().unwrap_or_default().into();
+                    }
+                }
+                _ => continue,
+            }
+            it.origins.push("--remote".into());
+        }
     }
 
     fn apply(&mut self, layer: &Layer) -> Result<()> {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Scope, Session, new_id,
-    seams::{Fs, PathAccess, Sandbox, Snapshots, WorkspaceCopy},
+    seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, DirectoryChange, Event};
 
@@ -22,6 +22,10 @@ fn snapshots(scope: &Scope) -> Result<Snapshots> {
     scope.lookup().context("a copy of the workspace needs the snapshots row")
 }
 
+fn fs(scope: &Scope) -> Result<Fs> {
+    scope.lookup().context("this profile has no files")
+}
+
 fn sandbox(scope: &Scope) -> Result<Sandbox> {
     scope.lookup().context("a copy of the workspace needs the sandbox row")
 }
@@ -30,9 +34,12 @@ fn sandbox(scope: &Scope) -> Result<Sandbox> {
 pub async fn make(scope: &Scope, parent: &Session) -> Result<WorkspaceCopy> {
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
     // The sandbox's rules go by path, so they would not hide it in the copy.
-    let mut inside = policy.rules.iter().filter(|rule| rule.path.starts_with(&policy.workspace));
-    if let Some(hidden) = inside.find(|rule| rule.access == PathAccess::Hide && rule.path.exists())
-    {
+    let inside = policy.rules.iter().filter(|rule| rule.path.starts_with(&policy.workspace));
+    let hidden =
+        inside.filter(|rule| rule.access == PathAccess::Hide).map(|rule| rule.path.clone());
+    let anywhere = Policy::unconfined(policy.workspace.clone()).into();
+    let hidden = fs(scope)?.stat_all(anywhere, hidden.collect()).await?;
+    if let Some(hidden) = hidden.iter().flatten().find(|it| it.kind != FileKind::Missing) {
         bail!(
             "the workspace cannot be copied, as it holds {}, which the sandbox hides",
             hidden.path.display()
@@ -79,8 +86,7 @@ async fn describe(
     }
     let diff = snapshots.diff(child.clone(), start, end).await?;
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
-    let fs: Fs = scope.lookup().context("this profile has no files")?;
-    let path = fs.spill(policy, diff.clone()).await?;
+    let path = fs(scope)?.spill(policy, diff.clone()).await?;
     let shown = if diff.len() <= SHOWN_BYTES { diff.as_str() } else { "" };
     Ok(Some(format!(
         "Your files are unchanged. Its diff of the text files is in {}; to take it, git apply \
@@ -89,12 +95,14 @@ async fn describe(
     )))
 }
 
-pub async fn remove(child: &Session) {
+pub async fn remove(scope: &Scope, child: &Session) {
     let workspace = child.read(|state| state.settings.workspace.clone());
     let is_copy = |folder: &&std::path::Path| {
         folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
     };
-    if let Some(copy) = workspace.ancestors().find(is_copy) {
-        tokio::fs::remove_dir_all(copy).await.ok();
+    if let (Some(copy), Ok(fs)) = (workspace.ancestors().find(is_copy), fs(scope))
+        && scope.machine_of(child).is_ok()
+    {
+        fs.remove_folder(Policy::unconfined(copy.into()).into(), copy.into()).await.ok();
     }
 }

@@ -73,7 +73,7 @@ impl Driver {
         while !is_running(&self.driven.parent, self.driven.member) {
             match self.orders.try_recv() {
                 Ok(Order::Say(message, done)) => {
-                    done.send(self.wake_with(&child, *message).map_err(Into::into)).ok();
+                    done.send(self.wake_with(&child, *message).await.map_err(Into::into)).ok();
                 }
                 Ok(Order::Halt(..)) => {}
                 Err(_) => return self.unload(child).await,
@@ -97,14 +97,16 @@ impl Driver {
         self.settle(ending, changes.map(|changes| changes.words), spend.usage).await?;
         if is_unchanged && is_done {
             self.driven.parent.sync().await?;
-            copy::remove(&child).await;
+            copy::remove(&self.nursery.scope, &child).await;
         }
         Ok(())
     }
 
     /// A message is queued before the child counts as running, so a crash between the two loses nothing.
-    fn wake_with(&self, child: &Session, message: Message) -> Result<()> {
+    async fn wake_with(&self, child: &Session, message: Message) -> Result<()> {
         check_takes_messages(child)?;
+        let gone = "that subagent's workspace is gone, as a copy is once it has no changes";
+        ensure!(self.nursery.scope.has_workspace(child).await?, "{gone}; start another");
         let (is_new, has_work) = child
             .read(|state| (!state.inbox.has_accepted(&message.id), state.owed() != Owed::Nothing));
         if is_new {
@@ -236,8 +238,6 @@ fn check_takes_messages(child: &Session) -> Result<()> {
         if let Some(runner) = &state.family.descriptor.runner {
             bail!("a {runner} subagent takes no messages; start another");
         }
-        let gone = "that subagent's workspace is gone, as a copy is once it has no changes";
-        ensure!(state.settings.workspace.is_dir(), "{gone}; start another");
         Ok(())
     })
 }

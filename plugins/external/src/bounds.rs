@@ -33,6 +33,11 @@ impl Program {
             "{} runs commands, and you may not, so it was not started",
             self.name
         );
+        ensure!(
+            child.read(|state| state.settings.machine.is_none()),
+            "{} was not started: it would need its keys on the workspace's machine, and they stay here",
+            self.name
+        );
         let escalation = Escalation {
             wanted: Grant::Network,
             justification: Some(

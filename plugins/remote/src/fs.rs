@@ -35,7 +35,7 @@ pub struct RemoteFs {
 macro_rules! messages {
     (
         $($request:ident = $method:ident($($arg:ident: $type:ty as $carried:ty),*) -> $answer:ty, repeatable: $repeatable:literal;)*
-        others { $($other:item)* }
+        { $($other:item)* }
     ) => {
         $(
             #[derive(Serialize, Deserialize)]
@@ -76,7 +76,8 @@ messages! {
     SettleWrite = settle_write(path: PathBuf as OsString, hash: String as String) -> (), repeatable: true;
     Write = write(path: PathBuf as OsString, expected: Option<String> as Option<String>, content: Bytes as Content) -> String, repeatable: false;
 
-    others {
+    // The messages whose answers have to be converted.
+    {
         fn stat_all(&mut self, policy: Arc<Policy>, paths: Vec<PathBuf>) -> Answer<Vec<Result<Stat, ToolError>>> {
             let stats = self.remote.ask(&StatAll(policy, convert(paths)));
             Reply::later(stats.map_ok(convert_errors))

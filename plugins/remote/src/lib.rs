@@ -13,6 +13,7 @@ mod stream;
 mod wire;
 mod worker;
 
+pub use carrier::words;
 use dsh_actors::Plugin;
 pub use row::reach;
 

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use blake3::Hash;
-use dsh_actors::remote::Remote;
+use dsh_actors::remote::{Remote, Workspace};
 use dsh_events::{BlobId, ChangeKind, Snapshot};
 use dsh_store::BlobStore;
 use parking_lot::Mutex;
@@ -80,6 +80,14 @@ impl Archive {
     pub fn reaching(&self, remote: Option<Remote>) -> Self {
         let (blobs, grafted) = (self.blobs.clone(), Mutex::default());
         Self { blobs, home: self.home.clone(), config: self.config, remote, grafted }
+    }
+
+    /// The canonical path of a folder on the machine that this reaches.
+    pub fn find_folder(&self, given: PathBuf) -> Result<PathBuf> {
+        match &self.remote {
+            Some(remote) => Ok(remote.ask_blocking(&Workspace(given))?.0),
+            None => Workspace(given).find(),
+        }
     }
 
     pub fn content(&self, blob: &Hash) -> Result<Vec<u8>> {

@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use blake3::Hash;
 use dsh_events::{
-    CallId, DirectoryChange, Event, GitHead, Member, Occasion, Record, Seq, SessionStart, Snapshot,
+    CallId, DirectoryChange, Event, GitHead, Machine, Member, Occasion, Record, Seq, SessionStart,
+    Snapshot,
 };
 use dsh_store::Reader;
 
@@ -18,6 +19,8 @@ pub struct Timeline {
     pub moments: Vec<Moment>,
     /// Where the session works by now, if its own events say.
     pub workspace: Option<PathBuf>,
+    /// The machine that that is on.
+    pub machine: Machine,
 }
 
 /// Its event numbers are those of the session that took it, all but `from`.
@@ -51,6 +54,7 @@ pub struct Files {
 struct Cursor {
     member: Member,
     workspace: PathBuf,
+    machine: Machine,
     next: Seq,
     step_start: Seq,
     turn_end: Option<Seq>,
@@ -77,22 +81,22 @@ impl Cursor {
             {
                 self.unseen_from = self.next
             }
-            "tool/result" | "session/start" | "workspace/move" | "workspace/snapshot" => {
-                match record.parse()?.event {
-                    Event::SessionStart(SessionStart { cwd, .. })
-                    | Event::WorkspaceMove(DirectoryChange { cwd }) => self.workspace = cwd,
-                    Event::Snapshot(snapshot) => return Ok(Some(self.moment(seq, *snapshot))),
-                    Event::ToolResult(result) => {
-                        let call = result.message.tool_call_id.clone().unwrap_or_default();
-                        for (_, place) in self.awaited.extract_if(.., |(id, _)| *id == call) {
-                            moments[place].result = Some(seq);
-                        }
-                        self.failed.insert(call, (seq, self.step_start));
-                        self.unseen_from = self.next;
+            "tool/result" | "session/start" | "workspace/machine" | "workspace/move"
+            | "workspace/snapshot" => match record.parse()?.event {
+                Event::SessionStart(SessionStart { cwd, .. })
+                | Event::WorkspaceMove(DirectoryChange { cwd }) => self.workspace = cwd,
+                Event::Machine(machine) => self.machine = machine,
+                Event::Snapshot(snapshot) => return Ok(Some(self.moment(seq, *snapshot))),
+                Event::ToolResult(result) => {
+                    let call = result.message.tool_call_id.clone().unwrap_or_default();
+                    for (_, place) in self.awaited.extract_if(.., |(id, _)| *id == call) {
+                        moments[place].result = Some(seq);
                     }
-                    _ => {}
+                    self.failed.insert(call, (seq, self.step_start));
+                    self.unseen_from = self.next;
                 }
-            }
+                _ => {}
+            },
             _ => {}
         }
         Ok(None)
@@ -171,7 +175,11 @@ impl Timeline {
             }
             _ => true,
         });
-        Self { moments, workspace: Some(own.workspace).filter(|it| it.is_absolute()) }
+        Self {
+            moments,
+            machine: own.machine,
+            workspace: Some(own.workspace).filter(|it| it.is_absolute()),
+        }
     }
 
     /// The place in `moments` of the one that holds for this event. Before the first, the agent

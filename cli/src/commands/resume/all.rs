@@ -101,7 +101,9 @@ async fn resume(shell: &Shell, run: &PickedUp, stop: &mut Stop) -> Result<ExitSt
 
 fn command(shell: &Shell, run: &PickedUp) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("resume").current_dir(&run.workspace).env("DSH_HOME", &shell.launch.home);
+    // One on another machine has no folder here.
+    let folder = if run.workspace.is_absolute() { &run.workspace } else { &shell.launch.cwd };
+    command.arg("resume").current_dir(folder).env("DSH_HOME", &shell.launch.home);
     command.args(shell.launcher.profile.iter().map(|name| format!("--profile={name}")));
     for patch in &shell.launcher.patch {
         command.arg("--patch").arg(shell.launch.cwd.join(patch));

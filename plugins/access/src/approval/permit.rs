@@ -86,8 +86,8 @@ impl Gate {
             open.close(Decision::Unavailable, None)?;
             return Err(nobody_to_ask(session, asked)?);
         };
-        let allowance =
-            |rule| Allowance { workspace: policy.workspace.clone(), grant: asked.wanted, rule };
+        let workspace = session.read(|state| state.settings.address(&policy.workspace));
+        let allowance = |rule| Allowance { workspace, grant: asked.wanted, rule };
         match (verdict, asked.rule.clone().map(allowance)) {
             (Verdict::No(instead), _) => {
                 open.close(Decision::Rejected, None)?;
@@ -140,8 +140,12 @@ impl Gate {
         let (saved, problem) = self.saved.load().await;
         problem.map(|problem| session.notify(problem)).transpose()?;
         let given = self.root_of(session).await?.read(|state| state.approvals.for_session.clone());
-        let mut all = given.into_iter().chain(saved);
-        Ok(all.find(|allowance| rule::covers(allowance, asked, &policy.workspace)))
+        // What was allowed in a folder does not hold in its namesake on another machine.
+        let address = session.read(|state| state.settings.address(&policy.workspace));
+        let mut here = given.into_iter().chain(saved).filter(|it| it.workspace == address);
+        let workspace = &policy.workspace;
+        let unaddressed = |it: &Allowance| Allowance { workspace: workspace.clone(), ..it.clone() };
+        Ok(here.find(|it| rule::covers(&unaddressed(it), asked, workspace)))
     }
 
     async fn consult(

@@ -107,7 +107,7 @@ impl Recorder {
     /// Removes what was stored for workspaces in which nothing has changed.
     /// Forgets the workspaces that are not being scanned, or `all`.
     pub async fn close(&self, all: bool) {
-        let is_done = |_: &PathBuf, it: &mut Shared| all || Arc::strong_count(it) == 1;
+        let is_done = |_: &_, it: &mut Shared| all || Arc::strong_count(it) == 1;
         let workspaces: Vec<_> = self.workspaces.lock().extract_if(is_done).collect();
         for (_, workspace) in workspaces {
             workspace.lock().await.scanner.save_stat_cache();

@@ -56,7 +56,8 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
 
     let scratch = tempfile::Builder::new().prefix("dsh-rerun-").tempdir();
     let scratch = scratch.context("cannot make a temporary folder")?;
-    let real = dsh_journal::load(&shell.store().tree(id)?, &root)?.settings.workspace;
+    let settings = dsh_journal::load(&shell.store().tree(id)?, &root)?.settings;
+    let real = crate::remote::local_workspace(settings, "replay --rerun")?;
     let launch =
         set_up(shell, &root, &real, &scratch.path().canonicalize()?).with_context(cannot)?;
     let homes = [&*shell.launch.home, &launch.home];
