@@ -7,6 +7,7 @@ mod compare;
 mod errand;
 mod library;
 mod limits;
+mod original;
 mod profile;
 mod remote;
 mod sharing;

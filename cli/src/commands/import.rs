@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     io::{Write, stdout},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,7 @@ use dsh_snapshots::{Extents, Hash};
 use dsh_store::{Append, BlobStore};
 
 use crate::{
+    original,
     sharing::{
         format::{Item, MOST_BLOB_BYTES, images, unpack},
         trust::disarm,
@@ -26,8 +27,8 @@ const MOST_SNAPSHOT_FILES: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// An archive from "dsh export"
-    file: PathBuf,
+    /// An archive from "dsh export", or a log or a folder of logs of the original [default: the home's sessions/]
+    path: Option<PathBuf>,
 }
 
 /// What reading an archive through has shown.
@@ -79,8 +80,12 @@ impl Survey {
 
 impl Import {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let (id, is_new) =
-            self.import(shell).with_context(|| format!("cannot import {}", self.file.display()))?;
+        let path = self.path.unwrap_or_else(|| shell.launch.home.join(original::SESSIONS));
+        if original::is_log_or_folder(&path) {
+            return original::import(shell, &path).map(|()| 0);
+        }
+        let (id, is_new) = Self::archive(&path, shell)
+            .with_context(|| format!("cannot import {}", path.display()))?;
         writeln!(stdout(), "{id}")?;
         warn(&match is_new {
             true => format!(
@@ -91,9 +96,9 @@ impl Import {
         Ok(0)
     }
 
-    fn import(&self, shell: &Shell) -> Result<(SessionId, bool)> {
+    fn archive(file: &Path, shell: &Shell) -> Result<(SessionId, bool)> {
         let mut survey = Survey::default();
-        unpack(&self.file, |item| survey.take(item).map(drop))?;
+        unpack(file, |item| survey.take(item).map(drop))?;
         let (id, store, blobs) = (survey.id(), shell.store(), BlobStore::new(&shell.launch.home));
         let brought: HashSet<_> = survey.extents.sizes.keys().copied().collect();
         ensure!(survey.tree.sessions() > 0, "it holds no events");
@@ -101,7 +106,7 @@ impl Import {
 
         // Unless it is kept, the pack goes again.
         let (_lease, pack, archive) = (blobs.lease()?, blobs.pack(), shell.archive()?);
-        unpack(&self.file, |item| match item {
+        unpack(file, |item| match item {
             Item::Blob(content) => Ok(pack.add(&content).map(drop)?),
             Item::Event(..) => Ok(()),
         })?;
@@ -119,7 +124,7 @@ impl Import {
         }
         dsh_journal::adopt(&store, &id, |append| {
             let mut again = Survey::default();
-            unpack(&self.file, |item| again.take(item)?.map_or(Ok(()), &mut *append))?;
+            unpack(file, |item| again.take(item)?.map_or(Ok(()), &mut *append))?;
             ensure!(again.id() == id, "it changed while it was read");
             pack.keep();
             Ok(())

@@ -1,0 +1,171 @@
+//! A log on disk: a header line and a line for each event, plain or in Zstandard frames.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, ErrorKind, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use dsh_events::{Json, MAX_RECORD, Millis, Seq};
+use regex::{Captures, Regex};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::warn;
+
+const VERSION: u64 = 4;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const LONGEST_HEADER: u64 = 1 << 16;
+const MOST_BYTES: usize = 1 << 30;
+/// From a home down to a session's own folder.
+const DEEPEST: usize = 3;
+
+pub struct Log {
+    pub path: PathBuf,
+    pub header: Header,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    pub id: String,
+    pub created_at: Millis,
+    pub cwd: Option<PathBuf>,
+    /// Of a subagent, and of a fork.
+    pub parent_session: Option<String>,
+    origin: Option<String>,
+}
+
+impl Header {
+    /// The session that this is a subagent of.
+    pub fn parent(&self) -> Option<&str> {
+        self.parent_session.as_deref().filter(|_| self.origin.as_deref() == Some("subagent"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Line {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub seq: Seq,
+    pub time: Millis,
+    pub data: Json,
+    /// How it changes what the model sees, if it does.
+    pub surface_op: Option<Value>,
+}
+
+/// The current log of each session at or under `path`, in order of path.
+pub fn find(path: &Path) -> Result<Vec<PathBuf>> {
+    match path.is_dir() {
+        true => find_within(path, DEEPEST),
+        false => Ok(vec![path.into()]),
+    }
+}
+
+fn find_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|all| all.map(|it| Ok(it?.path())).collect());
+    let mut entries: Vec<_> =
+        entries.with_context(|| format!("cannot read {}", folder.display()))?;
+    entries.sort();
+    let generations = entries.iter().filter_map(|file| Some((generation(file)?, file)));
+    let mut found = Vec::from_iter(generations.max().map(|(_, file)| file.clone()));
+    for inner in entries.iter().filter(|entry| depth > 0 && entry.is_dir()) {
+        found.extend(find_within(inner, depth - 1)?);
+    }
+    Ok(found)
+}
+
+/// The N of `session[.vN].jsonl[.zstd]`.
+fn generation(file: &Path) -> Option<u32> {
+    let name = file.file_name()?.to_str().filter(|_| file.is_file())?;
+    let name = name.strip_suffix(".zstd").unwrap_or(name);
+    match name.strip_prefix("session")?.strip_suffix(".jsonl")? {
+        "" => Some(0),
+        version => version.strip_prefix(".v")?.parse().ok(),
+    }
+}
+
+pub fn has_header(path: &Path) -> bool {
+    path.is_file() && start(path).is_ok()
+}
+
+/// The header, and the rest.
+fn start(path: &Path) -> Result<(Value, Box<dyn BufRead>)> {
+    let mut file = BufReader::new(File::open(path)?);
+    let mut lines: Box<dyn BufRead> = match file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
+        true => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?)),
+        false => Box::new(file),
+    };
+    let mut first = String::new();
+    let read = (&mut lines).take(LONGEST_HEADER).read_line(&mut first);
+    let header = read.ok().and_then(|_| parse::<Value>(first.trim_start_matches('\u{feff}')).ok());
+    let header = header.filter(|it| it["type"] == "session" && it["version"].is_u64());
+    Ok((header.context("it does not start with the header of a session's log")?, lines))
+}
+
+/// JavaScript writes half of a character as an escape, which no Rust string can hold.
+fn parse<T: DeserializeOwned>(line: &str) -> Result<T> {
+    if !line.contains("\\ud") {
+        return Ok(serde_json::from_str(line)?);
+    }
+    let escapes = Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")?;
+    let mend = |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
+    Ok(serde_json::from_str(&escapes.replace_all(line, mend))?)
+}
+
+impl Log {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (header, _) = start(path)?;
+        match header["version"].as_u64().unwrap_or_default() {
+            VERSION => {}
+            old @ ..VERSION => bail!(
+                "it is a version {old} log, and only version {VERSION} can be imported; continue \
+                 the session once in release 0.2 of the original, and import the log that it writes"
+            ),
+            new => bail!(
+                "it is a version {new} log, from a release of the original after 0.2, and this \
+                 dsh imports only version {VERSION}"
+            ),
+        }
+        let header = Header::deserialize(header).context("its header is damaged")?;
+        Ok(Self { path: path.into(), header })
+    }
+
+    /// Its events. What a crash tore off the end is left out; damage before a turn's end is an error.
+    pub fn lines(&self) -> Result<Vec<Line>> {
+        let (mut rest, mut lines, mut bytes) = (start(&self.path)?.1, Vec::new(), 0);
+        let mut damage = None;
+        loop {
+            let mut raw = Vec::new();
+            match (&mut rest).take(MAX_RECORD as u64).read_until(b'\n', &mut raw) {
+                Ok(0) => break,
+                Ok(MAX_RECORD) => bail!("a line is over the limit of {} MiB", MAX_RECORD >> 20),
+                Ok(read) => bytes += read,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    damage.get_or_insert(anyhow!("it is cut off"));
+                    break;
+                }
+                Err(error) => bail!("it is damaged after {} events: {error}", lines.len()),
+            }
+            ensure!(bytes <= MOST_BYTES, "it is over the limit of {} MiB", MOST_BYTES >> 20);
+            let text = String::from_utf8_lossy(raw.trim_ascii());
+            match (parse::<Line>(&text), &damage) {
+                _ if text.is_empty() => {}
+                (Ok(line), None) if line.seq == lines.len() as Seq => lines.push(line),
+                (Ok(line), _) => {
+                    let why = damage.get_or_insert(anyhow!("an event is missing"));
+                    let sound = lines.len();
+                    ensure!(line.kind != "turn/end", "it is damaged after {sound} events: {why}");
+                }
+                (Err(error), _) => drop(damage.get_or_insert(error)),
+            }
+        }
+        if let Some(why) = damage {
+            let (path, sound) = (self.path.display(), lines.len());
+            warn(&format!("{path} is read up to its first {sound} events: {why}"));
+        }
+        Ok(lines)
+    }
+}

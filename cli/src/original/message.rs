@@ -1,0 +1,95 @@
+//! The original's messages as ours, with their images.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use dsh_events::{Attachment, Block, Message, Source};
+use dsh_store::{BlobStore, Pack};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::warn;
+
+const LARGEST_IMAGE: u64 = 32 << 20;
+
+/// Copies the images that messages show from the original's home into a pack.
+pub struct Messages<'a> {
+    objects: PathBuf,
+    pack: &'a Pack,
+}
+
+impl<'a> Messages<'a> {
+    pub fn new(log: &Path, pack: &'a Pack) -> Self {
+        let home = log.ancestors().nth(4).unwrap_or(log);
+        Self { objects: home.join("attachments/v1/objects"), pack }
+    }
+
+    pub fn read(&self, original: &Value) -> Result<Arc<Message>> {
+        let blocks = original["content"].as_array().context("a message has no content")?;
+        let content = blocks.iter().map(|block| self.block(block)).collect::<Result<Vec<_>>>()?;
+        let source = source(&original["source"], &content);
+        Ok(Arc::new(Message {
+            id: original["id"].as_str().unwrap_or_default().into(),
+            tool_call_id: original["toolCallId"].as_str().map(Into::into),
+            is_error: original["isError"] == true,
+            ..Message::new(Deserialize::deserialize(&original["role"])?, source, content)
+        }))
+    }
+
+    fn block(&self, original: &Value) -> Result<Block> {
+        let attachment = match Block::deserialize(original) {
+            Ok(Block::Image { attachment }) => attachment,
+            Ok(block) => return Ok(block),
+            // Such as a file that was attached: the model still learns its name.
+            Err(_) => return Ok(Block::text(original.to_string())),
+        };
+        let Some(image) = self.image(&attachment) else {
+            warn(&format!("the image {} is not beside its log", attachment.attachment_id));
+            return Ok(Block::text("[An image is left out here: its file was not found.]"));
+        };
+        let attachment_id = BlobStore::id(&self.pack.add(&image)?);
+        Ok(Block::Image { attachment: Attachment { attachment_id, ..attachment } })
+    }
+
+    fn image(&self, attachment: &Attachment) -> Option<Vec<u8>> {
+        let hash = attachment.attachment_id.as_str().strip_prefix("sha256:")?;
+        (hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(())?;
+        let file = self.objects.join(&hash[..2]).join(hash);
+        // A link could make any file of the user's part of the conversation.
+        let facts = fs::symlink_metadata(&file).ok()?;
+        (facts.is_file() && facts.len() <= LARGEST_IMAGE).then(|| fs::read(file).ok())?
+    }
+}
+
+fn source(original: &Value, content: &[Block]) -> Source {
+    let field = |name: &str| original[name].as_str().unwrap_or_default().to_owned();
+    match field("kind").as_str() {
+        "user" => Source::User,
+        "tool" => Source::Tool,
+        "system-prompt" => Source::SystemPrompt,
+        "model" => Source::Model {
+            provider: field("provider"),
+            model: field("model"),
+            replay_state: replay_state(&original["replayState"], content).map(Box::new),
+        },
+        "plugin" => Source::Plugin { plugin: field("plugin") },
+        // Not standing context, even where it was there: nothing here would ever supersede it.
+        other => Source::Plugin { plugin: other.into() },
+    }
+}
+
+/// DeepSeek wants its reasoning back, with the signatures that it gave.
+fn replay_state(original: &Value, content: &[Block]) -> Option<Value> {
+    let reasons = content.iter().any(|block| matches!(block, Block::Reasoning { .. }));
+    let opaque = |place: usize| match original["blocks"][place].get("signature") {
+        Some(signature) => json!({"signature": signature}),
+        None => json!({}),
+    };
+    let blocks: Vec<_> = (0..content.len()).map(opaque).collect();
+    (reasons && original["response"]["kind"] == "deepseek-messages")
+        .then(|| json!({"api": "anthropic-messages", "blocks": blocks}))
+}
