@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use dsh_events::{CommandDone, Event, JobId, Machine, Message, SessionId, SessionTitle};
 use dsh_projections::{Owed, SessionState, glimpse};
+use futures_util::StreamExt;
 
 use crate::{
     Context, Plugin, Scope, Session, SessionOptions, Stopped,
     hooks::SessionClose,
-    seams::{Agents, Commands, Delivery, Jobs, Journal},
+    seams::{Agents, Commands, Delivery, FileKind, Fs, Jobs, Journal, Policy},
 };
 
 const TITLE_CHARS: usize = 200;
@@ -120,7 +121,8 @@ impl Desk {
         self.agents.resume(session.clone()).await
     }
 
-    async fn require_workspace(&self, session: &Session) -> Result<()> {
+    /// Fails, with advice, if the session's workspace is gone.
+    pub async fn require_workspace(&self, session: &Session) -> Result<()> {
         let (id, workspace) =
             (session.id(), session.read(|state| state.settings.workspace.clone()));
         ensure!(
@@ -141,6 +143,38 @@ impl Desk {
     /// Waits until neither the agent nor its subagents and schedules have work. It fails if the agent could not go on.
     pub async fn quiet(&self, session: &Session) -> Result<()> {
         self.agents.quiet(&self.scope, session).await
+    }
+
+    /// Waits until the agent has nothing to do, and with `subagents` until none of those works
+    /// either. Schedules do not count. No event is appended between that and its return.
+    pub async fn at_rest(&self, session: &Session, subagents: bool) -> Result<()> {
+        let end = || session.read(|state| state.position.next_seq());
+        loop {
+            let before = end();
+            match self.agents.idle(session.clone()).await {
+                Err(error) if error.is::<Stopped>() => {
+                    self.scope.settled().await;
+                    ensure!(self.scope.lookup::<Agents>().is_some(), error);
+                    continue;
+                }
+                idle => idle?,
+            }
+            if subagents && session.read(|state| state.family.is_busy() && !state.stopped_short()) {
+                std::pin::pin!(session.follow(end())).next().await.transpose()?;
+            } else if end() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A folder that a client names, with its links resolved, on the machine that has the workspaces.
+    pub async fn folder(&self, path: PathBuf) -> Result<PathBuf> {
+        ensure!(path.is_absolute(), "{} is not an absolute path", path.display());
+        self.scope.settled().await;
+        let fs = self.scope.lookup::<Fs>().ok_or_else(|| anyhow!("no row provides the seam fs"))?;
+        let found = fs.stat(Policy::unconfined(path.clone()).into(), path).await?;
+        ensure!(found.kind == FileKind::Folder, "{} is not a folder", found.path.display());
+        Ok(found.path)
     }
 
     /// The root with this id, if this process holds it.

@@ -9,6 +9,7 @@ mod completion;
 mod descendants;
 mod desk;
 mod extension;
+mod feed;
 pub mod hooks;
 mod kernel;
 mod loader;
@@ -30,6 +31,7 @@ pub use completion::FileIndex;
 pub use descendants::follow_subagents;
 pub use desk::Desk;
 pub use extension::{Next, Serial, Waterfall};
+pub use feed::Feed;
 pub use futures_util::future::BoxFuture;
 pub use kernel::{
     Kernel, PluginState, PluginStatus, Row, StepUnderWay, Warnings, block_on, check_rows,

@@ -1,13 +1,14 @@
 //! JSON-RPC on stdin and stdout, a frame to a line, for the front ends that programs talk to.
 //!
 //! Each direction has one thread for the life of the process, so a slow client never stalls the
-//! actors, and a plugin's restart never tears a frame.
+//! actors.
 
 use std::{
     fmt,
     io::{self, BufRead, BufWriter, Read, Write},
     sync::LazyLock,
     thread,
+    time::Duration,
 };
 
 use serde::{
@@ -15,13 +16,22 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::{Mutex, mpsc, oneshot},
+};
+
+use crate::Context;
 
 /// Room for the largest image that a tool would read, in base64.
 pub const MOST_FRAME_BYTES: usize = 32 << 20;
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
+
+/// How long a client that has stopped reading may hold up the exit.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+const INTERRUPTED: u8 = 130;
 
 enum Output {
     Line(String),
@@ -40,6 +50,32 @@ static OUTPUT: LazyLock<mpsc::Sender<Output>> = LazyLock::new(|| {
     output
 });
 
+/// Runs a front end's conversation, and ends the process when it ends or a signal comes. A turn
+/// that is open then stays open, to be resumed.
+pub fn serve(
+    cx: &Context,
+    conversation: impl Future<Output = anyhow::Result<()>> + 'static,
+) -> io::Result<()> {
+    let (mut interrupts, mut terminations) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let kernel = cx.kernel.clone();
+    cx.spawn_local(async move {
+        let outcome = tokio::select! {
+            _ = interrupts.recv() => Ok(INTERRUPTED),
+            _ = terminations.recv() => Ok(0),
+            ended = conversation => ended.map(|()| 0),
+        };
+        tokio::time::timeout(LAST_WORDS, flush()).await.ok();
+        kernel.exit(outcome);
+    });
+    // A restart would forget the client's requests, and leave it waiting for their answers.
+    let kernel = cx.kernel.clone();
+    cx.defer(async move {
+        kernel.exit(Err(anyhow::anyhow!("the connection was reset; its sessions can be resumed")));
+    });
+    Ok(())
+}
+
 /// The next frame, or `None` at the end of input. A line that is too long, or is not JSON, has
 /// been answered with an error and passed over.
 pub async fn receive() -> Option<Value> {
@@ -52,7 +88,7 @@ pub async fn send(frame: String) -> io::Result<()> {
 }
 
 /// Waits until all that was queued has been written, or cannot be.
-pub async fn flush() {
+async fn flush() {
     let (done, written) = oneshot::channel();
     OUTPUT.send(Output::Flush(done)).await.ok();
     written.await.ok();
