@@ -204,6 +204,11 @@ impl Desk {
                 }
             }
         }
+        self.put_down(session).await
+    }
+
+    /// Lets go of a root at which nothing is at work. It records nothing, so a turn that was cut off stays open.
+    pub async fn put_down(&self, session: &Session) -> Result<()> {
         self.agents.dismiss(session.clone()).await?;
         let told = self.scope.serial(SessionClose, session.clone()).await;
         self.journal.close(session.clone()).await.and(told)

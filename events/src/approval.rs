@@ -128,7 +128,7 @@ pub struct QuestionOption {
 }
 
 /// The user's answer to the [`Question`] with this id.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuestionAnswer {
     pub id: String,
     /// Labels of options.

@@ -1,6 +1,7 @@
 - insert:
     - { id: fs, name: fs-local }
     - { id: fs-home, name: fs-home }
+    - { id: images, name: images }
     - { id: tool-fs, name: tool-fs }
     - { id: tool-fs-search, name: tool-fs-search }
     - { id: tool-working-directory, name: tool-working-directory }

@@ -1,13 +1,14 @@
 //! What a list of sessions says about one: its title, its age and where it came from.
 
 use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Projection, glimpse};
 
 const TITLE_CHARS: usize = 60;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
     /// As the user gave it, else the start of the first thing that they said.
@@ -17,7 +18,7 @@ pub struct Outline {
     pub forked_from: Option<ForkPoint>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ForkPoint {
     pub session: SessionId,
     /// The last event that the fork shares with it.

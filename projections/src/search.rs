@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use dsh_events::{Block, CallId, Event, Message, Millis, Seq, SessionEvent, Source};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{block_text, glimpse, speaker};
@@ -40,7 +41,7 @@ impl Query {
     }
 
     /// The text around the longest term, if all occur.
-    fn excerpt(&self, text: &str) -> Option<String> {
+    pub fn excerpt(&self, text: &str) -> Option<String> {
         let folded = fold(text);
         self.0.iter().all(|term| folded.contains(term)).then_some(())?;
         let found = folded.find(self.0.iter().max_by_key(|term| term.len())?)?;
@@ -59,7 +60,7 @@ fn fold(text: &str) -> String {
     text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect()
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Hit {
     pub seq: Seq,
     pub time: Millis,

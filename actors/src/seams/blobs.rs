@@ -1,7 +1,7 @@
 //! Content too large or too binary for an event.
 
 use bytes::Bytes;
-use dsh_events::BlobId;
+use dsh_events::{Attachment, BlobId};
 
 use crate::seam;
 
@@ -11,5 +11,13 @@ seam! {
         /// Once this returns the content is durable, so an event may name it.
         fn put(content: Bytes) -> Result<BlobId, anyhow::Error>;
         fn get(id: BlobId) -> Result<Bytes, anyhow::Error>;
+    }
+}
+
+seam! {
+    /// The images that people add to their messages.
+    pub Images: ImagesProvider = "images" {
+        /// Stores a PNG, JPEG, WebP or GIF in a size and an encoding that every provider takes.
+        fn attach(file: Bytes) -> Result<Attachment, anyhow::Error>;
     }
 }

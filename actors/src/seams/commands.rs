@@ -3,6 +3,8 @@
 use anyhow::Result;
 use dsh_events::{CommandDone, Message};
 use futures_util::FutureExt;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::Delivery;
 use crate::{BoxFuture, Scope, Session, seam};
@@ -19,7 +21,8 @@ seam! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Command")]
 pub struct CommandInfo {
     /// Without the slash.
     pub name: String,

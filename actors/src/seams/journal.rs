@@ -4,6 +4,7 @@ use std::{ops::Range, path::PathBuf};
 
 use dsh_events::{Member, Seq, SessionEvent, SessionId};
 use dsh_projections::{Hit, Query};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Session, seam};
@@ -57,7 +58,7 @@ pub struct JournalSearch {
 }
 
 /// What a search found in one session.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SessionHits {
     pub session: SessionId,
     pub title: String,

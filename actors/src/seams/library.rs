@@ -6,6 +6,7 @@ use anyhow::Result;
 use dsh_events::{Author, ChangeKind, Member, Millis, Seq, SessionEvent, SessionId, Snapshot};
 use dsh_projections::{Listing, SessionState, Spend};
 use futures_util::Stream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{JournalSearch, SessionHits};
@@ -133,7 +134,7 @@ pub struct SentRequest {
     pub body: Result<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct FileDiff {
     pub path: String,
     pub kind: ChangeKind,
@@ -141,7 +142,7 @@ pub struct FileDiff {
     pub patch: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ExportFormat {
     Archive,
@@ -151,14 +152,14 @@ pub enum ExportFormat {
     Markdown,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Forked {
     pub id: SessionId,
     /// What the user should know: which files have changed since, and how to undo a rewind.
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RewindPreview {
     pub workspace: PathBuf,
     pub changes: Vec<RewindChange>,
@@ -167,7 +168,7 @@ pub struct RewindPreview {
     pub fingerprint: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RewindChange {
     pub path: String,
     /// "bring back", "revert" or "delete".
@@ -176,7 +177,7 @@ pub struct RewindChange {
     pub author: Author,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Comparison {
     /// The conversations differ in nothing but ids, times and the workspace's path.
     pub same: bool,
@@ -186,7 +187,7 @@ pub struct Comparison {
     pub differing: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ComparedRun {
     pub session: SessionId,
@@ -205,7 +206,7 @@ pub struct ComparedRun {
     pub time_ms: Millis,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Parting {
     pub seq: Seq,
     /// Such as "the result of bash".

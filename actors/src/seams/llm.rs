@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
-use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, Price, RequestConfig, SessionId};
-use dsh_projections::Request;
-use futures_util::stream::BoxStream;
+use dsh_events::{
+    Chunk, Failure, FailureCode, Message, Millis, ModelSelection, Price, RequestConfig,
+    RequestHeader, SessionId, Usage,
+};
+use dsh_projections::{AnswerBuilder, History, Preamble, Request};
+use futures_util::{TryStreamExt, stream::BoxStream};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{BoxFuture, Stopped, seam};
+use crate::{BoxFuture, Stopped, new_id, now, seam};
+
+/// Enough to prove that the model answers, and cheap at any price.
+const TEST_TOKENS: u64 = 64;
 
 /// An answer as it arrives, in batches: one per read from the network. Nothing is sent before it
 /// is first polled, and dropping it hangs up.
@@ -30,6 +37,34 @@ seam! {
         fn providers() -> Result<Vec<ProviderInfo>, Failure>;
         /// The models that the provider's server lists.
         fn discover(provider: String) -> Result<Vec<ModelInfo>, Failure>;
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelTest {
+    pub duration_ms: Millis,
+    pub context_window: Option<u64>,
+    pub usage: Usage,
+}
+
+impl Llm {
+    /// Sends the model one short request.
+    pub async fn test(&self, model: ModelSelection) -> anyhow::Result<ModelTest> {
+        let thoughtless = ModelSelection { reasoning_effort: Some("off".into()), ..model };
+        let config =
+            RequestConfig { max_tokens: Some(TEST_TOKENS), ..self.resolve(thoughtless).await? };
+        let header = RequestHeader { config: config.clone(), ..RequestHeader::default() };
+        let mut history = History::default();
+        history.push(0, Arc::new(Message::user("Reply with the word OK.")));
+        let request = Request { preamble: Preamble::new(Arc::new(header), "".into()), history };
+        let (started, mut answer) = (now(), AnswerBuilder::default());
+        let mut batches = self.stream(LlmCall { session: new_id().into(), request }).await?;
+        while let Some(batch) = batches.try_next().await? {
+            batch.iter().for_each(|chunk| answer.push(chunk));
+        }
+        let usage = answer.finish(&config, 0)?.usage.unwrap_or_default();
+        Ok(ModelTest { duration_ms: now() - started, context_window: config.context_window, usage })
     }
 }
 
@@ -66,7 +101,7 @@ pub struct ProviderInfo {
     pub key_destinations: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelInfo {
     pub id: String,

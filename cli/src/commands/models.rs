@@ -1,25 +1,13 @@
 //! `dsh models`.
 
-use std::{
-    io::{Write, stdout},
-    sync::Arc,
-};
+use std::io::{Write, stdout};
 
 use anyhow::Result;
-use dsh_actors::{
-    new_id, now,
-    seams::{Llm, LlmCall, ModelInfo, ProviderInfo},
-};
-use dsh_events::{Message, ModelSelection, RequestConfig, RequestHeader};
-use dsh_projections::{
-    AnswerBuilder, History, Preamble, Request, duration, printable, tokens_and_cost,
-};
-use futures_util::TryStreamExt;
+use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo};
+use dsh_events::ModelSelection;
+use dsh_projections::{duration, printable, tokens_and_cost};
 
 use crate::shell::Shell;
-
-/// Enough to prove that the model answers, and cheap at any price.
-const TEST_TOKENS: u64 = 64;
 
 #[derive(Clone, clap::Args)]
 pub struct Models {
@@ -83,19 +71,8 @@ fn table(providers: &[ProviderInfo]) -> String {
 }
 
 async fn test(llm: &Llm, model: ModelSelection) -> Result<()> {
-    let thoughtless = ModelSelection { reasoning_effort: Some("off".into()), ..model.clone() };
-    let config = RequestConfig { max_tokens: Some(TEST_TOKENS), ..llm.resolve(thoughtless).await? };
-    let header = RequestHeader { config: config.clone(), ..RequestHeader::default() };
-    let mut history = History::default();
-    history.push(0, Arc::new(Message::user("Reply with the word OK.")));
-    let request = Request { preamble: Preamble::new(Arc::new(header), "".into()), history };
-    let (started, mut answer) = (now(), AnswerBuilder::default());
-    let mut batches = llm.stream(LlmCall { session: new_id().into(), request }).await?;
-    while let Some(batch) = batches.try_next().await? {
-        batch.iter().for_each(|chunk| answer.push(chunk));
-    }
-    let spent = tokens_and_cost(&answer.finish(&config, 0)?.usage.unwrap_or_default().into());
-    let window = config.context_window.map_or("unknown".into(), |tokens| tokens.to_string());
-    let took = duration(now() - started);
+    let ModelTest { duration_ms, context_window, usage } = llm.test(model.clone()).await?;
+    let (took, spent) = (duration(duration_ms), tokens_and_cost(&usage.into()));
+    let window = context_window.map_or("unknown".into(), |tokens| tokens.to_string());
     Ok(writeln!(stdout(), "{model} answered in {took} · window {window} · {spent}")?)
 }

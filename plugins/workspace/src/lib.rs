@@ -3,6 +3,7 @@
 //! `local` is the only module that touches the disk, `tools` reaches it only through the seam, and
 //! `text` is pure.
 
+mod images;
 mod local;
 mod text;
 mod tools;
@@ -27,6 +28,7 @@ pub fn plugins() -> Vec<Plugin> {
             context.provide::<HomeFs>(Box::new(LocalFs::new(&context.launch.home))).map(drop)
         })
         .provides::<HomeFs>(),
+        images::plugin(),
         tool_row("tool-fs", |limits: ReadLimits, files, context| {
             context.tool(Read { files: files.clone(), limits })?;
             context.tool(Write(files.clone()))?;

@@ -15,6 +15,8 @@ use std::collections::HashMap;
 
 use dsh_events::*;
 pub use figures::*;
+use schemars::JsonSchema;
+use serde::Serialize;
 pub use tools::call_subject;
 
 use crate::{PrefixWatch, Projection, UsageTotals};
@@ -34,7 +36,8 @@ pub struct Row {
 }
 
 /// What kind of thing a row says. Front ends choose colours, and what to fold, by it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Tone {
     /// The start or end of a turn.
     Turn,

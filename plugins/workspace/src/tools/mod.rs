@@ -10,7 +10,7 @@ mod read;
 mod search;
 mod write;
 
-pub use access::Files;
+pub use access::{Files, compute};
 pub use directory::WorkingDirectory;
 pub use edit::Edit;
 pub use editor::Editor;
