@@ -7,7 +7,7 @@ use dsh_actors::{
     BoxFuture, Context, Plugin,
     seams::{Adapter, ChunkStream, LlmCall, ModelProvider},
 };
-use dsh_events::{Chunk, Failure, FailureCode, Finish, ModelSelection, RequestConfig, Role};
+use dsh_events::{Chunk, Failure, FailureCode, Finish, ModelSelection, RequestConfig, Role, Usage};
 use futures_util::{FutureExt, StreamExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,6 +21,12 @@ struct Scripts {
     models: BTreeMap<String, Vec<Answer>>,
     /// The pause before each word.
     word_delay_ms: u64,
+    /// The provider's name, if not `scripted`.
+    provider: Option<String>,
+    /// What a model says once its script has run out. Without it, that is an error.
+    afterwards: Option<String>,
+    /// Reports estimated token counts, at no cost.
+    report_usage: bool,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -41,7 +47,8 @@ struct Call {
 
 pub fn plugin() -> Plugin {
     Plugin::new("llm-scripted", |scripts: Scripts, cx: &Context| {
-        cx.register(ModelProvider { name: "scripted".into(), adapter: Arc::new(scripts) });
+        let name = scripts.provider.clone().unwrap_or_else(|| "scripted".into());
+        cx.register(ModelProvider { name, adapter: Arc::new(scripts) });
         Ok(())
     })
 }
@@ -83,11 +90,13 @@ impl Adapter for Scripts {
                 format!("the script {model:?} has no answer number {}; add one", given + 1),
             )
         };
-        let answer =
-            self.script(model).and_then(|script| script.get(given).cloned().ok_or_else(ran_out));
+        let afterwards = self.afterwards.clone().map(|text| Answer { text, ..Answer::default() });
+        let answer = (self.script(model))
+            .and_then(|script| script.get(given).cloned().or(afterwards).ok_or_else(ran_out));
+        let input_tokens = self.report_usage.then(|| request.tokens());
         let delay = Duration::from_millis(self.word_delay_ms);
         async_stream::try_stream! {
-            for chunk in answer?.chunks() {
+            for chunk in answer?.chunks(input_tokens) {
                 if !delay.is_zero() {
                     tokio::time::sleep(delay).await;
                 }
@@ -99,7 +108,7 @@ impl Adapter for Scripts {
 }
 
 impl Answer {
-    fn chunks(self) -> Vec<Chunk> {
+    fn chunks(self, input_tokens: Option<u64>) -> Vec<Chunk> {
         let mut chunks = Vec::new();
         chunks.extend(
             self.reasoning
@@ -117,6 +126,11 @@ impl Answer {
             id: None,
             name: Some(call.name),
             arguments_delta: Value::Object(call.arguments).to_string(),
+        }));
+        chunks.extend(input_tokens.map(|input_tokens| {
+            let (output_tokens, cost) = (chunks.len() as u64, Some(0.0));
+            let usage = Usage { input_tokens, output_tokens, cost, ..Usage::default() };
+            Chunk::Usage { usage: usage.into() }
         }));
         chunks.push(Chunk::Finish { reason, replay_state: None });
         chunks
