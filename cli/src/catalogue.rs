@@ -31,6 +31,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_telemetry::plugins(),
         dsh_tui::plugins(),
         dsh_userland::plugins(),
+        #[cfg(feature = "web")]
         dsh_web::plugins(),
         dsh_workspace::plugins(),
     ]

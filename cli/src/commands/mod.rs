@@ -18,6 +18,7 @@ mod rewind;
 mod rm;
 mod search;
 mod sessions;
+mod web;
 
 use std::io::Write;
 
@@ -30,6 +31,8 @@ use crate::{args::Usage, profile::nearest, shell::Shell};
 pub enum Command {
     /// Run a task to its end, and print the last answer
     Headless(headless::Headless),
+    /// Serve the web interface, and print its address
+    Web(web::Web),
     /// Continue a session, in the same turn if it was interrupted
     Resume(resume::Resume),
     /// List this folder's sessions, newest first
@@ -75,6 +78,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
     }
     match command {
         Some(Command::Headless(command)) => command.run(shell),
+        Some(Command::Web(command)) => command.run(shell),
         Some(Command::Resume(command)) => command.run(shell),
         Some(Command::Sessions(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),

@@ -1,0 +1,106 @@
+//! What one life of the server shares among its requests and sockets.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use dsh_actors::{
+    Context, Desk, Kernel, Launch, Scope, Seam,
+    seams::{Configuration, Library, StoredSession},
+};
+use dsh_events::SessionId;
+use tokio::sync::{broadcast, oneshot};
+
+use crate::{
+    asks::Asks,
+    calls::RecentFiles,
+    holds::Holds,
+    roster::Roster,
+    server::Config,
+    view::{Chart, LaneFold, Surveys},
+};
+
+pub struct App {
+    pub config: Config,
+    pub scope: Scope,
+    pub kernel: Kernel,
+    pub launch: Arc<Launch>,
+    pub desk: Desk,
+    pub library: Library,
+    pub configuration: Configuration,
+    pub holds: Arc<Holds>,
+    pub asks: Asks,
+    pub roster: Roster,
+    pub warnings: broadcast::Sender<String>,
+    pub timelines: Arc<Surveys<LaneFold>>,
+    pub charts: Arc<Surveys<Chart>>,
+    pub files: RecentFiles,
+}
+
+impl App {
+    pub fn new(config: Config, cx: &Context) -> Result<Arc<Self>> {
+        let (desk, linger) = (Desk::new(cx)?, Duration::from_millis(config.release_after_ms));
+        Ok(Arc::new(Self {
+            config,
+            scope: cx.scope.clone(),
+            kernel: cx.kernel.clone(),
+            launch: cx.launch.clone(),
+            holds: Holds::new(desk.clone(), linger, cx),
+            desk,
+            library: cx.inject()?,
+            configuration: cx.inject()?,
+            asks: Asks::default(),
+            roster: Roster::default(),
+            warnings: broadcast::Sender::new(32),
+            timelines: Arc::default(),
+            charts: Arc::default(),
+            files: RecentFiles::default(),
+        }))
+    }
+
+    /// A seam whose row the user may have turned off.
+    pub async fn seam<S: Seam>(&self) -> Result<S> {
+        if self.scope.lookup::<S>().is_none() {
+            self.scope.settled().await;
+        }
+        self.scope.lookup().with_context(|| {
+            format!("no running plugin provides {}; turn its row on under Plugins", S::NAME)
+        })
+    }
+
+    /// Runs `work` to its end even if the browser hangs up, so that no change is left half made.
+    pub async fn see_through<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let (done, outcome) = oneshot::channel();
+        self.scope.spawn(async move { drop(done.send(work.await)) });
+        outcome.await.context("the server is restarting; try again")?
+    }
+
+    /// Reads a stored session off the actors' thread.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        id: SessionId,
+        read: impl FnOnce(&dyn StoredSession) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.library.read(id).await?.with(read).await
+    }
+
+    /// A path as a person types it: absolute, under `~`, or from where the server was started.
+    pub fn path(&self, typed: &str) -> PathBuf {
+        let typed = PathBuf::from(typed);
+        match (typed.strip_prefix("~"), &self.launch.user_home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.launch.cwd.join(typed),
+        }
+    }
+
+    /// An existing folder, with links resolved.
+    pub async fn folder(&self, typed: &str) -> Result<PathBuf> {
+        let path = self.path(typed);
+        let unusable = || format!("cannot use {} as a folder", path.display());
+        let folder = tokio::fs::canonicalize(&path).await.with_context(unusable)?;
+        ensure!(tokio::fs::metadata(&folder).await?.is_dir(), "{}: it is a file", unusable());
+        Ok(folder)
+    }
+}

@@ -1,0 +1,156 @@
+//! Approvals and questions, which wait for whichever tab answers first, however long none is open.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_actors::{
+    BoxFuture, Session, new_id,
+    seams::{Person, Verdict},
+};
+use dsh_events::{ApprovalAsked, CallId, Question, QuestionAnswer, QuestionAsked, ROOT, SessionId};
+use dsh_projections::{ShownQuestion, ToolCard};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::sync::{oneshot, watch};
+
+use crate::app::App;
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Ask {
+    /// New at each asking, so that an answer never reaches another request than it was meant for.
+    id: String,
+    session: SessionId,
+    root: SessionId,
+    /// The subagent's; empty for a root.
+    label: String,
+    body: AskBody,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+enum AskBody {
+    Approval {
+        asked: Box<ApprovalAsked>,
+        /// What "for this session" and "always" would allow. Without it they are not offered.
+        rule: Option<String>,
+        diff: Option<String>,
+    },
+    Questions {
+        call_id: CallId,
+        #[schemars(with = "Vec<ShownQuestion>")]
+        questions: Vec<Question>,
+    },
+}
+
+pub enum Reply {
+    Verdict(Verdict),
+    Answers(Vec<QuestionAnswer>),
+}
+
+pub struct Open {
+    pub ask: Ask,
+    reply: oneshot::Sender<Reply>,
+}
+
+#[derive(Default)]
+pub struct Asks(pub watch::Sender<Vec<Open>>);
+
+/// Takes the request back when its call is cancelled.
+struct Withdrawal<'a>(&'a Asks, String);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        self.0.close(&self.1);
+    }
+}
+
+impl Asks {
+    async fn put(&self, session: &Session, body: AskBody) -> Option<Reply> {
+        let (id, label) = (session.id(), session.read(|it| it.family.descriptor.label.clone()));
+        let ask = Ask { id: new_id(), session: id.clone(), root: id.relative(ROOT), label, body };
+        let (_withdrawal, (reply, replied)) =
+            (Withdrawal(self, ask.id.clone()), oneshot::channel());
+        self.0.send_modify(|open| open.push(Open { ask, reply }));
+        replied.await.ok()
+    }
+
+    /// A reply that does not fit leaves the request open.
+    pub fn reply(&self, id: &str, reply: Reply) -> Result<()> {
+        let gone = "that request is no longer open: it was answered elsewhere, or taken back";
+        let body = self.0.borrow().iter().find(|it| it.ask.id == id).map(|it| it.ask.body.clone());
+        match (body.context(gone)?, &reply) {
+            (AskBody::Approval { .. }, Reply::Verdict(_)) => {}
+            (AskBody::Questions { questions, .. }, Reply::Answers(answers)) => {
+                check(&questions, answers)?
+            }
+            _ => bail!("an approval takes ask/approve, and a question ask/answer"),
+        }
+        self.close(id).and_then(|open| open.reply.send(reply).ok()).context(gone)
+    }
+
+    fn close(&self, id: &str) -> Option<Open> {
+        let mut closed = None;
+        self.0.send_if_modified(|open| {
+            closed = open.extract_if(.., |open| open.ask.id == id).next();
+            closed.is_some()
+        });
+        closed
+    }
+}
+
+fn check(questions: &[Question], answers: &[QuestionAnswer]) -> Result<()> {
+    ensure!(
+        questions.iter().map(|it| &it.id).eq(answers.iter().map(|it| &it.id)),
+        "give one answer to each question, in their order"
+    );
+    for (question, QuestionAnswer { id, selected, .. }) in questions.iter().zip(answers) {
+        ensure!(question.multi_select || selected.len() <= 1, "question {id} takes one choice");
+        for label in selected {
+            let is_offered = question.options.iter().any(|option| option.label == *label);
+            ensure!(is_offered, "question {id} has no option {label:?}");
+        }
+    }
+    Ok(())
+}
+
+/// The person at any of the server's tabs.
+pub struct Browser(pub Arc<App>);
+
+impl Person for Browser {
+    fn serves(&self, session: &Session) -> bool {
+        self.0.holds.on_tree(session.id()).is_some_and(|hold| hold.session().is_some())
+    }
+
+    fn approve<'a>(
+        &'a self,
+        session: &'a Session,
+        asked: &'a ApprovalAsked,
+    ) -> BoxFuture<'a, Option<Verdict>> {
+        let diff = session.read(|state| {
+            let mut calls = state.position.open_calls().iter().map(|open| &open.call);
+            ToolCard::new(calls.find(|call| call.id == asked.call_id)?).proposed_diff()
+        });
+        let rule = asked.rule.as_ref().map(ToString::to_string);
+        let body = AskBody::Approval { asked: Box::new(asked.clone()), rule, diff };
+        Box::pin(async move {
+            match self.0.asks.put(session, body).await? {
+                Reply::Verdict(verdict) => Some(verdict),
+                Reply::Answers(_) => None,
+            }
+        })
+    }
+
+    fn answer<'a>(
+        &'a self,
+        session: &'a Session,
+        asked: &'a QuestionAsked,
+    ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>> {
+        let QuestionAsked { call_id, questions } = asked.clone();
+        Box::pin(async move {
+            match self.0.asks.put(session, AskBody::Questions { call_id, questions }).await? {
+                Reply::Answers(answers) => Some(answers),
+                Reply::Verdict(_) => None,
+            }
+        })
+    }
+}

@@ -1,0 +1,269 @@
+//! Talking to a session: messages, its settings, stopping it, and answering what it asks.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use dsh_actors::{
+    PluginState, PluginStatus, SessionOptions,
+    seams::{Blobs, Delivery, Verdict},
+};
+use dsh_events::{
+    Attachment, Block, Event, InboxSplice, Limits, Message, MessageId, Phase, QuestionAnswer,
+    Queue, SandboxMode, Seq, SessionId,
+};
+use image::ImageFormat;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::SessionRef;
+use crate::{
+    app::App,
+    asks::Reply,
+    view::{self, ChatPage},
+};
+
+const MOST_IMAGES: usize = 20;
+const LONGEST_ID: usize = 128;
+
+/// What is left out stays as it is.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Options {
+    pub workspace: Option<String>,
+    /// As `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub preset: Option<String>,
+    pub permission: Option<SandboxMode>,
+    pub network: Option<bool>,
+    pub durable: Option<bool>,
+    pub limits: Limits,
+}
+
+impl Options {
+    /// These, and `base` where these say nothing.
+    pub async fn over(self, base: SessionOptions, app: &App) -> Result<SessionOptions> {
+        if let Some(model) = &self.model {
+            super::models::selection(model)?;
+        }
+        let is_running =
+            |row: &PluginStatus| row.id == "budget" && row.state == PluginState::Running;
+        let is_kept = app.kernel.status().iter().any(is_running);
+        ensure!(
+            is_kept || self.limits == Limits::default(),
+            "the limit cannot be kept, as the row budget is off; turn it on under Plugins"
+        );
+        let cwd = match &self.workspace {
+            Some(typed) => Some(app.folder(typed).await?),
+            None => base.cwd,
+        };
+        let preset = match self.preset {
+            Some(name) => Some(app.configuration.preset(name).await?.into()),
+            None => base.preset,
+        };
+        Ok(SessionOptions {
+            model: self.model.or(base.model),
+            effort: self.effort.or(base.effort),
+            permission: self.permission.or(base.permission),
+            allow_network: self.network.or(base.allow_network),
+            durable: self.durable.or(base.durable),
+            limits: self.limits.or(base.limits),
+            preset,
+            cwd,
+            ..base
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChatQuery {
+    session: SessionId,
+    /// The `older` of a page. Without it, the latest page.
+    before: Option<Seq>,
+}
+
+pub async fn chat(app: Arc<App>, ChatQuery { session, before }: ChatQuery) -> Result<ChatPage> {
+    app.read(session, move |stored| view::chat_page(stored, before)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Send")]
+pub struct Typed {
+    pub session: SessionId,
+    /// Of the sender's choosing. A message that is sent twice under one id counts once.
+    pub id: MessageId,
+    pub text: String,
+    #[serde(default)]
+    pub images: Vec<Attachment>,
+    /// Into the open turn, rather than as a turn of its own.
+    #[serde(default)]
+    pub steer: bool,
+    /// Starts the session, if there is none with this id.
+    pub create: Option<Options>,
+}
+
+pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
+    let Typed { session, id, text, images, steer, create } = typed;
+    ensure!(
+        (1..=LONGEST_ID).contains(&id.as_str().len()),
+        "a message needs an id of up to {LONGEST_ID} bytes"
+    );
+    let message = message(&app, id.clone(), text, images).await?;
+    let options = match create {
+        Some(options) => Some(options.over(app.config.options.clone(), &app).await?),
+        None => None,
+    };
+    let place =
+        options.as_ref().map(|it| SessionOptions { cwd: it.cwd.clone(), ..Default::default() });
+    let lease = app.holds.take(&session, place).await?;
+    let is_accepted = || lease.session.read(|state| state.inbox.has_accepted(&id));
+    // A repeat neither undoes later settings nor sets an interrupted session going.
+    if is_accepted() {
+        return Ok(lease.session.sync().await?);
+    }
+    if let Some(options) = &options {
+        app.desk.configure(&lease.session, options).await?;
+    }
+    lease.wake();
+    let delivery = if steer { Delivery::Steer } else { Delivery::Queue };
+    app.desk.submit(&lease.session, message, delivery).await?;
+    if is_accepted() {
+        lease.drive(true);
+    }
+    Ok(())
+}
+
+async fn message(
+    app: &App,
+    id: MessageId,
+    text: String,
+    images: Vec<Attachment>,
+) -> Result<Message> {
+    ensure!(!text.trim().is_empty() || !images.is_empty(), "the message is empty");
+    ensure!(images.len() <= MOST_IMAGES, "a message takes {MOST_IMAGES} images at most");
+    let mut message = Message { id, ..Message::user(text) };
+    if message.text().trim().is_empty() {
+        message.content.clear();
+    }
+    // An image that is not there would fail every later request of the session.
+    for attachment in images {
+        let stored = app.seam::<Blobs>().await?.get(attachment.attachment_id.clone()).await;
+        ensure!(
+            stored.is_ok_and(|bytes| image_type(&bytes) == Some(&attachment.media_type)),
+            "the image {} is not stored; add it again",
+            attachment.attachment_id
+        );
+        message.content.push(Block::Image { attachment });
+    }
+    Ok(message)
+}
+
+/// Every image that a message holds was encoded as one of these two.
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    let format = image::guess_format(bytes).ok()?;
+    matches!(format, ImageFormat::Png | ImageFormat::Jpeg).then(|| format.to_mime_type())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unqueue {
+    session: SessionId,
+    id: MessageId,
+    /// Moves it into the open turn, rather than dropping it.
+    #[serde(default)]
+    steer: bool,
+}
+
+pub async fn unqueue(app: Arc<App>, Unqueue { session, id, steer }: Unqueue) -> Result<()> {
+    let lease = app.holds.take(&session, None).await?;
+    let session = &lease.session;
+    let find = |target| {
+        session.read(|state| {
+            let queue = state.inbox.queue(target);
+            let start = queue.iter().position(|message| message.id == id)?;
+            Some((target, start, Message::clone(&queue[start])))
+        })
+    };
+    let (target, start, message) = (find(Queue::NextTurn).or_else(|| find(Queue::NextStep)))
+        .context("that message is no longer queued")?;
+    if steer {
+        // The first in the queue is what a turn that has only just begun is about to take.
+        let can_join = session.read(|state| {
+            state.position.phase() != Phase::Idle && state.inbox.due().iter().all(|it| it.id != id)
+        });
+        if !can_join {
+            return Ok(());
+        }
+        // Added first, so that a crash between the two events loses nothing.
+        session.enqueue(Queue::NextStep, message)?;
+    }
+    let removal = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
+    session.append(Event::InboxSplice(removal))?;
+    Ok(session.sync().await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Configure {
+    session: SessionId,
+    options: Options,
+}
+
+pub async fn configure(app: Arc<App>, Configure { session, options }: Configure) -> Result<()> {
+    let options = options.over(SessionOptions::default(), &app).await?;
+    let lease = app.holds.take(&session, None).await?;
+    app.desk.configure(&lease.session, &options).await?;
+    Ok(lease.session.sync().await?)
+}
+
+pub async fn stop(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
+    let lease = app.holds.take(&session, None).await?;
+    lease.drive(false);
+    app.desk.stop(&lease.session).await
+}
+
+pub async fn resume(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
+    app.holds.resume(&session).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    ask: String,
+    verdict: Choice,
+    /// With `no`: what the model should do instead.
+    instead: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Choice {
+    Once,
+    Session,
+    Always,
+    No,
+}
+
+pub async fn approve(app: Arc<App>, Approve { ask, verdict, instead }: Approve) -> Result<()> {
+    let verdict = match verdict {
+        Choice::Once => Verdict::Once,
+        Choice::Session => Verdict::ForSession,
+        Choice::Always => Verdict::Always,
+        Choice::No => Verdict::No(instead.filter(|text| !text.trim().is_empty())),
+    };
+    app.asks.reply(&ask, Reply::Verdict(verdict))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    ask: String,
+    answers: Vec<QuestionAnswer>,
+}
+
+pub async fn answer(app: Arc<App>, Answer { ask, answers }: Answer) -> Result<()> {
+    app.asks.reply(&ask, Reply::Answers(answers))
+}

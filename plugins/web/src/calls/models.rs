@@ -1,0 +1,111 @@
+//! Providers, keys and default settings. A key goes in, and never comes out.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::http::Uri;
+use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Setting};
+use dsh_events::ModelSelection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Nothing, demo};
+use crate::app::App;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provider {
+    name: String,
+    /// What has to be set before it can be used, such as `OPENAI_API_KEY`.
+    missing: Vec<String>,
+    key_name: Option<String>,
+    /// Without the parts that may hold a secret.
+    base_url: Option<String>,
+    models: Vec<ModelInfo>,
+}
+
+pub fn selection(model: &str) -> Result<ModelSelection> {
+    model.parse().map_err(|error: String| anyhow!(error))
+}
+
+pub async fn known(app: &App) -> Result<Vec<ProviderInfo>> {
+    Ok(app.seam::<Llm>().await?.providers().await?)
+}
+
+pub async fn providers(app: Arc<App>, _: Nothing) -> Result<Vec<Provider>> {
+    let shown = |ProviderInfo { name, missing, models, key_destinations }| {
+        let (key_name, base_url) = key_destinations.into_iter().next().unzip();
+        let base_url = base_url.and_then(|url: String| plain_url(&url));
+        Provider { name, missing, key_name, base_url, models }
+    };
+    Ok(known(&app).await?.into_iter().filter(|it| it.name != demo::PROVIDER).map(shown).collect())
+}
+
+/// `None` if it is not an HTTP address.
+fn plain_url(url: &str) -> Option<String> {
+    let url: Uri = url.parse().ok()?;
+    let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https"))?;
+    let host = url.authority()?.as_str().rsplit('@').next()?;
+    Some(format!("{scheme}://{host}{}", url.path().trim_end_matches('/')))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderName {
+    provider: String,
+}
+
+pub async fn discover(app: Arc<App>, given: ProviderName) -> Result<Vec<ModelInfo>> {
+    Ok(app.seam::<Llm>().await?.discover(given.provider).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Connection {
+    /// A new name makes a provider for a server that speaks OpenAI's Chat Completions.
+    provider: String,
+    /// An empty one removes the key.
+    key: Option<String>,
+    base_url: Option<String>,
+}
+
+pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
+    let Connection { provider: name, key, base_url } = given;
+    let find = async || anyhow::Ok(known(&app).await?.into_iter().find(|it| it.name == name));
+    let key = key.map(|key| Some(key.trim().to_owned()).filter(|key| !key.is_empty()));
+    if let Some(url) = base_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
+        ensure!(
+            plain_url(url).is_some(),
+            "the endpoint must start with http:// or https://, as in http://localhost:11434/v1"
+        );
+        let mut change = json!({"baseURL": url});
+        if find().await?.is_none() && !matches!(key, Some(Some(_))) {
+            // Only a local server is asked without a key.
+            change["local"] = "vllm".into();
+        }
+        app.configuration.set(Setting::Provider { name: name.clone(), change }).await?;
+    }
+    let destination = find().await?.and_then(|it| it.key_destinations.into_iter().next());
+    let (key_name, _) =
+        destination.with_context(|| format!("{name} has no address yet; give its endpoint too"))?;
+    match key {
+        Some(key) => app.configuration.set_key(key_name, key).await,
+        None => Ok(()),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelName {
+    /// As `PROVIDER/MODEL`.
+    model: String,
+}
+
+pub async fn test(app: Arc<App>, ModelName { model }: ModelName) -> Result<ModelTest> {
+    app.seam::<Llm>().await?.test(selection(&model)?).await
+}
+
+pub async fn set(app: Arc<App>, setting: Setting) -> Result<()> {
+    app.configuration.set(setting).await
+}

@@ -1,0 +1,57 @@
+//! What plugins show beside a session. Looking at it takes the session from nobody.
+
+use std::{future::ready, ops::Range, sync::Arc};
+
+use anyhow::Result;
+use dsh_actors::{
+    BoxFuture, Log, Panel, PanelView, Session, SessionError,
+    seams::{Secrets, Stored},
+};
+use dsh_events::{Seq, SessionEvent, SessionId};
+use dsh_projections::SessionState;
+use futures_util::{FutureExt, TryFutureExt};
+
+use super::SessionRef;
+use crate::app::App;
+
+pub async fn panels(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<Vec<PanelView>> {
+    panels_of(&app, session).await
+}
+
+pub async fn panels_of(app: &App, id: SessionId) -> Result<Vec<PanelView>> {
+    if app.scope.registered::<Panel>().is_empty() {
+        return Ok(Vec::new());
+    }
+    let session = match app.holds.live(&id) {
+        Some((_, session)) => session,
+        None => {
+            let stored = app.library.read(id.clone()).await?;
+            let state = stored.with(|stored| stored.state(Seq::MAX)).await?;
+            Session::new(id, state, Arc::new(ReadOnly(stored)), Secrets::default())
+        }
+    };
+    Ok(app.scope.panels(&session).await)
+}
+
+struct ReadOnly(Stored);
+
+impl Log for ReadOnly {
+    fn append(&self, _: Vec<u8>, _: &SessionEvent, _: &SessionState) {}
+
+    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        ready(Ok(())).boxed()
+    }
+
+    fn read(
+        &self,
+        range: Range<Seq>,
+    ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
+        let stored = self.0.clone();
+        let events = async move { stored.events(range).await };
+        events.map_err(|error| SessionError::Storage(format!("{error:#}"))).boxed()
+    }
+
+    fn check(&self) -> Result<(), SessionError> {
+        Err(SessionError::Storage(format!("session {} is only being looked at", self.0.id())))
+    }
+}

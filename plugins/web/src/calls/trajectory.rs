@@ -1,0 +1,102 @@
+//! The debugger's calls. Each reads the journal off the actors' thread, whoever holds it.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use dsh_events::{Millis, ROOT, Seq, SessionId};
+use dsh_projections::Query;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    app::App,
+    view::{
+        self, ChartPoint, EventIndex, EventRow, EventSource, Inspection, RequestView, Timeline,
+    },
+};
+
+const MOST_ROWS: usize = 500;
+const MOST_MARKS: usize = 10_000;
+
+fn query(typed: Option<String>) -> Result<Option<Query>> {
+    typed.filter(|it| !it.trim().is_empty()).map(|it| super::sessions::query(&it)).transpose()
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IndexQuery {
+    session: SessionId,
+    /// Without it, all of them.
+    sources: Option<Vec<EventSource>>,
+    /// Words and "quoted phrases" that must all occur in an event.
+    query: Option<String>,
+    #[serde(default)]
+    from: Seq,
+}
+
+pub async fn index(app: Arc<App>, given: IndexQuery) -> Result<EventIndex> {
+    let (sources, from, query) = (given.sources, given.from, query(given.query)?);
+    app.read(given.session, move |it| view::index(it, from, sources.as_deref(), query.as_ref()))
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RowsQuery {
+    session: SessionId,
+    seqs: Vec<Seq>,
+    /// With it, a row's summary is the text around the match.
+    query: Option<String>,
+}
+
+pub async fn rows(app: Arc<App>, given: RowsQuery) -> Result<Vec<EventRow>> {
+    ensure!(given.seqs.len() <= MOST_ROWS, "ask for {MOST_ROWS} rows at most");
+    let (seqs, query) = (given.seqs, query(given.query)?);
+    app.read(given.session, move |stored| view::rows(stored, seqs, query.as_ref())).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TimelineQuery {
+    /// Any session of the tree.
+    session: SessionId,
+    from: Option<Millis>,
+    to: Option<Millis>,
+    /// How many spans there is room for side by side. Narrower ones are merged. The default is 1000.
+    most: Option<usize>,
+}
+
+pub async fn timeline(app: Arc<App>, given: TimelineQuery) -> Result<Timeline> {
+    let (surveys, most) = (app.timelines.clone(), given.most.unwrap_or(1000).clamp(1, MOST_MARKS));
+    let TimelineQuery { session, from, to, .. } = given;
+    app.read(session.relative(ROOT), move |root| view::timeline(root, &surveys, from, to, most))
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChartQuery {
+    session: SessionId,
+    /// Beyond this many, steps are merged. The default is 500.
+    most: Option<usize>,
+}
+
+pub async fn chart(app: Arc<App>, given: ChartQuery) -> Result<Vec<ChartPoint>> {
+    let (surveys, most) = (app.charts.clone(), given.most.unwrap_or(500).clamp(1, MOST_MARKS));
+    app.read(given.session, move |stored| surveys.look(stored, |chart| chart.points(most))).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EventRef {
+    session: SessionId,
+    seq: Seq,
+}
+
+pub async fn event(app: Arc<App>, EventRef { session, seq }: EventRef) -> Result<Inspection> {
+    app.read(session, move |stored| view::inspect(stored, seq)).await
+}
+
+pub async fn request(app: Arc<App>, EventRef { session, seq }: EventRef) -> Result<RequestView> {
+    app.read(session, move |stored| view::request(stored, seq)).await
+}

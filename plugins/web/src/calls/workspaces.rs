@@ -1,0 +1,178 @@
+//! The home screen's facts, the folders that sessions work in, and what the composer completes.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use dsh_actors::{
+    FileIndex, Session,
+    seams::{CommandInfo, Commands, Defaults, FolderTrust, PresetInfo},
+};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Nothing, models};
+use crate::app::App;
+
+const SECTION: &str = "ui-web";
+const MOST_FOLDERS: usize = 2000;
+const MOST_MATCHES: usize = 30;
+/// Long enough to type one name.
+const FILES_KEPT_FOR: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, JsonSchema)]
+pub struct Home {
+    version: &'static str,
+    /// The workspace of a new session that names none.
+    cwd: PathBuf,
+    /// That one, those that were added, and those of stored sessions.
+    workspaces: Vec<PathBuf>,
+    defaults: Defaults,
+    presets: Vec<PresetInfo>,
+    /// Whether the default model has all that it needs.
+    ready: bool,
+}
+
+pub async fn home(app: Arc<App>, _: Nothing) -> Result<Home> {
+    let (given, saved) = (app.config.options.clone(), app.configuration.defaults().await?);
+    let defaults = Defaults {
+        model: given.model.unwrap_or(saved.model),
+        effort: given.effort.or(saved.effort),
+        permission: given.permission.unwrap_or(saved.permission),
+        network: given.allow_network.unwrap_or(saved.network),
+        preset: given.preset.map_or(saved.preset, |preset| preset.name.clone()),
+        providers: saved.providers,
+    };
+    let provider = models::selection(&defaults.model)?.provider;
+    let providers = models::known(&app).await.unwrap_or_default();
+    let cwd = given.cwd.unwrap_or_else(|| app.launch.cwd.clone());
+    let mut workspaces = [vec![cwd.clone()], added(&app).await?].concat();
+    workspaces.extend(app.library.list(None).await?.into_iter().map(|listing| listing.cwd));
+    let workspaces = tokio::task::spawn_blocking(move || {
+        let mut seen = HashSet::new();
+        workspaces.retain(|folder| seen.insert(folder.clone()) && folder.is_dir());
+        workspaces
+    });
+    Ok(Home {
+        version: env!("CARGO_PKG_VERSION"),
+        cwd,
+        workspaces: workspaces.await?,
+        defaults,
+        presets: app.configuration.presets().await?,
+        ready: providers.iter().any(|it| it.name == provider && it.missing.is_empty()),
+    })
+}
+
+async fn added(app: &App) -> Result<Vec<PathBuf>> {
+    let section = app.configuration.section(SECTION.into()).await?;
+    let added = Option::deserialize(&section["workspaces"]);
+    Ok(added.context("workspaces under ui-web must be a list of folders")?.unwrap_or_default())
+}
+
+async fn set_added(app: &App, folder: &Path, wanted: bool) -> Result<()> {
+    let mut workspaces = added(app).await?;
+    workspaces.retain(|other| other != folder);
+    workspaces.extend(wanted.then(|| folder.into()));
+    let change = json!({"workspaces": serde_json::to_value(workspaces)?});
+    app.configuration.set_section(SECTION.into(), change).await
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Folder {
+    path: String,
+}
+
+pub async fn add(app: Arc<App>, Folder { path }: Folder) -> Result<Folder> {
+    let folder = app.folder(&path).await?;
+    set_added(&app, &folder, true).await?;
+    Ok(Folder { path: folder.to_string_lossy().into() })
+}
+
+pub async fn remove(app: Arc<App>, Folder { path }: Folder) -> Result<()> {
+    set_added(&app, &app.path(&path), false).await
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Folders {
+    path: PathBuf,
+    parent: Option<PathBuf>,
+    /// The names of the folders in it, but for hidden ones.
+    folders: Vec<String>,
+}
+
+pub async fn folders(app: Arc<App>, Folder { path }: Folder) -> Result<Folders> {
+    let path = app.folder(&path).await?;
+    let list = move || {
+        let entries = path.read_dir().with_context(|| format!("cannot list {}", path.display()))?;
+        let folders = entries.flatten().filter(|entry| entry.path().is_dir());
+        let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut folders: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+        folders.sort_by_cached_key(|name| name.to_lowercase());
+        folders.truncate(MOST_FOLDERS);
+        Ok(Folders { parent: path.parent().map(Into::into), path, folders })
+    };
+    tokio::task::spawn_blocking(list).await?
+}
+
+/// The files of the workspace in which a name is being typed.
+#[derive(Default)]
+pub struct RecentFiles(Mutex<Option<(PathBuf, Instant, Arc<FileIndex>)>>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileQuery {
+    /// The workspace.
+    path: String,
+    query: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FileMatch {
+    path: String,
+    /// How it is written in a message.
+    mention: String,
+}
+
+pub async fn files(app: Arc<App>, FileQuery { path, query }: FileQuery) -> Result<Vec<FileMatch>> {
+    let folder = app.folder(&path).await?;
+    let kept = app.files.0.lock().clone();
+    let index = match kept {
+        Some((of, at, index)) if of == folder && at.elapsed() < FILES_KEPT_FOR => index,
+        _ => {
+            let index = FileIndex::load(&app.scope, &Session::draft(folder.clone())?).await?;
+            app.files.0.lock().insert((folder, Instant::now(), index.into())).2.clone()
+        }
+    };
+    let paths = tokio::task::spawn_blocking(move || index.complete(&query, MOST_MATCHES)).await?;
+    Ok(paths
+        .into_iter()
+        .map(|path| FileMatch { mention: FileIndex::mention(&path), path })
+        .collect())
+}
+
+pub async fn commands(app: Arc<App>, Folder { path }: Folder) -> Result<Vec<CommandInfo>> {
+    let draft = Session::draft(app.folder(&path).await?)?;
+    app.seam::<Commands>().await?.list(draft).await
+}
+
+pub async fn trust(app: Arc<App>, Folder { path }: Folder) -> Result<FolderTrust> {
+    app.configuration.trust(app.folder(&path).await?).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrustChange {
+    path: String,
+    trusted: bool,
+}
+
+pub async fn set_trust(app: Arc<App>, TrustChange { path, trusted }: TrustChange) -> Result<()> {
+    app.configuration.set_trust(app.folder(&path).await?, Some(trusted)).await
+}

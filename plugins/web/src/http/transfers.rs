@@ -1,0 +1,96 @@
+//! What does not travel as JSON: images, exports, and the documents of panels.
+
+use std::{io::Seek, sync::Arc};
+
+use anyhow::Context;
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    extract::{Path, Query, State, rejection::BytesRejection},
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use dsh_actors::seams::{Blobs, ExportFormat, Images};
+use dsh_events::{Attachment, BlobId, SessionId};
+use serde::Deserialize;
+use tokio_util::io::ReaderStream;
+
+use super::Refusal;
+use crate::{app::App, calls};
+
+pub const LARGEST_IMAGE: usize = 20 << 20;
+
+/// No script, no network and no origin, even if the document is opened outside its frame.
+const PANEL_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
+     base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
+
+pub async fn upload(
+    State(app): State<Arc<App>>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<Attachment>, Refusal> {
+    let body = body.map_err(|error| Refusal::of_body(error.status(), LARGEST_IMAGE))?;
+    Ok(Json(app.seam::<Images>().await?.attach(body).await?))
+}
+
+/// The store holds copies of files too, and only what is an image leaves it.
+pub async fn image(
+    State(app): State<Arc<App>>,
+    Path(id): Path<BlobId>,
+) -> Result<impl IntoResponse, Refusal> {
+    let missing = || Refusal(StatusCode::NOT_FOUND, format!("there is no image {id}"));
+    let bytes = app.seam::<Blobs>().await?.get(id.clone()).await.map_err(|_| missing())?;
+    let media_type = calls::image_type(&bytes).ok_or_else(missing)?;
+    let kept = "private, max-age=31536000, immutable";
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, kept)], bytes))
+}
+
+#[derive(Deserialize)]
+pub struct Export {
+    session: SessionId,
+    format: ExportFormat,
+}
+
+/// It is written whole first, so that a failure is an error rather than half a download.
+pub async fn export(
+    State(app): State<Arc<App>>,
+    Query(Export { session, format }): Query<Export>,
+) -> Result<impl IntoResponse, Refusal> {
+    let mut file = tempfile::tempfile().context("cannot make a temporary file")?;
+    app.library.export(session.clone(), format, Box::new(file.try_clone()?)).await?;
+    let length = file.metadata()?.len();
+    file.rewind()?;
+    let ending = match format {
+        ExportFormat::Archive | ExportFormat::ArchiveWithFiles => "dsh",
+        ExportFormat::Jsonl => "jsonl",
+        ExportFormat::Markdown => "md",
+    };
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream".into()),
+        (header::CONTENT_LENGTH, length.to_string()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{session}.{ending}\"")),
+    ];
+    Ok((headers, Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(file)))))
+}
+
+#[derive(Deserialize)]
+pub struct PanelRef {
+    session: SessionId,
+    id: String,
+}
+
+pub async fn panel(
+    State(app): State<Arc<App>>,
+    Query(PanelRef { session, id }): Query<PanelRef>,
+) -> Result<impl IntoResponse, Refusal> {
+    let panels = calls::panels_of(&app, session).await?;
+    let panel = panels.into_iter().find(|panel| panel.id == id);
+    let panel =
+        panel.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("there is no panel {id}")))?;
+    let (media_type, document) = match panel.html {
+        Some(html) => ("text/html; charset=utf-8", html),
+        None => ("text/plain; charset=utf-8", panel.text),
+    };
+    let headers =
+        [(header::CONTENT_TYPE, media_type), (header::CONTENT_SECURITY_POLICY, PANEL_POLICY)];
+    Ok((headers, document))
+}

@@ -1,0 +1,106 @@
+//! What the model was sent in one step, and where each part came from.
+
+use anyhow::Result;
+use dsh_actors::seams::{SentRequest, StoredSession};
+use dsh_events::{ContextKind, ContextStatus, Json, RequestConfig, Seq, Source};
+use dsh_projections::{ContextLedger, Projection};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::reading::each_of;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestView {
+    /// The event that recorded it.
+    seq: Seq,
+    model: String,
+    #[schemars(with = "Value")]
+    config: RequestConfig,
+    system: String,
+    tools: Vec<ToolView>,
+    /// The messages in it that nobody typed.
+    context: Vec<InjectedContext>,
+    /// Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then.
+    files: Vec<ContextFileView>,
+    messages: usize,
+    /// An estimate.
+    tokens: u64,
+    /// The very bytes that the provider got.
+    body: Option<String>,
+    body_error: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ToolView {
+    name: String,
+    description: String,
+    #[schemars(with = "Value")]
+    parameters: Json,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct InjectedContext {
+    seq: Seq,
+    /// A topic, or a plugin's name.
+    source: String,
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ContextFileView {
+    kind: ContextKind,
+    path: String,
+    status: ContextStatus,
+    reason: Option<String>,
+}
+
+pub fn request(session: &dyn StoredSession, event: Seq) -> Result<RequestView> {
+    anyhow::ensure!(event < session.end()?, "session {} has no event {event}", session.id());
+    let SentRequest { seq, request, body } = session.request(event)?;
+    let header = request.preamble.header();
+    let tools = header.tools.iter().cloned().map(|tool| ToolView {
+        name: tool.name,
+        description: tool.description,
+        parameters: tool.parameters,
+    });
+    let context = request.history.iter().filter_map(|entry| match &entry.message.source {
+        Source::Context { topic: source } | Source::Plugin { plugin: source } => {
+            Some(InjectedContext {
+                seq: entry.seq,
+                source: source.clone(),
+                text: entry.message.text(),
+            })
+        }
+        _ => None,
+    });
+    Ok(RequestView {
+        seq,
+        model: format!("{}/{}", header.config.provider, header.config.model),
+        config: header.config.clone(),
+        system: request.preamble.system().to_string(),
+        tools: tools.collect(),
+        context: context.collect(),
+        files: files(session, seq)?,
+        messages: request.history.len(),
+        tokens: request.tokens(),
+        body_error: body.as_ref().err().map(|error| format!("{error:#}")),
+        body: body.ok(),
+    })
+}
+
+fn files(session: &dyn StoredSession, before: Seq) -> Result<Vec<ContextFileView>> {
+    use ContextKind::*;
+    let mut ledger = ContextLedger::default();
+    each_of(session, 0..before, &|kind| kind == "context/files", |event| ledger.apply(&event))?;
+    let files = [Instructions, Skill, Agent, Memory, Reference].into_iter().flat_map(|kind| {
+        ledger.files(kind).cloned().map(move |file| ContextFileView {
+            kind,
+            path: file.path,
+            status: file.status,
+            reason: file.reason,
+        })
+    });
+    Ok(files.collect())
+}

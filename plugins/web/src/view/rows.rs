@@ -1,0 +1,239 @@
+//! The trajectory as a list with one row for each event: which events pass a filter, and their rows.
+
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+};
+
+use anyhow::Result;
+use dsh_actors::seams::StoredSession;
+use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
+use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse, message_text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    LaneFold,
+    reading::{each, each_of, step_start},
+};
+
+const SUMMARY_CHARS: usize = 240;
+/// How far back a row looks for the start of its step.
+pub const STEP_REACH: Seq = 4096;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EventSource {
+    User,
+    Model,
+    Tool,
+    Context,
+    Approval,
+    Files,
+    Subagent,
+    Session,
+    Step,
+    Stream,
+}
+
+impl EventSource {
+    /// `None` if the kind does not tell.
+    fn of_kind(kind: &str) -> Option<Self> {
+        Some(match kind.split_once('/').unwrap_or_default() {
+            ("user", _) => return None,
+            ("assistant", "chunk") => Self::Stream,
+            ("step" | "agent", _) | ("llm", "request") | ("tool", "intent") => Self::Step,
+            ("budget", "charge") => Self::Step,
+            ("command", _) => Self::User,
+            ("assistant" | "llm", _) => Self::Model,
+            ("tool" | "script" | "job" | "todo", _) => Self::Tool,
+            ("context" | "system" | "request" | "compaction", _) => Self::Context,
+            ("approval" | "question", _) => Self::Approval,
+            ("workspace", "snapshot") => Self::Files,
+            ("subagent" | "workflow", _) => Self::Subagent,
+            _ => Self::Session,
+        })
+    }
+
+    fn of(event: &Event) -> Self {
+        Self::of_kind(event.kind()).unwrap_or(match event {
+            Event::UserMessage(message) if message.source == Source::User => Self::User,
+            _ => Self::Context,
+        })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct EventIndex {
+    seqs: Vec<Seq>,
+    /// The first event that was not looked at.
+    next: Seq,
+}
+
+/// Of the session's own events from `from` on. Without a query, hardly any of them is parsed.
+pub fn index(
+    session: &dyn StoredSession,
+    from: Seq,
+    sources: Option<&[EventSource]>,
+    query: Option<&Query>,
+) -> Result<EventIndex> {
+    let (from, next) = (from.max(session.start()), session.end()?);
+    let is_shown = |source| sources.is_none_or(|sources| sources.contains(&source));
+    let (seqs, seq) = (RefCell::new(Vec::new()), Cell::new(from));
+    // A scan asks this of every event, in order.
+    let needs_parsing = |kind: &str| match (seq.replace(seq.get() + 1), EventSource::of_kind(kind))
+    {
+        (_, Some(source)) if !is_shown(source) => false,
+        (seq, Some(_)) if query.is_none() => {
+            seqs.borrow_mut().push(seq);
+            false
+        }
+        _ => true,
+    };
+    each_of(session, from..next, &needs_parsing, |SessionEvent { seq, event, .. }| {
+        let matches = |query: &Query| query.excerpt(&searched_text(&event)).is_some();
+        if is_shown(EventSource::of(&event)) && query.is_none_or(matches) {
+            seqs.borrow_mut().push(seq);
+        }
+    })?;
+    Ok(EventIndex { seqs: seqs.into_inner(), next })
+}
+
+fn searched_text(event: &Event) -> String {
+    let text = match (event, event.shown_message()) {
+        (Event::ToolResult(result), _) => {
+            [&message_text(&result.message), result.meta.diff.as_deref().unwrap_or_default()]
+                .join("\n")
+        }
+        (_, Some(message)) => message_text(message),
+        (Event::SystemMessage(system), _) => system.message.text(),
+        (Event::ToolStart(start), _) => format!("{} {}", start.name, start.arguments),
+        _ => payload_text(event),
+    };
+    format!("{text} {}", event.kind())
+}
+
+fn payload_text(event: &Event) -> String {
+    match event {
+        Event::AssistantChunks(chunks) => {
+            chunks.stream.iter().flat_map(StreamItem::texts).map(String::as_str).collect()
+        }
+        _ => serde_json::to_string(event).unwrap_or_default(),
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EventRow {
+    seq: Seq,
+    time: Millis,
+    kind: String,
+    source: EventSource,
+    tone: Tone,
+    label: String,
+    /// On one line.
+    summary: String,
+    turn: Option<u32>,
+    step: Option<u32>,
+    /// Of the request, call or wait that it ends.
+    duration_ms: Option<Millis>,
+    /// The subagent that it is about.
+    member: Option<Member>,
+}
+
+/// The folds that a row is made from. They can start at any step.
+#[derive(Default)]
+pub struct Narrator {
+    trajectory: Trajectory,
+    pub lane: LaneFold,
+    turn: Option<u32>,
+    step: Option<u32>,
+}
+
+impl Narrator {
+    /// Takes the event in, and gives all that the trajectory says of it.
+    pub fn tell(&mut self, event: &SessionEvent) -> Vec<Row> {
+        match &event.event {
+            Event::TurnStart(at) => (self.turn, self.step) = (Some(at.turn), None),
+            Event::StepStart(at) => (self.turn, self.step) = (Some(at.turn), Some(at.step)),
+            Event::TurnEnd(_) => self.step = None,
+            _ => {}
+        }
+        self.lane.apply(event);
+        self.trajectory.apply(event);
+        let mut rows = self.trajectory.take_rows();
+        rows.retain(|row| row.seq == event.seq);
+        rows
+    }
+
+    /// For the event that it has just `told` of.
+    pub fn row(&self, SessionEvent { seq, time, event }: &SessionEvent, told: &[Row]) -> EventRow {
+        let (tone, label, mut summary) = match told.iter().rfind(|row| row.tone != Tone::Quiet) {
+            Some(row) if matches!(row.tone, Tone::Output | Tone::Diff) && is_result(event) => {
+                (row.tone, row.label.as_str(), Cow::from(&row.body))
+            }
+            loud => match loud.or(told.first()) {
+                Some(row) => (row.tone, row.label.as_str(), words(row).into()),
+                None => (Tone::Quiet, event.kind(), payload_text(event).into()),
+            },
+        };
+        if let (Event::AssistantMessage(answer), Tone::Quiet) = (event, tone) {
+            let calls: Vec<_> = answer.message.calls().map(|call| call.name.as_str()).collect();
+            summary = format!("{} · {summary}", calls.join(", ")).into();
+        }
+        EventRow {
+            seq: *seq,
+            time: *time,
+            kind: event.kind().into(),
+            source: EventSource::of(event),
+            tone,
+            label: label.into(),
+            summary: glimpse(&summary, SUMMARY_CHARS),
+            turn: self.turn,
+            step: self.step,
+            duration_ms: self.lane.ended_after,
+            member: match event {
+                Event::SubagentStarted(it) => Some(it.member),
+                Event::SubagentResumed(it) => Some(it.member),
+                Event::SubagentSettled(it) => Some(it.member),
+                _ => None,
+            },
+        }
+    }
+}
+
+fn is_result(event: &Event) -> bool {
+    matches!(event, Event::ToolResult(_))
+}
+
+fn words(row: &Row) -> String {
+    let body = &row.body[..row.body.floor_char_boundary(4 * SUMMARY_CHARS)];
+    let gap = if row.detail.is_empty() || body.is_empty() { "" } else { " · " };
+    format!("{}{gap}{body}", row.detail)
+}
+
+/// In order, and without those that do not exist.
+pub fn rows(
+    session: &dyn StoredSession,
+    mut seqs: Vec<Seq>,
+    query: Option<&Query>,
+) -> Result<Vec<EventRow>> {
+    let end = session.end()?;
+    seqs.retain(|seq| *seq < end);
+    seqs.sort_unstable();
+    let mut rows = Vec::new();
+    // Reading on to a near event is cheaper than finding its step.
+    for run in seqs.chunk_by(|earlier, later| later - earlier <= 64) {
+        let (first, last, mut narrator) = (run[0], run[run.len() - 1], Narrator::default());
+        let from = step_start(session, first, first.saturating_sub(STEP_REACH))?;
+        each(session, from..last + 1, |event| {
+            let told = narrator.tell(&event);
+            if run.binary_search(&event.seq).is_ok() {
+                let row = narrator.row(&event, &told);
+                let found = query.and_then(|query| query.excerpt(&searched_text(&event.event)));
+                rows.push(EventRow { summary: found.unwrap_or(row.summary), ..row });
+            }
+        })?;
+    }
+    Ok(rows)
+}
