@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use anyhow::{Result, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use crate::{args::AgentFlags, shell::Shell};
 
@@ -44,7 +44,7 @@ impl Web {
         }
         let has_options = self.agent != AgentFlags::default();
         let options = has_options.then(|| self.agent.options(shell)).transpose()?;
-        let flags = json!({
+        let mut flags = json!({
             "port": self.port,
             "host": self.host,
             "trustedHosts": Some(self.trusted_host).filter(|hosts| !hosts.is_empty()),
@@ -53,13 +53,7 @@ impl Web {
             "options": options,
         });
         // A flag that is left out leaves the row's own setting as it is.
-        let rows = shell.compose("web")?.into_rows();
-        let own = rows.into_iter().find(|row| row.plugin.name == "web").map(|row| row.config);
-        let layers = own.iter().chain([&flags]).filter_map(Value::as_object).flatten();
-        let config: Map<_, _> = layers
-            .filter(|(_, it)| !it.is_null())
-            .map(|(key, it)| (key.clone(), it.clone()))
-            .collect();
-        shell.boot(shell.compose("web")?.rows_for("web", &config)?)
+        flags.as_object_mut().into_iter().for_each(|flags| flags.retain(|_, it| !it.is_null()));
+        shell.boot(shell.compose("web")?.rows_for("web", &flags)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context, Desk, Kernel, Launch, Scope, Seam,
     seams::{Configuration, Library, StoredSession},
@@ -88,19 +88,15 @@ impl App {
 
     /// A path as a person types it: absolute, under `~`, or from where the server was started.
     pub fn path(&self, typed: &str) -> PathBuf {
-        let typed = PathBuf::from(typed);
-        match (typed.strip_prefix("~"), &self.launch.user_home) {
+        let (typed, launch) = (PathBuf::from(typed), self.scope.launch_there(&self.launch));
+        match (typed.strip_prefix("~"), &launch.user_home) {
             (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.launch.cwd.join(typed),
+            _ => launch.cwd.join(typed),
         }
     }
 
-    /// An existing folder, with links resolved.
+    /// An existing folder on the machine that sessions work on, with links resolved.
     pub async fn folder(&self, typed: &str) -> Result<PathBuf> {
-        let path = self.path(typed);
-        let unusable = || format!("cannot use {} as a folder", path.display());
-        let folder = tokio::fs::canonicalize(&path).await.with_context(unusable)?;
-        ensure!(tokio::fs::metadata(&folder).await?.is_dir(), "{}: it is a file", unusable());
-        Ok(folder)
+        self.scope.find_workspace(typed.as_ref()).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dsh_actors::{new_id, seams::Llm};
 use dsh_events::{SandboxMode, SessionId};
 use include_dir::{Dir, include_dir};
@@ -20,6 +20,10 @@ const TASK: &str = "The invoice test fails. Find out why, and fix it.";
 static PROJECT: Dir = include_dir!("$CARGO_MANIFEST_DIR/demo");
 
 pub async fn start(app: Arc<App>, _: Nothing) -> Result<SessionRef> {
+    ensure!(
+        app.scope.remote().is_none(),
+        "the demo runs on this machine; start dsh web without --remote"
+    );
     let model = format!("{PROVIDER}/agent");
     let resolved = app.seam::<Llm>().await?.resolve(selection(&model)?).await;
     resolved.context("the demo needs the row llm-demo; turn it on under Plugins")?;

@@ -10,8 +10,10 @@ use std::{
 use anyhow::{Context, Result};
 use dsh_actors::{
     FileIndex, Session,
-    seams::{CommandInfo, Commands, Defaults, FolderTrust, PresetInfo},
+    seams::{CommandInfo, Commands, Defaults, FileKind, FolderTrust, Fs, Policy, PresetInfo},
 };
+use dsh_events::{Event, Machine};
+use dsh_projections::{Listing, Settings};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,18 +53,20 @@ pub async fn home(app: Arc<App>, _: Nothing) -> Result<Home> {
     };
     let provider = models::selection(&defaults.model)?.provider;
     let providers = models::known(&app).await.unwrap_or_default();
-    let cwd = given.cwd.unwrap_or_else(|| app.launch.cwd.clone());
+    let cwd = app.scope.find_workspace(&given.cwd.unwrap_or(".".into())).await?;
     let mut workspaces = [vec![cwd.clone()], added(&app).await?].concat();
-    workspaces.extend(app.library.list(None).await?.into_iter().map(|listing| listing.cwd));
-    let workspaces = tokio::task::spawn_blocking(move || {
-        let mut seen = HashSet::new();
-        workspaces.retain(|folder| seen.insert(folder.clone()) && folder.is_dir());
-        workspaces
-    });
+    let machine = app.scope.remote().map(|remote| remote.0.machine().to_owned());
+    let here = Settings { machine, ..Settings::default() }.address("".as_ref());
+    let own = |listing: Listing| Some(listing.cwd.to_str()?.strip_prefix(here.to_str()?)?.into());
+    workspaces.extend(app.library.list(None).await?.into_iter().filter_map(own));
+    let mut seen = HashSet::new();
+    workspaces.retain(|folder| folder.is_absolute() && seen.insert(folder.clone()));
+    let (fs, policy) = (app.seam::<Fs>().await?, Arc::new(Policy::unconfined(cwd.clone())));
+    let found = fs.stat_all(policy, workspaces).await?.into_iter().flatten();
     Ok(Home {
         version: env!("CARGO_PKG_VERSION"),
         cwd,
-        workspaces: workspaces.await?,
+        workspaces: found.filter(|it| it.kind == FileKind::Folder).map(|it| it.path).collect(),
         defaults,
         presets: app.configuration.presets().await?,
         ready: providers.iter().any(|it| it.name == provider && it.missing.is_empty()),
@@ -109,16 +113,12 @@ pub struct Folders {
 
 pub async fn folders(app: Arc<App>, Folder { path }: Folder) -> Result<Folders> {
     let path = app.folder(&path).await?;
-    let list = move || {
-        let entries = path.read_dir().with_context(|| format!("cannot list {}", path.display()))?;
-        let folders = entries.flatten().filter(|entry| entry.path().is_dir());
-        let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
-        let mut folders: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
-        folders.sort_by_cached_key(|name| name.to_lowercase());
-        folders.truncate(MOST_FOLDERS);
-        Ok(Folders { parent: path.parent().map(Into::into), path, folders })
-    };
-    tokio::task::spawn_blocking(list).await?
+    let (fs, policy) = (app.seam::<Fs>().await?, Arc::new(Policy::unconfined(path.clone())));
+    let entries = fs.list(policy, path.clone(), 1).await?.into_iter();
+    let folders = entries.filter(|entry| entry.kind == FileKind::Folder);
+    let names = folders.filter_map(|entry| entry.path.into_os_string().into_string().ok());
+    let folders = names.filter(|name| !name.starts_with('.')).take(MOST_FOLDERS).collect();
+    Ok(Folders { parent: path.parent().map(Into::into), path, folders })
 }
 
 /// The files of the workspace in which a name is being typed.
@@ -146,7 +146,7 @@ pub async fn files(app: Arc<App>, FileQuery { path, query }: FileQuery) -> Resul
     let index = match kept {
         Some((of, at, index)) if of == folder && at.elapsed() < FILES_KEPT_FOR => index,
         _ => {
-            let index = FileIndex::load(&app.scope, &Session::draft(folder.clone())?).await?;
+            let index = FileIndex::load(&app.scope, &draft(&app, folder.clone())?).await?;
             app.files.0.lock().insert((folder, Instant::now(), index.into())).2.clone()
         }
     };
@@ -157,8 +157,15 @@ pub async fn files(app: Arc<App>, FileQuery { path, query }: FileQuery) -> Resul
         .collect())
 }
 
+fn draft(app: &App, workspace: PathBuf) -> Result<Session> {
+    let draft = Session::draft(workspace)?;
+    let remote = app.scope.remote().map(|remote| remote.0.machine().to_owned());
+    draft.append(Event::Machine(Machine { remote }))?;
+    Ok(draft)
+}
+
 pub async fn commands(app: Arc<App>, Folder { path }: Folder) -> Result<Vec<CommandInfo>> {
-    let draft = Session::draft(app.folder(&path).await?)?;
+    let draft = draft(&app, app.folder(&path).await?)?;
     app.seam::<Commands>().await?.list(draft).await
 }
 
