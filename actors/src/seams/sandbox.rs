@@ -38,7 +38,6 @@ pub struct Policy {
 /// What may be done to a path and, but for deeper rules, to all beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathRule {
-    #[serde(with = "crate::remote::raw_path")]
     pub path: PathBuf,
     pub access: PathAccess,
 }
