@@ -25,9 +25,9 @@ pub struct Desk {
 }
 
 impl Desk {
-    /// Declares what [`Self::new`] needs.
+    /// Declares what [`Self::new`] needs. The plugin goes on while the loop is reloaded.
     pub fn needed_by(plugin: Plugin) -> Plugin {
-        plugin.injects::<Journal>().injects::<Agents>()
+        plugin.injects::<Journal>().uses::<Agents>()
     }
 
     pub fn new(cx: &Context) -> Result<Self> {

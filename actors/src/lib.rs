@@ -33,9 +33,7 @@ pub use desk::Desk;
 pub use extension::{Next, Serial, Waterfall};
 pub use feed::Feed;
 pub use futures_util::future::BoxFuture;
-pub use kernel::{
-    Kernel, PluginState, PluginStatus, Row, StepUnderWay, Warnings, block_on, check_rows,
-};
+pub use kernel::{Kernel, PluginState, PluginStatus, Row, StepUnderWay, Warnings, block_on};
 pub use loader::{FoundRow, Loader, Wanted};
 pub use options::SessionOptions;
 pub use panel::{Panel, PanelContent, PanelView};

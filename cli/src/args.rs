@@ -1,15 +1,18 @@
 //! The arguments that several commands share.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::{ffi::OsString, fmt, path::PathBuf, str::FromStr};
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{
+    CommandFactory, FromArgMatches,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use dsh_actors::SessionOptions;
 use dsh_events::{Machine, ModelSelection, SandboxMode, Seq};
 
 use crate::{
     commands::{Command, headless::Headless},
-    profile::presets::preset,
+    profile::{presets::preset, shipped_profiles},
     shell::Shell,
 };
 
@@ -32,6 +35,29 @@ pub struct Args {
     pub worker: bool,
 }
 
+impl Args {
+    /// Reads `dsh --profile web ...` as `dsh web --profile web ...`, and so for each front end.
+    pub fn read() -> Self {
+        let mut words: Vec<_> = std::env::args_os().collect();
+        let mut command = Self::command();
+        let is_command = |word: &OsString| command.find_subcommand(word).is_some();
+        if let [_, flag, name, rest @ ..] = &words[..]
+            && flag == "--profile"
+            && is_command(name)
+            && shipped_profiles().any(|profile| profile == name)
+            && !rest.iter().any(is_command)
+        {
+            words.insert(1, name.clone());
+        }
+        let mut matches = command.try_get_matches_from_mut(words).unwrap_or_else(|it| it.exit());
+        let own_profile = shipped_profiles().find(|it| Some(*it) == matches.subcommand_name());
+        let args = Self::from_arg_matches_mut(&mut matches);
+        let mut args = args.unwrap_or_else(|error| error.format(&mut command).exit());
+        args.launcher.own_profile = own_profile;
+        args
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
 pub struct Launcher {
@@ -47,6 +73,15 @@ pub struct Launcher {
     /// Print the rows that would be mounted, and stop
     #[arg(long, global = true)]
     pub dump_config: bool,
+    /// Print the rows of the profile's bundles alone, and stop
+    #[arg(long, global = true, conflicts_with = "dump_config")]
+    pub dump_default_config: bool,
+    /// Print a JSON Schema of patch files, for editors, and stop
+    #[arg(long, global = true, conflicts_with_all = ["dump_config", "dump_default_config"])]
+    pub dump_config_schema: bool,
+    /// The shipped profile that has the command's name.
+    #[arg(skip)]
+    pub own_profile: Option<&'static str>,
 }
 
 /// A session keeps each of these until it is given another value.

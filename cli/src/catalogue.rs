@@ -4,6 +4,7 @@ use dsh_actors::Plugin;
 
 pub fn built_in_plugins() -> Vec<Plugin> {
     [
+        vec![crate::configuration::plugin()],
         crate::library::plugins(),
         dsh_access::plugins(),
         dsh_acp::plugins(),

@@ -4,6 +4,7 @@ mod args;
 mod catalogue;
 mod commands;
 mod compare;
+mod configuration;
 mod errand;
 mod library;
 mod limits;
@@ -20,21 +21,23 @@ use std::{
 
 use anyhow::{Context, Result};
 pub use catalogue::built_in_plugins;
-use clap::Parser;
+pub use dsh_actors as actors;
 use dsh_actors::Plugin;
+pub use dsh_events as events;
 use dsh_projections::printable;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{args::Args, shell::Shell};
 
-/// Runs `dsh` with these plugins to choose its rows from.
-pub fn main(catalogue: fn() -> Vec<Plugin>) -> ExitCode {
+/// Runs `dsh` with these plugins beside the built-in ones. Each gets a row, unless a shipped row
+/// provides one of its seams. One with a built-in plugin's name takes its place.
+pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
     dsh_sandbox::run_helper_if_asked();
     dsh_script::run_engine_if_asked();
-    let Args { launcher, command, task, worker } = Args::parse();
+    let Args { launcher, command, task, worker } = Args::read();
     let run = || {
         trace_if_asked()?;
-        let shell = Shell::new(launcher, catalogue)?;
+        let shell = Shell::new(launcher, own_plugins)?;
         if worker { shell.serve_as_worker() } else { commands::run(command, task, &shell) }
     };
     match run() {

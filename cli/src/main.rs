@@ -1,5 +1,5 @@
 //! The `dsh` binary.
 
 fn main() -> std::process::ExitCode {
-    dsh::main(dsh::built_in_plugins)
+    dsh::main(Vec::new)
 }

@@ -22,7 +22,7 @@ impl Shell {
     }
 
     pub fn serve_as_worker(&self) -> Result<u8> {
-        let catalogue = (self.catalogue)();
+        let catalogue = crate::built_in_plugins();
         let row = |name: &&str| {
             let plugin = catalogue.iter().find(|plugin| plugin.name == *name);
             let plugin = plugin.with_context(|| format!("this dsh has no plugin {name}"))?.clone();

@@ -1,25 +1,37 @@
 //! What every command starts from: the home, the current folder, and a way to boot a profile.
 
-use std::{path::PathBuf, sync::OnceLock};
+use std::{
+    io::Write,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::{Context, Result};
 use dsh_actors::{Kernel, Launch, Plugin, Row, block_on};
 use dsh_events::Machine;
 use dsh_snapshots::Archive;
 use dsh_store::{Store, Tree};
+use parking_lot::Mutex;
 
-use crate::{args::Launcher, profile::Composition, warn};
+use crate::{
+    args::Launcher,
+    configuration,
+    profile::{Composition, Recipe, Watched, dump},
+    warn,
+};
 
 pub struct Shell {
     pub launch: Launch,
     pub launcher: Launcher,
-    pub catalogue: fn() -> Vec<Plugin>,
+    own_plugins: fn() -> Vec<Plugin>,
+    /// The latest composition, which a boot keeps in step with its files.
+    composed: Mutex<Option<(Composition, Watched)>>,
     /// Where the session that was looked up works.
     pub session_machine: OnceLock<Machine>,
 }
 
 impl Shell {
-    pub fn new(launcher: Launcher, catalogue: fn() -> Vec<Plugin>) -> Result<Self> {
+    pub fn new(launcher: Launcher, own_plugins: fn() -> Vec<Plugin>) -> Result<Self> {
         let cwd = std::env::current_dir().context("the current folder cannot be used")?;
         let user_home = std::env::home_dir().filter(|home| home.is_absolute());
         let given = std::env::var_os("DSH_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
@@ -29,7 +41,8 @@ impl Shell {
         Ok(Self {
             launch: Launch { home: cwd.join(home), user_home, cwd },
             launcher,
-            catalogue,
+            own_plugins,
+            composed: Mutex::default(),
             session_machine: OnceLock::new(),
         })
     }
@@ -47,9 +60,49 @@ impl Shell {
 
     /// The rows of `--profile`, else of `default_profile`, with every patch applied.
     pub fn compose(&self, default_profile: &str) -> Result<Composition> {
+        self.compose_from(self.recipe(default_profile)?)
+    }
+
+    fn recipe(&self, default_profile: &str) -> Result<Recipe> {
         let profile = self.launcher.profile.as_deref().unwrap_or(default_profile);
-        let (home, patches) = (&self.launch.home, &self.launcher.patch);
-        Composition::load(profile, home, patches, self.machine(), (self.catalogue)())
+        let mut recipe =
+            Recipe::new(profile, &self.launch, &self.launcher.patch, (self.own_plugins)())?;
+        recipe.machine = self.machine().cloned();
+        Ok(recipe)
+    }
+
+    fn compose_from(&self, recipe: Recipe) -> Result<Composition> {
+        let mut watched = Watched::default();
+        let composition = Arc::new(recipe).compose(None, &mut watched)?;
+        if self.composed.lock().replace((composition.clone(), watched)).is_none() {
+            composition.warnings.iter().for_each(|warning| warn(warning));
+        }
+        Ok(composition)
+    }
+
+    /// Returns whether one of the `--dump` flags was given.
+    pub fn dump_if_asked(&self) -> Result<bool> {
+        let Launcher { dump_config, dump_default_config, dump_config_schema, .. } = self.launcher;
+        if !(dump_config || dump_default_config || dump_config_schema) {
+            return Ok(false);
+        }
+        let recipe = self.recipe(self.launcher.own_profile.unwrap_or("headless"))?;
+        let draft = if dump_config {
+            recipe.draft(None, &mut Watched::default())
+        } else {
+            recipe.defaults()
+        };
+        let rows = draft?.rows;
+        let text = match dump_config_schema {
+            true => format!("{:#}\n", dump::schema(&rows, &recipe.catalogue)?),
+            false => dump::rows(&rows, &dsh_access::secrets(&self.launch))?,
+        };
+        std::io::stdout().write_all(text.as_bytes())?;
+        if dump_config {
+            // The rows come first, as they help to mend whatever is wrong with them.
+            self.compose_from(recipe)?;
+        }
+        Ok(true)
     }
 
     /// The home's snapshots, with the limits that a run would have.
@@ -62,7 +115,10 @@ impl Shell {
     }
 
     /// Runs the rows until one of them ends the process. Returns its exit code.
-    pub fn boot(&self, rows: Vec<Row>) -> Result<u8> {
+    pub fn boot(&self, mut rows: Vec<Row>) -> Result<u8> {
+        if let Some((composition, watched)) = self.composed.lock().clone() {
+            rows = configuration::attach(rows, composition, watched);
+        }
         block_on(Kernel::run(rows, self.launch.clone(), |problem| warn(&problem)))?
     }
 }

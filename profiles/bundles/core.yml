@@ -1,6 +1,7 @@
 - insert:
     - {id: journal, name: journal}
     - {id: library, name: library}
+    - {id: configuration, name: configuration}
     - {id: blobs, name: blobs}
     - {id: tools, name: tools}
     # Ahead of every hook that reads a session's permission, since it sets a subagent's.

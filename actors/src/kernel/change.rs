@@ -26,13 +26,14 @@ pub(super) struct Pending {
 }
 
 impl Row {
-    fn is_same_as(&self, other: &Self) -> bool {
+    /// Whether a reload from one to the other leaves the row running.
+    pub fn is_same_as(&self, other: &Self) -> bool {
         self.id == other.id && self.config == other.config && self.plugin.is_same_as(&other.plugin)
     }
 }
 
 /// Refuses rows that could never run together.
-pub fn check_rows(rows: &[Row]) -> Result<()> {
+pub(super) fn check_rows(rows: &[Row]) -> Result<()> {
     let mut providers = HashMap::new();
     for row in rows {
         for seam in &row.plugin.provides {

@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::tree::Tree;
-pub use self::{change::check_rows, steps::StepUnderWay};
+pub use self::steps::StepUnderWay;
+use self::{change::check_rows, tree::Tree};
 use crate::{Launch, Plugin, Scope, registry::Registry};
 
 /// One enabled row of the configuration.

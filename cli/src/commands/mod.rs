@@ -18,9 +18,8 @@ mod rewind;
 mod rm;
 mod search;
 mod sessions;
+mod trust;
 mod web;
-
-use std::io::Write;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -49,6 +48,8 @@ pub enum Command {
     Omit(omit::Omit),
     /// Check the sandbox, the disk and every stored session
     Doctor(doctor::Doctor),
+    /// Let a folder's own configuration, plugins, hooks and MCP servers load
+    Trust(trust::Trust),
     /// Delete sessions
     Rm(rm::Rm),
     /// Free the space of snapshots, images and caches that no session needs
@@ -69,8 +70,7 @@ pub enum Command {
 
 /// Returns the exit code.
 pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) -> Result<u8> {
-    if shell.launcher.dump_config {
-        std::io::stdout().write_all(shell.compose("headless")?.dump()?.as_bytes())?;
+    if shell.dump_if_asked()? {
         return Ok(0);
     }
     if command.is_some() && bare != headless::Headless::default() {
@@ -87,6 +87,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
+        Some(Command::Trust(command)) => command.run(shell),
         Some(Command::Rm(command)) => command.run(shell),
         Some(Command::Gc(command)) => command.run(shell),
         Some(Command::Rewind(command)) => command.run(shell),

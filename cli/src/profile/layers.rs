@@ -1,96 +1,123 @@
-//! Finds the patch files of a profile, in the order in which they apply.
+//! Finds the bundles of a profile, in the order in which they apply.
 
 use std::{
     borrow::Cow,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
+use serde_json::Value;
+
+use super::{original, yaml};
 
 pub static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
 
-const USER_PATCH: &str = "cordis.patch.yml";
-const LARGEST_FILE: u64 = 1 << 20;
+pub const USER_PATCH: &str = "cordis.patch.yml";
+const LONGEST_CHAIN: usize = 8;
 
+#[derive(Clone)]
 pub struct Layer {
     pub name: String,
     pub text: Cow<'static, str>,
-    /// It is where the original keeps its own patch.
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+    /// The original may read it too, so it may hold rows and keys that we lack.
     pub shared: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+impl Layer {
+    pub fn shipped(path: &str) -> Option<Self> {
+        let text = SHIPPED.get_file(path)?.contents_utf8()?.into();
+        Some(Self { name: format!("built-in {path}"), text, folder: PathBuf::new(), shared: false })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self::new(path, yaml::read(path)?))
+    }
+
+    pub fn new(path: &Path, text: String) -> Self {
+        let whole = std::path::absolute(path).unwrap_or_default();
+        Self {
+            name: path.display().to_string(),
+            text: text.into(),
+            folder: whole.parent().map(Into::into).unwrap_or_default(),
+            shared: path.ends_with(USER_PATCH),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 struct Profile {
-    /// A shipped profile whose bundles come first.
+    /// A profile whose bundles come first.
     extends: Option<String>,
-    #[serde(default)]
     bundles: Vec<String>,
 }
 
-pub fn of(profile: &str, home: &Path, patches: &[PathBuf]) -> Result<Vec<Layer>> {
+pub fn shipped_profiles() -> impl Iterator<Item = &'static str> {
+    SHIPPED.files().filter_map(|file| file.path().file_stem()?.to_str())
+}
+
+pub fn bundles(profile: &str, home: &Path) -> Result<Vec<Layer>> {
+    chain(profile, home, LONGEST_CHAIN)
+}
+
+fn chain(profile: &str, home: &Path, links_left: usize) -> Result<Vec<Layer>> {
+    ensure!(links_left > 0, "the profile {profile} extends others in a circle, or too deeply");
     let folder = home.join("profiles").join(profile);
-    let own = folder.join("profile.yml");
-    let definition = match shipped(&format!("{profile}.yml")) {
+    let (own, theirs) = (folder.join("profile.yml"), folder.join("package.json"));
+    let definition = match Layer::shipped(&format!("{profile}.yml")) {
         Some(definition) => definition,
-        None if own.exists() => read(&own, false)?,
-        None => {
-            let names: Vec<_> =
-                SHIPPED.files().filter_map(|file| file.path().file_stem()?.to_str()).collect();
-            bail!(
-                "there is no profile {profile:?}; use one of {}, or write {}",
-                names.join(", "),
-                own.display()
-            );
+        None if own.exists() => Layer::read(&own)?,
+        None if theirs.exists() => return of_package(&theirs, home),
+        None => bail!(
+            "there is no profile {profile:?}; use one of {}, or write {}",
+            shipped_profiles().collect::<Vec<_>>().join(", "),
+            own.display()
+        ),
+    };
+    let Profile { extends, bundles } = yaml::parse(&definition.text)
+        .with_context(|| format!("{} is not a valid profile", definition.name))?;
+    let parent = extends.map(|parent| chain(&parent, home, links_left - 1));
+    let mut layers = parent.transpose()?.unwrap_or_default();
+    for name in bundles {
+        let bundle = match Layer::shipped(&format!("bundles/{name}.yml")) {
+            Some(bundle) => bundle,
+            None if name.contains('.') => Layer::read(&folder.join(name))?,
+            None => bail!(
+                "{}: there is no bundle {name:?}; name a shipped one, or a file",
+                definition.name
+            ),
+        };
+        layers.push(bundle);
+    }
+    Ok(layers)
+}
+
+/// A profile that the original made: its bundles stand for one of our profiles, and others are
+/// read from where its package manager put them.
+fn of_package(path: &Path, home: &Path) -> Result<Vec<Layer>> {
+    let package = |path: &Path| -> Result<Value> {
+        serde_json::from_str(&yaml::read(path)?).with_context(|| path.display().to_string())
+    };
+    let definition = package(path)?;
+    let names = definition["dsh"]["profile"]["bundles"].as_array().into_iter().flatten();
+    let (mut profile, mut more) = ("base", Vec::new());
+    for name in names.filter_map(Value::as_str) {
+        if let Some(name) = name.strip_prefix(original::PREFIX) {
+            let name = name.trim_end_matches("-app");
+            let ours = shipped_profiles().find(|ours| *ours == name && name != "base");
+            profile = ours.unwrap_or(profile);
+            continue;
         }
-    };
-    let mut layers = bundles(&definition)?;
-    for path in [folder.join(USER_PATCH), home.join(USER_PATCH)].iter().filter(|path| path.exists())
-    {
-        layers.push(read(path, true)?);
+        let folder = path.with_file_name("node_modules").join(name);
+        if let Some(patch) =
+            package(&folder.join("package.json"))?["dsh"]["bundle"]["patch"].as_str()
+        {
+            more.push(Layer { shared: true, ..Layer::read(&folder.join(patch))? });
+        }
     }
-    for path in patches {
-        layers.push(read(path, false)?);
-    }
-    Ok(layers)
-}
-
-fn bundles(definition: &Layer) -> Result<Vec<Layer>> {
-    let Profile { extends, bundles: names } =
-        serde_saphyr::from_str(&definition.text).with_context(|| definition.name.clone())?;
-    let find = |what: &str, name: &str, path: String| {
-        shipped(&path).with_context(|| format!("{}: there is no {what} {name:?}", definition.name))
-    };
-    let mut layers = match extends {
-        Some(parent) => bundles(&find("shipped profile", &parent, format!("{parent}.yml"))?)?,
-        None => Vec::new(),
-    };
-    for name in names {
-        layers.push(find("bundle", &name, format!("bundles/{name}.yml"))?);
-    }
-    Ok(layers)
-}
-
-pub fn shipped(path: &str) -> Option<Layer> {
-    Some(Layer {
-        name: format!("built-in {path}"),
-        text: SHIPPED.get_file(path)?.contents_utf8()?.into(),
-        shared: false,
-    })
-}
-
-pub fn read(path: &Path, shared: bool) -> Result<Layer> {
-    let (name, mut text) = (path.display().to_string(), String::new());
-    File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        text.len() as u64 <= LARGEST_FILE,
-        "{name} is over {LARGEST_FILE} bytes, the limit for a configuration file"
-    );
-    Ok(Layer { name, text: text.into(), shared })
+    Ok([bundles(profile, home)?, more].concat())
 }

@@ -1,167 +1,233 @@
-//! Builds the list of rows from layers of patches: the profile's bundles, the profile's own patch,
-//! the home's patch, then each `--patch`.
+//! Builds the list of rows from layers: the profile's bundles, the installed plugins, the patches of
+//! the profile, the home and a trusted project, each `--patch`, and last the settings.
 
-mod dump;
+pub mod draft;
+pub mod dump;
+mod expressions;
 mod layers;
+mod original;
 mod patch;
 pub mod presets;
+mod resolve;
+pub mod secrets;
+pub mod settings;
+pub mod trust;
+pub mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::{Context, Result, bail};
-use dsh_actors::{Plugin, Row};
+use anyhow::{Context, Result};
+use dsh_actors::{Launch, Plugin, Row};
 use dsh_events::Machine;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+pub use self::layers::shipped_profiles;
 use self::{
-    layers::Layer,
-    patch::{NewRow, Patch},
+    draft::{Draft, Written},
+    expressions::Outcomes,
+    layers::{Layer, USER_PATCH},
+    patch::{Fields, Patch},
+    resolve::Resolver,
 };
-use crate::warn;
 
-pub struct Composition {
-    rows: Vec<ComposedRow>,
-    catalogue: Vec<Plugin>,
+/// All that a composition is made from, besides the files that are read anew each time.
+pub struct Recipe {
+    pub launch: Launch,
+    pub catalogue: Vec<Plugin>,
+    /// Where the command line, or the session that it names, says to work.
+    pub machine: Option<Machine>,
+    profile: String,
+    bundles: Vec<Layer>,
+    /// The plugins of a crate that builds its own `dsh`.
+    own: Vec<Plugin>,
+    /// Read once: they may lie in the workspace, where the agent could change them.
+    patches: Vec<Layer>,
 }
 
-struct ComposedRow {
-    row: Row,
-    disabled: bool,
-    /// Where it was inserted, then where it was changed, as `FILE:LINE`.
-    origins: Vec<String>,
+#[derive(Clone)]
+pub struct Composition {
+    pub recipe: Arc<Recipe>,
+    pub written: Arc<[Written]>,
+    /// Those that are enabled.
+    pub rows: Arc<[Row]>,
+    pub warnings: Vec<String>,
+    /// Why plugins could not be loaded.
+    pub broken: Vec<String>,
+}
+
+/// Files that a composition depends on, each as it was before it was read.
+#[derive(Clone, Default, PartialEq)]
+pub struct Watched(Vec<(PathBuf, Option<Stamp>)>);
+
+/// Inode, size and time of change.
+type Stamp = (u64, u64, i64, i64);
+
+impl Watched {
+    fn add(&mut self, path: PathBuf) {
+        let found = path.metadata().ok();
+        self.0.push((path, found.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))));
+    }
+
+    fn read(&mut self, path: &Path) -> Result<Layer> {
+        self.add(path.into());
+        Ok(Layer::new(path, yaml::read_if_there(path)?))
+    }
+
+    pub fn now(&self) -> Self {
+        let mut now = Self::default();
+        self.0.iter().for_each(|(path, _)| now.add(path.clone()));
+        now
+    }
+}
+
+impl Recipe {
+    pub fn new(
+        profile: &str,
+        launch: &Launch,
+        patches: &[PathBuf],
+        own: Vec<Plugin>,
+    ) -> Result<Self> {
+        let mut catalogue = crate::built_in_plugins();
+        catalogue.retain(|built_in| own.iter().all(|plugin| plugin.name != built_in.name));
+        catalogue.extend(own.iter().cloned());
+        Ok(Self {
+            launch: launch.clone(),
+            catalogue,
+            machine: None,
+            profile: profile.into(),
+            bundles: layers::bundles(profile, &launch.home)?,
+            own,
+            patches: patches.iter().map(|path| Layer::read(path)).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The rows before any of the user's changes.
+    pub fn defaults(&self) -> Result<Draft<'_>> {
+        let mut draft =
+            Draft { rows: Vec::new(), warnings: Vec::new(), catalogue: &self.catalogue };
+        self.bundles.iter().try_for_each(|bundle| draft.apply_file(bundle))?;
+        for plugin in &self.own {
+            // One that could take a shipped row's place waits for a patch to say so.
+            let is_rival = |other: &Plugin| {
+                draft.rows.iter().any(|row| row.name == other.name)
+                    && (other.name == plugin.name
+                        || other.provides.iter().any(|it| plugin.provides.contains(it)))
+            };
+            if !self.catalogue.iter().any(is_rival) {
+                add(&mut draft, plugin.name, plugin.name, Path::new("this build"))?;
+            }
+        }
+        Ok(draft)
+    }
+
+    /// `settings` stands for the text of the settings file, if it is given.
+    pub fn draft(&self, settings: Option<String>, watched: &mut Watched) -> Result<Draft<'_>> {
+        let (mut draft, Launch { home, cwd, .. }) = (self.defaults()?, &self.launch);
+        watched.add(home.join(trust::FILE));
+        let is_trusted = self.machine.as_ref().is_none_or(|machine| machine.remote.is_none())
+            && trust::answer(home, cwd)? == Some(true)
+            && cwd.join(".dsh").canonicalize().ok() != home.canonicalize().ok();
+        let project = is_trusted.then_some(&**cwd);
+        for loader in self.catalogue.iter().filter_map(|plugin| plugin.loader.as_ref()) {
+            let mut watch = Vec::new();
+            let found = loader.rows(&self.launch, project, &mut watch);
+            watch.into_iter().for_each(|path| watched.add(path));
+            found?.iter().try_for_each(|row| add(&mut draft, &row.id, &row.name, &row.origin))?;
+        }
+        let own =
+            [home.join("profiles").join(&self.profile).join(USER_PATCH), home.join(USER_PATCH)];
+        for path in own.into_iter().chain(project.map(|it| it.join(trust::PROJECT_PATCH))) {
+            draft.apply_file(&watched.read(&path)?)?;
+        }
+        self.patches.iter().try_for_each(|patch| draft.apply_file(patch))?;
+        let stored = watched.read(&home.join(settings::FILE))?;
+        let text = settings.map_or(stored.text, Into::into);
+        settings::apply(&mut draft, &Layer { text, shared: true, ..stored })?;
+        self.machine.iter().for_each(|machine| work_on(&mut draft.rows, machine));
+        Ok(draft)
+    }
+
+    /// Even if it fails, `watched` gets the files whose change could mend that.
+    pub fn compose(
+        self: &Arc<Self>,
+        settings: Option<String>,
+        watched: &mut Watched,
+    ) -> Result<Composition> {
+        let draft = self.draft(settings, watched)?;
+        let mut resolver = Resolver {
+            draft: &draft,
+            launch: &self.launch,
+            outcomes: Outcomes::of(&draft.rows, &self.launch, &self.profile)?,
+            watch: Vec::new(),
+            warnings: draft.warnings.clone(),
+            broken: Vec::new(),
+        };
+        let rows = resolver.rows();
+        let Resolver { watch, warnings, broken, .. } = resolver;
+        watch.into_iter().for_each(|path| watched.add(path));
+        let (recipe, rows) = (self.clone(), rows?.into());
+        Ok(Composition { recipe, written: draft.rows.into(), rows, warnings, broken })
+    }
+}
+
+/// Swaps the rows `fs` and `subprocess` for the row `remote`, or back.
+fn work_on(rows: &mut [Written], Machine { remote }: &Machine) {
+    let is_on = |row: &Written| row.disabled.is_null() || row.disabled == false;
+    let was_remote = rows.iter().any(|row| row.id == dsh_remote::PLUGIN && is_on(row));
+    for row in rows.iter_mut().filter(|_| was_remote || remote.is_some()) {
+        match row.id.as_str() {
+            "fs" | "subprocess" => row.disabled = remote.is_some().into(),
+            dsh_remote::PLUGIN => {
+                row.disabled = remote.is_none().into();
+                yaml::merge(
+                    &mut row.config,
+                    json!({"command": remote.as_deref().unwrap_or_default()}),
+                );
+            }
+            _ => continue,
+        }
+        row.origins.push("--remote".into());
+    }
+}
+
+/// Adds a row that no patch names. One whose id is taken is skipped with a warning.
+fn add(draft: &mut Draft, id: &str, name: &str, origin: &Path) -> Result<()> {
+    let row = Fields { name: Some(name.into()), ..Fields::of(id) };
+    let layer = Layer { shared: true, ..Layer::new(origin, String::new()) };
+    draft.apply(Patch::Insert { group: None, row }, &layer, &layer.name)
 }
 
 impl Composition {
-    pub fn load(
-        profile: &str,
-        home: &Path,
-        patches: &[PathBuf],
-        machine: Option<&Machine>,
-        catalogue: Vec<Plugin>,
-    ) -> Result<Self> {
-        let mut composition = Self { rows: Vec::new(), catalogue };
-        for layer in layers::of(profile, home, patches)? {
-            composition.apply(&layer)?;
-        }
-        machine.into_iter().for_each(|machine| composition.work_on(machine));
-        for ComposedRow { row, origins, .. } in composition.rows.iter().filter(|row| !row.disabled)
-        {
-            let origin = || origins.last().map_or("", String::as_str);
-            (row.plugin.check_config)(&row.config).with_context(|| {
-                format!("{}: the config of the row {} is wrong", origin(), row.id)
-            })?;
-        }
-        Ok(composition)
-    }
-
-    /// Swaps the rows `fs` and `subprocess` for the row `remote`, or back.
-    fn work_on(&mut self, Machine { remote }: &Machine) {
-        let was_remote = self.rows.iter().any(|it| it.row.id == dsh_remote::PLUGIN && !it.disabled);
-        for it in self.rows.iter_mut().filter(|_| was_remote || remote.is_some()) {
-            match it.row.id.as_str() {
-                "fs" | "subprocess" => it.disabled = remote.is_some(),
-                dsh_remote::PLUGIN => {
-                    it.disabled = remote.is_none();
-                    if it.row.config.is_null() || it.row.config.is_object() {
-                        it.row.config["command"] = remote.clone().unwrap_or_default().into();
-                    }
-                }
-                _ => continue,
-            }
-            it.origins.push("--remote".into());
-        }
-    }
-
-    fn apply(&mut self, layer: &Layer) -> Result<()> {
-        for (line, patch) in patch::parse(&layer.name, &layer.text)? {
-            let origin = format!("{}:{line}", layer.name);
-            let applied = match patch {
-                Patch::Insert(row) => self.insert(row, &origin),
-                Patch::Change { id, name, config, disabled } => {
-                    self.change(&id, name, config, disabled, &origin)
-                }
-            };
-            match applied {
-                // The original may share this file, and has rows that we do not.
-                Err(error) if layer.shared => warn(&format!("{origin}: skipped: {error}")),
-                applied => applied.context(origin)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn insert(
-        &mut self,
-        NewRow { id, name, config, disabled }: NewRow,
-        origin: &str,
-    ) -> Result<()> {
-        let id = id.unwrap_or_else(|| name.clone());
-        if let Some(earlier) = self.rows.iter().find(|row| row.row.id == id) {
-            bail!(
-                "there is already a row {id}, from {}; change that one, or give this one another id",
-                earlier.origins[0]
-            );
-        }
-        let Some(plugin) = self.catalogue.iter().find(|plugin| plugin.name == name).cloned() else {
-            bail!(
-                "there is no plugin {name:?}{}",
-                did_you_mean(&name, self.catalogue.iter().map(|plugin| plugin.name))
-            );
-        };
-        self.rows.push(ComposedRow {
-            row: Row { id, plugin, config },
-            disabled,
-            origins: vec![origin.into()],
-        });
-        Ok(())
-    }
-
-    fn change(
-        &mut self,
-        id: &str,
-        name: Option<String>,
-        config: Option<Value>,
-        disabled: Option<bool>,
-        origin: &str,
-    ) -> Result<()> {
-        let Some(target) = self.rows.iter_mut().find(|row| row.row.id == id) else {
-            bail!(
-                "there is no row {id:?}{}",
-                did_you_mean(id, self.rows.iter().map(|row| row.row.id.as_str()))
-            );
-        };
-        if let Some(name) = name.filter(|name| name != target.row.plugin.name) {
-            bail!(
-                "the row {id} is the plugin {}, not {name}; to swap it, disable it and insert another",
-                target.row.plugin.name
-            );
-        }
-        if let Some(config) = config {
-            target.row.config = config;
-        }
-        target.disabled = disabled.unwrap_or(target.disabled);
-        target.origins.push(origin.into());
-        Ok(())
-    }
-
-    /// The enabled rows, with the command line's `config` given to the front end.
+    /// The enabled rows, with what the command line sets laid over the front end's config.
     pub fn rows_for(self, front_end: &str, config: &impl Serialize) -> Result<Vec<Row>> {
         let mut rows = self.into_rows();
-        let row = rows.iter_mut().find(|row| row.plugin.name == front_end);
-        row.with_context(|| format!("this command needs a row of the plugin {front_end}, and the profile has none enabled"))?.config =
-            serde_json::to_value(config)?;
+        let row = rows.iter_mut().find(|row| row.plugin.name == front_end).with_context(|| {
+            format!("this command needs a row of the plugin {front_end}, and the profile has none enabled")
+        })?;
+        match (&mut row.config, serde_json::to_value(config)?) {
+            (Value::Object(own), Value::Object(given)) => {
+                own.extend(given.into_iter().filter(|(_, value)| !value.is_null()));
+            }
+            (own, given) => *own = given,
+        }
         Ok(rows)
     }
 
     pub fn into_rows(self) -> Vec<Row> {
-        self.rows.into_iter().filter(|row| !row.disabled).map(|row| row.row).collect()
+        self.rows.to_vec()
     }
 }
 
 /// The known name that `given` is probably a slip for.
 pub fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distances = known.map(|name| (strsim::damerau_levenshtein(given, name), name));
+    let distances = known
+        .filter(|name| name.len().abs_diff(given.len()) <= 2)
+        .map(|name| (strsim::damerau_levenshtein(given, name), name));
     distances
         .filter(|(distance, name)| *distance <= name.len().div_ceil(4).min(2))
         .min()

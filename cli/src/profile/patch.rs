@@ -1,64 +1,131 @@
 //! The syntax of a patch file: a YAML list of insertions and changes.
 
-use anyhow::{Result, anyhow, bail};
-use serde::Deserialize;
-use serde_json::Value;
+use std::{collections::BTreeMap, fmt};
+
+use anyhow::{Context, Result, anyhow, bail};
+use schemars::JsonSchema;
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
+use super::yaml::{self, Yaml};
+
 pub enum Patch {
-    Insert(NewRow),
-    /// Each field that is given replaces the row's whole.
-    Change {
-        id: String,
-        name: Option<String>,
-        config: Option<Value>,
-        disabled: Option<bool>,
-    },
+    Insert { group: Option<String>, row: Fields },
+    Change(Fields),
 }
 
-#[derive(Deserialize)]
+/// A new row, or a change to one. Each field but `merge` replaces the row's whole.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewRow {
-    /// The plugin's name, if left out.
+pub struct Fields {
+    /// Names the row. That of a new row is its plugin's name, if left out.
     pub id: Option<String>,
-    pub name: String,
-    #[serde(default)]
-    pub config: Value,
-    #[serde(default)]
-    pub disabled: bool,
+    /// A built-in plugin, or a plugin's file. In a change it is only a check.
+    pub name: Option<String>,
+    /// Puts this plugin in the row's place, with no config but what is given from here on.
+    #[serde(rename = "use")]
+    pub swap: Option<String>,
+    /// The plugin's settings, or a group's rows.
+    #[serde(default, deserialize_with = "given")]
+    pub config: Option<Value>,
+    /// Changes only these keys of the config, at any depth. A null removes its key.
+    pub merge: Option<Value>,
+    /// Turns off the row, and all rows in it.
+    pub disabled: Option<Value>,
+    /// More seams that must be there before the row starts.
+    pub inject: Option<Inject>,
+    /// By seam: settings of its provider that hold for this row, or this group, alone.
+    pub intercept: Option<Map<String, Value>>,
+    /// By seam: `true` to keep it within this group, or a label to share it among the rows with that label.
+    pub isolate: Option<BTreeMap<String, Realm>>,
+    /// The row is a group, and its config a list of rows.
+    pub group: Option<bool>,
+    /// While the row has failed or is waiting, no tool runs.
+    pub guard: Option<bool>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a list of seams, or a map from seams to their settings")]
+pub enum Inject {
+    Seams(Vec<String>),
+    /// Settings are as for `intercept`.
+    WithSettings(Map<String, Value>),
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "true, or a label")]
+pub enum Realm {
+    Private(bool),
+    Shared(String),
+}
+
+fn given<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(value).map(Some)
+}
+
+impl Fields {
+    pub fn read(value: Value) -> Result<Self> {
+        serde_path_to_error::deserialize(value).map_err(|error| anyhow!("{error}"))
+    }
+
+    pub fn of(id: &str) -> Self {
+        Self { id: Some(id.into()), ..Self::default() }
+    }
+}
+
+/// Read by hand, as serde's flattening would lose the tags and the lines.
+#[derive(Default)]
 struct Entry {
-    insert: Option<Vec<Spanned<NewRow>>>,
-    id: Option<String>,
-    name: Option<String>,
-    config: Option<Value>,
-    disabled: Option<bool>,
+    insert: Option<Vec<Spanned<Yaml>>>,
+    rest: Map<String, Value>,
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Entry {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an entry")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        while let Some(key) = fields.next_key::<String>()? {
+            match key.as_str() {
+                "insert" => self.insert = Some(fields.next_value()?),
+                _ => drop(self.rest.insert(key, fields.next_value::<Yaml>()?.0)),
+            }
+        }
+        Ok(self)
+    }
 }
 
 /// The file's patches, each with its line.
 pub fn parse(name: &str, text: &str) -> Result<Vec<(u64, Patch)>> {
-    // A tag such as `!!js` must not pass for plain text.
-    let options = serde_saphyr::options! { reject_unsupported_tags: true };
-    let entries: Option<Vec<Spanned<Entry>>> = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| anyhow!("{name} is not a valid patch: {error}\nA patch is a list of entries, each with \"insert\", or with \"id\" and \"config\" or \"disabled\"."))?;
+    let entries: Vec<Spanned<Entry>> = yaml::parse(text).map_err(|error| {
+        anyhow!("{name} is not a valid patch: {error}\nA patch is a list of entries, each with \"insert\", or with \"id\" and the fields to change.")
+    })?;
     let mut patches = Vec::new();
-    for Spanned { value: entry, referenced, .. } in entries.unwrap_or_default() {
-        match entry {
-            Entry { insert: Some(rows), id: None, name: None, config: None, disabled: None } => {
-                patches.extend(
-                    rows.into_iter().map(|row| (row.referenced.line(), Patch::Insert(row.value))),
-                );
+    for Spanned { value: Entry { insert, rest }, referenced, .. } in entries {
+        let read = |value, line| Fields::read(value).with_context(|| format!("{name}:{line}"));
+        let (line, keys) = (referenced.line(), rest.len());
+        match (insert, read(rest.into(), line)?) {
+            (Some(rows), Fields { id: group, .. }) if keys == usize::from(group.is_some()) => {
+                for Spanned { value: Yaml(row), referenced, .. } in rows {
+                    let (line, group) = (referenced.line(), group.clone());
+                    patches.push((line, Patch::Insert { group, row: read(row, line)? }));
+                }
             }
-            Entry { insert: None, id: Some(id), name, config, disabled } => {
-                patches.push((referenced.line(), Patch::Change { id, name, config, disabled }));
-            }
-            _ => bail!(
-                "{name}:{}: an entry has either \"insert\" alone, or an \"id\" with the fields to replace",
-                referenced.line()
-            ),
+            (None, change) => patches.push((line, Patch::Change(change))),
+            _ => bail!("{name}:{line}: \"insert\" stands alone, or with the \"id\" of a group"),
         }
     }
     Ok(patches)

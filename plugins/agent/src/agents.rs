@@ -23,6 +23,8 @@ use crate::{agent::Agent, turn::Services};
 struct Config {
     /// The model of a session that has not chosen one, as `PROVIDER/MODEL`.
     model: String,
+    /// How hard that model thinks.
+    effort: Option<String>,
     /// How many read-only calls of one step may overlap.
     max_parallel_tool_calls: std::num::NonZeroU16,
 }
@@ -31,6 +33,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             model: "deepseek/deepseek-flash".into(),
+            effort: None,
             max_parallel_tool_calls: std::num::NonZeroU16::MIN.saturating_add(9),
         }
     }
@@ -45,10 +48,11 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
+    let model = config.model.parse().map_err(|error: String| anyhow!(error))?;
     let services = Arc::new(Services {
         llm: cx.inject()?,
         tools: cx.inject()?,
-        default_model: config.model.parse().map_err(|error: String| anyhow!(error))?,
+        default_model: ModelSelection { reasoning_effort: config.effort, ..model },
         max_parallel_calls: config.max_parallel_tool_calls.get().into(),
     });
     cx.provide::<Agents>(Box::new(Roster {

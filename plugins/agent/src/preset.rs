@@ -1,14 +1,35 @@
 //! The row `agent-presets`: offers the model the tools of its session's preset.
 
+use anyhow::Context;
 use dsh_actors::{
-    NoConfig, Plugin, Scope,
-    hooks::{AgentRequest, RequestInput},
+    Plugin, Scope, Session,
+    hooks::{AgentRequest, PreStep, RequestInput, StepInput},
+    seams::Configuration,
     tool::ToolEntry,
 };
-use dsh_events::{Preset, ToolSpec};
+use dsh_events::{Event, Preset, ROOT, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// The preset of a new session that is given none.
+    default: Option<String>,
+}
 
 pub fn plugin() -> Plugin {
-    Plugin::new("agent-presets", |_: NoConfig, cx| {
+    Plugin::new("agent-presets", |config: Config, cx| {
+        if let Some(name) = config.default {
+            let scope = cx.scope.clone();
+            cx.around(PreStep, move |input: StepInput, next| {
+                let (scope, name) = (scope.clone(), name.clone());
+                async move {
+                    give_default(&scope, name, &input.session).await?;
+                    next.run(input).await
+                }
+            });
+        }
         let scope = cx.scope.clone();
         cx.around(AgentRequest, move |input: RequestInput, next| {
             let (scope, preset) =
@@ -23,6 +44,17 @@ pub fn plugin() -> Plugin {
         });
         Ok(())
     })
+}
+
+async fn give_default(scope: &Scope, name: String, session: &Session) -> anyhow::Result<()> {
+    let is_blank = session
+        .read(|state| state.settings.preset.name.is_empty() && state.preamble.system().is_empty());
+    if is_blank && session.id().split().1 == ROOT {
+        let presets: Configuration =
+            scope.lookup().context("a default preset needs the row configuration")?;
+        session.append(Event::Preset(presets.preset(name).await?.into()))?;
+    }
+    Ok(())
 }
 
 fn offered(scope: &Scope, preset: &Preset, usual: &[ToolSpec]) -> anyhow::Result<Vec<ToolSpec>> {

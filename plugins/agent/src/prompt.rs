@@ -13,7 +13,7 @@ const PERSONA: &str = include_str!("persona.md");
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    /// Replaces the opening of the system prompt.
+    /// Replaces the opening of the system prompt. `{{model}}` and `{{cwd}}` are filled in.
     persona: Option<String>,
 }
 

@@ -129,7 +129,14 @@ impl Loop {
         let prompt =
             sections.iter().map(|section| section.0.trim()).collect::<Vec<_>>().join("\n\n");
         let own = self.session.read(|state| state.settings.preset.prompt.clone());
-        let prompt = self.session.secrets().redact(own.unwrap_or(prompt));
+        let mut prompt = own.unwrap_or(prompt);
+        if prompt.contains("{{") {
+            prompt = self.session.read(|state| {
+                let named = prompt.replace("{{model}}", &state.preamble.header().config.model);
+                named.replace("{{cwd}}", &state.settings.workspace.to_string_lossy())
+            });
+        }
+        let prompt = self.session.secrets().redact(prompt);
         if self.session.read(|state| **state.preamble.system() == prompt) {
             return Ok(());
         }

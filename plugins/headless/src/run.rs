@@ -50,7 +50,9 @@ pub struct Job {
 }
 
 pub fn plugin() -> Plugin {
-    Desk::needed_by(Plugin::new("headless", start)).essential()
+    Desk::needed_by(Plugin::new("headless", start))
+        .injects::<dsh_actors::seams::Agents>()
+        .essential()
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {

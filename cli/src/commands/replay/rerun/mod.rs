@@ -36,7 +36,7 @@ use crate::{
 };
 
 /// What the user's home tells the model.
-const FROM_HOME: [&str; 3] = ["AGENTS.md", "skills", "agents"];
+const FROM_HOME: [&str; 4] = ["configuration", "AGENTS.md", "skills", "agents"];
 /// The rerun is its own front end, and is not to be crashed on purpose.
 const LEFT_OUT: [&str; 3] = ["headless", "approval-terminal", "fault-injection"];
 
@@ -162,6 +162,10 @@ fn relocation(shell: &Shell, originals: &[PathBuf], scratch: &Launch) -> Paths {
 fn rows(shell: &Shell, rerun: &Arc<Rerun>, originals: &[PathBuf]) -> Result<Vec<Row>> {
     let mut rows = shell.compose("headless")?.into_rows();
     rows.retain(|row| !LEFT_OUT.contains(&row.plugin.name));
+    // The recorded session has the preset that it had.
+    rows.iter_mut()
+        .filter(|row| row.plugin.name == "agent-presets")
+        .for_each(|row| row.config = Value::Null);
     let sandbox = rows.iter_mut().find(|row| row.plugin.name == "sandbox");
     let config = &mut sandbox.context("a rerun needs the sandbox row")?.config;
     // A workspace may lie in a temporary folder, which commands can otherwise write.

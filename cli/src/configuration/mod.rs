@@ -1,0 +1,295 @@
+//! The row `configuration`: the one place where front ends read and change the user's configuration.
+
+mod live;
+mod rows;
+
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use dsh_actors::{
+    Context, Launch, NoConfig, Plugin, Reply, Row, Session, Stopped, hooks::AgentWake, seams::*,
+};
+use dsh_events::{ModelSelection, Preset};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use self::live::{Booted, Live};
+use crate::profile::{Composition, Watched, presets, secrets, settings, trust, yaml};
+
+pub const NAME: &str = "configuration";
+
+/// It has something to configure only once [`attach`] has been given the boot's rows.
+pub fn plugin() -> Plugin {
+    attached(None)
+}
+
+/// `rows` are the composition's, as the command left them.
+pub fn attach(rows: Vec<Row>, composition: Composition, watched: Watched) -> Vec<Row> {
+    let booted = Arc::new(Booted::new(composition, watched, &rows));
+    with_provider(rows, &booted)
+}
+
+fn with_provider(mut rows: Vec<Row>, booted: &Arc<Booted>) -> Vec<Row> {
+    for row in rows.iter_mut().filter(|row| row.plugin.name == NAME) {
+        row.plugin = attached(Some(booted.clone()));
+    }
+    rows
+}
+
+fn attached(booted: Option<Arc<Booted>>) -> Plugin {
+    let start = move |_: NoConfig, cx: &Context| {
+        let booted = booted.clone().context("these rows were not booted from a profile")?;
+        let live = Live { booted, kernel: cx.kernel.clone(), scope: cx.scope.clone() };
+        let (mut states, changed) = (cx.kernel.changes(), live.booted.changed.clone());
+        cx.spawn(async move {
+            while states.changed().await.is_ok() {
+                changed.send_replace(());
+            }
+        });
+        cx.spawn(live.clone().follow_files());
+        cx.register(ProjectFile { path: trust::PROJECT_PATCH, holding: None });
+        let provider = Provider { live, launch: cx.launch.clone(), told: Arc::default() };
+        let teller = provider.clone();
+        // By now a front end has had its chance to ask.
+        cx.on(AgentWake, move |session: Session| {
+            let cwd = &teller.launch.cwd;
+            let is_here = session.read(|state| state.settings.workspace == *cwd);
+            let told = is_here
+                && cwd.join(".dsh").exists()
+                && teller.trust_of(cwd.clone()).is_ok_and(|it| it.needs_asking());
+            std::future::ready(if told { teller.may_use(cwd.clone()).map(drop) } else { Ok(()) })
+        });
+        cx.provide::<Configuration>(Box::new(provider)).map(drop)
+    };
+    Plugin::new(NAME, start).provides::<Configuration>()
+}
+
+#[derive(Clone)]
+struct Provider {
+    live: Live,
+    launch: Arc<Launch>,
+    /// The folders of which the user has been told that they are not trusted.
+    told: Arc<Mutex<HashSet<PathBuf>>>,
+}
+
+impl Provider {
+    /// With the workspace on another machine, a path is of that machine.
+    fn address(&self, folder: PathBuf) -> PathBuf {
+        let remote = self.live.scope.remote().filter(|_| folder.is_absolute());
+        let machine = remote.map(|remote| remote.0.machine().into());
+        dsh_projections::Settings { machine, ..Default::default() }.address(&folder)
+    }
+
+    fn trust_of(&self, folder: PathBuf) -> Result<FolderTrust> {
+        let files = self.live.scope.registered::<ProjectFile>();
+        trust::of(&self.launch.home, &self.address(folder), files.iter().map(|file| &**file))
+    }
+
+    fn may_use(&self, folder: PathBuf) -> Result<bool> {
+        let found = self.trust_of(folder)?;
+        if found.trusted.is_none() && self.told.lock().insert(found.folder.clone()) {
+            let folder = found.folder.to_string_lossy();
+            self.live.kernel.warn(format!(
+                "this folder is not trusted, so its own configuration{} is not used; to use it, run: dsh trust {}",
+                if found.brings.is_empty() { String::new() } else { format!(" ({})", found.brings.join(", ")) },
+                shlex::try_quote(&folder)?
+            ));
+        }
+        Ok(found.trusted == Some(true))
+    }
+
+    fn written_config(&self, id: &str) -> Result<Value> {
+        let all = self.live.booted.composition().written;
+        let row = all.iter().find(|row| row.id == id);
+        Ok(row.with_context(|| format!("the configuration has no row {id:?}"))?.config.clone())
+    }
+
+    fn changeable(&self, id: &str) -> Result<Value> {
+        ensure!(
+            !self.live.booted.is_fixed(id),
+            "the row {id} cannot change while dsh is running; change it in a patch, and start dsh again"
+        );
+        self.written_config(id)
+    }
+
+    fn change(&self, change: Result<(String, Value)>) -> Reply<Result<()>> {
+        let live = self.live.clone();
+        Reply::later(async move {
+            let (section, change) = change?;
+            live.set(section, change).await
+        })
+    }
+
+    fn change_config(&self, row: String, mut change: Value) -> Result<(String, Value)> {
+        ensure!(change.is_object() || change.is_null(), "a row's settings are a map");
+        secrets::restore(&mut change, &self.changeable(&row)?);
+        Ok((row, change))
+    }
+
+    fn row_change(&self, setting: Setting) -> Result<(String, Value)> {
+        let (row, change) = match setting {
+            Setting::Model { model, effort } => {
+                model.parse::<ModelSelection>().map_err(|error| anyhow!(error))?;
+                let parsed = effort.as_deref().map(str::parse::<dsh_llm::Effort>).transpose();
+                parsed.map_err(|error| anyhow!("{error}"))?;
+                ("agent-loop", json!({"model": model, "effort": effort}))
+            }
+            Setting::Permission(mode) => ("sandbox", json!({"mode": mode})),
+            Setting::Network(network) => ("sandbox", json!({"network": network})),
+            Setting::Preset(name) => {
+                presets::preset(&name, &self.launch.home)?;
+                ("agent-presets", json!({"default": name}))
+            }
+            Setting::Provider { name, change } if name == "deepseek" => ("llm-deepseek", change),
+            Setting::Provider { name, change } => {
+                ("llm-pi-ai", json!({"providers": {name: change}}))
+            }
+        };
+        self.change_config(row.into(), change)
+    }
+
+    async fn known_secrets(&self) -> Result<Secrets> {
+        match self.live.scope.lookup::<Credentials>() {
+            Some(credentials) => Ok(credentials.secrets().await?),
+            None => Ok(Secrets::default()),
+        }
+    }
+
+    async fn read_defaults(self) -> Result<Defaults> {
+        self.live.scope.settled().await;
+        let agents = self.live.scope.lookup::<Agents>().context("no agent loop is running")?;
+        let (model, known) = (agents.default_model().await?, self.known_secrets().await?);
+        let rows = self.live.booted.composition().rows;
+        let config =
+            |id| rows.iter().find(|row| row.id == id).map_or(&Value::Null, |row| &row.config);
+        let shown = |id| secrets::hidden(&self.written_config(id).unwrap_or_default(), &known);
+        let mut providers =
+            shown("llm-pi-ai")["providers"].as_object().cloned().unwrap_or_default();
+        let deepseek = Some(shown("llm-deepseek")).filter(Value::is_object);
+        providers.extend(deepseek.map(|settings| ("deepseek".into(), settings)));
+        Ok(Defaults {
+            effort: model.reasoning_effort.clone(),
+            model: model.to_string(),
+            permission: serde_json::from_value(config("sandbox")["mode"].clone())
+                .unwrap_or_default(),
+            network: config("sandbox")["network"] == true,
+            preset: config("agent-presets")["default"].as_str().unwrap_or("standard").into(),
+            providers,
+        })
+    }
+}
+
+fn front_end_section(name: &str) -> Result<()> {
+    ensure!(name.starts_with("ui-"), "the name of a front end's section starts with \"ui-\"");
+    Ok(())
+}
+
+impl ConfigurationProvider for Provider {
+    fn defaults(&mut self) -> Reply<Result<Defaults>> {
+        Reply::later(self.clone().read_defaults())
+    }
+
+    fn set(&mut self, setting: Setting) -> Reply<Result<()>> {
+        self.change(self.row_change(setting))
+    }
+
+    fn section(&mut self, name: String) -> Reply<Result<Value>> {
+        let path = self.launch.home.join(settings::FILE);
+        let all = front_end_section(&name)
+            .and_then(|()| settings::sections(&path, &yaml::read_if_there(&path)?));
+        Reply::Now(all.map(|mut all| all.remove(&name).unwrap_or_default()))
+    }
+
+    fn set_section(&mut self, name: String, change: Value) -> Reply<Result<()>> {
+        let live = self.live.clone();
+        Reply::later(async move {
+            front_end_section(&name)?;
+            live.save(name, change).await
+        })
+    }
+
+    fn set_key(&mut self, name: String, key: Option<String>) -> Reply<Result<()>> {
+        let Live { scope, booted, .. } = self.live.clone();
+        Reply::later(async move {
+            let credentials =
+                scope.lookup::<Credentials>().context("the row credentials is off")?;
+            credentials.store(name, key).await?;
+            booted.changed.send_replace(());
+            Ok(())
+        })
+    }
+
+    fn presets(&mut self) -> Reply<Result<Vec<PresetInfo>>> {
+        Reply::Now(Ok(presets::list(&self.launch.home)))
+    }
+
+    fn preset(&mut self, name: String) -> Reply<Result<Preset>> {
+        Reply::Now(presets::preset(&name, &self.launch.home))
+    }
+
+    fn save_preset(&mut self, name: String, definition: Value) -> Reply<Result<PathBuf>> {
+        let (home, changed) = (self.launch.home.clone(), self.live.booted.changed.clone());
+        Reply::blocking(move || {
+            presets::save(&name, &definition, &home).inspect(|_| changed.send_replace(()))
+        })
+    }
+
+    fn rows(&mut self) -> Reply<Result<Vec<RowInfo>>> {
+        let provider = self.clone();
+        Reply::later(async move {
+            provider.live.scope.settled().await;
+            Ok(rows::describe(&provider.live, &provider.known_secrets().await?))
+        })
+    }
+
+    fn set_enabled(&mut self, row: String, enabled: bool) -> Reply<Result<()>> {
+        let has_failed = |it: &dsh_actors::PluginStatus| {
+            it.id == row && matches!(it.state, dsh_actors::PluginState::Failed { .. })
+        };
+        if enabled && self.live.kernel.status().iter().any(has_failed) {
+            self.live.kernel.load(&row);
+        }
+        self.change(
+            self.changeable(&row).map(|_| (settings::ENABLED.into(), json!({row: enabled}))),
+        )
+    }
+
+    fn configure(&mut self, row: String, change: Value) -> Reply<Result<()>> {
+        self.change(self.change_config(row, change))
+    }
+
+    fn reload(&mut self) -> Reply<Result<()>> {
+        let live = self.live.clone();
+        Reply::later(async move { live.reload().await })
+    }
+
+    fn problem(&mut self) -> Reply<Result<Option<String>, Stopped>> {
+        Reply::Now(Ok(self.live.booted.state.lock().problem.clone()))
+    }
+
+    fn changes(&mut self) -> Reply<Result<watch::Receiver<()>, Stopped>> {
+        Reply::Now(Ok(self.live.booted.changed.subscribe()))
+    }
+
+    fn trust(&mut self, folder: PathBuf) -> Reply<Result<FolderTrust>> {
+        Reply::Now(self.trust_of(folder))
+    }
+
+    fn set_trust(&mut self, folder: PathBuf, trusted: Option<bool>) -> Reply<Result<()>> {
+        let (live, home) = (self.live.clone(), self.launch.home.clone());
+        let folder = self.address(folder);
+        Reply::later(async move {
+            tokio::task::spawn_blocking(move || trust::record(&home, &folder, trusted)).await??;
+            // The answer stands, whatever is wrong with what the folder brings.
+            if let Err(error) = live.reload().await {
+                live.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+            }
+            Ok(())
+        })
+    }
+
+    fn is_trusted(&mut self, folder: PathBuf) -> Reply<Result<bool>> {
+        Reply::Now(self.may_use(folder))
+    }
+}

@@ -1,0 +1,28 @@
+//! A `dsh` of your own, with one more tool. It needs `dsh`, `serde` and `schemars` as dependencies.
+
+use dsh::actors::{
+    NoConfig, Plugin,
+    tool::{Invocation, Outcome, Output, Tool},
+};
+
+/// Counts the words in a text.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Args {
+    text: String,
+}
+
+struct CountWords;
+
+impl Tool for CountWords {
+    type Args = Args;
+    const NAME: &str = "count_words";
+    const EFFECTS: dsh::events::Effects = dsh::events::Effects::ReadOnly;
+
+    async fn run(&self, args: Args, _: &Invocation) -> Outcome {
+        Ok(Output::text(args.text.split_whitespace().count().to_string()))
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    dsh::main(|| vec![Plugin::new("tool-count-words", |_: NoConfig, cx| cx.tool(CountWords))])
+}
