@@ -4,6 +4,7 @@
 mod access;
 mod autonomy;
 mod compaction;
+mod compose;
 mod context;
 mod core;
 mod debugger;

@@ -118,7 +118,7 @@ fn machine(command: &str) -> Result<Machine> {
     Ok(Machine { remote: Some(command.trim().to_owned()).filter(|command| command != "none") })
 }
 
-fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
+pub fn permission_parser() -> impl TypedValueParser<Value = SandboxMode> {
     let named = |name: String| {
         SandboxMode::ALL.into_iter().find(|mode| mode.name() == name).unwrap_or_default()
     };

@@ -11,6 +11,18 @@ impl Shell {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
+        self.errand_needing(|plugin| plugin, errand)
+    }
+
+    /// As [`Self::errand`], with more needs declared.
+    pub fn errand_needing<S: Seam, F>(
+        &self,
+        needs: fn(Plugin) -> Plugin,
+        errand: impl Fn(S) -> F + Send + Sync + 'static,
+    ) -> Result<u8>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
         let plugin = Plugin::new("errand", move |_: NoConfig, cx| {
             let (work, kernel) = (errand(cx.inject()?), cx.kernel.clone());
             let secrets = cx.inject::<Credentials>()?.secrets();
@@ -23,7 +35,7 @@ impl Shell {
             Ok(())
         });
         let mut rows = self.compose("base")?.into_rows();
-        let plugin = plugin.injects::<S>().injects::<Credentials>().essential();
+        let plugin = needs(plugin).injects::<S>().injects::<Credentials>().essential();
         rows.push(Row { id: "errand".into(), plugin, config: Default::default() });
         self.boot(rows)
     }

@@ -60,7 +60,7 @@ fn a_bad_patch_names_its_cause_and_starts_nothing() {
             "- {id: agent-loop, config: {maxParallelToolCalls: many}}",
             &["p.yml:1", "maxParallelToolCalls"],
         ),
-        ("- {id: agent-loop, config: {model: !!js process.env.MODEL}}", &["p.yml", "js"]),
+        ("- {id: agent-loop, config: {model: !env MODEL}}", &["p.yml", "env", "!!js"]),
         (
             "- {id: compaction-basic, config: {thresholdRatio: 80}}",
             &["p.yml:1", "thresholdRatio", "from 0.01 to 0.95"],

@@ -285,3 +285,63 @@ fn a_front_end_that_cannot_run_ends_the_process_with_the_root_cause() {
     let error = check(vec![broken, user(&diary).essential()], async |_, _| {}).unwrap_err();
     assert_eq!(error.to_string(), "user needs the seam counter, but counter failed: no fingers");
 }
+
+fn row(id: &str, plugin: &Plugin) -> Row {
+    Row { id: id.into(), plugin: plugin.clone(), config: Value::Null }
+}
+
+#[test]
+fn a_user_of_a_seam_goes_on_while_its_provider_is_swapped_between_steps() {
+    let diary = Diary::default();
+    let lasting = plugin("lasting", &diary, |_, _| Ok(())).uses::<Counter>().essential();
+    let provider = counter(&diary);
+    let probe = Plugin::new("probe", |_: NoConfig, _| Ok(()));
+    check(vec![provider.clone(), lasting.clone()], async |kernel, scope| {
+        let rows = |first| [first, vec![row("lasting", &lasting), row("probe", &probe)]].concat();
+        let counter = scope.lookup::<Counter>().unwrap();
+        assert_eq!(counter.add().await, Ok(1));
+        diary.take();
+        let traffic = &scope.registry().steps.traffic;
+        traffic.send_modify(|traffic| traffic.under_way = 1);
+        let swapped = kernel.recompose(rows(vec![row("other", &provider)]));
+        scope.settled().await;
+        assert_eq!(counter.add().await, Ok(2));
+        traffic.send_modify(|traffic| traffic.under_way = 0);
+        swapped.await.unwrap();
+        assert_eq!(diary.take(), ["stop counter", "start other"]);
+        assert_eq!(counter.add().await, Ok(1));
+
+        let broken = plugin("broken", &diary, |_, _| bail!("no fingers")).provides::<Counter>();
+        let refusal = kernel.recompose(rows(vec![row("broken", &broken)])).await.unwrap_err();
+        assert_eq!(refusal.to_string(), "broken failed: no fingers");
+        kernel.recompose(rows(Vec::new())).await.unwrap_err();
+        assert_eq!(diary.take(), ["stop other", "start broken", "stop broken", "start other"]);
+        assert_eq!(counter.add().await, Ok(1));
+    })
+    .unwrap();
+}
+
+#[test]
+fn a_thousand_mounts_leave_no_task_entry_or_reference() {
+    let token = Arc::new(());
+    let held = token.clone();
+    let busy = Plugin::new("busy", move |_: NoConfig, cx: &Context| {
+        cx.register(held.clone());
+        cx.child().spawn(std::future::pending());
+        cx.provide::<Counter>(Box::new(Count(0))).map(drop)
+    });
+    let busy = busy.provides::<Counter>();
+    check(Vec::new(), async |kernel, scope| {
+        let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        let before = (tasks(), Arc::strong_count(&token));
+        for _ in 0..1000 {
+            kernel.mount(row("busy", &busy)).await.unwrap();
+            assert_eq!(scope.lookup::<Counter>().unwrap().add().await, Ok(1));
+            kernel.unmount("busy").await.unwrap();
+        }
+        assert_eq!((tasks(), Arc::strong_count(&token)), before);
+        assert_eq!((kernel.status().len(), scope.registry().owned_by("busy").len()), (1, 0));
+        kernel.unmount("probe").await.unwrap_err();
+    })
+    .unwrap();
+}

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod bisect;
+mod config;
 mod demo;
 mod diff;
 mod doctor;
@@ -48,6 +49,8 @@ pub enum Command {
     Omit(omit::Omit),
     /// Check the sandbox, the disk and every stored session
     Doctor(doctor::Doctor),
+    /// Show or change the default model, permission and preset, the keys, and the rows
+    Config(config::Config),
     /// Let a folder's own configuration, plugins, hooks and MCP servers load
     Trust(trust::Trust),
     /// Delete sessions
@@ -87,6 +90,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
+        Some(Command::Config(command)) => command.run(shell),
         Some(Command::Trust(command)) => command.run(shell),
         Some(Command::Rm(command)) => command.run(shell),
         Some(Command::Gc(command)) => command.run(shell),

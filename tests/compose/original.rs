@@ -1,0 +1,84 @@
+//! Files that were written for DeepSeek Harness.
+
+use super::*;
+
+#[test]
+fn its_patch_works_for_the_rows_that_we_have_and_names_the_rest() {
+    let world = World::new();
+    world.patch(
+        r#"
+- id: agent-default-model
+  config: {provider: deepseek-official, model: !!js "process.env.MODEL ?? 'deepseek-v4-pro'"}
+- id: sandbox-policy
+  config:
+    mode: !!js process.env.DSH_PERMISSION_MODE ?? 'read-only'
+    workspaceRoot: !!js process.cwd()
+- id: system-prompt
+  name: '@deepseek-ai/dsh-system-prompt'
+  config: {persona: 'You are {{model}}, in {{cwd}}.'}
+- {id: tool-web, config: {fetch: false}}
+- {id: tools, config: {mode: !!js process.env.DSH_TOOLS_MODE}}
+- {id: tool-todo, config: {allowParallelInProgress: true}}
+- {id: hmr, disabled: true}
+- insert:
+    - {id: tool-str-replace-editor, name: '@deepseek-ai/dsh-tool-str-replace-editor'}
+    - {id: jobs, name: '@deepseek-ai/dsh-jobs-local'}
+    - {id: speech, name: '@deepseek-ai/dsh-experimental-speech-to-text'}
+"#,
+    );
+    let model = Model::playing([write_file("refused")]);
+    let ended = world.run(&model, &["headless", "Do the task"]);
+    assert_has(
+        &ended.stderr,
+        &[
+            "cordis.patch.yml:18: skipped",
+            "speech-to-text is a Node package",
+            "no row \"hmr\"",
+            "no such setting: allowParallelInProgress",
+        ],
+    );
+    ended.ok();
+    let request = &model.requests()[0];
+    assert_has(
+        &request.system(),
+        &[&format!("You are deepseek-v4-pro, in {}.", world.workspace.display())],
+    );
+    assert!(offers(request, "str_replace_editor") && offers(request, "todo_write"));
+    assert!(
+        !offers(request, "web_fetch") && !offers(request, "run_code") && !world.exists("refused")
+    );
+}
+
+#[test]
+fn a_slip_in_a_shared_file_is_still_refused() {
+    let world = World::new();
+    for (patch, key) in [
+        ("{id: agent-loop, config: {modle: a/b}}", "modle"),
+        ("{id: sandbox, config: {unreadable: [a]}}", "unreadable"),
+    ] {
+        world.patch(&format!("- {patch}"));
+        world.dsh(&["headless", "go"]).fails(1, &["cordis.patch.yml:1", key]);
+    }
+}
+
+#[test]
+fn its_settings_and_its_profiles_are_read() {
+    let world = World::new();
+    world.write(
+        world.home.join("settings.yaml"),
+        "agent-default-model:\n  provider: deepseek-official\n  model: deepseek-v4-pro\n  reasoningEffort: max\npermission:\n  defaultPreset: read-only\nagent-presets:\n  default: minimal\nlocale:\n  preference: zh\n",
+    );
+    assert_has(
+        &world.dsh(&["config"]).ok(),
+        &["deepseek-official/deepseek-v4-pro", "effort: max", "read-only", "minimal"],
+    );
+    let bundles = ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-headless"];
+    world.write(
+        world.home.join("profiles/theirs/package.json"),
+        json!({"dsh": {"profile": {"bundles": bundles}}}).to_string(),
+    );
+    assert_eq!(
+        first_request(&world, &["--profile", "theirs"]).tools(),
+        ["bash", "str_replace_editor"]
+    );
+}
