@@ -14,6 +14,7 @@ mod packs;
 mod records;
 mod removal;
 mod salvage;
+mod seed;
 mod sweep;
 mod tree;
 mod writer;

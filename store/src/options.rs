@@ -26,6 +26,7 @@ fn with_recovery(mode: DBRecoveryMode, flush: bool) -> Result<Options, rocksdb::
     // A secondary must hold every table open, as the writer may delete them.
     options.set_max_open_files(-1);
     options.set_max_file_opening_threads(1);
+    options.set_skip_stats_update_on_db_open(true);
     options.set_stats_dump_period_sec(0);
     options.set_stats_persist_period_sec(0);
     // With a logger of our own there is no LOG file, and a secondary needs no folder.

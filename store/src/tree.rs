@@ -249,6 +249,13 @@ impl Claim {
         )
     }
 
+    /// For a fork that has all the events that the parent's root's checkpoint stands for.
+    pub fn inherit_checkpoint(&self, parent: &Tree) -> Result<(), StoreError> {
+        let name = checkpoint_name(ROOT);
+        let content = fs::read(parent.folder.join(&name)).at(&parent.folder)?;
+        files::replace(&self.folder, &name, &content, Keep::Disposable)
+    }
+
     /// Call it once the writer is dropped and the summary is up to date.
     pub fn release(self) {
         self.lock.release_in_order();

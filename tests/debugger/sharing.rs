@@ -80,6 +80,27 @@ fn an_import_brings_no_permission_and_no_workspace_not_even_in_a_fork() {
 }
 
 #[test]
+fn an_import_brings_no_goal_no_schedule_and_no_durable_run() {
+    let (here, there) = (World::new(), World::new());
+    let remind = Reply::call("schedule_create", json!({"prompt": "Ring", "after_seconds": 86400}));
+    let model = Model::playing([remind, bash("touch started; sleep 600")]);
+    let running = here.start(&model, &["headless", "--durable", "/goal ring for ever"]);
+    here.wait_for_file("started");
+    running.kill();
+    let kinds = ["goal/change", "schedule/change", "session/durable"];
+    assert!(kinds.iter().all(|kind| !of_type(&here.events(), kind).is_empty()));
+
+    let id = id_from(&there, &["import", &export(&here, &[])]);
+    assert!(kinds.iter().all(|kind| of_type(&there.events_of(&id), kind).is_empty()));
+    let model = Model::playing([]);
+    there.run(&model, &["resume", "--all"]).ok();
+    assert!(model.requests().is_empty());
+    // With a goal it would go on for rounds, and with a schedule it would wait a day.
+    there.run(&model, &["resume", &id, "--cwd", "."]).ok();
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
 fn a_bad_archive_is_refused_by_name_and_leaves_nothing() {
     let (here, there) = (World::new(), World::new());
     here.play(&[], []);

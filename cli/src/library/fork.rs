@@ -1,6 +1,6 @@
 //! Forks a session: its journal, and what the fork is to know of its files.
 
-use std::path::Path;
+use std::{path::Path, sync::OnceLock, thread};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{SessionOptions, seams::Forked};
@@ -15,7 +15,8 @@ use crate::args::Usage;
 pub struct ForkPoint<'a> {
     pub home: &'a Home,
     pub parent: &'a Reader,
-    pub timeline: &'a Timeline,
+    /// It is asked for only once the journal is copied, so it can be read meanwhile.
+    pub timeline: &'a dyn Fn() -> &'a Timeline,
     pub at: Seq,
 }
 
@@ -27,8 +28,12 @@ impl Home {
         options: SessionOptions,
         into: Option<&Path>,
     ) -> Result<Forked> {
-        let timeline = &Timeline::read(parent, &self.archive);
-        ForkPoint { home: &self.on(&timeline.machine)?, parent, timeline, at }.fork(options, into)
+        let (timeline, read) = (&OnceLock::new(), || Timeline::read(parent, &self.archive));
+        thread::scope(|scope| {
+            scope.spawn(|| timeline.get_or_init(read));
+            let timeline = &|| timeline.get_or_init(read);
+            ForkPoint { home: self, parent, timeline, at }.fork(options, into)
+        })
     }
 }
 
@@ -56,7 +61,8 @@ impl ForkPoint<'_> {
         survey: &mut ForkSurvey,
     ) -> Result<Vec<Event>> {
         let (&Self { home, timeline, at, .. }, old) = (self, &state.settings.workspace);
-        let archive = &home.archive;
+        let timeline = timeline();
+        let archive = &home.on(&timeline.machine)?.archive;
         ensure!(
             options.machine.as_ref().is_none_or(|machine| *machine == timeline.machine),
             Usage("a fork starts on its parent's machine; give --remote and --cwd to \"dsh resume\" to move it".into())

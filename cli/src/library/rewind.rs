@@ -63,7 +63,7 @@ impl Home {
         };
         let restored = restore();
         session.close().and(restored)?;
-        ForkPoint { home, parent: &tree.read()?, timeline, at: destination.to }
+        ForkPoint { home: self, parent: &tree.read()?, timeline: &|| timeline, at: destination.to }
             .fork(SessionOptions::default(), None)
     }
 

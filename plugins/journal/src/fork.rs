@@ -8,7 +8,7 @@ use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, Session
 use dsh_projections::{Listing, SessionState};
 use dsh_store::{Append, Claim, Reader, Store, Tree, Writer};
 
-use crate::{checkpoint, read::load_until, summary};
+use crate::{read::load_until, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -41,19 +41,23 @@ fn fill(
     at: Seq,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<Listing> {
-    let writer = claim.create_journal()?;
-    let (runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
+    let (mut runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
     let forked = runs.last().map_or(ROOT, |(member, _)| *member);
     let root_end = match runs.iter().rfind(|(member, _)| *member == ROOT) {
         Some((_, run)) if run.end < Seq::MAX => run.end,
         _ => old_root.end()?,
     };
-    // Copying and folding each take about as long as a replay, so they go side by side.
-    let (loaded, cut) = thread::scope(|scope| {
-        let copying = scope.spawn(|| copy(parent, runs, &writer));
+    let (loaded, copied) = thread::scope(|scope| {
+        let copying = scope.spawn(|| {
+            // The order of a tree's events is kept by writing them in that order.
+            let (writer, seeded) = claim.seed_journal(parent, runs[0].1.end.min(root_end))?;
+            runs[0].1.start = seeded;
+            copy(parent, runs, &writer).map(|cut| (writer, cut))
+        });
         (load_until(tree, &old_root, root_end), copying.join())
     });
-    let ((mut root, schedule), cut) = (loaded?, cut.unwrap_or_else(|panic| resume_unwind(panic))?);
+    let (mut root, schedule) = loaded?;
+    let (writer, cut) = copied.unwrap_or_else(|panic| resume_unwind(panic))?;
     extend(
         &writer,
         &writer,
@@ -87,10 +91,14 @@ fn fill(
 
     writer.append(&[], true)?;
     writer.tidy()?;
-    if schedule.skipped > 0 || schedule.is_due_at_close() {
-        checkpoint::save(claim, &writer, &root)?;
+    // Making a checkpoint costs more than it would save the first resume, which makes one anyway.
+    if schedule.skipped > 0 {
+        claim.inherit_checkpoint(tree).ok();
     }
-    Ok(Listing::of(claim.id(), &root))
+    let listing = Listing::of(claim.id(), &root);
+    // Freeing a long history takes a while.
+    thread::spawn(move || drop(root));
+    Ok(listing)
 }
 
 /// Returns the subagents that are damaged, with the first event of each that could not be copied.
