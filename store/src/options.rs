@@ -19,7 +19,10 @@ fn with_recovery(mode: DBRecoveryMode, flush: bool) -> Result<Options, rocksdb::
     // Preallocation would leave megabytes behind after a crash, and an identity file, which only
     // repeats the manifest, costs each new session two syncs. This comes first, because the
     // copy that it makes would not keep the logger alive.
-    let text = format!("allow_fallocate=false;write_identity_file=false;avoid_flush_during_recovery={}", !flush);
+    let text = format!(
+        "allow_fallocate=false;write_identity_file=false;avoid_flush_during_recovery={}",
+        !flush
+    );
     let mut options = Options::default().get_options_from_string(text)?;
     options.set_write_buffer_size(2 << 20);
     options.set_compression_type(DBCompressionType::Zstd);

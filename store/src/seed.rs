@@ -37,14 +37,14 @@ fn leading_tables(reader: &Reader, end: Seq) -> (Vec<String>, Seq) {
     let (mut names, mut next) = (Vec::new(), 0);
     let mut tables = reader.db.live_files().unwrap_or_default();
     tables.sort_by(|a, b| a.start_key.cmp(&b.start_key));
-    for LiveFile { name, start_key, end_key, num_entries, .. } in tables {
-        let seqs = [start_key, end_key].map(|key| keys::seq_of(ROOT, &key?));
-        let after = next + num_entries;
-        if reader.loss.is_some() || seqs != [Some(next), after.checked_sub(1)] || after > end {
-            break;
+    for LiveFile { name, start_key, end_key, .. } in tables {
+        match [start_key, end_key].map(|key| keys::seq_of(ROOT, &key?)) {
+            [Some(first), Some(last)] if first == next && last < end && reader.loss.is_none() => {
+                names.push(name.trim_start_matches('/').into());
+                next = last + 1;
+            }
+            _ => break,
         }
-        names.push(name.trim_start_matches('/').into());
-        next = after;
     }
     (names, next)
 }
