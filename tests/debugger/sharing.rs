@@ -88,7 +88,7 @@ fn an_import_brings_no_goal_no_schedule_and_no_durable_run() {
     here.wait_for_file("started");
     running.kill();
     let kinds = ["goal/change", "schedule/change", "session/durable"];
-    assert!(kinds.iter().all(|kind| !of_type(&here.events(), kind).is_empty()));
+    assert_eq!(kinds.map(|kind| of_type(&here.events(), kind).is_empty()), [false; 3]);
 
     let id = id_from(&there, &["import", &export(&here, &[])]);
     assert!(kinds.iter().all(|kind| of_type(&there.events_of(&id), kind).is_empty()));

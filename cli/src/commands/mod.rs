@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod bisect;
+mod completions;
 mod config;
 mod demo;
 mod diff;
@@ -67,6 +68,8 @@ pub enum Command {
     Export(export::Export),
     /// Add the session in an archive to this home, and print its id
     Import(import::Import),
+    /// Print the completion script for a shell, or write the manual pages
+    Completions(completions::Completions),
     /// Watch a scripted run be killed, resumed, bisected, forked and compared; it needs no key
     Demo(demo::Demo),
 }
@@ -99,6 +102,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Diff(command)) => command.run(shell),
         Some(Command::Export(command)) => command.run(shell),
         Some(Command::Import(command)) => command.run(shell),
+        Some(Command::Completions(command)) => command.run(),
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;
