@@ -82,6 +82,9 @@ fn an_import_brings_no_permission_and_no_workspace_not_even_in_a_fork() {
 #[test]
 fn an_import_brings_no_goal_no_schedule_and_no_durable_run() {
     let (here, there) = (World::new(), World::new());
+    for world in [&here, &there] {
+        world.patch("- {id: schedule, disabled: false}");
+    }
     let remind = Reply::call("schedule_create", json!({"prompt": "Ring", "after_seconds": 86400}));
     let model = Model::playing([remind, bash("touch started; sleep 600")]);
     let running = here.start(&model, &["headless", "--durable", "/goal ring for ever"]);
