@@ -35,6 +35,8 @@ impl Shell {
             Ok(())
         });
         let mut rows = self.compose("base")?.into_rows();
+        // Another profile may be named, for its rows and not for its front end.
+        rows.retain(|row| !row.plugin.essential);
         let plugin = needs(plugin).injects::<S>().injects::<Credentials>().essential();
         rows.push(Row { id: "errand".into(), plugin, config: Default::default() });
         self.boot(rows)

@@ -97,6 +97,20 @@ fn the_seams_are_listed_and_a_row_provides_each() {
             (comment_above(&lines, place), code(messages)),
         );
     }
+    // One that is another's messages under a second name is declared by hand.
+    for (place, line) in lines.iter().enumerate() {
+        if let Some(handle) =
+            line.strip_prefix("impl Seam for ").and_then(|it| it.strip_suffix(" {"))
+        {
+            let declared = lines
+                .iter()
+                .position(|it| it.starts_with(&format!("pub struct {handle}(")))
+                .unwrap();
+            let inner = lines[declared].split(['(', ')']).nth(1).unwrap().to_lowercase();
+            let about = (comment_above(&lines, declared), format!("those of `{inner}`"));
+            seams.insert(lines[place + 1].split('"').nth(1).unwrap(), about);
+        }
+    }
     assert!(
         plugins.iter().flat_map(|plugin| &plugin.provides).all(|seam| seams.contains_key(seam))
     );

@@ -20,6 +20,7 @@ fn its_patch_works_for_the_rows_that_we_have_and_names_the_rest() {
 - {id: tools, config: {mode: !!js process.env.DSH_TOOLS_MODE}}
 - {id: tool-todo, config: {allowParallelInProgress: true}}
 - {id: hmr, disabled: true}
+- {id: agent-loop, config: {maxParallelToolCalls: 4}}
 - insert:
     - {id: tool-str-replace-editor, name: '@deepseek-ai/dsh-tool-str-replace-editor'}
     - {id: jobs, name: '@deepseek-ai/dsh-jobs-local'}
@@ -31,7 +32,7 @@ fn its_patch_works_for_the_rows_that_we_have_and_names_the_rest() {
     assert_has(
         &ended.stderr,
         &[
-            "cordis.patch.yml:18: skipped",
+            "cordis.patch.yml:19: skipped",
             "speech-to-text is a Node package",
             "no row \"hmr\"",
             "no such setting: allowParallelInProgress",

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
-use dsh_actors::{Kernel, Row, Scope};
+use dsh_actors::{Kernel, Row, Scope, Session, hooks::AgentWake, seams::Journal};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
@@ -162,9 +162,15 @@ impl Live {
         if let Some(error) = next.broken.iter().find(|error| !before.broken.contains(error)) {
             bail!(error.clone());
         }
+        let at_work = sessions_at_work(&self.scope).await;
         let (mounting, edits) =
             (self.kernel.recompose(self.booted.rows(&next)), edits(&before, &next));
-        let mut mounting = Box::pin(async move { mounting.await.context(edits) });
+        let scope = self.scope.clone();
+        let mut mounting = Box::pin(async move {
+            let outcome = mounting.await.context(edits);
+            take_up(&scope, at_work).await;
+            outcome
+        });
         match timeout(PROMPTLY, &mut mounting).await {
             Ok(outcome) => outcome?,
             Err(_steps_are_under_way) => {
@@ -187,6 +193,23 @@ impl Live {
         let mut state = self.booted.state.lock();
         (state.composition, state.problem) = (before, Some(format!("{error:#}")));
         self.booted.changed.send_replace(());
+    }
+}
+
+/// Those with work outside their own steps, such as a subagent or a schedule.
+async fn sessions_at_work(scope: &Scope) -> Vec<Session> {
+    let Some(journal) = scope.lookup::<Journal>() else { return Vec::new() };
+    let mut held = journal.held().await.unwrap_or_default();
+    held.retain(|session| !scope.outstanding(session).is_empty());
+    held
+}
+
+/// A row that restarted has forgotten such work, and an idle agent would not remind it.
+async fn take_up(scope: &Scope, sessions: Vec<Session>) {
+    for session in sessions {
+        if let Err(error) = scope.serial(AgentWake, session.clone()).await {
+            session.notify(format!("its work was not taken up after a reload: {error:#}")).ok();
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Written {
     /// The id of the group that holds it.
     pub group: Option<String>,
     pub config: Value,
+    /// The keys that came from rows of the original which have no row of their own here.
+    pub borrowed: Map<String, Value>,
     pub disabled: Value,
     pub inject: Vec<String>,
     /// The settings that came with `inject`, and those of `intercept`.
@@ -197,6 +199,7 @@ impl Draft<'_> {
         );
         if let Some(name) = fields.swap {
             ensure!(!row.is_group(), "{} is a group, and has no plugin to swap", row.id);
+            row.borrowed.clear();
             (row.name, row.config, row.folder) = (name, Value::Null, from.layer.folder.clone());
         }
         let children = fields.config.take_if(|_| row.is_group());
@@ -204,7 +207,19 @@ impl Draft<'_> {
             row.shared = false;
         }
         row.shared |= from.shared;
-        row.config = fields.config.unwrap_or_else(|| row.config.take());
+        if let Some(config) = fields.config {
+            row.config = config;
+            for (key, value) in &row.borrowed {
+                if row.config.get(key).is_none() && (row.config.is_null() || row.config.is_object())
+                {
+                    row.config[key] = value.clone();
+                    row.shared = true;
+                }
+            }
+        }
+        if let (true, Some(Value::Object(keys))) = (fields.is_borrowed, &fields.merge) {
+            row.borrowed.extend(keys.clone());
+        }
         fields.merge.into_iter().for_each(|change| merge(&mut row.config, change));
         row.disabled = fields.disabled.unwrap_or_else(|| row.disabled.take());
         match fields.inject {

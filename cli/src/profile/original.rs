@@ -59,7 +59,7 @@ pub fn translate(id: &str, mut change: Fields) -> Vec<Fields> {
         // Turning off one of its layers of policy must not take our whole sandbox with it.
         let disabled = change.disabled.filter(|_| !id.starts_with("permission"));
         let merge = change.config.or(change.merge).filter(|config| !config.is_null());
-        change = Fields { merge, disabled, ..Fields::of(ours) };
+        change = Fields { merge, disabled, is_borrowed: true, ..Fields::of(ours) };
     }
     more.insert(0, change);
     more

@@ -46,6 +46,9 @@ pub struct Fields {
     pub group: Option<bool>,
     /// While the row has failed or is waiting, no tool runs.
     pub guard: Option<bool>,
+    /// `merge` was written for another row of the original, so it outlasts a new `config`.
+    #[serde(skip)]
+    pub is_borrowed: bool,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
