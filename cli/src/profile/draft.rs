@@ -72,7 +72,7 @@ pub fn lineage<'a>(rows: &'a [Written], row: &'a Written) -> impl Iterator<Item 
 
 impl Draft<'_> {
     pub fn apply_file(&mut self, layer: &Layer) -> Result<()> {
-        for (line, patch) in patch::parse(&layer.name, &layer.text)? {
+        for (line, patch) in patch::parse(layer)? {
             self.apply(patch, layer, &format!("{}:{line}", layer.name))?;
         }
         Ok(())

@@ -13,6 +13,8 @@ use serde_json::Value;
 use super::{original, yaml};
 
 pub static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/../profiles");
+/// The profiles and bundles again, as the build script leaves them.
+static COMPILED: Dir = include_dir!("$OUT_DIR/profiles");
 
 pub const USER_PATCH: &str = "cordis.patch.yml";
 const LONGEST_CHAIN: usize = 8;
@@ -21,6 +23,8 @@ const LONGEST_CHAIN: usize = 8;
 pub struct Layer {
     pub name: String,
     pub text: Cow<'static, str>,
+    /// The text as JSON, if it is shipped.
+    pub compiled: Option<&'static [u8]>,
     /// Where its relative paths start.
     pub folder: PathBuf,
     /// The original may read it too, so it may hold rows and keys that we lack.
@@ -30,7 +34,14 @@ pub struct Layer {
 impl Layer {
     pub fn shipped(path: &str) -> Option<Self> {
         let text = SHIPPED.get_file(path)?.contents_utf8()?.into();
-        Some(Self { name: format!("built-in {path}"), text, folder: PathBuf::new(), shared: false })
+        let compiled = COMPILED.get_file(path).map(|file| file.contents());
+        Some(Self {
+            name: format!("built-in {path}"),
+            text,
+            compiled,
+            folder: PathBuf::new(),
+            shared: false,
+        })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -42,6 +53,7 @@ impl Layer {
         Self {
             name: path.display().to_string(),
             text: text.into(),
+            compiled: None,
             folder: whole.parent().map(Into::into).unwrap_or_default(),
             shared: path.ends_with(USER_PATCH),
         }
@@ -78,8 +90,12 @@ fn chain(profile: &str, home: &Path, links_left: usize) -> Result<Vec<Layer>> {
             own.display()
         ),
     };
-    let Profile { extends, bundles } = yaml::parse(&definition.text)
-        .with_context(|| format!("{} is not a valid profile", definition.name))?;
+    let parsed = match definition.compiled {
+        Some(json) => serde_json::from_slice(json).map_err(Into::into),
+        None => yaml::parse(&definition.text),
+    };
+    let Profile { extends, bundles } =
+        parsed.with_context(|| format!("{} is not a valid profile", definition.name))?;
     let parent = extends.map(|parent| chain(&parent, home, links_left - 1));
     let mut layers = parent.transpose()?.unwrap_or_default();
     for name in bundles {

@@ -11,8 +11,12 @@ use serde::{
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::yaml::{self, Yaml};
+use super::{
+    layers::Layer,
+    yaml::{self, Yaml},
+};
 
+#[derive(Deserialize)]
 pub enum Patch {
     Insert { group: Option<String>, row: Fields },
     Change(Fields),
@@ -112,7 +116,10 @@ impl<'de> Visitor<'de> for Entry {
 }
 
 /// The file's patches, each with its line.
-pub fn parse(name: &str, text: &str) -> Result<Vec<(u64, Patch)>> {
+pub fn parse(Layer { name, text, compiled, .. }: &Layer) -> Result<Vec<(u64, Patch)>> {
+    if let Some(json) = compiled {
+        return serde_json::from_slice(json).with_context(|| name.clone());
+    }
     let entries: Vec<Spanned<Entry>> = yaml::parse(text).map_err(|error| {
         anyhow!("{name} is not a valid patch: {error}\nA patch is a list of entries, each with \"insert\", or with \"id\" and the fields to change.")
     })?;
