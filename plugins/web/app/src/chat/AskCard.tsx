@@ -1,0 +1,211 @@
+// What an agent is waiting to hear from the user: an approval, answers, or the review of a plan or a plugin.
+import "./chat.css";
+import { Circle, CircleDot, MessageCircleQuestion, ShieldQuestion, Square, SquareCheck } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { useHotkeys } from "react-hotkeys-hook";
+import { useAction } from "../api/calls";
+import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, ShownQuestion } from "../api/types";
+import { t } from "../i18n";
+import { EVEN_WHILE_TYPING } from "../shell/Shortcuts";
+import { Code } from "../text/Code";
+import { Diff } from "../text/Diff";
+import { Markdown } from "../text/Markdown";
+import { Button } from "../ui/Button";
+import { Badge, Notice } from "../ui/notices";
+
+/** Spells out what cannot be seen or would reorder the text, so that what is allowed is what was read. */
+const visible = (text: string) =>
+  text.replace(/(?![\n\t])[\p{C}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+
+export const subjectOf = ({ subject }: ApprovalAsked) =>
+  visible("command" in subject ? subject.command : subject.path);
+
+/** With Alt, so that a card which appears while the user types cannot be answered by accident. */
+function useNumberKeys(choose: (place: number) => void) {
+  const keys = Array.from({ length: 9 }, (_, place) => `alt+${place + 1}`);
+  useHotkeys(keys, (event, { keys }) => event.repeat || choose(Number(keys?.[0]) - 1), EVEN_WHILE_TYPING);
+}
+
+function Approval({
+  id,
+  body: { asked, rule, diff },
+  from,
+}: {
+  id: string;
+  body: Extract<AskBody, { type: "approval" }>;
+  from: ReactNode;
+}) {
+  const approve = useAction("ask/approve");
+  const [instead, setInstead] = useState("");
+  const verdicts: [Approve["verdict"], string][] = [
+    ["once", t("Allow once")],
+    ["no", t("Refuse")],
+  ];
+  if (rule) verdicts.push(["session", t("Allow for this session")], ["always", t("Always allow")]);
+  const decide = (verdict?: Approve["verdict"]) =>
+    verdict &&
+    approve.mutate({ ask: id, verdict, instead: verdict === "no" ? instead.trim() || null : null });
+  useNumberKeys((place) => decide(verdicts[place]?.[0]));
+  const tool = asked.toolName;
+  const wants = {
+    network: t("{{tool}} asks to use the network", { tool }),
+    "workspace-write": t("{{tool}} asks to write in the workspace", { tool }),
+    "danger-full-access": t("{{tool}} asks for full access, outside the sandbox", { tool }),
+  };
+  return (
+    <form
+      className="ask"
+      aria-label={t("Approval")}
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (instead.trim()) decide("no");
+      }}
+    >
+      <header className="row">
+        <ShieldQuestion /> <h3 className="grow">{wants[asked.wanted]}</h3> {from}
+      </header>
+      <div className="stack">
+        {asked.reason && <p className="plain">{asked.reason}</p>}
+        {diff ? (
+          <Diff patch={diff} path={subjectOf(asked)} titled />
+        ) : (
+          <Code whole text={subjectOf(asked)} language={"command" in asked.subject ? "bash" : undefined} />
+        )}
+        <small className="faint">
+          {t("In {{folder}}.", { folder: asked.cwd })}{" "}
+          {rule && t("A lasting answer covers {{rule}}.", { rule })}
+        </small>
+        {approve.error && <Notice tone="bad">{approve.error.message}</Notice>}
+      </div>
+      <footer className="row wrap">
+        {verdicts.map(([verdict, label], place) => (
+          <Button
+            key={verdict}
+            kind={place === 0 ? "primary" : "plain"}
+            title={`Alt ${place + 1}`}
+            disabled={approve.isPending}
+            onClick={() => decide(verdict)}
+          >
+            {label}
+          </Button>
+        ))}
+        <input
+          className="input grow"
+          aria-label={t("Or say what to do instead")}
+          placeholder={t("Or say what to do instead")}
+          value={instead}
+          onChange={(event) => setInstead(event.target.value)}
+        />
+      </footer>
+    </form>
+  );
+}
+
+function Questions({ id, questions, from }: { id: string; questions: ShownQuestion[]; from: ReactNode }) {
+  const submit = useAction("ask/answer");
+  const [place, setPlace] = useState(0);
+  const [answers, setAnswers] = useState<QuestionAnswer[]>(questions.map(({ id }) => ({ id, selected: [] })));
+  const [question, answer] = [questions[place], answers[place]];
+  const options = question?.options ?? [];
+  const many = question?.multi_select;
+  const last = place === questions.length - 1;
+  const proceed = (answers: QuestionAnswer[]) =>
+    last ? submit.mutate({ ask: id, answers }) : setPlace(place + 1);
+
+  function pick(label?: string) {
+    if (!answer || label === undefined) return;
+    const others = answer.selected.filter((chosen) => chosen !== label);
+    const selected = !many ? [label] : others.length < answer.selected.length ? others : [...others, label];
+    const changed = answers.with(place, { ...answer, selected });
+    setAnswers(changed);
+    if (!many) proceed(changed);
+  }
+  useNumberKeys((number) => pick(options[number]?.label));
+
+  if (!question || !answer) return null;
+  const [Off, On] = many ? [Square, SquareCheck] : [Circle, CircleDot];
+  const ownWords = options.length > 0 ? t("Or answer in your own words") : t("Your answer");
+  return (
+    <form
+      className="ask"
+      aria-label={t("Question")}
+      onSubmit={(event) => {
+        event.preventDefault();
+        proceed(answers);
+      }}
+    >
+      <header className="row">
+        <MessageCircleQuestion /> <h3 className="grow plain">{question.question}</h3>
+        {question.header && <Badge>{question.header}</Badge>}
+        {questions.length > 1 && (
+          <span className="faint figure">
+            {place + 1} / {questions.length}
+          </span>
+        )}
+        {from}
+      </header>
+      {question.detail && (
+        <div className="stack detail">
+          <Markdown text={question.detail} />
+        </div>
+      )}
+      <div className="choices">
+        {options.map(({ label, description }, number) => (
+          <button
+            type="button"
+            key={label}
+            className="option"
+            aria-pressed={answer.selected.includes(label)}
+            disabled={submit.isPending}
+            onClick={() => pick(label)}
+          >
+            {answer.selected.includes(label) ? <On /> : <Off />}
+            <span className="grow">
+              {label}
+              {description && <small>{description}</small>}
+            </span>
+            {number < 9 && (
+              <kbd className="wide-only" aria-hidden>
+                Alt {number + 1}
+              </kbd>
+            )}
+          </button>
+        ))}
+        {submit.error && <Notice tone="bad">{submit.error.message}</Notice>}
+      </div>
+      <footer className="row">
+        {place > 0 && <Button onClick={() => setPlace(place - 1)}>{t("Back")}</Button>}
+        <input
+          className="input grow"
+          aria-label={ownWords}
+          placeholder={ownWords}
+          value={answer.custom ?? ""}
+          onChange={(event) =>
+            setAnswers(answers.with(place, { ...answer, custom: event.target.value || null }))
+          }
+        />
+        <Button
+          type="submit"
+          kind="primary"
+          disabled={submit.isPending || (answer.selected.length === 0 && !answer.custom?.trim())}
+        >
+          {last ? t("Answer") : t("Next")}
+        </Button>
+      </footer>
+    </form>
+  );
+}
+
+export function AskCard({ ask: { id, label, body }, others }: { ask: Ask; others: number }) {
+  const from = (
+    <>
+      {label && <Badge tone="accent">{label}</Badge>}
+      {others > 0 && <Badge tone="warn">{t("{{n}} more", { n: others })}</Badge>}
+    </>
+  );
+  return body.type === "approval" ? (
+    <Approval id={id} body={body} from={from} />
+  ) : (
+    <Questions id={id} questions={body.questions} from={from} />
+  );
+}

@@ -1,0 +1,33 @@
+// What the `@file` or `/command` before the caret could become.
+import { useCall } from "../api/calls";
+
+export interface Suggestion {
+  label: string;
+  detail?: string;
+  /** The whole text up to the caret, once this is chosen. */
+  completed: string;
+}
+
+export function useSuggestions(workspace: string, typed: string): Suggestion[] {
+  const command = /^\/([\w:-]*)$/.exec(typed)?.[1];
+  const mention = /(?<=^|\s)@("[^"\n]*|[^\s"]*)$/.exec(typed);
+  const query = mention?.[1]?.replace(/^"/, "") ?? "";
+  const commands = useCall("workspace/commands", command === undefined ? null : { path: workspace }).data;
+  const files = useCall("workspace/files", mention && { path: workspace, query }, { keep: true }).data;
+  if (command !== undefined) {
+    return (commands ?? [])
+      .filter(({ name }) => name.startsWith(command))
+      .map(({ name, usage, summary }) => ({
+        label: `/${name} ${usage}`,
+        detail: summary,
+        completed: `/${name} `,
+      }));
+  }
+  if (!mention) return [];
+  const before = typed.slice(0, mention.index);
+  // A folder is left open, so that its files are offered next.
+  return (files ?? []).map((file) => ({
+    label: file.path,
+    completed: before + (file.path.endsWith("/") ? file.mention.replace(/"$/, "") : `${file.mention} `),
+  }));
+}

@@ -1,0 +1,28 @@
+// What plugins show beside a session. Their HTML gets a frame with no scripts and no origin.
+import "./plugins.css";
+import { useCall } from "../api/calls";
+import { t } from "../i18n";
+import { Fold } from "../ui/Fold";
+
+export function Panels({ session, revision }: { session: string; revision: number }) {
+  const panels = useCall("session/panels", { session }, { revision }).data ?? [];
+  if (panels.length === 0) return null;
+  return (
+    <aside className="panels" aria-label={t("Plugin panels")}>
+      {panels.map(({ id, title, text, html }) => (
+        <Fold key={id} className="card" open summary={<h3 className="clip grow">{title}</h3>}>
+          {html ? (
+            <iframe
+              key={html}
+              title={title}
+              sandbox=""
+              src={`/api/panel?${new URLSearchParams({ session, id })}`}
+            />
+          ) : (
+            <pre className="plain">{text}</pre>
+          )}
+        </Fold>
+      ))}
+    </aside>
+  );
+}

@@ -1,0 +1,114 @@
+// The plugins screen: the live supervision tree, and what waits for the user's approval.
+import "./plugins.css";
+import { SearchX } from "lucide-react";
+import { useMemo, useState } from "react";
+import { Link } from "wouter";
+import { useCall } from "../api/calls";
+import { useServer } from "../api/socket";
+import type { RowInfo } from "../api/types";
+import { AskCard } from "../chat/AskCard";
+import { t } from "../i18n";
+import { TopBar } from "../shell/Page";
+import { SearchField, Segments } from "../ui/fields";
+import { Awaiting, Badge, Empty, Notice } from "../ui/notices";
+import { RowDetails } from "./RowDetails";
+import { rowPath, RowSwitch, stateName, stateTones } from "./RowState";
+import { type Branch, supervisionTree } from "./supervision";
+
+const views = {
+  all: () => true,
+  troubled: (row: RowInfo) => row.state === "failed" || row.state === "waiting" || row.restarts > 0,
+  off: (row: RowInfo) => !row.enabled,
+};
+
+function Row({ row, depth, selected }: Branch & { selected: boolean }) {
+  const trouble = row.state === "failed" ? row.error : row.waitsFor;
+  return (
+    <li className="row" data-state={row.state} aria-current={selected}>
+      <Link className="row grow" to={rowPath(row.id)} replace>
+        <span className="guides" style={{ width: depth * 18 }} />
+        <span className="light" data-tone={stateTones[row.state]} />
+        <span className="mono name clip">{row.id}</span>
+        <span className="clip grow faint">
+          {trouble ??
+            (row.provides.length > 0 && t("provides {{seams}}", { seams: row.provides.join(", ") }))}
+        </span>
+        {row.restarts > 0 && <Badge tone="warn">{t("{{count}} restarts", { count: row.restarts })}</Badge>}
+        <span className="state" data-tone={stateTones[row.state]}>
+          {stateName(row)}
+        </span>
+      </Link>
+      <RowSwitch row={row} />
+    </li>
+  );
+}
+
+export function Plugins({ selected }: { selected?: string }) {
+  const { data, error } = useCall("plugin/list", {});
+  const approvals = useServer((server) => server.asks).filter(
+    ({ body }) => body.type === "questions" && body.questions[0]?.id === "plugin",
+  );
+  const [query, setQuery] = useState("");
+  const [view, setView] = useState<keyof typeof views>("all");
+  const rows = useMemo(() => data?.rows ?? [], [data]);
+  const tree = useMemo(() => supervisionTree(rows), [rows]);
+  const shown = tree.filter(
+    ({ row }) =>
+      views[view](row) && `${row.id} ${row.plugin} ${row.provides}`.includes(query.trim().toLowerCase()),
+  );
+  const chosen = rows.find((row) => row.id === decodeURIComponent(selected ?? ""));
+  const choice = (name: keyof typeof views, label: string): [keyof typeof views, string] => [
+    name,
+    `${label} ${rows.filter(views[name]).length}`,
+  ];
+  return (
+    <>
+      <TopBar title={t("Plugins")} />
+      <div className="plugins">
+        <div className="tree">
+          <div className="stack">
+            {approvals[0] && (
+              <AskCard key={approvals[0].id} ask={approvals[0]} others={approvals.length - 1} />
+            )}
+            {data?.problem && <Notice tone="bad">{data.problem}</Notice>}
+            <div className="row wrap">
+              <SearchField label={t("Find a plugin")} value={query} onSearch={setQuery} />
+              <Segments
+                label={t("Show")}
+                value={view}
+                choices={[
+                  choice("all", t("All")),
+                  choice("troubled", t("Troubled")),
+                  choice("off", t("Off")),
+                ]}
+                onPick={setView}
+              />
+            </div>
+            <p className="faint">
+              {t(
+                "Each plugin is under the one that it needs, and restarts with it. Changes take effect between steps.",
+              )}
+            </p>
+            {!data ? (
+              <Awaiting error={error} />
+            ) : shown.length === 0 ? (
+              <Empty icon={SearchX} title={t("Nothing matches")} />
+            ) : (
+              <ul className="card" aria-label={t("Plugins")}>
+                {shown.map(({ row, depth }) => (
+                  <Row
+                    key={row.id}
+                    row={row}
+                    depth={shown.length === tree.length ? depth : 0}
+                    selected={row === chosen}
+                  />
+                ))}
+              </ul>
+            )}
+          </div>
+        </div>
+        {chosen && <RowDetails key={chosen.id} row={chosen} rows={rows} />}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,73 @@
+// One row: its errors, what it needs and gives, and its settings.
+import { RotateCw, X } from "lucide-react";
+import { Link } from "wouter";
+import { navigate } from "wouter/use-browser-location";
+import { act } from "../api/calls";
+import type { RowInfo } from "../api/types";
+import { t } from "../i18n";
+import { Button, IconButton } from "../ui/Button";
+import { Badge, Notice } from "../ui/notices";
+import { ConfigForm } from "./ConfigForm";
+import { rowPath, stateName, stateTones } from "./RowState";
+import { providerOf } from "./supervision";
+
+function Links({ ids }: { ids: string[] }) {
+  return (
+    <dd className="row wrap links">
+      {ids.length === 0
+        ? "—"
+        : ids.map((id) => (
+            <Link key={id} className="link mono" to={rowPath(id)} replace>
+              {id}
+            </Link>
+          ))}
+    </dd>
+  );
+}
+
+export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
+  const dependants = rows.filter(
+    (other) => other.enabled && other.injects.some((seam) => row.provides.includes(seam)),
+  );
+  return (
+    <aside className="inspector" aria-label={row.id}>
+      <header className="row">
+        <h2 className="mono clip">{row.id}</h2>
+        <Badge tone={stateTones[row.state]}>{stateName(row)}</Badge>
+        <span className="grow" />
+        {row.enabled && !row.essential && (
+          <Button kind="quiet" icon={RotateCw} onClick={() => act("plugin/restart", { row: row.id })}>
+            {t("Restart")}
+          </Button>
+        )}
+        <IconButton icon={X} label={t("Close")} onClick={() => navigate("/plugins", { replace: true })} />
+      </header>
+      <div className="pane-body">
+        {row.state === "failed" ? (
+          <Notice tone="bad">{row.error}</Notice>
+        ) : (
+          row.lastError && <Notice tone="warn">{t("Last error: {{error}}", { error: row.lastError })}</Notice>
+        )}
+        {row.waitsFor && <Notice tone="warn">{row.waitsFor}</Notice>}
+        <dl className="facts">
+          <dt>{t("Plugin")}</dt>
+          <dd className="mono">{row.plugin}</dd>
+          <dt>{t("Restarts")}</dt>
+          <dd>{row.restarts}</dd>
+          <dt>{t("Needs")}</dt>
+          <Links ids={[...new Set(row.injects.map((seam) => providerOf(rows, seam)?.id ?? seam))]} />
+          <dt>{t("Needed by")}</dt>
+          <Links ids={dependants.map(({ id }) => id)} />
+          <dt>{t("Set in")}</dt>
+          <dd className="mono plain">{row.origins.join("\n") || "—"}</dd>
+        </dl>
+        <h3 className="caption">{t("Settings")}</h3>
+        {row.essential ? (
+          <p className="faint">{t("This server needs it, so it cannot be changed from here.")}</p>
+        ) : (
+          <ConfigForm key={JSON.stringify(row.config)} row={row} />
+        )}
+      </div>
+    </aside>
+  );
+}

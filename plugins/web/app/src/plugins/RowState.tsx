@@ -1,0 +1,25 @@
+// A row's state, and the switch that changes it.
+import { refetch, useAction } from "../api/calls";
+import type { RowInfo } from "../api/types";
+import { t } from "../i18n";
+import { Switch } from "../ui/fields";
+import { reportFailure } from "../ui/toasts";
+
+export const stateTones = { running: "good", waiting: "warn", failed: "bad", unloaded: "neutral" } as const;
+
+export const stateName = ({ state }: RowInfo) =>
+  ({ running: t("Running"), waiting: t("Waiting"), failed: t("Failed"), unloaded: t("Off") })[state];
+
+export const rowPath = (id: string) => `/plugins/${encodeURIComponent(id)}`;
+
+export function RowSwitch({ row }: { row: RowInfo }) {
+  const enable = useAction("plugin/enable", () => refetch("plugin/list"));
+  return (
+    <Switch
+      label={row.id}
+      checked={enable.isPending ? enable.variables.enabled : row.enabled}
+      disabled={row.essential}
+      onCheckedChange={(enabled) => enable.mutate({ row: row.id, enabled }, { onError: reportFailure })}
+    />
+  );
+}

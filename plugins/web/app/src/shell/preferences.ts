@@ -1,0 +1,37 @@
+// What this browser remembers of the user's choices.
+import { create } from "zustand";
+import { persist } from "zustand/middleware";
+
+export type Theme = "system" | "light" | "dark";
+export type Language = "en" | "zh";
+
+interface Preferences {
+  theme: Theme;
+  language: Language;
+  /** What Enter does while a turn runs. With Ctrl or ⌘ it does the other. */
+  busyEnter: "queue" | "steer";
+  sidebar: boolean;
+  /** The folder in which a session was last started. */
+  workspace?: string;
+}
+
+export const usePreferences = create<Preferences>()(
+  persist(
+    (): Preferences => ({
+      theme: "system",
+      language: navigator.language.startsWith("zh") ? "zh" : "en",
+      busyEnter: "queue",
+      sidebar: true,
+    }),
+    { name: "dsh.preferences" },
+  ),
+);
+
+export const prefer = (change: Partial<Preferences>) => usePreferences.setState(change);
+
+function applyToPage({ theme, language }: Preferences) {
+  document.documentElement.dataset.theme = theme;
+  document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
+}
+applyToPage(usePreferences.getState());
+usePreferences.subscribe(applyToPage);

@@ -1,0 +1,56 @@
+// Starts a new session from an event of another.
+import { useState } from "react";
+import { navigate } from "wouter/use-browser-location";
+import { useAction, useCall } from "../api/calls";
+import { useListing } from "../api/socket";
+import type { EventRef, Forked } from "../api/types";
+import { ModelPicker } from "../composer/pickers";
+import { t } from "../i18n";
+import { closeDialog } from "../shell/overlay";
+import { chatPath } from "../shell/routes";
+import { Dialog } from "../ui/Dialog";
+import { Field } from "../ui/fields";
+import { Notice } from "../ui/notices";
+import { announce } from "../ui/toasts";
+
+export function openFork({ id, notes }: Forked) {
+  closeDialog();
+  navigate(chatPath(id));
+  if (notes.length > 0) announce(notes.join("\n"), { lasting: true });
+}
+
+export function ForkDialog({ session, seq }: EventRef) {
+  const [model, setModel] = useState<string>();
+  const [into, setInto] = useState("");
+  const own = useListing(session)?.model;
+  const usual = useCall("home/get", {}).data?.defaults.model;
+  const fork = useAction("session/fork", openFork);
+  const run = () => fork.mutate({ session, seq, options: { model }, into: into.trim() || null });
+  return (
+    <Dialog
+      title={t("Fork at #{{seq}}", { seq })}
+      onClose={closeDialog}
+      action={{ label: t("Fork"), run, disabled: fork.isPending }}
+    >
+      <p>{t("A new session starts with everything up to this event. This one stays as it is.")}</p>
+      <Field
+        label={t("New folder for the files (optional)")}
+        hint={t(
+          "It gets the files as they were at this event. Without it, the fork works on the workspace as it is now.",
+        )}
+      >
+        <input
+          className="input mono"
+          value={into}
+          spellCheck={false}
+          onChange={(event) => setInto(event.target.value)}
+        />
+      </Field>
+      <div className="row">
+        <b className="grow">{t("Model")}</b>
+        <ModelPicker value={model ?? own ?? usual ?? ""} onPick={setModel} />
+      </div>
+      {fork.error && <Notice tone="bad">{fork.error.message}</Notice>}
+    </Dialog>
+  );
+}

@@ -1,0 +1,164 @@
+// All that is known of one event, and what can be done from it.
+import { Tabs } from "@base-ui/react/tabs";
+import { GitBranch, History, Link2, X } from "lucide-react";
+import { Fragment, useState } from "react";
+import { Link } from "wouter";
+import { useCall } from "../api/calls";
+import type { Inspection } from "../api/types";
+import { promptTokens } from "../chat/Figures";
+import { Images } from "../chat/Images";
+import { t, term } from "../i18n";
+import { dollars, duration, moment, whole } from "../i18n/figures";
+import { openDialog } from "../shell/overlay";
+import { memberOf, rootOf, trajectoryPath } from "../shell/routes";
+import { Code, Json } from "../text/Code";
+import { Diff } from "../text/Diff";
+import { Button, CopyButton, IconButton } from "../ui/Button";
+import { Awaiting } from "../ui/notices";
+import { ForkDialog } from "./ForkDialog";
+import { Request, type RequestPart } from "./Request";
+import { RewindDialog } from "./RewindDialog";
+
+function Facts({ row, timing, usage }: Inspection) {
+  const facts = [
+    [t("Time"), moment(row.time)],
+    [t("Turn"), row.turn],
+    [t("Step"), row.step],
+    [
+      t("Duration"),
+      timing?.end != null
+        ? duration(timing.end - timing.start)
+        : row.durationMs != null
+          ? duration(row.durationMs)
+          : null,
+    ],
+    [t("First token"), timing?.firstChunk != null ? duration(timing.firstChunk - timing.start) : null],
+    [t("Input tokens"), usage && whole(promptTokens(usage))],
+    [t("From the cache"), usage?.cacheReadTokens ? whole(usage.cacheReadTokens) : null],
+    [t("Output tokens"), usage && whole(usage.outputTokens)],
+    [t("Cost"), usage?.cost != null ? dollars(usage.cost) : null],
+  ];
+  return (
+    <dl className="facts">
+      {facts
+        .filter(([, value]) => value != null)
+        .map(([name, value]) => (
+          <Fragment key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  );
+}
+
+function Overview({ session, inspection }: { session: string; inspection: Inspection }) {
+  const { row, call, sections, diffs, images } = inspection;
+  const card = call?.card;
+  return (
+    <>
+      {card?.diff && <Diff patch={card.diff} path={card.path} titled />}
+      {card && (
+        <>
+          <h3 className="caption">{t("Arguments")}</h3>
+          <Json value={card.arguments} />
+          <h3 className="caption">
+            {t("Result")} · {card.exitCode ? t("exit {{code}}", { code: card.exitCode }) : term(card.status)}
+          </h3>
+          {card.output && <Code text={card.output} />}
+        </>
+      )}
+      {(card && row.source === "tool" ? [] : sections).map(({ label, detail, tone, body }, place) => (
+        <Fragment key={place}>
+          <h3 className="caption">{term(label)}</h3>
+          {detail && <p className="plain">{detail}</p>}
+          {body && (tone === "diff" ? <Diff patch={body} /> : <Code text={body} />)}
+        </Fragment>
+      ))}
+      {diffs.map(({ path, patch }) => (
+        <Diff key={path} patch={patch} path={path} titled />
+      ))}
+      <Images images={images} />
+      {row.member != null && (
+        <Link className="link" to={trajectoryPath(memberOf(session, row.member))}>
+          {t("Open the subagent's session")}
+        </Link>
+      )}
+      <h3 className="caption">{t("Details")}</h3>
+      <Facts {...inspection} />
+    </>
+  );
+}
+
+export function Inspector({ session, seq, onClose }: { session: string; seq: number; onClose: () => void }) {
+  const { data, error } = useCall("trajectory/event", { session, seq }, { keep: true });
+  const [chosen, choose] = useState<"overview" | "raw" | RequestPart>("overview");
+  const ofRequest = [
+    ["system", t("Prompt")],
+    ["tools", t("Tools")],
+    ["context", t("Context")],
+    ["body", t("Request")],
+  ] as const;
+  const tabs = [
+    ["overview", t("Overview")] as const,
+    ...(data?.row.step != null ? ofRequest : []),
+    ["raw", t("Raw")] as const,
+  ];
+  const tab = tabs.some(([name]) => name === chosen) ? chosen : "overview";
+  return (
+    <aside className="inspector" aria-label={t("Inspector")}>
+      <header className="row">
+        <span className="faint mono">#{seq}</span>
+        <h2 className="clip grow mono" data-source={data?.row.source}>
+          {data?.row.kind}
+        </h2>
+        {rootOf(session) === session && (
+          <>
+            <Button
+              kind="quiet"
+              icon={GitBranch}
+              onClick={() => openDialog(<ForkDialog session={session} seq={seq} />)}
+            >
+              {t("Fork")}
+            </Button>
+            <Button
+              kind="quiet"
+              icon={History}
+              onClick={() => openDialog(<RewindDialog session={session} seq={seq} />)}
+            >
+              {t("Rewind")}
+            </Button>
+          </>
+        )}
+        <CopyButton
+          icon={Link2}
+          label={t("Copy a link to this event")}
+          text={location.origin + trajectoryPath(session, seq)}
+        />
+        <IconButton icon={X} label={t("Close")} onClick={onClose} />
+      </header>
+      {data ? (
+        <Tabs.Root value={tab} onValueChange={(name) => choose(name)}>
+          <Tabs.List className="tabs" activateOnFocus>
+            {tabs.map(([name, label]) => (
+              <Tabs.Tab key={name} value={name}>
+                {label}
+              </Tabs.Tab>
+            ))}
+          </Tabs.List>
+          <Tabs.Panel key={`${data.row.seq} ${tab}`} value={tab} className="pane-body">
+            {tab === "overview" ? (
+              <Overview session={session} inspection={data} />
+            ) : tab === "raw" ? (
+              <Json value={data.data} />
+            ) : (
+              <Request session={session} seq={data.row.seq} part={tab} />
+            )}
+          </Tabs.Panel>
+        </Tabs.Root>
+      ) : (
+        <Awaiting error={error} />
+      )}
+    </aside>
+  );
+}

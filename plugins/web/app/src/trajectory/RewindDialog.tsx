@@ -1,0 +1,72 @@
+// Shows what a rewind would do to the files, and then does exactly that.
+import { useState } from "react";
+import { useAction, useCall } from "../api/calls";
+import type { EventRef } from "../api/types";
+import { t, term } from "../i18n";
+import { closeDialog } from "../shell/overlay";
+import { Dialog } from "../ui/Dialog";
+import { Awaiting, Badge, Notice } from "../ui/notices";
+import { openFork } from "./ForkDialog";
+
+export function RewindDialog({ session, seq }: EventRef) {
+  const [keepOthers, setKeepOthers] = useState(false);
+  const target = { session, seq, keepOthers };
+  const {
+    data: preview,
+    error,
+    isFetching,
+    refetch,
+  } = useCall("session/preview-rewind", target, { keep: true });
+  const rewind = useAction("session/rewind", openFork);
+  // If the files have changed since the preview, the server refuses, and the user sees a new one.
+  const run = () =>
+    preview &&
+    rewind.mutate({ ...target, fingerprint: preview.fingerprint }, { onError: () => void refetch() });
+  const action = {
+    label: t("Rewind"),
+    run,
+    danger: true,
+    disabled: !preview || isFetching || rewind.isPending,
+  };
+  return (
+    <Dialog title={t("Rewind to #{{seq}}", { seq })} onClose={closeDialog} action={action}>
+      <p>{t("The files go back to how they were at this event, and a new session goes on from there.")}</p>
+      {!preview ? (
+        <Awaiting error={error} />
+      ) : (
+        <>
+          <ul className="card list">
+            {preview.changes.map(({ path, action, author }) => (
+              <li key={path} className="row">
+                <span className="mono clip grow" title={path}>
+                  {path}
+                </span>
+                {author !== "agent" && (
+                  <Badge tone="warn">
+                    {author === "others" ? t("not the agent's change") : t("author unknown")}
+                  </Badge>
+                )}
+                <Badge>{term(action)}</Badge>
+              </li>
+            ))}
+            {preview.changes.length === 0 && <li className="faint">{t("No file would change.")}</li>}
+          </ul>
+          {(keepOthers || preview.changes.some((change) => change.author !== "agent")) && (
+            <label className="row">
+              <input
+                type="checkbox"
+                checked={keepOthers}
+                onChange={(event) => setKeepOthers(event.target.checked)}
+              />
+              {t("Keep the changes that the agent did not make")}
+            </label>
+          )}
+          {preview.notes.map((note) => (
+            <Notice key={note}>{note}</Notice>
+          ))}
+        </>
+      )}
+      {rewind.error && <Notice tone="bad">{rewind.error.message}</Notice>}
+    </Dialog>
+  );
+}

@@ -1,0 +1,57 @@
+// A modal dialog, open for as long as it is mounted.
+import "./overlays.css";
+import { Dialog as Base } from "@base-ui/react/dialog";
+import type { ReactNode } from "react";
+import { t } from "../i18n";
+import { Button } from "./Button";
+
+interface Props {
+  title: string;
+  onClose: () => void;
+  /** What Enter and the main button do. Without it the dialog only informs. */
+  action?: { label: string; run: () => void; danger?: boolean; disabled?: boolean };
+  wide?: boolean;
+  children: ReactNode;
+}
+
+export function Modal({
+  className,
+  onClose,
+  children,
+}: Pick<Props, "onClose" | "children"> & { className: string }) {
+  return (
+    <Base.Root open onOpenChange={onClose}>
+      <Base.Portal>
+        <Base.Backdrop className="backdrop" />
+        <Base.Popup className={className}>{children}</Base.Popup>
+      </Base.Portal>
+    </Base.Root>
+  );
+}
+
+export const ModalTitle = Base.Title;
+
+export function Dialog({ title, onClose, action, wide, children }: Props) {
+  return (
+    <Modal className={wide ? "dialog wide" : "dialog"} onClose={onClose}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          event.stopPropagation();
+          action?.run();
+        }}
+      >
+        <Base.Title>{title}</Base.Title>
+        <div className="stack dialog-body">{children}</div>
+        <footer className="row">
+          <Button onClick={onClose}>{action ? t("Cancel") : t("Close")}</Button>
+          {action && (
+            <Button type="submit" kind={action.danger ? "danger" : "primary"} disabled={action.disabled}>
+              {action.label}
+            </Button>
+          )}
+        </footer>
+      </form>
+    </Modal>
+  );
+}

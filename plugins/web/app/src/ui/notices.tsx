@@ -1,0 +1,63 @@
+// Ways to say what state something is in.
+import "./controls.css";
+import { CircleAlert, CircleCheck, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import { t } from "../i18n";
+
+export type Tone = "neutral" | "accent" | "good" | "warn" | "bad";
+
+const icons = { neutral: Info, accent: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
+
+export function Notice({
+  tone = "neutral",
+  action,
+  children,
+}: {
+  tone?: Tone;
+  action?: ReactNode;
+  children: ReactNode;
+}) {
+  const Icon = icons[tone];
+  return (
+    <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <div className="grow plain">{children}</div>
+      {action}
+    </div>
+  );
+}
+
+export function Badge({ tone = "neutral", children }: { tone?: Tone; children: ReactNode }) {
+  return (
+    <span className="badge" data-tone={tone}>
+      {children}
+    </span>
+  );
+}
+
+export const Spinner = () => <LoaderCircle className="spinner" aria-label={t("Working")} />;
+
+export function Empty({
+  icon: Icon,
+  title,
+  children,
+}: {
+  icon: LucideIcon;
+  title: string;
+  children?: ReactNode;
+}) {
+  return (
+    <div className="empty">
+      <Icon />
+      <h3>{title}</h3>
+      {children}
+    </div>
+  );
+}
+
+/** Stands in for an answer that has not come: a spinner, or why it failed. */
+export function Awaiting({ error }: { error?: Error | null }) {
+  return (
+    <div className="empty awaiting">{error ? <Notice tone="bad">{error.message}</Notice> : <Spinner />}</div>
+  );
+}
