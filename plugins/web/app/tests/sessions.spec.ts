@@ -1,0 +1,88 @@
+import { text } from "node:stream/consumers";
+import { expect } from "@playwright/test";
+import { bash, test } from "./world";
+
+test("a session is found by what was said, renamed, exported and deleted", async ({ world, page }) => {
+  await world.begin("Name a bird", [{ text: "The kingfisher." }]);
+  await expect(world.chat).toContainText("kingfisher");
+  const session = world.session;
+  const choose = async (action: string) => {
+    await page.getByRole("main").getByRole("button", { name: "Session actions" }).click();
+    await page.getByRole("menuitem", { name: action }).click();
+  };
+
+  await world.open("/settings");
+  await world.button("Search Ctrl K").click();
+  await page.getByRole("combobox").fill("kingfisher");
+  await expect(page.getByRole("option")).toContainText("The kingfisher.");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("complementary", { name: "Inspector" })).toContainText("The kingfisher.");
+
+  await choose("Rename");
+  await page.getByLabel("Title").fill("Birds 鸟");
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("link", { name: /Birds 鸟/ })).toBeVisible();
+  expect(await world.run("sessions")).toContain("Birds 鸟");
+
+  await choose("Export");
+  const download = page.waitForEvent("download");
+  await page.getByRole("link", { name: /^Markdown/ }).click();
+  expect(await text(await (await download).createReadStream())).toContain("The kingfisher.");
+  await page.keyboard.press("Escape");
+
+  await choose("Delete");
+  await world.button("Delete").click();
+  await expect(page.getByText("No sessions yet")).toBeVisible();
+  expect(await world.run("sessions", "--json")).not.toContain(session);
+});
+
+test("a session starts in a workspace that was added", async ({ world }) => {
+  world.write("../garden/seeds");
+  world.script([bash("touch planted"), { text: "Planted." }]);
+  await world.open();
+  await world.button("Add a workspace").click();
+  await world.button("Parent folder").click();
+  await world.button("garden").click();
+  await world.button("Add").click();
+  await expect(world.button("Workspace: garden")).toBeVisible();
+  await world.say("Plant");
+  await expect(world.chat).toContainText("Planted.");
+  expect(world.read("../garden/planted")).toBe("");
+});
+
+test("language and theme are kept", async ({ world, page }) => {
+  await world.open("/settings");
+  await page.getByRole("radio", { name: "Dark" }).check();
+  await page.getByRole("radio", { name: "中文" }).click();
+  await page.reload();
+  await expect(page.getByRole("heading", { name: "设置" })).toBeVisible();
+  await expect(page.locator("body")).toHaveCSS("background-color", "rgb(22, 24, 26)");
+});
+
+test("every screen fits a phone", async ({ world, page }) => {
+  await page.setViewportSize({ width: 360, height: 740 });
+  const long = "unbroken".repeat(30);
+  await world.begin(long, [bash(`echo ${long}`), { text: `${long}\n\n| a | b |\n|-|-|\n| ${long} | 2 |` }]);
+  await expect(world.chat.getByRole("table")).toBeVisible();
+  const session = `/s/${world.session}`;
+  const screens = {
+    [session]: "Send",
+    [`${session}/trajectory`]: "Zoom in",
+    [`${session}/trajectory/1`]: "Rewind",
+    "/": "Send",
+    "/models": "Connect",
+    "/plugins/tool-bash": "Restart",
+  };
+  for (const [path, control] of Object.entries(screens)) {
+    await world.open(path);
+    await world.button(control).scrollIntoViewIfNeeded();
+    await expect(world.button(control)).toBeInViewport({ ratio: 1 });
+    const widths = await page
+      .locator("main, .page, .tree, .pane-body")
+      .evaluateAll((all) => all.map((each) => each.scrollWidth));
+    expect(Math.max(...widths), path).toBeLessThanOrEqual(360);
+  }
+  await world.button("Sessions").click();
+  await page.getByRole("link", { name: /unbroken/ }).click();
+  await expect(world.chat).toBeVisible();
+});

@@ -1,0 +1,103 @@
+import { expect } from "@playwright/test";
+import { call, test, texts, type World } from "./world";
+
+async function twoWrites(world: World) {
+  const write = (content: string) => call("write", { file_path: "note.txt", content });
+  await world.begin("Write twice", [
+    write("first draft\n"),
+    write("second draft\n"),
+    { text: "Both written." },
+  ]);
+  await expect(world.chat).toContainText("Both written.");
+  await expect(world.button("Send")).toBeVisible();
+  await world.page.keyboard.press("Control+.");
+  await world.page
+    .getByRole("option", { name: /Write twice/ })
+    .last()
+    .click();
+}
+
+test("a fork from an event has the history up to it, and compares with its origin", async ({
+  world,
+  page,
+}) => {
+  await twoWrites(world);
+  const origin = world.session;
+  await world.button("Fork").click();
+  await page.getByRole("dialog").getByRole("button", { name: "Fork" }).click();
+  await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+  expect(world.session).not.toBe(origin);
+  await expect(world.chat).toContainText("Write twice");
+  await expect(world.chat).not.toContainText("Both written.");
+  expect(await world.said()).toEqual(texts("Write twice"));
+  expect(await world.run("replay", world.session, "--json")).not.toContain("first draft");
+
+  await page.getByRole("main").getByRole("button", { name: "Session actions" }).click();
+  await page.getByRole("menuitem", { name: "Compare with…" }).click();
+  await page.getByRole("dialog").getByRole("option").first().click();
+  await expect(page.getByRole("row", { name: "Tools write × 0 write × 2" })).toBeVisible();
+});
+
+test("a rewind shows what it will undo, and then undoes it", async ({ world, page }) => {
+  world.write("kept.txt", "kept\n");
+  await twoWrites(world);
+  await world.button("Rewind").click();
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByRole("listitem")).toHaveText([/note\.txt.*delete/]);
+  expect(world.read("note.txt")).toBe("second draft\n");
+  await dialog.getByRole("button", { name: "Rewind" }).click();
+  await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+  expect([world.read("note.txt"), world.read("kept.txt")]).toEqual([null, "kept\n"]);
+});
+
+test("the inspector shows what the model was given, and an event's link opens it", async ({
+  world,
+  page,
+}) => {
+  world.write("AGENTS.md", "Always use tabs.");
+  world.write(".dsh/skills/broken/SKILL.md", "---\nname: [\n---\n");
+  await twoWrites(world);
+  await page.getByRole("searchbox").fill("second draft");
+  await expect(page.getByText(/\d+ match/)).toBeVisible();
+  await page.getByRole("option").last().click();
+  await page.reload();
+  const inspector = page.getByRole("complementary", { name: "Inspector" });
+  await expect(inspector).toContainText("second draft");
+  await expect(page.getByRole("option", { selected: true })).toBeInViewport();
+
+  await inspector.getByRole("tab", { name: "Context" }).click();
+  await expect(inspector).toContainText(/AGENTS\.md\s*instructions\s*loaded/);
+  await expect(inspector).toContainText(/SKILL\.md\s*skill\s*skipped/);
+  await inspector.getByRole("tab", { name: "Tools" }).click();
+  await expect(inspector.getByRole("button", { name: /^bash/ })).toBeVisible();
+
+  await page.getByRole("listbox", { name: "Events" }).press("Home");
+  await expect(inspector).toContainText("session/start");
+  await world.button("Tools").click({ modifiers: ["Shift"] });
+  await expect(page.getByRole("option")).toHaveCount(4);
+});
+
+test("each subagent has a lane, which zooms and leads to its events", async ({ world, page }) => {
+  const delegate = call("subagent", {
+    description: "Survey",
+    prompt: "Look around",
+    model: "scripted/child",
+  });
+  await world.begin("Delegate", [delegate, { text: "It has looked." }], {
+    others: { child: [{ text: "Nothing is here but dust." }] },
+    wordDelayMs: 20,
+  });
+  await expect(world.chat).toContainText("It has looked.");
+  await page.getByRole("link", { name: "Trajectory", exact: true }).click();
+  const timeline = page.getByRole("region", { name: "Timeline" });
+  await expect(timeline.getByRole("link")).toHaveText(["Main", "Survey"]);
+  const answer = timeline.locator(".span").last();
+  const width = async () => (await answer.boundingBox())?.width ?? 0;
+  const before = await width();
+  await answer.hover();
+  await page.mouse.wheel(0, -300);
+  await expect.poll(width).toBeGreaterThan(before * 1.2);
+  await answer.click();
+  await expect(page).toHaveURL(/\.1\/trajectory\/\d+$/);
+  await expect(page.getByRole("option", { name: /but dust/ })).toBeVisible();
+});
