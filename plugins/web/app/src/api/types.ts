@@ -1,181 +1,1137 @@
-export type Seq = number; // (the generated file has plain `number` and `string` for seqs, times in ms and ids)
+// Generated from the server's Rust types; do not edit. To bring it up to date:
+//   scripts/run web --api-types > plugins/web/app/src/api/types.ts
+
 export interface Calls {
   "home/get": { input: Nothing; output: Home };
-  "workspace/add": { input: Folder; output: Folder };            // gives the canonical path; "~" works
-  "workspace/remove": { input: Folder; output: null };           // only from the added ones
+  "workspace/add": { input: Folder; output: Folder };
+  "workspace/remove": { input: Folder; output: null };
   "workspace/folders": { input: Folder; output: Folders };
-  "workspace/files": { input: FileQuery; output: FileMatch[] };  // @file completion
-  "workspace/commands": { input: Folder; output: Command[] };    // /command completion
-  "workspace/trust": { input: Folder; output: FolderTrust };     // ask before the first message if trusted === null && brings.length
+  "workspace/files": { input: FileQuery; output: FileMatch[] };
+  "workspace/commands": { input: Folder; output: Command[] };
+  "workspace/trust": { input: Folder; output: FolderTrust };
   "workspace/set-trust": { input: TrustChange; output: null };
-
   "model/providers": { input: Nothing; output: Provider[] };
-  "model/discover": { input: ProviderName; output: ModelInfo[] };// asks the provider's server
-  "model/connect": { input: Connection; output: null };          // saves a key and/or an endpoint
+  "model/discover": { input: ProviderName; output: ModelInfo[] };
+  "model/connect": { input: Connection; output: null };
   "model/test": { input: ModelName; output: ModelTest };
   "settings/set": { input: Setting; output: null };
-  "demo/start": { input: Nothing; output: SessionRef };          // a scripted run in a temp project; it is already running
-
-  "session/list": { input: Nothing; output: Listing[] };
-  "session/search": { input: SessionSearch; output: SessionHits[] };
+  "demo/start": { input: Nothing; output: SessionRef };
   "session/chat": { input: ChatQuery; output: ChatPage };
   "session/send": { input: Send; output: null };
   "session/unqueue": { input: Unqueue; output: null };
   "session/configure": { input: Configure; output: null };
   "session/stop": { input: SessionRef; output: null };
   "session/resume": { input: SessionRef; output: null };
+  "session/panels": { input: SessionRef; output: PanelView[] };
+  "ask/approve": { input: Approve; output: null };
+  "ask/answer": { input: Answer; output: null };
+  "session/list": { input: Nothing; output: Listing[] };
+  "session/search": { input: SessionSearch; output: SessionHits[] };
   "session/rename": { input: Rename; output: null };
   "session/delete": { input: SessionRef; output: null };
   "session/fork": { input: Fork; output: Forked };
   "session/preview-rewind": { input: RewindTarget; output: RewindPreview };
   "session/rewind": { input: Rewind; output: Forked };
   "session/compare": { input: Pair; output: Comparison };
-  "session/panels": { input: SessionRef; output: PanelView[] };
-  "ask/approve": { input: Approve; output: null };
-  "ask/answer": { input: Answer; output: null };
-
   "trajectory/index": { input: IndexQuery; output: EventIndex };
   "trajectory/rows": { input: RowsQuery; output: EventRow[] };
   "trajectory/timeline": { input: TimelineQuery; output: Timeline };
   "trajectory/chart": { input: ChartQuery; output: ChartPoint[] };
-  "trajectory/event": { input: EventRef; output: Inspection };   // quick
-  "trajectory/request": { input: EventRef; output: RequestView };// the request of that event's step; ask when its tab opens. Error if it is in no step
-
+  "trajectory/event": { input: EventRef; output: Inspection };
+  "trajectory/request": { input: EventRef; output: RequestView };
   "plugin/list": { input: Nothing; output: Plugins };
   "plugin/enable": { input: Enable; output: null };
-  "plugin/configure": { input: RowChange; output: null };        // merges; null undoes a key
+  "plugin/configure": { input: RowChange; output: null };
   "plugin/restart": { input: RowRef; output: null };
 }
-export type ClientMessage = { type: "watch"; session: string; cursor: Cursor } | { type: "unwatch"; session: string };
-export type ServerMessage =
-  | { type: "sessions"; sessions: Listing[] }
-  | { type: "asks"; asks: Ask[] }
-  | { type: "configuration" }                                    // refetch home/get, model/providers, plugin/list
-  | { type: "warning"; text: string }
-  | { type: "events"; session: string; from: number; cursor: Cursor; updates: ChatUpdate[]; drafting: string | null; panels: boolean }
-  | { type: "status"; session: string; view: SessionView }
-  | { type: "output"; session: string; callId: string; text: string } // a running command's last 4 KB; replaces the one before
-  | { type: "reset"; session: string }
-  | { type: "failed"; session: string; error: string };          // the watch has ended: deleted, damaged
 
-export type Nothing = Record<string, never>;
-export interface Home { version: string; cwd: string; workspaces: string[]; defaults: Defaults; presets: PresetInfo[]; ready: boolean } // ready: the default model lacks no key; else show First run
-export interface Defaults { model: string; effort: string | null; permission: SandboxMode; network: boolean; preset: string; providers: Record<string, unknown> }
-export interface PresetInfo { name: string; description: string; shipped: boolean; problem: string | null }
-export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
-export type Setting = { model: { model: string; effort?: string | null } } | { permission: SandboxMode } | { network: boolean } | { preset: string } | { provider: { name: string; change: unknown } };
-export interface Folder { path: string }
-export interface Folders { path: string; parent: string | null; folders: string[] } // names
-export interface FileQuery { path: string; query: string }       // path = the workspace
-export interface FileMatch { path: string; mention: string }     // insert `mention`
-export interface Command { name: string; usage: string; summary: string }
-export interface FolderTrust { folder: string; brings: string[]; trusted: boolean | null }
-export interface TrustChange { path: string; trusted: boolean }
-export interface Provider { name: string; missing: string[]; keyName: string | null; baseUrl: string | null; models: ModelInfo[] } // usable if missing is empty; ollama, llamacpp and vllm are local
-export interface ModelInfo { id: string; contextWindow: number | null; reasoningEfforts: string[]; price: Price | null }
-export interface Price { input: number; output: number; cacheRead?: number | null; cacheWrite?: number | null }
-export interface ProviderName { provider: string }
-export interface Connection { provider: string; key?: string | null; baseUrl?: string | null } // key "" removes it; a new provider name + baseUrl = an OpenAI-compatible server
-export interface ModelName { model: string }                     // PROVIDER/MODEL
-export interface ModelTest { durationMs: number; contextWindow: number | null; usage: Usage }
+export type Amount = {
+  steps: number;
+  tokens: number;
+  cost: number;
+  time_ms: number;
+};
 
-export interface SessionRef { session: string }
-export type SessionStatus = "running" | "waiting" | "idle" | "interrupted" | "damaged";
-export interface Listing { id: string; title: string; createdAt: number; updatedAt: number; forkedFrom: ForkPoint | null; cwd: string; status: SessionStatus; model: string | null; turns: number; events: number; blank?: boolean; durable: boolean; error?: string | null }
-export interface ForkPoint { session: string; seq: number }
-export interface SessionSearch { query: string; workspace?: string | null }
-export interface SessionHits { session: string; title: string; cwd: string; hits: Hit[]; more: number; error?: string | null }
-export interface Hit { seq: number; time: number; speaker: string; excerpt: string }
-export interface Cursor { next: number; time: number }           // next = the number of events so far
-export interface ChatQuery { session: string; before?: number | null }
-export interface ChatPage { items: ChatItem[]; older: number | null; cursor: Cursor }
-export interface SessionView { status: SessionStatus; holder: "nobody" | "here" | "elsewhere"; workspace: string; durable: boolean; chat: ChatStatus }
-export interface Options { workspace?: string | null; model?: string | null; effort?: string | null; preset?: string | null; permission?: SandboxMode | null; network?: boolean | null; durable?: boolean | null; limits?: Limits }
-export interface Limits { maxSteps?: number | null; maxTokens?: number | null; maxCost?: number | null; maxTimeMs?: number | null }
-export interface Send { session: string; id: string; text: string; images?: Attachment[]; steer?: boolean; create?: Options | null }
-export interface Unqueue { session: string; id: string; steer?: boolean } // removes a queued message, or with steer moves it into the open turn
-export interface Configure { session: string; options: Options }
-export interface Rename { session: string; title: string }
-export interface Fork { session: string; seq: number; options?: Options; into?: string | null } // into: a new folder that gets the files as they were
-export interface Forked { id: string; notes: string[] }
-export interface RewindTarget { session: string; seq: number; keepOthers?: boolean }
-export interface Rewind { session: string; seq: number; keepOthers?: boolean; fingerprint: string }
-export interface RewindPreview { workspace: string; changes: RewindChange[]; notes: string[]; fingerprint: string }
-export interface RewindChange { path: string; action: string; author: "agent" | "unknown" | "others" }
-export interface Pair { a: string; b: string }
-export interface Comparison { same: boolean; a: ComparedRun; b: ComparedRun; differing: string[] }
-export interface ComparedRun { session: string; partsAt: Parting | null; model: string; calls: Record<string, number>; callsSince: string[]; files: Record<string, ChangeKind>; usage: Usage; unpriced: number; timeMs: number }
-export interface Parting { seq: number; what: string; text: string }
+export type Answer = {
+  ask: string;
+  answers: QuestionAnswer[];
+};
+
+export type ApprovalAsked = {
+  id: string;
+  toolName: string;
+  callId: CallId;
+  wanted: Grant;
+  subject: Subject;
+  /** Where a command would run. */
+  cwd: string;
+  /** In the model's words. */
+  reason?: string | null;
+  /** What "for this session" and "always" would cover. Without it they are not offered. */
+  rule?: Rule | null;
+};
+
+export type Approve = {
+  ask: string;
+  verdict: "once" | "session" | "always" | "no";
+  /** With `no`: what the model should do instead. */
+  instead?: string | null;
+};
+
+export type Ask = {
+  /** New at each asking, so that an answer never reaches another request than it was meant for. */
+  id: string;
+  session: SessionId;
+  root: SessionId;
+  /** The subagent's; empty for a root. */
+  label: string;
+  body: AskBody;
+};
+
+export type AskBody = {
+  type: "approval";
+  asked: ApprovalAsked;
+  /** What "for this session" and "always" would allow. Without it they are not offered. */
+  rule: string | null;
+  diff: string | null;
+} | {
+  type: "questions";
+  callId: CallId;
+  questions: ShownQuestion[];
+};
+
+/** An image whose bytes are in the blob store. */
+export type Attachment = {
+  attachmentId: BlobId;
+  mediaType: string;
+  bytes: number;
+  width: number;
+  height: number;
+  name?: string | null;
+};
+
+export type Author = "agent" | "others" | "unknown";
+
+/** The BLAKE3 hash of a blob's content, in hex. */
+export type BlobId = string;
+
+/** Pairs a tool call with its result, within one step. */
+export type CallId = string;
+
+export type CallView = {
+  card: ToolCard;
+  startSeq: number | null;
+  resultSeq: number | null;
+};
+
 export type ChangeKind = "added" | "modified" | "deleted";
-export interface PanelView { id: string; title: string; text: string; html: string | null }
 
-export interface Ask { id: string; session: string; root: string; label: string; body: AskBody } // label: the subagent's, or ""
-export type AskBody = { type: "approval"; asked: ApprovalAsked; rule: string | null; diff: string | null } | { type: "questions"; callId: string; questions: ShownQuestion[] }; // rule: in words; offer session/always only if there is one
-export interface Approve { ask: string; verdict: "once" | "session" | "always" | "no"; instead?: string | null }
-export interface Answer { ask: string; answers: QuestionAnswer[] }
-export interface QuestionAnswer { id: string; selected: string[]; custom?: string | null }
-export interface ShownQuestion { id: string; question: string; header?: string | null; detail?: string | null; options?: QuestionOption[]; multi_select?: boolean } // detail: Markdown (a plan, a plugin's source)
-export interface QuestionOption { label: string; description?: string | null }
-export interface ApprovalAsked { id: string; toolName: string; callId: string; wanted: "network" | "workspace-write" | "danger-full-access"; subject: { command: string } | { path: string }; cwd: string; reason?: string | null; rule?: unknown }
+/** One answer of the model, or a run of them under the last one's numbers. */
+export type ChartPoint = {
+  seq: number;
+  time: number;
+  turn: number;
+  step: number;
+  /** How many it stands for. */
+  steps: number;
+  /** The largest prompt among them, and how much of it came from the cache. */
+  contextTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+  /** In US dollars, if it is known. */
+  cost: number | null;
+  /** So far, with summaries and failed attempts, and without subagents. */
+  totalCost: number;
+  /** Why the request did not extend the one before. */
+  cacheBreak: string | null;
+  /** Whether the history was compacted just before. */
+  compacted: boolean;
+};
+
+export type ChartQuery = {
+  session: SessionId;
+  /** Beyond this many, steps are merged. The default is 500. */
+  most?: number | null;
+};
+
+/** What the journal says. Whether a process is there to do the work, it cannot know. */
+export type ChatActivity = "idle" | "thinking" | "calling" | "compacting" | "stopped" | "waiting";
+
+/** Its text is a model's, a tool's or a file's: never markup to trust, and not safe for a terminal. */
+export type ChatItem = {
+  key: ItemKey;
+  time: number;
+  /** Whether it may still change. The last update of every item closes it. */
+  open: boolean;
+  body: ItemBody;
+};
+
+export type ChatPage = {
+  items: ChatItem[];
+  /** What to ask for the page before this one, if there is one. */
+  older: number | null;
+  /** Where this page ends. */
+  cursor: Cursor;
+};
+
+export type ChatQuery = {
+  session: SessionId;
+  /** The `older` of a page. Without it, the latest page. */
+  before?: number | null;
+};
+
+/** Its cost does not grow with the history, so take it afresh after each batch of events. */
+export type ChatStatus = {
+  title: string;
+  cwd: string;
+  activity: ChatActivity;
+  /** As `PROVIDER/MODEL`. Missing until the session has chosen one or made a request. */
+  model: string | null;
+  effort: string | null;
+  /** Empty for the default. */
+  preset: string;
+  /** The one in force, which in plan mode is read-only. Missing while the configuration's applies. */
+  permission: SandboxMode | null;
+  network: boolean | null;
+  planning: boolean;
+  /** The size of the next request. */
+  contextTokens: number;
+  contextWindow: number | null;
+  /** The share of this session's prompt tokens that came from the provider's cache, from 0 to 1. */
+  cacheRate: number | null;
+  /** The session's own, and that of its subagents when they last settled. */
+  spend: Spend;
+  limits: Limits;
+  /** What counts against the limits. */
+  spent: Amount;
+  todos: Todo[];
+  goal: Goal | null;
+  goalRounds: number;
+  /** What a person has sent and the model has not seen yet, in the order that it will. */
+  queued: QueuedMessage[];
+  /** Its own children that are at work. */
+  subagents: WorkingSubagent[];
+  /** The labels of its running jobs. */
+  jobs: string[];
+};
+
+export type ChatUpdate = {
+  op: "add";
+  item: ChatItem;
+} | {
+  op: "append";
+  key: ItemKey;
+  text: string;
+} | {
+  op: "change";
+  item: ChatItem;
+};
+
+export type ClientMessage = {
+  type: "watch";
+  session: SessionId;
+  cursor: Cursor;
+} | {
+  type: "unwatch";
+  session: SessionId;
+};
+
+export type Command = {
+  /** Without the slash. */
+  name: string;
+  /** What may follow the name, such as `[TASK | off]`. */
+  usage: string;
+  summary: string;
+};
+
+/** The usage of some requests, added up. */
+export type ComparedRun = {
+  session: SessionId;
+  /** `None` if the runs are the same, or this one ends where the other goes on. */
+  partsAt: Parting | null;
+  model: string;
+  /** How often each tool was called. */
+  calls: Record<string, number>;
+  /** Each call since the runs parted, as its tool and its first argument. */
+  callsSince: string[];
+  files: Record<string, ChangeKind>;
+  /** Its cost is that of the requests whose cost is known, if there are any. */
+  usage: Usage;
+  /** How many requests had no known price, or reported no usage. */
+  unpriced: number;
+  /** The time inside turns. */
+  timeMs: number;
+};
+
+export type Comparison = {
+  /** The conversations differ in nothing but ids, times and the workspace's path. */
+  same: boolean;
+  a: ComparedRun;
+  b: ComparedRun;
+  /** The files that either run changed and that did not end up alike. */
+  differing: string[];
+};
+
+export type Configure = {
+  session: SessionId;
+  options: Options;
+};
+
+export type Connection = {
+  /** A new name makes a provider for a server that speaks OpenAI's Chat Completions. */
+  provider: string;
+  /** An empty one removes the key. */
+  key?: string | null;
+  baseUrl?: string | null;
+};
+
+export type ContextFileView = {
+  kind: ContextKind;
+  path: string;
+  status: ContextStatus;
+  reason: string | null;
+};
+
+export type ContextKind = "instructions" | "skill" | "memory" | "agent" | "reference";
+
+export type ContextStatus = "loaded" | "skipped" | "cut" | "removed";
+
+/** How far a reader has come. */
+export type Cursor = {
+  /** The first event that it has not seen. */
+  next: number;
+  /** Of the last that it has. A crash can lose an event that was shown, and another then gets its number. */
+  time: number;
+};
+
+export type Decision = "allowed-once" | "allowed-for-session" | "allowed-always" | "rejected" | "allowed-earlier" | "cancelled" | "unavailable";
+
+/** What a session has until it is given its own. The rows apply these; a front end only shows them. */
+export type Defaults = {
+  /** As `PROVIDER/MODEL`. */
+  model: string;
+  effort: string | null;
+  permission: SandboxMode;
+  network: boolean;
+  preset: string;
+  /** The providers that the user has added or changed, by name. */
+  providers: Record<string, unknown>;
+};
+
+export type Enable = {
+  row: string;
+  enabled: boolean;
+};
+
+export type EventIndex = {
+  seqs: number[];
+  /** The first event that was not looked at. */
+  next: number;
+};
+
+export type EventRef = {
+  session: SessionId;
+  seq: number;
+};
+
+export type EventRow = {
+  seq: number;
+  time: number;
+  kind: string;
+  source: EventSource;
+  tone: Tone;
+  label: string;
+  /** On one line. */
+  summary: string;
+  turn: number | null;
+  step: number | null;
+  /** Of the request, call or wait that it ends. */
+  durationMs: number | null;
+  /** The subagent that it is about. */
+  member: number | null;
+};
 
 export type EventSource = "user" | "model" | "tool" | "context" | "approval" | "files" | "subagent" | "session" | "step" | "stream";
-export type Tone = "turn" | "quiet" | "user" | "reasoning" | "remark" | "answer" | "call" | "output" | "diff" | "warning" | "failure";
-export interface IndexQuery { session: string; sources?: EventSource[] | null; query?: string | null; from?: number }
-export interface EventIndex { seqs: number[]; next: number }
-export interface RowsQuery { session: string; seqs: number[]; query?: string | null } // with a query, `summary` is the text around the match
-export interface EventRow { seq: number; time: number; kind: string; source: EventSource; tone: Tone; label: string; summary: string; turn: number | null; step: number | null; durationMs: number | null; member: number | null } // member: the subagent that it is about
-export interface TimelineQuery { session: string; from?: number | null; to?: number | null; most?: number } // the whole tree; spans too narrow for `most` (default 1000) across the window are merged
-export interface Timeline { start: number; end: number; lanes: Lane[] } // start, end: of the whole run
-export interface Lane { session: string; member: number; parent: number | null; label: string; spans: Span[] }
-export interface Span { kind: "model" | "tool" | "wait" | "compaction"; seq: number; start: number; end: number; firstChunk: number | null; label: string; failed: boolean; open: boolean; count: number } // count > 1: merged
-export interface ChartQuery { session: string; most?: number }    // default 500; steps are merged beyond that
-export interface ChartPoint { seq: number; time: number; turn: number; step: number; steps: number; contextTokens: number; cachedTokens: number; outputTokens: number; cost: number | null; totalCost: number; cacheBreak: string | null; compacted: boolean }
-export interface EventRef { session: string; seq: number }
-export interface Inspection { row: EventRow; data: unknown; sections: Section[]; images: Attachment[]; call: CallView | null; diffs: FileDiff[]; timing: Timing | null; usage: Usage | null }
-export interface Section { label: string; detail: string; tone: Tone; body: string } // the event in words, whole
-export interface CallView { card: ToolCard; startSeq: number | null; resultSeq: number | null } // for tool/call, tool/result and approvals: arguments AND result
-export interface FileDiff { path: string; kind: ChangeKind; patch: string }
-export interface Timing { start: number; firstChunk: number | null; end: number | null }
-export interface RequestView { seq: number; model: string; config: unknown; system: string; tools: ToolView[]; context: InjectedContext[]; files: ContextFileView[]; messages: number; tokens: number; body: string | null; bodyError: string | null }
-export interface ToolView { name: string; description: string; parameters: unknown }
-export interface InjectedContext { seq: number; source: string; text: string }
-export interface ContextFileView { kind: "instructions" | "skill" | "agent" | "memory" | "reference"; path: string; status: "loaded" | "cut" | "skipped" | "removed"; reason: string | null }
 
-export interface Plugins { rows: RowInfo[]; problem: string | null }
-export type RowInfo = { id: string; plugin: string; group: string | null; enabled: boolean; essential: boolean; config: unknown; schema: unknown; origins: string[]; provides: string[]; injects: string[]; waitsFor: string | null; restarts: number; lastError: string | null }
-  & ({ state: "waiting" } | { state: "running" } | { state: "failed"; error: string } | { state: "unloaded" });
-export interface RowRef { row: string }
-export interface Enable { row: string; enabled: boolean }
-export interface RowChange { row: string; change: unknown }
+export type Failure = {
+  /** For people: the cause, and what to do. */
+  message: string;
+  code: FailureCode;
+  status?: number | null;
+  providerRetryAfterMs?: number | null;
+};
 
-// The chat: tui's Rust types (/tmp/team/chat-types.rs has their comments).
-export interface ItemKey { seq: number; part: number }
-export interface ChatItem { key: ItemKey; time: number; open: boolean; body: ItemBody }
-export type ChatUpdate = { op: "add"; item: ChatItem } | { op: "append"; key: ItemKey; text: string } | { op: "change"; item: ChatItem };
-export type ItemBody =
-  | { type: "user"; id: string; text: string; images: Attachment[] }
-  | { type: "text"; text: string; abandoned: boolean } | { type: "reasoning"; text: string; abandoned: boolean }
-  | ({ type: "tool" } & ToolCard)
-  | { type: "approval"; asked: ApprovalAsked; diff: string | null; decision: Decision | null }
-  | { type: "question"; callId: string; questions: ShownQuestion[]; answer: string | null }
-  | { type: "notice"; level: "info" | "warning" | "error"; label: string; text: string }
-  | { type: "command"; name: string; args: string } | { type: "command-result"; text: string; failed: boolean }
-  | { type: "compaction"; summary: string; tokensBefore: number | null; tokensAfter: number | null }
-  | { type: "retry"; number: number; delayMs: number; reason: string }
-  | { type: "context"; source: string; text: string } | { type: "todos"; todos: Todo[] }
-  | { type: "subagent"; member: number; label: string; status: SubagentStatus; callId: string | null; text: string }
-  | { type: "turn-end"; turn: number; reason: TurnEndReason; durationMs: number | null; spend: Spend | null };
-export interface ToolCard { callId: string; name: string; kind: ToolKind; title: string; arguments: unknown; within: ItemKey | null; status: ToolStatus; output: string; images: Attachment[]; diff: string | null; path: string | null; exitCode: number | null; startedAt: number | null; durationMs: number | null }
-export type ToolKind = "read" | "edit" | "search" | "execute" | "fetch" | "script" | "delegate" | "think" | "other";
-export type ToolStatus = "pending" | "running" | "completed" | "failed" | "interrupted";
-export type Decision = "allowed-once" | "allowed-for-session" | "allowed-always" | "allowed-earlier" | "rejected" | "cancelled" | "unavailable";
-export type SubagentStatus = "running" | "completed" | "failed" | "stopped" | "paused";
-export type TurnEndReason = { kind: "completed" } | { kind: "aborted" } | { kind: "blocked"; reason: string } | { kind: "error"; error: { message: string; code: string } } | { kind: "max-tokens" };
-export interface Attachment { attachmentId: string; mediaType: string; bytes: number; width: number; height: number; name?: string | null }
-export interface Todo { content: string; status: "pending" | "in_progress" | "completed" }
-export interface Usage { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number; reasoningTokens?: number; cost?: number | null }
-export interface Spend { usage: Usage; unpriced: number }
-export interface Goal { id: string; revision: number; objective: string; phase: "active" | "paused" | "blocked" | "complete"; blockedReason?: string | null; maxGoalRounds: number }
-export interface ChatStatus { title: string; cwd: string; activity: "idle" | "stopped" | "thinking" | "calling" | "compacting" | "waiting"; model: string | null; effort: string | null; preset: string; permission: SandboxMode | null; network: boolean | null; planning: boolean;
-  contextTokens: number; contextWindow: number | null; cacheRate: number | null; spend: Spend; limits: Limits; spent: { steps: number; tokens: number; cost: number; time_ms: number };
-  todos: Todo[]; goal: Goal | null; goalRounds: number; queued: { id: string; text: string; steers: boolean }[]; subagents: { member: number; label: string }[]; jobs: string[] }
+export type FailureCode = "AUTH" | "QUOTA" | "RATE_LIMIT" | "CONTEXT_WINDOW_EXCEEDED" | "INVALID_REQUEST" | "SERVER" | "TIMEOUT" | "TRANSPORT" | "EMPTY_RESPONSE" | "UNREACHABLE" | "BUDGET" | "CONFIG" | "PLUGIN_STOPPED" | "INTERNAL";
+
+export type FileDiff = {
+  path: string;
+  kind: ChangeKind;
+  /** Unified hunks, without the lines that hold secrets. */
+  patch: string;
+};
+
+export type FileMatch = {
+  path: string;
+  /** How it is written in a message. */
+  mention: string;
+};
+
+export type FileQuery = {
+  /** The workspace. */
+  path: string;
+  query: string;
+};
+
+export type Folder = {
+  path: string;
+};
+
+export type FolderTrust = {
+  /** With links resolved. */
+  folder: string;
+  /** The configuration of its own that it has, relative to it. */
+  brings: string[];
+  /** The user's answer, if they gave one. */
+  trusted: boolean | null;
+};
+
+export type Folders = {
+  path: string;
+  parent: string | null;
+  /** The names of the folders in it, but for hidden ones. */
+  folders: string[];
+};
+
+export type Fork = {
+  session: SessionId;
+  /** The last event that the fork shares. */
+  seq: number;
+  options?: Options;
+  /** A new folder, which gets the files as they were then. */
+  into?: string | null;
+};
+
+export type ForkPoint = {
+  session: SessionId;
+  /** The last event that the fork shares with it. */
+  seq: number;
+};
+
+export type Forked = {
+  id: SessionId;
+  /** What the user should know: which files have changed since, and how to undo a rewind. */
+  notes: string[];
+};
+
+export type Goal = {
+  id: string;
+  /** Goes up with each change. */
+  revision: number;
+  objective: string;
+  phase: GoalPhase;
+  blockedReason?: string | null;
+  maxGoalRounds: number;
+};
+
+export type GoalPhase = "active" | "paused" | "blocked" | "complete";
+
+export type Grant = "network" | "workspace-write" | "danger-full-access";
+
+export type Hit = {
+  seq: number;
+  time: number;
+  speaker: string;
+  /** On one line. */
+  excerpt: string;
+};
+
+export type Home = {
+  version: string;
+  /** The workspace of a new session that names none. */
+  cwd: string;
+  /** That one, those that were added, and those of stored sessions. */
+  workspaces: string[];
+  defaults: Defaults;
+  presets: PresetInfo[];
+  /** Whether the default model has all that it needs. */
+  ready: boolean;
+};
+
+export type IndexQuery = {
+  session: SessionId;
+  /** Without it, all of them. */
+  sources?: EventSource[] | null;
+  /** Words and "quoted phrases" that must all occur in an event. */
+  query?: string | null;
+  from?: number;
+};
+
+export type InjectedContext = {
+  seq: number;
+  /** A topic, or a plugin's name. */
+  source: string;
+  text: string;
+};
+
+export type Inspection = {
+  row: EventRow;
+  /** Its payload, as it is stored. */
+  data: unknown;
+  /** It in words, with nothing cut. */
+  sections: Section[];
+  images: Attachment[];
+  /** The call that it is part of. */
+  call: CallView | null;
+  /** What that call changed, or what this snapshot found. */
+  diffs: FileDiff[];
+  /** Of that call, or of the request that it is part of. */
+  timing: Timing | null;
+  usage: Usage | null;
+};
+
+export type ItemBody = {
+  type: "user";
+  id: MessageId;
+  text: string;
+  images: Attachment[];
+} | {
+  type: "text";
+} & Speech | {
+  type: "reasoning";
+} & Speech | {
+  type: "tool";
+} & ToolCard | {
+  type: "approval";
+  asked: ApprovalAsked;
+  /** What the call would change, if it is a file's. */
+  diff: string | null;
+  decision: Decision | null;
+} | {
+  type: "question";
+  callId: CallId;
+  questions: ShownQuestion[];
+  /** The call's result, as the model read it. */
+  answer: string | null;
+} | {
+  type: "notice";
+  level: NoticeLevel;
+  label: string;
+  text: string;
+} | {
+  type: "command";
+  name: string;
+  args: string;
+} | {
+  type: "command-result";
+  text: string;
+  failed: boolean;
+} | {
+  type: "compaction";
+  summary: string;
+  tokensBefore: number | null;
+  tokensAfter: number | null;
+} | {
+  type: "retry";
+  number: number;
+  delayMs: number;
+  reason: string;
+} | {
+  type: "context";
+  source: string;
+  text: string;
+} | {
+  type: "todos";
+  todos: Todo[];
+} | {
+  type: "subagent";
+  member: number;
+  /** Empty if it was started before the chat was. */
+  label: string;
+  status: SubagentStatus;
+  /** The call that waits for it. */
+  callId: CallId | null;
+  /** Its answer, or why there is none. */
+  text: string;
+} | {
+  type: "turn-end";
+  turn: number;
+  reason: TurnEndReason;
+  /** These two are missing if the turn began before the chat did. */
+  durationMs: number | null;
+  spend: Spend | null;
+};
+
+/** The event that added an item, and which of that event's items it is. Items are shown in this order. */
+export type ItemKey = {
+  seq: number;
+  part: number;
+};
+
+export type Lane = {
+  session: SessionId;
+  member: number;
+  parent: number | null;
+  label: string;
+  spans: Span[];
+};
+
+/** The most that the tree may spend in all. A field left out stays as it was. */
+export type Limits = {
+  /** Answers from a model. */
+  maxSteps?: number | null;
+  /** Input, cached or not, and output. */
+  maxTokens?: number | null;
+  /** US dollars. */
+  maxCost?: number | null;
+  /** Of running, from when it is first set. */
+  maxTimeMs?: number | null;
+};
+
+/** One line of the index. Stored, its status is what it would be with a live writer. */
+export type Listing = {
+  id: SessionId;
+  /** As the user gave it, else the start of the first thing that they said. */
+  title: string;
+  createdAt: number;
+  updatedAt: number;
+  forkedFrom: ForkPoint | null;
+  /** The workspace. On another machine it is `MACHINE:PATH`, which is not absolute. */
+  cwd: string;
+  machine?: string | null;
+  status: SessionStatus;
+  model: string | null;
+  turns: number;
+  events: number;
+  /** It has had no task and no setting, as after a lone `/help`. */
+  blank?: boolean;
+  durable: boolean;
+  /** What is wrong with a damaged session, or what another has lost. */
+  error?: string | null;
+};
+
+/** Factors on all the prices of a request whose prompt has more than `above` tokens. */
+export type LongPrompt = {
+  above: number;
+  input: number;
+  output: number;
+};
+
+/** Names a message within a session. Left empty, it is filled in when the message is appended. */
+export type MessageId = string;
+
+export type ModelInfo = {
+  id: string;
+  contextWindow: number | null;
+  reasoningEfforts: string[];
+  price: Price | null;
+};
+
+export type ModelName = {
+  /** As `PROVIDER/MODEL`. */
+  model: string;
+};
+
+export type ModelTest = {
+  durationMs: number;
+  contextWindow: number | null;
+  usage: Usage;
+};
+
+export type Nothing = Record<string, never>;
+
+export type NoticeLevel = "info" | "warning" | "error";
+
+/** What is left out stays as it is. */
+export type Options = {
+  workspace?: string | null;
+  /** As `PROVIDER/MODEL`. */
+  model?: string | null;
+  effort?: string | null;
+  preset?: string | null;
+  permission?: SandboxMode | null;
+  network?: boolean | null;
+  durable?: boolean | null;
+  limits?: Limits;
+};
+
+export type Pair = {
+  a: SessionId;
+  b: SessionId;
+};
+
+/** All of it is a plugin's, so never trust it. */
+export type PanelView = {
+  /** `ROW/NAME`. */
+  id: string;
+  title: string;
+  /** For a terminal, and for a browser if there is no `html`. */
+  text: string;
+  /** To be shown only in a frame with no origin and no network. */
+  html: string | null;
+};
+
+export type Parting = {
+  seq: number;
+  /** Such as "the result of bash". */
+  what: string;
+  text: string;
+};
+
+/** The prices hold from Monday to Friday, in these hours. */
+export type PeakHours = {
+  /** From the first hour of each pair up to the second. */
+  utcHours: ([number, number])[];
+  /** The factor at all other times. */
+  otherwise: number;
+};
+
+export type Plugins = {
+  rows: RowInfo[];
+  /** Why the files of the configuration are not in force, if their last edit was refused. */
+  problem: string | null;
+};
+
+export type PresetInfo = {
+  name: string;
+  description: string;
+  shipped: boolean;
+  /** Why it cannot be used. */
+  problem: string | null;
+};
+
+/** US dollars for a million tokens. */
+export type Price = {
+  input: number;
+  output: number;
+  /** As `input`, if left out. */
+  cacheRead?: number | null;
+  /** As `input`, if left out. */
+  cacheWrite?: number | null;
+  long?: LongPrompt | null;
+  peak?: PeakHours | null;
+};
+
+export type Provider = {
+  name: string;
+  /** What has to be set before it can be used, such as `OPENAI_API_KEY`. */
+  missing: string[];
+  keyName: string | null;
+  /** Without the parts that may hold a secret. */
+  baseUrl: string | null;
+  models: ModelInfo[];
+};
+
+export type ProviderName = {
+  provider: string;
+};
+
+/** The user's answer to the [`Question`] with this id. */
+export type QuestionAnswer = {
+  id: string;
+  /** Labels of options. */
+  selected: string[];
+  /** What the user typed instead. */
+  custom?: string | null;
+};
+
+export type QuestionOption = {
+  label: string;
+  description?: string | null;
+};
+
+export type QueuedMessage = {
+  id: MessageId;
+  text: string;
+  /** It joins the open turn, rather than waiting for one of its own. */
+  steers: boolean;
+};
+
+export type Rename = {
+  session: SessionId;
+  title: string;
+};
+
+export type RequestView = {
+  /** The event that recorded it. */
+  seq: number;
+  model: string;
+  config: unknown;
+  system: string;
+  tools: ToolView[];
+  /** The messages in it that nobody typed. */
+  context: InjectedContext[];
+  /** Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then. */
+  files: ContextFileView[];
+  messages: number;
+  /** An estimate. */
+  tokens: number;
+  /** The very bytes that the provider got. */
+  body: string | null;
+  bodyError: string | null;
+};
+
+export type Rewind = {
+  session: SessionId;
+  seq: number;
+  keepOthers?: boolean;
+  /** Of the preview that the user agreed to. */
+  fingerprint: string;
+};
+
+export type RewindChange = {
+  path: string;
+  /** "bring back", "revert" or "delete". */
+  action: string;
+  /** Whose change this undoes. Flag any that is not the agent's. */
+  author: Author;
+};
+
+export type RewindPreview = {
+  workspace: string;
+  changes: RewindChange[];
+  notes: string[];
+  /** Differs once a rewind would do anything else. */
+  fingerprint: string;
+};
+
+export type RewindTarget = {
+  session: SessionId;
+  seq: number;
+  /** Leaves alone the files that someone other than the agent has changed. */
+  keepOthers?: boolean;
+};
+
+export type RowChange = {
+  row: string;
+  /** Merged into its config. A null undoes what was set for its key. */
+  change: unknown;
+};
+
+export type RowInfo = {
+  id: string;
+  plugin: string;
+  /** The id of the group that holds it. */
+  group: string | null;
+  enabled: boolean;
+  /** The process needs it, so it cannot be turned off or configured from here. */
+  essential: boolean;
+  config: unknown;
+  /** The JSON Schema of its config. */
+  schema: unknown;
+  /** Where it was inserted and then changed, as `FILE:LINE`. Empty if it was mounted at run time. */
+  origins: string[];
+  provides: string[];
+  injects: string[];
+  /** What it is waiting for, down to the root cause. */
+  waitsFor: string | null;
+  restarts: number;
+  /** Why it last restarted or failed. */
+  lastError: string | null;
+} & ({
+  state: "waiting";
+} | {
+  state: "running";
+} | {
+  state: "failed";
+  error: string;
+} | {
+  state: "unloaded";
+});
+
+export type RowRef = {
+  row: string;
+};
+
+export type RowsQuery = {
+  session: SessionId;
+  seqs: number[];
+  /** With it, a row's summary is the text around the match. */
+  query?: string | null;
+};
+
+/** The later calls that an answer may cover as well. */
+export type Rule = {
+  prefix: string[];
+} | {
+  command: {
+    text: string;
+    cwd: string;
+  };
+} | {
+  path: string;
+};
+
+/** From narrowest to widest. */
+export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
+
+export type Section = {
+  label: string;
+  detail: string;
+  tone: Tone;
+  body: string;
+};
+
+export type Send = {
+  session: SessionId;
+  /** Of the sender's choosing. A message that is sent twice under one id counts once. */
+  id: MessageId;
+  text: string;
+  images?: Attachment[];
+  /** Into the open turn, rather than as a turn of its own. */
+  steer?: boolean;
+  /** Starts the session, if there is none with this id. */
+  create?: Options | null;
+};
+
+export type ServerMessage = {
+  type: "sessions";
+  sessions: Listing[];
+} | {
+  type: "asks";
+  asks: Ask[];
+} | {
+  type: "configuration";
+} | {
+  type: "warning";
+  text: string;
+} | {
+  type: "events";
+  session: SessionId;
+  from: number;
+  cursor: Cursor;
+  updates: ChatUpdate[];
+  /** The tool whose arguments the model is writing. */
+  drafting: string | null;
+  /** Whether the session's panels may have changed. */
+  panels: boolean;
+} | {
+  type: "status";
+  session: SessionId;
+  view: SessionView;
+} | {
+  type: "output";
+  session: SessionId;
+  callId: CallId;
+  text: string;
+} | {
+  type: "reset";
+  session: SessionId;
+} | {
+  type: "failed";
+  session: SessionId;
+  error: string;
+};
+
+/** What a search found in one session. */
+export type SessionHits = {
+  session: SessionId;
+  title: string;
+  cwd: string;
+  /** The newest is first. */
+  hits: Hit[];
+  /** How many older matches there are. */
+  more: number;
+  /** Why the session could not be read to its end. */
+  error?: string | null;
+};
+
+/** Names a session within a home: `TREE` for a root, and `TREE.MEMBER` for a subagent. */
+export type SessionId = string;
+
+export type SessionRef = {
+  session: SessionId;
+};
+
+export type SessionSearch = {
+  query: string;
+  /** Without it, all of them. */
+  workspace?: string | null;
+};
+
+export type SessionStatus = "running" | "idle" | "damaged" | "waiting" | "interrupted";
+
+export type SessionView = {
+  status: SessionStatus;
+  /** Who writes the session's tree now. */
+  holder: "nobody" | "here" | "elsewhere";
+  workspace: string;
+  durable: boolean;
+  chat: ChatStatus;
+};
+
+export type Setting = {
+  model: {
+    model: string;
+    effort?: string | null;
+  };
+} | {
+  permission: SandboxMode;
+} | {
+  network: boolean;
+} | {
+  preset: string;
+} | {
+  provider: {
+    name: string;
+    change: unknown;
+  };
+};
+
+/** The schema of a question with its `detail`, which the model's schema leaves out. */
+export type ShownQuestion = {
+  id: string;
+  question: string;
+  header?: string | null;
+  options?: QuestionOption[];
+  multi_select?: boolean;
+  detail: string | null;
+};
+
+export type Span = {
+  kind: SpanKind;
+  /** The event that began it. */
+  seq: number;
+  start: number;
+  end: number;
+  firstChunk: number | null;
+  label: string;
+  failed: boolean;
+  /** Nothing has ended it yet. */
+  open: boolean;
+  /** How many were merged into it. */
+  count: number;
+};
+
+export type SpanKind = "model" | "tool" | "compaction" | "wait";
+
+export type Speech = {
+  text: string;
+  /** Its attempt failed or was cancelled, so it is not in the model's history. */
+  abandoned: boolean;
+};
+
+/** The usage of some requests, added up. */
+export type Spend = {
+  /** Its cost is that of the requests whose cost is known, if there are any. */
+  usage: Usage;
+  /** How many requests had no known price, or reported no usage. */
+  unpriced: number;
+};
+
+export type SubagentStatus = "completed" | "failed" | "stopped" | "running" | "paused";
+
+/** What the user is asked to allow. */
+export type Subject = {
+  command: string;
+} | {
+  path: string;
+};
+
+export type Timeline = {
+  /** Of the whole run, whatever the window. */
+  start: number;
+  end: number;
+  lanes: Lane[];
+};
+
+export type TimelineQuery = {
+  /** Any session of the tree. */
+  session: SessionId;
+  from?: number | null;
+  to?: number | null;
+  /** How many spans there is room for side by side. Narrower ones are merged. The default is 1000. */
+  most?: number | null;
+};
+
+export type Timing = {
+  start: number;
+  firstChunk: number | null;
+  end: number | null;
+};
+
+export type Todo = {
+  content: string;
+  status: TodoStatus;
+};
+
+export type TodoStatus = "pending" | "in_progress" | "completed";
+
+/** What kind of thing a row says. Front ends choose colours, and what to fold, by it. */
+export type Tone = "user" | "reasoning" | "call" | "output" | "warning" | "failure" | "turn" | "quiet" | "remark" | "answer" | "diff";
+
+export type ToolCard = {
+  /** Unique only within its step; the item's key is unique in the session. */
+  callId: CallId;
+  name: string;
+  kind: ToolKind;
+  /** What the call is about: its command, path or pattern. It may have many lines, or be empty. */
+  title: string;
+  /** A string, if the model did not write JSON. */
+  arguments: unknown;
+  /** The card of the script that made this call. */
+  within: ItemKey | null;
+  status: ToolStatus;
+  /** The result. What a command has printed so far is not in the journal: see `Session::follow_output`. */
+  output: string;
+  images: Attachment[];
+  /** The hunks of a unified diff of `path`. */
+  diff: string | null;
+  /** The file that it reads or changes: as the model named it, and absolute once it has a result. */
+  path: string | null;
+  exitCode: number | null;
+  startedAt: number | null;
+  durationMs: number | null;
+};
+
+export type ToolKind = "read" | "edit" | "search" | "execute" | "fetch" | "script" | "delegate" | "other" | "think";
+
+export type ToolStatus = "running" | "completed" | "failed" | "pending" | "interrupted";
+
+export type ToolView = {
+  name: string;
+  description: string;
+  parameters: unknown;
+};
+
+export type TrustChange = {
+  path: string;
+  trusted: boolean;
+};
+
+export type TurnEndReason = {
+  kind: "completed";
+} | {
+  kind: "aborted";
+} | {
+  kind: "blocked";
+  reason: string;
+} | {
+  kind: "error";
+  error: Failure;
+} | {
+  kind: "max-tokens";
+};
+
+export type Unqueue = {
+  session: SessionId;
+  id: MessageId;
+  /** Moves it into the open turn, rather than dropping it. */
+  steer?: boolean;
+};
+
+export type Usage = {
+  /** Without the cached ones. */
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  /** Part of the output tokens. */
+  reasoningTokens?: number;
+  /** In US dollars, at the price of the moment. None if it is not known. */
+  cost?: number | null;
+};
+
+export type WorkingSubagent = {
+  member: number;
+  label: string;
+};

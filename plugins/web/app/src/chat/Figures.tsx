@@ -107,7 +107,7 @@ export function Figures({
           {t("Cache")} <b>{percent(chat.cacheRate)}</b>
         </span>
       )}
-      {usage.cost != null && (
+      {usage.cost != null && chat.limits.maxCost == null && (
         <b title={unpriced ? t("Some answers have no known price") : t("Cost")}>
           {dollars(usage.cost)}
           {unpriced > 0 && "+"}

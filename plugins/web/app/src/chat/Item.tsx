@@ -216,7 +216,8 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
       if (body.level !== "info")
         return (
           <Notice tone={body.level === "error" ? "bad" : "warn"}>
-            <b>{term(body.label)}</b> {body.text}
+            {body.label !== "notice" && <b>{term(body.label)} </b>}
+            {body.text}
           </Notice>
         );
       return (

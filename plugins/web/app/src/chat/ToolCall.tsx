@@ -16,7 +16,8 @@ import { t, term } from "../i18n";
 import { duration } from "../i18n/figures";
 import { type Feed, useFed } from "../session/feed";
 import { trajectoryPath } from "../shell/routes";
-import { Code, Json } from "../text/Code";
+import { Arguments } from "../text/Arguments";
+import { Code } from "../text/Code";
 import { Diff, DiffCount } from "../text/Diff";
 import { Fold } from "../ui/Fold";
 import { Badge, Spinner } from "../ui/notices";
@@ -39,7 +40,7 @@ function Input({ card: { kind, title, arguments: given } }: { card: ToolCard }) 
   const code =
     kind === "script" && Object.entries(given ?? {}).find(([name]) => name === "code" || name === "script");
   if (code) return <Code text={String(code[1])} language="typescript" />;
-  return kind === "read" || kind === "search" ? null : <Json value={given} />;
+  return kind === "read" || kind === "search" ? null : <Arguments given={given} />;
 }
 
 function Outcome({ card: { status, exitCode } }: { card: ToolCard }) {

@@ -1,12 +1,13 @@
 // The conversation as a virtual list that follows its end, and pages in what came before.
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
-import { useCallback, useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
+import { useCallback, useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { t } from "../i18n";
 import { type Feed, keyText, useFed } from "../session/feed";
 import { IconButton } from "../ui/Button";
 import { Spinner } from "../ui/notices";
 import { Item } from "./Item";
+import { linesOf } from "./lines";
 
 /** Within this many pixels of the end, the reader is following it. */
 const NEAR_END = 60;
@@ -26,7 +27,8 @@ function Activity({ feed }: { feed: Feed }) {
 }
 
 export function Transcript({ feed }: { feed: Feed }) {
-  const items = useFed(feed, (state) => state.items);
+  const all = useFed(feed, (state) => state.items);
+  const items = useMemo(() => linesOf(all), [all]);
   const older = useFed(feed, (state) => state.older);
   const scroller = useRef<HTMLDivElement>(null);
   const [following, setFollowing] = useState(true);

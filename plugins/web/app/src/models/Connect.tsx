@@ -155,7 +155,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
           <Button type="submit" kind={connect.data ? "plain" : "primary"} disabled={connect.isPending}>
             {t("Connect")}
           </Button>
-          {provider && !needsKey && !keyless && (
+          {provider && !needsKey && (
             <Button kind="quiet" onClick={forgetKey}>
               {t("Forget the key")}
             </Button>

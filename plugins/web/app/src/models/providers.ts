@@ -23,7 +23,9 @@ const order = [...brands.keys()];
 
 export const brandOf = ({ name }: Provider) => brands.get(name) ?? name;
 
-export const isLocal = ({ name }: Provider) => ["ollama", "llamacpp", "vllm"].includes(name);
+/** Whether it is a server that the user runs or has added, which may want no key. */
+export const isLocal = ({ name }: Provider) =>
+  !brands.has(name) || ["ollama", "llamacpp", "vllm"].includes(name);
 
 /** The user's own come first. DeepSeek's second name and the scripted models need no setting up. */
 export function useProviders() {

@@ -22,6 +22,7 @@ const views = {
 };
 
 function Row({ row, depth, selected }: Branch & { selected: boolean }) {
+  const seams = row.provides.filter((seam) => seam !== row.id);
   const trouble = row.state === "failed" ? row.error : row.waitsFor;
   return (
     <li className="row" data-state={row.state} aria-current={selected}>
@@ -30,8 +31,7 @@ function Row({ row, depth, selected }: Branch & { selected: boolean }) {
         <span className="light" data-tone={stateTones[row.state]} />
         <span className="mono name clip">{row.id}</span>
         <span className="clip grow faint">
-          {trouble ??
-            (row.provides.length > 0 && t("provides {{seams}}", { seams: row.provides.join(", ") }))}
+          {trouble ?? (seams.length > 0 && t("provides {{seams}}", { seams: seams.join(", ") }))}
         </span>
         {row.restarts > 0 && <Badge tone="warn">{t("{{count}} restarts", { count: row.restarts })}</Badge>}
         <span className="state" data-tone={stateTones[row.state]}>

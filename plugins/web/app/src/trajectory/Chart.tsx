@@ -13,7 +13,7 @@ import { useWidth } from "./width";
 
 const HEIGHT = 100;
 const COST_HEIGHT = 26;
-const LABELS = 48;
+const LABELS = 54;
 const MOST_POINTS = 160;
 
 function describe({ turn, step, contextTokens, cost, cacheBreak }: ChartPoint) {

@@ -11,6 +11,7 @@ import { t, term } from "../i18n";
 import { dollars, duration, moment, whole } from "../i18n/figures";
 import { openDialog } from "../shell/overlay";
 import { memberOf, rootOf, trajectoryPath } from "../shell/routes";
+import { Arguments } from "../text/Arguments";
 import { Code, Json } from "../text/Code";
 import { Diff } from "../text/Diff";
 import { Button, CopyButton, IconButton } from "../ui/Button";
@@ -61,7 +62,7 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
       {card && (
         <>
           <h3 className="caption">{t("Arguments")}</h3>
-          <Json value={card.arguments} />
+          <Arguments given={card.arguments} />
           <h3 className="caption">
             {t("Result")} · {card.exitCode ? t("exit {{code}}", { code: card.exitCode }) : term(card.status)}
           </h3>
@@ -78,6 +79,7 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
       {diffs.map(({ path, patch }) => (
         <Diff key={path} patch={patch} path={path} titled />
       ))}
+      {!card && sections.length === 0 && <Json value={inspection.data} />}
       <Images images={images} />
       {row.member != null && (
         <Link className="link" to={trajectoryPath(memberOf(session, row.member))}>

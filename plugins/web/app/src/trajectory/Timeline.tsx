@@ -19,6 +19,7 @@ import { useWidth } from "./width";
 
 const LANE = 24;
 const AXIS = 20;
+const LETTER = 6;
 /** Enough to tell one millisecond from the next in a run of an hour. */
 const DEEPEST_ZOOM = 100_000;
 const MOST_SPANS = 400;
@@ -38,7 +39,7 @@ function Bar({
   const at = (time: number) => Math.max(-4, Math.min(width + 4, x(time)));
   const left = at(span.start);
   const length = Math.max(2, at(span.end) - left - 1);
-  const letters = Math.floor((length - 10) / 6.2);
+  const words = span.kind === "model" ? duration(span.end - span.start) : span.label;
   return (
     <>
       <rect
@@ -58,9 +59,9 @@ function Bar({
           height={LANE - 8}
         />
       )}
-      {letters > 3 && span.count === 1 && (
+      {span.count === 1 && words.length * LETTER + 8 < length && (
         <text x={Math.max(0, left) + 5} y={LANE / 2 + 3.5}>
-          {span.label.length > letters ? `${span.label.slice(0, letters - 1)}…` : span.label}
+          {words}
         </text>
       )}
     </>
