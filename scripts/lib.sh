@@ -14,6 +14,8 @@ rocksdb_version=$(sed -n '/^name = "librocksdb-sys"/{n;s/.*"\(.*\)"/\1/p}' Cargo
 build_cache=${DSH_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dsh-build}
 export ROCKSDB_LIB_DIR=$build_cache/rocksdb-$rocksdb_version-zstd-$(uname -m)
 export ROCKSDB_STATIC=1
+# Where scripts/setup puts Node, if the machine has none that is new enough.
+PATH=$build_cache/node/bin:$PATH
 
 # Installs those of the named Debian packages that are missing.
 install_packages() {

@@ -24,7 +24,7 @@ fn main() -> ExitCode {
     let Err(error) = build() else { return ExitCode::SUCCESS };
     eprintln!(
         "cannot build the web app: {error}\nIt needs Node 20.19 or newer, which scripts/setup installs. \
-         To build dsh without the web interface, pass --no-default-features."
+         To build dsh without the web interface, pass --no-default-features to Cargo, or set DSH_WITHOUT_WEB=1 for the scripts."
     );
     ExitCode::FAILURE
 }
