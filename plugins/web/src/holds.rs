@@ -8,7 +8,7 @@ use dsh_actors::{
     CancellationToken, Context, Desk, Kernel, Scope, Session, SessionOptions, Stopped,
 };
 use dsh_events::{ROOT, SessionId};
-use dsh_projections::Owed;
+use dsh_projections::SessionStatus;
 use tokio::sync::{OnceCell, watch};
 
 pub type Held = HashMap<SessionId, Arc<Hold>>;
@@ -176,15 +176,17 @@ impl Holds {
     }
 
     async fn until_idle(&self, hold: &Hold) {
-        let (mut usage, mut told) = (hold.usage.subscribe(), String::new());
+        let (mut usage, mut told, mut woken_at) = (hold.usage.subscribe(), String::new(), 0);
         loop {
             let unused = usage.wait_for(|usage| usage.leases == 0).await;
             let before = unused.map(|usage| *usage).unwrap_or_default();
             let Some(session) = hold.session().filter(|_| before.woken) else { return };
             let quiet = self.desk.quiet(session).await;
             self.stir();
-            let is_owed = session.read(|it| it.owed() != Owed::Nothing && !it.stopped_short());
-            let now = *usage.borrow();
+            let end = || session.read(|state| state.position.next_seq());
+            let (now, seen) = (*usage.borrow(), end());
+            let is_owed = session
+                .read(|it| SessionStatus::of(it) != SessionStatus::Idle && !it.stopped_short());
             match quiet {
                 _ if now.closing => return,
                 Err(error) if error.is::<Stopped>() => {
@@ -195,13 +197,14 @@ impl Holds {
                     told = error.to_string();
                     self.kernel.warn(format!("session {} cannot go on: {error:#}", session.id()));
                 }
-                Ok(()) if is_owed && now.driven && self.desk.resume(session).await.is_ok() => {
+                // Once at each event, so that an agent that will not go on is let go.
+                Ok(()) if is_owed && now.driven && woken_at != seen => {
+                    woken_at = seen;
+                    self.desk.resume(session).await.ok();
                     continue;
                 }
                 _ => {}
             }
-            let end = || session.read(|state| state.position.next_seq());
-            let seen = end();
             tokio::time::sleep(self.linger.max(Duration::from_millis(10))).await;
             let has_jobs = session.read(|state| !state.jobs.running.is_empty());
             let is_needed = has_jobs || !self.scope.outstanding(session).is_empty();

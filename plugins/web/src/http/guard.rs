@@ -95,8 +95,10 @@ impl Guard {
 
     fn admits(&self, request: &Request) -> bool {
         let name = self.token.cookie_name();
+        // Other servers on this host share the header, and their cookies need not be ASCII.
         let lines = request.headers().get_all(header::COOKIE).iter();
-        let cookies = lines.filter_map(|line| line.to_str().ok()).flat_map(|it| it.split(';'));
+        let cookies = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        let cookies = cookies.filter_map(|cookie| str::from_utf8(cookie).ok());
         let cookies = cookies.filter_map(|it| it.trim().strip_prefix(&name)?.strip_prefix('='));
         let bearer = text(request, "authorization").and_then(|it| it.strip_prefix("Bearer "));
         let in_url = token_in_url(request);

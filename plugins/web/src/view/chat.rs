@@ -14,8 +14,9 @@ const FIRST_PAGE: Seq = 96;
 const OLDER_PAGE: Seq = 384;
 /// A page grows until it has this many, since a streamed answer is hundreds of events.
 const FEWEST_ITEMS: usize = 12;
-/// How far back a watch looks for the start of the open turn.
-const TURN_REACH: Seq = 4096;
+/// How many steps a page and a watch go back to take in the start of a turn.
+const PAGE_STEPS: u32 = 30;
+const WATCH_STEPS: u32 = 500;
 
 #[derive(Serialize, JsonSchema)]
 pub struct ChatPage {
@@ -34,7 +35,7 @@ pub fn chat_page(session: &dyn StoredSession, before: Option<Seq>) -> Result<Cha
     let (mut items, mut cursor) = (Vec::new(), None);
     while from > start && items.len() < FEWEST_ITEMS {
         let (stop, mut chat, mut last) = (from, Chat::default(), Cursor::default());
-        from = turn_start(session, stop.saturating_sub(reach).max(start), reach)?;
+        from = turn_start(session, stop.saturating_sub(reach).max(start), PAGE_STEPS)?;
         each(session, from..stop, |event| {
             chat.apply(&event);
             last = Cursor::after(&event);
@@ -57,7 +58,7 @@ pub fn chat_at(session: &dyn StoredSession, cursor: Cursor) -> Result<Option<Cha
         return Ok(None);
     }
     if cursor.next > session.start() {
-        let from = turn_start(session, cursor.next - 1, TURN_REACH)?;
+        let from = turn_start(session, cursor.next - 1, WATCH_STEPS)?;
         each(session, from..cursor.next, |event| {
             chat.apply(&event);
             chat.take_updates();

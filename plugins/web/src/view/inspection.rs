@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    reading::{each, each_of, step_start},
+    reading::{STARTS, each, each_of, step_start},
     rows::{EventRow, Narrator, STEP_REACH},
     timeline::{Span, SpanKind},
 };
@@ -128,7 +128,7 @@ fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent
     if seq < end {
         let from = step_start(session, seq, seq.saturating_sub(STEP_REACH))?;
         let mut stop = end.min(seq + STEP_REACH);
-        let is_start = |kind: &str| matches!(kind, "step/start" | "turn/start");
+        let is_start = |kind: &str| STARTS.contains(&kind);
         each_of(session, seq + 1..stop, &is_start, |next| stop = stop.min(next.seq))?;
         each(session, from..stop, |event| events.push(event))?;
     }

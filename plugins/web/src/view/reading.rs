@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
-use dsh_events::{Millis, Seq, SessionEvent};
+use dsh_events::{Event, Millis, Seq, SessionEvent};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,28 +52,37 @@ pub fn each_of(
 }
 
 /// The latest event of one of these kinds in `range`.
-fn latest(session: &dyn StoredSession, range: Range<Seq>, kinds: &[&str]) -> Result<Option<Seq>> {
+fn latest(
+    session: &dyn StoredSession,
+    range: Range<Seq>,
+    kinds: &[&str],
+) -> Result<Option<SessionEvent>> {
     let (mut end, mut reach, mut found) = (range.end, 16, None);
     while found.is_none() && end > range.start {
         let start = end.saturating_sub(reach).max(range.start);
-        each_of(session, start..end, &|kind| kinds.contains(&kind), |it| found = Some(it.seq))?;
+        each_of(session, start..end, &|kind| kinds.contains(&kind), |it| found = Some(it))?;
         (end, reach) = (start, reach.saturating_mul(4));
     }
     Ok(found)
 }
 
-/// The start of the step or turn that `seq` is in, and at the earliest `floor`. No answer and no
-/// call is under way there.
+/// No answer and no call is under way at an event of these kinds.
+pub const STARTS: &[&str] = &["step/start", "turn/start"];
+
+/// The start of the step or turn that `seq` is in, and at the earliest `floor`.
 pub fn step_start(session: &dyn StoredSession, seq: Seq, floor: Seq) -> Result<Seq> {
-    Ok(latest(session, floor..seq + 1, &["step/start", "turn/start"])?.unwrap_or(floor))
+    Ok(latest(session, floor..seq + 1, STARTS)?.map_or(floor, |start| start.seq))
 }
 
-/// The start of its turn if that is within `reach`, so that the turn's figures are known; else of its step.
-pub fn turn_start(session: &dyn StoredSession, seq: Seq, reach: Seq) -> Result<Seq> {
-    let floor = seq.saturating_sub(reach).max(session.start());
-    match latest(session, floor..seq + 1, &["turn/start"])? {
-        Some(start) => Ok(start),
-        None if floor == session.start() => Ok(floor),
-        None => step_start(session, seq, session.start()),
-    }
+/// The start of its turn, from which the turn's figures can be known. Past `most_steps` into the
+/// turn, the start of its step.
+pub fn turn_start(session: &dyn StoredSession, seq: Seq, most_steps: u32) -> Result<Seq> {
+    let floor = session.start();
+    let start = match latest(session, floor..seq + 1, STARTS)? {
+        Some(SessionEvent { seq, event: Event::StepStart(at), .. }) if at.step <= most_steps => {
+            latest(session, floor..seq, &["turn/start"])?
+        }
+        start => start,
+    };
+    Ok(start.map_or(floor, |start| start.seq))
 }
