@@ -19,3 +19,5 @@ mod snapshots;
 mod storage;
 mod subagents;
 pub mod support;
+#[cfg(feature = "web")]
+mod web;

@@ -4,7 +4,7 @@ use super::*;
 use crate::support::model::Kind;
 
 /// A GIF of this size whose first pixel is drawn.
-fn gif(width: u16, height: u16) -> Vec<u8> {
+pub fn gif(width: u16, height: u16) -> Vec<u8> {
     let rest = b"\x80\0\0\xff\0\0\0\0\0\x2c\0\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0\x3b";
     [&b"GIF89a"[..], &width.to_le_bytes(), &height.to_le_bytes(), rest].concat()
 }

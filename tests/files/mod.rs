@@ -3,7 +3,7 @@
 mod edit;
 mod editor;
 mod guards;
-mod image;
+pub mod image;
 mod read;
 mod recovery;
 mod search;

@@ -1,0 +1,92 @@
+//! The first run, the demo, and the plugins' page.
+
+use super::*;
+use crate::support::model::Dialect;
+
+fn without_a_key(world: &World, model: &Model) -> Server {
+    let mut command = Server::command(world);
+    command.env_remove("DEEPSEEK_API_KEY").env("TMPDIR", world.root.path());
+    Server::from(command.env("DEEPSEEK_BASE_URL", model.url()))
+}
+
+#[test]
+fn a_key_is_added_and_tested_and_never_comes_back() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = without_a_key(&world, &model);
+    let test = json!({"model": "deepseek/deepseek-flash"});
+    assert_eq!(server.call("home/get", json!({}))["ready"], false);
+    server.refuses("model/test", test.clone(), &["DEEPSEEK_API_KEY"]);
+    server.call("model/connect", json!({"provider": "deepseek", "key": format!(" {API_KEY}\n")}));
+    server.call("model/test", test);
+    assert!(model.requests()[0].headers.values().any(|value| value == API_KEY));
+    assert_eq!(server.call("home/get", json!({}))["ready"], true);
+    for name in ["home/get", "model/providers", "plugin/list"] {
+        assert!(!server.call(name, json!({})).to_string().contains(API_KEY), "{name}");
+    }
+    server.call("model/connect", json!({"provider": "deepseek", "key": ""}));
+    assert_eq!(server.call("home/get", json!({}))["ready"], false);
+}
+
+#[test]
+fn a_local_endpoint_is_added_and_its_model_becomes_the_default() {
+    let (world, unused) = (World::new(), Model::playing([]));
+    let local = Model::playing([]).speaking(Dialect::Vllm);
+    let server = without_a_key(&world, &unused);
+    server.refuses(
+        "model/connect",
+        json!({"provider": "mine", "baseUrl": "mine:80"}),
+        &["http://"],
+    );
+    server.call("model/connect", json!({"provider": "mine", "baseUrl": local.url()}));
+    assert_eq!(server.call("model/discover", json!({"provider": "mine"}))[0]["id"], "scripted");
+    server.call("settings/set", json!({"model": {"model": "mine/scripted"}}));
+    assert_eq!(server.call("home/get", json!({}))["ready"], true);
+    server.say("a", "Go");
+    Tab::open(&server, "a").until_turns(1);
+    assert_eq!((local.requests().len(), unused.requests().len()), (1, 0));
+}
+
+#[test]
+fn the_demo_fixes_a_real_test_without_a_key() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = without_a_key(&world, &model);
+    let demo = server.call("demo/start", json!({}));
+    let mut tab = Tab::open(&server, text(&demo["session"]));
+    tab.until_turns(1);
+    let cards = bodies(&tab.items, "tool");
+    let runs = cards.iter().filter(|card| card["name"] == "bash").map(|card| &card["exitCode"]);
+    assert_eq!(runs.collect::<Vec<_>>(), [1, 0]);
+    assert!(cards.iter().all(|card| card["name"] == "bash" || card["status"] == "completed"));
+    server.say(text(&demo["session"]), "More");
+    tab.until_turns(2);
+    assert_has(text(&bodies(&tab.items, "text").last().unwrap()["text"]), &["Connect a model"]);
+    assert!(model.requests().is_empty() && !world.exists("invoice.sh"));
+}
+
+#[test]
+fn a_plugin_is_turned_off_and_on_and_configured_without_a_restart() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = Server::start(&world, &model);
+    server.say("a", "First");
+    let mut tab = Tab::open(&server, "a");
+    tab.until_turns(1);
+    let row = |id: &str| {
+        let rows = server.call("plugin/list", json!({}));
+        list(&rows["rows"]).iter().find(|row| row["id"] == id).unwrap().clone()
+    };
+    for (turn, enabled, state) in [(2, false, "unloaded"), (3, true, "running")] {
+        server.call("plugin/enable", json!({"row": "tool-fs-search", "enabled": enabled}));
+        tab.until(|tab| tab.latest["type"] == "configuration");
+        assert_eq!(row("tool-fs-search")["state"], state);
+        server.say("a", state);
+        tab.until_turns(turn);
+        assert_eq!(model.requests().pop().unwrap().tools().contains(&"grep".into()), enabled);
+    }
+    let change = |value| json!({"row": "agent-loop", "change": {"maxParallelToolCalls": value}});
+    server.refuses("plugin/configure", change(0), &["maxParallelToolCalls"]);
+    server.call("plugin/configure", change(3));
+    assert_eq!(row("agent-loop")["config"]["maxParallelToolCalls"], 3);
+    server.refuses("plugin/enable", json!({"row": "web", "enabled": false}), &["web"]);
+    server.say("a", "Last");
+    tab.until_turns(4);
+}
