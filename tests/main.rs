@@ -12,6 +12,7 @@ mod external;
 mod fetch;
 mod files;
 mod models;
+mod remote;
 mod sandbox;
 mod script;
 mod shell;
