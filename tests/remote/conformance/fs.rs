@@ -110,7 +110,7 @@ async fn searches_leave_out_what_is_hidden(seams: Seams) {
     assert_eq!(found.items, [FileMatches { path: seams.path("src/key"), lines }]);
     let named = fs.glob(policy.clone(), search(&seams, "key")).await.unwrap();
     assert_eq!(named.items, [seams.path("src/key")]);
-    assert_eq!(code(fs.grep(policy.clone(), search(&seams, "(")).await), "INVALID_ARGUMENTS");
+    assert_eq!(code(fs.grep(policy.clone(), search(&seams, "(")).await), "SEARCH_INVALID_PATTERN");
     fs.cancel_search(1).await.unwrap();
 }
 

@@ -77,11 +77,15 @@ fn locally(case: impl AsyncFnOnce(Seams)) {
 fn through_sshd(case: impl AsyncFnOnce(Seams)) {
     let world = World::new();
     let machine = Machine::beside(&world);
-    let command = format!("{}/ssh box", machine.client_programs().display());
-    run(&world, &machine.disk, vec![("remote", json!({"command": command}))], case);
+    run_on(&world, &machine, case);
     let here: Vec<_> =
         world.workspace.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     assert_eq!((here, machine.logins()), (vec![".git".into()], 1));
+}
+
+fn run_on(world: &World, machine: &Machine, case: impl AsyncFnOnce(Seams)) {
+    let command = format!("{}/ssh box", machine.client_programs().display());
+    run(world, &machine.disk, vec![("remote", json!({"command": command}))], case);
 }
 
 fn run(world: &World, disk: &Path, rows: Vec<(&str, Value)>, case: impl AsyncFnOnce(Seams)) {
@@ -122,4 +126,23 @@ fn run(world: &World, disk: &Path, rows: Vec<(&str, Value)>, case: impl AsyncFnO
     };
     let kernel = Kernel::run(rows, launch, |problem| panic!("{problem}"));
     block_on(async { tokio::join!(kernel, test).0 }).unwrap().unwrap();
+}
+
+#[test]
+fn across_a_drop_a_read_is_sent_again_and_a_write_is_not() {
+    let world = World::new();
+    let machine = Machine::beside(&world);
+    run_on(&world, &machine, async |seams: Seams| {
+        let Seams { fs, policy, .. } = &seams;
+        fs.stat(policy.clone(), seams.path("")).await.unwrap();
+        machine.fall_silent();
+        let write = fs.write(policy.clone(), seams.path("new"), None, "lost".into());
+        let read = fs.read_text(policy.clone(), seams.path("guarded"), 100);
+        // Messages are taken in order, so both have been sent by now.
+        fs.cancel_search(0).await.unwrap();
+        machine.cut();
+        assert_eq!(write.await.unwrap_err().code, "TOOL_OUTCOME_UNKNOWN");
+        assert_eq!(read.await.unwrap().text, "as it was");
+    });
+    assert!(!machine.disk.join("new").exists());
 }

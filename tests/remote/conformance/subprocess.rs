@@ -84,7 +84,7 @@ async fn a_writer_whose_reader_has_gone_is_told_so(seams: Seams) {
 
 async fn a_terminal_has_a_size_a_foreground_and_signals(seams: Seams) {
     let script =
-        "set -m; trap : INT; stty size; read line; (echo got-$line; exec sleep 600); echo after $?";
+        "set -m; echo $(stty size); read line; (echo got-$line; exec sleep 600); echo after $?";
     let mut process = sh(&seams, script, Stdio::Pty { columns: 91, rows: 17 }).await;
     until(&mut process, "17 91").await;
     assert!(process.stderr.is_none() && process.control.is_foreground().await);
