@@ -61,6 +61,12 @@ impl Desk {
     /// What is changed holds from the next step on.
     pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let mut options = options.clone();
+        let reached = self.scope.remote().map(|remote| remote.0.machine().to_owned());
+        // A resume runs the recorded command, so no client may record one of its own.
+        ensure!(
+            options.machine.as_ref().is_none_or(|it| it.remote == reached && options.cwd.is_some()),
+            "a session can move only to a folder of the machine that this dsh works on"
+        );
         if let Some(given) = &options.cwd {
             if options.machine.is_none() {
                 self.scope.machine_of(session)?;

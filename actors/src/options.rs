@@ -30,7 +30,7 @@ pub struct SessionOptions {
     /// Where the workspace is now.
     pub cwd: Option<PathBuf>,
     /// The machine that `cwd` is on, to move the session to another.
-    #[serde(skip)]
+    #[schemars(skip)]
     pub machine: Option<dsh_events::Machine>,
     pub limits: Limits,
 }

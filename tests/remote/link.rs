@@ -90,7 +90,7 @@ fn nothing_outlives_a_harness_that_is_interrupted_or_killed() {
         assert_eq!(running.wait().code, 128 + signal.as_raw());
         ["lock", "child"].iter().for_each(|lock| machine.wait_for_lock(lock, false));
     }
-    let model = Model::playing([bash(LONG), bash("touch picked-up")]);
+    let model = Model::playing([bash("touch picked-up")]);
     world.run(&model, &["resume", "--all"]).ok();
     assert_has(&last_results(&model)[0], &["outcome of this call is unknown"]);
     assert_eq!([machine.read("runs"), machine.read("picked-up")], ["ran\nran\n", ""]);
@@ -104,6 +104,11 @@ fn a_login_banner_is_passed_over() {
         "printf 'Welcome!\\ndsh worker 9\\nno newline'; echo hm >&2",
     );
     assert_eq!(play(&world, [bash("echo fine")]), ["fine\n"]);
+    let doctor = || world.dsh(&["doctor", "--remote", "box"]);
+    assert_has(&doctor().ok(), &[&format!("the worker starts in {}", machine.home.display())]);
+    machine.replace_dsh("exit 9");
+    let failed = doctor();
+    assert!(failed.code == 1 && failed.stdout.contains("status: 9"), "{failed:?}");
 }
 
 #[test]

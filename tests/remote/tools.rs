@@ -188,3 +188,26 @@ fn subagents_work_there_also_in_copies_of_their_own() {
     copies.sort_unstable();
     assert_eq!(copies, [false, true]);
 }
+
+#[test]
+fn a_saved_approval_holds_on_its_own_machine_only() {
+    let (world, machine) = world_and_machine();
+    let outside = world.root.path().join("outside");
+    let asking = || {
+        let command = format!("touch {}", outside.display());
+        let wanted = json!({"command": command, "sandbox_permissions": "danger-full-access"});
+        [Reply::call("bash", wanted)]
+    };
+    let save = |workspace: String| {
+        let rule = json!({"prefix": ["touch"]});
+        let line = json!({"workspace": workspace, "grant": "danger-full-access", "rule": rule});
+        world.write(world.home.join("approvals.jsonl"), format!("{line}\n"));
+    };
+    save(world.workspace.display().to_string());
+    assert_has(&play(&world, asking())[0], &["nobody to ask"]);
+    save(format!("box:{}", world.workspace.display()));
+    assert_has(&world.play(&[], asking())[0], &["nobody to ask"]);
+    assert!(!outside.exists());
+    play(&world, asking());
+    assert!(outside.exists() && machine.logins() == 2);
+}

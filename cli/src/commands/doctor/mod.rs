@@ -1,5 +1,6 @@
 //! `dsh doctor`: one section for each thing that can be wrong with a set-up.
 
+mod remote;
 mod sandbox;
 mod storage;
 
@@ -16,7 +17,10 @@ impl Doctor {
     /// Exits with 1 if something would stop a run, or a session is damaged.
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let rows = shell.compose("headless")?.into_rows();
-        let usable = sandbox::report(&shell.launch, &rows, &mut stdout())?;
+        let usable = match rows.iter().find(|row| row.plugin.name == dsh_remote::PLUGIN) {
+            Some(row) => remote::report(&row.config, &mut stdout())?,
+            None => sandbox::report(&shell.launch, &rows, &mut stdout())?,
+        };
         let sound = storage::report(&shell.launch.home, &mut stdout())?;
         Ok(u8::from(!(usable && sound)))
     }
