@@ -36,8 +36,11 @@ fn the_next_request_is_the_same_whatever_order_the_calls_end_in() {
             }
             answering(name, request)
         });
-        let run = world.start(&model, &["headless", "--json", "task:root"]);
-        wait_until("the first has settled", || run.stdout().contains(&format!("answer-{first}")));
+        let run = world.start(&model, &["headless", "task:root"]);
+        let answer = format!("answer-{first}");
+        wait_until("the first has settled", || {
+            world.dsh(&["replay", "--json"]).stdout.contains(&answer)
+        });
         answered.raise();
         run.wait().ok();
         // The server never gives two calls the same id.

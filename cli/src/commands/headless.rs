@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::new_id;
 use dsh_events::{Limits, ROOT, SessionId, WorkflowStart};
-use dsh_headless::{Config, Job};
+use dsh_headless::{Config, Job, print_failure};
 use serde_json::Value;
 
 use crate::{
@@ -50,6 +50,15 @@ pub struct RunFlags {
 
 impl Headless {
     pub fn run(self, shell: &Shell) -> Result<u8> {
+        let json = self.run.json;
+        self.attempt(shell).inspect_err(|error| {
+            if json {
+                print_failure(error)
+            }
+        })
+    }
+
+    fn attempt(self, shell: &Shell) -> Result<u8> {
         if let Some(file) = &self.workflow {
             let task =
                 (!self.task.is_empty()).then(|| read_task(self.task.join(" "))).transpose()?;

@@ -1,100 +1,159 @@
-//! The lines of `dsh headless --json`.
+//! The lines of `dsh headless --json`, which are the original's, field for field.
+//!
+//! Only a run of `--workflow`, which the original lacks, has further types.
 
-use std::io::{self, Write};
+use std::{
+    cell::{Cell, RefCell},
+    io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use dsh_actors::Session;
-use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason};
+use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason, Usage};
 use serde_json::{Value, json};
 
 /// Of any string but the final answer. `dsh replay --json` has them whole.
-const LONGEST: usize = 8192;
+const LONGEST_STRING: usize = 8 << 10;
+/// Of any line but the last, with its line break.
+const LONGEST_LINE: usize = 32 << 10;
 
-fn print(line: Value) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}")
+/// Whether the line that ends the output has been printed.
+static ENDED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+pub struct Lines {
+    is_workflow: Cell<bool>,
+    /// Of the open step's answer.
+    usage: Cell<Option<Usage>>,
+    /// The calls of that answer that have not been printed.
+    calls: RefCell<Vec<ToolCall>>,
 }
 
-fn cap(text: &str) -> &str {
-    &text[..text.floor_char_boundary(LONGEST)]
-}
-
-pub fn session(session: &Session) -> io::Result<()> {
-    let cwd = session.read(|state| state.settings.cwd.display().to_string());
-    print(json!({"type": "session", "sessionId": session.id(), "cwd": cwd}))
-}
-
-pub fn answer(text: &str) -> io::Result<()> {
-    print(json!({"type": "final", "text": text}))
-}
-
-pub fn event(event: &Event) -> io::Result<()> {
-    match event {
-        Event::TurnStart(start) => {
-            print(json!({"type": "status", "phase": "turn_start", "turn": start.turn}))
+/// Returns whether it cut anything.
+fn cut_strings(value: &mut Value) -> bool {
+    match value {
+        Value::String(text) if text.len() > LONGEST_STRING => {
+            text.truncate(text.floor_char_boundary(LONGEST_STRING));
+            true
         }
-        Event::StepStart(at) => print(
-            json!({"type": "status", "phase": "step_start", "turn": at.turn, "step": at.step}),
-        ),
-        Event::StepEnd(at) => {
-            print(json!({"type": "status", "phase": "step_end", "turn": at.turn, "step": at.step}))
-        }
-        Event::TurnEnd(end) => {
-            if let TurnEndReason::Error { error } = &end.reason {
-                print(json!({"type": "error", "message": cap(&error.message)}))?;
-            }
-            print(
-                json!({"type": "status", "phase": "turn_end", "turn": end.turn, "reason": end.reason}),
-            )
-        }
-        Event::AssistantMessage(answer) => {
-            answer.message.content.iter().try_for_each(|block| match block {
-                Block::Reasoning { text } if !text.is_empty() => {
-                    print(json!({"type": "thinking", "text": cap(text)}))
-                }
-                Block::Text { text } if !text.is_empty() => {
-                    print(json!({"type": "text", "text": cap(text)}))
-                }
-                Block::ToolCall(call) => print(tool_call(call)),
-                _ => Ok(()),
-            })
-        }
-        Event::ToolResult(result) => {
-            let (message, status) =
-                (&result.message, if result.message.is_error { "error" } else { "completed" });
-            print(
-                json!({"type": "tool_result", "callId": message.tool_call_id, "status": status, "result": cap(&message.text())}),
-            )
-        }
-        Event::InnerCall(inner) => {
-            let mut line = tool_call(&inner.call);
-            line["within"] = inner.within.as_str().into();
-            print(line)
-        }
-        Event::ScriptNote(note) => print(json!({"type": note.kind, "text": cap(&note.text)})),
-        other => subagent(ROOT, other),
+        Value::Array(all) => all.iter_mut().map(cut_strings).filter(|cut| *cut).count() > 0,
+        Value::Object(all) => all.values_mut().map(cut_strings).filter(|cut| *cut).count() > 0,
+        _ => false,
     }
 }
 
-fn tool_call(call: &ToolCall) -> Value {
-    let input =
-        serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(cap(&call.arguments)));
-    json!({"type": "tool_call", "callId": call.id, "tool": call.name, "input": input})
+fn print(mut line: Value) -> io::Result<()> {
+    if cut_strings(&mut line) {
+        line["truncated"] = true.into();
+    }
+    let mut text = line.to_string();
+    if text.len() >= LONGEST_LINE
+        && let Some(fields) = line.as_object_mut()
+    {
+        fields.retain(|_, field| !field.is_object() && !field.is_array());
+        line["truncated"] = true.into();
+        text = line.to_string();
+    }
+    writeln!(io::stdout(), "{text}")
 }
 
-/// Of what a subagent does, only the starts and ends of its own subagents are printed.
-pub fn subagent(parent: Member, event: &Event) -> io::Result<()> {
-    let (member, status, mut line) = match event {
-        Event::SubagentStarted(started) => {
-            (started.member, "started".into(), json!({"label": started.label}))
+/// Ends the output of a run whose turn has ended, however it did.
+pub fn answer(text: &str) -> io::Result<()> {
+    ENDED.store(true, Ordering::Relaxed);
+    writeln!(io::stdout(), "{}", json!({"type": "final", "text": text}))
+}
+
+/// Ends the output of a run that failed outside a turn.
+pub fn print_failure(error: &anyhow::Error) {
+    if !ENDED.load(Ordering::Relaxed) {
+        print(json!({"type": "error", "message": format!("{error:#}")})).ok();
+    }
+}
+
+impl Lines {
+    pub fn session(&self, session: &Session, starts_workflow: bool) -> io::Result<()> {
+        let (cwd, owes_workflow) = session
+            .read(|state| (state.settings.cwd.display().to_string(), state.scripts.owed.is_some()));
+        self.is_workflow.set(starts_workflow || owes_workflow);
+        print(json!({"type": "session", "sessionId": session.id(), "cwd": cwd}))
+    }
+
+    pub fn event(&self, event: &Event) -> io::Result<()> {
+        let status =
+            |phase: &str, turn: u32| json!({"type": "status", "phase": phase, "turn": turn});
+        match event {
+            Event::TurnStart(start) => print(status("turn_start", start.turn)),
+            Event::StepStart(at) | Event::StepEnd(at) => {
+                let starts = matches!(event, Event::StepStart(_));
+                let mut line = status(if starts { "step_start" } else { "step_end" }, at.turn);
+                line["step"] = at.step.into();
+                self.usage.take().into_iter().for_each(|used| line["usage"] = usage(used));
+                print(line)
+            }
+            Event::TurnEnd(end) => {
+                let mut line = status("turn_end", end.turn);
+                line["reason"] = json!(end.reason);
+                if end.reason == TurnEndReason::Aborted {
+                    line["reason"]["reason"] = json!({"kind": "user"});
+                }
+                print(line)
+            }
+            Event::AssistantMessage(answer) => {
+                self.usage.set(answer.usage);
+                self.calls.replace(answer.message.calls().cloned().collect());
+                answer.message.content.iter().try_for_each(|block| match block {
+                    Block::Reasoning { text } => print(json!({"type": "thinking", "text": text})),
+                    Block::Text { text } => print(json!({"type": "text", "text": text})),
+                    _ => Ok(()),
+                })
+            }
+            Event::ToolStart(start) => self.call(|call| call.id == start.call_id),
+            Event::ToolResult(result) if result.meta.within.is_none() => {
+                let (message, id) = (&result.message, &result.message.tool_call_id);
+                // One that was refused never started.
+                self.call(|call| Some(&call.id) == id.as_ref())?;
+                let status = if message.is_error { "error" } else { "completed" };
+                print(
+                    json!({"type": "tool_result", "callId": id, "status": status, "result": message.text()}),
+                )
+            }
+            Event::ScriptNote(note) if self.is_workflow.get() => {
+                print(json!({"type": note.kind, "text": note.text}))
+            }
+            other => self.subagent(ROOT, other),
         }
-        Event::SubagentResumed(resumed) => (resumed.member, "resumed".into(), json!({})),
-        Event::SubagentSettled(end) => (
-            end.member,
-            end.status.to_string(),
-            json!({"text": cap(&end.text), "usage": end.usage}),
-        ),
-        _ => return Ok(()),
-    };
-    line["type"] = "subagent".into();
-    (line["agent"], line["parent"], line["status"]) = (member.into(), parent.into(), status.into());
-    print(line)
+    }
+
+    fn call(&self, is_it: impl Fn(&mut ToolCall) -> bool) -> io::Result<()> {
+        let Some(call) = self.calls.borrow_mut().extract_if(.., is_it).next() else {
+            return Ok(());
+        };
+        let input = serde_json::from_str(&call.arguments).unwrap_or(Value::from(call.arguments));
+        print(json!({"type": "tool_call", "callId": call.id, "tool": call.name, "input": input}))
+    }
+
+    /// Of what a workflow's agents do, only their starts and ends are printed.
+    pub fn subagent(&self, parent: Member, event: &Event) -> io::Result<()> {
+        let (member, status, mut line) = match event {
+            _ if !self.is_workflow.get() => return Ok(()),
+            Event::SubagentStarted(started) => {
+                (started.member, "started".into(), json!({"label": started.label}))
+            }
+            Event::SubagentResumed(resumed) => (resumed.member, "resumed".into(), json!({})),
+            Event::SubagentSettled(end) => {
+                (end.member, end.status.to_string(), json!({"text": end.text, "usage": end.usage}))
+            }
+            _ => return Ok(()),
+        };
+        line["type"] = "subagent".into();
+        (line["agent"], line["parent"], line["status"]) =
+            (member.into(), parent.into(), status.into());
+        print(line)
+    }
+}
+
+fn usage(used: Usage) -> Value {
+    let mut usage = json!(Usage { cost: None, ..used });
+    usage["totalTokens"] = used.prompt_tokens().saturating_add(used.output_tokens).into();
+    usage
 }

@@ -6,6 +6,7 @@ mod progress;
 mod run;
 
 use dsh_actors::Plugin;
+pub use json::print_failure;
 pub use paint::{Detail, Painter};
 pub use run::{Config, Job};
 

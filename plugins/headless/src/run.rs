@@ -59,7 +59,8 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let job = config
         .job
         .context("there is no task; give one, as in: dsh headless \"fix the failing test\"")?;
-    let run = Run { job, scope: cx.scope.clone(), desk: Desk::new(cx)? };
+    let run =
+        Run { lines: json::Lines::default(), job, scope: cx.scope.clone(), desk: Desk::new(cx)? };
     cx.register(ExitsWhenIdle);
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
@@ -73,6 +74,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
 }
 
 struct Run {
+    lines: json::Lines,
     job: Job,
     scope: Scope,
     desk: Desk,
@@ -91,7 +93,7 @@ impl Run {
         let mut below =
             pin!(follow_subagents(&self.scope).map(|(id, event)| (id.split().1, event)));
         if self.job.json {
-            json::session(&session)?;
+            self.lines.session(&session, self.job.workflow.is_some())?;
         }
         let mut work = self.work(&session).boxed_local();
         let mut interrupted = false;
@@ -172,7 +174,7 @@ impl Run {
     /// Returns the seq after the event.
     fn show(&self, event: &SessionEvent, progress: &mut Progress) -> Result<u64> {
         if self.job.json {
-            json::event(&event.event)?;
+            self.lines.event(&event.event)?;
         }
         progress.show(event);
         Ok(event.seq + 1)
@@ -185,7 +187,7 @@ impl Run {
         progress: &mut Progress,
     ) -> Result<()> {
         if self.job.json {
-            json::subagent(member, &event.event)?;
+            self.lines.subagent(member, &event.event)?;
         }
         progress.show_below(member, event);
         Ok(())
@@ -224,6 +226,9 @@ impl Run {
             "the workflow has not finished. If no reason is given above, check that the row tool-workflow is on.\nNothing is lost: {go_on}."
         );
         ensure!(!scripts.ended.is_some_and(|end| end.failed && end.text == answer), "{answer}");
+        if self.job.json {
+            json::answer(&answer)?;
+        }
         match reason {
             Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
             Some(TurnEndReason::Blocked { reason }) => bail!("{reason}\nNothing is lost: {go_on}."),
@@ -231,9 +236,7 @@ impl Run {
             Some(TurnEndReason::Completed | TurnEndReason::MaxTokens) | None => {}
         }
         let mut stdout = std::io::stdout().lock();
-        if self.job.json {
-            json::answer(&answer)?;
-        } else if !answer.is_empty() {
+        if !self.job.json && !answer.is_empty() {
             let answer =
                 if stdout.is_terminal() { printable(&answer) } else { answer.as_str().into() };
             writeln!(stdout, "{}", answer.trim_end_matches('\n'))?;
