@@ -1,5 +1,6 @@
 - insert:
     - {id: web, name: web}
+    - {id: acp-http, name: acp-http}
     # The model of the demo that needs no key. Its project is plugins/web/demo.
     - id: llm-demo
       name: llm-scripted

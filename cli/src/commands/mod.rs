@@ -14,6 +14,7 @@ mod import;
 mod locate;
 mod models;
 mod omit;
+mod protocols;
 mod replay;
 mod resume;
 mod rewind;
@@ -34,6 +35,10 @@ pub enum Command {
     Headless(headless::Headless),
     /// Serve the web interface, and print its address
     Web(web::Web),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(protocols::Protocol),
+    /// Serve a script that uses the original's SDK, on stdin and stdout
+    Sdk(protocols::Protocol),
     /// Continue a session, in the same turn if it was interrupted
     Resume(resume::Resume),
     /// List this folder's sessions, newest first
@@ -66,7 +71,7 @@ pub enum Command {
     Diff(diff::Diff),
     /// Write a session as an archive, as JSONL or as Markdown
     Export(export::Export),
-    /// Add the session in an archive to this home, and print its id
+    /// Add an archive's session, or the original's sessions, to this home, and print their ids
     Import(import::Import),
     /// Print the completion script for a shell, or write the manual pages
     Completions(completions::Completions),
@@ -82,9 +87,15 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
     if command.is_some() && bare != headless::Headless::default() {
         return Err(Usage("put the command's own flags after the command's name".into()).into());
     }
+    let command = match command {
+        None if bare == headless::Headless::default() => protocols::of_profile(shell)?,
+        given => given,
+    };
     match command {
         Some(Command::Headless(command)) => command.run(shell),
         Some(Command::Web(command)) => command.run(shell),
+        Some(Command::Acp(command)) => command.run("acp", shell),
+        Some(Command::Sdk(command)) => command.run("sdk", shell),
         Some(Command::Resume(command)) => command.run(shell),
         Some(Command::Sessions(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),

@@ -1,0 +1,2 @@
+- insert:
+    - {id: acp, name: acp}

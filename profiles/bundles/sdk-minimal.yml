@@ -1,0 +1,1 @@
+- {id: agent-presets, config: {default: minimal}}

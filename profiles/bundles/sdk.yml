@@ -1,0 +1,2 @@
+- insert:
+    - {id: sdk, name: sdk}

@@ -1,0 +1,2 @@
+extends: sdk
+bundles: [sdk-minimal]
