@@ -31,10 +31,11 @@ impl Sessions {
                 "there are no sessions in this folder; --all lists those of every folder"
             });
         } else {
+            let width = listings.iter().map(|it| it.id.as_str().len()).fold(12, usize::max);
             let zone = TimeZone::system();
             writeln!(
                 out,
-                "{:12}  {:11}  {:16}  {:>5}  TITLE",
+                "{:width$}  {:11}  {:16}  {:>5}  TITLE",
                 "ID", "STATUS", "LAST ACTIVE", "TURNS"
             )?;
             for listing in listings {
@@ -53,7 +54,7 @@ impl Sessions {
                     (listing.id, status.as_str().unwrap_or_default(), listing.turns);
                 writeln!(
                     out,
-                    "{id:12}  {status:11}  {}  {turns:5}  {}",
+                    "{id:width$}  {status:11}  {}  {turns:5}  {}",
                     active.strftime("%F %R"),
                     printable(&about)
                 )?;

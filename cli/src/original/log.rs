@@ -118,17 +118,12 @@ fn parse<T: DeserializeOwned>(line: &str) -> Result<T> {
 impl Log {
     pub fn open(path: &Path) -> Result<Self> {
         let (header, _) = start(path)?;
-        match header["version"].as_u64().unwrap_or_default() {
-            VERSION => {}
-            old @ ..VERSION => bail!(
-                "it is a version {old} log, and only version {VERSION} can be imported; continue \
-                 the session once in release 0.2 of the original, and import the log that it writes"
-            ),
-            new => bail!(
-                "it is a version {new} log, from a release of the original after 0.2, and this \
-                 dsh imports only version {VERSION}"
-            ),
-        }
+        let version = &header["version"];
+        ensure!(
+            *version == VERSION,
+            "it is a version {version} log, and this dsh imports only version {VERSION}, which \
+             release 0.2 of the original writes; open it with the release that made it"
+        );
         let header = Header::deserialize(header).context("its header is damaged")?;
         Ok(Self { path: path.into(), header })
     }
