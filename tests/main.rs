@@ -13,6 +13,7 @@ mod fetch;
 mod files;
 mod models;
 mod remote;
+mod protocols;
 mod sandbox;
 mod script;
 mod shell;

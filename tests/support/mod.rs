@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 pub mod model;
+pub mod peers;
 mod process;
 mod world;
 
