@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rig import Json, User, arguments, call, fresh
 
-DELAY_MS = 20
+DELAY_MS = 200
 # The steps, and the most round trips that each may take.
 STEPS: dict[str, tuple[Json, int]] = {
     "read": (call("read", file_path="notes.txt"), 1),
@@ -58,7 +58,7 @@ def step_ms(user: User, step: Json, count: int, carrier: list[str] | None) -> fl
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--steps", type=int, default=20)
     given = parser.parse_args()
     delayed = [sys.executable, str(Path(__file__).resolve()), "--carry"]
     for name, (step, most) in STEPS.items():
