@@ -16,6 +16,16 @@ use crate::policy::Config;
 /// All that commands may read in the dsh home, beside their own folders.
 const SHARED_IN_HOME: &[&str] = &["skills", "agents", "AGENTS.md"];
 
+/// A trusted project's files that name servers and hooks, which run outside the sandbox.
+const RUN_UNCONFINED: &[&str] = &[
+    ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/hooks",
+    ".codex/hooks.json",
+    ".codex/hooks",
+];
+
 /// `own` are the workspace's folders in the dsh home.
 pub fn for_workspace(
     workspace: &Path,
@@ -53,6 +63,9 @@ pub fn for_workspace(
             draft.add(temp, PathAccess::Write);
         }
         draft.add(workspace.join(".dsh"), PathAccess::Reserve);
+        for name in RUN_UNCONFINED {
+            draft.add(workspace.join(name), PathAccess::Protect);
+        }
         git::add_rules(&mut draft, workspace);
         if let Some(home) = &user_home {
             // It may lie in a temporary folder, or in the workspace.
