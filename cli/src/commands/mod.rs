@@ -12,6 +12,7 @@ mod gc;
 pub mod headless;
 mod import;
 mod locate;
+mod mcp;
 mod models;
 mod omit;
 mod protocols;
@@ -51,6 +52,9 @@ pub enum Command {
     Fork(fork::Fork),
     /// List the models, ask a server for its own, or test one
     Models(models::Models),
+    /// Add, list and remove MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
     /// Leave a message that a server rejects out of a session's later requests
     Omit(omit::Omit),
     /// Check the sandbox, the disk and every stored session
@@ -102,6 +106,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Search(command)) => command.run(shell),
         Some(Command::Fork(command)) => command.run(shell),
         Some(Command::Models(command)) => command.run(shell),
+        Some(Command::Mcp(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
         Some(Command::Config(command)) => command.run(shell),

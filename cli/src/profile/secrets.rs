@@ -67,6 +67,8 @@ fn holds_a_secret(text: &str, known: &Secrets) -> bool {
     host.is_some_and(|host| host.contains('@'))
         || text.split([' ', '?', '&', '"', '\'', '`']).any(is_telling)
         || known.redact(text.into()) != text
+        // Such as a token in the path of a server's URL.
+        || !dsh_mcp::keys_in(&serde_json::json!({"args": [text]})).is_empty()
 }
 
 /// Puts the current value wherever `change` has the mark of a hidden one.

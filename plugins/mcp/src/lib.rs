@@ -1,7 +1,32 @@
 //! The client of Model Context Protocol servers.
+//!
+//! `roster` knows which servers a session has, `server` keeps one of them connected, and `offer`
+//! shows the model their tools.
 
+mod call;
+mod catalogue;
+mod commands;
+mod content;
+mod definition;
+mod file;
+mod keys;
+mod naming;
+mod offer;
+mod provider;
+mod resources;
+mod roster;
+mod schema;
+mod server;
+mod tool;
+mod transport;
+
+pub use commands::report;
 use dsh_actors::Plugin;
+pub use file::{HOME_FILE, PROJECT_FILE, with_server};
+pub use keys::keys_in;
+pub use offer::is_mcp_tool;
+pub use provider::Survey;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![]
+    vec![provider::plugin(), definition::plugin()]
 }

@@ -1,0 +1,171 @@
+//! `dsh mcp`.
+
+use std::{
+    io::{Write, stdout},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use dsh_mcp::{HOME_FILE, PROJECT_FILE, Survey, keys_in, report, with_server};
+use dsh_projections::printable;
+use serde_json::{Map, Value, json};
+
+use crate::{args::Usage, shell::Shell};
+
+#[derive(clap::Subcommand)]
+pub enum Mcp {
+    /// Add a server: a program to run, or the URL of one that speaks streamable HTTP
+    #[command(after_help = "Examples:\n  \
+        dsh mcp add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes\n  \
+        dsh mcp add tracker https://example.com/mcp -H 'Authorization: Bearer ${TRACKER_TOKEN}'")]
+    Add(Add),
+    /// Try each server that a session here would have, and show what it offers
+    List {
+        /// Print a JSON array of servers, with their tools
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a server
+    Remove {
+        name: String,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    /// In this folder's .mcp.json [default: in the home's mcp.json, for every folder]
+    #[arg(long)]
+    project: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Add {
+    /// Its tools are mcp__NAME__TOOL
+    name: String,
+    /// Put -- before a program that has flags of its own
+    #[arg(required = true, value_name = "URL | PROGRAM")]
+    target: Vec<String>,
+    /// A variable for the program. ${NAME} in any value is filled in when the server starts
+    #[arg(short, long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// A header for each request to the URL
+    #[arg(short = 'H', long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// It follows from the target, and is taken so that commands for other clients work
+    #[arg(short, long, hide = true, value_parser = ["stdio", "http"])]
+    transport: Option<String>,
+    #[command(flatten)]
+    place: Place,
+}
+
+impl Mcp {
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let done = match self {
+            Self::List { json } => return list(shell, json),
+            Self::Add(add) => add.run(shell)?,
+            Self::Remove { name, place } => {
+                let (file, other) = (place.file(shell), Place { project: !place.project });
+                let absent = || {
+                    let flag = if place.project { "without" } else { "with" };
+                    let (file, other) = (file.display(), other.file(shell));
+                    let advice = format!("for one in {}, run it {flag} --project", other.display());
+                    format!("there is no server {name:?} in {file}; {advice}")
+                };
+                edit(&file, &name, None, absent)?;
+                format!("Removed {name} from {}.", file.display())
+            }
+        };
+        writeln!(stdout(), "{}", printable(&done))?;
+        Ok(0)
+    }
+}
+
+impl Place {
+    fn file(&self, shell: &Shell) -> PathBuf {
+        match self.project {
+            true => shell.launch.cwd.join(PROJECT_FILE),
+            false => shell.launch.home.join(HOME_FILE),
+        }
+    }
+}
+
+/// Adds a server that is not there, or removes one that is. Otherwise it fails with `refusal`.
+fn edit(file: &Path, name: &str, entry: Option<Value>, refusal: impl Fn() -> String) -> Result<()> {
+    dsh_store::rewrite(file, |old| {
+        let is_removal = entry.is_none();
+        let (new, was_there) = with_server(old, name, entry)
+            .with_context(|| format!("cannot change {}", file.display()))?;
+        ensure!(was_there == is_removal, "{}", refusal());
+        Ok(new)
+    })
+}
+
+fn list(shell: &Shell, json: bool) -> Result<u8> {
+    let workspace = shell.launch.cwd.clone();
+    shell.errand(move |survey: Survey| {
+        let servers = survey.survey(workspace.clone());
+        async move {
+            let servers = servers.await?;
+            let text = if json { serde_json::to_string(&servers)? } else { report(&servers) };
+            Ok(writeln!(stdout(), "{}", printable(&text))?)
+        }
+    })
+}
+
+impl Add {
+    fn run(self, shell: &Shell) -> Result<String> {
+        let (file, name, entry) = (self.place.file(shell), &self.name, self.entry(shell)?);
+        if self.place.project && !keys_in(&entry).is_empty() {
+            let why = "that seems to hold a key, and a project's file is shared. Write \
+                       '${VARIABLE}' in the key's place, or leave out --project";
+            return Err(Usage(why.into()).into());
+        }
+        let taken = || format!("{} has a server {name} already; remove it first", file.display());
+        edit(&file, name, Some(entry), taken)?;
+        let trust = if self.place.project { " once this folder is trusted" } else { "" };
+        Ok(format!("Added {name} to {}. \"dsh mcp list\" tries it{trust}.", file.display()))
+    }
+
+    fn entry(&self, shell: &Shell) -> Result<Value, Usage> {
+        let check = |holds: bool, why: &str| if holds { Ok(()) } else { Err(Usage(why.into())) };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+        check(
+            (1..=32).contains(&self.name.len()) && self.name.chars().all(is_plain),
+            "a server's name takes 1 to 32 letters, digits, _ and -",
+        )?;
+        let (first, args) = (&self.target[0], &self.target[1..]);
+        let mut entry = if first.contains("://") || self.transport.as_deref() == Some("http") {
+            check(first.starts_with("http") || first.starts_with("${"), "a URL starts with http")?;
+            check(args.is_empty() && self.env.is_empty(), "a URL takes no arguments and no --env")?;
+            json!({"type": "http", "url": first, "headers": table(&self.header, ':', "--header")?})
+        } else {
+            check(self.header.is_empty(), "a program takes no --header; use --env")?;
+            // The home's servers are started from other folders too.
+            let anchored = |word: &String| match shell.launch.cwd.join(word).canonicalize() {
+                Ok(path) if !self.place.project && word.contains(['/', '.']) => {
+                    // A link keeps its name: a virtual environment's python is one.
+                    std::path::absolute(word).unwrap_or(path).display().to_string()
+                }
+                _ => word.clone(),
+            };
+            let args: Vec<_> = args.iter().map(anchored).collect();
+            json!({"command": anchored(first), "args": args, "env": table(&self.env, '=', "--env")?})
+        };
+        if let Some(fields) = entry.as_object_mut() {
+            fields.retain(|_, value| *value != json!({}) && *value != json!([]));
+        }
+        Ok(entry)
+    }
+}
+
+fn table(pairs: &[String], between: char, flag: &str) -> Result<Map<String, Value>, Usage> {
+    let pair = |pair: &String| match pair.split_once(between) {
+        Some((name, value)) if !name.trim().is_empty() => {
+            Ok((name.trim().into(), value.trim().into()))
+        }
+        _ => Err(Usage(format!("{flag} takes NAME{between}VALUE"))),
+    };
+    pairs.iter().map(pair).collect()
+}

@@ -1,0 +1,157 @@
+//! What the user says about one server, and the row `mcp-client`, which is one way to say it.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result, ensure};
+use dsh_actors::{Context, Plugin, seams::McpTransport};
+use dsh_events::SessionId;
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::naming::is_legal;
+
+/// Sessions whose definitions are equal share one connection.
+#[derive(Clone, PartialEq)]
+pub struct Definition {
+    pub name: String,
+    pub origin: String,
+    /// The one tree that it was attached to.
+    pub owner: Option<SessionId>,
+    /// Or what is wrong with its settings.
+    pub transport: Result<McpTransport, String>,
+    pub call_timeout: Duration,
+    pub reconnect: Reconnect,
+    /// No request goes to the model until it has been ready.
+    pub required: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Reconnect {
+    pub enabled: bool,
+    pub initial_delay_ms: u64,
+    /// A connection that lasts this long also resets the count of attempts.
+    pub max_delay_ms: u64,
+    pub max_attempts: u32,
+}
+
+impl Default for Reconnect {
+    fn default() -> Self {
+        Self { enabled: true, initial_delay_ms: 500, max_delay_ms: 30_000, max_attempts: 10 }
+    }
+}
+
+impl Reconnect {
+    /// The wait after this many failures in a row, unless it is time to give up.
+    pub fn delay(&self, failures: u32) -> Option<Duration> {
+        let doubled = self.initial_delay_ms.saturating_mul(2u64.saturating_pow(failures - 1));
+        (self.enabled && failures <= self.max_attempts)
+            .then(|| Duration::from_millis(doubled.min(self.max_delay_ms)))
+    }
+}
+
+impl Definition {
+    pub fn new(name: &str, origin: &str, transport: Result<McpTransport>) -> Self {
+        Self {
+            name: name.into(),
+            origin: origin.into(),
+            owner: None,
+            transport: transport.map_err(|error| format!("{error:#}")),
+            call_timeout: Duration::from_secs(60),
+            reconnect: Reconnect::default(),
+            required: false,
+        }
+    }
+
+    pub fn timing_out(self, millis: Option<u64>) -> Self {
+        Self { call_timeout: millis.map_or(self.call_timeout, Duration::from_millis), ..self }
+    }
+
+    /// Enough to know it by, and none of the places where a key may be.
+    pub fn target(&self) -> String {
+        match &self.transport {
+            Ok(McpTransport::Stdio { command, .. }) => {
+                command.split(' ').next().unwrap_or_default().into()
+            }
+            Ok(McpTransport::Http { url, .. }) => {
+                Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+            }
+            Err(_) => String::new(),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Config {
+    /// Its tools are `mcp__NAME__TOOL`.
+    server_name: String,
+    transport: Kind,
+    command: Option<String>,
+    #[serde(default)]
+    args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    cwd: Option<PathBuf>,
+    url: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    tool_call_timeout_ms: Option<u64>,
+    /// End each turn with an error, rather than go on without this server.
+    #[serde(default)]
+    fail_on_startup_error: bool,
+    #[serde(default)]
+    reconnect: Reconnect,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    Stdio,
+    StreamableHttp,
+}
+
+pub fn plugin() -> Plugin {
+    let mut plugin = Plugin::new("mcp-client", start);
+    let check_shape = plugin.check_config.clone();
+    plugin.check_config = Arc::new(move |config| {
+        check_shape(config)?;
+        Config::deserialize(config)?.define("", PathBuf::new()).map(drop)
+    });
+    plugin
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    let name = &config.server_name;
+    if let Some(other) = cx.registered::<Definition>().iter().find(|other| other.name == *name) {
+        anyhow::bail!("{} has the serverName {name} too; give each its own", other.origin);
+    }
+    cx.register(config.define(&format!("the row {}", cx.name()), cx.launch.cwd.clone())?);
+    Ok(())
+}
+
+impl Config {
+    fn define(self, origin: &str, folder: PathBuf) -> Result<Definition> {
+        let name = &self.server_name;
+        ensure!(
+            (1..=32).contains(&name.len()) && name.chars().all(is_legal),
+            "serverName takes 1 to 32 letters, digits, _ and -"
+        );
+        let transport = match self.transport {
+            Kind::Stdio => McpTransport::Stdio {
+                command: self.command.context("the transport stdio needs a command")?,
+                args: self.args,
+                env: self.env,
+                cwd: Some(folder.join(self.cwd.unwrap_or_default())),
+            },
+            Kind::StreamableHttp => McpTransport::Http {
+                url: self.url.context("the transport streamable-http needs a url")?,
+                headers: self.headers,
+            },
+        };
+        let plain =
+            Definition::new(name, origin, Ok(transport)).timing_out(self.tool_call_timeout_ms);
+        Ok(Definition { reconnect: self.reconnect, required: self.fail_on_startup_error, ..plain })
+    }
+}

@@ -1,0 +1,181 @@
+//! The `mcpServers` file that many clients share: reading it, its variables, and editing it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_actors::seams::{Credentials, McpTransport};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{definition::Definition, keys::names_a_key};
+
+pub const HOME_FILE: &str = "mcp.json";
+pub const PROJECT_FILE: &str = ".mcp.json";
+const SECTION: &str = "mcpServers";
+
+/// Other clients add fields of their own, which are passed over.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with a command or a url")]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    command: Option<String>,
+    args: Option<Vec<Value>>,
+    env: Option<Map<String, Value>>,
+    cwd: Option<String>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    url: Option<String>,
+    headers: Option<Map<String, Value>>,
+    tool_call_timeout_ms: Option<u64>,
+}
+
+fn parse(text: &str) -> Result<Map<String, Value>> {
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not valid JSON")
+}
+
+fn servers(file: &mut Map<String, Value>) -> Result<&mut Map<String, Value>> {
+    let section = if file.contains_key("servers") { "servers" } else { SECTION };
+    ensure!(file.is_empty() || file.contains_key(section), "it has no \"{SECTION}\"");
+    let servers = file.entry(section).or_insert_with(|| json!({})).as_object_mut();
+    servers.with_context(|| format!("its \"{section}\" must be an object, by server name"))
+}
+
+/// The file's text with this server set, or with `None` removed, and whether it had one before.
+pub fn with_server(text: &str, name: &str, entry: Option<Value>) -> Result<(String, bool)> {
+    let mut file = parse(text)?;
+    let servers = servers(&mut file)?;
+    let old = match entry {
+        Some(entry) => servers.insert(name.into(), entry),
+        None => servers.shift_remove(name),
+    };
+    Ok((serde_json::to_string_pretty(&file)? + "\n", old.is_some()))
+}
+
+/// What the paths and variables in a file refer to.
+pub struct Setting<'a> {
+    pub workspace: &'a Path,
+    /// Where a program runs if it names no folder.
+    pub folder: &'a Path,
+    pub user_home: Option<&'a Path>,
+    pub credentials: Option<Credentials>,
+}
+
+impl Setting<'_> {
+    /// By name, with `None` for one that is turned off. A file that cannot be read stands as one
+    /// server that has failed, so that it shows wherever they do.
+    pub async fn read(&self, path: &Path) -> Vec<(String, Option<Definition>)> {
+        let origin = path.display().to_string();
+        let entries = || anyhow::Ok(servers(&mut parse(&std::fs::read_to_string(path)?)?)?.clone());
+        let entries = match entries() {
+            Ok(entries) => entries,
+            Err(error) => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                return vec![(origin.clone(), Some(Definition::new(&name, &origin, Err(error))))];
+            }
+        };
+        let mut all = Vec::new();
+        for (name, entry) in entries {
+            let is_off = entry["disabled"] == true || entry["enabled"] == false;
+            let definition = match serde_path_to_error::deserialize::<_, Entry>(entry) {
+                _ if is_off => None,
+                Ok(entry) => Some(
+                    Definition::new(&name, &origin, self.transport(&entry).await)
+                        .timing_out(entry.tool_call_timeout_ms),
+                ),
+                // Its message would quote the value, which may be a key.
+                Err(error) => {
+                    let error = match error.path().iter().next() {
+                        Some(field) => anyhow::anyhow!("its \"{field}\" has the wrong type"),
+                        None => anyhow::anyhow!("it must be an object with a command or a url"),
+                    };
+                    Some(Definition::new(&name, &origin, Err(error)))
+                }
+            };
+            all.push((name, definition));
+        }
+        all
+    }
+
+    async fn transport(&self, entry: &Entry) -> Result<McpTransport> {
+        ensure!(
+            entry.kind.as_deref() != Some("sse"),
+            "dsh does not speak the retired SSE transport; use the server's streamable HTTP \
+             address, which often ends in /mcp, with \"type\": \"http\""
+        );
+        match (&entry.command, &entry.url) {
+            (Some(command), None) => {
+                let mut args = Vec::new();
+                for arg in entry.args.iter().flatten() {
+                    args.push(self.expand(&plain(arg)).await?);
+                }
+                let cwd: PathBuf = match &entry.cwd {
+                    Some(cwd) => self.workspace.join(self.path(cwd).await?),
+                    None => self.folder.into(),
+                };
+                let (command, env) = (self.path(command).await?, self.table(&entry.env).await?);
+                Ok(McpTransport::Stdio { command, args, env, cwd: Some(cwd) })
+            }
+            (None, Some(url)) => Ok(McpTransport::Http {
+                url: self.expand(url.trim()).await?,
+                headers: self.table(&entry.headers).await?,
+            }),
+            _ => bail!("it needs either a \"command\" or a \"url\""),
+        }
+    }
+
+    async fn table(&self, given: &Option<Map<String, Value>>) -> Result<BTreeMap<String, String>> {
+        let mut table = BTreeMap::new();
+        for (name, value) in given.iter().flatten() {
+            table.insert(name.clone(), self.expand(&plain(value)).await?);
+        }
+        Ok(table)
+    }
+
+    async fn path(&self, text: &str) -> Result<String> {
+        let text = self.expand(text.trim()).await?;
+        Ok(match (text.strip_prefix("~/"), self.user_home) {
+            (Some(below), Some(home)) => home.join(below).display().to_string(),
+            _ => text,
+        })
+    }
+
+    /// Fills in `${NAME}` and `${NAME:-DEFAULT}`. A value is not searched again.
+    async fn expand(&self, mut text: &str) -> Result<String> {
+        let mut whole = String::new();
+        while let Some((before, opened)) = text.split_once("${")
+            && let Some((inside, after)) = opened.split_once('}')
+        {
+            let (name, default) = match inside.split_once(":-") {
+                Some((name, default)) => (name, Some(default.to_owned())),
+                None => (inside, None),
+            };
+            let name = name.trim_start_matches("env:");
+            let value = self.variable(name).await?.or(default).with_context(|| {
+                format!("the variable {name} is not set; set it, or write ${{{name}:-DEFAULT}}")
+            })?;
+            whole.extend([before, &value]);
+            text = after;
+        }
+        Ok(whole + text)
+    }
+
+    async fn variable(&self, name: &str) -> Result<Option<String>> {
+        if name == "workspaceFolder" {
+            return Ok(Some(self.workspace.display().to_string()));
+        }
+        match &self.credentials {
+            // Only keys, since any project's `.env` is among the files: it must not choose a program or a host.
+            Some(credentials) if names_a_key(name) => credentials.key(name.into()).await,
+            _ => Ok(std::env::var(name).ok().filter(|value| !value.is_empty())),
+        }
+    }
+}
+
+/// People write ports and switches without quotes.
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}

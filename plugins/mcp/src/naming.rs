@@ -1,0 +1,37 @@
+//! The names under which the model knows a server's tools.
+
+use ring::digest::{SHA256, digest};
+
+pub const PREFIX: &str = "mcp__";
+const LONGEST: usize = 64;
+const KEPT: usize = 51;
+
+pub fn is_legal(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// One `_` for each UTF-16 unit, as the original counts them.
+fn legal(text: &str) -> String {
+    let unit = |unit: u16| char::from_u32(unit.into()).filter(|c| is_legal(*c)).unwrap_or('_');
+    text.encode_utf16().map(unit).collect()
+}
+
+/// Legal for every provider, and the same in every process.
+pub fn public_name(server: &str, tool: &str) -> String {
+    let whole = format!("{PREFIX}{server}__{tool}");
+    let mut name = legal(&whole);
+    if name != whole || name.len() > LONGEST {
+        let hash = digest(&SHA256, format!("{server}\0{tool}").as_bytes());
+        name.truncate(KEPT);
+        name.push('_');
+        name.extend(hash.as_ref()[..6].iter().map(|byte| format!("{byte:02x}")));
+    }
+    name
+}
+
+/// How the names of all this server's tools start.
+pub fn prefix_of(server: &str) -> String {
+    let mut prefix = legal(&format!("{PREFIX}{server}__"));
+    prefix.truncate(KEPT);
+    prefix
+}

@@ -1,0 +1,115 @@
+//! The row `mcp`: the seams, and the wiring of all else. It starts no server until one is needed.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use dsh_actors::{
+    Context, Plugin, Reply, Session,
+    hooks::SessionClose,
+    seam,
+    seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, ProjectFile, Secrets},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    commands,
+    file::PROJECT_FILE,
+    offer,
+    roster::{Attached, Roster, root_of},
+    server::Host,
+};
+
+/// How long a survey waits for the slowest server.
+const SURVEY_WAIT: Duration = Duration::from_secs(30);
+
+seam! {
+    /// For a command that has no session.
+    pub Survey: SurveyProvider = "mcp-survey" {
+        /// Tries each of the servers that a session in this folder would have.
+        fn survey(workspace: PathBuf) -> Result<Vec<McpStatus>, anyhow::Error>;
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+struct Config {
+    /// How long after its start a request to the model waits for a server's tools.
+    startup_wait_ms: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { startup_wait_ms: 5000 }
+    }
+}
+
+pub fn plugin() -> Plugin {
+    let attached = Attached::default();
+    let start = move |config: Config, cx: &Context| start(config, cx, attached.clone());
+    Plugin::new("mcp", start).provides::<Mcp>().provides::<Survey>()
+}
+
+fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
+    let host = Host {
+        // Made first, so that its tasks are still there when the servers are closed.
+        scope: cx.child(),
+        startup_wait: Duration::from_millis(config.startup_wait_ms),
+        closing: Default::default(),
+        running: Default::default(),
+    };
+    let (launch, (trees, running)) = (cx.launch.clone(), Default::default());
+    let roster = Arc::new(Roster { host, launch, attached, trees, running });
+    let (ending, closing) = (roster.clone(), roster.clone());
+    cx.defer(async move { ending.host.close().await });
+    cx.on(SessionClose, move |root| {
+        closing.forget(root.id());
+        async { Ok(()) }
+    });
+    cx.register(ProjectFile { path: PROJECT_FILE, holding: None });
+    offer::hook(cx, &roster);
+    commands::register(cx, &roster);
+    cx.provide::<Mcp>(Box::new(Front(roster.clone())))?;
+    cx.provide::<Survey>(Box::new(Front(roster))).map(drop)
+}
+
+struct Front(Arc<Roster>);
+
+impl McpProvider for Front {
+    fn attach(&mut self, session: Session, servers: Vec<McpServer>) -> Reply<Result<()>> {
+        let roster = self.0.clone();
+        Reply::later(async move {
+            for (place, McpServer { name, .. }) in servers.iter().enumerate() {
+                let is_first = servers[..place].iter().all(|other| other.name != *name);
+                ensure!(is_first, "two MCP servers are named {name:?}; give each its own name");
+            }
+            roster.attached.lock().insert(root_of(&session), servers);
+            roster.refresh(&session).await.map(drop)
+        })
+    }
+
+    fn servers(&mut self, session: Session) -> Reply<Result<Vec<McpStatus>>> {
+        let roster = self.0.clone();
+        Reply::later(async move {
+            Ok(roster.of(&session).await?.iter().map(|server| server.status()).collect())
+        })
+    }
+}
+
+impl SurveyProvider for Front {
+    fn survey(&mut self, workspace: PathBuf) -> Reply<Result<Vec<McpStatus>>> {
+        let roster = self.0.clone();
+        Reply::later(async move {
+            let secrets = match roster.host.scope.lookup::<Credentials>() {
+                Some(credentials) => credentials.secrets().await?,
+                None => Secrets::default(),
+            };
+            let mut wanted = roster.configured(&workspace).await?;
+            wanted.values_mut().for_each(|definition| definition.reconnect.enabled = false);
+            let servers = roster.start(wanted, &secrets);
+            let tried = futures_util::future::join_all(servers.iter().map(|server| server.tried()));
+            tokio::time::timeout(SURVEY_WAIT, tried).await.ok();
+            Ok(servers.iter().map(|server| server.status()).collect())
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! A server's tool, as the pipeline calls it.
+
+use std::sync::Arc;
+
+use dsh_actors::{
+    BoxFuture,
+    tool::{Escalation, Invocation, Outcome, Subject, ToolBody, ToolEntry, ToolError},
+};
+use dsh_events::{Effects, Grant, ToolSpec};
+use serde_json::{Value, json};
+
+use crate::{call::Line, content, server::Server};
+
+pub struct ServerTool {
+    pub line: Line,
+    /// The server's name for it.
+    pub name: String,
+    pub public: String,
+    pub reads_only: bool,
+}
+
+/// No sandbox holds a server, so a call that may change something counts as a write: plan mode and
+/// read-only subagents refuse it, and read-only mode asks.
+fn as_a_write(tool: &str, arguments: &Value) -> Escalation {
+    Escalation {
+        wanted: Grant::WorkspaceWrite,
+        justification: Some(
+            "This MCP tool runs outside the sandbox, and may change things.".into(),
+        ),
+        subject: Subject::Command(format!("{tool} {arguments}")),
+        folder: None,
+    }
+}
+
+impl ToolBody for ServerTool {
+    fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError> {
+        Ok((!self.reads_only).then(|| as_a_write(&self.public, arguments)))
+    }
+
+    fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            let params = json!({"name": self.name, "arguments": *call.arguments});
+            let result = self.line.request("tools/call", params).await?;
+            content::of_call(&self.line.scope, call, &result).await
+        })
+    }
+}
+
+/// A tool that the session knows from an earlier process, of a server that is not yet ready.
+pub struct Awaited {
+    server: Arc<Server>,
+    public: String,
+}
+
+impl Awaited {
+    pub fn entry(server: Arc<Server>, spec: ToolSpec) -> ToolEntry {
+        let body = Box::new(Self { server, public: spec.name.clone() });
+        ToolEntry { spec, effects: Effects::Irreversible, timeout: None, body }
+    }
+}
+
+impl ToolBody for Awaited {
+    fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError> {
+        Ok(Some(as_a_write(&self.public, arguments)))
+    }
+
+    fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            self.server.line.peer().await?;
+            let tool = self.server.catalogue().and_then(|it| it.tools.get(&self.public).cloned());
+            let gone = || ToolError::new("UNKNOWN_TOOL", "the server no longer has this tool");
+            tool.ok_or_else(gone)?.body.call(call).await
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! One connection to a server: a program's pipes or streamable HTTP, from the handshake to the end.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use dsh_actors::{
+    Scope,
+    seams::{Exit, McpTransport, Policy, Process, ProcessControl, Spawn, Stdio, Subprocess},
+};
+use parking_lot::Mutex;
+use reqwest::{
+    Url,
+    header::{HeaderName, HeaderValue},
+};
+use rmcp::{
+    ClientHandler, RoleClient,
+    model::{ClientConfig, Implementation, ProtocolVersion},
+    service::{
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+        RunningService,
+    },
+    transport::{
+        StreamableHttpClientTransport, common::client_side_sse::SseRetryPolicy,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    time::timeout,
+};
+
+use crate::call::{Line, in_words};
+
+/// How long a program may take to end by itself once its input has.
+pub const GRACE: Duration = Duration::from_millis(300);
+const LOG_BYTES: usize = 16 << 10;
+const LOG_LINES: usize = 8;
+
+pub type Service = RunningService<RoleClient, Listener>;
+
+/// Hears what a server says of its own accord. It offers no sampling, elicitation or roots.
+pub struct Listener(pub Line);
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        let client = Implementation::new("dsh", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(Default::default(), client)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.doubt();
+    }
+
+    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.doubt();
+    }
+}
+
+/// Another attempt would end the same way.
+#[derive(Debug)]
+pub struct Hopeless(pub String);
+
+impl std::fmt::Display for Hopeless {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Hopeless {}
+
+/// A call whose server has gone fails soon, rather than when its time is up.
+#[derive(Debug)]
+struct FewRetries;
+
+impl SseRetryPolicy for FewRetries {
+    fn retry(&self, tried: usize) -> Option<Duration> {
+        (tried < 4).then(|| Duration::from_millis(250 << tried))
+    }
+}
+
+/// What a connection holds besides its service. Dropping it kills the program.
+#[derive(Default)]
+pub struct Carrier {
+    program: Option<Box<dyn ProcessControl>>,
+    /// The end of the program's stderr.
+    log: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Carrier {
+    pub async fn connect(
+        &mut self,
+        scope: &Scope,
+        to: &McpTransport,
+        line: &Line,
+    ) -> Result<Service> {
+        let refusal = match self.open(scope, to, line, ClientLifecycleMode::Initialize).await? {
+            Ok(service) => return Ok(service),
+            Err(refusal) => refusal,
+        };
+        if refusal.is_authorization_required() {
+            let why = "it wants a key. Give one in its \"headers\"; dsh has no OAuth sign-in";
+            bail!(Hopeless(why.into()));
+        }
+        // From 2026-07-28 on the protocol has no `initialize`.
+        if let ClientInitializeError::JsonRpcError(_) = refusal {
+            let preferred_versions = vec![ProtocolVersion::LATEST];
+            let newer = ClientLifecycleMode::Discover { preferred_versions };
+            if let Ok(service) = self.open(scope, to, line, newer).await? {
+                return Ok(service);
+            }
+        }
+        Err(match refusal {
+            ClientInitializeError::TransportError { error, .. } => anyhow!(in_words(&error)),
+            ClientInitializeError::ConnectionClosed(_) => anyhow!("it closed the connection"),
+            other => anyhow!("its handshake failed: {other}"),
+        })
+    }
+
+    async fn open(
+        &mut self,
+        scope: &Scope,
+        to: &McpTransport,
+        line: &Line,
+        mode: ClientLifecycleMode,
+    ) -> Result<Result<Service, ClientInitializeError>> {
+        let listener = Listener(line.clone());
+        match to {
+            McpTransport::Stdio { command, args, env, cwd } => {
+                if scope.remote().is_some() {
+                    let why = "with --remote it would run on the other machine, and its keys \
+                               would go there. Only servers with a url can be used";
+                    bail!(Hopeless(why.into()));
+                }
+                let cwd = cwd.clone().unwrap_or_default();
+                let spawn = Spawn {
+                    argv: std::iter::once(command).chain(args).cloned().collect(),
+                    env: env.clone().into_iter().collect(),
+                    stdio: Stdio::Piped,
+                    policy: Arc::new(Policy::unconfined(cwd.clone())),
+                    cwd,
+                };
+                let subprocess: Subprocess = scope.lookup().context("no row starts programs")?;
+                let Process { stdin, stdout, stderr, control } =
+                    subprocess.spawn(spawn).await.map_err(|error| match error.code {
+                        "SPAWN_FAILED" => anyhow!(Hopeless(error.message)),
+                        _ => anyhow!(error.message),
+                    })?;
+                self.program = Some(control);
+                scope.spawn(keep_end(stderr.context("it has no stderr")?, self.log.clone()));
+                let pipes = (stdout, stdin.context("it has no stdin")?);
+                Ok(listener.serve_with_lifecycle(pipes, mode).await)
+            }
+            McpTransport::Http { url, headers } => {
+                let hopeless = |error: anyhow::Error| Hopeless(format!("{error:#}"));
+                let (url, config) = http_config(url, headers.iter()).map_err(hopeless)?;
+                let client = tokio::task::spawn_blocking(move || dsh_http::builder(&url).build());
+                let transport = StreamableHttpClientTransport::with_client(client.await??, config);
+                Ok(listener.serve_with_lifecycle(transport, mode).await)
+            }
+        }
+    }
+
+    /// Resolves when the program has ended, though something that it started may hold its pipes.
+    pub async fn ended(&self) -> Exit {
+        match &self.program {
+            Some(program) => program.wait().await,
+            None => pending().await,
+        }
+    }
+
+    /// Ends the program and all that it started. If it failed by itself, says how.
+    pub async fn close(&mut self) -> Option<String> {
+        let program = self.program.take()?;
+        let exit = timeout(GRACE, program.wait()).await;
+        program.kill().await;
+        match exit.ok()? {
+            Exit::Code(0) | Exit::Lost => None,
+            Exit::Code(code) => Some(format!("exit code {code}")),
+            Exit::Signal(signal) => Some(format!("signal {signal}")),
+        }
+    }
+
+    pub fn last_words(&self) -> String {
+        let log = String::from_utf8_lossy(&self.log.lock()).into_owned();
+        let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
+    }
+}
+
+fn http_config<'a>(
+    url: &str,
+    headers: impl Iterator<Item = (&'a String, &'a String)>,
+) -> Result<(Url, StreamableHttpClientTransportConfig)> {
+    let url = Url::parse(url).context("its url is not valid")?;
+    ensure!(["http", "https"].contains(&url.scheme()), "its url must start with http or https");
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+    config.retry_config = Arc::new(FewRetries);
+    for (name, value) in headers {
+        let name: HeaderName = name.trim().parse().context("a header's name is not valid")?;
+        let mut value = HeaderValue::from_str(value.trim())
+            .with_context(|| format!("its header {name} holds a control character"))?;
+        value.set_sensitive(true);
+        // The transport sets these itself.
+        if name != "accept" && name != "content-type" {
+            config.custom_headers.insert(name, value);
+        }
+    }
+    Ok((url, config))
+}
+
+/// A server whose stderr is not read blocks once the pipe is full.
+async fn keep_end(mut stderr: Box<dyn AsyncRead + Send + Unpin>, log: Arc<Mutex<Vec<u8>>>) {
+    let mut piece = vec![0; LOG_BYTES];
+    while let Ok(count @ 1..) = stderr.read(&mut piece).await {
+        let mut log = log.lock();
+        log.extend_from_slice(&piece[..count]);
+        let excess = log.len().saturating_sub(LOG_BYTES);
+        log.drain(..excess);
+    }
+}

@@ -1,0 +1,84 @@
+//! Servers' tools under plan mode, permissions, presets, code mode, subagents and a rerun.
+
+use super::*;
+
+fn calls(mock: &Mock) -> Vec<Value> {
+    mock.heard("tools/call").iter().map(|call| call["params"]["name"].clone()).collect()
+}
+
+#[test]
+fn only_tools_that_read_run_in_plan_mode_and_in_read_only_mode() {
+    let world = World::new();
+    let mock = Mock::alone(&world, json!({}));
+    let results = world.play(&["--permission", "read-only"], [act(json!({})), look(), done()]);
+    assert_has(&results[0], &["needs the user's approval"]);
+    let model = Model::playing([act(json!({})), look(), done()]);
+    world.run(&model, &["headless", "--permission", "danger-full-access", "/plan it"]).ok();
+    assert_has(&model.requests()[2].results()[0], &["nothing may be changed in plan mode"]);
+    assert_eq!(calls(&mock), ["look", "look"]);
+}
+
+#[test]
+fn a_preset_chooses_among_them_and_minimal_starts_no_server() {
+    let world = World::new();
+    let mock = Mock::alone(&world, json!({}));
+    let results = world.play(&["--preset", "minimal"], [look(), done()]);
+    assert_has(&results[0], &["there is no tool"]);
+    assert!(mock.pids().is_empty());
+
+    world.write(world.home.join("presets/few.yml"), "tools: [read, 'mcp__mock__l*']");
+    let model = Model::playing([act(json!({})), done()]);
+    world.run(&model, &["headless", "--preset", "few", "Act"]).ok();
+    assert_eq!(model.requests()[0].tools(), ["read", "mcp__mock__look"]);
+    assert!(calls(&mock).is_empty());
+}
+
+#[test]
+fn code_calls_them_and_gets_long_results_whole() {
+    let world = World::new();
+    Mock::alone(&world, json!({}));
+    let code = "return (await tools.mcp__mock__act({pad: 100000})).length";
+    let model = Model::playing([Reply::call("run_code", json!({"code": code})), done()]);
+    world.run(&model, &["headless", "--preset", "code", "Act"]).ok();
+    let last = model.requests().pop().unwrap();
+    assert_eq!(last.tools(), ["run_code"]);
+    assert_has(&last.user_text(), &["mcp__mock__act(args"]);
+    assert_has(&last.results()[0], &["100007"]);
+}
+
+#[test]
+fn a_subagent_keeps_to_its_filter() {
+    let world = World::new();
+    let mock = Mock::alone(&world, json!({"instructions": "Be kind."}));
+    let kinds = [
+        ("none", "disallowedTools: mcp__mock", 0),
+        ("starred", "disallowedTools: mcp__mock__*", 0),
+        ("one", "tools: Read, mcp__mock__look", 1),
+        ("reader", "read-only: true", 2),
+    ];
+    for (name, rule, offered) in kinds {
+        let definition = format!("---\ndescription: A kind\n{rule}\n---\nWork.");
+        world.write(world.home.join(format!("agents/{name}.md")), definition);
+        let start = json!({"description": "One", "prompt": "Child", "agent": name});
+        let model =
+            Model::playing([Reply::call("subagent", start), act(json!({})), done(), done()]);
+        world.run(&model, &["headless", "Delegate"]).ok();
+        let child = &model.requests()[2];
+        assert_eq!(
+            (served(child).len(), child.user_said("Be kind.")),
+            (offered, offered > 0),
+            "{name}"
+        );
+        assert_has(&child.results()[0], &["Error: "]);
+    }
+    assert!(calls(&mock).is_empty());
+}
+
+#[test]
+fn a_rerun_starts_no_server() {
+    let world = World::new();
+    let mock = Mock::alone(&world, json!({"instructions": "Be kind."}));
+    world.play(&[], [act(json!({})), look(), bash("echo hi > made"), done()]);
+    assert_has(&world.dsh(&["replay", "--rerun"]).ok(), &["no difference"]);
+    assert_eq!(mock.pids().len(), 1);
+}
