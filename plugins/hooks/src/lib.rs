@@ -1,7 +1,27 @@
-//! Runs hook commands written for Claude Code or Codex.
+//! Runs hook commands that were written for Claude Code or Codex.
+//!
+//! `book` finds a session's hooks, `engine` runs those of one event, and `calls` and `turns` put
+//! what they decide into effect.
+
+mod book;
+mod calls;
+mod dialect;
+mod engine;
+mod file;
+mod matcher;
+mod process;
+mod reply;
+mod rows;
+mod turns;
 
 use dsh_actors::Plugin;
 
+use crate::dialect::Dialect;
+
 pub fn plugins() -> Vec<Plugin> {
-    vec![]
+    vec![
+        rows::engine(),
+        rows::file("hooks-claude-code", Dialect::ClaudeCode),
+        rows::file("hooks-codex", Dialect::Codex),
+    ]
 }

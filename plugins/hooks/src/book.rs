@@ -1,0 +1,127 @@
+//! All the hooks of one session: where they are looked for, and which files may be used.
+
+use std::{fmt, fs::read_to_string, path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use dsh_actors::{Session, seams::Configuration};
+use dsh_projections::glimpse;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    dialect::Dialect,
+    engine::Engine,
+    file::{Contents, Hook, HookFile, Point},
+};
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Family {
+    Dsh,
+    ClaudeCode,
+    Codex,
+}
+
+pub const PROJECT_FILES: [(Family, &str); 4] = [
+    (Family::Dsh, ".dsh/hooks.json"),
+    (Family::ClaudeCode, ".claude/settings.json"),
+    (Family::ClaudeCode, ".claude/settings.local.json"),
+    (Family::Codex, ".codex/hooks.json"),
+];
+
+#[derive(Default)]
+pub struct Book {
+    hooks: Vec<Arc<Hook>>,
+    pub faults: Vec<String>,
+    unsupported: Vec<String>,
+}
+
+impl Book {
+    pub fn at(&self, point: Point) -> impl Iterator<Item = &Arc<Hook>> {
+        self.hooks.iter().filter(move |hook| hook.point == point)
+    }
+
+    pub fn has(&self, point: Point) -> bool {
+        self.at(point).next().is_some()
+    }
+}
+
+impl fmt::Display for Book {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = Vec::new();
+        for of_file in self.hooks.chunk_by(|a, b| a.file.path == b.file.path) {
+            lines.push(of_file[0].file.path.display().to_string());
+            lines.extend(of_file.iter().map(|hook| {
+                let when = format!("{} {}", hook.point, hook.matcher.text);
+                format!("  {when:28}  {}", glimpse(&hook.command, 120))
+            }));
+        }
+        if lines.is_empty() {
+            lines.push("No hook is in force.".into());
+        }
+        lines.extend(self.faults.iter().chain(&self.unsupported).cloned());
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl Engine {
+    fn users_files(&self) -> Vec<(Family, PathBuf)> {
+        let moved = |variable, usual: &str| {
+            let moved = std::env::var_os(variable).map(PathBuf::from).filter(|it| it.is_absolute());
+            moved.or_else(|| Some(self.launch.user_home.as_ref()?.join(usual)))
+        };
+        let files = [
+            (Family::Dsh, Some(self.launch.home.clone()), "hooks.json"),
+            (Family::ClaudeCode, moved("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
+            (Family::Codex, moved("CODEX_HOME", ".codex"), "hooks.json"),
+        ];
+        files.into_iter().filter_map(|(family, it, name)| Some((family, it?.join(name)))).collect()
+    }
+
+    /// The rows' files, then the user's, then the project's.
+    pub async fn read_book(&self, session: &Session) -> Result<Book> {
+        let workspace = session.read(|state| {
+            state.family.descriptor.originals.first().unwrap_or(&state.settings.workspace).clone()
+        });
+        let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
+        for file in self.scope.registered::<HookFile>().iter() {
+            read.push((None, HookFile::clone(file).parse(read_to_string(&file.path))));
+            seen.push(file.path.clone());
+        }
+        let users = self.users_files().into_iter().map(|(family, path)| (family, path, false));
+        let projects = PROJECT_FILES.map(|(family, path)| (family, workspace.join(path), true));
+        // A remote workspace's path means nothing here.
+        let projects = projects.into_iter().filter(|_| self.scope.remote().is_none());
+        for (family, path, is_projects) in users.chain(projects) {
+            if !self.config.discover.contains(&family) || !path.is_file() || seen.contains(&path) {
+                continue;
+            }
+            let text = read_to_string(&path);
+            // Most settings files are about other things, and are no reason to ask for trust.
+            let words = ["\"hooks\"", "disableAllHooks"];
+            if family == Family::ClaudeCode
+                && text.as_ref().is_ok_and(|text| words.iter().all(|word| !text.contains(word)))
+            {
+                continue;
+            }
+            if is_projects {
+                let Some(configuration) = self.scope.lookup::<Configuration>() else { break };
+                if !configuration.is_trusted(workspace.clone()).await? {
+                    break;
+                }
+            }
+            let dialect =
+                if family == Family::Codex { Dialect::Codex } else { Dialect::ClaudeCode };
+            read.push((Some(family), HookFile::new(path.clone(), dialect).parse(text)));
+            seen.push(path);
+        }
+        let off: Vec<_> = read.iter().filter(|it| it.1.turns_all_off).map(|it| it.0).collect();
+        let mut book = Book::default();
+        for (_, contents) in read.into_iter().filter(|(family, _)| !off.contains(family)) {
+            book.hooks.extend(contents.hooks);
+            book.faults.extend(contents.faults);
+            book.unsupported.extend(contents.unsupported);
+        }
+        Ok(book)
+    }
+}

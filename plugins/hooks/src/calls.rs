@@ -1,0 +1,159 @@
+//! The events around a tool call.
+//!
+//! The row comes before every guard, so that they all judge a call as it has been rewritten.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use dsh_actors::{
+    hooks::{PostExecute, PreExecute},
+    seams::{Approval, NOBODY_TO_ASK},
+    tool::{Invocation, Outcome, ToolError},
+};
+use dsh_events::{Block, Message, Question, QuestionOption, Role, Source};
+use dsh_projections::start_and_end;
+use serde_json::{Value, json};
+
+use crate::{
+    dialect::{Dialect, View},
+    engine::{Engine, halt, halted, pass_on},
+    file::{Hook, Point},
+};
+
+const ALLOW: &str = "Allow";
+
+pub fn hook(engine: &Arc<Engine>) {
+    let (before, after) = (engine.clone(), engine.clone());
+    engine.scope.around(PreExecute, move |call, next| {
+        let engine = before.clone();
+        async move {
+            let (call, doubts) = engine.before(call).await?;
+            // Nobody is asked about a call that a guard refuses.
+            let call = next.run(call).await?;
+            if !doubts.is_empty() {
+                engine.ask(&call, &doubts.join("; ")).await?;
+            }
+            Ok(call)
+        }
+    });
+    engine.scope.around(PostExecute, move |(call, outcome): (Invocation, Outcome), next| {
+        let engine = after.clone();
+        async move {
+            let outcome = next.run((call.clone(), outcome)).await?;
+            engine.after(&call, outcome).await
+        }
+    });
+}
+
+/// How this hook sees the call, if it is for it. One that matches only our name for the tool was
+/// written for dsh, and gets our arguments.
+fn view<'a>(hook: &Hook, call: &'a Invocation) -> Option<View<'a>> {
+    let cwd = call.session.read(|state| state.settings.cwd.clone());
+    let foreign = View::foreign(hook.file.dialect, &call.name, &call.arguments, &cwd);
+    let view = match foreign.names.iter().any(|name| hook.matcher.matches(name)) {
+        true => foreign,
+        false => {
+            hook.matcher.matches(&call.name).then(|| View::native(&call.name, &call.arguments))?
+        }
+    };
+    hook.condition.as_ref().is_none_or(|it| it.holds(&view.names, &view.input)).then_some(view)
+}
+
+fn fields(view: &View, call: &Invocation) -> Value {
+    json!({
+        "tool_name": view.names[0],
+        "tool_input": view.input,
+        "tool_use_id": call.call_id,
+        "dsh_tool_name": call.name,
+    })
+}
+
+fn denial(why: &str) -> ToolError {
+    ToolError::new("HOOK_DENIED", format!("a hook of the user's refused this call: {why}"))
+}
+
+impl Engine {
+    /// The call as it is to run, and the hooks' reasons to ask the user first.
+    async fn before(&self, mut call: Invocation) -> Result<(Invocation, Vec<String>)> {
+        let (session, point) = (call.session.clone(), Point::PreToolUse);
+        if let Some(why) = halted(&session) {
+            bail!(ToolError::new("HOOK_DENIED", why));
+        }
+        let (book, mut round) = (self.book(&session).await?, self.round(&session));
+        let mut doubts = Vec::new();
+        for hook in book.at(point) {
+            let Some(view) = view(hook, &call) else { continue };
+            let reply = round.run(hook, fields(&view, &call)).await?;
+            pass_on(&session, point, reply.context.as_ref())?;
+            reply.halt.as_ref().map(|why| halt(&session, why)).transpose()?;
+            if let Some(why) = reply.block.or(reply.halt) {
+                bail!(denial(&why));
+            }
+            doubts.extend(reply.ask);
+            if let Some(updated) = reply.updated_input {
+                let unfit = |why: String| denial(&format!("it rewrote the call, but {why}"));
+                let arguments = view.rewrite(&call.arguments, &updated);
+                let arguments = arguments.map_err(|why| unfit(why.to_string()))?;
+                call = self.tools.amend(call, arguments).await.map_err(|why| unfit(why.message))?;
+            }
+        }
+        Ok((call, doubts))
+    }
+
+    async fn ask(&self, call: &Invocation, why: &str) -> Result<(), ToolError> {
+        let arguments = format!("{:#}", call.arguments);
+        let option = |label: &str| QuestionOption { label: label.into(), description: None };
+        let question = Question {
+            id: "hook".into(),
+            question: format!("Run this {} call? A hook asks: {why}", call.name),
+            header: Some("Hook".into()),
+            // No line of JSON starts with a backtick, so it cannot close the fence.
+            detail: Some(format!("```json\n{}\n```", start_and_end(&arguments, 100_000, " […] "))),
+            options: vec![option(ALLOW), option("Deny")],
+            multi_select: false,
+        };
+        let nobody =
+            || denial(&format!("it wants the user's approval, and nobody is there: {why}"));
+        let approval: Approval = self.scope.lookup().ok_or_else(nobody)?;
+        let answer = match approval.ask(call.clone(), vec![question]).await?.await {
+            Err(error) if error.code == NOBODY_TO_ASK => return Err(nobody()),
+            answers => answers?.into_iter().next().unwrap_or_default(),
+        };
+        let typed = answer.custom.as_deref().unwrap_or_default().trim();
+        if answer.selected == [ALLOW] || ["y", "yes"].contains(&&*typed.to_lowercase()) {
+            return Ok(());
+        }
+        let message = format!("The user refused this call. Nothing was run. {typed}");
+        Err(ToolError::new("APPROVAL_REJECTED", message.trim_end()))
+    }
+
+    async fn after(&self, call: &Invocation, mut outcome: Outcome) -> Result<Outcome> {
+        let session = &call.session;
+        let point = if outcome.is_ok() { Point::PostToolUse } else { Point::PostToolUseFailure };
+        let (book, mut round) = (self.book(session).await?, self.round(session));
+        for hook in book.at(point) {
+            let Some(view) = view(hook, call) else { continue };
+            let (mut fields, secrets) = (fields(&view, call), session.secrets());
+            match &outcome {
+                Ok(output) => {
+                    let text =
+                        Message::new(Role::Tool, Source::Tool, output.content.clone()).text();
+                    fields["tool_response"] =
+                        view.response(hook.file.dialect, secrets.redact(text));
+                }
+                Err(error) => fields["error"] = secrets.redact(error.to_string()).into(),
+            }
+            let reply = round.run(hook, fields).await?;
+            match (&reply.block, &mut outcome, hook.file.dialect) {
+                (Some(why), Ok(output), Dialect::Codex) => {
+                    let text = format!("The call ran, and a hook withheld its result: {why}");
+                    output.content = vec![Block::text(text)];
+                }
+                (why, ..) => pass_on(session, point, why.as_ref())?,
+            }
+            pass_on(session, point, reply.context.as_ref())?;
+            reply.halt.map(|why| halt(session, &why)).transpose()?;
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,91 @@
+//! The row `hooks`, which runs them all, and the rows that each name one more file.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use dsh_actors::{
+    Context, Plugin,
+    seams::{CommandCall, CommandOutput, ProjectFile, SlashCommand, Subprocess, Tools},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    book::{Family, PROJECT_FILES},
+    calls,
+    dialect::Dialect,
+    engine::Engine,
+    file::HookFile,
+    turns,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Config {
+    /// Whose usual files are read.
+    pub discover: Vec<Family>,
+    /// How often in one turn Stop hooks may send the model back to work.
+    pub max_stop_blocks: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { discover: vec![Family::Dsh, Family::ClaudeCode, Family::Codex], max_stop_blocks: 8 }
+    }
+}
+
+pub fn engine() -> Plugin {
+    Plugin::new("hooks", start).uses::<Subprocess>().uses::<Tools>().guards()
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    for (family, path) in PROJECT_FILES {
+        if config.discover.contains(&family) {
+            cx.register(ProjectFile { path, holding: Some("\"hooks\"") });
+        }
+    }
+    let engine = Arc::new(Engine {
+        config,
+        scope: cx.scope.clone(),
+        launch: cx.launch.clone(),
+        subprocess: cx.inject()?,
+        tools: cx.inject()?,
+        trees: Default::default(),
+    });
+    calls::hook(&engine);
+    turns::hook(&engine);
+    let list = move |CommandCall { session, .. }| {
+        let engine = engine.clone();
+        async move { Ok(CommandOutput::text(engine.read_book(&session).await?.to_string())) }
+    };
+    cx.register(SlashCommand::new("hooks", "", "Show the hooks, and where each is from", list));
+    Ok(())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct FileConfig {
+    config_path: PathBuf,
+    /// For `${CLAUDE_PLUGIN_ROOT}`.
+    plugin_root: Option<PathBuf>,
+    /// For `${CLAUDE_PROJECT_DIR}`, in place of the session's workspace.
+    project_dir: Option<PathBuf>,
+    /// For a hook that names no timeout.
+    default_timeout_ms: Option<u64>,
+}
+
+pub fn file(name: &'static str, dialect: Dialect) -> Plugin {
+    Plugin::new(name, move |config: FileConfig, cx| {
+        let locate = |path: PathBuf| match (path.strip_prefix("~"), &cx.launch.user_home) {
+            (Ok(below), Some(home)) => home.join(below),
+            _ => cx.launch.cwd.join(path),
+        };
+        cx.register(HookFile {
+            plugin_root: config.plugin_root.map(locate),
+            project_dir: config.project_dir.map(locate),
+            default_timeout_ms: config.default_timeout_ms,
+            ..HookFile::new(locate(config.config_path), dialect)
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,177 @@
+//! The events of a session's life, its prompts, and the ends of its turns.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use dsh_actors::{Next, Session, hooks::*};
+use dsh_events::{Event, InboxSplice, Message, MessageId, Queue, ROOT, Source, Step};
+use dsh_projections::{Owed, SessionState};
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::{
+    engine::{AGENT_TYPE, Begun, Engine, PLUGIN, Tree, halt, halted, word},
+    file::Point,
+};
+
+/// For all of a session's `SessionEnd` hooks together.
+const END_WAIT: Duration = Duration::from_millis(1500);
+
+pub fn hook(engine: &Arc<Engine>) {
+    let (scope, [a, b, c, d, e, f]) = (&engine.scope, std::array::from_fn(|_| engine.clone()));
+    scope.on(AgentWake, move |session| a.clone().wake(session));
+    scope.around(PreStep, move |step, next| b.clone().before_step(step, next));
+    scope.on(TurnStopping, move |session| c.clone().stopping(session));
+    scope.on(SubagentStart, move |child| d.clone().subagent_starts(child));
+    scope.on(SessionClose, move |root| {
+        let engine = e.clone();
+        async move {
+            let tree = engine.trees.lock().remove(root.id());
+            engine.end(tree.unwrap_or_default()).await;
+            Ok(())
+        }
+    });
+    scope.defer(async move {
+        let trees = std::mem::take(&mut *f.trees.lock());
+        join_all(trees.into_values().map(|tree| f.end(tree))).await;
+    });
+}
+
+fn is_root(session: &Session) -> bool {
+    session.id().split().1 == ROOT
+}
+
+impl Engine {
+    async fn wake(self: Arc<Self>, session: Session) -> Result<()> {
+        if is_root(&session) {
+            self.reload(&session).await?;
+        }
+        Ok(())
+    }
+
+    async fn before_step(
+        self: Arc<Self>,
+        mut step: StepInput,
+        next: Next<PreStep>,
+    ) -> Result<Admission> {
+        let session = step.session.clone();
+        if is_root(&session) {
+            self.begin(&session, step.at).await?;
+        }
+        if self.book(&session).await?.has(Point::UserPromptSubmit) {
+            let typed = step.messages.iter().filter(|message| message.source == Source::User);
+            for message in typed.cloned().collect::<Vec<_>>() {
+                let (point, fields) = (Point::UserPromptSubmit, json!({"prompt": message.text()}));
+                for reply in self.fire(&session, point, None, fields).await? {
+                    if let Some(why) = reply.block.or(reply.halt) {
+                        withdraw(&session, &message.id)?;
+                        return Ok(Admission::Block(format!("a hook refused the prompt: {why}")));
+                    }
+                    step.messages.extend(reply.context.map(|text| word(point, &text).into()));
+                }
+            }
+        }
+        match halted(&session) {
+            Some(why) => Ok(Admission::Block(why)),
+            None => next.run(step).await,
+        }
+    }
+
+    /// Runs the `SessionStart` hooks at this process's first step, and after each compaction.
+    async fn begin(&self, root: &Session, at: Step) -> Result<()> {
+        let summary = root.read(|state| state.compactions.summary);
+        let begun = self.trees.lock().get(root.id()).and_then(|tree| tree.begun.clone());
+        let (source, mut context) = match begun {
+            Some(begun) if begun.summary == summary => (None, begun.context),
+            Some(begun) => (Some("compact"), begun.context),
+            None if at == (Step { turn: 1, step: 1 }) => (Some("startup"), String::new()),
+            None => (Some("resume"), String::new()),
+        };
+        if let Some(source) = source {
+            let (point, mut said) = (Point::SessionStart, Vec::new());
+            for reply in self.fire(root, point, Some(source), json!({"source": source})).await? {
+                said.extend(reply.context);
+                reply.block.map(|why| root.notify(why)).transpose()?;
+                reply.halt.map(|why| halt(root, &why)).transpose()?;
+            }
+            if !said.is_empty() {
+                context = word(point, &said.join("\n\n")).text();
+            }
+            let begun = Begun { root: root.clone(), summary, context: context.clone() };
+            self.trees.lock().entry(root.id().clone()).or_default().begun = Some(begun);
+        }
+        if !context.is_empty() {
+            root.tell_context(PLUGIN, context)?;
+        }
+        Ok(())
+    }
+
+    async fn stopping(self: Arc<Self>, session: Session) -> Result<()> {
+        let (point, subject) = match is_root(&session) {
+            true => (Point::Stop, None),
+            false => (Point::SubagentStop, Some(AGENT_TYPE)),
+        };
+        if !self.book(&session).await?.has(point) {
+            return Ok(());
+        }
+        let Owed::EndTurn(end) = session.read(SessionState::owed) else { return Ok(()) };
+        // The inbox keeps every id, so the count outlives a crash and a compaction.
+        let id = |count: u32| MessageId::from(format!("hook-stop-{}-{count}", end.turn));
+        let (blocks, answer) = session.read(|state| {
+            let blocks = (0..u32::MAX).take_while(|count| state.inbox.has_accepted(&id(*count)));
+            (blocks.count() as u32, state.progress.answer.clone())
+        });
+        let fields = json!({"stop_hook_active": blocks > 0, "last_assistant_message": answer});
+        let replies = self.fire(&session, point, subject, fields).await?;
+        let reasons: Vec<_> = replies.iter().filter_map(|reply| reply.block.as_deref()).collect();
+        if let Some(why) = replies.iter().find_map(|reply| reply.halt.as_ref()) {
+            session.notify(format!("a {point} hook let the turn end: {why}"))?;
+        } else if !reasons.is_empty() && blocks >= self.config.max_stop_blocks {
+            session.notify(format!(
+                "the turn ends, though a {point} hook still objects after {blocks} more tries \
+                 (maxStopBlocks of the row hooks): {}",
+                reasons.join("; ")
+            ))?;
+        } else if !reasons.is_empty() {
+            let message = Message { id: id(blocks), ..word(point, &reasons.join("\n\n")) };
+            session.enqueue(Queue::NextStep, message)?;
+        }
+        Ok(())
+    }
+
+    async fn subagent_starts(self: Arc<Self>, child: Session) -> Result<()> {
+        let (point, id) = (Point::SubagentStart, MessageId::from("hook-subagent-start"));
+        if child.read(|it| it.family.descriptor.runner.is_some() || it.inbox.has_accepted(&id)) {
+            return Ok(());
+        }
+        let replies = self.fire(&child, point, Some(AGENT_TYPE), json!({})).await?;
+        let said: Vec<_> = replies.into_iter().filter_map(|reply| reply.context).collect();
+        if !said.is_empty() {
+            child.enqueue(Queue::NextStep, Message { id, ..word(point, &said.join("\n\n")) })?;
+        }
+        Ok(())
+    }
+
+    async fn end(&self, Tree { book, begun }: Tree) {
+        let Some(Begun { root, .. }) = begun else { return };
+        let all = async {
+            let mut round = self.round(&root);
+            for hook in book.at(Point::SessionEnd).filter(|hook| hook.matcher.matches("other")) {
+                round.run(hook, json!({"reason": "other"})).await.ok();
+            }
+        };
+        tokio::time::timeout(END_WAIT, all).await.ok();
+    }
+}
+
+/// A prompt that stayed in the inbox would be sent with the next.
+fn withdraw(session: &Session, id: &MessageId) -> Result<()> {
+    for target in [Queue::NextTurn, Queue::NextStep] {
+        let place = session.read(|it| it.inbox.queue(target).iter().position(|it| it.id == *id));
+        if let Some(start) = place {
+            let splice = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
+            session.append(Event::InboxSplice(splice))?;
+        }
+    }
+    Ok(())
+}

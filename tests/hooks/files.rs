@@ -1,0 +1,68 @@
+//! Where hooks come from, and files with mistakes.
+
+use super::*;
+
+fn noting(name: &str) -> String {
+    json!({"hooks": {"Stop": [group("", &format!("echo {name} >> ~/ran"))]}}).to_string()
+}
+
+fn ran(world: &World) -> String {
+    world.write(world.user.join("ran"), "");
+    world.run(&Model::playing([done()]), &["headless", "Hello"]).ok();
+    world.read(world.user.join("ran")).replace('\n', " ")
+}
+
+#[test]
+fn a_projects_hooks_run_only_once_it_is_trusted() {
+    let world = World::new();
+    world.write(world.home.join("hooks.json"), noting("own"));
+    world
+        .write(world.user.join(".claude/settings.json"), format!("\u{feff}{}\r\n", noting("user")));
+    world.write(world.user.join(".codex/hooks.json"), noting("user"));
+    world.write(".dsh/hooks.json", noting("dsh"));
+    world.write(".claude/settings.json", noting("shared"));
+    world.write(".claude/settings.local.json", noting("local"));
+    world.write(".codex/hooks.json", noting("codex"));
+    assert_eq!(ran(&world), "own user ");
+    world.dsh(&["trust"]).ok();
+    assert_eq!(ran(&world), "own user dsh shared local codex ");
+    assert_has(&world.dsh(&["replay", "--rerun"]).ok(), &["no difference"]);
+    assert_eq!(world.read(world.user.join("ran")).lines().count(), 6);
+    world.patch("- {id: hooks, config: {discover: [dsh]}}");
+    assert_eq!(ran(&world), "own dsh ");
+}
+
+#[test]
+fn the_originals_rows_name_a_file_and_its_folders() {
+    let world = World::new();
+    let tell = "echo \"${CLAUDE_PLUGIN_ROOT}\" \"$CLAUDE_PROJECT_DIR\" \"$DEEPSEEK_API_KEY\"";
+    world.write("a.json", noting(tell));
+    world.write("b.json", noting("codex"));
+    world.patch(
+        "- insert:
+    - {id: a, name: '@deepseek-ai/dsh-hooks-claude-code', config: {configPath: a.json, pluginRoot: '/my $(plugin)'}}
+    - {id: b, name: '@deepseek-ai/dsh-hooks-codex', config: {configPath: ./b.json}}",
+    );
+    assert_eq!(ran(&world), format!("echo /my $(plugin) {}  codex ", world.workspace.display()));
+}
+
+#[test]
+fn a_mistake_is_reported_and_costs_only_its_own_hook() {
+    let world = World::new();
+    let hooks = json!({
+        "PreToolUse": [group("(", "true"), {"hooks": [{"type": "prompt", "prompt": "Judge"}]}],
+        "Notification": [group("", "true")],
+        "Stop": [group("", "touch made")],
+    });
+    claude(&world, hooks);
+    world.write(world.user.join(".codex/hooks.json"), "{\n  \"hooks\": {,\n}");
+    let said = [
+        "settings.json: a PreToolUse hook is not run",
+        "its type is prompt",
+        "hooks.json",
+        "line 2",
+    ];
+    world.run(&Model::playing([done()]), &["headless", "Hello"]).fails(0, &said);
+    assert!(world.exists("made"));
+    assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["touch made", "no event Notification"]);
+}
