@@ -1,6 +1,7 @@
 # Everything but a front end. Hooks, tools and prompt sections come in the order of their rows.
 bundles:
   - code-mode
+  - hooks
   - core
   - autonomy
   - access
@@ -14,6 +15,8 @@ bundles:
   - external
   - script
   - snapshots
+  - mcp
+  - telemetry
   - compaction
   - rehearsal
   - presets

@@ -11,6 +11,8 @@ mod debugger;
 mod external;
 mod fetch;
 mod files;
+mod hooks;
+mod mcp;
 mod models;
 mod remote;
 mod protocols;
@@ -23,3 +25,4 @@ mod subagents;
 pub mod support;
 #[cfg(feature = "web")]
 mod web;
+mod telemetry;

@@ -4,6 +4,7 @@ mod driver;
 mod hooks;
 mod model;
 mod script;
+mod servers;
 mod stage;
 mod verdict;
 
@@ -37,8 +38,9 @@ use crate::{
 
 /// What the user's home tells the model.
 const FROM_HOME: [&str; 4] = ["configuration", "AGENTS.md", "skills", "agents"];
-/// The rerun is its own front end, and is not to be crashed on purpose.
-const LEFT_OUT: [&str; 3] = ["headless", "approval-terminal", "fault-injection"];
+/// The rerun is its own front end, is not to be crashed on purpose, and runs nothing outside the sandbox.
+const LEFT_OUT: [&str; 6] =
+    ["headless", "approval-terminal", "fault-injection", "hooks", "mcp", "telemetry"];
 
 /// Returns the exit code. A subagent runs only under its parent, so it is the whole tree that is rerun.
 pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
@@ -63,7 +65,8 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
     let homes = [&*shell.launch.home, &launch.home];
     let own = recorded.workspaces().filter(|(member, _)| *member == ROOT);
     let originals: Vec<_> = own.map(|(_, path)| path).chain([real]).collect();
-    let unlike_topics = if script.was_wide { vec!["memory", "sandbox"] } else { vec!["memory"] };
+    let mut unlike_topics = vec!["memory", "mcp", "hooks"];
+    unlike_topics.extend(script.was_wide.then_some("sandbox"));
     let by_call = !script.is_concurrent;
     let rerun = Arc::new(Rerun {
         script: script.into(),
@@ -74,7 +77,7 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
         passed: Default::default(),
         astray: Default::default(),
     });
-    let rows = rows(shell, &rerun, &originals)?;
+    let rows = rows(shell, &rerun, &recorded, &originals)?;
     let code = block_on(Kernel::run(rows, launch.clone(), |problem| warn(&problem)))??;
     rerun.sessions.lock().clear();
     if code != 0 {
@@ -159,7 +162,12 @@ fn relocation(shell: &Shell, originals: &[PathBuf], scratch: &Launch) -> Paths {
 }
 
 /// The user's rows, with a sandbox that lets nothing write to the real workspace or use the network.
-fn rows(shell: &Shell, rerun: &Arc<Rerun>, originals: &[PathBuf]) -> Result<Vec<Row>> {
+fn rows(
+    shell: &Shell,
+    rerun: &Arc<Rerun>,
+    recorded: &Run,
+    originals: &[PathBuf],
+) -> Result<Vec<Row>> {
     let mut rows = shell.compose("headless")?.into_rows();
     rows.retain(|row| !LEFT_OUT.contains(&row.plugin.name));
     // The recorded session has the preset that it had.
@@ -187,6 +195,7 @@ fn rows(shell: &Shell, rerun: &Arc<Rerun>, originals: &[PathBuf]) -> Result<Vec<
     let row =
         |plugin: dsh_actors::Plugin| Row { id: plugin.name.into(), plugin, config: Value::Null };
     rows.insert(0, row(hooks::plugin(rerun.clone())));
+    rows.push(row(servers::plugin(recorded)));
     rows.push(row(driver::plugin(rerun.clone())));
     Ok(rows)
 }

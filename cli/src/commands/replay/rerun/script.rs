@@ -11,12 +11,12 @@ use dsh_events::*;
 use crate::compare::run::Run;
 
 /// Tools whose results come from beyond the workspace: the network, the clock, other sessions.
-const OUTSIDE: [&str; 5] = ["web_", "mcp__", "session_", "schedule_", "memory"];
+const OUTSIDE: [&str; 4] = ["web_", "session_", "schedule_", "memory"];
 /// The codes of calls that a crash or the user kept from running to their end.
 const UNREPEATABLE: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "PLUGIN_STOPPED", "APPROVAL_"];
 
 pub fn reaches_outside(tool: &str) -> bool {
-    OUTSIDE.iter().any(|start| tool.starts_with(start))
+    dsh_mcp::is_mcp_tool(tool) || OUTSIDE.iter().any(|start| tool.starts_with(start))
 }
 
 /// How far a session has come. It only grows.
