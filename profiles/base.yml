@@ -20,3 +20,4 @@ bundles:
   - compaction
   - rehearsal
   - presets
+  - userland

@@ -14,8 +14,8 @@ mod files;
 mod hooks;
 mod mcp;
 mod models;
-mod remote;
 mod protocols;
+mod remote;
 mod sandbox;
 mod script;
 mod shell;
@@ -23,6 +23,7 @@ mod snapshots;
 mod storage;
 mod subagents;
 pub mod support;
+mod telemetry;
+mod userland;
 #[cfg(feature = "web")]
 mod web;
-mod telemetry;

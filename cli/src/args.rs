@@ -94,7 +94,7 @@ pub struct AgentFlags {
     /// How hard the model thinks: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL")]
     effort: Option<dsh_llm::Effort>,
-    /// The prompt and tools: standard, code, minimal, or a file in the home's presets/ [default: standard]
+    /// The prompt and tools: standard, code, minimal, creator, or a file in the home's presets/ [default: standard]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// What commands and file tools may change [default: workspace-write]

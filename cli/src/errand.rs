@@ -26,7 +26,9 @@ impl Shell {
         let plugin = Plugin::new("errand", move |_: NoConfig, cx| {
             let (work, kernel) = (errand(cx.inject()?), cx.kernel.clone());
             let secrets = cx.inject::<Credentials>()?.secrets();
+            let scope = cx.scope.clone();
             cx.spawn(async move {
+                scope.settled().await;
                 // An error may quote a server that quotes a key, and no journal is there to take it out.
                 let secrets = secrets.await.unwrap_or_default();
                 let hide = |error| anyhow!(secrets.redact(format!("{error:#}")));

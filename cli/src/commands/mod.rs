@@ -15,6 +15,7 @@ mod locate;
 mod mcp;
 mod models;
 mod omit;
+mod plugin;
 mod protocols;
 mod replay;
 mod resume;
@@ -55,6 +56,9 @@ pub enum Command {
     /// Add, list and remove MCP servers
     #[command(subcommand)]
     Mcp(mcp::Mcp),
+    /// Write, install, list, update and remove plugins
+    #[command(subcommand)]
+    Plugin(plugin::PluginCommand),
     /// Leave a message that a server rejects out of a session's later requests
     Omit(omit::Omit),
     /// Check the sandbox, the disk and every stored session
@@ -107,6 +111,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Fork(command)) => command.run(shell),
         Some(Command::Models(command)) => command.run(shell),
         Some(Command::Mcp(command)) => command.run(shell),
+        Some(Command::Plugin(command)) => command.run(shell),
         Some(Command::Omit(command)) => command.run(shell),
         Some(Command::Doctor(command)) => command.run(shell),
         Some(Command::Config(command)) => command.run(shell),

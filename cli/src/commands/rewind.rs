@@ -72,7 +72,7 @@ fn describe(RewindPreview { workspace, changes, notes, .. }: &RewindPreview, to:
     text
 }
 
-fn confirm() -> Result<bool> {
+pub fn confirm() -> Result<bool> {
     write!(stderr(), "Go ahead? [y/N] {}", if stdin().is_terminal() { "" } else { "\n" })?;
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;

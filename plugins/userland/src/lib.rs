@@ -1,7 +1,25 @@
-//! Plugins written in JavaScript or TypeScript.
+//! Plugins written in JavaScript or TypeScript, by people or by the agent.
+//!
+//! Each runs in a confined process of its own. What its `setup` offers becomes ordinary entries of
+//! the extension points, and all that its handlers ask for is checked against what it declared.
+
+mod creator;
+mod installed;
+mod instance;
+mod link;
+mod manifest;
+mod offers;
+mod permissions;
+mod row;
+mod status;
+mod visit;
 
 use dsh_actors::Plugin;
+pub use installed::{Installed, Origin, Pin, not_installed};
+pub use manifest::{DECLARATIONS, Manifest, Source, check_name};
+pub use permissions::Permissions;
+pub use status::RowState;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![]
+    vec![status::plugin(), creator::plugin()]
 }

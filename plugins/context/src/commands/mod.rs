@@ -84,6 +84,8 @@ struct Registry {
 impl Registry {
     /// The commands that depend on the session, each with the scope that it runs in.
     async fn sourced(&self, session: &Session) -> Result<Vec<(Scope, SlashCommand)>> {
+        // A script plugin adds its commands a moment after its row has started.
+        self.scope.settled().await;
         let mut commands = Vec::new();
         for source in self.scope.registered::<CommandSource>().iter() {
             let found = source.scope.run(async { (source.0)(session.clone()).await }).await??;

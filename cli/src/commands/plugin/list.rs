@@ -1,0 +1,59 @@
+//! `dsh plugin list`: what is installed, and how the tree fares when it is mounted.
+
+use anyhow::Result;
+use dsh_actors::{NoConfig, Plugin, Row};
+use dsh_userland::{Installed, RowState};
+use serde_json::json;
+
+use super::{fetch::describe, say};
+use crate::shell::Shell;
+
+pub fn show(shell: &Shell, installed: Installed, json: bool) -> Result<u8> {
+    let running = RowState::reported(&shell.launch.home);
+    let report = move |rows: Vec<RowState>| -> Result<()> {
+        let pins = installed.pins()?;
+        if json {
+            let plugins = pins.iter().map(|(name, pin)| {
+                json!({"name": name, "from": describe(&pin.origin), "commit": pin.origin.commit,
+                       "hash": pin.hash, "description": pin.description, "permissions": pin.permissions})
+            });
+            let processes = running.iter().map(|(pid, rows)| json!({"pid": pid, "rows": rows}));
+            let (plugins, processes) = (Vec::from_iter(plugins), Vec::from_iter(processes));
+            return say(
+                &json!({"installed": plugins, "rows": rows, "processes": processes}).to_string()
+            );
+        }
+        let mut parts = vec![RowState::table(&rows)];
+        for (pid, rows) in running.iter().filter(|it| !it.1.is_empty()) {
+            parts.push(format!("In the running process {pid}:\n{}", RowState::table(rows)));
+        }
+        for (name, pin) in &pins {
+            parts.push(format!(
+                "{name}, from {}\n{}",
+                describe(&pin.origin),
+                pin.permissions.describe()
+            ));
+        }
+        parts.extend(pins.is_empty().then(|| "No plugin is installed.".into()));
+        say(&parts.join("\n\n"))
+    };
+    let lister = Plugin::new("plugin-list", move |_: NoConfig, cx| {
+        let (scope, kernel, report) = (cx.scope.clone(), cx.kernel.clone(), report.clone());
+        cx.spawn(async move {
+            scope.settled().await;
+            let mut rows = RowState::of(&kernel.status());
+            rows.retain(|row| *row.id != **scope.name());
+            kernel.exit(report(rows).map(|()| 0));
+        });
+        Ok(())
+    });
+    let mut rows = shell.compose("base")?.into_rows();
+    // A front end would set to work.
+    rows.retain(|row| !row.plugin.essential);
+    rows.push(Row {
+        id: "dsh plugin list".into(),
+        plugin: lister.essential(),
+        config: Default::default(),
+    });
+    shell.boot(rows)
+}

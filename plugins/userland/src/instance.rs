@@ -1,0 +1,136 @@
+//! One life of a script plugin: its process, its set-up, and whom it serves.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use dsh_actors::{
+    Launch, Scope,
+    seams::{CodeRuntime, Script},
+};
+use dsh_events::SessionId;
+use serde_json::Value;
+
+use crate::{
+    Manifest, Permissions, Source,
+    link::{Link, Log, parse},
+    offers::Offer,
+    visit::Visit,
+};
+
+/// The handler that runs `setup`.
+const SETUP: u32 = 0;
+const SETUP_LIMIT: Duration = Duration::from_secs(30);
+/// How long the handlers of a plugin that is going get to give their answers.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// An extension point: the agent of this tree has loaded a plugin of this name.
+pub struct Trial {
+    pub root: SessionId,
+    pub name: String,
+}
+
+/// A plugin that has said what it is, and has been given nothing yet.
+pub struct Candidate {
+    script: Box<dyn Script>,
+    pub manifest: Manifest,
+}
+
+pub struct Placement {
+    /// The only tree that it serves. Without one it serves them all.
+    pub root: Option<SessionId>,
+    pub config: Value,
+    pub launch: Arc<Launch>,
+    pub log: Log,
+}
+
+pub struct Instance {
+    pub manifest: Manifest,
+    pub placement: Placement,
+    pub scope: Scope,
+    pub link: Arc<Link>,
+}
+
+/// Dropping it unloads the plugin.
+pub struct Loaded {
+    pub instance: Arc<Instance>,
+    pub offers: Vec<Offer>,
+    parent: Scope,
+}
+
+impl Candidate {
+    pub async fn start(runtime: &CodeRuntime, source: &Source) -> Result<Self> {
+        let mut script = runtime.host(source.program()).await?;
+        let manifest = Manifest::of(&mut *script, source).await?;
+        Ok(Self { script, manifest })
+    }
+
+    /// Runs its `setup`, with what it asks for. What it offers is checked, and not yet registered.
+    pub async fn set_up(
+        self,
+        parent: &Scope,
+        granted: &Permissions,
+        placement: Placement,
+    ) -> Result<Loaded> {
+        let more = self.manifest.permissions.beyond(granted);
+        ensure!(more.is_empty(), "it asks for more than was approved: to {}", more.join("; "));
+        let scope = parent.child();
+        let (link, background) = Link::open(&scope, self.script, placement.log.clone());
+        let instance = Arc::new(Instance { manifest: self.manifest, placement, scope, link });
+        let mut loaded =
+            Loaded { instance: instance.clone(), offers: Vec::new(), parent: parent.clone() };
+        let visit = Visit::new(&instance, None);
+        instance.scope.spawn(async move { drop(visit.attend(background, &|_, _| None).await) });
+
+        let config = instance.placement.config.clone();
+        let offered = Visit::new(&instance, None).run_within(SETUP_LIMIT, SETUP, config).await;
+        loaded.offers = offered.and_then(parse).context("its setup failed")?;
+        Offer::check_all(&loaded.offers, &instance)?;
+        Ok(loaded)
+    }
+}
+
+impl Instance {
+    pub fn name(&self) -> &str {
+        &self.manifest.name
+    }
+
+    /// In a tree that is trying out a plugin, that one stands in for any other of its name.
+    pub fn serves(&self, session: &SessionId) -> bool {
+        let (root, _) = session.split();
+        if let Some(own) = &self.placement.root {
+            return *own == root;
+        }
+        let trials = self.scope.registered::<Trial>();
+        !trials.iter().any(|trial| trial.root == root && trial.name == self.name())
+    }
+
+    pub fn require_conversation(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.manifest.permissions.conversation,
+            "{what} needs \"conversation: true\" in the plugin's permissions"
+        );
+        Ok(())
+    }
+
+    /// Lets the handlers that are running end, so that their callers hear what they came to.
+    pub async fn last_words(&self) {
+        tokio::time::timeout(LAST_WORDS, self.link.idle()).await.ok();
+    }
+}
+
+impl Loaded {
+    pub fn register(&self) -> Result<()> {
+        let instance = &self.instance;
+        if let Some(root) = instance.placement.root.clone() {
+            instance.scope.register(Trial { root, name: instance.name().into() });
+        }
+        self.offers.iter().try_for_each(|offer| offer.register(instance))
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let scope = self.instance.scope.clone();
+        self.parent.spawn(async move { scope.unwind().await });
+    }
+}

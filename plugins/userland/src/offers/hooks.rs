@@ -1,0 +1,167 @@
+//! The points that a plugin can hook, and how a script's handler stands in a waterfall.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use dsh_actors::{Next, Serial, Session, Waterfall, hooks::*};
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{agent_loop, models};
+use crate::{
+    instance::Instance,
+    link::{Thrown, parse},
+    visit::Visit,
+};
+
+/// For a handler that wraps nothing, and so has nothing slow to wait for.
+pub const HANDLER_LIMIT: Duration = Duration::from_secs(60);
+
+type Add = fn(&Arc<Instance>, u32);
+
+const WATERFALLS: [(&str, Add); 9] = [
+    (AgentLoop::NAME, agent_loop::add),
+    (PreStep::NAME, around::<PreStep>),
+    (AgentRequest::NAME, around::<AgentRequest>),
+    (LlmStream::NAME, models::add_hook),
+    (RequestError::NAME, around::<RequestError>),
+    (PreExecute::NAME, around::<PreExecute>),
+    (Execute::NAME, around::<Execute>),
+    (PostExecute::NAME, around::<PostExecute>),
+    (Summarise::NAME, around::<Summarise>),
+];
+
+const SERIALS: [(&str, Add); 6] = [
+    (AgentWake::NAME, |instance, handler| on(AgentWake, instance, handler)),
+    (AgentCancel::NAME, |instance, handler| on(AgentCancel, instance, handler)),
+    (TurnStopping::NAME, |instance, handler| on(TurnStopping, instance, handler)),
+    (SubagentStart::NAME, |instance, handler| on(SubagentStart, instance, handler)),
+    (SubagentStop::NAME, |instance, handler| on(SubagentStop, instance, handler)),
+    (SessionClose::NAME, |instance, handler| on(SessionClose, instance, handler)),
+];
+
+pub fn find(point: &str, instance: &Instance) -> Result<Add> {
+    let among = |points: &[(&str, Add)]| points.iter().find(|it| it.0 == point).map(|it| it.1);
+    if let Some(add) = among(&WATERFALLS) {
+        return instance.require_conversation(&format!("a hook on {point}")).map(|()| add);
+    }
+    among(&SERIALS).with_context(|| {
+        let names: Vec<_> = WATERFALLS.iter().chain(&SERIALS).map(|it| it.0).collect();
+        format!("there is no point {point:?} to hook; there are {}", names.join(", "))
+    })
+}
+
+fn on<S: Serial<Input = Session>>(point: S, instance: &Arc<Instance>, handler: u32) {
+    let own = instance.clone();
+    instance.scope.on(point, move |session: Session| {
+        let visit = own.serves(session.id()).then(|| Visit::new(&own, Some(&session)));
+        async move {
+            let Some(visit) = visit else { return Ok(()) };
+            visit.run_within(HANDLER_LIMIT, handler, Value::Null).await.map(drop)
+        }
+    });
+}
+
+/// Says whose error it is. The harness's own errors keep their types, which the loop goes by.
+pub fn blame(error: anyhow::Error, instance: &Instance, point: &str) -> anyhow::Error {
+    match error.is::<Thrown>() {
+        true => error.context(format!("the plugin {} failed in {point}", instance.name())),
+        false => error,
+    }
+}
+
+/// How a waterfall's input and output look to a script.
+pub trait Bridge: Waterfall {
+    const POINT: Self;
+    /// What a handler may return. Anything else is an error, so a guard with a typo lets nothing by.
+    type Verdict: DeserializeOwned + Send;
+
+    fn session(input: &Self::Input) -> &Session;
+
+    fn show(input: &Self::Input) -> Value;
+
+    fn show_output(output: &Self::Output) -> Value;
+
+    /// Applies what a handler passes to `next`.
+    fn amend(_input: &mut Self::Input, _changes: Value) -> Result<()> {
+        bail!("next() takes nothing in {}", Self::NAME)
+    }
+
+    /// The output that the verdict amounts to by itself, if it does.
+    fn decide(_verdict: &Self::Verdict) -> Option<Result<Self::Output>> {
+        None
+    }
+
+    /// Applies a verdict that did not decide to the output of the rest.
+    fn adjust(output: Self::Output, _verdict: Self::Verdict) -> Self::Output {
+        output
+    }
+}
+
+fn around<P: Bridge>(instance: &Arc<Instance>, handler: u32) {
+    let own = instance.clone();
+    instance
+        .scope
+        .around(P::POINT, move |input, next| wrap::<P>(own.clone(), handler, input, next));
+}
+
+/// A handler that neither decides nor calls `next` has it called for it.
+async fn wrap<P: Bridge>(
+    instance: Arc<Instance>,
+    handler: u32,
+    input: P::Input,
+    next: Next<P>,
+) -> Result<P::Output> {
+    if !instance.serves(P::session(&input).id()) {
+        return next.run(input).await;
+    }
+    let (visit, shown) = (Visit::new(&instance, Some(P::session(&input))), P::show(&input));
+    let (rest, outcome) = (Mutex::new(Some((input, next))), Mutex::new(None));
+    let said = {
+        let (rest, outcome) = (&rest, &outcome);
+        let extra = move |name: &str, changes: &Value| {
+            (name == "next").then(|| run_rest::<P>(rest, outcome, changes.clone()).boxed())
+        };
+        visit.run_with(handler, shown, &extra).await
+    };
+    let (said, outcome) = match (said, outcome.into_inner()) {
+        (Err(_), Some(Err(inner))) => return Err(inner),
+        (said, outcome) => (said.map_err(|error| blame(error, &instance, P::NAME))?, outcome),
+    };
+    let is_unchanged = matches!(&outcome, Some(Ok(output)) if P::show_output(output) == said);
+    let verdict: Option<P::Verdict> = if is_unchanged {
+        None
+    } else {
+        let what = || format!("the plugin {} gave a wrong answer in {}", instance.name(), P::NAME);
+        parse(said).with_context(what)?
+    };
+    if let Some(decided) = verdict.as_ref().and_then(P::decide) {
+        return decided;
+    }
+    let output = match (outcome, rest.into_inner()) {
+        (Some(outcome), _) => outcome?,
+        (None, Some((input, next))) => next.run(input).await?,
+        (None, None) => bail!("the plugin {} lost the rest of {}", instance.name(), P::NAME),
+    };
+    Ok(verdict.into_iter().fold(output, P::adjust))
+}
+
+type Rest<P> = Mutex<Option<(<P as Waterfall>::Input, Next<P>)>>;
+
+async fn run_rest<P: Bridge>(
+    rest: &Rest<P>,
+    outcome: &Mutex<Option<Result<P::Output>>>,
+    changes: Value,
+) -> Result<Value> {
+    let (mut input, next) = rest.lock().take().context("next() can be called only once")?;
+    let amended = if changes.is_null() { Ok(()) } else { P::amend(&mut input, changes) };
+    let output = match amended {
+        Ok(()) => next.run(input).await,
+        Err(error) => Err(error),
+    };
+    let shown = output.as_ref().map(P::show_output).map_err(|error| anyhow::anyhow!("{error:#}"));
+    *outcome.lock() = Some(output);
+    shown
+}

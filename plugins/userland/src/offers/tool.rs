@@ -1,0 +1,148 @@
+//! A plugin's tools.
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use anyhow::{Result, bail, ensure};
+use dsh_actors::{
+    BoxFuture, Registered,
+    hooks::{AgentRequest, RequestInput},
+    tool::{Escalation, Invocation, Outcome, Output, ToolBody, ToolEntry, ToolError, ToolSource},
+};
+use dsh_events::{Effects, Json, Preset, ToolSpec};
+use dsh_projections::start_and_end;
+use futures_util::FutureExt;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::check_word;
+use crate::{installed, instance::Instance, link::Thrown, visit::Visit};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MOST_RESULT_BYTES: usize = 50_000;
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ToolOffer {
+    handler: u32,
+    pub name: String,
+    description: String,
+    parameters: Value,
+    #[serde(default)]
+    read_only: bool,
+    timeout_ms: Option<NonZeroU32>,
+}
+
+impl ToolOffer {
+    pub fn check(&self, instance: &Instance) -> Result<()> {
+        let name = &self.name;
+        check_word("tool", name)?;
+        ensure!(
+            self.parameters["type"] == "object",
+            "the parameters of the tool {name} should be a JSON Schema whose type is \"object\""
+        );
+        let gives_way = |row: &str| match instance.placement.root {
+            Some(_) => row == installed::row_id(instance.name()),
+            None => Preset::reserves(row) || Preset::reserves(instance.scope.name()),
+        };
+        let clashes = |entry: &&Registered<ToolEntry>| {
+            entry.spec.name == *name && !gives_way(entry.scope.name())
+        };
+        if let Some(other) = instance.scope.registered::<ToolEntry>().iter().find(clashes) {
+            let row = other.scope.name();
+            bail!("the row {row} has a tool {name} too; rename this one, or disable that row");
+        }
+        Ok(())
+    }
+
+    pub fn register(self, instance: &Arc<Instance>) -> Result<()> {
+        let Self { handler, name, description, parameters, read_only, timeout_ms } = self;
+        let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
+        let entry = ToolEntry {
+            spec: ToolSpec { name, description, parameters: Json::new(&parameters)? },
+            effects: if read_only { Effects::ReadOnly } else { Effects::Irreversible },
+            timeout: timeout.or(Some(DEFAULT_TIMEOUT)),
+            body: Box::new(Body { instance: instance.clone(), handler }),
+        };
+        match instance.placement.root {
+            None => instance.scope.register(entry),
+            Some(_) => offer_to_own_tree(instance, Arc::new(entry)),
+        }
+        Ok(())
+    }
+}
+
+fn offer_to_own_tree(instance: &Arc<Instance>, entry: Arc<ToolEntry>) {
+    let (own, spec) = (instance.clone(), entry.spec.clone());
+    instance.scope.around(AgentRequest, move |input: RequestInput, next| {
+        let spec = own.serves(input.session.id()).then(|| spec.clone());
+        async move {
+            let mut header = next.run(input).await?;
+            if let Some(spec) = spec {
+                let others = header.tools.iter().filter(|tool| tool.name != spec.name).cloned();
+                header.tools = others.chain([spec.clone()]).collect();
+            }
+            Ok(header)
+        }
+    });
+    let own = instance.clone();
+    instance.scope.register(ToolSource(Box::new(move |session, name| {
+        (entry.spec.name == name && own.serves(session.id())).then(|| entry.clone())
+    })));
+}
+
+struct Body {
+    instance: Arc<Instance>,
+    handler: u32,
+}
+
+impl Body {
+    /// The same tool in the version of this plugin that the caller's tree is trying out.
+    fn stand_in(&self, call: &Invocation) -> Option<Arc<ToolEntry>> {
+        (!self.instance.serves(call.session.id())).then_some(())?;
+        let sources = self.instance.scope.registered::<ToolSource>();
+        sources.iter().find_map(|source| (source.0)(&call.session, &call.name))
+    }
+}
+
+/// Text for the model, which cannot fill its window.
+pub fn result_text(text: &str) -> String {
+    start_and_end(text, MOST_RESULT_BYTES, "\n[… the middle of a long result is left out …]\n")
+        .into()
+}
+
+impl ToolBody for Body {
+    fn inspect(&self, _: &Value) -> Result<Option<Escalation>, ToolError> {
+        Ok(None)
+    }
+
+    fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
+        let mut visit = Visit::new(&self.instance, Some(&call.session));
+        visit.call = Some(call.clone());
+        async move {
+            if let Some(trial) = self.stand_in(call) {
+                return trial.body.call(call).await;
+            }
+            let text = match visit.run(self.handler, Value::clone(&call.arguments)).await {
+                Ok(Value::Null) => String::new(),
+                Ok(Value::String(text)) => text,
+                Ok(other) => other.to_string(),
+                Err(error) => {
+                    let Thrown { message, code } = error.downcast()?;
+                    return Err(match code.as_deref() {
+                        Some("INVALID_ARGUMENTS") => ToolError::invalid_arguments(message),
+                        _ => {
+                            let text = message.strip_prefix("Error: ").unwrap_or(&message);
+                            ToolError::new("TOOL_FAILED", result_text(text))
+                        }
+                    });
+                }
+            };
+            Ok(Output::text(if text.is_empty() {
+                "(no output)".into()
+            } else {
+                result_text(&text)
+            }))
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,124 @@
+//! What a plugin asks for. It gets that and nothing else.
+
+use std::path::{Component, Path};
+
+use anyhow::{Result, ensure};
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Permissions {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub write: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfined: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub conversation: bool,
+}
+
+impl Permissions {
+    /// One line for each thing that is asked for, to complete "it may".
+    pub fn lines(&self) -> Vec<String> {
+        let lists = [
+            ("read", &self.read, ""),
+            ("read and write", &self.write, ""),
+            ("connect to", &self.hosts, ""),
+            ("run", &self.commands, " with any further arguments, in the session's sandbox"),
+            ("run", &self.unconfined, " with any further arguments, OUTSIDE the sandbox"),
+            ("read the key", &self.keys, ""),
+        ];
+        let mut lines = Vec::new();
+        for (verb, items, rest) in lists {
+            lines.extend(items.iter().map(|item| format!("{verb} {item:?}{rest}")));
+        }
+        let steer = "read and steer conversations, and so reach whatever the agent can";
+        lines.extend(self.conversation.then(|| steer.into()));
+        lines
+    }
+
+    /// The lines that `granted` does not have.
+    pub fn beyond(&self, granted: &Self) -> Vec<String> {
+        let granted = granted.lines();
+        self.lines().into_iter().filter(|line| !granted.contains(line)).collect()
+    }
+
+    /// As Markdown, which also reads well as plain text.
+    pub fn describe(&self) -> String {
+        match &self.lines()[..] {
+            [] => "It asks for no files, hosts, commands or keys.".into(),
+            lines => format!("It may:\n- {}", lines.join("\n- ")),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for path in self.read.iter().chain(&self.write) {
+            let climbs = Path::new(path).components().any(|part| part == Component::ParentDir);
+            ensure!(
+                !path.is_empty() && !climbs && !path.contains('*'),
+                "the path {path:?} should name a file or a folder, without \"..\" or \"*\""
+            );
+        }
+        for host in &self.hosts {
+            let name = host.strip_prefix("*.").unwrap_or(host);
+            let name = name.strip_suffix(":*").unwrap_or(name);
+            ensure!(
+                !name.contains(['/', '*', '@']) && Url::parse(&format!("http://{name}")).is_ok(),
+                "the host {host:?} should be as example.com, *.example.com or localhost:8080"
+            );
+        }
+        let mut commands = self.commands.iter().chain(&self.unconfined);
+        ensure!(commands.all(|it| !it.trim().is_empty()), "a command may not be blank");
+        Ok(())
+    }
+
+    /// A host with no port stands for the usual ports of HTTP and HTTPS.
+    pub(crate) fn admits_url(&self, url: &Url) -> bool {
+        let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
+            return false;
+        };
+        let forms = [format!("{host}:{port}"), format!("{host}:*")];
+        let mut forms =
+            forms.iter().map(String::as_str).chain(url.port().is_none().then_some(host));
+        forms.any(|form| {
+            self.hosts.iter().map(|it| it.to_ascii_lowercase()).any(|granted| {
+                granted.strip_prefix('*').map_or(granted == form, |domain| form.ends_with(domain))
+            })
+        })
+    }
+}
+
+/// Whether `argv` starts with the words of one of these commands.
+pub fn starts_with_any(argv: &[String], commands: &[String]) -> bool {
+    commands.iter().any(|command| {
+        let mut given = argv.iter();
+        command.split_whitespace().all(|word| given.next().is_some_and(|it| it == word))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_covers_only_its_own_name_and_port() {
+        let hosts = ["a.test", "*.b.test", "c.test:81", "d.test:*"].map(String::from).into();
+        let permissions = Permissions { hosts, ..Default::default() };
+        let admits = |url: &str| permissions.admits_url(&url.parse().unwrap());
+        for url in ["https://A.test/x", "http://x.b.test", "http://c.test:81", "http://d.test:9"] {
+            assert!(admits(url), "{url}");
+        }
+        for url in ["http://a.test:81", "http://xa.test", "http://xb.test", "http://a.test@e.test"]
+        {
+            assert!(!admits(url), "{url}");
+        }
+    }
+}

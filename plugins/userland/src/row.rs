@@ -1,0 +1,190 @@
+//! Script plugins as rows: which names and files are theirs, and how such a row starts.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use dsh_actors::{
+    Context, FoundRow, Kernel, Launch, Loader, Plugin, Scope, Wanted, intern, seams::CodeRuntime,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{
+    Installed, Permissions, Source,
+    installed::{Allowance, not_installed, row_id},
+    instance::{Candidate, Loaded, Placement},
+};
+
+/// How the name of an installed plugin's row starts.
+const INSTALLED: &str = "installed:";
+/// In a trusted project.
+pub const PROJECT_FOLDER: &str = ".dsh/plugins";
+
+/// For each row and name, the latest version that started. A bad edit falls back on it.
+static LAST_GOOD: Mutex<BTreeMap<(String, &str), Version>> = Mutex::new(BTreeMap::new());
+
+pub struct Scripts;
+
+#[derive(Clone, PartialEq)]
+struct Version {
+    source: Source,
+    consent: Consent,
+    config: Value,
+}
+
+#[derive(Clone, PartialEq)]
+enum Consent {
+    Pinned(Permissions),
+    /// Naming the file in a row allows what it asks for then. An agent may be able to edit it, so
+    /// anything more takes the user's word.
+    AtFirstUse(PathBuf),
+}
+
+impl Loader for Scripts {
+    fn load(&self, wanted: &Wanted, watch: &mut Vec<PathBuf>) -> Result<Option<Plugin>> {
+        let installed = Installed::in_home(&wanted.launch.home);
+        let (found, guards, approved) = if let Some(name) = wanted.name.strip_prefix(INSTALLED) {
+            watch.push(installed.lock_file());
+            let pin = installed.pins()?.remove(name).with_context(|| not_installed(name))?;
+            let consent = Consent::Pinned(pin.permissions.clone());
+            let source = installed.source(name, &pin).map(|source| (source, consent));
+            (source, pin.guards, pin.hash)
+        } else if Source::is_named(Path::new(wanted.name)) {
+            let path = match (wanted.name.strip_prefix("~/"), &wanted.launch.user_home) {
+                (Some(below), Some(home)) => home.join(below),
+                _ => wanted.launch.cwd.join(wanted.folder).join(wanted.name).components().collect(),
+            };
+            watch.extend([path.clone(), installed.allowances_file()]);
+            let source = Source::read(&path)?;
+            let approved = installed.allowance(&path)?.and_then(|it| it.approved_hash);
+            let guards = source.may_guard();
+            (Ok((source, Consent::AtFirstUse(path))), guards, approved.unwrap_or_default())
+        } else {
+            return Ok(None);
+        };
+        ensure!(
+            wanted.id != "agent-loop",
+            "a script's loop runs inside the row agent-loop; leave that as it is, and insert a row for the script"
+        );
+        let hash = found.as_ref().map(|(source, _)| source.hash()).unwrap_or_default();
+        let (name, found) = (intern(wanted.name), found.map_err(|error| format!("{error:#}")));
+        let start = move |config: Value, cx: &Context| {
+            let (source, consent) = found.clone().map_err(|error| anyhow!(error))?;
+            start(name, Version { source, consent, config }, cx)
+        };
+        let mut plugin = Plugin::new(name, start).injects::<CodeRuntime>();
+        plugin.revision = format!("{hash} {approved}");
+        Ok(Some(if guards { plugin.guards() } else { plugin }))
+    }
+
+    fn rows(
+        &self,
+        launch: &Launch,
+        project: Option<&Path>,
+        watch: &mut Vec<PathBuf>,
+    ) -> Result<Vec<FoundRow>> {
+        let installed = Installed::in_home(&launch.home);
+        watch.push(installed.lock_file());
+        let row = |name: String| FoundRow {
+            id: row_id(&name),
+            name: format!("{INSTALLED}{name}"),
+            origin: installed.lock_file(),
+        };
+        let mut rows: Vec<_> = installed.pins()?.into_keys().map(row).collect();
+        if let Some(folder) = project.map(|project| project.join(PROJECT_FOLDER)) {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let mut files: Vec<_> =
+                entries.map(|it| it.path()).filter(|it| Source::is_named(it)).collect();
+            files.sort();
+            rows.extend(files.into_iter().map(|file| FoundRow {
+                id: format!("project-{}", file.file_stem().unwrap_or_default().display()),
+                name: file.display().to_string(),
+                origin: file,
+            }));
+            watch.push(folder);
+        }
+        Ok(rows)
+    }
+}
+
+struct Starter {
+    scope: Scope,
+    kernel: Kernel,
+    launch: Arc<Launch>,
+    runtime: CodeRuntime,
+}
+
+fn start(name: &'static str, version: Version, cx: &Context) -> Result<()> {
+    let (scope, kernel, launch) = (cx.scope.clone(), cx.kernel.clone(), cx.launch.clone());
+    let starter = Starter { scope, kernel, launch, runtime: cx.inject()? };
+    cx.starting(async move {
+        let Starter { scope, kernel, .. } = &starter;
+        let key = (scope.name().to_string(), name);
+        let earlier = LAST_GOOD.lock().get(&key).filter(|it| **it != version).cloned();
+        let started = match (starter.run(&version).await, earlier) {
+            (Ok(()), _) => {
+                LAST_GOOD.lock().insert(key, version);
+                Ok(())
+            }
+            (Err(error), Some(earlier)) => {
+                kernel.warn(format!("the plugin {} stays as it was: {error:#}", scope.name()));
+                starter.run(&earlier).await
+            }
+            (failed, None) => failed,
+        };
+        if let Err(error) = started {
+            kernel.fail(scope, format!("{error:#}"));
+        }
+    });
+    Ok(())
+}
+
+impl Starter {
+    async fn run(&self, Version { source, consent, config }: &Version) -> Result<()> {
+        let candidate = Candidate::start(&self.runtime, source).await?;
+        let granted = match consent {
+            Consent::Pinned(permissions) => permissions.clone(),
+            Consent::AtFirstUse(path) => self.allowance(path, &candidate.manifest.permissions)?,
+        };
+        let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
+        let log = Arc::new(move |line| kernel.warn(format!("{row}: {line}")));
+        let placement =
+            Placement { root: None, config: config.clone(), launch: self.launch.clone(), log };
+        let loaded = candidate.set_up(&self.scope, &granted, placement).await;
+        self.supervise(loaded.with_context(|| source.file.clone())?)
+    }
+
+    fn allowance(&self, path: &Path, asked: &Permissions) -> Result<Permissions> {
+        let (installed, shown) = (Installed::in_home(&self.launch.home), path.display());
+        if let Some(Allowance { permissions: granted, .. }) = installed.allowance(path)? {
+            let more = asked.beyond(&granted).join("; ");
+            ensure!(
+                more.is_empty(),
+                "{shown} now also asks to {more}. If you agree, run \"dsh plugin allow {shown}\""
+            );
+            return Ok(granted);
+        }
+        installed.allow(path, asked, None)?;
+        if *asked != Permissions::default() {
+            self.kernel.warn(format!("{shown} is new here, and may {}", asked.lines().join("; ")));
+        }
+        Ok(asked.clone())
+    }
+
+    fn supervise(&self, loaded: Loaded) -> Result<()> {
+        loaded.register()?;
+        let (scope, instance) = (self.scope.clone(), loaded.instance.clone());
+        loaded.instance.link.on_death(move |death| {
+            scope.clone().starting(async move {
+                instance.last_words().await;
+                scope.fault(format!("crashed: {death}"));
+            })
+        });
+        self.scope.defer(async move { drop(loaded) });
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! The row `command-plugins`: the running tree and the panels, as text.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use dsh_actors::{
+    Context, NoConfig, Plugin, PluginState, PluginStatus,
+    seams::{CommandOutput, ProjectFile, SlashCommand},
+};
+use dsh_projections::glimpse;
+use serde::{Deserialize, Serialize};
+
+use crate::row::{PROJECT_FOLDER, Scripts};
+
+const MOST_ERROR_CHARS: usize = 400;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct RowState {
+    pub id: String,
+    pub state: String,
+    pub restarts: u32,
+    /// Why it last restarted or failed, or what it waits for.
+    pub error: Option<String>,
+}
+
+impl RowState {
+    pub fn of(status: &[PluginStatus]) -> Vec<Self> {
+        let row = |it: &PluginStatus| Self {
+            id: it.id.clone(),
+            state: String::from(match it.state {
+                PluginState::Waiting => "waiting",
+                PluginState::Running => "running",
+                PluginState::Failed { .. } => "failed",
+                PluginState::Unloaded => "unloaded",
+            }),
+            restarts: it.restarts,
+            error: it.waits_for.clone().or_else(|| it.last_error.clone()),
+        };
+        status.iter().map(row).collect()
+    }
+
+    pub fn table(rows: &[Self]) -> String {
+        let width = rows.iter().map(|row| row.id.len()).max().unwrap_or(0);
+        let mut text = format!("{:width$}  STATE     RESTARTS  ERROR", "ROW");
+        for Self { id, state, restarts, error } in rows {
+            let error = glimpse(error.as_deref().unwrap_or_default(), MOST_ERROR_CHARS);
+            text += format!("\n{id:width$}  {state:8}  {restarts:<8}  {error}").trim_end();
+        }
+        text
+    }
+
+    /// For each running `dsh` in which a row has restarted or failed: its process id, and those rows.
+    pub fn reported(home: &Path) -> Vec<(u32, Vec<Self>)> {
+        let report = |path: PathBuf| {
+            let pid: u32 = path.file_name()?.to_str()?.parse().ok()?;
+            if !Path::new("/proc").join(pid.to_string()).exists() {
+                std::fs::remove_file(&path).ok();
+            }
+            Some((pid, serde_json::from_slice(&std::fs::read(path).ok()?).ok()?))
+        };
+        let files = reports(home).read_dir().into_iter().flatten().flatten();
+        files.filter_map(|file| report(file.path())).collect()
+    }
+}
+
+fn reports(home: &Path) -> PathBuf {
+    home.join("plugins/.troubles")
+}
+
+pub fn plugin() -> Plugin {
+    Plugin::new("command-plugins", start).loads(Scripts)
+}
+
+fn start(_: NoConfig, cx: &Context) -> Result<()> {
+    cx.register(ProjectFile { path: PROJECT_FOLDER, holding: None });
+    let kernel = cx.kernel.clone();
+    cx.register(SlashCommand::new("plugins", "", "Show every row's state", move |_| {
+        let table = RowState::table(&RowState::of(&kernel.status()));
+        async { Ok(CommandOutput::text(table)) }
+    }));
+    let scope = cx.scope.clone();
+    cx.register(SlashCommand::new("panels", "", "Show the plugins' panels", move |call| {
+        let scope = scope.clone();
+        async move {
+            let panels = scope.panels(&call.session).await;
+            let texts: Vec<_> =
+                panels.iter().map(|it| format!("{}\n{}", it.title, it.text)).collect();
+            let text =
+                if texts.is_empty() { "No plugin has a panel.".into() } else { texts.join("\n\n") };
+            Ok(CommandOutput::text(text))
+        }
+    }));
+    report_troubles(cx);
+    Ok(())
+}
+
+/// Removes the report when its task is dropped.
+struct Report(PathBuf, Vec<RowState>);
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        if !self.1.is_empty() {
+            std::fs::remove_file(&self.0).ok();
+        }
+    }
+}
+
+/// Leaves word for `dsh plugin list`. While all is well, it touches no file.
+fn report_troubles(cx: &Context) {
+    let mut changes = cx.kernel.changes();
+    let report = Report(reports(&cx.launch.home).join(std::process::id().to_string()), Vec::new());
+    cx.spawn(async move {
+        let mut report = report;
+        while changes.changed().await.is_ok() {
+            let is_troubled = |row: &&PluginStatus| row.last_error.is_some();
+            let troubled: Vec<_> = changes.borrow().iter().filter(is_troubled).cloned().collect();
+            let rows = RowState::of(&troubled);
+            if rows != report.1 {
+                dsh_store::rewrite(&report.0, |_| anyhow::Ok(serde_json::to_string(&rows)?)).ok();
+                report.1 = rows;
+            }
+        }
+    });
+}

@@ -1,0 +1,67 @@
+//! The commands that a plugin has declared. No shell reads their arguments.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use dsh_actors::seams::{Exit, Policy, Process, Sandbox, Spawn, Stdio, Subprocess};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::{Visit, undeclared};
+use crate::permissions::starts_with_any;
+
+/// Of each stream. The rest is dropped.
+const MOST_BYTES: u64 = 4 << 20;
+const DEFAULT_TIMEOUT_MS: u64 = 60_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Exec {
+    argv: Vec<String>,
+    #[serde(default)]
+    input: String,
+    timeout_ms: Option<u64>,
+}
+
+impl Visit {
+    pub(super) async fn exec(&self, Exec { argv, input, timeout_ms }: Exec) -> Result<Value> {
+        let (permissions, shown) = (&self.instance.manifest.permissions, argv.join(" "));
+        let cwd = match &self.session {
+            Some(session) => session.read(|state| state.settings.workspace.clone()),
+            None => self.launch().cwd.clone(),
+        };
+        let policy = if starts_with_any(&argv, &permissions.unconfined) {
+            Arc::new(Policy::unconfined(cwd.clone()))
+        } else if starts_with_any(&argv, &permissions.commands) {
+            self.seam::<Sandbox>()?.confined_policy(self.session()?.clone()).await?
+        } else {
+            return Err(undeclared(format!("run {shown:?}"), "commands"));
+        };
+        let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy };
+        let Process { stdin, stdout, stderr, control } =
+            self.seam::<Subprocess>()?.spawn(spawn).await?;
+        let feed = async move {
+            if let Some(mut stdin) = stdin {
+                // A program need not read its input.
+                stdin.write_all(input.as_bytes()).await.ok();
+            }
+        };
+        let whole = async { tokio::join!(feed, text(Some(stdout)), text(stderr), control.wait()) };
+        let millis = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
+        let ended = tokio::time::timeout(Duration::from_millis(millis), whole).await;
+        let ((), stdout, stderr, exit) =
+            ended.map_err(|_| anyhow!("{shown:?} was stopped after {millis} ms"))?;
+        let code = if let Exit::Code(code) = exit { Some(code) } else { None };
+        Ok(json!({"code": code, "stdout": stdout?, "stderr": stderr?}))
+    }
+}
+
+async fn text(stream: Option<Box<dyn AsyncRead + Send + Unpin>>) -> Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(mut stream) = stream {
+        (&mut stream).take(MOST_BYTES).read_to_end(&mut bytes).await?;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

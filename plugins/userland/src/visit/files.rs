@@ -1,0 +1,99 @@
+//! The files that a plugin has declared. What the sandbox hides or protects stays so.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Result, ensure};
+use dsh_actors::seams::{FS_NOT_FOUND, FileKind, Fs, PathAccess, PathRule, Policy, Sandbox};
+use dsh_events::SandboxMode;
+use serde_json::{Value, json};
+
+use super::{Visit, undeclared};
+
+const MOST_BYTES: u64 = 8 << 20;
+
+/// A path that a permission covers.
+struct Reached {
+    fs: Fs,
+    policy: Arc<Policy>,
+    /// Canonical, as is the declared path that covers it.
+    path: PathBuf,
+    declared: PathBuf,
+}
+
+impl Visit {
+    fn expand(&self, path: &str) -> PathBuf {
+        match (Path::new(path).strip_prefix("~"), &self.launch().user_home) {
+            (Ok(below), Some(home)) => home.join(below),
+            _ => path.into(),
+        }
+    }
+
+    async fn reach(&self, given: &str, writing: bool) -> Result<Reached> {
+        let permissions = &self.instance.manifest.permissions;
+        let readable = if writing { &[][..] } else { &permissions.read };
+        let declared: Vec<_> =
+            readable.iter().chain(&permissions.write).map(|it| self.expand(it)).collect();
+        let refusal = || {
+            let verb = if writing { "write" } else { "read" };
+            undeclared(format!("{verb} {given}"), verb)
+        };
+        if declared.is_empty() {
+            return Err(refusal());
+        }
+        let fs = self.seam::<Fs>()?;
+        let policy = self.seam::<Sandbox>()?.confined_policy(self.session()?.clone()).await?;
+        let path = fs.stat(policy.clone(), policy.workspace.join(self.expand(given))).await?.path;
+        for declared in declared {
+            // A link in a workspace is not the user's word, so only an absolute path is resolved.
+            let declared = match declared.is_absolute() {
+                true => {
+                    fs.stat(policy.clone(), declared.clone()).await.map_or(declared, |it| it.path)
+                }
+                false => policy.workspace.join(declared),
+            };
+            if path.starts_with(&declared) {
+                return Ok(Reached { fs, policy, path, declared });
+            }
+        }
+        Err(refusal())
+    }
+
+    pub(super) async fn read(&self, given: &str) -> Result<Value> {
+        let Reached { fs, policy, path, .. } = self.reach(given, false).await?;
+        let file = fs.read_text(policy, path, MOST_BYTES).await?;
+        ensure!(
+            !file.truncated,
+            "{given} is over the {} MB that a plugin can read",
+            MOST_BYTES >> 20
+        );
+        Ok(file.text.into())
+    }
+
+    pub(super) async fn list(&self, given: &str) -> Result<Value> {
+        let Reached { fs, policy, path, .. } = self.reach(given, false).await?;
+        let entries = fs.list(policy, path, 1).await?.into_iter();
+        Ok(entries
+            .map(|it| json!({"name": it.path.to_string_lossy(), "folder": it.kind == FileKind::Folder}))
+            .collect())
+    }
+
+    pub(super) async fn write(&self, given: &str, text: String) -> Result<()> {
+        let Reached { fs, mut policy, path, declared } = self.reach(given, true).await?;
+        let is_guarded =
+            PathRule::governing(&policy.rules, &declared).is_some_and(|it| it.access.is_guarded());
+        if policy.mode != SandboxMode::ReadOnly && !is_guarded {
+            let rules = &mut Arc::make_mut(&mut policy).rules;
+            rules.push(PathRule { path: declared, access: PathAccess::Write });
+            rules.sort_by(|a, b| (&a.path, a.access).cmp(&(&b.path, b.access)));
+        }
+        let expected = match fs.read(policy.clone(), path.clone(), MOST_BYTES).await {
+            Err(error) if error.code == FS_NOT_FOUND => None,
+            old => Some(blake3::hash(&old?.bytes).to_string()),
+        };
+        fs.write(policy, path, expected, text.into()).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+- insert:
+    - { id: command-plugins, name: command-plugins }
+    - { id: preset-creator, name: creator }

@@ -1,0 +1,51 @@
+"""What a script plugin costs: at start-up, for each call, and over many loads and unloads."""
+
+import json
+import statistics
+
+from rig import Json, User, arguments, call, fresh
+
+SOURCE = """export default { name: "bench", setup(dsh: any) {
+  dsh.tool({ name: "nothing", description: "Do nothing", readOnly: true, run: () => "ok" });
+} };"""
+
+
+def launch_ms(user: User, runs: int, *rows: Json) -> float:
+    return statistics.median(user.play([], *rows).ms for _ in range(runs))
+
+
+def peak_after_cycles(user: User, cycles: int) -> tuple[float, float]:
+    """The time of a cycle in ms, and the peak memory in MiB."""
+    cycle = call("plugin_load", name="bench")["calls"] + call("plugin_unload", name="bench")["calls"]
+    answers = [call("plugin_load", source=SOURCE), *[{"calls": cycle}] * cycles, {"text": "done"}]
+    scripted = {"id": "llm-scripted", "disabled": False, "config": {"models": {"bench": answers}}}
+    patch = user.home / "creator.yml"
+    patch.write_text(json.dumps([scripted]))
+    flags = ["--preset", "creator", "--permission", "danger-full-access", "--model", "scripted/bench"]
+    timed = user.time(user.dsh, "headless", "--patch", patch, *flags, "Go")
+    return timed.ms / cycles, timed.peak_mib
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--cycles", type=int, default=1000)
+    args = parser.parse_args()
+    with fresh(args.dsh) as user:
+        file = user.home / "plugin.ts"
+        file.write_text(SOURCE)
+        mounted: Json = {"insert": [{"id": "bench", "name": str(file)}]}
+        off = [{"id": row, "disabled": True} for row in ("command-plugins", "preset-creator")]
+        bare, usual = launch_ms(user, args.runs, *off), launch_ms(user, args.runs)
+        one = launch_ms(user, args.runs, mounted)
+        print(f"start-up with no plugin mounted: {usual - bare:+.1f} ms (target: 0)")
+        print(f"start-up with one: {one - usual:+.1f} ms")
+        steps = user.play([call("nothing")] * args.cycles, mounted).ms - one
+        print(f"a step that calls its tool: {steps / args.cycles:.2f} ms (a read step's target: 1.4)")
+        for cycles in (args.cycles // 10, args.cycles):
+            ms, peak = peak_after_cycles(user, cycles)
+            print(f"{cycles} loads and unloads: {ms:.1f} ms each, peak {peak:.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()
