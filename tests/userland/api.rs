@@ -9,7 +9,7 @@ fn a_real_typescript_module_works_however_it_was_saved_and_errors_name_its_lines
         import { type Dsh, Context } from "dsh";
         export interface Sized<T = number> { size(): T }
         export type Pair<T> = [T, T];
-        export type { Plugin };
+        export type { Plugin }; interface Local {} export { Local, later }; namespace Kinds { export type A = 1 }
         enum Level { Low, High = 5, Higher, /* both */ Both = Low | High, "a b" = "é", default = Level.Higher + 1, }
         export const enum Empty {}
         declare const unused: unique symbol;

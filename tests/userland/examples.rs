@@ -129,3 +129,13 @@ fn a_script_compacts_without_a_model() {
     assert_has(&summary, &["user: Do the task"]);
     assert!(!summary.contains("noisy-2") && of_type(&events, "compaction/request").is_empty());
 }
+
+#[test]
+fn the_examples_and_a_new_plugin_agree_with_the_type_declarations() {
+    let (world, tsc) =
+        (World::new(), peers::npm(&["typescript@5.9.3"]).join("node_modules/.bin/tsc"));
+    world.dsh(&["plugin", "new", "fresh"]).ok();
+    for project in [example(""), world.workspace.join("fresh")] {
+        Running::start(std::process::Command::new(&tsc).arg("-p").arg(project)).wait().ok();
+    }
+}

@@ -90,7 +90,9 @@ impl Permissions {
             forms.iter().map(String::as_str).chain(url.port().is_none().then_some(host));
         forms.any(|form| {
             self.hosts.iter().map(|it| it.to_ascii_lowercase()).any(|granted| {
-                granted.strip_prefix('*').map_or(granted == form, |domain| form.ends_with(domain))
+                granted.strip_prefix('*').map_or(granted == form, |domain| {
+                    url.domain().is_some() && form.ends_with(domain)
+                })
             })
         })
     }

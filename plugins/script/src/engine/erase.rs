@@ -87,6 +87,33 @@ const DECLARATIONS: &[&str] = &[
     "index_signature",
 ];
 
+fn is_only_types(node: Node) -> bool {
+    let part = |field: &str| node.child_by_field_name(field);
+    match node.kind() {
+        "export_statement" => {
+            has_child(node, &["type"]) || part("declaration").is_some_and(is_only_types)
+        }
+        "expression_statement" => node.child(0).is_some_and(is_only_types),
+        "internal_module" => {
+            let statements = part("body").map(children).unwrap_or_default();
+            statements.into_iter().all(|it| !it.is_named() || it.is_extra() || is_only_types(it))
+        }
+        kind => DECLARATIONS.contains(&kind),
+    }
+}
+
+/// Whether `export { NAME }` names a type of this module, and no value as well.
+fn exports_a_type(specifier: Node, clause: Node, edit: &Edit) -> bool {
+    let name_of = |node: Node| node.child_by_field_name("name").map(|name| edit.text_of(name));
+    let module = clause.parent().and_then(|export| export.parent());
+    let statements = module.map(children).unwrap_or_default().into_iter();
+    let declared = statements.map(|it| it.child_by_field_name("declaration").unwrap_or(it));
+    let (types, values): (Vec<_>, Vec<_>) = declared.partition(|it| is_only_types(*it));
+    let is_it = |node: Node| name_of(node) == name_of(specifier);
+    let declares_it = |node: Node| is_it(node) || children(node).into_iter().any(is_it);
+    types.into_iter().any(is_it) && !values.into_iter().any(declares_it)
+}
+
 /// The module `dsh` and its file of declarations hold nothing but types.
 fn imports_only_types(import: Node, edit: &Edit) -> bool {
     let from = import.child_by_field_name("source").map_or("", |it| edit.text_of(it));
@@ -103,14 +130,15 @@ fn imports_only_types(import: Node, edit: &Edit) -> bool {
 fn erase(node: Node, parent: Node, place: usize, edit: &mut Edit) -> Result<bool> {
     let mut is_item = false;
     let is_statement = match (node.kind(), parent.kind()) {
+        _ if is_only_types(node) => true,
         ("internal_module" | "module", _) if node.is_named() => bail!(
-            "line {}: namespaces do not work; use an object, or \"declare namespace\" for types",
+            "line {}: namespaces may hold only types; use an object",
             node.start_position().row + 1
         ),
-        (kind, _) if DECLARATIONS.contains(&kind) => true,
         ("import_statement", _) if imports_only_types(node, edit) => true,
-        ("export_statement", _) if has_child(node, &["type"]) || has_child(node, DECLARATIONS) => {
-            true
+        ("export_specifier", _) if exports_a_type(node, parent, edit) => {
+            is_item = true;
+            false
         }
         ("public_field_definition", _) if has_child(node, &["declare", "abstract"]) => true,
         ("import_specifier" | "export_specifier", _) if has_child(node, &["type"]) => {

@@ -6,9 +6,9 @@ use tree_sitter::Node;
 
 use super::erase::{Edit, children, has_child};
 
-/// Opens a function in which `$add` makes a member, and `$next` is the value of one that names none.
-const ENUM_START: &str = " = (($all = {}, $next = 0, $add = (key, value) => \
-    (typeof value === 'number' && ($all[value] = key, $next = value + 1), $all[key] = value)) => ";
+/// Starts an enum's body: `$add` makes a member, and `$next` is the value of one that names none.
+const ENUM_START: &str = "let $next = 0; const $all = {}, $add = (key, value) => \
+    (typeof value === 'number' && ($all[value] = key, $next = value + 1), $all[key] = value);";
 
 pub fn rewrite(node: Node, edit: &mut Edit) {
     let part = |field: &str| node.child_by_field_name(field);
@@ -25,9 +25,12 @@ fn enumeration(node: Node, name: Node, body: Node, edit: &mut Edit) {
     let keywords = children(node).into_iter().filter(|it| matches!(it.kind(), "const" | "enum"));
     keywords.for_each(|keyword| edit.blank(keyword));
     edit.insert(node.start_byte(), "var ");
-    edit.insert(name.end_byte(), ENUM_START);
+    edit.insert(name.end_byte(), " = (() => ");
     // The name is in use from the start, since a value may say `Colour.Red`.
-    edit.insert(body.start_byte() + 1, format!("const {} = $all;", edit.text_of(name)));
+    edit.insert(
+        body.start_byte() + 1,
+        format!("{ENUM_START} const {} = $all;", edit.text_of(name)),
+    );
     // Only a member that another's value names is made a variable: the rest may be keywords.
     let (mut named, mut waiting) = (HashSet::new(), vec![body]);
     while let Some(inner) = waiting.pop() {
