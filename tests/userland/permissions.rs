@@ -112,6 +112,25 @@ fn an_edit_cannot_widen_what_a_file_may_do_until_the_user_allows_it() {
 }
 
 #[test]
+fn a_rerun_repeats_nothing_that_a_plugin_did_outside_the_sandbox() {
+    let (world, server) = (World::new(), Model::playing([]).with_page("/page", json!({})));
+    let outside = world.user.join("made");
+    let all = format!(
+        "Promise.allSettled([fetch('{}/page'), ctx.exec(['touch', {outside:?}]), ctx.files.write({outside:?}, '')]).then(() => 'tried')",
+        server.url()
+    );
+    results(
+        &world,
+        &[],
+        "hosts: ['127.0.0.1:*'], unconfined: ['touch'], write: ['~/made']",
+        &[&all],
+    );
+    std::fs::remove_file(&outside).unwrap();
+    world.dsh(&["replay", "--rerun"]).ok();
+    assert!(!outside.exists() && server.connections() == 1);
+}
+
+#[test]
 fn a_projects_plugins_load_only_once_it_is_trusted() {
     let world = World::new();
     world.write(".dsh/plugins/local.ts", module("", &tool("local", "() => 'here'")));

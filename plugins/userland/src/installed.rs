@@ -48,7 +48,7 @@ pub(crate) struct Allowance {
     pub approved_hash: Option<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Installed(PathBuf);
 
 pub fn row_id(name: &str) -> String {

@@ -19,6 +19,7 @@ pub use installed::{Installed, Origin, Pin, not_installed};
 pub use manifest::{DECLARATIONS, Manifest, Source, check_name};
 pub use permissions::Permissions;
 pub use status::RowState;
+pub use visit::Rerun;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![status::plugin(), creator::plugin()]

@@ -40,8 +40,8 @@ struct Version {
 enum Consent {
     Pinned(Permissions),
     /// Naming the file in a row allows what it asks for then. An agent may be able to edit it, so
-    /// anything more takes the user's word.
-    AtFirstUse(PathBuf),
+    /// anything more takes the user's word. The record is in the user's own home, even in a rerun.
+    AtFirstUse(PathBuf, Installed),
 }
 
 impl Loader for Scripts {
@@ -62,7 +62,11 @@ impl Loader for Scripts {
             let source = Source::read(&path)?;
             let approved = installed.allowance(&path)?.and_then(|it| it.approved_hash);
             let guards = source.may_guard();
-            (Ok((source, Consent::AtFirstUse(path))), guards, approved.unwrap_or_default())
+            (
+                Ok((source, Consent::AtFirstUse(path, installed))),
+                guards,
+                approved.unwrap_or_default(),
+            )
         } else {
             return Ok(None);
         };
@@ -148,7 +152,9 @@ impl Starter {
         let candidate = Candidate::start(&self.runtime, source).await?;
         let granted = match consent {
             Consent::Pinned(permissions) => permissions.clone(),
-            Consent::AtFirstUse(path) => self.allowance(path, &candidate.manifest.permissions)?,
+            Consent::AtFirstUse(path, installed) => {
+                self.allowance(path, installed, &candidate.manifest.permissions)?
+            }
         };
         let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
         let log = Arc::new(move |line| kernel.warn(format!("{row}: {line}")));
@@ -158,8 +164,13 @@ impl Starter {
         self.supervise(loaded.with_context(|| source.file.clone())?)
     }
 
-    fn allowance(&self, path: &Path, asked: &Permissions) -> Result<Permissions> {
-        let (installed, shown) = (Installed::in_home(&self.launch.home), path.display());
+    fn allowance(
+        &self,
+        path: &Path,
+        installed: &Installed,
+        asked: &Permissions,
+    ) -> Result<Permissions> {
+        let shown = path.display();
         if let Some(Allowance { permissions: granted, .. }) = installed.allowance(path)? {
             let more = asked.beyond(&granted).join("; ");
             ensure!(

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use dsh_actors::seams::{Exit, Policy, Process, Sandbox, Spawn, Stdio, Subprocess};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,6 +32,7 @@ impl Visit {
             None => self.launch().cwd.clone(),
         };
         let policy = if starts_with_any(&argv, &permissions.unconfined) {
+            ensure!(!self.is_rerun(), "a rerun runs nothing outside the sandbox");
             Arc::new(Policy::unconfined(cwd.clone()))
         } else if starts_with_any(&argv, &permissions.commands) {
             self.seam::<Sandbox>()?.confined_policy(self.session()?.clone()).await?

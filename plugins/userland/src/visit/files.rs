@@ -84,7 +84,7 @@ impl Visit {
         let Reached { fs, mut policy, path, declared } = self.reach(given, true).await?;
         let is_guarded =
             PathRule::governing(&policy.rules, &declared).is_some_and(|it| it.access.is_guarded());
-        if policy.mode != SandboxMode::ReadOnly && !is_guarded {
+        if policy.mode != SandboxMode::ReadOnly && !is_guarded && !self.is_rerun() {
             let rules = &mut Arc::make_mut(&mut policy).rules;
             rules.push(PathRule { path: declared, access: PathAccess::Write });
             rules.sort_by(|a, b| (&a.path, a.access).cmp(&(&b.path, b.access)));

@@ -47,6 +47,7 @@ impl Visit {
         if !self.instance.manifest.permissions.admits_url(&url) {
             return Err(undeclared(format!("connect to {}", url.authority()), "hosts"));
         }
+        ensure!(!self.is_rerun(), "a rerun does not use the network");
         let method = method.as_deref().unwrap_or("GET").to_ascii_uppercase().parse()?;
         let mut request = self.bodies.client(&url).await?.request(method, url);
         for (name, value) in headers {

@@ -25,6 +25,9 @@ use crate::{
     link::{Call, parse},
 };
 
+/// An extension point: while there is one, no plugin has an effect outside the sandbox.
+pub struct Rerun;
+
 pub struct Visit {
     instance: Arc<Instance>,
     session: Option<Session>,
@@ -125,6 +128,10 @@ impl Visit {
     /// On the machine that the files and commands are on.
     fn launch(&self) -> Arc<Launch> {
         self.instance.scope.launch_there(&self.instance.placement.launch)
+    }
+
+    fn is_rerun(&self) -> bool {
+        !self.instance.scope.registered::<Rerun>().is_empty()
     }
 
     fn seam<S: Seam>(&self) -> Result<S> {

@@ -31,6 +31,7 @@ pub fn plugin(rerun: Arc<Rerun>) -> Plugin {
         cx.around(PreExecute, move |call, next| c.clone().before_call(call, next));
         cx.around(Execute, move |call, next| d.clone().call(call, next));
         cx.on(TurnStopping, move |session| e.clone().at_turn_end(session));
+        cx.register(dsh_userland::Rerun);
         cx.register(Answerer(Box::new(hooks)));
         Ok(())
     };
