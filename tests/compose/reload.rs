@@ -85,6 +85,46 @@ fn a_row_waits_while_its_dependency_is_off_and_a_patch_flag_is_read_once() {
     run.finish(&world);
 }
 
+#[cfg(feature = "web")]
+#[test]
+fn a_front_end_its_session_and_a_background_subagent_go_on_while_the_loop_is_reloaded() {
+    let (world, done) = (World::new(), Arc::new(AtomicBool::new(false)));
+    let is_done = done.clone();
+    let model = Model::start(move |request| {
+        match (request.user_said("Delegate"), request.results().len()) {
+            (true, 0) => Reply::call(
+                "subagent",
+                json!({"description": "Work", "prompt": "Work", "run_in_background": true}),
+            ),
+            (true, _) => Reply::say("Waiting."),
+            (false, _) if is_done.load(SeqCst) => Reply::say("The child's answer."),
+            (false, step) => bash(&format!("sleep 0.05; echo step {step}")),
+        }
+    });
+    let server = crate::web::server::Server::start(&world, &model);
+    server.say("idle", "Delegate");
+    server.say("busy", "Work");
+    model.wait_for_requests(6);
+    world.patch(
+        "- {id: agent-loop, config: {maxParallelToolCalls: 2}}\n- {id: tool-todo, disabled: true}",
+    );
+    wait_until("the tool is gone", || !offers(model.requests().last().unwrap(), "todo_write"));
+    done.store(true, SeqCst);
+    wait_until("the parent is told", || {
+        model.requests().iter().any(|it| it.user_said("The child's answer."))
+    });
+    wait_until("the turn ends", || {
+        server.chat("busy").iter().any(|item| item.to_string().contains("child's answer"))
+    });
+    for request in model.requests().iter().filter(|request| !request.user_said("Delegate")) {
+        assert!(
+            request.results().iter().all(|result| result.contains("step ")),
+            "{:?}",
+            request.results()
+        );
+    }
+}
+
 /// Its resident kilobytes, open files and children.
 fn footprint(pid: u32) -> (usize, usize, usize) {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();

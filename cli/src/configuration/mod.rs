@@ -169,8 +169,9 @@ impl Provider {
         let deepseek = Some(shown("llm-deepseek")).filter(Value::is_object);
         providers.extend(deepseek.map(|settings| ("deepseek".into(), settings)));
         Ok(Defaults {
-            effort: model.reasoning_effort.clone(),
-            model: model.to_string(),
+            // The loop has the old values for as long as a reload waits.
+            model: config("agent-loop")["model"].as_str().map_or(model.to_string(), Into::into),
+            effort: config("agent-loop")["effort"].as_str().map(Into::into),
             permission: serde_json::from_value(config("sandbox")["mode"].clone())
                 .unwrap_or_default(),
             network: config("sandbox")["network"] == true,
