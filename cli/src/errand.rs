@@ -1,7 +1,7 @@
 //! Runs a command that needs the plugins' services and no front end.
 
 use anyhow::{Result, anyhow};
-use dsh_actors::{NoConfig, Plugin, Row, Seam, seams::Credentials};
+use dsh_actors::{Context, NoConfig, Plugin, Row, Seam, seams::Credentials};
 
 use crate::shell::Shell;
 
@@ -23,8 +23,20 @@ impl Shell {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
+        self.errand_in(|plugin| needs(plugin).injects::<S>(), move |cx| Ok(errand(cx.inject()?)))
+    }
+
+    /// As [`Self::errand`], for one that finds what it needs in its row's context.
+    pub fn errand_in<F>(
+        &self,
+        needs: impl FnOnce(Plugin) -> Plugin,
+        errand: impl Fn(&Context) -> Result<F> + Send + Sync + 'static,
+    ) -> Result<u8>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
         let plugin = Plugin::new("errand", move |_: NoConfig, cx| {
-            let (work, kernel) = (errand(cx.inject()?), cx.kernel.clone());
+            let (work, kernel) = (errand(cx)?, cx.kernel.clone());
             let secrets = cx.inject::<Credentials>()?.secrets();
             let scope = cx.scope.clone();
             cx.spawn(async move {
@@ -39,7 +51,7 @@ impl Shell {
         let mut rows = self.compose("base")?.into_rows();
         // Another profile may be named, for its rows and not for its front end.
         rows.retain(|row| !row.plugin.essential);
-        let plugin = needs(plugin).injects::<S>().injects::<Credentials>().essential();
+        let plugin = needs(plugin).injects::<Credentials>().essential();
         rows.push(Row { id: "errand".into(), plugin, config: Default::default() });
         self.boot(rows)
     }

@@ -52,13 +52,15 @@ fn a_mistake_is_reported_and_costs_only_its_own_hook() {
     let hooks = json!({
         "PreToolUse": [group("(", "true"), {"hooks": [{"type": "prompt", "prompt": "Judge"}]}],
         "Notification": [group("", "true")],
-        "Stop": [group("", "touch made")],
+        "preToolUse": [group("", "true")],
+        "Stop": [{"hooks": [{"type": "Command", "command": "touch made", "timeout": "30"}]}],
     });
     claude(&world, hooks);
     world.write(world.user.join(".codex/hooks.json"), "{\n  \"hooks\": {,\n}");
     let said = [
         "settings.json: a PreToolUse hook is not run",
         "its type is prompt",
+        "no event preToolUse",
         "hooks.json",
         "line 2",
     ];

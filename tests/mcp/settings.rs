@@ -43,15 +43,22 @@ fn a_wrong_entry_is_explained_and_the_others_work() {
         "c": {"type": "sse", "url": "http://127.0.0.1:0/sse"},
         "d": {},
         "e": {"command": "x", "disabled": true},
+        "f": {"command": "bash", "args": ["-c", "echo no licence >&2; exit 3"]},
         "mock": Mock::new(&world, "mock", json!({})).entry,
     });
     install(&world, servers);
     let listed = listed(&world);
-    let said = ["\"args\" has the wrong type", "NOT_SET is not set", "streamable HTTP", "either"];
+    let said = [
+        "\"args\" has the wrong type",
+        "NOT_SET is not set",
+        "streamable HTTP",
+        "either",
+        "no licence",
+    ];
     for (server, words) in listed.iter().zip(said) {
         assert_has(server["problem"].as_str().unwrap(), &[words]);
     }
-    assert_eq!(listed[4]["tools"], json!(["mcp__mock__act", "mcp__mock__look"]));
+    assert_eq!(listed[5]["tools"], json!(["mcp__mock__act", "mcp__mock__look"]));
     assert_has(&world.dsh(&["headless", "/mcp"]).ok(), &["mock  ready · 2 tools", "d     failed"]);
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::{Plugin, seams};
 use dsh_mcp::{HOME_FILE, PROJECT_FILE, Survey, keys_in, report, with_server};
 use dsh_projections::printable;
 use serde_json::{Map, Value, json};
@@ -104,13 +105,14 @@ fn edit(file: &Path, name: &str, entry: Option<Value>, refusal: impl Fn() -> Str
 
 fn list(shell: &Shell, json: bool) -> Result<u8> {
     let workspace = shell.launch.cwd.clone();
-    shell.errand(move |survey: Survey| {
-        let servers = survey.survey(workspace.clone());
-        async move {
+    shell.errand_in(Plugin::injects::<seams::Mcp>, move |cx| {
+        let survey = cx.registered::<Survey>().first().map(|survey| Survey::clone(survey));
+        let servers = survey.context("the row mcp has been replaced")?.of(workspace.clone());
+        Ok(async move {
             let servers = servers.await?;
             let text = if json { serde_json::to_string(&servers)? } else { report(&servers) };
             Ok(writeln!(stdout(), "{}", printable(&text))?)
-        }
+        })
     })
 }
 

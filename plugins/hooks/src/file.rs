@@ -12,6 +12,14 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 600_000;
+/// Events of Claude Code and Codex that never happen here.
+#[rustfmt::skip]
+const ELSEWHERE: &[&str] = &[
+    "ConfigChange", "CwdChanged", "Elicitation", "ElicitationResult", "FileChanged",
+    "InstructionsLoaded", "Interrupt", "Notification", "PermissionDenied", "PermissionRequest",
+    "PostCompact", "PreCompact", "Setup", "StopFailure", "TaskCompleted", "TaskCreated",
+    "TeammateIdle", "WorktreeCreate", "WorktreeRemove",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub enum Point {
@@ -60,7 +68,7 @@ struct Handler {
     args: Option<Vec<String>>,
     /// In seconds.
     #[serde(alias = "timeoutSec")]
-    timeout: Option<f64>,
+    timeout: Option<Value>,
     #[serde(default, rename = "async")]
     is_detached: bool,
     #[serde(rename = "if")]
@@ -107,7 +115,10 @@ impl HookFile {
         };
         for (event, groups) in events {
             let Ok(point) = Point::deserialize(Value::from(event.as_str())) else {
-                if whole.contains_key("hooks") {
+                // A guard under a misspelt event would be lost without a word.
+                if whole.contains_key("hooks") && !ELSEWHERE.contains(&event.as_str()) {
+                    into.faults.push(format!("dsh knows no event {event}; check its spelling"));
+                } else if whole.contains_key("hooks") {
                     into.unsupported.push(format!("dsh has no event {event}"));
                 }
                 continue;
@@ -129,7 +140,7 @@ impl HookFile {
     }
 
     fn hook(self: &Arc<Self>, point: Point, matcher: &Value, handler: &Value) -> Result<Hook> {
-        let kind = handler["type"].as_str().unwrap_or("command");
+        let kind = handler["type"].as_str().unwrap_or("command").trim().to_lowercase();
         ensure!(kind == "command", "its type is {kind}, and dsh runs only commands");
         let Handler { command, args, timeout, is_detached, condition } =
             Handler::deserialize(handler)?;
@@ -138,6 +149,11 @@ impl HookFile {
             _ => bail!("its matcher must be a string"),
         };
         let usual = Duration::from_millis(self.default_timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
+        let seconds = |given: Value| {
+            let seconds = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok());
+            seconds.with_context(|| format!("its timeout, {given}, is not a number of seconds"))
+        };
+        let timeout = timeout.map(seconds).transpose()?;
         let timeout = timeout.filter(|seconds| *seconds > 0.0).map(Duration::try_from_secs_f64);
         Ok(Hook {
             file: self.clone(),

@@ -1,4 +1,4 @@
-//! The row `mcp`: the seams, and the wiring of all else. It starts no server until one is needed.
+//! The row `mcp`: the seam, and the wiring of all else. It starts no server until one is needed.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
     hooks::SessionClose,
-    seam,
     seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, ProjectFile, Secrets},
 };
 use schemars::JsonSchema;
@@ -23,13 +22,9 @@ use crate::{
 /// How long a survey waits for the slowest server.
 const SURVEY_WAIT: Duration = Duration::from_secs(30);
 
-seam! {
-    /// For a command that has no session.
-    pub Survey: SurveyProvider = "mcp-survey" {
-        /// Tries each of the servers that a session in this folder would have.
-        fn survey(workspace: PathBuf) -> Result<Vec<McpStatus>, anyhow::Error>;
-    }
-}
+/// An extension point, for a command that has no session.
+#[derive(Clone)]
+pub struct Survey(Arc<Roster>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
@@ -47,7 +42,7 @@ impl Default for Config {
 pub fn plugin() -> Plugin {
     let attached = Attached::default();
     let start = move |config: Config, cx: &Context| start(config, cx, attached.clone());
-    Plugin::new("mcp", start).provides::<Mcp>().provides::<Survey>()
+    Plugin::new("mcp", start).provides::<Mcp>()
 }
 
 fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
@@ -69,8 +64,8 @@ fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
     cx.register(ProjectFile { path: PROJECT_FILE, holding: None });
     offer::hook(cx, &roster);
     commands::register(cx, &roster);
-    cx.provide::<Mcp>(Box::new(Front(roster.clone())))?;
-    cx.provide::<Survey>(Box::new(Front(roster))).map(drop)
+    cx.register(Survey(roster.clone()));
+    cx.provide::<Mcp>(Box::new(Front(roster))).map(drop)
 }
 
 struct Front(Arc<Roster>);
@@ -96,20 +91,22 @@ impl McpProvider for Front {
     }
 }
 
-impl SurveyProvider for Front {
-    fn survey(&mut self, workspace: PathBuf) -> Reply<Result<Vec<McpStatus>>> {
-        let roster = self.0.clone();
-        Reply::later(async move {
-            let secrets = match roster.host.scope.lookup::<Credentials>() {
-                Some(credentials) => credentials.secrets().await?,
-                None => Secrets::default(),
-            };
-            let mut wanted = roster.configured(&workspace).await?;
-            wanted.values_mut().for_each(|definition| definition.reconnect.enabled = false);
-            let servers = roster.start(wanted, &secrets);
-            let tried = futures_util::future::join_all(servers.iter().map(|server| server.tried()));
-            tokio::time::timeout(SURVEY_WAIT, tried).await.ok();
-            Ok(servers.iter().map(|server| server.status()).collect())
-        })
+impl Survey {
+    /// Tries each of the servers that a session in this folder would have.
+    pub async fn of(self, workspace: PathBuf) -> Result<Vec<McpStatus>> {
+        let Self(roster) = self;
+        let scope = &roster.host.scope;
+        // Rows that name servers may start later than the caller's.
+        scope.settled().await;
+        let secrets = match scope.lookup::<Credentials>() {
+            Some(credentials) => credentials.secrets().await?,
+            None => Secrets::default(),
+        };
+        let mut wanted = roster.configured(&workspace).await?;
+        wanted.values_mut().for_each(|definition| definition.reconnect.enabled = false);
+        let servers = roster.start(wanted, &secrets);
+        let tried = futures_util::future::join_all(servers.iter().map(|server| server.tried()));
+        tokio::time::timeout(SURVEY_WAIT, tried).await.ok();
+        Ok(servers.iter().map(|server| server.status()).collect())
     }
 }

@@ -26,6 +26,7 @@ use rmcp::{
 };
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
+    sync::oneshot,
     time::timeout,
 };
 
@@ -85,6 +86,8 @@ pub struct Carrier {
     program: Option<Box<dyn ProcessControl>>,
     /// The end of the program's stderr.
     log: Arc<Mutex<Vec<u8>>>,
+    /// Closes when all of it has been read.
+    log_is_whole: Option<oneshot::Receiver<()>>,
 }
 
 impl Carrier {
@@ -111,8 +114,11 @@ impl Carrier {
             }
         }
         Err(match refusal {
-            ClientInitializeError::TransportError { error, .. } => anyhow!(in_words(&error)),
-            ClientInitializeError::ConnectionClosed(_) => anyhow!("it closed the connection"),
+            ClientInitializeError::TransportError { error, .. } if self.program.is_none() => {
+                anyhow!(in_words(&error))
+            }
+            ClientInitializeError::TransportError { .. }
+            | ClientInitializeError::ConnectionClosed(_) => anyhow!("it closed the connection"),
             other => anyhow!("its handshake failed: {other}"),
         })
     }
@@ -147,7 +153,13 @@ impl Carrier {
                         _ => anyhow!(error.message),
                     })?;
                 self.program = Some(control);
-                scope.spawn(keep_end(stderr.context("it has no stderr")?, self.log.clone()));
+                let keeping = keep_end(stderr.context("it has no stderr")?, self.log.clone());
+                let (open, closed) = oneshot::channel();
+                self.log_is_whole = Some(closed);
+                scope.spawn(async move {
+                    keeping.await;
+                    drop(open);
+                });
                 let pipes = (stdout, stdin.context("it has no stdin")?);
                 Ok(listener.serve_with_lifecycle(pipes, mode).await)
             }
@@ -174,6 +186,7 @@ impl Carrier {
         let program = self.program.take()?;
         let exit = timeout(GRACE, program.wait()).await;
         program.kill().await;
+        timeout(GRACE, self.log_is_whole.take()?).await.ok();
         match exit.ok()? {
             Exit::Code(0) | Exit::Lost => None,
             Exit::Code(code) => Some(format!("exit code {code}")),
