@@ -95,6 +95,38 @@ fn a_killed_server_loses_nothing_and_a_message_sent_again_counts_once() {
 }
 
 #[test]
+fn an_open_approval_outlasts_a_restart_of_the_row_and_a_shutdown() {
+    let world = World::new();
+    let fault = json!({"at": "agent/pre-step", "passes": [2], "action": {"restart": "web"}});
+    world.patch(
+        &json!([{"id": "fault-injection", "disabled": false, "config": {"faults": [fault]}}])
+            .to_string(),
+    );
+    let model = Model::playing([asking("touch ran")]);
+    let server = Server::start(&world, &model);
+    server.say("a", "Go");
+    let first = Tab::open(&server, "a").ask();
+    // The restart may cut this call off.
+    server.request(
+        "POST /api/session/send",
+        br#"{"session": "b", "id": "m", "text": "Go", "create": {}}"#,
+    );
+    model.wait_for_requests(2);
+    let mut tab = Tab::open(&server, "a");
+    assert_ne!(tab.ask()["id"], first["id"]);
+    server.process.signal(Signal::TERM);
+    assert_eq!(server.process.wait().stdout.lines().count(), 1);
+    assert!(of_type(&world.events_of("a"), "tool/result").is_empty());
+
+    world.patch("[]");
+    let server = Server::start(&world, &model);
+    tab.reconnect(&server);
+    server.call("session/resume", json!({"session": "a"}));
+    server.call("ask/approve", json!({"ask": tab.ask()["id"], "verdict": "once"}));
+    world.wait_for_file("ran");
+}
+
+#[test]
 fn a_cursor_after_events_that_the_journal_lacks_is_told_to_start_again() {
     let (world, model) = (World::new(), Model::playing([]));
     world.play(&[], []);

@@ -107,6 +107,9 @@ fn start(config: Config, bound: &Bound, cx: &Context) -> Result<()> {
             _ = terminations.recv() => 143,
         }));
     });
+    let (holds, held) = (app.holds.clone(), app.desk.journal.held());
+    // What the row held before a restart goes on, and nothing is asked until it is served again.
+    cx.starting(async move { held.await.into_iter().flatten().for_each(|it| holds.adopt(it)) });
     cx.spawn(crate::roster::keep(app.clone()));
     cx.spawn(async move {
         if let Err(error) = take_up_runs(&app).await {
@@ -153,10 +156,6 @@ fn announce(app: &App, mut address: SocketAddr, guard: &Guard) -> Result<()> {
 }
 
 async fn take_up_runs(app: &Arc<App>) -> Result<()> {
-    // What the row held before a restart goes on as it was.
-    for session in app.desk.journal.held().await? {
-        app.holds.adopt(session);
-    }
     app.scope.settled().await;
     for run in app.desk.journal.pick_up().await? {
         let resumed = match run.refusal {

@@ -51,6 +51,24 @@ pub fn answerer_for(scope: &Scope, session: &Session) -> Option<Registered<Answe
     scope.registered::<Answerer>().iter().find(serves).cloned()
 }
 
+/// `None` if nobody is there. A front end that stops has not said no: its next life is asked, and
+/// if the process is ending, the request stays open for a resume.
+async fn ask_person<T, F: Future<Output = Option<T>>>(
+    scope: &Scope,
+    session: &Session,
+    ask: impl Fn(Registered<Answerer>) -> F,
+) -> Option<T> {
+    loop {
+        if answerer_for(scope, session).is_none() {
+            scope.settled().await;
+        }
+        let answerer = answerer_for(scope, session)?;
+        if let Ok(answer) = answerer.scope.run(ask(answerer.clone())).await {
+            return answer;
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Gate {
     scope: Scope,
@@ -66,12 +84,13 @@ impl Gate {
         questions: Vec<Question>,
     ) -> Result<Vec<QuestionAnswer>, ToolError> {
         let nobody = || ToolError::new(NOBODY_TO_ASK, "nobody is there to answer");
-        let answerer = answerer_for(&self.scope, &call.session).ok_or_else(nobody)?;
+        answerer_for(&self.scope, &call.session).ok_or_else(nobody)?;
         let asked = QuestionAsked { call_id: call.call_id, questions };
         call.session.append(Event::QuestionAsked(asked.clone()))?;
         call.session.sync().await?;
-        let answers = answerer.scope.run(async { answerer.0.answer(&call.session, &asked).await });
-        answers.await.ok().flatten().ok_or_else(nobody)
+        let (session, asked) = (&call.session, &asked);
+        let ask = |it: Registered<Answerer>| async move { it.0.answer(session, asked).await };
+        ask_person(&self.scope, session, ask).await.ok_or_else(nobody)
     }
 }
 

@@ -3,13 +3,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use dsh_actors::{
-    Session, new_id,
-    seams::{Journal, Policy, Verdict},
+    Registered, Session, new_id,
+    seams::{Answerer, Journal, Policy, Verdict},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::*;
 
-use super::{Gate, answerer_for, rule};
+use super::{Gate, ask_person, rule};
 
 impl Gate {
     pub(super) async fn weigh(
@@ -153,10 +153,9 @@ impl Gate {
         session: &Session,
         asked: &ApprovalAsked,
     ) -> Result<Option<Verdict>, ToolError> {
-        let Some(answerer) = answerer_for(&self.scope, session) else { return Ok(None) };
         session.sync().await?;
-        let verdict = answerer.scope.run(async { answerer.0.approve(session, asked).await });
-        Ok(verdict.await.ok().flatten())
+        let ask = |it: Registered<Answerer>| async move { it.0.approve(session, asked).await };
+        Ok(ask_person(&self.scope, session, ask).await)
     }
 }
 
