@@ -1,6 +1,6 @@
 //! Providers, keys and default settings. A key goes in, and never comes out.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::Uri;
@@ -39,7 +39,13 @@ pub async fn providers(app: Arc<App>, _: Nothing) -> Result<Vec<Provider>> {
         let base_url = base_url.and_then(|url: String| plain_url(&url));
         Provider { name, missing, key_name, base_url, models }
     };
-    Ok(known(&app).await?.into_iter().filter(|it| it.name != demo::PROVIDER).map(shown).collect())
+    let (mut providers, mut seen) = (known(&app).await?, HashSet::new());
+    // Another name for the same server and key would only be a second choice of the same thing.
+    providers.retain(|it| {
+        let destination = it.key_destinations.first().cloned();
+        it.name != demo::PROVIDER && destination.is_none_or(|it| seen.insert(it))
+    });
+    Ok(providers.into_iter().map(shown).collect())
 }
 
 /// `None` if it is not an HTTP address.

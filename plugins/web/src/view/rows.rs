@@ -11,6 +11,7 @@ use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
 use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse, message_text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     LaneFold,
@@ -172,9 +173,12 @@ impl Narrator {
             Some(row) if matches!(row.tone, Tone::Output | Tone::Diff) && is_result(event) => {
                 (row.tone, row.label.as_str(), Cow::from(&row.body))
             }
-            loud => match loud.or(told.first()) {
+            loud => match loud.or(told.first()).filter(|row| row.label != event.kind()) {
                 Some(row) => (row.tone, row.label.as_str(), words(row).into()),
-                None => (Tone::Quiet, event.kind(), payload_text(event).into()),
+                None => {
+                    let (label, summary) = bookkeeping(event);
+                    (Tone::Quiet, label, summary.into())
+                }
             },
         };
         if let (Event::AssistantMessage(answer), Tone::Quiet) = (event, tone) {
@@ -200,6 +204,33 @@ impl Narrator {
             },
         }
     }
+}
+
+/// A label and a summary for an event that the trajectory has no words for.
+fn bookkeeping(event: &Event) -> (&str, String) {
+    match event {
+        Event::ModelSelection(model) => {
+            let effort = model.reasoning_effort.iter().map(|effort| format!(" · {effort}"));
+            ("model chosen", format!("{model}{}", effort.collect::<String>()))
+        }
+        Event::Snapshot(snapshot) if snapshot.parent.is_none() => {
+            ("snapshot", "the files as they were found".into())
+        }
+        Event::Snapshot(_) => ("snapshot", "no file has changed".into()),
+        Event::AssistantChunks(_) => ("streamed", payload_text(event)),
+        Event::Permission(_) => ("permission", fields(event)),
+        Event::BudgetLimits(_) => ("limits", fields(event)),
+        _ => (event.kind(), fields(event)),
+    }
+}
+
+fn fields(event: &Event) -> String {
+    let Ok(Value::Object(fields)) = serde_json::to_value(event) else { return payload_text(event) };
+    let fields = fields.iter().map(|(name, value)| match value {
+        Value::String(text) => format!("{name} {text}"),
+        other => format!("{name} {other}"),
+    });
+    fields.collect::<Vec<_>>().join(" · ")
 }
 
 fn is_result(event: &Event) -> bool {
