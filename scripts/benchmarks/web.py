@@ -57,9 +57,9 @@ class Server:
                 if kind == 0x81:
                     yield json.loads(payload)
 
-    def mib(self) -> float:
+    def mib(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
 @contextmanager
@@ -139,6 +139,7 @@ def streaming(user: User, count: int) -> None:
     with serving(user, "--patch", patch, "--model", "scripted/bench") as server:
         server.call("home/get")
         print(f"idle: {server.mib():.1f} MiB (target under {ORIGINAL_IDLE_MIB / 5:.1f})")
+        print(f"  of which {server.mib('RssFile'):.1f} are pages of the binary and its libraries")
         sessions = [f"s{n}" for n in range(count)]
         with ThreadPoolExecutor(count) as tabs:
             runs = list(tabs.map(lambda it: follow(server, it), sessions))

@@ -90,3 +90,23 @@ fn a_plugin_is_turned_off_and_on_and_configured_without_a_restart() {
     server.say("a", "Last");
     tab.until_turns(4);
 }
+
+#[test]
+fn a_plugins_panel_is_a_document_with_no_powers_and_showing_it_holds_no_session() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let source = "export default { name: 'demo', setup(dsh) {
+        dsh.panel({ title: 'Notes', render: () => ({ text: 'plain', html: '<b>rich</b>' }) });
+    } };";
+    let row = json!({"id": "notes", "name": world.write("plugin.js", source)});
+    world.patch(&json!([{"insert": [row]}]).to_string());
+    let elsewhere = Model::playing([Reply::say("…").then_hang()]);
+    let _terminal = world.start(&elsewhere, &["headless", "Go"]);
+    elsewhere.wait_for_requests(1);
+    let (id, server) = (world.session(), Server::start(&world, &model));
+    let panels = server.call("session/panels", json!({"session": id}));
+    assert_eq!(panels[0]["title"], "Notes");
+    let target = format!("GET /api/panel?session={id}&id={}", text(&panels[0]["id"]));
+    let document = server.request(&target, b"");
+    assert_eq!(document.text(), "<b>rich</b>");
+    assert_has(&document.headers["content-security-policy"], &["sandbox;", "default-src 'none'"]);
+}

@@ -19,6 +19,8 @@ pub async fn panels(app: Arc<App>, SessionRef { session }: SessionRef) -> Result
 }
 
 pub async fn panels_of(app: &App, id: SessionId) -> Result<Vec<PanelView>> {
+    // A script registers its panels as it starts.
+    app.scope.settled().await;
     if app.scope.registered::<Panel>().is_empty() {
         return Ok(Vec::new());
     }
