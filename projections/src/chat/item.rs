@@ -63,7 +63,7 @@ pub enum ItemBody {
         /// The call's result, as the model read it.
         answer: Option<String>,
     },
-    /// Also goals, schedules, plan mode, skipped files, forks, jobs and a script's progress.
+    /// Also goals, schedules, plan mode, forks, jobs and a script's progress.
     Notice {
         level: NoticeLevel,
         label: String,

@@ -235,7 +235,6 @@ impl Projection for Chat {
             Event::Notice(_)
             | Event::PickUp(_)
             | Event::EndSeed(_)
-            | Event::ContextFiles(_)
             | Event::PlanMode(_)
             | Event::PlanDeferred(_)
             | Event::GoalChange(_)

@@ -92,6 +92,9 @@ impl ChatStatus {
         let working = |&member: &Member| {
             Some(WorkingSubagent { member, label: family.children.get(&member)?.label.clone() })
         };
+        // A child that has reported nothing yet is not one whose price is unknown.
+        let settled =
+            family.children.values().map(|it| it.usage).filter(|it| *it != Usage::default());
         Self {
             title: state.outline.title.clone(),
             cwd: settings.cwd.clone(),
@@ -110,7 +113,7 @@ impl ChatStatus {
             context_window: config.context_window,
             cache_rate: (usage.prompt_tokens() > 0)
                 .then(|| usage.cache_read_tokens as f64 / usage.prompt_tokens() as f64),
-            spend: [state.usage.session, family.spend()].into_iter().sum(),
+            spend: settled.map(Spend::from).chain([state.usage.session]).sum(),
             limits: state.account.limits,
             spent: state.spent(),
             todos: state.plans.todos.clone(),
@@ -126,7 +129,10 @@ impl ChatStatus {
 fn activity(state: &SessionState) -> ChatActivity {
     match state.position.phase() {
         _ if state.approvals.waiting() => ChatActivity::Waiting,
-        _ if state.compactions.owed.is_some() => ChatActivity::Compacting,
+        // One that has failed stays owed, and waits for the next request.
+        _ if state.compactions.owed.is_some() && !state.compactions.failed_in_step => {
+            ChatActivity::Compacting
+        }
         Phase::Idle if state.stopped_short() => ChatActivity::Stopped,
         Phase::Idle if state.owed() == Owed::Nothing => ChatActivity::Idle,
         Phase::Answered if !state.position.open_calls().is_empty() => ChatActivity::Calling,
