@@ -3,7 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
-use dsh_actors::{Kernel, Row, Scope, Session, hooks::AgentWake, seams::Journal};
+use dsh_actors::{
+    Kernel, Row, Scope, Session,
+    hooks::AgentWake,
+    seams::{ExitsWhenIdle, Journal},
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
@@ -12,7 +16,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{NAME, with_provider};
+use super::{NAME, stir::Stir, with_provider};
 use crate::profile::{Composition, Watched, settings, yaml};
 
 /// A few `stat` calls at this rate need no thread, and see a file however it is replaced.
@@ -94,9 +98,16 @@ pub struct Live {
 
 impl Live {
     pub async fn follow_files(self) {
+        let (mut stir, mut changed) = (None, self.booted.changed.subscribe());
         loop {
             sleep(LOOK_EVERY).await;
+            // A run that ends by itself is never idle, and closing a watch would delay its exit.
+            if stir.is_none() && self.scope.registered::<ExitsWhenIdle>().is_empty() {
+                stir = Stir::new().ok();
+            }
             let read = self.booted.state.lock().watched.clone();
+            let watching =
+                stir.as_ref().filter(|it| read.paths().all(|path| it.watch(path).is_ok()));
             let now = read.now();
             if now != read {
                 sleep(SETTLE).await;
@@ -104,6 +115,11 @@ impl Live {
                     && let Err(error) = self.reload().await
                 {
                     self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+                }
+            } else if let Some(stir) = watching {
+                tokio::select! {
+                    () = stir.wait() => {}
+                    _ = changed.changed() => {}
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod live;
 mod rows;
+mod stir;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 

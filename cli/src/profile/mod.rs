@@ -78,6 +78,10 @@ impl Watched {
         Ok(Layer::new(path, yaml::read_if_there(path)?))
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(path, _)| path.as_path())
+    }
+
     pub fn now(&self) -> Self {
         let mut now = Self::default();
         self.0.iter().for_each(|(path, _)| now.add(path.clone()));
