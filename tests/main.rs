@@ -24,6 +24,7 @@ mod storage;
 mod subagents;
 pub mod support;
 mod telemetry;
+mod tui;
 mod userland;
 #[cfg(feature = "web")]
 mod web;

@@ -18,9 +18,9 @@ use crate::{
 
 /// An agent harness whose runs are never lost, and can always be explained, rewound and forked.
 #[derive(clap::Parser)]
-#[command(name = "dsh", version, arg_required_else_help = true)]
+#[command(name = "dsh", version)]
 #[command(
-    after_help = "Start with \"dsh demo\", which needs no key. SESSION is an id or a unique prefix of one; \
+    after_help = "With no command, dsh opens the terminal interface. \"dsh demo\" needs no key. SESSION is an id or a unique prefix of one; \
 left out, it is this folder's newest. EVENT is an event's number, or turn:N for the end of that turn."
 )]
 pub struct Args {

@@ -58,6 +58,7 @@ pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
 }
 
 fn warn(message: &str) {
+    dsh_tui::EarlyFrame::withdraw();
     writeln!(std::io::stderr(), "dsh: {}", printable(message)).ok();
 }
 

@@ -103,7 +103,7 @@ fn a_request_that_was_open_at_a_crash_is_asked_again() {
     drop(terminal);
     assert!(of_type(&world.events(), "tool/call").is_empty());
 
-    let mut terminal = Terminal::start(&world, &model, &["resume"]);
+    let mut terminal = Terminal::start(&world, &model, &RESUME);
     assert!(terminal.allow("y").contains("echo once"));
     assert_eq!(terminal.finish(), Some(0));
     assert_eq!(world.read(world.user.join("outside")), "once\n");

@@ -10,6 +10,7 @@ pub mod terminal;
 use crate::support::*;
 
 const TASK: [&str; 2] = ["headless", "Do the task"];
+const RESUME: [&str; 3] = ["resume", "--profile", "headless"];
 const FULL: &str = "danger-full-access";
 
 /// A command that asks for a wider permission.

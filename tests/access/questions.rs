@@ -63,7 +63,7 @@ fn a_question_that_was_open_at_a_crash_is_asked_again() {
     let (world, model) =
         (World::new(), Model::playing([ask(json!([{"id": "a", "question": "Well?"}]))]));
     Terminal::start(&world, &model, &TASK).until("Answer: ");
-    let mut terminal = Terminal::start(&world, &model, &["resume"]);
+    let mut terminal = Terminal::start(&world, &model, &RESUME);
     assert!(terminal.until("Answer: ").contains("Well?"));
     terminal.press("go on\r");
     assert_eq!(terminal.finish(), Some(0));

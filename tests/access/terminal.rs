@@ -3,16 +3,10 @@
 use std::{
     fs::File,
     io::{Read, Write},
-    os::unix::process::CommandExt,
     process::Child,
 };
 
-use rustix::{
-    process::{ioctl_tiocsctty, setsid},
-    pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt},
-};
-
-use crate::support::{Model, World, wait_until};
+use crate::support::{Model, World, pty, wait_until};
 
 pub struct Terminal {
     child: Child,
@@ -24,18 +18,9 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(world: &World, model: &Model, args: &[&str]) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let keys = File::from(openpt(flags).unwrap());
-        unlockpt(&keys).unwrap();
-        rustix::io::ioctl_fionbio(&keys, true).unwrap();
-        let end = || ioctl_tiocgptpeer(&keys, flags).unwrap();
         let mut command = world.command(args);
         command.env("DEEPSEEK_BASE_URL", model.url()).env("NO_COLOR", "1");
-        command.stdin(end()).stdout(end()).stderr(end());
-        // SAFETY: two system calls, which allocate nothing.
-        unsafe {
-            command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?))
-        };
+        let keys = pty::attach(&mut command);
         Self { child: command.spawn().unwrap(), keys, screen: Vec::new(), seen: 0 }
     }
 

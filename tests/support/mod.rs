@@ -3,6 +3,7 @@
 pub mod model;
 pub mod peers;
 mod process;
+pub mod pty;
 mod world;
 
 pub use model::{Model, Reply, Request};

@@ -7,11 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::new_id;
+use dsh_actors::{Row, SessionOptions, new_id};
 use dsh_events::{Limits, ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job, print_failure};
+use dsh_tui::Opening;
 use serde_json::Value;
 
+use super::terminal;
 use crate::{
     args::{AgentFlags, Usage},
     shell::Shell,
@@ -49,6 +51,16 @@ pub struct RunFlags {
 }
 
 impl Headless {
+    /// `dsh [TASK]`: in the terminal interface, if there is a terminal and nothing asks for a plain run.
+    pub fn run_bare(self, shell: &Shell) -> Result<u8> {
+        if self.workflow.is_some() || self.task == ["-"] || !self.run.is_interactive(shell)? {
+            return self.run(shell);
+        }
+        let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
+        let task = (!self.task.is_empty()).then(|| self.task.join(" "));
+        self.run.open(shell, session.map(|tree| tree.id().clone()), task)
+    }
+
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let json = self.run.json;
         self.attempt(shell).inspect_err(|error| {
@@ -75,7 +87,41 @@ impl Headless {
     }
 }
 
+/// A subagent runs only under its parent, so it is the whole tree that goes on.
+fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<SessionId>> {
+    match session.as_ref().map(|id| (id, id.split())) {
+        Some((id, (root, member))) if member != ROOT && task.is_some() => bail!(Usage(format!(
+            "{id} is a subagent, and only its parent talks to it; tell the root: dsh resume {root} MESSAGE"
+        ))),
+        split => Ok(split.map(|(_, (root, _))| root)),
+    }
+}
+
+pub fn require_budget(options: &SessionOptions, rows: &[Row]) -> Result<()> {
+    ensure!(
+        options.limits == Limits::default() || rows.iter().any(|row| row.plugin.name == "budget"),
+        "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
+    );
+    Ok(())
+}
+
 impl RunFlags {
+    pub fn is_interactive(&self, shell: &Shell) -> Result<bool> {
+        Ok(!self.json && terminal::is_wanted(shell)?)
+    }
+
+    /// As [`Self::run`], in the terminal interface.
+    pub fn open(
+        self,
+        shell: &Shell,
+        session: Option<SessionId>,
+        task: Option<String>,
+    ) -> Result<u8> {
+        let opening = root_of(session, &task)?.map_or(Opening::New, Opening::Resume);
+        let (task, options) = (task.map(read_task).transpose()?, self.agent.options(shell)?);
+        terminal::open(shell, &dsh_tui::Config { opening, task, options })
+    }
+
     /// Without a `session`, starts one.
     pub fn run(
         self,
@@ -83,15 +129,7 @@ impl RunFlags {
         session: Option<SessionId>,
         task: Option<String>,
     ) -> Result<u8> {
-        // A subagent runs only under its parent, so it is the whole tree that goes on.
-        let session = match session.as_ref().map(|id| (id, id.split())) {
-            Some((id, (root, member))) if member != ROOT && task.is_some() => {
-                bail!(Usage(format!(
-                    "{id} is a subagent, and only its parent talks to it; tell the root: dsh resume {root} MESSAGE"
-                )))
-            }
-            split => split.map(|(_, (root, _))| root),
-        };
+        let session = root_of(session, &task)?;
         self.start(shell, session, task, None)
     }
 
@@ -112,12 +150,9 @@ impl RunFlags {
             json: self.json,
             options: self.agent.options(shell)?,
         };
-        let is_limited = job.options.limits != Limits::default();
+        let options = job.options.clone();
         let rows = composition.rows_for("headless", &Config { job: Some(job) })?;
-        ensure!(
-            !is_limited || rows.iter().any(|row| row.plugin.name == "budget"),
-            "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
-        );
+        require_budget(&options, &rows)?;
         shell.boot(rows)
     }
 }

@@ -23,6 +23,7 @@ mod rewind;
 mod rm;
 mod search;
 mod sessions;
+mod terminal;
 mod trust;
 mod web;
 
@@ -127,7 +128,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Demo(command)) => command.run(shell),
         None => {
             refuse_typo(&bare.task)?;
-            bare.run(shell)
+            bare.run_bare(shell)
         }
     }
 }

@@ -1,7 +1,74 @@
-//! The terminal interface.
+//! The row `tui`: the terminal interface.
+//!
+//! One loop ([`app`]) owns the screen and never waits. All that does wait is a task of the
+//! [`driver`], written as straight-line code that reaches the loop through a [`ui::Ui`].
 
-use dsh_actors::Plugin;
+mod app;
+mod browser;
+mod dialog;
+mod driver;
+mod editor;
+mod terminal;
+mod text;
+mod transcript;
+mod ui;
+
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Result, anyhow, ensure};
+use dsh_actors::{
+    Context, Desk, Plugin, SessionOptions, Warnings,
+    seams::{Answerer, Library},
+};
+use dsh_events::SessionId;
+use futures_util::FutureExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use terminal::{EarlyFrame, is_interactive};
+
+use crate::{app::App, driver::Driver, ui::Ui};
+
+/// The command line fills this in.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Config {
+    pub opening: Opening,
+    /// Sent as if it had been typed.
+    pub task: Option<String>,
+    pub options: SessionOptions,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Opening {
+    #[default]
+    New,
+    Resume(SessionId),
+    /// In the trajectory browser, without taking the session over.
+    Browse(SessionId),
+}
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![]
+    vec![Desk::needed_by(Plugin::new("tui", start)).uses::<Library>().essential()]
+}
+
+fn start(config: Config, cx: &Context) -> Result<()> {
+    ensure!(is_interactive(), "the terminal interface needs a terminal; use \"dsh headless TASK\"");
+    let (ui, mailbox) = Ui::new();
+    let driver = Driver::new(cx, ui.clone(), config.options.clone())?;
+    cx.register(Answerer(Box::new(driver.clone())));
+    ui.catch_panics();
+    cx.register(Warnings(Box::new(move |warning| ui.warn(warning))));
+    let kernel = cx.kernel.clone();
+    cx.spawn_local(async move {
+        // The terminal is restored as the loop's future is dropped, and so before any error is printed.
+        let run = AssertUnwindSafe(App::run(driver, mailbox, config)).catch_unwind().await;
+        kernel.exit(run.unwrap_or_else(|_| {
+            let panic = ui::last_panic();
+            Err(anyhow!(
+                "the interface {panic}\nNothing is lost: \"dsh resume\" goes on from here."
+            ))
+        }));
+    });
+    Ok(())
 }

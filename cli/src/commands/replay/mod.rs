@@ -27,6 +27,9 @@ use crate::{
 pub struct Replay {
     /// The session, or SESSION.N for one of its subagents [default: this folder's newest]
     session: Option<String>,
+    /// Browse it on the whole screen: search, inspect requests and diffs, fork or rewind
+    #[arg(long, short, conflicts_with_all = ["json", "full", "from", "to", "last", "follow", "request", "file", "verify", "rerun"])]
+    interactive: bool,
     /// Print each event as a line of JSON
     #[arg(long)]
     json: bool,
@@ -66,6 +69,9 @@ impl Replay {
 
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
+        if self.interactive {
+            return super::terminal::browse(shell, tree.id().clone());
+        }
         let reader = tree.read()?;
         // Other damage is reported where the reading stops.
         if let Some(loss @ Loss::Cut(..)) = reader.loss() {

@@ -44,6 +44,10 @@ impl Resume {
                 _ => error,
             }
         })?;
-        self.run.run(shell, Some(tree.id().clone()), self.message)
+        let session = Some(tree.id().clone());
+        match self.message.as_deref() != Some("-") && self.run.is_interactive(shell)? {
+            true => self.run.open(shell, session, self.message),
+            false => self.run.run(shell, session, self.message),
+        }
     }
 }

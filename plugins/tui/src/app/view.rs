@@ -1,0 +1,209 @@
+//! Composes a frame: what is under way, then the editor or a dialog, then the status line.
+
+use std::io;
+
+use dsh_projections::{ChatActivity, ChatStatus, bytes, glimpse};
+use ratatui::text::Line;
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{App, SPINNER, status};
+use crate::{
+    browser::FullScreen,
+    editor::Editor,
+    terminal::{self, Frame, Terminal},
+    text::{Lines, count, keep_last, line, span, theme::*},
+    transcript::output_tail,
+};
+
+const SPOKES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const PANEL_ROWS: usize = 5;
+const QUEUE_ROWS: usize = 3;
+
+const INVITATION: &str = "Ask anything · / commands · @ files · ! shell";
+
+/// All that can be drawn before anything is known.
+pub fn empty_frame(width: usize) -> Frame {
+    let mut frame = Frame { lines: vec![Line::default()], cursor: None };
+    frame.add_ruled(Editor::default().frame(CHOSEN, "", width, 1), line("─".repeat(width), DIM));
+    frame
+}
+
+impl Frame {
+    fn add_ruled(&mut self, editor: Frame, rule: Line<'static>) {
+        self.lines.push(rule.clone());
+        self.cursor = editor.cursor.map(|(row, column)| (row + self.lines.len(), column));
+        self.lines.extend(editor.lines.into_iter().chain([rule]));
+    }
+}
+
+impl App {
+    pub fn greet(&mut self) {
+        let folder = self.driver.shown_path(&self.status().cwd);
+        let name = vec![
+            span("dsh ", CHOSEN),
+            span(format!("{} · {folder}", env!("CARGO_PKG_VERSION")), DIM),
+        ];
+        self.transcript.print_lines(|_| vec![name.into()]);
+    }
+
+    /// Keys go to the result from now on, until it is dropped.
+    pub fn take_screen(&mut self) -> FullScreen {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        self.full = Some((sender, Vec::new()));
+        FullScreen::new(self.driver.ui.clone(), inputs)
+    }
+
+    pub(super) fn draw(&mut self, terminal: &mut Terminal) -> io::Result<()> {
+        let (width, height) = terminal::size();
+        self.transcript.pen.width = width;
+        self.full.take_if(|(inputs, _)| inputs.is_closed() || self.ending.is_some());
+        if let Some((_, lines)) = &self.full {
+            self.dialogs.hide();
+            let mut lines = lines.clone();
+            if self.dialogs.is_unasked()
+                && let Some(top) = lines.first_mut()
+            {
+                top.spans.insert(0, span("! The agent is waiting for you · ", BAD));
+            }
+            return terminal.screen.draw_full(&lines);
+        }
+        if let Some(preamble) = self.dialogs.show() {
+            self.transcript.print_lines(preamble);
+            terminal.screen.ring()?;
+        }
+        let printed = self.transcript.take_printed();
+        let frame =
+            if self.ending.is_some() { Frame::default() } else { self.frame(width, height) };
+        terminal.screen.draw(&printed, &frame)?;
+        self.dialogs.shown();
+        Ok(())
+    }
+
+    /// Where the screen is too low, the top gives way.
+    fn frame(&mut self, width: usize, height: usize) -> Frame {
+        let status = self.status();
+        let is_working = self.is_working(&status) || self.shell.is_some() || self.command.is_some();
+        self.working_since = is_working.then(|| self.working_since.unwrap_or_else(Instant::now));
+        let bottom = self.controls(&status, width, height);
+        let mut middle = vec![Line::default()];
+        if !self.dialogs.is_open() {
+            middle.extend(self.panels());
+            middle.extend(self.activity(&status));
+            middle.extend(self.subagents.lines(&status.subagents, (height / 3).max(1)));
+            middle.extend(queued(&status, width));
+        }
+        let room = height.saturating_sub(bottom.lines.len() + middle.len());
+        let mut lines =
+            if self.dialogs.is_unasked() { Vec::new() } else { self.transcript.live(room) };
+        lines.extend(self.shell.iter().flat_map(|(_, output)| output_tail(output)));
+        lines.extend(middle);
+        keep_last(&mut lines, height.saturating_sub(bottom.lines.len()));
+        let cursor = bottom.cursor.map(|(row, column)| (row + lines.len(), column));
+        lines.extend(bottom.lines);
+        lines.truncate(height);
+        Frame { lines, cursor: cursor.filter(|(row, _)| *row < height) }
+    }
+
+    fn controls(&mut self, status: &ChatStatus, width: usize, height: usize) -> Frame {
+        let has_draft = !self.editor.is_empty();
+        let has_keys = self.dialogs.has_keys(has_draft);
+        let mut frame = self.dialogs.frame(
+            has_keys,
+            width,
+            height.saturating_sub(if has_keys { 2 } else { 7 }),
+        );
+        let is_command =
+            self.editor.before_cursor().1 && self.editor.before_cursor().0.starts_with('!');
+        let style = if status.planning || is_command { MODE } else { DIM };
+        let rule = line("─".repeat(width), style);
+        if has_keys {
+            frame.lines.insert(0, rule);
+            frame.cursor = frame.cursor.map(|(row, column)| (row + 1, column));
+            return frame;
+        }
+        if self.dialogs.is_open() {
+            frame.lines.insert(0, rule.clone());
+            let how = if has_draft { "  tab to answer, or finish your message first" } else { "" };
+            frame.lines.push(line(how, DIM));
+            if !has_draft {
+                return Frame { cursor: None, ..frame };
+            }
+        }
+        let placeholder = match self.working_since {
+            Some(_) if self.is_working(status) => "Enter steers, tab queues",
+            Some(_) => "",
+            None if !self.can_go_on(status) => INVITATION,
+            None if status.activity == ChatActivity::Stopped => {
+                "Enter to go on, or say what to do instead"
+            }
+            None => "Enter to go on; a message joins the turn, after any calls above",
+        };
+        frame.add_ruled(self.editor.frame(CHOSEN, placeholder, width, height / 3), rule);
+        frame.lines.extend(match self.hint {
+            Some(hint) => vec![line(format!("  {hint}"), PLAIN)],
+            None if self.completion.showing().is_some() => {
+                self.completion.lines((height / 3).clamp(1, 10))
+            }
+            None => status::lines(status, self.defaults.as_ref(), width),
+        });
+        frame
+    }
+
+    fn activity(&self, status: &ChatStatus) -> Option<Line<'static>> {
+        let elapsed = self.working_since?.elapsed();
+        let command =
+            self.command.as_ref().filter(|_| !self.is_working(status) && self.shell.is_none());
+        let doing = match (status.activity, self.transcript.drafting(), &self.transcript.todo) {
+            _ if command.is_some() => {
+                command.iter().map(|name| format!("Running {name}")).collect()
+            }
+            _ if self.shell.is_some() => "Running your command".into(),
+            (ChatActivity::Compacting, ..) => "Compacting".into(),
+            (ChatActivity::Idle | ChatActivity::Stopped, ..) => "Subagents at work".into(),
+            (_, Some((tool, written @ 200..)), _) => {
+                format!("Writing a call to {tool}, {}", bytes(written))
+            }
+            (.., Some(todo)) => glimpse(todo, 48),
+            (ChatActivity::Thinking, ..) => "Thinking".into(),
+            _ => "Working".into(),
+        };
+        let spoke = SPOKES[(elapsed.as_millis() / SPINNER.as_millis()) as usize % SPOKES.len()];
+        let time = match elapsed.as_secs() {
+            seconds @ ..60 => format!("{seconds} s"),
+            seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+        };
+        let rest = span(
+            format!(" · {time}{}", if command.is_some() { "" } else { " · esc to interrupt" }),
+            DIM,
+        );
+        Some(vec![span(format!("{spoke} "), ACCENT), span(doing, PLAIN), rest].into())
+    }
+
+    fn panels(&self) -> Lines {
+        let mut lines = Vec::new();
+        for panel in &self.panels {
+            lines.push(line(&panel.title, MODE));
+            lines.extend(
+                panel.text.lines().take(PANEL_ROWS).map(|text| line(format!("  {text}"), PLAIN)),
+            );
+            let hidden = panel.text.lines().count().saturating_sub(PANEL_ROWS);
+            lines.extend(
+                (hidden > 0)
+                    .then(|| line(format!("  … {} (/panels)", count(hidden, "more line")), DIM)),
+            );
+        }
+        lines
+    }
+}
+
+fn queued(status: &ChatStatus, width: usize) -> Lines {
+    let rows = status.queued.iter().take(QUEUE_ROWS).map(|message| {
+        let when = if message.steers { "next step" } else { "next turn" };
+        Line::from(vec![
+            span(format!("  ↳ {when}: "), DIM),
+            span(glimpse(&message.text, width), PLAIN),
+        ])
+    });
+    let hidden = status.queued.len().saturating_sub(QUEUE_ROWS);
+    rows.chain((hidden > 0).then(|| line(format!("  ↳ {hidden} more"), DIM))).collect()
+}

@@ -1,0 +1,161 @@
+//! The trajectory browser: every step of a stored session, and travel from any of them.
+
+mod full_screen;
+mod inspect;
+mod rows;
+mod view;
+
+use anyhow::Result;
+use crossterm::event::{KeyCode, KeyEvent};
+use dsh_actors::{SessionOptions, seams::Forked};
+use dsh_events::{Author, SessionId};
+use dsh_projections::ItemBody;
+pub use full_screen::FullScreen;
+
+use self::rows::{Mark, Rows};
+use crate::{
+    driver::Driver,
+    terminal::{backs_out, control},
+    text::{Lines, line, marked, span, theme::*},
+    transcript,
+};
+
+struct Browser<'a> {
+    driver: &'a Driver,
+    screen: FullScreen,
+    rows: Rows,
+    /// The sessions that were left for a subagent's.
+    above: Vec<Rows>,
+    /// Takes the place of the keys' line until the next key.
+    message: Option<String>,
+}
+
+/// Shows the latest items with nothing folded.
+pub async fn unfold(mut screen: FullScreen, items: Vec<ItemBody>) -> Result<()> {
+    screen
+        .page("The latest of the conversation, unfolded", true, None, |width| {
+            transcript::unfold(&items, width)
+        })
+        .await;
+    Ok(())
+}
+
+/// Returns whether the user went on in a fork.
+pub async fn browse(driver: &Driver, id: SessionId) -> Result<bool> {
+    let screen = driver.ui.get(|app| app.take_screen()).await?;
+    screen.show(vec![line(format!("Reading session {id}…"), DIM)]);
+    let rows = Rows::read(driver.library.read(id).await?).await?;
+    let mut browser = Browser { driver, screen, rows, above: Vec::new(), message: None };
+    loop {
+        browser.screen.show(view::lines(&mut browser.rows, browser.message.as_deref()));
+        let Some(key) = browser.screen.key().await else { continue };
+        browser.message = None;
+        if backs_out(&key) || matches!(key.code, KeyCode::Char('q') | KeyCode::Backspace) {
+            match browser.above.pop() {
+                Some(parent) => browser.rows = parent,
+                None => return Ok(false),
+            }
+            continue;
+        }
+        match browser.key(key).await {
+            Ok(None) => {}
+            Ok(Some(forked)) => {
+                drop(browser);
+                return driver.enter(forked).await.map(|()| true);
+            }
+            Err(error) => browser.message = Some(format!("{error:#}")),
+        }
+    }
+}
+
+impl Browser<'_> {
+    async fn key(&mut self, key: KeyEvent) -> Result<Option<Forked>> {
+        let (rows, page) = (&mut self.rows, view::list_height() as isize);
+        match (key.code, control(&key)) {
+            (_, Some(_)) => {}
+            (KeyCode::Up | KeyCode::Char('k'), _) => rows.step(-1),
+            (KeyCode::Down | KeyCode::Char('j'), _) => rows.step(1),
+            (KeyCode::PageUp, _) => rows.step(-page),
+            (KeyCode::PageDown | KeyCode::Char(' '), _) => rows.step(page),
+            (KeyCode::Left | KeyCode::Char('h'), _) => rows.jump(false, |it| it.mark == Mark::Step),
+            (KeyCode::Right | KeyCode::Char('l'), _) => rows.jump(true, |it| it.mark == Mark::Step),
+            (KeyCode::Char('['), _) => rows.jump(false, |it| it.mark == Mark::Turn),
+            (KeyCode::Char(']'), _) => rows.jump(true, |it| it.mark == Mark::Turn),
+            (KeyCode::Home | KeyCode::Char('g'), _) => rows.step(isize::MIN),
+            (KeyCode::End | KeyCode::Char('G'), _) => rows.catch_up().await?,
+            (KeyCode::Char(':'), _) => {
+                if let Some(event) = self.screen.read("Go to event, or turn:N").await {
+                    rows.go_to(rows.stored.with(move |stored| stored.locate(&event)).await?);
+                }
+            }
+            (KeyCode::Char('/'), _) => {
+                if let Some(text) = self.screen.read("Search").await {
+                    rows.search(&text).await?;
+                    self.message = Some(rows.next_match(true));
+                }
+            }
+            (KeyCode::Char(way @ ('n' | 'N')), _) => {
+                self.message = Some(rows.next_match(way == 'n'))
+            }
+            (KeyCode::Enter, _) => match rows.current()?.mark {
+                Mark::Subagent(member) => {
+                    let child =
+                        Rows::read(rows.stored.with(move |it| it.relative(member)).await?).await?;
+                    self.above.push(std::mem::replace(&mut self.rows, child));
+                }
+                _ => inspect::row(&mut self.screen, rows).await?,
+            },
+            (KeyCode::Char('e'), _) => inspect::event(&mut self.screen, rows).await?,
+            (KeyCode::Char('r'), _) => inspect::request(&mut self.screen, rows, false).await?,
+            (KeyCode::Char('R'), _) => inspect::request(&mut self.screen, rows, true).await?,
+            (KeyCode::Char('d'), _) => inspect::diffs(&mut self.screen, rows).await?,
+            (KeyCode::Char('f'), _) => return self.fork().await,
+            (KeyCode::Char('w'), _) => return self.rewind().await,
+            (KeyCode::Char('?'), _) => {
+                self.screen.page("Keys", false, None, view::keys).await;
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    async fn fork(&mut self) -> Result<Option<Forked>> {
+        let (id, at) = (self.rows.stored.id().clone(), self.rows.current()?.row.seq);
+        let question = format!("Fork after event {at}, and go on there? No file changes. y/n");
+        self.screen.show(view::lines(&mut self.rows, Some(&question)));
+        if !self.screen.key().await.is_some_and(|key| key.code.is_char('y')) {
+            return Ok(None);
+        }
+        self.driver.library.fork(id, at, SessionOptions::default(), None).await.map(Some)
+    }
+
+    async fn rewind(&mut self) -> Result<Option<Forked>> {
+        let (id, to) = (self.rows.stored.id().clone(), self.rows.current()?.row.seq);
+        let preview = self.driver.library.preview_rewind(id.clone(), to, false).await?;
+        let lines = |width| {
+            let mut lines: Lines = Vec::new();
+            for change in &preview.changes {
+                let (text, style) = match change.author {
+                    Author::Agent => (change.path.clone(), PLAIN),
+                    other => (format!("{} (changed {other})", change.path), BAD),
+                };
+                lines.extend(marked(
+                    span(format!("{:12}", change.action), BOLD),
+                    &text,
+                    style,
+                    width,
+                ));
+            }
+            lines.extend(lines.is_empty().then(|| line("No file would change.", PLAIN)));
+            lines.extend(
+                preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width)),
+            );
+            lines
+        };
+        let title = format!("Rewind the files to event {to}, and go on in a fork");
+        if !self.screen.page(&title, false, Some("y rewinds"), lines).await {
+            return Ok(None);
+        }
+        self.driver.rewind(id, to, preview.fingerprint).await.map(Some)
+    }
+}

@@ -1,0 +1,196 @@
+//! The rows of one stored session, and a cursor among them.
+//!
+//! Only the start of each row's body is kept. A search, and a whole body, are read from the journal again.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use anyhow::{Context, Result};
+use dsh_actors::seams::{Stored, StoredSession};
+use dsh_events::{Event, Member, Seq, SessionEvent};
+use dsh_projections::{Projection, Row, Trajectory};
+
+const KEPT_BYTES: usize = 1500;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    None,
+    Turn,
+    Step,
+    Subagent(Member),
+}
+
+pub struct Entry {
+    pub row: Row,
+    pub mark: Mark,
+    pub is_cut: bool,
+}
+
+pub struct Rows {
+    pub stored: Stored,
+    pub entries: Vec<Entry>,
+    pub cursor: usize,
+    /// The first on the screen.
+    pub top: usize,
+    pub matches: BTreeSet<usize>,
+    /// After the last event that was read.
+    pub end: Seq,
+    trajectory: Trajectory,
+}
+
+fn scan(
+    stored: &dyn StoredSession,
+    range: Range<Seq>,
+    trajectory: &mut Trajectory,
+    mut visit: impl FnMut(&SessionEvent, Row),
+) -> Result<()> {
+    stored.scan(range, &|_| true, &mut |event| {
+        trajectory.apply(&event);
+        trajectory.take_rows().into_iter().for_each(|row| visit(&event, row));
+        Ok(())
+    })
+}
+
+fn entry(event: &SessionEvent, mut row: Row) -> Entry {
+    let mark = match &event.event {
+        Event::TurnStart(_) => Mark::Turn,
+        Event::StepStart(_) => Mark::Step,
+        Event::SubagentStarted(it) => Mark::Subagent(it.member),
+        Event::SubagentResumed(it) => Mark::Subagent(it.member),
+        Event::SubagentSettled(it) => Mark::Subagent(it.member),
+        _ => Mark::None,
+    };
+    let is_cut = row.body.len().max(row.detail.len()) > KEPT_BYTES;
+    for text in [&mut row.body, &mut row.detail] {
+        text.truncate(text.floor_char_boundary(KEPT_BYTES));
+        text.shrink_to_fit();
+    }
+    Entry { row, mark, is_cut }
+}
+
+impl Rows {
+    /// With the cursor on the last.
+    pub async fn read(stored: Stored) -> Result<Self> {
+        let (end, (entries, matches, trajectory)) = (stored.0.start(), Default::default());
+        let mut rows = Self { stored, entries, cursor: 0, top: 0, matches, end, trajectory };
+        match rows.catch_up().await {
+            Err(error) if rows.entries.is_empty() => Err(error),
+            // What comes before any damage is worth seeing, and End tells of the damage.
+            _ => Ok(rows),
+        }
+    }
+
+    /// Takes in what has been appended since, and goes to the end.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let (mut next, mut trajectory) = (self.end, std::mem::take(&mut self.trajectory));
+        let read = self.stored.with(move |stored| {
+            let (mut entries, end) = (Vec::new(), stored.end()?);
+            let outcome = scan(stored, next..end, &mut trajectory, |event, row| {
+                entries.push(entry(event, row));
+                next = event.seq + 1;
+            });
+            Ok((entries, trajectory, if outcome.is_ok() { end } else { next }, outcome))
+        });
+        let (entries, outcome);
+        (entries, self.trajectory, self.end, outcome) = read.await?;
+        self.entries.extend(entries);
+        self.step(isize::MAX);
+        outcome
+    }
+
+    pub fn current(&self) -> Result<&Entry> {
+        self.entries.get(self.cursor).context("this session has no events")
+    }
+
+    pub fn step(&mut self, by: isize) {
+        self.cursor =
+            self.cursor.saturating_add_signed(by).min(self.entries.len().saturating_sub(1));
+    }
+
+    /// To the next that is wanted, if there is one.
+    pub fn jump(&mut self, forwards: bool, is_wanted: impl Fn(&Entry) -> bool) {
+        let (before, after) = self.entries.split_at(self.cursor.min(self.entries.len()));
+        let found = match forwards {
+            true => after.iter().skip(1).position(is_wanted).map(|at| self.cursor + 1 + at),
+            false => before.iter().rposition(is_wanted),
+        };
+        self.cursor = found.unwrap_or(self.cursor);
+    }
+
+    /// To the event's last row, or the nearest before it.
+    pub fn go_to(&mut self, seq: Seq) {
+        self.cursor = self.entries.partition_point(|entry| entry.row.seq <= seq).saturating_sub(1);
+    }
+
+    pub async fn search(&mut self, text: &str) -> Result<()> {
+        let (sought, end) = (text.to_lowercase(), self.end);
+        let found = self.stored.with(move |stored| {
+            let (mut matches, mut place) = (BTreeSet::new(), 0);
+            scan(stored, stored.start()..end, &mut Trajectory::default(), |_, row| {
+                if format!("{} {} {}", row.label, row.detail, row.body)
+                    .to_lowercase()
+                    .contains(&sought)
+                {
+                    matches.insert(place);
+                }
+                place += 1;
+            })?;
+            Ok(matches)
+        });
+        self.matches = found.await?;
+        Ok(())
+    }
+
+    /// Goes there, round the end if need be, and says which it is.
+    pub fn next_match(&mut self, forwards: bool) -> String {
+        let found = match forwards {
+            true => self.matches.range(self.cursor + 1..).next().or(self.matches.first()),
+            false => self.matches.range(..self.cursor).next_back().or(self.matches.last()),
+        };
+        let Some(&found) = found else { return "No match".into() };
+        self.cursor = found;
+        format!(
+            "Match {} of {} · n next · N previous",
+            self.matches.range(..=found).count(),
+            self.matches.len()
+        )
+    }
+
+    /// The places of the rows of the cursor's step, or of the stretch that it is in outside any step.
+    fn step_places(&self) -> Range<usize> {
+        let is_boundary = |entry: &Entry| matches!(entry.mark, Mark::Turn | Mark::Step);
+        let (before, after) = self.entries.split_at(self.entries.len().min(self.cursor + 1));
+        let end =
+            after.iter().position(is_boundary).map_or(self.entries.len(), |at| before.len() + at);
+        before.iter().rposition(is_boundary).unwrap_or(0)..end
+    }
+
+    /// The events of those rows.
+    pub fn step_events(&self) -> Range<Seq> {
+        let seq = |place: usize| self.entries.get(place).map_or(self.end, |entry| entry.row.seq);
+        seq(self.step_places().start)..seq(self.step_places().end)
+    }
+
+    /// The row at the cursor, uncut.
+    pub async fn whole(&self) -> Result<Row> {
+        let (range, place) = (self.step_events(), self.cursor - self.step_places().start);
+        let Entry { row: kept, is_cut, .. } = self.current()?;
+        let (mut kept, is_cut) = (kept.clone(), *is_cut);
+        let earlier = self.entries[self.cursor - place..self.cursor].iter();
+        let mut alike =
+            earlier.filter(|it| (it.row.seq, it.row.tone) == (kept.seq, kept.tone)).count();
+        self.stored
+            .with(move |stored| {
+                let range = if is_cut { range } else { 0..0 };
+                scan(stored, range, &mut Trajectory::default(), |_, row| {
+                    if (row.seq, row.tone) == (kept.seq, kept.tone) {
+                        if alike == 0 {
+                            (kept.detail, kept.body) = (row.detail, row.body);
+                        }
+                        alike = alike.wrapping_sub(1);
+                    }
+                })?;
+                Ok(kept)
+            })
+            .await
+    }
+}

@@ -1,0 +1,155 @@
+//! The commands that only a terminal has, and those that need no stored session.
+
+use anyhow::{Result, ensure};
+use dsh_actors::{
+    FileIndex, Session,
+    seams::{CommandCall, CommandInfo, Commands, SlashCommand},
+};
+use dsh_events::{Event, PlanMode};
+use dsh_projections::ItemBody;
+use ratatui::text::Line;
+
+use super::Driver;
+use crate::{
+    app::Outside,
+    editor::completion::Kind,
+    text::{Lines, marked, span, theme::*},
+};
+
+/// Each one's name, usage and summary.
+const OWN: [(&str, &str, &str); 8] = [
+    ("mode", "", "Choose the preset of prompt and tools, or plan mode"),
+    ("new", "", "Start a new session"),
+    ("resume", "[SESSION]", "Go to another session"),
+    ("rename", "TITLE", "Give this session a title"),
+    ("trajectory", "", "Browse every step; fork or rewind there"),
+    ("login", "", "Set up a provider and its key"),
+    ("demo", "", "Watch a scripted run crash, resume and fork"),
+    ("quit", "", "Leave; the session is kept"),
+];
+
+const KEYS: [(&str, &str); 12] = [
+    ("enter", "Send; while the agent works, steer it"),
+    ("tab", "Complete; while the agent works, queue for the next turn"),
+    ("esc", "Interrupt"),
+    ("ctrl+j, shift+enter", "Break the line"),
+    ("↑, ctrl+r", "Earlier messages; search them"),
+    ("alt+↑", "Take queued messages back"),
+    ("shift+tab", "Turn plan mode on or off"),
+    ("ctrl+g", "Write in $EDITOR"),
+    ("ctrl+o", "Unfold reasoning and output"),
+    ("ctrl+t", "Browse the trajectory"),
+    ("@FILE, !COMMAND", "Show the agent a file; run a command yourself"),
+    ("ctrl+d", "Quit"),
+];
+
+impl Driver {
+    /// Returns whether the text was one of them.
+    pub(super) async fn own_command(&self, text: &str) -> Result<bool> {
+        let Some(typed) = text.strip_prefix('/') else { return Ok(false) };
+        let (name, args) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        match (name, args.trim()) {
+            ("help", "") => self.help().await?,
+            ("quit" | "exit", "") => self.clone().quit().await?,
+            ("new" | "clear", "") => self.start_afresh().await?,
+            ("trajectory", "") => self.clone().browse_own().await?,
+            ("demo", "") => self.ui.with(|app| app.outside = Some(Outside::Demo)),
+            ("login", "") => self.log_in(&self.session().await, false).await?,
+            ("mode", "") => self.pick_mode().await?,
+            ("model", "") => self.pick_model().await?,
+            ("permission", "") => self.pick_permission().await?,
+            ("resume", "") => self.pick_session().await?,
+            ("resume", given) => {
+                let id = self.library.resolve(Some(given.into()), self.launch.cwd.clone()).await?;
+                self.switch(id.split().0, true).await?;
+            }
+            ("rename", title) => {
+                let current = self.current.lock().await;
+                ensure!(current.stored().is_some(), "there is no session to rename yet");
+                self.desk.rename(current.session.id().clone(), title).await?;
+                self.ui.say(format!("This session is now called {title}"));
+            }
+            (name @ ("model" | "permission"), args) | (name @ "plan", args @ ("" | "off")) => {
+                return self.on_draft(name, args).await;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Runs a command that only changes settings without storing a draft. Returns whether it did.
+    async fn on_draft(&self, name: &str, args: &str) -> Result<bool> {
+        let (current, registered) =
+            (self.current.lock().await, self.scope.registered::<SlashCommand>());
+        let command = registered.iter().find(|command| command.info.name == name);
+        let Some(command) = command.filter(|_| current.stored().is_none()) else {
+            return Ok(false);
+        };
+        let call = CommandCall { session: current.session.clone(), args: args.into() };
+        let output = command.scope.run(async { (command.body)(call).await }).await??;
+        self.ui.print(ItemBody::Command { name: name.into(), args: args.into() });
+        self.ui.print(ItemBody::CommandResult { text: output.text, failed: false });
+        Ok(true)
+    }
+
+    pub async fn toggle_planning(self) -> Result<()> {
+        let session = self.session().await;
+        let is_offered =
+            self.scope.registered::<SlashCommand>().iter().any(|it| it.info.name == "plan");
+        ensure!(is_offered, "this profile has no plan mode; turn the row plan-mode on");
+        let active = !session.read(|state| state.settings.planning);
+        session.append(Event::PlanMode(PlanMode { active }))?;
+        self.ui.with(|_| {});
+        Ok(())
+    }
+
+    async fn commands(&self, session: Session) -> Result<Vec<CommandInfo>> {
+        let mut commands = match self.scope.lookup::<Commands>() {
+            Some(commands) => commands.list(session).await?,
+            None => Vec::new(),
+        };
+        commands.retain(|command| OWN.iter().all(|own| own.0 != command.name));
+        commands.extend(OWN.map(|(name, usage, summary)| CommandInfo {
+            name: name.into(),
+            usage: usage.into(),
+            summary: summary.into(),
+        }));
+        commands.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(commands)
+    }
+
+    pub async fn load_completions(self, session: Session, kind: Kind) -> Result<()> {
+        let (mut commands, mut files) = (None, None);
+        match kind {
+            Kind::Command => commands = Some(self.commands(session).await?),
+            Kind::File => files = Some(FileIndex::load(&self.scope, &session).await?),
+        }
+        self.ui.with(|app| app.completion.load(commands, files));
+        Ok(())
+    }
+
+    async fn help(&self) -> Result<()> {
+        let commands = self.commands(self.session().await).await?;
+        self.ui.with(move |app| {
+            app.transcript.print_lines(|pen| {
+                let forms = commands
+                    .iter()
+                    .map(|it| (format!("/{} {}", it.name, it.usage), it.summary.as_str()));
+                let keys = KEYS.iter().map(|(keys, summary)| (keys.to_string(), *summary));
+                let entry =
+                    |(form, summary): (String, &str)| entry(form.trim(), summary, pen.width);
+                forms.flat_map(entry).chain([Line::default()]).chain(keys.flat_map(entry)).collect()
+            })
+        });
+        Ok(())
+    }
+}
+
+/// A form that is too long for its column has a row of its own.
+fn entry(form: &str, summary: &str, width: usize) -> Lines {
+    let column = (width / 3).min(22);
+    if form.chars().count() < column {
+        return marked(span(format!("  {form:column$}"), ACCENT), summary, PLAIN, width);
+    }
+    [marked(span("  ", PLAIN), form, ACCENT, width), entry("", summary, width.max(3))].concat()
+}

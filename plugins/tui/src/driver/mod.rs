@@ -1,0 +1,206 @@
+//! All that the interface has to wait for, as tasks over the session API.
+
+mod commands;
+mod follow;
+mod person;
+mod pickers;
+mod sessions;
+mod setup;
+mod shell;
+
+use std::{ops::Deref, path::Path, sync::Arc};
+
+use anyhow::{Context as _, Result};
+use dsh_actors::{
+    Context, Desk, Launch, Scope, Seam, Session, SessionOptions, Stopped, new_id,
+    seams::{Credentials, Delivery, Library, Secrets},
+};
+use dsh_events::{Event, InboxSplice, Message, Queue, Source};
+use tokio::sync::Mutex;
+
+use crate::{editor::history::HistoryFile, ui::Ui};
+
+/// Clones refer to the same driver.
+#[derive(Clone)]
+pub struct Driver(Arc<Shared>);
+
+pub struct Shared {
+    pub ui: Ui,
+    pub library: Library,
+    pub first_draft: Session,
+    desk: Desk,
+    scope: Scope,
+    launch: Arc<Launch>,
+    /// The command line's.
+    options: SessionOptions,
+    history: HistoryFile,
+    /// The lock is fair, so what the user does is carried out in the order that they did it.
+    current: Mutex<Current>,
+    /// Held from a request's first line to its last answer, so that no two are mixed.
+    floor: Mutex<()>,
+}
+
+struct Current {
+    session: Session,
+    /// The tasks that follow it. A draft has none.
+    followers: Option<Scope>,
+}
+
+impl Current {
+    fn stored(&self) -> Option<&Session> {
+        self.followers.as_ref().map(|_| &self.session)
+    }
+}
+
+impl Deref for Driver {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Driver {
+    pub fn new(cx: &Context, ui: Ui, options: SessionOptions) -> Result<Self> {
+        let first_draft = Session::draft(cx.launch.cwd.clone())?;
+        Ok(Self(Arc::new(Shared {
+            ui,
+            library: cx.inject()?,
+            desk: Desk::new(cx)?,
+            scope: cx.scope.clone(),
+            launch: cx.launch.clone(),
+            options,
+            history: HistoryFile::new(&cx.launch.home, &cx.launch.cwd),
+            current: Mutex::new(Current { session: first_draft.clone(), followers: None }),
+            floor: Mutex::default(),
+            first_draft,
+        })))
+    }
+
+    /// Its error is printed in the scrollback.
+    pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let (task, ui) = (task(self.clone()), self.ui.clone());
+        self.scope.spawn(async move { task.await.unwrap_or_else(|error| ui.complain(&error)) });
+    }
+
+    fn seam<S: Seam>(&self) -> Result<S> {
+        self.scope.lookup().with_context(|| format!("no row of this profile provides {}", S::NAME))
+    }
+
+    async fn secrets(&self) -> Result<Secrets> {
+        Ok(self.seam::<Credentials>()?.secrets().await?)
+    }
+
+    async fn session(&self) -> Session {
+        self.current.lock().await.session.clone()
+    }
+
+    pub fn shown_path(&self, path: &Path) -> String {
+        match self.launch.user_home.as_ref().and_then(|home| path.strip_prefix(home).ok()) {
+            Some(inside) => Path::new("~").join(inside).display().to_string(),
+            None => path.display().to_string(),
+        }
+    }
+
+    /// What the user has entered: a message, a `/command` or a `!command`.
+    pub async fn submit(self, text: String, delivery: Delivery) -> Result<()> {
+        let kept = text.clone();
+        self.spawn(|it| async move {
+            let (file, text) = (it.history.clone(), it.secrets().await?.redact(kept));
+            // A history that cannot be written is no reason to trouble the user at each message.
+            tokio::task::spawn_blocking(move || file.append(text).ok()).await?;
+            Ok(())
+        });
+        if let Some(command) = text.strip_prefix('!').filter(|it| !it.trim().is_empty()) {
+            return self.run_shell(command.trim()).await;
+        }
+        let sent = self.send(&text, delivery).await;
+        if sent.is_err() {
+            self.ui.with(|app| app.give_back(vec![text]));
+        }
+        sent
+    }
+
+    async fn send(&self, text: &str, delivery: Delivery) -> Result<()> {
+        if self.own_command(text).await? {
+            return Ok(());
+        }
+        let mut current = self.current.lock().await;
+        let session = self.store(&mut current).await?;
+        let command =
+            text.split_whitespace().next().filter(|_| text.starts_with('/')).map(String::from);
+        // A command may take long, as /compact does, and Esc must not wait for it.
+        let in_order = command.is_none().then_some(current);
+        let message = Message { id: new_id().into(), ..Message::user(text) };
+        let id = message.id.clone();
+        if in_order.is_none() {
+            self.ui.with(|app| app.command = command);
+        }
+        let submitted = self.desk.submit(&session, message, delivery).await;
+        if in_order.is_none() {
+            self.ui.with(|app| app.command = None);
+        }
+        submitted?;
+        if session.read(|state| state.inbox.has_accepted(&id)) {
+            self.watch(session);
+        }
+        Ok(())
+    }
+
+    pub async fn go_on(self) -> Result<()> {
+        let current = self.current.lock().await;
+        if let Some(session) = current.stored() {
+            self.desk.resume(session).await?;
+            self.watch(session.clone());
+        }
+        Ok(())
+    }
+
+    /// The agent has been set going. If it cannot go on, as on a full disk, no event will say so.
+    fn watch(&self, session: Session) {
+        self.ui.with(|app| app.is_paused = false);
+        self.spawn(|it| async move {
+            match it.desk.agents.idle(session.clone()).await {
+                Err(error) if !error.is::<Stopped>() => {
+                    it.ui.with(move |app| app.is_paused |= app.shows(session.id()));
+                    Err(error)
+                }
+                _ => Ok(()),
+            }
+        });
+    }
+
+    /// What was queued was written for a turn that went another way, so it returns to the editor.
+    pub async fn interrupt(self) -> Result<()> {
+        let stopping = self.current.lock().await.stored().map(|session| self.desk.stop(session));
+        if let Some(stopping) = stopping {
+            stopping.await?;
+        }
+        self.take_back().await
+    }
+
+    /// Moves the user's queued messages to the editor.
+    pub async fn take_back(self) -> Result<()> {
+        let (session, mut texts) = (self.session().await, Vec::new());
+        for target in [Queue::NextTurn, Queue::NextStep] {
+            let queue = session.read(|state| state.inbox.queue(target).to_vec());
+            for (start, message) in queue.iter().enumerate().rev() {
+                if message.source == Source::User {
+                    let inserted = Vec::new();
+                    session.append(Event::InboxSplice(InboxSplice {
+                        target,
+                        start,
+                        removed_count: 1,
+                        inserted,
+                    }))?;
+                    texts.insert(0, message.text());
+                }
+            }
+        }
+        self.ui.with(|app| app.give_back(texts));
+        Ok(())
+    }
+}

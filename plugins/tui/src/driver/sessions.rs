@@ -1,0 +1,237 @@
+//! Which session the interface shows: the first, a draft becoming real, another one, and none.
+
+use anyhow::{Result, ensure};
+use dsh_actors::{
+    Session, SessionOptions, new_id,
+    seams::{Delivery, Forked},
+};
+use dsh_events::{Event, Machine, Message, PlanMode, Queue, Seq, SessionId};
+use dsh_projections::{SessionState, SessionStatus, glimpse};
+use parking_lot::Mutex;
+
+use super::{Current, Driver};
+use crate::{
+    Config, Opening, browser,
+    text::{line, span, theme::*},
+};
+
+/// What was shown last. If this row is restarted, it goes back there and sends no task again.
+static SHOWN: Mutex<Option<Opening>> = Mutex::new(None);
+
+/// Nothing was ever asked of it.
+fn is_empty(state: &SessionState) -> bool {
+    state.position.at().turn == 0
+        && state.outline.forked_from.is_none()
+        && state.outline.title.is_empty()
+        && SessionStatus::of(state) == SessionStatus::Idle
+}
+
+impl Driver {
+    /// Returns whether the conversation is what comes first.
+    pub fn begin(&self, Config { opening, task, .. }: Config) -> bool {
+        let earlier = SHOWN.lock().replace(Opening::New);
+        let (opening, task) = earlier.map_or((opening, task), |earlier| (earlier, None));
+        let is_conversation = !matches!(opening, Opening::Browse(_));
+        self.spawn(|it| async move {
+            if let Err(error) = it.open_first(opening, task).await {
+                it.ui.with(|app| app.ending = Some(Err(error)));
+            }
+            Ok(())
+        });
+        self.spawn(Self::follow_defaults);
+        self.spawn(Self::follow_subagents);
+        self.spawn(|it| async move {
+            let file = it.history.clone();
+            let entries = tokio::task::spawn_blocking(move || file.read()).await?;
+            it.ui.with(|app| {
+                let newer = std::mem::replace(&mut app.history.entries, entries);
+                app.history.entries.dedup();
+                newer.iter().for_each(|entry| app.history.push(entry));
+            });
+            Ok(())
+        });
+        is_conversation
+    }
+
+    async fn open_first(&self, opening: Opening, task: Option<String>) -> Result<()> {
+        let mut current = self.current.lock().await;
+        match opening {
+            Opening::Browse(id) => {
+                drop(current);
+                if !browser::browse(self, id).await? {
+                    self.ui.with(|app| app.ending = Some(Ok(0)));
+                }
+                return Ok(());
+            }
+            Opening::New => self.furnish(&current.session).await?,
+            Opening::Resume(id) => {
+                let session = self.desk.open(id, &self.options).await?;
+                self.show(&mut current, session, true).await?;
+            }
+        }
+        self.prepare(&current.session).await;
+        match task {
+            Some(task) => self.spawn(|it| async move { it.send(&task, Delivery::Steer).await }),
+            None => self.take_up(&current),
+        }
+        Ok(())
+    }
+
+    /// A run that was cut off goes on. One that was cancelled or failed waits for Enter.
+    fn take_up(&self, current: &Current) {
+        if current.stored().is_some_and(|session| !session.read(SessionState::stopped_short)) {
+            self.spawn(Self::go_on);
+        }
+    }
+
+    /// The session, which is stored now if it was a draft, with all that was chosen for it.
+    pub(super) async fn store(&self, current: &mut Current) -> Result<Session> {
+        if let Some(session) = current.stored() {
+            return Ok(session.clone());
+        }
+        let draft = current.session.read(SessionState::clone);
+        let settings = draft.settings;
+        let options = SessionOptions {
+            model: settings.model.as_ref().map(ToString::to_string),
+            effort: settings.model.and_then(|model| model.reasoning_effort),
+            preset: Some(settings.preset).filter(|preset| !preset.name.is_empty()),
+            permission: settings.chosen_mode,
+            allow_network: settings.permission.network,
+            ..self.options.clone()
+        };
+        let session = self.desk.create(new_id().into(), &options).await?;
+        if settings.planning {
+            session.append(Event::PlanMode(PlanMode { active: true }))?;
+        }
+        for message in draft.inbox.queue(Queue::NextStep) {
+            session.enqueue(
+                Queue::NextStep,
+                Message { id: Default::default(), ..(**message).clone() },
+            )?;
+        }
+        self.show(current, session.clone(), false).await?;
+        Ok(session)
+    }
+
+    async fn show(&self, current: &mut Current, session: Session, is_old: bool) -> Result<()> {
+        *SHOWN.lock() = Some(Opening::Resume(session.id().clone()));
+        if is_old {
+            let title = session.read(|state| glimpse(&state.outline.title, 60));
+            let heading =
+                vec![span(format!("session {} ", session.id()), CHOSEN), span(title, DIM)];
+            self.ui.with(|app| app.transcript.print_lines(|_| vec![heading.into()]));
+        }
+        let followers = self.scope.child();
+        *current = Current { session: session.clone(), followers: Some(followers.clone()) };
+        self.follow(session, &followers, is_old).await
+    }
+
+    /// Lets the session go, and leaves a draft in its place. Returns its id, unless it was empty.
+    async fn leave(&self, current: &mut Current) -> Result<Option<SessionId>> {
+        let (draft, mut kept) = (Session::draft(self.launch.cwd.clone())?, Ok(None));
+        // If this fails, so will the draft's first message, which says why.
+        self.furnish(&draft).await.ok();
+        let old = std::mem::replace(current, Current { session: draft.clone(), followers: None });
+        if let Some(followers) = old.followers {
+            let (id, was_empty) = (old.session.id().clone(), old.session.read(is_empty));
+            let released = self.desk.release(&old.session).await;
+            followers.unwind().await;
+            kept = match released {
+                Ok(()) if was_empty => self.library.remove(id).await.map(|()| None),
+                released => released.map(|()| Some(id)),
+            };
+        }
+        *SHOWN.lock() = Some(Opening::New);
+        self.ui.with(|app| app.show(draft, &[], true, false));
+        kept
+    }
+
+    /// Gives a draft the command line's options, and the folder that its session will have.
+    async fn furnish(&self, draft: &Session) -> Result<()> {
+        let mut options = self.options.clone();
+        if let Some(remote) = self.scope.remote() {
+            options.machine = Some(Machine { remote: Some(remote.0.machine().into()) });
+            options.cwd.get_or_insert(".".into());
+        }
+        self.desk.configure(draft, &options).await
+    }
+
+    pub async fn quit(self) -> Result<()> {
+        let mut current = self.current.lock().await;
+        let left = match current.stored() {
+            Some(_) => self.leave(&mut current).await,
+            None => Ok(None),
+        };
+        self.ui.with(|app| {
+            if let Ok(Some(id)) = &left {
+                app.transcript
+                    .print_lines(|_| vec![line(format!("To go on: dsh resume {id}"), DIM)]);
+            }
+            app.ending = Some(left.map(|_| 0));
+        });
+        Ok(())
+    }
+
+    /// For a process that is ending, and so has no use for an error.
+    pub async fn put_down(&self, session: &Session) {
+        self.desk.put_down(session).await.ok();
+    }
+
+    pub(super) async fn start_afresh(&self) -> Result<()> {
+        let left = self.leave(&mut *self.current.lock().await).await?;
+        self.ui.with(|app| app.greet());
+        left.iter()
+            .for_each(|id| self.ui.say(format!("This is a new session. To go back: /resume {id}")));
+        Ok(())
+    }
+
+    /// With `goes_on`, it takes up what the session is owed.
+    pub(super) async fn switch(&self, id: SessionId, goes_on: bool) -> Result<()> {
+        let mut current = self.current.lock().await;
+        if *current.session.id() == id {
+            return Ok(());
+        }
+        // First, so that a session which cannot be opened costs the user nothing.
+        let session = self.desk.open(id, &SessionOptions::default()).await?;
+        self.leave(&mut current).await?;
+        self.show(&mut current, session, true).await?;
+        self.prepare(&current.session).await;
+        if goes_on {
+            self.take_up(&current);
+        }
+        Ok(())
+    }
+
+    pub async fn browse_own(self) -> Result<()> {
+        let session = self.current.lock().await.stored().cloned();
+        let Some(session) = session else {
+            self.ui.say("There is nothing to browse yet. /resume opens an earlier session.");
+            return Ok(());
+        };
+        session.sync().await?;
+        browser::browse(&self, session.id().clone()).await.map(drop)
+    }
+
+    /// Goes on in a fork, which runs nothing until it is told to.
+    pub async fn enter(&self, Forked { id, notes }: Forked) -> Result<()> {
+        self.switch(id.split().0, false).await?;
+        notes.into_iter().for_each(|note| self.ui.warn(note));
+        Ok(())
+    }
+
+    pub async fn rewind(&self, id: SessionId, to: Seq, fingerprint: String) -> Result<Forked> {
+        let (root, mut current) = (id.split().0, self.current.lock().await);
+        let is_own = *current.session.id() == root;
+        if is_own {
+            let is_running = self.ui.get(|app| app.is_running()).await?;
+            ensure!(!is_running, "the agent is still at work; interrupt it, and then rewind");
+            self.leave(&mut current).await?;
+        }
+        drop(current);
+        let rewound = self.library.rewind(id, to, false, fingerprint).await;
+        if rewound.is_err() && is_own {
+            self.switch(root, false).await?;
+        }
+        rewound
+    }
+}

@@ -1,0 +1,126 @@
+//! The list under the editor that completes a `/command` or an `@file`.
+
+use dsh_actors::{FileIndex, seams::CommandInfo};
+use ratatui::text::Line;
+
+use super::Editor;
+use crate::{
+    dialog::window,
+    text::{Lines, pad, span, theme::*},
+};
+
+const MOST_FILES: usize = 50;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Command,
+    File,
+}
+
+#[derive(Default)]
+pub struct Completion {
+    commands: Vec<CommandInfo>,
+    files: FileIndex,
+    /// What is being completed, with what follows its sign.
+    word: Option<(Kind, String)>,
+    /// Each with its description.
+    offers: Vec<(String, String)>,
+    selected: usize,
+}
+
+fn word(editor: &Editor) -> Option<(Kind, String)> {
+    let (before, is_first_line) = editor.before_cursor();
+    if let Some(name) = before.strip_prefix('/').filter(|it| is_first_line && !it.contains(' ')) {
+        return Some((Kind::Command, name.into()));
+    }
+    let (lead, path) = before.rsplit_once('@')?;
+    let starts_word = !lead.ends_with(|c: char| c.is_ascii_alphanumeric());
+    (starts_word && !path.contains(char::is_whitespace)).then(|| (Kind::File, path.into()))
+}
+
+impl Completion {
+    /// Call it after each edit. It returns what to load afresh, when a completion begins.
+    pub fn follow(&mut self, editor: &Editor) -> Option<Kind> {
+        let kind = |word: &Option<(Kind, String)>| word.as_ref().map(|word| word.0);
+        let old = std::mem::replace(&mut self.word, word(editor));
+        if old != self.word {
+            self.refresh();
+        }
+        kind(&self.word).filter(|new| Some(*new) != kind(&old))
+    }
+
+    /// For text that was not typed, such as an entry of the history.
+    pub fn ignore(&mut self, editor: &Editor) {
+        self.word = word(editor);
+        self.dismiss();
+    }
+
+    /// Takes in a fresh list. The selection stays where the user has put it.
+    pub fn load(&mut self, commands: Option<Vec<CommandInfo>>, files: Option<FileIndex>) {
+        self.commands = commands.unwrap_or_else(|| std::mem::take(&mut self.commands));
+        self.files = files.unwrap_or_else(|| std::mem::take(&mut self.files));
+        let selected = self.selected;
+        self.refresh();
+        self.selected = selected.min(self.offers.len().saturating_sub(1));
+    }
+
+    fn refresh(&mut self) {
+        self.selected = 0;
+        self.offers = match &self.word {
+            None => Vec::new(),
+            Some((Kind::File, typed)) => self
+                .files
+                .complete(typed, MOST_FILES)
+                .into_iter()
+                .map(|it| (it, String::new()))
+                .collect(),
+            Some((Kind::Command, typed)) => {
+                let mut found: Vec<_> =
+                    self.commands.iter().filter(|it| it.name.starts_with(typed)).collect();
+                found.sort_by_key(|command| command.name != *typed);
+                found.iter().map(|it| (format!("/{}", it.name), it.summary.clone())).collect()
+            }
+        };
+    }
+
+    pub fn showing(&self) -> Option<Kind> {
+        self.word.as_ref().map(|word| word.0).filter(|_| !self.offers.is_empty())
+    }
+
+    pub fn dismiss(&mut self) {
+        self.offers.clear();
+    }
+
+    pub fn step(&mut self, by: isize) {
+        self.selected =
+            (self.selected as isize + by).rem_euclid(self.offers.len().max(1) as isize) as usize;
+    }
+
+    pub fn accept(&mut self, editor: &mut Editor) {
+        let Some(((kind, typed), (offer, _))) =
+            self.word.as_ref().zip(self.offers.get(self.selected))
+        else {
+            return;
+        };
+        editor.erase(typed.chars().count() + 1);
+        editor.insert(&match kind {
+            Kind::Command => format!("{offer} "),
+            // A folder's completion goes on inside it.
+            Kind::File if offer.ends_with('/') && !offer.contains(' ') => FileIndex::mention(offer),
+            Kind::File => FileIndex::mention(offer) + " ",
+        });
+    }
+
+    pub fn lines(&self, most: usize) -> Lines {
+        let column = self.offers.iter().map(|offer| Line::raw(&offer.0).width()).max().unwrap_or(0);
+        let draw = |place: usize| {
+            let (offer, about) = &self.offers[place];
+            let (mark, style) =
+                if place == self.selected { ("› ", CHOSEN) } else { ("  ", PLAIN) };
+            let mut line = pad(&span(format!("{mark}{offer}"), style).into(), column + 4);
+            line.push_span(span(about, DIM));
+            line
+        };
+        window(self.selected, self.offers.len(), most).map(draw).collect()
+    }
+}

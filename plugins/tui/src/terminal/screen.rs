@@ -1,0 +1,188 @@
+//! Puts lines on the screen, writing only those that differ from the last frame.
+//!
+//! Every movement is relative to the cursor. ratatui's inline viewport has a fixed height, and
+//! must first ask the terminal where the cursor is and wait for the answer.
+
+use std::{
+    fmt::Write as _,
+    io::{self, Write},
+};
+
+use ratatui::{
+    style::{Color, Modifier, Style},
+    text::Line,
+};
+
+use crate::text::{Lines, fit};
+
+/// A frame appears at once, and a row whose width the terminal reckons otherwise cannot wrap.
+const BEGIN: &str = "\x1b[?2026h\x1b[?25l\x1b[?7l";
+const END: &str = "\x1b[?7h\x1b[?2026l";
+/// Not from the first column, where at the top of the screen tmux would save it all as history.
+const ERASE_DOWN: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
+
+/// The rows under the scrollback, which are redrawn in place. They must fit the screen.
+#[derive(Default)]
+pub struct Frame {
+    pub lines: Lines,
+    /// Row and column.
+    pub cursor: Option<(usize, usize)>,
+}
+
+#[derive(PartialEq)]
+struct Row {
+    bytes: String,
+    width: usize,
+}
+
+pub struct Screen {
+    colour: bool,
+    /// When `shown` was drawn.
+    size: (usize, usize),
+    shown: Vec<Row>,
+    /// Within `shown`.
+    cursor: (usize, usize),
+    cursor_shown: bool,
+    /// What the alternate screen holds, and for which size, while it is in use.
+    full: Option<(Vec<Row>, (usize, usize))>,
+}
+
+pub fn write(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())?;
+    out.flush()
+}
+
+impl Screen {
+    pub fn new() -> Self {
+        Self {
+            colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            size: super::size(),
+            shown: Vec::new(),
+            cursor: (0, 0),
+            cursor_shown: true,
+            full: None,
+        }
+    }
+
+    /// `history` goes above the frame, and is never touched again.
+    pub fn draw(&mut self, history: &[Line], frame: &Frame) -> io::Result<()> {
+        let (mut out, size) = (String::new(), super::size());
+        if self.full.take().is_some() {
+            out += "\x1b[?1049l";
+        }
+        if std::mem::replace(&mut self.size, size) != size {
+            self.erase_reflowed(&mut out);
+        }
+        let rows = history.iter().chain(&frame.lines).map(|line| self.encode(line, size.0));
+        let mut rows: Vec<_> = rows.collect();
+        for (place, row) in rows.iter().enumerate() {
+            if self.shown.get(place) != Some(row) {
+                self.go_to(place, &mut out);
+                write!(out, "\r\x1b[2K{}", row.bytes).ok();
+            }
+        }
+        if rows.len() < self.shown.len() || rows.len() == history.len() {
+            self.go_to(rows.len(), &mut out);
+            out += ERASE_DOWN;
+        }
+        let (row, column) = frame.cursor.unwrap_or_default();
+        self.go_to(history.len() + row, &mut out);
+        let unchanged = (self.cursor.1, self.cursor_shown) == (column, frame.cursor.is_some());
+        self.shown = rows.split_off(history.len());
+        (self.cursor, self.cursor_shown) = ((row, column), frame.cursor.is_some());
+        if out.is_empty() && unchanged {
+            return Ok(());
+        }
+        let show = if self.cursor_shown { "\x1b[?25h" } else { "" };
+        write(&format!("{BEGIN}{out}\x1b[{}G{show}{END}", column + 1))
+    }
+
+    /// On the alternate screen, until the next [`Self::draw`].
+    pub fn draw_full(&mut self, lines: &[Line]) -> io::Result<()> {
+        let (mut out, size) = (String::new(), super::size());
+        let old = match self.full.take() {
+            Some((old, drawn_for)) if drawn_for == size => old,
+            Some(_) => Vec::new(),
+            None => {
+                out += "\x1b[?1049h";
+                Vec::new()
+            }
+        };
+        let blank = Line::default();
+        let rows = (0..size.1).map(|place| self.encode(lines.get(place).unwrap_or(&blank), size.0));
+        let rows: Vec<_> = rows.collect();
+        for (place, row) in rows.iter().enumerate().filter(|(at, row)| old.get(*at) != Some(row)) {
+            write!(out, "\x1b[{}H\x1b[2K{}", place + 1, row.bytes).ok();
+        }
+        self.full = Some((rows, size));
+        if out.is_empty() { Ok(()) } else { write(&format!("{BEGIN}{out}{END}")) }
+    }
+
+    /// Takes the frame away, and leaves the cursor under the scrollback.
+    pub fn withdraw(&mut self) -> io::Result<()> {
+        self.draw(&[], &Frame::default())
+    }
+
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.withdraw()?;
+        write("\x1b[H\x1b[2J")
+    }
+
+    pub fn ring(&self) -> io::Result<()> {
+        write("\x07")
+    }
+
+    /// A terminal that is made narrower folds each row that no longer fits.
+    fn erase_reflowed(&mut self, out: &mut String) {
+        let ((row, column), width) = (self.cursor, self.size.0);
+        let above = self.shown.drain(..).take(row).map(|row| row.width.div_ceil(width).max(1));
+        self.cursor = (above.sum::<usize>() + column / width, 0);
+        self.go_to(0, out);
+        *out += ERASE_DOWN;
+    }
+
+    /// Line feeds go down, as they scroll where they must.
+    fn go_to(&mut self, row: usize, out: &mut String) {
+        let from = std::mem::replace(&mut self.cursor.0, row);
+        if row < from {
+            write!(out, "\x1b[{}A", from - row).ok();
+        } else {
+            out.extend(std::iter::repeat_n('\n', row - from));
+        }
+    }
+
+    /// All text passes here, and so through [`fit`], which leaves nothing that a terminal would act on.
+    fn encode(&self, line: &Line, width: usize) -> Row {
+        let (line, mut bytes) = (fit(line, width), String::new());
+        for span in &line.spans {
+            match self.codes(span.style) {
+                codes if codes.is_empty() => bytes += &span.content,
+                codes => drop(write!(bytes, "\x1b[{}m{}\x1b[0m", codes.join(";"), span.content)),
+            }
+        }
+        Row { bytes, width: line.width() }
+    }
+
+    fn codes(&self, style: Style) -> Vec<&'static str> {
+        let effects = [
+            (Modifier::BOLD, "1"),
+            (Modifier::DIM, "2"),
+            (Modifier::ITALIC, "3"),
+            (Modifier::UNDERLINED, "4"),
+            (Modifier::REVERSED, "7"),
+            (Modifier::CROSSED_OUT, "9"),
+        ];
+        let colours = [
+            (Color::Red, "31"),
+            (Color::Green, "32"),
+            (Color::Yellow, "33"),
+            (Color::Blue, "34"),
+            (Color::Magenta, "35"),
+            (Color::Cyan, "36"),
+        ];
+        let effects = effects.into_iter().filter(|(it, _)| style.add_modifier.contains(*it));
+        let colours = colours.into_iter().filter(|(it, _)| self.colour && style.fg == Some(*it));
+        effects.map(|(_, code)| code).chain(colours.map(|(_, code)| code)).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! Text as styled lines of a given width.
+
+mod diff;
+mod highlight;
+mod markdown;
+mod table;
+pub mod theme;
+mod wrap;
+
+pub use diff::{diff, diff_counts};
+pub use highlight::Highlighter;
+use ratatui::{
+    style::Style,
+    text::{Line, Span},
+};
+pub use wrap::{fit, pad, wrap};
+
+pub type Lines = Vec<Line<'static>>;
+
+/// What it takes to lay text out.
+#[derive(Default)]
+pub struct Pen {
+    pub width: usize,
+    /// Nothing is folded or cut short.
+    pub unfolded: bool,
+    pub highlighter: Highlighter,
+}
+
+pub fn span(text: impl Into<String>, style: Style) -> Span<'static> {
+    Span::styled(text.into(), style)
+}
+
+pub fn line(text: impl Into<String>, style: Style) -> Line<'static> {
+    span(text, style).into()
+}
+
+/// Such as "1 line" and "3 lines".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Each line of `text`, wrapped, with `mark` before the first and as many spaces before the others.
+pub fn marked(mark: Span<'static>, text: &str, style: Style, width: usize) -> Lines {
+    let (rest, mut lines) = ([Span::raw(" ".repeat(mark.width()))], Vec::new());
+    let first = [mark];
+    for text in text.lines() {
+        let lead = if lines.is_empty() { &first } else { &rest };
+        lines.extend(wrap(&Span::styled(text, style).into(), lead, &rest, width));
+    }
+    lines
+}
+
+/// Keeps the last `most` lines.
+pub fn keep_last(lines: &mut Lines, most: usize) {
+    lines.drain(..lines.len().saturating_sub(most));
+}

@@ -1,0 +1,143 @@
+//! The lines of each kind of item.
+
+use dsh_events::{
+    Decision, GOAL_ROUND, SCHEDULE_FIRING, SubagentStatus, Todo, TodoStatus, TurnEndReason,
+};
+use dsh_projections::*;
+use ratatui::text::Line;
+
+use super::card;
+use crate::text::{Lines, Pen, count, fit, line, marked, span, theme::*};
+
+/// None, for what is folded away.
+pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
+    let (width, unfolded) = (pen.width, pen.unfolded);
+    let note = |mark: &str, mark_style, text: &str, style| {
+        marked(span(mark, mark_style), text, style, width)
+    };
+    match body {
+        ItemBody::User { text, images, .. } => {
+            let mut lines = note("› ", CHOSEN, text.trim_end(), BOLD);
+            if lines.len() > 20 && !unfolded {
+                let hidden = count(lines.len() - 16, "more line");
+                lines.splice(12..lines.len() - 4, [line(format!("  … {hidden} (ctrl+o)"), DIM)]);
+            }
+            let image =
+                |it: &dsh_events::Attachment| format!("  [image, {}×{}]", it.width, it.height);
+            lines.extend(images.iter().map(|it| line(image(it), DIM)));
+            lines
+        }
+        ItemBody::Text(speech) => pen.markdown(&speech.text).into_iter().skip(1).collect(),
+        ItemBody::Reasoning(speech) if unfolded => note("∴ ", DIM, speech.text.trim(), THOUGHT),
+        ItemBody::Reasoning(speech) if speech.text.trim().is_empty() => Vec::new(),
+        ItemBody::Reasoning(speech) => {
+            let whole = line(format!("∴ {}", glimpse(&speech.text, width)), THOUGHT);
+            let mut folded = fit(&whole, width.saturating_sub(9));
+            folded.spans.extend((folded != whole).then(|| span(" (ctrl+o)", DIM)));
+            vec![folded]
+        }
+        ItemBody::Tool(card) => match (card.kind, card.status) {
+            (ToolKind::Think | ToolKind::Delegate, ToolStatus::Completed) if !unfolded => {
+                Vec::new()
+            }
+            _ => [card::heading(card, pen), card::outcome(card, pen)].concat(),
+        },
+        ItemBody::Approval { decision: Some(decision), asked, .. } => {
+            let text = format!("{decision}: {}", asked.wanted);
+            match decision {
+                Decision::Cancelled => Vec::new(),
+                _ if decision.allows() => note("✓ ", GOOD, &text, DIM),
+                _ => note("✗ ", BAD, &text, DIM),
+            }
+        }
+        ItemBody::Approval { .. } | ItemBody::Question { .. } => Vec::new(),
+        // The status line has it.
+        ItemBody::Notice { label, .. } if label == "plan mode" => Vec::new(),
+        ItemBody::Notice { level, label, text } => {
+            let parts =
+                [label.as_str(), text].into_iter().filter(|it| !["", "notice"].contains(it));
+            let text = parts.collect::<Vec<_>>().join(": ");
+            match level {
+                NoticeLevel::Info => note("· ", DIM, &text, DIM),
+                NoticeLevel::Warning => note("! ", CAUTION, &text, PLAIN),
+                NoticeLevel::Error => note("✗ ", BAD, &text, BAD),
+            }
+        }
+        ItemBody::Command { name, args } => {
+            note("› ", CHOSEN, format!("/{name} {args}").trim(), BOLD)
+        }
+        ItemBody::CommandResult { text, failed } => {
+            note("  ", DIM, text, if *failed { BAD } else { PLAIN })
+        }
+        ItemBody::Compaction {
+            summary,
+            tokens_before: Some(before),
+            tokens_after: Some(after),
+        } => {
+            let text = format!("Compacted from about {before} tokens to {after}");
+            note("· ", DIM, &if unfolded { format!("{text}\n{summary}") } else { text }, DIM)
+        }
+        ItemBody::Compaction { .. } => Vec::new(),
+        ItemBody::Retry { number, delay_ms, reason } => {
+            let wait = duration((*delay_ms).try_into().unwrap_or(i64::MAX));
+            note("! ", CAUTION, &format!("{reason} (retry {number} in {wait})"), PLAIN)
+        }
+        ItemBody::Context { source, text } if unfolded => {
+            note("· ", DIM, &format!("{source}\n{text}"), DIM)
+        }
+        ItemBody::Context { source, text }
+            if [GOAL_ROUND, SCHEDULE_FIRING].contains(&source.as_str()) =>
+        {
+            vec![line(format!("› {source}: {}", glimpse(text, width)), DIM)]
+        }
+        ItemBody::Context { .. } => Vec::new(),
+        ItemBody::Todos { todos } => checklist(todos, width),
+        ItemBody::Subagent { member, label, status, text, .. } => {
+            let (mark, verb) = match status {
+                SubagentStatus::Running => (span("◇ ", MODE), "started".into()),
+                SubagentStatus::Failed => (span("✗ ", BAD), status.to_string()),
+                _ => (span("◆ ", MODE), status.to_string()),
+            };
+            let name = span(format!("subagent {member} "), BOLD);
+            let mut lines = vec![Line::from(vec![
+                mark,
+                name,
+                span(label, PLAIN),
+                span(format!(" {verb}"), DIM),
+            ])];
+            let text =
+                if unfolded { text.clone() } else { glimpse(text, 2 * width.saturating_sub(12)) };
+            lines.extend(note("  └ ", DIM, &text, DIM));
+            lines
+        }
+        ItemBody::TurnEnd { reason, duration_ms, spend, .. } => match reason {
+            TurnEndReason::Completed => {
+                let spend = spend.as_ref().filter(|it| it.usage.prompt_tokens() > 0);
+                let figures =
+                    duration_ms.map(duration).into_iter().chain(spend.map(tokens_and_cost));
+                note("─ ", DIM, &figures.collect::<Vec<_>>().join(" · "), DIM)
+            }
+            TurnEndReason::Aborted => note("■ ", CAUTION, "Interrupted", PLAIN),
+            TurnEndReason::MaxTokens => {
+                note("! ", CAUTION, "The answer reached the output limit", PLAIN)
+            }
+            TurnEndReason::Blocked { reason } => note("✗ ", BAD, reason, BAD),
+            TurnEndReason::Error { error } => note("✗ ", BAD, &error.message, BAD),
+        },
+    }
+}
+
+fn checklist(todos: &[Todo], width: usize) -> Lines {
+    let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
+    let counts = span(format!("{done} of {} done", todos.len()), DIM);
+    let mut lines = vec![Line::from(vec![span("● ", GOOD), span("todos ", BOLD), counts])];
+    for todo in todos {
+        let (mark, style) = match todo.status {
+            TodoStatus::Pending => ("  [ ] ", PLAIN),
+            TodoStatus::InProgress => ("  [>] ", CHOSEN),
+            TodoStatus::Completed => ("  [x] ", DIM),
+        };
+        lines.extend(marked(span(mark, style), &todo.content, style, width));
+    }
+    lines
+}

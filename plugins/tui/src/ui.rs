@@ -1,0 +1,109 @@
+//! How tasks reach the loop that owns the screen.
+
+use std::sync::Once;
+
+use dsh_projections::{ItemBody, NoticeLevel};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    app::App,
+    dialog::{Answer, Dialog},
+};
+
+type Errand = Box<dyn FnOnce(&mut App) + Send>;
+pub type Mailbox = mpsc::UnboundedReceiver<Errand>;
+
+/// A panic hook is the process's, and outlives a restart of this row.
+static PANICS_TO: Mutex<Option<Ui>> = Mutex::new(None);
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+#[derive(Clone)]
+pub struct Ui(mpsc::UnboundedSender<Errand>);
+
+/// Has the screen looked at again once a task no longer waits for it.
+pub struct Redraw(pub Ui);
+
+impl Drop for Redraw {
+    fn drop(&mut self) {
+        self.0.with(|_| {});
+    }
+}
+
+impl Ui {
+    pub fn new() -> (Self, Mailbox) {
+        let (sender, mailbox) = mpsc::unbounded_channel();
+        (Self(sender), mailbox)
+    }
+
+    /// Errands run in order, and a frame follows them.
+    pub fn with(&self, errand: impl FnOnce(&mut App) + Send + 'static) {
+        self.0.send(Box::new(errand)).ok();
+    }
+
+    pub async fn get<T: Send + 'static>(
+        &self,
+        errand: impl FnOnce(&mut App) -> T + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let (reply, outcome) = oneshot::channel();
+        self.with(|app| drop(reply.send(errand(app))));
+        Ok(outcome.await?)
+    }
+
+    /// Adds to the scrollback what is not in the journal.
+    pub fn print(&self, body: ItemBody) {
+        self.with(move |app| app.transcript.print(&body));
+    }
+
+    fn notice(&self, level: NoticeLevel, text: String) {
+        self.print(ItemBody::Notice { level, label: String::new(), text });
+    }
+
+    pub fn say(&self, text: impl Into<String>) {
+        self.notice(NoticeLevel::Info, text.into());
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.notice(NoticeLevel::Warning, text.into());
+    }
+
+    pub fn complain(&self, error: &anyhow::Error) {
+        self.notice(NoticeLevel::Error, format!("{error:#}"));
+    }
+
+    /// `None` if the user backs out. Dropping the future takes the dialog away.
+    pub async fn ask(&self, dialog: Dialog) -> Option<Answer> {
+        let _redraw = Redraw(self.clone());
+        let (reply, answer) = oneshot::channel();
+        self.with(move |app| app.dialogs.open(dialog, reply));
+        answer.await.ok()
+    }
+
+    pub async fn choose(&self, dialog: Dialog) -> Option<usize> {
+        self.ask(dialog).await?.chosen.first().copied()
+    }
+
+    pub async fn read(&self, dialog: Dialog) -> Option<String> {
+        Some(self.ask(dialog).await?.typed)
+    }
+
+    /// Another plugin's panic is survived, so its message goes in the scrollback and not across the screen.
+    pub fn catch_panics(&self) {
+        static HOOK: Once = Once::new();
+        *PANICS_TO.lock() = Some(self.clone());
+        HOOK.call_once(|| {
+            let usual = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                *LAST_PANIC.lock() = panic.to_string();
+                match PANICS_TO.lock().as_ref().filter(|ui| !ui.0.is_closed()) {
+                    Some(ui) => ui.warn(panic.to_string()),
+                    None => usual(panic),
+                }
+            }));
+        });
+    }
+}
+
+pub fn last_panic() -> String {
+    LAST_PANIC.lock().clone()
+}

@@ -1,0 +1,2 @@
+- insert:
+    - { id: tui, name: tui }

@@ -1,0 +1,2 @@
+extends: base
+bundles: [tui]
