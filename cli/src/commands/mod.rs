@@ -135,8 +135,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
 
 /// A lone word close to a command's name is a slip, and must not set an agent to work.
 fn refuse_typo(task: &[String]) -> Result<(), Usage> {
-    let commands = Command::augment_subcommands(clap::Command::new("dsh"));
     let [word] = task else { return Ok(()) };
+    let commands = Command::augment_subcommands(clap::Command::new("dsh"));
     match nearest(word, commands.get_subcommands().map(clap::Command::get_name)) {
         Some(name) => Err(Usage(format!(
             "there is no command {word:?}; did you mean \"dsh {name}\"? To give it as a task, use \"dsh headless {word}\""
