@@ -111,9 +111,9 @@ fn the_seams_are_listed_and_a_row_provides_each() {
             seams.insert(lines[place + 1].split('"').nth(1).unwrap(), about);
         }
     }
-    assert!(
-        plugins.iter().flat_map(|plugin| &plugin.provides).all(|seam| seams.contains_key(seam))
-    );
+    for seam in plugins.iter().flat_map(|plugin| &plugin.provides) {
+        assert!(seams.contains_key(seam), "declare the seam {seam} in actors/src/seams");
+    }
     for (seam, (does, messages)) in seams {
         let providers = plugins.iter().filter(|plugin| plugin.provides.contains(&seam));
         let providers: Vec<_> = providers.flat_map(|plugin| rows_of(plugin.name, &rows)).collect();
