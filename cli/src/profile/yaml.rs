@@ -12,7 +12,7 @@ use serde_saphyr::Tagged;
 
 const LARGEST_FILE: u64 = 1 << 20;
 /// With aliases expanded.
-const MOST_NODES: usize = 100_000;
+const MOST_NODES: usize = 200_000;
 const MOST_TEXT: usize = 4 << 20;
 
 /// The only key of an object that stands for an expression.
