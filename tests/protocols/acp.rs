@@ -217,3 +217,16 @@ fn a_closed_session_is_free_for_others_and_can_be_resumed_or_deleted() {
     assert_eq!(said(&seen, "agent_message_chunk"), "one donetwo done");
     assert!(model.requests()[1].user_said("T:one") && world.sessions().is_empty());
 }
+
+#[test]
+fn a_running_commands_output_is_shown_and_a_turn_outlives_an_editor_that_quits() {
+    let world = World::new();
+    let model = tasked(|_| vec![bash("printf %s%s ear ly; sleep 600")]);
+    let code = "await connect(async (it) => {
+        it.prompt(await it.start(), 'T:slow').catch(() => {});
+        await until('early');
+    })";
+    editor(&world, &model, code);
+    assert_eq!(world.sessions()[0]["status"], "interrupted");
+    assert_eq!(world.run(&model, &["resume"]).ok(), "slow done\n");
+}

@@ -39,6 +39,31 @@ fn the_web_server_serves_an_editor_that_has_its_token() {
 }
 
 #[test]
+fn an_editors_mcp_server_serves_its_session_only() {
+    let world = World::new();
+    let folder = peers::npm(&["@modelcontextprotocol/server-everything@2026.8.31"]);
+    let program = folder.join("node_modules/.bin/mcp-server-everything");
+    let server = json!({"name": "all", "command": program, "args": [], "env": [{"name": "COLOUR", "value": "teal"}]});
+    let model = tasked(|name| match name {
+        "use" => vec![Reply::call("mcp__all__get-env", json!({}))],
+        _ => vec![],
+    });
+    let code = format!(
+        "await connect(async (it) => {{
+            const session = await it.start([{server}]);
+            const before = updates.length;
+            while (!/all.*ready/.test(JSON.stringify(updates.slice(before)))) await it.prompt(session, '/mcp');
+            await it.prompt(session, 'T:use');
+            await it.prompt(await it.start(), 'T:other');
+        }})"
+    );
+    editor(&world, &model, &code);
+    let [_, used, other] = &model.requests()[..] else { panic!("three requests were expected") };
+    assert_has(&used.results()[0], &["teal"]);
+    assert!(!other.tools().iter().any(|tool| tool.starts_with("mcp__")));
+}
+
+#[test]
 fn a_folders_own_configuration_is_asked_about_until_there_is_an_answer() {
     let (world, model) = (World::new(), Model::playing([]));
     world.write(".dsh/cordis.patch.yml", "[]");

@@ -179,3 +179,27 @@ report()"#,
     assert_eq!(made, [false, true, false, false]);
     assert_has(&model.requests().pop().unwrap().results()[2], &["Try later"]);
 }
+
+#[test]
+fn a_question_that_was_open_at_shutdown_is_asked_again_when_the_turn_is_continued() {
+    let question = json!({"questions": [{"id": "q", "question": "Which?"}]});
+    let model = tasked(move |_| vec![Reply::call("ask_user_question", question.clone())]);
+    python(
+        &World::new(),
+        &model,
+        r#"
+with ours() as harness:
+    call(harness, "approvals/subscribe")
+    harness.client.session_prompt("root", [{"type": "text", "text": "T:ask"}])
+    harness.client.next_request()
+with ours() as harness:
+    call(harness, "approvals/subscribe")
+    harness.resume_session("root")
+    call(harness, "session/continue", sessionId="root")
+    request = harness.client.next_request()
+    harness.client.respond(request.id, {"answers": [{"id": "q", "selected": [], "custom": "The red one"}]})
+    call(harness, "session/wait", sessionId="root")
+report()"#,
+    );
+    assert_has(&model.requests()[1].results()[0], &["The red one"]);
+}
