@@ -82,3 +82,23 @@ fn an_approved_plan_ends_plan_mode_and_a_question_is_a_form_or_buttons() {
         );
     }
 }
+
+#[test]
+fn an_approval_that_was_open_when_the_editor_quit_is_asked_again() {
+    let world = World::new();
+    let model = Model::playing([escalating(&world, "later")]);
+    let code = "await connect((it) => new Promise(async (quit) => {
+        person.choose = () => new Promise(() => quit());
+        it.prompt(await it.start(), 'Go').catch(() => {});
+    }))";
+    editor(&world, &model, code);
+    assert!(of_type(&world.events(), "tool/result").is_empty());
+    let code = "person.choose = () => 'allow-once';
+    await connect(async (it) => {
+        const [session] = (await it.request('session/list', { cwd })).sessions;
+        await it.request('session/load', { ...session, mcpServers: [] });
+        await it.prompt(session, 'Go on');
+    })";
+    editor(&world, &model, code);
+    assert!(world.user.join("later").exists());
+}

@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use agent_client_protocol::v1::schema::{self as acp, PermissionOptionKind as Kind};
+use agent_client_protocol::{
+    JsonRpcRequest, is_connection_terminated, is_incoming_transport_closed,
+    v1::schema::{self as acp, PermissionOptionKind as Kind},
+};
 use anyhow::Result;
 use dsh_actors::{
     BoxFuture, Session, new_id,
@@ -58,6 +61,18 @@ fn option(id: impl Into<String>, name: impl Into<String>, kind: Kind) -> acp::Pe
 }
 
 impl Thread {
+    /// An editor that has quit has not said no, so the request stays open, to be asked on a resume.
+    async fn request<R: JsonRpcRequest>(&self, request: R) -> Option<R::Response> {
+        match self.editor.link.send_request(request).block_task().await {
+            Err(error)
+                if is_incoming_transport_closed(&error) || is_connection_terminated(&error) =>
+            {
+                std::future::pending().await
+            }
+            answer => answer.ok(),
+        }
+    }
+
     /// The id of the option that was chosen. Dropping the future takes the request back.
     async fn offer(
         &self,
@@ -65,7 +80,7 @@ impl Thread {
         options: Vec<acp::PermissionOption>,
     ) -> Option<String> {
         let request = acp::RequestPermissionRequest::new(self.id.clone(), card, options);
-        match self.editor.link.send_request(request).block_task().await.ok()?.outcome {
+        match self.request(request).await?.outcome {
             acp::RequestPermissionOutcome::Selected(chosen) => Some(chosen.option_id.to_string()),
             // The editor has cancelled the turn, and the call must end as cancelled, not as refused.
             _ => {
@@ -146,7 +161,7 @@ impl Thread {
         let about = acp::ElicitationSessionScope::new(self.id.clone()).tool_call_id(call);
         let form = acp::ElicitationFormMode::new(about, schema);
         let request = acp::CreateElicitationRequest::new(form, &question.question);
-        let answer = self.editor.link.send_request(request).block_task().await.ok()?;
+        let answer = self.request(request).await?;
         let filled = &serde_json::to_value(answer).ok()?["content"];
         let is_chosen = |label: &&String| match &filled["choice"] {
             Value::Array(chosen) => chosen.iter().any(|it| it == *label),
