@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Command;
+use super::{Command, headless::require_budget};
 use crate::{args::AgentFlags, shell::Shell};
 
 #[derive(clap::Args, Default)]
@@ -26,10 +26,11 @@ impl Protocol {
     /// `name` is that of the profile, and of its front end.
     pub fn run(self, name: &str, shell: &Shell) -> Result<u8> {
         let composition = shell.compose(name)?;
-        let config = match self.agent == AgentFlags::default() {
-            true => json!({}),
-            false => json!({"options": self.agent.options(shell)?}),
-        };
-        shell.boot(composition.rows_for(name, &config)?)
+        let has_flags = self.agent != AgentFlags::default();
+        let options = self.agent.options(shell)?;
+        let config = if has_flags { json!({"options": options}) } else { json!({}) };
+        let rows = composition.rows_for(name, &config)?;
+        require_budget(&options, &rows)?;
+        shell.boot(rows)
     }
 }
