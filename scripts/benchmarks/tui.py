@@ -9,11 +9,10 @@ import signal
 import socket
 import statistics
 import struct
-import subprocess
 import termios
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from rig import User, arguments, call, fresh
@@ -82,21 +81,17 @@ def opened(user: User, url: str, *command: str | Path) -> Iterator[Terminal]:
     fcntl.ioctl(end, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
     keys = {"DEEPSEEK_API_KEY": "sk-made-up-0123456789", "DEEPSEEK_BASE_URL": url}
     env = {**user.env(), **keys, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        ["setsid", "--ctty", *command],
-        cwd=user.workspace,
-        env=env,
-        stdin=other,
-        stdout=other,
-        stderr=other,
-    )
-    os.close(other)
+    # Opened in the new session, the terminal controls it with no helper's start-up in the figure.
+    streams = [(os.POSIX_SPAWN_OPEN, fd, os.ttyname(other), os.O_RDWR, 0) for fd in range(3)]
+    with chdir(user.workspace):
+        began = time.perf_counter()
+        pid = os.posix_spawn(command[0], command, env, file_actions=streams, setsid=True)
     try:
-        yield Terminal(end, child.pid, began)
+        yield Terminal(end, pid, began)
     finally:
-        os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+        os.killpg(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        os.close(other)
         os.close(end)
 
 
@@ -137,7 +132,7 @@ def main() -> None:
         # No request is made. One that was would be refused by this port of ours.
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        programs = [given.dsh, *filter(None, [given.codex])]
+        programs = [given.dsh, *([given.codex.resolve()] if given.codex else [])]
         ours, *peers = first_frames(new, url, programs, given.rounds)
         print(f"first frame: {ours[0]:.1f} ms, and the first key is shown at {ours[1]:.1f} ms")
         for peer in peers:
