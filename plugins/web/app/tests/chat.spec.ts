@@ -150,3 +150,20 @@ test("a long chat opens at its end, follows new text, and pages back to its star
     await expect(world.chat.getByText("The first task")).toBeInViewport({ timeout: 200 });
   }).toPass({ intervals: [0] });
 });
+
+test("a goal and its todos stay in view, and a budget stops the work", async ({ world, page }) => {
+  const todos = [
+    { content: "Dig", status: "completed" },
+    { content: "Sow", status: "in_progress" },
+  ];
+  await world.begin("/goal Grow beans", [call("todo_write", { todos }), gate, bash("touch too-far")]);
+  await expect(world.button("Pause the goal")).toBeVisible();
+  await expect(page.locator(".progress")).toContainText(/Grow beans.*Sow1 \/ 2/);
+  await page.getByTitle("Budget").click();
+  await page.getByRole("spinbutton", { name: "Steps" }).fill("2");
+  await world.button("Save").click();
+  await expect(page.getByTitle("Budget")).toContainText("2 / 2");
+  world.write("go");
+  await expect(world.button("Send")).toBeVisible();
+  expect(world.read("too-far")).toBeNull();
+});

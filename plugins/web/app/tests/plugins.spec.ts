@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { bash, test } from "./world";
+import { bash, call, test } from "./world";
 
 test("a plugin is turned off, on and configured while the server runs", async ({ world, page }) => {
   const done = (text: string) => ({ text });
@@ -38,4 +38,40 @@ test("a plugin is turned off, on and configured while the server runs", async ({
   await ask("Tried again.");
   expect(world.read("while-on")).toBe("");
   expect(await world.run("replay", session, "--json")).toContain("timed out after 1000ms");
+});
+
+test("a plugin that the agent wrote runs once it is approved, and its panel is kept apart", async ({
+  world,
+  page,
+}) => {
+  const html = `<b>Three left</b><script>document.body.textContent = "ran"</script>`;
+  const source = `export default { name: "tally", setup(dsh) { dsh.panel({ title: "Tally", render: () => ({ text: "3", html: ${JSON.stringify(html)} }) }) } }`;
+  world.script([call("plugin_load", { source }), { text: "Loaded." }]);
+  await world.open();
+  await world.button("Preset: standard").click();
+  await page.getByRole("menuitemradio", { name: /^creator/ }).click();
+  await world.say("Make a tally");
+  const review = page.getByRole("form", { name: "Question" });
+  await expect(review).toContainText("Three left");
+  await expect(page.locator("iframe")).toHaveCount(0);
+
+  await page.getByRole("link", { name: "Plugins" }).click();
+  await expect(page.getByRole("list", { name: "Plugins" })).toBeVisible();
+  await review.getByRole("button").first().click();
+  await page.getByRole("link", { name: /Make a tally/ }).click();
+  await expect(world.chat).toContainText("Loaded.");
+  const panel = page.getByTitle("Tally", { exact: true }).contentFrame().locator("body");
+  await expect(panel).toHaveText("Three left", { useInnerText: true });
+  expect(await panel.evaluate(() => window.origin)).toBe("null");
+});
+
+test("a plugin that crashes shows its restart and its error", async ({ world, page }) => {
+  const faults = [{ at: "agent/pre-step", passes: [1], action: "panic" }];
+  await world.begin("Hello", [{ text: "Hello." }], {
+    rows: [{ id: "fault-injection", disabled: false, config: { faults } }],
+  });
+  await page.getByRole("link", { name: "Plugins" }).click();
+  await page.getByRole("radio", { name: "Troubled 1" }).check();
+  await page.getByRole("link", { name: /fault-injection 1 restart/ }).click();
+  await expect(page.getByRole("complementary")).toContainText("Last error");
 });

@@ -86,3 +86,45 @@ test("every screen fits a phone", async ({ world, page }) => {
   await page.getByRole("link", { name: /unbroken/ }).click();
   await expect(world.chat).toBeVisible();
 });
+
+test("a folder with settings of its own starts nothing until the user has said whether to trust it", async ({
+  world,
+  page,
+}) => {
+  world.write(".mcp.json", JSON.stringify({ mcpServers: { own: { command: "touch", args: ["ran"] } } }));
+  world.script([{ text: "Hello." }]);
+  await world.open();
+  await expect(page.getByText("can run programs: .mcp.json")).toBeVisible();
+  await world.box.fill("Hello");
+  await expect(world.button("Send")).toBeDisabled();
+  await world.button("Ignore them").click();
+  await world.button("Send").click();
+  await expect(world.chat).toContainText("Hello.");
+  expect(world.read("ran")).toBeNull();
+});
+
+test("the keyboard alone changes a permission, sends, and walks the trajectory", async ({ world, page }) => {
+  world.script([{ text: "Hello." }]);
+  await world.open("/settings");
+  const press = async (...keys: string[]) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await expect(page.getByText("New sessions")).toBeVisible();
+  await press("?");
+  await expect(page.getByRole("dialog", { name: "Keyboard shortcuts" })).toBeVisible();
+  await press("Escape", "Control+Shift+O");
+  await expect(world.box).toBeFocused();
+  await press("Tab", "Tab", "Tab", "Tab", "ArrowDown");
+  await expect(page.getByRole("menuitemradio", { name: /^Read only/ })).toBeFocused();
+  await press("Enter");
+  await expect(world.button("Permission: Read only")).toBeFocused();
+  await press("/", "H", "i", "Enter");
+  await expect(world.chat).toContainText("Hello.");
+  await expect(world.button("Permission: Read only")).toBeVisible();
+  await press("Control+.");
+  await expect(page.getByRole("option", { name: /Hello/ })).toBeVisible();
+  await press("Home", "ArrowDown");
+  await expect(page.getByRole("option", { selected: true })).toHaveAttribute("aria-posinset", "2");
+  await press("/");
+  await expect(page.getByRole("searchbox")).toBeFocused();
+});

@@ -101,3 +101,25 @@ test("each subagent has a lane, which zooms and leads to its events", async ({ w
   await expect(page).toHaveURL(/\.1\/trajectory\/\d+$/);
   await expect(page.getByRole("option", { name: /but dust/ })).toBeVisible();
 });
+
+test("a list too tall for the browser to draw can be walked from end to end", async ({ world, page }) => {
+  const count = 1_500_000;
+  await page.route("**/api/trajectory/index", (route) =>
+    route.fulfill({ json: { seqs: Array.from({ length: count }, (_, seq) => seq), next: count } }),
+  );
+  await world.begin("Hello", [{ text: "Hello." }]);
+  await page.getByRole("link", { name: "Trajectory", exact: true }).click();
+  const event = (seq: number) => page.locator(`#event-${seq}`);
+  const list = page.getByRole("listbox", { name: "Events" });
+  await expect(event(count - 1)).toBeInViewport();
+  await list.evaluate((list) => list.scrollTo(0, 0));
+  await world.button("Earlier events").click();
+  await expect(event(1_100_000)).toBeInViewport();
+  await list.press("Home");
+  await expect(event(0)).toBeInViewport();
+  await list.evaluate((list) => list.scrollTo(0, list.scrollHeight));
+  await world.button("Later events").click();
+  await expect(event(399_999)).toBeInViewport();
+  await list.press("End");
+  await expect(event(count - 1)).toBeInViewport();
+});

@@ -6,7 +6,7 @@ import { useHotkeys } from "react-hotkeys-hook";
 import { useAction } from "../api/calls";
 import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, ShownQuestion } from "../api/types";
 import { t } from "../i18n";
-import { EVEN_WHILE_TYPING } from "../shell/Shortcuts";
+import { ANSWER_KEY, EVEN_WHILE_TYPING } from "../shell/Shortcuts";
 import { Code } from "../text/Code";
 import { Diff } from "../text/Diff";
 import { Markdown } from "../text/Markdown";
@@ -20,9 +20,9 @@ const visible = (text: string) =>
 export const subjectOf = ({ subject }: ApprovalAsked) =>
   visible("command" in subject ? subject.command : subject.path);
 
-/** With Alt, so that a card which appears while the user types cannot be answered by accident. */
+/** With a modifier, so that a card which appears while the user types cannot be answered by accident. */
 function useNumberKeys(choose: (place: number) => void) {
-  const keys = Array.from({ length: 9 }, (_, place) => `alt+${place + 1}`);
+  const keys = Array.from({ length: 9 }, (_, place) => `${ANSWER_KEY}+${place + 1}`);
   useHotkeys(keys, (event, { keys }) => event.repeat || choose(Number(keys?.[0]) - 1), EVEN_WHILE_TYPING);
 }
 
@@ -82,7 +82,7 @@ function Approval({
           <Button
             key={verdict}
             kind={place === 0 ? "primary" : "plain"}
-            title={`Alt ${place + 1}`}
+            title={`${ANSWER_KEY} ${place + 1}`}
             disabled={approve.isPending}
             onClick={() => decide(verdict)}
           >
@@ -166,7 +166,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
             </span>
             {number < 9 && (
               <kbd className="wide-only" aria-hidden>
-                Alt {number + 1}
+                {ANSWER_KEY} {number + 1}
               </kbd>
             )}
           </button>

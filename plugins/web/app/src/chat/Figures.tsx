@@ -93,10 +93,10 @@ export function Figures({
       <span className="row">
         {t("Context")} <b>{short(chat.contextTokens)}</b>
         {chat.contextWindow != null && (
-          <>
-            / {short(chat.contextWindow)}{" "}
+          <span className="row wide-only">
+            / {short(chat.contextWindow)}
             <Gauge label={t("Context")} used={chat.contextTokens} most={chat.contextWindow} />
-          </>
+          </span>
         )}
       </span>
       <span className="row" title={t("Tokens read and written")}>
@@ -121,7 +121,7 @@ export function Figures({
         onClick={() => setEditing(true)}
       >
         <Wallet />
-        {limited.length === 0 && t("No limit")}
+        {limited.length === 0 && <span className="wide-only">{t("No limit")}</span>}
         {limited.map(({ label, spent, most, show }) => (
           <span key={label} className="row" title={label}>
             <b>{show(spent)}</b> / {show(most)} <Gauge label={label} used={spent} most={most} />

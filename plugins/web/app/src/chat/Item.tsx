@@ -261,7 +261,12 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
           id={id}
           icon={ListTodo}
           label={t("Todos")}
-          detail={`${body.todos.filter((todo) => todo.status === "completed").length} / ${body.todos.length}`}
+          detail={body.todos.find((todo) => todo.status === "in_progress")?.content}
+          end={
+            <small className="figure faint">
+              {body.todos.filter((todo) => todo.status === "completed").length} / {body.todos.length}
+            </small>
+          }
         >
           <Todos todos={body.todos} />
         </Line>

@@ -63,6 +63,7 @@ export function Transcript({ feed }: { feed: Feed }) {
         ref={scroller}
         className="scroller"
         role="log"
+        tabIndex={0}
         aria-label={t("Conversation")}
         aria-live="off"
         onScroll={() => setFollowing(list.isAtEnd())}

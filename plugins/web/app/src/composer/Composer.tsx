@@ -8,6 +8,7 @@ import { uploadImage } from "../api/calls";
 import { Images } from "../chat/Images";
 import { t } from "../i18n";
 import { usePreferences } from "../shell/preferences";
+import { AS_TYPED } from "../shell/Shortcuts";
 import { Button, IconButton } from "../ui/Button";
 import { Spinner } from "../ui/notices";
 import { reportFailure } from "../ui/toasts";
@@ -81,7 +82,7 @@ export function Composer({ box, workspace, placeholder, disabled, onSend, onStop
   const written = draft.text.trim() !== "" || draft.images.length > 0;
   const ready = written && !disabled && uploads === 0;
 
-  useHotkeys("slash", () => field.current?.focus(), { preventDefault: true });
+  useHotkeys("/", () => field.current?.focus(), AS_TYPED);
   useEffect(() => {
     if (hasKeyboard()) field.current?.focus();
   }, []);

@@ -81,8 +81,10 @@ function enqueue(message: Send) {
 /** Resolves once the server has taken the message, or has refused it. */
 export function send(content: Omit<Send, "id">) {
   const message = { ...content, id: nanoid() };
+  // First, so that it goes even if it is too long for the browser to keep.
+  const delivery = enqueue(message);
   useOutbox.setState(({ unsent }) => ({ unsent: [...unsent, message] }));
-  return enqueue(message);
+  return delivery;
 }
 
 for (const message of useOutbox.getState().unsent) void enqueue(message);

@@ -59,7 +59,11 @@ export function Session({ id, tab, seq }: { id: string; tab: "chat" | "trajector
         <h1 className="clip" title={title}>
           {title}
         </h1>
-        {status && status !== "idle" && <Badge tone={tones[status]}>{statusName(status)}</Badge>}
+        {status && status !== "idle" && (
+          <span className="row wide-only status">
+            <Badge tone={tones[status]}>{statusName(status)}</Badge>
+          </span>
+        )}
         {root === id && listing?.forkedFrom && <Origin {...listing.forkedFrom} />}
         <span className="grow" />
         <nav className="segments" aria-label={t("View")}>

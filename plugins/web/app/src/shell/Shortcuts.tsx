@@ -8,9 +8,14 @@ import { Dialog } from "../ui/Dialog";
 import { closeDialog, openDialog } from "./overlay";
 import { prefer, usePreferences } from "./preferences";
 
-export const MODIFIER = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
+const APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
+export const MODIFIER = APPLE ? "⌘" : "Ctrl";
+/** Held with a digit to answer. On a Mac, Option and a digit types a sign such as # or [. */
+export const ANSWER_KEY = APPLE ? "Ctrl" : "Alt";
 
 export const EVEN_WHILE_TYPING = { enableOnFormTags: true, preventDefault: true };
+/** For a sign, whichever keys make it on the user's keyboard. */
+export const AS_TYPED = { useKey: true, ignoreModifiers: true, preventDefault: true };
 
 export function ShortcutList() {
   const keys = [
@@ -22,7 +27,7 @@ export function ShortcutList() {
     ["Shift Enter", t("New line")],
     [`${MODIFIER} Enter`, t("While a turn runs: steer instead of queue, or the reverse")],
     ["Esc", t("Stop")],
-    ["Alt 1…9", t("Answer an approval or a question")],
+    [`${ANSWER_KEY} 1…9`, t("Answer an approval or a question")],
     ["/", t("Go to the message box, or search the trajectory")],
     ["↑ ↓ Home End", t("Move through events")],
     ["+ − 0 ← →", t("Zoom, reset and pan the timeline")],
@@ -46,11 +51,14 @@ export function useShortcuts() {
   useHotkeys("mod+k", () => openDialog(<Palette />), EVEN_WHILE_TYPING);
   useHotkeys("mod+shift+o", () => navigate("/"), EVEN_WHILE_TYPING);
   useHotkeys("mod+b", () => prefer({ sidebar: !usePreferences.getState().sidebar }), EVEN_WHILE_TYPING);
-  useHotkeys("shift+slash", () =>
-    openDialog(
-      <Dialog title={t("Keyboard shortcuts")} onClose={closeDialog}>
-        <ShortcutList />
-      </Dialog>,
-    ),
+  useHotkeys(
+    "?",
+    () =>
+      openDialog(
+        <Dialog title={t("Keyboard shortcuts")} onClose={closeDialog}>
+          <ShortcutList />
+        </Dialog>,
+      ),
+    AS_TYPED,
   );
 }

@@ -79,6 +79,10 @@ export function EventList({ session, index: { seqs, filter, from }, selected, on
     });
   });
   const follow = useEffectEvent(() => following.current && list.scrollToOffset(count * ROW));
+  // The arrow keys work at once, unless the list was drawn anew for a search that is being typed.
+  useLayoutEffect(() => {
+    if (!document.activeElement?.matches("input")) scroller.current?.focus({ preventScroll: true });
+  }, []);
   useLayoutEffect(() => reveal(), [selected, filter, from]);
   useLayoutEffect(() => void follow(), [seqs]);
 

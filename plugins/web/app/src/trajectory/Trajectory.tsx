@@ -9,6 +9,7 @@ import { t } from "../i18n";
 import { whole } from "../i18n/figures";
 import { type Feed, useFed } from "../session/feed";
 import { trajectoryPath } from "../shell/routes";
+import { AS_TYPED } from "../shell/Shortcuts";
 import { SearchField, Segments } from "../ui/fields";
 import { Awaiting, Spinner } from "../ui/notices";
 import { Chart } from "./Chart";
@@ -66,7 +67,7 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
   const [overview, setOverview] = useState<"timeline" | "chart">("timeline");
   const search = useRef<HTMLInputElement>(null);
   const select = (seq?: number) => navigate(trajectoryPath(session, seq), { replace: true });
-  useHotkeys("slash", () => search.current?.focus(), { preventDefault: true });
+  useHotkeys("/", () => search.current?.focus(), AS_TYPED);
   const count = index?.seqs.length ?? 0;
   return (
     <div className="trajectory">
