@@ -209,6 +209,7 @@ export const zh = {
   "Show the whole run": "显示整个运行",
   "Idle for {{time}}": "空闲 {{time}}",
   "Context and cost": "上下文与费用",
+  "No model has reported token counts.": "模型尚未报告 token 用量。",
   "{{count}} steps": "{{count}} 步",
   Events: "事件",
   "Earlier events": "更早的事件",

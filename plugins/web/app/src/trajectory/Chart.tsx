@@ -100,7 +100,9 @@ export const Chart = memo(function Chart({
 }) {
   const [plot, outerWidth] = useWidth();
   const [hovered, hover] = useState<number>();
-  const points = useCall("trajectory/chart", { session, most: MOST_POINTS }, { revision }).data ?? [];
+  const { data } = useCall("trajectory/chart", { session, most: MOST_POINTS }, { revision });
+  const points = data ?? [];
+  const counted = points.some((point) => point.contextTokens > 0);
   const width = Math.max(1, outerWidth - LABELS);
   const marked =
     hovered ??
@@ -139,7 +141,15 @@ export const Chart = memo(function Chart({
           onPointerLeave={() => hover(undefined)}
           onClick={open}
         >
-          {points.length > 0 && <Plot points={points} width={width} marked={marked} />}
+          {counted ? (
+            <Plot points={points} width={width} marked={marked} />
+          ) : (
+            data && (
+              <g className="tick">
+                <text y={HEIGHT / 2}>{t("No model has reported token counts.")}</text>
+              </g>
+            )
+          )}
         </svg>
       </div>
     </section>

@@ -20,7 +20,7 @@ export function squeeze({ start, end, lanes }: Timeline) {
   const room = Math.max(1, (end - start - sum(gaps, ([from, to]) => to - from)) * PAUSE_SHARE);
   const pauses = gaps.filter(([from, to]) => to - from > room);
   const times = [start - 1];
-  const places = [0];
+  const places = [-1];
   const reach = (time: number, most = Infinity) => {
     places.push((places.at(-1) ?? 0) + Math.min(most, time - (times.at(-1) ?? time)));
     times.push(time);
