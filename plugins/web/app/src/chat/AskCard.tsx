@@ -1,5 +1,5 @@
 // What an agent is waiting to hear from the user: an approval, answers, or the review of a plan or a plugin.
-import "./chat.css";
+import "./dock.css";
 import { Circle, CircleDot, MessageCircleQuestion, ShieldQuestion, Square, SquareCheck } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";

@@ -1,5 +1,6 @@
 // A session's chat: the conversation, and under it all that waits for the user.
 import "./chat.css";
+import "./dock.css";
 import { Play } from "lucide-react";
 import { Link } from "wouter";
 import { act, useAction, useCall } from "../api/calls";

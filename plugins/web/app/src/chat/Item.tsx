@@ -30,6 +30,7 @@ import { Badge, Notice, Spinner } from "../ui/notices";
 import { subjectOf } from "./AskCard";
 import { promptTokens } from "./Figures";
 import { Images } from "./Images";
+import { isOrder } from "./lines";
 import { Todos } from "./Progress";
 import { ToolCall } from "./ToolCall";
 
@@ -250,6 +251,12 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
         />
       );
     case "context":
+      if (isOrder(body))
+        return (
+          <div className="said">
+            <p className="plain">{body.text}</p>
+          </div>
+        );
       return (
         <Line id={id} icon={FileInput} label={t("Context")} detail={body.source}>
           <Code text={body.text} />

@@ -31,6 +31,7 @@ export function Transcript({ feed }: { feed: Feed }) {
   const items = useMemo(() => linesOf(all), [all]);
   const older = useFed(feed, (state) => state.older);
   const scroller = useRef<HTMLDivElement>(null);
+  const lastTop = useRef(0);
   const [following, setFollowing] = useState(true);
   const list = useVirtualizer({
     count: items.length,
@@ -49,13 +50,21 @@ export function Transcript({ feed }: { feed: Feed }) {
   const shown = list.getVirtualItems();
   const nearStart = (shown[0]?.index ?? 0) < NEAR_START;
   const height = list.scrollRect?.height;
+  const length = list.getTotalSize();
 
-  // The dock under it grows and shrinks.
+  // Items grow as they are measured and written, and the dock under the list grows and shrinks.
   const keepUp = useEffectEvent(() => following && list.scrollToEnd());
-  useLayoutEffect(() => void keepUp(), [height]);
+  useLayoutEffect(() => void keepUp(), [height, length]);
   useEffect(() => {
     if (nearStart && older !== null) void feed.loadOlder();
   }, [feed, nearStart, older]);
+
+  /** The reader leaves the end only by scrolling up, not by the end moving away. */
+  function scrolled({ scrollTop, scrollHeight, clientHeight }: Element) {
+    if (scrollHeight - scrollTop - clientHeight <= NEAR_END) setFollowing(true);
+    else if (scrollTop < lastTop.current) setFollowing(false);
+    lastTop.current = scrollTop;
+  }
 
   return (
     <div className="transcript">
@@ -66,9 +75,9 @@ export function Transcript({ feed }: { feed: Feed }) {
         tabIndex={0}
         aria-label={t("Conversation")}
         aria-live="off"
-        onScroll={() => setFollowing(list.isAtEnd())}
+        onScroll={({ currentTarget }) => scrolled(currentTarget)}
       >
-        <div className="column" style={{ height: list.getTotalSize() }}>
+        <div className="column" style={{ height: length }}>
           {shown.map(({ key, index, start }) => {
             const item = items[index];
             return (

@@ -223,6 +223,7 @@ export const zh = {
   Tools: "工具",
   Approvals: "审批",
   Files: "文件",
+  "Subagent {{n}}": "子代理 {{n}}",
   Subagents: "子代理",
   Stream: "流",
   Inspector: "检查器",

@@ -40,7 +40,10 @@ export function Session({ id, tab, seq }: { id: string; tab: "chat" | "trajector
   const loaded = useFed(feed, (state) => state.cursor !== undefined);
   const resets = useFed(feed, (state) => state.resets);
   const error = useFed(feed, (state) => state.error);
-  const title = ownTitle || (root === id && listing?.title) || (status ? t("Untitled") : "");
+  const title =
+    root === id
+      ? ownTitle || listing?.title || (status ? t("Untitled") : "")
+      : t("Subagent {{n}}", { n: id.slice(root.length + 1) });
   useHotkeys(
     "mod+period",
     () => navigate(tab === "chat" ? trajectoryPath(id) : chatPath(id)),

@@ -4,6 +4,7 @@ import { GitBranch, History, Link2, X } from "lucide-react";
 import { Fragment, useState } from "react";
 import { Link } from "wouter";
 import { useCall } from "../api/calls";
+import { useListing } from "../api/socket";
 import type { Inspection } from "../api/types";
 import { promptTokens } from "../chat/Figures";
 import { Images } from "../chat/Images";
@@ -56,9 +57,11 @@ function Facts({ row, timing, usage }: Inspection) {
 function Overview({ session, inspection }: { session: string; inspection: Inspection }) {
   const { row, call, sections, diffs, images } = inspection;
   const card = call?.card;
+  const workspace = useListing(rootOf(session))?.cwd;
+  const file = card?.path?.startsWith(`${workspace}/`) ? card.path.replace(`${workspace}/`, "") : card?.path;
   return (
     <>
-      {card?.diff && <Diff patch={card.diff} path={card.path} titled />}
+      {card?.diff && <Diff patch={card.diff} path={file} titled />}
       {card && (
         <>
           <h3 className="caption">{t("Arguments")}</h3>

@@ -1,4 +1,5 @@
 // The trajectory debugger: a timeline and a chart, over the list of events and the inspector.
+import "./drawings.css";
 import "./trajectory.css";
 import { useEffect, useMemo, useRef, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
