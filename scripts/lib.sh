@@ -37,3 +37,10 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
+
+# Runs a script of the web app's package.json, with the tools that its lockfile names.
+web_app() (
+    cd plugins/web/app
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund >&2
+    npm run --silent "$@"
+)
