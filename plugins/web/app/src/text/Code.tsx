@@ -1,6 +1,6 @@
 // Verbatim text: code, output and JSON.
 import "./text.css";
-import { lazy, memo, Suspense, useState } from "react";
+import { lazy, memo, Suspense, useDeferredValue, useState } from "react";
 import { t } from "../i18n";
 import { short } from "../i18n/figures";
 import { Button, CopyButton } from "../ui/Button";
@@ -14,7 +14,9 @@ const Coloured = lazy(async () => {
 });
 
 export function Highlighted({ text, language }: { text: string; language?: string }) {
-  if (!language || text.length > QUICK_LENGTH) return text;
+  // Plain at first, so that scrolling to a long diff does not wait for its colours.
+  const settled = useDeferredValue(true, false);
+  if (!settled || !language || text.length > QUICK_LENGTH) return text;
   return (
     <Suspense fallback={text}>
       <Coloured text={text} language={language} />

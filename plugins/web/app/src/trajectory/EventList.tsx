@@ -3,7 +3,6 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { bisectLeft } from "d3-array";
 import { SearchX } from "lucide-react";
 import { type KeyboardEvent, memo, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
-import { useServer } from "../api/socket";
 import type { EventRow } from "../api/types";
 import { t, term } from "../i18n";
 import { clock, duration } from "../i18n/figures";
@@ -68,8 +67,6 @@ export function EventList({ session, index: { seqs, filter, from }, selected, on
     seqs.slice(top, bottom),
     seqs.slice(Math.max(0, top - AHEAD), bottom + AHEAD),
   );
-  // A link that comes back draws the list again, which asks for any rows that it lacks.
-  useServer((server) => server.link);
 
   const reveal = useEffectEvent(() => {
     if (place === undefined) return;

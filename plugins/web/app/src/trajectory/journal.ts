@@ -1,6 +1,7 @@
 // Reads a journal for the event list: the numbers of all events that pass the filter, and the rows in view.
 import { useEffect, useRef, useState } from "react";
 import { call } from "../api/calls";
+import { useServer } from "../api/socket";
 import type { EventRow, EventSource } from "../api/types";
 
 /** How many of the last events are listed first, so that a long session opens as fast as a short one. */
@@ -24,12 +25,13 @@ export interface Index {
 export function useIndex(session: string, filter: Filter, end: number) {
   const [index, setIndex] = useState<Index>();
   const [error, setError] = useState<Error>();
+  const linked = useServer((server) => server.link !== "lost");
   const known = index?.filter === filter ? index : undefined;
   const tail = filter.query ? 0 : Math.max(0, end - TAIL);
   // One question at a time, however often the journal grows.
   const asking = useRef<Filter>(undefined);
   useEffect(() => {
-    if (asking.current === filter || (known?.from === 0 && known.next >= end)) return;
+    if (!linked || asking.current === filter || (known?.from === 0 && known.next >= end)) return;
     asking.current = filter;
     const grows = known?.from === 0;
     const from = !known ? tail : grows ? known.next : 0;
@@ -48,16 +50,17 @@ export function useIndex(session: string, filter: Filter, end: number) {
         }),
       (failure) => settle(() => setError(failure)),
     );
-  }, [session, filter, known, end, tail]);
-  return { index, error, whole: known?.from === 0 };
+  }, [session, filter, known, end, tail, linked]);
+  return { index, error: known ? undefined : error, whole: known?.from === 0 };
 }
 
 /** The component must be keyed by the query, which changes what a row says. */
 export function useRows(session: string, query: string, wanted: number[], ahead: number[]) {
   const [rows, setRows] = useState(new Map<number, EventRow | undefined>());
+  const linked = useServer((server) => server.link !== "lost");
   const asking = useRef(false);
   useEffect(() => {
-    if (asking.current || wanted.every((seq) => rows.has(seq))) return;
+    if (!linked || asking.current || wanted.every((seq) => rows.has(seq))) return;
     asking.current = true;
     const kept = rows.size > MOST_KEPT_ROWS ? new Map() : rows;
     const seqs = ahead.filter((seq) => !kept.has(seq));
