@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { bash, call, test } from "./world";
+import { bash, call, gate, test } from "./world";
 
 test("a plugin is turned off, on and configured while the server runs", async ({ world, page }) => {
   const done = (text: string) => ({ text });
@@ -46,7 +46,7 @@ test("a plugin that the agent wrote runs once it is approved, and its panel is k
 }) => {
   const html = `<b>Three left</b><script>document.body.textContent = "ran"</script>`;
   const source = `export default { name: "tally", setup(dsh) { dsh.panel({ title: "Tally", render: () => ({ text: "3", html: ${JSON.stringify(html)} }) }) } }`;
-  world.script([call("plugin_load", { source }), { text: "Loaded." }]);
+  world.script([call("plugin_load", { source }), { text: "Loaded.", ...gate }]);
   await world.open();
   await world.button("Preset: standard").click();
   await page.getByRole("menuitemradio", { name: /^creator/ }).click();
@@ -57,7 +57,7 @@ test("a plugin that the agent wrote runs once it is approved, and its panel is k
 
   await page.getByRole("link", { name: "Plugins" }).click();
   await expect(page.getByRole("list", { name: "Plugins" })).toBeVisible();
-  await review.getByRole("button").first().click();
+  await world.button("Allow").click();
   await page.getByRole("link", { name: /Make a tally/ }).click();
   await expect(world.chat).toContainText("Loaded.");
   const panel = page.getByTitle("Tally", { exact: true }).contentFrame().locator("body");
