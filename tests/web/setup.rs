@@ -107,6 +107,6 @@ fn a_plugins_panel_is_a_document_with_no_powers_and_showing_it_holds_no_session(
     assert_eq!(panels[0]["title"], "Notes");
     let target = format!("GET /api/panel?session={id}&id={}", text(&panels[0]["id"]));
     let document = server.request(&target, b"");
-    assert_eq!(document.text(), "<b>rich</b>");
+    assert_eq!(document.text().split("<style>").next(), Some("<b>rich</b>"));
     assert_has(&document.headers["content-security-policy"], &["sandbox;", "default-src 'none'"]);
 }

@@ -20,6 +20,9 @@ use crate::{app::App, calls};
 
 pub const LARGEST_IMAGE: usize = 20 << 20;
 
+/// The app's theme and type. It goes last, so that a doctype stays first, and any rule of the panel's wins.
+const PANEL_STYLE: &str =
+    "<style>:where(:root){color-scheme:light dark;font:13px/1.5 system-ui,sans-serif}</style>";
 /// No script, no network and no origin, even if the document is opened outside its frame.
 const PANEL_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
      base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
@@ -87,7 +90,7 @@ pub async fn panel(
     let panel =
         panel.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("there is no panel {id}")))?;
     let (media_type, document) = match panel.html {
-        Some(html) => ("text/html; charset=utf-8", html),
+        Some(html) => ("text/html; charset=utf-8", html + PANEL_STYLE),
         None => ("text/plain; charset=utf-8", panel.text),
     };
     let headers =
