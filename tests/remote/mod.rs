@@ -3,6 +3,7 @@
 mod conformance;
 mod link;
 mod machine;
+mod plugins;
 mod sessions;
 mod tools;
 

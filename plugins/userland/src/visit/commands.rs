@@ -39,9 +39,16 @@ impl Visit {
         } else {
             return Err(undeclared(format!("run {shown:?}"), "commands"));
         };
+        let revoked = self.session.clone().filter(|_| policy.is_confined()).map(|session| {
+            let (policy, since) = (policy.clone(), session.read(|it| it.position.next_seq()));
+            async move { policy.revoked(&session, since).await }
+        });
         let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy };
         let Process { stdin, stdout, stderr, control } =
             self.seam::<Subprocess>()?.spawn(spawn).await?;
+        if let Some(revoked) = revoked {
+            control.kill_after(Box::pin(revoked));
+        }
         let feed = async move {
             if let Some(mut stdin) = stdin {
                 // A program need not read its input.

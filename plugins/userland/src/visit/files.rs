@@ -23,6 +23,21 @@ struct Reached {
     declared: PathBuf,
 }
 
+/// Follows only the links that no command can have made, since any other would widen the permission.
+async fn through_users_links(fs: &Fs, policy: &Arc<Policy>, declared: &Path) -> PathBuf {
+    let mut reached = PathBuf::new();
+    for part in declared {
+        let rule = PathRule::governing(&policy.rules, &reached);
+        let is_writable = reached.starts_with(&policy.workspace)
+            || rule.is_some_and(|it| it.access == PathAccess::Write);
+        reached.push(part);
+        if !is_writable && let Ok(stat) = fs.stat(policy.clone(), reached.clone()).await {
+            reached = stat.path;
+        }
+    }
+    reached
+}
+
 impl Visit {
     fn expand(&self, path: &str) -> PathBuf {
         match (Path::new(path).strip_prefix("~"), &self.launch().user_home) {
@@ -34,8 +49,7 @@ impl Visit {
     async fn reach(&self, given: &str, writing: bool) -> Result<Reached> {
         let permissions = &self.instance.manifest.permissions;
         let readable = if writing { &[][..] } else { &permissions.read };
-        let declared: Vec<_> =
-            readable.iter().chain(&permissions.write).map(|it| self.expand(it)).collect();
+        let declared: Vec<_> = readable.iter().chain(&permissions.write).collect();
         let refusal = || {
             let verb = if writing { "write" } else { "read" };
             undeclared(format!("{verb} {given}"), verb)
@@ -46,14 +60,14 @@ impl Visit {
         let fs = self.seam::<Fs>()?;
         let policy = self.seam::<Sandbox>()?.confined_policy(self.session()?.clone()).await?;
         let path = fs.stat(policy.clone(), policy.workspace.join(self.expand(given))).await?.path;
-        for declared in declared {
-            // A link in a workspace is not the user's word, so only an absolute path is resolved.
-            let declared = match declared.is_absolute() {
-                true => {
-                    fs.stat(policy.clone(), declared.clone()).await.map_or(declared, |it| it.path)
-                }
-                false => policy.workspace.join(declared),
-            };
+        let mut declared: Vec<_> =
+            declared.into_iter().map(|it| policy.workspace.join(self.expand(it))).collect();
+        // One that covers it as it is written has no links to look for.
+        declared.sort_by_key(|it| !path.starts_with(it));
+        for mut declared in declared {
+            if !path.starts_with(&declared) {
+                declared = through_users_links(&fs, &policy, &declared).await;
+            }
             if path.starts_with(&declared) {
                 return Ok(Reached { fs, policy, path, declared });
             }

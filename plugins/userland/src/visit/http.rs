@@ -49,12 +49,15 @@ impl Visit {
         }
         ensure!(!self.is_rerun(), "a rerun does not use the network");
         let method = method.as_deref().unwrap_or("GET").to_ascii_uppercase().parse()?;
-        let mut request = self.bodies.client(&url).await?.request(method, url);
+        let origin = url.origin().ascii_serialization();
+        let mut request = self.bodies.client(&origin, &url).await?.request(method, url);
         for (name, value) in headers {
             ensure!(!name.eq_ignore_ascii_case("host"), "a plugin may not set the header Host");
             request = request.header(name, value);
         }
-        let response = body.into_iter().fold(request, |it, body| it.body(body)).send().await?;
+        let sent = body.into_iter().fold(request, |it, body| it.body(body)).send().await;
+        // A client keeps the addresses that it first found, which may have been none.
+        let response = sent.inspect_err(|_| drop(self.bodies.clients.lock().remove(&origin)))?;
         let header =
             |(name, value): (&reqwest::header::HeaderName, &reqwest::header::HeaderValue)| {
                 (name.to_string(), Value::from(String::from_utf8_lossy(value.as_bytes())))
@@ -72,14 +75,13 @@ impl Visit {
 }
 
 impl Bodies {
-    async fn client(&self, url: &Url) -> Result<Client> {
-        let origin = url.origin().ascii_serialization();
-        if let Some(client) = self.clients.lock().get(&origin) {
+    async fn client(&self, origin: &str, url: &Url) -> Result<Client> {
+        if let Some(client) = self.clients.lock().get(origin) {
             return Ok(client.clone());
         }
         let url = url.clone();
         let client = tokio::task::spawn_blocking(move || connect(&url)).await??;
-        self.clients.lock().insert(origin, client.clone());
+        self.clients.lock().insert(origin.into(), client.clone());
         Ok(client)
     }
 

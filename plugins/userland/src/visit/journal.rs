@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Visit;
 use crate::instance::Instance;
 
-const MOST_EVENT_BYTES: usize = 1 << 20;
+pub(super) const MOST_EVENT_BYTES: usize = 1 << 20;
 /// How many events one request looks at.
 const PAGE: Seq = 2048;
 /// They hold nothing that anybody said.

@@ -7,7 +7,7 @@ mod journal;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use dsh_actors::{
     BoxFuture, Launch, Seam, Session,
     seams::{Agents, Approval, Compaction, Credentials, Delivery},
@@ -18,12 +18,16 @@ use dsh_projections::{History, Spend, UsageTotals};
 use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 pub use self::journal::show_message;
 use crate::{
     instance::Instance,
     link::{Call, parse},
 };
+
+/// Of one handler's files, commands and requests. Each holds memory or a process of the harness.
+const MOST_AT_ONCE: usize = 16;
 
 /// An extension point: while there is one, no plugin has an effect outside the sandbox.
 pub struct Rerun;
@@ -38,6 +42,7 @@ pub struct Visit {
     /// The totals as of the event that the handler is told of.
     pub usage: Option<UsageTotals>,
     bodies: http::Bodies,
+    places: Semaphore,
 }
 
 /// What only one kind of handler may ask for, such as `next`.
@@ -75,7 +80,9 @@ fn undeclared(what: impl std::fmt::Display, list: &str) -> anyhow::Error {
 impl Visit {
     pub fn new(instance: &Arc<Instance>, session: Option<&Session>) -> Self {
         let (call, history, usage, bodies) = Default::default();
-        Self { instance: instance.clone(), session: session.cloned(), call, history, usage, bodies }
+        let (instance, session) = (instance.clone(), session.cloned());
+        let places = Semaphore::new(MOST_AT_ONCE);
+        Self { instance, session, call, history, usage, bodies, places }
     }
 
     pub async fn run(&self, handler: u32, input: Value) -> Result<Value> {
@@ -141,7 +148,15 @@ impl Visit {
 
     async fn serve(&self, name: String, args: Value) -> Result<Value> {
         let (instance, plugin) = (&self.instance, self.instance.name());
-        match parse(json!({ name: args }))? {
+        let request: Request = parse(json!({ name: args }))?;
+        if let Request::Notify(text) | Request::Tell(_, text) | Request::Send(text) = &request {
+            ensure!(text.len() <= journal::MOST_EVENT_BYTES, "a text may hold 1 MB at most");
+        }
+        let _place = match request {
+            Request::Sleep(_) | Request::Ask(_) | Request::Body(_) => None,
+            _ => Some(self.places.acquire().await?),
+        };
+        match request {
             Request::Sleep(millis) => tokio::time::sleep(Duration::from_millis(millis)).await,
             Request::Key(name) if instance.manifest.permissions.keys.contains(&name) => {
                 return Ok(self.seam::<Credentials>()?.key(name).await?.into());
@@ -149,6 +164,7 @@ impl Visit {
             Request::Key(name) => return Err(undeclared(format!("read the key {name}"), "keys")),
             Request::Notify(text) => drop(self.session()?.notify(format!("{plugin}: {text}"))?),
             Request::Tell(topic, text) => {
+                instance.require_conversation("tell()")?;
                 self.session()?.tell_context(&format!("plugin:{plugin}/{topic}"), text)?
             }
             Request::Send(text) => {
