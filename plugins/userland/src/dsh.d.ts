@@ -36,13 +36,13 @@ declare module "dsh" {
     write?: string[];
     /** As `example.com`, `*.example.com`, `localhost:8080` or `localhost:*`. */
     hosts?: string[];
-    /** The first words of commands, such as `git log`. They run in the session's sandbox. */
+    /** The first words of commands, such as `git log`. They run in the session's sandbox, so through a handler's `ctx` only. */
     commands?: string[];
     /** As `commands`, but they run outside it. */
     unconfined?: string[];
     /** Names of credentials, such as `GITHUB_TOKEN`. */
     keys?: string[];
-    /** For waterfall hooks, providers, compaction, a loop, `messages`, `send`, `compact`, and events other than its own and those that frame a turn or a step. */
+    /** For waterfall hooks, providers, compaction, a loop, `messages`, `tell`, `send`, `compact`, and events other than its own and those that frame a turn or a step. */
     conversation?: boolean;
   }
 
@@ -70,7 +70,10 @@ declare module "dsh" {
     prompt(text: string): void;
     /** Wraps an action. A hook that returns nothing leaves all as it is, and `next` is called for it if need be. */
     hook<P extends keyof Waterfalls>(point: P, hook: Waterfalls[P]): void;
-    /** The agent waits for it. In `agent/turn-stopping`, `ctx.send` keeps the turn going. */
+    /**
+     * The agent waits for it. In `agent/turn-stopping`, `ctx.send` keeps the turn going.
+     * `session/close` comes once for each session that took a step: when it is let go, or else when the plugin stops.
+     */
     hook(point: "agent/wake" | "agent/cancel" | "agent/turn-stopping" | "subagent/start" | "subagent/stop" | "session/close", hook: (ctx: Context) => unknown): void;
     /** Hears a working agent's events, such as `turn/end`, in order. The agent does not wait. A type with no slash is the plugin's own. */
     on<Data = any>(types: string | string[], listener: (event: Event<Data>, ctx: Context) => unknown): void;

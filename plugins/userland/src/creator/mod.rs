@@ -63,8 +63,13 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     });
     let own = creator.clone();
     cx.on(SessionClose, move |session: Session| {
-        own.workshops.lock().remove(session.id());
-        async { Ok(()) }
+        let workshop = own.workshops.lock().remove(session.id());
+        async move {
+            if let Some(workshop) = workshop {
+                workshop.close().await;
+            }
+            Ok(())
+        }
     });
     tools::add(cx, &creator)
 }

@@ -176,6 +176,14 @@ impl Workshop {
         Ok(())
     }
 
+    /// Stops its plugins while they can still use the session.
+    pub async fn close(self: &Arc<Self>) {
+        let names: Vec<_> = self.projects.lock().keys().cloned().collect();
+        for name in names {
+            self.swap(&name, None).await;
+        }
+    }
+
     fn record(&self, kind: &str, data: &impl Serialize) -> Result<()> {
         self.root
             .append(Event::Plugin(PluginEvent { kind: kind.into(), data: Json::new(data)? }))?;

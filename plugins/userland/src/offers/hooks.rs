@@ -1,25 +1,22 @@
 //! The points that a plugin can hook, and how a script's handler stands in a waterfall.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use dsh_actors::{Next, Serial, Session, Waterfall, hooks::*};
+use dsh_actors::{Next, Session, Waterfall, hooks::*};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{agent_loop, models};
+use super::{agent_loop, models, serials::SERIALS};
 use crate::{
     instance::Instance,
     link::{Thrown, parse},
     visit::Visit,
 };
 
-/// For a handler that wraps nothing, and so has nothing slow to wait for.
-pub const HANDLER_LIMIT: Duration = Duration::from_secs(60);
-
-type Add = fn(&Arc<Instance>, u32);
+pub type Add = fn(&Arc<Instance>, u32);
 
 const WATERFALLS: [(&str, Add); 9] = [
     (AgentLoop::NAME, agent_loop::add),
@@ -33,15 +30,6 @@ const WATERFALLS: [(&str, Add); 9] = [
     (Summarise::NAME, around::<Summarise>),
 ];
 
-const SERIALS: [(&str, Add); 6] = [
-    (AgentWake::NAME, |instance, handler| on(AgentWake, instance, handler)),
-    (AgentCancel::NAME, |instance, handler| on(AgentCancel, instance, handler)),
-    (TurnStopping::NAME, |instance, handler| on(TurnStopping, instance, handler)),
-    (SubagentStart::NAME, |instance, handler| on(SubagentStart, instance, handler)),
-    (SubagentStop::NAME, |instance, handler| on(SubagentStop, instance, handler)),
-    (SessionClose::NAME, |instance, handler| on(SessionClose, instance, handler)),
-];
-
 pub fn find(point: &str, instance: &Instance) -> Result<Add> {
     let among = |points: &[(&str, Add)]| points.iter().find(|it| it.0 == point).map(|it| it.1);
     if let Some(add) = among(&WATERFALLS) {
@@ -51,17 +39,6 @@ pub fn find(point: &str, instance: &Instance) -> Result<Add> {
         let names: Vec<_> = WATERFALLS.iter().chain(&SERIALS).map(|it| it.0).collect();
         format!("there is no point {point:?} to hook; there are {}", names.join(", "))
     })
-}
-
-fn on<S: Serial<Input = Session>>(point: S, instance: &Arc<Instance>, handler: u32) {
-    let own = instance.clone();
-    instance.scope.on(point, move |session: Session| {
-        let visit = own.serves(session.id()).then(|| Visit::new(&own, Some(&session)));
-        async move {
-            let Some(visit) = visit else { return Ok(()) };
-            visit.run_within(HANDLER_LIMIT, handler, Value::Null).await.map(drop)
-        }
-    });
 }
 
 /// Says whose error it is. The harness's own errors keep their types, which the loop goes by.

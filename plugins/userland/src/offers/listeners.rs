@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
 
-use super::hooks::HANDLER_LIMIT;
+use super::serials::HANDLER_LIMIT;
 use crate::{instance::Instance, visit::Visit};
 
 /// How long an unloading plugin gets to hear what has already happened.

@@ -4,6 +4,7 @@ mod agent_loop;
 mod hooks;
 mod listeners;
 mod models;
+mod serials;
 mod tool;
 mod waterfalls;
 
@@ -93,7 +94,7 @@ impl Offer {
         for offer in offers {
             match offer {
                 Self::Tool(tool) => tool.check(instance)?,
-                Self::Command(command) => check_word("command", &command.name)?,
+                Self::Command(command) => command.check(instance)?,
                 Self::Provider(provider) => provider.check(instance)?,
                 Self::Hook { point, .. } => drop(hooks::find(point, instance)?),
                 Self::Listener { types, .. } => drop(instance.event_kinds(types)?),
@@ -142,6 +143,20 @@ impl Offer {
 }
 
 impl CommandOffer {
+    /// A clash is only reported, since each front end has commands of its own.
+    fn check(&self, instance: &Instance) -> Result<()> {
+        let name = &self.name;
+        check_word("command", name)?;
+        ensure!(
+            name.starts_with(char::is_alphanumeric) && *name == name.to_lowercase(),
+            "the command /{name} could not be typed; start it with a letter, and use no capitals"
+        );
+        if instance.scope.registered::<SlashCommand>().iter().any(|it| it.info.name == *name) {
+            (instance.placement.log)(format!("its command /{name} is hidden by dsh's own"));
+        }
+        Ok(())
+    }
+
     pub fn bind(&self, instance: &Arc<Instance>) -> SlashCommand {
         let (instance, handler) = (instance.clone(), self.handler);
         let run = move |CommandCall { session, args }| {

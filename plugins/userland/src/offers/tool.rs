@@ -36,6 +36,7 @@ impl ToolOffer {
     pub fn check(&self, instance: &Instance) -> Result<()> {
         let name = &self.name;
         check_word("tool", name)?;
+        ensure!(!name.starts_with("mcp__"), "the name {name} is kept for an MCP server's tool");
         ensure!(
             self.parameters["type"] == "object",
             "the parameters of the tool {name} should be a JSON Schema whose type is \"object\""
