@@ -1,5 +1,7 @@
 //! The language that plugins are written in, and what the examples leave out of the API.
 
+use rustix::process::Signal;
+
 use super::*;
 use crate::access::terminal::Terminal;
 
@@ -85,6 +87,33 @@ fn every_point_can_be_hooked() {
 }
 
 #[test]
+fn each_session_is_closed_once_and_a_hook_that_fails_holds_up_no_other() {
+    let setup = r#"
+        dsh.hook("session/close", () => { throw new Error("oops") });
+        dsh.hook("session/close", (ctx) => ctx.exec(["sh", "-c", "echo closed >> log"]));
+        dsh.command({ name: "plugins", run() {} });"#;
+    let source = module("commands: ['sh']", setup);
+    let world = running(&source);
+    let said = world.run(&Model::playing([]), &TASK).stderr;
+    assert_has(&said, &["its hook on session/close failed", "/plugins is hidden"]);
+    assert_eq!(world.read("log"), "closed\n");
+
+    let model = Model::playing([Reply::say("hm").then_hang()]);
+    let server = Server::start(&world, &model);
+    server.say("a", "Go");
+    model.wait_for_requests(1);
+    server.call("session/delete", json!({"session": "a"}));
+    assert_eq!(world.read("log").lines().count(), 2);
+    server.process.signal(Signal::TERM);
+    server.process.wait();
+
+    world.patch("[]");
+    let creator = ["--preset", "creator", "--permission", "danger-full-access"];
+    world.play(&creator, [Reply::call("plugin_load", json!({"source": source}))]);
+    assert_eq!(world.read("log").lines().count(), 3);
+}
+
+#[test]
 fn a_provider_makes_calls_is_priced_and_is_retried_by_its_errors_code() {
     let setup = r#"let asked = 0;
         dsh.provider({ name: "own", models: [{ id: "m", price: { input: 1, output: 2 } }], async stream({ tools }, ctx) {
@@ -128,6 +157,8 @@ fn a_faulty_plugin_is_left_out_with_its_file_and_line() {
         (module("", "dsh.on('user/message', () => {})"), "conversation: true"),
         (module("", &tool("bash", "() => 1")), "the row tool-bash has a tool bash"),
         (module("", &tool("a b", "() => 1")), "should be up to 64 letters"),
+        (module("", &tool("mcp__db__query", "() => 1")), "an MCP server's tool"),
+        (module("", "dsh.command({ name: 'Up', run() {} })"), "could not be typed"),
         ("/".repeat(3 << 20), "2 MB at most"),
     ];
     let (world, mut rows) = (World::new(), Vec::new());

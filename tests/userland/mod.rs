@@ -10,6 +10,7 @@ mod permissions;
 use std::path::{Path, PathBuf};
 
 pub use crate::support::*;
+use crate::web::server::Server;
 
 const TASK: [&str; 2] = ["headless", "Do the task"];
 

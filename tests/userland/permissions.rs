@@ -26,6 +26,7 @@ fn with_nothing_declared_nothing_is_reached() {
         "ctx.key('DEEPSEEK_API_KEY')",
         "ctx.messages()",
         "ctx.send('Hello')",
+        "ctx.tell('topic', 'Hello')",
         "dsh.fold({ events: ['user/message'], initial: 0, apply: () => 1 }).of(ctx)",
         &fetch,
     ];
@@ -61,8 +62,35 @@ fn files_are_those_under_a_declared_path_once_links_are_followed() {
     said[3..].iter().for_each(|result| assert_has(result, &["Error: ", "may not"]));
     assert_eq!([world.read("out/a"), world.read(world.user.join("notes/a"))], ["2", "note"]);
 
+    world.dsh(&["plugin", "allow", "plugin.ts", "--edits", "--yes"]).ok();
     let said = results(&world, &["--permission", "read-only"], permissions, &tries[1..3]);
     said.iter().for_each(|result| assert_has(result, &["read-only mode may not"]));
+}
+
+#[test]
+fn a_declared_path_follows_the_users_link_and_not_one_that_a_command_could_make() {
+    let (world, shared) = (World::new(), tempfile::tempdir_in("/tmp").unwrap());
+    world.write(world.user.join("real/a"), "old");
+    symlink("real", world.user.join("notes")).unwrap();
+    let planted = [world.workspace.join("export"), shared.path().join("export")];
+    planted.iter().for_each(|link| symlink(&world.user, link).unwrap());
+    let permissions = format!("write: ['~/notes', {:?}, {:?}]", planted[0], planted[1]);
+    let [a, b] = planted.map(|link| format!("ctx.files.write({:?}, '')", link.join("made")));
+    let said = results(&world, &[], &permissions, &["ctx.files.write('~/notes/a', 'new')", &a, &b]);
+    said[1..].iter().for_each(|result| assert_has(result, &["may not write"]));
+    assert!(world.read(world.user.join("real/a")) == "new" && !world.user.join("made").exists());
+}
+
+#[test]
+fn a_handler_cannot_flood_the_harness() {
+    let count = "mkdir -p at; touch at/$0; ls at | wc -l; sleep 0.1; rm at/$0";
+    let many = format!(
+        "Math.max(...await Promise.all(Array.from({{ length: 48 }}, async (_, n) => +(await ctx.exec(['sh', '-c', '{count}', `${{n}}`])).stdout)))"
+    );
+    let long = "ctx.notify('x'.repeat(2 << 20))";
+    let said = results(&World::new(), &[], "commands: ['sh']", &[&many, long]);
+    assert!((1..=16).contains(&said[0].parse::<u32>().unwrap()), "{said:?}");
+    assert_has(&said[1], &["1 MB at most"]);
 }
 
 #[test]
@@ -109,6 +137,58 @@ fn an_edit_cannot_widen_what_a_file_may_do_until_the_user_allows_it() {
     world.dsh(&["plugin", "allow", "./plugin.ts", "--yes"]).ok();
     world.play(&[], [call("touch")]);
     assert!(world.exists("made"));
+}
+
+#[test]
+fn a_file_that_was_missing_or_broken_at_first_has_nothing_until_the_user_allows_it() {
+    for first in [None, Some("export default {,}")] {
+        let world = World::new();
+        mount(&world, &world.workspace.join("plugin.ts"), json!({}));
+        if let Some(text) = first {
+            world.write("plugin.ts", text);
+        }
+        world.play(&[], []);
+        world.write(
+            "plugin.ts",
+            module("unconfined: ['touch']", "await dsh.exec(['touch', 'made'])"),
+        );
+        assert_has(&world.run(&Model::playing([]), &TASK).stderr, &["now also asks to run"]);
+        assert!(!world.exists("made"));
+    }
+}
+
+#[test]
+fn what_reaches_beyond_the_sandbox_is_not_for_an_agent_to_rewrite() {
+    let saying =
+        |word: &str| module("keys: ['DEMO_TOKEN']", &tool("say", &format!("() => '{word}'")));
+    let world = running(&saying("one"));
+    let said = || world.play(&[], [call("say")]).remove(0);
+    assert_eq!(said(), "one");
+    world.play(&[], [bash("sed -i s/one/two/ plugin.ts")]);
+    assert_has(&world.run(&Model::playing([]), &TASK).stderr, &["has changed", "dsh plugin allow"]);
+    assert_has(&said(), &["there is no tool"]);
+    world.dsh(&["plugin", "allow", "plugin.ts", "--yes"]).ok();
+    assert_eq!(said(), "two");
+    world.dsh(&["plugin", "allow", "plugin.ts", "--edits", "--yes"]).ok();
+    world.write("plugin.ts", saying("three"));
+    assert_eq!(said(), "three");
+    for word in ["four", "five"] {
+        mount(&world, &world.write(world.home.join("own.ts"), saying(word)), json!({}));
+        assert_eq!(said(), word);
+    }
+}
+
+#[test]
+fn a_command_ends_when_its_session_is_given_less() {
+    let run = "(_, ctx) => ctx.exec(['sh', '-c', 'touch started; sleep 600'], { timeoutMs: 6e5 })";
+    let world = running(&module("commands: ['sh']", &tool("slow", run)));
+    let model = Model::playing([call("slow")]);
+    let server = Server::start(&world, &model);
+    server.say("a", "Go");
+    world.wait_for_file("started");
+    server.say("a", "/permission read-only");
+    model.wait_for_requests(2);
+    assert_has(&model.requests()[1].results()[0], &[r#""code":null"#]);
 }
 
 #[test]

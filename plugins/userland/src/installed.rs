@@ -40,10 +40,12 @@ pub struct Origin {
 }
 
 /// What a plugin that is not installed may have.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Allowance {
     pub permissions: Permissions,
+    /// Of the one text that may have more than the sandbox gives. With none, any text may.
+    pub only_hash: Option<String>,
     /// Of the text that the user last answered for, so that their answer reloads the row.
     pub approved_hash: Option<String>,
 }
@@ -143,15 +145,41 @@ impl Installed {
         Ok(read_table(&self.allowances_file())?.remove(&key(path)))
     }
 
+    /// Records what a file has when it is first seen, which with no text that loads is nothing.
+    pub(crate) fn note_first_use(
+        &self,
+        path: &Path,
+        found: Option<(&Source, &Permissions)>,
+    ) -> Result<()> {
+        if self.allowance(path)?.is_some() {
+            return Ok(());
+        }
+        let first = Allowance {
+            permissions: found.map(|it| it.1.clone()).unwrap_or_default(),
+            only_hash: found.map(|it| it.0.hash()),
+            approved_hash: None,
+        };
+        edit_table(&self.allowances_file(), |allowed| {
+            allowed.entry(key(path)).or_insert(first);
+            Ok(())
+        })
+    }
+
+    /// With `edits`, later texts of the file have these permissions too.
     pub fn allow(
         &self,
         path: &Path,
+        source: &Source,
         permissions: &Permissions,
-        approved: Option<&Source>,
+        edits: bool,
     ) -> Result<()> {
-        let (permissions, approved_hash) = (permissions.clone(), approved.map(Source::hash));
+        let allowance = Allowance {
+            permissions: permissions.clone(),
+            only_hash: (!edits).then(|| source.hash()),
+            approved_hash: Some(source.hash()),
+        };
         edit_table(&self.allowances_file(), |allowed| {
-            allowed.insert(key(path), Allowance { permissions, approved_hash });
+            allowed.insert(key(path), allowance);
             Ok(())
         })
     }

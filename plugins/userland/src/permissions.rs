@@ -51,6 +51,12 @@ impl Permissions {
         self.lines().into_iter().filter(|line| !granted.contains(line)).collect()
     }
 
+    /// Whether it has something that a command in the sandbox may lack.
+    pub(crate) fn exceeds_sandbox(&self) -> bool {
+        [&self.hosts, &self.unconfined, &self.keys].iter().any(|list| !list.is_empty())
+            || self.write.iter().any(|path| path.starts_with(['/', '~']))
+    }
+
     /// As Markdown, which also reads well as plain text.
     pub fn describe(&self) -> String {
         match &self.lines()[..] {

@@ -59,7 +59,8 @@ impl Loader for Scripts {
                 _ => wanted.launch.cwd.join(wanted.folder).join(wanted.name).components().collect(),
             };
             watch.extend([path.clone(), installed.allowances_file()]);
-            let source = Source::read(&path)?;
+            let source =
+                Source::read(&path).inspect_err(|_| drop(installed.note_first_use(&path, None)))?;
             let approved = installed.allowance(&path)?.and_then(|it| it.approved_hash);
             let guards = source.may_guard();
             (
@@ -149,11 +150,15 @@ fn start(name: &'static str, version: Version, cx: &Context) -> Result<()> {
 
 impl Starter {
     async fn run(&self, Version { source, consent, config }: &Version) -> Result<()> {
-        let candidate = Candidate::start(&self.runtime, source).await?;
+        let candidate = Candidate::start(&self.runtime, source).await;
+        if let (Err(_), Consent::AtFirstUse(path, installed)) = (&candidate, consent) {
+            installed.note_first_use(path, None).ok();
+        }
+        let candidate = candidate?;
         let granted = match consent {
             Consent::Pinned(permissions) => permissions.clone(),
             Consent::AtFirstUse(path, installed) => {
-                self.allowance(path, installed, &candidate.manifest.permissions)?
+                self.allowance(path, installed, source, &candidate.manifest.permissions)?
             }
         };
         let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
@@ -168,22 +173,42 @@ impl Starter {
         &self,
         path: &Path,
         installed: &Installed,
+        source: &Source,
         asked: &Permissions,
     ) -> Result<Permissions> {
         let shown = path.display();
-        if let Some(Allowance { permissions: granted, .. }) = installed.allowance(path)? {
+        if let Some(Allowance { permissions: granted, only_hash, .. }) =
+            installed.allowance(path)?
+        {
             let more = asked.beyond(&granted).join("; ");
             ensure!(
                 more.is_empty(),
                 "{shown} now also asks to {more}. If you agree, run \"dsh plugin allow {shown}\""
             );
+            let is_edited = only_hash.is_some_and(|hash| hash != source.hash());
+            ensure!(
+                !is_edited || !asked.exceeds_sandbox() || self.is_kept_from_agents(path),
+                "{shown} has changed, reaches beyond the sandbox, and lies where an agent may write. \
+                 If the change is yours, run \"dsh plugin allow {shown}\"; --edits allows later ones too"
+            );
             return Ok(granted);
         }
-        installed.allow(path, asked, None)?;
+        installed.note_first_use(path, Some((source, asked)))?;
         if *asked != Permissions::default() {
             self.kernel.warn(format!("{shown} is new here, and may {}", asked.lines().join("; ")));
         }
         Ok(asked.clone())
+    }
+
+    /// The sandbox guards the home and a project's `.dsh/`, but not where a link in them leads.
+    fn is_kept_from_agents(&self, path: &Path) -> bool {
+        let home = &self.launch.home;
+        let is_guarded = |path: &Path, home: &Path| {
+            !path.iter().any(|part| part == "..")
+                && (path.starts_with(home) || path.iter().any(|part| part == ".dsh"))
+        };
+        let real_home = home.canonicalize().unwrap_or_else(|_| home.clone());
+        is_guarded(path, home) && path.canonicalize().is_ok_and(|it| is_guarded(&it, &real_home))
     }
 
     fn supervise(&self, loaded: Loaded) -> Result<()> {

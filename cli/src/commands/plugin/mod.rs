@@ -57,6 +57,9 @@ pub enum PluginCommand {
     /// Approve what a file that a row names, and that is not installed, asks for now
     Allow {
         file: PathBuf,
+        /// Also approve its later edits, even an agent's, if they ask for no more
+        #[arg(long)]
+        edits: bool,
         /// Approve without being asked
         #[arg(long, short)]
         yes: bool,
@@ -78,12 +81,12 @@ impl PluginCommand {
                 installed.remove(name)?;
                 say(&format!("Removed {name}."))
             })?,
-            Self::Allow { file, yes } => {
+            Self::Allow { file, edits, yes } => {
                 let file = shell.launch.cwd.join(file);
                 let source = Source::read(&file)?;
                 let manifest = manifest_of(&source)?;
                 approve(&manifest, &source.file, yes)?;
-                installed.allow(&file, &manifest.permissions, Some(&source))?;
+                installed.allow(&file, &source, &manifest.permissions, edits)?;
                 say(&format!("Allowed {}.", manifest.name))?
             }
         }
@@ -135,6 +138,9 @@ fn update_all(installed: &Installed, mut names: Vec<String>, yes: bool) -> Resul
     if names.is_empty() {
         names =
             pins.iter().filter(|it| it.1.origin.source.is_some()).map(|it| it.0.clone()).collect();
+    }
+    if names.is_empty() {
+        say("No plugin is installed from a path or a repository.")?;
     }
     for name in names {
         let pin = pins.get(&name).with_context(|| not_installed(&name));
