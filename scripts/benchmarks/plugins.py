@@ -14,9 +14,9 @@ def launch_ms(user: User, runs: int, *rows: Json) -> float:
     return statistics.median(user.play([], *rows).ms for _ in range(runs))
 
 
-def peak_after_cycles(user: User, cycles: int) -> tuple[float, float]:
-    """The time of a cycle in ms, and the peak memory in MiB."""
-    cycle = call("plugin_load", name="bench")["calls"] + call("plugin_unload", name="bench")["calls"]
+def peak_after_cycles(user: User, cycles: int, first: str) -> tuple[float, float]:
+    """Each cycle calls `first`, then unloads. The time of a cycle in ms, and the peak memory in MiB."""
+    cycle = call(first, name="bench")["calls"] + call("plugin_unload", name="bench")["calls"]
     answers = [call("plugin_load", source=SOURCE), *[{"calls": cycle}] * cycles, {"text": "done"}]
     scripted = {"id": "llm-scripted", "disabled": False, "config": {"models": {"bench": answers}}}
     patch = user.home / "creator.yml"
@@ -42,9 +42,10 @@ def main() -> None:
         print(f"start-up with one: {one - usual:+.1f} ms")
         steps = user.play([call("nothing")] * args.cycles, mounted).ms - one
         print(f"a step that calls its tool: {steps / args.cycles:.2f} ms (a read step's target: 1.4)")
-        for cycles in (args.cycles // 10, args.cycles):
-            ms, peak = peak_after_cycles(user, cycles)
-            print(f"{cycles} loads and unloads: {ms:.1f} ms each, peak {peak:.0f} MiB")
+        ms, peak = peak_after_cycles(user, args.cycles, "plugin_load")
+        _, history = peak_after_cycles(user, args.cycles, "plugin_unload")
+        print(f"{args.cycles} loads and unloads: {ms:.1f} ms each")
+        print(f"their peak over as many steps that load nothing: {peak - history:+.1f} MiB (target: 0)")
 
 
 if __name__ == "__main__":
