@@ -114,6 +114,11 @@ impl Tree {
         &self.id
     }
 
+    /// Where this session's messages are written out for hooks, so that they go when the tree does.
+    pub fn transcript(&self) -> PathBuf {
+        self.folder.join(format!("transcript.{}.jsonl", self.id.split().1))
+    }
+
     pub fn holder(&self) -> Holder {
         lock::holder(&self.folder.join(LOCK))
     }
