@@ -37,10 +37,18 @@ use crate::{
 };
 
 /// What the user's home tells the model.
-const FROM_HOME: [&str; 4] = ["configuration", "AGENTS.md", "skills", "agents"];
-/// The rerun is its own front end, is not to be crashed on purpose, and runs nothing outside the sandbox.
-const LEFT_OUT: [&str; 6] =
-    ["headless", "approval-terminal", "fault-injection", "hooks", "mcp", "telemetry"];
+const FROM_HOME: [&str; 3] = ["AGENTS.md", "skills", "agents"];
+/// The rerun is its own front end, keeps to the rows that it is given, is not to be crashed on
+/// purpose, and runs nothing outside the sandbox.
+const LEFT_OUT: [&str; 7] = [
+    "configuration",
+    "headless",
+    "approval-terminal",
+    "fault-injection",
+    "hooks",
+    "mcp",
+    "telemetry",
+];
 
 /// Returns the exit code. A subagent runs only under its parent, so it is the whole tree that is rerun.
 pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
