@@ -61,6 +61,22 @@ fn each_way_to_say_no_keeps_the_call_from_running() {
 }
 
 #[test]
+fn a_no_in_a_neighbouring_field_or_in_capitals_still_refuses() {
+    let world = World::new();
+    let noes = [
+        json!({"decision": "deny"}),
+        json!({"permissionDecision": "deny"}),
+        json!({"hookSpecificOutput": {"permissionDecision": "Deny"}}),
+        json!({"hookSpecificOutput": {"decision": "block"}}),
+    ];
+    for no in noes {
+        claude(&world, json!({"PreToolUse": [group("", &printing(no))]}));
+        assert_has(&world.play(&[], [write("made"), done()])[0], &["refused this call"]);
+    }
+    assert!(!world.exists("made"));
+}
+
+#[test]
 fn a_guard_covers_scripts_and_subagents() {
     let world = World::new();
     claude(&world, json!({"PreToolUse": [group("Bash", &format!("{KEEP}; exit 2"))]}));

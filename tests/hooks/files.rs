@@ -23,13 +23,29 @@ fn a_projects_hooks_run_only_once_it_is_trusted() {
     world.write(".claude/settings.json", noting("shared"));
     world.write(".claude/settings.local.json", noting("local"));
     world.write(".codex/hooks.json", noting("codex"));
+    assert_eq!(ran(&world), "own ");
+    assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["settings.json is not used", "borrow"]);
+    borrow(&world);
     assert_eq!(ran(&world), "own user ");
     world.dsh(&["trust"]).ok();
     assert_eq!(ran(&world), "own user dsh shared local codex ");
-    assert_has(&world.dsh(&["replay", "--rerun"]).ok(), &["no difference"]);
+    let rerun = world.dsh(&["replay", "--rerun"]);
+    assert!(!rerun.stderr.contains("configuration"), "{}", rerun.stderr);
+    assert_has(&rerun.ok(), &["no difference"]);
     assert_eq!(world.read(world.user.join("ran")).lines().count(), 6);
-    world.patch("- {id: hooks, config: {discover: [dsh]}}");
+    world.dsh(&["config", "set", "hooks", "{discover: [dsh], borrow: null}"]).ok();
     assert_eq!(ran(&world), "own dsh ");
+}
+
+#[test]
+fn trusting_the_home_folder_borrows_no_hooks() {
+    let mut world = World::new();
+    world.set_env("HOME", world.workspace.clone().to_str().unwrap());
+    world.write(".claude/settings.json", noting("user"));
+    world.write(".claude/settings.local.json", noting("local"));
+    world.dsh(&["trust"]).ok();
+    world.play(&[], [done()]);
+    assert_eq!(world.read("ran"), "local\n");
 }
 
 #[test]
@@ -51,20 +67,21 @@ fn a_mistake_is_reported_and_costs_only_its_own_hook() {
     let world = World::new();
     let hooks = json!({
         "PreToolUse": [group("(", "true"), {"hooks": [{"type": "prompt", "prompt": "Judge"}]}],
-        "Notification": [group("", "true")],
+        "TeammateIdle": [group("", "true")],
         "preToolUse": [group("", "true")],
         "Stop": [{"hooks": [{"type": "Command", "command": "touch made", "timeout": "30"}]}],
     });
     claude(&world, hooks);
+    borrow(&world);
     world.write(world.user.join(".codex/hooks.json"), "{\n  \"hooks\": {,\n}");
     let said = [
-        "settings.json: a PreToolUse hook is not run",
+        "hooks.json: a PreToolUse hook is not run",
         "its type is prompt",
         "no event preToolUse",
-        "hooks.json",
+        ".codex/hooks.json",
         "line 2",
     ];
     world.run(&Model::playing([done()]), &["headless", "Hello"]).fails(0, &said);
     assert!(world.exists("made"));
-    assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["touch made", "no event Notification"]);
+    assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["touch made", "no event TeammateIdle"]);
 }

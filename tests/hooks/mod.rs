@@ -1,7 +1,9 @@
 //! Hook commands in Claude Code's and Codex's formats.
 
+mod asking;
 mod calls;
 mod files;
+mod transcript;
 mod turns;
 
 use crate::support::*;
@@ -10,12 +12,17 @@ fn group(matcher: &str, command: &str) -> Value {
     json!({"matcher": matcher, "hooks": [{"type": "command", "command": command}]})
 }
 
-/// In the user's own settings for Claude Code.
+/// In the user's own file, which has Claude Code's format.
 fn claude(world: &World, hooks: Value) {
-    world.write(world.user.join(".claude/settings.json"), json!({"hooks": hooks}).to_string());
+    world.write(world.home.join("hooks.json"), json!({"hooks": hooks}).to_string());
+}
+
+fn borrow(world: &World) {
+    world.dsh(&["config", "set", "hooks", "{borrow: [claude-code, codex]}"]).ok();
 }
 
 fn codex(world: &World, hooks: Value) {
+    borrow(world);
     world.write(world.user.join(".codex/hooks.json"), json!({"hooks": hooks}).to_string());
 }
 

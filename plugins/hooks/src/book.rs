@@ -6,7 +6,8 @@ use anyhow::Result;
 use dsh_actors::{Session, seams::Configuration};
 use dsh_projections::glimpse;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{
     dialect::Dialect,
@@ -14,7 +15,7 @@ use crate::{
     file::{Contents, Hook, HookFile, Point},
 };
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Family {
     Dsh,
@@ -78,6 +79,24 @@ impl Engine {
         files.into_iter().filter_map(|(family, it, name)| Some((family, it?.join(name)))).collect()
     }
 
+    fn borrows(&self, family: Family) -> bool {
+        family == Family::Dsh || self.config.borrow.contains(&family)
+    }
+
+    /// A line on each of the user's files that has hooks for another harness alone.
+    pub fn not_borrowed(&self) -> String {
+        let line = |(family, path): (Family, PathBuf)| {
+            let text = read_to_string(&path).ok().filter(|_| !self.borrows(family))?;
+            let (path, family) = (path.display(), json!(family));
+            text.contains("\"hooks\"").then(|| {
+                format!(
+                    "\n{path} is not used. To use it: dsh config set hooks '{{borrow: [{family}]}}'"
+                )
+            })
+        };
+        self.users_files().into_iter().filter_map(line).collect()
+    }
+
     /// The rows' files, then the user's, then the project's.
     pub async fn read_book(&self, session: &Session) -> Result<Book> {
         let workspace = session.read(|state| {
@@ -86,16 +105,22 @@ impl Engine {
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
         for file in self.scope.registered::<HookFile>().iter() {
             read.push((None, HookFile::clone(file).parse(read_to_string(&file.path))));
-            seen.push(file.path.clone());
+            seen.extend(file.path.canonicalize());
         }
-        let users = self.users_files().into_iter().map(|(family, path)| (family, path, false));
+        // The user set these up for other programs, and they may send a session elsewhere.
+        let (users, others): (Vec<_>, Vec<_>) =
+            self.users_files().into_iter().partition(|(family, _)| self.borrows(*family));
+        // They are no project's either, though the workspace be the home folder.
+        seen.extend(others.iter().filter_map(|(_, path)| path.canonicalize().ok()));
+        let users = users.into_iter().map(|(family, path)| (family, path, false));
         let projects = PROJECT_FILES.map(|(family, path)| (family, workspace.join(path), true));
         // A remote workspace's path means nothing here.
-        let projects = projects.into_iter().filter(|_| self.scope.remote().is_none());
+        let projects = projects.into_iter().filter(|(family, ..)| {
+            self.scope.remote().is_none() && self.config.discover.contains(family)
+        });
         for (family, path, is_projects) in users.chain(projects) {
-            if !self.config.discover.contains(&family) || !path.is_file() || seen.contains(&path) {
-                continue;
-            }
+            let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
+            let Some(real) = real else { continue };
             let text = read_to_string(&path);
             // Most settings files are about other things, and are no reason to ask for trust.
             let words = ["\"hooks\"", "disableAllHooks"];
@@ -112,8 +137,8 @@ impl Engine {
             }
             let dialect =
                 if family == Family::Codex { Dialect::Codex } else { Dialect::ClaudeCode };
-            read.push((Some(family), HookFile::new(path.clone(), dialect).parse(text)));
-            seen.push(path);
+            read.push((Some(family), HookFile::new(path, dialect).parse(text)));
+            seen.push(real);
         }
         let off: Vec<_> = read.iter().filter(|it| it.1.turns_all_off).map(|it| it.0).collect();
         let mut book = Book::default();

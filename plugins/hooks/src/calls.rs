@@ -10,7 +10,7 @@ use dsh_actors::{
     seams::{Approval, NOBODY_TO_ASK},
     tool::{Invocation, Outcome, ToolError},
 };
-use dsh_events::{Block, Message, Question, QuestionOption, Role, Source};
+use dsh_events::{Block, CallId, Message, Question, QuestionOption, Role, SessionId, Source};
 use dsh_projections::start_and_end;
 use serde_json::{Value, json};
 
@@ -29,7 +29,9 @@ pub fn hook(engine: &Arc<Engine>) {
         async move {
             let (call, doubts) = engine.before(call).await?;
             // Nobody is asked about a call that a guard refuses.
+            let undecided = Undecided::note(&engine, &call);
             let call = next.run(call).await?;
+            drop(undecided);
             if !doubts.is_empty() {
                 engine.ask(&call, &doubts.join("; ")).await?;
             }
@@ -45,9 +47,26 @@ pub fn hook(engine: &Arc<Engine>) {
     });
 }
 
+/// Keeps a call where `PermissionRequest` hooks find it, until it is dropped.
+struct Undecided<'a>(&'a Engine, (SessionId, CallId));
+
+impl<'a> Undecided<'a> {
+    fn note(engine: &'a Engine, call: &Invocation) -> Self {
+        let key = (call.session.id().clone(), call.call_id.clone());
+        engine.undecided.lock().insert(key.clone(), call.clone());
+        Self(engine, key)
+    }
+}
+
+impl Drop for Undecided<'_> {
+    fn drop(&mut self) {
+        self.0.undecided.lock().remove(&self.1);
+    }
+}
+
 /// How this hook sees the call, if it is for it. One that matches only our name for the tool was
 /// written for dsh, and gets our arguments.
-fn view<'a>(hook: &Hook, call: &'a Invocation) -> Option<View<'a>> {
+pub fn view<'a>(hook: &Hook, call: &'a Invocation) -> Option<View<'a>> {
     let cwd = call.session.read(|state| state.settings.cwd.clone());
     let foreign = View::foreign(hook.file.dialect, &call.name, &call.arguments, &cwd);
     let view = match foreign.names.iter().any(|name| hook.matcher.matches(name)) {
@@ -59,7 +78,7 @@ fn view<'a>(hook: &Hook, call: &'a Invocation) -> Option<View<'a>> {
     hook.condition.as_ref().is_none_or(|it| it.holds(&view.names, &view.input)).then_some(view)
 }
 
-fn fields(view: &View, call: &Invocation) -> Value {
+pub fn fields(view: &View, call: &Invocation) -> Value {
     json!({
         "tool_name": view.names[0],
         "tool_input": view.input,

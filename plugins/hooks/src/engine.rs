@@ -1,13 +1,21 @@
 //! Runs a hook for a session: its input, its record in the journal, and what the user is told.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
 
 use anyhow::Result;
 use dsh_actors::{
     Launch, Scope, Session, new_id,
     seams::{Subprocess, Tools},
+    tool::Invocation,
 };
-use dsh_events::{Event, Json, Message, PluginEvent, Queue, ROOT, SandboxMode, Seq, SessionId};
+use dsh_events::{
+    CallId, Event, Json, Message, PluginEvent, Queue, ROOT, SandboxMode, Seq, SessionId,
+};
 use dsh_projections::{SessionState, glimpse};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -19,6 +27,7 @@ use crate::{
     process,
     reply::Reply,
     rows::Config,
+    transcript::Transcript,
 };
 
 pub const PLUGIN: &str = "hooks";
@@ -31,6 +40,9 @@ pub struct Engine {
     pub tools: Tools,
     /// By root.
     pub trees: Mutex<HashMap<SessionId, Tree>>,
+    pub transcripts: Mutex<HashMap<SessionId, Transcript>>,
+    /// The calls that the guards are judging.
+    pub undecided: Mutex<HashMap<(SessionId, CallId), Invocation>>,
 }
 
 #[derive(Default)]
@@ -62,6 +74,25 @@ impl Engine {
             Some(book) => Ok(book),
             None => self.reload(session).await,
         }
+    }
+
+    /// Whether the files, as they were last read, have a hook for this event.
+    pub fn knows_of(&self, session: &Session, point: Point) -> bool {
+        self.trees.lock().get(&session.id().split().0).is_some_and(|tree| tree.book.has(point))
+    }
+
+    /// A hook that has no transcript still runs, and finds it empty.
+    async fn transcript_of(&self, session: &Session) -> Result<PathBuf> {
+        // A remote session's hooks run where the home is not.
+        if self.scope.remote().is_none() {
+            let transcript =
+                self.transcripts.lock().entry(session.id().clone()).or_default().clone();
+            match transcript.update(&self.launch.home, session).await {
+                Ok(path) => return Ok(path),
+                Err(why) => session.notify(format!("a hook gets no transcript: {why:#}"))?,
+            };
+        }
+        Ok("/dev/null".into())
     }
 
     pub async fn reload(&self, session: &Session) -> Result<Arc<Book>> {
@@ -112,7 +143,8 @@ impl Round<'_> {
             return Ok(Reply::default());
         }
         self.ran.push(hook.clone());
-        let input = self.session.read(|state| input(hook, self.session.id(), state, fields));
+        let (id, transcript) = (self.session.id(), self.engine.transcript_of(self.session).await?);
+        let input = self.session.read(|state| input(hook, id, state, &transcript, fields));
         let work = run(self.engine.subprocess.clone(), hook.clone(), self.session.clone(), input);
         if !hook.is_detached {
             return work.await;
@@ -122,7 +154,13 @@ impl Round<'_> {
     }
 }
 
-fn input(hook: &Hook, id: &SessionId, state: &SessionState, fields: Value) -> String {
+fn input(
+    hook: &Hook,
+    id: &SessionId,
+    state: &SessionState,
+    transcript: &Path,
+    fields: Value,
+) -> String {
     let (settings, (root, member)) = (&state.settings, id.split());
     let mode = match settings.permission.mode {
         _ if settings.planning => "plan",
@@ -131,14 +169,14 @@ fn input(hook: &Hook, id: &SessionId, state: &SessionState, fields: Value) -> St
     };
     let mut input = json!({
         "session_id": root,
-        // The journal is no file of lines. A script that opens this finds it empty.
-        "transcript_path": "/dev/null",
+        "transcript_path": transcript.to_string_lossy(),
         "cwd": settings.cwd.to_string_lossy(),
         "hook_event_name": hook.point.to_string(),
         "permission_mode": mode,
     });
     if member != ROOT {
         (input["agent_id"], input["agent_type"]) = (json!(id), json!(AGENT_TYPE));
+        input["agent_transcript_path"] = input["transcript_path"].clone();
     }
     for (name, value) in fields.as_object().into_iter().flatten() {
         input[name] = value.clone();

@@ -16,9 +16,8 @@ const DEFAULT_TIMEOUT_MS: u64 = 600_000;
 #[rustfmt::skip]
 const ELSEWHERE: &[&str] = &[
     "ConfigChange", "CwdChanged", "Elicitation", "ElicitationResult", "FileChanged",
-    "InstructionsLoaded", "Interrupt", "Notification", "PermissionDenied", "PermissionRequest",
-    "PostCompact", "PreCompact", "Setup", "StopFailure", "TaskCompleted", "TaskCreated",
-    "TeammateIdle", "WorktreeCreate", "WorktreeRemove",
+    "InstructionsLoaded", "Interrupt", "PermissionDenied", "PostCompact", "Setup", "StopFailure",
+    "TaskCompleted", "TaskCreated", "TeammateIdle", "WorktreeCreate", "WorktreeRemove",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -26,8 +25,11 @@ pub enum Point {
     SessionStart,
     UserPromptSubmit,
     PreToolUse,
+    PermissionRequest,
     PostToolUse,
     PostToolUseFailure,
+    Notification,
+    PreCompact,
     Stop,
     SubagentStart,
     SubagentStop,

@@ -1,8 +1,9 @@
 //! Runs hook commands that were written for Claude Code or Codex.
 //!
-//! `book` finds a session's hooks, `engine` runs those of one event, and `calls` and `turns` put
-//! what they decide into effect.
+//! `book` finds a session's hooks, `engine` runs those of one event, and `calls`, `asking` and
+//! `turns` put what they decide into effect.
 
+mod asking;
 mod book;
 mod calls;
 mod dialect;
@@ -12,6 +13,7 @@ mod matcher;
 mod process;
 mod reply;
 mod rows;
+mod transcript;
 mod turns;
 
 use dsh_actors::Plugin;

@@ -15,6 +15,8 @@ pub struct Reply {
     pub block: Option<String>,
     /// Why the user should decide.
     pub ask: Option<String>,
+    /// It says yes to a request for permission.
+    pub allows: bool,
     /// Why the turn should end now.
     pub halt: Option<String>,
     /// For the model.
@@ -58,12 +60,27 @@ impl Reply {
         if let Some(named) = own["hookEventName"].as_str().filter(|it| *it != point.to_string()) {
             bail!("its output is for the event {named}");
         }
-        let why = || reason(own["permissionDecisionReason"].as_str().or(output["reason"].as_str()));
-        let decision = own["permissionDecision"].as_str();
+        let ruling = &own["decision"];
+        let whys = [&own["permissionDecisionReason"], &ruling["message"], &output["reason"]];
+        let why = || reason(whys.iter().find_map(|why| why.as_str()));
+        // A guard that says no in the wrong field must not be taken to agree.
+        let said = [
+            &own["permissionDecision"],
+            &ruling["behavior"],
+            ruling,
+            &output["permissionDecision"],
+            &output["decision"],
+        ];
+        let says = |word: &str| {
+            said.iter().filter_map(|it| it.as_str()).any(|it| it.trim().eq_ignore_ascii_case(word))
+        };
+        let halt = (output["continue"] == false).then(|| reason(output["stopReason"].as_str()));
         Ok(Self {
-            block: (decision == Some("deny") || output["decision"] == "block").then(why),
-            ask: (decision == Some("ask")).then(why),
-            halt: (output["continue"] == false).then(|| reason(output["stopReason"].as_str())),
+            block: (says("deny") || says("block")).then(why),
+            ask: says("ask").then(why),
+            // A yes to another input is no yes to this one.
+            allows: ruling["behavior"] == "allow" && ruling["updatedInput"].is_null(),
+            halt: halt.or_else(|| (ruling["interrupt"] == true).then(why)),
             context: own["additionalContext"].as_str().and_then(bounded),
             message: output["systemMessage"].as_str().and_then(bounded),
             updated_input: own.get("updatedInput").filter(|it| !it.is_null()).cloned(),
@@ -77,6 +94,7 @@ impl Reply {
             Self { block: Some(_), .. } => "block",
             Self { ask: Some(_), .. } => "ask",
             Self { updated_input: Some(_), .. } => "rewrite",
+            Self { allows: true, .. } => "allow",
             _ => "pass",
         }
     }

@@ -5,12 +5,13 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use dsh_actors::{
     Context, Plugin,
-    seams::{CommandCall, CommandOutput, ProjectFile, SlashCommand, Subprocess, Tools},
+    seams::{Answerer, CommandCall, CommandOutput, ProjectFile, SlashCommand, Subprocess, Tools},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
+    asking::Doorman,
     book::{Family, PROJECT_FILES},
     calls,
     dialect::Dialect,
@@ -22,15 +23,27 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Config {
-    /// Whose usual files are read.
+    /// Whose files are read in a trusted workspace.
     pub discover: Vec<Family>,
+    /// The other harnesses whose hooks in the user's home folder run here too.
+    pub borrow: Vec<Family>,
+    /// Whether a PermissionRequest hook may say yes in the user's place.
+    pub may_approve: bool,
+    /// How long after a turn Notification hooks hear that nothing has followed.
+    pub idle_after_ms: u64,
     /// How often in one turn Stop hooks may send the model back to work.
     pub max_stop_blocks: u32,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { discover: vec![Family::Dsh, Family::ClaudeCode, Family::Codex], max_stop_blocks: 8 }
+        Self {
+            discover: vec![Family::Dsh, Family::ClaudeCode, Family::Codex],
+            borrow: Vec::new(),
+            may_approve: false,
+            idle_after_ms: 60_000,
+            max_stop_blocks: 8,
+        }
     }
 }
 
@@ -51,12 +64,18 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         subprocess: cx.inject()?,
         tools: cx.inject()?,
         trees: Default::default(),
+        transcripts: Default::default(),
+        undecided: Default::default(),
     });
     calls::hook(&engine);
     turns::hook(&engine);
+    cx.register(Answerer(Box::new(Doorman(engine.clone()))));
     let list = move |CommandCall { session, .. }| {
         let engine = engine.clone();
-        async move { Ok(CommandOutput::text(engine.read_book(&session).await?.to_string())) }
+        async move {
+            let book = engine.read_book(&session).await?;
+            Ok(CommandOutput::text(format!("{book}{}", engine.not_borrowed())))
+        }
     };
     cx.register(SlashCommand::new("hooks", "", "Show the hooks, and where each is from", list));
     Ok(())

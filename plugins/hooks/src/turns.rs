@@ -1,10 +1,10 @@
-//! The events of a session's life, its prompts, and the ends of its turns.
+//! The events of a session's life, its prompts, its compactions, and the ends of its turns.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{Next, Session, hooks::*};
-use dsh_events::{Event, InboxSplice, Message, MessageId, Queue, ROOT, Source, Step};
+use dsh_events::{Event, InboxSplice, Message, MessageId, Queue, ROOT, Source, Step, Trigger};
 use dsh_projections::{Owed, SessionState};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -18,16 +18,18 @@ use crate::{
 const END_WAIT: Duration = Duration::from_millis(1500);
 
 pub fn hook(engine: &Arc<Engine>) {
-    let (scope, [a, b, c, d, e, f]) = (&engine.scope, std::array::from_fn(|_| engine.clone()));
+    let (scope, [a, b, c, d, e, f, g]) = (&engine.scope, std::array::from_fn(|_| engine.clone()));
     scope.on(AgentWake, move |session| a.clone().wake(session));
     scope.around(PreStep, move |step, next| b.clone().before_step(step, next));
     scope.on(TurnStopping, move |session| c.clone().stopping(session));
+    scope.around(Summarise, move |input, next| g.clone().before_summary(input, next));
     scope.on(SubagentStart, move |child| d.clone().subagent_starts(child));
     scope.on(SessionClose, move |root| {
         let engine = e.clone();
         async move {
             let tree = engine.trees.lock().remove(root.id());
             engine.end(tree.unwrap_or_default()).await;
+            engine.transcripts.lock().retain(|id, _| id.split().0 != *root.id());
             Ok(())
         }
     });
@@ -106,7 +108,27 @@ impl Engine {
         Ok(())
     }
 
+    async fn before_summary(
+        self: Arc<Self>,
+        input: SummaryInput,
+        next: Next<Summarise>,
+    ) -> Result<Option<String>> {
+        let session = &input.session;
+        let trigger = match session.read(|it| it.compactions.owed.as_ref().map(|it| it.trigger)) {
+            Some(Trigger::User) => "manual",
+            _ => "auto",
+        };
+        let fields = json!({"trigger": trigger, "custom_instructions": input.focus});
+        for reply in self.fire(session, Point::PreCompact, Some(trigger), fields).await? {
+            reply.block.map(|why| session.notify(why)).transpose()?;
+        }
+        next.run(input).await
+    }
+
     async fn stopping(self: Arc<Self>, session: Session) -> Result<()> {
+        if is_root(&session) {
+            self.watch_for_idleness(&session);
+        }
         let (point, subject) = match is_root(&session) {
             true => (Point::Stop, None),
             false => (Point::SubagentStop, Some(AGENT_TYPE)),
