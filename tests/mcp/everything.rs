@@ -19,7 +19,7 @@ fn script() -> PathBuf {
         .join("node_modules/@modelcontextprotocol/server-everything/dist/index.js")
 }
 
-fn http_server(world: &World, port: &str) -> (Running, String) {
+pub fn http_server(world: &World, port: &str) -> (Running, String) {
     let shim = world.write(world.root.path().join("loopback.cjs"), ON_LOOPBACK);
     let mut command = world.program(node());
     command.arg("--require").args([shim, script()]).arg("streamableHttp").env("PORT", port);

@@ -42,12 +42,16 @@ fn a_bare_schema_is_mended_and_a_malformed_one_costs_only_its_tool() {
         tool("act", json!({"type": "object"})),
         tool("either", either),
         tool("text", json!("not a schema")),
+        tool("wide", json!({"anyOf": vec![json!({}); 25_000]})),
         tool("typo", json!({"properties": {"n": {"type": "int"}}})),
     ];
     Mock::alone(&world, json!({"tools": tools}));
     let model = Model::playing([act(json!({})), done()]);
     let ended = world.run(&model, &["headless", "Act"]);
-    ended.fails(0, &["the tool \"text\" is left out", "\"typo\"", "\"int\" is not a type"]);
+    ended.fails(
+        0,
+        &["the tool \"text\" is left out", "\"typo\"", "\"int\" is not a type", "over 64 KiB"],
+    );
     let last = model.requests().pop().unwrap();
     assert_eq!(served(&last), ["mcp__mock__act", "mcp__mock__either"]);
     assert_eq!(last.results(), ["act ran"]);
@@ -68,11 +72,17 @@ fn a_banner_and_a_flood_of_stderr_do_no_harm() {
 fn silent_dead_and_missing_servers_do_not_hold_up_a_run() {
     let world = World::new();
     let silent = Mock::new(&world, "silent", json!({"after": "/nonexistent"}));
-    let dead = json!({"command": "bash", "args": ["-c", "echo no licence found >&2; exit 3"]});
+    let dead = json!({"command": "bash", "args": ["-c", "echo Usage: dead KEY; echo no licence found >&2; read; exit 3"]});
     let others = json!({"dead": dead, "missing": {"command": "no-such-server"}, "away": {"url": "http://127.0.0.1:0/mcp"}});
     install(&world, others);
     let model = Model::start(|_| done());
-    let said = ["no licence found", "exit code 3", "cannot start no-such-server", "server away"];
+    let said = [
+        "Usage: dead KEY",
+        "no licence found",
+        "exit code 3",
+        "cannot start no-such-server",
+        "server away",
+    ];
     world.run(&model, &["headless", "Hello"]).fails(0, &said);
 
     install(&world, json!({"silent": silent.entry}));
@@ -110,6 +120,7 @@ fn malformed_and_oversized_frames_fail_one_call_at_most() {
             act(json!({"result": odd})),
             act(json!({"result": {"content": [], "structuredContent": {"n": 1}}})),
             act(json!({"pad": 200_000})),
+            act(json!({"fail": 2_000_000})),
             done(),
         ],
     );
@@ -120,6 +131,7 @@ fn malformed_and_oversized_frames_fail_one_call_at_most() {
     assert_eq!(results[4], "{\"n\":1}");
     let spill = results[5].split_once("all of it is in ").unwrap().1.split_once(" …").unwrap().0;
     assert!(results[5].len() < 51_000 && world.read(spill).len() == 200_007);
+    assert!(results[6].contains("the server mock says") && results[6].len() < 5000);
     assert!(mock.log().iter().any(|heard| heard["error"]["code"] == -32600));
     assert_eq!(mock.pids().len(), 1);
 }

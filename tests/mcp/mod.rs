@@ -1,7 +1,7 @@
 //! The MCP client, against the protocol's reference server and one that misbehaves on request.
 
 mod bounds;
-mod everything;
+pub mod everything;
 mod failures;
 mod settings;
 

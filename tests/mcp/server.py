@@ -35,6 +35,8 @@ def call(params: Json) -> Json | None:
     wish = params["arguments"]
     if "exit" in wish:
         sys.exit(wish["exit"])
+    if "fail" in wish:
+        raise LookupError("x" * wish["fail"])
     if "hang" in wish:
         return None
     for _ in range(wish.get("beats", 0)):
@@ -85,7 +87,7 @@ for received in sys.stdin:
         try:
             if (answered := answer(heard["method"], heard.get("params", {}))) is not None:
                 send({"id": heard["id"], "result": answered})
-        except LookupError:
-            send({"id": heard["id"], "error": {"code": -32601, "message": "no such method"}})
+        except LookupError as error:
+            send({"id": heard["id"], "error": {"code": -32601, "message": f"no {error}"}})
 while "stubborn" in setup:
     time.sleep(1)

@@ -35,6 +35,16 @@ fn add_and_remove_change_one_server_and_keep_the_rest_of_the_file() {
 }
 
 #[test]
+fn add_takes_other_clients_scopes_and_no_address_for_a_program() {
+    let world = World::new();
+    world.dsh(&["mcp", "add", "--scope", "project", "ours", "--", "server"]).ok();
+    world.dsh(&["mcp", "add", "-s", "user", "mine", "--", "server"]).ok();
+    assert_has(&world.read(".mcp.json"), &["ours"]);
+    assert_has(&world.read(world.home.join("mcp.json")), &["mine"]);
+    world.dsh(&["mcp", "add", "web", "localhost:3000/mcp"]).fails(2, &["starts with http://"]);
+}
+
+#[test]
 fn a_wrong_entry_is_explained_and_the_others_work() {
     let world = World::new();
     let servers = json!({

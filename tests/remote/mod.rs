@@ -5,6 +5,7 @@ mod link;
 mod machine;
 mod plugins;
 mod sessions;
+mod toolchain;
 mod tools;
 
 use self::machine::Machine;

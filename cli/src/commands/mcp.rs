@@ -39,6 +39,9 @@ pub struct Place {
     /// In this folder's .mcp.json [default: in the home's mcp.json, for every folder]
     #[arg(long)]
     project: bool,
+    /// As other clients spell it
+    #[arg(short, long, hide = true, value_parser = ["user", "project"], conflicts_with = "project")]
+    scope: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -67,9 +70,10 @@ impl Mcp {
             Self::List { json } => return list(shell, json),
             Self::Add(add) => add.run(shell)?,
             Self::Remove { name, place } => {
-                let (file, other) = (place.file(shell), Place { project: !place.project });
+                let (file, other) =
+                    (place.file(shell), Place { project: !place.is_project(), scope: None });
                 let absent = || {
-                    let flag = if place.project { "without" } else { "with" };
+                    let flag = if place.is_project() { "without" } else { "with" };
                     let (file, other) = (file.display(), other.file(shell));
                     let advice = format!("for one in {}, run it {flag} --project", other.display());
                     format!("there is no server {name:?} in {file}; {advice}")
@@ -84,8 +88,12 @@ impl Mcp {
 }
 
 impl Place {
+    fn is_project(&self) -> bool {
+        self.project || self.scope.as_deref() == Some("project")
+    }
+
     fn file(&self, shell: &Shell) -> PathBuf {
-        match self.project {
+        match self.is_project() {
             true => shell.launch.cwd.join(PROJECT_FILE),
             false => shell.launch.home.join(HOME_FILE),
         }
@@ -119,14 +127,14 @@ fn list(shell: &Shell, json: bool) -> Result<u8> {
 impl Add {
     fn run(self, shell: &Shell) -> Result<String> {
         let (file, name, entry) = (self.place.file(shell), &self.name, self.entry(shell)?);
-        if self.place.project && !keys_in(&entry).is_empty() {
+        if self.place.is_project() && !keys_in(&entry).is_empty() {
             let why = "that seems to hold a key, and a project's file is shared. Write \
                        '${VARIABLE}' in the key's place, or leave out --project";
             return Err(Usage(why.into()).into());
         }
         let taken = || format!("{} has a server {name} already; remove it first", file.display());
         edit(&file, name, Some(entry), taken)?;
-        let trust = if self.place.project { " once this folder is trusted" } else { "" };
+        let trust = if self.place.is_project() { " once this folder is trusted" } else { "" };
         Ok(format!("Added {name} to {}. \"dsh mcp list\" tries it{trust}.", file.display()))
     }
 
@@ -143,10 +151,13 @@ impl Add {
             check(args.is_empty() && self.env.is_empty(), "a URL takes no arguments and no --env")?;
             json!({"type": "http", "url": first, "headers": table(&self.header, ':', "--header")?})
         } else {
+            let port = first.split('/').next().and_then(|host| host.rsplit_once(':'));
+            let is_address = port.is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+            check(!is_address, "a URL starts with http:// or https://")?;
             check(self.header.is_empty(), "a program takes no --header; use --env")?;
             // The home's servers are started from other folders too.
             let anchored = |word: &String| match shell.launch.cwd.join(word).canonicalize() {
-                Ok(path) if !self.place.project && word.contains(['/', '.']) => {
+                Ok(path) if !self.place.is_project() && word.contains(['/', '.']) => {
                     // A link keeps its name: a virtual environment's python is one.
                     std::path::absolute(word).unwrap_or(path).display().to_string()
                 }

@@ -2,8 +2,12 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
-use dsh_actors::{Scope, seams::McpState, tool::ToolError};
-use dsh_projections::{bytes, duration};
+use dsh_actors::{
+    Scope,
+    seams::{McpState, Secrets},
+    tool::ToolError,
+};
+use dsh_projections::{bytes, duration, start_and_end};
 use rmcp::{
     Peer, RoleClient, ServiceError,
     model::{CancelledNotificationParam, ClientRequest, CustomRequest, RequestId},
@@ -22,6 +26,7 @@ const OUTAGE_WAIT: Duration = Duration::from_secs(10);
 const RELIST_WAIT: Duration = Duration::from_secs(1);
 /// A call that keeps reporting progress may take this long.
 const LONGEST_CALL: Duration = Duration::from_secs(3600);
+const ERROR_BYTES: usize = 4096;
 const MOST_PAGES: usize = 100;
 
 #[derive(Clone)]
@@ -42,6 +47,7 @@ pub struct Line {
     pub status: watch::Sender<Status>,
     pub patience: Duration,
     pub scope: Scope,
+    pub secrets: Secrets,
 }
 
 impl Line {
@@ -95,7 +101,9 @@ impl Line {
     }
 
     fn failure(&self, error: ServiceError) -> ToolError {
-        let (name, words) = (&self.name, explain(&error));
+        // A cut could halve a key.
+        let words = self.secrets.redact(explain(&error));
+        let (name, words) = (&self.name, start_and_end(&words, ERROR_BYTES, " […] "));
         if let ServiceError::Timeout { .. } = error {
             let message = format!("the call to the server {name} was cancelled: {words}");
             return ToolError::new("TOOL_TIMEOUT", message);

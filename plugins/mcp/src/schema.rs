@@ -1,5 +1,7 @@
 //! Makes a tool's input schema one that providers accept, since one bad schema fails every request.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
@@ -8,6 +10,8 @@ const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boo
 const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 pub fn normalise(schema: &Value) -> Result<Value> {
+    // First, since mending a huge one would hold up every session.
+    ensure!(schema.to_string().len() <= MOST_BYTES, "it is over {} KiB", MOST_BYTES >> 10);
     let mut schema = if schema.is_null() { json!({}) } else { schema.clone() };
     mend(&mut schema)?;
     let root = schema.as_object_mut().context("it is not an object")?;
@@ -15,7 +19,6 @@ pub fn normalise(schema: &Value) -> Result<Value> {
     ensure!(*root.entry("type").or_insert(json!("object")) == "object", "its type is not object");
     root.entry("properties").or_insert(json!({}));
     flatten(root);
-    ensure!(schema.to_string().len() <= MOST_BYTES, "it is over {} KiB", MOST_BYTES >> 10);
     Ok(schema)
 }
 
@@ -23,9 +26,14 @@ pub fn normalise(schema: &Value) -> Result<Value> {
 fn flatten(root: &mut Map<String, Value>) {
     for union in UNIONS {
         let Some(Value::Array(branches)) = root.shift_remove(union) else { continue };
+        let whole = Value::Object(root.clone());
+        // A union that refers to one definition again and again must not copy it each time.
+        let mut met = HashSet::new();
         for branch in &branches {
             let pointer = branch["$ref"].as_str().and_then(|it| it.strip_prefix('#'));
-            let whole = Value::Object(root.clone());
+            if pointer.is_some_and(|pointer| !met.insert(pointer)) {
+                continue;
+            }
             let branch = pointer.and_then(|it| whole.pointer(it)).unwrap_or(branch);
             if let (Some(own), Some(more)) =
                 (root["properties"].as_object_mut(), branch["properties"].as_object())

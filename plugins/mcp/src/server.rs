@@ -49,7 +49,6 @@ pub struct Life {
     catalogue: watch::Sender<Option<Arc<Catalogue>>>,
     restart: Notify,
     startup_wait: Duration,
-    secrets: Secrets,
 }
 
 impl std::ops::Deref for Server {
@@ -73,10 +72,11 @@ impl Host {
             status: watch::Sender::new(starting(self.startup_wait)),
             patience: definition.call_timeout,
             scope: self.scope.clone(),
+            secrets,
         };
         let (catalogue, restart) = Default::default();
         let startup_wait = self.startup_wait;
-        let life = Arc::new(Life { definition, line, catalogue, restart, startup_wait, secrets });
+        let life = Arc::new(Life { definition, line, catalogue, restart, startup_wait });
         let stop = self.closing.child_token();
         self.scope.spawn(self.running.track_future(life.clone().live(stop.clone())));
         Server { life, _stop: stop.drop_guard() }
@@ -127,7 +127,7 @@ impl Life {
 
     /// Why it is not ready, or what it has that cannot be used.
     pub fn problem(&self) -> Option<String> {
-        let faults = || self.catalogue().map(|it| self.secrets.redact(it.faults.join("; ")));
+        let faults = || self.catalogue().map(|it| self.line.secrets.redact(it.faults.join("; ")));
         let problem = self.line.status.borrow().problem.clone();
         problem.or_else(faults).filter(|problem| !problem.is_empty())
     }
@@ -194,7 +194,7 @@ impl Life {
         if state == McpState::Failed {
             self.catalogue.send_replace(None);
         }
-        let problem = self.secrets.redact(problem);
+        let problem = self.line.secrets.redact(problem);
         let problem = Some(start_and_end(&problem, PROBLEM_BYTES, " […] ").into());
         self.line.status.send_replace(Status {
             state,

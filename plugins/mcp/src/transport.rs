@@ -29,6 +29,7 @@ use tokio::{
     sync::oneshot,
     time::timeout,
 };
+use tokio_util::io::InspectReader;
 
 use crate::call::{Line, in_words};
 
@@ -86,6 +87,8 @@ pub struct Carrier {
     program: Option<Box<dyn ProcessControl>>,
     /// The end of the program's stderr.
     log: Arc<Mutex<Vec<u8>>>,
+    /// The start of its stdout, for as long as that has held no protocol: often how to call it.
+    banner: Arc<Mutex<Option<Vec<u8>>>>,
     /// Closes when all of it has been read.
     log_is_whole: Option<oneshot::Receiver<()>>,
 }
@@ -160,6 +163,9 @@ impl Carrier {
                     keeping.await;
                     drop(open);
                 });
+                *self.banner.lock() = Some(Vec::new());
+                let banner = self.banner.clone();
+                let stdout = InspectReader::new(stdout, move |it: &[u8]| keep_banner(&banner, it));
                 let pipes = (stdout, stdin.context("it has no stdin")?);
                 Ok(listener.serve_with_lifecycle(pipes, mode).await)
             }
@@ -195,7 +201,9 @@ impl Carrier {
     }
 
     pub fn last_words(&self) -> String {
-        let log = String::from_utf8_lossy(&self.log.lock()).into_owned();
+        let banner = self.banner.lock().clone().unwrap_or_default();
+        let log = [banner, self.log.lock().clone()].join(&b'\n');
+        let log = String::from_utf8_lossy(&log);
         let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
     }
@@ -220,6 +228,15 @@ fn http_config<'a>(
         }
     }
     Ok((url, config))
+}
+
+fn keep_banner(banner: &Mutex<Option<Vec<u8>>>, piece: &[u8]) {
+    let mut banner = banner.lock();
+    let Some(kept) = &mut *banner else { return };
+    kept.extend_from_slice(piece);
+    if kept.len() > LOG_BYTES || String::from_utf8_lossy(kept).contains("\"jsonrpc\"") {
+        *banner = None;
+    }
 }
 
 /// A server whose stderr is not read blocks once the pipe is full.
