@@ -24,6 +24,7 @@ pub use catalogue::built_in_plugins;
 pub use dsh_actors as actors;
 use dsh_actors::Plugin;
 pub use dsh_events as events;
+pub use dsh_projections as projections;
 use dsh_projections::printable;
 use tracing_subscriber::{filter::Targets, prelude::*};
 

@@ -1,4 +1,6 @@
-//! A `dsh` of your own, with one more tool. It needs `dsh`, `serde` and `schemars` as dependencies.
+//! A `dsh` of your own, with one more tool and another loop. It needs `dsh`, `anyhow`, `serde` and `schemars`.
+
+mod echo_loop;
 
 use dsh::actors::{
     NoConfig, Plugin,
@@ -24,5 +26,10 @@ impl Tool for CountWords {
 }
 
 fn main() -> std::process::ExitCode {
-    dsh::main(|| vec![Plugin::new("tool-count-words", |_: NoConfig, cx| cx.tool(CountWords))])
+    dsh::main(|| {
+        vec![
+            Plugin::new("tool-count-words", |_: NoConfig, cx| cx.tool(CountWords)),
+            echo_loop::plugin(),
+        ]
+    })
 }
