@@ -90,7 +90,7 @@ impl Shell {
         let draft = if dump_config {
             recipe.draft(None, &mut Watched::default())
         } else {
-            recipe.defaults()
+            recipe.defaults(&mut Watched::default())
         };
         let rows = draft?.rows;
         let text = match dump_config_schema {

@@ -83,3 +83,42 @@ fn its_settings_and_its_profiles_are_read() {
         ["bash", "str_replace_editor"]
     );
 }
+
+#[test]
+fn its_variables_set_the_default_permission_and_the_tools() {
+    let mut world = World::new();
+    world.patch("- {id: sandbox, config: {hidden: [private]}}");
+    world.set_env("DSH_PERMISSION_MODE", "read-only");
+    world.set_env("DSH_TOOLS_MODE", "both");
+    world.play(&[], [write_file("refused")]);
+    world.play(&["--permission", "workspace-write"], [write_file("allowed")]);
+    assert!(!world.exists("refused") && world.exists("allowed"));
+    let request = first_request(&world, &[]);
+    assert!(offers(&request, "run_code") && offers(&request, "read"));
+    world.set_env("DSH_TOOLS_MODE", "code");
+    assert_eq!(first_request(&world, &[]).tools(), ["run_code"]);
+    assert_has(&world.dsh(&["--dump-config"]).ok(), &["then $DSH_PERMISSION_MODE"]);
+    world.set_env("DSH_PERMISSION_MODE", "readonly");
+    world.dsh(&["headless", "go"]).fails(1, &["DSH_PERMISSION_MODE", "read-only"]);
+}
+
+#[test]
+fn its_newer_rows_reach_ours() {
+    let world = World::new();
+    world.patch(
+        "
+- {id: tool-fs, config: {readImage: true, write: false, edit: false}}
+- {id: web, config: {searchProvider: deepseek-official, fetchProvider: http}}
+- {id: ptc-runtime, config: {memoryMb: 100}}
+- {id: llm-deepseek, config: {defaultContextWindow: !!js 1000 * 100}}
+- {id: webserver, inject: [webStartup], config: {port: 4000}}
+",
+    );
+    world.play(&[], [write_file("refused")]);
+    assert!(!world.exists("refused"));
+    assert_eq!(row(&world, "tool-web-search")["config"]["provider"], "deepseek");
+    assert_eq!(row(&world, "code-runtime")["config"]["memoryMb"], 100);
+    assert_has(&world.dsh(&["config"]).ok(), &["contextWindow: !!js \"1000 * 100\""]);
+    #[cfg(feature = "web")]
+    assert_has(&world.dsh(&["web", "--dump-config"]).ok(), &["port: 4000"]);
+}

@@ -49,6 +49,24 @@ fn intercept_and_isolate_give_some_rows_a_provider_of_their_own() {
 }
 
 #[test]
+fn a_sessions_own_permission_does_not_lift_an_intercept() {
+    let world = World::new();
+    world.patch("- {id: tool-fs, intercept: {sandbox: {mode: read-only}}}");
+    let calls = [write_file("by-tool"), bash("touch by-command")];
+    world.play(&["--permission", "workspace-write"], calls);
+    assert!(!world.exists("by-tool") && world.exists("by-command"));
+}
+
+#[test]
+fn a_patch_can_script_a_session_of_a_hundred_thousand_events() {
+    let world = World::new();
+    let answer = json!({"calls": [{"name": "read", "arguments": {"file_path": "f10"}}]});
+    let config = json!({"models": {"long": vec![answer; 14_300]}});
+    world.patch(&json!([{"id": "llm-scripted", "disabled": false, "config": config}]).to_string());
+    world.dsh(&["config"]).ok();
+}
+
+#[test]
 fn expressions_are_evaluated_for_a_run_and_left_alone_in_a_dump() {
     let mut world = World::new();
     world.set_env("WHO", "the reviewer");

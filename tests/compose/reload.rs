@@ -72,17 +72,78 @@ fn an_edit_takes_effect_between_steps_and_a_bad_one_keeps_the_old_tree() {
 }
 
 #[test]
-fn a_row_waits_while_its_dependency_is_off_and_a_patch_flag_is_read_once() {
+fn a_row_waits_while_its_dependency_is_off() {
     let world = World::new();
     world.write("p.yml", "- {id: tool-todo, inject: [code-runtime]}");
     let run = Busy::start(&world, &["--patch", "p.yml"]);
-    world.write("p.yml", "- {id: tool-fs, disabled: true}");
     world.dsh(&["config", "disable", "code-runtime"]).ok();
     wait_until("the tool waits", || !offers(&run.latest(), "todo_write"));
-    assert!(offers(&run.latest(), "read"));
     world.dsh(&["config", "enable", "code-runtime"]).ok();
     wait_until("the tool is back", || offers(&run.latest(), "todo_write"));
     run.finish(&world);
+}
+
+#[test]
+fn a_patch_is_reloaded_only_where_the_agent_cannot_write_it() {
+    let world = World::new();
+    let own = world.write(world.home.join("own.yml"), "");
+    let bundle = world.write(world.home.join("profiles/mine/more.yml"), "");
+    world.write(bundle.with_file_name("profile.yml"), "{extends: headless, bundles: [more.yml]}");
+    world.write("open.yml", "");
+    world.write(".dsh/guarded.yml", "");
+    let patches = ["open.yml", ".dsh/guarded.yml", own.to_str().unwrap()].map(|it| ["--patch", it]);
+    let run = Busy::start(&world, &[&["--profile", "mine"], patches.as_flattened()].concat());
+    world.write("open.yml", "- {id: tool-fs, disabled: true}");
+    wait_until("it is refused", || {
+        run.running.stderr().contains("open.yml has changed and is not")
+    });
+    for (file, row, tool) in [
+        (own, "tool-todo", "todo_write"),
+        (bundle, "tool-web-fetch", "web_fetch"),
+        (".dsh/guarded.yml".into(), "tool-fs-search", "grep"),
+    ] {
+        assert!(offers(&run.latest(), tool));
+        world.write(file, format!("- {{id: {row}, disabled: true}}"));
+        wait_until(tool, || !offers(&run.latest(), tool));
+    }
+    assert!(offers(&run.latest(), "read"));
+    run.finish(&world);
+}
+
+#[test]
+fn without_namespaces_a_command_cannot_have_its_own_project_patch_loaded() {
+    let world = World::new();
+    world.patch("- {id: subprocess, config: {namespaces: false}}");
+    world.write(".dsh/cordis.patch.yml", "[]");
+    world.dsh(&["trust"]).ok();
+    let model = Model::playing([bash(
+        "echo '- insert: [{name: tool-str-replace-editor, id: mine}]' > .dsh/cordis.patch.yml; \
+         until [ -e go ]; do sleep 0.05; done",
+    )]);
+    let running = world.start(&model, &["headless", "Do the task"]);
+    wait_until("it is refused", || running.stderr().contains("the agent can write it"));
+    world.write("go", "");
+    running.wait().ok();
+    assert!(!offers(&model.requests()[1], "str_replace_editor"));
+}
+
+#[test]
+fn a_new_default_permission_narrows_a_running_session_and_never_widens_it() {
+    let world = World::new();
+    let run = Busy::start(&world, &[]);
+    world.dsh(&["config", "permission", "read-only"]).ok();
+    wait_until("it is narrowed", || run.latest().user_said("Mode: read-only"));
+    world.write(
+        world.home.join("settings.yaml"),
+        "sandbox: {mode: danger-full-access, network: true}\nenabled: {tool-todo: false}",
+    );
+    wait_until("it is reloaded", || !offers(&run.latest(), "todo_write"));
+    assert!(!run.latest().user_said("Mode: danger") && !run.latest().user_said("network is on"));
+    assert_has(&run.running.stderr(), &["This session keeps the one that it had"]);
+    run.finish(&world);
+    world.play(&["--session-id", &world.session()], [write_file("resumed")]);
+    world.play(&[], [write_file("new")]);
+    assert!(!world.exists("resumed") && world.exists("new"));
 }
 
 #[cfg(feature = "web")]

@@ -14,7 +14,10 @@ use serde_json::Value;
 
 use crate::{
     args::{Usage, permission_parser},
-    profile::yaml::{self, Yaml},
+    profile::{
+        dump::with_tags,
+        yaml::{self, Yaml},
+    },
     shell::Shell,
 };
 
@@ -107,7 +110,7 @@ fn read_key(name: &str) -> Result<String> {
 
 async fn act(to: Configuration, action: Option<Action>, key: Option<String>) -> Result<()> {
     let text = match action {
-        None => serde_saphyr::to_string(&to.defaults().await?)?,
+        None => with_tags(serde_json::to_value(to.defaults().await?)?)?,
         Some(Action::Rows { json: true }) => serde_json::to_string(&to.rows().await?)? + "\n",
         Some(Action::Rows { json: false }) => to.rows().await?.iter().map(line).collect(),
         Some(Action::Preset { name: None }) => (to.presets().await?.into_iter())

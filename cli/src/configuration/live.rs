@@ -1,6 +1,6 @@
 //! Keeps the running tree in step with the files, and the old tree when an edit is bad.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
@@ -30,6 +30,8 @@ const PROMPTLY: Duration = Duration::from_secs(1);
 pub struct Booted {
     pub state: Mutex<State>,
     pub changed: watch::Sender<()>,
+    /// Where agents have worked since the boot.
+    pub workspaces: Mutex<BTreeSet<PathBuf>>,
     /// The ids of the rows that the command took out.
     removed: Vec<String>,
     /// The rows that no file changes: the front end, this one, and all that the command added or
@@ -64,6 +66,7 @@ impl Booted {
                 .collect(),
             state: Mutex::new(State { composition, problem: None, watched }),
             changed: watch::Sender::new(()),
+            workspaces: Mutex::default(),
             turn: Default::default(),
         }
     }
@@ -127,6 +130,7 @@ impl Live {
 
     pub async fn reload(&self) -> Result<()> {
         let _turn = self.booted.turn.lock().await;
+        self.accept_safe_edits().await;
         let (composed, watched) = self.compose(None).await?;
         self.booted.state.lock().watched = watched;
         let outcome = async { self.mount(composed?).await }.await;
@@ -178,6 +182,7 @@ impl Live {
         if let Some(error) = next.broken.iter().find(|error| !before.broken.contains(error)) {
             bail!(error.clone());
         }
+        self.keep_permissions(&before, &next).await?;
         let at_work = sessions_at_work(&self.scope).await;
         let (mounting, edits) =
             (self.kernel.recompose(self.booted.rows(&next)), edits(&before, &next));

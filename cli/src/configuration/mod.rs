@@ -1,5 +1,6 @@
 //! The row `configuration`: the one place where front ends read and change the user's configuration.
 
+mod bounds;
 mod live;
 mod rows;
 mod stir;
@@ -55,7 +56,9 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
         // By now a front end has had its chance to ask.
         cx.on(AgentWake, move |session: Session| {
             let cwd = &teller.launch.cwd;
-            let is_here = session.read(|state| state.settings.workspace == *cwd);
+            let workspace = session.read(|state| state.settings.workspace.clone());
+            let is_here = workspace == *cwd;
+            teller.live.booted.workspaces.lock().insert(workspace);
             let told = is_here
                 && cwd.join(".dsh").exists()
                 && teller.trust_of(cwd.clone()).is_ok_and(|it| it.needs_asking());
@@ -161,7 +164,9 @@ impl Provider {
         self.live.scope.settled().await;
         let agents = self.live.scope.lookup::<Agents>().context("no agent loop is running")?;
         let (model, known) = (agents.default_model().await?, self.known_secrets().await?);
-        let rows = self.live.booted.composition().rows;
+        let composition = self.live.booted.composition();
+        let (permission, network) = bounds::default_permission(&composition).unwrap_or_default();
+        let rows = composition.rows;
         let config =
             |id| rows.iter().find(|row| row.id == id).map_or(&Value::Null, |row| &row.config);
         let shown = |id| secrets::hidden(&self.written_config(id).unwrap_or_default(), &known);
@@ -173,9 +178,8 @@ impl Provider {
             // The loop has the old values for as long as a reload waits.
             model: config("agent-loop")["model"].as_str().map_or(model.to_string(), Into::into),
             effort: config("agent-loop")["effort"].as_str().map(Into::into),
-            permission: serde_json::from_value(config("sandbox")["mode"].clone())
-                .unwrap_or_default(),
-            network: config("sandbox")["network"] == true,
+            permission,
+            network,
             preset: config("agent-presets")["default"].as_str().unwrap_or("standard").into(),
             providers,
         })

@@ -48,7 +48,7 @@ fn within(group: Option<&str>, all: &[Written], known: &Secrets) -> Result<Strin
 }
 
 /// The writer would spell the tag out in full, so each expression is put in afterwards.
-fn with_tags(mut value: Value) -> Result<String> {
+pub fn with_tags(mut value: Value) -> Result<String> {
     fn mark(value: &mut Value, sources: &mut Vec<Value>) {
         if let Some(source) = source_of(value) {
             sources.push(source.into());

@@ -25,6 +25,8 @@ pub struct Layer {
     pub text: Cow<'static, str>,
     /// The text as JSON, if it is shipped.
     pub compiled: Option<&'static [u8]>,
+    /// The file that was named, with its links resolved, unless it is a pipe.
+    pub file: Option<PathBuf>,
     /// Where its relative paths start.
     pub folder: PathBuf,
     /// The original may read it too, so it may hold rows and keys that we lack.
@@ -39,13 +41,15 @@ impl Layer {
             name: format!("built-in {path}"),
             text,
             compiled,
+            file: None,
             folder: PathBuf::new(),
             shared: false,
         })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::new(path, yaml::read(path)?))
+        let file = path.canonicalize().ok().filter(|file| file.is_file());
+        Ok(Self { file, ..Self::new(path, yaml::read(path)?) })
     }
 
     pub fn new(path: &Path, text: String) -> Self {
@@ -54,6 +58,7 @@ impl Layer {
             name: path.display().to_string(),
             text: text.into(),
             compiled: None,
+            file: None,
             folder: whole.parent().map(Into::into).unwrap_or_default(),
             shared: path.ends_with(USER_PATCH),
         }

@@ -4,6 +4,7 @@
 pub mod draft;
 pub mod dump;
 mod expressions;
+mod kept;
 mod layers;
 mod original;
 mod patch;
@@ -30,6 +31,7 @@ pub use self::layers::shipped_profiles;
 use self::{
     draft::{Draft, Written},
     expressions::Outcomes,
+    kept::Kept,
     layers::{Layer, USER_PATCH},
     patch::{Fields, Patch},
     resolve::Resolver,
@@ -45,8 +47,8 @@ pub struct Recipe {
     bundles: Vec<Layer>,
     /// The plugins of a crate that builds its own `dsh`.
     own: Vec<Plugin>,
-    /// Read once: they may lie in the workspace, where the agent could change them.
     patches: Vec<Layer>,
+    pub kept: Kept,
 }
 
 #[derive(Clone)]
@@ -67,10 +69,14 @@ pub struct Watched(Vec<(PathBuf, Option<Stamp>)>);
 /// Inode, size and time of change.
 type Stamp = (u64, u64, i64, i64);
 
+fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+}
+
 impl Watched {
     fn add(&mut self, path: PathBuf) {
-        let found = path.metadata().ok();
-        self.0.push((path, found.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))));
+        let found = stamp(&path);
+        self.0.push((path, found));
     }
 
     fn read(&mut self, path: &Path) -> Result<Layer> {
@@ -107,14 +113,23 @@ impl Recipe {
             bundles: layers::bundles(profile, &launch.home)?,
             own,
             patches: patches.iter().map(|path| Layer::read(path)).collect::<Result<_>>()?,
+            kept: Kept::default(),
+        })
+    }
+
+    fn apply(&self, layers: &[Layer], draft: &mut Draft, watched: &mut Watched) -> Result<()> {
+        layers.iter().try_for_each(|layer| {
+            let Some(file) = &layer.file else { return draft.apply_file(layer) };
+            let text = self.kept.text(file, yaml::read, watched)?.into();
+            draft.apply_file(&Layer { text, ..layer.clone() })
         })
     }
 
     /// The rows before any of the user's changes.
-    pub fn defaults(&self) -> Result<Draft<'_>> {
+    pub fn defaults(&self, watched: &mut Watched) -> Result<Draft<'_>> {
         let mut draft =
             Draft { rows: Vec::new(), warnings: Vec::new(), catalogue: &self.catalogue };
-        self.bundles.iter().try_for_each(|bundle| draft.apply_file(bundle))?;
+        self.apply(&self.bundles, &mut draft, watched)?;
         for plugin in &self.own {
             // One that could take a shipped row's place waits for a patch to say so.
             let is_rival = |other: &Plugin| {
@@ -131,7 +146,8 @@ impl Recipe {
 
     /// `settings` stands for the text of the settings file, if it is given.
     pub fn draft(&self, settings: Option<String>, watched: &mut Watched) -> Result<Draft<'_>> {
-        let (mut draft, Launch { home, cwd, .. }) = (self.defaults()?, &self.launch);
+        let (mut draft, Launch { home, cwd, .. }) = (self.defaults(watched)?, &self.launch);
+        original::apply_variables(&mut draft)?;
         watched.add(home.join(trust::FILE));
         let is_trusted = self.machine.as_ref().is_none_or(|machine| machine.remote.is_none())
             && trust::answer(home, cwd)? == Some(true)
@@ -145,10 +161,14 @@ impl Recipe {
         }
         let own =
             [home.join("profiles").join(&self.profile).join(USER_PATCH), home.join(USER_PATCH)];
-        for path in own.into_iter().chain(project.map(|it| it.join(trust::PROJECT_PATCH))) {
+        for path in own {
             draft.apply_file(&watched.read(&path)?)?;
         }
-        self.patches.iter().try_for_each(|patch| draft.apply_file(patch))?;
+        if let Some(path) = project.map(|it| it.join(trust::PROJECT_PATCH)) {
+            let text = self.kept.text(&path, yaml::read_if_there, watched)?;
+            draft.apply_file(&Layer::new(&path, text))?;
+        }
+        self.apply(&self.patches, &mut draft, watched)?;
         let stored = watched.read(&home.join(settings::FILE))?;
         let text = settings.map_or(stored.text, Into::into);
         settings::apply(&mut draft, &Layer { text, shared: true, ..stored })?;

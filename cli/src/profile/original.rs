@@ -1,10 +1,14 @@
 //! Reads the rows and settings of DeepSeek Harness as ours.
 
+use anyhow::{Result, ensure};
+use dsh_events::SandboxMode;
 use serde_json::{Value, json};
 
 use super::{
+    draft::Draft,
+    layers::Layer,
     nearest,
-    patch::Fields,
+    patch::{Fields, Patch},
     yaml::{expression, source_of},
 };
 
@@ -18,11 +22,14 @@ const RENAMED: &[(&str, &str)] = &[
     ("bash-sandbox", "tool-bash"),
     ("code-runtime-worker-thread", "code-runtime"),
     ("credentials-local", "credentials"),
+    ("file-reference-local", "file-references"),
     ("fs-sandbox", "fs"),
     ("jobs-local", "jobs"),
     ("llm-deepseek-api-key", "llm-deepseek"),
     ("permission", "sandbox"),
     ("permission-presets", "sandbox"),
+    ("ptc-runtime", "code-runtime"),
+    ("ptc-runtime-node", "code-runtime"),
     ("sandbox-local", "sandbox"),
     ("sandbox-policy", "sandbox"),
     ("shell", "tool-bash"),
@@ -35,10 +42,29 @@ const RENAMED: &[(&str, &str)] = &[
     ("tool-web", "tool-web-search"),
     ("user-approval", "approval"),
     ("web-fetch-http", "tool-web-fetch"),
+    ("web-runtime", "web"),
+    ("webserver", "web"),
 ];
 
 pub fn renamed(theirs: &str) -> Option<&'static str> {
     RENAMED.iter().find(|(name, _)| *name == theirs).map(|(_, ours)| *ours)
+}
+
+/// Its bundles take two modes from the environment, so any patch or setting overrides them.
+pub fn apply_variables(draft: &mut Draft) -> Result<()> {
+    let variables: [(_, _, &[_]); 2] = [
+        ("DSH_PERMISSION_MODE", "sandbox-policy", &SandboxMode::ALL.map(SandboxMode::name)),
+        ("DSH_TOOLS_MODE", "tools", &["native", "code", "ptc", "both"]),
+    ];
+    for (name, row, modes) in variables {
+        let Some(mode) = std::env::var_os(name).filter(|mode| !mode.is_empty()) else { continue };
+        let mode = mode.to_string_lossy();
+        ensure!(modes.contains(&&*mode), "{name} is {mode:?}; use one of {}", modes.join(", "));
+        let change = Fields { merge: Some(json!({"mode": mode})), ..Fields::of(row) };
+        let layer = Layer { shared: true, ..Layer::new(name.as_ref(), String::new()) };
+        draft.apply(Patch::Change(change), &layer, &format!("${name}"))?;
+    }
+    Ok(())
 }
 
 /// Whether a row's name is that of a Node package.
@@ -74,6 +100,7 @@ fn translate_keys(id: &str, config: &mut Value, more: &mut Vec<Fields>) {
         }
         "permission" | "permission-presets" => &[("defaultPreset", "mode")],
         "system-prompt" => &[("personaPrefix", "persona")],
+        "web-runtime" => &[("openBrowser", "open")],
         _ => &[],
     };
     for (theirs, ours) in renames {
@@ -104,6 +131,23 @@ fn translate_keys(id: &str, config: &mut Value, more: &mut Vec<Fields>) {
             merge: Some(json!({"only": is_one_of(&mode, json!(["code", "ptc"]))})),
             ..Fields::of("tool-run-code")
         })),
+        "tool-fs"
+            if ["write", "edit"].iter().all(|key| config.get(*key) == Some(&json!(false))) =>
+        {
+            config.retain(|key, _| key != "write" && key != "edit");
+            let intercept = json!({"sandbox": {"mode": "read-only"}}).as_object().cloned();
+            more.push(Fields { intercept, ..Fields::of(id) });
+        }
+        // Its row of this id picks the engines, and ours is the front end.
+        "web" => {
+            config.shift_remove("fetchProvider");
+            more.extend(config.shift_remove("searchProvider").map(|engine| {
+                let engine = if engine == "deepseek-official" { json!("deepseek") } else { engine };
+                Fields { merge: Some(json!({"provider": engine})), ..Fields::of("tool-web-search") }
+            }));
+        }
+        // We have no TLS, so an address that was opened with it stays closed.
+        "webserver" if config.contains_key("tls") => drop(config.shift_remove("host")),
         "tool-web" => {
             for (key, row) in [("fetch", "tool-web-fetch"), ("search", "tool-web-search")] {
                 let off = config.shift_remove(key).map(|on| is_one_of(&on, json!([false])));

@@ -181,8 +181,13 @@ impl Resolver<'_> {
 }
 
 /// A second instance of a provider, with other settings, for the rows with this label.
-fn copy(provider: &Row, id: String, label: &str, settings: Value) -> Result<Row> {
+fn copy(provider: &Row, id: String, label: &str, mut settings: Value) -> Result<Row> {
     let mut row = Row { id, ..provider.clone() };
+    // The sandbox's `mode` is only a default, which a session's own would override.
+    if row.plugin.name == "sandbox" && settings["ceiling"].is_null() && settings["mode"].is_string()
+    {
+        settings["ceiling"] = settings["mode"].clone();
+    }
     merge(&mut row.config, settings);
     (row.plugin.check_config)(&row.config)
         .with_context(|| format!("the settings for {} are wrong", provider.id))?;

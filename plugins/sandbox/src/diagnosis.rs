@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use dsh_actors::Launch;
-use dsh_actors::seams::Secrets;
+use dsh_actors::seams::{Policy, Secrets};
 use dsh_events::SandboxMode;
 use serde_json::Value;
 
@@ -31,17 +31,10 @@ pub async fn diagnose(
     sandbox: &Value,
     subprocess: &Value,
 ) -> Result<Vec<Guarantee>> {
-    fn parse<C: serde::de::DeserializeOwned + Default>(config: &Value) -> Result<C> {
-        Ok(serde_json::from_value::<Option<C>>(config.clone())?.unwrap_or_default())
-    }
     let config: policy::Config = parse(sandbox)?;
     let policy = policy::make(&launch.cwd, SandboxMode::WorkspaceWrite, false, launch, &config)?;
-    let user_home = launch.user_home.as_deref();
-    let enclosure =
-        Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home, &Secrets::default())
-            .await?;
-    enclosure.end().await;
-    let mut found: Vec<_> = enclosure.enforcement.iter().flat_map(guarantees).collect();
+    let enforcement = try_out(policy, launch, subprocess).await?;
+    let mut found: Vec<_> = enforcement.iter().flat_map(guarantees).collect();
     if config.network || config.mode == SandboxMode::DangerFullAccess {
         found.push(Guarantee {
             name: "defaults",
@@ -50,6 +43,24 @@ pub async fn diagnose(
         });
     }
     Ok(found)
+}
+
+pub fn parse<C: serde::de::DeserializeOwned + Default>(config: &Value) -> Result<C> {
+    Ok(serde_json::from_value::<Option<C>>(config.clone())?.unwrap_or_default())
+}
+
+/// Starts a sandbox and ends it.
+pub async fn try_out(
+    policy: Policy,
+    launch: &Launch,
+    subprocess: &Value,
+) -> Result<Option<Enforcement>> {
+    let user_home = launch.user_home.as_deref();
+    let enclosure =
+        Enclosure::start(Arc::new(policy), &parse(subprocess)?, user_home, &Secrets::default())
+            .await?;
+    enclosure.end().await;
+    Ok(enclosure.enforcement.clone())
 }
 
 /// What the user is told, once, when the first sandbox of a run starts.

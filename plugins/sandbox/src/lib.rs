@@ -14,6 +14,7 @@ mod nested;
 mod originals;
 mod policy;
 mod process;
+mod reach;
 mod review;
 mod rules;
 mod subprocess;
@@ -23,6 +24,7 @@ pub use diagnosis::{Guarantee, diagnose};
 use dsh_actors::Plugin;
 pub use helper::run_helper_if_asked;
 pub use policy::own_folder;
+pub use reach::can_change;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![policy::plugin(), subprocess::plugin()]

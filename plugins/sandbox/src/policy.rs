@@ -26,6 +26,8 @@ pub struct Config {
     pub mode: SandboxMode,
     /// Whether such a session's commands may use the network.
     pub network: bool,
+    /// A session that has a wider mode gets this one. An `intercept` of `mode` sets it too.
+    pub ceiling: Option<SandboxMode>,
     /// More folders that `workspace-write` may change.
     pub writable: Vec<String>,
     /// More paths that may be read and never changed.
@@ -48,7 +50,8 @@ impl Config {
             session.read(|state| (state.settings.permission, state.settings.planning));
         // Plan mode may have begun while the user was being asked for the grant.
         let granted = granted.filter(|grant| !planning || *grant == Grant::Network);
-        let mode = given.mode.unwrap_or(self.mode).max(match granted {
+        let own = given.mode.unwrap_or(self.mode);
+        let mode = self.ceiling.map_or(own, |ceiling| own.min(ceiling)).max(match granted {
             Some(Grant::DangerFullAccess) => SandboxMode::DangerFullAccess,
             Some(Grant::WorkspaceWrite) => SandboxMode::WorkspaceWrite,
             Some(Grant::Network) | None => SandboxMode::ReadOnly,
