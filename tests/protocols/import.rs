@@ -31,7 +31,7 @@ fn worker() -> Model {
 }
 
 /// Every file under a folder, with its content.
-fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     entries
         .flat_map(|it| {
@@ -41,19 +41,19 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// Less the caption that the original makes up for an image each time that it sends one.
-fn history(request: &Request) -> Vec<Item> {
+pub fn history(request: &Request) -> Vec<Item> {
     request.items.iter().filter(|item| !item.text.starts_with("Image sha256:")).cloned().collect()
 }
 
 /// We add our own context after what the original sent.
 #[track_caller]
-fn assert_extends(ours: &Request, theirs: &[Item]) {
+pub fn assert_extends(ours: &Request, theirs: &[Item]) {
     let ours = history(ours);
     theirs.iter().zip(&ours).for_each(|(theirs, ours)| assert_eq!(ours, theirs));
     assert!(ours.len() >= theirs.len());
 }
 
-fn resume(world: &World, model: &Model, args: &[&str]) -> Request {
+pub fn resume(world: &World, model: &Model, args: &[&str]) -> Request {
     let before = model.requests().len();
     world.run(model, &[&["resume"], args].concat()).ok();
     model.requests().swap_remove(before)

@@ -5,7 +5,9 @@ mod acp_asking;
 mod acp_reach;
 mod bad_frames;
 mod import;
+mod import_cases;
 mod json_lines;
+mod rough_runs;
 mod sdk;
 
 use std::path::PathBuf;

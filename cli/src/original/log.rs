@@ -17,7 +17,8 @@ use crate::warn;
 const VERSION: u64 = 4;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const LONGEST_HEADER: u64 = 1 << 16;
-const MOST_BYTES: usize = 1 << 30;
+/// Of a session's log and those of its subagents together, unpacked.
+pub const MOST_BYTES: usize = 1 << 30;
 /// From a home down to a session's own folder.
 const DEEPEST: usize = 3;
 
@@ -128,27 +129,34 @@ impl Log {
         Ok(Self { path: path.into(), header })
     }
 
+    /// The home that it is in, if it has not been moved.
+    pub fn home(&self) -> &Path {
+        self.path.ancestors().nth(DEEPEST + 1).unwrap_or(&self.path)
+    }
+
     /// Its events. What a crash tore off the end is left out; damage before a turn's end is an error.
-    pub fn lines(&self) -> Result<Vec<Line>> {
-        let (mut rest, mut lines, mut bytes) = (start(&self.path)?.1, Vec::new(), 0);
-        let mut damage = None;
+    /// Its size is taken from `room`.
+    pub fn lines(&self, room: &mut usize) -> Result<Vec<Line>> {
+        let (mut rest, mut lines, mut damage) = (start(&self.path)?.1, Vec::new(), None);
         loop {
             let mut raw = Vec::new();
             match (&mut rest).take(MAX_RECORD as u64).read_until(b'\n', &mut raw) {
                 Ok(0) => break,
                 Ok(MAX_RECORD) => bail!("a line is over the limit of {} MiB", MAX_RECORD >> 20),
-                Ok(read) => bytes += read,
+                Ok(read) if read <= *room => *room -= read,
+                Ok(_) => bail!("it is over the limit of {} MiB", MOST_BYTES >> 20),
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
                     damage.get_or_insert(anyhow!("it is cut off"));
                     break;
                 }
                 Err(error) => bail!("it is damaged after {} events: {error}", lines.len()),
             }
-            ensure!(bytes <= MOST_BYTES, "it is over the limit of {} MiB", MOST_BYTES >> 20);
             let text = String::from_utf8_lossy(raw.trim_ascii());
             match (parse::<Line>(&text), &damage) {
                 _ if text.is_empty() => {}
-                (Ok(line), None) if line.seq == lines.len() as Seq => lines.push(line),
+                (Ok(line), None) if line.seq == lines.len() as Seq => {
+                    lines.push(Line { time: line.time.max(0), ..line })
+                }
                 (Ok(line), _) => {
                     let why = damage.get_or_insert(anyhow!("an event is missing"));
                     let sound = lines.len();

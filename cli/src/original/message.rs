@@ -9,12 +9,17 @@ use std::{
 use anyhow::{Context, Result};
 use dsh_events::{Attachment, Block, Message, Source};
 use dsh_store::{BlobStore, Pack};
+use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::warn;
 
 const LARGEST_IMAGE: u64 = 32 << 20;
+
+/// What stands in the place of an image.
+const MISSING: &str = "[An image is left out here: its file is missing or damaged.]";
+const OFFLOADED: &str = "[An image is left out here, to fit the limits of a request.]";
 
 /// Copies the images that messages show from the original's home into a pack.
 pub struct Messages<'a> {
@@ -23,8 +28,7 @@ pub struct Messages<'a> {
 }
 
 impl<'a> Messages<'a> {
-    pub fn new(log: &Path, pack: &'a Pack) -> Self {
-        let home = log.ancestors().nth(4).unwrap_or(log);
+    pub fn new(home: &Path, pack: &'a Pack) -> Self {
         Self { objects: home.join("attachments/v1/objects"), pack }
     }
 
@@ -42,14 +46,18 @@ impl<'a> Messages<'a> {
 
     fn block(&self, original: &Value) -> Result<Block> {
         let attachment = match Block::deserialize(original) {
+            _ if original["offloaded"] == true => return Ok(Block::text(OFFLOADED)),
             Ok(Block::Image { attachment }) => attachment,
             Ok(block) => return Ok(block),
             // Such as a file that was attached: the model still learns its name.
             Err(_) => return Ok(Block::text(original.to_string())),
         };
         let Some(image) = self.image(&attachment) else {
-            warn(&format!("the image {} is not beside its log", attachment.attachment_id));
-            return Ok(Block::text("[An image is left out here: its file was not found.]"));
+            warn(&format!(
+                "the image {} is not beside its log, or is damaged",
+                attachment.attachment_id
+            ));
+            return Ok(Block::text(MISSING));
         };
         let attachment_id = BlobStore::id(&self.pack.add(&image)?);
         Ok(Block::Image { attachment: Attachment { attachment_id, ..attachment } })
@@ -59,10 +67,28 @@ impl<'a> Messages<'a> {
         let hash = attachment.attachment_id.as_str().strip_prefix("sha256:")?;
         (hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(())?;
         let file = self.objects.join(&hash[..2]).join(hash);
-        // A link could make any file of the user's part of the conversation.
-        let facts = fs::symlink_metadata(&file).ok()?;
-        (facts.is_file() && facts.len() <= LARGEST_IMAGE).then(|| fs::read(file).ok())?
+        fs::metadata(&file).ok().filter(|it| it.is_file() && it.len() <= LARGEST_IMAGE)?;
+        // A damaged image would fail every request, and a link could bring in any file of the user's.
+        let image = fs::read(file).ok()?;
+        let actual = digest(&SHA256, &image);
+        let actual: String = actual.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        (actual == hash).then_some(image)
     }
+}
+
+/// Takes out the images at these places, which count those that are out already too.
+pub fn offload(content: &[Block], places: &[usize]) -> Vec<Block> {
+    let was_image = |block: &&mut Block| match &**block {
+        Block::Text { text } => text == MISSING || text == OFFLOADED,
+        other => matches!(other, Block::Image { .. }),
+    };
+    let mut content = content.to_vec();
+    for (place, block) in content.iter_mut().filter(was_image).enumerate() {
+        if places.contains(&place) {
+            *block = Block::text(OFFLOADED);
+        }
+    }
+    content
 }
 
 fn source(original: &Value, content: &[Block]) -> Source {

@@ -3,6 +3,7 @@
 mod inbox;
 mod log;
 mod message;
+mod origin;
 mod session;
 mod stream;
 mod surface;

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::{
     inbox::Queues,
     log::Line,
-    message::Messages,
-    stream::repack,
+    message::{Messages, offload},
+    stream::{repack, usage},
     surface::{Stretch, Surface},
 };
 use crate::sharing::trust::disarm;
@@ -38,8 +38,10 @@ pub struct Converter<'a> {
     /// Of the events that are added next.
     pub time: Millis,
     messages: &'a Messages<'a>,
-    /// Whether the log is the user's own, so that its folder and permissions can be believed.
+    /// Whether the log is the user's own, so that its folder can be believed.
     is_own: bool,
+    /// The last event that gave it more than read-only access.
+    widened: Option<Seq>,
     queues: Queues,
     surface: Surface,
     summary_usage: Option<Usage>,
@@ -50,9 +52,24 @@ fn read<T: DeserializeOwned>(value: &Value) -> Result<T> {
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(messages: &'a Messages<'a>, is_own: bool, time: Millis) -> Self {
+    pub fn new(messages: &'a Messages<'a>, is_own: bool, time: Millis, lines: &[Line]) -> Self {
+        let widens = |line: &&Line| {
+            line.kind == "sandbox/mode"
+                && !line.data.parse::<Value>().is_ok_and(|data| data["mode"] == "read-only")
+        };
+        let widened = lines.iter().rfind(widens).map(|line| line.seq);
         let (state, records, queues, surface) = Default::default();
-        Self { state, records, time, messages, is_own, queues, surface, summary_usage: None }
+        Self {
+            state,
+            records,
+            time,
+            messages,
+            is_own,
+            widened,
+            queues,
+            surface,
+            summary_usage: None,
+        }
     }
 
     pub fn push(&mut self, event: Event) -> Result<Seq> {
@@ -81,6 +98,14 @@ impl<'a> Converter<'a> {
             None => self.translate(line, &data)?,
         };
         events.into_iter().try_for_each(|event| self.push(event).map(drop))
+    }
+
+    /// At the end of the log. The original never runs a call that was left open, so nor do we.
+    pub fn close_calls(&mut self) -> Result<()> {
+        if self.state.position.open_calls().is_empty() {
+            return Ok(());
+        }
+        self.step_ending().into_iter().try_for_each(|event| self.push(event).map(drop))
     }
 
     /// An event that the model does not see. Turns and steps get our numbers, which in a subagent start anew.
@@ -121,11 +146,10 @@ impl<'a> Converter<'a> {
             })],
             "image/offload" => {
                 let targets = data["targets"].as_array().into_iter().flatten();
-                let events = targets.filter_map(|it| self.surface.ours(&it["seq"])).collect();
-                vec![Event::Omission(Omission { events, part: MessagePart::Images })]
+                targets.filter_map(|target| self.without_images(target)).collect()
             }
             "compaction/summary" => {
-                self.summary_usage = read(&data["usage"]).ok();
+                self.summary_usage = usage(data);
                 Vec::new()
             }
             "session/title" if data["source"]["kind"] != "fallback" => {
@@ -135,7 +159,11 @@ impl<'a> Converter<'a> {
                 vec![Event::GoalChange(GoalChange { goal: goal(data), call_id: None })]
             }
             "working-directory/change" => vec![Event::WorkingDirectory(read(data)?)],
-            "sandbox/mode" => vec![Event::Permission(read(data)?)],
+            // Anyone can put a log in `sessions/`, so it may narrow the permission and never widen it.
+            "sandbox/mode" if Some(line.seq) > self.widened => {
+                let mode = Some(SandboxMode::ReadOnly);
+                vec![Event::Permission(Permission { mode, network: None })]
+            }
             "plan/mode" => vec![Event::PlanMode(read(data)?)],
             "todo/write" => vec![Event::TodoWrite(read(data)?)],
             kind if SKIPPED.iter().any(|start| kind.starts_with(start)) => Vec::new(),
@@ -161,7 +189,7 @@ impl<'a> Converter<'a> {
                 let calls = message.calls().next().is_some();
                 let finish = finish.unwrap_or(if calls { Finish::ToolCalls } else { Finish::Stop });
                 self.push(Event::AssistantChunks(AssistantChunks { turn, step, stream }))?;
-                let usage = read(&data["usage"]).ok();
+                let usage = usage(data);
                 Event::AssistantMessage(AssistantMessage { turn, step, message, finish, usage })
             }
             ("tool/result", []) => {
@@ -178,6 +206,13 @@ impl<'a> Converter<'a> {
             _ => bail!("it changes what the model sees in a way that dsh does not know"),
         };
         self.push(event).map(Some)
+    }
+
+    fn without_images(&self, target: &Value) -> Option<Event> {
+        let (event, history) = (self.surface.ours(&target["seq"])?, &self.state.history);
+        let message = &history.get(history.place_of(event)?)?.message;
+        let places: Vec<usize> = read(&target["imageIndexes"]).ok()?;
+        Some(Event::Rewrite(Rewrite { event, content: offload(&message.content, &places) }))
     }
 
     fn compact(&mut self, through: Seq, kept: Vec<Seq>, message: Arc<Message>) -> Result<Seq> {
@@ -218,9 +253,13 @@ impl<'a> Converter<'a> {
         let position = &self.state.position;
         let at @ Step { turn, step } = position.at();
         let result = |open: &OpenCall| {
-            let content = vec![Block::text("Error: the step ended before this call had a result")];
+            let (code, text) = match open.started {
+                Some(_) => ("TOOL_OUTCOME_UNKNOWN", "was cut off; check what it has done"),
+                None => ("TOOL_NOT_STARTED", "was never run"),
+            };
+            let content = vec![Block::text(format!("Error: this call {text}"))];
             let message = Arc::new(Message::tool_result(open.call.id.clone(), content, true));
-            let error = Some(ToolFailure { code: "ABORTED".into() });
+            let error = Some(ToolFailure { code: code.into() });
             Event::ToolResult(ToolResult { turn, step, message, error, meta: ToolMeta::default() })
         };
         let is_open = matches!(position.phase(), Phase::Asking | Phase::Answered);

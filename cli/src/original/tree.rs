@@ -2,32 +2,22 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use dsh_actors::id_for;
 use dsh_events::*;
 use dsh_projections::{SessionState, Spend};
-use dsh_store::{Append, BlobStore, Link, Store};
-use serde::{Deserialize, Serialize};
+use dsh_store::{Append, BlobStore, Link};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     Family, SESSIONS,
-    log::{Line, Log},
+    log::{Line, Log, MOST_BYTES},
     message::Messages,
+    origin::Origin,
     session::Converter,
 };
 use crate::{shell::Shell, warn};
-
-/// The kind of an imported root's second event.
-const ORIGIN: &str = "import/original";
-const ORIGIN_SEQ: Seq = 1;
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Origin {
-    id: String,
-    /// Of all the tree's events.
-    digest: String,
-}
 
 struct Source<'a> {
     log: &'a Log,
@@ -44,49 +34,67 @@ type News = Vec<(Millis, Event)>;
 /// Returns the tree's id here, and whether it is new.
 pub fn import(shell: &Shell, root: &Log, family: &Family) -> Result<(SessionId, bool)> {
     let (sources, store) = (gather(root, family)?, shell.store());
-    let origin = Origin { id: root.header.id.clone(), digest: digest(&sources) };
-    let same = id_for(&origin.id);
-    // A log that has grown since it was imported must not replace what was done here since.
-    let other = SessionId::from(format!("{same}-{}", &origin.digest[..8]));
-    if let Some(id) = [&same, &other].into_iter().find(|id| holds(&store, id, &origin)) {
+    let logs = sources.iter().map(|it| (it.log.header.id.as_str(), &it.lines[..])).collect();
+    let origin = Origin::new(&root.header.id, logs);
+    let same = name(&root.header.id);
+    let other = SessionId::from(format!("{same}-{}", origin.short_digest()));
+    if let Some(id) = [&same, &other].into_iter().find(|id| origin.is_of(&store, id)) {
         return Ok((id.clone(), false));
     }
-    let Some(id) = [&same, &other].into_iter().find(|id| store.tree(id).is_err()) else {
-        bail!("there are other sessions named {same} and {other}");
-    };
 
-    let own = shell.launch.home.join(SESSIONS).canonicalize();
-    let is_own = own.is_ok_and(|own| root.path.starts_with(own)) && root.header.cwd.is_some();
+    // Any log can claim to be a subagent of any session.
+    let is_own = shell.launch.home.join(SESSIONS).canonicalize().is_ok_and(|own| {
+        sources.iter().all(|Source { log, .. }| {
+            log.path.starts_with(&own) && log.header.cwd.as_ref().is_some_and(|it| it.is_absolute())
+        })
+    });
+    // A log that has grown since it was imported must not replace what was done here since.
+    let replaces = is_own && origin.supersedes(&store, &same);
+    let id = if replaces || store.tree(&same).is_err() { &same } else { &other };
+    ensure!(replaces || store.tree(id).is_err(), "there are other sessions named {same} and {id}");
+
     let blobs = BlobStore::new(&shell.launch.home);
     let (_lease, pack) = (blobs.lease()?, blobs.pack());
-    let appends = convert_all(&sources, &Messages::new(&root.path, &pack), is_own, &origin)?;
+    let home = if is_own { shell.launch.home.as_path() } else { root.home() };
+    let appends = convert_all(&sources, &Messages::new(home, &pack), is_own, &origin)?;
     pack.commit()?;
     dsh_journal::adopt(&store, id, |append| {
-        appends.into_iter().try_for_each(append).map(|()| pack.keep())
+        appends.into_iter().try_for_each(append)?;
+        if replaces {
+            ensure!(origin.supersedes(&store, id), "{id} changed meanwhile; import it again");
+            store.tree(id)?.remove()?;
+        }
+        pack.keep();
+        Ok(())
     })?;
     if *id != same {
         warn(&format!("{same} is taken, by an earlier import or another session, so this is {id}"));
     }
     if !is_own {
         warn(&format!(
-            "{id} is from outside this home's {SESSIONS}/, so its folder and permissions are left \
-             out; go on with \"dsh resume {id} --cwd DIR\""
+            "{id} is from outside this home's {SESSIONS}/, so its folder is left out; go on \
+             with \"dsh resume {id} --cwd DIR\""
         ));
     }
     Ok((id.clone(), true))
 }
 
+/// An id that starts with a dash would be read as a flag.
+fn name(theirs: &str) -> SessionId {
+    if theirs.starts_with('-') { id_for(&format!("_{theirs}")) } else { id_for(theirs) }
+}
+
 /// The tree's sessions in the order of their births, which is that of their numbers.
 fn gather<'a>(root: &'a Log, family: &Family<'a>) -> Result<Vec<Source<'a>>> {
-    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
-    let mut waiting = vec![(root.header.created_at, root, None, 0)];
+    let (mut sources, mut seen, mut room) = (Vec::new(), HashSet::new(), MOST_BYTES);
+    let mut waiting = vec![(root.header.created_at.max(0), root, None, 0)];
     while let Some(eldest) = (0..waiting.len()).min_by_key(|place| waiting[*place].0) {
         let (born, log, parent, depth) = waiting.remove(eldest);
         if seen.insert(&log.header.id) {
             let member = Some(Member::try_from(sources.len())?);
             let child = |log: &&'a Log| (log.header.created_at.max(born), *log, member, depth + 1);
             waiting.extend(family.children_of(log).iter().map(child));
-            let lines = log.lines().map_err(|error| within(log, parent, error))?;
+            let lines = log.lines(&mut room).map_err(|error| within(log, parent, error))?;
             sources.push(Source { log, lines, parent, depth, born });
         }
     }
@@ -100,25 +108,6 @@ fn within(log: &Log, parent: Option<Member>, error: anyhow::Error) -> anyhow::Er
     }
 }
 
-fn digest(sources: &[Source]) -> String {
-    let mut digest = blake3::Hasher::new();
-    // The original adds this marker whenever it merely opens a session.
-    let lines = sources.iter().flat_map(|it| &it.lines).filter(|it| it.kind != "session/end-seed");
-    for Line { kind, time, data, .. } in lines {
-        digest.update(kind.as_bytes()).update(&time.to_le_bytes()).update(data.as_str().as_bytes());
-    }
-    digest.finalize().to_hex().to_string()
-}
-
-fn holds(store: &Store, id: &SessionId, origin: &Origin) -> bool {
-    let record = store.tree(id).and_then(|tree| tree.read()?.get(ORIGIN_SEQ)).ok().flatten();
-    let stored = record.as_deref().and_then(|record| Record::decode(record).ok());
-    stored.is_some_and(|stored| {
-        stored.kind == ORIGIN
-            && serde_json::from_str::<Origin>(stored.payload).is_ok_and(|it| it == *origin)
-    })
-}
-
 /// Children go first, since a parent's events say how they ended.
 fn convert_all(
     sources: &[Source],
@@ -129,15 +118,17 @@ fn convert_all(
     let (mut news, mut placed) = (vec![News::new(); sources.len()], Vec::new());
     for (place, source) in sources.iter().enumerate().rev() {
         let (member, header) = (Member::try_from(place)?, &source.log.header);
-        let mut session = Converter::new(messages, is_own, source.born);
+        let mut session = Converter::new(messages, is_own, source.born, &source.lines);
         let cwd = header.cwd.clone().unwrap_or_default();
         session.push(Event::SessionStart(SessionStart { cwd }))?;
         if member == ROOT {
-            let data = Json::new(origin)?;
-            session.push_as_is(Event::Plugin(PluginEvent { kind: ORIGIN.into(), data }))?;
+            session.push_as_is(origin.first_event()?)?;
         }
         let opening = convert(source, &mut session, std::mem::take(&mut news[place]))
             .map_err(|error| within(source.log, source.parent, error))?;
+        if member == ROOT {
+            session.push_as_is(origin.last_event()?)?;
+        }
         let mut clock = source.born;
         for (seq, (time, record)) in (0..).zip(session.records) {
             // A subagent has its task before its parent says that it has started.
@@ -184,7 +175,7 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
             session.push(Event::SubagentDescriptor(descriptor(own, source.depth).into()))?;
         }
         (None, Some(parent)) if inherited > 0 => {
-            session.push(Event::EndSeed(EndSeed { parent_session: id_for(parent) }))?;
+            session.push(Event::EndSeed(EndSeed { parent_session: name(parent) }))?;
         }
         (None, _) => {}
     }
@@ -204,6 +195,7 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
         }
         line.map_or(Ok(()), |line| take(session, line))?;
     }
+    session.close_calls()?;
     Ok(opening.unwrap_or_default())
 }
 
