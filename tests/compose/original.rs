@@ -56,6 +56,7 @@ fn a_slip_in_a_shared_file_is_still_refused() {
     for (patch, key) in [
         ("{id: agent-loop, config: {modle: a/b}}", "modle"),
         ("{id: sandbox, config: {unreadable: [a]}}", "unreadable"),
+        ("{id: sandbx, config: {mode: read-only}}", "did you mean sandbox"),
     ] {
         world.patch(&format!("- {patch}"));
         world.dsh(&["headless", "go"]).fails(1, &["cordis.patch.yml:1", key]);

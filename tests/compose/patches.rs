@@ -110,6 +110,15 @@ fn no_dump_or_listing_shows_a_secret() {
 }
 
 #[test]
+fn a_secret_of_the_wrong_type_is_not_quoted() {
+    let world = World::new();
+    world.patch("- {id: llm-deepseek, config: {headers: 'Bearer SECRET'}}");
+    let ended = world.dsh(&["--dump-config"]);
+    ended.fails(1, &["cordis.patch.yml:1", "headers", "expected a map"]);
+    assert!(!ended.stdout.contains("SECRET") && !ended.stderr.contains("SECRET"));
+}
+
+#[test]
 fn the_schema_covers_each_rows_config_and_all_its_links_resolve() {
     let text = World::new().dsh(&["--dump-config-schema"]).ok();
     let schema: Value = serde_json::from_str(&text).unwrap();

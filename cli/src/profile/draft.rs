@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{
     did_you_mean,
     layers::Layer,
-    original,
+    nearest, original,
     patch::{self, Fields, Inject, Patch, Realm},
     yaml::merge,
 };
@@ -82,12 +82,15 @@ impl Draft<'_> {
         let (Patch::Insert { row: fields, .. } | Patch::Change(fields)) = &patch;
         let shared = layer.shared || fields.name.as_deref().is_some_and(original::is_package);
         let from = Cause { layer, origin, shared };
+        // What was meant to confine is never skipped.
+        let is_slip = |id: &str| id != "sandbox" && nearest(id, ["sandbox"].into_iter()).is_some();
+        let may_skip = shared && !fields.id.as_deref().is_some_and(is_slip);
         let applied = match patch {
             Patch::Insert { group, row } => self.insert(group, row, &from),
             Patch::Change(change) => self.change(change, &from),
         };
         match applied {
-            Err(error) if shared => self.warnings.push(format!("{origin}: skipped: {error:#}")),
+            Err(error) if may_skip => self.warnings.push(format!("{origin}: skipped: {error:#}")),
             applied => applied.with_context(|| origin.to_owned())?,
         }
         Ok(())

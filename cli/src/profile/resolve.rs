@@ -12,6 +12,7 @@ use super::{
     expressions::Outcomes,
     original,
     patch::Realm,
+    secrets::unquoted,
     yaml::merge,
 };
 
@@ -79,7 +80,7 @@ impl Resolver<'_> {
             ));
             return Ok(None);
         };
-        let mut checked = (plugin.check_config)(&config);
+        let mut checked = check(&plugin, &config);
         // A key that was meant to confine is never dropped.
         if checked.is_err() && written.shared && plugin.name != "sandbox" {
             let (schema, mut lost) = ((plugin.config_schema)().to_value(), Vec::new());
@@ -87,7 +88,7 @@ impl Resolver<'_> {
             let (origin, lost) = (written.origin(), lost.join(", "));
             self.warnings
                 .push(format!("{origin}: ignored, as the row {id} has no such setting: {lost}"));
-            checked = (plugin.check_config)(&config);
+            checked = check(&plugin, &config);
         }
         checked.with_context(|| format!("the config of the row {id} is wrong"))?;
         Ok(Some(Row { id: id.clone(), plugin, config }))
@@ -180,6 +181,10 @@ impl Resolver<'_> {
     }
 }
 
+fn check(plugin: &Plugin, config: &Value) -> Result<()> {
+    (plugin.check_config)(config).map_err(|error| anyhow!(unquoted(format!("{error:#}"), config)))
+}
+
 /// A second instance of a provider, with other settings, for the rows with this label.
 fn copy(provider: &Row, id: String, label: &str, mut settings: Value) -> Result<Row> {
     let mut row = Row { id, ..provider.clone() };
@@ -189,7 +194,7 @@ fn copy(provider: &Row, id: String, label: &str, mut settings: Value) -> Result<
         settings["ceiling"] = settings["mode"].clone();
     }
     merge(&mut row.config, settings);
-    (row.plugin.check_config)(&row.config)
+    check(&row.plugin, &row.config)
         .with_context(|| format!("the settings for {} are wrong", provider.id))?;
     let realms = row.plugin.provides.iter().map(|seam| ((*seam).into(), label.into()));
     row.plugin.wiring.realms.extend(realms);

@@ -71,6 +71,16 @@ fn holds_a_secret(text: &str, known: &Secrets) -> bool {
         || !dsh_mcp::keys_in(&serde_json::json!({"args": [text]})).is_empty()
 }
 
+/// An error about a value's type quotes the value, which may be a key in the wrong place.
+pub fn unquoted(error: String, config: &Value) -> String {
+    match config {
+        Value::String(text) => error.replace(&format!("string {text:?}"), "string"),
+        Value::Array(items) => items.iter().fold(error, unquoted),
+        Value::Object(fields) => fields.values().fold(error, unquoted),
+        _ => error,
+    }
+}
+
 /// Puts the current value wherever `change` has the mark of a hidden one.
 pub fn restore(change: &mut Value, current: &Value) {
     match change {
