@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use dsh_events::{CommandDone, Event, JobId, Machine, Message, SessionId, SessionTitle};
+use dsh_events::{CommandDone, Event, JobId, Message, ROOT, SessionId, SessionTitle};
 use dsh_projections::{Owed, SessionState, glimpse};
 use futures_util::StreamExt;
 
@@ -37,8 +37,8 @@ impl Desk {
 
     /// Starts a session in `options.cwd`, else where `dsh` or its worker was started. One with this id is opened.
     pub async fn create(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
-        let remote = self.scope.remote().map(|remote| remote.0.machine().to_owned());
-        let workspace = match (&options.cwd, &remote) {
+        let machine = self.scope.machine();
+        let workspace = match (&options.cwd, &machine.remote) {
             (None, None) => self.cwd.clone(),
             (given, _) => {
                 self.scope.find_workspace(given.as_deref().unwrap_or(".".as_ref())).await?
@@ -46,25 +46,38 @@ impl Desk {
         };
         let session = self.journal.create(id, workspace.clone()).await?;
         if session.read(|state| state.position.next_seq() == 1) {
-            let (cwd, machine) = (Some(workspace), Some(Machine { remote }));
+            let (cwd, machine) = (Some(workspace), Some(machine));
             SessionOptions { cwd, machine, ..SessionOptions::default() }.apply(&session)?;
         }
         self.configure(&session, options).await.map(|()| session)
     }
 
     /// Takes a stored session over, or gives the one that this process holds. It runs nothing.
+    /// One that works on another machine is refused unless the options move it, and is left free.
     pub async fn open(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
+        let root = id.relative(ROOT);
+        let was_held = self.held(&root).await?.is_some();
         let session = self.journal.open(id).await?;
-        self.configure(&session, options).await.map(|()| session)
+        let fitted = async {
+            if options.machine.is_none() {
+                self.scope.settled_machine_of(&session).await?;
+            }
+            self.configure(&session, options).await
+        };
+        let Err(error) = fitted.await else { return Ok(session) };
+        if !was_held && let Some(root) = self.held(&root).await? {
+            self.journal.close(root).await?;
+        }
+        Err(error)
     }
 
     /// What is changed holds from the next step on.
     pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let mut options = options.clone();
-        let reached = self.scope.remote().map(|remote| remote.0.machine().to_owned());
+        let reached = self.scope.machine();
         // A resume runs the recorded command, so no client may record one of its own.
         ensure!(
-            options.machine.as_ref().is_none_or(|it| it.remote == reached && options.cwd.is_some()),
+            options.machine.as_ref().is_none_or(|it| *it == reached && options.cwd.is_some()),
             "a session can move only to a folder of the machine that this dsh works on"
         );
         if let Some(given) = &options.cwd {
@@ -224,13 +237,18 @@ impl Desk {
     pub async fn rename(&self, id: SessionId, title: &str) -> Result<()> {
         let title = glimpse(title, TITLE_CHARS);
         ensure!(!title.is_empty(), "a title cannot be empty");
+        ensure!(id.split().1 == ROOT, "{id} is a subagent, which has no title of its own");
         let was_held = self.held(&id).await?.is_some();
         let session = self.journal.open(id).await?;
-        session.append(Event::Title(SessionTitle { title }))?;
-        match was_held {
-            true => Ok(session.sync().await?),
-            false => self.journal.close(session).await,
+        // Closing would write it too, but does not say whether it could.
+        let written = match session.append(Event::Title(SessionTitle { title })) {
+            Ok(_) => session.sync().await,
+            Err(error) => Err(error),
+        };
+        if !was_held {
+            self.journal.close(session).await?;
         }
+        Ok(written?)
     }
 }
 

@@ -4,6 +4,8 @@
 //! keep their sessions here and do part of their work where the files are.
 
 use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,13 +13,15 @@ use std::{
 use anyhow::{Context, Result, bail};
 use bincode::config::standard;
 use bytes::Bytes;
+use dsh_events::Machine;
+use dsh_projections::Settings;
 use futures_util::FutureExt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
 use crate::{
     BoxFuture, Launch, Scope, Session,
-    seams::{FileKind, Fs, Policy},
+    seams::{FileKind, Fs, Policy, Secrets},
     tool::ToolError,
 };
 
@@ -79,6 +83,19 @@ impl Remote {
     }
 }
 
+/// Fails if one of `texts`, which are about to be sent to another machine, holds a key.
+pub fn keep_keys_here<'a>(
+    secrets: &Secrets,
+    texts: impl IntoIterator<Item = &'a String>,
+) -> Result<(), ToolError> {
+    if texts.into_iter().all(|text| secrets.redact(text.clone()) == *text) {
+        return Ok(());
+    }
+    let message = "that holds one of this machine's keys, so it was not sent to the workspace's \
+                   machine; put the key in a file there, and have the program read it";
+    Err(ToolError::new("KEY_STAYS_HERE", message))
+}
+
 pub fn encode(value: &impl Serialize) -> Result<Bytes, ToolError> {
     let encoded = bincode::serde::encode_to_vec(value, standard());
     encoded.map(Bytes::from).map_err(unfit)
@@ -124,8 +141,6 @@ pub mod raw_bytes {
 
 /// For `#[serde(with)]`: a path that need not be UTF-8.
 pub mod raw_path {
-    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
-
     use super::*;
 
     pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
@@ -155,6 +170,23 @@ impl Scope {
         self.registered::<Remote>().first().map(|remote| Remote::clone(remote))
     }
 
+    /// The machine that this process works on, as a session records it.
+    pub fn machine(&self) -> Machine {
+        Machine { remote: self.remote().map(|remote| remote.0.machine().into()) }
+    }
+
+    /// The name that listings and settings have for a folder of that machine.
+    pub fn address(&self, folder: &Path) -> PathBuf {
+        Settings { machine: self.machine().remote, ..Settings::default() }.address(folder)
+    }
+
+    /// The folder with this [`Self::address`]. `None` if it is on another machine.
+    pub fn folder_at(&self, address: &Path) -> Option<PathBuf> {
+        let machine = self.address("".as_ref());
+        let folder = address.as_os_str().as_bytes().strip_prefix(machine.as_os_str().as_bytes())?;
+        Some(PathBuf::from(OsStr::from_bytes(folder))).filter(|folder| folder.is_absolute())
+    }
+
     /// As [`Self::remote`], but it fails unless that is where the session's files are.
     pub fn machine_of(&self, session: &Session) -> Result<Option<Remote>, ToolError> {
         let (remote, own) = (self.remote(), session.read(|state| state.settings.machine.clone()));
@@ -170,6 +202,14 @@ impl Scope {
              \"dsh resume {id}\" goes on where it was; with both --remote and --cwd it moves"
         );
         Err(ToolError::new("WRONG_MACHINE", message))
+    }
+
+    /// As [`Self::machine_of`], for a front end, which may have started before the row `remote`.
+    pub async fn settled_machine_of(&self, session: &Session) -> Result<Option<Remote>, ToolError> {
+        if session.read(|state| state.settings.machine.is_some()) {
+            self.settled().await;
+        }
+        self.machine_of(session)
     }
 
     /// The home folders on the machine that the workspace is on. `own` is this process's.
@@ -189,10 +229,7 @@ impl Scope {
     /// Whether the session's workspace is still a folder. It fails if that cannot be found out.
     pub async fn has_workspace(&self, session: &Session) -> Result<bool> {
         let workspace = session.read(|state| state.settings.workspace.clone());
-        if session.read(|state| state.settings.machine.is_some()) {
-            self.settled().await;
-        }
-        if self.machine_of(session)?.is_none() {
+        if self.settled_machine_of(session).await?.is_none() {
             return Ok(workspace.is_dir());
         }
         let Some(fs) = self.lookup::<Fs>() else { bail!("no row provides the seam fs") };

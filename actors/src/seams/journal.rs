@@ -28,8 +28,9 @@ seam! {
         fn close(session: Session) -> Result<(), anyhow::Error>;
         /// The roots that are open.
         fn held() -> Result<Vec<Session>, anyhow::Error>;
-        /// Finds the durable runs that were cut off, and records that they are picked up. The
-        /// caller opens and resumes each that has no refusal, and tells the user of the others.
+        /// Finds the durable runs that were cut off on the machine that this process works on, and
+        /// records that they are picked up. The caller opens and resumes each that has no refusal,
+        /// and tells the user of the others.
         fn pick_up() -> Result<Vec<PickedUp>, anyhow::Error>;
         /// Searches these sessions of the asker's workspace; with none named, the asker and then the newest others.
         fn search(asker: Session, ids: Vec<SessionId>, search: JournalSearch) -> Result<Vec<SessionHits>, anyhow::Error>;

@@ -80,9 +80,7 @@ struct Provider {
 impl Provider {
     /// With the workspace on another machine, a path is of that machine.
     fn address(&self, folder: PathBuf) -> PathBuf {
-        let remote = self.live.scope.remote().filter(|_| folder.is_absolute());
-        let machine = remote.map(|remote| remote.0.machine().into());
-        dsh_projections::Settings { machine, ..Default::default() }.address(&folder)
+        if folder.is_absolute() { self.live.scope.address(&folder) } else { folder }
     }
 
     fn trust_of(&self, folder: PathBuf) -> Result<FolderTrust> {

@@ -107,10 +107,15 @@ impl Host {
         let skipped = asked.cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>());
         let skipped = skipped.map_err(|_| invalid("the cursor is not one that was given out"))?;
         let workspace = match asked.cwd {
-            Some(cwd) => Some(self.desk.folder(cwd.clone()).await.unwrap_or(cwd)),
+            Some(cwd) => {
+                Some(self.scope.address(&self.desk.folder(cwd.clone()).await.unwrap_or(cwd)))
+            }
             None => None,
         };
-        let mut all = self.library().await?.list(workspace).await?;
+        let listed = self.library().await?.list(workspace).await?;
+        // Those of other machines could not be loaded.
+        let own = |it: Listing| Some(Listing { cwd: self.scope.folder_at(&it.cwd)?, ..it });
+        let mut all: Vec<_> = listed.into_iter().filter_map(own).collect();
         // An editor starts a session whenever its panel opens.
         all.retain(|it| it.turns > 0 && it.status != SessionStatus::Damaged);
         let end = skipped.saturating_add(PAGE);

@@ -115,9 +115,10 @@ impl Engine {
         let users = users.into_iter().map(|(family, path)| (family, path, false));
         let projects = PROJECT_FILES.map(|(family, path)| (family, workspace.join(path), true));
         // A remote workspace's path means nothing here.
-        let projects = projects.into_iter().filter(|(family, ..)| {
-            self.scope.remote().is_none() && self.config.discover.contains(family)
-        });
+        let is_here = self.scope.machine_of(session)?.is_none();
+        let projects = projects
+            .into_iter()
+            .filter(|(family, ..)| is_here && self.config.discover.contains(family));
         for (family, path, is_projects) in users.chain(projects) {
             let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
             let Some(real) = real else { continue };

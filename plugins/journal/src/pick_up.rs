@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use dsh_actors::seams::PickedUp;
-use dsh_events::{Event, PickUp, Record, Seq, SessionId};
+use dsh_events::{Event, Machine, PickUp, Record, Seq, SessionId};
 use dsh_projections::{Listing, SessionStatus};
 use dsh_store::{Holder, Reader, Store, StoreError, Tree};
 
@@ -13,6 +13,13 @@ const MOST_CRASHES: u32 = 3;
 /// Every durable run that was cut off and that no process holds. The caller resumes them.
 pub fn pick_up_all(store: &Store) -> Result<Vec<PickedUp>> {
     Ok(list(store, None)?.iter().filter_map(|listing| consider(store, listing)).collect())
+}
+
+/// As [`pick_up_all`], for a process that can work on one machine only. A try would count against
+/// the others.
+pub(crate) fn pick_up_on(store: &Store, machine: &Machine) -> Result<Vec<PickedUp>> {
+    let own = list(store, None)?.into_iter().filter(|listing| listing.machine == machine.remote);
+    Ok(own.filter_map(|listing| consider(store, &listing)).collect())
 }
 
 /// As [`pick_up_all`], for one session.

@@ -11,7 +11,9 @@ use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId, SessionStart
 use dsh_store::{Claim, Store, StoreError};
 use tokio::sync::OnceCell;
 
-use crate::{open_tree::OpenTree, read::collect, search, take_over::take_over};
+use crate::{
+    open_tree::OpenTree, pick_up::pick_up_on, read::collect, search, take_over::take_over,
+};
 
 pub fn plugin() -> Plugin {
     Plugin::new("journal", start).provides::<Journal>().injects::<Credentials>()
@@ -122,8 +124,8 @@ impl JournalProvider for Trees {
     }
 
     fn pick_up(&mut self) -> Reply<Result<Vec<PickedUp>>> {
-        let store = self.store.clone();
-        Reply::blocking(move || crate::pick_up_all(&store))
+        let (store, machine) = (self.store.clone(), self.scope.machine());
+        Reply::blocking(move || pick_up_on(&store, &machine))
     }
 
     fn search(

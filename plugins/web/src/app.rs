@@ -86,9 +86,14 @@ impl App {
         self.library.read(id).await?.with(read).await
     }
 
+    /// The app names a workspace by its address, as listings do. A person types a plain path.
+    fn unaddressed(&self, typed: &str) -> PathBuf {
+        self.scope.folder_at(typed.as_ref()).unwrap_or_else(|| typed.into())
+    }
+
     /// A path as a person types it: absolute, under `~`, or from where the server was started.
     pub fn path(&self, typed: &str) -> PathBuf {
-        let (typed, launch) = (PathBuf::from(typed), self.scope.launch_there(&self.launch));
+        let (typed, launch) = (self.unaddressed(typed), self.scope.launch_there(&self.launch));
         match (typed.strip_prefix("~"), &launch.user_home) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => launch.cwd.join(typed),
@@ -97,6 +102,6 @@ impl App {
 
     /// An existing folder on the machine that sessions work on, with links resolved.
     pub async fn folder(&self, typed: &str) -> Result<PathBuf> {
-        self.scope.find_workspace(typed.as_ref()).await
+        self.scope.find_workspace(&self.unaddressed(typed)).await
     }
 }

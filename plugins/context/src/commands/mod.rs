@@ -13,7 +13,7 @@ use dsh_actors::{
     NoConfig, Plugin, Reply, Scope, Session, new_id,
     seams::{
         Agents, CommandCall, CommandInfo, CommandOutput, CommandSource, Commands, CommandsProvider,
-        Delivery, SlashCommand,
+        Delivery, FileKind, Fs, Policy, SlashCommand,
     },
 };
 use dsh_events::{
@@ -105,6 +105,13 @@ impl Registry {
         Ok(listed)
     }
 
+    /// `/tmp` is a task, if the workspace's machine has such a path.
+    async fn is_path(&self, name: &str) -> bool {
+        let Some(fs) = self.scope.lookup::<Fs>() else { return false };
+        let stat = fs.stat(Policy::unconfined("/".into()).into(), Path::new("/").join(name));
+        stat.await.is_ok_and(|stat| stat.kind != FileKind::Missing)
+    }
+
     async fn run_once(
         &self,
         session: &Session,
@@ -132,8 +139,8 @@ impl Registry {
             let found = match all.iter().find(|(_, command)| command.info.name == *name) {
                 Some(found) => Ok(*found),
                 None => match mistyped(&run, all.iter().map(|(_, command)| &*command.info.name)) {
-                    Some(error) => Err(error),
-                    None => return Ok(None),
+                    Some(error) if !self.is_path(name).await => Err(error),
+                    _ => return Ok(None),
                 },
             };
             session.append(Event::CommandRun(run.clone()))?;
@@ -174,13 +181,10 @@ fn parse(typed: &Message) -> Option<CommandRun> {
     })
 }
 
-/// `/login fails` and `/tmp` are tasks. `/plna it` is not: as a task it would change files that the
-/// user meant to keep.
+/// `/login fails` is a task. `/plna it` is not: as a task it would change files that the user meant
+/// to keep.
 fn mistyped<'a>(run: &CommandRun, known: impl Iterator<Item = &'a str>) -> Option<anyhow::Error> {
     let name = &run.name;
-    if Path::new("/").join(name).exists() {
-        return None;
-    }
     let slips = if name.chars().count() < 7 { 1 } else { 2 };
     let nearest = known.map(|known| (strsim::damerau_levenshtein(known, name), known)).min();
     let advice = match nearest.filter(|(distance, _)| *distance <= slips) {

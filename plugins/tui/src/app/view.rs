@@ -38,7 +38,11 @@ impl Frame {
 
 impl App {
     pub fn greet(&mut self) {
-        let folder = self.driver.shown_path(&self.status().cwd);
+        // The folder there is not known until the link is up.
+        let folder = match self.driver.remote() {
+            Some(machine) => format!("on {machine}"),
+            None => self.driver.shown_path(&self.status().cwd),
+        };
         let name = vec![
             span("dsh ", CHOSEN),
             span(format!("{} · {folder}", env!("CARGO_PKG_VERSION")), DIM),

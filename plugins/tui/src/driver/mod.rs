@@ -98,6 +98,16 @@ impl Driver {
         self.current.lock().await.session.clone()
     }
 
+    /// The command that reaches the workspace's machine, unless that is this one.
+    pub fn remote(&self) -> Option<String> {
+        self.scope.machine().remote
+    }
+
+    /// A folder of the machine that the workspace is on.
+    fn shown_folder(&self, folder: &Path) -> String {
+        self.shown_path(&self.scope.address(folder))
+    }
+
     pub fn shown_path(&self, path: &Path) -> String {
         match self.launch.user_home.as_ref().and_then(|home| path.strip_prefix(home).ok()) {
             Some(inside) => Path::new("~").join(inside).display().to_string(),

@@ -27,7 +27,7 @@ impl Person for Driver {
             let call = session.read(|state| state.position.call(&asked.call_id).cloned());
             let change = call.and_then(|open| ToolCard::new(&open.call).proposed_diff());
             let (request, asker, folder) =
-                (asked.clone(), asker(session), self.shown_path(&asked.cwd));
+                (asked.clone(), asker(session), self.shown_folder(&asked.cwd));
             let mut preamble =
                 Some(move |width| approval(&request, &asker, &folder, change, width));
             loop {

@@ -5,7 +5,7 @@ use dsh_actors::{
     Session, SessionOptions, new_id,
     seams::{Delivery, Forked},
 };
-use dsh_events::{Event, Machine, Message, PlanMode, Queue, Seq, SessionId};
+use dsh_events::{Event, Message, PlanMode, Queue, Seq, SessionId};
 use dsh_projections::{SessionState, SessionStatus, glimpse};
 use parking_lot::Mutex;
 
@@ -149,8 +149,8 @@ impl Driver {
     /// Gives a draft the command line's options, and the folder that its session will have.
     async fn furnish(&self, draft: &Session) -> Result<()> {
         let mut options = self.options.clone();
-        if let Some(remote) = self.scope.remote() {
-            options.machine = Some(Machine { remote: Some(remote.0.machine().into()) });
+        if self.scope.remote().is_some() {
+            options.machine = Some(self.scope.machine());
             options.cwd.get_or_insert(".".into());
         }
         self.desk.configure(draft, &options).await

@@ -40,7 +40,8 @@ pub async fn search(app: Arc<App>, given: SessionSearch) -> Result<Vec<SessionHi
         most_per_session: 3,
         most_sessions: usize::MAX,
     };
-    let sessions = app.library.list(given.workspace.map(|typed| app.path(&typed))).await?;
+    let workspace = given.workspace.map(|typed| app.scope.address(&app.path(&typed)));
+    let sessions = app.library.list(workspace).await?;
     app.library.search(sessions.into_iter().map(|it| it.id).collect(), search).await
 }
 

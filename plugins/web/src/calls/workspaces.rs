@@ -12,8 +12,7 @@ use dsh_actors::{
     FileIndex, Session,
     seams::{CommandInfo, Commands, Defaults, FileKind, FolderTrust, Fs, Policy, PresetInfo},
 };
-use dsh_events::{Event, Machine};
-use dsh_projections::{Listing, Settings};
+use dsh_events::Event;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -54,19 +53,19 @@ pub async fn home(app: Arc<App>, _: Nothing) -> Result<Home> {
     let provider = models::selection(&defaults.model)?.provider;
     let providers = models::known(&app).await.unwrap_or_default();
     let cwd = app.scope.find_workspace(&given.cwd.unwrap_or(".".into())).await?;
-    let mut workspaces = [vec![cwd.clone()], added(&app).await?].concat();
-    let machine = app.scope.remote().map(|remote| remote.0.machine().to_owned());
-    let here = Settings { machine, ..Settings::default() }.address("".as_ref());
-    let own = |listing: Listing| Some(listing.cwd.to_str()?.strip_prefix(here.to_str()?)?.into());
-    workspaces.extend(app.library.list(None).await?.into_iter().filter_map(own));
+    let used = app.library.list(None).await?.into_iter().map(|listing| listing.cwd);
+    let known = added(&app).await?.into_iter().chain(used);
+    let mut workspaces = vec![cwd.clone()];
+    workspaces.extend(known.filter_map(|address| app.scope.folder_at(&address)));
     let mut seen = HashSet::new();
-    workspaces.retain(|folder| folder.is_absolute() && seen.insert(folder.clone()));
+    workspaces.retain(|folder| seen.insert(folder.clone()));
     let (fs, policy) = (app.seam::<Fs>().await?, Arc::new(Policy::unconfined(cwd.clone())));
     let found = fs.stat_all(policy, workspaces).await?.into_iter().flatten();
+    let found = found.filter(|it| it.kind == FileKind::Folder);
     Ok(Home {
         version: env!("CARGO_PKG_VERSION"),
-        cwd,
-        workspaces: found.filter(|it| it.kind == FileKind::Folder).map(|it| it.path).collect(),
+        cwd: app.scope.address(&cwd),
+        workspaces: found.map(|it| app.scope.address(&it.path)).collect(),
         defaults,
         presets: app.configuration.presets().await?,
         ready: providers.iter().any(|it| it.name == provider && it.missing.is_empty()),
@@ -94,13 +93,13 @@ pub struct Folder {
 }
 
 pub async fn add(app: Arc<App>, Folder { path }: Folder) -> Result<Folder> {
-    let folder = app.folder(&path).await?;
+    let folder = app.scope.address(&app.folder(&path).await?);
     set_added(&app, &folder, true).await?;
     Ok(Folder { path: folder.to_string_lossy().into() })
 }
 
 pub async fn remove(app: Arc<App>, Folder { path }: Folder) -> Result<()> {
-    set_added(&app, &app.path(&path), false).await
+    set_added(&app, &app.scope.address(&app.path(&path)), false).await
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -159,8 +158,7 @@ pub async fn files(app: Arc<App>, FileQuery { path, query }: FileQuery) -> Resul
 
 fn draft(app: &App, workspace: PathBuf) -> Result<Session> {
     let draft = Session::draft(workspace)?;
-    let remote = app.scope.remote().map(|remote| remote.0.machine().to_owned());
-    draft.append(Event::Machine(Machine { remote }))?;
+    draft.append(Event::Machine(app.scope.machine()))?;
     Ok(draft)
 }
 
