@@ -54,6 +54,11 @@ pub async fn run(
     session: &Session,
     input: &str,
 ) -> Result<Ran> {
+    // Keys stay on this machine.
+    let input = match session.read(|state| state.settings.machine.is_some()) {
+        true => session.secrets().redact_json(input.into()),
+        false => input.into(),
+    };
     let mut started = subprocess.spawn(spawn_of(hook, session)).await;
     // A guard must not be lost to the removal of the current directory.
     if started.is_err() {

@@ -97,6 +97,12 @@ impl Carrier {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Some carriers pass their whole environment on. Tokens stay, as it may log in with one.
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            if name.ends_with("API_KEY") && !words.iter().any(|word| word.contains(&name)) {
+                command.env_remove(name);
+            }
+        }
         // Off the terminal, so that Ctrl-C cancels a turn and not the link, and no prompt is drawn.
         let detach = || {
             setsid()?;

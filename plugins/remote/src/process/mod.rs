@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use dsh_actors::{
     BoxFuture, CancellationToken, Reply, Scope,
-    remote::{Service, decode},
-    seams::{Exit, Process, ProcessControl, Spawn, Stdio, SubprocessProvider},
+    remote::{Service, decode, keep_keys_here},
+    seams::{Credentials, Exit, Process, ProcessControl, Spawn, Stdio, SubprocessProvider},
     tool::ToolError,
 };
 use futures_util::{
@@ -68,7 +68,14 @@ pub struct RemoteSubprocess {
 impl SubprocessProvider for RemoteSubprocess {
     fn spawn(&mut self, spawn: Spawn) -> Reply<Result<Process, ToolError>> {
         let (link, scope) = (self.link.clone(), self.scope.clone());
-        Reply::later(async move { start(link.connection().await?, scope, spawn).await })
+        Reply::later(async move {
+            if let Some(credentials) = scope.lookup::<Credentials>() {
+                let secrets = credentials.secrets().await.map_err(anyhow::Error::from)?;
+                let values = spawn.env.iter().map(|(_, value)| value);
+                keep_keys_here(&secrets, spawn.argv.iter().chain(values))?;
+            }
+            start(link.connection().await?, scope, spawn).await
+        })
     }
 }
 

@@ -39,6 +39,7 @@ impl Visit {
         } else {
             return Err(undeclared(format!("run {shown:?}"), "commands"));
         };
+        self.may_send(&input).await?;
         let revoked = self.session.clone().filter(|_| policy.is_confined()).map(|session| {
             let (policy, since) = (policy.clone(), session.read(|it| it.position.next_seq()));
             async move { policy.revoked(&session, since).await }

@@ -96,6 +96,7 @@ impl Visit {
 
     pub(super) async fn write(&self, given: &str, text: String) -> Result<()> {
         let Reached { fs, mut policy, path, declared } = self.reach(given, true).await?;
+        self.may_send(&text).await?;
         let is_guarded =
             PathRule::governing(&policy.rules, &declared).is_some_and(|it| it.access.is_guarded());
         if policy.mode != SandboxMode::ReadOnly && !is_guarded && !self.is_rerun() {

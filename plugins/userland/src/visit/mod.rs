@@ -10,6 +10,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use dsh_actors::{
     BoxFuture, Launch, Seam, Session,
+    remote::keep_keys_here,
     seams::{Agents, Approval, Compaction, Credentials, Delivery},
     tool::{Invocation, ToolError},
 };
@@ -135,6 +136,16 @@ impl Visit {
     /// On the machine that the files and commands are on.
     fn launch(&self) -> Arc<Launch> {
         self.instance.scope.launch_there(&self.instance.placement.launch)
+    }
+
+    /// Fails unless the seams lead to the session's machine, and `sent` may go there.
+    async fn may_send(&self, sent: &String) -> Result<()> {
+        let scope = &self.instance.scope;
+        let remote = self.session.as_ref().map_or(Ok(scope.remote()), |it| scope.machine_of(it))?;
+        if remote.is_some() {
+            keep_keys_here(&self.seam::<Credentials>()?.secrets().await?, [sent])?;
+        }
+        Ok(())
     }
 
     fn is_rerun(&self) -> bool {
