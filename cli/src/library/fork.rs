@@ -80,7 +80,8 @@ impl ForkPoint<'_> {
         let mut notes = Vec::new();
         if let Some(into) = into {
             let workspace;
-            (workspace, notes) = archive.copy_at(timeline, at, old, into)?;
+            (workspace, notes) =
+                archive.copy_at(timeline, at, timeline.folder_of(&state.settings), into)?;
             options.cwd = Some(workspace);
         }
         let moved = options.cwd.as_deref().filter(|new| new != old);

@@ -77,6 +77,11 @@ impl Home {
     ) -> Result<(Option<Rewind>, RewindPreview)> {
         let (id, secrets) = (reader.id(), dsh_access::secrets(&self.launch));
         ensure!(to < state.position.next_seq(), "session {id} has no event {to}");
+        // The state may come from a checkpoint, and the timeline end at damage before a move.
+        ensure!(
+            timeline.machine.remote == state.settings.machine,
+            "session {id} is damaged before its move to another machine, so it cannot be rewound"
+        );
         let mut preview = RewindPreview {
             workspace: state.settings.address(&state.settings.workspace),
             changes: Vec::new(),

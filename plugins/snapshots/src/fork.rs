@@ -70,12 +70,12 @@ impl ForkSurvey {
             Some(place) => {
                 survey.compare(archive, timeline, place, &state.snapshot, workspace, secrets)
             }
-            None => {
-                Scanner::new(archive, &state.settings.workspace).written_since(time).map(|paths| {
+            None => Scanner::new(archive, timeline.folder_of(&state.settings))
+                .written_since(time)
+                .map(|paths| {
                     survey.changed =
                         paths.iter().map(|path| line("written", &path.to_string_lossy())).collect()
-                })
-            }
+                }),
         };
         if let Err(error) = surveyed {
             survey.notes.push(format!("which files have changed since is not known: {error:#}"));

@@ -11,6 +11,7 @@ use dsh_events::{
     CallId, DirectoryChange, Event, GitHead, Machine, Member, Occasion, Record, Seq, SessionStart,
     Snapshot,
 };
+use dsh_projections::Settings;
 use dsh_store::Reader;
 
 use crate::{Archive, Difference, archive::hash_of};
@@ -38,6 +39,8 @@ pub struct Moment {
     from: Seq,
     /// That session's latest `turn/end` before it.
     turn_end: Option<Seq>,
+    /// Where it was taken.
+    machine: Machine,
 }
 
 /// The state of a workspace. Its tree is good only with the [`Archive`] that gave it.
@@ -118,8 +121,8 @@ impl Cursor {
             Occasion::AfterCall { .. } | Occasion::AfterCutOff { .. } => step_start,
             _ => from.saturating_sub(1),
         };
-        let (member, turn_end) = (self.member, self.turn_end);
-        Moment { member, seq, snapshot, step_start, result, just_before, from, turn_end }
+        let (member, turn_end, machine) = (self.member, self.turn_end, self.machine.clone());
+        Moment { member, seq, snapshot, step_start, result, just_before, from, turn_end, machine }
     }
 
     fn add(&mut self, moment: Moment, moments: &mut Vec<Moment>) {
@@ -145,8 +148,12 @@ fn gather(reader: &Reader, own: &mut Cursor, moments: &mut Vec<Moment>) -> Resul
             Some(known) => known,
             None => {
                 let parent = reader.link(member)?.and_then(|link| others.get(&link.parent));
-                let workspace = parent.map_or(&*own, |(_, parent)| parent).workspace.clone();
-                (reader.relative(member)?, Cursor { member, workspace, ..Cursor::default() })
+                let parent = parent.map_or(&*own, |(_, parent)| parent);
+                let (workspace, machine) = (parent.workspace.clone(), parent.machine.clone());
+                (
+                    reader.relative(member)?,
+                    Cursor { member, workspace, machine, ..Cursor::default() },
+                )
             }
         };
         source.scan(run, |_, record| {
@@ -189,10 +196,25 @@ impl Timeline {
         latest.or((!self.moments.is_empty()).then_some(0))
     }
 
+    /// The workspace of an earlier state. If the session has changed machines since, that path
+    /// would name some other folder, so it is the latest.
+    pub fn folder_of<'a>(&'a self, earlier: &'a Settings) -> &'a Path {
+        let latest = self.workspace.as_ref().filter(|_| earlier.machine != self.machine.remote);
+        latest.unwrap_or(&earlier.workspace)
+    }
+
     /// The files just after this event; `None` if the session has changed none, and so has no snapshot.
     pub fn files_at(&self, archive: &Archive, event: Seq) -> Result<Option<Files>> {
         let Some(place) = self.place_at(event) else { return Ok(None) };
         let moment = &self.moments[place];
+        // They may hold the keys of the machine that they were on.
+        if let Some(there) = self.machine.remote.as_ref().filter(|_| moment.machine != self.machine)
+        {
+            bail!(
+                "the files as of event {event} are from before the session moved to {there:?}, and \
+                 are not sent there; \"dsh resume --remote ... --cwd DIR\" moves it back"
+            );
+        }
         let is_distant = moment.from > event && moment.turn_end.is_some_and(|end| end >= event);
         let caveat = is_distant.then(|| {
             "the nearest snapshot is from a later turn; the agent had changed nothing by then, but \
@@ -204,14 +226,15 @@ impl Timeline {
     }
 
     pub fn files_of(&self, archive: &Archive, place: usize) -> Result<Files> {
-        let Moment { seq, snapshot, .. } = &self.moments[place];
+        let Moment { seq, snapshot, machine, .. } = &self.moments[place];
         let Some(mut tree) = hash_of(snapshot.tree.as_ref())? else {
             let why = snapshot.failure.as_deref().unwrap_or_default();
             bail!("the snapshot at event {seq} failed: {why}");
         };
         ensure!(archive.holds(&tree), "the snapshot at event {seq} is not in this dsh home");
         // An ignored file is first captured just before a tool changes it.
-        for Moment { snapshot: later, .. } in &self.moments[place + 1..] {
+        let there = self.moments[place + 1..].iter().filter(|later| later.machine == *machine);
+        for Moment { snapshot: later, .. } in there {
             let Some(source) = hash_of(later.tree.as_ref())? else { continue };
             for path in &later.pinned {
                 tree = archive.graft(tree, source, Path::new(path))?;
