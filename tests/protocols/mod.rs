@@ -72,7 +72,7 @@ fn python(world: &World, model: &Model, code: &str) -> Value {
 
 /// Runs the body of an async function in `editor.mjs`. Gives `{result, updates, asked}`.
 #[track_caller]
-fn editor(world: &World, model: &Model, code: &str) -> Value {
+pub fn editor(world: &World, model: &Model, code: &str) -> Value {
     editor_at(world, model, "", code)
 }
 

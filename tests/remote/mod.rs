@@ -1,6 +1,8 @@
 //! A workspace on another machine, reached through a real sshd.
 
 mod conformance;
+mod front_ends;
+mod keys;
 mod link;
 mod machine;
 mod plugins;
@@ -12,6 +14,10 @@ use self::machine::Machine;
 use crate::support::*;
 
 const REMOTE: [&str; 2] = ["--remote", "box"];
+
+/// Makes the machine the default, for a client that gives no flag.
+const PATCH: &str = "- {id: fs, disabled: true}\n- {id: subprocess, disabled: true}\n\
+                     - {id: remote, disabled: false, config: {command: box}}";
 
 /// A user whose `ssh box` leads to the machine.
 fn world_and_machine() -> (World, Machine) {

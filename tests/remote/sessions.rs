@@ -64,6 +64,22 @@ fn a_session_moves_when_both_machine_and_folder_are_named() {
 }
 
 #[test]
+fn a_fork_from_before_a_move_reads_no_local_folder_that_has_the_old_name() {
+    let (world, machine) = world_and_machine();
+    play(&world, []);
+    let (id, moved) = (session(&world), world.root.path().join("moved"));
+    let last = (world.events_of(&id).len() - 1).to_string();
+    world.write(moved.join("own"), "");
+    let moving = ["resume", &id, "Go on now", "--remote", "none", "--cwd", moved.to_str().unwrap()];
+    world.run(&Model::playing([]), &moving).ok();
+    world.write("namesake", "");
+    let forked = world.dsh(&["fork", &id, "--at", &last, "--into", "../copy"]);
+    assert!(!forked.stderr.contains("namesake"), "{}", forked.stderr);
+    assert_eq!(["../copy/own", "../copy/namesake"].map(|it| world.exists(it)), [true, false]);
+    assert_eq!(machine.logins(), 1);
+}
+
+#[test]
 fn diffs_need_no_link_and_show_no_key() {
     let (world, machine) = world_and_machine();
     machine.write("a/b/file", "old\n");

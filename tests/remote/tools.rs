@@ -35,10 +35,7 @@ fn files_commands_and_searches_are_the_machines() {
 #[test]
 fn a_patch_of_three_rows_does_what_the_flag_does() {
     let (world, machine) = world_and_machine();
-    world.patch(
-        "- {id: fs, disabled: true}\n- {id: subprocess, disabled: true}\n\
-         - {id: remote, disabled: false, config: {command: box}}",
-    );
+    world.patch(PATCH);
     assert_eq!(world.play(&[], [bash("pwd")]), [format!("{}\n", machine.home.display())]);
     world.play(&["--remote", "none"], [bash("touch here")]);
     let model = Model::playing([bash("touch again")]);

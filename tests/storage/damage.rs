@@ -141,6 +141,25 @@ fn a_fork_takes_whole_tables_and_nothing_past_its_event() {
 }
 
 #[test]
+fn a_fork_is_whole_when_its_parent_has_merged_its_tables_since_it_was_opened() {
+    let world = World::new();
+    long_turn(&world, &["headless", "Write"]);
+    long_turn(&world, &["resume", "Write more"]);
+    let (id, whole, store) = (world.session(), world.events(), Store::new(&world.home));
+    let reader = store.tree(&id.as_str().into()).unwrap().read().unwrap();
+    // The parent's checkpoint moves past the reader's end, and a table goes as in a compaction.
+    let tables = database_files(&world, &id, "sst");
+    long_turn(&world, &["resume", "Write again"]);
+    fs::remove_file(&tables[1]).unwrap();
+    let last = whole.len() as Seq - 1;
+    let fork = dsh_journal::fork(&store, &reader, last, |_| Ok(Vec::new())).unwrap().to_string();
+    let events = world.events_of(&fork);
+    assert!(events.starts_with(&whole) && events.len() == whole.len() + 1);
+    world.run(&Model::playing([]), &["resume", &fork, "Go on"]).ok();
+    world.dsh(&["replay", &fork, "--verify"]).ok();
+}
+
+#[test]
 fn every_event_can_be_forked_when_only_the_manifest_is_lost() {
     let world = World::new();
     let id = short_session(&world);

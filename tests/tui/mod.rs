@@ -5,7 +5,7 @@ mod chat;
 mod conversation;
 mod editing;
 mod prompts;
-mod screen;
+pub mod screen;
 mod setup;
 mod terminal;
 
