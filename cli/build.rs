@@ -1,4 +1,5 @@
-//! Turns the shipped profiles and bundles into JSON, which a launch reads far faster than YAML.
+//! Makes a launch quick: turns the shipped profiles and bundles into JSON, which it reads far faster
+//! than YAML, and has the code that it runs linked side by side.
 
 use std::{error::Error, fs, path::Path};
 
@@ -15,6 +16,11 @@ struct Lines {
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=../profiles");
+    if std::env::var("PROFILE")? == "release" {
+        println!("cargo::rerun-if-changed=hot-code.ld");
+        let script = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?).join("hot-code.ld");
+        println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    }
     let out = Path::new(&std::env::var("OUT_DIR")?).join("profiles");
     if out.exists() {
         fs::remove_dir_all(&out)?;

@@ -1,6 +1,7 @@
 //! The loop, the journal and the commands that read it.
 
 mod bad_input;
+mod completions;
 mod config;
 mod crash;
 mod demo;
