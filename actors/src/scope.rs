@@ -139,11 +139,14 @@ impl Scope {
 
     /// Runs `task` until it ends or the scope unwinds. If it panics, the scope's owner restarts.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // Boxed, so that the runtime's code for a task is compiled once and not for each caller.
+        let task = task.boxed();
         self.own(|key| Owned::Task(self.0.runtime.spawn(self.clone().watch(key, task))));
     }
 
     /// As [`Self::spawn`], for a task that is not `Send`. Call it only from `start` or a handler.
     pub fn spawn_local(&self, task: impl Future<Output = ()> + 'static) {
+        let task = task.boxed_local();
         self.own(|key| Owned::Task(tokio::task::spawn_local(self.clone().watch(key, task))));
     }
 

@@ -15,6 +15,8 @@ pub struct History {
     topics: BTreeMap<String, usize>,
     tokens: u64,
     measured: Option<Measured>,
+    #[serde(skip)]
+    is_hollow: bool,
 }
 
 /// The latest prompt that a server counted.
@@ -57,7 +59,18 @@ impl Digest {
 }
 
 impl History {
+    /// One that keeps only what [`Self::check`] needs, and so folds in a fraction of the time.
+    /// No request and no checkpoint can be made of it.
+    pub fn hollow() -> Self {
+        Self { is_hollow: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, seq: Seq, message: Arc<Message>) {
+        if self.is_hollow {
+            let message = Arc::new(Message::new(message.role, Source::User, Vec::new()));
+            let entry = Entry { seq, message, digest: Digest::default(), tokens: 0 };
+            return Arc::make_mut(&mut self.entries).push(entry);
+        }
         if let Source::Context { topic } = &message.source {
             self.topics.insert(topic.clone(), self.entries.len());
         }
@@ -156,7 +169,8 @@ impl History {
 
     /// Takes the entries out, so that pushing them again gives each its new digest and place.
     fn restart(&mut self) -> Arc<Vec<Entry>> {
-        std::mem::replace(self, Self { measured: self.measured, ..Self::default() }).entries
+        let Self { measured, is_hollow, .. } = *self;
+std::mem::replace(self, Self { measured, is_hollow, ..Self::default() }).entries
     }
 }
 
