@@ -20,6 +20,8 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed=hot-code.ld");
         let script = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?).join("hot-code.ld");
         println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+        // Relocating the binary would take a third of the time to its first output.
+        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
     let out = Path::new(&std::env::var("OUT_DIR")?).join("profiles");
     if out.exists() {

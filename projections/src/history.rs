@@ -170,7 +170,7 @@ impl History {
     /// Takes the entries out, so that pushing them again gives each its new digest and place.
     fn restart(&mut self) -> Arc<Vec<Entry>> {
         let Self { measured, is_hollow, .. } = *self;
-std::mem::replace(self, Self { measured, is_hollow, ..Self::default() }).entries
+        std::mem::replace(self, Self { measured, is_hollow, ..Self::default() }).entries
     }
 }
 

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, ops::Range, panic::resume_unwind, thread};
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
 use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
-use dsh_projections::{Listing, SessionState};
+use dsh_projections::{History, Listing, SessionState};
 use dsh_store::{Append, Claim, Reader, Store, Tree, Writer};
 
-use crate::{read::load_until, summary};
+use crate::{fold, load_before, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -47,16 +47,27 @@ fn fill(
         Some((_, run)) if run.end < Seq::MAX => run.end,
         _ => old_root.end()?,
     };
+    // The parent's checkpoint stands for nearly all of its events, so no shorter fork can use it.
+    let keeps_all = root_end == old_root.end()?;
+    let load = || match keeps_all {
+        true => load_before(tree, &old_root, root_end),
+        false => {
+            let mut state = SessionState { history: History::hollow(), ..SessionState::default() };
+            fold(&old_root, &mut state, root_end, |_, _, _| Ok(())).map(|()| state)
+        }
+    };
     let (loaded, copied) = thread::scope(|scope| {
         let copying = scope.spawn(|| {
             // The order of a tree's events is kept by writing them in that order.
             let (writer, seeded) = claim.seed_journal(parent, runs[0].1.end.min(root_end))?;
             runs[0].1.start = seeded;
-            copy(parent, runs, &writer).map(|cut| (writer, cut))
+            let cut = copy(parent, runs, &writer)?;
+            writer.tidy()?;
+            anyhow::Ok((writer, cut))
         });
-        (load_until(tree, &old_root, root_end), copying.join())
+        (load(), copying.join())
     });
-    let (mut root, schedule) = loaded?;
+    let mut root = loaded?;
     let (writer, cut) = copied.unwrap_or_else(|panic| resume_unwind(panic))?;
     extend(
         &writer,
@@ -92,7 +103,7 @@ fn fill(
     writer.append(&[], true)?;
     writer.tidy()?;
     // Making a checkpoint costs more than it would save the first resume, which makes one anyway.
-    if schedule.skipped > 0 {
+    if keeps_all {
         claim.inherit_checkpoint(tree).ok();
     }
     let listing = Listing::of(claim.id(), &root);

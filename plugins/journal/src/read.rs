@@ -78,7 +78,7 @@ pub(crate) fn load_with_schedule(
     load_until(tree, reader, Seq::MAX)
 }
 
-pub(crate) fn load_until(
+fn load_until(
     tree: &Tree,
     reader: &Reader,
     end: Seq,
