@@ -2,14 +2,15 @@
 
 use std::{
     collections::HashMap,
+    future::ready,
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
-    Context, Next, Plugin, Reply, Scope, Session,
-    hooks::{Admission, FailedRequest, PreStep, Recovery, RequestError, StepInput},
+    CancellationToken, Context, Next, Plugin, Reply, Scope, Session,
+    hooks::{Admission, AgentCancel, FailedRequest, PreStep, Recovery, RequestError, StepInput},
     seams::{Compacted, Compaction, CompactionProvider, Llm},
 };
 use dsh_events::*;
@@ -31,8 +32,13 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
-    let compactor =
-        Compactor { scope: cx.scope.clone(), config, llm: cx.inject()?, busy: Arc::default() };
+    let (busy, stops) = Default::default();
+    let compactor = Compactor { scope: cx.scope.clone(), config, llm: cx.inject()?, busy, stops };
+    let own = compactor.clone();
+    cx.on(AgentCancel, move |session| {
+        own.stops.lock().remove(session.id()).inspect(CancellationToken::cancel);
+        ready(Ok(()))
+    });
     let (before, after) = (compactor.clone(), compactor.clone());
     cx.around(PreStep, move |input, next| before.clone().before_request(input, next));
     if config.auto {
@@ -47,6 +53,8 @@ struct Compactor {
     config: Config,
     llm: Llm,
     busy: Arc<parking_lot::Mutex<HashMap<SessionId, Weak<Mutex<()>>>>>,
+    /// For a compaction outside a turn, which no agent would drop at a cancel.
+    stops: Arc<parking_lot::Mutex<HashMap<SessionId, CancellationToken>>>,
 }
 
 impl CompactionProvider for Compactor {
@@ -57,7 +65,8 @@ impl CompactionProvider for Compactor {
         focus: String,
     ) -> Reply<Result<Compacted>> {
         let asked = CompactionStart { trigger, focus, refused_tokens: None };
-        Reply::later(self.clone().on_request(session, asked))
+        let stop = self.stops.lock().entry(session.id().clone()).or_default().clone();
+        Reply::later(self.clone().on_request(session, asked, stop))
     }
 }
 
@@ -88,7 +97,12 @@ impl Compactor {
         Ok(Some(Run { scope: &self.scope, llm: &self.llm, session, model, config, window, owed }))
     }
 
-    async fn on_request(self, session: Session, asked: CompactionStart) -> Result<Compacted> {
+    async fn on_request(
+        self,
+        session: Session,
+        asked: CompactionStart,
+        stop: CancellationToken,
+    ) -> Result<Compacted> {
         check_focus(&asked.focus)?;
         let _alone = self.alone_in(&session).await;
         if session.read(|state| state.position.phase() != Phase::Idle) {
@@ -98,11 +112,17 @@ impl Compactor {
         let run = self.prepare(&session, asked.clone()).await?;
         let Some(run) = run.filter(has_work) else { return Ok(Compacted::Nothing) };
         session.append(Event::CompactionStart(asked))?;
-        let end = run
-            .finish()
-            .await
-            .context("no summary yet; it is tried again before the next request")?;
-        Ok(Compacted::Now(end))
+        let size = || session.read(SessionState::tokens);
+        let tokens_before = size();
+        let Some(end) = stop.run_until_cancelled(run.finish()).await else {
+            // It ends where it is, or the next request would take it up again.
+            session.append(Event::CompactionEnd(CompactionEnd {
+                tokens_before,
+                tokens_after: size(),
+            }))?;
+            bail!("the compaction was interrupted");
+        };
+        end.map(Compacted::Now).context("no summary yet; it is tried again before the next request")
     }
 
     async fn before_request(self, input: StepInput, next: Next<PreStep>) -> Result<Admission> {

@@ -4,13 +4,16 @@ pub mod settings;
 
 use std::{
     collections::HashMap,
+    future::ready,
     path::Path,
     sync::{Arc, Weak},
 };
 
 use anyhow::{Result, anyhow, ensure};
 use dsh_actors::{
-    NoConfig, Plugin, Reply, Scope, Session, new_id,
+    CancellationToken, NoConfig, Plugin, Reply, Scope, Session,
+    hooks::AgentCancel,
+    new_id,
     seams::{
         Agents, CommandCall, CommandInfo, CommandOutput, CommandSource, Commands, CommandsProvider,
         Delivery, FileKind, Fs, Policy, SlashCommand,
@@ -26,7 +29,12 @@ const AS_A_TASK: &str = "To send this as a task, put a space before the slash";
 pub fn plugin() -> Plugin {
     Plugin::new("commands", |_: NoConfig, context| {
         let registry = Registry { scope: context.scope.clone(), agents: context.inject()? };
-        let provider = Dispatcher { registry, running: HashMap::new() };
+        let provider = Dispatcher { registry, running: HashMap::new(), stops: Arc::default() };
+        let stops = provider.stops.clone();
+        context.on(AgentCancel, move |session| {
+            stops.lock().remove(session.id()).inspect(CancellationToken::cancel);
+            ready(Ok(()))
+        });
         let commands = context.provide::<Commands>(Box::new(provider))?;
         context.register(SlashCommand::new("help", "", "List the commands", move |call| {
             let listed = commands.list(call.session.clone());
@@ -45,6 +53,8 @@ struct Dispatcher {
     registry: Registry,
     /// A front end that restarts asks again while its first run goes on, and has to wait for that.
     running: HashMap<(SessionId, MessageId), Weak<Mutex<()>>>,
+    /// A cancel of a session stops the commands that were typed before it.
+    stops: Arc<parking_lot::Mutex<HashMap<SessionId, CancellationToken>>>,
 }
 
 impl CommandsProvider for Dispatcher {
@@ -68,9 +78,10 @@ impl CommandsProvider for Dispatcher {
         let lock = slot.upgrade().unwrap_or_default();
         *slot = Arc::downgrade(&lock);
         let registry = self.registry.clone();
+        let stop = self.stops.lock().entry(session.id().clone()).or_default().clone();
         Reply::later(async move {
             let _alone = lock.lock().await;
-            registry.run_once(&session, run, typed, delivery).await
+            registry.run_once(&session, run, typed, delivery, stop).await
         })
     }
 }
@@ -118,6 +129,7 @@ impl Registry {
         run: CommandRun,
         typed: Message,
         delivery: Delivery,
+        stop: CancellationToken,
     ) -> Result<Option<CommandDone>> {
         let (id, name) = (&typed.id, &run.name);
         let (started, done) = session
@@ -148,7 +160,9 @@ impl Registry {
             let call = CommandCall { session: session.clone(), args: run.args };
             async {
                 let (scope, command) = found?;
-                let output = scope.run(async { (command.body)(call).await }).await??;
+                let body = scope.run(async { (command.body)(call).await });
+                let ended = stop.run_until_cancelled(body).await;
+                let output = ended.ok_or_else(|| anyhow!("/{name} was interrupted"))???;
                 if let Some(prompt) = output.prompt {
                     self.agents.send(session.clone(), reworded(&typed, prompt), delivery).await?;
                 }
