@@ -6,7 +6,7 @@ use super::*;
 
 const ANSWER: &str = "## Done\n\nThe **greeting** is now `hello`, and this sentence is long enough that it has to be wrapped.\n\n\
 - one\n  - nested\n- two\n\n> a quote\n\n```python\nreturn \"hi\"  # why\n```\n\n\
-| File | 状态 |\n|---|---|\n| a.txt | 好 ✅ |\n\nSee [the docs](https://example.com/docs).";
+| File | 状态 |\n|---|---|\n| a.txt | 好<br>✅ |\n\nSee [the docs](https://example.com/docs).";
 
 #[test]
 fn a_task_an_approval_steering_an_interrupt_a_resume_and_a_fork() {
@@ -44,6 +44,7 @@ fn a_task_an_approval_steering_an_interrupt_a_resume_and_a_fork() {
     let request = model.requests().pop().unwrap();
     assert!(request.user_said("Try another way") && !request.user_said("Use tabs"));
     assert_eq!(world.sessions()[0]["forkedFrom"]["session"], first);
+    Screen::open(&world, &model, &[]).send("/resume").until(" · fork · ");
 }
 
 #[test]
@@ -178,7 +179,12 @@ fn a_failed_turn_says_why_and_enter_tries_again() {
     let refusal = Reply::error(401, json!({"error": {"message": "bad key"}}));
     let model = Model::playing([refusal, Reply::say("It works now.")]);
     let mut screen = Screen::open(&world, &model, &["Do the task"]);
-    screen.until("bad key").until("Enter to go on").send("").until_said("It works now.");
+    screen
+        .until("bad key")
+        .until("/login takes another key")
+        .until("Enter to go on")
+        .send("")
+        .until_said("It works now.");
 }
 
 #[test]
@@ -194,4 +200,37 @@ fn a_plugins_panel_and_notice_are_shown_as_text() {
         .until("! decisions: <b>tabs</b>")
         .until("Decisions\n  1. <b>tabs</b>");
     screen.looks_like("panel");
+}
+
+#[test]
+fn escape_stops_a_compaction_for_good_and_so_does_quitting() {
+    let world = World::new();
+    (0..6).for_each(|n| drop(world.write(format!("f{n}"), "lorem ipsum\n".repeat(400))));
+    world.play(&[], (0..6).map(|n| read(&format!("f{n}"))));
+    let model = Model::start(|request| match request.tools().is_empty() {
+        true => Reply::say("Half a summary ").then_hang(),
+        false => Reply::say("Nothing was lost."),
+    });
+    let mut screen = Screen::open(&world, &model, &["resume"]);
+    screen.until_said("done").send("/compact");
+    wait_until("a summary is asked for", || model.requests().len() == 1);
+    screen.press(ESC).until("was interrupted").until(READY);
+    screen.send("Go on").until_said("Nothing was lost.");
+    assert_eq!((model.requests().len(), model.requests()[1].results().len()), (2, 6));
+
+    screen.send("/compact");
+    wait_until("it is asked for again", || model.requests().len() == 3);
+    screen.quit();
+    for kind in ["command/done", "compaction/end"] {
+        assert_eq!(of_type(&world.events(), kind).len(), 2, "{kind}");
+    }
+}
+
+#[test]
+fn the_last_answer_is_copied_as_it_was_written() {
+    let (world, model) = (World::new(), Model::playing([Reply::say("Run `ls`.")]));
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.send("/copy").until("no answer to copy").send("How?").until_said("Run ls.");
+    screen.send("/copy").until("Copied").quit();
+    assert_has(&String::from_utf8_lossy(&screen.bytes), &["\x1b]52;c;UnVuIGBsc2Au\x07"]);
 }

@@ -95,3 +95,20 @@ fn the_users_own_command_is_shown_and_told_with_the_next_message() {
     screen.send("Why?").until_said("done");
     sent(&model, "42\n[exit code: 2]");
 }
+
+#[test]
+fn the_users_own_command_loses_its_colours_and_cannot_flood_the_scrollback() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.send(r"!seq 5000; printf '\e[32mhalf\e[0m\rall'").until("  5000\n  half\n  all\n");
+    assert_has(&screen.all(), &["  100\n  … 4802 more lines (ctrl+o)\n"]);
+    screen.press("\x0f").until("unfolded").send("/2500").until("  2500\n  2501");
+}
+
+#[test]
+fn enter_only_completes_a_command_that_needs_more() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &["Do the task"]);
+    screen.until_said("done").press("/ren").until("/rename").send("").send("Apples");
+    screen.until("now called Apples");
+}

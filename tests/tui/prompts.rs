@@ -32,7 +32,7 @@ fn an_approval_of_a_write_shows_its_diff() {
     let mut screen = Screen::open(&world, &model, &["--permission", "read-only", "Do the task"]);
     screen
         .until_asked()
-        .until("  +one\n  +two")
+        .until("  +one\n  +two\n  This is the whole file")
         .press("n")
         .until("refused by the user")
         .until_said("done");
@@ -86,7 +86,7 @@ fn questions_take_a_key_several_ticks_or_text() {
     screen
         .send("")
         .until("Its name?")
-        .until("enter to confirm · esc to go back")
+        .until("\n  enter to confirm · esc to stop")
         .send("小明")
         .until_said("done");
     let answers: Value = serde_json::from_str(&model.requests()[1].results()[0]).unwrap();

@@ -97,3 +97,23 @@ fn a_folder_that_brings_configuration_is_asked_about_once() {
     screen.press("y").until("This folder is trusted").until_said("done").quit();
     assert!(!Screen::open(&world, &model, &["Again"]).until_said("done").all().contains("trust"));
 }
+
+#[test]
+fn quitting_does_not_wait_for_the_set_up_and_sends_no_task() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut keyless = dsh(&world, &model, &["Do the task"]);
+    keyless.env_remove("DEEPSEEK_API_KEY");
+    Screen::start(keyless, 80, 24).until("Which provider").quit();
+    world.write(".dsh/cordis.patch.yml", "[]\n");
+    Screen::open(&world, &model, &["Do the task"]).until_asked().quit();
+    assert!(model.requests().is_empty() && world.sessions().is_empty());
+}
+
+#[test]
+fn a_mode_can_be_named() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.send("/mode minimal").until("· minimal").send("/mode plan").until("· plan mode");
+    screen.send("/mode nonesuch").until("✗").quit();
+    assert!(model.requests().is_empty());
+}

@@ -101,10 +101,8 @@ fn no_text_acts_on_the_terminal_and_no_color_is_kept() {
     let bytes = String::from_utf8_lossy(&screen.bytes);
     assert!(!["\x1b]", "\x1b[2J", "\u{9b}"].iter().any(|code| bytes.contains(code)));
     let styles = bytes.split("\x1b[").filter_map(|code| {
-        code.trim_start_matches(['0', '1', '2', '3', '4', '7', '9', ';'])
-            .starts_with('m')
-            .then(|| code.split('m').next())
-            .flatten()
+        let end = code.find(|c: char| !c.is_ascii_digit() && c != ';')?;
+        code[end..].starts_with('m').then(|| &code[..end])
     });
     assert!(styles.flat_map(|style| style.split(';')).all(|code| code.len() == 1));
     // Nor is anything asked of it.
@@ -167,4 +165,30 @@ fn any_keys_at_any_size_leave_it_running() {
     screen.resize(80, 24);
     wait_until("it quits", || screen.type_to_another("\x03").child.try_wait().unwrap().is_some());
     assert_eq!(screen.ended(), Some(0));
+}
+
+fn restart_at_calls(world: &World, passes: &[u32]) {
+    let fault = json!({"at": "tools/execute", "passes": passes, "action": {"restart": "tui"}});
+    let row = json!({"id": "fault-injection", "disabled": false, "config": {"faults": [fault]}});
+    world.patch(&json!([row]).to_string());
+}
+
+#[test]
+fn an_interface_that_restarts_takes_its_turn_up_and_sends_no_task_again() {
+    let world = World::new();
+    let model = Model::playing([bash("true"), escalated("touch allowed")]);
+    restart_at_calls(&world, &[1]);
+    let mut screen = Screen::open(&world, &model, &["Do the task"]);
+    screen.until("\nsession ").until_asked().press("y").until_said("done").quit();
+    assert!(world.exists("allowed"));
+    assert_eq!(model.requests().pop().unwrap().user_text().matches("Do the task").count(), 1);
+}
+
+#[test]
+fn an_interface_that_keeps_failing_restores_the_terminal_and_says_why() {
+    let (world, model) = (World::new(), Model::start(|_| bash("true")));
+    restart_at_calls(&world, &Vec::from_iter(1..50));
+    let mut screen = Screen::open(&world, &model, &["Do the task"]);
+    assert_eq!(screen.ended(), Some(1));
+    assert_has(&screen.all().replace('\n', ""), &["restarted too often"]);
 }

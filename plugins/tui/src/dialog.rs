@@ -169,6 +169,11 @@ impl Dialogs {
         !self.queue.is_empty()
     }
 
+    /// Whether nothing has been typed into it.
+    pub fn is_blank(&self) -> bool {
+        self.queue.front().is_none_or(|open| open.field.is_empty())
+    }
+
     /// Whether the editor is shown under it.
     pub fn is_unasked(&self) -> bool {
         self.queue.front().is_some_and(|open| open.dialog.is_unasked)
@@ -331,6 +336,7 @@ impl Open {
         let keys = match kind {
             Kind::Picker if listed.is_empty() => "nothing matches · esc to go back",
             Kind::Picker => "↑↓ and enter to choose · esc to go back",
+            Kind::Field if self.dialog.is_unasked => "enter to confirm · esc to stop",
             Kind::Field => "enter to confirm · esc to go back",
             Kind::Menu => "press a key, or ↑↓ and enter · esc to stop",
             Kind::Checklist => "a key or space ticks · enter to confirm · esc to stop",

@@ -13,15 +13,12 @@ mod text;
 mod transcript;
 mod ui;
 
-use std::panic::AssertUnwindSafe;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use dsh_actors::{
     Context, Desk, Plugin, SessionOptions, Warnings,
     seams::{Answerer, Library},
 };
 use dsh_events::SessionId;
-use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use terminal::{EarlyFrame, is_interactive};
@@ -60,15 +57,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     ui.catch_panics();
     cx.register(Warnings(Box::new(move |warning| ui.warn(warning))));
     let kernel = cx.kernel.clone();
-    cx.spawn_local(async move {
-        // The terminal is restored as the loop's future is dropped, and so before any error is printed.
-        let run = AssertUnwindSafe(App::run(driver, mailbox, config)).catch_unwind().await;
-        kernel.exit(run.unwrap_or_else(|_| {
-            let panic = ui::last_panic();
-            Err(anyhow!(
-                "the interface {panic}\nNothing is lost: \"dsh resume\" goes on from here."
-            ))
-        }));
-    });
+    // However the loop ends, it restores the terminal first. A panic restarts this row, like any other.
+    cx.spawn_local(async move { kernel.exit(App::run(driver, mailbox, config).await) });
     Ok(())
 }

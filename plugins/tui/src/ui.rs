@@ -16,7 +16,8 @@ pub type Mailbox = mpsc::UnboundedReceiver<Errand>;
 
 /// A panic hook is the process's, and outlives a restart of this row.
 static PANICS_TO: Mutex<Option<Ui>> = Mutex::new(None);
-static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+/// Not in the scrollback yet. One in the loop itself is told by the loop that takes its place.
+static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
 pub struct Ui(mpsc::UnboundedSender<Errand>);
@@ -87,23 +88,29 @@ impl Ui {
         Some(self.ask(dialog).await?.typed)
     }
 
-    /// Another plugin's panic is survived, so its message goes in the scrollback and not across the screen.
+    /// A panic is survived, so its message goes in the scrollback and not across the screen.
     pub fn catch_panics(&self) {
         static HOOK: Once = Once::new();
         *PANICS_TO.lock() = Some(self.clone());
+        self.tell_panics();
         HOOK.call_once(|| {
             let usual = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                *LAST_PANIC.lock() = panic.to_string();
                 match PANICS_TO.lock().as_ref().filter(|ui| !ui.0.is_closed()) {
-                    Some(ui) => ui.warn(panic.to_string()),
+                    Some(ui) => {
+                        PANICS.lock().push(panic.to_string());
+                        ui.tell_panics();
+                    }
                     None => usual(panic),
                 }
             }));
         });
     }
-}
 
-pub fn last_panic() -> String {
-    LAST_PANIC.lock().clone()
+    fn tell_panics(&self) {
+        self.with(|app| {
+            let panics = std::mem::take(&mut *PANICS.lock());
+            panics.into_iter().for_each(|panic| app.driver.ui.warn(panic));
+        });
+    }
 }

@@ -7,7 +7,6 @@ use super::{App, Outside};
 use crate::{
     browser,
     dialog::{Choice, Dialog},
-    editor::completion::Kind,
     terminal::control,
 };
 
@@ -17,6 +16,9 @@ const PRESS_AGAIN: &str = "press ctrl+c again to quit";
 impl App {
     pub(super) fn key(&mut self, key: KeyEvent) {
         let hint = self.hint.take();
+        if control(&key) == Some('d') && self.editor.is_empty() && self.dialogs.is_blank() {
+            return self.driver.spawn(|it| it.quit());
+        }
         if self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.key(key) {
             return;
         }
@@ -32,9 +34,9 @@ impl App {
         match (key.code, control(&key)) {
             (KeyCode::Esc, _) => self.interrupt(),
             (_, Some('c')) if !is_empty => self.history.push(&self.editor.take()),
-            (_, Some('c')) if is_busy => self.interrupt(),
+            (_, Some('c')) if is_busy || self.command.is_some() => self.interrupt(),
             (_, Some('c')) if hint != Some(PRESS_AGAIN) => self.hint = Some(PRESS_AGAIN),
-            (_, Some('c' | 'd')) if is_empty => self.driver.spawn(|it| it.quit()),
+            (_, Some('c')) => self.driver.spawn(|it| it.quit()),
             (_, Some('g')) => self.outside = Some(Outside::Editor),
             (_, Some('l')) => self.outside = Some(Outside::Clear),
             (_, Some('o')) => {
@@ -81,20 +83,20 @@ impl App {
     pub(super) fn interrupt(&mut self) {
         match &self.shell {
             Some((stop, _)) => stop.cancel(),
-            None if self.is_paused => {}
+            None if self.is_paused && self.command.is_none() => {}
             None => self.driver.spawn(|it| it.interrupt()),
         }
     }
 
     /// Returns whether the list had a use for the key.
     fn complete(&mut self, key: KeyEvent) -> bool {
-        let is_command = self.completion.showing() == Some(Kind::Command);
+        let can_run = self.completion.can_run();
         match (key.code, control(&key)) {
             (KeyCode::Up, _) | (_, Some('p')) => self.completion.step(-1),
             (KeyCode::Down, _) | (_, Some('n')) => self.completion.step(1),
             (KeyCode::Tab | KeyCode::Enter, _) if key.modifiers.is_empty() => {
                 self.completion.accept(&mut self.editor);
-                if is_command && key.code == KeyCode::Enter {
+                if can_run && key.code == KeyCode::Enter {
                     self.send(Delivery::Steer);
                 }
                 self.offer_completions();

@@ -14,6 +14,7 @@ pub enum Outside {
     Editor,
     Demo,
     Clear,
+    Copy(String),
 }
 
 impl App {
@@ -25,6 +26,7 @@ impl App {
     ) -> Result<()> {
         let outcome = match outside {
             Outside::Clear => return Ok(terminal.screen.clear()?),
+            Outside::Copy(text) => return Ok(terminal.screen.copy(&text)?),
             Outside::Suspend => {
                 terminal.lend(async { Ok(kill_current_process_group(Signal::TSTP)?) }).await?
             }

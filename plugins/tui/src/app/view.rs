@@ -137,10 +137,10 @@ impl App {
             Some(_) if self.is_working(status) => "Enter steers, tab queues",
             Some(_) => "",
             None if !self.can_go_on(status) => INVITATION,
-            None if status.activity == ChatActivity::Stopped => {
-                "Enter to go on, or say what to do instead"
+            None if matches!(status.activity, ChatActivity::Calling | ChatActivity::Waiting) => {
+                "Enter to go on; the calls above run first, even after a message"
             }
-            None => "Enter to go on; a message joins the turn, after any calls above",
+            None => "Enter to go on, or say what to do instead",
         };
         frame.add_ruled(self.editor.frame(CHOSEN, placeholder, width, height / 3), rule);
         frame.lines.extend(match self.hint {
@@ -176,10 +176,7 @@ impl App {
             seconds @ ..60 => format!("{seconds} s"),
             seconds => format!("{} min {} s", seconds / 60, seconds % 60),
         };
-        let rest = span(
-            format!(" · {time}{}", if command.is_some() { "" } else { " · esc to interrupt" }),
-            DIM,
-        );
+        let rest = span(format!(" · {time} · esc to interrupt"), DIM);
         Some(vec![span(format!("{spoke} "), ACCENT), span(doing, PLAIN), rest].into())
     }
 

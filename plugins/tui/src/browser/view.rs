@@ -78,7 +78,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
     } else {
         lines.extend(list.into_iter().chain([line("─".repeat(width), DIM)]).chain(detail));
     }
-    let keys = "↑↓ event ←→ step [] turn / search r request d diffs f fork w rewind ? q";
+    let keys = "↑↓ ←→ [] move / search r request d diffs f fork w rewind ? keys q back";
     let footer = match message {
         Some(message) => marked(span("", BOLD), message, BOLD, width),
         None => vec![hints(keys)],

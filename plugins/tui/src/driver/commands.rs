@@ -17,8 +17,9 @@ use crate::{
 };
 
 /// Each one's name, usage and summary.
-const OWN: [(&str, &str, &str); 8] = [
-    ("mode", "", "Choose the preset of prompt and tools, or plan mode"),
+const OWN: [(&str, &str, &str); 9] = [
+    ("copy", "", "Copy the last answer, as Markdown"),
+    ("mode", "[PRESET | plan]", "Choose the preset of prompt and tools, or plan mode"),
     ("new", "", "Start a new session"),
     ("resume", "[SESSION]", "Go to another session"),
     ("rename", "TITLE", "Give this session a title"),
@@ -56,6 +57,9 @@ impl Driver {
             ("demo", "") => self.ui.with(|app| app.outside = Some(Outside::Demo)),
             ("login", "") => self.log_in(&self.session().await, false).await?,
             ("mode", "") => self.pick_mode().await?,
+            ("mode", "plan") => self.run_command("/plan".into()).await?,
+            ("mode", preset) => self.use_preset(preset).await?,
+            ("copy", "") => self.copy_answer().await?,
             ("model", "") => self.pick_model().await?,
             ("permission", "") => self.pick_permission().await?,
             ("resume", "") => self.pick_session().await?,
@@ -90,6 +94,22 @@ impl Driver {
         self.ui.print(ItemBody::Command { name: name.into(), args: args.into() });
         self.ui.print(ItemBody::CommandResult { text: output.text, failed: false });
         Ok(true)
+    }
+
+    /// The scrollback has it wrapped and without its markup.
+    async fn copy_answer(&self) -> Result<()> {
+        let recent = self.ui.get(|app| app.transcript.recent()).await?;
+        let answer = recent.into_iter().rev().find_map(|item| match item {
+            ItemBody::Text(speech) => Some(speech.text),
+            _ => None,
+        });
+        let Some(answer) = answer else {
+            self.ui.say("There is no answer to copy yet.");
+            return Ok(());
+        };
+        self.ui.with(|app| app.outside = Some(Outside::Copy(answer)));
+        self.ui.say("Copied, if this terminal lets programs set the clipboard.");
+        Ok(())
     }
 
     pub async fn toggle_planning(self) -> Result<()> {

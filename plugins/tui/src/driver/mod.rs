@@ -12,11 +12,12 @@ use std::{ops::Deref, path::Path, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Desk, Launch, Scope, Seam, Session, SessionOptions, Stopped, new_id,
+    CancellationToken, Context, Desk, Launch, Scope, Seam, Session, SessionOptions, Stopped,
+    new_id,
     seams::{Credentials, Delivery, Library, Secrets},
 };
 use dsh_events::{Event, InboxSplice, Message, Queue, Source};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 
 use crate::{editor::history::HistoryFile, ui::Ui};
 
@@ -38,6 +39,10 @@ pub struct Shared {
     current: Mutex<Current>,
     /// Held from a request's first line to its last answer, so that no two are mixed.
     floor: Mutex<()>,
+    /// Each slash command that is running holds it for reading.
+    commands: RwLock<()>,
+    /// Ends the set-up's questions, behind which quitting would wait.
+    quitting: CancellationToken,
 }
 
 struct Current {
@@ -73,6 +78,8 @@ impl Driver {
             history: HistoryFile::new(&cx.launch.home, &cx.launch.cwd),
             current: Mutex::new(Current { session: first_draft.clone(), followers: None }),
             floor: Mutex::default(),
+            commands: RwLock::default(),
+            quitting: CancellationToken::new(),
             first_draft,
         })))
     }
@@ -142,6 +149,7 @@ impl Driver {
         let session = self.store(&mut current).await?;
         let command =
             text.split_whitespace().next().filter(|_| text.starts_with('/')).map(String::from);
+        let _running = self.commands.read().await;
         // A command may take long, as /compact does, and Esc must not wait for it.
         let in_order = command.is_none().then_some(current);
         let message = Message { id: new_id().into(), ..Message::user(text) };

@@ -25,11 +25,10 @@ impl Person for Driver {
         Box::pin(async move {
             let _floor = self.floor.lock().await;
             let call = session.read(|state| state.position.call(&asked.call_id).cloned());
-            let change = call.and_then(|open| ToolCard::new(&open.call).proposed_diff());
+            let card = call.map(|open| ToolCard::new(&open.call));
             let (request, asker, folder) =
                 (asked.clone(), asker(session), self.shown_folder(&asked.cwd));
-            let mut preamble =
-                Some(move |width| approval(&request, &asker, &folder, change, width));
+            let mut preamble = Some(move |width| approval(&request, &asker, &folder, card, width));
             loop {
                 // The standing answers have digits, as no message begins with those by chance.
                 let mut options = vec![(Choice::keyed('y', "Yes, once"), Some(Verdict::Once))];
@@ -148,7 +147,7 @@ fn approval(
     asked: &ApprovalAsked,
     asker: &str,
     folder: &str,
-    change: Option<String>,
+    card: Option<ToolCard>,
     width: usize,
 ) -> Lines {
     let heading = format!("{asker}{} asks for {}", asked.tool_name, asked.wanted);
@@ -163,7 +162,17 @@ fn approval(
     }
     let start = lines.len();
     lines.extend(subject.lines().flat_map(|text| wrap(&line(text, PLAIN), &bar, &bar, width)));
-    lines.extend(change.iter().flat_map(|hunks| diff(&spelled_out(hunks), width)));
+    if let Some(card) = card
+        && let Some(hunks) = card.proposed_diff()
+    {
+        lines.extend(diff(&spelled_out(&hunks), width));
+        // The lines alone would understate what these two do.
+        if card.arguments["replace_all"] == true {
+            lines.extend(note("Wherever that text is in the file".into()));
+        } else if card.name == "write" {
+            lines.extend(note("This is the whole file; anything in it now is replaced".into()));
+        }
+    }
     // Padding could push the start of it off the screen.
     if let rows @ 8.. = lines.len() - start {
         let warning = format!("That is {}; scroll up to read all of it.", count(rows, "row"));

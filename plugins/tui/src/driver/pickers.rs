@@ -33,7 +33,7 @@ fn age(time: Millis) -> String {
 
 impl Driver {
     /// As if it had been typed, so that it is checked and recorded in the one way.
-    fn run_command(&self, text: String) -> BoxFuture<'_, Result<()>> {
+    pub(super) fn run_command(&self, text: String) -> BoxFuture<'_, Result<()>> {
         async move { self.send(&text, Delivery::Steer).await }.boxed()
     }
 
@@ -90,11 +90,16 @@ impl Driver {
             return Ok(());
         };
         let Some(chosen) = presets.get(place) else { return self.clone().toggle_planning().await };
-        let preset = Some(configuration.preset(chosen.name.clone()).await?.into());
+        self.use_preset(&chosen.name).await
+    }
+
+    pub(super) async fn use_preset(&self, name: &str) -> Result<()> {
+        let (configuration, session) = (self.seam::<Configuration>()?, self.session().await);
+        let preset = Some(configuration.preset(name.into()).await?.into());
         self.desk
             .configure(&session, &SessionOptions { preset, ..SessionOptions::default() })
             .await?;
-        self.ui.say(format!("Preset: {}", chosen.name));
+        self.ui.say(format!("Preset: {name}"));
         Ok(())
     }
 
@@ -133,7 +138,9 @@ impl Driver {
             };
             let (age, turns) = (age(it.outline.updated_at), count(it.turns as usize, "turn"));
             let title = dsh_projections::glimpse(&it.outline.title, 36);
-            Choice::new(title, format!("{age} · {turns}{state} · {}", it.id))
+            // A fork has the title of the session that it came from.
+            let fork = if it.outline.forked_from.is_some() { " · fork" } else { "" };
+            Choice::new(title, format!("{age} · {turns}{fork}{state} · {}", it.id))
         });
         let dialog = Dialog::picker("Sessions in this folder", choices.collect(), None);
         match self.ui.choose(dialog).await {

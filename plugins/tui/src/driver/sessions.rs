@@ -29,8 +29,8 @@ fn is_empty(state: &SessionState) -> bool {
 impl Driver {
     /// Returns whether the conversation is what comes first.
     pub fn begin(&self, Config { opening, task, .. }: Config) -> bool {
-        let earlier = SHOWN.lock().replace(Opening::New);
-        let (opening, task) = earlier.map_or((opening, task), |earlier| (earlier, None));
+        let task = task.filter(|_| SHOWN.lock().is_none());
+        let opening = SHOWN.lock().get_or_insert(opening).clone();
         let is_conversation = !matches!(opening, Opening::Browse(_));
         self.spawn(|it| async move {
             if let Err(error) = it.open_first(opening, task).await {
@@ -69,7 +69,9 @@ impl Driver {
                 self.show(&mut current, session, true).await?;
             }
         }
-        self.prepare(&current.session).await;
+        if !self.prepare(&current.session).await {
+            return Ok(());
+        }
         match task {
             Some(task) => self.spawn(|it| async move { it.send(&task, Delivery::Steer).await }),
             None => self.take_up(&current),
@@ -133,6 +135,11 @@ impl Driver {
         self.furnish(&draft).await.ok();
         let old = std::mem::replace(current, Current { session: draft.clone(), followers: None });
         if let Some(followers) = old.followers {
+            if self.commands.try_write().is_err() {
+                self.desk.stop(&old.session).await.ok();
+                // Its end is recorded before the journal is closed.
+                drop(self.commands.write().await);
+            }
             let (id, was_empty) = (old.session.id().clone(), old.session.read(is_empty));
             let released = self.desk.release(&old.session).await;
             followers.unwind().await;
@@ -157,6 +164,7 @@ impl Driver {
     }
 
     pub async fn quit(self) -> Result<()> {
+        self.quitting.cancel();
         let mut current = self.current.lock().await;
         let left = match current.stored() {
             Some(_) => self.leave(&mut current).await,
@@ -195,8 +203,7 @@ impl Driver {
         let session = self.desk.open(id, &SessionOptions::default()).await?;
         self.leave(&mut current).await?;
         self.show(&mut current, session, true).await?;
-        self.prepare(&current.session).await;
-        if goes_on {
+        if self.prepare(&current.session).await && goes_on {
             self.take_up(&current);
         }
         Ok(())

@@ -18,8 +18,8 @@ use crate::{
 };
 
 impl Driver {
-    /// Neither is a reason not to start.
-    pub(super) async fn prepare(&self, session: &Session) {
+    /// Neither is a reason not to start. Returns false if the user quit instead.
+    pub(super) async fn prepare(&self, session: &Session) -> bool {
         let prepared = async {
             self.ask_for_trust(session).await?;
             let provider = self.model_of(session).await?.provider;
@@ -32,7 +32,8 @@ impl Driver {
             }
             anyhow::Ok(())
         };
-        prepared.await.unwrap_or_else(|error| self.ui.complain(&error));
+        let outcome = self.quitting.run_until_cancelled(prepared).await;
+        outcome.map(|it| it.unwrap_or_else(|error| self.ui.complain(&error))).is_some()
     }
 
     pub(super) async fn model_of(&self, session: &Session) -> Result<ModelSelection> {

@@ -23,6 +23,12 @@ fn end(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// Without colours, and with each state of a progress bar on a line of its own.
+fn plain(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output).replace("\r\n", "\n").replace('\r', "\n");
+    anstream::adapter::strip_str(&text).to_string()
+}
+
 impl Driver {
     pub(super) async fn run_shell(&self, command: &str) -> Result<()> {
         let (stop, shown) = (CancellationToken::new(), format!("!{command}"));
@@ -86,9 +92,7 @@ impl Driver {
                 while let Ok(length @ 1..) = stream.read(&mut piece).await {
                     output.extend_from_slice(&piece[..length]);
                     output.drain(..output.len().saturating_sub(KEPT_BYTES));
-                    let latest =
-                        String::from_utf8_lossy(&output[output.len().saturating_sub(2000)..])
-                            .into();
+                    let latest = plain(&output[output.len().saturating_sub(2000)..]);
                     self.ui
                         .with(|app| app.shell = app.shell.take().map(|(stop, _)| (stop, latest)));
                     tokio::task::yield_now().await;
@@ -104,6 +108,6 @@ impl Driver {
         if exit.is_some() {
             process.control.release();
         }
-        Ok((String::from_utf8_lossy(&output).into(), exit))
+        Ok((plain(&output), exit))
     }
 }

@@ -87,6 +87,13 @@ impl Completion {
         self.word.as_ref().map(|word| word.0).filter(|_| !self.offers.is_empty())
     }
 
+    /// Whether the selection is a command that needs nothing after its name.
+    pub fn can_run(&self) -> bool {
+        let selected = self.offers.get(self.selected).and_then(|it| it.0.strip_prefix('/'));
+        let command = self.commands.iter().find(|it| Some(it.name.as_str()) == selected);
+        command.is_some_and(|it| it.usage.is_empty() || it.usage.starts_with('['))
+    }
+
     pub fn dismiss(&mut self) {
         self.offers.clear();
     }

@@ -1,4 +1,7 @@
 //! The text that the user is writing.
+//!
+//! `TextArea` does the editing. It is laid out here, as its own widget paints a cursor, and an input
+//! method needs the terminal's.
 
 pub mod completion;
 pub mod history;

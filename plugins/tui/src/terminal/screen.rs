@@ -1,17 +1,18 @@
 //! Puts lines on the screen, writing only those that differ from the last frame.
 //!
-//! Every movement is relative to the cursor. ratatui's inline viewport has a fixed height, and
-//! must first ask the terminal where the cursor is and wait for the answer.
+//! ratatui lays out and styles the lines, but its `Terminal` does not draw them. Its inline viewport
+//! has a fixed height, and before the first frame must ask where the cursor is and wait for the
+//! answer; here every movement is relative. It also rewrites single cells, which leaves debris
+//! wherever a terminal gives an emoji another width; here a row is rewritten whole.
 
 use std::{
     fmt::Write as _,
     io::{self, Write},
 };
 
-use ratatui::{
-    style::{Color, Modifier, Style},
-    text::Line,
-};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use dsh_projections::printable;
+use ratatui::{backend::IntoCrossterm, style::Style, text::Line};
 
 use crate::text::{Lines, fit};
 
@@ -133,6 +134,11 @@ impl Screen {
         write("\x07")
     }
 
+    /// Offers text to the terminal's clipboard, which works over SSH too.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        write(&format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(&*printable(text))))
+    }
+
     /// A terminal that is made narrower folds each row that no longer fits.
     fn erase_reflowed(&mut self, out: &mut String) {
         let ((row, column), width) = (self.cursor, self.size.0);
@@ -156,33 +162,9 @@ impl Screen {
     fn encode(&self, line: &Line, width: usize) -> Row {
         let (line, mut bytes) = (fit(line, width), String::new());
         for span in &line.spans {
-            match self.codes(span.style) {
-                codes if codes.is_empty() => bytes += &span.content,
-                codes => drop(write!(bytes, "\x1b[{}m{}\x1b[0m", codes.join(";"), span.content)),
-            }
+            let style = Style { fg: span.style.fg.filter(|_| self.colour), ..span.style };
+            write!(bytes, "{}", style.into_crossterm().apply(&span.content)).ok();
         }
         Row { bytes, width: line.width() }
-    }
-
-    fn codes(&self, style: Style) -> Vec<&'static str> {
-        let effects = [
-            (Modifier::BOLD, "1"),
-            (Modifier::DIM, "2"),
-            (Modifier::ITALIC, "3"),
-            (Modifier::UNDERLINED, "4"),
-            (Modifier::REVERSED, "7"),
-            (Modifier::CROSSED_OUT, "9"),
-        ];
-        let colours = [
-            (Color::Red, "31"),
-            (Color::Green, "32"),
-            (Color::Yellow, "33"),
-            (Color::Blue, "34"),
-            (Color::Magenta, "35"),
-            (Color::Cyan, "36"),
-        ];
-        let effects = effects.into_iter().filter(|(it, _)| style.add_modifier.contains(*it));
-        let colours = colours.into_iter().filter(|(it, _)| self.colour && style.fg == Some(*it));
-        effects.map(|(_, code)| code).chain(colours.map(|(_, code)| code)).collect()
     }
 }

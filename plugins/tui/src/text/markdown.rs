@@ -88,6 +88,10 @@ impl Writer<'_> {
                 self.write(text.trim_end(), PLAIN);
                 self.flush();
             }
+            // It is how a table's cell breaks its line.
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => {
+                self.inline.push(Line::default())
+            }
             Event::InlineHtml(text)
             | Event::InlineMath(text)
             | Event::DisplayMath(text)
@@ -160,7 +164,8 @@ impl Writer<'_> {
                 self.indents.pop();
             }
             TagEnd::TableCell => {
-                let cell = self.inline.drain(..).flat_map(|line| line.spans).collect();
+                let parts: Vec<_> = self.inline.drain(..).map(|line| line.spans).collect();
+                let cell = parts.join(&Span::raw(" ")).into();
                 if let Some(row) = self.table.last_mut() {
                     row.push(cell);
                 }

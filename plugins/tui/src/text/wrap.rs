@@ -1,4 +1,6 @@
 //! Breaks and cuts lines by the columns that a terminal gives each character.
+//!
+//! ratatui wraps only into a buffer of known height, and has no hanging indent.
 
 use dsh_projections::printable;
 use ratatui::{

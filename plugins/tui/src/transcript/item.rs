@@ -1,7 +1,8 @@
 //! The lines of each kind of item.
 
 use dsh_events::{
-    Decision, GOAL_ROUND, SCHEDULE_FIRING, SubagentStatus, Todo, TodoStatus, TurnEndReason,
+    Decision, FailureCode, GOAL_ROUND, SCHEDULE_FIRING, SubagentStatus, Todo, TodoStatus,
+    TurnEndReason,
 };
 use dsh_projections::*;
 use ratatui::text::Line;
@@ -19,8 +20,7 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
         ItemBody::User { text, images, .. } => {
             let mut lines = note("› ", CHOSEN, text.trim_end(), BOLD);
             if lines.len() > 20 && !unfolded {
-                let hidden = count(lines.len() - 16, "more line");
-                lines.splice(12..lines.len() - 4, [line(format!("  … {hidden} (ctrl+o)"), DIM)]);
+                elide(&mut lines, 12, 4);
             }
             let image =
                 |it: &dsh_events::Attachment| format!("  [image, {}×{}]", it.width, it.height);
@@ -67,13 +67,18 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
             note("› ", CHOSEN, format!("/{name} {args}").trim(), BOLD)
         }
         ItemBody::CommandResult { text, failed } => {
-            note("  ", DIM, text, if *failed { BAD } else { PLAIN })
+            let mut lines = note("  ", DIM, text, if *failed { BAD } else { PLAIN });
+            // More would push the conversation out of a terminal's scrollback.
+            if lines.len() > 220 && !unfolded {
+                elide(&mut lines, 100, 100);
+            }
+            lines
         }
         ItemBody::Compaction {
             summary,
             tokens_before: Some(before),
             tokens_after: Some(after),
-        } => {
+        } if before != after => {
             let text = format!("Compacted from about {before} tokens to {after}");
             note("· ", DIM, &if unfolded { format!("{text}\n{summary}") } else { text }, DIM)
         }
@@ -122,9 +127,18 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
                 note("! ", CAUTION, "The answer reached the output limit", PLAIN)
             }
             TurnEndReason::Blocked { reason } => note("✗ ", BAD, reason, BAD),
+            TurnEndReason::Error { error } if error.code == FailureCode::Auth => {
+                note("✗ ", BAD, &format!("{}\n/login takes another key.", error.message), BAD)
+            }
             TurnEndReason::Error { error } => note("✗ ", BAD, &error.message, BAD),
         },
     }
+}
+
+fn elide(lines: &mut Lines, first: usize, last: usize) {
+    let hidden = first..lines.len() - last;
+    let note = line(format!("  … {} (ctrl+o)", count(hidden.len(), "more line")), DIM);
+    lines.splice(hidden, [note]);
 }
 
 fn checklist(todos: &[Todo], width: usize) -> Lines {
