@@ -114,6 +114,6 @@ fn a_mode_can_be_named() {
     let (world, model) = (World::new(), Model::playing([]));
     let mut screen = Screen::open(&world, &model, &[]);
     screen.send("/mode minimal").until("· minimal").send("/mode plan").until("· plan mode");
-    screen.send("/mode nonesuch").until("✗").quit();
+    screen.send("/mode nonesuch").until("there is no preset").until("› /mode nonesuch");
     assert!(model.requests().is_empty());
 }

@@ -167,8 +167,8 @@ fn any_keys_at_any_size_leave_it_running() {
     assert_eq!(screen.ended(), Some(0));
 }
 
-fn restart_at_calls(world: &World, passes: &[u32]) {
-    let fault = json!({"at": "tools/execute", "passes": passes, "action": {"restart": "tui"}});
+fn at_the_first_call(world: &World, action: &str) {
+    let fault = json!({"at": "tools/execute", "passes": [1], "action": {action: "tui"}});
     let row = json!({"id": "fault-injection", "disabled": false, "config": {"faults": [fault]}});
     world.patch(&json!([row]).to_string());
 }
@@ -177,7 +177,7 @@ fn restart_at_calls(world: &World, passes: &[u32]) {
 fn an_interface_that_restarts_takes_its_turn_up_and_sends_no_task_again() {
     let world = World::new();
     let model = Model::playing([bash("true"), escalated("touch allowed")]);
-    restart_at_calls(&world, &[1]);
+    at_the_first_call(&world, "restart");
     let mut screen = Screen::open(&world, &model, &["Do the task"]);
     screen.until("\nsession ").until_asked().press("y").until_said("done").quit();
     assert!(world.exists("allowed"));
@@ -185,10 +185,10 @@ fn an_interface_that_restarts_takes_its_turn_up_and_sends_no_task_again() {
 }
 
 #[test]
-fn an_interface_that_keeps_failing_restores_the_terminal_and_says_why() {
-    let (world, model) = (World::new(), Model::start(|_| bash("true")));
-    restart_at_calls(&world, &Vec::from_iter(1..50));
+fn an_interface_that_is_taken_away_restores_the_terminal_and_says_why() {
+    let (world, model) = (World::new(), Model::playing([bash("true")]));
+    at_the_first_call(&world, "unload");
     let mut screen = Screen::open(&world, &model, &["Do the task"]);
     assert_eq!(screen.ended(), Some(1));
-    assert_has(&screen.all().replace('\n', ""), &["restarted too often"]);
+    assert_has(&screen.all(), &["dsh: tui "]);
 }

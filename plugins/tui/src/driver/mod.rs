@@ -193,16 +193,21 @@ impl Driver {
 
     /// What was queued was written for a turn that went another way, so it returns to the editor.
     pub async fn interrupt(self) -> Result<()> {
-        let stopping = self.current.lock().await.stored().map(|session| self.desk.stop(session));
-        if let Some(stopping) = stopping {
-            stopping.await?;
+        // Held to the end, so that a message sent after the interrupt is not taken back with them.
+        let current = self.current.lock().await;
+        if let Some(session) = current.stored() {
+            self.desk.stop(session).await?;
         }
-        self.take_back().await
+        self.unqueue(&current.session)
+    }
+
+    pub async fn take_back(self) -> Result<()> {
+        self.unqueue(&self.session().await)
     }
 
     /// Moves the user's queued messages to the editor.
-    pub async fn take_back(self) -> Result<()> {
-        let (session, mut texts) = (self.session().await, Vec::new());
+    fn unqueue(&self, session: &Session) -> Result<()> {
+        let mut texts = Vec::new();
         for target in [Queue::NextTurn, Queue::NextStep] {
             let queue = session.read(|state| state.inbox.queue(target).to_vec());
             for (start, message) in queue.iter().enumerate().rev() {
