@@ -76,6 +76,8 @@ impl Transcript {
                 self.todo = begun.map(|todo| todo.content.clone());
             }
             Event::TurnEnd(_) => self.todo = None,
+            // What happened during a call comes before it, however the events fall into frames.
+            Event::ToolResult(_) => self.settle(),
             _ => {}
         }
         self.chat.apply(event);
