@@ -127,6 +127,14 @@ fn an_open_approval_outlasts_a_restart_of_the_row_and_a_shutdown() {
 }
 
 #[test]
+fn a_call_that_a_restart_cuts_off_is_not_told_that_it_was_refused() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = Server::start(&world, &model);
+    let response = server.request("POST /api/plugin/restart", br#"{"row": "journal"}"#);
+    assert_eq!(response.status, 503, "{}", response.text());
+}
+
+#[test]
 fn a_cursor_after_events_that_the_journal_lacks_is_told_to_start_again() {
     let (world, model) = (World::new(), Model::playing([]));
     world.play(&[], []);

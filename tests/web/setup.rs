@@ -110,3 +110,31 @@ fn a_plugins_panel_is_a_document_with_no_powers_and_showing_it_holds_no_session(
     assert_eq!(document.text().split("<style>").next(), Some("<b>rich</b>"));
     assert_has(&document.headers["content-security-policy"], &["sandbox;", "default-src 'none'"]);
 }
+
+#[test]
+fn the_panel_of_an_unsaved_plugin_outlasts_the_hold_on_its_session_until_it_is_unloaded() {
+    let world = World::new();
+    world.patch("- {id: web, config: {releaseAfterMs: 0}}");
+    let source = "export default { name: 'tally', setup(dsh) {
+        dsh.panel({ title: 'Tally', render: () => 'three' });
+    } };";
+    let model = Model::playing([
+        Reply::call("plugin_load", json!({"source": source})),
+        Reply::say("Loaded."),
+        Reply::call("plugin_unload", json!({"name": "tally"})),
+        Reply::say("Unloaded."),
+    ]);
+    let server = Server::with(&world, &model, &["--preset", "creator"]);
+    server.say("a", "Load it");
+    let mut tab = Tab::open(&server, "a");
+    let answers = json!([{"id": "plugin", "selected": ["Allow"]}]);
+    server.call("ask/answer", json!({"ask": tab.ask()["id"], "answers": answers}));
+    let mut panels_after = |turns| {
+        tab.until_turns(turns);
+        tab.until(|tab| tab.view["holder"] == "nobody");
+        server.call("session/panels", json!({"session": "a"}))
+    };
+    assert_eq!(panels_after(1)[0]["text"], "three");
+    server.say("a", "Unload it");
+    assert_eq!(panels_after(2), json!([]));
+}

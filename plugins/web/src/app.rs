@@ -68,13 +68,14 @@ impl App {
     }
 
     /// Runs `work` to its end even if the browser hangs up, so that no change is left half made.
+    /// `None` if the row stopped first.
     pub async fn see_through<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
+    ) -> Option<Result<T>> {
         let (done, outcome) = oneshot::channel();
         self.scope.spawn(async move { drop(done.send(work.await)) });
-        outcome.await.context("the server is restarting; try again")?
+        outcome.await.ok()
     }
 
     /// Reads a stored session off the actors' thread.

@@ -11,6 +11,8 @@ use dsh_events::{ROOT, SessionId};
 use dsh_projections::SessionStatus;
 use tokio::sync::{OnceCell, watch};
 
+use crate::last_panels::LastPanels;
+
 pub type Held = HashMap<SessionId, Arc<Hold>>;
 
 pub struct Holds {
@@ -20,6 +22,7 @@ pub struct Holds {
     linger: Duration,
     /// Also marked when a session's status may have changed.
     pub held: watch::Sender<Held>,
+    pub last_panels: LastPanels,
 }
 
 #[derive(Default)]
@@ -80,7 +83,8 @@ impl Hold {
 impl Holds {
     pub fn new(desk: Desk, linger: Duration, cx: &Context) -> Arc<Self> {
         let (scope, kernel) = (cx.scope.clone(), cx.kernel.clone());
-        Arc::new(Self { desk, scope, kernel, linger, held: watch::Sender::default() })
+        let (held, last_panels) = Default::default();
+        Arc::new(Self { desk, scope, kernel, linger, held, last_panels })
     }
 
     /// The hold on a session's tree.
@@ -166,6 +170,9 @@ impl Holds {
     async fn keep(self: Arc<Self>, id: SessionId, hold: Arc<Hold>) {
         hold.released.run_until_cancelled(self.until_idle(&hold)).await;
         if self.begin_closing(&hold) {
+            if let Some(session) = hold.session().filter(|_| hold.usage.borrow().woken) {
+                self.last_panels.keep(&self.scope, session).await;
+            }
             if let Some(session) = hold.session()
                 && let Err(error) = self.desk.put_down(session).await
             {

@@ -8,6 +8,7 @@ mod asks;
 mod calls;
 mod holds;
 mod http;
+mod last_panels;
 mod roster;
 mod server;
 mod socket;

@@ -22,7 +22,10 @@ test("after the server is killed, the open page reconnects and resumes the turn"
   await expect(world.box).toHaveValue("A draft");
 });
 
-test("a message typed while the server is down is sent when it is back", async ({ world, page }) => {
+test("a message typed while the server is down is sent when it is back, and a new token is explained", async ({
+  world,
+  page,
+}) => {
   await world.begin("First", [{ text: "One." }, { text: "Two." }]);
   await expect(world.chat).toContainText("One.");
   await expect(world.button("Send")).toBeVisible();
@@ -32,6 +35,11 @@ test("a message typed while the server is down is sent when it is back", async (
   await world.serve();
   await expect(world.chat).toContainText("Two.");
   expect(await world.said()).toEqual(texts("First", "Second"));
+
+  await world.kill();
+  world.write("../home/.dsh/web-token");
+  await world.serve();
+  await expect(page.getByText("The server refuses this tab: this needs the token")).toBeVisible();
 });
 
 test("a message whose answer is lost is sent again after a reload, and counts once", async ({
@@ -40,9 +48,11 @@ test("a message whose answer is lost is sent again after a reload, and counts on
 }) => {
   await world.begin("First", [{ text: "One." }, { text: "Two." }, { text: "Three." }]);
   await expect(world.chat).toContainText("One.");
-  await page.route("**/api/session/send", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  const cutOff = { status: 503, json: { error: "the server restarted" } };
+  await page.route("**/api/session/send", (route) => route.fetch().then(() => route.fulfill(cutOff)));
   await world.say("Second");
   await expect(world.chat).toContainText("Two.");
+  await page.unrouteAll({ behavior: "wait" });
   const again = page.waitForResponse("**/api/session/send");
   await page.reload();
   await again;

@@ -70,4 +70,6 @@ test("the demo runs without a key", async ({ world, page }) => {
   await expect(world.chat.getByRole("button", { name: /^edit/ })).toBeVisible();
   await page.getByRole("link", { name: "Trajectory", exact: true }).click();
   await expect(page.getByRole("option", { name: /bash/ }).first()).toBeVisible();
+  await page.getByRole("option", { name: /edit done/ }).click();
+  await expect(page.getByRole("complementary", { name: "Inspector" }).locator(".diff")).toHaveCount(1);
 });

@@ -45,7 +45,7 @@ test("a plugin that the agent wrote runs once it is approved, and its panel is k
   page,
 }) => {
   const html = `<b>Three left</b><script>document.body.textContent = "ran"</script>`;
-  const source = `export default { name: "tally", setup(dsh) { dsh.panel({ title: "Tally", render: () => ({ text: "3", html: ${JSON.stringify(html)} }) }) } }`;
+  const source = `export default { name: "tally", setup(dsh) { dsh.panel({ title: "Tally", render: () => ({ text: "3", html: ${JSON.stringify(html)} }) }) } } // \u202e${"\n//".repeat(80)}`;
   world.script([call("plugin_load", { source }), { text: "Loaded.", ...gate }]);
   await world.open();
   await world.button("Preset: standard").click();
@@ -53,6 +53,8 @@ test("a plugin that the agent wrote runs once it is approved, and its panel is k
   await world.say("Make a tally");
   const review = page.getByRole("form", { name: "Question" });
   await expect(review).toContainText("Three left");
+  await expect(review).toContainText("// \\u{202e}");
+  await expect(review.locator("pre").last(), "the permissions").toBeInViewport();
   await expect(page.locator("iframe")).toHaveCount(0);
 
   await page.getByRole("link", { name: "Plugins" }).click();

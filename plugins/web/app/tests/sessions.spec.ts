@@ -57,6 +57,10 @@ test("language and theme are kept", async ({ world, page }) => {
   await page.reload();
   await expect(page.getByRole("heading", { name: "设置" })).toBeVisible();
   await expect(page.locator("body")).toHaveCSS("background-color", "rgb(22, 24, 26)");
+  await world.open();
+  await world.button("试用演示").click();
+  await page.getByRole("link", { name: "轨迹", exact: true }).click();
+  await expect(page.getByRole("option", { name: /bash 已完成/ }).first()).toBeVisible();
 });
 
 test("every screen fits a phone", async ({ world, page }) => {

@@ -45,3 +45,17 @@ test("what users, models, tools and files say stays text on every screen", async
   await expect(planted).toHaveCount(0);
   await expect(page).not.toHaveTitle("ran");
 });
+
+test("Markdown that is too tangled to parse is shown as it was written", async ({ world }) => {
+  const stars = `${"*a ".repeat(6000)}middle${" a*".repeat(6000)}`;
+  const nested = `${"+ ".repeat(2000)}deep`;
+  const code = "```\n" + "a_b[0] ".repeat(2000) + "\n```\n**Bold**";
+  await world.begin("Ramble", [
+    { text: nested, ...bash("true") },
+    { text: stars, ...bash("true") },
+    { text: code },
+  ]);
+  await expect(world.chat.locator("strong")).toHaveText("Bold");
+  await expect(world.chat).toContainText("*a middle a*");
+  await expect(world.chat).toContainText("deep");
+});

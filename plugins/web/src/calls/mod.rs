@@ -128,7 +128,12 @@ fn erased(call: Arc<Call>) -> MethodRouter<Arc<App>> {
     let handler = |State(app): State<Arc<App>>, body: Result<Bytes, BytesRejection>| async move {
         let body = body.map_err(|error| Refusal::of_body(error.status(), LARGEST_INPUT))?;
         let work = call(app.clone(), &body)?;
-        let json = tokio::task::spawn_blocking(app.see_through(work).await?).await??;
+        // It may have been carried out, so the page must not take this for a refusal.
+        let encode = app.see_through(work).await.ok_or_else(|| {
+            let why = "the server restarted before it could answer; look whether it was done";
+            Refusal(StatusCode::SERVICE_UNAVAILABLE, why.into())
+        })??;
+        let json = tokio::task::spawn_blocking(encode).await??;
         Ok::<_, Refusal>(([(header::CONTENT_TYPE, "application/json")], json))
     };
     post(handler).layer(DefaultBodyLimit::max(LARGEST_INPUT))

@@ -21,7 +21,7 @@ pub async fn panels(app: Arc<App>, SessionRef { session }: SessionRef) -> Result
 pub async fn panels_of(app: &App, id: SessionId) -> Result<Vec<PanelView>> {
     // A script registers its panels as it starts.
     app.scope.settled().await;
-    if app.scope.registered::<Panel>().is_empty() {
+    if app.scope.registered::<Panel>().is_empty() && !app.holds.last_panels.has(&id) {
         return Ok(Vec::new());
     }
     let session = match app.holds.live(&id) {
@@ -32,7 +32,11 @@ pub async fn panels_of(app: &App, id: SessionId) -> Result<Vec<PanelView>> {
             Session::new(id, state, Arc::new(ReadOnly(stored)), Secrets::default())
         }
     };
-    Ok(app.scope.panels(&session).await)
+    let mut panels = app.scope.panels(&session).await;
+    let mut last = app.holds.last_panels.of(&session);
+    last.retain(|last| panels.iter().all(|live| live.id != last.id));
+    panels.extend(last);
+    Ok(panels)
 }
 
 struct ReadOnly(Stored);

@@ -59,6 +59,7 @@ pub async fn rename(app: Arc<App>, Rename { session, title }: Rename) -> Result<
 
 pub async fn delete(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
     app.holds.release(&session).await?;
+    app.holds.last_panels.forget(&session);
     app.library.remove(session).await.inspect(|()| app.holds.stir())
 }
 

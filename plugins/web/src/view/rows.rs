@@ -218,6 +218,7 @@ fn bookkeeping(event: &Event) -> (&str, String) {
         }
         Event::Snapshot(_) => ("snapshot", "no file has changed".into()),
         Event::AssistantChunks(_) => ("streamed", payload_text(event)),
+        Event::CommandDone(_) => ("command done", String::new()),
         Event::Permission(_) => ("permission", fields(event)),
         Event::BudgetLimits(_) => ("limits", fields(event)),
         _ => (event.kind(), fields(event)),

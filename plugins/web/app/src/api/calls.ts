@@ -11,11 +11,12 @@ type Output<N extends Name> = Calls[N]["output"];
 /** No answer came, so the call may or may not have been carried out. */
 export class Unreachable extends Error {}
 
-/** What a proxy says for a server that is down. */
+/** What a proxy says for a server that is down, and the server for a call that a restart cut off. */
 const GATEWAY_FAILURES = [502, 503, 504];
 
 async function post<Answer>(path: string, type: string, body: BodyInit): Promise<Answer> {
-  const unreachable = () => new Unreachable(t("The server cannot be reached. Is dsh web still running?"));
+  const unreachable = (why = t("The server cannot be reached. Is dsh web still running?")) =>
+    new Unreachable(why);
   const response = await fetch(`/api/${path}`, {
     method: "POST",
     headers: { "content-type": type },
@@ -25,9 +26,8 @@ async function post<Answer>(path: string, type: string, body: BodyInit): Promise
   });
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer;
-  if (answer?.error) throw new Error(answer.error);
-  if (response.ok || GATEWAY_FAILURES.includes(response.status)) throw unreachable();
-  throw new Error(`${response.status} ${response.statusText}`);
+  if (response.ok || GATEWAY_FAILURES.includes(response.status)) throw unreachable(answer?.error);
+  throw new Error(answer?.error ?? `${response.status} ${response.statusText}`);
 }
 
 export const call = <N extends Name>(name: N, input: Input<N>) =>

@@ -2,13 +2,15 @@
 import ReconnectingSocket from "partysocket/ws";
 import { create } from "zustand";
 import { announce } from "../ui/toasts";
-import { answers, refetch } from "./calls";
+import { answers, call, refetch, Unreachable } from "./calls";
 import type { Ask, ClientMessage, Listing, ServerMessage } from "./types";
 
 export type SessionMessage = Extract<ServerMessage, { session: string }>;
 
 interface Server {
   link: "connecting" | "open" | "lost";
+  /** Why a server that is up does not let this tab in. */
+  refusal?: string;
   sessions?: Listing[];
   asks: Ask[];
 }
@@ -46,7 +48,16 @@ onLink(() => {
   useServer.setState({ link: "open" });
 });
 
-socket.addEventListener("close", () => useServer.setState({ link: "lost" }));
+socket.addEventListener("close", () => {
+  useServer.setState({ link: "lost" });
+  // A browser does not say why a socket was refused, but a call gets the same answer in words.
+  void call("session/list", {})
+    .then(
+      () => undefined,
+      (error: Error) => (error instanceof Unreachable ? undefined : error.message),
+    )
+    .then((refusal) => useServer.setState({ refusal }));
+});
 
 socket.addEventListener("message", ({ data }) => {
   const message: ServerMessage = JSON.parse(data);

@@ -15,7 +15,10 @@ import { Badge, Notice } from "../ui/notices";
 
 /** Spells out what cannot be seen or would reorder the text, so that what is allowed is what was read. */
 const visible = (text: string) =>
-  text.replace(/(?![\n\t])[\p{C}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+  text.replace(
+    /(?![\n\t]|\r\n)[\p{C}\p{Zl}\p{Zp}]/gu,
+    (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`,
+  );
 
 export const subjectOf = ({ subject }: ApprovalAsked) =>
   visible("command" in subject ? subject.command : subject.path);
@@ -65,15 +68,15 @@ function Approval({
         <ShieldQuestion /> <h3 className="grow">{wants[asked.wanted]}</h3> {from}
       </header>
       <div className="stack">
-        {asked.reason && <p className="plain">{asked.reason}</p>}
+        {asked.reason && <p className="plain">{visible(asked.reason)}</p>}
         {diff ? (
-          <Diff patch={diff} path={subjectOf(asked)} titled />
+          <Diff patch={visible(diff)} path={subjectOf(asked)} titled />
         ) : (
           <Code whole text={subjectOf(asked)} language={"command" in asked.subject ? "bash" : undefined} />
         )}
         <small className="faint">
           {t("In {{folder}}.", { folder: asked.cwd })}{" "}
-          {rule && t("A lasting answer covers {{rule}}.", { rule })}
+          {rule && t("A lasting answer covers {{rule}}.", { rule: visible(rule) })}
         </small>
         {approve.error && <Notice tone="bad">{approve.error.message}</Notice>}
       </div>
@@ -124,6 +127,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
 
   if (!question || !answer) return null;
   const [Off, On] = many ? [Square, SquareCheck] : [Circle, CircleDot];
+  const isPlugin = question.id === "plugin";
   const ownWords = options.length > 0 ? t("Or answer in your own words") : t("Your answer");
   return (
     <form
@@ -145,8 +149,8 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
         {from}
       </header>
       {question.detail && (
-        <div className="stack detail">
-          <Markdown text={question.detail} />
+        <div className="stack detail" data-from-end={isPlugin}>
+          <Markdown text={isPlugin ? visible(question.detail) : question.detail} />
         </div>
       )}
       <div className="choices">

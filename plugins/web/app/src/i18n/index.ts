@@ -31,6 +31,19 @@ void translator.init({
   interpolation: { escapeValue: false },
 });
 
+/** The server's labels that hold a number or a name. The first that fits is taken. */
+const LABELS: [Phrase, RegExp][] = [
+  ["turn {{n}}", /^turn (?<n>\d+)$/],
+  ["turn {{n}} {{how}}", /^turn (?<n>\d+) (?<how>.+)$/],
+  ["step {{n}}", /^step (?<n>\d+)$/],
+  ["subagent {{n}} {{how}}", /^subagent (?<n>\d+) (?<how>.+)$/],
+  ["retry {{n}} in {{wait}}", /^retry (?<n>\d+) in (?<wait>.+)$/],
+  ["{{n}} files changed", /^(?<n>\d+) files changed$/],
+  ["goal {{how}}", /^goal (?<how>\w+)$/],
+  ["from {{name}}", /^from (?<name>\S+)$/],
+  ["{{name}} {{how}}", /^(?<name>(?:↳ )?\S+) (?<how>done|failed|asks|completed)$/],
+];
+
 export const locale = () => usePreferences.getState().language;
 
 export function t(phrase: Phrase, values: Record<string, string | number> = {}): string {
@@ -38,4 +51,11 @@ export function t(phrase: Phrase, values: Record<string, string | number> = {}):
 }
 
 /** For words that the server chooses, which stay as they are unless the dictionary has them. */
-export const term = (word: string) => (Object.hasOwn(zh, word) ? t(word as Phrase) : word);
+export function term(words: string): string {
+  if (Object.hasOwn(zh, words)) return t(words as Phrase);
+  for (const [phrase, pattern] of LABELS) {
+    const parts = pattern.exec(words)?.groups;
+    if (parts) return t(phrase, { ...parts, how: term(parts.how ?? "") });
+  }
+  return words;
+}

@@ -106,6 +106,8 @@ function createFeed(session: string) {
       case "reset":
         return void load();
       case "failed":
+        // So that the next link reads the chat afresh, which clears the error.
+        current = false;
         return store.setState({ error: new Error(message.error) });
     }
   }

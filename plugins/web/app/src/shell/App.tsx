@@ -63,6 +63,7 @@ export function App() {
   const { language, sidebar } = usePreferences();
   const { dialog, drawer } = useOverlay();
   const lost = useServer((server) => server.link === "lost");
+  const refusal = useServer((server) => server.refusal);
   const [location] = useLocation();
   useShortcuts();
   return (
@@ -72,7 +73,13 @@ export function App() {
       <main>
         {lost && (
           <output className="lost row">
-            <Spinner /> {t("The connection is lost. Reconnecting…")}
+            {refusal ? (
+              t("The server refuses this tab: {{why}}", { why: refusal })
+            ) : (
+              <>
+                <Spinner /> {t("The connection is lost. Reconnecting…")}
+              </>
+            )}
           </output>
         )}
         <ErrorBoundary FallbackComponent={Broken} resetKeys={[location]}>

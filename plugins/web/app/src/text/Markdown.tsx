@@ -2,6 +2,7 @@
 import "./text.css";
 import { Image } from "lucide-react";
 import { memo, useDeferredValue } from "react";
+import { ErrorBoundary } from "react-error-boundary";
 import Renderer, { type Components } from "react-markdown";
 import sanitize, { defaultSchema } from "rehype-sanitize";
 import gfm from "remark-gfm";
@@ -45,17 +46,31 @@ const asText = {
   handlers: { html: (_: unknown, { value }: { value: string }) => ({ type: "text" as const, value }) },
 };
 
+const MOST_MARKS = 1000;
+
+/** Parsing takes the square of a paragraph's marks: a model that repeats itself would freeze the tab. */
+const isTangled = (text: string) =>
+  text
+    .replace(/^ {0,3}```[^`\n]*\n[^]*?(^ {0,3}```|(?![^]))/gm, "")
+    .split(/\n\s*(?:\n|\||[-*] |\d+\. )/)
+    .some((paragraph) => paragraph.replace(/[^*_~[>]/g, "").length > MOST_MARKS);
+
 const Rendered = memo(function Rendered({ text }: { text: string }) {
+  const plain = <p className="plain">{text}</p>;
+  if (isTangled(text)) return plain;
   return (
-    <Renderer
-      remarkPlugins={[gfm]}
-      remarkRehypeOptions={asText}
-      rehypePlugins={[[sanitize, defaultSchema]]}
-      urlTransform={absolute}
-      components={components}
-    >
-      {text}
-    </Renderer>
+    // Deep nesting overflows the parser's stack.
+    <ErrorBoundary fallback={plain} resetKeys={[text]}>
+      <Renderer
+        remarkPlugins={[gfm]}
+        remarkRehypeOptions={asText}
+        rehypePlugins={[[sanitize, defaultSchema]]}
+        urlTransform={absolute}
+        components={components}
+      >
+        {text}
+      </Renderer>
+    </ErrorBoundary>
   );
 });
 

@@ -59,6 +59,8 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
   const card = call?.card;
   const workspace = useListing(rootOf(session))?.cwd;
   const file = card?.path?.startsWith(`${workspace}/`) ? card.path.replace(`${workspace}/`, "") : card?.path;
+  // The card has shown that change already.
+  const others = diffs.filter(({ path }) => !card?.diff || path !== file);
   return (
     <>
       {card?.diff && <Diff patch={card.diff} path={file} titled />}
@@ -79,7 +81,7 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
           {body && (tone === "diff" ? <Diff patch={body} /> : <Code text={body} />)}
         </Fragment>
       ))}
-      {diffs.map(({ path, patch }) => (
+      {others.map(({ path, patch }) => (
         <Diff key={path} patch={patch} path={path} titled />
       ))}
       {!card && sections.length === 0 && <Json value={inspection.data} />}
