@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use crate::{
     Context, Plugin, Scope, Session, SessionOptions, Stopped,
     hooks::SessionClose,
-    seams::{Agents, Commands, Delivery, FileKind, Fs, Jobs, Journal, Policy},
+    seams::{Agents, Commands, Delivery, FileKind, Fs, Jobs, Journal, Library, Policy},
 };
 
 const TITLE_CHARS: usize = 200;
@@ -194,6 +194,11 @@ impl Desk {
         let found = fs.stat(Policy::unconfined(path.clone()).into(), path).await?;
         ensure!(found.kind == FileKind::Folder, "{} is not a folder", found.path.display());
         Ok(found.path)
+    }
+
+    pub async fn library(&self) -> Result<Library> {
+        self.scope.settled().await;
+        self.scope.lookup().ok_or_else(|| anyhow!("the row library is off"))
     }
 
     /// The root with this id, if this process holds it.

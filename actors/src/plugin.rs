@@ -5,7 +5,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
     ops::Deref,
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
 };
@@ -27,6 +27,14 @@ pub struct Launch {
     pub user_home: Option<PathBuf>,
     /// Where `dsh` was started, with links resolved.
     pub cwd: PathBuf,
+}
+
+/// A path as people write one, with `user_home` in the place of a leading `~`.
+pub fn expand_home(path: impl AsRef<Path>, user_home: Option<&Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), user_home) {
+        (Ok(below), Some(home)) => home.join(below),
+        _ => path.as_ref().into(),
+    }
 }
 
 /// The configuration of a plugin that has none.

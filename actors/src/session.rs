@@ -242,6 +242,18 @@ impl Session {
         }))
     }
 
+    /// Takes a message out of the inbox, if it is still waiting there.
+    pub fn withdraw(&self, id: &MessageId) -> Result<(), SessionError> {
+        for target in [Queue::NextTurn, Queue::NextStep] {
+            let place = self.read(|it| it.inbox.queue(target).iter().position(|it| it.id == *id));
+            if let Some(start) = place {
+                let splice = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
+                self.append(Event::InboxSplice(splice))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes sure that the model's latest word on `topic` is `text`, by appending it if it is not.
     /// Call it before each step: what was compacted away then comes back by itself.
     pub fn tell_context(&self, topic: &str, text: String) -> Result<(), SessionError> {

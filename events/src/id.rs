@@ -73,6 +73,10 @@ impl SessionId {
         child.unwrap_or_else(|| (self.clone(), ROOT))
     }
 
+    pub fn is_root(&self) -> bool {
+        self.split().1 == ROOT
+    }
+
     /// The id of a session in the same tree.
     pub fn relative(&self, member: Member) -> Self {
         let (root, _) = self.split();

@@ -1,4 +1,4 @@
-//! Keeps text from models, tools and files from acting on a terminal.
+//! Keeps text from models, tools and files from acting on a terminal, or on the layout around it.
 
 use std::borrow::Cow;
 
@@ -16,6 +16,18 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         char::from_u32(0x2400 + c as u32).filter(|_| c < ' ').unwrap_or(char::REPLACEMENT_CHARACTER)
     };
     text.replace("\r\n", "\n").chars().map(|c| if acts(c) { symbol(c) } else { c }).collect()
+}
+
+/// Its words, with one space between each two.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A Markdown block of code that nothing in the text can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 #[cfg(test)]

@@ -175,3 +175,10 @@ fn a_faulty_plugin_is_left_out_with_its_file_and_line() {
         assert_has(row["error"].as_str().unwrap(), &[expected]);
     }
 }
+
+#[test]
+fn a_command_answers_at_its_exit_though_a_child_of_it_holds_the_output() {
+    let run = "async (_: any, ctx: any) => (await ctx.exec(['sh', '-c', 'sleep 600 & echo up'], { timeoutMs: 20000 })).stdout";
+    let world = running(&module("commands: ['sh']", &tool("start", run)));
+    assert_eq!(world.play(&[], [call("start"), Reply::say("Done.")]), ["up\n"]);
+}

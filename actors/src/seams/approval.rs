@@ -1,6 +1,6 @@
 //! Asking the user, in whichever front end they are.
 
-use dsh_events::{ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked};
+use dsh_events::{ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked, QuestionOption};
 
 use crate::{
     BoxFuture, Session, Stopped, seam,
@@ -22,6 +22,44 @@ seam! {
         /// An answer to each question, in order. A tool that asks is `Effects::Recoverable`, so
         /// that it asks again after a crash.
         fn ask(call: Invocation, questions: Vec<Question>) -> Result<Asking<Vec<QuestionAnswer>>, Stopped>;
+    }
+}
+
+/// A question with two answers.
+pub struct Proposal {
+    pub id: &'static str,
+    pub header: &'static str,
+    pub question: String,
+    /// Markdown to read before answering.
+    pub detail: String,
+    /// The labels of yes and of no.
+    pub choices: [&'static str; 2],
+}
+
+impl Approval {
+    /// Whether the user agrees, and what else they typed. A typed "yes" counts as the first choice.
+    pub async fn propose(
+        &self,
+        call: &Invocation,
+        Proposal { id, header, question, detail, choices }: Proposal,
+    ) -> Result<(bool, Option<String>), ToolError> {
+        let options =
+            choices.map(|label| QuestionOption { label: label.into(), description: None });
+        let question = Question {
+            id: id.into(),
+            question,
+            header: Some(header.into()),
+            detail: Some(detail),
+            options: options.into(),
+            multi_select: false,
+        };
+        let answers = self.ask(call.clone(), vec![question]).await?.await?;
+        let QuestionAnswer { selected, custom, .. } =
+            answers.into_iter().next().unwrap_or_default();
+        let mut remark = custom.filter(|text| !text.trim().is_empty());
+        let is_yes = |text: &mut String| ["y", "yes"].contains(&&*text.trim().to_lowercase());
+        let typed_yes = selected.is_empty() && remark.take_if(is_yes).is_some();
+        Ok((typed_yes || selected == [choices[0]], remark))
     }
 }
 

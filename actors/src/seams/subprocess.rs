@@ -1,9 +1,10 @@
 //! Starting programs. None outlives the harness, and none inherits its keys.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::Policy;
 use crate::{BoxFuture, seam, tool::ToolError};
@@ -41,6 +42,36 @@ pub struct Process {
     pub stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub stderr: Option<Box<dyn AsyncRead + Send + Unpin>>,
     pub control: Box<dyn ProcessControl>,
+}
+
+/// How long output is awaited after the exit, from something that the program left running.
+const LINGER: Duration = Duration::from_millis(200);
+
+impl Process {
+    /// Gives it `input`, which it need not read, and waits for its exit. Returns that with the
+    /// first `most` bytes of its stdout and of its stderr.
+    pub async fn run_to_end(&mut self, input: &str, most: u64) -> (Exit, [String; 2]) {
+        let Self { stdin, stdout, stderr, control } = self;
+        let feed = async {
+            if let Some(mut stdin) = stdin.take() {
+                stdin.write_all(input.as_bytes()).await.ok();
+            }
+        };
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let (output, errors) =
+            (keep(Some(stdout), most, &mut out), keep(stderr.as_mut(), most, &mut err));
+        tokio::select! {
+            _ = async { tokio::join!(feed, output, errors) } => {}
+            () = control.wait().then(|_| tokio::time::sleep(LINGER)) => {}
+        }
+        (control.wait().await, [out, err].map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+}
+
+async fn keep(stream: Option<impl AsyncRead + Unpin>, most: u64, kept: &mut Vec<u8>) {
+    let Some(mut stream) = stream else { return };
+    (&mut stream).take(most).read_to_end(kept).await.ok();
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
 }
 
 /// Dropping it kills the process and all its descendants, unless they were released.

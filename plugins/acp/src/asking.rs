@@ -12,10 +12,10 @@ use dsh_actors::{
     seams::{Configuration, Person, Verdict},
 };
 use dsh_events::{ApprovalAsked, Question, QuestionAnswer, QuestionAsked};
-use dsh_projections::printable;
+use dsh_projections::{fenced, printable};
 use serde_json::{Value, json};
 
-use crate::{cards::fenced, host::Host, thread::Thread};
+use crate::{host::Host, thread::Thread};
 
 /// The first two are the original's ids.
 const ALLOW: &str = "allow-once";
@@ -97,7 +97,10 @@ impl Thread {
         let mut facts =
             format!("{tool_name} asks for {wanted}.\n\nIn {}:\n{subject}", cwd.display());
         facts.extend(reason.iter().map(|reason| format!("\n\nIts reason: {reason}")));
-        card.fields.content.get_or_insert_default().insert(0, fenced(&printable(&facts)).into());
+        card.fields
+            .content
+            .get_or_insert_default()
+            .insert(0, fenced("", &printable(&facts)).into());
 
         let mut options = vec![option(ALLOW, format!("Allow {wanted} once"), Kind::AllowOnce)];
         if let Some(rule) = &asked.rule {
@@ -184,7 +187,7 @@ impl Thread {
         }
         let title = format!("Use the configuration of {}?", trust.folder.display());
         let about = "It can run programs outside the sandbox:";
-        let content = vec![format!("{about}\n{}", fenced(&trust.brings.join("\n"))).into()];
+        let content = vec![format!("{about}\n{}", fenced("", &trust.brings.join("\n"))).into()];
         let card = acp::ToolCall::new(new_id(), title).content(content);
         self.send(acp::SessionUpdate::ToolCall(card.clone()));
         let options = vec![

@@ -3,16 +3,9 @@
 use std::path::Path;
 
 use agent_client_protocol::v1::schema as acp;
-use dsh_projections::{ToolCard, ToolKind, ToolStatus, glimpse};
+use dsh_projections::{ToolCard, ToolKind, ToolStatus, fenced, glimpse};
 
 const TITLE_CHARS: usize = 200;
-
-/// Editors render Markdown, and this keeps text that is not Markdown as it is.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
-}
 
 /// `prefix` says whose call it is.
 pub fn call(id: String, card: &ToolCard, cwd: &Path, prefix: &str) -> acp::ToolCall {
@@ -48,7 +41,7 @@ pub fn call(id: String, card: &ToolCard, cwd: &Path, prefix: &str) -> acp::ToolC
         _ if !hunks.is_empty() => hunks.iter().map(|hunk| diff(&hunk.old, &hunk.new)).collect(),
         Some((old, new)) if status != acp::ToolCallStatus::Failed => vec![diff(old, new)],
         _ if card.output.is_empty() => Vec::new(),
-        _ => vec![fenced(&card.output).into()],
+        _ => vec![fenced("", &card.output).into()],
     };
     acp::ToolCall::new(id, glimpse(&format!("{prefix}{title}"), TITLE_CHARS))
         .name(card.name.clone())

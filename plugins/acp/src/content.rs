@@ -5,9 +5,10 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dsh_actors::{Scope, new_id, seams::Images};
 use dsh_events::{Block, Message, Role, Source};
+use dsh_projections::fenced;
 use url::Url;
 
-use crate::{cards::fenced, connection::invalid};
+use crate::connection::invalid;
 
 /// What was typed comes first and in one piece, with each mention in its place. What the editor
 /// attached follows.
@@ -25,7 +26,7 @@ pub async fn message(scope: &Scope, blocks: Vec<ContentBlock>) -> Result<Message
                 // The editor's text may not be saved yet, so the file is not read in its place.
                 Embedded::TextResourceContents(it) => {
                     typed += &it.uri;
-                    Block::text(format!("\n\n{}:\n{}", it.uri, fenced(&it.text)))
+                    Block::text(format!("\n\n{}:\n{}", it.uri, fenced("", &it.text)))
                 }
                 Embedded::BlobResourceContents(it) => image(scope, &it.blob).await?,
                 _ => return Err(invalid("an embedded resource must be text or an image")),

@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, future::ready, sync::Arc};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use dsh_actors::{
     Context, Desk, Scope, Session, SessionOptions,
     hooks::{SessionClose, SubagentStart, SubagentStop},
-    seams::{Answerer, Library},
+    seams::Answerer,
 };
 use dsh_events::SessionId;
 use parking_lot::Mutex;
@@ -58,11 +58,6 @@ impl Host {
     /// The thread that shows the session, or its root.
     pub fn thread_of(&self, session: &Session) -> Option<Arc<Thread>> {
         self.threads.lock().get(&session.id().split().0).cloned()
-    }
-
-    pub async fn library(&self) -> Result<Library> {
-        self.scope.settled().await;
-        self.scope.lookup().context("the row library is off")
     }
 
     /// Stops showing a session, and lets go of it unless another front end had it first.

@@ -14,11 +14,7 @@ mod thread;
 use agent_client_protocol::{ConnectTo, Lines};
 use agent_client_protocol_http::{AcpHttpServer, ServerOptions};
 use anyhow::Result;
-use dsh_actors::{
-    Context, Plugin, SessionOptions,
-    seams::{Agents, Journal},
-    stdio,
-};
+use dsh_actors::{Context, Desk, Plugin, SessionOptions, stdio};
 use futures_util::{sink, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -34,7 +30,7 @@ struct Config {
 
 pub fn plugins() -> Vec<Plugin> {
     let rows = [Plugin::new("acp", on_stdio).essential(), Plugin::new("acp-http", on_http)];
-    rows.map(|plugin| plugin.injects::<Journal>().uses::<Agents>()).into()
+    rows.map(Desk::needed_by).into()
 }
 
 fn on_stdio(config: Config, cx: &Context) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::Ordering};
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use anyhow::{Result, bail};
 use dsh_actors::{CancellationToken, seams::Delivery};
-use dsh_events::{Event, Finish, InboxSplice, MessageId, Queue, TurnEndReason};
+use dsh_events::{Finish, TurnEndReason};
 
 use crate::{content, thread::Thread};
 
@@ -52,23 +52,10 @@ impl Thread {
         if cancel.is_cancelled() {
             // The cancel may have come before the agent had the message.
             desk.stop(session).await?;
-            self.withdraw(&id)?;
+            // If the model never saw it, it must not come up at the next prompt.
+            session.withdraw(&id)?;
         }
         submitted.map(drop)
-    }
-
-    /// A cancelled message that the model never saw must not come up at the next prompt.
-    fn withdraw(&self, id: &MessageId) -> Result<()> {
-        for target in [Queue::NextStep, Queue::NextTurn] {
-            let place = self.session.read(|state| {
-                state.inbox.queue(target).iter().position(|message| message.id == *id)
-            });
-            if let Some(start) = place {
-                let removal = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
-                self.session.append(Event::InboxSplice(removal))?;
-            }
-        }
-        Ok(())
     }
 
     /// Also stops a turn that no prompt waits for, such as a schedule's.

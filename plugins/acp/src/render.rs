@@ -6,10 +6,10 @@ use agent_client_protocol::v1::schema::{self as acp, SessionUpdate as Update};
 use dsh_actors::{LiveOutput, Session};
 use dsh_events::*;
 use dsh_projections::{
-    Chat, ChatItem, ChatUpdate, ItemBody, ItemKey, NoticeLevel, Projection, ToolStatus,
+    Chat, ChatItem, ChatUpdate, ItemBody, ItemKey, NoticeLevel, Projection, ToolStatus, fenced,
 };
 
-use crate::cards::{self, fenced};
+use crate::cards;
 
 /// Of a subagent it gives only the calls, each under the subagent's label.
 pub struct Renderer {
@@ -80,7 +80,7 @@ impl Renderer {
 
     /// What a running command has printed so far.
     pub fn output(&self, LiveOutput { call_id, text }: &LiveOutput) -> Option<Update> {
-        let fields = acp::ToolCallUpdateFields::new().content(vec![fenced(text).into()]);
+        let fields = acp::ToolCallUpdateFields::new().content(vec![fenced("", text).into()]);
         let id = self.id(self.chat.key_of(call_id)?);
         Some(Update::ToolCallUpdate(acp::ToolCallUpdate::new(id, fields)))
     }
@@ -121,7 +121,7 @@ impl Renderer {
                 Some(Update::Plan(acp::Plan::new(todos.into_iter().map(plan_entry).collect())))
             }
             ItemBody::CommandResult { text, .. } => {
-                let text = if text.contains('\n') { fenced(&text) } else { text };
+                let text = if text.contains('\n') { fenced("", &text) } else { text };
                 self.speak(key, false, text + "\n\n", Update::AgentMessageChunk)
             }
             ItemBody::Compaction { summary, .. } => {

@@ -8,7 +8,7 @@ use dsh_actors::{
     Session, SessionOptions, new_id,
     seams::{Mcp, McpServer, McpTransport},
 };
-use dsh_events::{ROOT, SessionId};
+use dsh_events::SessionId;
 use dsh_projections::{Listing, SessionStatus};
 
 use crate::{
@@ -64,7 +64,7 @@ impl Host {
         replay: bool,
     ) -> Result<Arc<Thread>> {
         let id = SessionId::from(&*id.0);
-        ensure!(id.split().1 == ROOT, invalid(format!("{id} is a subagent; load its root")));
+        ensure!(id.is_root(), invalid(format!("{id} is a subagent; load its root")));
         let was_held = self.desk.held(&id).await?.is_some();
         let options = SessionOptions { cwd: Some(place.workspace), ..SessionOptions::default() };
         let session = self.desk.open(id.clone(), &options).await?;
@@ -112,7 +112,7 @@ impl Host {
             }
             None => None,
         };
-        let listed = self.library().await?.list(workspace).await?;
+        let listed = self.desk.library().await?.list(workspace).await?;
         // Those of other machines could not be loaded.
         let own = |it: Listing| Some(Listing { cwd: self.scope.folder_at(&it.cwd)?, ..it });
         let mut all: Vec<_> = listed.into_iter().filter_map(own).collect();
@@ -128,7 +128,7 @@ impl Host {
         if let Ok(thread) = self.thread(editor, id) {
             self.close(&thread).await?;
         }
-        self.library().await?.remove((&*id.0).into()).await
+        self.desk.library().await?.remove((&*id.0).into()).await
     }
 }
 

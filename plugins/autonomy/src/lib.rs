@@ -5,18 +5,13 @@ mod goal;
 mod schedule;
 
 use dsh_actors::{Plugin, Session, tool::ToolError};
-use dsh_events::ROOT;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![budget::plugin(), goal::plugin(), schedule::plugin()]
 }
 
-fn is_root(session: &Session) -> bool {
-    session.id().split().1 == ROOT
-}
-
 fn only_at_the_top(session: &Session, what: &str) -> Result<(), ToolError> {
-    if is_root(session) {
+    if session.id().is_root() {
         Ok(())
     } else {
         Err(ToolError::new("DELEGATED_CALLER", format!("a subagent cannot have {what}")))

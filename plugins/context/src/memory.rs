@@ -16,6 +16,7 @@ use dsh_actors::{
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::{ContextKind, ContextStatus, Effects};
+use dsh_projections::one_line;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -23,7 +24,7 @@ use crate::{
     ledger::{self, Finding},
     plan::check_changes_allowed,
     project::{LARGEST_FILE, Project, Projects, TOO_LARGE},
-    telling::{Teller, before_each_request, one_line, start_of, tagged, take_back},
+    telling::{Teller, before_each_request, start_of, tagged, take_back},
 };
 
 const TOPIC: &str = "memory";

@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use dsh_actors::{
     NoConfig, Plugin, Scope, Session, SessionError,
     hooks::{PreExecute, StepInput},
-    seams::{Approval, CommandCall, CommandOutput, NOBODY_TO_ASK, SlashCommand},
+    seams::{Approval, CommandCall, CommandOutput, NOBODY_TO_ASK, Proposal, SlashCommand},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode, Question, QuestionOption, ROOT};
+use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -25,7 +25,6 @@ const ON: &str = "Plan mode is on. The user wants a plan before anything changes
 const DELEGATED: &str = "Your work is part of making a plan, so the sandbox is read-only and \
     requests to write are refused. Report what you find; presenting the plan is not your job.";
 const OFF: &str = "Plan mode is off. The session's usual permissions apply.";
-const APPROVE: &str = "Approve";
 
 pub fn plugin() -> Plugin {
     Plugin::new("plan-mode", |_: NoConfig, context| {
@@ -42,10 +41,6 @@ pub fn plugin() -> Plugin {
 
 fn is_planning(session: &Session) -> bool {
     session.read(|state| state.settings.planning)
-}
-
-fn is_subagent(session: &Session) -> bool {
-    session.id().split().1 != ROOT
 }
 
 fn switch(session: &Session, active: bool) -> Result<(), SessionError> {
@@ -75,7 +70,7 @@ struct Guidance;
 impl Teller for Guidance {
     async fn tell(&self, StepInput { session, .. }: &mut StepInput) -> Result<()> {
         if is_planning(session) {
-            let text = if is_subagent(session) { DELEGATED } else { ON };
+            let text = if session.id().is_root() { ON } else { DELEGATED };
             return Ok(session.tell_context(TOPIC, text.into())?);
         }
         take_back(session, TOPIC, OFF)
@@ -123,22 +118,25 @@ impl Tool for ExitPlanMode {
         if !is_planning(session) {
             return Err(ToolError::new("NOT_IN_PLAN_MODE", "plan mode is off; just do the work"));
         }
-        if is_subagent(session) {
+        if !session.id().is_root() {
             return Err(ToolError::new("DELEGATED_CALLER", "give the plan as your answer instead"));
         }
         if plan.trim().is_empty() {
             return Err(ToolError::invalid_arguments("the plan is blank"));
         }
         let Some(approval) = self.0.lookup::<Approval>() else { return defer(session, plan) };
-        let answers = match approval.ask(call.clone(), vec![review(&plan)]).await?.await {
-            Err(error) if error.code == NOBODY_TO_ASK => return defer(session, plan),
-            answers => answers?,
+        let proposal = Proposal {
+            id: "plan",
+            header: "Plan",
+            question: "Carry out this plan?".into(),
+            detail: plan.clone(),
+            choices: ["Approve", "Keep planning"],
         };
-        let answer = answers.into_iter().next().unwrap_or_default();
-        let mut feedback = answer.custom.filter(|text| !text.trim().is_empty());
-        let is_yes = |text: &mut String| ["y", "yes"].contains(&&*text.trim().to_lowercase());
-        let typed_yes = answer.selected.is_empty() && feedback.take_if(is_yes).is_some();
-        if answer.selected != [APPROVE] && !typed_yes {
+        let (agrees, feedback) = match approval.propose(call, proposal).await {
+            Err(error) if error.code == NOBODY_TO_ASK => return defer(session, plan),
+            answer => answer?,
+        };
+        if !agrees {
             let next = feedback.map_or("Ask what they would change.".into(), |feedback| {
                 format!("Revise it and present it again. They say: {feedback}")
             });
@@ -147,18 +145,6 @@ impl Tool for ExitPlanMode {
         }
         call.record_intent(&feedback).await?;
         approved(session, feedback)
-    }
-}
-
-fn review(plan: &str) -> Question {
-    let option = |label: &str| QuestionOption { label: label.into(), description: None };
-    Question {
-        id: "plan".into(),
-        question: "Carry out this plan?".into(),
-        header: Some("Plan".into()),
-        detail: Some(plan.into()),
-        options: vec![option(APPROVE), option("Keep planning")],
-        multi_select: false,
     }
 }
 

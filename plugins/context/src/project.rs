@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, Launch, Plugin, Scope, Session,
+    Context, Launch, Plugin, Scope, Session, expand_home,
     seams::{FileKind, FolderEntry, Fs, HomeFs, LinePage, LineWindow, Policy, Sandbox, Stat},
     tool::ToolError,
 };
@@ -145,11 +145,7 @@ impl Project<'_> {
 
     /// A path as people write one: absolute, under `~`, or relative to `base`.
     pub fn locate(&self, base: &Path, path: &str) -> PathBuf {
-        let path = match (Path::new(path).strip_prefix("~"), self.user_home()) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => base.join(path),
-        };
-        path.components().collect()
+        base.join(expand_home(path, self.user_home().as_deref())).components().collect()
     }
 
     /// Those of `paths` that are there, in order. It reads no content, and so spares a project

@@ -61,7 +61,3 @@ pub fn start_of(text: &str, bytes: usize) -> &str {
     let start = &text[..text.floor_char_boundary(bytes)];
     start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
 }
-
-pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}

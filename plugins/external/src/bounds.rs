@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
-    Session,
+    Session, expand_home,
     seams::{PathAccess, PathRule, Policy},
     tool::{Escalation, Invocation, Subject},
 };
@@ -70,10 +70,7 @@ impl Program {
     }
 
     fn locate(&self, given: &Path) -> Result<PathBuf> {
-        let path = match (given.strip_prefix("~"), &self.user_home) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => given.to_owned(),
-        };
+        let path = expand_home(given, self.user_home.as_deref());
         let about = || format!("{} is listed as writable for {}", given.display(), self.name);
         ensure!(path.is_absolute(), "{}, and must be absolute or start with ~", about());
         path.canonicalize().with_context(|| format!("{}, and cannot be opened", about()))

@@ -3,7 +3,10 @@
 use std::{future::pending, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::seams::{Exit, Process, ProcessControl, Secrets};
+use dsh_actors::{
+    LastWords,
+    seams::{Exit, Process, ProcessControl, Secrets},
+};
 use dsh_projections::bytes;
 use serde_json::{Value, json};
 use tokio::{
@@ -34,7 +37,7 @@ pub struct Wire {
 /// The end of its stderr, and of the lines on its stdout that are no messages.
 struct Log {
     stderr: Output,
-    tail: Vec<u8>,
+    tail: LastWords,
     secrets: Secrets,
 }
 
@@ -47,7 +50,11 @@ pub trait Listener: Send {
 impl Wire {
     pub fn new(process: Process, most: u64, secrets: Secrets) -> Result<Self> {
         let Process { stdin, stdout, stderr, control } = process;
-        let log = Log { stderr: stderr.context("it has no stderr")?, tail: Vec::new(), secrets };
+        let log = Log {
+            stderr: stderr.context("it has no stderr")?,
+            tail: LastWords::default(),
+            secrets,
+        };
         let stdout = BufReader::new(stdout);
         Ok(Self { stdin, stdout, log, control, received: 0, most, last_id: 0 })
     }
@@ -73,7 +80,7 @@ impl Wire {
             let line = self.line().await?;
             match serde_json::from_str(&String::from_utf8_lossy(&line)) {
                 Ok(message @ Value::Object(_)) => return Ok(message),
-                _ => self.log.add(&line),
+                _ => self.log.tail.add(&line),
             }
         }
     }
@@ -108,8 +115,7 @@ impl Wire {
     pub async fn close(mut self) -> String {
         self.control.kill().await;
         timeout(LINGER, self.log.drain()).await.ok();
-        let text = self.log.secrets.redact(String::from_utf8_lossy(&self.log.tail).into());
-        text[text.ceil_char_boundary(text.len().saturating_sub(LOG_BYTES))..].trim().into()
+        self.log.tail.quote(LOG_BYTES, &self.log.secrets)
     }
 
     pub async fn send(&mut self, mut message: Value) {
@@ -155,18 +161,8 @@ impl Wire {
 }
 
 impl Log {
-    fn add(&mut self, bytes: &[u8]) {
-        self.tail.extend(bytes);
-        // More is kept than is shown, so that no secret is cut before it is replaced.
-        let kept = 2 * LOG_BYTES + 4 * self.secrets.longest();
-        self.tail.drain(..self.tail.len().saturating_sub(kept));
-    }
-
     async fn drain(&mut self) {
-        let mut bytes = [0; 4096];
-        while let Ok(read @ 1..) = self.stderr.read(&mut bytes).await {
-            self.add(&bytes[..read]);
-        }
+        self.tail.clone().keep(&mut self.stderr).await
     }
 
     /// Never ends. Without it, a program would block once its stderr is full.

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use dsh_actors::{
     hooks::{PostExecute, PreExecute},
-    seams::{Approval, NOBODY_TO_ASK},
+    seams::{Approval, NOBODY_TO_ASK, Proposal},
     tool::{Invocation, Outcome, ToolError},
 };
-use dsh_events::{Block, CallId, Message, Question, QuestionOption, Role, SessionId, Source};
-use dsh_projections::start_and_end;
+use dsh_events::{Block, CallId, Message, Role, SessionId, Source};
+use dsh_projections::{fenced, start_and_end};
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,8 +19,6 @@ use crate::{
     engine::{Engine, halt, halted, pass_on},
     file::{Hook, Point},
 };
-
-const ALLOW: &str = "Allow";
 
 pub fn hook(engine: &Arc<Engine>) {
     let (before, after) = (engine.clone(), engine.clone());
@@ -121,27 +119,22 @@ impl Engine {
 
     async fn ask(&self, call: &Invocation, why: &str) -> Result<(), ToolError> {
         let arguments = format!("{:#}", call.arguments);
-        let option = |label: &str| QuestionOption { label: label.into(), description: None };
-        let question = Question {
-            id: "hook".into(),
+        let proposal = Proposal {
+            id: "hook",
+            header: "Hook",
             question: format!("Run this {} call? A hook asks: {why}", call.name),
-            header: Some("Hook".into()),
-            // No line of JSON starts with a backtick, so it cannot close the fence.
-            detail: Some(format!("```json\n{}\n```", start_and_end(&arguments, 100_000, " […] "))),
-            options: vec![option(ALLOW), option("Deny")],
-            multi_select: false,
+            detail: fenced("json", &start_and_end(&arguments, 100_000, " […] ")),
+            choices: ["Allow", "Deny"],
         };
         let nobody =
             || denial(&format!("it wants the user's approval, and nobody is there: {why}"));
         let approval: Approval = self.scope.lookup().ok_or_else(nobody)?;
-        let answer = match approval.ask(call.clone(), vec![question]).await?.await {
+        let typed = match approval.propose(call, proposal).await {
+            Ok((true, _)) => return Ok(()),
+            Ok((false, remark)) => remark.unwrap_or_default(),
             Err(error) if error.code == NOBODY_TO_ASK => return Err(nobody()),
-            answers => answers?.into_iter().next().unwrap_or_default(),
+            Err(error) => return Err(error),
         };
-        let typed = answer.custom.as_deref().unwrap_or_default().trim();
-        if answer.selected == [ALLOW] || ["y", "yes"].contains(&&*typed.to_lowercase()) {
-            return Ok(());
-        }
         let message = format!("The user refused this call. Nothing was run. {typed}");
         Err(ToolError::new("APPROVAL_REJECTED", message.trim_end()))
     }

@@ -1,24 +1,19 @@
 //! Runs one hook's command, within its time and a bound on its output.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use dsh_actors::{
     Session,
-    seams::{Exit, Policy, Process, Spawn, Stdio, Subprocess},
+    seams::{Exit, Policy, Spawn, Stdio, Subprocess},
 };
 use dsh_projections::duration;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    time::{sleep, timeout},
-};
+use tokio::time::timeout;
 
 use crate::file::Hook;
 
 /// Of each stream. A rewritten `write` holds a whole file.
 const MOST_OUTPUT: u64 = 16 << 20;
-/// How long output is awaited after the exit, from something that the hook left running.
-const LINGER: Duration = Duration::from_millis(200);
 
 pub struct Ran {
     pub code: i32,
@@ -65,31 +60,16 @@ pub async fn run(
         let spawn = spawn_of(hook, session);
         started = subprocess.spawn(Spawn { cwd: spawn.policy.workspace.clone(), ..spawn }).await;
     }
-    let Process { stdin, stdout, stderr, control } = started?;
-    let (mut stdin, stderr) = stdin.zip(stderr).context("it has no pipes")?;
-    let (mut out, mut err) = (Vec::new(), Vec::new());
-    let talk = async {
-        // It need not read its input.
-        let feed = async move { stdin.write_all(input.as_bytes()).await.unwrap_or_default() };
-        tokio::select! {
-            _ = async { tokio::join!(feed, keep(stdout, &mut out), keep(stderr, &mut err)) } => {}
-            () = async { control.wait().await; sleep(LINGER).await } => {}
-        }
-        control.wait().await
-    };
+    let mut process = started?;
     let too_slow = |_| anyhow!("it was stopped after {}", duration(hook.timeout.as_millis() as _));
-    let code = match timeout(hook.timeout, talk).await.map_err(too_slow)? {
+    let ended = timeout(hook.timeout, process.run_to_end(&input, MOST_OUTPUT)).await;
+    let (exit, output) = ended.map_err(too_slow)?;
+    let code = match exit {
         Exit::Code(code) => code,
         Exit::Signal(signal) => bail!("it was ended by signal {signal}"),
         Exit::Lost => bail!("it was lost"),
     };
-    control.release();
-    let text =
-        |bytes: &[u8]| session.secrets().redact(String::from_utf8_lossy(bytes).trim().into());
-    Ok(Ran { code, stdout: text(&out), stderr: text(&err) })
-}
-
-async fn keep(mut stream: Box<dyn AsyncRead + Send + Unpin>, kept: &mut Vec<u8>) {
-    (&mut stream).take(MOST_OUTPUT).read_to_end(kept).await.ok();
-    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
+    process.control.release();
+    let [stdout, stderr] = output.map(|text| session.secrets().redact(text.trim().into()));
+    Ok(Ran { code, stdout, stderr })
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, Plugin,
+    Context, Plugin, expand_home,
     seams::{Answerer, CommandCall, CommandOutput, ProjectFile, SlashCommand, Subprocess, Tools},
 };
 use schemars::JsonSchema;
@@ -95,10 +95,8 @@ struct FileConfig {
 
 pub fn file(name: &'static str, dialect: Dialect) -> Plugin {
     Plugin::new(name, move |config: FileConfig, cx| {
-        let locate = |path: PathBuf| match (path.strip_prefix("~"), &cx.launch.user_home) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => cx.launch.cwd.join(path),
-        };
+        let locate =
+            |path: PathBuf| cx.launch.cwd.join(expand_home(path, cx.launch.user_home.as_deref()));
         cx.register(HookFile {
             plugin_root: config.plugin_root.map(locate),
             project_dir: config.project_dir.map(locate),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{Next, Session, hooks::*};
-use dsh_events::{Event, InboxSplice, Message, MessageId, Queue, ROOT, Source, Step, Trigger};
+use dsh_events::{Message, MessageId, Queue, Source, Step, Trigger};
 use dsh_projections::{Owed, SessionState};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -39,13 +39,9 @@ pub fn hook(engine: &Arc<Engine>) {
     });
 }
 
-fn is_root(session: &Session) -> bool {
-    session.id().split().1 == ROOT
-}
-
 impl Engine {
     async fn wake(self: Arc<Self>, session: Session) -> Result<()> {
-        if is_root(&session) {
+        if session.id().is_root() {
             self.reload(&session).await?;
         }
         Ok(())
@@ -57,7 +53,7 @@ impl Engine {
         next: Next<PreStep>,
     ) -> Result<Admission> {
         let session = step.session.clone();
-        if is_root(&session) {
+        if session.id().is_root() {
             self.begin(&session, step.at).await?;
         }
         if self.book(&session).await?.has(Point::UserPromptSubmit) {
@@ -66,7 +62,8 @@ impl Engine {
                 let (point, fields) = (Point::UserPromptSubmit, json!({"prompt": message.text()}));
                 for reply in self.fire(&session, point, None, fields).await? {
                     if let Some(why) = reply.block.or(reply.halt) {
-                        withdraw(&session, &message.id)?;
+                        // Left in the inbox, it would be sent with the next prompt.
+                        session.withdraw(&message.id)?;
                         return Ok(Admission::Block(format!("a hook refused the prompt: {why}")));
                     }
                     step.messages.extend(reply.context.map(|text| word(point, &text).into()));
@@ -126,10 +123,10 @@ impl Engine {
     }
 
     async fn stopping(self: Arc<Self>, session: Session) -> Result<()> {
-        if is_root(&session) {
+        if session.id().is_root() {
             self.watch_for_idleness(&session);
         }
-        let (point, subject) = match is_root(&session) {
+        let (point, subject) = match session.id().is_root() {
             true => (Point::Stop, None),
             false => (Point::SubagentStop, Some(AGENT_TYPE)),
         };
@@ -184,16 +181,4 @@ impl Engine {
         };
         tokio::time::timeout(END_WAIT, all).await.ok();
     }
-}
-
-/// A prompt that stayed in the inbox would be sent with the next.
-fn withdraw(session: &Session, id: &MessageId) -> Result<()> {
-    for target in [Queue::NextTurn, Queue::NextStep] {
-        let place = session.read(|it| it.inbox.queue(target).iter().position(|it| it.id == *id));
-        if let Some(start) = place {
-            let splice = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
-            session.append(Event::InboxSplice(splice))?;
-        }
-    }
-    Ok(())
 }

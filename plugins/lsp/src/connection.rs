@@ -8,7 +8,7 @@ use std::{
 };
 
 use dsh_actors::{
-    Scope,
+    LastWords, Scope,
     seams::{Process, ProcessControl},
 };
 use parking_lot::Mutex;
@@ -20,14 +20,12 @@ use tokio::{
 
 const LARGEST_MESSAGE: u64 = 64 << 20;
 const LONGEST_LINE: u64 = 4096;
-/// How much of the end of its stderr explains why a server ended.
-const LOG_BYTES: usize = 1000;
+
 const METHOD_NOT_FOUND: i64 = -32601;
 
-#[derive(Debug)]
 pub enum Fault {
     /// The process has ended, after logging this.
-    Gone(String),
+    Gone(LastWords),
     Unsupported,
     /// Its view of the files changed as it worked, so asking again may do.
     Outdated,
@@ -46,7 +44,7 @@ struct Shared {
     calls: Mutex<Calls>,
     /// The tokens of the work that the server says it is doing, such as indexing.
     work: watch::Sender<HashSet<String>>,
-    log: Mutex<Vec<u8>>,
+    log: LastWords,
 }
 
 #[derive(Default)]
@@ -85,7 +83,7 @@ impl Connection {
         }
         scope.spawn(shared.clone().listen(stdout));
         if let Some(stderr) = stderr {
-            scope.spawn(shared.clone().keep_log(stderr));
+            scope.spawn(shared.log.clone().keep(stderr));
         }
         Self { shared, control }
     }
@@ -116,10 +114,7 @@ impl Connection {
         let Ok(mut response) = answered.await else {
             // Its last words may still be on their way.
             tokio::time::timeout(Duration::from_secs(1), self.control.wait()).await.ok();
-            let log = String::from_utf8_lossy(&self.shared.log.lock()).into_owned();
-            // The first line of a full log is cut, perhaps in the middle of a secret.
-            let whole = log.split_once('\n').filter(|_| log.len() >= LOG_BYTES);
-            return Err(Fault::Gone(whole.map_or(&*log, |(_, rest)| rest).trim().to_owned()));
+            return Err(Fault::Gone(self.shared.log.clone()));
         };
         let error = &response["error"];
         match error["code"].as_i64() {
@@ -144,16 +139,6 @@ impl Shared {
         }
         *self.calls.lock() = Calls { closed: true, ..Calls::default() };
         self.work.send_modify(HashSet::clear);
-    }
-
-    async fn keep_log(self: Arc<Self>, mut stderr: impl AsyncRead + Unpin) {
-        let mut bytes = vec![0; 8192];
-        while let Ok(read @ 1..) = stderr.read(&mut bytes).await {
-            let mut log = self.log.lock();
-            log.extend(&bytes[..read]);
-            let excess = log.len().saturating_sub(LOG_BYTES);
-            log.drain(..excess);
-        }
     }
 
     fn dispatch(&self, message: Value) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use dsh_actors::{
     Scope, Session,
-    seams::{Policy, Spawn, Stdio, Subprocess},
+    seams::{Policy, Secrets, Spawn, Stdio, Subprocess},
     tool::ToolError,
 };
 use schemars::JsonSchema;
@@ -17,6 +17,8 @@ use crate::connection::{Connection, Fault};
 
 /// A server counts as idle after this long without work: it pauses between phases, and before its first.
 const QUIET: Duration = Duration::from_millis(300);
+/// How much of the end of its stderr explains why a server ended.
+const LOG_BYTES: usize = 1000;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -61,6 +63,7 @@ pub struct Answer {
 pub struct Server {
     command: String,
     connection: Connection,
+    secrets: Secrets,
     /// It has not yet been idle, so it may have indexing to do that it has not announced.
     fresh: bool,
 }
@@ -84,7 +87,7 @@ impl Server {
         scope: &Scope,
     ) -> Result<Self, ToolError> {
         let (command, root) = (config.command.clone(), uri(&policy.workspace)?);
-        let (held, session) = (policy.clone(), session.clone());
+        let (held, secrets, session) = (policy.clone(), session.secrets().clone(), session.clone());
         let since = session.read(|state| state.position.next_seq());
         let spawn = Spawn {
             argv: [&command].into_iter().chain(&config.args).cloned().collect(),
@@ -97,7 +100,8 @@ impl Server {
             unavailable(format!("{error}. Use grep instead, unless the user installs it"))
         })?;
         process.control.kill_after(Box::pin(async move { held.revoked(&session, since).await }));
-        let server = Self { command, connection: Connection::new(process, scope), fresh: true };
+        let connection = Connection::new(process, scope);
+        let server = Self { command, connection, secrets, fresh: true };
         let introduction = json!({
             // Our process id would mean another process, or none, inside the sandbox.
             "processId": null,
@@ -155,6 +159,7 @@ impl Server {
         let command = &self.command;
         let message = match fault {
             Fault::Gone(log) => {
+                let log = log.quote(LOG_BYTES, &self.secrets);
                 return unavailable(format!(
                     "{command} ended before it answered; the next call starts it again. \
                      The end of its log: {log:?}"

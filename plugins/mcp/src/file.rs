@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::seams::{Credentials, McpTransport};
+use dsh_actors::{
+    expand_home,
+    seams::{Credentials, McpTransport},
+};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -137,10 +140,7 @@ impl Setting<'_> {
 
     async fn path(&self, text: &str) -> Result<String> {
         let text = self.expand(text.trim()).await?;
-        Ok(match (text.strip_prefix("~/"), self.user_home) {
-            (Some(below), Some(home)) => home.join(below).display().to_string(),
-            _ => text,
-        })
+        Ok(expand_home(text, self.user_home).display().to_string())
     }
 
     /// Fills in `${NAME}` and `${NAME:-DEFAULT}`. A value is not searched again.

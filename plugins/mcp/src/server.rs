@@ -177,7 +177,7 @@ impl Life {
             failures = if lasted && self.state() == McpState::Ready { 1 } else { failures + 1 };
             let mut problem = format!("{error:#}");
             problem.extend(connection.close().await.map(|exit| format!(" ({exit})")));
-            let last_words = connection.carrier.last_words();
+            let last_words = connection.carrier.last_words(&self.line.secrets);
             if !last_words.is_empty() {
                 problem += &format!(". Its last words:\n{last_words}");
             }

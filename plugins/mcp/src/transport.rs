@@ -4,8 +4,10 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use dsh_actors::{
-    Scope,
-    seams::{Exit, McpTransport, Policy, Process, ProcessControl, Spawn, Stdio, Subprocess},
+    LastWords, Scope,
+    seams::{
+        Exit, McpTransport, Policy, Process, ProcessControl, Secrets, Spawn, Stdio, Subprocess,
+    },
 };
 use parking_lot::Mutex;
 use reqwest::{
@@ -24,11 +26,7 @@ use rmcp::{
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
-use tokio::{
-    io::{AsyncRead, AsyncReadExt},
-    sync::oneshot,
-    time::timeout,
-};
+use tokio::{sync::oneshot, time::timeout};
 use tokio_util::io::InspectReader;
 
 use crate::call::{Line, in_words};
@@ -85,11 +83,11 @@ impl SseRetryPolicy for FewRetries {
 #[derive(Default)]
 pub struct Carrier {
     program: Option<Box<dyn ProcessControl>>,
-    /// The end of the program's stderr.
-    log: Arc<Mutex<Vec<u8>>>,
+    /// The program's stderr.
+    log: LastWords,
     /// The start of its stdout, for as long as that has held no protocol: often how to call it.
     banner: Arc<Mutex<Option<Vec<u8>>>>,
-    /// Closes when all of it has been read.
+    /// Closes when all of its stderr has been read.
     log_is_whole: Option<oneshot::Receiver<()>>,
 }
 
@@ -156,7 +154,7 @@ impl Carrier {
                         _ => anyhow!(error.message),
                     })?;
                 self.program = Some(control);
-                let keeping = keep_end(stderr.context("it has no stderr")?, self.log.clone());
+                let keeping = self.log.clone().keep(stderr.context("it has no stderr")?);
                 let (open, closed) = oneshot::channel();
                 self.log_is_whole = Some(closed);
                 scope.spawn(async move {
@@ -200,10 +198,10 @@ impl Carrier {
         }
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn last_words(&self, secrets: &Secrets) -> String {
         let banner = self.banner.lock().clone().unwrap_or_default();
-        let log = [banner, self.log.lock().clone()].join(&b'\n');
-        let log = String::from_utf8_lossy(&log);
+        let banner = String::from_utf8_lossy(&banner);
+        let log = format!("{banner}\n{}", self.log.quote(LOG_BYTES, secrets));
         let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
     }
@@ -236,16 +234,5 @@ fn keep_banner(banner: &Mutex<Option<Vec<u8>>>, piece: &[u8]) {
     kept.extend_from_slice(piece);
     if kept.len() > LOG_BYTES || String::from_utf8_lossy(kept).contains("\"jsonrpc\"") {
         *banner = None;
-    }
-}
-
-/// A server whose stderr is not read blocks once the pipe is full.
-async fn keep_end(mut stderr: Box<dyn AsyncRead + Send + Unpin>, log: Arc<Mutex<Vec<u8>>>) {
-    let mut piece = vec![0; LOG_BYTES];
-    while let Ok(count @ 1..) = stderr.read(&mut piece).await {
-        let mut log = log.lock();
-        log.extend_from_slice(&piece[..count]);
-        let excess = log.len().saturating_sub(LOG_BYTES);
-        log.drain(..excess);
     }
 }

@@ -1,13 +1,11 @@
 //! The command that carries the link, such as `ssh host`: starting it, and saying why it failed.
 
-use std::{io, process::Stdio, sync::Arc, time::Duration};
+use std::{io, process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::{Launch, remote::REMOTE_UNAVAILABLE, tool::ToolError};
-use parking_lot::Mutex;
+use dsh_actors::{LastWords, Launch, remote::REMOTE_UNAVAILABLE, tool::ToolError};
 use rustix::process::{Pid, Signal, kill_process_group, set_parent_process_death_signal, setsid};
 use tokio::{
-    io::AsyncReadExt,
     process::{Child, ChildStdin, ChildStdout, Command},
     time::timeout,
 };
@@ -46,7 +44,7 @@ pub fn words(command: &str) -> Result<Vec<String>> {
 /// Dropping it kills its process group.
 pub struct Carrier {
     child: Child,
-    errors: Arc<Mutex<Vec<u8>>>,
+    errors: LastWords,
     reading_errors: AbortOnDropHandle<()>,
 }
 
@@ -64,7 +62,7 @@ impl Carrier {
         let version = match inlet.greeting().await {
             Ok(version) => version,
             Err(error) => {
-                carrier.errors.lock().extend(inlet.printed());
+                carrier.errors.add(inlet.printed());
                 let why = carrier.explain(error).await;
                 return Err(failed(format!(
                     "{why}. It must log in without asking, and find dsh on the PATH there; to name \
@@ -110,22 +108,13 @@ impl Carrier {
         };
         // SAFETY: `detach` makes two system calls, and neither allocates nor locks.
         let mut child = unsafe { command.pre_exec(detach) }.spawn()?;
-        let (Some(input), Some(output), Some(mut stderr)) =
+        let (Some(input), Some(output), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let errors = Arc::new(Mutex::new(Vec::new()));
-        let kept = errors.clone();
-        let reading_errors = AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut buffer = [0; 4096];
-            while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
-                let mut kept = kept.lock();
-                let surplus = kept.len().saturating_sub(QUOTED_BYTES);
-                kept.drain(..surplus);
-                kept.extend(&buffer[..count]);
-            }
-        }));
+        let errors = LastWords::default();
+        let reading_errors = AbortOnDropHandle::new(tokio::spawn(errors.clone().keep(stderr)));
         let ends = (Inlet::new(output, patience), Outlet::new(input));
         Ok((Self { child, errors, reading_errors }, ends))
     }
@@ -141,9 +130,8 @@ impl Carrier {
                 _ => "it closed the link".into(),
             };
         }
-        let errors = self.errors.lock();
-        let said = String::from_utf8_lossy(&errors[errors.len().saturating_sub(QUOTED_BYTES)..]);
-        if said.trim().is_empty() { why } else { format!("{why}, and said {:?}", said.trim()) }
+        let said = self.errors.quote(QUOTED_BYTES, &Default::default());
+        if said.is_empty() { why } else { format!("{why}, and said {said:?}") }
     }
 
     /// Once its stdin is closed, the worker ends all that it runs, and then itself.

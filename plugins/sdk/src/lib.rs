@@ -15,10 +15,7 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Desk, Plugin, Scope, SessionOptions,
-    hooks::AgentRequest,
-    seams::{Agents, Answerer, Journal},
-    stdio,
+    Context, Desk, Plugin, Scope, SessionOptions, hooks::AgentRequest, seams::Answerer, stdio,
 };
 use dsh_events::SessionId;
 use parking_lot::Mutex;
@@ -35,7 +32,7 @@ struct Config {
 }
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![Plugin::new("sdk", start).injects::<Journal>().uses::<Agents>().essential()]
+    vec![Desk::needed_by(Plugin::new("sdk", start)).essential()]
 }
 
 /// What `initialize` has settled.

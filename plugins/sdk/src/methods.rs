@@ -156,7 +156,7 @@ impl Server {
             Some(at) => session.locate(&at),
             None => Ok(session.end()?.saturating_sub(1)),
         });
-        let (at, library) = (at.await?, self.library().await?);
+        let (at, library) = (at.await?, self.desk.library().await?);
         let fork = library.fork(parent.id().clone(), at, SessionOptions::default(), None).await?;
         Ok(json!({"sessionId": fork.id, "notes": fork.notes}))
     }

@@ -98,7 +98,7 @@ impl Server {
         let feed = Feed::start(&self.scope, session.clone(), from, move |it| own.clone().tell(it));
         let reporter = Arc::new(Reporter { feed, subject });
         // A subagent is idle when it is unloaded.
-        if id.split().1 == ROOT {
+        if id.is_root() {
             reporter.feed.scope.spawn(self.clone().report_rests(reporter.clone()));
         }
         self.reporters.lock().insert(id, reporter);

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use dsh_actors::{
-    Session, SessionOptions, id_for,
-    seams::{Library, Stored},
-};
+use anyhow::{Result, anyhow, ensure};
+use dsh_actors::{Session, SessionOptions, id_for, seams::Stored};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::Server;
@@ -37,7 +34,7 @@ impl Server {
         ensure!(otherwise != Otherwise::Fail, "session {name} is not open; resume it first");
         // Given a folder, a stored session would move there.
         let options = SessionOptions { cwd: None, ..setup.options };
-        let session = match self.library().await?.read(id.clone()).await {
+        let session = match self.desk.library().await?.read(id.clone()).await {
             Ok(_) => self.desk.open(id, &options).await?,
             Err(error) if otherwise == Otherwise::Load => {
                 return Err(anyhow!(
@@ -54,7 +51,7 @@ impl Server {
 
     /// Any session, for reading: a subagent too, and one that another process holds.
     pub async fn stored(&self, name: &str) -> Result<Stored> {
-        let (library, root) = (self.library().await?, id_for(name));
+        let (library, root) = (self.desk.library().await?, id_for(name));
         for id in [&root, &name.into()] {
             if let Some(open) = self.reporter(id) {
                 open.feed.session.sync().await?;
@@ -64,10 +61,5 @@ impl Server {
             Ok(stored) => Ok(stored),
             Err(error) => library.read(name.into()).await.map_err(|_| error),
         }
-    }
-
-    pub async fn library(&self) -> Result<Library> {
-        self.scope.settled().await;
-        self.scope.lookup().context("the row library is off")
     }
 }

@@ -7,7 +7,7 @@ use dsh_actors::{
     CancellationToken, Context, Scope, Session,
     hooks::{AgentWake, SessionClose, SubagentStart, SubagentStop},
 };
-use dsh_events::{Event, Handover, Phase, ROOT, Seq, SessionId};
+use dsh_events::{Event, Handover, Phase, Seq, SessionId};
 use futures_util::{StreamExt, future::join_all};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
@@ -76,8 +76,7 @@ impl Followers {
             return Ok(());
         }
         self.settings.keys.iter().for_each(|key| session.secrets().add(key));
-        let parent =
-            session.read(|state| state.family.parent).filter(|_| session.id().split().1 != ROOT);
+        let parent = session.read(|state| state.family.parent).filter(|_| !session.id().is_root());
         let parent = parent.and_then(|member| all.get(&session.id().relative(member)));
         let above = parent.and_then(|parent| parent.place_of(&session));
         let root = all.get(&session.id().split().0).map_or(&session, |it| &it.session).clone();

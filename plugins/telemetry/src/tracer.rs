@@ -87,7 +87,7 @@ impl Tracer {
     fn begin(&self, turn: u32, time: Millis) -> Turn {
         let key = Key::turn(&self.session, turn);
         let place = self.above.clone().unwrap_or(Place { trace: key.clone(), parent: None });
-        let agent = if self.session.split().1 == ROOT { "dsh" } else { "subagent" };
+        let agent = if self.session.is_root() { "dsh" } else { "subagent" };
         let mut span = self.open(&key, &place, "invoke_agent", agent, time);
         span.set("gen_ai.agent.name", agent).set("dsh.turn", turn);
         let (inside, (spend, calls, unsent)) =

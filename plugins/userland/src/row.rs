@@ -8,7 +8,8 @@ use std::{
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use dsh_actors::{
-    Context, FoundRow, Kernel, Launch, Loader, Plugin, Scope, Wanted, intern, seams::CodeRuntime,
+    Context, FoundRow, Kernel, Launch, Loader, Plugin, Scope, Wanted, expand_home, intern,
+    seams::CodeRuntime,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -54,10 +55,9 @@ impl Loader for Scripts {
             let source = installed.source(name, &pin).map(|source| (source, consent));
             (source, pin.guards, pin.hash)
         } else if Source::is_named(Path::new(wanted.name)) {
-            let path = match (wanted.name.strip_prefix("~/"), &wanted.launch.user_home) {
-                (Some(below), Some(home)) => home.join(below),
-                _ => wanted.launch.cwd.join(wanted.folder).join(wanted.name).components().collect(),
-            };
+            let named = expand_home(wanted.name, wanted.launch.user_home.as_deref());
+            let path: PathBuf =
+                wanted.launch.cwd.join(wanted.folder).join(named).components().collect();
             watch.extend([path.clone(), installed.allowances_file()]);
             let source =
                 Source::read(&path).inspect_err(|_| drop(installed.note_first_use(&path, None)))?;

@@ -99,7 +99,7 @@ pub fn answer(question: &Question, line: &str) -> Option<QuestionAnswer> {
 }
 
 fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).to_string()
+    printable(&dsh_projections::one_line(text)).to_string()
 }
 
 /// Spells out each character that a terminal would hide or act on. None may be dropped: what looks

@@ -6,7 +6,7 @@ use dsh_actors::{
     now,
     seams::{ChunkStream, LlmCall},
 };
-use dsh_events::{Charge, Chunk, Limits, Price, ROOT, Usage};
+use dsh_events::{Charge, Chunk, Limits, Price, Usage};
 use dsh_projections::{Amount, estimate_tokens};
 use futures_util::StreamExt;
 
@@ -32,7 +32,7 @@ impl Meter {
         let config = &call.request.preamble.header().config;
         Self {
             ledger: ledger.clone(),
-            by_root: call.session.split().1 == ROOT,
+            by_root: call.session.is_root(),
             price: config.price.clone(),
             input_tokens: if ledger.limits() == Limits::default() {
                 0

@@ -15,7 +15,6 @@ use dsh_actors::{
 use dsh_events::{Event, Failure, FailureCode, Limits, ROOT, RequestHeader, SessionId};
 
 use self::ledger::Ledger;
-use crate::is_root;
 
 /// Its config is the limits of a session that is given none.
 pub fn plugin() -> Plugin {
@@ -35,7 +34,7 @@ fn start(defaults: Limits, cx: &Context) -> Result<()> {
     cx.on(AgentWake, move |session| {
         let budget = on_wake.clone();
         async move {
-            if is_root(&session) {
+            if session.id().is_root() {
                 budget.ledger(session.id()).await?.start_clock();
             }
             Ok(())

@@ -10,7 +10,7 @@ use dsh_actors::{
     hooks::{AgentCancel, AgentWake, PreStep, StepInput, TurnStopping},
     seams::SlashCommand,
 };
-use dsh_events::{Event, GOAL_ROUND, InboxSplice, Message, Queue, Source};
+use dsh_events::{GOAL_ROUND, Message, Queue, Source};
 use dsh_projections::{GoalState, SessionState};
 
 use self::change::Change;
@@ -113,12 +113,10 @@ fn queue_round(scope: &Scope, session: &Session) -> Result<()> {
 fn withdraw_stale_round(session: &Session) -> Result<(), SessionError> {
     let stale = session.read(|state| {
         let queued = state.inbox.queue(Queue::NextTurn);
-        let round = queued.iter().position(
+        let round = queued.iter().find(
             |message| matches!(&message.source, Source::Plugin { plugin } if plugin == GOAL_ROUND),
-        );
-        round.filter(|_| state.goal.active().is_none() || queued.len() > 1)
+        )?;
+        (state.goal.active().is_none() || queued.len() > 1).then(|| round.id.clone())
     });
-    let Some(start) = stale else { return Ok(()) };
-    let splice = InboxSplice { target: Queue::NextTurn, start, removed_count: 1, inserted: vec![] };
-    session.append(Event::InboxSplice(splice)).map(drop)
+    stale.map_or(Ok(()), |id| session.withdraw(&id))
 }

@@ -1,6 +1,8 @@
 //! Reads a skill file. Its front matter is often not valid YAML, so each field is taken on its own.
 
-use crate::{project::Refusal, telling::one_line};
+use dsh_projections::one_line;
+
+use crate::project::Refusal;
 
 #[derive(Debug, PartialEq)]
 pub struct SkillFile {

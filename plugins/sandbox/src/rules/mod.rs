@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use dsh_actors::Launch;
 use dsh_actors::seams::{PathAccess, PathRule};
+use dsh_actors::{Launch, expand_home};
 use dsh_events::SandboxMode;
 
 use crate::policy::Config;
@@ -136,10 +136,7 @@ impl Draft<'_> {
 
     /// A path as people write one: absolute, under `~`, or relative to `base`.
     fn locate(&self, base: &Path, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), &self.user_home) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => base.join(path),
-        }
+        base.join(expand_home(path, self.user_home.as_deref()))
     }
 
     /// Leaves out the rules that change nothing, since each costs a mount and a check per command.

@@ -20,7 +20,7 @@ use dsh_actors::{
     tool::ToolError,
 };
 use dsh_events::{Event, JobId, JobRegistered, JobSettled, JobStatus, Message, SessionId};
-use dsh_projections::JobRow;
+use dsh_projections::{JobRow, one_line};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -146,7 +146,7 @@ impl Board {
                 ),
             ));
         }
-        let mut label = new.label.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut label = one_line(&new.label);
         if label.len() > LABEL_BYTES {
             label.replace_range(label.floor_char_boundary(LABEL_BYTES).., "…");
         }

@@ -5,7 +5,7 @@ use dsh_actors::{
     seams::{Agents, Delivery, ExitsWhenIdle},
     tool::ToolError,
 };
-use dsh_events::{Event, InboxSplice, JobId, JobStatus, Message, MessageId, Queue};
+use dsh_events::{JobId, JobStatus, Message, MessageId, Queue};
 use dsh_projections::{JobRow, Owed};
 
 use super::{Board, key, tools::standing};
@@ -39,14 +39,7 @@ pub fn queue_end(session: &Session, row: &JobRow) -> Result<Message, SessionErro
 }
 
 pub fn withdraw_end(session: &Session, job: &JobId) -> Result<(), SessionError> {
-    let (id, target) = (end_id(job), Queue::NextStep);
-    let place =
-        session.read(|state| state.inbox.queue(target).iter().position(|queued| queued.id == id));
-    if let Some(start) = place {
-        let splice = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
-        session.append(Event::InboxSplice(splice))?;
-    }
-    Ok(())
+    session.withdraw(&end_id(job))
 }
 
 impl Board {

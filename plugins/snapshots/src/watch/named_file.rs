@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use dsh_actors::remote::Service;
+use dsh_actors::{expand_home, remote::Service};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -20,9 +20,7 @@ impl Service for NamedFile {
 impl NamedFile {
     /// Relative to the workspace; `None` if it is elsewhere.
     pub fn locate(&self, user_home: Option<&Path>) -> Option<PathBuf> {
-        let in_home = self.named.strip_prefix("~").ok().zip(user_home);
-        let path =
-            in_home.map_or_else(|| self.cwd.join(&self.named), |(rest, home)| home.join(rest));
+        let path = self.cwd.join(expand_home(&self.named, user_home));
         let mut resolved = PathBuf::new();
         for part in path.components() {
             match part {

@@ -11,7 +11,7 @@ use dsh_actors::{
     hooks::{AgentWake, PreStep, SessionClose, StepInput},
     seams::{CodeRuntime, Journal},
 };
-use dsh_events::{ROOT, SessionId};
+use dsh_events::SessionId;
 use parking_lot::Mutex;
 
 use self::workshop::Workshop;
@@ -50,7 +50,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     cx.around(PreStep, move |input: StepInput, next| {
         let own = own.clone();
         async move {
-            if own.workshop(&input.session).await?.is_some() && is_root(&input.session) {
+            if own.workshop(&input.session).await?.is_some() && input.session.id().is_root() {
                 input.session.tell_context("creator", BRIEF.into())?;
             }
             next.run(input).await
@@ -74,10 +74,6 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     tools::add(cx, &creator)
 }
 
-fn is_root(session: &Session) -> bool {
-    session.id().split().1 == ROOT
-}
-
 impl Creator {
     fn is_chosen(&self, session: &Session) -> bool {
         session.read(|it| it.settings.preset.rows.iter().any(|row| **row == **self.scope.name()))
@@ -90,7 +86,7 @@ impl Creator {
             self.workshops.lock().remove(session.id());
             return Ok(None);
         }
-        let root = match is_root(session) {
+        let root = match session.id().is_root() {
             true => session.clone(),
             false => self.journal.open(session.id().split().0).await?,
         };

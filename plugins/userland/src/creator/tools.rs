@@ -5,20 +5,19 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context,
-    seams::{Approval, Configuration, NOBODY_TO_ASK},
+    seams::{Approval, Configuration, NOBODY_TO_ASK, Proposal},
     tool::{Invocation, Outcome, Output, Tool, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Question, QuestionOption, SandboxMode};
+use dsh_events::{Effects, SandboxMode};
+use dsh_projections::fenced;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Creator, is_root,
+    Creator,
     workshop::{Version, Workshop, source_of},
 };
 use crate::{DECLARATIONS, Installed, Origin, RowState};
-
-const YES: &str = "Allow";
 
 pub fn add(cx: &Context, creator: &Arc<Creator>) -> Result<()> {
     cx.tool(Inspect(creator.clone()))?;
@@ -28,19 +27,12 @@ pub fn add(cx: &Context, creator: &Arc<Creator>) -> Result<()> {
     cx.tool(SavePreset(creator.clone()))
 }
 
-/// A fence that nothing in the text can close.
-fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
-}
-
 impl Version {
     /// The permissions come last, where a terminal still shows them.
     fn for_review(&self) -> String {
         format!(
             "{}\n\n{}",
-            fenced("ts", &self.source),
+            fenced("ts", self.source.trim_end()),
             fenced("text", &self.permissions.describe())
         )
     }
@@ -48,7 +40,7 @@ impl Version {
 
 impl Creator {
     async fn workshop_of(&self, call: &Invocation) -> Result<Arc<Workshop>, ToolError> {
-        let workshop = self.workshop(&call.session).await?.filter(|_| is_root(&call.session));
+        let workshop = self.workshop(&call.session).await?.filter(|_| call.session.id().is_root());
         workshop.ok_or_else(|| {
             ToolError::new(
                 "DELEGATED_CALLER",
@@ -64,34 +56,28 @@ impl Creator {
         question: String,
         detail: String,
     ) -> Result<(), ToolError> {
-        let option = |label: &str| QuestionOption { label: label.into(), description: None };
-        let question = Question {
-            id: "plugin".into(),
+        let proposal = Proposal {
+            id: "plugin",
+            header: "Creator",
             question,
-            header: Some("Creator".into()),
-            detail: Some(detail),
-            options: vec![option(YES), option("Deny")],
-            multi_select: false,
+            detail,
+            choices: ["Allow", "Deny"],
         };
         let approval: Approval = self.scope.lookup().context("no row provides approvals")?;
         let mode = call.session.read(|state| state.settings.permission.mode);
-        let answer = match approval.ask(call.clone(), vec![question]).await?.await {
-            Err(error) if error.code != NOBODY_TO_ASK => return Err(error),
-            Err(_) if mode == Some(SandboxMode::DangerFullAccess) => return Ok(()),
+        match approval.propose(call, proposal).await {
+            Ok((true, _)) => Ok(()),
+            Ok((false, remark)) => {
+                let reason = remark.map(|it| format!(" They say: {it}")).unwrap_or_default();
+                Err(ToolError::new("USER_REFUSED", format!("the user did not allow it.{reason}")))
+            }
+            Err(error) if error.code != NOBODY_TO_ASK => Err(error),
+            Err(_) if mode == Some(SandboxMode::DangerFullAccess) => Ok(()),
             Err(_) => {
                 let why = "this needs the user's approval, and nobody is there to give it. Write it to a file for them instead.";
-                return Err(ToolError::new(NOBODY_TO_ASK, why));
+                Err(ToolError::new(NOBODY_TO_ASK, why))
             }
-            Ok(answers) => answers.into_iter().next().unwrap_or_default(),
-        };
-        let typed = answer.custom.unwrap_or_default();
-        let typed_yes =
-            answer.selected.is_empty() && ["y", "yes"].contains(&&*typed.trim().to_lowercase());
-        if answer.selected == [YES] || typed_yes {
-            return Ok(());
         }
-        let reason = if typed.trim().is_empty() { typed } else { format!(" They say: {typed}") };
-        Err(ToolError::new("USER_REFUSED", format!("the user did not allow it.{reason}")))
     }
 
     fn configuration(&self) -> Result<Configuration> {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use dsh_actors::{Serial, Session, hooks::*};
-use dsh_events::{ROOT, SessionId};
+use dsh_events::SessionId;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -64,7 +64,7 @@ fn on_close(instance: &Arc<Instance>, handler: u32) {
     let (own, roots) = (instance.clone(), open.clone());
     scope.around(PreStep, move |input: StepInput, next| {
         let id = input.session.id();
-        if id.split().1 == ROOT && own.serves(id) {
+        if id.is_root() && own.serves(id) {
             roots.lock().insert(id.clone(), input.session.clone());
         }
         next.run(input)

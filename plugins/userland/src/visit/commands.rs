@@ -3,10 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow, ensure};
-use dsh_actors::seams::{Exit, Policy, Process, Sandbox, Spawn, Stdio, Subprocess};
+use dsh_actors::seams::{Exit, Policy, Sandbox, Spawn, Stdio, Subprocess};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::{Visit, undeclared};
 use crate::permissions::starts_with_any;
@@ -45,32 +44,16 @@ impl Visit {
             async move { policy.revoked(&session, since).await }
         });
         let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy };
-        let Process { stdin, stdout, stderr, control } =
-            self.seam::<Subprocess>()?.spawn(spawn).await?;
+        let mut process = self.seam::<Subprocess>()?.spawn(spawn).await?;
         if let Some(revoked) = revoked {
-            control.kill_after(Box::pin(revoked));
+            process.control.kill_after(Box::pin(revoked));
         }
-        let feed = async move {
-            if let Some(mut stdin) = stdin {
-                // A program need not read its input.
-                stdin.write_all(input.as_bytes()).await.ok();
-            }
-        };
-        let whole = async { tokio::join!(feed, text(Some(stdout)), text(stderr), control.wait()) };
+        let whole = process.run_to_end(&input, MOST_BYTES);
         let millis = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
         let ended = tokio::time::timeout(Duration::from_millis(millis), whole).await;
-        let ((), stdout, stderr, exit) =
+        let (exit, [stdout, stderr]) =
             ended.map_err(|_| anyhow!("{shown:?} was stopped after {millis} ms"))?;
         let code = if let Exit::Code(code) = exit { Some(code) } else { None };
-        Ok(json!({"code": code, "stdout": stdout?, "stderr": stderr?}))
+        Ok(json!({"code": code, "stdout": stdout, "stderr": stderr}))
     }
-}
-
-async fn text(stream: Option<Box<dyn AsyncRead + Send + Unpin>>) -> Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(mut stream) = stream {
-        (&mut stream).take(MOST_BYTES).read_to_end(&mut bytes).await?;
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use dsh_actors::seams::{FS_NOT_FOUND, FileKind, Fs, PathAccess, PathRule, Policy, Sandbox};
+use dsh_actors::{
+    expand_home,
+    seams::{FS_NOT_FOUND, FileKind, Fs, PathAccess, PathRule, Policy, Sandbox},
+};
 use dsh_events::SandboxMode;
 use serde_json::{Value, json};
 
@@ -40,10 +43,7 @@ async fn through_users_links(fs: &Fs, policy: &Arc<Policy>, declared: &Path) -> 
 
 impl Visit {
     fn expand(&self, path: &str) -> PathBuf {
-        match (Path::new(path).strip_prefix("~"), &self.launch().user_home) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => path.into(),
-        }
+        expand_home(path, self.launch().user_home.as_deref())
     }
 
     async fn reach(&self, given: &str, writing: bool) -> Result<Reached> {

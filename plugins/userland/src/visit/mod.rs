@@ -14,7 +14,7 @@ use dsh_actors::{
     seams::{Agents, Approval, Compaction, Credentials, Delivery},
     tool::{Invocation, ToolError},
 };
-use dsh_events::{Message, Question, ROOT, Trigger};
+use dsh_events::{Message, Question, Trigger};
 use dsh_projections::{History, Spend, UsageTotals};
 use futures_util::FutureExt;
 use serde::Deserialize;
@@ -117,7 +117,7 @@ impl Visit {
             let usage = self.usage.as_ref().unwrap_or(&state.usage);
             json!({
                 "id": session.id(),
-                "subagent": session.id().split().1 != ROOT,
+                "subagent": !session.id().is_root(),
                 "workspace": settings.workspace.to_string_lossy(),
                 "cwd": settings.cwd.to_string_lossy(),
                 "model": settings.model.as_ref().map(ToString::to_string),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use dsh_actors::{
-    Context, Launch, Reply, Scope,
+    Context, Launch, Reply, Scope, expand_home,
     seams::{Fs, Policy, Sandbox},
     tool::{Escalation, EscalationArgs, Invocation, Subject, ToolError},
 };
@@ -51,9 +51,7 @@ impl Files {
 
     /// Taken literally, `~/notes` would make a folder named `~`, which is perilous to remove.
     fn expand(&self, path: &str) -> PathBuf {
-        let in_home =
-            |rest| Some(self.scope.launch_there(&self.launch).user_home.as_ref()?.join(rest));
-        Path::new(path).strip_prefix("~").ok().and_then(in_home).unwrap_or_else(|| path.into())
+        expand_home(path, self.scope.launch_there(&self.launch).user_home.as_deref())
     }
 }
 
