@@ -35,6 +35,8 @@ pub enum Rule {
     Command { text: String, cwd: PathBuf },
     /// This file, or anything in this folder.
     Path(PathBuf),
+    /// Any call to this tool of an MCP server.
+    Tool(String),
 }
 
 /// A standing answer.
@@ -156,6 +158,7 @@ impl fmt::Display for Rule {
             Self::Prefix(words) => write!(f, "commands that start with \"{}\"", words.join(" ")),
             Self::Command { .. } => f.write_str("this exact command"),
             Self::Path(path) => write!(f, "changes to {}", path.display()),
+            Self::Tool(name) => write!(f, "any call to {name}"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Servers' tools under plan mode, permissions, presets, code mode, subagents and a rerun.
 
 use super::*;
+use crate::access::terminal::Terminal;
 
 fn calls(mock: &Mock) -> Vec<Value> {
     mock.heard("tools/call").iter().map(|call| call["params"]["name"].clone()).collect()
@@ -16,6 +17,40 @@ fn only_tools_that_read_run_in_plan_mode_and_in_read_only_mode() {
     world.run(&model, &["headless", "--permission", "danger-full-access", "/plan it"]).ok();
     assert_has(&model.requests()[2].results()[0], &["nothing may be changed in plan mode"]);
     assert_eq!(calls(&mock), ["look", "look"]);
+}
+
+#[test]
+fn a_tool_that_may_change_things_is_refused_unless_it_was_approved_beforehand() {
+    let world = World::new();
+    let mut mock = Mock::new(&world, "mock", json!({}));
+    mock.entry.as_object_mut().unwrap().remove("autoApprove");
+    install(&world, json!({"mock": mock.entry}));
+    let model = Model::playing([act(json!({})), look(), done()]);
+    world.run(&model, &["headless", "Act"]).fails(0, &["nobody to ask", "autoApprove"]);
+    for (listed, so_far) in [("other", &["look"][..]), ("act", &["look", "act"])] {
+        mock.entry["autoApprove"] = json!([listed]);
+        install(&world, json!({"mock": mock.entry}));
+        world.play(&[], [act(json!({})), done()]);
+        assert_eq!(calls(&mock), so_far);
+    }
+    world.dsh(&["mcp", "add", "--auto-approve", "other", "--", "server"]).ok();
+    let saved: Value = serde_json::from_str(&world.read(world.home.join("mcp.json"))).unwrap();
+    assert_eq!(saved["mcpServers"]["other"]["autoApprove"], true);
+}
+
+#[test]
+fn an_allowance_covers_one_tool_with_any_arguments() {
+    let world = World::new();
+    let tools = ["act", "other"].map(|name| json!({"name": name, "inputSchema": {}}));
+    let mut mock = Mock::new(&world, "mock", json!({"tools": tools}));
+    mock.entry["autoApprove"] = json!(false);
+    install(&world, json!({"mock": mock.entry}));
+    let model = Model::playing([act(json!({"pad": 1})), act(json!({"pad": 2})), done()]);
+    let mut terminal = Terminal::start(&world, &model, &["headless", "Act"]);
+    assert_has(&terminal.allow("a"), &["outside the sandbox", "any call to mcp__mock__act"]);
+    assert_eq!(terminal.finish(), Some(0));
+    world.play(&[], [Reply::call("mcp__mock__other", json!({})), act(json!({})), done()]);
+    assert_eq!(calls(&mock), ["act", "act", "act"]);
 }
 
 #[test]

@@ -21,7 +21,8 @@ impl Mock {
         let script = world.write(world.root.path().join("server.py"), include_str!("server.py"));
         let log = world.root.path().join(format!("{name}.log"));
         setup["log"] = json!(log);
-        Self { log, entry: json!({"command": "python3", "args": [script, setup.to_string()]}) }
+        let args = json!([script, setup.to_string()]);
+        Self { log, entry: json!({"command": "python3", "args": args, "autoApprove": true}) }
     }
 
     /// The home's only server, `mock`.

@@ -6,6 +6,9 @@ use serde::Serialize;
 
 use crate::{Session, seam};
 
+/// How the name of every server's tool starts, and that of no other.
+pub const MCP_PREFIX: &str = "mcp__";
+
 seam! {
     /// Keeps one connection to each server. A subagent has the servers of its root.
     pub Mcp: McpProvider = "mcp" {

@@ -57,6 +57,9 @@ pub struct Add {
     /// A header for each request to the URL
     #[arg(short = 'H', long, value_name = "NAME: VALUE")]
     header: Vec<String>,
+    /// Run its tools without asking, though no sandbox holds them
+    #[arg(long)]
+    auto_approve: bool,
     /// It follows from the target, and is taken so that commands for other clients work
     #[arg(short, long, hide = true, value_parser = ["stdio", "http"])]
     transport: Option<String>,
@@ -166,6 +169,9 @@ impl Add {
             let args: Vec<_> = args.iter().map(anchored).collect();
             json!({"command": anchored(first), "args": args, "env": table(&self.env, '=', "--env")?})
         };
+        if self.auto_approve {
+            entry["autoApprove"] = true.into();
+        }
         if let Some(fields) = entry.as_object_mut() {
             fields.retain(|_, value| *value != json!({}) && *value != json!([]));
         }

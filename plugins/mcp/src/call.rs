@@ -20,6 +20,8 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
+use crate::definition::AutoApprove;
+
 /// How long a call waits for a server that is away.
 const OUTAGE_WAIT: Duration = Duration::from_secs(10);
 /// How long a request to the model waits for a list that has changed.
@@ -46,6 +48,7 @@ pub struct Line {
     pub name: Arc<str>,
     pub status: watch::Sender<Status>,
     pub patience: Duration,
+    pub auto_approve: Arc<AutoApprove>,
     pub scope: Scope,
     pub secrets: Secrets,
 }

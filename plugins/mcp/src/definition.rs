@@ -9,7 +9,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::naming::is_legal;
+use crate::naming::{is_legal, public_name};
 
 /// Sessions whose definitions are equal share one connection.
 #[derive(Clone, PartialEq)]
@@ -22,6 +22,7 @@ pub struct Definition {
     pub transport: Result<McpTransport, String>,
     pub call_timeout: Duration,
     pub reconnect: Reconnect,
+    pub auto_approve: AutoApprove,
     /// No request goes to the model until it has been ready.
     pub required: bool,
 }
@@ -51,6 +52,31 @@ impl Reconnect {
     }
 }
 
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "autoApprove takes true, or a list of the server's tools")]
+pub enum AutoApprove {
+    All(bool),
+    Tools(Vec<String>),
+}
+
+impl Default for AutoApprove {
+    fn default() -> Self {
+        Self::All(false)
+    }
+}
+
+impl AutoApprove {
+    /// `tool` is the model's name for it. The list may have that, or the server's own.
+    pub fn covers(&self, server: &str, tool: &str) -> bool {
+        match self {
+            Self::All(all) => *all,
+            Self::Tools(names) => {
+                names.iter().any(|it| it == tool || public_name(server, it) == tool)
+            }
+        }
+    }
+}
+
 impl Definition {
     pub fn new(name: &str, origin: &str, transport: Result<McpTransport>) -> Self {
         Self {
@@ -60,6 +86,7 @@ impl Definition {
             transport: transport.map_err(|error| format!("{error:#}")),
             call_timeout: Duration::from_secs(60),
             reconnect: Reconnect::default(),
+            auto_approve: AutoApprove::default(),
             required: false,
         }
     }
@@ -103,6 +130,9 @@ struct Config {
     fail_on_startup_error: bool,
     #[serde(default)]
     reconnect: Reconnect,
+    /// The tools that run unasked in `workspace-write`: true for all, or a list.
+    #[serde(default)]
+    auto_approve: AutoApprove,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -152,6 +182,11 @@ impl Config {
         };
         let plain =
             Definition::new(name, origin, Ok(transport)).timing_out(self.tool_call_timeout_ms);
-        Ok(Definition { reconnect: self.reconnect, required: self.fail_on_startup_error, ..plain })
+        Ok(Definition {
+            reconnect: self.reconnect,
+            auto_approve: self.auto_approve,
+            required: self.fail_on_startup_error,
+            ..plain
+        })
     }
 }

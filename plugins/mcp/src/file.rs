@@ -13,7 +13,10 @@ use dsh_actors::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{definition::Definition, keys::names_a_key};
+use crate::{
+    definition::{AutoApprove, Definition},
+    keys::names_a_key,
+};
 
 pub const HOME_FILE: &str = "mcp.json";
 pub const PROJECT_FILE: &str = ".mcp.json";
@@ -33,6 +36,12 @@ struct Entry {
     url: Option<String>,
     headers: Option<Map<String, Value>>,
     tool_call_timeout_ms: Option<u64>,
+    auto_approve: Option<AutoApprove>,
+    // Read before the rest. Here they refuse a value, such as "true", that would leave it running.
+    #[serde(rename = "disabled")]
+    _disabled: Option<bool>,
+    #[serde(rename = "enabled")]
+    _enabled: Option<bool>,
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>> {
@@ -85,10 +94,14 @@ impl Setting<'_> {
             let is_off = entry["disabled"] == true || entry["enabled"] == false;
             let definition = match serde_path_to_error::deserialize::<_, Entry>(entry) {
                 _ if is_off => None,
-                Ok(entry) => Some(
-                    Definition::new(&name, &origin, self.transport(&entry).await)
-                        .timing_out(entry.tool_call_timeout_ms),
-                ),
+                Ok(entry) => {
+                    let plain = Definition::new(&name, &origin, self.transport(&entry).await)
+                        .timing_out(entry.tool_call_timeout_ms);
+                    Some(Definition {
+                        auto_approve: entry.auto_approve.unwrap_or_default(),
+                        ..plain
+                    })
+                }
                 // Its message would quote the value, which may be a key.
                 Err(error) => {
                     let error = match error.path().iter().next() {

@@ -1,8 +1,8 @@
 //! The names under which the model knows a server's tools.
 
+use dsh_actors::seams::MCP_PREFIX;
 use ring::digest::{SHA256, digest};
 
-pub const PREFIX: &str = "mcp__";
 const LONGEST: usize = 64;
 const KEPT: usize = 51;
 
@@ -18,7 +18,7 @@ fn legal(text: &str) -> String {
 
 /// Legal for every provider, and the same in every process.
 pub fn public_name(server: &str, tool: &str) -> String {
-    let whole = format!("{PREFIX}{server}__{tool}");
+    let whole = format!("{MCP_PREFIX}{server}__{tool}");
     let mut name = legal(&whole);
     if name != whole || name.len() > LONGEST {
         let hash = digest(&SHA256, format!("{server}\0{tool}").as_bytes());
@@ -31,7 +31,7 @@ pub fn public_name(server: &str, tool: &str) -> String {
 
 /// How the names of all this server's tools start.
 pub fn prefix_of(server: &str) -> String {
-    let mut prefix = legal(&format!("{PREFIX}{server}__"));
+    let mut prefix = legal(&format!("{MCP_PREFIX}{server}__"));
     prefix.truncate(KEPT);
     prefix
 }

@@ -8,24 +8,18 @@ use anyhow::Result;
 use dsh_actors::{
     Next, Scope, Session,
     hooks::{Admission, AgentRequest, AgentWake, PreStep, StepInput},
-    seams::McpState,
+    seams::{MCP_PREFIX, McpState},
     tool::{ToolEntry, ToolSource},
 };
 use dsh_events::{ROOT, ToolFilter, ToolSpec};
 use dsh_projections::SessionState;
 
-use crate::{
-    naming::{PREFIX, prefix_of},
-    resources,
-    roster::Roster,
-    server::Server,
-    tool::Awaited,
-};
+use crate::{naming::prefix_of, resources, roster::Roster, server::Server, tool::Awaited};
 
 const TOPIC: &str = "mcp";
 
 pub fn is_mcp_tool(name: &str) -> bool {
-    name.starts_with(PREFIX) || resources::NAMES.contains(&name)
+    name.starts_with(MCP_PREFIX) || resources::NAMES.contains(&name)
 }
 
 pub fn hook(scope: &Scope, roster: &Arc<Roster>) {
@@ -60,7 +54,8 @@ pub fn filters(state: &SessionState) -> [&ToolFilter; 2] {
 /// False for a preset such as `minimal`, which then neither starts servers nor waits for them.
 pub fn may_use_servers(session: &Session) -> bool {
     let reaches = |name: &String| {
-        is_mcp_tool(name) || name.strip_suffix('*').is_some_and(|start| PREFIX.starts_with(start))
+        is_mcp_tool(name)
+            || name.strip_suffix('*').is_some_and(|start| MCP_PREFIX.starts_with(start))
     };
     let is_open =
         |it: &&ToolFilter| it.allow.as_ref().is_none_or(|names| names.iter().any(reaches));

@@ -71,6 +71,7 @@ impl Host {
             name: definition.name.as_str().into(),
             status: watch::Sender::new(starting(self.startup_wait)),
             patience: definition.call_timeout,
+            auto_approve: definition.auto_approve.clone().into(),
             scope: self.scope.clone(),
             secrets,
         };

@@ -19,14 +19,13 @@ pub struct ServerTool {
     pub reads_only: bool,
 }
 
-/// No sandbox holds a server, so a call that may change something counts as a write: plan mode and
-/// read-only subagents refuse it, and read-only mode asks.
-fn as_a_write(tool: &str, arguments: &Value) -> Escalation {
+/// No sandbox holds a server, so a call that may change something needs full access. One that the
+/// user has approved beforehand counts as a write, which plan mode and read-only mode still stop.
+fn escalation(line: &Line, tool: &str, arguments: &Value) -> Escalation {
+    let is_approved = line.auto_approve.covers(&line.name, tool);
     Escalation {
-        wanted: Grant::WorkspaceWrite,
-        justification: Some(
-            "This MCP tool runs outside the sandbox, and may change things.".into(),
-        ),
+        wanted: if is_approved { Grant::WorkspaceWrite } else { Grant::DangerFullAccess },
+        justification: None,
         subject: Subject::Command(format!("{tool} {arguments}")),
         folder: None,
     }
@@ -34,7 +33,7 @@ fn as_a_write(tool: &str, arguments: &Value) -> Escalation {
 
 impl ToolBody for ServerTool {
     fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError> {
-        Ok((!self.reads_only).then(|| as_a_write(&self.public, arguments)))
+        Ok((!self.reads_only).then(|| escalation(&self.line, &self.public, arguments)))
     }
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
@@ -61,7 +60,7 @@ impl Awaited {
 
 impl ToolBody for Awaited {
     fn inspect(&self, arguments: &Value) -> Result<Option<Escalation>, ToolError> {
-        Ok(Some(as_a_write(&self.public, arguments)))
+        Ok(Some(escalation(&self.server.line, &self.public, arguments)))
     }
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {

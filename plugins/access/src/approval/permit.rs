@@ -34,7 +34,7 @@ impl Gate {
             tool_name: call.name.clone(),
             call_id: call.call_id.clone(),
             wanted,
-            rule: remembers.then(|| rule::offered(&subject, &cwd, &policy.workspace)),
+            rule: remembers.then(|| rule::offered(&call.name, &subject, &cwd, &policy.workspace)),
             subject,
             cwd,
             reason: escalation.justification.clone(),
@@ -193,8 +193,12 @@ fn nobody_to_ask(session: &Session, asked: &ApprovalAsked) -> Result<ToolError, 
         Grant::DangerFullAccess => "--permission danger-full-access",
     };
     let ApprovalAsked { tool_name: tool, wanted, subject, .. } = asked;
+    let or_else = match asked.rule {
+        Some(Rule::Tool(_)) => ", or set \"autoApprove\" for its server",
+        _ => "",
+    };
     session.notify(format!(
-        "refused, as there is nobody to ask: {tool} ({subject}) wanted {wanted}; to allow it, run with {flag}"
+        "refused, as there is nobody to ask: {tool} ({subject}) wanted {wanted}; to allow it, run with {flag}{or_else}"
     ))?;
     let message = format!(
         "This needs the user's approval and there is nobody to ask, so nothing was run. Do not ask \

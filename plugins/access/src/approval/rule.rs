@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use dsh_actors::seams::MCP_PREFIX;
 use dsh_events::{Allowance, ApprovalAsked, Rule, Subject};
 
 /// Programs whose second word says what they will do. For any other, such as `rm` or `python`, no
@@ -56,8 +57,9 @@ const LAUNCHERS: &[&str] = &[
     "x",
 ];
 
-pub fn offered(subject: &Subject, cwd: &Path, workspace: &Path) -> Rule {
+pub fn offered(tool: &str, subject: &Subject, cwd: &Path, workspace: &Path) -> Rule {
     let text = match subject {
+        _ if tool.starts_with(MCP_PREFIX) => return Rule::Tool(tool.into()),
         Subject::Path(path) => return Rule::Path(path.clone()),
         Subject::Command(text) => text,
     };
@@ -88,6 +90,7 @@ pub fn covers(allowance: &Allowance, asked: &ApprovalAsked, workspace: &Path) ->
         (Rule::Command { text, cwd }, Subject::Command(command)) => {
             text == command && *cwd == asked.cwd
         }
+        (Rule::Tool(name), _) => name.starts_with(MCP_PREFIX) && *name == asked.tool_name,
         (Rule::Path(root), Subject::Path(path)) => root.is_absolute() && path.starts_with(root),
         _ => false,
     };
@@ -136,7 +139,7 @@ mod tests {
     /// Whether allowing `first` the network in /w lets `second` have it in `cwd`.
     fn rides(first: &str, second: &str, cwd: &str) -> bool {
         let workspace = Path::new("/w");
-        let rule = offered(&Subject::Command(first.into()), workspace, workspace);
+        let rule = offered("bash", &Subject::Command(first.into()), workspace, workspace);
         let allowance = Allowance { workspace: workspace.into(), grant: Grant::Network, rule };
         covers(&allowance, &asked(Subject::Command(second.into()), cwd, Grant::Network), workspace)
     }

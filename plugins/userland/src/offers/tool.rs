@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use dsh_actors::{
     BoxFuture, Registered,
     hooks::{AgentRequest, RequestInput},
+    seams::MCP_PREFIX,
     tool::{Escalation, Invocation, Outcome, Output, ToolBody, ToolEntry, ToolError, ToolSource},
 };
 use dsh_events::{Effects, Json, Preset, ToolSpec};
@@ -36,7 +37,7 @@ impl ToolOffer {
     pub fn check(&self, instance: &Instance) -> Result<()> {
         let name = &self.name;
         check_word("tool", name)?;
-        ensure!(!name.starts_with("mcp__"), "the name {name} is kept for an MCP server's tool");
+        ensure!(!name.starts_with(MCP_PREFIX), "the name {name} is kept for an MCP server's tool");
         ensure!(
             self.parameters["type"] == "object",
             "the parameters of the tool {name} should be a JSON Schema whose type is \"object\""

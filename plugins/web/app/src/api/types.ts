@@ -859,6 +859,8 @@ export type Rule = {
   };
 } | {
   path: string;
+} | {
+  tool: string;
 };
 
 /** From narrowest to widest. */
