@@ -274,3 +274,15 @@ fn a_server_with_no_initialize_is_discovered() {
     assert_eq!(world.play(&[], [look(), done()]), ["look ran"]);
     assert_has(&mock.heard("tools/call")[0]["params"]["_meta"].to_string(), &["2026-07-28"]);
 }
+
+#[test]
+fn a_union_of_many_actions_stays_flat() {
+    let world = World::new();
+    let actions: Vec<_> = (0..100).map(|number| json!({"const": number})).collect();
+    let branches: Vec<_> = actions.iter().map(|it| json!({"properties": {"action": it}})).collect();
+    Mock::alone(&world, json!({"tools": [{"name": "act", "inputSchema": {"oneOf": branches}}]}));
+    let model = Model::playing([done()]);
+    world.run(&model, &["headless", "Hello"]).ok();
+    let flat = json!({"action": {"anyOf": actions}}).to_string();
+    assert_has(&model.requests()[0].json.to_string(), &[&flat]);
+}

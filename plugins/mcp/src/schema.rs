@@ -41,12 +41,25 @@ fn flatten(root: &mut Map<String, Value>) {
                 for (name, field) in more {
                     match own.get_mut(name) {
                         Some(known) if known == field => {}
-                        Some(known) => *known = json!({"anyOf": [known.take(), field]}),
+                        Some(known) => widen(known, field),
                         None => drop(own.insert(name.clone(), field.clone())),
                     }
                 }
             }
         }
+    }
+}
+
+/// Keeps to one level however many branches there are, since providers limit a schema's depth.
+fn widen(known: &mut Value, other: &Value) {
+    let is_bare = known.as_object().is_some_and(|it| it.len() == 1);
+    match known.get_mut("anyOf") {
+        Some(Value::Array(choices)) if is_bare => {
+            if !choices.contains(other) {
+                choices.push(other.clone());
+            }
+        }
+        _ => *known = json!({"anyOf": [known.take(), other]}),
     }
 }
 
