@@ -229,6 +229,30 @@ fn an_isolated_child_hands_back_a_diff_that_applies() {
 }
 
 #[test]
+fn a_diff_names_what_applying_it_would_lose_or_garble() {
+    let world = World::new();
+    world.write("run", "one\n");
+    world.write("key", format!("{API_KEY}\n"));
+    let work = "echo two >> run; chmod 755 run; ln -s run link; touch empty; cp key copied";
+    let model = Model::start(move |request| match (task(request).as_str(), acts(request)) {
+        ("root", 0) => Reply::calls([child_with("editor", json!({"isolated": true}))]),
+        ("root", 1) => {
+            let result = &request.results()[0];
+            let patch = result.split_once(" is in ").unwrap().1.split_once(';').unwrap().0;
+            bash(&format!("git apply {patch}"))
+        }
+        ("editor", 0) => bash(work),
+        _ => Reply::say("done"),
+    });
+    world.run(&model, &RUN).ok();
+    let named =
+        ["\"link\" was added", "\"empty\" was added", "\"copied\" was added", "\"run\" is now 755"];
+    assert_has(&last_of(&model, "root").results()[0], &named);
+    assert_eq!(world.read("run"), "one\ntwo\n");
+    assert!(!world.exists("link") && !world.exists("copied"));
+}
+
+#[test]
 fn a_childs_background_command_ends_with_it() {
     let world = World::new();
     let model = delegating([child("a")], |_, request| match acts(request) {

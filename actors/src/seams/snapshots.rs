@@ -14,8 +14,8 @@ seam! {
         fn take(session: Session, by: Author) -> Result<BlobId, anyhow::Error>;
         /// Fills a new or empty folder with the session's files as they are now.
         fn copy(session: Session, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
-        /// What has changed from one snapshot to another, as a unified diff of the text files,
-        /// without the lines that hold the session's secrets.
+        /// What has changed from one snapshot to another, as a unified diff of the text files. It
+        /// starts with a line on each change that it cannot carry, such as one next to a secret.
         fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
     }
 }

@@ -6,10 +6,11 @@ use dsh_actors::{
     seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, DirectoryChange, Event};
+use dsh_projections::start_and_end;
 
 const FOLDER_PREFIX: &str = "subagent-copy-";
 
-/// A longer diff is only named.
+/// Of a longer diff, only the lines on what it lacks are shown.
 const SHOWN_BYTES: usize = 16 << 10;
 
 pub struct Changes {
@@ -87,7 +88,8 @@ async fn describe(
     let diff = snapshots.diff(child.clone(), start, end).await?;
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
     let path = fs(scope)?.spill(policy, diff.clone()).await?;
-    let shown = if diff.len() <= SHOWN_BYTES { diff.as_str() } else { "" };
+    let notes = || start_and_end(diff.split("--- ").next().unwrap_or_default(), SHOWN_BYTES, "…");
+    let shown = if diff.len() <= SHOWN_BYTES { diff.as_str().into() } else { notes() };
     Ok(Some(format!(
         "Your files are unchanged. Its diff of the text files is in {}; to take it, git apply \
          that.\n{shown}",

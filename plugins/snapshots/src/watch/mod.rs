@@ -20,7 +20,7 @@ use self::{
     calls::Watcher,
     recorder::{Recorder, Request},
 };
-use crate::{Archive, Config, Files, History, changes, describe::Blame};
+use crate::{Archive, Config, Files, History, describe::Blame};
 
 pub fn plugin() -> Plugin {
     // It injects the journal so as to stop first, with the sessions still open for its last snapshots.
@@ -106,13 +106,7 @@ impl SnapshotsProvider for Provider {
             let differences =
                 archive.compare(Some(BlobStore::hash(&from)?), BlobStore::hash(&to)?)?;
             let hidden = archive.secret_lines(&differences, session.secrets())?;
-            let file = |it: &crate::Difference| {
-                let [old, new] = [("a", it.before), ("b", it.after)].map(|(side, entry)| {
-                    entry.map_or("/dev/null".into(), |_| format!("{side}/{}", it.name()))
-                });
-                Ok(format!("--- {old}\n+++ {new}\n{}", archive.patch(it, &hidden)?))
-            };
-            changes(&differences).map(file).collect()
+            archive.appliable_diff(&differences, &hidden)
         })
     }
 }
