@@ -85,3 +85,14 @@ fn a_mistake_is_reported_and_costs_only_its_own_hook() {
     assert!(world.exists("made"));
     assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["touch made", "no event TeammateIdle"]);
 }
+
+#[test]
+fn hooks_under_a_misspelt_key_at_the_top_are_reported() {
+    let world = World::new();
+    let guard = json!([group("", "false")]);
+    let file = json!({"theme": "dark", "Hooks": {"PreToolUse": guard}, "preToolUse": guard});
+    world.write(world.home.join("hooks.json"), file.to_string());
+    let ended = world.run(&Model::playing([done()]), &["headless", "Hello"]);
+    assert!(!ended.stderr.contains("theme"));
+    ended.fails(0, &["no event Hooks", "no event preToolUse"]);
+}

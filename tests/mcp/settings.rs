@@ -73,6 +73,19 @@ fn a_wrong_entry_is_explained_and_the_others_work() {
 }
 
 #[test]
+fn a_server_whose_switch_is_in_quotes_is_not_started() {
+    let world = World::new();
+    let mut mock = Mock::new(&world, "mock", json!({}));
+    mock.entry["disabled"] = json!("true");
+    install(&world, json!({"mock": mock.entry}));
+    assert_has(
+        listed(&world)[0]["problem"].as_str().unwrap(),
+        &["\"disabled\" has the wrong type"],
+    );
+    assert!(mock.pids().is_empty());
+}
+
+#[test]
 fn a_projects_servers_wait_for_trust_and_the_agent_cannot_add_one() {
     let world = World::new();
     Mock::alone(&world, json!({"label": "home "}));

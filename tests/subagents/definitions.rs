@@ -42,7 +42,34 @@ fn a_faulty_definition_is_named_and_not_used() {
     world.write(".dsh/agents/good.md", "Answer briefly.");
     world.write(".dsh/agents/bad.md", "---\nread-only: mostly\n---\nLook around.");
     world.write(".dsh/agents/narrow.md", "---\ntools: Bash(git:*)\n---\nUse git.");
+    world.write(".dsh/agents/wary.md", "---\ndisallowedTools: Bash(rm *)\n---\nKeep all.");
     let model = delegating([child_with("a", json!({"agent": "bad"}))], answering);
     world.run(&model, &RUN).fails(0, &["bad.md", "true or false", "name whole tools"]);
     assert!(last_of(&model, "root").results()[0].ends_with("no agent \"bad\". Defined: good"));
+}
+
+#[test]
+fn a_definition_gives_no_more_than_its_writer_meant() {
+    let work = |front: &str| {
+        let world = World::new();
+        world.write(".claude/agents/a.md", format!("---\ndescription: Works\n{front}\n---\nWork."));
+        let model = delegating([child_with("a", json!({"agent": "a"}))], |_, request| {
+            match acts(request) {
+                0 => bash("touch made"),
+                _ => Reply::say("done"),
+            }
+        });
+        world.run(&model, &RUN).ok();
+        (last_of(&model, "a").tools(), world.exists("made"))
+    };
+    for front in [
+        "name: a # short\nmodel: sonnet # quick\ntools: Read # never Bash",
+        "tools:\n  - Read\n  # - Bash",
+        "\"tools\": [Read]",
+    ] {
+        assert_eq!(work(front).0, ["read"], "{front}");
+    }
+    let (tools, made) = work("permissionMode: plan\ndisallowedTools: Task");
+    assert!(!made && tools.contains(&"bash".into()));
+    assert!(!tools.iter().any(|tool| tool.starts_with("subagent")), "{tools:?}");
 }

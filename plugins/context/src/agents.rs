@@ -82,8 +82,8 @@ async fn read_all(project: &Project<'_>) -> Result<(BTreeMap<String, Written>, V
 fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
     let file = front_matter::parse(stem, text)?;
     let fields = Fields::new(front_matter::split(text)?.0.unwrap_or_default());
-    let (model, allowed) = (fields.text("model"), fields.text("tools"));
-    if allowed.contains('(') {
+    let [model, allowed, denied] = ["model", "tools", "disallowedtools"].map(|it| fields.words(it));
+    if allowed.contains('(') || denied.contains('(') {
         return Err("its tools have a pattern, which dsh cannot enforce; name whole tools".into());
     }
     let definition = AgentDefinition {
@@ -91,20 +91,22 @@ fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
         model: Some(model).filter(|model| !INHERITED_MODELS.contains(&&*model.to_lowercase())),
         tools: ToolFilter {
             allow: (!matches!(allowed.as_str(), "" | "*")).then(|| tool_names(&allowed)),
-            deny: tool_names(&fields.text("disallowedtools")),
+            deny: tool_names(&denied),
         },
-        read_only: fields.flag("read-only")?.unwrap_or_default(),
-        isolated: fields.flag("isolated")?.unwrap_or(fields.text("isolation") == "worktree"),
+        read_only: fields.flag("read-only")?.unwrap_or(fields.words("permissionmode") == "plan"),
+        isolated: fields.flag("isolated")?.unwrap_or(fields.words("isolation") == "worktree"),
     };
     Ok((file.name, Written { description: file.description, definition }))
 }
 
-/// A list in any notation. `WebFetch` is `web_fetch`.
+/// A list in any notation. `WebFetch` is `web_fetch`, and `Task` is `subagent*`.
 fn tool_names(list: &str) -> Vec<String> {
     let words = list.split(|c: char| !c.is_alphanumeric() && !"_-*".contains(c));
     let snake_case = |word: &str| {
-        if word.contains('_') {
-            return word.to_owned();
+        match word {
+            "Agent" | "Task" => return "subagent*".into(),
+            _ if word.contains('_') => return word.to_owned(),
+            _ => {}
         }
         let (mut name, mut after_lower) = (String::new(), false);
         for c in word.chars() {

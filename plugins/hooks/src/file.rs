@@ -118,10 +118,12 @@ impl HookFile {
         for (event, groups) in events {
             let Ok(point) = Point::deserialize(Value::from(event.as_str())) else {
                 // A guard under a misspelt event would be lost without a word.
-                if whole.contains_key("hooks") && !ELSEWHERE.contains(&event.as_str()) {
-                    into.faults.push(format!("dsh knows no event {event}; check its spelling"));
-                } else if whole.contains_key("hooks") {
+                let holds_hooks =
+                    whole.contains_key("hooks") || groups.to_string().contains("\"hooks\":");
+                if ELSEWHERE.contains(&event.as_str()) {
                     into.unsupported.push(format!("dsh has no event {event}"));
+                } else if holds_hooks {
+                    into.faults.push(format!("dsh knows no event {event}; check its spelling"));
                 }
                 continue;
             };

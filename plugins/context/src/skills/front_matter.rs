@@ -22,7 +22,7 @@ pub fn parse(stem: &str, text: &str) -> Result<SkillFile, Refusal> {
     let (front, body) = split(text)?;
     let fields = Fields::new(front.unwrap_or_default());
     let body = body.trim();
-    let names = [slug(&fields.text("name")), slug(stem)];
+    let names = [slug(fields.text("name").split(" #").next().unwrap_or_default()), slug(stem)];
     let name = names.into_iter().find(|name| !name.is_empty());
     let mut description = fields.text("description");
     if description.is_empty() {
@@ -89,13 +89,14 @@ impl Fields {
         let margin = front.lines().find(|line| !line.trim().is_empty()).map_or(0, indent);
         let is_key = |key: &str| {
             let word = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-            key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.trim_end().chars().all(word)
+            key.starts_with(|c: char| c.is_ascii_alphabetic()) && key.chars().all(word)
         };
         let mut fields: Vec<(String, String)> = Vec::new();
         for line in front.lines() {
             let (outermost, line) = (indent(line) <= margin, line.trim());
             let field = line
                 .split_once([':', '：'])
+                .map(|(key, value)| (key.trim_end().trim_matches(['"', '\'']), value))
                 .filter(|(key, value)| outermost && is_key(key) && !value.starts_with("//"));
             match (field, fields.last_mut()) {
                 (Some((key, value)), _) => fields.push((spelling(key), value.into())),
@@ -107,9 +108,22 @@ impl Fields {
         Self(fields)
     }
 
+    fn raw(&self, key: &str) -> &str {
+        self.0.iter().find(|(name, _)| name == key).map_or("", |(_, it)| it.trim())
+    }
+
     /// On one line, and empty if there is no such field.
     pub fn text(&self, key: &str) -> String {
-        let value = self.0.iter().find(|(name, _)| name == key).map_or("", |(_, it)| it.trim());
+        Self::meaning(self.raw(key))
+    }
+
+    /// As [`Self::text`], for a field that holds no prose, so that a `#` can only start a comment.
+    pub fn words(&self, key: &str) -> String {
+        let lines = self.raw(key).lines().filter_map(|line| line.split('#').next());
+        Self::meaning(lines.collect::<Vec<_>>().join("\n").trim())
+    }
+
+    fn meaning(value: &str) -> String {
         let (first, rest) = value.split_once('\n').unwrap_or((value, ""));
         let marker = first.split_whitespace().next().unwrap_or_default();
         if marker.starts_with(['|', '>']) && marker[1..].chars().all(|c| "+-123456789".contains(c))
@@ -130,8 +144,7 @@ impl Fields {
 
     /// A flag that cannot be read is not guessed at: it may be what keeps the model from deploying.
     pub fn flag(&self, key: &str) -> Result<Option<bool>, Refusal> {
-        let value = self.text(&spelling(key)).to_lowercase();
-        match value.split('#').next().unwrap_or_default().trim() {
+        match self.words(&spelling(key)).to_lowercase().trim() {
             "" => Ok(None),
             "true" | "yes" | "on" | "1" => Ok(Some(true)),
             "false" | "no" | "off" | "0" => Ok(Some(false)),
