@@ -54,3 +54,13 @@ fn many_large_references_stay_within_a_bound() {
     world.run(&model, &["headless", &names.join(" ")]).fails(0, &["first 100", "all the room"]);
     assert!((200_000..220_000).contains(&model.requests()[0].user_text().len()));
 }
+
+#[test]
+fn the_cut_in_a_long_line_leaves_no_part_of_a_key() {
+    let world = World::new();
+    world.write("long.json", format!("{}{API_KEY}", "x".repeat(1980)));
+    let model = Model::playing([Reply::say("Done.")]);
+    world.run(&model, &["headless", "Explain @long.json"]).ok();
+    let told = model.requests()[0].user_text();
+    assert!(told.contains("Lines are cut") && !told.contains(&API_KEY[..10]));
+}

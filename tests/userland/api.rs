@@ -182,3 +182,12 @@ fn a_command_answers_at_its_exit_though_a_child_of_it_holds_the_output() {
     let world = running(&module("commands: ['sh']", &tool("start", run)));
     assert_eq!(world.play(&[], [call("start"), Reply::say("Done.")]), ["up\n"]);
 }
+
+#[test]
+fn the_cut_in_a_long_result_leaves_no_part_of_a_key() {
+    let run = "async (_: any, ctx: any) => (await ctx.key('DEEPSEEK_API_KEY')).repeat(4000)";
+    let world = running(&module("keys: ['DEEPSEEK_API_KEY']", &tool("tell", run)));
+    let result = world.play(&[], [call("tell"), Reply::say("Done.")]).remove(0);
+    assert_has(&result, &["is left out"]);
+    assert!(!result.contains("sk-") && !result.contains("def"));
+}

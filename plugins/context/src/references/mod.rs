@@ -112,8 +112,13 @@ async fn file(
     if page.lines.is_empty() && first > 1 {
         return Err(format!("it has no line {first}"));
     }
-    let numbered: Vec<_> =
-        page.lines.iter().zip(first..).map(|(line, number)| format!("{number}: {line}")).collect();
+    // A key that a cut has halved would not be found at append.
+    let is_cut = |line: &str| line.len() + char::MAX.len_utf8() > LINE_BYTES;
+    let number = |(line, number): (&String, u64)| {
+        let halved = if is_cut(line) { project.session.secrets().unfinished(line) } else { 0 };
+        format!("{number}: {}", &line[..line.len() - halved])
+    };
+    let numbered: Vec<_> = page.lines.iter().zip(first..).map(number).collect();
     let shown = project.shown(path);
     let content = tagged("file", &[("path", &shown)], &numbered.join("\n"));
     let mut text = format!("The user refers to this file.\n{content}");
@@ -122,7 +127,7 @@ async fn file(
     if end < last.min(page.total.unwrap_or(u64::MAX)) {
         text += &format!("\nIt goes on: read from line {} for more.", end + 1);
         finding = Finding::cut(&shown, format!("only the lines up to {end} fit"));
-    } else if page.lines.iter().any(|line| line.len() + char::MAX.len_utf8() > LINE_BYTES) {
+    } else if page.lines.iter().any(|line| is_cut(line)) {
         text += &format!("\nLines are cut at {LINE_BYTES} bytes.");
         finding = Finding::cut(&shown, format!("its lines are cut at {LINE_BYTES} bytes"));
     }

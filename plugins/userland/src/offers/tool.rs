@@ -124,6 +124,8 @@ impl ToolBody for Body {
             if let Some(trial) = self.stand_in(call) {
                 return trial.body.call(call).await;
             }
+            // A cut could halve a key.
+            let fit = |text: &str| result_text(&call.session.secrets().redact(text.into()));
             let text = match visit.run(self.handler, Value::clone(&call.arguments)).await {
                 Ok(Value::Null) => String::new(),
                 Ok(Value::String(text)) => text,
@@ -134,16 +136,12 @@ impl ToolBody for Body {
                         Some("INVALID_ARGUMENTS") => ToolError::invalid_arguments(message),
                         _ => {
                             let text = message.strip_prefix("Error: ").unwrap_or(&message);
-                            ToolError::new("TOOL_FAILED", result_text(text))
+                            ToolError::new("TOOL_FAILED", fit(text))
                         }
                     });
                 }
             };
-            Ok(Output::text(if text.is_empty() {
-                "(no output)".into()
-            } else {
-                result_text(&text)
-            }))
+            Ok(Output::text(if text.is_empty() { "(no output)".into() } else { fit(&text) }))
         }
         .boxed()
     }
