@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::atomic::Ordering, time::Duration};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use dsh_events::ROOT;
 use tokio::time::Instant;
 
@@ -48,9 +48,28 @@ pub(super) fn check_rows(rows: &[Row]) -> Result<()> {
     Ok(())
 }
 
+/// As [`check_rows`], and refuses rows that would leave a front end without a seam that it needs.
+fn check_change(rows: &[Row]) -> Result<()> {
+    check_rows(rows)?;
+    let mut needed: Vec<_> = rows.iter().filter(|row| row.plugin.essential).collect();
+    let mut next = 0;
+    while let Some(row) = needed.get(next).copied() {
+        for seam in row.plugin.needs() {
+            let Some(provider) = rows.iter().find(|other| other.serves(row, seam)) else {
+                bail!("{} needs the seam {seam}, which no enabled row would provide", row.id);
+            };
+            if needed.iter().all(|known| known.id != provider.id) {
+                needed.push(provider);
+            }
+        }
+        next += 1;
+    }
+    Ok(())
+}
+
 impl Tree {
     pub(super) fn queue(&mut self, rows: Vec<Row>, answer: Answer) {
-        if let Err(error) = self.check(&self.with_mounted(rows.clone())) {
+        if let Err(error) = check_change(&rows) {
             return drop(answer.send(Err(error)));
         }
         let earlier = self.pending.take();
@@ -79,10 +98,7 @@ impl Tree {
         }
         // A step may be using a seam without running any of its provider's code.
         let is_idle = |node: &Node| node.row.plugin.provides.is_empty() && !self.is_busy(node);
-        let stays = |node: &&Node| {
-            self.mounted.contains(&node.row.id)
-                || pending.rows.iter().any(|row| row.is_same_as(&node.row))
-        };
+        let stays = |node: &&Node| pending.rows.iter().any(|row| row.is_same_as(&node.row));
         let mut leaving = self.nodes.iter().filter(|node| !stays(node)).peekable();
         leaving.peek().is_none() || pending.since.elapsed() >= PATIENCE && leaving.all(is_idle)
     }
@@ -96,11 +112,7 @@ impl Tree {
     pub(super) async fn reload(&mut self) {
         let Some(Pending { rows, answers, .. }) = self.pending.take() else { return };
         self.signal(Reload::Due);
-        let ids: Vec<_> = rows.iter().map(|row| row.id.clone()).collect();
-        let outcome = self.change(self.with_mounted(rows)).await;
-        if outcome.is_ok() {
-            self.mounted.retain(|id| !ids.contains(id));
-        }
+        let outcome = self.change(rows).await;
         self.signal(Reload::None);
         self.resume_stranded();
         for answer in answers {
@@ -119,56 +131,8 @@ impl Tree {
         }
     }
 
-    /// A row of the configuration takes over from a mounted one with its id.
-    fn with_mounted(&self, mut rows: Vec<Row>) -> Vec<Row> {
-        for node in self.nodes.iter().filter(|node| self.mounted.contains(&node.row.id)) {
-            if rows.iter().all(|row| row.id != node.row.id) {
-                rows.push(node.row.clone());
-            }
-        }
-        rows
-    }
-
-    fn rows(&self) -> Vec<Row> {
-        self.nodes.iter().map(|node| node.row.clone()).collect()
-    }
-
-    pub(super) async fn mount(&mut self, id: String, row: Option<Row>) -> Result<()> {
-        let mut rows = self.rows();
-        let place = rows.iter().position(|row| row.id == id);
-        ensure!(
-            place.is_none() || self.mounted.contains(&id),
-            "the row {id} belongs to the configuration; use another id"
-        );
-        let stays = row.is_some();
-        rows.splice(place.map_or(rows.len()..rows.len(), |place| place..place + 1), row);
-        self.change(rows).await?;
-        self.mounted.retain(|mounted| *mounted != id);
-        self.mounted.extend(stays.then_some(id));
-        Ok(())
-    }
-
-    fn check(&self, rows: &[Row]) -> Result<()> {
-        check_rows(rows)?;
-        let mut needed: Vec<_> = rows.iter().filter(|row| row.plugin.essential).collect();
-        let mut next = 0;
-        while let Some(row) = needed.get(next).copied() {
-            for seam in row.plugin.needs() {
-                let Some(provider) = rows.iter().find(|other| other.serves(row, seam)) else {
-                    bail!("{} needs the seam {seam}, which no enabled row would provide", row.id);
-                };
-                if needed.iter().all(|known| known.id != provider.id) {
-                    needed.push(provider);
-                }
-            }
-            next += 1;
-        }
-        Ok(())
-    }
-
     async fn change(&mut self, rows: Vec<Row>) -> Result<()> {
-        self.check(&rows)?;
-        let before = self.rows();
+        let before: Vec<_> = self.nodes.iter().map(|node| node.row.clone()).collect();
         let is_new = |node: &&Node| !before.iter().any(|row| row.is_same_as(&node.row));
         self.on_trial = true;
         self.arrange(rows).await;

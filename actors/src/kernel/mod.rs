@@ -6,7 +6,7 @@ pub(crate) mod steps;
 mod tests;
 mod tree;
 
-use std::{fmt, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -23,13 +23,6 @@ pub struct Row {
     pub id: String,
     pub plugin: Plugin,
     pub config: Value,
-}
-
-/// Its config may hold secrets.
-impl fmt::Debug for Row {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.id, self.plugin.name)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
@@ -59,23 +52,18 @@ pub struct PluginStatus {
     /// If it is waiting: for what, down to the root cause.
     #[serde(skip)]
     pub waits_for: Option<String>,
-    /// The row, if it came from [`Kernel::mount`].
-    #[serde(skip)]
-    pub mounted: Option<Row>,
 }
 
 /// An extension point: a front end that shows warnings itself. While there is one, none goes to stderr.
 pub struct Warnings(pub Box<dyn Fn(&str) + Send + Sync>);
 
 type Answer = oneshot::Sender<Result<()>>;
-type Answered = crate::BoxFuture<'static, Result<()>>;
 
 enum Command {
     Fault { life: u64, reason: String },
     Fail { scope: Scope, error: String },
     SetLoaded { id: String, loaded: bool },
     Recompose { rows: Vec<Row>, answer: Answer },
-    Mount { id: String, row: Option<Box<Row>>, answer: Answer },
     Exit(Result<u8>),
 }
 
@@ -140,26 +128,11 @@ impl Kernel {
 
     /// Makes these the configuration's rows, between steps. Only those that differ stop, with their
     /// dependants. If a new row fails or a front end could not run, the old rows come back.
-    pub fn recompose(&self, rows: Vec<Row>) -> Answered {
-        self.ask(|answer| Command::Recompose { rows, answer })
-    }
-
-    /// Adds a row at once, in place of any mounted one with its id, until it is unmounted or the
-    /// process ends. If it fails to start, the earlier one comes back. It may be left waiting.
-    pub fn mount(&self, row: Row) -> Answered {
-        self.ask(|answer| Command::Mount { id: row.id.clone(), row: Some(Box::new(row)), answer })
-    }
-
-    pub fn unmount(&self, id: &str) -> Answered {
-        let id = id.to_owned();
-        self.ask(|answer| Command::Mount { id, row: None, answer })
-    }
-
-    /// The command is queued by this call, whether or not the answer is awaited.
-    fn ask(&self, command: impl FnOnce(Answer) -> Command) -> Answered {
+    /// The change is queued by this call, whether or not the answer is awaited.
+    pub fn recompose(&self, rows: Vec<Row>) -> impl Future<Output = Result<()>> + Send + use<> {
         let (answer, answered) = oneshot::channel();
-        self.send(command(answer));
-        Box::pin(async { answered.await.context("dsh is ending")? })
+        self.send(Command::Recompose { rows, answer });
+        async { answered.await.context("dsh is ending")? }
     }
 
     /// Marked after each finished command.

@@ -322,7 +322,7 @@ fn a_user_of_a_seam_goes_on_while_its_provider_is_swapped_between_steps() {
 }
 
 #[test]
-fn a_thousand_mounts_leave_no_task_entry_or_reference() {
+fn a_thousand_reloads_leave_no_task_entry_or_reference() {
     let token = Arc::new(());
     let held = token.clone();
     let busy = Plugin::new("busy", move |_: NoConfig, cx: &Context| {
@@ -331,17 +331,17 @@ fn a_thousand_mounts_leave_no_task_entry_or_reference() {
         cx.provide::<Counter>(Box::new(Count(0))).map(drop)
     });
     let busy = busy.provides::<Counter>();
+    let probe = row("probe", &Plugin::new("probe", |_: NoConfig, _| Ok(())));
     check(Vec::new(), async |kernel, scope| {
         let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
         let before = (tasks(), Arc::strong_count(&token));
         for _ in 0..1000 {
-            kernel.mount(row("busy", &busy)).await.unwrap();
+            kernel.recompose(vec![probe.clone(), row("busy", &busy)]).await.unwrap();
             assert_eq!(scope.lookup::<Counter>().unwrap().add().await, Ok(1));
-            kernel.unmount("busy").await.unwrap();
+            kernel.recompose(vec![probe.clone()]).await.unwrap();
         }
         assert_eq!((tasks(), Arc::strong_count(&token)), before);
         assert_eq!((kernel.status().len(), scope.registry().owned_by("busy").len()), (1, 0));
-        kernel.unmount("probe").await.unwrap_err();
     })
     .unwrap();
 }

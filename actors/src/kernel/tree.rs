@@ -10,8 +10,6 @@ use crate::{Context, Launch, Scope, budget::Budget, plugin::Mailboxes, scope::Se
 
 pub(super) struct Tree {
     pub nodes: Vec<Node>,
-    /// The ids of the rows that were mounted at run time.
-    pub mounted: Vec<String>,
     pub pending: Option<Pending>,
     /// A failure now is told to whoever asked for the change, and undone.
     pub on_trial: bool,
@@ -54,7 +52,6 @@ impl Tree {
     pub fn new(launch: Launch, kernel: Kernel) -> Self {
         Self {
             nodes: Vec::new(),
-            mounted: Vec::new(),
             pending: None,
             on_trial: false,
             kernel,
@@ -101,9 +98,6 @@ impl Tree {
                 Some(Command::Fail { scope, error }) => self.fail(scope.rank(), error).await,
                 Some(Command::SetLoaded { id, loaded }) => self.set_loaded(&id, loaded).await,
                 Some(Command::Recompose { rows, answer }) => self.queue(rows, answer),
-                Some(Command::Mount { id, row, answer }) => {
-                    answer.send(self.mount(id, row.map(|row| *row)).await).ok();
-                }
                 Some(Command::Exit(outcome)) => break outcome,
                 None => break Ok(0),
             }
@@ -267,7 +261,6 @@ impl Tree {
             registered: Vec::new(),
             last_error: node.last_error.clone(),
             waits_for: (node.state == PluginState::Waiting).then(|| self.explain(node)),
-            mounted: self.mounted.contains(&node.row.id).then(|| node.row.clone()),
         };
         let is_missing = |node: &&Node| {
             node.row.plugin.guard

@@ -16,8 +16,6 @@ seam! {
         /// and of configured ones with the same names. An empty list stops them. It does not wait
         /// for them, and it is not journaled, since they hold keys: attach them again in a new process.
         fn attach(session: Session, servers: Vec<McpServer>) -> Result<(), anyhow::Error>;
-        /// The session's servers as they are now, by name. It starts those that have not been started.
-        fn servers(session: Session) -> Result<Vec<McpStatus>, anyhow::Error>;
     }
 }
 

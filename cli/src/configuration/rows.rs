@@ -10,8 +10,7 @@ use crate::profile::{draft::Written, secrets::hidden};
 
 pub fn describe(live: &Live, known: &Secrets) -> Vec<RowInfo> {
     let (composition, statuses) = (live.booted.composition(), live.kernel.status());
-    let mut rows = live.booted.rows(&composition);
-    rows.extend(statuses.iter().filter_map(|status| status.mounted.clone()));
+    let rows = live.booted.rows(&composition);
     let unwritten = rows.iter().filter(|row| composition.written.iter().all(|it| it.id != row.id));
     let unwritten: Vec<_> = unwritten.map(as_written).collect();
     let describe = |written: &Written| {

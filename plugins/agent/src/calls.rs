@@ -1,11 +1,7 @@
 //! Gets each of a step's calls exactly one result, in the model's order.
 
-use dsh_actors::{
-    BoxFuture, SessionError,
-    seams::PreparedCall,
-    tool::{Outcome, ToolError},
-};
-use dsh_events::*;
+use dsh_actors::{BoxFuture, SessionError, seams::PreparedCall, tool::Outcome};
+use dsh_events::{CallId, OpenCall};
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 
 use crate::turn::Loop;
@@ -48,16 +44,8 @@ impl Loop {
     }
 
     async fn prepare(&self, open: OpenCall) -> PreparedCall {
-        let prepared = if self
-            .session
-            .read(|state| state.progress.finish == Some(Finish::MaxTokens))
-        {
-            let why = "your answer was cut off at the output limit, so none of its calls was run. Make them again, in smaller pieces.";
-            Err(ToolError::new("ANSWER_CUT_OFF", why))
-        } else {
-            self.scope.settled().await;
-            self.services.tools.prepare(self.session.clone(), open).await
-        };
+        self.scope.settled().await;
+        let prepared = self.services.tools.prepare(self.session.clone(), open).await;
         prepared.unwrap_or_else(|error| PreparedCall {
             parallel: true,
             delegates: false,

@@ -82,13 +82,6 @@ impl McpProvider for Front {
             roster.refresh(&session).await.map(drop)
         })
     }
-
-    fn servers(&mut self, session: Session) -> Reply<Result<Vec<McpStatus>>> {
-        let roster = self.0.clone();
-        Reply::later(async move {
-            Ok(roster.of(&session).await?.iter().map(|server| server.status()).collect())
-        })
-    }
 }
 
 impl Survey {
