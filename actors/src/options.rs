@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use dsh_events::{
     DirectoryChange, Durable, Event, Limits, ModelSelection, Permission, SandboxMode,
 };
@@ -10,7 +10,7 @@ use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Session;
+use crate::{Scope, Session};
 
 /// What is left out stays as the session has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -48,13 +48,7 @@ impl SessionOptions {
             events.push(Event::Durable(Durable { durable }));
         }
         events.extend(self.preset.clone().filter(|it| *it != settings.preset).map(Event::Preset));
-        let named = self
-            .model
-            .as_deref()
-            .map(str::parse::<ModelSelection>)
-            .transpose()
-            .map_err(|error| anyhow!(error))?;
-        match named.or_else(|| settings.model.clone()) {
+        match self.named_model()?.or_else(|| settings.model.clone()) {
             Some(model) => {
                 let kept = settings.model.as_ref().and_then(|old| old.reasoning_effort.clone());
                 let model =
@@ -80,6 +74,18 @@ impl SessionOptions {
             events.push(Event::BudgetLimits(self.limits));
         }
         Ok(events)
+    }
+
+    /// Fails if no row has the provider that they name, so that a slip need start no session.
+    pub async fn check(&self, scope: &Scope) -> Result<()> {
+        if let Some(model) = self.named_model()? {
+            scope.model_provider(&model.provider).await?;
+        }
+        Ok(())
+    }
+
+    fn named_model(&self) -> Result<Option<ModelSelection>> {
+        self.model.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)
     }
 
     pub fn apply(&self, session: &Session) -> Result<()> {

@@ -1,14 +1,21 @@
 //! The arguments that several commands share.
 
-use std::{ffi::OsString, fmt, path::PathBuf, str::FromStr};
+use std::{
+    ffi::{OsStr, OsString},
+    fmt,
+    path::PathBuf,
+    str::FromStr,
+};
 
 use anyhow::Result;
 use clap::{
     CommandFactory, FromArgMatches,
     builder::{PossibleValuesParser, TypedValueParser},
+    error::{ContextKind, ContextValue, ErrorKind},
 };
 use dsh_actors::SessionOptions;
 use dsh_events::{Machine, ModelSelection, SandboxMode, Seq};
+use dsh_projections::nearest;
 
 use crate::{
     commands::{Command, headless::Headless},
@@ -49,13 +56,32 @@ impl Args {
         {
             words.insert(1, name.clone());
         }
-        let mut matches = command.try_get_matches_from_mut(words).unwrap_or_else(|it| it.exit());
+        let first = words.get(1).filter(|word| !is_command(word)).cloned().unwrap_or_default();
+        let matches = command.try_get_matches_from_mut(words);
+        let mut matches = matches.unwrap_or_else(|it| name_command(it, &first, &command).exit());
         let own_profile = shipped_profiles().find(|it| Some(*it) == matches.subcommand_name());
         let args = Self::from_arg_matches_mut(&mut matches);
         let mut args = args.unwrap_or_else(|error| error.format(&mut command).exit());
         args.launcher.own_profile = own_profile;
         args
     }
+}
+
+/// After `dsh --resume` or `dsh sesions --all`, clap would suggest some flag of a task.
+fn name_command(mut error: clap::Error, first: &OsStr, dsh: &clap::Command) -> clap::Error {
+    let first = first.to_string_lossy();
+    let is_refused = error.get(ContextKind::InvalidArg).is_some_and(|it| it.to_string() == first);
+    let names = dsh.get_subcommands().map(clap::Command::get_name);
+    if error.kind() == ErrorKind::UnknownArgument
+        && (is_refused || !first.starts_with('-'))
+        && let Some(meant) = nearest(first.trim_start_matches('-'), names)
+    {
+        for guess in [ContextKind::SuggestedArg, ContextKind::Suggested, ContextKind::Usage] {
+            error.remove(guess);
+        }
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::String(meant.into()));
+    }
+    error
 }
 
 #[derive(clap::Args)]
@@ -143,6 +169,10 @@ impl AgentFlags {
         })
     }
 }
+
+/// For the help of a command that takes one.
+pub const EVENT_HELP: &str =
+    "EVENT is an event's number, as \"dsh replay\" shows it, or turn:N for the end of that turn.";
 
 /// An `EVENT` argument.
 #[derive(Clone, Copy)]

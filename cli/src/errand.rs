@@ -11,19 +11,7 @@ impl Shell {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        self.errand_needing(|plugin| plugin, errand)
-    }
-
-    /// As [`Self::errand`], with more needs declared.
-    pub fn errand_needing<S: Seam, F>(
-        &self,
-        needs: fn(Plugin) -> Plugin,
-        errand: impl Fn(S) -> F + Send + Sync + 'static,
-    ) -> Result<u8>
-    where
-        F: Future<Output = Result<()>> + Send + 'static,
-    {
-        self.errand_in(|plugin| needs(plugin).injects::<S>(), move |cx| Ok(errand(cx.inject()?)))
+        self.errand_in(Plugin::injects::<S>, move |cx| Ok(errand(cx.inject()?)))
     }
 
     /// As [`Self::errand`], for one that finds what it needs in its row's context.

@@ -1,5 +1,7 @@
 //! The budget's flags.
 
+use anyhow::{Result, ensure};
+use dsh_actors::{Row, SessionOptions};
 use dsh_events::Limits;
 use jiff::{Span, SpanRelativeTo};
 
@@ -25,6 +27,14 @@ impl From<BudgetFlags> for Limits {
     fn from(BudgetFlags { max_steps, max_tokens, max_cost, max_time }: BudgetFlags) -> Self {
         Self { max_steps, max_tokens, max_cost, max_time_ms: max_time }
     }
+}
+
+pub fn require_budget(options: &SessionOptions, rows: &[Row]) -> Result<()> {
+    ensure!(
+        options.limits == Limits::default() || rows.iter().any(|row| row.plugin.name == "budget"),
+        "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
+    );
+    Ok(())
 }
 
 fn positive(text: &str) -> Option<f64> {

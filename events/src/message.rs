@@ -127,6 +127,13 @@ impl Message {
         self.texts().collect()
     }
 
+    pub fn images(&self) -> impl Iterator<Item = &Attachment> {
+        self.content.iter().filter_map(|block| match block {
+            Block::Image { attachment } => Some(attachment),
+            _ => None,
+        })
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.content.iter().filter_map(|block| match block {
             Block::ToolCall(call) => Some(call),

@@ -50,6 +50,23 @@ pub struct ToolResult {
     pub meta: ToolMeta,
 }
 
+impl ToolResult {
+    /// Empty if the call succeeded.
+    pub fn code(&self) -> &str {
+        self.error.as_ref().map_or("", |error| &error.code)
+    }
+
+    /// Whether a cancel ended the call, or came before it started.
+    pub fn is_cancelled(&self) -> bool {
+        self.code().starts_with("ABORTED")
+    }
+
+    /// Whether it was recorded without waiting for the end of a call that had started.
+    pub fn is_cut_off(&self) -> bool {
+        matches!(self.code(), "TOOL_OUTCOME_UNKNOWN" | "ABORTED" | "PLUGIN_STOPPED")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolFailure {
     /// Such as `UNKNOWN_TOOL`; each tool may add its own.

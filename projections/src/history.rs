@@ -75,7 +75,7 @@ impl History {
             self.topics.insert(topic.clone(), self.entries.len());
         }
         let (digest, bytes) = self.digest().then_sized(&message);
-        let tokens = estimate_tokens(bytes, images(&message));
+        let tokens = estimate_tokens(bytes, message.images().count());
         self.tokens += tokens;
         Arc::make_mut(&mut self.entries).push(Entry { seq, message, digest, tokens });
     }
@@ -139,7 +139,7 @@ impl History {
             (message.role == Role::Tool && *seq <= through).then_some(())?;
             let whole = message_text(message);
             let mut text = abridged(&whole, keep_bytes, *seq).into_owned();
-            if images(message) > 0 {
+            if message.images().next().is_some() {
                 text +=
                     &format!("\n[Left out to save room; session_event_read shows event {seq}.]");
             }
@@ -172,10 +172,6 @@ impl History {
         let Self { measured, is_hollow, .. } = *self;
         std::mem::replace(self, Self { measured, is_hollow, ..Self::default() }).entries
     }
-}
-
-fn images(message: &Message) -> usize {
-    message.content.iter().filter(|block| matches!(block, Block::Image { .. })).count()
 }
 
 impl Deref for History {

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
-/// The codes of results that are recorded without waiting for the call's end.
-pub(crate) const CUT_OFF: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "ABORTED", "PLUGIN_STOPPED"];
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatestSnapshot {
     /// Of the latest snapshot that did not fail.
@@ -43,8 +40,7 @@ impl Projection for LatestSnapshot {
                 self.job_ended = false;
             }
             Event::ToolResult(result) if result.message.tool_call_id == self.unwatched_call => {
-                let cut_off = result.error.iter().any(|error| CUT_OFF.contains(&&*error.code));
-                self.unwatched_call.take_if(|_| !cut_off);
+                self.unwatched_call.take_if(|_| !result.is_cut_off());
             }
             Event::JobSettled(_) => self.job_ended = true,
             _ => {}

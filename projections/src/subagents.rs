@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dsh_events::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Projection, Spend, snapshots::CUT_OFF};
+use crate::{Projection, Spend};
 
 /// The code of a call that was refused because the tree is as deep or as large as it may be.
 pub const SUBAGENT_LIMIT: &str = "SUBAGENT_LIMIT";
@@ -88,13 +88,12 @@ impl Family {
     }
 
     fn note_result(&mut self, result: &ToolResult) {
-        let code = result.error.as_ref().map_or("", |error| &error.code);
-        if code == SUBAGENT_LIMIT && result.step != self.latest_refused_step {
+        if result.code() == SUBAGENT_LIMIT && result.step != self.latest_refused_step {
             (self.refused_steps, self.latest_refused_step) = (self.refused_steps + 1, result.step);
         }
         let call = result.message.tool_call_id.as_ref();
         if let Some(member) = call.and_then(|call| self.awaited.remove(call))
-            && CUT_OFF.contains(&code)
+            && result.is_cut_off()
         {
             self.change(member, |child| child.handover = Handover::Message);
         }

@@ -103,5 +103,6 @@ fn a_limit_that_nothing_would_keep_is_refused() {
     let world = World::new();
     world.patch("- {id: budget, disabled: true}");
     world.dsh(&["headless", "--max-cost", "1", "go"]).fails(1, &["row budget is off"]);
+    world.dsh(&["web", "--port=0", "--no-open", "--max-cost=1"]).fails(1, &["row budget is off"]);
     assert_eq!(world.sessions().len(), 0);
 }

@@ -47,8 +47,10 @@ fn an_empty_settings_file_is_none() {
 #[test]
 fn a_refused_change_saves_nothing() {
     let world = World::new();
-    let cases: [(&[&str], &str); 8] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["model", "nameless"], "PROVIDER/MODEL"),
+        (&["model", "antropic/claude"], "did you mean anthropic"),
+        (&["disable", "tool-bsh"], "did you mean tool-bash"),
         (&["set", "sandbox", "{mode: loose}"], "loose"),
         (&["set", "tool-todo", "{colour: red}"], "no such setting: colour"),
         (&["set", "nonesuch", "{a: 1}"], "no row"),
@@ -58,7 +60,9 @@ fn a_refused_change_saves_nothing() {
         (&["enable", "remote"], "both provide"),
     ];
     for (args, word) in cases {
-        world.dsh(&[&["config"], args].concat()).fails(1, &[word]);
+        let refused = world.dsh(&[&["config"], args].concat());
+        refused.fails(1, &[word]);
+        assert!(!refused.stderr.contains("settings.yaml:"), "{}", refused.stderr);
         assert!(!world.home.join("settings.yaml").exists(), "{args:?}");
     }
 }

@@ -47,10 +47,22 @@ fn unknown_sessions_and_events_say_where_to_look() {
 fn mistakes_in_usage_exit_with_2_and_start_nothing() {
     let world = World::new();
     world.dsh(&["sesions"]).fails(2, &["did you mean \"dsh sessions\""]);
+    world.dsh(&["sesions", "--all"]).fails(2, &["similar subcommand", "sessions"]);
+    world.dsh(&["--resume"]).fails(2, &["similar subcommand"]);
+    world.dsh(&["config", "key", "deepseek"]).fails(2, &["DEEPSEEK_API_KEY"]);
+    world.dsh(&["config", "provider", "lab", "http://127.0.0.1:1"]).fails(2, &["give a map"]);
+    world.dsh(&["import"]).fails(2, &["name an archive"]);
     world.dsh(&["headless"]).fails(2, &["no task"]);
     world.dsh(&["headless", "  "]).fails(2, &["no task"]);
     world.dsh(&["headless", "--model", "flash", "go"]).fails(2, &["PROVIDER/MODEL"]);
     world.dsh(&["--model", "a/b", "resume"]).fails(2, &["after the command"]);
+    assert_eq!(world.sessions().len(), 0);
+}
+
+#[test]
+fn a_mistyped_provider_starts_no_session() {
+    let world = World::new();
+    world.dsh(&["headless", "--model", "antropic/x", "go"]).fails(1, &["did you mean anthropic"]);
     assert_eq!(world.sessions().len(), 0);
 }
 
@@ -70,4 +82,22 @@ fn a_lone_word_after_resume_is_a_message_only_if_it_could_be_no_id() {
     world.run(&model, &["resume", "continue"]).fails(1, &["goes after the session's id"]);
     world.run(&model, &["resume", "继续"]).ok();
     assert!(model.requests()[0].user_said("继续"));
+}
+
+#[test]
+fn the_words_after_a_session_are_one_message() {
+    let (world, model) = (World::new(), Model::playing([]));
+    world.play(&[], []);
+    world.run(&model, &["resume", "go", "on"]).fails(1, &["no session go", "in quotes"]);
+    world.run(&model, &["resume", &world.session(), "now", "the", "docs"]).ok();
+    assert!(model.requests()[0].user_said("now the docs"));
+}
+
+#[test]
+fn a_mistyped_command_with_its_arguments_sets_no_agent_to_work() {
+    let (world, model) = (World::new(), Model::playing([]));
+    world.run(&model, &["work", "on", "it"]).ok();
+    world.run(&model, &["plugins", "list"]).fails(2, &["did you mean \"dsh plugin\""]);
+    world.run(&model, &["resum", &world.session()]).fails(2, &["did you mean \"dsh resume\""]);
+    assert_eq!(model.requests().len(), 1);
 }

@@ -6,12 +6,20 @@ use super::*;
 fn the_demo_needs_no_key_and_really_fixes_crashes_resumes_and_forks() {
     let mut world = World::new();
     let mut demo = world.command(&["demo"]);
-    let shown = Running::start(demo.env_remove("DEEPSEEK_API_KEY").env("TMPDIR", &world.workspace))
-        .wait()
-        .ok();
+    let ended =
+        Running::start(demo.env_remove("DEEPSEEK_API_KEY").env("TMPDIR", &world.workspace)).wait();
+    assert!(!ended.stderr.contains("dsh:"), "{}", ended.stderr);
+    let shown = ended.ok();
     assert_has(
         &shown,
-        &["scripted", "interrupted", "dividing by zero", "The runs part", "no difference"],
+        &[
+            "scripted",
+            "interrupted",
+            "dividing by zero",
+            "not 15",
+            "The runs part",
+            "no difference",
+        ],
     );
     assert!(std::fs::read_dir(&world.home).unwrap().next().is_none());
 

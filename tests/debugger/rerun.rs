@@ -119,7 +119,7 @@ fn crashes_cancels_and_failures_in_the_recording_rerun() {
     run.wait();
     assert_eq!(world.run(&model, &["resume", "try again"]).code, 1);
     world.run(&model, &["resume"]).ok();
-    assert_has(&rerun(&world).ok(), &["1 tool results", "2 more results"]);
+    assert_has(&rerun(&world).ok(), &["1 tool result or", "2 more results"]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn it_names_the_step_in_few_tries_and_its_fork_command_gives_the_files_just_befo
 
     assert_eq!(answer(&world, &["sh", "test.sh"])["seq"], result(&world, 10));
     let ended = world.dsh(&["bisect", "--", "sh test.sh"]);
-    ended.fails(0, &["broken"]);
+    assert_has(&ended.stdout, &["There it says:\n  broken"]);
     assert_eq!(ended.stderr.matches("trying event").count(), 6, "{}", ended.stderr);
     assert!(ended.stdout.contains("Counting to 11.") && ended.stdout.contains("+11"), "{ended:?}");
     assert_eq!(contents(&world.workspace), last);

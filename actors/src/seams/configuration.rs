@@ -30,13 +30,11 @@ seam! {
         fn preset(name: String) -> Result<Preset, anyhow::Error>;
         /// Writes a preset of the user's own, from the fields of a preset's file. Returns the file.
         fn save_preset(name: String, definition: Value) -> Result<PathBuf, anyhow::Error>;
-        /// In order, with those that are off and those that were mounted at run time.
+        /// In order, with those that are off and those that the command added.
         fn rows() -> Result<Vec<RowInfo>, anyhow::Error>;
         fn set_enabled(row: String, enabled: bool) -> Result<(), anyhow::Error>;
         /// Merges `change` into the row's config. A null undoes what was set here for its key.
         fn configure(row: String, change: Value) -> Result<(), anyhow::Error>;
-        /// Reads the files again now, rather than when their change is noticed.
-        fn reload() -> Result<(), anyhow::Error>;
         /// Why the files are not in force, if their last edit was refused.
         fn problem() -> Result<Option<String>, Stopped>;
         /// Marked whenever anything that is read here may have changed, a row's state included.
@@ -104,7 +102,7 @@ pub struct RowInfo {
     pub config: Value,
     /// The JSON Schema of its config.
     pub schema: Value,
-    /// Where it was inserted and then changed, as `FILE:LINE`. Empty if it was mounted at run time.
+    /// Where it was inserted and then changed, as `FILE:LINE`. Empty if the command added it.
     pub origins: Vec<String>,
     pub provides: Vec<String>,
     pub injects: Vec<String>,

@@ -6,7 +6,7 @@
 use std::{
     io,
     ops::Deref,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
@@ -64,6 +64,18 @@ seam! {
         /// Ends the search with this id, if it is still going.
         fn cancel_search(id: u64) -> Result<(), Stopped>;
     }
+}
+
+/// Resolves each `..` by the names alone: the path need not exist, and no link is followed.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(whole.pop()),
+            part => whole.push(part),
+        }
+    }
+    whole
 }
 
 /// The files of the machine that dsh itself runs on, for the user's own in the dsh home.

@@ -6,12 +6,12 @@ use dsh_events::{
     Chunk, Failure, FailureCode, Message, Millis, ModelSelection, Price, RequestConfig,
     RequestHeader, SessionId, Usage,
 };
-use dsh_projections::{AnswerBuilder, History, Preamble, Request};
+use dsh_projections::{AnswerBuilder, History, Preamble, Request, nearest};
 use futures_util::{TryStreamExt, stream::BoxStream};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{BoxFuture, Stopped, new_id, now, seam};
+use crate::{BoxFuture, Registered, Scope, Stopped, new_id, now, seam};
 
 /// Enough to prove that the model answers, and cheap at any price.
 const TEST_TOKENS: u64 = 64;
@@ -72,6 +72,28 @@ impl Llm {
 pub struct ModelProvider {
     pub name: String,
     pub adapter: Arc<dyn Adapter>,
+}
+
+impl Scope {
+    /// Of two with this name, that of the later row.
+    pub async fn model_provider(&self, name: &str) -> Result<Registered<ModelProvider>, Failure> {
+        // A provider that is restarting is not an unknown one.
+        self.settled().await;
+        let providers = self.registered::<ModelProvider>();
+        providers.iter().rfind(|provider| provider.name == name).cloned().ok_or_else(|| {
+            let names: Vec<_> = providers.iter().map(|provider| provider.name.as_str()).collect();
+            let advice = match nearest(name, names.iter().copied()) {
+                Some(close) => format!("did you mean {close}?"),
+                None => {
+                    format!(
+                        "use one of {}, or add it with \"dsh config provider\"",
+                        names.join(", ")
+                    )
+                }
+            };
+            Failure::new(FailureCode::Config, format!("there is no provider {name:?}; {advice}"))
+        })
+    }
 }
 
 pub trait Adapter: Send + Sync {

@@ -1,7 +1,7 @@
 //! What a session's commands and file tools may touch.
 
 use std::{
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -10,6 +10,7 @@ use dsh_events::{Event, SandboxMode, Seq};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 
+use super::without_dots;
 use crate::{Session, seam, tool::ToolError};
 
 seam! {
@@ -241,17 +242,9 @@ fn paths_in<'a>(line: &'a str, cwd: &'a Path) -> impl Iterator<Item = PathBuf> +
     let fields = rest.split(": ").filter(|field| field.starts_with('/') || !field.contains(' '));
     let words = rest.split([' ', '(', ')', ',']).map(|word| word.trim_end_matches(':'));
     let names = quoted.chain(fields).chain(words.filter(|word| word.contains('/')));
-    names.filter(|name| !name.is_empty() && !name.contains("://")).map(move |name| {
-        let mut path = PathBuf::new();
-        for part in cwd.join(name).components() {
-            if part == Component::ParentDir {
-                path.pop();
-            } else {
-                path.push(part);
-            }
-        }
-        path
-    })
+    names
+        .filter(|name| !name.is_empty() && !name.contains("://"))
+        .map(move |name| without_dots(&cwd.join(name)))
 }
 
 #[cfg(test)]

@@ -33,6 +33,7 @@ const SHOWN_FILES: usize = 10;
 const SHOWN_OUTPUT_BYTES: u64 = 2000;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example: dsh bisect -- cargo test")]
 pub struct Bisect {
     /// The session [default: this folder's newest]
     session: Option<String>,
@@ -101,10 +102,7 @@ impl Bisect {
             Err(error) if error.is::<Interrupted>() => Ok(130),
             Err(error) => Err(error),
             Ok((place, output)) => {
-                if !output.is_empty() {
-                    warn(&format!("where it first fails, the command says:\n{output}"));
-                }
-                self.report(&archive, &reader, &timeline, place, &workspace).map(|()| 0)
+                self.report(&archive, &reader, &timeline, place, &workspace, &output).map(|()| 0)
             }
         }
     }
@@ -116,6 +114,7 @@ impl Bisect {
         timeline: &Timeline,
         place: usize,
         workspace: &Path,
+        output: &str,
     ) -> Result<()> {
         let moment = &timeline.moments[place];
         let (snapshot, id) = (&moment.snapshot, reader.id().relative(moment.member));
@@ -126,7 +125,7 @@ impl Bisect {
         if self.json {
             let files: Vec<_> =
                 changes(&timeline.differences(archive, place)?).map(|it| it.name()).collect();
-            let answer = json!({"seq": seq, "session": id, "by": snapshot.by, "files": files, "forkAt": before, "fork": fork});
+            let answer = json!({"seq": seq, "session": id, "by": snapshot.by, "files": files, "output": output, "forkAt": before, "fork": fork});
             return Ok(writeln!(stdout(), "{answer}")?);
         }
         writeln!(stdout(), "The command first fails after event {seq}:\n")?;
@@ -134,6 +133,9 @@ impl Bisect {
         let mut painter = Painter::new(&stdout(), Detail::Normal);
         for row in story(archive, reader, moment, changes(&differences).take(SHOWN_FILES))? {
             stdout().write_all(painter.paint(&row).as_bytes())?;
+        }
+        if !output.is_empty() {
+            writeln!(stdout(), "\nThere it says:\n  {}", printable(output).replace('\n', "\n  "))?;
         }
         Ok(writeln!(stdout(), "\nTo try again from just before it:\n  {}", printable(&fork))?)
     }

@@ -1,8 +1,8 @@
 //! `dsh config`: the command line's way to the seam that every front end changes settings through.
 
-use std::io::{IsTerminal, Read, Write, stdin, stdout};
+use std::io::{Write, stdout};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use dsh_actors::{
     PluginState,
@@ -12,16 +12,15 @@ use dsh_events::SandboxMode;
 use dsh_projections::printable;
 use serde_json::Value;
 
+use super::ask::read_key;
 use crate::{
-    args::{Usage, permission_parser},
+    args::permission_parser,
     profile::{
         dump::with_tags,
         yaml::{self, Yaml},
     },
     shell::Shell,
 };
-
-const LONGEST_INPUT: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Config {
@@ -33,52 +32,83 @@ pub struct Config {
 enum Action {
     /// Set the model of new sessions
     Model {
+        /// "dsh models" lists the known ones
         #[arg(value_name = "PROVIDER/MODEL")]
         model: String,
-        /// How hard it thinks
+        /// How hard it thinks: off, minimal, low, medium, high, xhigh or max
         #[arg(long, value_name = "LEVEL")]
         effort: Option<String>,
     },
     /// Set the permission of sessions that are given none
     Permission {
+        /// What commands and file tools may change
         #[arg(value_parser = permission_parser())]
         mode: SandboxMode,
     },
-    /// Set the preset of new sessions or, with no name, list the presets
-    Preset { name: Option<String> },
-    /// Add a provider or change one, as in: lab '{baseURL: "http://127.0.0.1:8000/v1"}'; null removes it
+    /// Set the preset of new sessions
+    Preset {
+        /// Without it, the presets are listed
+        name: Option<String>,
+    },
+    /// Add a provider, change one or remove one
     Provider {
+        /// The PROVIDER of --model PROVIDER/MODEL
         name: String,
+        /// YAML, such as '{baseURL: "http://127.0.0.1:8000/v1"}'; null removes it
         #[arg(value_parser = parse)]
         settings: Value,
     },
-    /// Store a key, such as DEEPSEEK_API_KEY, read from stdin
+    /// Store a key, which is asked for or piped in
     Key {
+        /// Such as DEEPSEEK_API_KEY
+        #[arg(value_parser = key_name)]
         name: String,
         /// Remove it instead
         #[arg(long)]
         remove: bool,
     },
-    /// List the rows, with their states
+    /// List the rows, which are the plugins that make up dsh, with their states
     Rows {
         /// As JSON, with each one's config, schema and origins
         #[arg(long)]
         json: bool,
     },
     /// Turn a row on
-    Enable { row: String },
-    /// Turn a row off
-    Disable { row: String },
-    /// Change some of a row's settings, as in: sandbox '{network: true}'; a null undoes a change
-    Set {
+    Enable {
+        /// Its id, as in "dsh config rows"
         row: String,
+    },
+    /// Turn a row off
+    Disable {
+        /// Its id, as in "dsh config rows"
+        row: String,
+    },
+    /// Change some of a row's settings
+    Set {
+        /// Its id, as in "dsh config rows"
+        row: String,
+        /// YAML, such as '{network: true}' for the row sandbox; a null undoes a change
         #[arg(value_parser = parse)]
         settings: Value,
     },
 }
 
 fn parse(text: &str) -> Result<Value> {
-    Ok(yaml::parse::<Yaml>(text)?.0)
+    let Yaml(settings) = yaml::parse(text)?;
+    ensure!(
+        settings.is_object() || settings.is_null(),
+        "give a map, as in '{{NAME: VALUE}}', or null"
+    );
+    Ok(settings)
+}
+
+fn key_name(name: &str) -> Result<String> {
+    ensure!(
+        name.contains(|c: char| c.is_uppercase() || c == '_'),
+        "a key has the name of its variable, such as {}_API_KEY",
+        name.to_uppercase()
+    );
+    Ok(name.into())
 }
 
 impl Config {
@@ -88,24 +118,11 @@ impl Config {
             _ => None,
         };
         // With the loop needed, a change that no front end could boot from is refused.
-        shell.errand_needing(
-            |plugin| plugin.uses::<Agents>(),
-            move |configuration| act(configuration, self.action.clone(), key.clone()),
+        shell.errand_in(
+            |plugin| plugin.injects::<Configuration>().uses::<Agents>(),
+            move |cx| Ok(act(cx.inject()?, self.action.clone(), key.clone())),
         )
     }
-}
-
-fn read_key(name: &str) -> Result<String> {
-    let advice = format!(
-        "pipe the key in, so that it is not shown: read -rs key && echo \"$key\" | dsh config key {name}"
-    );
-    ensure!(!stdin().is_terminal(), Usage(advice));
-    let mut key = String::new();
-    stdin()
-        .take(LONGEST_INPUT)
-        .read_to_string(&mut key)
-        .context("cannot read the key from stdin")?;
-    Ok(key.trim_start_matches('\u{feff}').into())
 }
 
 async fn act(to: Configuration, action: Option<Action>, key: Option<String>) -> Result<()> {

@@ -18,7 +18,7 @@ pub struct Export {
     /// A new file, or "-" for stdout [default: ID.dsh for an archive, else stdout]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// [default: by the file's extension, else archive]
+    /// What to write [default: by the file's extension, else archive]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Add the snapshots of the workspace to an archive. They may hold secrets

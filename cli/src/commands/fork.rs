@@ -10,12 +10,13 @@ use dsh_actors::seams::Forked;
 use dsh_events::{Seq, SessionId};
 
 use crate::{
-    args::{AgentFlags, EventRef},
+    args::{AgentFlags, EVENT_HELP, EventRef},
     shell::Shell,
     warn,
 };
 
 #[derive(clap::Args)]
+#[command(after_help = EVENT_HELP)]
 pub struct Fork {
     /// The session [default: this folder's newest]
     session: Option<String>,

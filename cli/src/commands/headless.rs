@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::{Row, SessionOptions, new_id};
-use dsh_events::{Limits, ROOT, SessionId, WorkflowStart};
+use dsh_actors::new_id;
+use dsh_events::{ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job, print_failure};
 use dsh_tui::Opening;
 use serde_json::Value;
@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::terminal;
 use crate::{
     args::{AgentFlags, Usage},
+    limits::require_budget,
     shell::Shell,
 };
 
@@ -97,14 +98,6 @@ fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<S
     }
 }
 
-pub fn require_budget(options: &SessionOptions, rows: &[Row]) -> Result<()> {
-    ensure!(
-        options.limits == Limits::default() || rows.iter().any(|row| row.plugin.name == "budget"),
-        "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
-    );
-    Ok(())
-}
-
 impl RunFlags {
     pub fn is_interactive(&self, shell: &Shell) -> Result<bool> {
         Ok(!self.json && terminal::is_wanted(shell)?)
@@ -150,10 +143,8 @@ impl RunFlags {
             json: self.json,
             options: self.agent.options(shell)?,
         };
-        let options = job.options.clone();
-        let rows = composition.rows_for("headless", &Config { job: Some(job) })?;
-        require_budget(&options, &rows)?;
-        shell.boot(rows)
+        require_budget(&job.options, &composition.rows)?;
+        shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)
     }
 }
 

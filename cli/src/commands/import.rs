@@ -13,6 +13,7 @@ use dsh_snapshots::{Extents, Hash};
 use dsh_store::{Append, BlobStore};
 
 use crate::{
+    args::Usage,
     original,
     sharing::{
         format::{Item, MOST_BLOB_BYTES, images, unpack},
@@ -80,7 +81,10 @@ impl Survey {
 
 impl Import {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let path = self.path.unwrap_or_else(|| shell.launch.home.join(original::SESSIONS));
+        let own = shell.launch.home.join(original::SESSIONS);
+        let usage =
+            format!("name an archive or a log; the original has left none in {}", own.display());
+        let path = self.path.or(own.exists().then_some(own)).ok_or(Usage(usage))?;
         if original::is_log_or_folder(&path) {
             return original::import(shell, &path).map(|()| 0);
         }

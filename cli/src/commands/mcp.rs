@@ -28,6 +28,7 @@ pub enum Mcp {
     },
     /// Remove a server
     Remove {
+        /// As "dsh mcp list" names it
         name: String,
         #[command(flatten)]
         place: Place,

@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod ask;
 mod bisect;
 mod completions;
 mod config;
@@ -29,63 +30,64 @@ mod web;
 
 use anyhow::Result;
 use clap::Subcommand;
+use dsh_projections::nearest;
 
-use crate::{args::Usage, profile::nearest, shell::Shell};
+use crate::{args::Usage, shell::Shell};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Watch a scripted run be killed, resumed, bisected, forked and compared; it needs no key
+    Demo(demo::Demo),
     /// Run a task to its end, and print the last answer
     Headless(headless::Headless),
     /// Serve the web interface, and print its address
     Web(web::Web),
-    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
-    Acp(protocols::Protocol),
-    /// Serve a script that uses the original's SDK, on stdin and stdout
-    Sdk(protocols::Protocol),
-    /// Continue a session, in the same turn if it was interrupted
-    Resume(resume::Resume),
     /// List this folder's sessions, newest first
     Sessions(sessions::Sessions),
+    /// Continue a session, in the same turn if it was interrupted
+    Resume(resume::Resume),
     /// Show what happened in a session
     Replay(replay::Replay),
     /// Find words in this folder's sessions, compacted parts included
     Search(search::Search),
     /// Start a new session from any event of another, and print its id
     Fork(fork::Fork),
-    /// List the models, ask a server for its own, or test one
-    Models(models::Models),
-    /// Add, list and remove MCP servers
-    #[command(subcommand)]
-    Mcp(mcp::Mcp),
-    /// Write, install, list, update and remove plugins
-    #[command(subcommand)]
-    Plugin(plugin::PluginCommand),
-    /// Leave a message that a server rejects out of a session's later requests
-    Omit(omit::Omit),
-    /// Check the sandbox, the disk and every stored session
-    Doctor(doctor::Doctor),
-    /// Show or change the default model, permission and preset, the keys, and the rows
-    Config(config::Config),
-    /// Let a folder's own configuration, plugins, hooks and MCP servers load
-    Trust(trust::Trust),
-    /// Delete sessions
-    Rm(rm::Rm),
-    /// Free the space of snapshots, images and caches that no session needs
-    Gc(gc::Gc),
     /// Put the workspace's files back as they were at an event, and fork there
     Rewind(rewind::Rewind),
     /// Find the step that made a command fail
     Bisect(bisect::Bisect),
     /// Show where two runs part, and their calls, files, tokens, cost and time
     Diff(diff::Diff),
+    /// Leave a message that a server rejects out of a session's later requests
+    Omit(omit::Omit),
     /// Write a session as an archive, as JSONL or as Markdown
     Export(export::Export),
     /// Add an archive's session, or the original's sessions, to this home, and print their ids
     Import(import::Import),
+    /// Delete sessions
+    Rm(rm::Rm),
+    /// Free the space of snapshots, images and caches that no session needs
+    Gc(gc::Gc),
+    /// Show or change the default model, permission and preset, the keys, and the rows
+    Config(config::Config),
+    /// List the models, ask a server for its own, or test one
+    Models(models::Models),
+    /// Write, install, list, update and remove plugins
+    #[command(subcommand)]
+    Plugin(plugin::PluginCommand),
+    /// Add, list and remove MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
+    /// Let a folder's own configuration, plugins, hooks and MCP servers load
+    Trust(trust::Trust),
+    /// Check the sandbox, the disk and every stored session
+    Doctor(doctor::Doctor),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(protocols::Protocol),
+    /// Serve a script that uses the original's SDK, on stdin and stdout
+    Sdk(protocols::Protocol),
     /// Print the completion script for a shell, or write the manual pages
     Completions(completions::Completions),
-    /// Watch a scripted run be killed, resumed, bisected, forked and compared; it needs no key
-    Demo(demo::Demo),
 }
 
 /// Returns the exit code.
@@ -125,22 +127,31 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Export(command)) => command.run(shell),
         Some(Command::Import(command)) => command.run(shell),
         Some(Command::Completions(command)) => command.run(),
-        Some(Command::Demo(command)) => command.run(shell),
+        Some(Command::Demo(command)) => command.run(),
         None => {
-            refuse_typo(&bare.task)?;
+            refuse_typo(&bare.task, shell)?;
             bare.run_bare(shell)
         }
     }
 }
 
-/// A lone word close to a command's name is a slip, and must not set an agent to work.
-fn refuse_typo(task: &[String]) -> Result<(), Usage> {
-    let [word] = task else { return Ok(()) };
+/// A word close to a command's name is a slip, and must not set an agent to work: if it is alone,
+/// or if what follows is one of that command's own, or a session.
+fn refuse_typo(task: &[String], shell: &Shell) -> Result<(), Usage> {
+    let [word, rest @ ..] = task else { return Ok(()) };
     let commands = Command::augment_subcommands(clap::Command::new("dsh"));
-    match nearest(word, commands.get_subcommands().map(clap::Command::get_name)) {
-        Some(name) => Err(Usage(format!(
-            "there is no command {word:?}; did you mean \"dsh {name}\"? To give it as a task, use \"dsh headless {word}\""
-        ))),
-        None => Ok(()),
+    let meant = nearest(word, commands.get_subcommands().map(clap::Command::get_name));
+    let Some(meant) = meant.and_then(|name| commands.find_subcommand(name)) else { return Ok(()) };
+    // A shorter word, such as "a", may start an id by chance.
+    let is_session = |given: &str| {
+        given.len() > 3 && dsh_journal::resolve(&shell.store(), Some(given), shell.place()).is_ok()
+    };
+    if rest.first().is_some_and(|next| meant.find_subcommand(next).is_none() && !is_session(next)) {
+        return Ok(());
     }
+    Err(Usage(format!(
+        "there is no command {word:?}; did you mean \"dsh {}\"? To give it as a task, use \"dsh headless {}\"",
+        meant.get_name(),
+        task.join(" ")
+    )))
 }

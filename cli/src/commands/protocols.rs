@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Command, headless::require_budget};
-use crate::{args::AgentFlags, shell::Shell};
+use super::Command;
+use crate::{args::AgentFlags, limits::require_budget, shell::Shell};
 
 #[derive(clap::Args, Default)]
 pub struct Protocol {

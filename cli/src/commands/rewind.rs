@@ -1,19 +1,25 @@
 //! `dsh rewind`: shows what would change, and asks.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::io::{Write, stderr};
 
 use anyhow::{Result, ensure};
 use dsh_actors::seams::{RewindChange, RewindPreview};
-use dsh_events::{Author, Seq};
+use dsh_events::{Author, Seq, SessionId};
 use dsh_projections::printable;
 
-use super::fork::announce;
-use crate::{args::EventRef, library::Destination, shell::Shell, warn};
+use super::{ask::confirm, fork::announce};
+use crate::{
+    args::{EVENT_HELP, EventRef},
+    library::Destination,
+    shell::Shell,
+    warn,
+};
 
 /// How many of the agent's own changes the preview names. It names all of anyone else's.
 const PREVIEWED: usize = 100;
 
 #[derive(clap::Args)]
+#[command(after_help = EVENT_HELP)]
 pub struct Rewind {
     /// The session [default: this folder's newest]
     session: Option<String>,
@@ -33,7 +39,7 @@ impl Rewind {
         let tree = shell.session(self.session.as_deref())?;
         let to = self.to.locate(&tree.read()?)?;
         let ask = |preview: &RewindPreview| {
-            stderr().write_all(printable(&describe(preview, to)).as_bytes())?;
+            stderr().write_all(printable(&describe(preview, tree.id(), to)).as_bytes())?;
             ensure!(
                 preview.changes.is_empty() || self.yes || confirm()?,
                 "nothing was changed; answer y, or give --yes, to go ahead"
@@ -45,11 +51,17 @@ impl Rewind {
     }
 }
 
-fn describe(RewindPreview { workspace, changes, notes, .. }: &RewindPreview, to: Seq) -> String {
+fn describe(
+    RewindPreview { workspace, changes, notes, .. }: &RewindPreview,
+    id: &SessionId,
+    to: Seq,
+) -> String {
     let workspace = workspace.display();
     let mut text = match changes.len() {
-        0 => format!("No file in {workspace} has to change to be as it was at event {to}.\n"),
-        _ => format!("Going back to event {to} in {workspace} will:\n"),
+        0 => format!(
+            "No file in {workspace} has to change to be as it was at event {to} of session {id}.\n"
+        ),
+        _ => format!("Going back to event {to} of session {id} in {workspace} will:\n"),
     };
     let (own, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.author == Author::Agent);
     let line = |RewindChange { path, action, author }: &RewindChange| {
@@ -70,11 +82,4 @@ fn describe(RewindPreview { workspace, changes, notes, .. }: &RewindPreview, to:
     }
     text.extend(notes.iter().map(|note| format!("Note: {note}.\n")));
     text
-}
-
-pub fn confirm() -> Result<bool> {
-    write!(stderr(), "Go ahead? [y/N] {}", if stdin().is_terminal() { "" } else { "\n" })?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&&*answer.trim().to_lowercase()))
 }

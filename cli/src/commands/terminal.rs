@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dsh_events::SessionId;
 use dsh_tui::{Config, EarlyFrame, Opening, is_interactive};
 
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Usage, limits::require_budget, shell::Shell};
 
 const ROW: &str = "tui";
 
@@ -21,7 +21,7 @@ pub fn open(shell: &Shell, config: &Config) -> Result<u8> {
     let is_browsing = matches!(config.opening, Opening::Browse(_));
     let _editor = (!is_browsing).then(EarlyFrame::show).transpose()?;
     let rows = shell.compose(ROW)?.rows_for(ROW, config)?;
-    super::headless::require_budget(&config.options, &rows)?;
+    require_budget(&config.options, &rows)?;
     shell.boot(rows)
 }
 

@@ -5,7 +5,7 @@ use std::{net::IpAddr, path::PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::{args::AgentFlags, shell::Shell};
+use crate::{args::AgentFlags, limits::require_budget, shell::Shell};
 
 #[derive(clap::Args, Default)]
 pub struct Web {
@@ -54,6 +54,8 @@ impl Web {
         });
         // A flag that is left out leaves the row's own setting as it is.
         flags.as_object_mut().into_iter().for_each(|flags| flags.retain(|_, it| !it.is_null()));
-        shell.boot(shell.compose("web")?.rows_for("web", &flags)?)
+        let rows = shell.compose("web")?.rows_for("web", &flags)?;
+        require_budget(&options.unwrap_or_default(), &rows)?;
+        shell.boot(rows)
     }
 }

@@ -53,7 +53,8 @@ pub fn facts<'a>(events: impl Iterator<Item = &'a SessionEvent>, mask: &Mask) ->
                 let tool = |it: &ToolSpec| {
                     format!("{}: {}\n{}\n", it.name, it.description, it.parameters.as_str())
                 };
-                preamble.insert("the model", (*seq, format!("{provider}/{model} {effort}")));
+                preamble
+                    .insert("the choice of model", (*seq, format!("{provider}/{model} {effort}")));
                 preamble.insert("the tools", (*seq, header.tools.iter().map(tool).collect()));
             }
             Event::SystemMessage(system) => {
@@ -87,11 +88,13 @@ pub fn facts<'a>(events: impl Iterator<Item = &'a SessionEvent>, mask: &Mask) ->
                     false,
                 );
             }
-            Event::ToolResult(ToolResult { message, error, meta, .. }) if meta.within.is_none() => {
+            Event::ToolResult(result @ ToolResult { message, meta, .. })
+                if meta.within.is_none() =>
+            {
                 let name = message.tool_call_id.as_ref().and_then(|id| calls.get(id));
                 let what = format!("the result of {}", name.map_or("a call", |name| name.as_str()));
-                let is_cancelled = error.iter().any(|error| error.code.starts_with("ABORTED"));
-                let text = if is_cancelled { "cancelled".into() } else { content(message) };
+                let text =
+                    if result.is_cancelled() { "cancelled".into() } else { content(message) };
                 add(*seq, Kind::Result, what, &text, false);
             }
             _ => {}

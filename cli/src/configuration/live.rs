@@ -1,8 +1,13 @@
 //! Keeps the running tree in step with the files, and the old tree when an edit is bad.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, anyhow, bail};
 use dsh_actors::{
     Kernel, Row, Scope, Session,
     hooks::AgentWake,
@@ -145,7 +150,7 @@ impl Live {
         let before = self.booted.composition();
         let path = before.recipe.launch.home.join(settings::FILE);
         let text = settings::edited(&path, &yaml::read_if_there(&path)?, &section, change.clone())?;
-        let next = self.compose(Some(text)).await?.0?;
+        let next = self.compose(Some(text)).await?.0.map_err(|error| unplaced(error, &path))?;
         // In a file such a key may be the original's, but here it is a mistake.
         let lost = |all: &Composition| -> Vec<String> {
             let about = all.warnings.iter().filter_map(|it| it.split_once("ignored, as "));
@@ -215,6 +220,13 @@ impl Live {
         (state.composition, state.problem) = (before, Some(format!("{error:#}")));
         self.booted.changed.send_replace(());
     }
+}
+
+/// Without the line of `file` that it names, which is one of a text that was never saved.
+fn unplaced(error: anyhow::Error, file: &Path) -> anyhow::Error {
+    let causes = error.chain().map(ToString::to_string);
+    let is_place = |cause: &String| cause.rsplit_once(':').is_some_and(|(name, _)| file == name);
+    anyhow!(causes.skip_while(is_place).collect::<Vec<_>>().join(": "))
 }
 
 /// Those with work outside their own steps, such as a subagent or a schedule.

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use self::live::{Booted, Live};
-use crate::profile::{Composition, Watched, presets, secrets, settings, trust, yaml};
+use crate::profile::{Composition, Watched, did_you_mean, presets, secrets, settings, trust, yaml};
 
 pub const NAME: &str = "configuration";
 
@@ -104,7 +104,9 @@ impl Provider {
     fn written_config(&self, id: &str) -> Result<Value> {
         let all = self.live.booted.composition().written;
         let row = all.iter().find(|row| row.id == id);
-        Ok(row.with_context(|| format!("the configuration has no row {id:?}"))?.config.clone())
+        let ids = all.iter().map(|row| row.id.as_str());
+        let missing = || format!("there is no row {id:?}{}", did_you_mean(id, ids));
+        Ok(row.with_context(missing)?.config.clone())
     }
 
     fn changeable(&self, id: &str) -> Result<Value> {
@@ -129,10 +131,11 @@ impl Provider {
         Ok((row, change))
     }
 
-    fn row_change(&self, setting: Setting) -> Result<(String, Value)> {
+    async fn apply(self, setting: Setting) -> Result<()> {
         let (row, change) = match setting {
             Setting::Model { model, effort } => {
-                model.parse::<ModelSelection>().map_err(|error| anyhow!(error))?;
+                let named = model.parse::<ModelSelection>().map_err(|error| anyhow!(error))?;
+                self.live.scope.model_provider(&named.provider).await?;
                 let parsed = effort.as_deref().map(str::parse::<dsh_llm::Effort>).transpose();
                 parsed.map_err(|error| anyhow!("{error}"))?;
                 ("agent-loop", json!({"model": model, "effort": effort}))
@@ -148,7 +151,8 @@ impl Provider {
                 ("llm-pi-ai", json!({"providers": {name: change}}))
             }
         };
-        self.change_config(row.into(), change)
+        let (section, change) = self.change_config(row.into(), change)?;
+        self.live.set(section, change).await
     }
 
     async fn known_secrets(&self) -> Result<Secrets> {
@@ -195,7 +199,7 @@ impl ConfigurationProvider for Provider {
     }
 
     fn set(&mut self, setting: Setting) -> Reply<Result<()>> {
-        self.change(self.row_change(setting))
+        Reply::later(self.clone().apply(setting))
     }
 
     fn section(&mut self, name: String) -> Reply<Result<Value>> {
@@ -261,11 +265,6 @@ impl ConfigurationProvider for Provider {
 
     fn configure(&mut self, row: String, change: Value) -> Reply<Result<()>> {
         self.change(self.change_config(row, change))
-    }
-
-    fn reload(&mut self) -> Reply<Result<()>> {
-        let live = self.live.clone();
-        Reply::later(async move { live.reload().await })
     }
 
     fn problem(&mut self) -> Reply<Result<Option<String>, Stopped>> {

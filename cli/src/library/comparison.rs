@@ -118,7 +118,7 @@ fn working_time(events: &[SessionEvent]) -> Millis {
         };
         is_stale |= matches!(now.event, Event::EndSeed(_));
         let is_after_crash = matches!(&now.event, Event::ToolResult(result)
-            if result.error.iter().any(|error| error.code == "TOOL_OUTCOME_UNKNOWN"));
+            if result.code() == "TOOL_OUTCOME_UNKNOWN");
         if is_open && !is_stale && !is_after_crash && !matches!(now.event, Event::LlmRequest(_)) {
             total = total.saturating_add(now.time.saturating_sub(before.time).max(0));
         }

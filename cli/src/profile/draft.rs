@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::Plugin;
+use dsh_projections::nearest;
 use serde_json::{Map, Value};
 
 use super::{
     did_you_mean,
     layers::Layer,
-    nearest, original,
+    original,
     patch::{self, Fields, Inject, Patch, Realm},
     yaml::merge,
 };

@@ -24,6 +24,7 @@ use std::{
 use anyhow::{Context, Result};
 use dsh_actors::{Launch, Plugin, Row};
 use dsh_events::Machine;
+use dsh_projections::nearest;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -247,18 +248,7 @@ impl Composition {
     }
 }
 
-/// The known name that `given` is probably a slip for.
-pub fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distances = known
-        .filter(|name| name.len().abs_diff(given.len()) <= 2)
-        .map(|name| (strsim::damerau_levenshtein(given, name), name));
-    distances
-        .filter(|(distance, name)| *distance <= name.len().div_ceil(4).min(2))
-        .min()
-        .map(|(_, name)| name)
-}
-
-fn did_you_mean<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> String {
+pub fn did_you_mean<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> String {
     nearest(given, known).map_or("; \"dsh --dump-config\" lists the rows".into(), |name| {
         format!("; did you mean {name}?")
     })

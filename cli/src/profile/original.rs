@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use dsh_events::SandboxMode;
+use dsh_projections::nearest;
 use serde_json::{Value, json};
 
 use super::{
     draft::Draft,
     layers::Layer,
-    nearest,
     patch::{Fields, Patch},
     yaml::{expression, source_of},
 };

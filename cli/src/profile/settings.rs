@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use dsh_projections::nearest;
 use serde_json::{Map, Value, json};
 use serde_saphyr::Spanned;
 
 use super::{
     draft::Draft,
     layers::Layer,
-    nearest, original,
+    original,
     patch::{Fields, Patch},
     yaml::{self, Yaml},
 };

@@ -165,9 +165,6 @@ pub fn images(event: &dsh_events::Event) -> impl Iterator<Item = &dsh_events::Bl
         dsh_events::Event::InboxSplice(splice) => &splice.inserted[..],
         _ => &[],
     };
-    let blocks = queued.iter().chain(event.shown_message()).flat_map(|it| &it.content);
-    blocks.filter_map(|block| match block {
-        dsh_events::Block::Image { attachment } => Some(&attachment.attachment_id),
-        _ => None,
-    })
+    let messages = queued.iter().chain(event.shown_message());
+    messages.flat_map(|it| it.images()).map(|image| &image.attachment_id)
 }

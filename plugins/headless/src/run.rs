@@ -144,7 +144,10 @@ impl Run {
     async fn open(&self) -> Result<Session> {
         let Job { session: id, create, options, .. } = &self.job;
         match create {
-            true => self.desk.create(id.clone(), options).await,
+            true => {
+                options.check(&self.scope).await?;
+                self.desk.create(id.clone(), options).await
+            }
             false => self.desk.open(id.clone(), options).await,
         }
     }

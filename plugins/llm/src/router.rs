@@ -1,13 +1,13 @@
 //! The row `llm`: hands each request to the provider that it names.
 
 use dsh_actors::{
-    NoConfig, Plugin, Registered, Reply, Scope,
+    NoConfig, Plugin, Reply, Scope,
     hooks::LlmStream,
     seams::{
         ChunkStream, Llm, LlmCall, LlmProvider, ModelInfo, ModelProvider, ProviderInfo, failure_of,
     },
 };
-use dsh_events::{Failure, FailureCode, ModelSelection, RequestConfig};
+use dsh_events::{Failure, ModelSelection, RequestConfig};
 use futures_util::StreamExt;
 
 pub fn plugin() -> Plugin {
@@ -21,26 +21,10 @@ pub fn plugin() -> Plugin {
 struct Router(Scope);
 
 impl Router {
-    async fn find(&self, name: &str) -> Result<Registered<ModelProvider>, Failure> {
-        // A provider that is restarting is not an unknown one.
-        self.0.settled().await;
-        let providers = self.0.registered::<ModelProvider>();
-        providers.iter().rfind(|provider| provider.name == name).cloned().ok_or_else(|| {
-            let names: Vec<_> = providers.iter().map(|provider| provider.name.as_str()).collect();
-            let advice = match names
-                .iter()
-                .find(|known| strsim::damerau_levenshtein(known, name) <= 2)
-            {
-                Some(close) => format!("did you mean {close}?"),
-                None => format!("use one of {}, or add it to the row llm-pi-ai", names.join(", ")),
-            };
-            Failure::new(FailureCode::Config, format!("there is no provider {name:?}; {advice}"))
-        })
-    }
-
     /// The stream is the provider's code, so a panic in it restarts the provider.
     async fn ask(self, call: LlmCall) -> anyhow::Result<ChunkStream> {
-        let provider = self.find(&call.request.preamble.header().config.provider).await?;
+        let provider =
+            self.0.model_provider(&call.request.preamble.header().config.provider).await?;
         let mut chunks = provider.scope.call(|| provider.adapter.stream(call))?;
         Ok(Box::pin(async_stream::try_stream! {
             while let Some(batch) = provider.scope.run(chunks.next()).await? {
@@ -54,7 +38,7 @@ impl LlmProvider for Router {
     fn resolve(&mut self, model: ModelSelection) -> Reply<Result<RequestConfig, Failure>> {
         let router = self.clone();
         Reply::later(async move {
-            let provider = router.find(&model.provider).await?;
+            let provider = router.0.model_provider(&model.provider).await?;
             provider.scope.run(async { provider.adapter.resolve(model).await }).await?
         })
     }
@@ -84,7 +68,7 @@ impl LlmProvider for Router {
     fn discover(&mut self, provider: String) -> Reply<Result<Vec<ModelInfo>, Failure>> {
         let router = self.clone();
         Reply::later(async move {
-            let provider = router.find(&provider).await?;
+            let provider = router.0.model_provider(&provider).await?;
             provider.scope.run(async { provider.adapter.discover().await }).await?
         })
     }

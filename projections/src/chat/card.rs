@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ItemKey;
-use crate::{call_subject, snapshots::CUT_OFF};
+use crate::call_subject;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -114,19 +114,14 @@ impl ToolCard {
         Some(removed.chain(new.lines().map(|line| format!("+{line}\n"))).collect())
     }
 
-    pub(super) fn finish(
-        &mut self,
-        ToolResult { message, error, meta, .. }: &ToolResult,
-        time: Millis,
-    ) {
-        self.status = match error {
-            Some(error) if CUT_OFF.contains(&&*error.code) || error.code.starts_with("ABORTED") => {
-                ToolStatus::Interrupted
-            }
+    pub(super) fn finish(&mut self, result: &ToolResult, time: Millis) {
+        let ToolResult { message, meta, .. } = result;
+        self.status = match () {
+            _ if result.is_cut_off() || result.is_cancelled() => ToolStatus::Interrupted,
             _ if message.is_error => ToolStatus::Failed,
             _ => ToolStatus::Completed,
         };
-        (self.output, self.images) = (message.text(), super::images(message));
+        (self.output, self.images) = (message.text(), message.images().cloned().collect());
         (self.diff, self.exit_code) = (meta.diff.clone(), meta.exit_code);
         self.path = meta.file.as_ref().map(|file| file.path.clone()).or(self.path.take());
         self.duration_ms = self.started_at.map(|start| time - start);

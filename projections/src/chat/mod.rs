@@ -121,7 +121,11 @@ impl Chat {
             Source::Context { topic: source } | Source::Plugin { plugin: source } => {
                 ItemBody::Context { source: source.clone(), text }
             }
-            _ => ItemBody::User { id: message.id.clone(), text, images: images(message) },
+            _ => ItemBody::User {
+                id: message.id.clone(),
+                text,
+                images: message.images().cloned().collect(),
+            },
         });
     }
 
@@ -246,12 +250,4 @@ impl Projection for Chat {
             _ => {}
         }
     }
-}
-
-fn images(message: &Message) -> Vec<Attachment> {
-    let images = message.content.iter().filter_map(|block| match block {
-        Block::Image { attachment } => Some(attachment.clone()),
-        _ => None,
-    });
-    images.collect()
 }

@@ -17,8 +17,14 @@ pub fn bytes(count: usize) -> String {
     match count {
         ..1000 => format!("{count} B"),
         1000..1_000_000 => format!("{:.1} KB", count as f64 / 1e3),
-        _ => format!("{:.1} MB", count as f64 / 1e6),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
+        _ => format!("{:.1} GB", count as f64 / 1e9),
     }
+}
+
+/// Such as "1 line" and "3 lines".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn tokens(usage: &Usage) -> String {

@@ -13,7 +13,7 @@ impl Trajectory {
         }
         let count = snapshot.changes.len() + snapshot.unlisted;
         if count > 0 {
-            let files = if count == 1 { "1 file".into() } else { format!("{count} files") };
+            let files = super::count(count, "file");
             let all_by_agent = snapshot.unlisted == 0
                 && snapshot.changes.iter().all(|change| change.by == Some(Author::Agent));
             let label = match snapshot.by {

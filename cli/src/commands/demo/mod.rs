@@ -11,8 +11,6 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::Shell;
-
 const PROJECT: [(&str, &str); 3] = [
     ("stats.sh", include_str!("project/stats.sh")),
     ("test.sh", include_str!("project/test.sh")),
@@ -29,7 +27,7 @@ struct Stage {
 }
 
 impl Demo {
-    pub fn run(self, _: &Shell) -> Result<u8> {
+    pub fn run(self) -> Result<u8> {
         let stage = Stage::set()?;
         heading(
             "The model in this demo is scripted. The tools, the sandbox, the journal and the crash are real.",

@@ -1,7 +1,6 @@
 //! `dsh plugin list`: what is installed, and how the tree fares when it is mounted.
 
 use anyhow::Result;
-use dsh_actors::{NoConfig, Plugin, Row};
 use dsh_userland::{Installed, RowState};
 use serde_json::json;
 
@@ -37,23 +36,15 @@ pub fn show(shell: &Shell, installed: Installed, json: bool) -> Result<u8> {
         parts.extend(pins.is_empty().then(|| "No plugin is installed.".into()));
         say(&parts.join("\n\n"))
     };
-    let lister = Plugin::new("plugin-list", move |_: NoConfig, cx| {
-        let (scope, kernel, report) = (cx.scope.clone(), cx.kernel.clone(), report.clone());
-        cx.spawn(async move {
-            scope.settled().await;
-            let mut rows = RowState::of(&kernel.status());
-            rows.retain(|row| *row.id != **scope.name());
-            kernel.exit(report(rows).map(|()| 0));
-        });
-        Ok(())
-    });
-    let mut rows = shell.compose("base")?.into_rows();
-    // A front end would set to work.
-    rows.retain(|row| !row.plugin.essential);
-    rows.push(Row {
-        id: "dsh plugin list".into(),
-        plugin: lister.essential(),
-        config: Default::default(),
-    });
-    shell.boot(rows)
+    shell.errand_in(
+        |plugin| plugin,
+        move |cx| {
+            let (own, kernel, report) = (cx.name().clone(), cx.kernel.clone(), report.clone());
+            Ok(async move {
+                let mut rows = RowState::of(&kernel.status());
+                rows.retain(|row| *row.id != *own);
+                report(rows)
+            })
+        },
+    )
 }

@@ -14,13 +14,16 @@ use dsh_actors::block_on;
 use dsh_projections::{glimpse, printable};
 use dsh_userland::{Installed, Manifest, Origin, Pin, Source, not_installed};
 
-use super::rewind::confirm;
+use super::ask::confirm;
 use crate::{shell::Shell, warn};
 
 #[derive(clap::Subcommand)]
 pub enum PluginCommand {
     /// Make a folder with a plugin to start from, and the API's type declarations
-    New { name: String },
+    New {
+        /// Of the plugin, and of its folder
+        name: String,
+    },
     /// Show what a plugin asks for, and install a copy of it
     Add {
         /// A file, a folder, or a git URL
@@ -43,7 +46,7 @@ pub enum PluginCommand {
     },
     /// Fetch plugins again from where they came
     Update {
-        /// [default: all]
+        /// The plugins [default: all]
         names: Vec<String>,
         /// Approve wider permissions without being asked
         #[arg(long, short)]
@@ -51,11 +54,13 @@ pub enum PluginCommand {
     },
     /// Uninstall plugins. Their events stay in the journals
     Remove {
+        /// As "dsh plugin list" names them
         #[arg(required = true)]
         names: Vec<String>,
     },
     /// Approve what a file that a row names, and that is not installed, asks for now
     Allow {
+        /// The plugin's .ts or .js file
         file: PathBuf,
         /// Also approve its later edits, even an agent's, if they ask for no more
         #[arg(long)]

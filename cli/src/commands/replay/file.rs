@@ -2,10 +2,11 @@
 
 use std::{
     io::{Write, stdout},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use dsh_actors::seams::without_dots;
 use dsh_events::{Author, Event, Occasion};
 use dsh_headless::{Detail, Painter};
 use dsh_projections::{Projection, Row, Tone, Trajectory};
@@ -51,13 +52,7 @@ pub fn history(
 
 /// The file may be long gone. From outside the workspace, a relative path starts at its top.
 fn within(workspace: &Path, cwd: &Path, path: &Path) -> Result<PathBuf> {
-    let mut whole = PathBuf::new();
-    for part in (if cwd.starts_with(workspace) { cwd } else { workspace }).join(path).components() {
-        match part {
-            Component::ParentDir => drop(whole.pop()),
-            part => whole.push(part),
-        }
-    }
+    let whole = without_dots(&if cwd.starts_with(workspace) { cwd } else { workspace }.join(path));
     let outside = || format!("{} is not in the workspace, {}", path.display(), workspace.display());
     Ok(whole.strip_prefix(workspace).with_context(outside)?.into())
 }

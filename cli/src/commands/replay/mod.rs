@@ -18,12 +18,13 @@ use dsh_projections::printable;
 use dsh_store::{BlobStore, Loss};
 
 use crate::{
-    args::{EventRef, Usage},
+    args::{EVENT_HELP, EventRef, Usage},
     library::request,
     shell::Shell,
 };
 
 #[derive(clap::Args)]
+#[command(after_help = EVENT_HELP)]
 pub struct Replay {
     /// The session, or SESSION.N for one of its subagents [default: this folder's newest]
     session: Option<String>,

@@ -13,7 +13,7 @@ pub struct Resume {
     /// The session [default: this folder's newest]
     session: Option<String>,
     /// Something to tell the agent; "-" reads it from stdin
-    message: Option<String>,
+    message: Vec<String>,
     /// Pick up every --durable run that was cut off, in any folder
     #[arg(long, conflicts_with_all = ["session", "message"])]
     all: bool,
@@ -28,26 +28,24 @@ impl Resume {
             ensure!(self.run == RunFlags::default(), Usage(usage.into()));
             return all::run(shell);
         }
-        // No id is "-" or has a space, a slash or a letter beyond ASCII, so such a lone argument is the message.
-        if self.message.is_none() {
-            self.message = self.session.take_if(|given| {
-                let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii();
-                given == "-"
-                    || given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c))
-            });
-        }
+        // No id is "-" or has a space, a slash or a letter beyond ASCII, so such an argument is the message.
+        let start = self.session.take_if(|given| {
+            let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii();
+            given == "-" || given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c))
+        });
+        let message = start.into_iter().chain(self.message).reduce(|text, word| text + " " + &word);
         let tree = shell.session(self.session.as_deref()).map_err(|error| {
-            match (error.downcast_ref::<StoreError>(), &self.message) {
-                (Some(StoreError::NoSession(_)), None) => {
-                    anyhow!("{error}. A message of one word goes after the session's id")
+            match error.downcast_ref::<StoreError>() {
+                Some(StoreError::NoSession(_)) => {
+                    anyhow!("{error}. A message goes after the session's id or, if it has several words, in quotes")
                 }
                 _ => error,
             }
         })?;
         let session = Some(tree.id().clone());
-        match self.message.as_deref() != Some("-") && self.run.is_interactive(shell)? {
-            true => self.run.open(shell, session, self.message),
-            false => self.run.run(shell, session, self.message),
+        match message.as_deref() != Some("-") && self.run.is_interactive(shell)? {
+            true => self.run.open(shell, session, message),
+            false => self.run.run(shell, session, message),
         }
     }
 }

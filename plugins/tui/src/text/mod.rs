@@ -8,6 +8,7 @@ pub mod theme;
 mod wrap;
 
 pub use diff::{diff, diff_counts};
+pub use dsh_projections::count;
 pub use highlight::Highlighter;
 use ratatui::{
     style::Style,
@@ -32,11 +33,6 @@ pub fn span(text: impl Into<String>, style: Style) -> Span<'static> {
 
 pub fn line(text: impl Into<String>, style: Style) -> Line<'static> {
     span(text, style).into()
-}
-
-/// Such as "1 line" and "3 lines".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Each line of `text`, wrapped, with `mark` before the first and as many spaces before the others.

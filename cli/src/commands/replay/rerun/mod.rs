@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{Kernel, Launch, Row, block_on};
 use dsh_events::{Member, ROOT, Seq};
-use dsh_projections::SessionState;
+use dsh_projections::{SessionState, count};
 use dsh_snapshots::{Archive, Dependencies, Timeline, copy_all};
 use dsh_store::{Reader, Store};
 use serde_json::{Value, json};
@@ -57,8 +57,8 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
     let cannot = || format!("session {id} cannot be rerun");
     let script = Script::of(&recorded, |member, seq, events| places(&root, member, seq, events));
     let script = script.with_context(cannot)?;
-    let count = |kind| recorded.events.iter().filter(|(_, it)| it.event.kind() == kind).count();
-    let (answers, results) = (count("assistant/message"), count("tool/result"));
+    let tally = |kind| recorded.events.iter().filter(|(_, it)| it.event.kind() == kind).count();
+    let (answers, results) = (tally("assistant/message"), tally("tool/result"));
     ensure!(answers > 0, "{}: it holds no answer from a model", cannot());
     let calls =
         script.parts.values().flat_map(|it| it.steps.values()).flat_map(|it| it.calls.values());
@@ -112,10 +112,15 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
         write!(stdout(), "The rerun (+) parts from the recording (-) {difference}")?;
         return Ok(1);
     }
-    let ran = results.saturating_sub(given);
+    let (answers, ran) =
+        (count(answers, "request"), count(results.saturating_sub(given), "tool result"));
+    let given = Some(given).filter(|given| *given > 0);
+    let given =
+        given.map(|given| format!("; {} came from the recording", count(given, "more result")));
     writeln!(
         stdout(),
-        "session {id}: no difference in {answers} requests, {ran} tool results or the files; {given} more results were taken from the recording"
+        "session {id}: no difference in {answers}, {ran} or the files{}",
+        given.unwrap_or_default()
     )?;
     Ok(0)
 }

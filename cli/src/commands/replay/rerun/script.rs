@@ -92,13 +92,9 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn code(&self) -> &str {
-        self.result.as_ref().and_then(|(_, it)| it.error.as_ref()).map_or("", |error| &error.code)
-    }
-
     /// A cancel, or the end of the recording, came first.
     pub fn is_cut(&self) -> bool {
-        self.result.is_none() || self.code().starts_with("ABORTED")
+        self.result.as_ref().is_none_or(|(_, result)| result.is_cancelled())
     }
 }
 
@@ -283,7 +279,7 @@ impl Part {
                 }
                 let call = self.call(cursor, id)?;
                 call.result = Some((order, result.clone()));
-                call.stands_in |= UNREPEATABLE.iter().any(|code| call.code().starts_with(code));
+                call.stands_in |= UNREPEATABLE.iter().any(|code| result.code().starts_with(code));
                 cursor.owed -= 1;
                 return (!call.is_cut()).then_some(Stage::Answered(-cursor.owed));
             }

@@ -818,7 +818,7 @@ export type RowInfo = {
   config: unknown;
   /** The JSON Schema of its config. */
   schema: unknown;
-  /** Where it was inserted and then changed, as `FILE:LINE`. Empty if it was mounted at run time. */
+  /** Where it was inserted and then changed, as `FILE:LINE`. Empty if the command added it. */
   origins: string[];
   provides: string[];
   injects: string[];
