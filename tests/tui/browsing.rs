@@ -64,3 +64,26 @@ fn a_row_is_searched_and_shown_past_what_the_list_keeps() {
         .press("G")
         .until("2000\nthe-42nd");
 }
+
+#[test]
+fn the_rewind_command_can_keep_what_the_user_has_changed() {
+    let (world, model) = recorded();
+    world.write("mine.txt", "mine");
+    let mut screen = Screen::open(&world, &model, &["resume"]);
+    screen.until_said("Second.").send("/rewind turn:9").until("turn 9 of session").press("\x03");
+    screen.send("/rewind turn:1").until("mine.txt (changed by someone else)");
+    screen.press("o").until("o undoes").press("y").until("forked");
+    assert_eq!([world.read("a.txt"), world.read("mine.txt")], ["one\n", "mine"]);
+    assert_eq!(model.requests().len(), 4);
+}
+
+#[test]
+fn the_fork_command_asks_where_or_whether() {
+    let (world, model) = recorded();
+    let mut screen = Screen::open(&world, &model, &["resume"]);
+    screen.until_said("Second.").send("/fork").until("press f to fork").press("q").until(READY);
+    screen.send("/fork turn:1").until("Fork after event").press("y").until("forked").until(READY);
+    screen.send("Write three").until_said("done");
+    assert!(!model.requests().pop().unwrap().user_said("Write two"));
+    assert_eq!(world.read("a.txt"), "two\n");
+}

@@ -117,3 +117,21 @@ fn a_mode_can_be_named() {
     screen.send("/mode nonesuch").until("there is no preset").until("› /mode nonesuch");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn config_key_asks_at_a_terminal_and_does_not_show_the_answer() {
+    let (world, model, key) = (World::new(), Model::playing([]), "sk-typed-0123456789abcdef");
+    let mut screen = Screen::open(&world, &model, &["config", "key", "LAB_API_KEY"]);
+    screen.until("Paste your LAB_API_KEY").type_to_another(&format!("{key}\n"));
+    assert!(screen.child.wait().unwrap().success());
+    assert!(!screen.all().contains(key));
+    assert_has(&world.read(world.home.join(".credentials.yaml")), &[key]);
+}
+
+#[test]
+fn a_mistyped_provider_is_refused_before_anything_is_typed() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &["--model", "antropic/claude"]);
+    assert_eq!(screen.ended(), Some(1));
+    screen.until("did you mean anthropic");
+}

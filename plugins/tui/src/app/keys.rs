@@ -43,7 +43,7 @@ impl App {
                 let (items, screen) = (self.transcript.recent(), self.take_screen());
                 self.driver.spawn(|_| browser::unfold(screen, items));
             }
-            (_, Some('t')) => self.driver.spawn(|it| it.browse_own()),
+            (_, Some('t')) => self.driver.spawn(|it| it.browse_own(None)),
             (_, Some('r')) => self.search_history(),
             (KeyCode::BackTab, _) => self.driver.spawn(|it| it.toggle_planning()),
             (KeyCode::Tab, _) if is_busy => self.send(Delivery::Queue),

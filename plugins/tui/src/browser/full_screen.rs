@@ -71,14 +71,14 @@ impl FullScreen {
         }
     }
 
-    /// Scrolls through the lines that `make` gives for a width. Returns whether `y` took up the `offer`.
+    /// Scrolls through the lines that `make` gives for a width. Returns the key, `y` or `o`, that took up the `offer`.
     pub async fn page(
         &mut self,
         title: &str,
         from_end: bool,
         offer: Option<&str>,
         make: impl Fn(usize) -> Lines,
-    ) -> bool {
+    ) -> Option<char> {
         let (mut made, mut top) = ((0, Vec::new()), if from_end { usize::MAX } else { 0 });
         let (mut sought, mut is_missing) = (String::new(), false);
         loop {
@@ -108,10 +108,10 @@ impl FullScreen {
             self.show(shown);
             let Some(key) = self.key().await else { continue };
             top = match key.code {
-                _ if backs_out(&key) || control(&key) == Some('o') => return false,
-                KeyCode::Char('y') if offer.is_some() => return true,
-                KeyCode::Char('n') if offer.is_some() => return false,
-                KeyCode::Char('q') | KeyCode::Backspace => return false,
+                _ if backs_out(&key) || control(&key) == Some('o') => return None,
+                KeyCode::Char(key @ ('y' | 'o')) if offer.is_some() => return Some(key),
+                KeyCode::Char('n') if offer.is_some() => return None,
+                KeyCode::Char('q') | KeyCode::Backspace => return None,
                 KeyCode::Up | KeyCode::Char('k') => top.saturating_sub(1),
                 KeyCode::Down | KeyCode::Char('j') | KeyCode::Enter => top + 1,
                 KeyCode::PageUp | KeyCode::Char('b') => top.saturating_sub(room),

@@ -7,8 +7,11 @@ mod view;
 
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent};
-use dsh_actors::{SessionOptions, seams::Forked};
-use dsh_events::{Author, SessionId};
+use dsh_actors::{
+    SessionOptions,
+    seams::{Forked, RewindPreview},
+};
+use dsh_events::{Author, Seq, SessionId};
 use dsh_projections::ItemBody;
 pub use full_screen::FullScreen;
 
@@ -30,6 +33,15 @@ struct Browser<'a> {
     message: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Travel {
+    Fork,
+    Rewind,
+}
+
+/// What a command asks for, with its `EVENT`, which is empty if the user has yet to pick one.
+pub type Wish = (Travel, String);
+
 /// Shows the latest items with nothing folded.
 pub async fn unfold(mut screen: FullScreen, items: Vec<ItemBody>) -> Result<()> {
     screen
@@ -41,34 +53,53 @@ pub async fn unfold(mut screen: FullScreen, items: Vec<ItemBody>) -> Result<()> 
 }
 
 /// Returns whether the user went on in a fork.
-pub async fn browse(driver: &Driver, id: SessionId) -> Result<bool> {
+pub async fn browse(driver: &Driver, id: SessionId, wish: Option<Wish>) -> Result<bool> {
     let screen = driver.ui.get(|app| app.take_screen()).await?;
     screen.show(vec![line(format!("Reading session {id}…"), DIM)]);
     let rows = Rows::read(driver.library.read(id).await?).await?;
     let mut browser = Browser { driver, screen, rows, above: Vec::new(), message: None };
-    loop {
-        browser.screen.show(view::lines(&mut browser.rows, browser.message.as_deref()));
-        let Some(key) = browser.screen.key().await else { continue };
-        browser.message = None;
-        if backs_out(&key) || matches!(key.code, KeyCode::Char('q') | KeyCode::Backspace) {
-            match browser.above.pop() {
-                Some(parent) => browser.rows = parent,
-                None => return Ok(false),
-            }
-            continue;
+    let forked = match wish {
+        None => browser.run().await,
+        Some((travel, event)) if event.is_empty() => {
+            browser.message = Some(match travel {
+                Travel::Fork => {
+                    "Move to an event with ↑↓ ←→ [], and press f to fork after it".into()
+                }
+                Travel::Rewind => {
+                    "Move to an event with ↑↓ ←→ [], and press w to rewind to it".into()
+                }
+            });
+            browser.run().await
         }
-        match browser.key(key).await {
-            Ok(None) => {}
-            Ok(Some(forked)) => {
-                drop(browser);
-                return driver.enter(forked).await.map(|()| true);
-            }
-            Err(error) => browser.message = Some(format!("{error:#}")),
+        Some((travel, event)) => {
+            let seq = browser.rows.stored.with(move |stored| stored.locate(&event)).await?;
+            browser.rows.go_to(seq);
+            browser.travel(travel, seq).await?
         }
-    }
+    };
+    drop(browser);
+    let Some(forked) = forked else { return Ok(false) };
+    driver.enter(forked).await.map(|()| true)
 }
 
 impl Browser<'_> {
+    async fn run(&mut self) -> Option<Forked> {
+        loop {
+            self.screen.show(view::lines(&mut self.rows, self.message.as_deref()));
+            let Some(key) = self.screen.key().await else { continue };
+            self.message = None;
+            if backs_out(&key) || matches!(key.code, KeyCode::Char('q') | KeyCode::Backspace) {
+                self.rows = self.above.pop()?;
+                continue;
+            }
+            match self.key(key).await {
+                Ok(None) => {}
+                Ok(forked) => return forked,
+                Err(error) => self.message = Some(format!("{error:#}")),
+            }
+        }
+    }
+
     async fn key(&mut self, key: KeyEvent) -> Result<Option<Forked>> {
         let (rows, page) = (&mut self.rows, view::list_height() as isize);
         match (key.code, control(&key)) {
@@ -109,8 +140,12 @@ impl Browser<'_> {
             (KeyCode::Char('r'), _) => inspect::request(&mut self.screen, rows, false).await?,
             (KeyCode::Char('R'), _) => inspect::request(&mut self.screen, rows, true).await?,
             (KeyCode::Char('d'), _) => inspect::diffs(&mut self.screen, rows).await?,
-            (KeyCode::Char('f'), _) => return self.fork().await,
-            (KeyCode::Char('w'), _) => return self.rewind().await,
+            (KeyCode::Char(key @ ('f' | 'w')), _) => {
+                let seq = rows.current()?.row.seq;
+                return self
+                    .travel(if key == 'f' { Travel::Fork } else { Travel::Rewind }, seq)
+                    .await;
+            }
             (KeyCode::Char('?'), _) => {
                 self.screen.page("Keys", false, None, view::keys).await;
             }
@@ -119,8 +154,15 @@ impl Browser<'_> {
         Ok(None)
     }
 
-    async fn fork(&mut self) -> Result<Option<Forked>> {
-        let (id, at) = (self.rows.stored.id().clone(), self.rows.current()?.row.seq);
+    async fn travel(&mut self, travel: Travel, seq: Seq) -> Result<Option<Forked>> {
+        let id = self.rows.stored.id().clone();
+        match travel {
+            Travel::Fork => self.fork(id, seq).await,
+            Travel::Rewind => self.rewind(id, seq).await,
+        }
+    }
+
+    async fn fork(&mut self, id: SessionId, at: Seq) -> Result<Option<Forked>> {
         let question = format!("Fork after event {at}, and go on there? No file changes. y/n");
         self.screen.show(view::lines(&mut self.rows, Some(&question)));
         if !self.screen.key().await.is_some_and(|key| key.code.is_char('y')) {
@@ -129,33 +171,46 @@ impl Browser<'_> {
         self.driver.library.fork(id, at, SessionOptions::default(), None).await.map(Some)
     }
 
-    async fn rewind(&mut self) -> Result<Option<Forked>> {
-        let (id, to) = (self.rows.stored.id().clone(), self.rows.current()?.row.seq);
-        let preview = self.driver.library.preview_rewind(id.clone(), to, false).await?;
-        let lines = |width| {
-            let mut lines: Lines = Vec::new();
-            for change in &preview.changes {
-                let (text, style) = match change.author {
-                    Author::Agent => (change.path.clone(), PLAIN),
-                    other => (format!("{} (changed {other})", change.path), BAD),
-                };
-                lines.extend(marked(
-                    span(format!("{:12}", change.action), BOLD),
-                    &text,
-                    style,
-                    width,
-                ));
+    async fn rewind(&mut self, id: SessionId, to: Seq) -> Result<Option<Forked>> {
+        let (title, mut keep_others) =
+            (format!("Rewind the files to event {to}, and go on in a fork"), false);
+        loop {
+            let preview = self.driver.library.preview_rewind(id.clone(), to, keep_others).await?;
+            let has_others = preview.changes.iter().any(|change| change.author != Author::Agent);
+            let offer = match keep_others {
+                true => "y rewinds · o undoes others' changes too",
+                false if has_others => "y rewinds · o keeps others' changes",
+                false => "y rewinds",
+            };
+            match self
+                .screen
+                .page(&title, false, Some(offer), |width| changes(&preview, width))
+                .await
+            {
+                Some('y') => {
+                    return self
+                        .driver
+                        .rewind(id, to, keep_others, preview.fingerprint)
+                        .await
+                        .map(Some);
+                }
+                Some(_) => keep_others = has_others && !keep_others,
+                None => return Ok(None),
             }
-            lines.extend(lines.is_empty().then(|| line("No file would change.", PLAIN)));
-            lines.extend(
-                preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width)),
-            );
-            lines
-        };
-        let title = format!("Rewind the files to event {to}, and go on in a fork");
-        if !self.screen.page(&title, false, Some("y rewinds"), lines).await {
-            return Ok(None);
         }
-        self.driver.rewind(id, to, preview.fingerprint).await.map(Some)
     }
+}
+
+fn changes(preview: &RewindPreview, width: usize) -> Lines {
+    let mut lines: Lines = Vec::new();
+    for change in &preview.changes {
+        let (text, style) = match change.author {
+            Author::Agent => (change.path.clone(), PLAIN),
+            other => (format!("{} (changed {other})", change.path), BAD),
+        };
+        lines.extend(marked(span(format!("{:12}", change.action), BOLD), &text, style, width));
+    }
+    lines.extend(lines.is_empty().then(|| line("No file would change.", PLAIN)));
+    lines.extend(preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width)));
+    lines
 }

@@ -12,18 +12,21 @@ use ratatui::text::Line;
 use super::Driver;
 use crate::{
     app::Outside,
+    browser::Travel,
     editor::completion::Kind,
     text::{Lines, marked, span, theme::*},
 };
 
 /// Each one's name, usage and summary.
-const OWN: [(&str, &str, &str); 9] = [
+const OWN: [(&str, &str, &str); 11] = [
     ("copy", "", "Copy the last answer, as Markdown"),
     ("mode", "[PRESET | plan]", "Choose the preset of prompt and tools, or plan mode"),
     ("new", "", "Start a new session"),
     ("resume", "[SESSION]", "Go to another session"),
     ("rename", "TITLE", "Give this session a title"),
     ("trajectory", "", "Browse every step; fork or rewind there"),
+    ("fork", "[EVENT]", "Go on from an earlier event, in a new session"),
+    ("rewind", "[EVENT]", "Fork, and put the files back as they were there"),
     ("login", "", "Set up a provider and its key"),
     ("demo", "", "Watch a scripted run crash, resume and fork"),
     ("quit", "", "Leave; the session is kept"),
@@ -53,7 +56,11 @@ impl Driver {
             ("help", "") => self.help().await?,
             ("quit" | "exit", "") => self.clone().quit().await?,
             ("new" | "clear", "") => self.start_afresh().await?,
-            ("trajectory", "") => self.clone().browse_own().await?,
+            ("trajectory", "") => self.clone().browse_own(None).await?,
+            ("fork", event) => self.clone().browse_own(Some((Travel::Fork, event.into()))).await?,
+            ("rewind", event) => {
+                self.clone().browse_own(Some((Travel::Rewind, event.into()))).await?
+            }
             ("demo", "") => self.ui.with(|app| app.outside = Some(Outside::Demo)),
             ("login", "") => self.log_in(&self.session().await, false).await?,
             ("mode", "") => self.pick_mode().await?,

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::{Current, Driver};
 use crate::{
-    Config, Opening, browser,
+    Config, Opening,
+    browser::{self, Wish},
     text::{line, span, theme::*},
 };
 
@@ -58,12 +59,15 @@ impl Driver {
         match opening {
             Opening::Browse(id) => {
                 drop(current);
-                if !browser::browse(self, id).await? {
+                if !browser::browse(self, id, None).await? {
                     self.ui.with(|app| app.ending = Some(Ok(0)));
                 }
                 return Ok(());
             }
-            Opening::New => self.furnish(&current.session).await?,
+            Opening::New => {
+                self.options.check(&self.scope).await?;
+                self.furnish(&current.session).await?
+            }
             Opening::Resume(id) => {
                 let session = self.desk.open(id, &self.options).await?;
                 self.show(&mut current, session, true).await?;
@@ -209,14 +213,14 @@ impl Driver {
         Ok(())
     }
 
-    pub async fn browse_own(self) -> Result<()> {
+    pub async fn browse_own(self, wish: Option<Wish>) -> Result<()> {
         let session = self.current.lock().await.stored().cloned();
         let Some(session) = session else {
             self.ui.say("There is nothing to browse yet. /resume opens an earlier session.");
             return Ok(());
         };
         session.sync().await?;
-        browser::browse(&self, session.id().clone()).await.map(drop)
+        browser::browse(&self, session.id().clone(), wish).await.map(drop)
     }
 
     /// Goes on in a fork, which runs nothing until it is told to.
@@ -226,7 +230,13 @@ impl Driver {
         Ok(())
     }
 
-    pub async fn rewind(&self, id: SessionId, to: Seq, fingerprint: String) -> Result<Forked> {
+    pub async fn rewind(
+        &self,
+        id: SessionId,
+        to: Seq,
+        keep_others: bool,
+        fingerprint: String,
+    ) -> Result<Forked> {
         let (root, mut current) = (id.split().0, self.current.lock().await);
         let is_own = *current.session.id() == root;
         if is_own {
@@ -235,7 +245,7 @@ impl Driver {
             self.leave(&mut current).await?;
         }
         drop(current);
-        let rewound = self.library.rewind(id, to, false, fingerprint).await;
+        let rewound = self.library.rewind(id, to, keep_others, fingerprint).await;
         if rewound.is_err() && is_own {
             self.switch(root, false).await?;
         }
