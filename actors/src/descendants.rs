@@ -29,18 +29,14 @@ pub fn follow_subagents(scope: &Scope) -> impl Stream<Item = Heard> + use<> {
         ready(Ok(()))
     });
     scope.on(SubagentStop, move |child| {
-        ends.lock().remove(child.id()).map(|end| end.send_replace(next_seq(&child)));
+        ends.lock().remove(child.id()).map(|end| end.send_replace(child.next_seq()));
         ready(Ok(()))
     });
     stream::poll_fn(move |cx| children.poll_recv(cx)).flatten_unordered(None)
 }
 
-fn next_seq(session: &Session) -> Seq {
-    session.read(|state| state.position.next_seq())
-}
-
 fn follow(child: &Session, mut end: watch::Receiver<Seq>) -> BoxStream<'static, Heard> {
-    let (id, mut next) = (child.id().clone(), next_seq(child));
+    let (id, mut next) = (child.id().clone(), child.next_seq());
     let mut events = child.follow(next).boxed();
     Box::pin(async_stream::stream! {
         loop {

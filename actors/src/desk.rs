@@ -45,7 +45,7 @@ impl Desk {
             }
         };
         let session = self.journal.create(id, workspace.clone()).await?;
-        if session.read(|state| state.position.next_seq() == 1) {
+        if session.next_seq() == 1 {
             let (cwd, machine) = (Some(workspace), Some(machine));
             SessionOptions { cwd, machine, ..SessionOptions::default() }.apply(&session)?;
         }
@@ -167,9 +167,8 @@ impl Desk {
     /// Waits until the agent has nothing to do, and with `subagents` until none of those works
     /// either. Schedules do not count. No event is appended between that and its return.
     pub async fn at_rest(&self, session: &Session, subagents: bool) -> Result<()> {
-        let end = || session.read(|state| state.position.next_seq());
         loop {
-            let before = end();
+            let before = session.next_seq();
             match self.agents.idle(session.clone()).await {
                 Err(error) if error.is::<Stopped>() => {
                     self.scope.settled().await;
@@ -179,8 +178,8 @@ impl Desk {
                 idle => idle?,
             }
             if subagents && session.read(|state| state.family.is_busy() && !state.stopped_short()) {
-                std::pin::pin!(session.follow(end())).next().await.transpose()?;
-            } else if end() == before {
+                std::pin::pin!(session.follow(session.next_seq())).next().await.transpose()?;
+            } else if session.next_seq() == before {
                 return Ok(());
             }
         }
@@ -242,7 +241,7 @@ impl Desk {
     pub async fn rename(&self, id: SessionId, title: &str) -> Result<()> {
         let title = glimpse(title, TITLE_CHARS);
         ensure!(!title.is_empty(), "a title cannot be empty");
-        ensure!(id.split().1 == ROOT, "{id} is a subagent, which has no title of its own");
+        ensure!(id.is_root(), "{id} is a subagent, which has no title of its own");
         let was_held = self.held(&id).await?.is_some();
         let session = self.journal.open(id).await?;
         // Closing would write it too, but does not say whether it could.

@@ -39,7 +39,7 @@ impl Feed {
 
     /// Waits until every event so far has been handled, or never will be.
     pub async fn caught_up(&self) {
-        let end = self.session.read(|state| state.position.next_seq());
+        let end = self.session.next_seq();
         self.handled.clone().wait_for(|handled| *handled >= end).await.ok();
     }
 

@@ -20,7 +20,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 use tokio::runtime::Handle;
 
 use crate::{
-    BoxFuture, Launch, Scope, Session,
+    BoxFuture, Launch, Scope, Session, expand_home,
     seams::{FileKind, Fs, Policy, Secrets},
     tool::ToolError,
 };
@@ -255,9 +255,7 @@ impl Service for Workspace {
 impl Workspace {
     /// Its canonical path on this machine.
     pub fn find(&self) -> Result<PathBuf> {
-        let in_home =
-            self.0.strip_prefix("~").ok().and_then(|it| Some(std::env::home_dir()?.join(it)));
-        let found = in_home.as_ref().unwrap_or(&self.0).join(".").canonicalize();
+        let found = expand_home(&self.0, std::env::home_dir().as_deref()).join(".").canonicalize();
         found.with_context(|| format!("cannot use {} as the workspace", self.0.display()))
     }
 }

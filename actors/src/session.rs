@@ -142,6 +142,11 @@ impl Session {
         look(&self.0.state.lock())
     }
 
+    /// The number that the next event will get.
+    pub fn next_seq(&self) -> Seq {
+        self.read(|state| state.position.next_seq())
+    }
+
     /// Validates the event, folds it in and queues it for the disk. [`Self::sync`] makes it durable.
     pub fn append(&self, mut event: Event) -> Result<Seq, SessionError> {
         self.0.log.check()?;
@@ -193,7 +198,7 @@ impl Session {
                         from += 1;
                         yield event;
                     }
-                    _ => stored = session.read(|state| state.position.next_seq()),
+                    _ => stored = session.next_seq(),
                 }
             }
         }

@@ -3,7 +3,6 @@
 use std::{collections::HashMap, sync::atomic::Ordering, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
-use dsh_events::ROOT;
 use tokio::time::Instant;
 
 use super::{
@@ -126,7 +125,7 @@ impl Tree {
         let loops = self.kernel.registry.entries::<Agents>();
         let Some(agents) = loops.first() else { return };
         // A subagent is taken up again under its root.
-        for session in stranded.into_iter().filter(|session| session.id().split().1 == ROOT) {
+        for session in stranded.into_iter().filter(|session| session.id().is_root()) {
             drop(agents.resume(session));
         }
     }

@@ -63,8 +63,7 @@ impl Agents {
                     return Ok(());
                 }
             } else {
-                let mut events =
-                    std::pin::pin!(session.follow(session.read(|state| state.position.next_seq())));
+                let mut events = std::pin::pin!(session.follow(session.next_seq()));
                 tokio::select! {
                     _ = select_all(pending) => {}
                     _ = events.next() => {}

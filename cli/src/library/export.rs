@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::seams::ExportFormat;
 use dsh_events::{Event, ROOT, Seq};
-use dsh_projections::{Projection, Row, Tone, Trajectory, printable};
+use dsh_projections::{Projection, Row, Tone, Trajectory, fenced, printable};
 use dsh_snapshots::Archive;
 use dsh_store::{BlobStore, Reader};
 
@@ -100,10 +100,8 @@ fn section(row: &Row) -> String {
         _ => format!("**{label}** {detail}\n\n"),
     };
     if !body.is_empty() {
-        let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let (fence, kind) =
-            ("`".repeat(longest.max(2) + 1), if row.tone == Tone::Diff { "diff" } else { "" });
-        text += &format!("{fence}{kind}\n{}\n{fence}\n\n", body.trim_end_matches('\n'));
+        text += &fenced(if row.tone == Tone::Diff { "diff" } else { "" }, &body);
+        text += "\n\n";
     }
     text
 }

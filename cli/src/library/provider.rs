@@ -92,10 +92,7 @@ impl LibraryProvider for Provider {
     fn remove(&mut self, id: SessionId) -> Reply<Result<()>> {
         self.on_tree(id, |_, tree| {
             let id = tree.id();
-            ensure!(
-                id.split().1 == ROOT,
-                "{id} is a subagent, which goes only with its whole session"
-            );
+            ensure!(id.is_root(), "{id} is a subagent, which goes only with its whole session");
             Ok(tree.remove().map(drop)?)
         })
     }

@@ -76,7 +76,7 @@ impl Thread {
 
     /// With `replay`, the editor first gets the conversation so far.
     pub async fn show_root(self: &Arc<Self>, replay: bool) -> Result<()> {
-        let end = self.session.read(|state| state.position.next_seq());
+        let end = self.session.next_seq();
         let mut renderer = Renderer::new(&self.session, self.editor.shows_notices());
         if replay {
             for from in (0..end).step_by(PAGE as usize) {
@@ -91,7 +91,7 @@ impl Thread {
     }
 
     pub fn show_subagent(self: &Arc<Self>, child: &Session) {
-        let end = child.read(|state| state.position.next_seq());
+        let end = child.next_seq();
         self.show(child, end, Renderer::new(child, self.editor.shows_notices()));
     }
 

@@ -7,7 +7,7 @@ use dsh_actors::{
     seams::Configuration,
     tool::ToolEntry,
 };
-use dsh_events::{Event, Preset, ROOT, ToolSpec};
+use dsh_events::{Event, Preset, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -49,7 +49,7 @@ pub fn plugin() -> Plugin {
 async fn give_default(scope: &Scope, name: String, session: &Session) -> anyhow::Result<()> {
     let is_blank = session
         .read(|state| state.settings.preset.name.is_empty() && state.preamble.system().is_empty());
-    if is_blank && session.id().split().1 == ROOT {
+    if is_blank && session.id().is_root() {
         let presets: Configuration =
             scope.lookup().context("a default preset needs the row configuration")?;
         session.append(Event::Preset(presets.preset(name).await?.into()))?;

@@ -79,7 +79,7 @@ impl Program {
     /// A running process cannot be given a narrower sandbox, so this fails when it would need one.
     /// All of a tree's permission comes from its root.
     pub async fn hold_to(&self, root: &Session, child: &Session) -> Result<Infallible> {
-        let mut events = root.follow(root.read(|state| state.position.next_seq())).boxed();
+        let mut events = root.follow(root.next_seq()).boxed();
         let own = self.sandbox.policy(child.clone(), None).await?;
         loop {
             let now = self.sandbox.policy(root.clone(), None).await?;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use dsh_events::{Event, Member, ROOT, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
-use dsh_projections::{Projection, Row, SessionState, Tone, Trajectory, printable};
+use dsh_projections::{Projection, Row, SessionState, Tone, Trajectory, one_line, printable};
 use tokio::time::{Instant, sleep_until};
 use unicode_width::UnicodeWidthChar;
 
@@ -141,9 +141,7 @@ impl Progress {
             Some(Status::BackingOff(until)) => {
                 format!("trying again in {:.0} s", (*until - self.drawn).as_secs_f64().ceil())
             }
-            Some(Status::Streaming(text)) => {
-                printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
-            }
+            Some(Status::Streaming(text)) => one_line(&printable(text)),
         };
         self.status_shown = !line.is_empty();
         if self.status_shown {

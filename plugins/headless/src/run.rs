@@ -85,8 +85,7 @@ impl Run {
         let (mut interrupts, mut terminations) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let session = self.open().await?;
-        let end = || session.read(|state| state.position.next_seq());
-        let (mut seen, mut progress) = (end(), session.read(Progress::new));
+        let (mut seen, mut progress) = (session.next_seq(), session.read(Progress::new));
         let began_at = session.read(|state| state.position.at());
         let old_goal = session.read(|state| state.goal.goal.clone());
         let mut events = pin!(session.follow(seen));
@@ -118,7 +117,7 @@ impl Run {
         while let Some(Some((member, event))) = below.next().now_or_never() {
             self.show_below(member, &event, &mut progress)?;
         }
-        while seen < end()
+        while seen < session.next_seq()
             && let Some(event) = events.next().await
         {
             seen = self.show(&*event?, &mut progress)?;

@@ -1,8 +1,9 @@
 //! A call as Claude Code or Codex would have made it, and a rewritten one back in our terms.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
+use dsh_actors::seams::without_dots;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -93,7 +94,7 @@ impl<'a> View<'a> {
         let mut input = Value::from(renamed(arguments, renames.iter().copied()));
         // A guard compares paths as text.
         if let Some(path) = input["file_path"].as_str() {
-            input["file_path"] = absolute(cwd, path).to_string_lossy().into();
+            input["file_path"] = without_dots(&cwd.join(path)).to_string_lossy().into();
         }
         if let Some(queries) = input["queries"].as_array() {
             let queries: Vec<_> = queries.iter().filter_map(Value::as_str).collect();
@@ -156,16 +157,6 @@ fn renamed<'a>(
         }
     }
     fields
-}
-
-fn absolute(cwd: &Path, path: &str) -> PathBuf {
-    cwd.join(path).components().fold(PathBuf::new(), |mut whole, part| {
-        match part {
-            Component::ParentDir => drop(whole.pop()),
-            part => whole.push(part),
-        }
-        whole
-    })
 }
 
 /// An edit in the envelope of `apply_patch`, which is where Codex's hooks look for its path.

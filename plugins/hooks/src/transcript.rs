@@ -43,7 +43,7 @@ impl Transcript {
         if !path.exists() {
             *written = Written::default();
         }
-        let end = session.read(|state| state.position.next_seq());
+        let end = session.next_seq();
         while written.next < end {
             let until = end.min(written.next + PAGE);
             let events = session.events(written.next..until).await?;

@@ -88,7 +88,7 @@ impl Server {
     ) -> Result<Self, ToolError> {
         let (command, root) = (config.command.clone(), uri(&policy.workspace)?);
         let (held, secrets, session) = (policy.clone(), session.secrets().clone(), session.clone());
-        let since = session.read(|state| state.position.next_seq());
+        let since = session.next_seq();
         let spawn = Spawn {
             argv: [&command].into_iter().chain(&config.args).cloned().collect(),
             cwd: policy.workspace.clone(),

@@ -35,7 +35,7 @@ impl Origin {
         if let Some(intent) = &call.earlier_intent {
             return Ok(intent.parse().context("cannot read how the script began")?);
         }
-        let run = call.session.read(|state| state.position.next_seq());
+        let run = call.session.next_seq();
         let origin = Self { run, seed: new_id(), time: now() };
         call.record_intent(&origin).await?;
         Ok(origin)

@@ -91,7 +91,7 @@ impl Server {
 
     /// From its next event on.
     pub fn report_on(self: &Arc<Self>, session: &Session, name: String) {
-        let (id, from) = (session.id().clone(), session.read(|state| state.position.next_seq()));
+        let (id, from) = (session.id().clone(), session.next_seq());
         let (running, providers) = Default::default();
         let subject = Arc::new(Subject { id: id.clone(), name, running, providers });
         let own = subject.clone();
@@ -106,13 +106,12 @@ impl Server {
 
     async fn report_rests(self: Arc<Self>, reporter: Arc<Reporter>) {
         let Reporter { feed, subject } = &*reporter;
-        let end = || feed.session.read(|state| state.position.next_seq());
         let mut running = subject.running.subscribe();
         while running.wait_for(|running| *running).await.is_ok() {
             let rested = self.desk.at_rest(&feed.session, false).await;
-            let rested_at = end();
+            let rested_at = feed.session.next_seq();
             feed.caught_up().await;
-            if end() == rested_at {
+            if feed.session.next_seq() == rested_at {
                 subject.set_running(false, rested.err().map(|error| format!("{error:#}"))).await;
             }
         }

@@ -96,7 +96,7 @@ impl Launcher {
     /// `folder` is relative to the session's current directory.
     pub async fn place(&self, call: &Invocation, folder: Option<&str>) -> Result<Place, ToolError> {
         let session = call.session.clone();
-        let since = session.read(|state| state.position.next_seq());
+        let since = session.next_seq();
         let spills = self.fs.spills();
         let policy = self.sandbox.policy(session.clone(), call.granted).await?;
         let mut cwd = session.read(|state| state.settings.cwd.clone());
@@ -177,7 +177,7 @@ impl Place {
         let from_above = async {
             let (root, member) = session.id().split();
             let root = journal.filter(|_| member != ROOT)?.open(root).await.ok()?;
-            policy.revoked(&root, root.read(|state| state.position.next_seq())).await;
+            policy.revoked(&root, root.next_seq()).await;
             Some(())
         };
         tokio::select! {

@@ -65,10 +65,6 @@ impl Follower {
     }
 }
 
-fn end_of(session: &Session) -> Seq {
-    session.read(|state| state.position.next_seq())
-}
-
 impl Followers {
     fn follow(&self, session: Session) -> Result<()> {
         let mut all = self.all.lock();
@@ -93,7 +89,7 @@ impl Followers {
             done: Vec::new(),
         };
         let (finish, (done, finished)) = (CancellationToken::new(), oneshot::channel());
-        let mut next = end_of(&session);
+        let mut next = session.next_seq();
         let events = session.follow(next);
         let follower =
             Follower { session: session.clone(), above, finish: finish.clone(), finished };
@@ -105,7 +101,7 @@ impl Followers {
                 catch_up(&session, &mut tracer, next).await?;
             }
             let mut events = pin!(events);
-            while !finish.is_cancelled() || next < end_of(&session) {
+            while !finish.is_cancelled() || next < session.next_seq() {
                 let event = tokio::select! {
                     Some(event) = events.next() => event?,
                     () = finish.cancelled(), if !finish.is_cancelled() => continue,

@@ -190,8 +190,7 @@ impl Holds {
             let Some(session) = hold.session().filter(|_| before.woken) else { return };
             let quiet = self.desk.quiet(session).await;
             self.stir();
-            let end = || session.read(|state| state.position.next_seq());
-            let (now, seen) = (*usage.borrow(), end());
+            let (now, seen) = (*usage.borrow(), session.next_seq());
             let is_owed = session
                 .read(|it| SessionStatus::of(it) != SessionStatus::Idle && !it.stopped_short());
             match quiet {
@@ -215,7 +214,7 @@ impl Holds {
             tokio::time::sleep(self.linger.max(Duration::from_millis(10))).await;
             let has_jobs = session.read(|state| !state.jobs.running.is_empty());
             let is_needed = has_jobs || !self.scope.outstanding(session).is_empty();
-            if !is_needed && end() == seen && *usage.borrow() == before {
+            if !is_needed && session.next_seq() == seen && *usage.borrow() == before {
                 return;
             }
         }

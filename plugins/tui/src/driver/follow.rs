@@ -30,7 +30,7 @@ async fn tail(session: &Session, end: Seq) -> Result<Vec<SessionEvent>> {
 impl Driver {
     /// Shows the session, with its tail if it `is_old`, and follows it for as long as `scope` lives.
     pub(super) async fn follow(&self, session: Session, scope: &Scope, is_old: bool) -> Result<()> {
-        let end = session.read(|state| state.position.next_seq());
+        let end = session.next_seq();
         let tail = if is_old { tail(&session, end).await? } else { Vec::new() };
         let is_whole = tail.first().is_none_or(|first| first.seq == 0);
         let is_owed = session.read(|state| SessionStatus::of(state) != SessionStatus::Idle);

@@ -16,7 +16,8 @@ use dsh_actors::{
     new_id,
     seams::{Credentials, Delivery, Library, Secrets},
 };
-use dsh_events::{Event, InboxSplice, Message, Queue, Source};
+use dsh_events::Message;
+use dsh_projections::ChatStatus;
 use tokio::sync::{Mutex, RwLock};
 
 use crate::{editor::history::HistoryFile, ui::Ui};
@@ -207,22 +208,9 @@ impl Driver {
 
     /// Moves the user's queued messages to the editor.
     fn unqueue(&self, session: &Session) -> Result<()> {
-        let mut texts = Vec::new();
-        for target in [Queue::NextTurn, Queue::NextStep] {
-            let queue = session.read(|state| state.inbox.queue(target).to_vec());
-            for (start, message) in queue.iter().enumerate().rev() {
-                if message.source == Source::User {
-                    let inserted = Vec::new();
-                    session.append(Event::InboxSplice(InboxSplice {
-                        target,
-                        start,
-                        removed_count: 1,
-                        inserted,
-                    }))?;
-                    texts.insert(0, message.text());
-                }
-            }
-        }
+        let queued = session.read(ChatStatus::of).queued;
+        queued.iter().try_for_each(|message| session.withdraw(&message.id))?;
+        let texts = queued.into_iter().map(|message| message.text).collect();
         self.ui.with(|app| app.give_back(texts));
         Ok(())
     }

@@ -92,7 +92,7 @@ impl Workshop {
 
     async fn load_recorded(self: Arc<Self>) -> Result<()> {
         let mut projects = BTreeMap::<String, Project>::new();
-        for from in (0..self.root.read(|state| state.position.next_seq())).step_by(PAGE) {
+        for from in (0..self.root.next_seq()).step_by(PAGE) {
             for stored in self.root.events(from..from + PAGE as u64).await? {
                 let Event::Plugin(PluginEvent { kind, data }) = stored.event else { continue };
                 if kind == LOAD {

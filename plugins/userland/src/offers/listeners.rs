@@ -56,14 +56,11 @@ pub fn listen(instance: &Arc<Instance>, handler: u32, kinds: Vec<String>) {
     });
 }
 
-fn end(session: &Session) -> Seq {
-    session.read(|state| state.position.next_seq())
-}
-
 impl Listener {
     /// Only once the turn is over is a listener's lag work that is worth waiting for.
     fn catching_up(&self, session: &Session) -> Option<BoxFuture<'static, ()>> {
-        let (mut next, end) = (self.followed.lock().get(session.id())?.1.clone(), end(session));
+        let (mut next, end) =
+            (self.followed.lock().get(session.id())?.1.clone(), session.next_seq());
         let is_idle = session.read(|state| state.position.phase() == Phase::Idle);
         let is_behind = is_idle && *next.borrow() < end;
         is_behind.then(|| async move { drop(next.wait_for(|next| *next >= end).await) }.boxed())
@@ -72,7 +69,7 @@ impl Listener {
     fn follow(self: &Arc<Self>, session: &Session) {
         let mut followed = self.followed.lock();
         if !followed.contains_key(session.id()) && self.instance.serves(session.id()) {
-            let (next, watched) = watch::channel(end(session));
+            let (next, watched) = watch::channel(session.next_seq());
             let usage = session.read(|state| state.usage.clone());
             followed.insert(session.id().clone(), (session.clone(), watched));
             self.followers.send(self.clone().relay(session.clone(), next, usage).boxed()).ok();

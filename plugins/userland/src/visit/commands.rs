@@ -40,7 +40,7 @@ impl Visit {
         };
         self.may_send(&input).await?;
         let revoked = self.session.clone().filter(|_| policy.is_confined()).map(|session| {
-            let (policy, since) = (policy.clone(), session.read(|it| it.position.next_seq()));
+            let (policy, since) = (policy.clone(), session.next_seq());
             async move { policy.revoked(&session, since).await }
         });
         let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy };

@@ -63,7 +63,7 @@ impl Visit {
 
     pub(super) async fn events(&self, Wanted { from, types }: Wanted) -> Result<Value> {
         let (session, kinds) = (self.session()?, self.instance.event_kinds(&types)?);
-        let end = session.read(|state| state.position.next_seq());
+        let end = session.next_seq();
         let next = end.min(from.saturating_add(PAGE));
         let mut events = session.events(from.min(next)..next).await?;
         events.retain(|event| kinds.iter().any(|kind| kind == event.event.kind()));
