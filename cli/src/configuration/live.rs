@@ -159,7 +159,7 @@ impl Live {
         if let Some(why) = lost(&next).into_iter().find(|why| !lost(&before).contains(why)) {
             bail!(why);
         }
-        self.mount(next).await?;
+        self.mount(next).await.map_err(|error| unplaced(error, &path))?;
         let saved = self.save(section, change).await;
         drop(turn);
         if saved.is_err() {
