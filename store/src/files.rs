@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File},
-    io::Write,
+    io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
 };
@@ -10,6 +10,8 @@ use std::{
 use tempfile::NamedTempFile;
 
 use crate::error::{At, StoreError};
+
+const LARGEST_SETTINGS: u64 = 1 << 20;
 
 pub fn create_private(folder: &Path) -> Result<(), StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
@@ -39,6 +41,20 @@ pub fn replace(folder: &Path, name: &str, content: &[u8], keep: Keep) -> Result<
     if keep == Keep::Durable { sync_folder(folder) } else { Ok(()) }
 }
 
+/// The text of a configuration file that the user writes, without its byte order mark.
+pub fn read_settings(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_SETTINGS + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_SETTINGS {
+        return Err(io::Error::other(format!(
+            "it is over {LARGEST_SETTINGS} bytes, the limit for a configuration file"
+        )));
+    }
+    let text = str::from_utf8(&bytes)
+        .map_err(|_| io::Error::other("it is not UTF-8 text; save it as that"))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
 /// Changes a text file that the user may edit too, or creates it. Processes take turns, a link is
 /// followed, and only the user can read the result.
 pub fn rewrite<E: From<StoreError>>(
@@ -51,7 +67,7 @@ pub fn rewrite<E: From<StoreError>>(
     let turn = File::open(folder).at(folder)?;
     turn.lock().at(folder)?;
     let old = match std::fs::read_to_string(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.at(path)?,
     };
     let new = change(old.trim_start_matches('\u{feff}'))?;

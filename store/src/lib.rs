@@ -21,7 +21,7 @@ mod writer;
 
 pub use blobs::{BlobStore, Lease};
 pub use error::StoreError;
-pub use files::rewrite;
+pub use files::{read_settings, rewrite};
 pub use lineage::Link;
 pub use lock::Holder;
 pub use packs::Pack;

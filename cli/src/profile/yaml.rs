@@ -1,19 +1,19 @@
 //! Reads the YAML that users write, within limits, keeping `!!js` expressions as data.
 
-use std::{fmt, fs::File, io::Read, os::unix::fs::FileTypeExt, path::Path};
+use std::{fmt, os::unix::fs::FileTypeExt, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value, json};
-use serde_saphyr::Tagged;
+use serde_saphyr::{Tagged, budget::BudgetBreach};
 
-const LARGEST_FILE: u64 = 1 << 20;
 /// With aliases expanded.
 const MOST_NODES: usize = 200_000;
 const MOST_TEXT: usize = 4 << 20;
+const DEEPEST: usize = 64;
 
 /// The only key of an object that stands for an expression.
 pub const EXPRESSION: &str = "__jsExpr";
@@ -27,17 +27,7 @@ pub fn source_of(value: &Value) -> Option<&str> {
 }
 
 pub fn read(path: &Path) -> Result<String> {
-    let (name, mut bytes) = (path.display(), Vec::new());
-    File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "{name} is over {LARGEST_FILE} bytes, the limit for a configuration file"
-    );
-    let text = String::from_utf8(bytes).ok();
-    let text = text.with_context(|| format!("{name} is not UTF-8 text; save it as that"))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    dsh_store::read_settings(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// For a file that nobody named: it is empty if it is not there.
@@ -55,13 +45,27 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
             max_nodes: MOST_NODES,
             max_total_scalar_bytes: MOST_TEXT,
             enforce_alias_anchor_ratio: false,
         },
     };
-    let parsed: Option<T> = serde_saphyr::from_str_with_options(text, options)?;
+    let parsed: Option<T> = serde_saphyr::from_str_with_options(text, options).map_err(explain)?;
     Ok(parsed.unwrap_or_default())
+}
+
+fn explain(error: serde_saphyr::Error) -> anyhow::Error {
+    match error.budget_breach() {
+        Some(BudgetBreach::Depth { .. }) => anyhow!("it is nested over {DEEPEST} levels deep"),
+        Some(BudgetBreach::Nodes { .. }) => {
+            anyhow!("it has over {MOST_NODES} values, with its aliases expanded")
+        }
+        Some(BudgetBreach::ScalarBytes { .. }) => {
+            anyhow!("it has over {MOST_TEXT} bytes of text, with its aliases expanded")
+        }
+        _ => error.into(),
+    }
 }
 
 /// Any value. Tags other than `!!js` and YAML's plain ones are refused.

@@ -1,10 +1,11 @@
 //! All the hooks of one session: where they are looked for, and which files may be used.
 
-use std::{fmt, fs::read_to_string, path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{Session, seams::Configuration};
 use dsh_projections::glimpse;
+use dsh_store::read_settings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -86,7 +87,7 @@ impl Engine {
     /// A line on each of the user's files that has hooks for another harness alone.
     pub fn not_borrowed(&self) -> String {
         let line = |(family, path): (Family, PathBuf)| {
-            let text = read_to_string(&path).ok().filter(|_| !self.borrows(family))?;
+            let text = read_settings(&path).ok().filter(|_| !self.borrows(family))?;
             let (path, family) = (path.display(), json!(family));
             text.contains("\"hooks\"").then(|| {
                 format!(
@@ -104,7 +105,7 @@ impl Engine {
         });
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
         for file in self.scope.registered::<HookFile>().iter() {
-            read.push((None, HookFile::clone(file).parse(read_to_string(&file.path))));
+            read.push((None, HookFile::clone(file).parse(read_settings(&file.path))));
             seen.extend(file.path.canonicalize());
         }
         // The user set these up for other programs, and they may send a session elsewhere.
@@ -122,7 +123,7 @@ impl Engine {
         for (family, path, is_projects) in users.chain(projects) {
             let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
             let Some(real) = real else { continue };
-            let text = read_to_string(&path);
+            let text = read_settings(&path);
             // Most settings files are about other things, and are no reason to ask for trust.
             let words = ["\"hooks\"", "disableAllHooks"];
             if family == Family::ClaudeCode

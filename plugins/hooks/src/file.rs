@@ -106,7 +106,7 @@ impl HookFile {
 
     fn take_in(self: &Arc<Self>, text: std::io::Result<String>, into: &mut Contents) -> Result<()> {
         let text = text?;
-        let text = text.trim_start_matches('\u{feff}').trim_end();
+        let text = text.trim_end();
         let whole: Map<String, Value> =
             serde_json::from_str(if text.is_empty() { "{}" } else { text })
                 .context("it is not valid JSON")?;

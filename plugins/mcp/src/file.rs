@@ -45,7 +45,7 @@ struct Entry {
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>> {
-    let text = text.trim_start_matches('\u{feff}').trim_end();
+    let text = text.trim_end();
     serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not valid JSON")
 }
 
@@ -81,7 +81,8 @@ impl Setting<'_> {
     /// server that has failed, so that it shows wherever they do.
     pub async fn read(&self, path: &Path) -> Vec<(String, Option<Definition>)> {
         let origin = path.display().to_string();
-        let entries = || anyhow::Ok(servers(&mut parse(&std::fs::read_to_string(path)?)?)?.clone());
+        let entries =
+            || anyhow::Ok(servers(&mut parse(&dsh_store::read_settings(path)?)?)?.clone());
         let entries = match entries() {
             Ok(entries) => entries,
             Err(error) => {

@@ -93,7 +93,9 @@ fn check(store: &Path, policy: &Policy, lifetimes: &Lifetimes) -> Vec<String> {
             return review::judge(path).unwrap_or_else(failed);
         }
         // Nothing tells the user's own hooks and settings from a command's.
-        let text = path.is_file().then(|| fs::read_to_string(path).ok()).flatten();
+        let is_small =
+            path.metadata().is_ok_and(|it| it.is_file() && it.len() < review::LARGEST_CONFIG);
+        let text = is_small.then(|| fs::read_to_string(path).ok()).flatten();
         let harmless = text.is_some_and(|text| git_config::without_commands(&text).is_none());
         (!harmless).then(|| {
             format!("{shown} changed while a command ran; check it before using git there")

@@ -13,9 +13,8 @@ pub fn store(path: &Path, name: &str, key: Option<&str>) -> Result<()> {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     ensure!(is_name, "a key's name is letters, digits and _, such as DEEPSEEK_API_KEY");
     let key = key.map(str::trim);
-    let is_key = |key: &str| {
-        (1..=LONGEST_KEY).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic())
-    };
+    ensure!(key.is_none_or(|key| key.len() <= LONGEST_KEY), "that key is over {LONGEST_KEY} bytes");
+    let is_key = |key: &str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
     ensure!(key.is_none_or(is_key), "that is not a key: give one word of ASCII, with no spaces");
     ensure!(
         key.is_none() || std::env::var(name).unwrap_or_default().trim().is_empty(),

@@ -17,6 +17,8 @@ use output::Output;
 
 /// No real event comes near this size; a server that never ends a line does.
 const LARGEST_EVENT: usize = 64 << 20;
+/// Ten times what any model may write; a server that ignores the output limit may never stop.
+const LONGEST_ANSWER: usize = 16 << 20;
 
 type Decoded = Result<(), Failure>;
 
@@ -73,6 +75,10 @@ impl Decoder {
         };
         if pending > LARGEST_EVENT {
             return Err(Failure::new(FailureCode::Server, "it sent an event of over 64 MiB"));
+        }
+        if self.out.bytes > LONGEST_ANSWER {
+            let why = format!("it sent an answer of over {} MiB", LONGEST_ANSWER >> 20);
+            return Err(Failure::new(FailureCode::Server, why));
         }
         Ok(())
     }

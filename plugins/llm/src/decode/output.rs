@@ -28,6 +28,8 @@ pub struct Output {
     pub chunks: Vec<Chunk>,
     pub finish: Option<Finish>,
     pub ended: bool,
+    /// Of text, reasoning and arguments so far.
+    pub bytes: usize,
     blocks: Vec<Block>,
 }
 
@@ -63,6 +65,7 @@ impl Output {
         if !text.is_empty() {
             let block = &mut self.blocks[index];
             block.written = true;
+            self.bytes += text.len();
             if block.kind == Kind::Call {
                 block.arguments.push_str(&text);
             }

@@ -12,7 +12,7 @@ use super::{doing, kernel, placeholder};
 use crate::git_config;
 
 const SUFFIX: &str = "blocked-by-dsh";
-const LARGEST_CONFIG: u64 = 1 << 20;
+pub const LARGEST_CONFIG: u64 = 1 << 20;
 /// The hooks that git runs in a working copy.
 const HOOKS: &[&str] = &[
     "applypatch-msg",

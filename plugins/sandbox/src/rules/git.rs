@@ -1,6 +1,7 @@
 //! The parts of git repositories that commands need, and the parts that git would later run.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::PathAccess;
@@ -11,6 +12,8 @@ use crate::git_config;
 /// A folder with more entries than this is not a collection of repositories.
 const MOST_ENTRIES: usize = 512;
 const DEEPEST_SUBMODULE: usize = 8;
+/// Far above any config or pointer file. A command can leave a sparse file of any size.
+const MOST_BYTES: u64 = 16 << 20;
 
 /// Adds the repository that `workspace` lies in or may become, and those directly inside it.
 pub fn add_rules(draft: &mut Draft, workspace: &Path) {
@@ -118,7 +121,10 @@ fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
 
 /// Empty for anything but a readable file: opening a pipe would never return.
 fn read(file: &Path) -> String {
-    let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
+    let mut bytes = Vec::new();
+    if file.is_file() {
+        fs::File::open(file).and_then(|it| it.take(MOST_BYTES).read_to_end(&mut bytes)).ok();
+    }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
