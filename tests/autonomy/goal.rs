@@ -7,7 +7,7 @@ fn rounds(request: &Request) -> usize {
 }
 
 /// A call to `update_goal` on the goal as the request last shows it.
-fn update(request: &Request, action: &str) -> Reply {
+pub fn update(request: &Request, action: &str) -> Reply {
     let text = request.user_text();
     let fields: Vec<_> = text.rsplit_once("<goal id=").unwrap().1.split('"').collect();
     let revision: u32 = fields[3].parse().unwrap();

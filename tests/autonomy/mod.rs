@@ -1,5 +1,5 @@
 //! Goals, schedules and budgets.
 
 mod budget;
-mod goal;
+pub mod goal;
 mod schedule;

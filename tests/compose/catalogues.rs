@@ -4,17 +4,12 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Write,
     fs,
-    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use dsh_actors::{Kernel, Launch, NoConfig, Plugin, Row, block_on, tool::ToolEntry};
 
 use super::*;
-
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
-}
 
 fn check(name: &str, title: &str, body: &str) {
     let path = repository().join(format!("docs/catalogues/{name}.md"));

@@ -1,7 +1,6 @@
-//! Presets, `diff`, `replay --rerun`, `export` and `import`, and the guide that uses them.
+//! Presets, `diff`, `replay --rerun`, `export` and `import`.
 
 mod diff;
-mod guide;
 mod presets;
 mod rerun;
 mod sharing;
