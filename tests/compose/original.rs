@@ -57,10 +57,14 @@ fn a_slip_in_a_shared_file_is_still_refused() {
         ("{id: agent-loop, config: {modle: a/b}}", "modle"),
         ("{id: sandbox, config: {unreadable: [a]}}", "unreadable"),
         ("{id: sandbx, config: {mode: read-only}}", "did you mean sandbox"),
+        ("{id: SANDBOX, config: {mode: read-only}}", "SANDBOX"),
     ] {
         world.patch(&format!("- {patch}"));
         world.dsh(&["headless", "go"]).fails(1, &["cordis.patch.yml:1", key]);
     }
+    world.patch("");
+    world.write(world.home.join("settings.yaml"), "SANDBOX: {mode: read-only}");
+    world.dsh(&["headless", "go"]).fails(1, &["settings.yaml:1", "SANDBOX"]);
 }
 
 #[test]

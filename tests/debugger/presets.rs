@@ -52,6 +52,17 @@ fn a_missing_or_faulty_preset_is_named_and_starts_no_session() {
 }
 
 #[test]
+fn a_tool_in_another_spelling_is_not_passed_over() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let file = world.write(world.home.join("presets/own.yml"), "without: [WebFetch]");
+    let ended = world.run(&model, &["headless", "--preset", "own", "Do the task"]);
+    ended.fails(1, &["WebFetch", "web_fetch"]);
+    world.write(file, "without: [web_fetch]");
+    world.run(&model, &["resume", "--preset", "own"]).ok();
+    assert!(!model.requests()[0].tools().contains(&"web_fetch".into()));
+}
+
+#[test]
 fn a_subagent_has_its_parents_preset() {
     let (world, model) = (World::new(), family());
     world.write(world.home.join("presets/own.yml"), "prompt: own-prompt");

@@ -84,7 +84,9 @@ impl Draft<'_> {
         let shared = layer.shared || fields.name.as_deref().is_some_and(original::is_package);
         let from = Cause { layer, origin, shared };
         // What was meant to confine is never skipped.
-        let is_slip = |id: &str| id != "sandbox" && nearest(id, ["sandbox"].into_iter()).is_some();
+        let is_slip = |id: &str| {
+            id != "sandbox" && nearest(&id.to_lowercase(), ["sandbox"].into_iter()).is_some()
+        };
         let may_skip = shared && !fields.id.as_deref().is_some_and(is_slip);
         let applied = match patch {
             Patch::Insert { group, row } => self.insert(group, row, &from),

@@ -54,7 +54,7 @@ pub fn apply(draft: &mut Draft, layer: &Layer) -> Result<()> {
             let is_known = draft.place_of(id).is_some() || original::renamed(id).is_some();
             // Any other section is a front end's, another profile's or the original's.
             let ids = draft.rows.iter().map(|row| row.id.as_str());
-            if is_known || nearest(id, ids).is_some() {
+            if is_known || nearest(&id.to_lowercase(), ids).is_some() {
                 draft.apply(Patch::Change(change), layer, &origin)?;
             }
         }

@@ -70,5 +70,24 @@ fn offered(scope: &Scope, preset: &Preset, usual: &[ToolSpec]) -> anyhow::Result
     }
     let is_free = |tool: &&ToolSpec| tools.iter().all(|own| own.name != tool.name);
     let rest: Vec<_> = usual.iter().filter(is_free).cloned().collect();
-    Ok(tools.into_iter().chain(rest).filter(|tool| preset.tools.admits(&tool.name)).collect())
+    tools.extend(rest);
+    check_spelling(preset, &tools)?;
+    tools.retain(|tool| preset.tools.admits(&tool.name));
+    Ok(tools)
+}
+
+/// `without: [Bash]` must not pass for a limit while it leaves `bash` on offer.
+fn check_spelling(preset: &Preset, tools: &[ToolSpec]) -> anyhow::Result<()> {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let named = preset.tools.allow.iter().flatten().chain(&preset.tools.deny);
+    for name in named.filter(|name| tools.iter().all(|tool| tool.name != **name)) {
+        if let Some(meant) = tools.iter().find(|tool| letters(&tool.name) == letters(name)) {
+            anyhow::bail!(
+                "the preset {} names the tool {name}; write it as {}, and give --preset again",
+                preset.name,
+                meant.name
+            );
+        }
+    }
+    Ok(())
 }
