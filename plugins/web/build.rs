@@ -14,7 +14,7 @@ use std::{
 };
 
 const MANIFESTS: &[&str] = &["package.json", "package-lock.json"];
-const SOURCES: &[&str] = &["index.html", "vite.config.ts", "tsconfig.json", "src", "public"];
+const SOURCES: &[&str] = &["index.html", "vite.config.ts", "tsconfig.json", "src"];
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Relative paths, in order, with their contents.
@@ -68,7 +68,7 @@ fn cache() -> Option<PathBuf> {
 
 fn inputs(names: &[&str]) -> io::Result<Files> {
     let (app, mut files) = (Path::new("app"), Files::new());
-    for name in names.iter().filter(|name| app.join(name).exists()) {
+    for name in names {
         println!("cargo::rerun-if-changed=app/{name}");
         read(app, Path::new(name), &mut files)?;
     }

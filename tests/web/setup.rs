@@ -47,6 +47,18 @@ fn a_local_endpoint_is_added_and_its_model_becomes_the_default() {
 }
 
 #[test]
+fn a_setting_that_a_flag_overrides_says_so() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = Server::with(&world, &model, &["--permission", "read-only"]);
+    let mut tab = Tab::blank(&server);
+    tab.until(|tab| !tab.sessions.is_null());
+    server.call("settings/set", json!({"permission": "workspace-write"}));
+    tab.until(|tab| tab.latest["type"] == "warning");
+    assert_has(text(&tab.latest["text"]), &["--permission wins"]);
+    assert_eq!(server.call("home/get", json!({}))["defaults"]["permission"], "read-only");
+}
+
+#[test]
 fn the_demo_fixes_a_real_test_without_a_key() {
     let (world, model) = (World::new(), Model::playing([]));
     let server = without_a_key(&world, &model);

@@ -62,9 +62,12 @@ test("in plan mode nothing changes until the plan is approved", async ({ world, 
 test("while a turn runs, messages queue, steer, and can be taken back", async ({ world, page }) => {
   await world.begin("Start", [gate, { text: "First done." }, { text: "Second done." }]);
   await expect(world.chat.locator("pre", { hasText: /^at the gate/ })).toBeVisible();
+  await world.pasteImage();
   await world.say("A mistake");
   await world.button("Edit").click();
   await expect(world.box).toHaveValue("A mistake");
+  await expect(page.locator(".composer img")).toHaveJSProperty("naturalWidth", 40);
+  await page.locator(".composer").getByRole("button", { name: "Remove" }).click();
   await world.say("Afterwards");
   await world.say("Right now", "Control+Enter");
   await expect(page.getByText("Next step", { exact: true })).toBeVisible();
@@ -79,6 +82,22 @@ test("Escape stops a running command", async ({ world }) => {
   await world.box.press("Escape");
   await expect(world.chat).toContainText("Stopped");
   await expect(world.button("Resume")).toBeVisible();
+});
+
+test("a slash command that takes its time can be stopped", async ({ world, page }) => {
+  world.write(
+    "../slow.js",
+    `export default { name: "slow", setup: (dsh) => dsh.command({ name: "slow", description: "Never ends", run: () => new Promise(() => {}) }) }`,
+  );
+  await world.begin("Start", [{ text: "Ready." }], {
+    rows: [{ insert: [{ id: "slow", name: "./slow.js" }] }],
+  });
+  await expect(world.chat).toContainText("Ready.");
+  await world.say("/slow now");
+  await expect(world.chat).toContainText("/slow now");
+  await expect(page.locator(".unsent")).toContainText("Running");
+  await world.button("Stop").click();
+  await expect(world.chat).toContainText("/slow was interrupted");
 });
 
 test("Enter does not send while an input method is composing", async ({ world, page }) => {
@@ -120,14 +139,7 @@ test("files and commands complete, and a pasted image is sent", async ({ world, 
   await world.box.press("Enter");
   await expect(world.box).toHaveValue('Read @"src/price list.txt" ');
 
-  await world.box.evaluate(async (box) => {
-    const canvas = new OffscreenCanvas(40, 30);
-    canvas.getContext("2d")?.fillRect(0, 0, 20, 20);
-    const clipboardData = new DataTransfer();
-    clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", { type: "image/png" }));
-    box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
-  });
-  await expect(world.button("Remove")).toBeVisible();
+  await world.pasteImage();
   await world.button("Send").click();
   await expect(world.chat.locator("img")).toHaveJSProperty("naturalWidth", 40);
   expect(await world.said()).toMatchObject([[{ type: "text" }, { type: "image" }]]);

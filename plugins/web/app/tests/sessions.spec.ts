@@ -25,10 +25,15 @@ test("a session is found by what was said, renamed, exported and deleted", async
   expect(await world.run("sessions")).toContain("Birds 鸟");
 
   await choose("Export");
+  const failure = { status: 422, json: { error: "the disk is full" } };
+  await page.route("**/api/export?*", (route) => route.fulfill(failure), { times: 1 });
+  await page.getByRole("button", { name: /^Markdown/ }).click();
+  await expect(page.getByRole("dialog").getByRole("alert")).toHaveText("the disk is full");
   const download = page.waitForEvent("download");
-  await page.getByRole("link", { name: /^Markdown/ }).click();
+  await page.getByRole("button", { name: /^Markdown/ }).click();
   expect(await text(await (await download).createReadStream())).toContain("The kingfisher.");
-  await page.keyboard.press("Escape");
+  expect((await download).suggestedFilename()).toBe(`${session}.md`);
+  await world.button("Close").click();
 
   await choose("Delete");
   await world.button("Delete").click();

@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { call, test, texts, type World } from "./world";
+import { call, gate, test, texts, type World } from "./world";
 
 async function twoWrites(world: World) {
   const write = (content: string) => call("write", { file_path: "note.txt", content });
@@ -100,6 +100,45 @@ test("each subagent has a lane, which zooms and leads to its events", async ({ w
   await answer.click();
   await expect(page).toHaveURL(/\.1\/trajectory\/\d+$/);
   await expect(page.getByRole("option", { name: /but dust/ })).toBeVisible();
+});
+
+test("the inspector gets a running call's result when it comes", async ({ world, page }) => {
+  await world.begin("Wait", [gate, { text: "Through." }]);
+  await page.getByRole("link", { name: "Trajectory", exact: true }).click();
+  await page.getByRole("option", { name: /at the gate/ }).click();
+  const inspector = page.getByRole("complementary", { name: "Inspector" });
+  await expect(inspector).toContainText("Result · running");
+  await world.button("Rewind").click();
+  await expect(page.getByRole("dialog")).toContainText("will be stopped first");
+  await world.button("Cancel").click();
+  world.write("go");
+  await expect(inspector).toContainText("Result · completed");
+});
+
+test("a subagent's event can be forked and rewound to", async ({ world, page }) => {
+  const delegate = call("subagent", { description: "Scribe", prompt: "Write", model: "scripted/child" });
+  const write = (file_path: string) => call("write", { file_path, content: "text" });
+  await world.begin("Delegate", [delegate, { text: "It has written." }], {
+    others: { child: [write("first"), write("second"), { text: "Both." }] },
+  });
+  await expect(world.chat).toContainText("It has written.");
+  const child = `${world.session}.1`;
+  for (const [action, second] of [
+    ["Fork", "text"],
+    ["Rewind", null],
+  ] as const) {
+    await world.open(`/s/${child}/trajectory`);
+    await page
+      .getByRole("option", { name: /write done/ })
+      .first()
+      .click();
+    await world.button(action).click();
+    await page.getByRole("dialog").getByRole("button", { name: action }).click();
+    await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+    expect([world.read("first"), world.read("second")]).toEqual(["text", second]);
+    const copied = await world.run("replay", `${world.session}.1`, "--json");
+    expect(copied.match(/"tool\/result"/g)).toHaveLength(1);
+  }
 });
 
 test("a list too tall for the browser to draw can be walked from end to end", async ({ world, page }) => {

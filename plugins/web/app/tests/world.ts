@@ -35,7 +35,7 @@ export class World {
 
   constructor(readonly page: Page) {
     mkdirSync(this.workspace);
-    mkdirSync(this.home);
+    mkdirSync(join(this.home, "tmp"), { recursive: true });
   }
 
   /** Gives the model these answers. `others` are further models, by name. */
@@ -60,7 +60,12 @@ export class World {
     const flags = command === "web" || command === "headless" ? this.flags : [];
     const child = spawn(BINARY, [command, ...flags, ...rest], {
       cwd: this.workspace,
-      env: { PATH: process.env.PATH, HOME: this.home, DSH_HOME: join(this.home, ".dsh") },
+      env: {
+        PATH: process.env.PATH,
+        HOME: this.home,
+        DSH_HOME: join(this.home, ".dsh"),
+        TMPDIR: join(this.home, "tmp"),
+      },
       stdio: ["ignore", "pipe", "pipe"],
     });
     this.children.push(child);
@@ -115,6 +120,19 @@ export class World {
   async say(message: string, key = "Enter") {
     await this.box.fill(message);
     await this.box.press(key);
+  }
+
+  /** Pastes a picture of 40 by 30 pixels into the message box, and waits until it is stored. */
+  async pasteImage() {
+    await this.box.evaluate(async (box) => {
+      const canvas = new OffscreenCanvas(40, 30);
+      canvas.getContext("2d")?.fillRect(0, 0, 20, 20);
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", { type: "image/png" }));
+      box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+    });
+    await expect(this.page.locator(".composer img")).toBeVisible();
+    await expect(this.button("Attach images")).toBeVisible();
   }
 
   /** Opens the app, and starts a session in which the model gives these answers. */

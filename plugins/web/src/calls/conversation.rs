@@ -176,7 +176,11 @@ pub struct Unqueue {
     steer: bool,
 }
 
-pub async fn unqueue(app: Arc<App>, Unqueue { session, id, steer }: Unqueue) -> Result<()> {
+/// Gives the message's images, which the page needs to put it back in the box.
+pub async fn unqueue(
+    app: Arc<App>,
+    Unqueue { session, id, steer }: Unqueue,
+) -> Result<Vec<Attachment>> {
     let lease = app.holds.take(&session, None).await?;
     let session = &lease.session;
     let find = |target| {
@@ -188,20 +192,22 @@ pub async fn unqueue(app: Arc<App>, Unqueue { session, id, steer }: Unqueue) -> 
     };
     let (target, start, message) = (find(Queue::NextTurn).or_else(|| find(Queue::NextStep)))
         .context("that message is no longer queued")?;
+    let images = view::images(&message);
     if steer {
         // The first in the queue is what a turn that has only just begun is about to take.
         let can_join = session.read(|state| {
             state.position.phase() != Phase::Idle && state.inbox.due().iter().all(|it| it.id != id)
         });
         if !can_join {
-            return Ok(());
+            return Ok(images);
         }
         // Added first, so that a crash between the two events loses nothing.
         session.enqueue(Queue::NextStep, message)?;
     }
     let removal = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
     session.append(Event::InboxSplice(removal))?;
-    Ok(session.sync().await?)
+    session.sync().await?;
+    Ok(images)
 }
 
 #[derive(Deserialize, JsonSchema)]

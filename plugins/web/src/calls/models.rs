@@ -113,5 +113,19 @@ pub async fn test(app: Arc<App>, ModelName { model }: ModelName) -> Result<Model
 }
 
 pub async fn set(app: Arc<App>, setting: Setting) -> Result<()> {
-    app.configuration.set(setting).await
+    let given = &app.config.options;
+    let flag = match setting {
+        Setting::Model { .. } => given.model.as_ref().map(|_| "--model"),
+        Setting::Permission(_) => given.permission.map(|_| "--permission"),
+        Setting::Network(_) => given.allow_network.map(|_| "--allow-network"),
+        Setting::Preset(_) => given.preset.as_ref().map(|_| "--preset"),
+        Setting::Provider { .. } => None,
+    };
+    app.configuration.set(setting).await?;
+    if let Some(flag) = flag {
+        app.kernel.warn(format!(
+            "the setting is saved, but {flag} wins until \"dsh web\" is started without it"
+        ));
+    }
+    Ok(())
 }

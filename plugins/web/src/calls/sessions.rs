@@ -23,8 +23,6 @@ pub async fn list(app: Arc<App>, _: Nothing) -> Result<Vec<Listing>> {
 #[serde(deny_unknown_fields)]
 pub struct SessionSearch {
     query: String,
-    /// Without it, all of them.
-    workspace: Option<String>,
 }
 
 pub fn query(typed: &str) -> Result<Query> {
@@ -40,8 +38,7 @@ pub async fn search(app: Arc<App>, given: SessionSearch) -> Result<Vec<SessionHi
         most_per_session: 3,
         most_sessions: usize::MAX,
     };
-    let workspace = given.workspace.map(|typed| app.scope.address(&app.path(&typed)));
-    let sessions = app.library.list(workspace).await?;
+    let sessions = app.library.list(None).await?;
     app.library.search(sessions.into_iter().map(|it| it.id).collect(), search).await
 }
 

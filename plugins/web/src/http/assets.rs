@@ -10,7 +10,7 @@ use axum::{
 };
 use include_dir::{Dir, include_dir};
 
-use super::Refusal;
+use super::{FOR_GOOD, Refusal};
 use crate::app::App;
 
 static EMBEDDED: Dir = include_dir!("$OUT_DIR/app");
@@ -23,7 +23,7 @@ pub async fn serve(State(app): State<Arc<App>>, method: Method, uri: Uri) -> Res
     if matches!(method, Method::GET | Method::HEAD) && !path.starts_with("api/") {
         for name in [path].into_iter().chain(index) {
             let Some(content) = content(&app, name).await else { continue };
-            let kept = if is_hashed { "private, max-age=31536000, immutable" } else { "no-store" };
+            let kept = if is_hashed { FOR_GOOD } else { "no-store" };
             let headers = [(header::CONTENT_TYPE, media_type(name)), (header::CACHE_CONTROL, kept)];
             return (headers, content).into_response();
         }
@@ -45,7 +45,6 @@ fn media_type(name: &str) -> &'static str {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        Some("png") => "image/png",
         Some("woff2") => "font/woff2",
         _ => "application/octet-stream",
     }

@@ -23,6 +23,9 @@ use tower_service::Service;
 
 use crate::{app::App, calls, socket};
 
+/// The `Cache-Control` of what is named by its content.
+const FOR_GOOD: &str = "private, max-age=31536000, immutable";
+
 pub fn router(app: Arc<App>, guard: Guard) -> Router {
     let upload = post(transfers::upload).layer(DefaultBodyLimit::max(transfers::LARGEST_IMAGE));
     calls::router()

@@ -15,7 +15,7 @@ use dsh_events::{Attachment, BlobId, SessionId};
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
-use super::Refusal;
+use super::{FOR_GOOD, Refusal};
 use crate::{app::App, calls};
 
 pub const LARGEST_IMAGE: usize = 20 << 20;
@@ -43,8 +43,7 @@ pub async fn image(
     let missing = || Refusal(StatusCode::NOT_FOUND, format!("there is no image {id}"));
     let bytes = app.seam::<Blobs>().await?.get(id.clone()).await.map_err(|_| missing())?;
     let media_type = calls::image_type(&bytes).ok_or_else(missing)?;
-    let kept = "private, max-age=31536000, immutable";
-    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, kept)], bytes))
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, FOR_GOOD)], bytes))
 }
 
 #[derive(Deserialize)]

@@ -29,7 +29,6 @@ pub struct SessionView {
     status: SessionStatus,
     holder: Holder,
     workspace: PathBuf,
-    durable: bool,
     chat: ChatStatus,
 }
 
@@ -51,8 +50,8 @@ impl SessionView {
             }
             status => status,
         };
-        let (workspace, durable) = (state.settings.workspace.clone(), state.settings.durable);
-        Self { status, holder, workspace, durable, chat: ChatStatus::of(state) }
+        let workspace = state.settings.workspace.clone();
+        Self { status, holder, workspace, chat: ChatStatus::of(state) }
     }
 }
 

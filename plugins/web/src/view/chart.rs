@@ -1,6 +1,6 @@
 //! The size of the context and the cost, step by step.
 
-use dsh_events::{Event, Millis, Seq, SessionEvent};
+use dsh_events::{Event, Seq, SessionEvent};
 use dsh_projections::{PrefixWatch, Projection, UsageTotals};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +10,6 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 pub struct ChartPoint {
     seq: Seq,
-    time: Millis,
     turn: u32,
     step: u32,
     /// How many it stands for.
@@ -18,7 +17,6 @@ pub struct ChartPoint {
     /// The largest prompt among them, and how much of it came from the cache.
     context_tokens: u64,
     cached_tokens: u64,
-    output_tokens: u64,
     /// In US dollars, if it is known.
     cost: Option<f64>,
     /// So far, with summaries and failed attempts, and without subagents.
@@ -39,7 +37,7 @@ pub struct Chart {
 }
 
 impl Projection for Chart {
-    fn apply(&mut self, whole @ SessionEvent { seq, time, event }: &SessionEvent) {
+    fn apply(&mut self, whole @ SessionEvent { seq, event, .. }: &SessionEvent) {
         self.prefix.apply(whole);
         // The steps that a fork copied are on its chart, so their cost is too.
         if !matches!(event, Event::EndSeed(_)) {
@@ -54,13 +52,11 @@ impl Projection for Chart {
                 let usage = answer.usage.unwrap_or_default();
                 self.points.push(ChartPoint {
                     seq: *seq,
-                    time: *time,
                     turn: answer.turn,
                     step: answer.step,
                     steps: 1,
                     context_tokens: usage.prompt_tokens(),
                     cached_tokens: usage.cache_read_tokens,
-                    output_tokens: usage.output_tokens,
                     cost: self.usage.step.usage.cost,
                     total_cost: self.usage.session.usage.cost.unwrap_or_default(),
                     cache_break: self.cache_break.take(),
@@ -86,7 +82,6 @@ fn merge(earlier: ChartPoint, later: ChartPoint) -> ChartPoint {
         steps: earlier.steps + later.steps,
         context_tokens,
         cached_tokens,
-        output_tokens: earlier.output_tokens.saturating_add(later.output_tokens),
         cost: earlier.cost.into_iter().chain(later.cost).reduce(|a, b| a + b),
         cache_break: earlier.cache_break.or(later.cache_break),
         compacted: earlier.compacted || later.compacted,

@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result};
 use dsh_actors::seams::{FileDiff, StoredSession};
-use dsh_events::{Attachment, Block, CallId, Event, Millis, Occasion, Seq, SessionEvent, Usage};
+use dsh_events::{Attachment, CallId, Event, Millis, Occasion, Seq, SessionEvent, Usage};
 use dsh_projections::{Chat, ItemBody, Projection, Row, Tone, ToolCard};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
+    chat::images,
     reading::{STARTS, each, each_of, step_start},
     rows::{EventRow, Narrator, STEP_REACH},
     timeline::{Span, SpanKind},
@@ -104,17 +105,12 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         Event::SubagentSettled(settled) => Some(settled.usage),
         _ => None,
     };
-    let blocks = event.shown_message().into_iter().flat_map(|message| &message.content);
-    let images = blocks.filter_map(|block| match block {
-        Block::Image { attachment } => Some(attachment.clone()),
-        _ => None,
-    });
     let section = |Row { label, detail, tone, body, .. }| Section { label, detail, tone, body };
     Ok(Inspection {
         row,
         data: event.clone(),
         sections: told.into_iter().map(section).collect(),
-        images: images.collect(),
+        images: event.shown_message().map(|it| images(it)).unwrap_or_default(),
         call,
         diffs,
         timing,

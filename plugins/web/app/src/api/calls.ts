@@ -14,26 +14,33 @@ export class Unreachable extends Error {}
 /** What a proxy says for a server that is down, and the server for a call that a restart cut off. */
 const GATEWAY_FAILURES = [502, 503, 504];
 
+function unreachable(why = t("The server cannot be reached. Is dsh web still running?")): never {
+  throw new Unreachable(why);
+}
+
+async function request(path: string, how?: RequestInit): Promise<Response> {
+  const response = await fetch(`/api/${path}`, how).catch(() => unreachable());
+  if (response.ok) return response;
+  const why = (await response.json().catch(() => undefined))?.error;
+  if (GATEWAY_FAILURES.includes(response.status)) unreachable(why);
+  throw new Error(why ?? `${response.status} ${response.statusText}`);
+}
+
 async function post<Answer>(path: string, type: string, body: BodyInit): Promise<Answer> {
-  const unreachable = (why = t("The server cannot be reached. Is dsh web still running?")) =>
-    new Unreachable(why);
-  const response = await fetch(`/api/${path}`, {
-    method: "POST",
-    headers: { "content-type": type },
-    body,
-  }).catch(() => {
-    throw unreachable();
-  });
-  const answer = await response.json().catch(() => undefined);
-  if (response.ok && answer !== undefined) return answer;
-  if (response.ok || GATEWAY_FAILURES.includes(response.status)) throw unreachable(answer?.error);
-  throw new Error(answer?.error ?? `${response.status} ${response.statusText}`);
+  const response = await request(path, { method: "POST", headers: { "content-type": type }, body });
+  return response.json().catch(() => unreachable());
 }
 
 export const call = <N extends Name>(name: N, input: Input<N>) =>
   post<Output<N>>(name, "application/json", JSON.stringify(input));
 
 export const uploadImage = (file: File) => post<Attachment>("image", "application/octet-stream", file);
+
+export async function fetchExport(session: string, format: string) {
+  const response = await request(`export?${new URLSearchParams({ session, format })}`);
+  const name = response.headers.get("content-disposition")?.split('"')[1];
+  return new File([await response.blob()], name ?? session, { type: "application/octet-stream" });
+}
 
 // The server is usually on this machine, so whether the browser is online says nothing.
 export const answers = new QueryClient({

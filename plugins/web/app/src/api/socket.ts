@@ -17,6 +17,8 @@ interface Server {
 
 export const useServer = create<Server>(() => ({ link: "connecting", asks: [] }));
 
+export const useLinked = () => useServer((server) => server.link !== "lost");
+
 export const useListing = (id: string) =>
   useServer((server) => server.sessions?.find((listing) => listing.id === id));
 
@@ -45,7 +47,7 @@ export function onLink(reconnected: () => void) {
 
 onLink(() => {
   if (useServer.getState().link === "lost") void answers.invalidateQueries();
-  useServer.setState({ link: "open" });
+  useServer.setState({ link: "open", refusal: undefined });
 });
 
 socket.addEventListener("close", () => {
@@ -67,7 +69,14 @@ socket.addEventListener("message", ({ data }) => {
     case "asks":
       return useServer.setState({ asks: message.asks });
     case "configuration":
-      return refetch("home/get", "model/providers", "plugin/list", "workspace/commands");
+      return refetch(
+        "home/get",
+        "model/providers",
+        "plugin/list",
+        "workspace/commands",
+        "workspace/trust",
+        "session/panels",
+      );
     case "warning":
       return announce(message.text);
     default:

@@ -18,7 +18,7 @@ export interface Calls {
   "demo/start": { input: Nothing; output: SessionRef };
   "session/chat": { input: ChatQuery; output: ChatPage };
   "session/send": { input: Send; output: null };
-  "session/unqueue": { input: Unqueue; output: null };
+  "session/unqueue": { input: Unqueue; output: Attachment[] };
   "session/configure": { input: Configure; output: null };
   "session/stop": { input: SessionRef; output: null };
   "session/resume": { input: SessionRef; output: null };
@@ -129,7 +129,6 @@ export type ChangeKind = "added" | "modified" | "deleted";
 /** One answer of the model, or a run of them under the last one's numbers. */
 export type ChartPoint = {
   seq: number;
-  time: number;
   turn: number;
   step: number;
   /** How many it stands for. */
@@ -137,7 +136,6 @@ export type ChartPoint = {
   /** The largest prompt among them, and how much of it came from the cache. */
   contextTokens: number;
   cachedTokens: number;
-  outputTokens: number;
   /** In US dollars, if it is known. */
   cost: number | null;
   /** So far, with summaries and failed attempts, and without subagents. */
@@ -946,8 +944,6 @@ export type SessionRef = {
 
 export type SessionSearch = {
   query: string;
-  /** Without it, all of them. */
-  workspace?: string | null;
 };
 
 export type SessionStatus = "running" | "idle" | "damaged" | "waiting" | "interrupted";
@@ -957,7 +953,6 @@ export type SessionView = {
   /** Who writes the session's tree now. */
   holder: "nobody" | "here" | "elsewhere";
   workspace: string;
-  durable: boolean;
   chat: ChatStatus;
 };
 

@@ -11,7 +11,8 @@ import { Code } from "../text/Code";
 import { Diff } from "../text/Diff";
 import { Markdown } from "../text/Markdown";
 import { Button } from "../ui/Button";
-import { Badge, Notice } from "../ui/notices";
+import { Form } from "../ui/fields";
+import { Badge, Failure } from "../ui/notices";
 
 /** Spells out what cannot be seen or would reorder the text, so that what is allowed is what was read. */
 const visible = (text: string) =>
@@ -22,6 +23,8 @@ const visible = (text: string) =>
 
 export const subjectOf = ({ subject }: ApprovalAsked) =>
   visible("command" in subject ? subject.command : subject.path);
+
+export const reviewsPlugin = (question: ShownQuestion) => question.id === "plugin";
 
 /** With a modifier, so that a card which appears while the user types cannot be answered by accident. */
 function useNumberKeys(choose: (place: number) => void) {
@@ -56,14 +59,7 @@ function Approval({
     "danger-full-access": t("{{tool}} asks for full access, outside the sandbox", { tool }),
   };
   return (
-    <form
-      className="ask"
-      aria-label={t("Approval")}
-      onSubmit={(event) => {
-        event.preventDefault();
-        if (instead.trim()) decide("no");
-      }}
-    >
+    <Form className="ask" aria-label={t("Approval")} onSubmit={() => instead.trim() && decide("no")}>
       <header className="row">
         <ShieldQuestion /> <h3 className="grow">{wants[asked.wanted]}</h3> {from}
       </header>
@@ -78,7 +74,7 @@ function Approval({
           {t("In {{folder}}.", { folder: asked.cwd })}{" "}
           {rule && t("A lasting answer covers {{rule}}.", { rule: visible(rule) })}
         </small>
-        {approve.error && <Notice tone="bad">{approve.error.message}</Notice>}
+        <Failure error={approve.error} />
       </div>
       <footer className="row wrap">
         {verdicts.map(([verdict, label], place) => (
@@ -100,7 +96,7 @@ function Approval({
           onChange={(event) => setInstead(event.target.value)}
         />
       </footer>
-    </form>
+    </Form>
   );
 }
 
@@ -127,17 +123,10 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
 
   if (!question || !answer) return null;
   const [Off, On] = many ? [Square, SquareCheck] : [Circle, CircleDot];
-  const isPlugin = question.id === "plugin";
+  const isPlugin = reviewsPlugin(question);
   const ownWords = options.length > 0 ? t("Or answer in your own words") : t("Your answer");
   return (
-    <form
-      className="ask"
-      aria-label={t("Question")}
-      onSubmit={(event) => {
-        event.preventDefault();
-        proceed(answers);
-      }}
-    >
+    <Form className="ask" aria-label={t("Question")} onSubmit={() => proceed(answers)}>
       <header className="row">
         <MessageCircleQuestion /> <h3 className="grow plain">{question.question}</h3>
         {question.header && <Badge>{question.header}</Badge>}
@@ -175,7 +164,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
             )}
           </button>
         ))}
-        {submit.error && <Notice tone="bad">{submit.error.message}</Notice>}
+        <Failure error={submit.error} />
       </div>
       <footer className="row">
         {place > 0 && <Button onClick={() => setPlace(place - 1)}>{t("Back")}</Button>}
@@ -196,7 +185,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
           {last ? t("Answer") : t("Next")}
         </Button>
       </footer>
-    </form>
+    </Form>
   );
 }
 

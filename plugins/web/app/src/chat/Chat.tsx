@@ -4,15 +4,16 @@ import "./dock.css";
 import { Play } from "lucide-react";
 import { Link } from "wouter";
 import { act, useAction, useCall } from "../api/calls";
-import { useServer } from "../api/socket";
+import { useListing, useServer } from "../api/socket";
 import type { Options, SessionView } from "../api/types";
 import { Composer } from "../composer/Composer";
-import { send } from "../composer/outbox";
+import { isCommand, send, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker } from "../composer/pickers";
 import { Queue, Unsent } from "../composer/Queue";
 import { t } from "../i18n";
 import { Panels } from "../plugins/Panels";
-import { type Feed, isBusy, useFed } from "../session/feed";
+import { type Feed, useFed } from "../session/feed";
+import { isBusy } from "../sessions/StatusMark";
 import { chatPath, rootOf } from "../shell/routes";
 import { Button } from "../ui/Button";
 import { Notice } from "../ui/notices";
@@ -24,7 +25,7 @@ import { Transcript } from "./Transcript";
 function Resume({ session }: { session: string }) {
   const resume = useAction("session/resume");
   const button = (
-    <Button kind="primary" icon={Play} disabled={resume.isPending} onClick={() => resume.mutate({ session })}>
+    <Button kind="primary" icon={Play} busy={resume.isPending} onClick={() => resume.mutate({ session })}>
       {t("Resume")}
     </Button>
   );
@@ -40,7 +41,8 @@ function Controls({ session, view }: { session: string; view?: SessionView }) {
   const configure = (options: Options) => act("session/configure", { session, options });
   const chat = view?.chat;
   const model = chat?.model ?? defaults?.model ?? "";
-  const busy = isBusy(view);
+  const busy = isBusy(view?.status);
+  const commanding = useUnsent(session).some(isCommand);
   return (
     <>
       {view?.status === "interrupted" && <Resume session={session} />}
@@ -53,7 +55,7 @@ function Controls({ session, view }: { session: string; view?: SessionView }) {
           busy ? t("Steer this turn, or queue the next") : t("Reply. @ names a file, / runs a command")
         }
         onSend={(draft, steer) => send({ session, ...draft, steer })}
-        onStop={busy ? () => act("session/stop", { session }) : undefined}
+        onStop={busy || commanding ? () => act("session/stop", { session }) : undefined}
       >
         {chat && defaults && (
           <>
@@ -87,9 +89,11 @@ function Dock({ feed }: { feed: Feed }) {
     (ask) => ask.root === session || ask.session === session,
   );
   const root = rootOf(session);
+  const damage = useListing(root)?.error;
   const writable = root === session && view?.holder !== "elsewhere";
   return (
     <div className="dock column">
+      {damage && <Notice tone="bad">{damage}</Notice>}
       {view && <Progress session={session} chat={view.chat} writable={writable} />}
       {asks[0] && <AskCard key={asks[0].id} ask={asks[0]} others={asks.length - 1} />}
       {writable ? (

@@ -2,17 +2,12 @@
 import { Folder, Wallet } from "lucide-react";
 import { useState } from "react";
 import { useAction } from "../api/calls";
-import type { ChatStatus, Limits, SessionView, Usage } from "../api/types";
+import type { ChatStatus, Limits, SessionView } from "../api/types";
 import { t } from "../i18n";
-import { dollars, duration, percent, short, whole } from "../i18n/figures";
+import { dollars, duration, percent, promptTokens, short, whole } from "../i18n/figures";
 import { folderName } from "../shell/routes";
 import { Dialog } from "../ui/Dialog";
 import { Field } from "../ui/fields";
-import { Notice } from "../ui/notices";
-
-/** All that the model read, from the cache or not. */
-export const promptTokens = (usage: Usage) =>
-  usage.inputTokens + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
 
 /** `unit` is what 1 in the form stands for. */
 const accounts = ({ spent }: ChatStatus) =>
@@ -45,6 +40,7 @@ function BudgetDialog({
       title={t("Budget")}
       onClose={onClose}
       action={{ label: t("Save"), run: () => save.mutate({ session, options: { limits } }) }}
+      progress={save}
     >
       <p>{t("The most that this session and its subagents may spend in all. At a limit, they stop.")}</p>
       <div className="budget">
@@ -66,7 +62,6 @@ function BudgetDialog({
           </Field>
         ))}
       </div>
-      {save.error && <Notice tone="bad">{save.error.message}</Notice>}
     </Dialog>
   );
 }

@@ -17,10 +17,10 @@ import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { ChatItem, ItemBody } from "../api/types";
 import { t, term } from "../i18n";
-import { dollars, duration, moment, short } from "../i18n/figures";
+import { allTokens, dollars, duration, moment, short } from "../i18n/figures";
 import { type Feed, keyText } from "../session/feed";
 import { openDialog } from "../shell/overlay";
-import { chatPath, memberOf, rootOf, trajectoryPath } from "../shell/routes";
+import { chatPath, memberOf, trajectoryPath } from "../shell/routes";
 import { Code } from "../text/Code";
 import { Markdown } from "../text/Markdown";
 import { ForkDialog } from "../trajectory/ForkDialog";
@@ -28,7 +28,6 @@ import { CopyButton, IconButton } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { Badge, Notice, Spinner } from "../ui/notices";
 import { subjectOf } from "./AskCard";
-import { promptTokens } from "./Figures";
 import { Images } from "./Images";
 import { isOrder } from "./lines";
 import { Todos } from "./Progress";
@@ -77,7 +76,7 @@ function TurnEnd({ session, item, end }: { session: string; item: ChatItem; end:
   const { reason, durationMs, spend } = end;
   const { seq } = item.key;
   const usage = spend?.usage;
-  const tokens = usage && promptTokens(usage) + usage.outputTokens;
+  const tokens = usage && allTokens(usage);
   const figures = [
     reason.kind === "aborted" && t("Stopped"),
     durationMs != null && duration(durationMs),
@@ -104,13 +103,11 @@ function TurnEnd({ session, item, end }: { session: string; item: ChatItem; end:
         >
           <Route />
         </Link>
-        {rootOf(session) === session && (
-          <IconButton
-            icon={GitBranch}
-            label={t("Fork from here")}
-            onClick={() => openDialog(<ForkDialog session={session} seq={seq} />)}
-          />
-        )}
+        <IconButton
+          icon={GitBranch}
+          label={t("Fork from here")}
+          onClick={() => openDialog(<ForkDialog session={session} seq={seq} />)}
+        />
       </div>
     </>
   );

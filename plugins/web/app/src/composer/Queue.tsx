@@ -2,19 +2,20 @@
 import "./composer.css";
 import { Clock, CornerDownRight, Pencil, X } from "lucide-react";
 import { act } from "../api/calls";
+import { useLinked } from "../api/socket";
 import type { ChatStatus } from "../api/types";
 import { t } from "../i18n";
 import { IconButton } from "../ui/Button";
 import { Badge, Spinner } from "../ui/notices";
-import { boxOf, restore, useOutbox } from "./outbox";
+import { isCommand, restore, useUnsent } from "./outbox";
 
 export function Unsent({ box }: { box: string }) {
-  const unsent = useOutbox((outbox) => outbox.unsent).filter((message) => boxOf(message) === box);
-  return unsent.map(({ id, text }) => (
+  const linked = useLinked();
+  return useUnsent(box).map(({ id, text }) => (
     <div key={id} className="queued unsent row">
       <Spinner />
       <span className="clip grow">{text}</span>
-      <Badge>{t("Sending")}</Badge>
+      <Badge>{linked && isCommand({ text }) ? t("Running") : t("Sending")}</Badge>
     </div>
   ));
 }
@@ -24,7 +25,7 @@ export function Queue({ session, queued }: { session: string; queued: ChatStatus
     <div key={id} className="queued row">
       {steers ? <CornerDownRight /> : <Clock />}
       <span className="clip grow" title={text}>
-        {text}
+        {text || t("Image")}
       </span>
       <Badge tone={steers ? "accent" : "neutral"}>{steers ? t("Next step") : t("Queued")}</Badge>
       {!steers && (
@@ -37,7 +38,7 @@ export function Queue({ session, queued }: { session: string; queued: ChatStatus
       <IconButton
         icon={Pencil}
         label={t("Edit")}
-        onClick={() => act("session/unqueue", { session, id }, () => restore(session, text))}
+        onClick={() => act("session/unqueue", { session, id }, (images) => restore(session, text, images))}
       />
       <IconButton icon={X} label={t("Remove")} onClick={() => act("session/unqueue", { session, id })} />
     </div>

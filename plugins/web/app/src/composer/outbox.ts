@@ -25,7 +25,13 @@ export const useOutbox = create<{ drafts: Record<string, Draft>; unsent: Send[] 
   }),
 );
 
-export const boxOf = (message: Send) => (message.create ? NEW_SESSION : message.session);
+const boxOf = (message: Send) => (message.create ? NEW_SESSION : message.session);
+
+export const useUnsent = (box: string) =>
+  useOutbox((outbox) => outbox.unsent).filter((message) => boxOf(message) === box);
+
+/** The server answers a slash command only once it has run. */
+export const isCommand = ({ text }: Pick<Send, "text">) => text.startsWith("/");
 
 export function editDraft(box: string, edit: (draft: Draft) => Partial<Draft>) {
   useOutbox.setState(({ drafts }) => {

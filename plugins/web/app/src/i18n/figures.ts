@@ -1,9 +1,15 @@
 // Numbers, money and times as people read them.
 import { locale, t } from ".";
+import type { Usage } from "../api/types";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const grouped = new Intl.NumberFormat("en");
 const clockTime = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+/** All that the model read, from the cache or not. */
+export const promptTokens = (usage: Usage) =>
+  usage.inputTokens + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
+export const allTokens = (usage: Usage) => promptTokens(usage) + usage.outputTokens;
 
 export const short = (count: number) => compact.format(count);
 export const whole = (count: number) => grouped.format(count);

@@ -39,6 +39,8 @@ export const zh = {
   Edit: "编辑",
   Remove: "移除",
   Copy: "复制",
+  "The browser lets a page copy only over HTTPS or on localhost.":
+    "浏览器只允许 HTTPS 或 localhost 上的页面复制内容。",
   Cancel: "取消",
   Close: "关闭",
   Back: "上一个",
@@ -74,6 +76,7 @@ export const zh = {
   "Delete this session?": "删除此会话？",
   "Its journal and its subagents' are removed for good. Your files stay as they are.":
     "它及其子代理的日志将被永久删除。你的文件保持不变。",
+  "This session is at work, and will be stopped first.": "此会话正在运行，将先被停止。",
   Export: "导出",
   "The conversation, for people to read.": "供人阅读的对话。",
   "Every event, one to a line.": "全部事件，每行一个。",
@@ -253,6 +256,8 @@ export const zh = {
   "Fork at #{{seq}}": "在 #{{seq}} 处分叉",
   "A new session starts with everything up to this event. This one stays as it is.":
     "新会话将包含截至此事件的全部内容，当前会话保持不变。",
+  "It is a copy of the whole tree: the main session and all its subagents.":
+    "它是整棵会话树的副本：包括主会话及其所有子代理。",
   "New folder for the files (optional)": "存放文件的新文件夹（可选）",
   "It gets the files as they were at this event. Without it, the fork works on the workspace as it is now.":
     "其中会是此事件发生时的文件。留空则分叉沿用当前的工作区。",

@@ -1,20 +1,15 @@
 // Sets up one provider: its key or address, then one of its models, which is tested before it is used.
 import { useMutation } from "@tanstack/react-query";
-import { type FormEvent, useId, useState } from "react";
+import { useId, useState } from "react";
 import { act, call, refetch } from "../api/calls";
 import type { Provider } from "../api/types";
 import { t } from "../i18n";
 import { duration } from "../i18n/figures";
 import { Button } from "../ui/Button";
-import { Field } from "../ui/fields";
-import { Notice, Spinner } from "../ui/notices";
+import { Field, Form } from "../ui/fields";
+import { Failure, Notice } from "../ui/notices";
 import { announce } from "../ui/toasts";
 import { isLocal } from "./providers";
-
-const submitting = (run: () => void) => (event: FormEvent) => {
-  event.preventDefault();
-  run();
-};
 
 function ChooseModel({
   provider,
@@ -44,7 +39,7 @@ function ChooseModel({
     ? models
     : models.filter((model) => model.toLowerCase().includes(id.toLowerCase()));
   return (
-    <form className="stack choose-model" onSubmit={submitting(use.mutate)}>
+    <Form className="stack choose-model" onSubmit={() => use.mutate()}>
       <Field label={t("Model")}>
         <input
           className="input mono"
@@ -64,14 +59,14 @@ function ChooseModel({
           ))}
         </div>
       )}
-      {use.error && <Notice tone="bad">{use.error.message}</Notice>}
+      <Failure error={use.error} />
       <div className="row">
-        <Button type="submit" kind="primary" disabled={use.isPending}>
+        <Button type="submit" kind="primary" busy={use.isPending}>
           {t("Test and use")}
         </Button>
-        {use.isPending ? <Spinner /> : <span className="faint">{t("Sends one short request.")}</span>}
+        <span className="faint">{t("Sends one short request.")}</span>
       </div>
-    </form>
+    </Form>
   );
 }
 
@@ -107,7 +102,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
   const forgetKey = () => act("model/connect", { provider: name, key: "" }, () => refetch("model/providers"));
   return (
     <div className="stack">
-      <form className="stack" onSubmit={submitting(connect.mutate)}>
+      <Form className="stack" onSubmit={() => connect.mutate()}>
         {!provider && (
           <Field label={t("Name")}>
             <input
@@ -150,9 +145,9 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
             {t("It also needs {{names}} in the environment of dsh web.", { names: lacking.join(", ") })}
           </Notice>
         )}
-        {connect.error && <Notice tone="bad">{connect.error.message}</Notice>}
+        <Failure error={connect.error} />
         <div className="row">
-          <Button type="submit" kind={connect.data ? "plain" : "primary"} disabled={connect.isPending}>
+          <Button type="submit" kind={connect.data ? "plain" : "primary"} busy={connect.isPending}>
             {t("Connect")}
           </Button>
           {provider && !needsKey && (
@@ -160,10 +155,9 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
               {t("Forget the key")}
             </Button>
           )}
-          {connect.isPending && <Spinner />}
         </div>
         {connect.data?.problem && <Notice tone="warn">{connect.data.problem}</Notice>}
-      </form>
+      </Form>
       {connect.data && <ChooseModel provider={name} models={connect.data.models} onDone={onDone} />}
     </div>
   );

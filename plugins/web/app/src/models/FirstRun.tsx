@@ -4,11 +4,10 @@ import { Play } from "lucide-react";
 import { navigate } from "wouter/use-browser-location";
 import { useAction } from "../api/calls";
 import { t } from "../i18n";
-import { prefer, usePreferences } from "../shell/preferences";
+import { LanguageChoice } from "../shell/LanguageChoice";
 import { chatPath } from "../shell/routes";
 import { Button } from "../ui/Button";
-import { Segments } from "../ui/fields";
-import { Notice } from "../ui/notices";
+import { Failure } from "../ui/notices";
 import { ProviderSetup } from "./ProviderSetup";
 
 export function Demo() {
@@ -22,32 +21,23 @@ export function Demo() {
             {t("Watch a scripted agent fix a bug in a scratch project, then take its run apart.")}
           </p>
         </div>
-        <Button icon={Play} disabled={demo.isPending} onClick={() => demo.mutate({})}>
+        <Button icon={Play} busy={demo.isPending} onClick={() => demo.mutate({})}>
           {t("Try the demo")}
         </Button>
       </div>
-      {demo.error && <Notice tone="bad">{demo.error.message}</Notice>}
+      <Failure error={demo.error} />
     </>
   );
 }
 
 export function FirstRun({ onDone }: { onDone: () => void }) {
-  const language = usePreferences((preferences) => preferences.language);
   return (
     <div className="page">
       <div className="stack">
         <header className="welcome">
           <div className="row">
             <h1 className="grow">{t("Welcome to dsh")}</h1>
-            <Segments
-              label={t("Language")}
-              value={language}
-              choices={[
-                ["en", "English"],
-                ["zh", "中文"],
-              ]}
-              onPick={(language) => prefer({ language })}
-            />
+            <LanguageChoice />
           </div>
           <p>{t("A coding agent whose runs are never lost. Connect a model to begin.")}</p>
         </header>

@@ -27,9 +27,9 @@ export const brandOf = ({ name }: Provider) => brands.get(name) ?? name;
 export const isLocal = ({ name }: Provider) =>
   !brands.has(name) || ["ollama", "llamacpp", "vllm"].includes(name);
 
-/** The user's own come first. DeepSeek's second name and the scripted models need no setting up. */
+/** The user's own come first. The scripted models need no setting up. */
 export function useProviders() {
   const { data, error } = useCall("model/providers", {});
-  const offered = data?.filter(({ name }) => name !== "deepseek-official" && name !== "scripted");
+  const offered = data?.filter(({ name }) => name !== "scripted");
   return { providers: offered && sort(offered, ({ name }) => order.indexOf(name)), error };
 }

@@ -5,8 +5,8 @@ import { call, refetch } from "../api/calls";
 import type { RowInfo } from "../api/types";
 import { t } from "../i18n";
 import { Button } from "../ui/Button";
-import { Field } from "../ui/fields";
-import { Notice } from "../ui/notices";
+import { Field, Form } from "../ui/fields";
+import { Failure } from "../ui/notices";
 import { announce } from "../ui/toasts";
 
 interface Schema {
@@ -102,13 +102,7 @@ export function ConfigForm({ row }: { row: RowInfo }) {
   });
   if (Object.keys(fields).length === 0) return <p className="faint">{t("It has no settings.")}</p>;
   return (
-    <form
-      className="stack config"
-      onSubmit={(event) => {
-        event.preventDefault();
-        save.mutate();
-      }}
-    >
+    <Form className="stack config" onSubmit={() => save.mutate()}>
       {Object.entries(fields).map(([name, field]) => (
         <Field key={name} label={name} hint={field.description}>
           <Input
@@ -118,12 +112,12 @@ export function ConfigForm({ row }: { row: RowInfo }) {
           />
         </Field>
       ))}
-      {save.error && <Notice tone="bad">{save.error.message}</Notice>}
+      <Failure error={save.error} />
       <div>
-        <Button type="submit" kind="primary" disabled={save.isPending || Object.keys(edits).length === 0}>
+        <Button type="submit" kind="primary" busy={save.isPending} disabled={Object.keys(edits).length === 0}>
           {t("Save")}
         </Button>
       </div>
-    </form>
+    </Form>
   );
 }

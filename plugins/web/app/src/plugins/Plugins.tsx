@@ -6,7 +6,7 @@ import { Link } from "wouter";
 import { useCall } from "../api/calls";
 import { useServer } from "../api/socket";
 import type { RowInfo } from "../api/types";
-import { AskCard } from "../chat/AskCard";
+import { AskCard, reviewsPlugin } from "../chat/AskCard";
 import { t } from "../i18n";
 import { TopBar } from "../shell/Page";
 import { SearchField, Segments } from "../ui/fields";
@@ -46,7 +46,7 @@ function Row({ row, depth, selected }: Branch & { selected: boolean }) {
 export function Plugins({ selected }: { selected?: string }) {
   const { data, error } = useCall("plugin/list", {});
   const approvals = useServer((server) => server.asks).filter(
-    ({ body }) => body.type === "questions" && body.questions[0]?.id === "plugin",
+    ({ body }) => body.type === "questions" && body.questions.some(reviewsPlugin),
   );
   const [query, setQuery] = useState("");
   const [view, setView] = useState<keyof typeof views>("all");

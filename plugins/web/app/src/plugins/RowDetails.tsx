@@ -2,11 +2,11 @@
 import { RotateCw, X } from "lucide-react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { act } from "../api/calls";
+import { useAction } from "../api/calls";
 import type { RowInfo } from "../api/types";
 import { t } from "../i18n";
 import { Button, IconButton } from "../ui/Button";
-import { Badge, Notice } from "../ui/notices";
+import { Badge, Failure, Notice } from "../ui/notices";
 import { ConfigForm } from "./ConfigForm";
 import { rowPath, stateName, stateTones } from "./RowState";
 import { providerOf } from "./supervision";
@@ -26,6 +26,7 @@ function Links({ ids }: { ids: string[] }) {
 }
 
 export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
+  const restart = useAction("plugin/restart");
   const dependants = rows.filter(
     (other) => other.enabled && other.injects.some((seam) => row.provides.includes(seam)),
   );
@@ -36,13 +37,19 @@ export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
         <Badge tone={stateTones[row.state]}>{stateName(row)}</Badge>
         <span className="grow" />
         {row.enabled && !row.essential && (
-          <Button kind="quiet" icon={RotateCw} onClick={() => act("plugin/restart", { row: row.id })}>
+          <Button
+            kind="quiet"
+            icon={RotateCw}
+            busy={restart.isPending}
+            onClick={() => restart.mutate({ row: row.id })}
+          >
             {t("Restart")}
           </Button>
         )}
         <IconButton icon={X} label={t("Close")} onClick={() => navigate("/plugins", { replace: true })} />
       </header>
       <div className="pane-body">
+        <Failure error={restart.error} />
         {row.state === "failed" ? (
           <Notice tone="bad">{row.error}</Notice>
         ) : (

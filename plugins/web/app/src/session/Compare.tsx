@@ -6,9 +6,8 @@ import { Link } from "wouter";
 import { useCall } from "../api/calls";
 import { useListing } from "../api/socket";
 import type { ComparedRun, Comparison } from "../api/types";
-import { promptTokens } from "../chat/Figures";
 import { t, term } from "../i18n";
-import { dollars, duration, short, whole } from "../i18n/figures";
+import { allTokens, dollars, duration, short, whole } from "../i18n/figures";
 import { Page } from "../shell/Page";
 import { chatPath, trajectoryPath } from "../shell/routes";
 import { Code } from "../text/Code";
@@ -55,7 +54,7 @@ function Table({ a, b, differing }: Comparison) {
           <span className="mono">{run.model}</span>
         ))}
         {measure(t("Time"), (run) => run.timeMs, duration)}
-        {measure(t("Tokens"), ({ usage }) => promptTokens(usage) + usage.outputTokens, short)}
+        {measure(t("Tokens"), ({ usage }) => allTokens(usage), short)}
         {(a.usage.cost ?? b.usage.cost) != null && measure(t("Cost"), (run) => run.usage.cost ?? 0, dollars)}
         {measure(t("Calls"), (run) => sum(Object.values(run.calls)), whole)}
         {line(t("Tools"), (run) => (

@@ -8,7 +8,7 @@ import { act, refetch, useCall } from "../api/calls";
 import { useServer } from "../api/socket";
 import type { FolderTrust, Home, Options } from "../api/types";
 import { Composer } from "../composer/Composer";
-import { type Draft, NEW_SESSION, send, useOutbox } from "../composer/outbox";
+import { type Draft, isCommand, NEW_SESSION, send, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker, PresetPicker } from "../composer/pickers";
 import { Unsent } from "../composer/Queue";
 import { t } from "../i18n";
@@ -52,12 +52,12 @@ function Start({ home }: { home: Home }) {
   const choose = (change: Options) => setChosen({ ...chosen, ...change });
   const trust = useCall("workspace/trust", { path: workspace }).data;
   const undecided = trust?.trusted === null && trust.brings.length > 0;
-  const starting = useOutbox((outbox) => outbox.unsent.some((message) => message.create));
+  const starting = useUnsent(NEW_SESSION).length > 0;
   const model = chosen.model ?? home.defaults.model;
 
   async function start({ text, images }: Draft) {
     const session = newSessionId();
-    const task = planning && !text.startsWith("/") ? `/plan ${text}` : text;
+    const task = planning && !isCommand({ text }) ? `/plan ${text}` : text;
     const sent = await send({ session, text: task, images, create: { ...chosen, workspace } });
     if (sent && location.pathname === "/") navigate(chatPath(session));
   }

@@ -149,6 +149,3 @@ export function useFeed(session: string): Feed {
 }
 
 export const useFed = <Part>(feed: Feed, pick: (state: FeedState) => Part) => useStore(feed.store, pick);
-
-/** A session that is `waiting` or `running` has a turn that can be stopped. */
-export const isBusy = (view?: SessionView) => view?.status === "running" || view?.status === "waiting";

@@ -7,7 +7,6 @@ import { t } from "../i18n";
 import { closeDialog } from "../shell/overlay";
 import { prefer } from "../shell/preferences";
 import { Dialog } from "../ui/Dialog";
-import { Notice } from "../ui/notices";
 
 export function FolderDialog({ start }: { start: string }) {
   const [path, setPath] = useState(start);
@@ -23,7 +22,8 @@ export function FolderDialog({ start }: { start: string }) {
     <Dialog
       title={t("Add a workspace")}
       onClose={closeDialog}
-      action={{ label: t("Add"), run: () => add.mutate({ path }), disabled: add.isPending }}
+      action={{ label: t("Add"), run: () => add.mutate({ path }) }}
+      progress={add}
     >
       <input
         className="input mono"
@@ -49,7 +49,6 @@ export function FolderDialog({ start }: { start: string }) {
           </button>
         ))}
       </div>
-      {add.error && <Notice tone="bad">{add.error.message}</Notice>}
     </Dialog>
   );
 }

@@ -10,8 +10,9 @@ import { chatPath } from "../shell/routes";
 import { IconButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Menu, MenuItem } from "../ui/Menu";
-import { Notice } from "../ui/notices";
+import { ExportDialog } from "./ExportDialog";
 import { ComparePalette } from "./Palette";
+import { StillAtWork } from "./StatusMark";
 
 function Rename({ listing }: { listing: Listing }) {
   const [title, setTitle] = useState(listing.title);
@@ -22,6 +23,7 @@ function Rename({ listing }: { listing: Listing }) {
       title={t("Rename")}
       onClose={closeDialog}
       action={{ label: t("Save"), run, disabled: !title.trim() }}
+      progress={rename}
     >
       <input
         className="input"
@@ -30,7 +32,6 @@ function Rename({ listing }: { listing: Listing }) {
         onFocus={(event) => event.target.select()}
         onChange={(event) => setTitle(event.target.value)}
       />
-      {rename.error && <Notice tone="bad">{rename.error.message}</Notice>}
     </Dialog>
   );
 }
@@ -44,46 +45,12 @@ function Delete({ listing }: { listing: Listing }) {
     label: t("Delete"),
     run: () => remove.mutate({ session: listing.id }),
     danger: true,
-    disabled: remove.isPending,
   };
   return (
-    <Dialog title={t("Delete this session?")} onClose={closeDialog} action={action}>
+    <Dialog title={t("Delete this session?")} onClose={closeDialog} action={action} progress={remove}>
       <b className="plain">{listing.title}</b>
       <p>{t("Its journal and its subagents' are removed for good. Your files stay as they are.")}</p>
-      {remove.error && <Notice tone="bad">{remove.error.message}</Notice>}
-    </Dialog>
-  );
-}
-
-function Export({ listing }: { listing: Listing }) {
-  const formats = [
-    ["markdown", "Markdown", t("The conversation, for people to read.")],
-    ["jsonl", "JSON Lines", t("Every event, one to a line.")],
-    ["archive", t("Archive"), t("With subagents and images, for dsh import.")],
-    [
-      "archive-with-files",
-      t("Archive with files"),
-      t("Also the snapshots of the workspace, which may hold secrets."),
-    ],
-  ] as const;
-  return (
-    <Dialog title={t("Export")} onClose={closeDialog}>
-      <div className="card formats">
-        {formats.map(([format, name, detail]) => (
-          <a
-            key={format}
-            className="option"
-            download
-            href={`/api/export?${new URLSearchParams({ session: listing.id, format })}`}
-          >
-            <span className="grow">
-              {name}
-              <small>{detail}</small>
-            </span>
-            <Download />
-          </a>
-        ))}
-      </div>
+      <StillAtWork session={listing.id} />
     </Dialog>
   );
 }
@@ -97,7 +64,7 @@ export function SessionMenu({ listing }: { listing: Listing }) {
       <MenuItem icon={Columns2} onClick={() => openDialog(<ComparePalette listing={listing} />)}>
         {t("Compare with…")}
       </MenuItem>
-      <MenuItem icon={Download} onClick={() => openDialog(<Export listing={listing} />)}>
+      <MenuItem icon={Download} onClick={() => openDialog(<ExportDialog session={listing.id} />)}>
         {t("Export")}
       </MenuItem>
       <MenuItem icon={Trash2} danger onClick={() => openDialog(<Delete listing={listing} />)}>

@@ -1,7 +1,13 @@
 // A session's status, as a mark and in words.
 import "./sessions.css";
+import { useListing } from "../api/socket";
 import type { SessionStatus } from "../api/types";
 import { t } from "../i18n";
+import { rootOf } from "../shell/routes";
+import { Notice } from "../ui/notices";
+
+/** Whether it has a turn that can be stopped. */
+export const isBusy = (status?: SessionStatus) => status === "running" || status === "waiting";
 
 export const statusName = (status: SessionStatus) =>
   ({
@@ -14,4 +20,10 @@ export const statusName = (status: SessionStatus) =>
 
 export function StatusMark({ status }: { status: SessionStatus }) {
   return <span className="mark" data-status={status} title={statusName(status)} />;
+}
+
+/** For a dialog whose action ends the session's turn. */
+export function StillAtWork({ session }: { session: string }) {
+  const busy = isBusy(useListing(rootOf(session))?.status);
+  return busy && <Notice tone="warn">{t("This session is at work, and will be stopped first.")}</Notice>;
 }

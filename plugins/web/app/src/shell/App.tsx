@@ -3,7 +3,7 @@ import "./shell.css";
 import { MapPinOff } from "lucide-react";
 import { ErrorBoundary, getErrorMessage } from "react-error-boundary";
 import { Route, Switch, useLocation } from "wouter";
-import { useServer } from "../api/socket";
+import { useLinked, useServer } from "../api/socket";
 import { t } from "../i18n";
 import { Models } from "../models/Models";
 import { Plugins } from "../plugins/Plugins";
@@ -62,7 +62,7 @@ function Broken({ error }: { error: unknown }) {
 export function App() {
   const { language, sidebar } = usePreferences();
   const { dialog, drawer } = useOverlay();
-  const lost = useServer((server) => server.link === "lost");
+  const linked = useLinked();
   const refusal = useServer((server) => server.refusal);
   const [location] = useLocation();
   useShortcuts();
@@ -71,7 +71,7 @@ export function App() {
     <div className="app" key={language}>
       {sidebar && <Sidebar className="wide-only" />}
       <main>
-        {lost && (
+        {!linked && (
           <output className="lost row">
             {refusal ? (
               t("The server refuses this tab: {{why}}", { why: refusal })

@@ -5,6 +5,7 @@ import type { Setting } from "../api/types";
 import { PermissionPicker, PresetPicker } from "../composer/pickers";
 import { t } from "../i18n";
 import { Segments, Switch } from "../ui/fields";
+import { LanguageChoice } from "./LanguageChoice";
 import { Page } from "./Page";
 import { prefer, usePreferences } from "./preferences";
 import { ShortcutList } from "./Shortcuts";
@@ -24,7 +25,7 @@ function Line({ label, hint, children }: { label: string; hint?: string; childre
 const set = (setting: Setting) => act("settings/set", setting);
 
 export function Settings() {
-  const { theme, language, busyEnter } = usePreferences();
+  const { theme, busyEnter } = usePreferences();
   const home = useCall("home/get", {}).data;
   return (
     <Page title={t("Settings")}>
@@ -43,15 +44,7 @@ export function Settings() {
           />
         </Line>
         <Line label={t("Language")}>
-          <Segments
-            label={t("Language")}
-            value={language}
-            choices={[
-              ["en", "English"],
-              ["zh", "中文"],
-            ]}
-            onPick={(language) => prefer({ language })}
-          />
+          <LanguageChoice />
         </Line>
         <Line
           label={t("Enter while a turn runs")}

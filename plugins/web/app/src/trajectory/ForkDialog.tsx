@@ -7,10 +7,9 @@ import type { EventRef, Forked } from "../api/types";
 import { ModelPicker } from "../composer/pickers";
 import { t } from "../i18n";
 import { closeDialog } from "../shell/overlay";
-import { chatPath } from "../shell/routes";
+import { chatPath, rootOf } from "../shell/routes";
 import { Dialog } from "../ui/Dialog";
 import { Field } from "../ui/fields";
-import { Notice } from "../ui/notices";
 import { announce } from "../ui/toasts";
 
 export function openFork({ id, notes }: Forked) {
@@ -23,6 +22,7 @@ export function ForkDialog({ session, seq }: EventRef) {
   const [model, setModel] = useState<string>();
   const [into, setInto] = useState("");
   const own = useListing(session)?.model;
+  const isSubagent = rootOf(session) !== session;
   const usual = useCall("home/get", {}).data?.defaults.model;
   const fork = useAction("session/fork", openFork);
   const run = () => fork.mutate({ session, seq, options: { model }, into: into.trim() || null });
@@ -30,9 +30,11 @@ export function ForkDialog({ session, seq }: EventRef) {
     <Dialog
       title={t("Fork at #{{seq}}", { seq })}
       onClose={closeDialog}
-      action={{ label: t("Fork"), run, disabled: fork.isPending }}
+      action={{ label: t("Fork"), run }}
+      progress={fork}
     >
       <p>{t("A new session starts with everything up to this event. This one stays as it is.")}</p>
+      {isSubagent && <p>{t("It is a copy of the whole tree: the main session and all its subagents.")}</p>}
       <Field
         label={t("New folder for the files (optional)")}
         hint={t(
@@ -46,11 +48,12 @@ export function ForkDialog({ session, seq }: EventRef) {
           onChange={(event) => setInto(event.target.value)}
         />
       </Field>
-      <div className="row">
-        <b className="grow">{t("Model")}</b>
-        <ModelPicker value={model ?? own ?? usual ?? ""} onPick={setModel} />
-      </div>
-      {fork.error && <Notice tone="bad">{fork.error.message}</Notice>}
+      {!isSubagent && (
+        <div className="row">
+          <b className="grow">{t("Model")}</b>
+          <ModelPicker value={model ?? own ?? usual ?? ""} onPick={setModel} />
+        </div>
+      )}
     </Dialog>
   );
 }

@@ -6,10 +6,9 @@ import { Link } from "wouter";
 import { useCall } from "../api/calls";
 import { useListing } from "../api/socket";
 import type { Inspection } from "../api/types";
-import { promptTokens } from "../chat/Figures";
 import { Images } from "../chat/Images";
 import { t, term } from "../i18n";
-import { dollars, duration, moment, whole } from "../i18n/figures";
+import { dollars, duration, moment, promptTokens, whole } from "../i18n/figures";
 import { openDialog } from "../shell/overlay";
 import { memberOf, rootOf, trajectoryPath } from "../shell/routes";
 import { Arguments } from "../text/Arguments";
@@ -22,18 +21,12 @@ import { Request, type RequestPart } from "./Request";
 import { RewindDialog } from "./RewindDialog";
 
 function Facts({ row, timing, usage }: Inspection) {
+  const took = timing?.end != null ? timing.end - timing.start : row.durationMs;
   const facts = [
     [t("Time"), moment(row.time)],
     [t("Turn"), row.turn],
     [t("Step"), row.step],
-    [
-      t("Duration"),
-      timing?.end != null
-        ? duration(timing.end - timing.start)
-        : row.durationMs != null
-          ? duration(row.durationMs)
-          : null,
-    ],
+    [t("Duration"), took != null ? duration(took) : null],
     [t("First token"), timing?.firstChunk != null ? duration(timing.firstChunk - timing.start) : null],
     [t("Input tokens"), usage && whole(promptTokens(usage))],
     [t("From the cache"), usage?.cacheReadTokens ? whole(usage.cacheReadTokens) : null],
@@ -97,8 +90,19 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
   );
 }
 
-export function Inspector({ session, seq, onClose }: { session: string; seq: number; onClose: () => void }) {
-  const { data, error } = useCall("trajectory/event", { session, seq }, { keep: true });
+export function Inspector({
+  session,
+  seq,
+  revision,
+  onClose,
+}: {
+  session: string;
+  seq: number;
+  revision: number;
+  onClose: () => void;
+}) {
+  // A call or a request that is under way gets its result later.
+  const { data, error } = useCall("trajectory/event", { session, seq }, { revision });
   const [chosen, choose] = useState<"overview" | "raw" | RequestPart>("overview");
   const ofRequest = [
     ["system", t("Prompt")],
@@ -119,24 +123,20 @@ export function Inspector({ session, seq, onClose }: { session: string; seq: num
         <h2 className="clip grow mono" data-source={data?.row.source}>
           {data?.row.kind}
         </h2>
-        {rootOf(session) === session && (
-          <>
-            <Button
-              kind="quiet"
-              icon={GitBranch}
-              onClick={() => openDialog(<ForkDialog session={session} seq={seq} />)}
-            >
-              {t("Fork")}
-            </Button>
-            <Button
-              kind="quiet"
-              icon={History}
-              onClick={() => openDialog(<RewindDialog session={session} seq={seq} />)}
-            >
-              {t("Rewind")}
-            </Button>
-          </>
-        )}
+        <Button
+          kind="quiet"
+          icon={GitBranch}
+          onClick={() => openDialog(<ForkDialog session={session} seq={seq} />)}
+        >
+          {t("Fork")}
+        </Button>
+        <Button
+          kind="quiet"
+          icon={History}
+          onClick={() => openDialog(<RewindDialog session={session} seq={seq} />)}
+        >
+          {t("Rewind")}
+        </Button>
         <CopyButton
           icon={Link2}
           label={t("Copy a link to this event")}

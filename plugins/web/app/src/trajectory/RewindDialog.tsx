@@ -3,6 +3,7 @@ import { useState } from "react";
 import { useAction, useCall } from "../api/calls";
 import type { EventRef } from "../api/types";
 import { t, term } from "../i18n";
+import { StillAtWork } from "../sessions/StatusMark";
 import { closeDialog } from "../shell/overlay";
 import { Dialog } from "../ui/Dialog";
 import { Awaiting, Badge, Notice } from "../ui/notices";
@@ -26,11 +27,12 @@ export function RewindDialog({ session, seq }: EventRef) {
     label: t("Rewind"),
     run,
     danger: true,
-    disabled: !preview || isFetching || rewind.isPending,
+    disabled: !preview || isFetching,
   };
   return (
-    <Dialog title={t("Rewind to #{{seq}}", { seq })} onClose={closeDialog} action={action}>
+    <Dialog title={t("Rewind to #{{seq}}", { seq })} onClose={closeDialog} action={action} progress={rewind}>
       <p>{t("The files go back to how they were at this event, and a new session goes on from there.")}</p>
+      <StillAtWork session={session} />
       {!preview ? (
         <Awaiting error={error} />
       ) : (
@@ -66,7 +68,6 @@ export function RewindDialog({ session, seq }: EventRef) {
           ))}
         </>
       )}
-      {rewind.error && <Notice tone="bad">{rewind.error.message}</Notice>}
     </Dialog>
   );
 }

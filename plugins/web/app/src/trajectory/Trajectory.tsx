@@ -91,7 +91,7 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
         <SearchField ref={search} label={t("Search the whole journal")} value={typed} onSearch={setTyped} />
         <Sources chosen={sources} onChange={setSources} />
         <output className="faint figure wide-only">
-          {!complete ? (
+          {error ? null : !complete ? (
             <Spinner />
           ) : query ? (
             t("{{count}} matches", { count })
@@ -112,7 +112,9 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
         ) : (
           <Awaiting error={error} />
         )}
-        {seq !== undefined && <Inspector session={session} seq={seq} onClose={() => select()} />}
+        {seq !== undefined && (
+          <Inspector session={session} seq={seq} revision={revision} onClose={() => select()} />
+        )}
       </div>
     </div>
   );

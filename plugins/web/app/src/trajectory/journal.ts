@@ -1,7 +1,7 @@
 // Reads a journal for the event list: the numbers of all events that pass the filter, and the rows in view.
 import { useEffect, useRef, useState } from "react";
 import { call } from "../api/calls";
-import { useServer } from "../api/socket";
+import { useLinked } from "../api/socket";
 import type { EventRow, EventSource } from "../api/types";
 
 /** How many of the last events are listed first, so that a long session opens as fast as a short one. */
@@ -25,7 +25,7 @@ export interface Index {
 export function useIndex(session: string, filter: Filter, end: number) {
   const [index, setIndex] = useState<Index>();
   const [error, setError] = useState<Error>();
-  const linked = useServer((server) => server.link !== "lost");
+  const linked = useLinked();
   const known = index?.filter === filter ? index : undefined;
   const tail = filter.query ? 0 : Math.max(0, end - TAIL);
   // One question at a time, however often the journal grows.
@@ -57,7 +57,7 @@ export function useIndex(session: string, filter: Filter, end: number) {
 /** The component must be keyed by the query, which changes what a row says. */
 export function useRows(session: string, query: string, wanted: number[], ahead: number[]) {
   const [rows, setRows] = useState(new Map<number, EventRow | undefined>());
-  const linked = useServer((server) => server.link !== "lost");
+  const linked = useLinked();
   const asking = useRef(false);
   useEffect(() => {
     if (!linked || asking.current || wanted.every((seq) => rows.has(seq))) return;

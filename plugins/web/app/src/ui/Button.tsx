@@ -1,6 +1,6 @@
 // Buttons: with words, with an icon alone, and the one that copies.
 import "./controls.css";
-import { Check, Copy, type LucideIcon } from "lucide-react";
+import { Check, Copy, LoaderCircle, type LucideIcon } from "lucide-react";
 import { type ComponentProps, useState } from "react";
 import { t } from "../i18n";
 import { reportFailure } from "./toasts";
@@ -8,12 +8,22 @@ import { reportFailure } from "./toasts";
 type Props = ComponentProps<"button"> & {
   kind?: "plain" | "primary" | "quiet" | "danger";
   icon?: LucideIcon;
+  /** What it began is under way. */
+  busy?: boolean;
 };
 
-export function Button({ kind = "plain", icon: Icon, className = "", children, ...rest }: Props) {
+export function Button({
+  kind = "plain",
+  icon: Icon,
+  busy,
+  disabled,
+  className = "",
+  children,
+  ...rest
+}: Props) {
   return (
-    <button type="button" className={`button ${kind} ${className}`} {...rest}>
-      {Icon && <Icon />}
+    <button type="button" className={`button ${kind} ${className}`} disabled={busy || disabled} {...rest}>
+      {busy ? <LoaderCircle className="spinner" /> : Icon && <Icon />}
       {children}
     </button>
   );
@@ -34,6 +44,7 @@ export function CopyButton({
 }) {
   const [copied, setCopied] = useState(false);
   const copy = async () => {
+    if (!isSecureContext) throw new Error(t("The browser lets a page copy only over HTTPS or on localhost."));
     await navigator.clipboard.writeText(text);
     setCopied(true);
     setTimeout(() => setCopied(false), 1200);

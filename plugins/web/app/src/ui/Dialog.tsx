@@ -4,12 +4,16 @@ import { Dialog as Base } from "@base-ui/react/dialog";
 import type { ReactNode } from "react";
 import { t } from "../i18n";
 import { Button } from "./Button";
+import { Form } from "./fields";
+import { Failure } from "./notices";
 
 interface Props {
   title: string;
   onClose: () => void;
   /** What Enter and the main button do. Without it the dialog only informs. */
   action?: { label: string; run: () => void; danger?: boolean; disabled?: boolean };
+  /** How that is going. */
+  progress?: { isPending: boolean; error: Error | null };
   wide?: boolean;
   children: ReactNode;
 }
@@ -31,27 +35,29 @@ export function Modal({
 
 export const ModalTitle = Base.Title;
 
-export function Dialog({ title, onClose, action, wide, children }: Props) {
+export function Dialog({ title, onClose, action, progress, wide, children }: Props) {
   return (
     <Modal className={wide ? "dialog wide" : "dialog"} onClose={onClose}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          event.stopPropagation();
-          action?.run();
-        }}
-      >
+      <Form onSubmit={() => action?.run()}>
         <Base.Title>{title}</Base.Title>
-        <div className="stack dialog-body">{children}</div>
+        <div className="stack dialog-body">
+          {children}
+          <Failure error={progress?.error} />
+        </div>
         <footer className="row">
           <Button onClick={onClose}>{action ? t("Cancel") : t("Close")}</Button>
           {action && (
-            <Button type="submit" kind={action.danger ? "danger" : "primary"} disabled={action.disabled}>
+            <Button
+              type="submit"
+              kind={action.danger ? "danger" : "primary"}
+              busy={progress?.isPending}
+              disabled={action.disabled}
+            >
               {action.label}
             </Button>
           )}
         </footer>
-      </form>
+      </Form>
     </Modal>
   );
 }

@@ -4,6 +4,20 @@ import { Switch as BaseSwitch } from "@base-ui/react/switch";
 import { Search } from "lucide-react";
 import { type ComponentProps, type ReactNode, useId } from "react";
 
+export function Form({ onSubmit, ...rest }: ComponentProps<"form"> & { onSubmit: () => void }) {
+  return (
+    <form
+      onSubmit={(event) => {
+        event.preventDefault();
+        // A dialog's events bubble to the form that opened it.
+        event.stopPropagation();
+        onSubmit();
+      }}
+      {...rest}
+    />
+  );
+}
+
 export function Field({ label, hint, children }: { label: string; hint?: string; children: ReactNode }) {
   return (
     <div className="field">

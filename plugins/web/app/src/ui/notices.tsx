@@ -27,6 +27,10 @@ export function Notice({
   );
 }
 
+export function Failure({ error }: { error?: Error | null }) {
+  return error && <Notice tone="bad">{error.message}</Notice>;
+}
+
 export function Badge({ tone = "neutral", children }: { tone?: Tone; children: ReactNode }) {
   return (
     <span className="badge" data-tone={tone}>
@@ -37,27 +41,16 @@ export function Badge({ tone = "neutral", children }: { tone?: Tone; children: R
 
 export const Spinner = () => <LoaderCircle className="spinner" aria-label={t("Working")} />;
 
-export function Empty({
-  icon: Icon,
-  title,
-  children,
-}: {
-  icon: LucideIcon;
-  title: string;
-  children?: ReactNode;
-}) {
+export function Empty({ icon: Icon, title }: { icon: LucideIcon; title: string }) {
   return (
     <div className="empty">
       <Icon />
       <h3>{title}</h3>
-      {children}
     </div>
   );
 }
 
 /** Stands in for an answer that has not come: a spinner, or why it failed. */
 export function Awaiting({ error }: { error?: Error | null }) {
-  return (
-    <div className="empty awaiting">{error ? <Notice tone="bad">{error.message}</Notice> : <Spinner />}</div>
-  );
+  return <div className="empty awaiting">{error ? <Failure error={error} /> : <Spinner />}</div>;
 }
