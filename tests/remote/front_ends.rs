@@ -89,7 +89,7 @@ mod web {
         model.wait_for_requests(2);
         assert!(machine.disk.join("made").exists() && !world.exists("made"));
         assert_eq!(&server.call("session/list", json!({}))[0]["cwd"], path);
-        let found = server.call("session/search", json!({"query": "needle"}));
+        let found = server.call("session/search", json!({"query": "needle", "workspace": path}));
         assert_eq!((&found[0]["session"], &found[1]), (&json!("a"), &Value::Null));
     }
 

@@ -12,6 +12,7 @@ test("after the server is killed, the open page reconnects and resumes the turn"
   await world.kill();
   await expect(page.getByText("The connection is lost")).toBeVisible();
   await world.serve();
+  await expect(world.chat.getByText("interrupted", { exact: true })).toBeVisible();
   await world.button("Resume").click();
 
   await expect(world.chat).toContainText("After the crash.");

@@ -65,6 +65,12 @@ test("the inspector shows what the model was given, and an event's link opens it
   await expect(inspector).toContainText("second draft");
   await expect(page.getByRole("option", { selected: true })).toBeInViewport();
 
+  await page
+    .getByRole("option", { name: /answered/ })
+    .first()
+    .click();
+  await expect(inspector, "the call that the model made").toContainText("first draft");
+
   await inspector.getByRole("tab", { name: "Context" }).click();
   await expect(inspector).toContainText(/AGENTS\.md\s*instructions\s*loaded/);
   await expect(inspector).toContainText(/SKILL\.md\s*skill\s*skipped/);
@@ -139,6 +145,31 @@ test("a subagent's event can be forked and rewound to", async ({ world, page }) 
     const copied = await world.run("replay", `${world.session}.1`, "--json");
     expect(copied.match(/"tool\/result"/g)).toHaveLength(1);
   }
+});
+
+test("an hour's wait for an answer takes little of the timeline", async ({ world, page }) => {
+  const HOUR = 3_600_000;
+  const span = (kind: string, label: string, start: number, end: number) => ({
+    kind,
+    label,
+    start,
+    end,
+    seq: 1,
+    count: 1,
+  });
+  const spans = [
+    span("model", "turn 1 step 1", 0, 1000),
+    span("tool", "ask_user_question", 1000, HOUR),
+    span("wait", "question", 1001, HOUR),
+    span("model", "turn 1 step 2", HOUR, HOUR + 1000),
+  ];
+  await world.begin("Hello", [{ text: "Hello." }]);
+  const lanes = [{ session: world.session, member: 0, label: "", spans }];
+  await page.route("**/api/trajectory/timeline", (route) =>
+    route.fulfill({ json: { start: 0, end: HOUR + 1000, lanes } }),
+  );
+  await page.getByRole("link", { name: "Trajectory", exact: true }).click();
+  await expect(page.locator(".span[data-span=model] text")).toHaveText(["1.0 s", "1.0 s"]);
 });
 
 test("a list too tall for the browser to draw can be walked from end to end", async ({ world, page }) => {

@@ -23,6 +23,8 @@ pub async fn list(app: Arc<App>, _: Nothing) -> Result<Vec<Listing>> {
 #[serde(deny_unknown_fields)]
 pub struct SessionSearch {
     query: String,
+    /// Without it, all of them.
+    workspace: Option<String>,
 }
 
 pub fn query(typed: &str) -> Result<Query> {
@@ -38,7 +40,8 @@ pub async fn search(app: Arc<App>, given: SessionSearch) -> Result<Vec<SessionHi
         most_per_session: 3,
         most_sessions: usize::MAX,
     };
-    let sessions = app.library.list(None).await?;
+    let workspace = given.workspace.map(|typed| app.scope.address(&app.path(&typed)));
+    let sessions = app.library.list(workspace).await?;
     app.library.search(sessions.into_iter().map(|it| it.id).collect(), search).await
 }
 

@@ -106,10 +106,17 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         _ => None,
     };
     let section = |Row { label, detail, tone, body, .. }| Section { label, detail, tone, body };
+    let asked_for = event.shown_message().into_iter().flat_map(|message| message.calls());
+    let asked_for = asked_for.map(|call| Section {
+        label: call.name.clone(),
+        detail: String::new(),
+        tone: Tone::Call,
+        body: call.arguments.clone(),
+    });
     Ok(Inspection {
         row,
         data: event.clone(),
-        sections: told.into_iter().map(section).collect(),
+        sections: told.into_iter().map(section).chain(asked_for).collect(),
         images: event.shown_message().map(|it| images(it)).unwrap_or_default(),
         call,
         diffs,

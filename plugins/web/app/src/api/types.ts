@@ -944,6 +944,8 @@ export type SessionRef = {
 
 export type SessionSearch = {
   query: string;
+  /** Without it, all of them. */
+  workspace?: string | null;
 };
 
 export type SessionStatus = "running" | "idle" | "damaged" | "waiting" | "interrupted";

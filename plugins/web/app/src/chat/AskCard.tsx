@@ -5,7 +5,7 @@ import { type ReactNode, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { useAction } from "../api/calls";
 import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, ShownQuestion } from "../api/types";
-import { t } from "../i18n";
+import { t, term } from "../i18n";
 import { ANSWER_KEY, EVEN_WHILE_TYPING } from "../shell/Shortcuts";
 import { Code } from "../text/Code";
 import { Diff } from "../text/Diff";
@@ -72,7 +72,7 @@ function Approval({
         )}
         <small className="faint">
           {t("In {{folder}}.", { folder: asked.cwd })}{" "}
-          {rule && t("A lasting answer covers {{rule}}.", { rule: visible(rule) })}
+          {rule && t("A lasting answer covers {{rule}}.", { rule: term(visible(rule)) })}
         </small>
         <Failure error={approve.error} />
       </div>
@@ -124,12 +124,14 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
   if (!question || !answer) return null;
   const [Off, On] = many ? [Square, SquareCheck] : [Circle, CircleDot];
   const isPlugin = reviewsPlugin(question);
+  // Only the harness asks with a detail. A model's words are never translated.
+  const worded = (words: string) => (question.detail ? term(words) : words);
   const ownWords = options.length > 0 ? t("Or answer in your own words") : t("Your answer");
   return (
     <Form className="ask" aria-label={t("Question")} onSubmit={() => proceed(answers)}>
       <header className="row">
-        <MessageCircleQuestion /> <h3 className="grow plain">{question.question}</h3>
-        {question.header && <Badge>{question.header}</Badge>}
+        <MessageCircleQuestion /> <h3 className="grow plain">{worded(question.question)}</h3>
+        {question.header && <Badge>{worded(question.header)}</Badge>}
         {questions.length > 1 && (
           <span className="faint figure">
             {place + 1} / {questions.length}
@@ -154,7 +156,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
           >
             {answer.selected.includes(label) ? <On /> : <Off />}
             <span className="grow">
-              {label}
+              {worded(label)}
               {description && <small>{description}</small>}
             </span>
             {number < 9 && (

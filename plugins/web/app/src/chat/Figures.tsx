@@ -45,7 +45,15 @@ function BudgetDialog({
       <p>{t("The most that this session and its subagents may spend in all. At a limit, they stop.")}</p>
       <div className="budget">
         {accounts(chat).map(({ limit, label, spent, show, unit }) => (
-          <Field key={limit} label={label} hint={t("{{amount}} so far", { amount: show(spent) })}>
+          <Field
+            key={limit}
+            label={label}
+            hint={
+              limit === "maxTimeMs" && chat.limits[limit] == null
+                ? t("Counted from when it is set")
+                : t("{{amount}} so far", { amount: show(spent) })
+            }
+          >
             <input
               className="input"
               type="number"

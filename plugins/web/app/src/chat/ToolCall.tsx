@@ -43,7 +43,7 @@ function Input({ card: { kind, title, arguments: given } }: { card: ToolCard }) 
   return kind === "read" || kind === "search" ? null : <Arguments given={given} />;
 }
 
-function Outcome({ card: { status, exitCode } }: { card: ToolCard }) {
+function Outcome({ status, exitCode }: Pick<ToolCard, "status" | "exitCode">) {
   if (exitCode) return <Badge tone="bad">{t("exit {{code}}", { code: exitCode })}</Badge>;
   if (status === "completed" || status === "running") return null;
   return (
@@ -64,7 +64,7 @@ export function ToolCall({ id, card, feed, seq }: { id: string; card: ToolCard; 
       <span className="label">{card.name}</span>
       <span className="clip mono grow">{card.title.slice(0, 300)}</span>
       {card.diff && <DiffCount patch={card.diff} />}
-      <Outcome card={card} />
+      <Outcome status={running && !live ? "interrupted" : card.status} exitCode={card.exitCode} />
       {card.durationMs != null && <small className="figure faint">{duration(card.durationMs)}</small>}
     </>
   );

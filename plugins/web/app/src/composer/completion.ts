@@ -1,4 +1,5 @@
 // What the `@file` or `/command` before the caret could become.
+import { sort } from "d3-array";
 import { useCall } from "../api/calls";
 
 export interface Suggestion {
@@ -15,7 +16,7 @@ export function useSuggestions(workspace: string, typed: string): Suggestion[] {
   const commands = useCall("workspace/commands", command === undefined ? null : { path: workspace }).data;
   const files = useCall("workspace/files", mention && { path: workspace, query }, { keep: true }).data;
   if (command !== undefined) {
-    return (commands ?? [])
+    return sort(commands ?? [], ({ name }) => name)
       .filter(({ name }) => name.startsWith(command))
       .map(({ name, usage, summary }) => ({
         label: `/${name} ${usage}`,

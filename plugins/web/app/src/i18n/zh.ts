@@ -203,6 +203,7 @@ export const zh = {
   "US dollars": "美元",
   Steps: "步骤",
   Minutes: "分钟",
+  "Counted from when it is set": "从设置时开始计算",
   "{{amount}} so far": "已用 {{amount}}",
 
   // The trajectory.
@@ -296,6 +297,8 @@ export const zh = {
     "它保存在运行 dsh 的机器上，不会再次显示。",
   "Leave empty to keep the present key": "留空则保留现有密钥",
   "Forget the key": "删除密钥",
+  "No key is kept for it now.": "现在没有为它保存密钥。",
+  "Base URL (optional)": "接口地址（可选）",
   "Base URL": "接口地址",
   "It also needs {{names}} in the environment of dsh web.": "还需要在 dsh web 的环境变量中设置 {{names}}。",
   Connect: "连接",
@@ -331,6 +334,12 @@ export const zh = {
   "{{name}} is not valid JSON: {{error}}": "{{name}} 不是有效的 JSON：{{error}}",
 
   // The server's own words.
+  "Carry out this plan?": "执行此计划？",
+  Approve: "批准",
+  "Keep planning": "继续规划",
+  Allow: "允许",
+  Deny: "拒绝",
+  "this exact command": "仅此条命令",
   started: "已启动",
   pending: "等待中",
   running: "运行中",

@@ -99,7 +99,11 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
     },
   });
   const lacking = provider?.missing.filter((variable) => variable !== provider.keyName) ?? [];
-  const forgetKey = () => act("model/connect", { provider: name, key: "" }, () => refetch("model/providers"));
+  const forgetKey = () =>
+    act("model/connect", { provider: name, key: "" }, () => {
+      announce(t("No key is kept for it now."));
+      refetch("model/providers");
+    });
   return (
     <div className="stack">
       <Form className="stack" onSubmit={() => connect.mutate()}>
@@ -130,7 +134,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
             onChange={(event) => setKey(event.target.value)}
           />
         </Field>
-        <Field label={t("Base URL")}>
+        <Field label={provider?.baseUrl ? t("Base URL (optional)") : t("Base URL")}>
           <input
             className="input mono"
             type="url"

@@ -4,13 +4,16 @@ import { useCall } from "../api/calls";
 import { t } from "../i18n";
 import { Fold } from "../ui/Fold";
 
+/** On a phone an open panel would crowd out the chat. */
+const hasRoom = () => matchMedia("(min-width: 761px)").matches;
+
 export function Panels({ session, revision }: { session: string; revision: number }) {
   const panels = useCall("session/panels", { session }, { revision }).data ?? [];
   if (panels.length === 0) return null;
   return (
     <aside className="panels" aria-label={t("Plugin panels")}>
       {panels.map(({ id, title, text, html }) => (
-        <Fold key={id} className="card" open summary={<h3 className="clip grow">{title}</h3>}>
+        <Fold key={id} className="card" open={hasRoom()} summary={<h3 className="clip grow">{title}</h3>}>
           {html ? (
             <iframe
               key={html}

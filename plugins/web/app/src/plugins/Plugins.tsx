@@ -21,11 +21,13 @@ const views = {
   off: (row: RowInfo) => !row.enabled,
 };
 
+const reveal = (item: Element | null) => void item?.scrollIntoView({ block: "nearest" });
+
 function Row({ row, depth, selected }: Branch & { selected: boolean }) {
   const seams = row.provides.filter((seam) => seam !== row.id);
   const trouble = row.state === "failed" ? row.error : row.waitsFor;
   return (
-    <li className="row" data-state={row.state} aria-current={selected}>
+    <li className="row" data-state={row.state} aria-current={selected} ref={selected ? reveal : undefined}>
       <Link className="row grow" to={rowPath(row.id)} replace>
         <span className="guides" style={{ width: depth * 18 }} />
         <span className="light" data-tone={stateTones[row.state]} />

@@ -27,7 +27,7 @@ const Cells = memo(function Cells({ row, query }: { row: EventRow; query: string
         {term(row.label)}
       </span>
       <span className="summary clip">
-        <Marked text={row.summary} query={query} />
+        <Marked text={row.summary} query={query} lead={12} />
       </span>
       <span className="took">{row.durationMs != null && duration(row.durationMs)}</span>
     </>

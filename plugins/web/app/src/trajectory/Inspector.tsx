@@ -71,7 +71,12 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
         <Fragment key={place}>
           <h3 className="caption">{term(label)}</h3>
           {detail && <p className="plain">{detail}</p>}
-          {body && (tone === "diff" ? <Diff patch={body} /> : <Code text={body} />)}
+          {body &&
+            (tone === "diff" ? (
+              <Diff patch={body} />
+            ) : (
+              <Code text={body} language={tone === "call" ? "json" : undefined} />
+            ))}
         </Fragment>
       ))}
       {others.map(({ path, patch }) => (

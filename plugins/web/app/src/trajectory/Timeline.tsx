@@ -39,7 +39,7 @@ function Bar({
   const at = (time: number) => Math.max(-4, Math.min(width + 4, x(time)));
   const left = at(span.start);
   const length = Math.max(2, at(span.end) - left - 1);
-  const words = span.kind === "model" ? duration(span.end - span.start) : span.label;
+  const words = span.kind === "model" ? duration(span.end - span.start) : term(span.label);
   return (
     <>
       <rect

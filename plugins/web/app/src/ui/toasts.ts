@@ -3,8 +3,9 @@ import { Toast } from "@base-ui/react/toast";
 
 export const toasts = Toast.createToastManager();
 
+/** A lasting one stays until it is closed, as it may say how to undo something. */
 export function announce(description: string, { lasting = false } = {}) {
-  toasts.add({ description, timeout: lasting ? 30_000 : undefined });
+  toasts.add({ description, timeout: lasting ? 0 : undefined });
 }
 
 export function reportFailure(error: unknown) {
