@@ -10,31 +10,15 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-from rig import WORDS, User, arguments, fresh
+from rig import WORDS, Json, User, arguments, call, fresh, memory_mib, model_at
+from server import EVENTS, stream
 
 SHORT, LONG = 1_000, 10_000
 WINDOW = 64_000
 # Several compactions' worth, so that the place in the cycle does not matter.
 SAMPLE = 800
 RESUMES = 9
-
-
-def answer(block: dict[str, Any], delta: dict[str, Any], stop: str, prompt_bytes: int) -> bytes:
-    usage = {"input_tokens": prompt_bytes // 4, "output_tokens": 10}
-    events: list[dict[str, Any]] = [
-        {"type": "message_start", "message": {"usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
-        {"type": "message_stop"},
-    ]
-    body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-    head = f"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {len(body)}"
-    return f"{head}\r\n\r\n{body}".encode()
 
 
 class Run:
@@ -65,31 +49,26 @@ class Run:
             self.say("Files were read, and more remain (event 12). " * 60)
 
     def say(self, text: str) -> None:
-        self.send({"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn")
+        self.send({"text": text})
 
     def step(self, n: int) -> float:
         """Has it read another file."""
-        block = {"type": "tool_use", "id": f"call_{n}", "name": "read", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps({"file_path": f"f{n}"})}
-        self.send(block, delta, "tool_use")
+        self.send(call("read", file_path=f"f{n}"), n)
         waited = self.next_step()
         if f"mark-{n}.".encode() not in self.body:
             raise SystemExit(f"step {n} did not read its file")
         return waited
 
-    def send(self, block: dict[str, Any], delta: dict[str, Any], stop: str) -> None:
-        reply = answer(block, delta, stop, len(self.body))
+    def send(self, answer: Json, number: int = 0) -> None:
+        body = stream(answer, number, len(self.body) // 4)
+        head = f"HTTP/1.1 200 OK\r\ncontent-type: {EVENTS}\r\ncontent-length: {len(body)}\r\n\r\n"
         self.since = time.perf_counter()
-        self.connection.sendall(reply)
+        self.connection.sendall(head.encode() + body)
 
     def finish(self) -> None:
         self.say("done")
         if self.child.wait():
             raise SystemExit("dsh failed")
-
-    def peak_mib(self) -> float:
-        status = Path(f"/proc/{self.child.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 @contextmanager
@@ -97,8 +76,7 @@ def start(user: User, *args: str) -> Iterator[Run]:
     """The process is killed if it has not finished."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(30)
-        url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        env = {**user.env(), "DEEPSEEK_API_KEY": "sk-made-up-0123456789", "DEEPSEEK_BASE_URL": url}
+        env = user.env() | model_at(f"http://127.0.0.1:{server.getsockname()[1]}")
         began, quiet = time.perf_counter(), subprocess.DEVNULL
         child = subprocess.Popen(
             [user.dsh, *args], cwd=user.workspace, env=env, stdin=quiet, stdout=quiet
@@ -137,7 +115,7 @@ def measure(users: list[User]) -> dict[str, list[float]]:
         figures = {
             "median step, ms": [statistics.median(times) for times in zip(*turns)],
             "mean step, ms": [statistics.mean(times) for times in zip(*turns)],
-            "peak memory, MiB": [short.peak_mib(), long.peak_mib()],
+            "peak memory, MiB": [memory_mib(run.child.pid) for run in (short, long)],
         }
     print(f"{short.summaries} and {long.summaries} summaries")
 

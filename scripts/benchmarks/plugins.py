@@ -1,6 +1,6 @@
+#!/usr/bin/env python3
 """What a script plugin costs: at start-up, for each call, and over many loads and unloads."""
 
-import json
 import statistics
 
 from rig import Json, User, arguments, call, fresh
@@ -17,12 +17,9 @@ def launch_ms(user: User, runs: int, *rows: Json) -> float:
 def peak_after_cycles(user: User, cycles: int, first: str) -> tuple[float, float]:
     """Each cycle calls `first`, then unloads. The time of a cycle in ms, and the peak memory in MiB."""
     cycle = call(first, name="bench")["calls"] + call("plugin_unload", name="bench")["calls"]
-    answers = [call("plugin_load", source=SOURCE), *[{"calls": cycle}] * cycles, {"text": "done"}]
-    scripted = {"id": "llm-scripted", "disabled": False, "config": {"models": {"bench": answers}}}
-    patch = user.home / "creator.yml"
-    patch.write_text(json.dumps([scripted]))
-    flags = ["--preset", "creator", "--permission", "danger-full-access", "--model", "scripted/bench"]
-    timed = user.time(user.dsh, "headless", "--patch", patch, *flags, "Go")
+    script = user.script([call("plugin_load", source=SOURCE), *[{"calls": cycle}] * cycles])
+    flags = ["--preset", "creator", "--permission", "danger-full-access"]
+    timed = user.time(user.dsh, "headless", *script, *flags, "Go")
     return timed.ms / cycles, timed.peak_mib
 
 
@@ -41,11 +38,15 @@ def main() -> None:
         print(f"start-up with no plugin mounted: {usual - bare:+.1f} ms (target: 0)")
         print(f"start-up with one: {one - usual:+.1f} ms")
         steps = user.play([call("nothing")] * args.cycles, mounted).ms - one
-        print(f"a step that calls its tool: {steps / args.cycles:.2f} ms (a read step's target: 1.4)")
+        print(
+            f"a step that calls its tool: {steps / args.cycles:.2f} ms (a read step's target: 1.4)"
+        )
         ms, peak = peak_after_cycles(user, args.cycles, "plugin_load")
         _, history = peak_after_cycles(user, args.cycles, "plugin_unload")
         print(f"{args.cycles} loads and unloads: {ms:.1f} ms each")
-        print(f"their peak over as many steps that load nothing: {peak - history:+.1f} MiB (target: 0)")
+        print(
+            f"their peak over as many steps that load nothing: {peak - history:+.1f} MiB (target: 0)"
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Times replaying, forking and showing the end of a session of 100,000 events."""
 
-import json
 import random
 import statistics
 from pathlib import Path
@@ -21,7 +20,7 @@ def record(user: User, steps: int) -> str:
         (user.workspace / f"f{n}").write_text("\n".join(lines))
     reads = (call("read", file_path=f"f{n % FILES}") for n in range(steps))
     user.play(reads)
-    return str(json.loads(user.time(user.dsh, "sessions", "--json").stdout)[0]["id"])
+    return user.newest()
 
 
 def median(user: User, *command: str | Path) -> float:

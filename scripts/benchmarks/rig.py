@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,17 @@ def call(name: str, /, **arguments: object) -> Json:
     return {"calls": [{"name": name, "arguments": arguments}]}
 
 
+def model_at(url: str) -> dict[str, str]:
+    """The variables that point a harness at a server."""
+    return {"DEEPSEEK_BASE_URL": url, "DEEPSEEK_API_KEY": "made-up-key-of-a-benchmark"}
+
+
+def memory_mib(pid: int, figure: str = "VmHWM") -> float:
+    """Of a running process: its peak, or another figure of its status."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split(f"{figure}:")[1].split()[0]) / 1024
+
+
 @dataclass
 class Timed:
     ms: float
@@ -43,29 +54,55 @@ class User:
     dsh: Path
     home: Path
     workspace: Path
+    variables: dict[str, str] = field(default_factory=dict)
 
     def env(self) -> dict[str, str]:
-        return {"PATH": os.environ["PATH"], "HOME": str(self.home)}
+        # Never a hosted service: nothing can listen on port 0.
+        own = {"PATH": os.environ["PATH"], "HOME": str(self.home)}
+        return own | model_at("http://127.0.0.1:0") | self.variables
 
     def time(self, *command: str | Path) -> Timed:
         """Runs any program in the workspace. It must succeed."""
         with tempfile.TemporaryFile("w+") as out:
             began = time.perf_counter()
-            with subprocess.Popen(command, cwd=self.workspace, env=self.env(), stdout=out) as child:
-                _, status, usage = os.wait4(child.pid, 0)
+            # The peak of a child of this process would count this process's own.
+            ended = subprocess.run(
+                ["time", "--format", "\n%M", *command],
+                cwd=self.workspace,
+                env=self.env(),
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=subprocess.PIPE,
+                text=True,
+                check=False,
+            )
             ms = (time.perf_counter() - began) * 1e3
-            if status:
-                raise SystemExit(f"{command} failed")
+            if ended.returncode:
+                raise SystemExit(f"{' '.join(map(str, command))} failed: {ended.stderr[-2000:]}")
             out.seek(0)
-            return Timed(ms, usage.ru_maxrss / 1024, out.read())
+            return Timed(ms, int(ended.stderr.split()[-1]) / 1024, out.read())
 
-    def play(self, answers: Iterable[Json], *rows: Json, **others: list[Json]) -> Timed:
-        """A run in which the model gives these answers, with these rows patched and other scripts."""
+    def patch(self, *rows: Json) -> list[str | Path]:
+        """The flags that apply these rows."""
+        file = self.home / "patch.yml"
+        file.write_text(json.dumps(rows, ensure_ascii=False))
+        return ["--patch", file]
+
+    def script(
+        self, answers: Iterable[Json], *rows: Json, **others: list[Json]
+    ) -> list[str | Path]:
+        """The flags for a model that gives these answers, with these rows and other scripts."""
         models = {"bench": [*answers, {"text": "done"}], **others}
         scripted = {"id": "llm-scripted", "disabled": False, "config": {"models": models}}
-        patch = self.home / "patch.yml"
-        patch.write_text(json.dumps([scripted, *rows]))
-        return self.time(self.dsh, "headless", "--patch", patch, "--model", "scripted/bench", "Go")
+        return [*self.patch(scripted, *rows), "--model", "scripted/bench"]
+
+    def play(self, answers: Iterable[Json], *rows: Json, **others: list[Json]) -> Timed:
+        """A headless run of such a script."""
+        return self.time(self.dsh, "headless", *self.script(answers, *rows, **others), "Go")
+
+    def newest(self) -> str:
+        """The id of the newest session."""
+        return str(json.loads(self.time(self.dsh, "sessions", "--json").stdout)[0]["id"])
 
     def events(self) -> list[Json]:
         """Of the newest session."""

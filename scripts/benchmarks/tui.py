@@ -6,7 +6,6 @@ import os
 import pty
 import select
 import signal
-import socket
 import statistics
 import struct
 import termios
@@ -53,7 +52,7 @@ class Terminal:
             if not select.select([self.end], [], [], 60)[0]:
                 raise SystemExit(f"{text!r} never came; the screen had {seen[-2000:]!r}")
             piece = os.read(self.end, 1 << 16)
-            seen += piece
+            seen = seen[-2000:] + piece
             for query in sorted(filter(piece.__contains__, ANSWERS), key=piece.index):
                 os.write(self.end, ANSWERS[query])
         return time.perf_counter()
@@ -76,11 +75,10 @@ class Terminal:
 
 
 @contextmanager
-def opened(user: User, url: str, *command: str | Path) -> Iterator[Terminal]:
+def opened(user: User, *command: str | Path) -> Iterator[Terminal]:
     end, other = pty.openpty()
     fcntl.ioctl(end, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
-    keys = {"DEEPSEEK_API_KEY": "sk-made-up-0123456789", "DEEPSEEK_BASE_URL": url}
-    env = {**user.env(), **keys, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
+    env = {**user.env(), "TERM": "xterm-256color", "LANG": "C.UTF-8"}
     # Opened in the new session, the terminal controls it with no helper's start-up in the figure.
     streams = [(os.POSIX_SPAWN_OPEN, fd, os.ttyname(other), os.O_RDWR, 0) for fd in range(3)]
     with chdir(user.workspace):
@@ -95,14 +93,14 @@ def opened(user: User, url: str, *command: str | Path) -> Iterator[Terminal]:
         os.close(end)
 
 
-def first_frames(user: User, url: str, programs: list[Path], rounds: int) -> list[list[float]]:
+def first_frames(user: User, programs: list[Path], rounds: int) -> list[list[float]]:
     """For each program: from launch until its editor is drawn, and until it shows a key pressed then."""
     (user.home / ".codex").mkdir()
-    config = CODEX_CONFIG.format(url=url, workspace=user.workspace)
+    config = CODEX_CONFIG.format(url=user.env()["DEEPSEEK_BASE_URL"], workspace=user.workspace)
     (user.home / ".codex/config.toml").write_text(config)
 
     def launch(program: Path) -> list[float]:
-        with opened(user, url, program) as terminal:
+        with opened(user, program) as terminal:
             drawn = terminal.until(PROMPT)
             os.write(terminal.end, MARK)
             return [(at - terminal.began) * 1e3 for at in (drawn, terminal.until(MARK))]
@@ -128,22 +126,21 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=21)
     given = parser.parse_args()
-    with socket.socket() as deaf, fresh(given.dsh) as new, fresh(given.dsh) as old:
-        # No request is made. One that was would be refused by this port of ours.
-        deaf.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+    with fresh(given.dsh) as new, fresh(given.dsh) as old:
         programs = [given.dsh, *([given.codex.resolve()] if given.codex else [])]
-        ours, *peers = first_frames(new, url, programs, given.rounds)
+        ours, *peers = first_frames(new, programs, given.rounds)
         print(f"first frame: {ours[0]:.1f} ms, and the first key is shown at {ours[1]:.1f} ms")
+        if not peers:
+            print("Codex CLI is not compared; give its native binary with --codex PATH")
         for peer in peers:
             print(f"Codex CLI: {peer[0]:.1f} ms and {peer[1]:.1f} ms")
             print(f"  {peer[0] / ours[0]:.1f}x (target: 4x), and {peer[1] / ours[1]:.1f}x")
 
         commands = record(new, 1), record(old, given.steps)
-        with opened(old, url, *commands[1]) as long:
+        with opened(old, *commands[1]) as long:
             shown = (long.until(b"done") - long.began) * 1e3
             print(f"the end of {given.steps} steps is on the screen after {shown:.0f} ms")
-            with opened(new, url, *commands[0]) as short:
+            with opened(new, *commands[0]) as short:
                 short.settle()
                 long.settle()
                 keys = [b"x", b"\x7f"] * (KEYS // 2)

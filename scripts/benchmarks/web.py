@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from replay import EVENTS_PER_STEP, record
-from rig import Json, User, arguments, call, fresh
+from rig import Json, User, arguments, call, fresh, memory_mib
 
 RUNS = 31
 STEPS = 10
@@ -31,7 +31,9 @@ class Server:
 
     def call(self, name: str, **given: object) -> Any:
         with closing(HTTPConnection(self.address)) as link:
-            link.request("POST", f"/api/{name}", json.dumps(given), {"authorization": f"Bearer {self.token}"})
+            link.request(
+                "POST", f"/api/{name}", json.dumps(given), {"authorization": f"Bearer {self.token}"}
+            )
             output = json.load(answer := link.getresponse())
         if answer.status != 200:
             raise SystemExit(f"{name}: {output}")
@@ -40,7 +42,10 @@ class Server:
     def watch(self, session: str, cursor: Json) -> Iterator[Json]:
         """What a tab is sent. The standard library has no WebSocket client, and this needs little of one."""
         host, port = self.address.split(":")
-        with socket.create_connection((host, int(port)), timeout=120) as link, link.makefile("rb") as incoming:
+        with (
+            socket.create_connection((host, int(port)), timeout=120) as link,
+            link.makefile("rb") as incoming,
+        ):
             link.sendall(
                 f"GET /api/socket?token={self.token} HTTP/1.1\r\nhost: {self.address}\r\nconnection: upgrade\r\n"
                 "upgrade: websocket\r\nsec-websocket-version: 13\r\nsec-websocket-key: MDEyMzQ1Njc4OWFiY2RlZg==\r\n\r\n".encode()
@@ -57,15 +62,13 @@ class Server:
                 if kind == 0x81:
                     yield json.loads(payload)
 
-    def mib(self, field: str = "VmRSS") -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split(f"{field}:")[1].split()[0]) / 1024
-
 
 @contextmanager
 def serving(user: User, *flags: str | Path) -> Iterator[Server]:
     command = [user.dsh, "web", "--port", "0", "--no-open", *flags]
-    with subprocess.Popen(command, cwd=user.workspace, env=user.env(), stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        command, cwd=user.workspace, env=user.env(), stdout=subprocess.PIPE, text=True
+    ) as child:
         try:
             url = child.stdout.readline().strip() if child.stdout else ""
             yield Server(child.pid, *url.removeprefix("http://").split("/?token="))
@@ -103,10 +106,16 @@ def opening(user: User, events: int) -> None:
             "trajectory": lambda it: open_trajectory(server, it, ends[it]),
         }
         for name, view in views.items():
-            small, large = map(statistics.median, zip(*([ms(view, it) for it in sessions] for _ in range(RUNS))))
-            print(f"the {name} opens in {small:.1f} and {large:.1f} ms: {large / small:.2f}x (target 1.5x at most)")
+            small, large = map(
+                statistics.median, zip(*([ms(view, it) for it in sessions] for _ in range(RUNS)))
+            )
+            print(
+                f"the {name} opens in {small:.1f} and {large:.1f} ms: {large / small:.2f}x (target 1.5x at most)"
+            )
         long = sessions[1]
-        print(f"in the long one, the figures beside the chat follow in {ms(until_status, server, long):.0f} ms")
+        print(
+            f"in the long one, the figures beside the chat follow in {ms(until_status, server, long):.0f} ms"
+        )
         for label, name, given in [
             ("the whole list", "trajectory/index", {}),
             ("a search", "trajectory/index", {"query": "f99"}),
@@ -134,21 +143,28 @@ def follow(server: Server, session: str) -> tuple[int, int, list[float]]:
 def streaming(user: User, count: int) -> None:
     (user.workspace / "file").write_text("text\n")
     step = {"text": "word " * WORDS_PER_ANSWER, **call("read", file_path="file")}
-    config = {"wordDelayMs": 10, "models": {"bench": [*[step] * STEPS, {"text": "done"}]}}
-    (patch := user.home / "patch.yml").write_text(json.dumps([{"id": "llm-scripted", "disabled": False, "config": config}]))
-    with serving(user, "--patch", patch, "--model", "scripted/bench") as server:
+    slow = {"id": "llm-scripted", "merge": {"wordDelayMs": 10}}
+    with serving(user, *user.script([step] * STEPS, slow)) as server:
         server.call("home/get")
-        print(f"idle: {server.mib():.1f} MiB (target under {ORIGINAL_IDLE_MIB / 5:.1f})")
-        print(f"  of which {server.mib('RssFile'):.1f} are pages of the binary and its libraries")
+        print(
+            f"idle: {memory_mib(server.pid, 'VmRSS'):.1f} MiB (target under {ORIGINAL_IDLE_MIB / 5:.1f})"
+        )
+        print(
+            f"  of which {memory_mib(server.pid, 'RssFile'):.1f} are pages of the binary and its libraries"
+        )
         sessions = [f"s{n}" for n in range(count)]
         with ThreadPoolExecutor(count) as tabs:
             runs = list(tabs.map(lambda it: follow(server, it), sessions))
-        busy = server.mib()
+        busy = memory_mib(server.pid, "VmRSS")
     stored = sum(user.time(user.dsh, "replay", it, "--json").stdout.count("\n") for it in sessions)
     missed = stored - sum(run[0] for run in runs) + sum(run[1] for run in runs)
     delays = sorted(delay for run in runs for delay in run[2])
-    print(f"{count} sessions at once, {stored} events: {missed} missed (target 0), in {busy:.0f} MiB")
-    print(f"  from the journal to a tab: median {delays[len(delays) // 2]:.0f} ms, 99th percentile {delays[len(delays) * 99 // 100]:.0f} ms")
+    print(
+        f"{count} sessions at once, {stored} events: {missed} missed (target 0), in {busy:.0f} MiB"
+    )
+    print(
+        f"  from the journal to a tab: median {delays[len(delays) // 2]:.0f} ms, 99th percentile {delays[len(delays) * 99 // 100]:.0f} ms"
+    )
 
 
 def main() -> None:

@@ -28,9 +28,13 @@ def main() -> None:
     print(f"sessions of {' and '.join(str(ends[it]) for it in sessions)} events")
     for view in views:
         short, long, tasks = view["shortMs"], view["longMs"], view["longTasks"]
-        print(f"the {view['name']} is drawn in {short:.0f} and {long:.0f} ms: {long / short:.2f}x (target 1.5x at most)")
+        print(
+            f"the {view['name']} is drawn in {short:.0f} and {long:.0f} ms: {long / short:.2f}x (target 1.5x at most)"
+        )
         longest = f", the longest {max(tasks):.0f} ms" if tasks else ""
-        print(f"  {view['frames']} frames of scrolling: {len(tasks)} tasks over 50 ms (target 0){longest}")
+        print(
+            f"  {view['frames']} frames of scrolling: {len(tasks)} tasks over 50 ms (target 0){longest}"
+        )
 
 
 if __name__ == "__main__":

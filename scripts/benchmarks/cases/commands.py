@@ -1,0 +1,188 @@
+"""The commands. A time is that of the whole process."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from cases.case import RUNS, Case, Cost, Growth, Trial
+from cases.homes import long_session, many_sessions, own_session
+from cases.inputs import NEEDLE
+
+# Readies one run, and gives its arguments.
+Arguments = Callable[[Trial], list[str | Path]]
+
+
+def command(
+    name: str, size: tuple[int, str], time: Growth, memory: Growth, ready: Arguments, has: str = ""
+) -> Case:
+    """What it prints must have the text `has`."""
+
+    def measure(trial: Trial) -> Cost:
+        costs = []
+        for _ in range(RUNS if trial.size else 1):
+            arguments = ready(trial)
+            run = trial.user.time(trial.user.dsh, *arguments)
+            if has not in run.stdout:
+                raise SystemExit(f"it did not print {has!r}: {run.stdout[:500]}")
+            costs.append(Cost(run.ms, run.peak_mib))
+        return min(costs)
+
+    return Case(name, *size, time, memory, measure)
+
+
+def on_session(name: str, *flags: str) -> Arguments:
+    return lambda it: [name, long_session(it), *flags]
+
+
+def on_fork(name: str, *flags: str) -> Arguments:
+    return lambda it: [name, own_session(it), *flags]
+
+
+def on_home(*arguments: str) -> Arguments:
+    def ready(trial: Trial) -> list[str | Path]:
+        many_sessions(trial)
+        return [*arguments]
+
+    return ready
+
+
+def middle(trial: Trial) -> str:
+    """About the event that is halfway through the long session."""
+    return str(trial.size * 4)
+
+
+def resume(trial: Trial) -> list[str | Path]:
+    trial.say("resumed")
+    return ["resume", own_session(trial), "Go on"]
+
+
+def rewind(trial: Trial) -> list[str | Path]:
+    session = long_session(trial)
+    trial.user.time(trial.user.dsh, "rewind", session, "--to", "turn:1", "--yes")
+    return ["rewind", session, "--to", middle(trial), "--yes"]
+
+
+def bisect(trial: Trial) -> list[str | Path]:
+    test = f"! grep -qs 'step {trial.size // 20 * 10}$' log.txt"
+    return ["bisect", long_session(trial), "--json", "--", test]
+
+
+def omit(trial: Trial) -> list[str | Path]:
+    session = own_session(trial)
+    last = trial.user.time(trial.user.dsh, "replay", session, "--json", "--last", "30").stdout
+    result = next(it for it in map(json.loads, last.splitlines()) if it["type"] == "tool/result")
+    return ["omit", session, "--event", str(result["seq"])]
+
+
+def export(trial: Trial) -> list[str | Path]:
+    session = long_session(trial)
+    (archive := trial.user.home / "session.dsh").unlink(missing_ok=True)
+    return ["export", session, "--files", "--output", archive]
+
+
+def import_(trial: Trial) -> list[str | Path]:
+    """Into an empty home."""
+    trial.user.variables.pop("DSH_HOME", None)
+    arguments = export(trial)
+    trial.user.time(trial.user.dsh, *arguments)
+    trial.user.variables["DSH_HOME"] = trial.user.time(
+        "mktemp", "-dp", trial.user.home
+    ).stdout.strip()
+    return ["import", arguments[-1]]
+
+
+def models(trial: Trial) -> list[str | Path]:
+    listing = [{"id": f"model-{n}", "context_length": 1000 * n} for n in range(trial.size)]
+    url = trial.serve("application/json", json.dumps({"data": listing}).encode())
+    provider = {"id": "llm-pi-ai", "config": {"providers": {"lab": {"baseURL": url}}}}
+    return ["models", "lab", *trial.user.patch(provider)]
+
+
+def mcp(trial: Trial) -> list[str | Path]:
+    program, *arguments = trial.stand_in("mcp")
+    servers = {"mcpServers": {"many": {"command": program, "args": arguments}}}
+    trial.write(trial.user.home / ".dsh/mcp.json", json.dumps(servers))
+    return ["mcp", "list", "--json"]
+
+
+def plugin(trial: Trial) -> list[str | Path]:
+    name = trial.inputs.name()
+    return [
+        "plugin",
+        "add",
+        "--yes",
+        trial.write(f"{name}.ts", trial.inputs.plugin(name, trial.size)),
+    ]
+
+
+def config(trial: Trial) -> list[str | Path]:
+    rows = [
+        {"id": f"row-{n}", "name": "repeat-tool-reminder", "config": {"thresholds": [n + 2]}}
+        for n in range(trial.size)
+    ]
+    return ["config", "rows", *trial.user.patch({"insert": rows})]
+
+
+def trust(trial: Trial) -> list[str | Path]:
+    """A new folder, beside as many that are trusted."""
+    while len(folders := list(trial.user.workspace.iterdir())) <= trial.size:
+        (folder := trial.user.workspace / f"folder-{len(folders)}").mkdir()
+        trial.user.time(trial.user.dsh, "trust", folder)
+    trial.user.time(trial.user.dsh, "trust", "--forget", folders[0])
+    return ["trust", folders[0]]
+
+
+STEPS, SESSIONS, NO_INPUT = (200, "steps"), (20, "sessions"), (0, "")
+CASES = [
+    command("resume", STEPS, "linear", "linear", resume, "resumed"),
+    command("replay", STEPS, "linear", "constant", on_session("replay"), "done"),
+    command(
+        "replay --last", STEPS, "constant", "constant", on_session("replay", "--last", "20"), "done"
+    ),
+    command(
+        "replay --file",
+        STEPS,
+        "linear",
+        "linear",
+        on_session("replay", "--file", "log.txt"),
+        "step 0",
+    ),
+    command("replay --verify", STEPS, "linear", "linear", on_session("replay", "--verify")),
+    command("replay --rerun", (20, "steps"), "linear", "linear", on_session("replay", "--rerun")),
+    command(
+        "fork", STEPS, "linear", "linear", lambda it: ["fork", long_session(it), "--at", middle(it)]
+    ),
+    command("rewind", STEPS, "linear", "linear", rewind),
+    command("bisect", STEPS, "linear", "linear", bisect, '"seq"'),
+    command(
+        "diff",
+        STEPS,
+        "linear",
+        "linear",
+        lambda it: ["diff", long_session(it), own_session(it, middle(it))],
+    ),
+    command("omit", STEPS, "linear", "linear", omit),
+    command("export", STEPS, "linear", "linear", export),
+    command("import", STEPS, "linear", "linear", import_),
+    command("rm", STEPS, "constant", "constant", on_fork("rm")),
+    command("sessions", SESSIONS, "linear", "linear", on_home("sessions"), "Go"),
+    command(
+        "search",
+        SESSIONS,
+        "linear",
+        "constant",
+        on_home("search", NEEDLE, "--limit", "1000"),
+        NEEDLE,
+    ),
+    command("doctor", SESSIONS, "linear", "constant", on_home("doctor")),
+    command("gc", SESSIONS, "linear", "linear", on_home("gc")),
+    command("models", (100, "models"), "linear", "linear", models, "lab/model-0"),
+    command("mcp list", (30, "tools"), "linear", "linear", mcp, "t0"),
+    command("plugin add", (5, "tools"), "linear", "linear", plugin),
+    command("config rows", (20, "more rows"), "linear", "linear", config, "row-0"),
+    command("trust", (10, "folders"), "linear", "linear", trust),
+    command(
+        "completions", NO_INPUT, "constant", "constant", lambda _: ["completions", "bash"], "replay"
+    ),
+    command("demo", NO_INPUT, "constant", "constant", lambda _: ["demo"]),
+]

@@ -1,0 +1,316 @@
+"""The tools. A time is that of a step: from the model's answer to its next request."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from rig import Json, call
+
+from cases.case import RUNS, Case, Cost, Growth, Trial
+from cases.driver import STALL, Step, play
+from cases.homes import FILES
+from cases.inputs import NEEDLE
+
+Script = Callable[[Trial], Iterable[Step]]
+ROUNDS = range(RUNS)
+
+
+def tool(name: str, size: tuple[int, str], needs: Growth, script: Script, *flags: str) -> Case:
+    """Of the script's last steps that call the tool, the fastest counts."""
+
+    def measure(trial: Trial) -> Cost:
+        steps = play(trial, list(script(trial)), *flags)
+        return min([cost for called, cost in steps if called == case.subject][-RUNS:])
+
+    # A session holds all that its steps have said, so its memory may always grow with them.
+    case = Case(name, *size, needs, "linear", measure)
+    return case
+
+
+def patch(trial: Trial, row: str, **config: object) -> None:
+    """Turns a row on."""
+    change = {"id": row, "disabled": False} | ({"merge": config} if config else {})
+    trial.write(trial.user.home / ".dsh/cordis.patch.yml", json.dumps([change]))
+
+
+def together(answers: Iterable[Json], width: int = 10) -> list[Json]:
+    """The same calls, in fewer steps."""
+    calls = [each for answer in answers for each in answer["calls"]]
+    return [{"calls": calls[start : start + width]} for start in range(0, len(calls), width)]
+
+
+def after_history(*answers: Json) -> Script:
+    def script(trial: Trial) -> list[Json]:
+        files = trial.inputs.tree(trial.user.workspace, FILES)
+        return [*together(trial.inputs.steps(files, trial.size)), *answers]
+
+    return script
+
+
+def in_tree(answer: Json) -> Script:
+    def script(trial: Trial) -> list[Json]:
+        trial.inputs.tree(trial.user.workspace, trial.size)
+        return [answer] * RUNS
+
+    return script
+
+
+def long_file(trial: Trial) -> str:
+    return trial.write("long.rs", trial.inputs.code(trial.size))
+
+
+def cat(trial: Trial) -> list[Json]:
+    return [call("bash", command=f"cat {long_file(trial)}")] * RUNS
+
+
+def edit(trial: Trial) -> Iterator[Json]:
+    yield call("read", file_path=long_file(trial), limit=5)
+    for n in ROUNDS:
+        yield call("edit", file_path="long.rs", old_string=f"// {n}.", new_string="// changed")
+
+
+def editor(trial: Trial) -> Iterator[Json]:
+    view = {"path": long_file(trial)}
+    yield call("str_replace_editor", command="view", view_range=[1, 5], **view)
+    for n in ROUNDS:
+        yield call(
+            "str_replace_editor", command="str_replace", old_str=f"// {n}.", new_str="", **view
+        )
+
+
+def write(trial: Trial) -> list[Json]:
+    """Each replaces every line of the one before."""
+    contents = (trial.inputs.code(trial.size) for _ in range(RUNS + 1))
+    return [call("write", file_path="new.rs", content=it) for it in contents]
+
+
+def images(trial: Trial) -> list[Json]:
+    return [call("read_image", file_path=trial.write("a.png", trial.inputs.png(trial.size)))]
+
+
+def lsp(trial: Trial) -> list[Json]:
+    patch(trial, "tool-lsp")
+    callers = "".join(f"int f{n}(void) {{ return used({n}); }}\n" for n in range(trial.size))
+    file = trial.write("a.c", f"int used(int);\n{callers}")
+    return [call("lsp", operation="findReferences", file_path=file, line=1, character=5)] * RUNS
+
+
+def jobs(trial: Trial) -> Iterator[Json]:
+    """After as many have finished."""
+    for n in range(1, trial.size + 1):
+        started = call("bash", command=f"echo {n}", run_in_background=True)
+        yield from together([started, call("job_output", job_id=f"bash-{n}", wait=True)])
+    for n in ROUNDS:
+        yield call("bash", command="sleep 100", run_in_background=True)
+        yield call("job_list")
+        yield call("job_kill", job_id=f"bash-{trial.size + 1 + n}")
+
+
+def job_output(trial: Trial) -> Iterator[Json]:
+    command = f"cat {long_file(trial)}"
+    for n in ROUNDS:
+        yield call("bash", command=command, run_in_background=True)
+        yield call("job_output", job_id=f"bash-{n + 1}", wait=True)
+
+
+def terminals(trial: Trial) -> Iterator[Json]:
+    patch(trial, "tool-terminal")
+    command = f"cat {long_file(trial)}"
+    for terminal in (f"terminal-{n + 1}" for n in ROUNDS):
+        yield call("terminal_open")
+        yield call("terminal_send", sessionId=terminal, text=command)
+        yield call("terminal_read", sessionId=terminal, count=20)
+        yield call("terminal_list")
+        yield call("terminal_signal", sessionId=terminal, signal="SIGINT")
+        yield call("terminal_close", sessionId=terminal)
+
+
+def children(trial: Trial) -> list[Json]:
+    tasks = (trial.inputs.words(30) for _ in range(trial.size))
+    return together((call("subagent", description="Look", prompt=it) for it in tasks), trial.size)
+
+
+def steering(trial: Trial) -> Iterator[Json]:
+    """After as many subagents have finished."""
+    yield from children(trial)
+    for agent in (str(trial.size + 1 + n) for n in ROUNDS):
+        yield call("subagent", description="Wait", prompt=STALL, run_in_background=True)
+        yield call("list_agents")
+        yield call("send_message", agent_id=agent, message=trial.inputs.words(20))
+        yield call("interrupt_agent", agent_id=agent)
+
+
+def external(name: str, row: str, program: str) -> Case:
+    def script(trial: Trial) -> list[Json]:
+        patch(trial, row, command=trial.stand_in(program))
+        return [call(name, description="Look", prompt="Look")] * RUNS
+
+    return tool(name, (30, "calls"), "linear", script, "--preset", "external", "--allow-network")
+
+
+def workflow(trial: Trial) -> list[Json]:
+    script = "return (await parallel(args.tasks.map((task) => () => agent(task)))).length"
+    tasks = [trial.inputs.words(30) for _ in range(trial.size)]
+    return [call("workflow", script=script, args={"tasks": tasks})]
+
+
+def run_code(trial: Trial) -> list[Json]:
+    files = json.dumps(trial.inputs.tree(trial.user.workspace, trial.size))
+    code = f"for (const file_path of {files}) await tools.read({{ file_path, limit: 5 }});"
+    return [call("run_code", code=code)] * RUNS
+
+
+def goals(trial: Trial) -> Iterator[Step]:
+    def complete(shown: str) -> Json:
+        goal = re.findall(r"goal-\d+", shown)[0]
+        return call("update_goal", goal_id=goal, revision=1, action="complete")
+
+    for _ in ROUNDS:
+        yield from (call("create_goal", objective=trial.inputs.words(trial.size)), call("get_goal"))
+        yield complete
+
+
+def schedules(trial: Trial) -> Iterator[Json]:
+    """Beside as many that are pending."""
+    patch(trial, "schedule")
+
+    def create() -> Json:
+        return call("schedule_create", prompt=trial.inputs.words(12), after_seconds=3600)
+
+    yield from together(create() for _ in range(trial.size))
+    for n in ROUNDS:
+        yield from (
+            create(),
+            call("schedule_list"),
+            call("schedule_delete", id=f"schedule-{n + 1}"),
+        )
+
+
+def memory(trial: Trial) -> list[Json]:
+    notes = [call("memory", add=trial.inputs.words(8)) for _ in range(trial.size + RUNS)]
+    return together(notes[RUNS:]) + notes[:RUNS]
+
+
+def todos(trial: Trial) -> Iterator[Json]:
+    for _ in ROUNDS:
+        items = [{"content": trial.inputs.words(8), "status": "pending"} for _ in range(trial.size)]
+        yield call("todo_write", todos=items)
+
+
+def skills(trial: Trial) -> list[Json]:
+    for n in range(trial.size):
+        text = f"---\ndescription: Use for job {n}\n---\n{trial.inputs.code(50)}"
+        trial.write(trial.user.home / f".dsh/skills/skill-{n}/SKILL.md", text)
+    return [call("skill", name="skill-0")] * RUNS
+
+
+def questions(trial: Trial) -> list[Json]:
+    options = [{"label": f"{n} {trial.inputs.words(5)}"} for n in range(trial.size)]
+    asked = [{"id": "which", "question": "Which?", "options": options}]
+    return [call("ask_user_question", questions=asked)] * RUNS
+
+
+def plan(trial: Trial) -> list[Json]:
+    trial.say("Let me think.")
+    trial.user.time(trial.user.dsh, "headless", "/plan Go")
+    trial.session = trial.user.newest()
+    return [call("exit_plan_mode", plan="# Plan\n\n" + "".join(trial.inputs.markdown(trial.size)))]
+
+
+def creator(name: str) -> Case:
+    def script(trial: Trial) -> Iterator[Json]:
+        for plugin in (trial.inputs.name() for _ in ROUNDS):
+            yield call("plugin_load", source=trial.inputs.plugin(plugin, trial.size))
+            yield call("plugin_inspect", what="tree")
+            yield call(
+                "preset_save", name=plugin, without=[f"{plugin}_{n}" for n in range(trial.size)]
+            )
+            yield call("plugin_save" if name == "plugin_save" else "plugin_unload", name=plugin)
+
+    return tool(name, (4, "tools"), "linear", script, "--preset", "creator")
+
+
+def fetch(trial: Trial) -> list[Json]:
+    url = trial.serve("text/html", trial.inputs.page(trial.size).encode())
+    patch(trial, "tool-web-fetch", allowHosts=[url.removeprefix("http://")])
+    return [call("web_fetch", url=url)] * RUNS
+
+
+def search(trial: Trial) -> list[Json]:
+    words = trial.inputs.words
+    hits = [
+        {"url": f"https://{n}.test/", "title": words(6), "content": words(40)}
+        for n in range(trial.size)
+    ]
+    url = trial.serve("application/json", json.dumps({"results": hits}).encode())
+    trial.user.variables["SEARXNG_BASE_URL"] = url
+    return [call("web_search", queries=[words(3), words(4)]) for _ in ROUNDS]
+
+
+LINES, TREE, HISTORY = (2000, "lines"), (500, "files"), (50, "calls before")
+JOBS, AGENTS, OBJECTIVE, PENDING = (5, "jobs"), (10, "subagents"), (100, "words"), (9, "pending")
+MINIMAL = ("--preset", "minimal")
+CASES = [
+    tool(
+        "read, 100 lines",
+        LINES,
+        "constant",
+        lambda it: [call("read", file_path=long_file(it), limit=100)] * RUNS,
+    ),
+    tool("read_image", (500_000, "pixels"), "linear", images),
+    tool("write", (500, "lines"), "linear", write),
+    tool("edit", LINES, "linear", edit),
+    tool("str_replace_editor", LINES, "linear", editor, *MINIMAL),
+    tool("glob", TREE, "linear", in_tree(call("glob", pattern="*.rs"))),
+    tool("grep", TREE, "linear", in_tree(call("grep", pattern=NEEDLE))),
+    tool("working_directory", TREE, "constant", in_tree(call("working_directory", cd="."))),
+    tool("lsp", (100, "references"), "linear", lsp),
+    tool("bash, output", LINES, "linear", cat),
+    tool("bash, persistent", LINES, "linear", cat, *MINIMAL),
+    tool("bash, a change", TREE, "linear", in_tree(call("bash", command="echo more >> log.txt"))),
+    tool("job_output", LINES, "linear", job_output),
+    tool("job_list", JOBS, "linear", jobs),
+    tool("job_kill", JOBS, "constant", jobs),
+    tool("terminal_send", LINES, "linear", terminals),
+    *(
+        tool(f"terminal_{it}", LINES, "constant", terminals)
+        for it in ("open", "read", "list", "signal", "close")
+    ),
+    tool("subagent", AGENTS, "linear", children),
+    tool("list_agents", AGENTS, "linear", steering),
+    tool("send_message", AGENTS, "constant", steering),
+    tool("interrupt_agent", AGENTS, "constant", steering),
+    tool(
+        "subagent_fork",
+        HISTORY,
+        "linear",
+        after_history(*[call("subagent_fork", description="Look", prompt="Look")] * RUNS),
+    ),
+    external("subagent_claude_code", "preset-claude-code", "claude"),
+    external("subagent_codex", "preset-codex", "codex"),
+    tool("workflow", AGENTS, "linear", workflow),
+    tool("run_code", (20, "calls"), "linear", run_code, "--preset", "code"),
+    tool("compact", HISTORY, "linear", after_history(call("compact"))),
+    tool(
+        "session_search",
+        HISTORY,
+        "linear",
+        after_history(*[call("session_search", query=NEEDLE)] * RUNS),
+    ),
+    tool(
+        "session_event_read",
+        HISTORY,
+        "constant",
+        after_history(*[call("session_event_read", seq=20)] * RUNS),
+    ),
+    *(tool(f"{it}_goal", OBJECTIVE, "linear", goals) for it in ("create", "get", "update")),
+    *(tool(f"schedule_{it}", PENDING, "linear", schedules) for it in ("create", "list", "delete")),
+    tool("memory", (10, "notes"), "linear", memory),
+    tool("todo_write", (10, "items"), "linear", todos),
+    tool("skill", (20, "skills"), "constant", skills),
+    tool("ask_user_question", (4, "options"), "linear", questions),
+    tool("exit_plan_mode", (300, "words"), "linear", plan),
+    *map(creator, ["plugin_load", "plugin_inspect", "plugin_save", "plugin_unload", "preset_save"]),
+    tool("web_fetch", (300, "blocks"), "linear", fetch),
+    tool("web_search", (20, "hits"), "linear", search),
+]
