@@ -116,7 +116,7 @@ fn a_child_may_have_another_model_but_not_another_provider() {
 #[test]
 fn a_copy_of_the_workspace_is_no_way_round_the_parents_rules() {
     let world = World::under(&std::env::temp_dir());
-    let escape = format!("touch here; touch {}/escaped", world.workspace.display());
+    let escape = format!("echo one > here; touch {}/escaped", world.workspace.display());
     let model = delegating([child_with("a", json!({"isolated": true}))], move |_, request| {
         match acts(request) {
             0 => bash(&escape),
