@@ -12,6 +12,7 @@ mod docs;
 mod external;
 mod fetch;
 mod files;
+mod fuzz;
 mod hooks;
 mod limits;
 mod mcp;

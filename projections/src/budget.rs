@@ -75,7 +75,7 @@ impl Projection for Account {
             Event::EndSeed(_) => self.charged = Amount::default(),
             Event::BudgetLimits(limits) => self.limits = limits.or(self.limits),
             Event::AssistantMessage(_) | Event::Summary(Summary { by_model: true, .. }) => {
-                self.charged.steps += 1
+                self.charged.steps = self.charged.steps.saturating_add(1)
             }
             Event::BudgetCharge(charge) => {
                 let used = Amount::from(charge.usage.unwrap_or_default());

@@ -43,6 +43,8 @@ fn move_past(schedule: &mut Schedule, time: Millis) -> bool {
     else {
         return false;
     };
-    schedule.scheduled_at += ((time - schedule.scheduled_at).max(0) / every + 1) * every;
+    let late = time.saturating_sub(schedule.scheduled_at).max(0);
+    schedule.scheduled_at =
+        schedule.scheduled_at.saturating_add(late - late % every).saturating_add(every);
     true
 }

@@ -86,7 +86,9 @@ impl AddAssign for Spend {
         ] {
             *total = total.saturating_add(more);
         }
-        total.cost = total.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
+        // JSON has no infinity, so a checkpoint would lose it.
+        let add = |a: f64, b: f64| (a + b).clamp(f64::MIN, f64::MAX);
+        total.cost = total.cost.into_iter().chain(more.cost).reduce(add);
     }
 }
 

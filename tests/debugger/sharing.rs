@@ -125,6 +125,21 @@ fn a_bad_archive_is_refused_by_name_and_leaves_nothing() {
 }
 
 #[test]
+fn an_archive_whose_subagent_would_not_open_is_refused() {
+    let (here, there) = (World::new(), World::new());
+    here.play(&[], [Reply::call("subagent", json!({"description": "Look", "prompt": "Look"}))]);
+    let seq = here.events_of(&format!("{}.1", here.session())).last().unwrap()["seq"].as_u64();
+    let message = json!({"id": "s", "role": "user", "source": {"kind": "user"},
+        "content": [{"type": "text", "text": "So far"}]});
+    let summary = json!({"event": {"member": 1, "seq": seq.unwrap() + 1, "time": 1,
+        "type": "compaction/summary",
+        "data": {"through": 0, "kept": [], "message": message, "byModel": false}}});
+    let text = unpacked(&export(&here, &[])).replace("{\"end\"", &format!("{summary}\n{{\"end\""));
+    import_text(&there, &text).fails(1, &["a summary ends at a message"]);
+    assert_eq!(journals(&there), 0);
+}
+
+#[test]
 fn markdown_keeps_what_was_said_as_text_and_no_file_is_overwritten() {
     let world = World::new();
     world.play(&[], [bash("printf '```\\n# out\\n'"), Reply::say("![x](y) <b>")]);

@@ -7,15 +7,15 @@ use super::{
     *,
 };
 
-struct Sample {
-    root: Vec<Value>,
-    kid: Vec<Value>,
+pub struct Sample {
+    pub root: Vec<Value>,
+    pub kid: Vec<Value>,
     /// Its path in the home, and its bytes.
-    image: (PathBuf, Vec<u8>),
+    pub image: (PathBuf, Vec<u8>),
     sent: Vec<Request>,
 }
 
-static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
+pub static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
     let model = tasked(|name| {
         let (tool, input) = match name {
             "fork" => ("subagent_fork", json!({"description": "A kid", "prompt": "T:kid"})),
@@ -191,6 +191,7 @@ fn a_call_that_has_no_result_is_never_run() {
 fn made_up_ids_times_costs_and_images_do_no_harm() {
     let log = change(&SAMPLE.root, "session", |header| header["id"] = json!("--durable"));
     let log = change(&log, "turn/start", |line| line["time"] = json!(i64::MIN));
+    let log = change(&log, "turn/end", |line| line["time"] = json!(i64::MAX));
     let log = change(&log, "assistant/message", |it| it["data"]["usage"]["cost"] = json!(-1e9));
     let world = World::new();
     place(&world, ROOT, &log);
@@ -199,6 +200,8 @@ fn made_up_ids_times_costs_and_images_do_no_harm() {
     assert_has(&ended.stderr, &["is damaged"]);
     assert_eq!(ended.ok(), "_--durable\n");
     assert_has(&world.dsh(&["replay", "_--durable"]).ok(), &["cost unknown"]);
+    world.dsh(&["export", "_--durable", "-o", "again.dsh"]).ok();
+    world.dsh(&["import", "again.dsh"]).ok();
     let request = resume(&world, &Model::playing([]), &["_--durable", "go"]);
     assert!(request.texts(Kind::Image).is_empty());
 }

@@ -5,7 +5,7 @@ mod acp_asking;
 mod acp_reach;
 mod bad_frames;
 mod import;
-mod import_cases;
+pub mod import_cases;
 mod json_lines;
 mod rough_runs;
 mod sdk;

@@ -25,7 +25,7 @@ fn folder(world: &World, id: &str) -> PathBuf {
 }
 
 /// Every file under a folder, with its content.
-fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let content = |path: PathBuf| match path.is_dir() {
         true => files(&path),
         false => [(path.clone(), fs::read(path).unwrap())].into(),

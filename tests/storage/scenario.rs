@@ -2,7 +2,7 @@
 //!
 //! To cover another feature, add a step to [`step`], and its check to [`Round::check`].
 
-use std::{ffi::OsString, process::Command};
+use std::process::Command;
 
 use super::*;
 use crate::support::model::Kind;
@@ -47,25 +47,16 @@ impl Round {
         Self { world, model }
     }
 
-    /// `DSH_TEST_BINARY` names another build to test, such as a release.
-    fn dsh(&self, args: &[&str]) -> Command {
-        let built = || OsString::from(env!("CARGO_BIN_EXE_dsh"));
-        let mut command =
-            self.world.program(std::env::var_os("DSH_TEST_BINARY").unwrap_or_else(built));
-        command.args(args);
-        command
-    }
-
     /// Resumes the session. Where a crash left none, the user has to give the task again.
     pub fn go_on(&self, mut run: impl FnMut(&mut Command) -> Ended) -> Ended {
         if self.world.home.join("journals").exists() {
-            let ended = run(&mut self.dsh(&["resume"]));
+            let ended = run(&mut self.world.command(&["resume"]));
             if !ended.stderr.contains("there is no session in") {
                 return ended;
             }
             assert!(self.model.requests().is_empty(), "a session that had begun is gone");
         }
-        run(&mut self.dsh(&["headless", TASK]))
+        run(&mut self.world.command(&["headless", TASK]))
     }
 
     pub fn finish(&self) {
@@ -100,7 +91,7 @@ impl Round {
             "{results:?}"
         );
 
-        let verified = Running::start(&mut self.dsh(&["replay", "--verify"])).wait();
+        let verified = Running::start(&mut self.world.command(&["replay", "--verify"])).wait();
         assert_eq!(verified.stderr, "");
         let said = verified.ok();
         let recorded = said.split("; ").nth(1).and_then(|it| it.split(' ').next()?.parse().ok());

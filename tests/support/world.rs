@@ -94,8 +94,10 @@ impl World {
     }
 
     /// `dsh` with these arguments, to adjust and then hand to [`Running::start`].
+    /// `DSH_TEST_BINARY` names another build to test, such as a release.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_dsh"));
+        let built = env!("CARGO_BIN_EXE_dsh").into();
+        let mut command = self.program(std::env::var_os("DSH_TEST_BINARY").unwrap_or(built));
         command.args(args);
         command
     }

@@ -17,7 +17,7 @@ use super::{
     stream::{repack, usage},
     surface::{Stretch, Surface},
 };
-use crate::sharing::trust::disarm;
+use crate::sharing::{format::LATEST_TIME, trust::disarm};
 
 /// What these say is in other events, or only ever mattered to the original.
 const SKIPPED: [&str; 9] = [
@@ -79,7 +79,8 @@ impl<'a> Converter<'a> {
     pub fn push_as_is(&mut self, mut event: Event) -> Result<Seq> {
         let seq = self.state.position.next_seq();
         event.name_messages(seq);
-        let (record, event) = SessionEvent { seq, time: self.time, event }.seal(|json| json)?;
+        let time = self.time.min(LATEST_TIME);
+        let (record, event) = SessionEvent { seq, time, event }.seal(|json| json)?;
         self.state.apply(&event).map_err(|invalid| anyhow::anyhow!(invalid.rule))?;
         self.records.push((self.time, record));
         Ok(seq)

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 const NAME: &str = "dsh-session";
 const VERSION: u64 = 1;
 
+/// In the year 6429. No sum or difference of times up to it overflows.
+pub const LATEST_TIME: Millis = (1 << 47) - 1;
+
 const MOST_LINES: u64 = 5_000_000;
 const MOST_EVENT_BYTES: u64 = 512 << 20;
 const LARGEST_BLOB: u64 = 128 << 20;
@@ -118,7 +121,7 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
                 let event =
                     Record { seq, time, kind: &kind, ignorable, payload: data.as_str() }.parse();
                 let event = event.with_context(|| format!("event {seq} cannot be read"))?;
-                ensure!((0..1 << 47).contains(&time), "event {seq} has no possible time");
+                ensure!((0..=LATEST_TIME).contains(&time), "event {seq} has no possible time");
                 let link = link.map(|(parent, start)| Link { parent, start });
                 visit(Item::Event(member, link, event.into()))?;
             }

@@ -1,10 +1,10 @@
 //! Makes a tree out of events that were recorded elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::new_id;
-use dsh_events::{Event, Member, Position, ROOT, SessionEvent, SessionId};
+use dsh_events::{Event, Member, Position, ROOT, Record, SessionEvent, SessionId};
 use dsh_projections::Listing;
 use dsh_store::{Append, Link, Store, Writer};
 
@@ -52,8 +52,19 @@ pub fn adopt(
     // What an earlier, killed attempt left behind must not be in the way.
     let claim = store.stage(&new_id().into())?;
     let write = |writer: Writer| {
-        fill(&mut |append| Ok(writer.append(&[append], false)?))?;
+        // Only the history can tell whether a summary is valid, and `TreeCheck` keeps none.
+        let mut summarised = HashSet::new();
+        fill(&mut |append| {
+            if append.member != ROOT && Record::decode(&append.record)?.kind == "compaction/summary"
+            {
+                summarised.insert(append.member);
+            }
+            Ok(writer.append(&[append], false)?)
+        })?;
         writer.append(&[], true)?;
+        for member in summarised {
+            load(&claim, &writer.relative(member)?)?;
+        }
         writer.tidy()?;
         anyhow::Ok(Listing::of(id, &load(&claim, &writer)?))
     };

@@ -12,7 +12,9 @@ mod wire;
 use dsh_actors::Plugin;
 
 pub use catalog::Effort;
+pub use decode::Decoder;
 pub use encode::request_body;
+pub use wire::Api;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![router::plugin(), provider::deepseek(), provider::others(), recovery::plugin()]

@@ -11,7 +11,7 @@ impl Trajectory {
         } else if let Occasion::Rewind { to } = snapshot.occasion {
             self.row(Tone::Turn, "files saved", format!("before a rewind to event {to}"));
         }
-        let count = snapshot.changes.len() + snapshot.unlisted;
+        let count = snapshot.changes.len().saturating_add(snapshot.unlisted);
         if count > 0 {
             let files = super::count(count, "file");
             let all_by_agent = snapshot.unlisted == 0

@@ -146,8 +146,10 @@ impl Trajectory {
         let mut figures = Vec::new();
         if let Some(Attempt { sent, first_chunk, .. }) = self.attempt.take() {
             figures.push(duration(time - sent));
-            figures
-                .extend(first_chunk.map(|first| format!("first chunk {}", duration(first - sent))));
+            figures.extend(
+                first_chunk
+                    .map(|first| format!("first chunk {}", duration(first.saturating_sub(sent)))),
+            );
         }
         figures.extend(answer.usage.map(|_| tokens_and_cost(&self.usage.step)));
         self.row(Tone::Quiet, "answered", figures.join(" · "));

@@ -4,8 +4,11 @@ use dsh_events::{Chunk, Failure, FailureCode, Finish, Usage};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::Decoded;
+use super::{Decoded, elements};
 use crate::wire::{Api, Replay};
+
+/// An event holds the replay state some levels down, and JSON is read to a depth of 128.
+const DEEPEST_STATE: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -186,7 +189,16 @@ impl Output {
             let blocks = self.blocks.drain(..).map(|block| block.opaque).collect();
             Box::new(serde_json::json!(Replay { api, prefix, blocks }))
         });
+        if replay_state.as_deref().is_some_and(|state| depth(state) > DEEPEST_STATE) {
+            let why = format!("it sent a field that is nested over {DEEPEST_STATE} deep");
+            return Err(Failure::new(FailureCode::Server, why));
+        }
         self.chunks.push(Chunk::Finish { reason, replay_state });
         Ok(())
     }
+}
+
+fn depth(value: &Value) -> usize {
+    let fields = value.as_object().into_iter().flat_map(Map::values);
+    fields.chain(elements(value)).map(|inner| 1 + depth(inner)).max().unwrap_or(0)
 }

@@ -15,7 +15,8 @@ struct Event<'a> {
     #[serde(rename = "type")]
     kind: Option<&'a str>,
     object: Option<&'a str>,
-    item_id: Option<&'a str>,
+    /// Owned, as a server may escape the `/` and `+` of base64.
+    item_id: Option<String>,
     delta: Option<Value>,
     summary_index: Option<u64>,
     item: Option<Box<Value>>,
@@ -66,7 +67,7 @@ impl Protocol for Responses {
             // A call's arguments are taken from its finished item alone, which is authoritative.
             _ => return Ok(()),
         };
-        let place = self.place(kind, event.item_id, out);
+        let place = self.place(kind, event.item_id.as_deref(), out);
         out.write(self.items[place].block, text);
         Ok(())
     }
