@@ -3,6 +3,7 @@
   disabled: false
   config:
     wordDelayMs: 15
+    reportUsage: true
     models:
       demo:
         - &run-test
