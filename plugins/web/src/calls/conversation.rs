@@ -192,7 +192,7 @@ pub async fn unqueue(
     };
     let (target, start, message) = (find(Queue::NextTurn).or_else(|| find(Queue::NextStep)))
         .context("that message is no longer queued")?;
-    let images = view::images(&message);
+    let images = message.images().cloned().collect();
     if steer {
         // The first in the queue is what a turn that has only just begun is about to take.
         let can_join = session.read(|state| {

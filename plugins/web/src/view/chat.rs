@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
-use dsh_events::{Attachment, Block, Message, Seq};
+use dsh_events::Seq;
 use dsh_projections::{Chat, ChatItem, Projection};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -65,12 +65,4 @@ pub fn chat_at(session: &dyn StoredSession, cursor: Cursor) -> Result<Option<Cha
         })?;
     }
     Ok(Some(chat))
-}
-
-pub fn images(message: &Message) -> Vec<Attachment> {
-    let images = message.content.iter().filter_map(|block| match block {
-        Block::Image { attachment } => Some(attachment.clone()),
-        _ => None,
-    });
-    images.collect()
 }

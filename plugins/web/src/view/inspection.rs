@@ -9,7 +9,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    chat::images,
     reading::{STARTS, each, each_of, step_start},
     rows::{EventRow, Narrator, STEP_REACH},
     timeline::{Span, SpanKind},
@@ -117,7 +116,7 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         row,
         data: event.clone(),
         sections: told.into_iter().map(section).chain(asked_for).collect(),
-        images: event.shown_message().map(|it| images(it)).unwrap_or_default(),
+        images: event.shown_message().into_iter().flat_map(|it| it.images()).cloned().collect(),
         call,
         diffs,
         timing,

@@ -10,7 +10,7 @@ mod survey;
 mod timeline;
 
 pub use chart::{Chart, ChartPoint};
-pub use chat::{ChatPage, chat_at, chat_page, images};
+pub use chat::{ChatPage, chat_at, chat_page};
 pub use inspection::{Inspection, inspect};
 pub use reading::Cursor;
 pub use request::{RequestView, request};
