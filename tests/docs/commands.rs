@@ -18,7 +18,7 @@ fn to_run(line: &str) -> Option<String> {
         // The flag stops dsh once the whole line is parsed.
         return line.strip_prefix("dsh").map(|rest| format!("dsh --dump-config{rest} >/dev/null"));
     }
-    let is_known = ["dsh", "export", "read", "git"].contains(&first) || first.contains('=');
+    let is_known = ["dsh", "export", "git"].contains(&first) || first.contains('=');
     assert!(is_known, "{line:?} is not run by any test; see tests/docs/unattended.rs");
     Some(line.into())
 }
