@@ -257,7 +257,9 @@ CASES = [
         "constant",
         lambda it: [call("read", file_path=long_file(it), limit=100)] * RUNS,
     ),
-    tool("read_image", (500_000, "pixels"), "linear", images),
+    # An image of over 2,000 pixels a side is scaled down, which is another job.
+    tool("read_image", (400_000, "pixels"), "linear", images),
+    tool("read_image, scaled down", (4_500_000, "pixels"), "linear", images),
     tool("write", (500, "lines"), "linear", write),
     tool("edit", LINES, "linear", edit),
     tool("str_replace_editor", LINES, "linear", editor, *MINIMAL),
@@ -307,7 +309,8 @@ CASES = [
     *(tool(f"schedule_{it}", PENDING, "linear", schedules) for it in ("create", "list", "delete")),
     tool("memory", (10, "notes"), "linear", memory),
     tool("todo_write", (10, "items"), "linear", todos),
-    tool("skill", (20, "skills"), "constant", skills),
+    # Any skill's front matter may claim the name, and may have changed.
+    tool("skill", (20, "skills"), "linear", skills),
     tool("ask_user_question", (4, "options"), "linear", questions),
     tool("exit_plan_mode", (300, "words"), "linear", plan),
     *map(creator, ["plugin_load", "plugin_inspect", "plugin_save", "plugin_unload", "preset_save"]),
