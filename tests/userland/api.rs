@@ -186,8 +186,13 @@ fn a_command_answers_at_its_exit_though_a_child_of_it_holds_the_output() {
 #[test]
 fn the_cut_in_a_long_result_leaves_no_part_of_a_key() {
     let run = "async (_: any, ctx: any) => (await ctx.key('DEEPSEEK_API_KEY')).repeat(4000)";
-    let world = running(&module("keys: ['DEEPSEEK_API_KEY']", &tool("tell", run)));
-    let result = world.play(&[], [call("tell"), Reply::say("Done.")]).remove(0);
-    assert_has(&result, &["is left out"]);
-    assert!(!result.contains("sk-") && !result.contains("def"));
+    let hook = format!(
+        "dsh.hook('tools/post-execute', async (input: any, _: any, ctx: any) => ({{ text: await ({run})(input, ctx) }}));"
+    );
+    for setup in [tool("tell", run), tool("tell", "() => ''") + &hook] {
+        let world = running(&module("keys: ['DEEPSEEK_API_KEY'], conversation: true", &setup));
+        let result = world.play(&[], [call("tell"), Reply::say("Done.")]).remove(0);
+        assert_has(&result, &["is left out"]);
+        assert!(!result.contains("sk-") && !result.contains("def"));
+    }
 }

@@ -78,7 +78,8 @@ impl Driver {
                 Owed::Calls(at, calls.into_iter().take(1).collect())
             }
             (Move::AnswerCall(text, is_error), Owed::Calls(_, calls)) => {
-                let (open, text) = (calls.first().context("no call is open")?, result_text(&text));
+                let (open, text) =
+                    (calls.first().context("no call is open")?, result_text(&text, session));
                 let outcome = match is_error {
                     true => Err(ToolError::new("PLUGIN_DENIED", text)),
                     false => Ok(Output::text(text)),

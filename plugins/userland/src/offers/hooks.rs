@@ -67,12 +67,12 @@ pub trait Bridge: Waterfall {
     }
 
     /// The output that the verdict amounts to by itself, if it does.
-    fn decide(_verdict: &Self::Verdict) -> Option<Result<Self::Output>> {
+    fn decide(_verdict: &Self::Verdict, _: &Session) -> Option<Result<Self::Output>> {
         None
     }
 
     /// Applies a verdict that did not decide to the output of the rest.
-    fn adjust(output: Self::Output, _verdict: Self::Verdict) -> Self::Output {
+    fn adjust(output: Self::Output, _verdict: Self::Verdict, _: &Session) -> Self::Output {
         output
     }
 }
@@ -91,10 +91,11 @@ async fn wrap<P: Bridge>(
     input: P::Input,
     next: Next<P>,
 ) -> Result<P::Output> {
-    if !instance.serves(P::session(&input).id()) {
+    let session = P::session(&input).clone();
+    if !instance.serves(session.id()) {
         return next.run(input).await;
     }
-    let (visit, shown) = (Visit::new(&instance, Some(P::session(&input))), P::show(&input));
+    let (visit, shown) = (Visit::new(&instance, Some(&session)), P::show(&input));
     let (rest, outcome) = (Mutex::new(Some((input, next))), Mutex::new(None));
     let said = {
         let (rest, outcome) = (&rest, &outcome);
@@ -114,7 +115,7 @@ async fn wrap<P: Bridge>(
         let what = || format!("the plugin {} gave a wrong answer in {}", instance.name(), P::NAME);
         parse(said).with_context(what)?
     };
-    if let Some(decided) = verdict.as_ref().and_then(P::decide) {
+    if let Some(decided) = verdict.as_ref().and_then(|verdict| P::decide(verdict, &session)) {
         return decided;
     }
     let output = match (outcome, rest.into_inner()) {
@@ -122,7 +123,7 @@ async fn wrap<P: Bridge>(
         (None, Some((input, next))) => next.run(input).await?,
         (None, None) => bail!("the plugin {} lost the rest of {}", instance.name(), P::NAME),
     };
-    Ok(verdict.into_iter().fold(output, P::adjust))
+    Ok(verdict.into_iter().fold(output, |output, verdict| P::adjust(output, verdict, &session)))
 }
 
 type Rest<P> = Mutex<Option<(<P as Waterfall>::Input, Next<P>)>>;

@@ -4,7 +4,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 use dsh_actors::{
-    BoxFuture, Registered,
+    BoxFuture, Registered, Session,
     hooks::{AgentRequest, RequestInput},
     seams::MCP_PREFIX,
     tool::{Escalation, Invocation, Outcome, Output, ToolBody, ToolEntry, ToolError, ToolSource},
@@ -106,9 +106,10 @@ impl Body {
     }
 }
 
-/// Text for the model, which cannot fill its window.
-pub fn result_text(text: &str) -> String {
-    start_and_end(text, MOST_RESULT_BYTES, "\n[… the middle of a long result is left out …]\n")
+/// Text for the model, which cannot fill its window. Keys go first, as the cut could halve one.
+pub fn result_text(text: &str, session: &Session) -> String {
+    let text = session.secrets().redact(text.into());
+    start_and_end(&text, MOST_RESULT_BYTES, "\n[… the middle of a long result is left out …]\n")
         .into()
 }
 
@@ -124,8 +125,7 @@ impl ToolBody for Body {
             if let Some(trial) = self.stand_in(call) {
                 return trial.body.call(call).await;
             }
-            // A cut could halve a key.
-            let fit = |text: &str| result_text(&call.session.secrets().redact(text.into()));
+            let fit = |text: &str| result_text(text, &call.session);
             let text = match visit.run(self.handler, Value::clone(&call.arguments)).await {
                 Ok(Value::Null) => String::new(),
                 Ok(Value::String(text)) => text,

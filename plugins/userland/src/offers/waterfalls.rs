@@ -50,7 +50,7 @@ impl Bridge for PreStep {
         Ok(())
     }
 
-    fn decide(verdict: &StepVerdict) -> Option<Result<Admission>> {
+    fn decide(verdict: &StepVerdict, _: &Session) -> Option<Result<Admission>> {
         verdict.block.clone().map(|reason| Ok(Admission::Block(reason)))
     }
 }
@@ -94,7 +94,7 @@ impl Bridge for AgentRequest {
         Ok(())
     }
 
-    fn adjust(mut header: RequestHeader, verdict: RequestVerdict) -> RequestHeader {
+    fn adjust(mut header: RequestHeader, verdict: RequestVerdict, _: &Session) -> RequestHeader {
         if let Some(kept) = verdict.tools {
             header.tools =
                 header.tools.iter().filter(|it| kept.contains(&it.name)).cloned().collect();
@@ -129,7 +129,7 @@ impl Bridge for RequestError {
         }
     }
 
-    fn decide(verdict: &ErrorVerdict) -> Option<Result<Recovery>> {
+    fn decide(verdict: &ErrorVerdict, _: &Session) -> Option<Result<Recovery>> {
         verdict.retry_in_ms.map(|millis| Ok(Recovery::Retry(Duration::from_millis(millis))))
     }
 }
@@ -160,7 +160,7 @@ impl Bridge for PreExecute {
         json!({})
     }
 
-    fn decide(verdict: &CallVerdict) -> Option<Result<Invocation>> {
+    fn decide(verdict: &CallVerdict, _: &Session) -> Option<Result<Invocation>> {
         verdict.deny.as_ref().map(|reason| Err(ToolError::new("PLUGIN_DENIED", reason).into()))
     }
 }
@@ -174,8 +174,8 @@ pub struct ResultVerdict {
 }
 
 impl ResultVerdict {
-    fn outcome(&self) -> Outcome {
-        let text = result_text(&self.text);
+    fn outcome(&self, session: &Session) -> Outcome {
+        let text = result_text(&self.text, session);
         if self.is_error {
             Err(ToolError::new("TOOL_FAILED", text))
         } else {
@@ -214,8 +214,8 @@ impl Bridge for Execute {
         show_outcome(outcome)
     }
 
-    fn decide(verdict: &ResultVerdict) -> Option<Result<Outcome>> {
-        Some(Ok(verdict.outcome()))
+    fn decide(verdict: &ResultVerdict, session: &Session) -> Option<Result<Outcome>> {
+        Some(Ok(verdict.outcome(session)))
     }
 }
 
@@ -236,9 +236,9 @@ impl Bridge for PostExecute {
     }
 
     /// What the call did to a file stays on record, whatever the model is told of it.
-    fn adjust(outcome: Outcome, verdict: ResultVerdict) -> Outcome {
+    fn adjust(outcome: Outcome, verdict: ResultVerdict, session: &Session) -> Outcome {
         let meta = outcome.map(|output| output.meta).unwrap_or_default();
-        verdict.outcome().map(|output| Output { meta, ..output })
+        verdict.outcome(session).map(|output| Output { meta, ..output })
     }
 }
 
@@ -261,7 +261,7 @@ impl Bridge for Summarise {
         json!(summary)
     }
 
-    fn decide(summary: &String) -> Option<Result<Option<String>>> {
+    fn decide(summary: &String, _: &Session) -> Option<Result<Option<String>>> {
         Some(Ok(Some(summary.clone())))
     }
 }
