@@ -9,11 +9,6 @@ const ON_LOOPBACK: &str = "const net = require('net'), listen = net.Server.proto
         return listen.call(this, +port, '127.0.0.1', () => console.error('port ' + this.address().port + '.'));
     };";
 
-fn node() -> PathBuf {
-    let path = std::env::var_os("PATH").unwrap();
-    std::env::split_paths(&path).map(|it| it.join("node")).find(|it| it.exists()).unwrap()
-}
-
 fn script() -> PathBuf {
     peers::npm(&["@modelcontextprotocol/server-everything@2026.8.31"])
         .join("node_modules/@modelcontextprotocol/server-everything/dist/index.js")

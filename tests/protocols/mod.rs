@@ -79,7 +79,7 @@ pub fn editor(world: &World, model: &Model, code: &str) -> Value {
 /// With an `address`, it is a web server's, and the editor starts no process.
 #[track_caller]
 fn editor_at(world: &World, model: &Model, address: &str, code: &str) -> Value {
-    let mut command = world.program("node");
+    let mut command = world.program(node());
     command.current_dir(peers::npm(&["@agentclientprotocol/sdk@2.14.0", "zod@4.6.7"]));
     command.args(["--input-type=module", "-e", include_str!("editor.mjs")]);
     let job =

@@ -17,6 +17,12 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
+/// A world's `PATH` lacks the Node that `scripts/setup` fetches for a machine that has none.
+pub fn node() -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path).map(|it| it.join("node")).find(|it| it.exists()).unwrap()
+}
+
 /// Checks every case, a few at a time, so that one failure hides no other.
 pub fn check_each<T: Sync>(cases: &[T], check: impl Fn(&T) + Sync) {
     let check = &check;
