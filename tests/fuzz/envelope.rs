@@ -60,7 +60,7 @@ fn seeds() -> Vec<Vec<u8>> {
         abridge(&mut event);
         format!("{event}\n").into_bytes()
     };
-    let mut files = dsh_store::paths_in(&in_checkout(GOLDEN).join("events"));
+    let mut files = dsh_store::paths_in(&repository().join(GOLDEN).join("events"));
     files.sort();
     let journal = |file| fs::read_to_string(file).unwrap().lines().flat_map(line).collect();
     files.into_iter().map(journal).collect()

@@ -36,7 +36,7 @@ fn check(world: &World, path: &Path) -> bool {
 
 #[test]
 fn an_archive_is_refused_whole_or_opens() {
-    let (world, golden) = (World::new(), in_checkout(GOLDEN));
+    let (world, golden) = (World::new(), repository().join(GOLDEN));
     for (path, content) in files(&golden) {
         world.write(world.home.join(path.strip_prefix(&golden).unwrap()), content);
     }

@@ -13,7 +13,7 @@ use std::{
     collections::BTreeMap,
     fs,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::{Path, PathBuf},
+    path::Path,
     sync::mpsc,
     time::{Duration, Instant},
 };
@@ -27,10 +27,6 @@ use crate::support::*;
 const PATIENCE: Duration = Duration::from_secs(90);
 const SHOWN_BYTES: usize = 1500;
 const GOLDEN: &str = "tests/storage/golden/format-1";
-
-fn in_checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect(variable))

@@ -4,7 +4,7 @@ use super::*;
 
 /// Those of the manual, and one with every field that they lack.
 fn seeds() -> Vec<Vec<u8>> {
-    let mut pages = dsh_store::paths_in(&in_checkout("docs"));
+    let mut pages = dsh_store::paths_in(&repository().join("docs"));
     pages.sort();
     let pages: String = pages.iter().filter_map(|page| fs::read_to_string(page).ok()).collect();
     let blocks = pages.split("```yaml\n").filter_map(|rest| Some(rest.split_once("```")?.0));

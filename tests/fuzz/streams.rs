@@ -7,7 +7,7 @@ use dsh_projections::AnswerBuilder;
 use super::*;
 
 fn seeds(protocol: &str) -> Vec<Vec<u8>> {
-    let file = in_checkout(&format!("plugins/llm/src/decode/cases/{protocol}.txt"));
+    let file = repository().join(format!("plugins/llm/src/decode/cases/{protocol}.txt"));
     let stream = |case: &str| {
         let events = case.lines().filter(|line| !line.starts_with(['#', '=']));
         events.flat_map(|event| format!("data: {event}\n\n").into_bytes()).collect()

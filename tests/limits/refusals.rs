@@ -1,8 +1,13 @@
 //! Goes one past the table's figure, and looks for the refusal.
 
-use std::{fs::File, os::unix::fs::symlink, path::PathBuf};
+use std::{
+    fs::{File, hard_link},
+    os::unix::fs::symlink,
+    path::PathBuf,
+};
 
 use super::*;
+use crate::{files::image::gif, tui::screen::Screen};
 
 /// A row, words of its refusal, and an attempt of a given size that returns all that dsh said.
 type Probe = (&'static str, &'static str, fn(&World, usize) -> String);
@@ -117,6 +122,14 @@ fn what_a_user_gives_is_refused_past_its_limit() {
         }),
     ]);
     check_past(&[
+        ("A paste in", "paste is over", |world, n| {
+            let model = Model::playing([]);
+            let mut screen = Screen::open(world, &model, &[]);
+            screen.press(&format!("\x1b[200~{}\x1b[201~", "x".repeat(n))).until("paste").text()
+        }),
+        ("A project's notes", "notes would be over", |world, n| {
+            run(world, &["headless", &format!("/memory {}", "x".repeat(n))])
+        }),
         ("A task from stdin", "task is over", |world, n| {
             piped(world, &["headless", "-"], sparse(world, "task", n))
         }),
@@ -174,6 +187,10 @@ fn a_call_is_refused_past_its_limit() {
             let todo = json!({"content": "x".repeat(n), "status": "pending"});
             call(world, "todo_write", json!({"todos": [todo]}))
         }),
+        ("An image's side", "cannot be shown", |world, n| {
+            world.write("wide.gif", gif(n as u16, 1));
+            call(world, "read_image", json!({"file_path": "wide.gif"}))
+        }),
         ("A command's text", "or longer", |world, n| {
             call(world, "bash", json!({"command": padded("true", n)}))
         }),
@@ -206,6 +223,23 @@ fn a_call_is_refused_past_its_limit() {
         ("An image's file", "too large", |world, n| {
             sparse(world, "big.png", n);
             call(world, "read_image", json!({"file_path": "big.png"}))
+        }),
+        ("Entries of a folder", "entries", |world, n| {
+            // Links are far quicker to make than files, and one file can have only so many.
+            for entry in 0..n {
+                let (first, name) =
+                    (format!("many/{}", entry / 10_000 * 10_000), format!("many/{entry}"));
+                match first == name {
+                    true => drop(world.write(name, "")),
+                    false => {
+                        hard_link(world.workspace.join(first), world.workspace.join(name)).unwrap()
+                    }
+                }
+            }
+            let view = json!({"command": "view", "path": world.workspace.join("many")});
+            world
+                .play(&["--preset", "minimal"], [Reply::call("str_replace_editor", view)])
+                .remove(0)
         }),
         ("Queries of one", "give 1 to", |world, n| {
             call(
@@ -276,6 +310,14 @@ fn an_archive_is_refused_past_its_limit() {
         ("One file in an archive", "a file over the limit", |world, n| {
             archive(world, &format!("{}\n", json!({"blob": n})))
         }),
+        ("An archive's sessions", "over the limit", |world, n| {
+            let start = |member: usize| {
+                let (link, data) = ((member > 0).then_some([0, 0]), json!({"cwd": "/"}));
+                let event = json!({"member": member, "link": link, "seq": 0, "time": 0, "type": "session/start", "data": data});
+                format!("{}\n", json!({"event": event}))
+            };
+            archive(world, &(0..n).map(start).collect::<String>())
+        }),
         // A line may be a little longer than its record.
         ("An event", "an event over the limit", |world, n| {
             archive(world, &(padded("", n + 1024) + "\n"))
@@ -286,11 +328,24 @@ fn an_archive_is_refused_past_its_limit() {
 #[cfg(feature = "web")]
 #[test]
 fn a_web_call_is_refused_past_its_limit() {
-    use crate::web::server::Server;
+    use crate::web::{server::Server, tab::Tab};
     check_past(&[
         ("A call of the web API", "is over", |world, n| {
             let server = Server::start(world, &Model::playing([]));
             server.request("POST /api/session/list", padded("{}", n).as_bytes()).text()
+        }),
+        ("A message on the web's socket", "closed", |world, n| {
+            let server = Server::start(world, &Model::playing([]));
+            Tab::blank(&server).complaint_about([padded("{}", n)])
+        }),
+        ("Sessions that a tab watches", "sessions at most", |world, n| {
+            let server = Server::start(world, &Model::playing([]));
+            server.say("a", "Go");
+            let mut tab = Tab::open(&server, "a");
+            let cursor = tab.cursor.clone();
+            let watch =
+                |it| json!({"type": "watch", "session": format!("s{it}"), "cursor": cursor});
+            tab.complaint_about((1..n).map(|it| watch(it).to_string()))
         }),
         ("Images in a web message", "images at most", |world, n| {
             let image = json!({"attachmentId": "0".repeat(64), "mediaType": "image/png", "bytes": 1, "width": 1, "height": 1});

@@ -6,7 +6,7 @@ mod guards;
 pub mod server;
 mod sessions;
 mod setup;
-mod tab;
+pub mod tab;
 mod trajectory;
 
 use self::{server::Server, tab::Tab};

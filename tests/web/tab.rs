@@ -1,6 +1,6 @@
 //! What a browser tab does with the socket.
 
-use std::{net::TcpStream, time::Duration};
+use std::{io::ErrorKind, net::TcpStream, time::Duration};
 
 use tungstenite::{Message, WebSocket};
 
@@ -73,6 +73,23 @@ impl Tab {
     pub fn ask(&mut self) -> Value {
         self.until(|tab| !tab.asks[0].is_null());
         self.asks.take()[0].take()
+    }
+
+    /// Sends these, and gives the warning that follows, or "closed".
+    pub fn complaint_about(&mut self, messages: impl IntoIterator<Item = String>) -> String {
+        messages.into_iter().for_each(|text| self.socket.send(Message::text(text)).unwrap());
+        loop {
+            match self.socket.read() {
+                Ok(Message::Text(text)) if text.contains(r#""type":"warning""#) => {
+                    return text.to_string();
+                }
+                Ok(_) => {}
+                Err(tungstenite::Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                    return "silence".into();
+                }
+                Err(_) => return "closed".into(),
+            }
+        }
     }
 
     fn take(&mut self, message: Value) {
