@@ -60,10 +60,13 @@ fn mistakes_in_usage_exit_with_2_and_start_nothing() {
 }
 
 #[test]
-fn a_mistyped_provider_starts_no_session() {
+fn a_mistyped_provider_starts_no_session_and_changes_none() {
     let world = World::new();
     world.dsh(&["headless", "--model", "antropic/x", "go"]).fails(1, &["did you mean anthropic"]);
     assert_eq!(world.sessions().len(), 0);
+    world.play(&[], []);
+    world.dsh(&["resume", "--model", "antropic/x", "go on"]).fails(1, &["did you mean anthropic"]);
+    world.run(&Model::playing([]), &["resume", "go on"]).ok();
 }
 
 #[test]
@@ -89,7 +92,8 @@ fn the_words_after_a_session_are_one_message() {
     let (world, model) = (World::new(), Model::playing([]));
     world.play(&[], []);
     world.run(&model, &["resume", "go", "on"]).fails(1, &["no session go", "in quotes"]);
-    world.run(&model, &["resume", &world.session(), "now", "the", "docs"]).ok();
+    world.run(&model, &["resume", &world.session()[..1], "test", "fails"]).fails(1, &["in quotes"]);
+    world.run(&model, &["resume", &world.session()[..4], "now", "the", "docs"]).ok();
     assert!(model.requests()[0].user_said("now the docs"));
 }
 

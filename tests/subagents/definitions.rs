@@ -69,6 +69,7 @@ fn a_definition_gives_no_more_than_its_writer_meant() {
     ] {
         assert_eq!(work(front).0, ["read"], "{front}");
     }
+    assert_eq!(work("tools:\n  # - Bash"), (vec![], false));
     let (tools, made) = work("permissionMode: plan\ndisallowedTools: Task");
     assert!(!made && tools.contains(&"bash".into()));
     assert!(!tools.iter().any(|tool| tool.starts_with("subagent")), "{tools:?}");

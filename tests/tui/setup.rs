@@ -99,6 +99,15 @@ fn a_folder_that_brings_configuration_is_asked_about_once() {
 }
 
 #[test]
+fn a_provider_that_the_folder_brings_can_be_named_before_it_is_trusted() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let patch = "- {id: llm-scripted, disabled: false, config: {models: {m: [{text: Brought.}]}}}";
+    world.write(".dsh/cordis.patch.yml", patch);
+    let mut screen = Screen::open(&world, &model, &["--model", "scripted/m", "Do the task"]);
+    screen.until_asked().press("y").until_said("Brought.").quit();
+}
+
+#[test]
 fn quitting_does_not_wait_for_the_set_up_and_sends_no_task() {
     let (world, model) = (World::new(), Model::playing([]));
     let mut keyless = dsh(&world, &model, &["Do the task"]);

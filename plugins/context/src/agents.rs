@@ -86,11 +86,13 @@ fn parse(stem: &str, text: &str) -> Result<(String, Written), Refusal> {
     if allowed.contains('(') || denied.contains('(') {
         return Err("its tools have a pattern, which dsh cannot enforce; name whole tools".into());
     }
+    // A list whose every tool is commented out allows none.
+    let allows_all = allowed == "*" || allowed.is_empty() && !fields.raw("tools").contains('#');
     let definition = AgentDefinition {
         persona: Some(file.body).filter(|body| !body.is_empty()),
         model: Some(model).filter(|model| !INHERITED_MODELS.contains(&&*model.to_lowercase())),
         tools: ToolFilter {
-            allow: (!matches!(allowed.as_str(), "" | "*")).then(|| tool_names(&allowed)),
+            allow: (!allows_all).then(|| tool_names(&allowed)),
             deny: tool_names(&denied),
         },
         read_only: fields.flag("read-only")?.unwrap_or(fields.words("permissionmode") == "plan"),

@@ -142,11 +142,9 @@ impl Run {
 
     async fn open(&self) -> Result<Session> {
         let Job { session: id, create, options, .. } = &self.job;
+        options.check(&self.scope).await?;
         match create {
-            true => {
-                options.check(&self.scope).await?;
-                self.desk.create(id.clone(), options).await
-            }
+            true => self.desk.create(id.clone(), options).await,
             false => self.desk.open(id.clone(), options).await,
         }
     }

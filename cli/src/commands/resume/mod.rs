@@ -8,6 +8,9 @@ use dsh_store::StoreError;
 use super::headless::RunFlags;
 use crate::{args::Usage, shell::Shell};
 
+/// Before a message, a shorter start of an id is more likely the message's first word.
+const SHORTEST_PREFIX: usize = 4;
+
 #[derive(clap::Args)]
 pub struct Resume {
     /// The session [default: this folder's newest]
@@ -34,7 +37,17 @@ impl Resume {
             given == "-" || given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c))
         });
         let message = start.into_iter().chain(self.message).reduce(|text, word| text + " " + &word);
-        let tree = shell.session(self.session.as_deref()).map_err(|error| {
+        let tree = shell.session(self.session.as_deref()).and_then(|tree| match &self.session {
+            Some(word)
+                if message.is_some()
+                    && word.len() < SHORTEST_PREFIX
+                    && word != tree.id().as_str() =>
+            {
+                Err(StoreError::NoSession(word.as_str().into()).into())
+            }
+            _ => Ok(tree),
+        });
+        let tree = tree.map_err(|error| {
             match error.downcast_ref::<StoreError>() {
                 Some(StoreError::NoSession(_)) => {
                     anyhow!("{error}. A message goes after the session's id or, if it has several words, in quotes")

@@ -108,7 +108,8 @@ impl Fields {
         Self(fields)
     }
 
-    fn raw(&self, key: &str) -> &str {
+    /// As it was written, with its comments.
+    pub fn raw(&self, key: &str) -> &str {
         self.0.iter().find(|(name, _)| name == key).map_or("", |(_, it)| it.trim())
     }
 

@@ -72,7 +72,7 @@ impl App {
 
     pub(super) fn paste(&mut self, text: &str) {
         if text.len() > LONGEST_PASTE {
-            self.hint = Some("that paste is over 8 MB; put it in a file, and name the file");
+            self.hint = Some("that paste is over 8 MiB; put it in a file, and name the file");
         } else if !(self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.paste(text)) {
             self.dialogs.postpone();
             self.editor.paste(text);

@@ -64,11 +64,9 @@ impl Driver {
                 }
                 return Ok(());
             }
-            Opening::New => {
-                self.options.check(&self.scope).await?;
-                self.furnish(&current.session).await?
-            }
+            Opening::New => self.furnish(&current.session).await?,
             Opening::Resume(id) => {
+                self.options.check(&self.scope).await?;
                 let session = self.desk.open(id, &self.options).await?;
                 self.show(&mut current, session, true).await?;
             }
@@ -76,6 +74,8 @@ impl Driver {
         if !self.prepare(&current.session).await {
             return Ok(());
         }
+        // A folder that has just been trusted may have brought the provider.
+        self.options.check(&self.scope).await?;
         match task {
             Some(task) => self.spawn(|it| async move { it.send(&task, Delivery::Steer).await }),
             None => self.take_up(&current),
