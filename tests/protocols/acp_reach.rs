@@ -43,7 +43,7 @@ fn an_editors_mcp_server_serves_its_session_only() {
     let world = World::new();
     let folder = peers::npm(&["@modelcontextprotocol/server-everything@2026.8.31"]);
     let program = folder.join("node_modules/.bin/mcp-server-everything");
-    let server = json!({"name": "all", "command": program, "args": [], "env": [{"name": "COLOUR", "value": "teal"}]});
+    let server = json!({"name": "all", "command": node(), "args": [program], "env": [{"name": "COLOUR", "value": "teal"}]});
     let model = tasked(|name| match name {
         "use" => vec![Reply::call("mcp__all__get-env", json!({}))],
         _ => vec![],
