@@ -43,7 +43,8 @@ def trace(user: User, answers: list[Json], *args: str) -> set[int]:
     addresses, is_ours = set(), False
     for line in log.read_text().splitlines():
         if line.startswith("ob="):
-            is_ours = line == f"ob={user.dsh}"
+            # Valgrind names no object for code outside `.text`, as the code that is ordered already is.
+            is_ours = line in (f"ob={user.dsh}", "ob=???")
         elif is_ours and line.startswith("0x"):
             addresses.add(int(line.split()[0], 16))
     return addresses
