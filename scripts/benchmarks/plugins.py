@@ -10,8 +10,10 @@ SOURCE = """export default { name: "bench", setup(dsh: any) {
 } };"""
 
 
-def launch_ms(user: User, runs: int, *rows: Json) -> float:
-    return statistics.median(user.play([], *rows).ms for _ in range(runs))
+def launch_ms(user: User, runs: int, *patches: list[Json]) -> list[float]:
+    """With each patch. They take turns, so that other load falls on all."""
+    rounds = [[user.play([], *rows).ms for rows in patches] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def peak_after_cycles(user: User, cycles: int, first: str) -> tuple[float, float]:
@@ -33,8 +35,7 @@ def main() -> None:
         file.write_text(SOURCE)
         mounted: Json = {"insert": [{"id": "bench", "name": str(file)}]}
         off = [{"id": row, "disabled": True} for row in ("command-plugins", "preset-creator")]
-        bare, usual = launch_ms(user, args.runs, *off), launch_ms(user, args.runs)
-        one = launch_ms(user, args.runs, mounted)
+        bare, usual, one = launch_ms(user, args.runs, off, [], [mounted])
         print(f"start-up with no plugin mounted: {usual - bare:+.1f} ms (target: 0)")
         print(f"start-up with one: {one - usual:+.1f} ms")
         steps = user.play([call("nothing")] * args.cycles, mounted).ms - one
