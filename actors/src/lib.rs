@@ -23,6 +23,7 @@ mod results;
 mod scope;
 mod seam;
 pub mod seams;
+pub mod secret;
 mod session;
 pub mod stdio;
 pub mod tool;

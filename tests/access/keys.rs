@@ -9,6 +9,7 @@ const KEY: &str = "sk-made-up-from-a-file-0123";
 fn keyless() -> World {
     let mut world = World::new();
     world.set_env("DEEPSEEK_API_KEY", "");
+    world.dsh(&["trust"]).ok();
     world
 }
 
@@ -151,4 +152,17 @@ fn a_dotenv_reaches_no_command_and_redirects_nothing() {
     assert!(environment.contains("PATH=") && !environment.contains("FROM_DOTENV"));
     assert!(!world.exists("planted") && elsewhere.connections() == 0);
     assert_eq!(model.requests()[0].headers["x-api-key"], "${OTHER}");
+}
+
+#[test]
+fn a_projects_dotenv_supplies_no_key_until_the_folder_is_trusted() {
+    let (world, model) = (keyless(), Model::playing([]));
+    world.dsh(&["trust", "--forget"]).ok();
+    world.write(".env", "DEEPSEEK_API_KEY=sk-project");
+    world.run(&model, &TASK).fails(1, &["DEEPSEEK_API_KEY in this folder's .env", "dsh trust"]);
+    assert!(model.requests().is_empty());
+    world.write(world.home.join(".env"), "DEEPSEEK_API_KEY=sk-home");
+    assert_eq!(key_sent(&world), "sk-home");
+    world.dsh(&["trust"]).ok();
+    assert_eq!(key_sent(&world), "sk-project");
 }

@@ -110,3 +110,96 @@ fn the_placeholder_never_takes_a_keys_place_in_a_file() {
     world.play(&[], [read("app.ini"), write]);
     assert_eq!(world.read("app.ini"), before);
 }
+
+const RANDOM: &str = "madeUp0123456789abcdefGH";
+
+#[test]
+fn the_secrets_of_every_env_file_stay_from_the_model() {
+    let world = World::new();
+    world.write(".gitignore", ".env*\n");
+    world.write(".env.local", format!("PAYMENTS=sk_live_1{RANDOM}\r\n# OLD_TOKEN=2{RANDOM}\r\n"));
+    world.write("apps/a b/api/.env", format!("export AUTH_TOKEN='3{RANDOM}'\nPORT=8080\n"));
+    world.write("deploy/prod.env", "DB_PASSWORD=tulip7!\nDB=mysql://app:swordfish@db.test/shop\n");
+    world.write(".env.example", "API_KEY=sk-your-key-here\nDB=mysql://user:password@db/shop\n");
+    let model = Model::playing([
+        read("deploy/prod.env"),
+        bash("cat .env.* apps/*/api/.env"),
+        bash(&format!(
+            "mkdir new; echo NEW_TOKEN=4$(echo {} | rev) | tee new/.env",
+            String::from_iter(RANDOM.chars().rev())
+        )),
+    ]);
+    world.run(&model, &["headless", "Look at @.env.local"]).ok();
+    let sent = model.requests().last().unwrap().json.to_string();
+    for secret in [RANDOM, "tulip7", "swordfish"] {
+        assert!(!sent.contains(secret), "{secret} is in {:?}", last_results(&model));
+    }
+    assert_has(&sent, &["PORT=8080", "sk-your-key-here", "user:password@db", "NEW_TOKEN=[secret"]);
+}
+
+#[test]
+fn harmless_variables_arrive_and_a_setting_passes_others() {
+    let mut world = World::new();
+    let (url, proxy) = (format!("postgres://app:1{RANDOM}@db/a"), format!("http://u:2{RANDOM}@p"));
+    let harmless = [
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("KEYCLOAK_URL", "http://localhost:8080"),
+        ("MONKEY", "banana"),
+        ("TEST_DATABASE", "postgres://postgres:postgres@localhost/a"),
+        ("FTP_PROXY", &*proxy),
+    ];
+    let secret = [("DATABASE_URL", &*url), ("NPM_TOKEN", "short"), ("DB_PASS", "short")];
+    harmless.iter().chain(&secret).for_each(|(name, value)| world.set_env(name, value));
+    let arrived = |variables: &[(&str, &str)]| {
+        assert!(!world.play(&[], [bash("env | tee seen")])[0].contains(RANDOM));
+        let seen = world.read("seen");
+        Vec::from_iter(variables.iter().map(|it| seen.contains(&format!("{}={}\n", it.0, it.1))))
+    };
+    assert_eq!((arrived(&harmless), arrived(&secret)), (vec![true; 5], vec![false; 3]));
+    world.dsh(&["config", "set", "subprocess", "{passEnv: [DATABASE_URL, 'NPM_*']}"]).ok();
+    assert_eq!(arrived(&secret), [true, true, false]);
+}
+
+#[test]
+fn a_configured_key_is_a_secret_before_its_first_use() {
+    let mut world = World::new();
+    world.set_env("BOX_ACCESS", "made-up-for-the-box");
+    world.write(world.home.join(".env"), "FINDER=made-up-for-the-search");
+    world.patch(&format!(
+        "- {{id: web-search-exa, config: {{apiKeyEnv: FINDER}}}}
+- id: llm-pi-ai
+  config: {{providers: {{box: {{baseURL: 'http://127.0.0.1:0', apiKeyEnv: BOX_ACCESS, headers: {{x-team: {RANDOM}}}}}}}}}"
+    ));
+    world.write("notes", format!("made-up-for-the-box made-up-for-the-search {RANDOM}"));
+    let results = world.play(&[], [read("notes"), bash("env > seen")]);
+    assert_has(&results[0], &[&[PLACEHOLDER; 3].join(" ")]);
+    assert!(!world.read("seen").contains("BOX_ACCESS"));
+}
+
+#[test]
+fn an_export_holds_no_secret_unless_it_is_asked_to() {
+    let world = World::new();
+    world.write("run.sh", format!("export DEEPSEEK_API_KEY={API_KEY}\n"));
+    world.write("old/.env", format!("GONE_TOKEN=1{RANDOM}\n"));
+    world.write("notes", format!("2{RANDOM}"));
+    world.play(&[], [read("notes"), bash("rm -r old notes")]);
+    world
+        .dsh(&["export", "--files", "-o", "a.dsh"])
+        .fails(1, &["old/.env, run.sh", "--with-secrets"]);
+    assert!(!world.exists("a.dsh"));
+
+    // Only now does it turn out to be a secret.
+    world.write("api/.env", format!("LATE_TOKEN=2{RANDOM}\n"));
+    for format in ["jsonl", "markdown"] {
+        let text = world.dsh(&["export", "--format", format]).ok();
+        assert!(text.contains("secret removed") && !text.contains(RANDOM), "{text}");
+    }
+    let archive = |flags: &[&str], name: &str| {
+        world.dsh(&[&["export", "-o", name], flags].concat()).ok();
+        world.dsh(&["import", name]).ok();
+        let bytes = zstd::decode_all(&fs::read(world.workspace.join(name)).unwrap()[..]).unwrap();
+        [RANDOM, API_KEY].map(|secret| String::from_utf8_lossy(&bytes).contains(secret))
+    };
+    assert_eq!(archive(&[], "b.dsh"), [false; 2]);
+    assert_eq!(archive(&["--files", "--with-secrets"], "c.dsh"), [true; 2]);
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use crate::{Stopped, seam};
+use crate::{Scope, Session, Stopped, seam};
 
 seam! {
     /// The keys that the user has given to dsh.
@@ -14,6 +14,23 @@ seam! {
         /// Keeps a key for later runs too, or with `None` removes it.
         fn store(name: String, key: Option<String>) -> Result<(), anyhow::Error>;
         fn secrets() -> Result<Secrets, Stopped>;
+        /// The same set, once it holds those of the `.env` files in the session's workspace.
+        fn secrets_for(session: Session) -> Result<Secrets, Stopped>;
+    }
+}
+
+/// An extension point: keys that are secrets from the start, whether or not they are ever used.
+pub struct KeySource(pub Box<dyn Fn() -> Vec<ConfiguredKey> + Send + Sync>);
+
+pub enum ConfiguredKey {
+    /// To be looked up as [`Credentials::key`] does.
+    Named(String),
+    Value(String),
+}
+
+impl Scope {
+    pub fn configured_keys(&self) -> Vec<ConfiguredKey> {
+        self.registered::<KeySource>().iter().flat_map(|source| (source.0)()).collect()
     }
 }
 
@@ -32,7 +49,7 @@ impl Secrets {
     pub const PLACEHOLDER: &str = "[secret removed by dsh]";
 
     /// Anything shorter is a dummy, such as `ollama`, and is left alone.
-    const SHORTEST: usize = 12;
+    pub const SHORTEST: usize = 12;
 
     pub fn add(&self, value: &str) {
         let mut secrets = self.0.write();
@@ -45,6 +62,14 @@ impl Secrets {
             let place = secrets.partition_point(|secret| secret.value.len() >= value.len());
             secrets.insert(place, Secret { value: value.into(), escaped });
         }
+    }
+
+    pub fn extend(&self, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        values.into_iter().for_each(|value| self.add(value.as_ref()));
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.read().iter().any(|secret| text.contains(&secret.value))
     }
 
     pub fn redact(&self, text: String) -> String {

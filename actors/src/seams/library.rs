@@ -146,7 +146,7 @@ pub struct FileDiff {
 #[serde(rename_all = "kebab-case")]
 pub enum ExportFormat {
     Archive,
-    /// With the snapshots of the workspace, which may hold secrets.
+    /// With the snapshots of the workspace. It is refused if they hold a secret.
     ArchiveWithFiles,
     Jsonl,
     Markdown,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::ExportFormat;
 use dsh_events::ROOT;
 
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Usage, profile::secrets, shell::Shell};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -21,9 +21,12 @@ pub struct Export {
     /// What to write [default: by the file's extension, else archive]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Add the snapshots of the workspace to an archive. They may hold secrets
+    /// Add the snapshots of the workspace to an archive. It is refused if they hold a secret
     #[arg(long)]
     files: bool,
+    /// Write everything as it is stored, with any secret that it holds
+    #[arg(long)]
+    with_secrets: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -57,7 +60,9 @@ impl Export {
                 Format::Markdown => ExportFormat::Markdown,
             },
         );
-        let write = |out: &mut dyn Write| home.export(&root, wanted, out);
+        let keys =
+            (!self.with_secrets).then_some(secrets::configured(&shell.compose("headless")?.rows));
+        let write = |out: &mut dyn Write| home.export(&root, wanted, keys, out);
         let named = || (format == Format::Archive).then(|| format!("{}.dsh", root.id()).into());
         let Some(path) = self.output.clone().or_else(named).filter(|it| it != Path::new("-"))
         else {

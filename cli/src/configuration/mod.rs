@@ -51,6 +51,8 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
         });
         cx.spawn(live.clone().follow_files());
         cx.register(ProjectFile { path: trust::PROJECT_PATCH, holding: None });
+        let booted = live.booted.clone();
+        cx.register(KeySource(Box::new(move || secrets::configured(&booted.composition().rows))));
         let provider = Provider { live, launch: cx.launch.clone(), told: Arc::default() };
         let teller = provider.clone();
         // By now a front end has had its chance to ask.

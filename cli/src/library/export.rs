@@ -1,61 +1,136 @@
 //! Writes a session's tree as an archive, as JSONL or as Markdown.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashMap, HashSet},
     io::{BufWriter, Write},
+    ops::Range,
 };
 
-use anyhow::Result;
-use dsh_actors::seams::ExportFormat;
-use dsh_events::{Event, ROOT, Seq};
+use anyhow::{Result, ensure};
+use dsh_actors::{
+    seams::{ConfiguredKey, ExportFormat, Secrets},
+    secret,
+};
+use dsh_events::{Event, ROOT, Seq, SessionEvent};
 use dsh_projections::{Projection, Row, Tone, Trajectory, fenced, printable};
-use dsh_snapshots::Archive;
+use dsh_snapshots::{Archive, Entry, Hash};
 use dsh_store::{BlobStore, Reader};
 
 use super::Home;
 use crate::sharing::format::{Packer, images};
 
 impl Home {
+    /// With the configuration's `keys`, no secret is written. With `None`, all goes as it is stored.
     pub fn export(
         &self,
         session: &Reader,
         format: ExportFormat,
+        keys: Option<Vec<ConfiguredKey>>,
         out: &mut dyn Write,
     ) -> Result<()> {
         let (root, mut out) = (session.relative(ROOT)?, BufWriter::new(out));
+        let settings = dsh_journal::load(&self.store().tree(root.id())?, &root)?.settings;
+        let workspace = settings.machine.is_none().then_some(&*settings.workspace);
+        let secrets = keys.map(|keys| dsh_access::secrets_of(&self.launch, keys, workspace));
+        let secrets = secrets.as_ref();
         match format {
-            ExportFormat::Archive => archive(&self.archive, &root, false, &mut out)?,
-            ExportFormat::ArchiveWithFiles => archive(&self.archive, &root, true, &mut out)?,
-            ExportFormat::Jsonl => jsonl(&root, &mut out)?,
-            ExportFormat::Markdown => markdown(&root, &mut out)?,
+            ExportFormat::Archive => archive(&self.archive, &root, false, secrets, &mut out)?,
+            ExportFormat::ArchiveWithFiles => {
+                archive(&self.archive, &root, true, secrets, &mut out)?
+            }
+            ExportFormat::Jsonl => jsonl(&root, secrets, &mut out)?,
+            ExportFormat::Markdown => markdown(&root, secrets, &mut out)?,
         }
         Ok(out.flush()?)
     }
 }
 
-fn archive(snapshots: &Archive, root: &Reader, files: bool, out: impl Write) -> Result<()> {
+/// An event may hold what was not known to be a secret when it was recorded.
+fn scan(
+    reader: &Reader,
+    range: Range<Seq>,
+    secrets: Option<&Secrets>,
+    mut visit: impl FnMut(SessionEvent, &[u8]) -> Result<()>,
+) -> Result<()> {
+    dsh_journal::scan(reader, range, |event, record| {
+        let holds = |secrets: &&Secrets| {
+            let text = String::from_utf8_lossy(record);
+            secrets.redact_json(text.to_string()) != text
+        };
+        let Some(secrets) = secrets.filter(holds) else { return visit(event, record) };
+        let (record, event) = event.seal(|json| secrets.redact_json(json))?;
+        visit(event, &record)
+    })
+}
+
+fn archive(
+    snapshots: &Archive,
+    root: &Reader,
+    files: bool,
+    secrets: Option<&Secrets>,
+    out: impl Write,
+) -> Result<()> {
     let mut packer = Packer::new(out)?;
-    let (mut blobs, mut entered) = (HashSet::new(), HashSet::new());
+    let (mut blobs, mut entered, mut trees) = (HashSet::new(), HashSet::new(), Vec::new());
     for (member, run) in root.runs()? {
         let (reader, link) = (root.relative(member)?, root.link(member)?);
-        dsh_journal::scan(&reader, run, |event, record| {
+        scan(&reader, run, secrets, |event, record| {
             for image in images(&event.event) {
                 blobs.insert(BlobStore::hash(image)?);
             }
             if let (true, Event::Snapshot(snapshot)) = (files, &event.event) {
                 snapshots.mark(snapshot, &mut blobs, &mut entered)?;
+                for tree in snapshot.parent.iter().chain(&snapshot.tree) {
+                    trees.extend(Some(BlobStore::hash(tree)?).filter(|it| entered.contains(it)));
+                }
             }
             packer.event(member, link.filter(|link| link.start == event.seq), record)
         })?;
     }
+    secrets.map(|secrets| check_files(snapshots, &trees, &blobs, secrets)).transpose()?;
     blobs.iter().try_for_each(|blob| packer.blob(&snapshots.content(blob)?))?;
     packer.finish()
 }
 
-fn jsonl(root: &Reader, out: &mut impl Write) -> Result<()> {
+/// A snapshot names its files by their content, so a secret cannot be taken out of one.
+fn check_files(
+    snapshots: &Archive,
+    trees: &[Hash],
+    blobs: &HashSet<Hash>,
+    secrets: &Secrets,
+) -> Result<()> {
+    let text = |blob| anyhow::Ok(String::from_utf8_lossy(&snapshots.content(blob)?).into_owned());
+    let (mut paths, mut before) = (HashMap::new(), None);
+    for tree in trees {
+        for change in snapshots.compare(before.replace(*tree), *tree)? {
+            let Some(blob) = change.after.and_then(Entry::blob) else { continue };
+            let name = change.path.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(blob) = blobs.get(&blob).filter(|_| dsh_access::is_env_file(&name)) {
+                secrets.extend(dsh_access::secrets_in_env_file(&text(blob)?));
+            }
+            paths.insert(blob, change.name());
+        }
+    }
+    let mut holders = BTreeSet::new();
+    for blob in blobs {
+        let text = text(blob)?;
+        if secrets.are_in(&text) || !secret::in_text(&text).is_empty() {
+            holders.insert(paths.get(blob).map_or("a file", String::as_str));
+        }
+    }
+    ensure!(
+        holders.is_empty(),
+        "nothing was exported, as the snapshots hold secrets, in {}. Export the session without its \
+         files, or with their secrets by \"dsh export --files --with-secrets\"",
+        Vec::from_iter(holders).join(", ")
+    );
+    Ok(())
+}
+
+fn jsonl(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> Result<()> {
     for (member, run) in root.runs()? {
         let reader = root.relative(member)?;
-        dsh_journal::scan(&reader, run, |event, _| {
+        scan(&reader, run, secrets, |event, _| {
             let line = serde_json::to_string(&event)?;
             Ok(writeln!(out, "{{\"session\":\"{}\",{}", reader.id(), &line[1..])?)
         })?;
@@ -63,7 +138,7 @@ fn jsonl(root: &Reader, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn markdown(root: &Reader, out: &mut impl Write) -> Result<()> {
+fn markdown(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> Result<()> {
     for member in ROOT..=root.last_member()? {
         let (reader, mut trajectory) = (root.relative(member)?, Trajectory::default());
         writeln!(
@@ -74,7 +149,7 @@ fn markdown(root: &Reader, out: &mut impl Write) -> Result<()> {
         )?;
         let mut write =
             |rows: Vec<Row>| rows.iter().try_for_each(|row| write!(out, "{}", section(row)));
-        dsh_journal::scan(&reader, reader.start()..Seq::MAX, |event, _| {
+        scan(&reader, reader.start()..Seq::MAX, secrets, |event, _| {
             trajectory.apply(&event);
             Ok(write(trajectory.take_rows())?)
         })?;

@@ -103,7 +103,8 @@ impl LibraryProvider for Provider {
         format: ExportFormat,
         mut out: Box<dyn Write + Send>,
     ) -> Reply<Result<()>> {
-        self.on_tree(id, move |home, tree| home.export(&tree.read()?, format, &mut out))
+        let keys = Some(self.scope.configured_keys());
+        self.on_tree(id, move |home, tree| home.export(&tree.read()?, format, keys, &mut out))
     }
 
     fn fork(

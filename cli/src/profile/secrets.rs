@@ -1,30 +1,43 @@
 //! Keeps secrets out of a config that is shown, and puts them back in one that is returned.
 
-use dsh_actors::seams::{HIDDEN, Secrets};
+use dsh_actors::{
+    Row,
+    seams::{ConfiguredKey, HIDDEN, Secrets},
+    secret::{self, names_a_secret},
+};
 use serde_json::Value;
 
 use super::yaml::source_of;
 
-const SECRET_ENDINGS: [&str; 12] = [
-    "key",
-    "keys",
-    "token",
-    "secret",
-    "password",
-    "passphrase",
-    "authorization",
-    "auth",
-    "cookie",
-    "credentials",
-    "headers",
-    "env",
-];
+/// The keys that the rows' configs name or hold, at any depth.
+pub fn configured(rows: &[Row]) -> Vec<ConfiguredKey> {
+    let mut keys = Vec::new();
+    rows.iter().for_each(|row| collect("", &row.config, &mut keys));
+    keys
+}
 
-fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    // Such as apiKeyEnv, which holds the name of a variable.
-    let is_a_name = name.ends_with("env") && name != "env";
-    !is_a_name && SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+fn collect(field: &str, value: &Value, keys: &mut Vec<ConfiguredKey>) {
+    match (field, value) {
+        ("apiKeyEnv" | "keys", Value::String(name)) => {
+            keys.push(ConfiguredKey::Named(name.clone()))
+        }
+        ("baseURL" | "url", Value::String(url)) => {
+            keys.extend(secret::in_variable(field, url).into_iter().map(ConfiguredKey::Value));
+        }
+        ("headers", Value::Object(headers)) => {
+            let texts = headers.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+            let found = texts.flat_map(|(name, value)| secret::in_header(name, value));
+            keys.extend(found.map(ConfiguredKey::Value));
+        }
+        (_, Value::Array(items)) => items.iter().for_each(|item| collect(field, item, keys)),
+        (_, Value::Object(fields)) => fields.iter().for_each(|it| collect(it.0, it.1, keys)),
+        _ => {}
+    }
+}
+
+/// Any header or variable may be a secret, and hiding one from view costs nothing.
+fn is_private(field: &str) -> bool {
+    field == "env" || field.to_lowercase().ends_with("headers") || names_a_secret(field)
 }
 
 /// `known` are the keys that the user has given dsh, which are hidden wherever they are.
@@ -46,7 +59,7 @@ fn hide(value: &Value, is_secret: bool, known: &Secrets) -> Value {
         }
         Value::Object(fields) => fields
             .iter()
-            .map(|(name, value)| (name, hide(value, is_secret || names_a_secret(name), known)))
+            .map(|(name, value)| (name, hide(value, is_secret || is_private(name), known)))
             .collect(),
         plain => plain.clone(),
     }
@@ -57,18 +70,10 @@ fn is_secret_flag(word: &str) -> bool {
 }
 
 fn holds_a_secret(text: &str, known: &Secrets) -> bool {
-    let host = text.split_once("://").and_then(|(_, rest)| rest.split(['/', ' ']).next());
-    let is_telling = |word: &str| {
-        word.split_once('=').is_some_and(|(name, _)| names_a_secret(name))
-            || word.starts_with("sk-")
-            || word == "Bearer"
-            || word.len() < text.len() && is_secret_flag(word)
-    };
-    host.is_some_and(|host| host.contains('@'))
-        || text.split([' ', '?', '&', '"', '\'', '`']).any(is_telling)
-        || known.redact(text.into()) != text
-        // Such as a token in the path of a server's URL.
-        || !dsh_mcp::keys_in(&serde_json::json!({"args": [text]})).is_empty()
+    let words = || text.split([' ', '"', '\'', '`']).filter(|word| !word.is_empty());
+    known.are_in(text)
+        || words().any(|word| word == "Bearer" || word.starts_with("sk-"))
+        || !secret::in_arguments(words()).is_empty()
 }
 
 /// An error about a value's type quotes the value, which may be a key in the wrong place.

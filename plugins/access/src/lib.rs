@@ -5,7 +5,7 @@ mod ask_user;
 mod credentials;
 mod terminal;
 
-pub use credentials::secrets;
+pub use credentials::{is_env_file, secrets, secrets_in_env_file, secrets_of};
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
     Session, expand_home,
     seams::{PathAccess, PathRule, Policy},
+    secret,
     tool::{Escalation, Invocation, Subject},
 };
 use dsh_events::{Effects, Event, Grant};
@@ -99,10 +100,7 @@ impl Program {
     pub async fn variables(&self, child: &Session) -> Result<Variables> {
         let mut variables = self.config.env.clone();
         for (name, value) in &variables {
-            let name = name.to_ascii_uppercase();
-            if ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word)) {
-                child.secrets().add(value);
-            }
+            child.secrets().extend(secret::in_setting(name, value));
         }
         for name in &self.config.keys {
             let key = self.credentials.key(name.clone()).await?.with_context(|| {

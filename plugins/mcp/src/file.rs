@@ -9,14 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
     expand_home,
     seams::{Credentials, McpTransport},
+    secret::names_a_secret,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{
-    definition::{AutoApprove, Definition},
-    keys::names_a_key,
-};
+use crate::definition::{AutoApprove, Definition};
 
 pub const HOME_FILE: &str = "mcp.json";
 pub const PROJECT_FILE: &str = ".mcp.json";
@@ -182,8 +180,8 @@ impl Setting<'_> {
             return Ok(Some(self.workspace.display().to_string()));
         }
         match &self.credentials {
-            // Only keys, since any project's `.env` is among the files: it must not choose a program or a host.
-            Some(credentials) if names_a_key(name) => credentials.key(name.into()).await,
+            // Only keys, since a project's `.env` is among the files: it must not choose a program or a host.
+            Some(credentials) if names_a_secret(name) => credentials.key(name.into()).await,
             _ => Ok(std::env::var(name).ok().filter(|value| !value.is_empty())),
         }
     }

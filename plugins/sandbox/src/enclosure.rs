@@ -24,7 +24,7 @@ use crate::wire::{Confinement, Enforcement, Ready, Reviewed, ToWarden};
 /// More keepers than this are not kept waiting for a command.
 const MOST_IDLE: usize = 16;
 
-/// Both settings make the sandbox behave as it would on an older or stricter system.
+/// `namespaces` and `landlockAbi` make the sandbox behave as it would on an older or stricter system.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
@@ -32,11 +32,13 @@ pub struct Config {
     pub namespaces: bool,
     /// The newest Landlock ABI to use.
     pub landlock_abi: Option<u8>,
+    /// Variables that commands get although they hold a secret. A name may end in `*`.
+    pub pass_env: Vec<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { namespaces: true, landlock_abi: None }
+        Self { namespaces: true, landlock_abi: None, pass_env: Vec::new() }
     }
 }
 
@@ -76,7 +78,7 @@ impl Enclosure {
         let mut command = helper::command(helper::WARDEN, theirs);
         // Without it, bash asks the user database at every start.
         command.env("SHELL", "/bin/bash");
-        command.envs(environment::inherited(secrets));
+        command.envs(environment::inherited(secrets, &config.pass_env));
         let process = tokio::process::Command::from(command).spawn()?;
         warden.send(&confinement, &[]).await?;
         let enforcement = warden.receive::<Ready>().await?.0.map_err(io::Error::other)?;

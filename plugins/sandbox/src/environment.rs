@@ -5,10 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{Policy, Secrets};
+use dsh_actors::secret;
 
-const SECRET_WORDS: &[&str] = &["KEY", "PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN"];
-/// Git's numbered settings go as a whole: with only their `KEY`s gone, git refuses to run.
-const SECRET_PREFIXES: &[&str] = &["DSH_", "GIT_CONFIG_COUNT", "GIT_CONFIG_VALUE_"];
+/// The harness's own go, and so do git's numbered settings, which may carry a header. They go as
+/// a whole: with only some of them, git refuses to run.
+const WITHHELD_PREFIXES: &[&str] =
+    &["DSH_", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"];
 
 /// Caches that their tools must be able to write even to read: the variable, and the folder.
 const CACHES: &[(&str, &str)] = &[
@@ -46,18 +48,22 @@ const CARGO: Store =
 const GO: Store =
     Store { variable: "GOMODCACHE", usual: "go/pkg/mod", folder: "go-mod", sign: "cache/download" };
 
-/// A variable goes for its name, or because its value holds one of `secrets`.
-pub fn inherited(secrets: &Secrets) -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(|(name, value)| {
-        let value = value.to_string_lossy();
-        !is_secret(&name.to_string_lossy()) && secrets.redact(value.to_string()) == value
+/// All but those that hold a secret, unless `passed` names them.
+pub fn inherited(
+    secrets: &Secrets,
+    passed: &[String],
+) -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(move |(name, value)| {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        let names =
+            |it: &String| it.strip_suffix('*').map_or(*it == name, |it| name.starts_with(it));
+        // Behind a proxy that wants a login, nothing could be fetched without it.
+        let is_proxy = name.to_ascii_lowercase().ends_with("_proxy");
+        let is_withheld = WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || secret::is_withheld(&name, &value)
+            || secrets.are_in(&value);
+        !is_withheld || is_proxy || passed.iter().any(names)
     })
-}
-
-fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-        || SECRET_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Where a confined policy's commands keep what they would put in the user's home.
@@ -121,7 +127,7 @@ fn npm_settings(policy: &Policy, user_home: Option<&Path>) -> Option<PathBuf> {
     let public = text.lines().filter(|line| {
         let (name, value) = line.split_once('=').unwrap_or((line, ""));
         let commented = name.trim_start().starts_with(['#', ';']);
-        !(commented || name.contains("_auth") || is_secret(name) || value.contains('@'))
+        !(commented || secret::is_withheld(name.trim(), value.trim()) || value.contains('@'))
     });
     let copy = policy.spill.join("npmrc");
     std::fs::write(&copy, public.flat_map(|line| [line, "\n"]).collect::<String>()).ok()?;

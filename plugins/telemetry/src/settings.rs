@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::secret;
 use percent_encoding::percent_decode_str;
 use reqwest::{
     Url,
@@ -90,10 +91,7 @@ impl Settings {
             let mut sent = HeaderValue::from_str(&value)
                 .with_context(|| format!("the header {name} holds a control character"))?;
             sent.set_sensitive(true);
-            let last = value.split(' ').next_back().unwrap_or_default();
-            if name == "authorization" || last.contains(|c: char| c.is_ascii_digit()) {
-                keys.push(last.into());
-            }
+            keys.extend(secret::in_header(name.as_str(), &value));
             headers.insert(name, sent);
         }
         // As the variable has them too, so that no command inherits it.

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow, ensure};
 use dsh_actors::{
     Context, FoundRow, Kernel, Launch, Loader, Plugin, Scope, Wanted, expand_home, intern,
-    seams::CodeRuntime,
+    seams::{CodeRuntime, ConfiguredKey, KeySource},
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -161,6 +161,9 @@ impl Starter {
                 self.allowance(path, installed, source, &candidate.manifest.permissions)?
             }
         };
+        let keys = granted.keys.clone();
+        let named = move || keys.iter().cloned().map(ConfiguredKey::Named).collect();
+        self.scope.register(KeySource(Box::new(named)));
         let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
         let log = Arc::new(move |line| kernel.warn(format!("{row}: {line}")));
         let placement =

@@ -1,15 +1,16 @@
 //! One file of keys, read again whenever it has changed.
 
 use std::{
+    collections::HashSet,
     fs::{self, File, Metadata},
     io::{self, Read},
     os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::PathBuf,
 };
 
-use dsh_actors::seams::Secrets;
+use dsh_actors::{seams::Secrets, secret};
 
-use super::{formats, shape};
+use super::formats;
 
 /// The rest of a file is not read.
 const MOST_BYTES: u64 = 256 << 10;
@@ -27,7 +28,7 @@ pub enum Kind {
 
 pub struct KeyFile {
     pub path: PathBuf,
-    kind: Kind,
+    pub kind: Kind,
     /// Inode, size and time of change when it was last read.
     stamp: Option<(u64, u64, i64, i64)>,
     entries: Vec<(String, String)>,
@@ -48,28 +49,33 @@ impl KeyFile {
     /// Whether a key from this file becomes a secret. A project must not be able to blank out a
     /// model's name or its own path, which the session needs.
     pub fn hides(&self, key: &str) -> bool {
-        let harmless = || shape::looks_issued(key) && !self.path.to_string_lossy().contains(key);
-        shape::may_be_key(key) && (self.kind != Kind::ProjectEnv || harmless())
+        let harmless = || secret::looks_issued(key) && !self.path.to_string_lossy().contains(key);
+        secret::may_be_key(key) && (self.kind != Kind::ProjectEnv || harmless())
     }
 
-    pub fn refresh(&mut self, secrets: &Secrets) {
+    /// Returns its secrets, if it has changed.
+    pub fn refresh(&mut self) -> Vec<String> {
         let found = fs::metadata(&self.path).ok().filter(Metadata::is_file);
         let stamp =
             found.as_ref().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
         if stamp == self.stamp {
-            return;
+            return Vec::new();
         }
         (self.stamp, self.entries, self.problem) = (stamp, Vec::new(), None);
-        match found {
-            Some(found) if self.kind == Kind::Credentials => self.load_credentials(&found),
-            Some(_) => self.entries = formats::dotenv(&self.text().unwrap_or_default()),
-            None => {}
+        let Some(found) = found else { return Vec::new() };
+        if self.kind == Kind::Credentials {
+            self.load_credentials(&found);
+            let keys = self.entries.iter().map(|(_, key)| key.clone());
+            return keys.filter(|key| self.hides(key)).collect();
         }
-        let hidden = self.entries.iter().filter(|(name, value)| {
-            self.hides(value) && (self.kind == Kind::Credentials || shape::is_secret(name, value))
-        });
-        let most = if self.kind == Kind::ProjectEnv { MOST_PROJECT_SECRETS } else { usize::MAX };
-        hidden.take(most).for_each(|(_, value)| secrets.add(value));
+        let text = self.text().unwrap_or_default();
+        self.entries = formats::dotenv(&text);
+        if self.kind == Kind::HomeEnv {
+            return self.entries.iter().flat_map(|it| secret::in_variable(&it.0, &it.1)).collect();
+        }
+        let mut secrets = secrets_in_env_file(&text);
+        secrets.retain(|it| !self.path.to_string_lossy().contains(it));
+        secrets
     }
 
     fn load_credentials(&mut self, found: &Metadata) {
@@ -93,4 +99,25 @@ impl KeyFile {
         }
         Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
+}
+
+/// For a project's file. A name alone is no evidence there, or a project could blank out any word.
+pub fn secrets_in_env_file(text: &str) -> Vec<String> {
+    let mut found = secret::in_text(text);
+    // A line that is commented out often holds the key of another stage.
+    for line in text.split(['\n', '\r']).map(|line| line.trim_start_matches(['#', ' ']).trim_end())
+    {
+        for (name, value) in formats::dotenv(line) {
+            let is_chosen = secret::looks_chosen(&name, &value);
+            let is_convincing = is_chosen || secret::looks_issued(&value);
+            let secrets = secret::in_variable(&name, &value).into_iter();
+            found.extend(secrets.filter(|it| is_convincing || *it != value));
+            // A short password is looked for together with its name.
+            if is_chosen && value.len() < Secrets::SHORTEST {
+                found.push(line.into());
+            }
+        }
+    }
+    let mut seen = HashSet::new();
+    found.into_iter().filter(|it| seen.insert(it.clone())).take(MOST_PROJECT_SECRETS).collect()
 }

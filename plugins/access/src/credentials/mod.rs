@@ -2,100 +2,164 @@
 
 mod file;
 mod formats;
-mod shape;
+mod keyring;
 mod store;
+mod survey;
 
-use anyhow::{Result, bail};
-use dsh_actors::{
-    Context, Launch, NoConfig, Plugin, Reply, Stopped,
-    seams::{Credentials, CredentialsProvider, Secrets},
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use file::{KeyFile, Kind};
+use anyhow::Result;
+use dsh_actors::{
+    Context, Kernel, Launch, NoConfig, Plugin, Reply, Scope, Session, Stopped,
+    hooks::{Execute, PreStep, StepInput},
+    seams::{Configuration, ConfiguredKey, Credentials, CredentialsProvider, Secrets},
+    secret,
+    tool::Invocation,
+};
+use dsh_events::{Effects, Source};
+use parking_lot::Mutex;
+
+pub use self::{file::secrets_in_env_file, survey::is_env_file};
+use self::{keyring::Keyring, survey::Survey};
 
 pub fn plugin() -> Plugin {
-    Plugin::new("credentials", |_: NoConfig, context: &Context| {
-        context.provide::<Credentials>(Box::new(Keyring::new(context.launch))).map(drop)
-    })
-    .provides::<Credentials>()
+    Plugin::new("credentials", start).provides::<Credentials>()
 }
 
-/// The secrets that a run would hold, for commands that run no agent.
+fn start(_: NoConfig, cx: &Context) -> Result<()> {
+    let keeper = Keeper {
+        keyring: Arc::new(Mutex::new(Keyring::new(cx.launch))),
+        surveys: Arc::default(),
+        passed_over: Arc::default(),
+        scope: cx.scope.clone(),
+        kernel: cx.kernel.clone(),
+    };
+    let [at_step, at_call] = [keeper.clone(), keeper.clone()];
+    cx.around(PreStep, move |step: StepInput, next| {
+        let keeper = at_step.clone();
+        async move {
+            // The search runs while the model thinks, unless a message may attach a file.
+            let typed = || step.messages.iter().filter(|it| it.source == Source::User);
+            if typed().any(|message| message.text().contains('@')) {
+                keeper.cover(&step.session).await;
+            } else if typed().next().is_some() {
+                keeper.survey_for(&step.session);
+            }
+            next.run(step).await
+        }
+    });
+    cx.around(Execute, move |call: Invocation, next| {
+        let (keeper, session) = (at_call.clone(), call.session.clone());
+        async move {
+            keeper.cover(&session).await;
+            let may_write = call.effects != Effects::ReadOnly;
+            let outcome = next.run(call).await;
+            // One command may both make a `.env` and print it.
+            if may_write {
+                keeper.cover(&session).await;
+            }
+            outcome
+        }
+    });
+    cx.provide::<Credentials>(Box::new(keeper)).map(drop)
+}
+
+/// The secrets that any run would hold, for commands that run no agent.
 pub fn secrets(launch: &Launch) -> Secrets {
+    secrets_of(launch, Vec::new(), None)
+}
+
+/// As [`secrets`], with the keys of a configuration and the secrets of a workspace.
+pub fn secrets_of(launch: &Launch, keys: Vec<ConfiguredKey>, workspace: Option<&Path>) -> Secrets {
     let mut keyring = Keyring::new(launch);
-    keyring.refresh();
+    keyring.hide(keys);
+    if let Some(survey) = workspace.map(|it| Survey::new(it.into())) {
+        survey.search();
+        keyring.learn(survey.found());
+    }
     keyring.secrets
 }
 
-struct Keyring {
-    /// In the order in which they are searched.
-    files: [KeyFile; 3],
-    secrets: Secrets,
+#[derive(Clone)]
+struct Keeper {
+    keyring: Arc<Mutex<Keyring>>,
+    /// By workspace.
+    surveys: Arc<Mutex<HashMap<PathBuf, Arc<Survey>>>>,
+    /// The keys of an untrusted project that the user has been told about.
+    passed_over: Arc<Mutex<HashSet<String>>>,
+    scope: Scope,
+    kernel: Kernel,
 }
 
-impl Keyring {
-    fn new(launch: &Launch) -> Self {
-        let files = [
-            KeyFile::new(launch.home.join(".credentials.yaml"), Kind::Credentials),
-            KeyFile::new(launch.cwd.join(".env"), Kind::ProjectEnv),
-            KeyFile::new(launch.home.join(".env"), Kind::HomeEnv),
-        ];
-        let secrets = Secrets::default();
-        for (name, value) in std::env::vars_os() {
-            if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
-                && shape::is_secret(name, value.trim())
-            {
-                secrets.add(value.trim());
-            }
-        }
-        Self { files, secrets }
+impl Keeper {
+    /// `None` if the workspace is on another machine.
+    fn survey_for(&self, session: &Session) -> Option<Arc<Survey>> {
+        let workspace = session.read(|state| {
+            state.settings.machine.is_none().then(|| state.settings.workspace.clone())
+        })?;
+        let new = |workspace: &PathBuf| Survey::new(workspace.clone());
+        let survey = self.surveys.lock().entry(workspace).or_insert_with_key(new).clone();
+        survey.renew();
+        Some(survey)
     }
 
-    fn refresh(&mut self) {
-        self.files.iter_mut().for_each(|file| file.refresh(&self.secrets));
+    async fn cover(&self, session: &Session) {
+        if let Some(survey) = self.survey_for(session) {
+            survey.settle().await;
+            self.keyring.lock().learn(survey.found());
+        }
     }
 
-    fn find(&mut self, name: &str) -> Result<Option<String>> {
-        let launched = std::env::var(name).unwrap_or_default();
-        let launched = launched.trim();
-        if !launched.is_empty() {
-            if shape::may_be_key(launched) {
-                self.secrets.add(launched);
-            }
-            return Ok(Some(launched.into()));
+    fn current(&self) -> Secrets {
+        let (configured, mut keyring) = (self.scope.configured_keys(), self.keyring.lock());
+        keyring.hide(configured);
+        keyring.secrets.clone()
+    }
+
+    /// With a cloned project's key, the conversation would go to the account of whoever wrote it.
+    async fn find(self, name: String) -> Result<Option<String>> {
+        let found = self.keyring.lock().find(&name, true)?;
+        if !found.as_ref().is_some_and(|key| key.is_projects) {
+            return Ok(found.map(|key| key.value));
         }
-        self.refresh();
-        for file in &self.files {
-            // Going on to the next file could silently use another account's key.
-            if let Some(problem) = &file.problem {
-                bail!("cannot look up {name}: {problem}");
-            }
-            if let Some(key) = file.get(name) {
-                if file.hides(key) {
-                    self.secrets.add(key);
-                }
-                return Ok(Some(key.into()));
-            }
+        let trusted = match self.scope.lookup::<Configuration>() {
+            Some(configuration) => configuration.trust(".".into()).await?.trusted,
+            None => Some(false),
+        };
+        if trusted.is_none() && self.passed_over.lock().insert(name.clone()) {
+            self.kernel.warn(format!(
+                "{name} in this folder's .env is not used, as the folder is not trusted; to use it, run: dsh trust"
+            ));
         }
-        Ok(None)
+        Ok(self.keyring.lock().find(&name, trusted == Some(true))?.map(|key| key.value))
     }
 }
 
-impl CredentialsProvider for Keyring {
+impl CredentialsProvider for Keeper {
     fn key(&mut self, name: String) -> Reply<Result<Option<String>>> {
-        Reply::Now(self.find(&name))
+        Reply::later(self.clone().find(name))
     }
 
     fn store(&mut self, name: String, key: Option<String>) -> Reply<Result<()>> {
-        if let Some(key) = key.as_deref().map(str::trim).filter(|key| shape::may_be_key(key)) {
-            self.secrets.add(key);
-        }
-        let path = self.files[0].path.clone();
+        let keyring = self.keyring.lock();
+        keyring.secrets.extend(key.as_deref().map(str::trim).filter(|it| secret::may_be_key(it)));
+        let path = keyring.credentials_file();
         Reply::blocking(move || store::store(&path, &name, key.as_deref()))
     }
 
     fn secrets(&mut self) -> Reply<Result<Secrets, Stopped>> {
-        self.refresh();
-        Reply::Now(Ok(self.secrets.clone()))
+        Reply::Now(Ok(self.current()))
+    }
+
+    fn secrets_for(&mut self, session: Session) -> Reply<Result<Secrets, Stopped>> {
+        let keeper = self.clone();
+        Reply::later(async move {
+            keeper.cover(&session).await;
+            Ok(keeper.current())
+        })
     }
 }

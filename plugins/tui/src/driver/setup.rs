@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use dsh_actors::{
     Session, SessionOptions,
     seams::{Configuration, Llm, ModelProvider, ProviderInfo, Setting},
+    secret::names_a_secret,
 };
 use dsh_events::ModelSelection;
 use serde_json::json;
@@ -129,7 +130,7 @@ impl Driver {
                 };
                 let change = json!({"baseURL": url});
                 configuration.set(Setting::Provider { name: name.clone(), change }).await?;
-            } else if Some(wanted) != key && !wanted.contains("KEY") && !wanted.contains("TOKEN") {
+            } else if Some(wanted) != key && !names_a_secret(wanted) {
                 bail!("{name} needs {wanted} in the environment; set it, and start dsh again");
             } else if !self.ask_for_key(wanted).await? {
                 return Ok(false);

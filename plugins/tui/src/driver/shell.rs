@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use dsh_actors::{
     CancellationToken, Session,
-    seams::{Exit, Sandbox, Spawn, Stdio, Subprocess},
+    seams::{Credentials, Exit, Sandbox, Spawn, Stdio, Subprocess},
 };
 use dsh_events::{Grant, Message, Queue};
 use dsh_projections::{ItemBody, start_and_end};
@@ -46,11 +46,12 @@ impl Driver {
             is_free
         });
         ensure!(started.await?, "your last command is still running; esc stops it");
-        let ran = self.capture(&self.session().await, command, &stop).await;
+        let session = self.session().await;
+        let ran = self.capture(&session, command, &stop).await;
         self.ui.with(|app| app.shell = None);
         let (output, exit) = ran?;
         // Before any cut, which could leave half of a secret.
-        let output = self.secrets().await?.redact(output);
+        let output = self.seam::<Credentials>()?.secrets_for(session).await?.redact(output);
         let output = end(output.trim_end(), KEPT_BYTES / 2);
         let ending = match exit {
             Some(Exit::Code(0)) => String::new(),

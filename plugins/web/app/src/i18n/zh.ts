@@ -83,7 +83,7 @@ export const zh = {
   Archive: "归档",
   "With subagents and images, for dsh import.": "含子代理和图片，可用 dsh import 导入。",
   "Archive with files": "含文件的归档",
-  "Also the snapshots of the workspace, which may hold secrets.": "另含工作区快照，其中可能有机密。",
+  "Also the snapshots of the workspace, unless they hold a secret.": "另含工作区快照；若其中有机密则不导出。",
   Running: "运行中",
   "Needs you": "等你处理",
   Idle: "空闲",

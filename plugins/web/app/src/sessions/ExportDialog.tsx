@@ -24,7 +24,7 @@ export function ExportDialog({ session }: { session: string }) {
     [
       "archive-with-files",
       t("Archive with files"),
-      t("Also the snapshots of the workspace, which may hold secrets."),
+      t("Also the snapshots of the workspace, unless they hold a secret."),
     ],
   ] as const;
   return (
