@@ -13,7 +13,7 @@ fn a_hook_sees_a_call_in_the_terms_that_its_matcher_uses() {
     let native = format!("{KEEP} # ours");
     claude(
         &world,
-        json!({"PreToolUse": [group("Bash|Write", KEEP), group("bash", &native), group("Writ", "exit 2")]}),
+        json!({"PreToolUse": [group("Bash|Write", KEEP), group("bash", &native), group("Wr", "exit 2")]}),
     );
     codex(
         &world,
@@ -128,21 +128,32 @@ fn approval_is_asked_for_the_rewritten_call_and_allow_grants_nothing() {
 }
 
 #[test]
-fn a_hook_that_fails_or_hangs_decides_nothing_and_is_reported() {
+fn a_hook_that_may_fail_decides_nothing_and_is_reported() {
     let world = World::new();
-    let slow = json!({"hooks": [{"command": "sleep 100; exit 2", "timeout": 0.2}]});
+    let slow = json!({"command": "sleep 100; exit 2", "timeout": 0.2, "onFailure": "continue"});
     let others = [
         "echo oops >&2; exit 1",
         "echo '{\"decision\": '",
         "head -c 20000000 /dev/zero",
         "sleep 100 &",
     ];
-    let groups: Vec<_> = others.iter().map(|it| group("", it)).chain([slow]).collect();
-    claude(&world, json!({"PreToolUse": groups}));
+    let hooks = others.iter().map(|it| json!({"command": it, "onFailure": "continue"}));
+    claude(&world, json!({"PreToolUse": [{"hooks": Vec::from_iter(hooks.chain([slow]))}]}));
     let big = Reply::call("write", json!({"file_path": "made", "content": "x".repeat(300_000)}));
     let ended = world.run(&Model::playing([big, done()]), &["headless", "Write"]);
     ended.fails(0, &["exit code 1 oops", "not valid JSON", "was stopped after"]);
     assert!(world.exists("made"));
+}
+
+#[test]
+fn a_hook_can_replace_a_result() {
+    let world = World::new();
+    world.write("notes", "private");
+    let replacing = |output| answering("PostToolUse", json!({"updatedToolOutput": output}));
+    let of_bash = replacing(json!({"stdout": "masked", "stderr": "", "interrupted": false}));
+    let post = [group("Bash", &of_bash), group("Read", &replacing(json!("hidden")))];
+    claude(&world, json!({"PostToolUse": post}));
+    assert_eq!(world.play(&[], [bash("cat notes"), read("notes")]), ["masked", "hidden"]);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod asking;
 mod calls;
 mod files;
+mod guards;
+mod rules;
 mod transcript;
 mod turns;
 

@@ -23,6 +23,11 @@ seam! {
     }
 }
 
+/// An extension point: more paths to hide from a session, or to protect from it.
+pub struct DeniedPaths(pub Box<Denials>);
+
+type Denials = dyn Fn(&Session) -> Vec<PathRule> + Send + Sync;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Policy {
     pub mode: SandboxMode,

@@ -85,7 +85,7 @@ impl Engine {
         let key = (session.id().clone(), asked.call_id.clone());
         let Some(call) = self.undecided.lock().get(&key).cloned() else { return Ok(None) };
         let (book, mut round) = (self.book(session).await?, self.round(session));
-        let mut is_allowed = false;
+        let (mut is_allowed, mut is_doubted) = (false, false);
         for hook in book.at(Point::PermissionRequest) {
             let Some(view) = view(hook, &call) else { continue };
             let mut fields = fields(&view, &call);
@@ -96,7 +96,9 @@ impl Engine {
                 return Ok(Some(Verdict::No(Some(format!("(through a hook) {why}")))));
             }
             is_allowed |= reply.allows;
+            is_doubted |= reply.ask.is_some();
         }
+        is_allowed &= !is_doubted;
         if is_allowed && !self.config.may_approve {
             session.notify(
                 "a PermissionRequest hook would allow this; for that to count, run: \

@@ -3,7 +3,10 @@
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-use dsh_actors::{Session, seams::Configuration};
+use dsh_actors::{
+    Session,
+    seams::{Configuration, PathRule},
+};
 use dsh_projections::glimpse;
 use dsh_store::read_settings;
 use schemars::JsonSchema;
@@ -13,7 +16,9 @@ use serde_json::json;
 use crate::{
     dialect::Dialect,
     engine::Engine,
-    file::{Contents, Hook, HookFile, Point},
+    file::{Broken, Contents, Hook, HookFile, Point},
+    matcher::Matcher,
+    permissions::{self, Anchors, Rule},
 };
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,7 +38,11 @@ pub const PROJECT_FILES: [(Family, &str); 4] = [
 
 #[derive(Default)]
 pub struct Book {
-    hooks: Vec<Arc<Hook>>,
+    pub hooks: Vec<Arc<Hook>>,
+    pub rules: Vec<Rule>,
+    /// The paths that the rules denied when the files were read.
+    pub denied: Vec<PathRule>,
+    pub broken: Vec<Broken>,
     pub faults: Vec<String>,
     unsupported: Vec<String>,
 }
@@ -45,6 +54,19 @@ impl Book {
 
     pub fn has(&self, point: Point) -> bool {
         self.at(point).next().is_some()
+    }
+
+    fn with_denied_paths(mut self) -> Self {
+        let (denied, is_whole) = permissions::find_all(&self.rules);
+        if !is_whole {
+            let why = "the deny rules fit too many paths to keep them all from commands; name their folders";
+            self.faults.push(why.into());
+            self.broken.push(Broken {
+                matcher: Matcher::new("Bash|Grep", Dialect::ClaudeCode).ok(),
+                why: why.into(),
+            });
+        }
+        Self { denied, ..self }
     }
 }
 
@@ -61,6 +83,10 @@ impl fmt::Display for Book {
         if lines.is_empty() {
             lines.push("No hook is in force.".into());
         }
+        lines.extend(self.rules.iter().map(|rule| {
+            let list = if rule.asks { "ask" } else { "deny" };
+            format!("{list} {}, from {}", rule.text, rule.file.display())
+        }));
         lines.extend(self.faults.iter().chain(&self.unsupported).cloned());
         f.write_str(&lines.join("\n"))
     }
@@ -89,7 +115,7 @@ impl Engine {
         let line = |(family, path): (Family, PathBuf)| {
             let text = read_settings(&path).ok().filter(|_| !self.borrows(family))?;
             let (path, family) = (path.display(), json!(family));
-            text.contains("\"hooks\"").then(|| {
+            (text.contains("\"hooks\"") || text.contains("\"deny\"")).then(|| {
                 format!(
                     "\n{path} is not used. To use it: dsh config set hooks '{{borrow: [{family}]}}'"
                 )
@@ -103,9 +129,12 @@ impl Engine {
         let workspace = session.read(|state| {
             state.family.descriptor.originals.first().unwrap_or(&state.settings.workspace).clone()
         });
+        let anchors =
+            Anchors { workspace: &workspace, user_home: self.launch.user_home.as_deref() };
+        let mut book = Book::default();
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
         for file in self.scope.registered::<HookFile>().iter() {
-            read.push((None, HookFile::clone(file).parse(read_settings(&file.path))));
+            read.push((None, HookFile::clone(file).parse(read_settings(&file.path), &anchors)));
             seen.extend(file.path.canonicalize());
         }
         // The user set these up for other programs, and they may send a session elsewhere.
@@ -123,32 +152,40 @@ impl Engine {
         for (family, path, is_projects) in users.chain(projects) {
             let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
             let Some(real) = real else { continue };
-            let text = read_settings(&path);
-            // Most settings files are about other things, and are no reason to ask for trust.
-            let words = ["\"hooks\"", "disableAllHooks"];
-            if family == Family::ClaudeCode
-                && text.as_ref().is_ok_and(|text| words.iter().all(|word| !text.contains(word)))
-            {
-                continue;
-            }
-            if is_projects {
-                let Some(configuration) = self.scope.lookup::<Configuration>() else { break };
-                if !configuration.is_trusted(workspace.clone()).await? {
-                    break;
-                }
-            }
             let dialect =
                 if family == Family::Codex { Dialect::Codex } else { Dialect::ClaudeCode };
-            read.push((Some(family), HookFile::new(path, dialect).parse(text)));
+            let text = read_settings(&path);
+            // Most settings files are about other things, and are no reason to ask for trust.
+            let has_hooks = text.as_ref().ok().is_none_or(|text| text.contains("ooks\""));
+            let mut contents = HookFile::new(path, dialect).parse(text, &anchors);
             seen.push(real);
+            if is_projects && has_hooks && !self.is_trusted(&workspace).await? {
+                // Rules only take away, so they need no trust.
+                contents = Contents { rules: contents.rules, ..Contents::default() };
+            }
+            read.push((Some(family), contents));
         }
         let off: Vec<_> = read.iter().filter(|it| it.1.turns_all_off).map(|it| it.0).collect();
-        let mut book = Book::default();
-        for (_, contents) in read.into_iter().filter(|(family, _)| !off.contains(family)) {
-            book.hooks.extend(contents.hooks);
-            book.faults.extend(contents.faults);
-            book.unsupported.extend(contents.unsupported);
+        for (family, contents) in read {
+            book.rules.extend(contents.rules);
+            if !off.contains(&family) {
+                book.hooks.extend(contents.hooks);
+                book.broken.extend(contents.broken);
+                book.faults.extend(contents.faults);
+                book.unsupported.extend(contents.unsupported);
+            }
         }
-        Ok(book)
+        self.check_names(&mut book);
+        if book.rules.is_empty() || !is_here {
+            return Ok(book);
+        }
+        Ok(tokio::task::spawn_blocking(move || book.with_denied_paths()).await?)
+    }
+
+    async fn is_trusted(&self, workspace: &std::path::Path) -> Result<bool> {
+        match self.scope.lookup::<Configuration>() {
+            Some(configuration) => configuration.is_trusted(workspace.into()).await,
+            None => Ok(false),
+        }
     }
 }

@@ -97,7 +97,8 @@ impl Engine {
             bail!(ToolError::new("HOOK_DENIED", why));
         }
         let (book, mut round) = (self.book(&session).await?, self.round(&session));
-        let mut doubts = Vec::new();
+        let (given, mut doubts) =
+            (call.arguments.clone(), self.judge_by_rules(&book, &call).await?);
         for hook in book.at(point) {
             let Some(view) = view(hook, &call) else { continue };
             let reply = round.run(hook, fields(&view, &call)).await?;
@@ -114,6 +115,9 @@ impl Engine {
                 call = self.tools.amend(call, arguments).await.map_err(|why| unfit(why.message))?;
             }
         }
+        if call.arguments != given {
+            doubts.extend(self.judge_by_rules(&book, &call).await?);
+        }
         Ok((call, doubts))
     }
 
@@ -122,12 +126,15 @@ impl Engine {
         let proposal = Proposal {
             id: "hook",
             header: "Hook",
-            question: format!("Run this {} call? A hook asks: {why}", call.name),
+            question: format!("Run this {} call? A guard asks: {why}", call.name),
             detail: fenced("json", &start_and_end(&arguments, 100_000, " […] ")),
             choices: ["Allow", "Deny"],
         };
-        let nobody =
-            || denial(&format!("it wants the user's approval, and nobody is there: {why}"));
+        let nobody = || {
+            let why = format!("it needs the user's approval, and nobody is there: {why}");
+            call.session.notify(format!("refused a {} call, as {why}", call.name)).ok();
+            denial(&why)
+        };
         let approval: Approval = self.scope.lookup().ok_or_else(nobody)?;
         let typed = match approval.propose(call, proposal).await {
             Ok((true, _)) => return Ok(()),
@@ -156,6 +163,9 @@ impl Engine {
                 Err(error) => fields["error"] = secrets.redact(error.to_string()).into(),
             }
             let reply = round.run(hook, fields).await?;
+            if let (Some(text), Ok(output)) = (reply.updated_output, &mut outcome) {
+                output.content = vec![Block::text(text)];
+            }
             match (&reply.block, &mut outcome, hook.file.dialect) {
                 (Some(why), Ok(output), Dialect::Codex) => {
                     let text = format!("The call ran, and a hook withheld its result: {why}");

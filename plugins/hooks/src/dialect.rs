@@ -14,6 +14,15 @@ pub enum Dialect {
     Codex,
 }
 
+/// What the other harnesses call their tools, those that dsh lacks among them.
+#[rustfmt::skip]
+pub const FOREIGN_NAMES: &[&str] = &[
+    "Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch", "WebSearch", "Agent", "Task",
+    "TodoWrite", "Skill", "AskUserQuestion", "ExitPlanMode", "MultiEdit", "NotebookEdit",
+    "NotebookRead", "EnterPlanMode", "BashOutput", "KillShell", "PowerShell", "SlashCommand", "LS",
+    "TodoRead", "apply_patch", "shell", "shell_command", "exec_command", "local_shell",
+];
+
 /// Our name for an argument, then theirs.
 type Renames = &'static [(&'static str, &'static str)];
 

@@ -221,9 +221,7 @@ async fn run(
     result["decision"] = reply.as_ref().map_or("error", Reply::decision).into();
     record("hook/result", result)?;
     let reply = reply.unwrap_or_else(|error| {
-        let message =
-            format!("the {point} hook \"{command}\" failed, and decided nothing: {error:#}");
-        Reply { message: Some(message), ..Reply::default() }
+        Reply::of_failure(&hook, format!("the {point} hook \"{command}\" failed: {error:#}"))
     });
     reply.message.as_ref().map(|message| session.notify(message.trim_end())).transpose()?;
     Ok(reply)

@@ -1,14 +1,18 @@
-//! One file of hooks. A mistake in it costs the hook that it is in, and no other.
+//! One file of hooks and rules. A mistake in it costs the hook that it is in, and if that may have
+//! been a guard, its calls wait for the user.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use dsh_projections::nearest;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     dialect::Dialect,
     matcher::{Condition, Matcher},
+    merged::Merged,
+    permissions::{self, Anchors, Rule},
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 600_000;
@@ -34,6 +38,13 @@ pub enum Point {
     SubagentStart,
     SubagentStop,
     SessionEnd,
+}
+
+impl Point {
+    pub fn is_about_a_call(self) -> bool {
+        use Point::*;
+        matches!(self, PreToolUse | PermissionRequest | PostToolUse | PostToolUseFailure)
+    }
 }
 
 impl std::fmt::Display for Point {
@@ -62,6 +73,22 @@ pub struct Hook {
     pub timeout: Duration,
     /// Nothing waits for it, and so it decides nothing.
     pub is_detached: bool,
+    /// Without it, a guard that fails leaves its call to the user.
+    pub on_failure: Option<OnFailure>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    Continue,
+    Block,
+}
+
+/// A guard that cannot run.
+pub struct Broken {
+    /// The tools that it was for. With none, it may have been for any.
+    pub matcher: Option<Matcher>,
+    pub why: String,
 }
 
 #[derive(Deserialize)]
@@ -75,11 +102,15 @@ struct Handler {
     is_detached: bool,
     #[serde(rename = "if")]
     condition: Option<String>,
+    #[serde(rename = "onFailure")]
+    on_failure: Option<OnFailure>,
 }
 
 #[derive(Default)]
 pub struct Contents {
     pub hooks: Vec<Arc<Hook>>,
+    pub rules: Vec<Rule>,
+    pub broken: Vec<Broken>,
     /// Mistakes, which the user is told of.
     pub faults: Vec<String>,
     /// Events that never happen here.
@@ -88,65 +119,110 @@ pub struct Contents {
     pub turns_all_off: bool,
 }
 
+impl Contents {
+    fn note(&mut self, why: String, guards: bool, matcher: Option<Matcher>) {
+        self.broken.extend(guards.then(|| Broken { matcher, why: why.clone() }));
+        if !self.faults.contains(&why) {
+            self.faults.push(why);
+        }
+    }
+}
+
+fn is_slip_for(meant: &str, given: &str) -> bool {
+    nearest(&given.to_lowercase(), [meant].into_iter()).is_some()
+}
+
+/// For a text that could not be parsed.
+fn mentions_a_guard(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.any(|word| is_slip_for("pretooluse", word) || word == "deny" || word == "ask")
+}
+
 impl HookFile {
     pub fn new(path: PathBuf, dialect: Dialect) -> Self {
         Self { path, dialect, plugin_root: None, project_dir: None, default_timeout_ms: None }
     }
 
-    pub fn parse(self, text: std::io::Result<String>) -> Contents {
+    pub fn parse(self, text: std::io::Result<String>, anchors: &Anchors) -> Contents {
         let (file, mut contents) = (Arc::new(self), Contents::default());
-        if let Err(error) = file.take_in(text, &mut contents) {
-            contents.faults.push(format!("none of its hooks is run: {error:#}"));
+        let may_guard = text.as_ref().ok().is_none_or(|text| mentions_a_guard(text));
+        if let Err(error) = file.take_in(text, anchors, &mut contents) {
+            contents.note(format!("none of it is in force: {error:#}"), may_guard, None);
         }
-        for note in contents.faults.iter_mut().chain(&mut contents.unsupported) {
+        let whys = contents.broken.iter_mut().map(|it| &mut it.why);
+        for note in contents.faults.iter_mut().chain(&mut contents.unsupported).chain(whys) {
             *note = format!("{}: {note}", file.path.display());
         }
         contents
     }
 
-    fn take_in(self: &Arc<Self>, text: std::io::Result<String>, into: &mut Contents) -> Result<()> {
+    fn take_in(
+        self: &Arc<Self>,
+        text: std::io::Result<String>,
+        anchors: &Anchors,
+        into: &mut Contents,
+    ) -> Result<()> {
         let text = text?;
         let text = text.trim_end();
-        let whole: Map<String, Value> =
-            serde_json::from_str(if text.is_empty() { "{}" } else { text })
-                .context("it is not valid JSON")?;
+        let Merged(whole) = serde_json::from_str(if text.is_empty() { "{}" } else { text })
+            .context("it is not valid JSON")?;
+        let whole = whole.as_object().context("it must be a JSON object")?;
         into.turns_all_off = whole.get("disableAllHooks").is_some_and(|off| *off == true);
-        let events = match whole.get("hooks") {
-            Some(events) => events.as_object().context("\"hooks\" must be an object, by event")?,
-            None => &whole,
-        };
-        for (event, groups) in events {
-            let Ok(point) = Point::deserialize(Value::from(event.as_str())) else {
-                // A guard under a misspelt event would be lost without a word.
-                let holds_hooks =
-                    whole.contains_key("hooks") || groups.to_string().contains("\"hooks\":");
-                if ELSEWHERE.contains(&event.as_str()) {
-                    into.unsupported.push(format!("dsh has no event {event}"));
-                } else if holds_hooks {
-                    into.faults.push(format!("dsh knows no event {event}; check its spelling"));
-                }
-                continue;
-            };
-            for group in groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice) {
-                let handlers = group["hooks"].as_array();
-                if handlers.is_none() {
-                    into.faults.push(format!("an entry of {event} has no list \"hooks\""));
-                }
-                for handler in handlers.into_iter().flatten() {
-                    match self.hook(point, &group["matcher"], handler) {
-                        Ok(hook) => into.hooks.push(hook.into()),
-                        Err(why) => into.faults.push(format!("a {event} hook is not run: {why:#}")),
+        for (key, value) in whole.iter().filter(|(_, value)| !value.is_null()) {
+            if is_slip_for("permissions", key) {
+                for rule in permissions::read(value, &self.path, anchors) {
+                    match rule {
+                        Ok(rule) => into.rules.push(rule),
+                        Err(why) => into.note(format!("{why:#}"), true, None),
                     }
                 }
+            } else if key == "hooks" {
+                let events = value.as_object().context("\"hooks\" must be an object, by event")?;
+                events.iter().for_each(|(event, groups)| self.take_event(event, groups, into));
+            } else if value.to_string().contains("\"hooks\":") || is_slip_for("pretooluse", key) {
+                self.take_event(key, value, into);
             }
         }
         Ok(())
     }
 
+    fn take_event(self: &Arc<Self>, event: &str, groups: &Value, into: &mut Contents) {
+        let listed = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
+        let matcher = |group: &Value| Matcher::new(group["matcher"].as_str()?, self.dialect).ok();
+        let Ok(point) = Point::deserialize(Value::from(event)) else {
+            let why = format!("dsh knows no event {event}; check its spelling");
+            if ELSEWHERE.contains(&event) {
+                into.unsupported.push(format!("dsh has no event {event}"));
+            } else if is_slip_for("pretooluse", event) {
+                listed.iter().for_each(|group| into.note(why.clone(), true, matcher(group)));
+            } else {
+                into.note(why, groups.get("PreToolUse").is_some(), None);
+            }
+            return;
+        };
+        for group in listed {
+            let (handlers, guards) = (group["hooks"].as_array(), point == Point::PreToolUse);
+            if handlers.is_none() {
+                let why = format!("an entry of {event} has no list \"hooks\"");
+                into.note(why, guards, matcher(group));
+            }
+            for handler in handlers.into_iter().flatten() {
+                let decides = handler["onFailure"] != "continue" && handler["async"] != true;
+                match self.hook(point, &group["matcher"], handler) {
+                    Ok(hook) => into.hooks.push(hook.into()),
+                    Err(why) => {
+                        let why = format!("a {event} hook is not run: {why:#}");
+                        into.note(why, guards && decides, matcher(group));
+                    }
+                }
+            }
+        }
+    }
+
     fn hook(self: &Arc<Self>, point: Point, matcher: &Value, handler: &Value) -> Result<Hook> {
         let kind = handler["type"].as_str().unwrap_or("command").trim().to_lowercase();
         ensure!(kind == "command", "its type is {kind}, and dsh runs only commands");
-        let Handler { command, args, timeout, is_detached, condition } =
+        let Handler { command, args, timeout, is_detached, condition, on_failure } =
             Handler::deserialize(handler)?;
         let matcher = match matcher {
             Value::String(_) | Value::Null => matcher.as_str().unwrap_or_default(),
@@ -168,6 +244,7 @@ impl HookFile {
             args,
             timeout: timeout.transpose().context("its timeout is too long")?.unwrap_or(usual),
             is_detached,
+            on_failure,
         })
     }
 }

@@ -1,7 +1,8 @@
 //! Runs hook commands that were written for Claude Code or Codex.
 //!
 //! `book` finds a session's hooks, `engine` runs those of one event, and `calls`, `asking` and
-//! `turns` put what they decide into effect.
+//! `turns` put what they decide into effect. `guards` applies the rules of `permissions`, which
+//! come from the same files.
 
 mod asking;
 mod book;
@@ -9,7 +10,10 @@ mod calls;
 mod dialect;
 mod engine;
 mod file;
+mod guards;
 mod matcher;
+mod merged;
+mod permissions;
 mod process;
 mod reply;
 mod rows;

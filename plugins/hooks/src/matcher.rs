@@ -39,6 +39,28 @@ impl Matcher {
             Test::Pattern(pattern) => pattern.is_match(name),
         }
     }
+
+    /// Its parts that fit none of these names. A server's tools come and go, so those are not judged.
+    pub fn strays(&self, known: &[&str]) -> Vec<&str> {
+        let is_named = |name: &&str| name.eq_ignore_ascii_case(first_word(&self.text));
+        let named: Vec<_> = known.iter().copied().filter(is_named).collect();
+        let candidates = if named.is_empty() { known } else { &named };
+        let parts = match &self.test {
+            Test::Names => self.text.split(['|', ',']).map(str::trim).collect(),
+            // `Bash.` fits `BashOutput`, but not the tool that it names.
+            _ if candidates.iter().any(|name| self.matches(name)) => Vec::new(),
+            _ => vec![self.text.as_str()],
+        };
+        let is_stray =
+            |part: &&str| !part.is_empty() && !known.contains(part) && !part.contains("mcp");
+        parts.into_iter().filter(is_stray).collect()
+    }
+}
+
+/// The name that a matcher starts with, whatever signs are around it.
+pub fn first_word(text: &str) -> &str {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.find(|word| word.len() > 1).unwrap_or_default()
 }
 
 /// A hook's `if`, such as `Bash(git *)` or `Edit(*.ts)`. In doubt, the hook runs.
@@ -56,19 +78,20 @@ impl Condition {
         let glob = glob.trim_start_matches("domain:").trim_start_matches(['~', '/']);
         let glob = glob.trim_start_matches("./").replace("**/", "*");
         let (glob, end) = match glob.strip_suffix(" *").or(glob.strip_suffix(":*")) {
-            Some(words) => (words, r"($|[\s;&|)`])"),
+            Some(words) => (words, r#"($|[\s;&|)`"'])"#),
             None => (&*glob, r"\s*($|[;&|)`/\n])"),
         };
         let glob = glob.split('*').map(regex::escape).collect::<Vec<_>>().join(".*");
+        let glob = glob.replace(' ', r"\s+");
         // Any command of a list or a pipeline, and any tail of a path.
-        let within = Regex::new(&format!(r"(?s)(^|[\s;&|(`/]){glob}{end}"))?;
+        let within = Regex::new(&format!(r#"(?s)(^|[\s;&|(`/"']){glob}{end}"#))?;
         Ok(Self { tool: tool.into(), within: Some(within) })
     }
 
     pub fn holds(&self, names: &[&str], input: &Value) -> bool {
         let subject = ["command", "file_path", "url"].iter().find_map(|it| input[it].as_str());
         let is_edit = self.tool == "Edit" && names.contains(&"Write");
-        (is_edit || names.contains(&&*self.tool))
+        (is_edit || names.iter().any(|name| name.eq_ignore_ascii_case(&self.tool)))
             && self.within.as_ref().zip(subject).is_none_or(|(within, it)| within.is_match(it))
     }
 }

@@ -4,7 +4,10 @@ use anyhow::{Result, bail};
 use dsh_projections::{glimpse, start_and_end};
 use serde_json::Value;
 
-use crate::{file::Point, process::Ran};
+use crate::{
+    file::{Hook, OnFailure, Point},
+    process::Ran,
+};
 
 /// Of each text that a hook gives the model or the user.
 const TEXT_BYTES: usize = 10_000;
@@ -24,6 +27,8 @@ pub struct Reply {
     /// For the user.
     pub message: Option<String>,
     pub updated_input: Option<Value>,
+    /// In the place of a call's result.
+    pub updated_output: Option<String>,
 }
 
 fn bounded(text: &str) -> Option<String> {
@@ -34,14 +39,63 @@ fn reason(text: Option<&str>) -> String {
     text.and_then(bounded).unwrap_or_else(|| "(it gave no reason)".into())
 }
 
+/// A result in any of the shapes that Claude Code's tools give it.
+fn text_of(output: &Value) -> String {
+    let joined = |parts: Vec<&Value>| {
+        let texts = parts.into_iter().map(text_of).filter(|text| !text.is_empty());
+        texts.collect::<Vec<_>>().join("\n")
+    };
+    let fields = ["stdout", "stderr", "file", "content", "text"];
+    let known: Vec<_> = fields.iter().filter_map(|field| output.get(field)).collect();
+    match output {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => joined(blocks.iter().collect()),
+        _ if known.is_empty() => output.to_string(),
+        _ => joined(known),
+    }
+}
+
 impl Reply {
-    /// An error is a hook that failed, which decides nothing.
+    /// An error is a hook that failed.
     pub fn of(point: Point, Ran { code, stdout, stderr }: &Ran) -> Result<Self> {
-        match code {
-            0 => {}
-            2 => return Ok(Self { block: Some(reason(Some(stderr))), ..Self::default() }),
+        let printed = Self::printed(point, stdout);
+        match (code, printed) {
+            (0, printed) => printed,
+            (2, printed) => {
+                let printed = printed.ok().and_then(|it| it.block).filter(|_| stderr.is_empty());
+                Ok(Self { block: printed.or(Some(reason(Some(stderr)))), ..Self::default() })
+            }
+            // A no counts whatever the exit code is. Nothing else does.
+            (_, Ok(Self { block, halt, .. })) if block.is_some() || halt.is_some() => {
+                Ok(Self { block, halt, ..Self::default() })
+            }
             _ => bail!("exit code {code} {}", glimpse(stderr, 500)),
         }
+    }
+
+    /// What it comes to that `hook` failed in this way.
+    pub fn of_failure(hook: &Hook, why: String) -> Self {
+        let guards = matches!(hook.point, Point::PreToolUse | Point::PermissionRequest);
+        let (block, ask, outcome) = match hook.on_failure {
+            _ if hook.is_detached => (None, None, ""),
+            Some(OnFailure::Block) => (Some(why.clone()), None, "; that counts as an objection"),
+            None if guards => (
+                None,
+                Some(why.clone()),
+                "; give it \"onFailure\": \"continue\" if calls need not wait for it",
+            ),
+            _ => (None, None, "; it decided nothing"),
+        };
+        Self {
+            block,
+            ask,
+            message: Some(format!("{}{outcome}", why.trim_end())),
+            ..Self::default()
+        }
+    }
+
+    fn printed(point: Point, stdout: &str) -> Result<Self> {
         // A login script may print before the hook does.
         let last_line = stdout.lines().next_back().unwrap_or_default();
         let takes_text = matches!(point, Point::SessionStart | Point::UserPromptSubmit);
@@ -84,6 +138,9 @@ impl Reply {
             context: own["additionalContext"].as_str().and_then(bounded),
             message: output["systemMessage"].as_str().and_then(bounded),
             updated_input: own.get("updatedInput").filter(|it| !it.is_null()).cloned(),
+            updated_output: ["updatedToolOutput", "updatedMCPToolOutput"]
+                .iter()
+                .find_map(|field| own.get(field).filter(|it| !it.is_null()).map(text_of)),
         })
     }
 
@@ -93,7 +150,7 @@ impl Reply {
             Self { halt: Some(_), .. } => "stop",
             Self { block: Some(_), .. } => "block",
             Self { ask: Some(_), .. } => "ask",
-            Self { updated_input: Some(_), .. } => "rewrite",
+            Self { updated_input: Some(_), .. } | Self { updated_output: Some(_), .. } => "rewrite",
             Self { allows: true, .. } => "allow",
             _ => "pass",
         }

@@ -5,7 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use dsh_actors::{
     Context, Plugin, expand_home,
-    seams::{Answerer, CommandCall, CommandOutput, ProjectFile, SlashCommand, Subprocess, Tools},
+    seams::{
+        Answerer, CommandCall, CommandOutput, DeniedPaths, ProjectFile, SlashCommand, Subprocess,
+        Tools,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -67,6 +70,11 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         transcripts: Default::default(),
         undecided: Default::default(),
     });
+    let own = engine.clone();
+    cx.register(DeniedPaths(Box::new(move |session| {
+        let trees = own.trees.lock();
+        trees.get(&session.id().split().0).map(|tree| tree.book.denied.clone()).unwrap_or_default()
+    })));
     calls::hook(&engine);
     turns::hook(&engine);
     cx.register(Answerer(Box::new(Doorman(engine.clone()))));

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use dsh_actors::hooks::{Admission, PreStep, StepInput};
 use dsh_actors::remote::Service;
-use dsh_actors::seams::{Grant, PathAccess, Policy, Sandbox, SandboxProvider};
+use dsh_actors::seams::{
+    DeniedPaths, Grant, PathAccess, PathRule, Policy, Sandbox, SandboxProvider,
+};
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Launch, Plugin, Reply, Scope, Session};
 use dsh_events::SandboxMode;
@@ -107,8 +109,9 @@ struct Policies {
     made: Arc<Mutex<HashMap<Key, Arc<Policy>>>>,
 }
 
-/// The workspace, the mode, the network, and for another machine the epoch of the link to it.
-type Key = (PathBuf, SandboxMode, bool, Option<u64>);
+/// The workspace, the mode, the network, for another machine the epoch of the link to it, and
+/// what plugins deny.
+type Key = (PathBuf, SandboxMode, bool, Option<u64>, Vec<PathRule>);
 
 /// All that a policy is made from, on the machine whose paths it is about.
 #[derive(Serialize, Deserialize)]
@@ -157,7 +160,10 @@ impl Policies {
             Err(error) => return Reply::Now(Err(error)),
         };
         let workspace = session.read(|state| state.settings.workspace.clone());
-        let key = (workspace, mode, network, remote.as_ref().map(|remote| remote.0.epoch()));
+        let denied =
+            self.scope.registered::<DeniedPaths>().iter().flat_map(|it| (it.0)(session)).collect();
+        let key: Key =
+            (workspace, mode, network, remote.as_ref().map(|remote| remote.0.epoch()), denied);
         if let Some(policy) = self.made.lock().get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }
@@ -165,6 +171,16 @@ impl Policies {
         let originals = session.read(|state| state.family.descriptor.originals.clone());
         let mut config = Config::clone(&self.config);
         config.readable.extend(originals.iter().map(|path| path.to_string_lossy().into()));
+        for PathRule { path, access } in &key.4 {
+            let list = if *access == PathAccess::Hide {
+                &mut config.hidden
+            } else {
+                &mut config.protected
+            };
+            // What is denied in a workspace is denied in its copies too.
+            let in_copy = originals.first().and_then(|it| path.strip_prefix(it).ok());
+            list.extend(in_copy.into_iter().chain([&**path]).map(|it| it.to_string_lossy().into()));
+        }
         let (terms, made) =
             (Terms { workspace: key.0.clone(), mode, network, config }, self.made.clone());
         let keep = move |policy| made.lock().entry(key).or_insert(Arc::new(policy)).clone();
