@@ -106,3 +106,30 @@ fn a_limit_that_nothing_would_keep_is_refused() {
     world.dsh(&["web", "--port=0", "--no-open", "--max-cost=1"]).fails(1, &["row budget is off"]);
     assert_eq!(world.sessions().len(), 0);
 }
+
+#[test]
+fn a_slip_in_a_limit_or_a_guard_stops_the_start() {
+    let cases = [
+        ("cordis.patch.yml", "- {id: budgets, config: {maxCost: 2.5}}", "did you mean budget"),
+        ("cordis.patch.yml", "- {id: budget, config: {maxUsd: 2.5}}", "maxUsd"),
+        (
+            "cordis.patch.yml",
+            "- insert: [{name: Budget, config: {maxSteps: 1}}]",
+            "did you mean budget",
+        ),
+        ("cordis.patch.yml", "- {id: hooks, config: {harnesses: [codex]}}", "harnesses"),
+        (
+            "cordis.patch.yml",
+            "- insert: [{name: hooks-claudecode}]",
+            "did you mean hooks-claude-code",
+        ),
+        ("settings.yaml", "budgets: {maxCost: 2.5}", "did you mean budget"),
+        ("settings.yaml", "budget: {dollars: 2.5}", "dollars"),
+    ];
+    check_each(&cases, |(file, text, named)| {
+        let (world, model) = (World::new(), Model::playing([]));
+        world.write(world.home.join(file), text);
+        world.run(&model, &["headless", "Work"]).fails(1, &[file, named]);
+        assert!(model.requests().is_empty());
+    });
+}

@@ -56,6 +56,16 @@ impl Written {
     }
 }
 
+/// The plugins that hold limits and guards. A mistake in their rows is never passed over.
+pub const CONFINING: [&str; 3] = ["sandbox", "budget", "hooks"];
+
+/// Whether this id or name is one of theirs, or a slip for one.
+pub fn is_meant_to_confine(given: &str) -> bool {
+    let known = CONFINING.into_iter().chain(["hooks-claude-code", "hooks-codex"]);
+    // The original has a row "sandbox" too, for a package that we lack, and "tools" is no slip.
+    !["sandbox", "tools"].contains(&given) && nearest(&given.to_lowercase(), known).is_some()
+}
+
 /// Each group is followed by its rows.
 pub struct Draft<'a> {
     pub rows: Vec<Written>,
@@ -84,10 +94,7 @@ impl Draft<'_> {
         let shared = layer.shared || fields.name.as_deref().is_some_and(original::is_package);
         let from = Cause { layer, origin, shared };
         // What was meant to confine is never skipped.
-        let is_slip = |id: &str| {
-            id != "sandbox" && nearest(&id.to_lowercase(), ["sandbox"].into_iter()).is_some()
-        };
-        let may_skip = shared && !fields.id.as_deref().is_some_and(is_slip);
+        let may_skip = shared && !fields.id.as_deref().is_some_and(is_meant_to_confine);
         let applied = match patch {
             Patch::Insert { group, row } => self.insert(group, row, &from),
             Patch::Change(change) => self.change(change, &from),

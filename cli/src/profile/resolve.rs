@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     did_you_mean,
-    draft::{Draft, Written, lineage},
+    draft::{CONFINING, Draft, Written, is_meant_to_confine, lineage},
     expressions::Outcomes,
     original,
     patch::Realm,
@@ -71,7 +71,11 @@ impl Resolver<'_> {
             let known = self.draft.catalogue.iter().map(|plugin| plugin.name);
             let problem = format!("there is no plugin {name:?}{}", did_you_mean(name, known));
             // A guard must not be lost, nor a row whose plugin was swapped.
-            if !written.shared || written.guard || written.origins.len() > 1 {
+            if !written.shared
+                || written.guard
+                || is_meant_to_confine(name)
+                || written.origins.len() > 1
+            {
                 bail!(problem);
             }
             self.warnings.push(format!(
@@ -82,7 +86,7 @@ impl Resolver<'_> {
         };
         let mut checked = check(&plugin, &config);
         // A key that was meant to confine is never dropped.
-        if checked.is_err() && written.shared && plugin.name != "sandbox" {
+        if checked.is_err() && written.shared && !CONFINING.contains(&plugin.name) {
             let (schema, mut lost) = ((plugin.config_schema)().to_value(), Vec::new());
             original::prune(&mut config, &schema, &schema, "", &mut lost);
             let (origin, lost) = (written.origin(), lost.join(", "));

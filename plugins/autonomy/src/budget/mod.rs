@@ -18,7 +18,7 @@ use self::ledger::Ledger;
 
 /// Its config is the limits of a session that is given none.
 pub fn plugin() -> Plugin {
-    Plugin::new("budget", start).injects::<Journal>()
+    Plugin::new("budget", start).injects::<Journal>().guards()
 }
 
 struct Budget {
