@@ -115,3 +115,18 @@ fn no_allowance_counts_in_plan_mode() {
     }
     assert_eq!(outcomes(&world), ["unavailable"]);
 }
+
+#[test]
+fn an_allowance_for_git_push_does_not_cover_a_forced_one() {
+    let world = World::new();
+    let rule = json!({"prefix": ["git", "push"]});
+    let allowed = json!({"workspace": world.workspace, "grant": "network", "rule": rule});
+    world.write(world.home.join("approvals.jsonl"), allowed.to_string());
+    let push = |command| {
+        let call = json!({"command": command, "sandbox_permissions": "network", "justification": "Publish"});
+        Reply::call("bash", call)
+    };
+    let results = world.play(&[], [push("git push"), push("git push --force")]);
+    assert_has(&results[0], &["No configured push destination"]);
+    assert_has(&results[1], &["nobody to ask"]);
+}

@@ -57,6 +57,25 @@ const LAUNCHERS: &[&str] = &[
     "x",
 ];
 
+/// Options that make a command destroy what it would otherwise keep, or run another program.
+#[rustfmt::skip]
+const DRASTIC: &[&str] = &[
+    "--force-with-lease", "--force-if-includes", "--force-reinstall", "--delete", "--mirror",
+    "--prune", "--hard", "--exec", "--receive-pack", "--upload-pack",
+];
+
+/// Whether these arguments ask for more than a yes to the plain command meant.
+fn is_drastic(program: &str, arguments: &[String]) -> bool {
+    arguments.iter().any(|word| {
+        let option = word.split('=').next().unwrap_or_default();
+        // Git takes any start of an option for the whole of it.
+        let is_long = option.len() > 2 && DRASTIC.iter().any(|it| it.starts_with(option));
+        let is_short =
+            !word.starts_with("--") && word.starts_with('-') && word.contains(['f', 'd', 'D']);
+        is_long || program == "git" && (is_short || word.starts_with(['+', ':']))
+    })
+}
+
 pub fn offered(tool: &str, subject: &Subject, cwd: &Path, workspace: &Path) -> Rule {
     let text = match subject {
         _ if tool.starts_with(MCP_PREFIX) => return Rule::Tool(tool.into()),
@@ -69,9 +88,10 @@ pub fn offered(tool: &str, subject: &Subject, cwd: &Path, workspace: &Path) -> R
             && !LAUNCHERS.contains(&word)
     };
     match words(text).unwrap_or_default().as_slice() {
-        [program, subcommand, ..]
+        [program, subcommand, rest @ ..]
             if WITH_SUBCOMMANDS.contains(&program.as_str())
                 && is_subcommand(subcommand)
+                && !is_drastic(program, rest)
                 && cwd.starts_with(workspace) =>
         {
             Rule::Prefix(vec![program.clone(), subcommand.clone()])
@@ -85,7 +105,11 @@ pub fn covers(allowance: &Allowance, asked: &ApprovalAsked, workspace: &Path) ->
         (Rule::Prefix(prefix), Subject::Command(command)) => {
             !prefix.is_empty()
                 && asked.cwd.starts_with(workspace)
-                && words(command).is_some_and(|words| words.starts_with(prefix))
+                && words(command).is_some_and(|words| {
+                    words
+                        .strip_prefix(&prefix[..])
+                        .is_some_and(|rest| !is_drastic(&prefix[0], rest))
+                })
         }
         (Rule::Command { text, cwd }, Subject::Command(command)) => {
             text == command && *cwd == asked.cwd
@@ -184,6 +208,18 @@ mod tests {
             assert!(!rides("git push origin", command, "/w"), "{command}");
         }
         assert!(!rides("git push", "git push", "/elsewhere"));
+    }
+
+    #[test]
+    fn a_drastic_option_rides_on_no_prefix_and_gives_none() {
+        let options =
+            ["--force", "-uf", "--force-with-lease=a", "--del a", "--mirror", "o +a", "o :a"];
+        for command in options.map(|option| format!("git push {option}")) {
+            assert!(!rides("git push", &command, "/w"), "{command}");
+            assert!(rides(&command, &command, "/w") && !rides(&command, "git push", "/w"));
+        }
+        assert!(rides("git push", "git push -u --follow-tags origin a:b", "/w"));
+        assert!(rides("npm install", "npm install -D a", "/w"));
     }
 
     #[test]
