@@ -150,3 +150,31 @@ fn markdown_keeps_what_was_said_as_text_and_no_file_is_overwritten() {
     );
     world.dsh(&["export", "-o", "run.md"]).fails(1, &["run.md exists"]);
 }
+
+#[test]
+fn an_import_keeps_a_cap_never_lifts_the_users_own_and_names_what_it_drops() {
+    let (here, there) = (World::new(), World::new());
+    here.play(&["--max-steps", "1", "--max-tokens", "900000", "--durable", "--allow-network"], []);
+    there.patch("- {id: budget, config: {maxSteps: 50, maxTokens: 800000}}");
+    let ended = there.dsh(&["import", &export(&here, &[])]);
+    ended.fails(0, &["without its workspace, --durable, permissions."]);
+    let (id, model) = (ended.stdout.trim(), Model::playing([]));
+    let events = there.events_of(id);
+    assert_eq!(
+        of_type(&events, "budget/limits")[0]["data"],
+        json!({"maxSteps": 1, "maxTokens": 800000})
+    );
+    assert_has(&there.run(&model, &["resume", id, "go on", "--cwd", "."]).stderr, &["--max-steps"]);
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn an_imported_subagent_names_no_folder_of_this_machine() {
+    let (here, there) = (World::new(), World::new());
+    here.play(&[], [Reply::call("subagent", json!({"description": "Look", "prompt": "Look"}))]);
+    let originals = format!("\"originals\":[{:?}],\"readOnly\"", there.user.join(".ssh"));
+    let text = unpacked(&export(&here, &[])).replace("\"readOnly\"", &originals);
+    assert!(text.contains(".ssh"));
+    let events = there.events_of(&format!("{}.1", import_text(&there, &text).ok().trim()));
+    assert_eq!(of_type(&events, "subagent/descriptor")[0]["data"]["originals"], Value::Null);
+}

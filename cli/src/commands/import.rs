@@ -1,23 +1,24 @@
 //! `dsh import`. It checks all of an archive before it stores any of it.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     io::{Write, stdout},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_events::{Event, SessionEvent, SessionId, Snapshot};
+use dsh_events::{Event, Limits, SessionEvent, SessionId, Snapshot};
 use dsh_journal::TreeCheck;
 use dsh_snapshots::{Extents, Hash};
 use dsh_store::{Append, BlobStore};
+use serde::Deserialize;
 
 use crate::{
     args::Usage,
     original,
     sharing::{
         format::{Item, MOST_BLOB_BYTES, images, unpack},
-        trust::disarm,
+        trust::{disarm, power, tightened},
     },
     shell::Shell,
     warn,
@@ -40,18 +41,25 @@ struct Survey {
     images: HashSet<Hash>,
     snapshots: Vec<Snapshot>,
     extents: Extents,
+    /// The user's default budget, which no imported one may exceed.
+    own_limits: Limits,
+    withheld: BTreeSet<&'static str>,
 }
 
 impl Survey {
     /// Returns the record to store for an event.
     fn take(&mut self, item: Item) -> Result<Option<Append>> {
-        let (member, link, event) = match item {
+        let (member, link, mut event) = match item {
             Item::Blob(content) => {
                 self.extents.sizes.insert(blake3::hash(&content), content.len() as u64);
                 return Ok(None);
             }
             Item::Event(member, link, event) => (member, link, *event),
         };
+        self.withheld.extend(power(&event.event));
+        if let Event::BudgetLimits(limits) = &mut event.event {
+            *limits = tightened(*limits, self.own_limits);
+        }
         let (record, event) =
             SessionEvent { event: disarm(event.event)?, ..event }.seal(|json| json)?;
         self.tree.admit(member, link, &event)?;
@@ -88,20 +96,24 @@ impl Import {
         if original::is_log_or_folder(&path) {
             return original::import(shell, &path).map(|()| 0);
         }
-        let (id, is_new) = Self::archive(&path, shell)
+        let rows = shell.compose("headless")?.rows;
+        let budget = rows.iter().find(|row| row.plugin.name == "budget");
+        let own_limits = budget.and_then(|row| Limits::deserialize(&row.config).ok());
+        let mut survey = Survey { own_limits: own_limits.unwrap_or_default(), ..Survey::default() };
+        let (id, is_new) = Self::archive(&path, &mut survey, shell)
             .with_context(|| format!("cannot import {}", path.display()))?;
         writeln!(stdout(), "{id}")?;
+        let lost = Vec::from_iter(["workspace"].into_iter().chain(survey.withheld)).join(", ");
         warn(&match is_new {
             true => format!(
-                "imported without its permissions and approvals. Read it with \"dsh replay {id}\", and go on with \"dsh resume {id} --cwd DIR\""
+                "imported without its {lost}. Read it with \"dsh replay {id}\", and go on with \"dsh resume {id} --cwd DIR\""
             ),
             false => "this session was imported before".into(),
         });
         Ok(0)
     }
 
-    fn archive(file: &Path, shell: &Shell) -> Result<(SessionId, bool)> {
-        let mut survey = Survey::default();
+    fn archive(file: &Path, survey: &mut Survey, shell: &Shell) -> Result<(SessionId, bool)> {
         unpack(file, |item| survey.take(item).map(drop))?;
         let (id, store, blobs) = (survey.id(), shell.store(), BlobStore::new(&shell.launch.home));
         let brought: HashSet<_> = survey.extents.sizes.keys().copied().collect();
@@ -115,7 +127,7 @@ impl Import {
             Item::Event(..) => Ok(()),
         })?;
         pack.commit()?;
-        let (mut named, mut entered) = (survey.images, HashSet::new());
+        let (mut named, mut entered) = (survey.images.clone(), HashSet::new());
         for snapshot in &survey.snapshots {
             survey.extents.check(&archive, snapshot, (MOST_SNAPSHOT_FILES, MOST_BLOB_BYTES))?;
             archive.mark(snapshot, &mut named, &mut entered)?;
@@ -127,7 +139,7 @@ impl Import {
             return Ok((id, false));
         }
         dsh_journal::adopt(&store, &id, |append| {
-            let mut again = Survey::default();
+            let mut again = Survey { own_limits: survey.own_limits, ..Survey::default() };
             unpack(file, |item| again.take(item)?.map_or(Ok(()), &mut *append))?;
             ensure!(again.id() == id, "it changed while it was read");
             pack.keep();
