@@ -24,18 +24,38 @@ fn statuses(server: &Server, headers: &[(&str, &str)]) -> [u16; 4] {
 
 const SERVED: [u16; 4] = [200, 200, 404, 101];
 
-/// The cookie, as a browser sends it back.
-fn sign_in(server: &Server) -> String {
+/// The cookie, as a browser sends it back, and the key that the app keeps.
+fn sign_in(server: &Server) -> (String, String) {
     let response = server.send(&format!("GET /?token={}", server.token), &[], b"");
-    response.headers["set-cookie"].split(';').next().unwrap().into()
+    let key = response.headers["location"].split_once("#key=").unwrap().1;
+    (response.headers["set-cookie"].split(';').next().unwrap().into(), key.into())
+}
+
+#[test]
+fn neither_the_cookie_nor_the_key_opens_anything_alone() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = Server::start(&world, &model);
+    let (cookie, key) = sign_in(&server);
+    let value = cookie.split_once('=').unwrap().1;
+    assert_eq!(statuses(&server, &[("cookie", &cookie)]), [200, 401, 401, 401]);
+    assert_eq!(statuses(&server, &[("cookie", &cookie), ("x-dsh-key", value)])[1..], [401; 3]);
+    assert_eq!(statuses(&server, &[("x-dsh-key", &key)]), [401; 4]);
+    for half in [value, &key] {
+        assert_eq!(statuses(&server, &[("authorization", &format!("Bearer {half}"))]), [401; 4]);
+    }
+    let tried = server.send("GET /?token=guess", &[("cookie", &cookie)], b"");
+    assert!(!tried.headers.contains_key("location") && !tried.text().contains(&key));
+    let in_url = format!("GET /api/image/{}?key={key}", "0".repeat(64));
+    assert_eq!(server.send(&in_url, &[("cookie", &cookie)], b"").status, 404);
 }
 
 #[test]
 fn nothing_is_served_without_the_token() {
     let (world, model) = (World::new(), Model::playing([]));
     let server = Server::start(&world, &model);
-    let cookie = sign_in(&server);
-    assert_eq!(statuses(&server, &[("cookie", &format!("a=é; {cookie}"))]), SERVED);
+    let (cookie, key) = sign_in(&server);
+    let both = [("cookie", &*format!("a=é; {cookie}")), ("x-dsh-key", &key)];
+    assert_eq!(statuses(&server, &both), SERVED);
     let (name, cut) = (cookie.split('=').next().unwrap(), &cookie[..cookie.len() - 1]);
     for wrong in [
         ("accept", "*/*"),
@@ -43,7 +63,7 @@ fn nothing_is_served_without_the_token() {
         ("cookie", &format!("{name}=")),
         ("authorization", "Bearer "),
     ] {
-        assert_eq!(statuses(&server, &[wrong]), [401; 4], "{wrong:?}");
+        assert_eq!(statuses(&server, &[wrong, ("x-dsh-key", &key)]), [401; 4], "{wrong:?}");
     }
     let refused = server.send("GET /?token=", &[], b"");
     assert!(refused.status == 401 && !refused.headers.contains_key("set-cookie"));
@@ -56,16 +76,20 @@ fn the_token_becomes_a_cookie_that_outlives_the_server() {
     let server = Server::start(&world, &model);
     for (target, place) in [("/s/a?b=1&", "/s/a?b=1"), ("//other.test/?", "/other.test/")] {
         let response = server.send(&format!("GET {target}token={}", server.token), &[], b"");
-        assert_eq!((response.status, &*response.headers["location"]), (303, place));
+        assert_eq!(
+            (response.status, response.headers["location"].split('#').next()),
+            (303, Some(place))
+        );
         assert_has(&response.headers["set-cookie"], &["HttpOnly", "SameSite=Lax", "Max-Age="]);
     }
-    let (cookie, file) = (sign_in(&server), world.home.join("web-token"));
+    let ((cookie, key), file) = (sign_in(&server), world.home.join("web-token"));
+    let both = [("cookie", &*cookie), ("x-dsh-key", &key)];
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     server.process.kill();
-    assert_eq!(statuses(&Server::start(&world, &model), &[("cookie", &cookie)]), SERVED);
+    assert_eq!(statuses(&Server::start(&world, &model), &both), SERVED);
 
     fs::remove_file(&file).unwrap();
-    assert_eq!(statuses(&Server::start(&world, &model), &[("cookie", &cookie)]), [401; 4]);
+    assert_eq!(statuses(&Server::start(&world, &model), &both), [401; 4]);
     world.write(&file, "short");
     world.dsh(&["web", "--port", "0"]).fails(1, &["web-token", "delete it"]);
 }
@@ -74,7 +98,7 @@ fn the_token_becomes_a_cookie_that_outlives_the_server() {
 fn another_host_or_origin_is_refused_even_with_the_token() {
     let (world, model) = (World::new(), Model::playing([]));
     let server = Server::start(&world, &model);
-    let cookie = sign_in(&server);
+    let (cookie, key) = sign_in(&server);
     for foreign in [
         ("host", "other.test"),
         ("host", "localhost.other.test:3080"),
@@ -83,9 +107,10 @@ fn another_host_or_origin_is_refused_even_with_the_token() {
         ("origin", "http://127.0.0.1:1"),
         ("origin", "null"),
     ] {
-        assert_eq!(statuses(&server, &[("cookie", &cookie), foreign]), [403; 4], "{foreign:?}");
+        let headers = [("cookie", &*cookie), ("x-dsh-key", &key), foreign];
+        assert_eq!(statuses(&server, &headers), [403; 4], "{foreign:?}");
     }
-    let linked = [("cookie", &*cookie), ("sec-fetch-site", "same-site")];
+    let linked = [("cookie", &*cookie), ("x-dsh-key", &key), ("sec-fetch-site", "same-site")];
     assert_eq!(statuses(&server, &linked), [200, 403, 403, 403]);
 }
 
@@ -93,9 +118,12 @@ fn another_host_or_origin_is_refused_even_with_the_token() {
 fn a_forwarded_port_and_a_named_proxy_are_served() {
     let (world, model) = (World::new(), Model::playing([]));
     let server = Server::with(&world, &model, &["--trusted-host", "dsh.example.test"]);
-    let cookie = sign_in(&server);
+    let (cookie, key) = sign_in(&server);
     let from = |host, origin| {
-        statuses(&server, &[("cookie", &cookie), ("host", host), ("origin", origin)])
+        statuses(
+            &server,
+            &[("cookie", &cookie), ("x-dsh-key", &key), ("host", host), ("origin", origin)],
+        )
     };
     assert_eq!(from("localhost:9000", "http://localhost:9000"), SERVED);
     assert_eq!(from("[::1]:9000", "http://[::1]:9000"), SERVED);
@@ -188,6 +216,6 @@ fn the_browser_is_started_with_a_ticket_that_works_once() {
     let url = world.read("opened");
     assert!(!url.contains(&server.token));
     let line = format!("GET {}", url.trim().split_once(&server.address).unwrap().1);
-    assert_has(&server.send(&line, &[], b"").headers["set-cookie"], &[&server.token]);
+    assert_has(&server.send(&line, &[], b"").headers["set-cookie"], &[&sign_in(&server).0]);
     assert_eq!(server.send(&line, &[], b"").status, 401);
 }

@@ -64,7 +64,7 @@ test("a message whose answer is lost is sent again after a reload, and counts on
 
 test("an answer streams whole through dropped connections", async ({ world, page }) => {
   let drops = 0;
-  await page.routeWebSocket("**/api/socket", (socket) => {
+  await page.routeWebSocket("**/api/socket?*", (socket) => {
     const server = socket.connectToServer();
     server.onMessage((message) => {
       if (drops < 3 && String(message).includes('"append"')) {

@@ -1,4 +1,7 @@
 //! Lets a request through only with a known Host, no foreign Origin, and the token.
+//!
+//! A browser holds two halves in the token's place. One is a cookie, which it also sends to every
+//! other port of the host. The other is a key, which the app keeps where only its own origin can read.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -31,8 +34,14 @@ const HEADERS: [(&str, &str); 6] = [
 /// The longest that browsers allow.
 const COOKIE_SECONDS: u32 = 400 * 24 * 3600;
 
+/// Marks a request that has the cookie alone. It gets the app's own files, which are no secret.
+#[derive(Clone)]
+pub struct AppOnly;
+
 pub struct Guard {
     pub token: Token,
+    cookie: Token,
+    key: Token,
     /// Stands in for the token once.
     ticket: Mutex<Option<Token>>,
     bound: IpAddr,
@@ -50,7 +59,8 @@ impl Guard {
             );
             trusted.extend(host);
         }
-        Ok(Self { token, ticket: Mutex::default(), bound, trusted })
+        let (cookie, key) = (token.derived("dsh web cookie"), token.derived("dsh web key"));
+        Ok(Self { token, cookie, key, ticket: Mutex::default(), bound, trusted })
     }
 
     /// For a command line, which other users of the machine can read.
@@ -93,49 +103,70 @@ impl Guard {
         })
     }
 
-    fn admits(&self, request: &Request) -> bool {
+    fn has_cookie(&self, request: &Request) -> bool {
         let name = self.token.cookie_name();
         // Other servers on this host share the header, and their cookies need not be ASCII.
         let lines = request.headers().get_all(header::COOKIE).iter();
         let cookies = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
         let cookies = cookies.filter_map(|cookie| str::from_utf8(cookie).ok());
-        let cookies = cookies.filter_map(|it| it.trim().strip_prefix(&name)?.strip_prefix('='));
+        let mut cookies = cookies.filter_map(|it| it.trim().strip_prefix(&name)?.strip_prefix('='));
+        cookies.any(|shown| self.cookie.is(shown))
+    }
+
+    fn has_key(&self, request: &Request) -> bool {
+        text(request, "x-dsh-key").or(in_url(request, "key")).is_some_and(|it| self.key.is(it))
+    }
+
+    fn has_token(&self, request: &Request) -> bool {
         let bearer = text(request, "authorization").and_then(|it| it.strip_prefix("Bearer "));
-        let in_url = token_in_url(request);
-        cookies.chain(bearer).chain(in_url).any(|shown| self.token.is(shown))
+        let in_url = in_url(request, "token");
+        bearer.into_iter().chain(in_url).any(|shown| self.token.is(shown))
             || in_url.is_some_and(|it| self.ticket.lock().take_if(|ticket| ticket.is(it)).is_some())
     }
 
-    /// Moves the token from the address bar, and so from the history, into a cookie.
+    /// Moves the token from the address bar, and so from the history, into the two halves.
     fn sign_in(&self, request: &Request) -> Response {
         let pairs = request.uri().query().unwrap_or_default().split('&');
         let rest: Vec<_> = pairs.filter(|pair| !pair.starts_with("token=")).collect();
         // A path that starts with two slashes would name another host.
         let path = request.uri().path().trim_start_matches(['/', '\\']);
-        let place = format!("/{path}{}{}", if rest.is_empty() { "" } else { "?" }, rest.join("&"));
+        let place = format!(
+            "/{path}{}{}#key={}",
+            if rest.is_empty() { "" } else { "?" },
+            rest.join("&"),
+            self.key.as_str()
+        );
         let is_tls = text(request, "x-forwarded-proto") == Some("https");
         let cookie = format!(
             "{}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{}",
             self.token.cookie_name(),
-            self.token.as_str(),
+            self.cookie.as_str(),
             if is_tls { "; Secure" } else { "" }
         );
         ([(header::SET_COOKIE, cookie)], Redirect::to(&place)).into_response()
     }
 }
 
-pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
+    let source = guard.check_source(&request);
+    let (has_token, has_cookie) =
+        (source.is_ok() && guard.has_token(&request), guard.has_cookie(&request));
+    let is_admitted = has_token || has_cookie && guard.has_key(&request);
+    let gets_app = has_cookie && !request.uri().path().starts_with("/api/");
+    if !is_admitted {
+        request.extensions_mut().insert(AppOnly);
+    }
     let refuse = |status, why: String| match is_page(&request) {
         true => (status, format!("dsh: {why}.\n")).into_response(),
         false => Refusal(status, why).into_response(),
     };
-    let mut response = if let Err(why) = guard.check_source(&request) {
+    let mut response = if let Err(why) = source {
         refuse(StatusCode::FORBIDDEN, why)
-    } else if !guard.admits(&request) {
+    } else if !is_admitted && !gets_app {
         let why =
             "this needs the token; open the address that \"dsh web\" printed, with its ?token=";
         refuse(StatusCode::UNAUTHORIZED, why.into())
-    } else if is_page(&request) && token_in_url(&request).is_some() {
+    } else if has_token && is_page(&request) && in_url(&request, "token").is_some() {
         guard.sign_in(&request)
     } else {
         next.run(request).await
@@ -156,8 +187,8 @@ fn authority(text: &str) -> Option<Authority> {
     text.parse().ok().filter(|_| !text.contains('@'))
 }
 
-fn token_in_url(request: &Request) -> Option<&str> {
-    request.uri().query()?.split('&').find_map(|pair| pair.strip_prefix("token="))
+fn in_url<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    request.uri().query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// Whether a person may be opening it in a tab.

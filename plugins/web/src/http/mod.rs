@@ -42,7 +42,8 @@ pub fn router(app: Arc<App>, guard: Guard) -> Router {
 /// Any row adds routes by registering an [`axum::Router`]. What none of them knows is the app's.
 async fn elsewhere(State(app): State<Arc<App>>, request: Request) -> Response {
     let mut routes = Router::new().fallback(assets::serve).with_state(app.clone());
-    for added in app.scope.registered::<Router>().iter() {
+    let is_admitted = request.extensions().get::<guard::AppOnly>().is_none();
+    for added in app.scope.registered::<Router>().iter().filter(|_| is_admitted) {
         // Routes that clash with earlier ones are a panic, and their own row's.
         routes = added.scope.call(|| routes.clone().merge(Router::clone(added))).unwrap_or(routes);
     }

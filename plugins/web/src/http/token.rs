@@ -43,6 +43,11 @@ impl Token {
         blake3::hash(shown.as_bytes()) == blake3::hash(self.0.as_bytes())
     }
 
+    /// A secret from which the token cannot be worked out.
+    pub fn derived(&self, purpose: &str) -> Self {
+        Self(blake3::Hash::from_bytes(blake3::derive_key(purpose, self.0.as_bytes())).to_string())
+    }
+
     /// A browser keeps one cookie of a name for all of a host's ports, so each home has its own name.
     pub fn cookie_name(&self) -> String {
         format!("dsh-{}", &blake3::hash(self.0.as_bytes()).to_hex()[..8])

@@ -2,6 +2,7 @@
 import { QueryClient, skipToken, useMutation, useQuery } from "@tanstack/react-query";
 import { t } from "../i18n";
 import { reportFailure } from "../ui/toasts";
+import { key } from "./key";
 import type { Attachment, Calls } from "./types";
 
 type Name = keyof Calls;
@@ -19,7 +20,8 @@ function unreachable(why = t("The server cannot be reached. Is dsh web still run
 }
 
 async function request(path: string, how?: RequestInit): Promise<Response> {
-  const response = await fetch(`/api/${path}`, how).catch(() => unreachable());
+  const headers = { ...how?.headers, "x-dsh-key": key() };
+  const response = await fetch(`/api/${path}`, { ...how, headers }).catch(() => unreachable());
   if (response.ok) return response;
   const why = (await response.json().catch(() => undefined))?.error;
   if (GATEWAY_FAILURES.includes(response.status)) unreachable(why);

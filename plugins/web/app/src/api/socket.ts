@@ -3,6 +3,7 @@ import ReconnectingSocket from "partysocket/ws";
 import { create } from "zustand";
 import { announce } from "../ui/toasts";
 import { answers, call, refetch, Unreachable } from "./calls";
+import { keyed } from "./key";
 import type { Ask, ClientMessage, Listing, ServerMessage } from "./types";
 
 export type SessionMessage = Extract<ServerMessage, { session: string }>;
@@ -22,7 +23,9 @@ export const useLinked = () => useServer((server) => server.link !== "lost");
 export const useListing = (id: string) =>
   useServer((server) => server.sessions?.find((listing) => listing.id === id));
 
-const socket = new ReconnectingSocket(`${location.origin.replace(/^http/, "ws")}/api/socket`, [], {
+const address = () => keyed(`${location.origin.replace(/^http/, "ws")}/api/socket`);
+
+const socket = new ReconnectingSocket(address, [], {
   minReconnectionDelay: 250,
   maxReconnectionDelay: 3000,
   // A watch that was queued while the link was down would carry an old cursor.

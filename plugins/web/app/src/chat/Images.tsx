@@ -2,6 +2,7 @@
 import "./chat.css";
 import { X } from "lucide-react";
 import { useState } from "react";
+import { keyed } from "../api/key";
 import type { Attachment } from "../api/types";
 import { t } from "../i18n";
 import { IconButton } from "../ui/Button";
@@ -10,7 +11,7 @@ import { Dialog } from "../ui/Dialog";
 function Picture({ image }: { image: Attachment }) {
   return (
     <img
-      src={`/api/image/${encodeURIComponent(image.attachmentId)}`}
+      src={keyed(`/api/image/${encodeURIComponent(image.attachmentId)}`)}
       alt={image.name ?? t("Image")}
       width={image.width}
       height={image.height}

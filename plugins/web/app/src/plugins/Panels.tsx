@@ -1,6 +1,7 @@
 // What plugins show beside a session. Their HTML gets a frame with no scripts and no origin.
 import "./plugins.css";
 import { useCall } from "../api/calls";
+import { keyed } from "../api/key";
 import { t } from "../i18n";
 import { Fold } from "../ui/Fold";
 
@@ -15,12 +16,7 @@ export function Panels({ session, revision }: { session: string; revision: numbe
       {panels.map(({ id, title, text, html }) => (
         <Fold key={id} className="card" open={hasRoom()} summary={<h3 className="clip grow">{title}</h3>}>
           {html ? (
-            <iframe
-              key={html}
-              title={title}
-              sandbox=""
-              src={`/api/panel?${new URLSearchParams({ session, id })}`}
-            />
+            <iframe key={html} title={title} sandbox="" src={keyed("/api/panel", { session, id })} />
           ) : (
             <pre className="plain">{text}</pre>
           )}
