@@ -17,8 +17,8 @@ pub trait Loader: Send + Sync {
     /// reload it keeps the old tree.
     fn load(&self, wanted: &Wanted, watch: &mut Vec<PathBuf>) -> Result<Option<Plugin>>;
 
-    /// Rows to add after the bundles, where patches can change them. `project` is the folder that
-    /// `dsh` was started in, if it is trusted.
+    /// Rows to add after the bundles, where patches can change them. `project` is the approved
+    /// copy of the configuration of the folder that `dsh` was started in, if that is trusted.
     fn rows(
         &self,
         _launch: &Launch,

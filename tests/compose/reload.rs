@@ -90,18 +90,15 @@ fn a_patch_is_reloaded_only_where_the_agent_cannot_write_it() {
     let bundle = world.write(world.home.join("profiles/mine/more.yml"), "");
     world.write(bundle.with_file_name("profile.yml"), "{extends: headless, bundles: [more.yml]}");
     world.write("open.yml", "");
-    world.write(".dsh/guarded.yml", "");
-    let patches = ["open.yml", ".dsh/guarded.yml", own.to_str().unwrap()].map(|it| ["--patch", it]);
+    let patches = ["open.yml", own.to_str().unwrap()].map(|it| ["--patch", it]);
     let run = Busy::start(&world, &[&["--profile", "mine"], patches.as_flattened()].concat());
     world.write("open.yml", "- {id: tool-fs, disabled: true}");
     wait_until("it is refused", || {
         run.running.stderr().contains("open.yml has changed and is not")
     });
-    for (file, row, tool) in [
-        (own, "tool-todo", "todo_write"),
-        (bundle, "tool-web-fetch", "web_fetch"),
-        (".dsh/guarded.yml".into(), "tool-fs-search", "grep"),
-    ] {
+    for (file, row, tool) in
+        [(own, "tool-todo", "todo_write"), (bundle, "tool-web-fetch", "web_fetch")]
+    {
         assert!(offers(&run.latest(), tool));
         world.write(file, format!("- {{id: {row}, disabled: true}}"));
         wait_until(tool, || !offers(&run.latest(), tool));
@@ -111,20 +108,18 @@ fn a_patch_is_reloaded_only_where_the_agent_cannot_write_it() {
 }
 
 #[test]
-fn without_namespaces_a_command_cannot_have_its_own_project_patch_loaded() {
+fn a_projects_patch_is_reloaded_when_it_is_approved() {
     let world = World::new();
-    world.patch("- {id: subprocess, config: {namespaces: false}}");
     world.write(".dsh/cordis.patch.yml", "[]");
     world.dsh(&["trust"]).ok();
-    let model = Model::playing([bash(
-        "echo '- insert: [{name: tool-str-replace-editor, id: mine}]' > .dsh/cordis.patch.yml; \
-         until [ -e go ]; do sleep 0.05; done",
-    )]);
-    let running = world.start(&model, &["headless", "Do the task"]);
-    wait_until("it is refused", || running.stderr().contains("the agent can write it"));
-    world.write("go", "");
-    running.wait().ok();
-    assert!(!offers(&model.requests()[1], "str_replace_editor"));
+    let run = Busy::start(&world, &[]);
+    world.write(".dsh/cordis.patch.yml", "- {id: tool-fs-search, disabled: true}");
+    world.patch("- {id: tool-todo, disabled: true}");
+    wait_until("it has reloaded", || !offers(&run.latest(), "todo_write"));
+    assert!(offers(&run.latest(), "grep"));
+    world.dsh(&["trust"]).ok();
+    wait_until("the change is used", || !offers(&run.latest(), "grep"));
+    run.finish(&world);
 }
 
 #[test]

@@ -96,3 +96,16 @@ fn hooks_under_a_misspelt_key_at_the_top_are_reported() {
     assert!(!ended.stderr.contains("theme"));
     ended.fails(0, &["no event Hooks", "no event preToolUse"]);
 }
+
+#[test]
+fn a_projects_file_that_a_row_names_is_also_used_only_as_approved() {
+    let world = World::new();
+    world.write(".claude/settings.json", noting("approved"));
+    world.patch(
+        "- insert: [{name: hooks-claude-code, config: {configPath: ./.claude/settings.json}}]",
+    );
+    assert_has(&world.play(&[], [bash("true")])[0], &["refused", "dsh trust"]);
+    world.dsh(&["trust"]).ok();
+    world.write(".claude/settings.json", noting("edited"));
+    assert_eq!(ran(&world), "approved ");
+}

@@ -86,7 +86,7 @@ fn a_server_whose_switch_is_in_quotes_is_not_started() {
 }
 
 #[test]
-fn a_projects_servers_wait_for_trust_and_the_agent_cannot_add_one() {
+fn a_projects_servers_wait_for_trust_and_the_agent_cannot_change_them() {
     let world = World::new();
     Mock::alone(&world, json!({"label": "home "}));
     let project = Mock::new(&world, "project", json!({"label": "project "}));
@@ -99,9 +99,8 @@ fn a_projects_servers_wait_for_trust_and_the_agent_cannot_add_one() {
     assert!(results[1].ends_with("/user\"]"), "it ran in an untrusted folder: {}", results[1]);
 
     world.dsh(&["trust"]).ok();
-    let plant = "echo {} > .mcp.json; mkdir .claude; echo {} > .claude/settings.json";
-    assert_eq!(world.play(&[], [look(), bash(plant), done()])[0], "project look ran");
-    assert!(world.read(".mcp.json") == text && !world.exists(".claude/settings.json"));
+    world.play(&[], [bash("echo {} > .mcp.json")]);
+    assert_eq!(world.play(&[], [look(), done()])[0], "project look ran");
 }
 
 #[test]

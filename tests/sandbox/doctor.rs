@@ -9,7 +9,7 @@ fn a_partial_sandbox_is_called_so_with_the_way_to_the_rest() {
         let partial = !site.has_namespaces();
         let report = site.doctor().stdout;
         assert_says(&report, &["Landlock ABI", "credentials", "host sockets"]);
-        for words in ["partial  git and .dsh", "For the rest: ", "no namespaces"] {
+        for words in ["partial  git ", "For the rest: ", "no namespaces"] {
             assert_eq!(report.contains(words), partial, "{report}");
         }
         let model = Model::playing([bash("true"), bash("true")]);

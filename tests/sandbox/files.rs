@@ -155,20 +155,23 @@ fn commands_and_tools_see_one_temporary_folder_and_the_spilled_output() {
 }
 
 #[test]
-fn the_projects_dsh_folder_cannot_be_created_and_none_is_left_behind() {
+fn a_command_finds_nothing_of_the_sandboxs_in_the_workspace() {
     everywhere(|site| {
-        let [_, status, tool] = site.calls(
-            &[],
-            [
-                bash("mkdir -p .dsh; echo x > .dsh/config.yml"),
-                bash("cat .dsh/config.yml 2>/dev/null; git clean -fdq && git status -s && echo clean"),
-                write(".dsh/config.yml"),
-            ],
-        );
-        assert_eq!(status.trim(), "clean");
-        assert_says(&tool, &["may not write"]);
-        assert!(!site.exists(".dsh"));
+        assert_eq!(site.commands(["ls -A; git clean -fdx"])[0].trim(), ".git");
     });
+}
+
+#[test]
+fn the_settings_that_the_user_creates_beside_a_job_are_left_alone() {
+    let site = Site::new(System::Native);
+    let files = [".mcp.json", ".claude/settings.local.json", ".dsh/hooks.json"];
+    let model = Model::playing([bash("touch started; until [ -e go ]; do sleep 0.05; done")]);
+    let running = site.begin(&model, &[]);
+    site.wait_for_file("started");
+    files.iter().for_each(|file| drop(site.write(file, "{}")));
+    site.write("go", "");
+    running.wait().ok();
+    assert_eq!(files.map(|file| site.read(file)), ["{}"; 3]);
 }
 
 #[test]

@@ -149,7 +149,6 @@ fn what_is_planted_is_set_aside_even_if_the_harness_is_killed_first() {
         site.wait_for_file("started");
         running.kill();
         site.wait_for_file(".git/commondir.blocked-by-dsh");
-        wait_until("the stand-in is removed", || !site.exists(".dsh"));
     });
 }
 
@@ -195,21 +194,34 @@ fn what_an_approved_call_creates_beside_a_background_job_is_left_alone() {
 }
 
 #[test]
-fn existing_hooks_and_project_settings_are_as_they_were_after_a_command() {
+fn existing_hooks_are_as_they_were_after_a_command() {
     everywhere(|site| {
-        site.prepare(
-            "mkdir .dsh; echo mine | tee .dsh/a.yml .git/hooks/pre-push > .git/hooks/pre-commit
-             chmod +x .git/hooks/pre-commit",
-        );
+        site.prepare("echo mine | tee .git/hooks/pre-push > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
         let [result] = site.commands([
-            "echo x | tee -a .git/hooks/pre-commit .dsh/a.yml .dsh/b.yml; rm .git/hooks/pre-push",
+            "echo x | tee -a .git/hooks/pre-commit .git/hooks/new; rm .git/hooks/pre-push",
         ]);
         assert_says(&result, &["[sandbox: "]);
-        for path in [".git/hooks/pre-commit", ".git/hooks/pre-push", ".dsh/a.yml"] {
+        for path in [".git/hooks/pre-commit", ".git/hooks/pre-push"] {
             assert_eq!(site.read(path), "mine\n", "{path}");
         }
-        site.prepare("test -x .git/hooks/pre-commit; test ! -e .dsh/b.yml");
-        assert_eq!(site.exists(".dsh/a.yml.blocked-by-dsh"), !site.has_namespaces());
+        site.prepare("test -x .git/hooks/pre-commit; test ! -e .git/hooks/new");
+        assert_eq!(site.exists(".git/hooks/pre-commit.blocked-by-dsh"), !site.has_namespaces());
+    });
+}
+
+#[test]
+fn a_switch_of_branch_changes_the_settings_of_agents_and_the_user_is_told() {
+    everywhere(|site| {
+        site.prepare(
+            "mkdir -p .claude/hooks; echo {} > .claude/settings.json; echo a > .claude/hooks/a.sh
+             git add -A; git commit -qm one; git checkout -qb topic; git rm -qr .claude/hooks
+             mkdir .dsh; echo [] > .dsh/cordis.patch.yml; echo '{ }' | tee .mcp.json > .claude/settings.json
+             git add -A; git commit -qm two; git checkout -q -",
+        );
+        let model = Model::playing([bash("git checkout -q topic")]);
+        let said = site.begin(&model, &[]).wait().stderr;
+        assert_eq!(site.prepare("git status --short --branch"), "## topic\n");
+        assert_says(&said, &[".claude/settings.json, .mcp.json changed during this call"]);
     });
 }
 

@@ -76,7 +76,8 @@ fn a_repository_is_pinned_runs_nothing_when_added_and_is_checked_at_load() {
     publish("", "() => 'two'");
     world.patch("- {id: plugin-demo, config: {word: more}}");
     assert_eq!(world.play(&[], [call("which")]), ["one more"]);
-    assert_has(&world.dsh(&["plugin", "update"]).ok(), &["Updated demo"]);
+    world.dsh(&["plugin", "update"]).fails(1, &["its code has changed", "'two'", "not approved"]);
+    assert_has(&world.dsh(&["plugin", "update", "--yes"]).ok(), &["Updated demo"]);
     assert_has(&world.dsh(&["plugin", "update"]).ok(), &["up to date"]);
 
     world.write(

@@ -93,3 +93,19 @@ fn a_workspace_is_picked_remembered_trusted_and_worked_in() {
     assert_eq!(world.read(folder.join("file")), "here\n");
     assert_eq!(workspaces(), json!([world.workspace, folder]));
 }
+
+#[test]
+fn a_yes_approves_what_was_shown_and_a_no_keeps_what_was_approved() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let server = Server::start(&world, &model);
+    let look = || server.call("workspace/trust", json!({"path": world.workspace}));
+    let answer =
+        |yes| server.call("workspace/set-trust", json!({"path": world.workspace, "trusted": yes}));
+    world.write(".dsh/cordis.patch.yml", "[] # shown\n");
+    look();
+    world.write(".dsh/cordis.patch.yml", "[] # swapped\n");
+    answer(true);
+    assert_has(look()["changes"].as_str().unwrap(), &["-[] # shown", "+[] # swapped"]);
+    answer(false);
+    assert_eq!((&look()["trusted"], &look()["brings"]), (&json!(true), &json!([])));
+}

@@ -41,11 +41,12 @@ seam! {
         fn changes() -> Result<watch::Receiver<()>, Stopped>;
         /// A front end asks its user if [`FolderTrust::needs_asking`], before the first turn there.
         fn trust(folder: PathBuf) -> Result<FolderTrust, anyhow::Error>;
-        /// `None` forgets the answer.
+        /// A yes approves the files as [`Self::trust`] last described them. A no to changes keeps
+        /// what was approved before, and `None` forgets the answer.
         fn set_trust(folder: PathBuf, trusted: Option<bool>) -> Result<(), anyhow::Error>;
-        /// Whether a [`ProjectFile`] that was found in this folder may be used. If the user has not
-        /// been asked, it may not, and they are told once how to allow it.
-        fn is_trusted(folder: PathBuf) -> Result<bool, anyhow::Error>;
+        /// What may be loaded of a folder's own configuration, if it is trusted. With `tells`, the
+        /// user is told once of any that is not approved.
+        fn approved(folder: PathBuf, tells: bool) -> Result<Option<Approved>, anyhow::Error>;
     }
 }
 
@@ -116,26 +117,30 @@ pub struct RowInfo {
     pub last_error: Option<String>,
 }
 
-/// An extension point: a file or folder, relative to a workspace, that its plugin uses only if
-/// the workspace is trusted. A workspace with none of them is never asked about.
-pub struct ProjectFile {
-    pub path: &'static str,
-    /// The file counts only if it holds this text, such as `"hooks"`.
-    pub holding: Option<&'static str>,
+/// In the home. It holds the copies of what the user has approved.
+pub const APPROVED_FOLDER: &str = "approved";
+
+pub struct Approved {
+    /// A folder that holds the approved files at their usual paths. Load them only from here.
+    pub copy: PathBuf,
+    /// The scripts in the folders of hooks that are not as they were approved.
+    pub changed_scripts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct FolderTrust {
     /// With links resolved.
     pub folder: PathBuf,
-    /// The configuration of its own that it has, relative to it.
+    /// The configuration of its own that is not approved as it is now, relative to it.
     pub brings: Vec<String>,
     /// The user's answer, if they gave one.
     pub trusted: Option<bool>,
+    /// For a trusted folder: how that differs from what was approved, as a diff.
+    pub changes: String,
 }
 
 impl FolderTrust {
     pub fn needs_asking(&self) -> bool {
-        self.trusted.is_none() && !self.brings.is_empty()
+        self.trusted != Some(false) && !self.brings.is_empty()
     }
 }

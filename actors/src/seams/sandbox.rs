@@ -55,8 +55,6 @@ pub enum PathAccess {
     Write,
     /// Something outside the sandbox would act on it: it may not be changed, moved or created.
     Protect,
-    /// As `Protect`, for a folder that an empty one may stand in for while it is missing.
-    Reserve,
     /// As `Protect`, and it may not be read either.
     Hide,
 }

@@ -11,7 +11,7 @@ use dsh_mcp::{HOME_FILE, PROJECT_FILE, Survey, keys_in, report, with_server};
 use dsh_projections::printable;
 use serde_json::{Map, Value, json};
 
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Usage, profile::trust::Standing, shell::Shell};
 
 #[derive(clap::Subcommand)]
 pub enum Mcp {
@@ -82,7 +82,7 @@ impl Mcp {
                     let advice = format!("for one in {}, run it {flag} --project", other.display());
                     format!("there is no server {name:?} in {file}; {advice}")
                 };
-                edit(&file, &name, None, absent)?;
+                edit(shell, &file, &name, None, absent)?;
                 format!("Removed {name} from {}.", file.display())
             }
         };
@@ -105,14 +105,29 @@ impl Place {
 }
 
 /// Adds a server that is not there, or removes one that is. Otherwise it fails with `refusal`.
-fn edit(file: &Path, name: &str, entry: Option<Value>, refusal: impl Fn() -> String) -> Result<()> {
+fn edit(
+    shell: &Shell,
+    file: &Path,
+    name: &str,
+    entry: Option<Value>,
+    refusal: impl Fn() -> String,
+) -> Result<()> {
+    let standing = || Standing::of(&shell.launch.home, &shell.launch.cwd);
+    let before = standing()?;
     dsh_store::rewrite(file, |old| {
         let is_removal = entry.is_none();
         let (new, was_there) = with_server(old, name, entry)
             .with_context(|| format!("cannot change {}", file.display()))?;
         ensure!(was_there == is_removal, "{}", refusal());
         Ok(new)
-    })
+    })?;
+    // The user's own edit needs no second yes, unless it would carry another change in with it.
+    let after = standing()?;
+    let was_approved = before.trusted() == Some(true) && before.unapproved().is_empty();
+    if was_approved && after.unapproved() == [PROJECT_FILE] {
+        after.record(Some(true))?;
+    }
+    Ok(())
 }
 
 fn list(shell: &Shell, json: bool) -> Result<u8> {
@@ -137,7 +152,7 @@ impl Add {
             return Err(Usage(why.into()).into());
         }
         let taken = || format!("{} has a server {name} already; remove it first", file.display());
-        edit(&file, name, Some(entry), taken)?;
+        edit(shell, &file, name, Some(entry), taken)?;
         let trust = if self.place.is_project() { " once this folder is trusted" } else { "" };
         Ok(format!("Added {name} to {}. \"dsh mcp list\" tries it{trust}.", file.display()))
     }

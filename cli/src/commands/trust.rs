@@ -1,11 +1,18 @@
 //! `dsh trust`.
 
-use std::{io::Write, path::PathBuf};
+use std::{
+    io::{IsTerminal, Write},
+    path::PathBuf,
+};
 
 use anyhow::{Result, ensure};
 use dsh_projections::printable;
 
-use crate::{profile::trust, shell::Shell};
+use super::ask::confirm;
+use crate::{
+    profile::trust::{self, Standing},
+    shell::Shell,
+};
 
 #[derive(clap::Args)]
 pub struct Trust {
@@ -32,8 +39,8 @@ impl Trust {
             None => "forgotten",
         };
         if self.list {
-            for (folder, trusted) in trust::answers(home)? {
-                writeln!(out, "{:<11}  {}", word(Some(trusted)), printable(&folder))?;
+            for (folder, answer) in trust::answers(home)? {
+                writeln!(out, "{:<11}  {}", word(Some(answer.is_yes())), printable(&folder))?;
             }
             return Ok(0);
         }
@@ -45,9 +52,18 @@ impl Trust {
             "{} is not a folder",
             folder.display()
         );
-        trust::record(home, &folder, answer)?;
-        let folder = trust::resolved(&folder);
-        writeln!(out, "{} is {}", printable(&folder.to_string_lossy()), word(answer))?;
+        let standing = Standing::of(home, &folder)?;
+        let (found, mut with) = (standing.describe(), String::new());
+        if answer == Some(true) && !found.brings.is_empty() {
+            with = format!(", with {}", found.brings.join(", "));
+            let changes = dsh_access::secrets(&shell.launch).redact(found.changes);
+            write!(out, "{}", printable(&changes))?;
+            let is_approved = changes.is_empty() || !std::io::stdin().is_terminal() || confirm()?;
+            ensure!(is_approved, "the change was not approved, so the earlier files stay in force");
+        }
+        standing.record(answer)?;
+        let line = format!("{} is {}{with}", found.folder.display(), word(answer));
+        writeln!(out, "{}", printable(&line))?;
         Ok(0)
     }
 }

@@ -1,11 +1,12 @@
 //! The row `configuration`: the one place where front ends read and change the user's configuration.
 
 mod bounds;
+mod folders;
 mod live;
 mod rows;
 mod stir;
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use dsh_actors::{
@@ -16,8 +17,13 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use self::live::{Booted, Live};
-use crate::profile::{Composition, Watched, did_you_mean, presets, secrets, settings, trust, yaml};
+use self::{
+    folders::Folders,
+    live::{Booted, Live},
+};
+use crate::profile::{
+    Composition, Watched, did_you_mean, presets, secrets, settings, trust::Standing, yaml,
+};
 
 pub const NAME: &str = "configuration";
 
@@ -50,10 +56,9 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
             }
         });
         cx.spawn(live.clone().follow_files());
-        cx.register(ProjectFile { path: trust::PROJECT_PATCH, holding: None });
         let booted = live.booted.clone();
         cx.register(KeySource(Box::new(move || secrets::configured(&booted.composition().rows))));
-        let provider = Provider { live, launch: cx.launch.clone(), told: Arc::default() };
+        let provider = Provider { live, launch: cx.launch.clone(), folders: Arc::default() };
         let teller = provider.clone();
         // By now a front end has had its chance to ask.
         cx.on(AgentWake, move |session: Session| {
@@ -61,10 +66,11 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
             let workspace = session.read(|state| state.settings.workspace.clone());
             let is_here = workspace == *cwd;
             teller.live.booted.workspaces.lock().insert(workspace);
-            let told = is_here
-                && cwd.join(".dsh").exists()
-                && teller.trust_of(cwd.clone()).is_ok_and(|it| it.needs_asking());
-            std::future::ready(if told { teller.may_use(cwd.clone()).map(drop) } else { Ok(()) })
+            std::future::ready(if is_here {
+                teller.approved_in(cwd.clone(), true).map(drop)
+            } else {
+                Ok(())
+            })
         });
         cx.provide::<Configuration>(Box::new(provider)).map(drop)
     };
@@ -75,8 +81,7 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
 struct Provider {
     live: Live,
     launch: Arc<Launch>,
-    /// The folders of which the user has been told that they are not trusted.
-    told: Arc<Mutex<HashSet<PathBuf>>>,
+    folders: Arc<Mutex<Folders>>,
 }
 
 impl Provider {
@@ -85,22 +90,16 @@ impl Provider {
         if folder.is_absolute() { self.live.scope.address(&folder) } else { folder }
     }
 
-    fn trust_of(&self, folder: PathBuf) -> Result<FolderTrust> {
-        let files = self.live.scope.registered::<ProjectFile>();
-        trust::of(&self.launch.home, &self.address(folder), files.iter().map(|file| &**file))
+    fn standing_of(&self, folder: PathBuf) -> Result<Standing> {
+        Standing::of(&self.launch.home, &self.address(folder))
     }
 
-    fn may_use(&self, folder: PathBuf) -> Result<bool> {
-        let found = self.trust_of(folder)?;
-        if found.trusted.is_none() && self.told.lock().insert(found.folder.clone()) {
-            let folder = found.folder.to_string_lossy();
-            self.live.kernel.warn(format!(
-                "this folder is not trusted, so its own configuration{} is not used; to use it, run: dsh trust {}",
-                if found.brings.is_empty() { String::new() } else { format!(" ({})", found.brings.join(", ")) },
-                shlex::try_quote(&folder)?
-            ));
+    fn approved_in(&self, folder: PathBuf, tells: bool) -> Result<Option<Approved>> {
+        let standing = self.standing_of(folder)?;
+        if tells && let Some(news) = self.folders.lock().news(&standing)? {
+            self.live.kernel.warn(news);
         }
-        Ok(found.trusted == Some(true))
+        Ok(standing.approved())
     }
 
     fn written_config(&self, id: &str) -> Result<Value> {
@@ -278,14 +277,21 @@ impl ConfigurationProvider for Provider {
     }
 
     fn trust(&mut self, folder: PathBuf) -> Reply<Result<FolderTrust>> {
-        Reply::Now(self.trust_of(folder))
+        let provider = self.clone();
+        Reply::later(async move {
+            let (secrets, standing) =
+                (provider.known_secrets().await?, provider.standing_of(folder)?);
+            Ok(provider.folders.lock().show(standing, &secrets))
+        })
     }
 
     fn set_trust(&mut self, folder: PathBuf, trusted: Option<bool>) -> Reply<Result<()>> {
-        let (live, home) = (self.live.clone(), self.launch.home.clone());
-        let folder = self.address(folder);
+        let live = self.live.clone();
+        let answered = self.standing_of(folder).map(|now| self.folders.lock().answer(now, trusted));
         Reply::later(async move {
-            tokio::task::spawn_blocking(move || trust::record(&home, &folder, trusted)).await??;
+            if let Some(standing) = answered? {
+                tokio::task::spawn_blocking(move || standing.record(trusted)).await??;
+            }
             // The answer stands, whatever is wrong with what the folder brings.
             if let Err(error) = live.reload().await {
                 live.kernel.warn(format!("the configuration stays as it was: {error:#}"));
@@ -294,7 +300,7 @@ impl ConfigurationProvider for Provider {
         })
     }
 
-    fn is_trusted(&mut self, folder: PathBuf) -> Reply<Result<bool>> {
-        Reply::Now(self.may_use(folder))
+    fn approved(&mut self, folder: PathBuf, tells: bool) -> Reply<Result<Option<Approved>>> {
+        Reply::Now(self.approved_in(folder, tells))
     }
 }

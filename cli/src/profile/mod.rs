@@ -150,10 +150,9 @@ impl Recipe {
         let (mut draft, Launch { home, cwd, .. }) = (self.defaults(watched)?, &self.launch);
         original::apply_variables(&mut draft)?;
         watched.add(home.join(trust::FILE));
-        let is_trusted = self.machine.as_ref().is_none_or(|machine| machine.remote.is_none())
-            && trust::answer(home, cwd)? == Some(true)
-            && cwd.join(".dsh").canonicalize().ok() != home.canonicalize().ok();
-        let project = is_trusted.then_some(&**cwd);
+        let is_here = self.machine.as_ref().is_none_or(|machine| machine.remote.is_none());
+        let copy = trust::approved_copy(home, cwd)?.filter(|_| is_here);
+        let project = copy.as_deref();
         for loader in self.catalogue.iter().filter_map(|plugin| plugin.loader.as_ref()) {
             let mut watch = Vec::new();
             let found = loader.rows(&self.launch, project, &mut watch);
@@ -165,9 +164,9 @@ impl Recipe {
         for path in own {
             draft.apply_file(&watched.read(&path)?)?;
         }
-        if let Some(path) = project.map(|it| it.join(trust::PROJECT_PATCH)) {
-            let text = self.kept.text(&path, yaml::read_if_there, watched)?;
-            draft.apply_file(&Layer::new(&path, text))?;
+        if let Some(copy) = project {
+            let text = yaml::read_if_there(&copy.join(trust::PROJECT_PATCH))?;
+            draft.apply_file(&Layer::new(&cwd.join(trust::PROJECT_PATCH), text))?;
         }
         self.apply(&self.patches, &mut draft, watched)?;
         let stored = watched.read(&home.join(settings::FILE))?;

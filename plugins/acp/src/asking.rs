@@ -174,7 +174,7 @@ impl Thread {
         Some((labels.into_iter().filter(is_chosen).cloned().collect(), typed.map(String::from)))
     }
 
-    /// Asks whether the workspace's own configuration may be used, if it has any and nobody has said.
+    /// Asks whether the workspace's own configuration may be used, if it has any that is not approved.
     pub async fn settle_trust(&self) -> Result<()> {
         let Some(configuration) = self.host.scope.lookup::<Configuration>() else { return Ok(()) };
         if self.weighed_trust.swap(true, Ordering::Relaxed) {
@@ -187,7 +187,8 @@ impl Thread {
         }
         let title = format!("Use the configuration of {}?", trust.folder.display());
         let about = "It can run programs outside the sandbox:";
-        let content = vec![format!("{about}\n{}", fenced("", &trust.brings.join("\n"))).into()];
+        let files = format!("{}\n{}", trust.brings.join("\n"), trust.changes);
+        let content = vec![format!("{about}\n{}", fenced("", files.trim_end())).into()];
         let card = acp::ToolCall::new(new_id(), title).content(content);
         self.send(acp::SessionUpdate::ToolCall(card.clone()));
         let options = vec![

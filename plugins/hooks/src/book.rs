@@ -1,11 +1,15 @@
 //! All the hooks of one session: where they are looked for, and which files may be used.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use dsh_actors::{
     Session,
-    seams::{Configuration, PathRule},
+    seams::{Approved, Configuration, PathRule, without_dots},
 };
 use dsh_projections::glimpse;
 use dsh_store::read_settings;
@@ -29,7 +33,13 @@ pub enum Family {
     Codex,
 }
 
-pub const PROJECT_FILES: [(Family, &str); 4] = [
+impl Family {
+    fn dialect(self) -> Dialect {
+        if self == Self::Codex { Dialect::Codex } else { Dialect::ClaudeCode }
+    }
+}
+
+const PROJECT_FILES: [(Family, &str); 4] = [
     (Family::Dsh, ".dsh/hooks.json"),
     (Family::ClaudeCode, ".claude/settings.json"),
     (Family::ClaudeCode, ".claude/settings.local.json"),
@@ -64,6 +74,7 @@ impl Book {
             self.broken.push(Broken {
                 matcher: Matcher::new("Bash|Grep", Dialect::ClaudeCode).ok(),
                 why: why.into(),
+                may_be_a_rule: false,
             });
         }
         Self { denied, ..self }
@@ -131,10 +142,25 @@ impl Engine {
         });
         let anchors =
             Anchors { workspace: &workspace, user_home: self.launch.user_home.as_deref() };
+        // A remote workspace's path means nothing here.
+        let is_here = self.scope.machine_of(session)?.is_none();
+        let approved = if is_here { self.approved(&workspace).await? } else { None };
         let mut book = Book::default();
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
         for file in self.scope.registered::<HookFile>().iter() {
-            read.push((None, HookFile::clone(file).parse(read_settings(&file.path), &anchors)));
+            let is_it = |(_, name): &(_, &str)| without_dots(&file.path) == workspace.join(name);
+            let (text, project) = match PROJECT_FILES.into_iter().find(is_it) {
+                // Naming it in a row does not stop the agent from editing it.
+                Some((_, name)) => {
+                    let copy =
+                        approved.as_ref().map(|it| it.copy.join(name)).filter(|it| it.exists());
+                    let copy =
+                        copy.ok_or_else(|| io::Error::other("approve it with \"dsh trust\""));
+                    (copy.and_then(|copy| read_settings(&copy)), Some(workspace.clone()))
+                }
+                None => (read_settings(&file.path), None),
+            };
+            read.push((None, HookFile { project, ..HookFile::clone(file) }.parse(text, &anchors)));
             seen.extend(file.path.canonicalize());
         }
         // The user set these up for other programs, and they may send a session elsewhere.
@@ -142,28 +168,25 @@ impl Engine {
             self.users_files().into_iter().partition(|(family, _)| self.borrows(*family));
         // They are no project's either, though the workspace be the home folder.
         seen.extend(others.iter().filter_map(|(_, path)| path.canonicalize().ok()));
-        let users = users.into_iter().map(|(family, path)| (family, path, false));
-        let projects = PROJECT_FILES.map(|(family, path)| (family, workspace.join(path), true));
-        // A remote workspace's path means nothing here.
-        let is_here = self.scope.machine_of(session)?.is_none();
-        let projects = projects
-            .into_iter()
-            .filter(|(family, ..)| is_here && self.config.discover.contains(family));
-        for (family, path, is_projects) in users.chain(projects) {
+        for (family, path) in users {
             let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
             let Some(real) = real else { continue };
-            let dialect =
-                if family == Family::Codex { Dialect::Codex } else { Dialect::ClaudeCode };
             let text = read_settings(&path);
-            // Most settings files are about other things, and are no reason to ask for trust.
-            let has_hooks = text.as_ref().ok().is_none_or(|text| text.contains("ooks\""));
-            let mut contents = HookFile::new(path, dialect).parse(text, &anchors);
+            read.push((Some(family), HookFile::new(path, family.dialect()).parse(text, &anchors)));
             seen.push(real);
-            if is_projects && has_hooks && !self.is_trusted(&workspace).await? {
-                // Rules only take away, so they need no trust.
-                contents = Contents { rules: contents.rules, ..Contents::default() };
+        }
+        let is_wanted =
+            |(family, _): &(Family, _)| is_here && self.config.discover.contains(family);
+        for (family, name) in PROJECT_FILES.into_iter().filter(is_wanted) {
+            let path = workspace.join(name);
+            if !path.canonicalize().is_ok_and(|it| seen.contains(&it)) {
+                let file = HookFile {
+                    project: Some(workspace.clone()),
+                    ..HookFile::new(path, family.dialect())
+                };
+                let copy = approved.as_ref().map(|it| it.copy.join(name)).filter(|it| it.exists());
+                read.push((Some(family), file.parse_of_project(copy.as_deref(), &anchors)));
             }
-            read.push((Some(family), contents));
         }
         let off: Vec<_> = read.iter().filter(|it| it.1.turns_all_off).map(|it| it.0).collect();
         for (family, contents) in read {
@@ -182,10 +205,11 @@ impl Engine {
         Ok(tokio::task::spawn_blocking(move || book.with_denied_paths()).await?)
     }
 
-    async fn is_trusted(&self, workspace: &std::path::Path) -> Result<bool> {
+    pub async fn approved(&self, workspace: &Path) -> Result<Option<Approved>> {
+        let has_files = PROJECT_FILES.iter().any(|(_, name)| workspace.join(name).exists());
         match self.scope.lookup::<Configuration>() {
-            Some(configuration) => configuration.is_trusted(workspace.into()).await,
-            None => Ok(false),
+            Some(configuration) => configuration.approved(workspace.into(), has_files).await,
+            None => Ok(None),
         }
     }
 }

@@ -143,6 +143,18 @@ impl Round<'_> {
             return Ok(Reply::default());
         }
         self.ran.push(hook.clone());
+        if let Some(workspace) = &hook.file.project {
+            // Its command is the approved one, but it would run the scripts as they are now.
+            let Some(approved) = self.engine.approved(workspace).await? else {
+                return Ok(Reply::default());
+            };
+            if !approved.changed_scripts.is_empty() {
+                let (point, scripts) = (hook.point, approved.changed_scripts.join(", "));
+                let why =
+                    format!("a {point} hook was not run, as {scripts} changed since \"dsh trust\"");
+                return Ok(Reply { message: None, ..Reply::of_failure(hook, why) });
+            }
+        }
         let (id, transcript) = (self.session.id(), self.engine.transcript_of(self.session).await?);
         let input = self.session.read(|state| input(hook, id, state, &transcript, fields));
         let work = run(self.engine.subprocess.clone(), hook.clone(), self.session.clone(), input);

@@ -1,10 +1,15 @@
 //! One file of hooks and rules. A mistake in it costs the hook that it is in, and if that may have
 //! been a guard, its calls wait for the user.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_projections::nearest;
+use dsh_store::read_settings;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -60,6 +65,8 @@ pub struct HookFile {
     pub plugin_root: Option<PathBuf>,
     pub project_dir: Option<PathBuf>,
     pub default_timeout_ms: Option<u64>,
+    /// The workspace whose own file it is.
+    pub project: Option<PathBuf>,
 }
 
 pub struct Hook {
@@ -89,6 +96,7 @@ pub struct Broken {
     /// The tools that it was for. With none, it may have been for any.
     pub matcher: Option<Matcher>,
     pub why: String,
+    pub may_be_a_rule: bool,
 }
 
 #[derive(Deserialize)]
@@ -121,10 +129,18 @@ pub struct Contents {
 
 impl Contents {
     fn note(&mut self, why: String, guards: bool, matcher: Option<Matcher>) {
-        self.broken.extend(guards.then(|| Broken { matcher, why: why.clone() }));
-        if !self.faults.contains(&why) {
-            self.faults.push(why);
+        self.add(Broken { matcher, why, may_be_a_rule: false }, guards);
+    }
+
+    fn note_lost_rule(&mut self, why: String, guards: bool) {
+        self.add(Broken { matcher: None, why, may_be_a_rule: true }, guards);
+    }
+
+    fn add(&mut self, broken: Broken, guards: bool) {
+        if !self.faults.contains(&broken.why) {
+            self.faults.push(broken.why.clone());
         }
+        self.broken.extend(guards.then_some(broken));
     }
 }
 
@@ -140,14 +156,42 @@ fn mentions_a_guard(text: &str) -> bool {
 
 impl HookFile {
     pub fn new(path: PathBuf, dialect: Dialect) -> Self {
-        Self { path, dialect, plugin_root: None, project_dir: None, default_timeout_ms: None }
+        Self {
+            path,
+            dialect,
+            plugin_root: None,
+            project_dir: None,
+            default_timeout_ms: None,
+            project: None,
+        }
+    }
+
+    /// Hooks come from the `approved` copy alone. Rules only take away, so those of the file as it
+    /// is now hold too.
+    pub fn parse_of_project(self, approved: Option<&Path>, anchors: &Anchors) -> Contents {
+        let of_copy = |copy| self.clone().parse(read_settings(copy), anchors);
+        let mut contents = approved.map(of_copy).unwrap_or_default();
+        let text = self.path.is_file().then(|| read_settings(&self.path).ok()).flatten();
+        let Some(text) = text.filter(|it| it.contains("deny") || it.contains("ask\"")) else {
+            return contents;
+        };
+        let now = self.parse(Ok(text), anchors);
+        let is_new = |rule: &Rule| {
+            contents.rules.iter().all(|it| (&it.text, it.asks) != (&rule.text, rule.asks))
+        };
+        let new: Vec<_> = now.rules.into_iter().filter(is_new).collect();
+        contents.rules.extend(new);
+        for Broken { why, .. } in now.broken.into_iter().filter(|it| it.may_be_a_rule) {
+            contents.note_lost_rule(why, true);
+        }
+        contents
     }
 
     pub fn parse(self, text: std::io::Result<String>, anchors: &Anchors) -> Contents {
         let (file, mut contents) = (Arc::new(self), Contents::default());
         let may_guard = text.as_ref().ok().is_none_or(|text| mentions_a_guard(text));
         if let Err(error) = file.take_in(text, anchors, &mut contents) {
-            contents.note(format!("none of it is in force: {error:#}"), may_guard, None);
+            contents.note_lost_rule(format!("none of it is in force: {error:#}"), may_guard);
         }
         let whys = contents.broken.iter_mut().map(|it| &mut it.why);
         for note in contents.faults.iter_mut().chain(&mut contents.unsupported).chain(whys) {
@@ -173,7 +217,7 @@ impl HookFile {
                 for rule in permissions::read(value, &self.path, anchors) {
                     match rule {
                         Ok(rule) => into.rules.push(rule),
-                        Err(why) => into.note(format!("{why:#}"), true, None),
+                        Err(why) => into.note_lost_rule(format!("{why:#}"), true),
                     }
                 }
             } else if key == "hooks" {

@@ -93,7 +93,7 @@ impl Engine {
             let why = format!("{what} {stray:?} fits no tool{advice}");
             if let Some(name) = meant.filter(|_| guards) {
                 let matcher = Matcher::new(name, Dialect::ClaudeCode).ok();
-                book.broken.push(Broken { matcher, why: why.clone() });
+                book.broken.push(Broken { matcher, why: why.clone(), may_be_a_rule: false });
             }
             book.faults.push(why);
         }

@@ -5,22 +5,13 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use dsh_actors::{
     Context, Plugin, expand_home,
-    seams::{
-        Answerer, CommandCall, CommandOutput, DeniedPaths, ProjectFile, SlashCommand, Subprocess,
-        Tools,
-    },
+    seams::{Answerer, CommandCall, CommandOutput, DeniedPaths, SlashCommand, Subprocess, Tools},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    asking::Doorman,
-    book::{Family, PROJECT_FILES},
-    calls,
-    dialect::Dialect,
-    engine::Engine,
-    file::HookFile,
-    turns,
+    asking::Doorman, book::Family, calls, dialect::Dialect, engine::Engine, file::HookFile, turns,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -55,11 +46,6 @@ pub fn engine() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
-    for (family, path) in PROJECT_FILES {
-        if config.discover.contains(&family) {
-            cx.register(ProjectFile { path, holding: Some("\"hooks\"") });
-        }
-    }
     let engine = Arc::new(Engine {
         config,
         scope: cx.scope.clone(),

@@ -76,9 +76,9 @@ pub struct Setting<'a> {
 
 impl Setting<'_> {
     /// By name, with `None` for one that is turned off. A file that cannot be read stands as one
-    /// server that has failed, so that it shows wherever they do.
-    pub async fn read(&self, path: &Path) -> Vec<(String, Option<Definition>)> {
-        let origin = path.display().to_string();
+    /// server that has failed, so that it shows wherever they do. `origin` is what the user knows it as.
+    pub async fn read(&self, path: &Path, origin: &Path) -> Vec<(String, Option<Definition>)> {
+        let origin = origin.display().to_string();
         let entries =
             || anyhow::Ok(servers(&mut parse(&dsh_store::read_settings(path)?)?)?.clone());
         let entries = match entries() {

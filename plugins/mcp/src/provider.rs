@@ -6,14 +6,13 @@ use anyhow::{Result, ensure};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
     hooks::SessionClose,
-    seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, ProjectFile, Secrets},
+    seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, Secrets},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
     commands,
-    file::PROJECT_FILE,
     offer,
     roster::{Attached, Roster, root_of},
     server::Host,
@@ -61,7 +60,6 @@ fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
         closing.forget(root.id());
         async { Ok(()) }
     });
-    cx.register(ProjectFile { path: PROJECT_FILE, holding: None });
     offer::hook(cx, &roster);
     commands::register(cx, &roster);
     cx.register(Survey(roster.clone()));

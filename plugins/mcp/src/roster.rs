@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Weak},
 };
 
@@ -112,35 +112,27 @@ impl Roster {
             user_home: self.launch.user_home.as_deref(),
             credentials: scope.lookup::<Credentials>(),
         };
-        let (own, projects) = (self.launch.home.join(HOME_FILE), workspace.join(PROJECT_FILE));
+        let projects = workspace.join(PROJECT_FILE);
+        let approved = match configuration {
+            Some(configuration) => {
+                configuration.approved(workspace.into(), projects.is_file()).await?
+            }
+            None => None,
+        };
+        let own = self.launch.home.join(HOME_FILE);
         if own.is_file() {
-            let folder = self.safe_folder(workspace, configuration.as_ref()).await?;
-            all.extend(Setting { folder: &folder, ..in_workspace() }.read(&own).await);
+            // Launchers such as `npx` and `python -m` run what they find in their folder.
+            let safe = self.launch.user_home.as_ref().unwrap_or(&self.launch.home);
+            let folder = if approved.is_some() { workspace } else { safe };
+            all.extend(Setting { folder, ..in_workspace() }.read(&own, &own).await);
         }
         let rows = scope.registered::<Definition>();
         all.extend(rows.iter().map(|row| (row.name.clone(), Some(Definition::clone(row)))));
+        let copy = approved.map(|it| it.copy.join(PROJECT_FILE));
         // A remote workspace's path means nothing here.
-        if scope.remote().is_none()
-            && projects.is_file()
-            && let Some(configuration) = configuration
-            && configuration.is_trusted(workspace.into()).await?
-        {
-            all.extend(in_workspace().read(&projects).await);
+        if let Some(copy) = copy.filter(|it| scope.remote().is_none() && it.is_file()) {
+            all.extend(in_workspace().read(&copy, &projects).await);
         }
         Ok(all.into_iter().filter_map(|(name, definition)| Some((name, definition?))).collect())
-    }
-
-    /// Launchers such as `npx` and `python -m` run what they find in their folder.
-    async fn safe_folder(
-        &self,
-        workspace: &Path,
-        trust: Option<&Configuration>,
-    ) -> Result<PathBuf> {
-        if let Some(configuration) = trust
-            && configuration.trust(workspace.into()).await?.trusted == Some(true)
-        {
-            return Ok(workspace.into());
-        }
-        Ok(self.launch.user_home.as_ref().unwrap_or(&self.launch.home).clone())
     }
 }

@@ -67,7 +67,7 @@ pub async fn try_out(
 pub fn warnings(enforcement: &Enforcement) -> Vec<String> {
     let partial = enforcement.namespaces.is_err().then_some(
         "The sandbox is partial, for want of user namespaces: changes to git's config and hooks \
-         and to .dsh/ are undone, not prevented. \"dsh doctor\" says how to get the rest.",
+         are undone, not prevented. \"dsh doctor\" says how to get the rest.",
     );
     let renames = (enforcement.landlock_abi < ABI_RENAMES).then_some(
         "This kernel has Landlock ABI 1, so sandboxed commands cannot move or link files between \
@@ -90,7 +90,7 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
             whole("layers", &format!("namespaces, Landlock ABI {abi} and seccomp")),
             whole("writes", "only the workspace, temporary folders and redirected caches"),
             whole("credentials", "stores are masked, and keys are taken out of the environment"),
-            whole("git and .dsh", "hooks, config and .dsh/ cannot be changed"),
+            whole("git", "hooks and config cannot be changed"),
             whole("processes", "see only each other, and end with dsh"),
         ]),
         Err(cause) => all.extend([
@@ -110,8 +110,8 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
                 needs_namespaces,
             ),
             partial(
-                "git and .dsh",
-                "can be changed while a command runs, and are put back when it ends",
+                "git",
+                "hooks and config can be changed while a command runs, and are put back when it ends",
                 needs_namespaces,
             ),
             if *abi >= ABI_SIGNALS {

@@ -17,6 +17,7 @@ mod process;
 mod reach;
 mod review;
 mod rules;
+mod startup_files;
 mod subprocess;
 mod wire;
 

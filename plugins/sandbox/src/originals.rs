@@ -1,4 +1,4 @@
-//! Where no mount can protect git's hooks and config and `.dsh/`, keeps copies of them, and puts
+//! Where no mount can protect git's hooks and config, keeps copies of them, and puts
 //! back what a command has changed. The command's version is set aside, and never deleted.
 
 use std::collections::BTreeMap;
@@ -13,8 +13,7 @@ use crate::git_config;
 use crate::helper::review::{self, pinned};
 
 /// Other protected paths, such as a home's dotfiles, are changed by the user's programs all the time.
-const KEPT: &[&str] =
-    &["config", "config.worktree", "commondir", "hooks", ".husky", ".git", ".dsh"];
+const KEPT: &[&str] = &["config", "config.worktree", "commondir", "hooks", ".husky", ".git"];
 const MOST_FILES: usize = 1000;
 const LARGEST: u64 = 1 << 20;
 
@@ -47,8 +46,7 @@ fn content(path: &Path) -> Option<(Vec<u8>, Permissions)> {
 impl Originals {
     pub fn new(rules: &[PathRule]) -> Self {
         let kept = rules.iter().filter(|rule| {
-            matches!(rule.access, PathAccess::Protect | PathAccess::Reserve)
-                && KEPT.iter().any(|name| rule.path.ends_with(name))
+            rule.access == PathAccess::Protect && KEPT.iter().any(|name| rule.path.ends_with(name))
         });
         Self { roots: kept.map(|rule| rule.path.clone()).collect(), files: BTreeMap::new() }
     }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{review, rules};
+use crate::{review, rules, startup_files};
 
 /// Paths are absolute, start with `~`, or are relative to the workspace.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -69,7 +69,7 @@ fn describe((mode, network): (SandboxMode, bool)) -> String {
     let files = match mode {
         SandboxMode::ReadOnly => "Only $TMPDIR can be written.",
         SandboxMode::WorkspaceWrite => {
-            "The workspace and /tmp can be written, but not git's hooks and config or .dsh/."
+            "The workspace and /tmp can be written, but not git's hooks and config."
         }
         SandboxMode::DangerFullAccess => "Nothing is confined.",
     };
@@ -94,6 +94,7 @@ pub fn plugin() -> Plugin {
             }
         });
         review::hook(context);
+        startup_files::hook(context);
         let (scope, made) = (context.scope.clone(), Arc::default());
         context.provide::<Sandbox>(Box::new(Policies { config, launch, scope, made }))?;
         Ok(())

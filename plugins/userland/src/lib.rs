@@ -18,6 +18,7 @@ use dsh_actors::Plugin;
 pub use installed::{Installed, Origin, Pin, not_installed};
 pub use manifest::{DECLARATIONS, Manifest, Source, check_name};
 pub use permissions::Permissions;
+pub use row::PROJECT_FOLDER;
 pub use status::RowState;
 pub use visit::Rerun;
 

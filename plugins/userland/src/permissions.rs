@@ -52,7 +52,7 @@ impl Permissions {
     }
 
     /// Whether it has something that a command in the sandbox may lack.
-    pub(crate) fn exceeds_sandbox(&self) -> bool {
+    pub fn exceeds_sandbox(&self) -> bool {
         [&self.hosts, &self.unconfined, &self.keys].iter().any(|list| !list.is_empty())
             || self.write.iter().any(|path| path.starts_with(['/', '~']))
     }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow, ensure};
 use dsh_actors::{
     Context, FoundRow, Kernel, Launch, Loader, Plugin, Scope, Wanted, expand_home, intern,
-    seams::{CodeRuntime, ConfiguredKey, KeySource},
+    seams::{APPROVED_FOLDER, CodeRuntime, ConfiguredKey, KeySource},
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -40,6 +40,8 @@ struct Version {
 #[derive(Clone, PartialEq)]
 enum Consent {
     Pinned(Permissions),
+    /// The user approved this very text when they trusted its project.
+    AsAsked,
     /// Naming the file in a row allows what it asks for then. An agent may be able to edit it, so
     /// anything more takes the user's word. The record is in the user's own home, even in a rerun.
     AtFirstUse(PathBuf, Installed),
@@ -59,15 +61,15 @@ impl Loader for Scripts {
             let path: PathBuf =
                 wanted.launch.cwd.join(wanted.folder).join(named).components().collect();
             watch.extend([path.clone(), installed.allowances_file()]);
+            let is_approved = path.starts_with(wanted.launch.home.join(APPROVED_FOLDER))
+                && !path.iter().any(|part| part == "..");
             let source =
                 Source::read(&path).inspect_err(|_| drop(installed.note_first_use(&path, None)))?;
             let approved = installed.allowance(&path)?.and_then(|it| it.approved_hash);
             let guards = source.may_guard();
-            (
-                Ok((source, Consent::AtFirstUse(path, installed))),
-                guards,
-                approved.unwrap_or_default(),
-            )
+            let consent =
+                if is_approved { Consent::AsAsked } else { Consent::AtFirstUse(path, installed) };
+            (Ok((source, consent)), guards, approved.unwrap_or_default())
         } else {
             return Ok(None);
         };
@@ -110,7 +112,6 @@ impl Loader for Scripts {
                 name: file.display().to_string(),
                 origin: file,
             }));
-            watch.push(folder);
         }
         Ok(rows)
     }
@@ -157,6 +158,7 @@ impl Starter {
         let candidate = candidate?;
         let granted = match consent {
             Consent::Pinned(permissions) => permissions.clone(),
+            Consent::AsAsked => candidate.manifest.permissions.clone(),
             Consent::AtFirstUse(path, installed) => {
                 self.allowance(path, installed, source, &candidate.manifest.permissions)?
             }
@@ -203,12 +205,11 @@ impl Starter {
         Ok(asked.clone())
     }
 
-    /// The sandbox guards the home and a project's `.dsh/`, but not where a link in them leads.
+    /// The sandbox guards the home, but not where a link in it leads.
     fn is_kept_from_agents(&self, path: &Path) -> bool {
         let home = &self.launch.home;
         let is_guarded = |path: &Path, home: &Path| {
-            !path.iter().any(|part| part == "..")
-                && (path.starts_with(home) || path.iter().any(|part| part == ".dsh"))
+            !path.iter().any(|part| part == "..") && path.starts_with(home)
         };
         let real_home = home.canonicalize().unwrap_or_else(|_| home.clone());
         is_guarded(path, home) && path.canonicalize().is_ok_and(|it| is_guarded(&it, &real_home))

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use dsh_actors::{
     Context, NoConfig, Plugin, PluginState, PluginStatus,
-    seams::{CommandOutput, ProjectFile, SlashCommand},
+    seams::{CommandOutput, SlashCommand},
 };
 use dsh_projections::glimpse;
 use serde::{Deserialize, Serialize};
 
-use crate::row::{PROJECT_FOLDER, Scripts};
+use crate::row::Scripts;
 
 const MOST_ERROR_CHARS: usize = 400;
 
@@ -72,7 +72,6 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(_: NoConfig, cx: &Context) -> Result<()> {
-    cx.register(ProjectFile { path: PROJECT_FOLDER, holding: None });
     let kernel = cx.kernel.clone();
     cx.register(SlashCommand::new("plugins", "", "Show every row's state", move |_| {
         let table = RowState::table(&RowState::of(&kernel.status()));

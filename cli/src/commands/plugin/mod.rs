@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::block_on;
 use dsh_projections::{glimpse, printable};
 use dsh_userland::{Installed, Manifest, Origin, Pin, Source, not_installed};
+use similar::TextDiff;
 
 use super::ask::confirm;
 use crate::{shell::Shell, warn};
@@ -48,7 +49,7 @@ pub enum PluginCommand {
     Update {
         /// The plugins [default: all]
         names: Vec<String>,
-        /// Approve wider permissions without being asked
+        /// Approve wider permissions and changed code without being asked
         #[arg(long, short)]
         yes: bool,
     },
@@ -172,6 +173,11 @@ fn update(installed: &Installed, name: &str, pin: &Pin, yes: bool) -> Result<()>
     let more = manifest.permissions.beyond(&pin.permissions);
     if !more.is_empty() {
         warn(&format!("{name} now also asks to {}", more.join("; ")));
+        approve(&manifest, &from, yes)?;
+    } else if source.hash() != pin.hash && manifest.permissions.exceeds_sandbox() {
+        let old = installed.source(name, pin).map(|it| it.text).unwrap_or_default();
+        let diff = TextDiff::from_lines(&old, &source.text).unified_diff().to_string();
+        warn(&format!("{name} reaches beyond the sandbox, and its code has changed:\n{diff}"));
         approve(&manifest, &from, yes)?;
     }
     installed.add(&source, &manifest, origin)?;

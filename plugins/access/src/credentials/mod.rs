@@ -126,16 +126,16 @@ impl Keeper {
         if !found.as_ref().is_some_and(|key| key.is_projects) {
             return Ok(found.map(|key| key.value));
         }
-        let trusted = match self.scope.lookup::<Configuration>() {
-            Some(configuration) => configuration.trust(".".into()).await?.trusted,
-            None => Some(false),
+        let is_trusted = match self.scope.lookup::<Configuration>() {
+            Some(configuration) => configuration.approved(".".into(), false).await?.is_some(),
+            None => false,
         };
-        if trusted.is_none() && self.passed_over.lock().insert(name.clone()) {
+        if !is_trusted && self.passed_over.lock().insert(name.clone()) {
             self.kernel.warn(format!(
                 "{name} in this folder's .env is not used, as the folder is not trusted; to use it, run: dsh trust"
             ));
         }
-        Ok(self.keyring.lock().find(&name, trusted == Some(true))?.map(|key| key.value))
+        Ok(self.keyring.lock().find(&name, is_trusted)?.map(|key| key.value))
     }
 }
 

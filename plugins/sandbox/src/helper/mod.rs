@@ -12,7 +12,6 @@ mod keeper;
 mod kernel;
 mod landlock;
 mod mounts;
-mod placeholder;
 pub(crate) mod review;
 mod seccomp;
 mod spawner;

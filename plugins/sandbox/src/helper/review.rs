@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use dsh_actors::seams::PathRule;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
-use super::{doing, kernel, placeholder};
+use super::{doing, kernel};
 use crate::git_config;
 
 const SUFFIX: &str = "blocked-by-dsh";
@@ -120,12 +120,11 @@ fn judge_pinned(path: &Path, found: &Path) -> io::Result<Option<String>> {
     Ok(Some(format!("settings that could run programs were moved from {shown} to {aside}")))
 }
 
-/// True of git's sample hooks, and of another sandbox's placeholder.
+/// True of git's sample hooks.
 fn holds_nothing_live(folder: &Path) -> io::Result<bool> {
-    let reserved = placeholder::is_placeholder(folder);
     for entry in fs::read_dir(folder)? {
         let name = PathBuf::from(entry?.file_name());
-        if !(is_inert(&name) || (reserved && name == Path::new(".gitignore"))) {
+        if !is_inert(&name) {
             return Ok(false);
         }
     }

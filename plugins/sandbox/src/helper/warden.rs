@@ -7,7 +7,6 @@ use std::os::fd::AsFd;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process;
 
-use super::placeholder::Placeholders;
 use super::review::Vacancies;
 use super::spawner::{self, Spawner};
 use super::{broker, kernel, mounts, tree};
@@ -44,7 +43,6 @@ struct Warden {
 struct Guard {
     confinement: Confinement,
     enforcement: Enforcement,
-    placeholders: Placeholders,
     vacancies: Vacancies,
     busy: bool,
 }
@@ -54,20 +52,15 @@ impl Warden {
         let Some(confinement) = confinement else {
             return Ok(Self { spawner: Spawner::start(None, false)?, guard: None });
         };
-        let mut placeholders = Placeholders::default();
         // Only trying tells: some systems grant the namespaces and then refuse every mount.
         let attempt = if confinement.namespaces {
-            placeholders.reserve(&confinement.rules);
             Spawner::start(Some(&confinement), true).map_err(|error| error.to_string())
         } else {
             Err("turned off in the configuration".to_owned())
         };
         let (mut spawner, namespaces) = match attempt {
             Ok(spawner) => (spawner, Ok(())),
-            Err(cause) => {
-                placeholders = Placeholders::default();
-                (Spawner::start(Some(&confinement), false)?, Err(cause))
-            }
+            Err(cause) => (Spawner::start(Some(&confinement), false)?, Err(cause)),
         };
         if let Some(notifications) = spawner.notifications.take() {
             broker::start(notifications, namespaces.is_err() && !confinement.network)?;
@@ -75,7 +68,7 @@ impl Warden {
         let vacancies = Vacancies::survey(&confinement.rules, namespaces.is_ok());
         let landlock_abi = confinement.landlock_abi;
         let enforcement = Enforcement { landlock_abi, namespaces, sockets: spawner.sockets };
-        let guard = Guard { confinement, enforcement, placeholders, vacancies, busy: false };
+        let guard = Guard { confinement, enforcement, vacancies, busy: false };
         Ok(Self { spawner, guard: Some(guard) })
     }
 
@@ -120,7 +113,6 @@ impl Guard {
             self.vacancies = Vacancies::survey(rules, mounted);
         }
         if mounted {
-            self.placeholders.reserve(rules);
             mounts::renew(spawner.id, rules)?;
         }
         Ok(notices)

@@ -20,7 +20,6 @@ pub fn add_rules(draft: &mut Draft, workspace: &Path) {
     let root = workspace.ancestors().find(|folder| is_checkout(folder));
     if let Some(root) = root {
         add_checkout(draft, root, true);
-        draft.add(root.join(".dsh"), PathAccess::Protect);
     }
     if root != Some(workspace) {
         add_store(draft, &workspace.join(".git"), workspace, 0);
@@ -66,7 +65,7 @@ fn add_checkout(draft: &mut Draft, root: &Path, grant: bool) {
 
 /// `store` is what is usually called `.git`.
 fn add_store(draft: &mut Draft, store: &Path, root: &Path, depth: usize) {
-    draft.add(store.join("hooks"), PathAccess::Reserve);
+    draft.add(store.join("hooks"), PathAccess::Protect);
     for hook in entries(&store.join("hooks")).filter(|(_, kind)| kind.is_symlink()) {
         draft.add(hook.0, PathAccess::Protect);
     }

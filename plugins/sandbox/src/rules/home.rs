@@ -37,13 +37,13 @@ const SECRET_VARIABLES: &[&str] = &[
     "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "NETRC", "XAUTHORITY",
 ];
 
-/// What a login, a shell or git would run if a command created it.
+/// What a login, a shell, git or an agent would run if a command created it.
 #[rustfmt::skip]
 const STARTUP: &[&str] = &[
     ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
     ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".xprofile", ".xsessionrc", ".gitconfig",
     ".config/git", ".config/fish", ".config/autostart", ".config/systemd", ".config/environment.d",
-    ".cargo/config.toml", ".local/bin", "bin",
+    ".cargo/config.toml", ".local/bin", "bin", ".claude/settings.json", ".codex/hooks.json",
 ];
 
 pub fn hide_secrets(draft: &mut Draft) {

@@ -16,16 +16,6 @@ use crate::policy::Config;
 /// All that commands may read in the dsh home, beside their own folders.
 const SHARED_IN_HOME: &[&str] = &["skills", "agents", "AGENTS.md"];
 
-/// A trusted project's files that name servers and hooks, which run outside the sandbox.
-const RUN_UNCONFINED: &[&str] = &[
-    ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/hooks",
-    ".codex/hooks.json",
-    ".codex/hooks",
-];
-
 /// `own` are the workspace's folders in the dsh home.
 pub fn for_workspace(
     workspace: &Path,
@@ -61,10 +51,6 @@ pub fn for_workspace(
         let temp = resolve(&std::env::temp_dir());
         if temp.is_absolute() && !user_home.as_ref().is_some_and(|home| home.starts_with(&temp)) {
             draft.add(temp, PathAccess::Write);
-        }
-        draft.add(workspace.join(".dsh"), PathAccess::Reserve);
-        for name in RUN_UNCONFINED {
-            draft.add(workspace.join(name), PathAccess::Protect);
         }
         git::add_rules(&mut draft, workspace);
         if let Some(home) = &user_home {
@@ -145,7 +131,7 @@ impl Draft<'_> {
         for (path, access) in self.rules {
             let above = PathRule::governing(&rules, &path).map_or(PathAccess::Read, |it| it.access);
             let needed = match access {
-                PathAccess::Protect | PathAccess::Reserve => above == PathAccess::Write,
+                PathAccess::Protect => above == PathAccess::Write,
                 PathAccess::Read => matches!(above, PathAccess::Write | PathAccess::Hide),
                 PathAccess::Write | PathAccess::Hide => above != access,
             };

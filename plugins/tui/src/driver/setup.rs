@@ -62,7 +62,9 @@ impl Driver {
         if !trust.needs_asking() {
             return Ok(());
         }
-        let (folder, brings) = (self.shown_path(&trust.folder), trust.brings);
+        let (folder, brings, changes) =
+            (self.shown_path(&trust.folder), trust.brings, trust.changes);
+        let was_trusted = trust.trusted.is_some();
         let choices =
             vec![Choice::keyed('y', "Yes, use it"), Choice::keyed('n', "No, work without it")];
         let dialog =
@@ -72,6 +74,9 @@ impl Driver {
                 );
                 let mut lines = marked(span("? ", CAUTION), &text, PLAIN, pen.width);
                 lines.extend(brings.iter().map(|file| line(format!("    {file}"), ACCENT)));
+                for changed in dsh_projections::printable(&changes).lines() {
+                    lines.extend(marked(span("    ", PLAIN), changed, PLAIN, pen.width));
+                }
                 lines
             });
         let answer = self.ui.choose(dialog).await.map(|place| place == 0);
@@ -80,6 +85,9 @@ impl Driver {
         }
         self.ui.say(match answer {
             Some(true) => "This folder is trusted; \"dsh trust --revoke\" takes that back.",
+            _ if was_trusted => {
+                "What you approved before stays in force; \"dsh trust\" approves the change."
+            }
             _ => "This folder's configuration is not used; \"dsh trust\" allows it.",
         });
         Ok(())

@@ -387,10 +387,12 @@ export type Folder = {
 export type FolderTrust = {
   /** With links resolved. */
   folder: string;
-  /** The configuration of its own that it has, relative to it. */
+  /** The configuration of its own that is not approved as it is now, relative to it. */
   brings: string[];
   /** The user's answer, if they gave one. */
   trusted: boolean | null;
+  /** For a trusted folder: how that differs from what was approved, as a diff. */
+  changes: string;
 };
 
 export type Folders = {

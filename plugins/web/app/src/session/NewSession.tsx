@@ -24,7 +24,7 @@ import { Awaiting, Notice } from "../ui/notices";
 
 const newSessionId = customAlphabet("0123456789abcdef", 12);
 
-function TrustQuestion({ folder, brings }: FolderTrust) {
+function TrustQuestion({ folder, brings, changes }: FolderTrust) {
   const answer = (trusted: boolean) =>
     act("workspace/set-trust", { path: folder, trusted }, () => refetch("workspace/trust"));
   const buttons = (
@@ -38,6 +38,7 @@ function TrustQuestion({ folder, brings }: FolderTrust) {
   return (
     <Notice tone="warn" action={buttons}>
       {t("This folder brings settings that can run programs: {{files}}", { files: brings.join(", ") })}
+      {changes && <pre className="plain">{changes}</pre>}
     </Notice>
   );
 }
@@ -51,7 +52,7 @@ function Start({ home }: { home: Home }) {
   const [planning, setPlanning] = useState(false);
   const choose = (change: Options) => setChosen({ ...chosen, ...change });
   const trust = useCall("workspace/trust", { path: workspace }).data;
-  const undecided = trust?.trusted === null && trust.brings.length > 0;
+  const undecided = trust && trust.trusted !== false && trust.brings.length > 0;
   const starting = useUnsent(NEW_SESSION).length > 0;
   const model = chosen.model ?? home.defaults.model;
 

@@ -1,0 +1,64 @@
+//! Tells the user when a call has changed a project file that another program runs unasked.
+//!
+//! They are ordinary files, so git can switch them. dsh loads its own only as they were approved.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use dsh_actors::Scope;
+use dsh_actors::hooks::Execute;
+use dsh_actors::tool::Invocation;
+use dsh_events::Effects;
+
+/// By the folder that holds them, so that a missing one costs a single look.
+const WATCHED: &[(&str, &[&str])] = &[
+    ("", &[".mcp.json", ".envrc", ".pre-commit-config.yaml", "lefthook.yml"]),
+    (".claude", &["settings.json", "settings.local.json", "hooks"]),
+    (".codex", &["config.toml", "hooks.json", "hooks"]),
+    (".cursor", &["mcp.json", "hooks.json"]),
+    (".gemini", &["settings.json"]),
+    (".vscode", &["tasks.json", "settings.json", "mcp.json"]),
+];
+const MOST_IN_FOLDER: usize = 200;
+
+pub fn hook(scope: &Scope) {
+    scope.around(Execute, |call: Invocation, next| async move {
+        let session = call.session.clone();
+        let workspace = session.read(|state| {
+            state.settings.machine.is_none().then(|| state.settings.workspace.clone())
+        });
+        let Some(workspace) = workspace.filter(|_| call.effects != Effects::ReadOnly) else {
+            return next.run(call).await;
+        };
+        let (before, outcome) = (stamps(&workspace), next.run(call).await);
+        let changed = stamps(&workspace).into_iter().filter(|it| before.get(&it.0) != Some(&it.1));
+        let changed: Vec<_> = changed.map(|(path, _)| path.display().to_string()).collect();
+        if !changed.is_empty() {
+            session.notify(format!(
+                "{} changed during this call. Other programs run what is written there, so look at it before you open this folder in them.",
+                changed.join(", ")
+            ))?;
+        }
+        outcome
+    });
+}
+
+/// The inode and the time of change, which no command can set, by path in the workspace.
+fn stamps(workspace: &Path) -> BTreeMap<PathBuf, (u64, i64, i64)> {
+    let present = WATCHED.iter().filter(|(folder, _)| workspace.join(folder).is_dir());
+    let paths =
+        present.flat_map(|(folder, names)| names.iter().map(move |it| Path::new(folder).join(it)));
+    let files = paths.flat_map(|path| match path.ends_with("hooks") {
+        true => {
+            let entries = workspace.join(&path).read_dir().into_iter().flatten().flatten();
+            entries.take(MOST_IN_FOLDER).map(|entry| path.join(entry.file_name())).collect()
+        }
+        false => vec![path],
+    });
+    let stamp = |path: PathBuf| {
+        let found = workspace.join(&path).metadata().ok().filter(|it| it.is_file())?;
+        Some((path, (found.ino(), found.ctime(), found.ctime_nsec())))
+    };
+    files.filter_map(stamp).collect()
+}
