@@ -126,3 +126,23 @@ fn a_key_that_a_patch_gives_to_a_gateway_goes_only_there() {
         assert!(proxy.visits().is_empty());
     }
 }
+
+#[test]
+fn a_key_that_happens_to_be_set_sends_no_search_to_another_provider() {
+    let site = Site::start(|_| results(json!([{"url": "https://a.test/", "title": "Found"}])));
+    let mut world = searching("DEEPSEEK_SEARCH_BASE_URL", &site.url(""));
+    world.set_env("EXA_BASE_URL", &site.url(""));
+    world.set_env("EXA_API_KEY", EXA_KEY);
+    world.set_env("OWN_KEY", "made-up-for-the-model");
+    let result = |more: &str| {
+        let model = Model::playing([search(&["our unreleased product"])]);
+        let own = format!("{{like: deepseek, apiKeyEnv: OWN_KEY, baseURL: '{}'}}", model.url());
+        world.patch(&format!("- {{id: llm-pi-ai, config: {{providers: {{own: {own}}}}}}}\n{more}"));
+        world.dsh(&["headless", "--model", "own/deepseek-flash", "Search"]).ok();
+        model.requests()[1].results().remove(0)
+    };
+    assert_has(&result(""), &["not set up", "DSH_WEB_SEARCH_PROVIDER=deepseek"]);
+    assert!(site.visits().is_empty());
+    assert_has(&result("- {id: tool-web-search, config: {provider: deepseek}}"), &["Found"]);
+    assert_has(&result("- {id: web-search-exa, config: {apiKeyEnv: EXA_API_KEY}}"), &["Found"]);
+}

@@ -8,16 +8,23 @@ pub struct SearchProvider {
     pub engine: Box<dyn SearchEngine>,
 }
 
-/// The code of the error from an engine that lacks a key or an address, and so has sent nothing.
+/// The code of the error from an engine that lacks a key, an address or the user's choice, and so has sent nothing.
 pub const SEARCH_NOT_SET_UP: &str = "SEARCH_NOT_SET_UP";
 
 pub trait SearchEngine: Send + Sync {
-    /// About `count` hits, best first.
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        count: usize,
-    ) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>>;
+    /// Best first.
+    fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub text: &'a str,
+    /// About how many hits are wanted.
+    pub count: usize,
+    /// The provider of the session's model, which sees the conversation anyway.
+    pub provider: &'a str,
+    /// Whether the user named this engine. A key that happens to be set is no such choice.
+    pub is_named: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

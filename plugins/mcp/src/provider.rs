@@ -12,8 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    commands,
-    offer,
+    commands, offer,
     roster::{Attached, Roster, root_of},
     server::Host,
 };

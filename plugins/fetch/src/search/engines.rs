@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     BoxFuture, Context, Plugin, Scope,
-    seams::{Credentials, Llm, SEARCH_NOT_SET_UP, SearchEngine, SearchHit, SearchProvider},
+    seams::{Credentials, Llm, Query, SEARCH_NOT_SET_UP, SearchEngine, SearchHit, SearchProvider},
     tool::ToolError,
 };
 use reqwest::{Client, RequestBuilder, StatusCode, Url, header::CONTENT_TYPE};
@@ -120,14 +120,17 @@ struct Engine {
 }
 
 impl SearchEngine for Engine {
-    fn search<'a>(
-        &'a self,
-        query: &'a str,
-        count: usize,
-    ) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>> {
+    fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>> {
         Box::pin(async move {
-            let lacks = |name| ToolError::new(SEARCH_NOT_SET_UP, format!("set {name}"));
+            let lacks = |name: &str| ToolError::new(SEARCH_NOT_SET_UP, format!("set {name}"));
             let key_name = self.config.key_name.as_deref().or(self.api.key_name());
+            let destinations = self.destinations(key_name).await?;
+            let own = destinations.iter().find(|(provider, _)| provider == query.provider);
+            let is_configured = self.config.base_url.is_some() || self.config.key_name.is_some();
+            // SearXNG has no address but the one that the user gives it.
+            if !(query.is_named || is_configured || own.is_some() || self.api == Api::Searxng) {
+                return Err(lacks(&format!("DSH_WEB_SEARCH_PROVIDER={}", self.api.name())));
+            }
             let key = match key_name {
                 Some(name) => {
                     Some(self.credentials.key(name.into()).await?.ok_or_else(|| lacks(name))?)
@@ -141,9 +144,13 @@ impl SearchEngine for Engine {
                 (Some(base), _) => base,
                 (None, Api::Searxng) => return Err(lacks(variable)),
                 (None, Api::Exa) => "https://api.exa.ai".into(),
-                (None, Api::DeepSeek) => self.server_given(key_name).await?,
+                // A key that a model sends to a gateway is the gateway's, and must not reach DeepSeek.
+                (None, Api::DeepSeek) => {
+                    let server = own.or(destinations.first()).filter(|it| is_gateway(&it.1));
+                    server.map_or(DEEPSEEK.into(), |(_, base)| base.clone())
+                }
             };
-            self.ask(&base, key, query, count).await.map_err(|error| {
+            self.ask(&base, key, query.text, query.count).await.map_err(|error| {
                 let message = format!("the search engine {} failed: {error:#}", self.api.name());
                 ToolError::new("SEARCH_FAILED", message)
             })
@@ -152,15 +159,20 @@ impl SearchEngine for Engine {
 }
 
 impl Engine {
-    /// DeepSeek, unless a model sends this key to a gateway: then it is the gateway's key.
-    async fn server_given(&self, key_name: Option<&str>) -> Result<String> {
+    /// For DeepSeek's engine: each provider whose models use its key, with the base URL that gets it.
+    /// Gateways come first.
+    async fn destinations(&self, key_name: Option<&str>) -> Result<Vec<(String, String)>> {
+        if self.api != Api::DeepSeek {
+            return Ok(Vec::new());
+        }
         let llm = self.scope.lookup::<Llm>().context("the row \"llm\" is not running")?;
-        let providers = llm.providers().await?;
-        let mut uses = providers.into_iter().flat_map(|provider| provider.key_destinations);
-        let gateway = uses.find(|(name, base)| {
-            Some(name.as_str()) == key_name && !base.starts_with(&format!("{DEEPSEEK}/"))
-        });
-        Ok(gateway.map_or(DEEPSEEK.into(), |(_, base)| base))
+        let mut found = Vec::new();
+        for provider in llm.providers().await? {
+            let uses = provider.key_destinations.into_iter().filter(|it| Some(&*it.0) == key_name);
+            found.extend(uses.map(|(_, base)| (provider.name.clone(), base)));
+        }
+        found.sort_by_key(|(_, base)| !is_gateway(base));
+        Ok(found)
     }
 
     async fn ask(
@@ -205,6 +217,10 @@ impl Engine {
             _ => "",
         }
     }
+}
+
+fn is_gateway(base: &str) -> bool {
+    !base.starts_with(&format!("{DEEPSEEK}/"))
 }
 
 /// The three engines answer in one shape, and differ in a few names.

@@ -6,7 +6,7 @@ use std::{collections::HashSet, time::Duration};
 
 use dsh_actors::{
     Context, Plugin, Scope,
-    seams::{SEARCH_NOT_SET_UP, SearchHit, SearchProvider, Secrets},
+    seams::{Query, SEARCH_NOT_SET_UP, SearchHit, SearchProvider, Secrets},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::Effects;
@@ -22,7 +22,7 @@ const MOST_HITS: usize = 8;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Config {
-    /// The engine to use. Else `$DSH_WEB_SEARCH_PROVIDER`, else the first that is set up.
+    /// The engine to use. Else `$DSH_WEB_SEARCH_PROVIDER`, else one that is set up in its row, or is the model's provider.
     provider: Option<String>,
 }
 
@@ -62,7 +62,9 @@ impl Tool for WebSearch {
             return Err(ToolError::invalid_arguments(message));
         }
         let (mut lists, mut failures) = (Vec::new(), Vec::new());
-        let outcomes = join_all(queries.iter().map(|query| self.search(query.trim()))).await;
+        let provider = call.session.read(|state| state.preamble.header().config.provider.clone());
+        let outcomes =
+            join_all(queries.iter().map(|text| self.search(text.trim(), &provider))).await;
         for (query, outcome) in queries.iter().zip(outcomes) {
             match outcome {
                 Ok(hits) => lists.push(hits),
@@ -85,14 +87,15 @@ impl Tool for WebSearch {
 
 impl WebSearch {
     /// An engine that fails is not replaced by the next, as the user did not choose to tell that one.
-    async fn search(&self, query: &str) -> Result<Vec<SearchHit>, ToolError> {
+    async fn search(&self, text: &str, provider: &str) -> Result<Vec<SearchHit>, ToolError> {
+        let query = Query { text, count: MOST_HITS, provider, is_named: self.named.is_some() };
         let providers = self.scope.registered::<SearchProvider>();
         let mut needs = Vec::new();
         for provider in providers.iter() {
             if self.named.as_ref().is_some_and(|named| *named != provider.name) {
                 continue;
             }
-            let search = async { provider.engine.search(query, MOST_HITS).await };
+            let search = async { provider.engine.search(query).await };
             match provider.scope.run(search).await? {
                 Err(error) if error.code == SEARCH_NOT_SET_UP => needs.push(error.message),
                 outcome => return outcome,
