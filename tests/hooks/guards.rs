@@ -24,6 +24,7 @@ fn with_nobody_to_ask_the_call_is_refused_and_the_cause_is_named() {
             "not today",
         ),
         (guard(&json!({"command": "true", "onFailure": "blok"})), "blok"),
+        (guard(&json!({"command": " "})), "its command is empty"),
         (guard(&json!({"comand": "exit 2"})), "missing field `command`"),
         (guard(&json!({"type": "prompt", "prompt": "Judge"})), "its type is prompt"),
         (file("PreToolUse", "BASH", no.clone()), "did you mean Bash"),

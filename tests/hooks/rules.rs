@@ -5,7 +5,8 @@ use super::*;
 const PRIVATE: &str = "the salaries";
 
 fn denying(rules: &[&str]) -> World {
-    let world = World::new();
+    // Landlock alone cannot hide a path that a bind mount of the checkout also shows.
+    let world = World::under("/var/tmp".as_ref());
     let permissions = json!({"deny": rules, "allow": ["Bash"], "ask": ["Bash(git tag *)"]});
     world.write(".claude/settings.json", json!({"permissions": permissions}).to_string());
     world
@@ -63,4 +64,14 @@ fn commands_hosts_and_tools_are_refused_by_their_rules() {
     assert_has(&results[4], &["nobody is there", "Bash(git tag *)"]);
     assert_has(&results[5], &["No commits yet"]);
     assert_has(&world.dsh(&["headless", "/hooks"]).ok(), &["deny Bash(git push:*)"]);
+}
+
+#[test]
+fn without_namespaces_a_rule_holds_and_its_price_is_explained() {
+    let world = denying(&["Read(./payroll)"]);
+    world.write("payroll/2026.csv", PRIVATE);
+    world.patch("- {id: subprocess, config: {namespaces: false}}");
+    let model = Model::playing([bash("cat pay*/*")]);
+    world.run(&model, &["headless", "Look"]).fails(0, &["payroll is hidden", "deny rule"]);
+    assert!(!model.requests()[1].results()[0].contains(PRIVATE));
 }

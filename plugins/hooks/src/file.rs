@@ -268,6 +268,7 @@ impl HookFile {
         ensure!(kind == "command", "its type is {kind}, and dsh runs only commands");
         let Handler { command, args, timeout, is_detached, condition, on_failure } =
             Handler::deserialize(handler)?;
+        ensure!(!command.trim().is_empty(), "its command is empty");
         let matcher = match matcher {
             Value::String(_) | Value::Null => matcher.as_str().unwrap_or_default(),
             _ => bail!("its matcher must be a string"),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use dsh_actors::Launch;
-use dsh_actors::seams::{Policy, Secrets};
+use dsh_actors::seams::{PathAccess, PathRule, Policy, Secrets};
 use dsh_events::SandboxMode;
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ pub async fn try_out(
 }
 
 /// What the user is told, once, when the first sandbox of a run starts.
-pub fn warnings(enforcement: &Enforcement) -> Vec<String> {
+pub fn warnings(enforcement: &Enforcement, policy: &Policy) -> Vec<String> {
     let partial = enforcement.namespaces.is_err().then_some(
         "The sandbox is partial, for want of user namespaces: changes to git's config and hooks \
          are undone, not prevented. \"dsh doctor\" says how to get the rest.",
@@ -73,7 +73,19 @@ pub fn warnings(enforcement: &Enforcement) -> Vec<String> {
         "This kernel has Landlock ABI 1, so sandboxed commands cannot move or link files between \
          folders, and Cargo builds fail. Linux 5.19 or later allows it.",
     );
-    partial.into_iter().chain(renames).map(str::to_owned).collect()
+    let splits = |rule: &&PathRule| {
+        rule.access == PathAccess::Hide
+            && rule.path.starts_with(&policy.workspace)
+            && rule.path.exists()
+    };
+    let split = policy.rules.iter().find(splits).filter(|_| partial.is_some()).map(|rule| {
+        format!(
+            "{} is hidden, so in the partial sandbox commands cannot create files in the folders above it. \
+             To mend that, enable user namespaces, or take out the setting or the deny rule that hides it.",
+            rule.path.display()
+        )
+    });
+    partial.into_iter().chain(renames).map(str::to_owned).chain(split).collect()
 }
 
 fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {

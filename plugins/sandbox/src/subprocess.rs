@@ -130,7 +130,7 @@ impl Enclosures {
             Arc::new(Enclosure::start(policy.clone(), &self.config, user_home, &secrets).await?);
         self.running.lock().insert(key, enclosure.clone());
         if let Some(enforcement) = &enclosure.enforcement {
-            self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement));
+            self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement, policy));
         }
         let keeper = enclosure.enter().await?;
         Ok((enclosure, keeper))
