@@ -170,6 +170,11 @@ pub trait ToolBody: Send + Sync {
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome>;
 
+    /// Whether its schema is derived from its arguments' type, and so says all that it takes.
+    fn is_typed(&self) -> bool {
+        false
+    }
+
     /// See [`Tool::DELEGATES`].
     fn delegates(&self) -> bool {
         false
@@ -188,6 +193,10 @@ impl<T: Tool> ToolBody for T {
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
         async { self.run(parse::<T>(&call.arguments)?, call).await }.boxed()
+    }
+
+    fn is_typed(&self) -> bool {
+        true
     }
 
     fn delegates(&self) -> bool {

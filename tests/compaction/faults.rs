@@ -13,6 +13,7 @@ fn a_run_finishes_however_its_summaries_fail() {
         Reply::say(" "),
         Reply::say("half").then_cut(),
         read("f0"),
+        Reply::say("<tool_call>\n{\"name\": \"read\", \"arguments\": {}}\n</tool_call>"),
     ];
     for failure in failures {
         let world = world_with_window(14_000);

@@ -7,6 +7,7 @@ mod crash;
 mod demo;
 mod fork;
 mod replay;
+mod slips;
 mod supervision;
 mod turns;
 

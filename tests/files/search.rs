@@ -44,7 +44,7 @@ fn grep_skips_what_git_ignores_unless_it_is_named() {
             with("path", "built/c.rs"),
             with("path", "absent"),
             with("include", "*.c,*.h"),
-            with("glob", "*.c"),
+            with("type", "c"),
             grep("needle("),
         ],
     );
@@ -53,7 +53,7 @@ fn grep_skips_what_git_ignores_unless_it_is_named() {
         results[1..4],
         ["b.c", "built/c.rs", "built/c.rs"].map(|it| format!("{it}\n  2: needle"))
     );
-    let errors = ["does not exist", "use braces", "unknown field", "unclosed group"];
+    let errors = ["does not exist", "use braces", "no field type", "unclosed group"];
     results[4..].iter().zip(errors).for_each(|(result, error)| has(result, error));
 }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod agents;
+mod arguments;
 mod calls;
 mod pipeline;
 mod preset;

@@ -10,8 +10,11 @@ use dsh_actors::{
     tool::{Invocation, Outcome, ToolEntry, ToolError, ToolSource},
 };
 use dsh_events::{CallId, Effects, Event, Millis, OpenCall, Preset, Step, ToolSpec, ToolStart};
+use dsh_projections::own_tool_name;
 use futures_util::FutureExt;
 use serde_json::Value;
+
+use crate::arguments;
 
 pub fn plugin() -> Plugin {
     Plugin::new("tools", start).provides::<Tools>()
@@ -60,6 +63,10 @@ impl ToolsProvider for Pipeline {
         arguments: Value,
     ) -> Reply<Result<Invocation, ToolError>> {
         Reply::Now(self.find(&call.session, &call.call_id, &call.name).and_then(|tool| {
+            let Value::Object(fields) = arguments else {
+                return Err(arguments::refusal(&tool, "the arguments are not a JSON object"));
+            };
+            let arguments = arguments::fit(&tool, fields.into_iter().collect())?;
             let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
             Ok(Invocation { arguments: Arc::new(arguments), escalation, granted: None, ..call })
         }))
@@ -81,6 +88,8 @@ impl Pipeline {
             Some(names) => names.iter().map(String::as_str).collect(),
             None => header.tools.iter().map(|spec| spec.name.as_str()).collect(),
         };
+        let is_meant = |name| offered.contains(&name).then_some(name);
+        let name = is_meant(name).or_else(|| is_meant(own_tool_name(name))).unwrap_or(name);
         // Of two tools with one name, the one that the model was shown.
         let known = |name: &str| {
             let entries = self.scope.registered::<ToolEntry>();
@@ -112,30 +121,14 @@ impl Pipeline {
             return Err(outcome_unknown(since));
         }
         let tool = self.find(&session, &call.id, &call.name)?;
-        let arguments = match serde_json::from_str(if call.arguments.trim().is_empty() {
-            "{}"
-        } else {
-            &call.arguments
-        }) {
-            Ok(object @ Value::Object(_)) => Arc::new(object),
-            Ok(_) => {
-                return Err(ToolError::invalid_arguments(format!(
-                    "the arguments for {} must be a JSON object",
-                    call.name
-                )));
-            }
-            Err(error) => {
-                return Err(ToolError::invalid_arguments(format!(
-                    "the arguments for {} are not valid JSON: {error}",
-                    call.name
-                )));
-            }
-        };
+        let fields = arguments::fields_of(&call.arguments);
+        let fields = fields.map_err(|fault| arguments::refusal(&tool, &fault))?;
+        let arguments = Arc::new(arguments::fit(&tool, fields)?);
         let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
         let invocation = Invocation {
             session,
             call_id: call.id,
-            name: call.name,
+            name: tool.spec.name.clone(),
             arguments,
             effects: tool.effects,
             escalation,

@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{LlmCall, failure_of},
 };
 use dsh_events::*;
-use dsh_projections::{Answer, SessionState};
+use dsh_projections::{Answer, SessionState, call_written_as_text, is_call_written_as_text};
 
 use crate::{
     stream,
@@ -79,6 +79,13 @@ impl Loop {
 
         let Answer { message, finish, usage } =
             stream::record(&self.session, at, chunks?).await?.finish(&header.config, seq)?;
+        // It stays out of the history, where the model would take it for an example.
+        if message.calls().next().is_none()
+            && !header.tools.is_empty()
+            && is_call_written_as_text(&message.text(), &header.tools)
+        {
+            return Err(call_written_as_text().into());
+        }
         self.append(Event::AssistantMessage(AssistantMessage {
             turn,
             step,

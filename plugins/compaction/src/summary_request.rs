@@ -6,7 +6,7 @@ use dsh_actors::{
     seams::{Llm, LlmCall},
 };
 use dsh_events::*;
-use dsh_projections::{AnswerBuilder, SessionState, estimate_tokens};
+use dsh_projections::{AnswerBuilder, SessionState, estimate_tokens, is_call_written_as_text};
 use futures_util::StreamExt;
 
 use crate::{
@@ -124,7 +124,9 @@ pub async fn send(
             }
         }
         let answer = answer.finish(&config, seq)?;
-        let calls = answer.message.calls().next().is_some();
+        let header = session.read(|state| state.preamble.header().clone());
+        let calls = answer.message.calls().next().is_some()
+            || is_call_written_as_text(&answer.message.text(), &header.tools);
         match answer.message.text() {
             text if text.trim().is_empty() || calls || answer.finish == Finish::Refusal => {
                 Err(Failure::new(FailureCode::EmptyResponse, "the model wrote no summary"))

@@ -133,7 +133,6 @@ struct SendMessage(Subagents);
 /// Steer your running subagent, or give a finished one more work. Its answer comes as a message.
 #[derive(Deserialize, JsonSchema)]
 struct SendArgs {
-    #[serde(alias = "subagent_id")]
     #[schemars(with = "String")]
     agent_id: AgentId,
     message: String,

@@ -35,6 +35,10 @@ fn flatten(root: &mut Map<String, Value>) {
                 continue;
             }
             let branch = pointer.and_then(|it| whole.pointer(it)).unwrap_or(branch);
+            // Its fields are not among the root's, and the pipeline must not refuse them.
+            if UNIONS.iter().chain(&["$ref"]).any(|deeper| branch.get(deeper).is_some()) {
+                root.insert("additionalProperties".into(), true.into());
+            }
             if let (Some(own), Some(more)) =
                 (root["properties"].as_object_mut(), branch["properties"].as_object())
             {

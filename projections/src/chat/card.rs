@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ItemKey;
-use crate::call_subject;
+use crate::{call_subject, own_tool_name, text_argument};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -65,7 +65,7 @@ impl ToolCard {
     pub fn new(call: &ToolCall) -> Self {
         let arguments: Value = serde_json::from_str(&call.arguments)
             .unwrap_or_else(|_| call.arguments.as_str().into());
-        let kind = match call.name.as_str() {
+        let kind = match own_tool_name(&call.name) {
             "str_replace_editor" if arguments["command"] == "view" => ToolKind::Read,
             "read" | "read_image" | "skill" | "session_event_read" => ToolKind::Read,
             "write" | "edit" | "str_replace_editor" => ToolKind::Edit,
@@ -78,8 +78,9 @@ impl ToolCard {
             name if name.starts_with("subagent") => ToolKind::Delegate,
             _ => ToolKind::Other,
         };
-        let path = ["file_path", "path"].iter().find_map(|key| arguments[key].as_str());
-        let path = path.filter(|_| matches!(kind, ToolKind::Read | ToolKind::Edit));
+        let path = matches!(kind, ToolKind::Read | ToolKind::Edit)
+            .then(|| text_argument(&arguments, "file_path"))
+            .flatten();
         Self {
             call_id: call.id.clone(),
             name: call.name.clone(),
@@ -100,9 +101,8 @@ impl ToolCard {
 
     /// The text that an edit would take out, and the text that it would put in.
     pub fn proposal(&self) -> Option<(&str, &str)> {
-        let first = |keys: &[&str]| keys.iter().find_map(|key| self.arguments[key].as_str());
-        let old = first(&["old_string", "old_str"]);
-        let new = first(&["new_string", "new_str", "content", "file_text", "insert_text"]);
+        let text = |field| text_argument(&self.arguments, field);
+        let (old, new) = (text("old_string"), text("new_string").or_else(|| text("content")));
         (self.kind == ToolKind::Edit && old.or(new).is_some())
             .then(|| (old.unwrap_or_default(), new.unwrap_or_default()))
     }

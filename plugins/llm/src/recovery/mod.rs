@@ -74,6 +74,7 @@ impl Retrier {
             let failure = rejection::with_advice(&session, failed.failure);
             return next.run(FailedRequest { failure, ..failed }).await;
         }
+        unfinished::tell_of_call_as_text(&session, failure)?;
         let Some(allowed) = self.allowed(&session, failure) else { return next.run(failed).await };
         let (id, at) = (session.id(), session.read(|state| state.position.at()));
         let switch = self.switched_at.lock().get(id).copied().filter(|(step, _)| *step == at);

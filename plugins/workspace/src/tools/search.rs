@@ -58,7 +58,6 @@ pub struct Grep(pub Files);
 
 /// Find lines by ripgrep regex; (?i) ignores case. Skips binary and git-ignored files.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct GrepArgs {
     pattern: String,
     /// File or folder to search
