@@ -96,6 +96,23 @@ pub struct FileVersion {
     pub path: String,
     /// Differs whenever the content may.
     pub version: String,
+    /// The first and last line of each stretch that the model was not shown in full, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<(u64, u64)>,
+}
+
+impl FileVersion {
+    /// The last line of a stretch that goes on to the file's end. JSON's readers all hold it exactly.
+    pub const END: u64 = (1 << 53) - 1;
+
+    /// What a view leaves unseen that shows the lines from `first` on, each whole or not.
+    pub fn unseen_by(first: u64, whole: &[bool], total: Option<u64>) -> Vec<(u64, u64)> {
+        let next = first + whole.len() as u64;
+        let before = (first > 1).then(|| (1, first - 1));
+        let cut = (first..).zip(whole).filter(|(_, whole)| !**whole).map(|(line, _)| (line, line));
+        let after = total.is_none_or(|total| next <= total).then_some((next, Self::END));
+        before.into_iter().chain(cut).chain(after).collect()
+    }
 }
 
 impl ToolMeta {

@@ -2,6 +2,7 @@ api: anthropic-messages
 baseURL: https://api.anthropic.com
 contextWindow: 200000
 maxTokens: 32000
+maxRequestBytes: 32000000
 reasoningEfforts: [low, medium, high, xhigh, max]
 effortBody: { thinking: { type: adaptive, display: summarized }, output_config: { effort: $effort } }
 habits: { cacheMarkers: true, signedPrefix: true }

@@ -3,6 +3,7 @@ baseURL: https://api.deepseek.com/anthropic
 modelsPath: /../../models
 contextWindow: 1000000
 maxTokens: 256000
+maxRequestBytes: 48000000
 reasoning: high
 reasoningEfforts: [none, low, high, max]
 effortBody: { thinking: { type: enabled }, output_config: { effort: $effort } }

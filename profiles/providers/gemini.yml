@@ -1,6 +1,7 @@
 baseURL: https://generativelanguage.googleapis.com/v1beta/openai
 contextWindow: 1048576
 maxTokens: 65536
+maxRequestBytes: 20000000
 reasoningEfforts: [low, medium, high]
 effortBody: { reasoning_effort: $effort }
 habits: { signedCalls: true }

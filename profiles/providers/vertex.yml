@@ -12,6 +12,7 @@ models:
     path: /endpoints/openapi/chat/completions
     contextWindow: 1048576
     maxTokens: 65536
+    maxRequestBytes: 20000000
     reasoningEfforts: [low, medium, high]
     effortBody: { reasoning_effort: $effort }
     body: {}

@@ -49,7 +49,7 @@ fn a_character_that_latin_1_lacks_is_refused_with_no_write() {
     let world = World::new();
     world.write("a.txt", b"ma\xF1ana\n");
     let results = world.play(&[], [read("a.txt"), edit("a.txt", "ana", "日")]);
-    has(&results[1], "Latin-1 has no '日'");
+    has(&results[1], "windows-1252, which has no '日'");
     assert_eq!(bytes(&world, "a.txt"), b"ma\xF1ana\n");
 }
 

@@ -2,11 +2,13 @@
 
 mod edit;
 mod editor;
+mod encodings;
 mod guards;
 pub mod image;
 mod read;
 mod recovery;
 mod search;
+mod seen;
 
 use std::fs;
 

@@ -117,3 +117,31 @@ fn a_rerun_starts_no_server() {
     assert_has(&world.dsh(&["replay", "--rerun"]).ok(), &["no difference"]);
     assert_eq!(mock.pids().len(), 1);
 }
+
+#[test]
+fn structured_content_is_shown_beside_a_text_that_does_not_repeat_it() {
+    let world = World::new();
+    Mock::alone(&world, json!({}));
+    let answer = |text: &str, data| {
+        let content = json!([{"type": "text", "text": text}]);
+        act(json!({"result": {"content": content, "structuredContent": data}}))
+    };
+    let replies = [
+        answer("1 row", json!({"id": "T-771"})),
+        answer("{ \"n\": 1 }", json!({"n": 1})),
+        answer("plain", json!({"result": "plain"})),
+    ];
+    assert_eq!(world.play(&[], replies), ["1 row\n{\"id\":\"T-771\"}", "{ \"n\": 1 }", "plain"]);
+}
+
+#[test]
+fn a_call_is_fitted_to_the_schema_and_a_field_that_it_lacks_is_not_sent() {
+    let world = World::new();
+    let fields = json!({"count": {"type": "integer"}, "note": {"type": ["string", "null"]}});
+    let tool = json!({"name": "act", "inputSchema": {"type": "object", "properties": fields}});
+    let mock = Mock::alone(&world, json!({"tools": [tool]}));
+    let calls = [json!({"count": "3", "note": null}), json!({"count": 3, "dry_run": true})];
+    assert_has(&world.play(&[], calls.map(act))[1], &["no field dry_run"]);
+    let sent: Vec<_> = mock.heard("tools/call").iter().map(|it| it["params"]["arguments"].clone()).collect();
+    assert_eq!(sent, [json!({"count": 3, "note": null})]);
+}

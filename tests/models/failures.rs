@@ -157,3 +157,32 @@ fn omit_frees_a_session_whose_stored_result_is_always_rejected() {
     assert!(replay.contains("FORBIDDEN"), "the journal keeps it");
     assert!(replay.contains(&format!("(event {result}) changed")), "{replay}");
 }
+
+#[test]
+fn a_request_that_is_too_large_loses_its_oldest_images_and_keeps_the_newest() {
+    let world = World::new();
+    let looks = std::sync::Mutex::new(vec![look_at_picture(&world); 4]);
+    let model = Model::start(move |request| match request.texts(Kind::Image).len() {
+        3.. => Reply::error(413, "<html>Too large</html>"),
+        _ => looks.lock().unwrap().pop().unwrap_or(Reply::say("done")),
+    });
+    assert_eq!(world.run(&model, &["headless", "Hi"]).ok(), "done\n");
+    let results = model.requests().pop().unwrap().results();
+    let gone: Vec<_> = results.iter().map(|text| text.contains("left out")).collect();
+    assert_eq!(gone, [true, true, false, false]);
+    world.dsh(&["replay", "--verify"]).ok();
+}
+
+#[test]
+fn a_request_past_the_providers_size_is_compacted_and_never_sent() {
+    let world = impatient("- {id: llm-deepseek, config: {maxRequestBytes: 70000}}");
+    world.write("a.txt", "a line of the file, long enough to count\n".repeat(400));
+    let reads = std::sync::Mutex::new(vec![read("a.txt"); 6]);
+    let model = Model::start(move |request| match request.tools().is_empty() {
+        true => Reply::say("So far, a.txt was read."),
+        false => reads.lock().unwrap().pop().unwrap_or(Reply::say("done")),
+    });
+    assert_eq!(world.run(&model, &["headless", "Hi"]).ok(), "done\n");
+    assert!(model.requests().iter().all(|request| request.body.len() <= 70_000));
+    assert!(!of_type(&world.events(), "compaction/end").is_empty());
+}

@@ -37,7 +37,7 @@ seam! {
         fn stat_all(policy: Arc<Policy>, paths: Vec<PathBuf>) -> Result<Vec<Result<Stat, ToolError>>, ToolError>;
         /// A regular file's first `limit` bytes.
         fn read(policy: Arc<Policy>, path: PathBuf, limit: u64) -> Result<FileBytes, ToolError>;
-        /// A regular file's first `limit` bytes as text: UTF-8, Latin-1 or UTF-16, less any byte
+        /// A regular file's first `limit` bytes as text, whatever its encoding, less any byte
         /// order mark, with its line endings as they are. A binary file is refused.
         fn read_text(policy: Arc<Policy>, path: PathBuf, limit: u64) -> Result<FileText, ToolError>;
         /// Some lines of a text file. What follows them in a large file is not read.

@@ -4,6 +4,9 @@ use dsh_events::{Failure, FailureCode};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+/// The status of a request that has too many bytes.
+pub const TOO_LARGE: u16 = 413;
+
 const AUTH: &[&str] =
     &["authentication_error", "permission_error", "invalid_api_key", "api key not valid"];
 

@@ -132,7 +132,9 @@ async fn file(
         finding = Finding::cut(&shown, format!("its lines are cut at {LINE_BYTES} bytes"));
     }
     let path = page.path.to_string_lossy().into();
-    finding.file.seen = Some(FileVersion { path, version: page.version });
+    let whole: Vec<_> = page.lines.iter().map(|line| !is_cut(line)).collect();
+    let unseen = FileVersion::unseen_by(first, &whole, page.total);
+    finding.file.seen = Some(FileVersion { path, version: page.version, unseen });
     Ok(Excerpt { text, finding })
 }
 

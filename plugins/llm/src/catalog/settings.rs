@@ -43,6 +43,8 @@ pub struct Settings {
     pub context_window: Option<u64>,
     /// The most tokens in one answer.
     pub max_tokens: Option<u64>,
+    /// The size of the largest request that the server takes. Past it, the oldest images go.
+    pub max_request_bytes: Option<u64>,
     /// Whether the model can see images; true if left out.
     pub images: Option<bool>,
     pub price: Option<Price>,

@@ -102,7 +102,7 @@ impl Buffer {
 
     pub fn into_body(self) -> Body {
         let tokens = self.tokens();
-        Body { tokens, pieces: self.sealed.into_iter().chain([self.open.into()]).collect() }
+        Body { tokens, has_images: self.images > 0, pieces: self.sealed.into_iter().chain([self.open.into()]).collect() }
     }
 }
 
@@ -110,12 +110,17 @@ impl Buffer {
 pub struct Body {
     /// A generous estimate.
     pub tokens: u64,
+    pub has_images: bool,
     pieces: VecDeque<Bytes>,
 }
 
 impl Body {
     pub fn of(json: &serde_json::Value) -> Self {
-        Self { tokens: 0, pieces: [json.to_string().into()].into() }
+        Self { tokens: 0, has_images: false, pieces: [json.to_string().into()].into() }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.len() as u64).sum()
     }
 
     pub fn to_vec(&self) -> Vec<u8> {
@@ -140,6 +145,6 @@ impl http_body::Body for Body {
 
     /// Exact, so that the request has a Content-Length: some servers take no chunked body.
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.pieces.iter().map(|piece| piece.len() as u64).sum())
+        SizeHint::with_exact(self.bytes())
     }
 }

@@ -15,6 +15,7 @@ use crate::{
     catalog::Settings,
     decode::Decoder,
     encode::{Body, Images},
+    failure::TOO_LARGE,
     wire::Api,
 };
 
@@ -131,10 +132,25 @@ impl Provider {
     }
 
     async fn begin(&self, route: &Route, body: Body) -> Result<Response, Failure> {
-        let wait = patience(&route.settings, false);
-        let sent = timeout(wait, self.send(route, &route.endpoint.answers, Some(body))).await;
-        let sent = sent.unwrap_or_else(|_| Err(self.failed(route, silence(wait))));
-        sent.inspect_err(|_| self.doubt(route))
+        let (wait, size, has_images) = (patience(&route.settings, false), body.bytes(), body.has_images);
+        let sent = match route.settings.max_request_bytes.filter(|most| size > *most) {
+            Some(most) => {
+                let why = format!("it has {size} bytes, and maxRequestBytes is {most}");
+                let failure = Failure::new(FailureCode::InvalidRequest, why);
+                Err(Failure { status: Some(TOO_LARGE), ..self.failed(route, failure) })
+            }
+            None => timeout(wait, self.send(route, &route.endpoint.answers, Some(body)))
+                .await
+                .unwrap_or_else(|_| Err(self.failed(route, silence(wait)))),
+        };
+        sent.map_err(|mut failure| {
+            self.doubt(route);
+            // With no image to leave out, only compaction can make the request smaller.
+            if (failure.status, failure.code) == (Some(TOO_LARGE), FailureCode::InvalidRequest) && !has_images {
+                failure.code = FailureCode::ContextWindowExceeded;
+            }
+            failure
+        })
     }
 
     fn failed(&self, route: &Route, failure: Failure) -> Failure {

@@ -5,6 +5,8 @@ use dsh_actors::Session;
 use dsh_events::{Block, Event, Failure, Message, MessagePart, Omission, Role, Seq, Source};
 use dsh_projections::Entry;
 
+use crate::failure::TOO_LARGE;
+
 const ABOUT_REASONING: [&str; 6] = [
     "signature",
     "different conversation",
@@ -31,11 +33,14 @@ fn has(message: &Message, part: MessagePart) -> bool {
 }
 
 /// Leaves out the reasoning or the images, if the server blames them: first the newest, and at the
-/// next rejection the rest. Any text that a person or a tool wrote is the user's to leave out.
+/// next rejection the rest. A request that is too large loses the older half of its images instead.
+/// Any text that a person or a tool wrote is the user's to leave out.
 pub fn leave_out_the_cause(session: &Session, failure: &Failure) -> Result<bool> {
     let said = failure.message.to_lowercase();
     let blames = |fragments: &[&str]| fragments.iter().any(|fragment| said.contains(fragment));
+    let is_too_large = failure.status == Some(TOO_LARGE);
     let (part, name) = match (blames(&ABOUT_REASONING), blames(&ABOUT_IMAGES)) {
+        _ if is_too_large => (MessagePart::Images, "a request with so many images"),
         (true, _) => (MessagePart::Reasoning, "stored reasoning"),
         (_, true) => (MessagePart::Images, "images"),
         _ => return Ok(false),
@@ -44,6 +49,11 @@ pub fn leave_out_the_cause(session: &Session, failure: &Failure) -> Result<bool>
         entries.iter().filter(|entry| has(&entry.message, part)).map(|entry| entry.seq).collect()
     };
     let events = session.read(|state| match holders(newest(&state.history)) {
+        _ if is_too_large => {
+            let mut all = holders(&state.history);
+            all.truncate((all.len() / 2).max(1));
+            all
+        }
         none if none.is_empty() => holders(&state.history),
         some => some,
     });

@@ -16,6 +16,7 @@ use rustix::{
     fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
     io::Errno,
 };
+use unicode_normalization::UnicodeNormalization;
 
 /// As many as the kernel follows.
 const MOST_LINKS: usize = 40;
@@ -39,7 +40,13 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
                 Component::ParentDir => _ = resolved.pop(),
                 _ => resolved.push(component),
             }
-            if let Ok(target) = resolved.read_link() {
+            let mut link = resolved.read_link();
+            if link.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+                && let Some(twin) = look_alike(resolved)
+            {
+                (link, *resolved) = (twin.read_link(), twin);
+            }
+            if let Ok(target) = link {
                 *links = links.checked_sub(1).ok_or(Errno::LOOP)?;
                 resolved.pop();
                 follow(resolved, &target, links)?;
@@ -49,6 +56,23 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
     }
     let (mut resolved, mut links) = (PathBuf::from("/"), MOST_LINKS);
     follow(&mut resolved, path, &mut links).map(|()| resolved)
+}
+
+/// The one entry whose name cannot be told from that of `missing` by looking. A screenshot's name
+/// has a narrow space, say, which a model types as a plain one.
+fn look_alike(missing: &Path) -> Option<PathBuf> {
+    fn as_typed(name: &str) -> impl Iterator<Item = char> {
+        name.nfc().map(|c| match c {
+            '‘' | '’' => '\'',
+            _ if c.is_whitespace() && !c.is_ascii() => ' ',
+            _ => c,
+        })
+    }
+    let name = missing.file_name()?.to_str().filter(|it| !it.is_ascii() || it.contains([' ', '\'']))?;
+    let is_twin = |other: &str| !other.is_ascii() && as_typed(other).eq(as_typed(name));
+    let entries = missing.parent()?.read_dir().ok()?.flatten();
+    let mut twins = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_twin));
+    twins.next().filter(|_| twins.next().is_none()).map(|twin| twin.path())
 }
 
 pub fn open(canonical: &Path, flags: OFlags) -> io::Result<File> {

@@ -1,7 +1,7 @@
 //! A window of a file's lines, in flat memory however long the file or its lines.
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, Read},
     path::Path,
     time::Instant,
 };
@@ -10,30 +10,19 @@ use dsh_actors::{
     seams::{LinePage, LineWindow, Policy},
     tool::ToolError,
 };
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
     TIME_LIMIT,
     guard::failed,
     read::{self, SMALL, Started},
 };
-use crate::text::{Encoding, SAMPLE, check_text, decode_line, line_end};
-
-const BUFFER: usize = 64 << 10;
+use crate::text::{SAMPLE, as_utf8, check_text, decode_line, line_end};
 
 pub fn page(policy: &Policy, path: &Path, window: LineWindow) -> Result<LinePage, ToolError> {
     let Started { path, version, start, rest } = read::start(policy, path, SAMPLE as u64)?;
     check_text(&path, &start)?;
     let (is_whole, end) = (rest.is_none(), line_end(&start));
-    let rest = rest.map_or(Box::new(io::empty()) as Box<dyn Read>, |file| Box::new(file));
-    let source: Box<dyn BufRead> = match Encoding::marked(&start) {
-        (Encoding::Utf8, body) if is_whole => Box::new(body),
-        (Encoding::Utf8, body) => Box::new(body.chain(BufReader::with_capacity(BUFFER, rest))),
-        _ => {
-            let utf8 = DecodeReaderBytesBuilder::new().strip_bom(true).build(start.chain(rest));
-            Box::new(BufReader::new(utf8))
-        }
-    };
+    let source = as_utf8(&start, rest);
     let mut lines = Lines { source, end, passed: 0, deadline: Instant::now() + TIME_LIMIT };
     let (lines, total) = lines.window(window, is_whole).map_err(failed("read", &path))?;
     Ok(LinePage { path, version, lines, total })

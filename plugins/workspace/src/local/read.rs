@@ -11,7 +11,7 @@ use dsh_actors::{seams::*, tool::ToolError};
 use rustix::fs::OFlags;
 
 use super::guard::{self, failed};
-use crate::text::{Encoding, check_text};
+use crate::text::{check_text, encoding_of};
 
 /// Up to this size a file is read whole, and its version is its content's.
 pub const SMALL: u64 = 1 << 20;
@@ -64,12 +64,12 @@ pub fn bytes(policy: &Policy, path: &Path, limit: u64) -> Result<FileBytes, Tool
 pub fn text(policy: &Policy, path: &Path, limit: u64) -> Result<FileText, ToolError> {
     let FileBytes { path, version, bytes, truncated } = bytes(policy, path, limit)?;
     check_text(&path, &bytes)?;
-    let (encoding, mut body) = Encoding::marked(&bytes);
-    if truncated && encoding == Encoding::Utf8 {
-        // The limit may have split a character, whose first bytes would be read as Latin-1.
-        body = &body[..body.len() - body.utf8_chunks().last().map_or(0, |end| end.invalid().len())];
-    }
-    Ok(FileText { path, version, text: encoding.decode(body), truncated })
+    let (encoding, body) = encoding_of(&bytes, !truncated);
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(body.len()).unwrap_or(0));
+    // A character that the limit has split stays in the decoder.
+    _ = decoder.decode_to_string(body, &mut text, !truncated);
+    Ok(FileText { path, version, text, truncated })
 }
 
 pub fn stat(policy: &Policy, path: &Path) -> Result<Stat, ToolError> {

@@ -18,7 +18,7 @@ use super::{
     read::{self, SMALL},
     walk::{Interruptible, Progress, Selection},
 };
-use crate::text::{CUT_MARGIN, Encoding, LINE_LIMIT, decode_line};
+use crate::text::{CUT_MARGIN, LINE_LIMIT, SAMPLE, as_utf8, decode_line, is_binary};
 
 /// A file with a longer line counts as unreadable.
 const LONGEST_LINE: usize = 64 << 20;
@@ -67,6 +67,7 @@ pub fn grep(
     let mut found = selection.walk(policy, true, progress, || {
         let mut searcher = SearcherBuilder::new();
         searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE));
+        searcher.bom_sniffing(false);
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         move |entry: &DirEntry| {
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {
@@ -97,24 +98,26 @@ fn matching_lines(
     progress: &Progress,
 ) -> io::Result<Vec<MatchedLine>> {
     let file = guard::open(path, OFlags::RDONLY)?;
+    let mut start = Vec::with_capacity(SAMPLE);
+    let mut is_whole = (&file).take(SAMPLE as u64).read_to_end(&mut start)? < SAMPLE;
     let mut lines = Vec::new();
+    if is_binary(&start) {
+        return Ok(lines);
+    }
+    // As much decides the encoding as does for a read.
+    if !is_whole && file.metadata()?.len() <= SMALL {
+        is_whole = ((&file).take(SMALL).read_to_end(&mut start)? as u64) < SMALL;
+    }
     let sink = sinks::Bytes(|number, line: &[u8]| {
         let start = shown_from(matcher, line);
-        let mut text = Encoding::Utf8.decode(&line[start.saturating_sub(CUT_MARGIN)..start]);
+        let mut text = String::from_utf8_lossy(&line[start.saturating_sub(CUT_MARGIN)..start]).into_owned();
         let lead = text.len();
         text += &decode_line(&line[start..], search.line_bytes);
         let room = progress.hold(text.len());
         lines.push(MatchedLine { number, text, lead });
         Ok(room)
     });
-    // An accent that the model saw in a Latin-1 file is found only in the decoded text.
-    if !search.pattern.is_ascii() && file.metadata()?.len() <= SMALL {
-        let mut bytes = Vec::new();
-        file.take(SMALL).read_to_end(&mut bytes)?;
-        let (encoding, body) = Encoding::marked(&bytes);
-        searcher.search_reader(matcher, encoding.decode(body).as_bytes(), sink)?;
-    } else {
-        searcher.search_reader(matcher, Interruptible(file, progress), sink)?;
-    }
+    let rest = (!is_whole).then_some(Interruptible(file, progress));
+    searcher.search_reader(matcher, as_utf8(&start, rest), sink)?;
     Ok(lines)
 }

@@ -3,30 +3,33 @@
 use std::ops::Range;
 
 use dsh_actors::tool::ToolError;
+use encoding_rs::{Decoder, Encoding};
 
-use super::{Encoding, line_end};
+use super::{encode, encoding_of, line_end};
 
 pub struct Document<'a> {
     pub text: String,
     mark: &'a [u8],
     body: &'a [u8],
-    encoding: Encoding,
+    encoding: &'static Encoding,
     /// Of each line that has one.
     endings: Vec<&'static str>,
 }
 
-/// One place in a document, measured three ways.
+/// One place in a document, measured four ways.
 #[derive(Clone, Copy, Default)]
 struct Place {
     text: usize,
+    /// In the text with its own line endings.
+    decoded: usize,
     byte: usize,
     line: usize,
 }
 
 impl<'a> Document<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let (encoding, body) = Encoding::of(bytes);
-        let raw = encoding.decode(body);
+        let (encoding, body) = encoding_of(bytes, true);
+        let raw = encoding.decode_without_bom_handling(body).0;
         let (endings, text) = if line_end(bytes) == b'\r' && !raw.contains('\n') {
             (raw.matches('\r').map(|_| "\r").collect(), raw.replace('\r', "\n"))
         } else {
@@ -49,32 +52,46 @@ impl<'a> Document<'a> {
     ) -> Result<Vec<u8>, ToolError> {
         let mut bytes = self.mark.to_vec();
         let mut done = Place::default();
+        let mut decoder = self.encoding.new_decoder_without_bom_handling();
         for (range, text) in changes {
-            let start = self.advance(done, range.start);
+            let start = self.advance(&mut decoder, done, range.start)?;
             bytes.extend(&self.body[done.byte..start.byte]);
-            done = self.advance(start, range.end);
+            done = self.advance(&mut decoder, start, range.end)?;
             for (n, line) in text.split_inclusive('\n').enumerate() {
                 let like = self.endings.get((start.line + n).min(done.line));
                 let line = line.replace('\n', like.or(self.endings.last()).unwrap_or(&"\n"));
-                self.encoding.encode(&line, &mut bytes).map_err(unencodable)?;
+                encode(self.encoding, &line, &mut bytes).map_err(|c| self.unencodable(c))?;
             }
         }
         bytes.extend(&self.body[done.byte..]);
         Ok(bytes)
     }
 
-    fn advance(&self, mut place: Place, to: usize) -> Place {
-        for c in self.text[place.text..to].chars() {
-            let width = self.encoding.width(c, &self.body[place.byte..]);
-            place.byte += width * if c == '\n' { self.endings[place.line].len() } else { 1 };
-            place.line += usize::from(c == '\n');
+    /// Decodes up to `to`, in ever smaller steps, to find which byte that is.
+    fn advance(&self, decoder: &mut Decoder, from: Place, to: usize) -> Result<Place, ToolError> {
+        let line = from.line + self.text[from.text..to].matches('\n').count();
+        let returns: usize = self.endings[from.line..line].iter().map(|it| it.len() - 1).sum();
+        let goal = from.decoded + (to - from.text) + returns;
+        let (mut place, mut scratch) = (Place { text: to, line, ..from }, [0; 1024]);
+        while place.decoded < goal && place.byte < self.body.len() {
+            // No byte gives more than three, though a few may be held over from the step before.
+            let step = ((goal - place.decoded) / 8).clamp(1, scratch.len() / 8);
+            let end = self.body.len().min(place.byte + step);
+            let (bytes, is_last) = (&self.body[place.byte..end], end == self.body.len());
+            place.decoded += decoder.decode_to_utf8(bytes, &mut scratch, is_last).2;
+            place.byte = end;
         }
-        Place { text: to, ..place }
+        if place.decoded != goal {
+            let (line, name) = (line + 1, self.encoding.name());
+            let message = format!("line {line} has bytes there that are not {name}. Use a command");
+            return Err(ToolError::new("FS_UNENCODABLE", message));
+        }
+        Ok(place)
     }
 
     /// Whole new content in this file's form, which the model never saw and so cannot have meant to
     /// change. The remarks tell it what became of that form.
-    pub fn rewrite(&self, content: &str) -> (Vec<u8>, Vec<&'static str>) {
+    pub fn rewrite(&self, content: &str) -> (Vec<u8>, Vec<String>) {
         let mut remarks = Vec::new();
         let mut content = content.to_owned();
         let forms =
@@ -83,24 +100,22 @@ impl<'a> Document<'a> {
             let lines = self.endings.iter().filter(|it| **it == ending).count();
             if 2 * lines > self.endings.len() && !content.contains("\r\n") {
                 content = content.replace('\n', ending);
-                remarks.push(remark);
+                remarks.push(remark.into());
             }
         }
         let unmarked = content.strip_prefix('\u{feff}').filter(|_| !self.mark.is_empty());
         let mut bytes = self.mark.to_vec();
-        if self.encoding.encode(unmarked.unwrap_or(&content), &mut bytes).is_err() {
-            remarks.push("It was Latin-1, which cannot hold this content, and is now UTF-8.");
+        if let Err(c) = encode(self.encoding, unmarked.unwrap_or(&content), &mut bytes) {
+            let name = self.encoding.name();
+            remarks.push(format!("It was {name}, which has no {c:?}, and is now UTF-8."));
             bytes = content.into_bytes();
         }
         (bytes, remarks)
     }
-}
 
-fn unencodable(c: char) -> ToolError {
-    ToolError::new(
-        "FS_UNENCODABLE",
-        format!(
-            "the file is not UTF-8, and Latin-1 has no {c:?}. Write the character as an escape, or convert the file first"
-        ),
-    )
+    fn unencodable(&self, c: char) -> ToolError {
+        let name = self.encoding.name();
+        let advice = "Write the character as an escape, or convert the file first";
+        ToolError::new("FS_UNENCODABLE", format!("it is {name}, which has no {c:?}. {advice}"))
+    }
 }

@@ -1,117 +1,101 @@
-//! The encodings that files are read in. Every character can be traced back to its bytes.
+//! Which encoding a file is in, and the way from its bytes to text and back.
 
-use std::path::Path;
+use std::{
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use dsh_actors::tool::ToolError;
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// How far into a file a NUL makes it binary, as for git.
-const BINARY_SAMPLE: usize = 8000;
-/// How much of a file's start decides how it is read.
+pub const BINARY_SAMPLE: usize = 8000;
+/// How much of a large file's start decides how it is read.
 pub const SAMPLE: usize = 64 << 10;
+const BUFFER: usize = 64 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Encoding {
-    /// A byte that is not UTF-8 is read as Latin-1, so any part of a file reads as the whole does.
-    Utf8,
-    /// Read as `Utf8` is, and written as Windows-1252.
-    Latin1,
-    Utf16Le,
-    Utf16Be,
+/// The code of the error for a binary file.
+pub const FS_NOT_TEXT: &str = "FS_NOT_TEXT";
+
+/// The encoding of a file that starts with these bytes, and those after its byte order mark.
+pub fn encoding_of(start: &[u8], is_whole: bool) -> (&'static Encoding, &[u8]) {
+    if let Some((encoding, mark)) = Encoding::for_bom(start) {
+        return (encoding, &start[mark..]);
+    }
+    // The detector would say the same of valid UTF-8, far more slowly.
+    if Encoding::utf8_valid_up_to(start) == start.len() {
+        return (UTF_8, start);
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(start, is_whole);
+    (detector.guess(None, Utf8Detection::Allow), start)
 }
 
-impl Encoding {
-    /// The encoding that a file's byte order mark names, and the bytes after the mark.
-    pub fn marked(bytes: &[u8]) -> (Self, &[u8]) {
-        match bytes {
-            [0xFF, 0xFE, body @ ..] => (Self::Utf16Le, body),
-            [0xFE, 0xFF, body @ ..] => (Self::Utf16Be, body),
-            [0xEF, 0xBB, 0xBF, body @ ..] | body => (Self::Utf8, body),
-        }
+/// A file as UTF-8, given its start and, unless that is all of it, the rest.
+pub fn as_utf8<'a>(start: &'a [u8], rest: Option<impl Read + 'a>) -> Box<dyn BufRead + 'a> {
+    let (encoding, body) = encoding_of(start, rest.is_none());
+    let bytes: Box<dyn BufRead> = match rest {
+        Some(rest) => Box::new(body.chain(BufReader::with_capacity(BUFFER, rest))),
+        None => Box::new(body),
+    };
+    if encoding == UTF_8 {
+        return bytes;
     }
+    Box::new(BufReader::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))
+}
 
-    /// As [`Self::marked`], but a whole unmarked file whose accents are mostly not UTF-8 is Latin-1.
-    pub fn of(bytes: &[u8]) -> (Self, &[u8]) {
-        let (encoding, body) = Self::marked(bytes);
-        let stray: usize = body.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-        let accents = body.utf8_chunks().flat_map(|chunk| chunk.valid().chars());
-        let is_latin1 = body.len() == bytes.len()
-            && accents.filter(|c| !c.is_ascii()).take(stray).count() < stray;
-        (if is_latin1 { Self::Latin1 } else { encoding }, body)
+/// Fails with the first character that the encoding does not have.
+pub fn encode(encoding: &'static Encoding, text: &str, into: &mut Vec<u8>) -> Result<(), char> {
+    // The library writes no UTF-16.
+    if encoding == UTF_16LE || encoding == UTF_16BE {
+        let unit = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        into.extend(text.encode_utf16().flat_map(unit));
+        return Ok(());
     }
+    let (bytes, _, is_lossy) = encoding.encode(text);
+    let is_lacking = |c: &char| encoding.encode(c.encode_utf8(&mut [0; 4])).2;
+    if let Some(lacking) = is_lossy.then(|| text.chars().find(is_lacking)).flatten() {
+        return Err(lacking);
+    }
+    into.extend(bytes.iter());
+    Ok(())
+}
 
-    pub fn decode(self, bytes: &[u8]) -> String {
-        let unit = match self {
-            Self::Utf16Le => u16::from_le_bytes,
-            Self::Utf16Be => u16::from_be_bytes,
-            Self::Utf8 | Self::Latin1 => {
-                let mut text = String::with_capacity(bytes.len());
-                for chunk in bytes.utf8_chunks() {
-                    text += chunk.valid();
-                    text += &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0;
-                }
-                return text;
-            }
-        };
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    }
-
-    /// How many bytes at the start of `bytes` were decoded as `c`.
-    pub fn width(self, c: char, bytes: &[u8]) -> usize {
-        match self {
-            Self::Utf16Le | Self::Utf16Be => 2 * c.len_utf16(),
-            _ if c.is_ascii() => 1,
-            _ if bytes.starts_with(c.encode_utf8(&mut [0; 4]).as_bytes()) => c.len_utf8(),
-            _ => 1,
-        }
-    }
-
-    /// Fails with the first character that this encoding does not have.
-    pub fn encode(self, text: &str, into: &mut Vec<u8>) -> Result<(), char> {
-        match self {
-            Self::Utf8 => into.extend(text.as_bytes()),
-            Self::Utf16Le => into.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
-            Self::Utf16Be => into.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
-            Self::Latin1 => {
-                for c in text.chars() {
-                    match WINDOWS_1252.encode(c.encode_utf8(&mut [0; 4])) {
-                        (byte, _, false) => into.extend(byte.iter()),
-                        _ => return Err(c),
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
+fn is_utf16(start: &[u8]) -> bool {
+    Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != UTF_8)
 }
 
 /// The byte that ends a file's lines: LF, unless its start has CR and no LF, as on a classic Mac.
 pub fn line_end(start: &[u8]) -> u8 {
-    let (encoding, start) = Encoding::marked(&start[..start.len().min(SAMPLE)]);
+    let start = &start[..start.len().min(SAMPLE)];
     let only_cr = !start.contains(&b'\n') && start.contains(&b'\r');
-    if encoding == Encoding::Utf8 && only_cr { b'\r' } else { b'\n' }
+    if only_cr && !is_utf16(start) { b'\r' } else { b'\n' }
 }
 
-/// A line that is not UTF-16, less its ending, and of at most `limit` bytes.
+/// A line of UTF-8, less its ending, and of at most `limit` bytes.
 pub fn decode_line(line: &[u8], limit: usize) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
-    Encoding::Utf8.decode(&line[..line.len().min(limit)])
+    let mut text = String::from_utf8_lossy(&line[..line.len().min(limit.saturating_add(3))]).into_owned();
+    text.truncate(text.floor_char_boundary(limit));
+    text
+}
+
+pub fn is_binary(start: &[u8]) -> bool {
+    let start = &start[..start.len().min(BINARY_SAMPLE)];
+    if is_utf16(start) { start.as_chunks().0.contains(&[0, 0]) } else { start.contains(&0) }
 }
 
 /// Refuses a binary file, given its start.
 pub fn check_text(path: &Path, start: &[u8]) -> Result<(), ToolError> {
-    let is_binary = match Encoding::marked(&start[..start.len().min(BINARY_SAMPLE)]) {
-        (Encoding::Utf16Le | Encoding::Utf16Be, body) => body.as_chunks().0.contains(&[0, 0]),
-        (_, body) => body.contains(&0),
-    };
-    if is_binary {
+    if is_binary(start) {
         let message = format!(
             "{} is a binary file. Use read_image for a picture, and a command for anything else",
             path.display()
         );
-        return Err(ToolError::new("FS_NOT_TEXT", message));
+        return Err(ToolError::new(FS_NOT_TEXT, message));
     }
     Ok(())
 }

@@ -9,6 +9,6 @@ mod replace;
 mod tests;
 
 pub use document::Document;
-pub use encoding::{Encoding, SAMPLE, check_text, decode_line, line_end};
+pub use encoding::*;
 pub use excerpt::{CUT_MARGIN, LINE_LIMIT, cut, diff};
 pub use replace::Replacement;

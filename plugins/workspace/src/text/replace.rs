@@ -14,7 +14,7 @@ use super::{Document, nearest::explain_miss};
 const PLACES_NAMED: usize = 10;
 
 pub struct Replacement {
-    old: String,
+    pub old: String,
     new: String,
     all: bool,
 }

@@ -5,6 +5,14 @@ use fastrand::Rng;
 
 use super::*;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Utf8,
+    Latin1,
+    Utf16Le,
+    Utf16Be,
+}
+
 const ENCODINGS: [(Encoding, &[u8]); 5] = [
     (Encoding::Utf8, b""),
     (Encoding::Utf8, b"\xEF\xBB\xBF"),
@@ -102,9 +110,11 @@ fn arbitrary_bytes_around_an_edit_survive() {
         let mut noise = || (0..rng.usize(..40)).map(|_| rng.u8(1..)).collect::<Vec<_>>();
         let (head, middle, tail) = (noise(), noise(), noise());
         let file = |word: &str| [b"#", &*head, b"<<", &middle, word.as_bytes(), &tail].concat();
-        let old = format!("<<{}OLD>>", Encoding::Utf8.decode(&middle));
-        let result = edit(&file("OLD>>"), &old, &old.replace("OLD>>", "fresh>>"), false);
-        assert_eq!(result, Ok(file("fresh>>")), "seed {seed}");
+        let before = file(" OLD>>");
+        let text = Document::new(&before).text;
+        let old = &text[..text.find("OLD>>").unwrap() + 5];
+        let result = edit(&before, old, &old.replace("OLD>>", "fresh>>"), false);
+        assert_eq!(result, Ok(file(" fresh>>")), "seed {seed}");
     }
 }
 

@@ -61,8 +61,8 @@ pub fn shown<'a>(path: &'a Path, cwd: &Path) -> std::path::Display<'a> {
 }
 
 /// What a result records so that the session may change the file later.
-pub fn seen(canonical: &Path, version: String) -> Option<FileVersion> {
-    Some(FileVersion { path: canonical.to_string_lossy().into(), version })
+pub fn seen(canonical: &Path, version: String, unseen: Vec<(u64, u64)>) -> Option<FileVersion> {
+    Some(FileVersion { path: canonical.to_string_lossy().into(), version, unseen })
 }
 
 /// Computes away from the thread that all actors share.

@@ -7,19 +7,24 @@ use dsh_actors::{
     seams::{FS_NOT_FOUND, FS_STALE_VERSION, FileBytes, FileKind, Secrets},
     tool::{Outcome, Output, ToolError},
 };
+use dsh_events::{FileVersion, Role};
+use dsh_projections::SessionState;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, compute, seen, shown};
 use crate::text::{self, Document, check_text};
 
 const LARGEST_FILE: u64 = 64 << 20;
+const ALL_LINES: [(u64, u64); 1] = [(1, FileVersion::END)];
 
 /// What a change needs to find at its path.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Target {
-    Existing,
+    /// A file, of which it changes a part. It may quote the text that it replaces.
+    Part(Option<String>),
     New,
-    Either,
+    /// No file, or one that the model has seen all of.
+    Whole,
 }
 
 pub struct Revision {
@@ -59,13 +64,13 @@ impl Access<'_> {
         let stat = self.fs.stat(self.policy.clone(), self.path.clone()).await?;
         self.policy.check_write(&stat.path)?;
         let name = shown(&stat.path, &self.cwd);
-        let before = match (stat.kind == FileKind::Missing, target) {
-            (true, Target::New | Target::Either) => None,
+        let (before, unseen) = match (stat.kind == FileKind::Missing, &target) {
+            (true, Target::New | Target::Whole) => (None, Vec::new()),
             (false, Target::New) => {
                 return Err(ToolError::new("FS_EXISTS", format!("{name} exists already")));
             }
             _ if stat.size > LARGEST_FILE => return Err(too_large(&name)),
-            _ => Some(self.read_observed().await?),
+            _ => self.read_observed(&target).await.map(|(bytes, unseen)| (Some(bytes), unseen))?,
         };
         let verb = if before.is_some() { "Updated" } else { "Created" };
         let secrets = self.call.session.secrets().clone();
@@ -79,7 +84,7 @@ impl Access<'_> {
         let (policy, path) = (self.policy.clone(), stat.path.clone());
         let version = self.fs.write(policy, path, intent.before, content.into()).await?;
         let mut output = Output::text(format!("{verb} {name}. {remark}").trim_end());
-        output.meta.file = seen(&stat.path, version);
+        output.meta.file = seen(&stat.path, version, unseen);
         output.meta.diff = Some(diff).filter(|diff| !diff.is_empty());
         Ok(output)
     }
@@ -89,20 +94,33 @@ impl Access<'_> {
         if file.truncated { Err(too_large(&shown(&file.path, &self.cwd))) } else { Ok(file) }
     }
 
-    /// The file's content, provided that this session has seen it as it is now.
-    async fn read_observed(&self) -> Result<Bytes, ToolError> {
+    /// The file's content, provided that the model has seen, as it is now, what it means to replace.
+    /// With it come the lines that will be unseen after the change.
+    async fn read_observed(&self, target: &Target) -> Result<(Bytes, Vec<(u64, u64)>), ToolError> {
         let file = self.read_whole().await?;
         check_text(&file.path, &file.bytes)?;
-        let is_current = self.call.session.read(|state| {
-            state.observed.version(&file.path.to_string_lossy()).map(|seen| seen == file.version)
-        });
-        let (code, problem) = match is_current {
-            Some(true) => return Ok(file.bytes),
-            Some(false) => (FS_STALE_VERSION, "has changed since you read it. Read it again"),
-            None => ("FS_NOT_OBSERVED", "exists, and you have not read it. Read it"),
+        let session = &self.call.session;
+        let seen = session.read(|state| state.observed.get(&file.path.to_string_lossy()).cloned());
+        let since = seen.as_ref().map_or(0, |seen| seen.seq);
+        let current = seen.as_ref().filter(|seen| seen.version == file.version);
+        let (code, problem) = match (current.map(|seen| &seen.unseen[..]), target) {
+            (Some([]), _) => return Ok((file.bytes, Vec::new())),
+            (Some([unseen, ..]), Target::Whole) => ("FS_PARTLY_OBSERVED", partly_seen(*unseen)),
+            // A change moves the lines, so none counts as seen any more.
+            (Some(_), _) => return Ok((file.bytes, ALL_LINES.into())),
+            (None, Target::Part(Some(old))) if session.read(|it| was_shown(it, old, since)) => {
+                return Ok((file.bytes, ALL_LINES.into()));
+            }
+            _ if seen.is_some() => (
+                FS_STALE_VERSION,
+                "has changed since you read it. Read it again before you change it".into(),
+            ),
+            _ => (
+                "FS_NOT_OBSERVED",
+                "exists, and you have not read it. Read it before you change it".into(),
+            ),
         };
-        let name = shown(&file.path, &self.cwd);
-        Err(ToolError::new(code, format!("{name} {problem} before you change it")))
+        Err(ToolError::new(code, format!("{} {problem}", shown(&file.path, &self.cwd))))
     }
 
     /// The result of an interrupted change that was made, or `None` if it is still to be made.
@@ -119,7 +137,7 @@ impl Access<'_> {
             Some(file) if now.as_ref() == Some(&intent.after) => {
                 let text = format!("The change to {name} was made before the run was interrupted.");
                 let mut output = Output::text(text);
-                output.meta.file = seen(&file.path, file.version);
+                output.meta.file = seen(&file.path, file.version, ALL_LINES.into());
                 Ok(Some(output))
             }
             _ if now == intent.before => Ok(None),
@@ -131,6 +149,26 @@ impl Access<'_> {
             )),
         }
     }
+}
+
+fn partly_seen((first, last): (u64, u64)) -> String {
+    let lines = match last {
+        FileVersion::END => format!("its lines from {first} on"),
+        _ if first == last => format!("its line {first}"),
+        _ => format!("its lines {first}-{last}"),
+    };
+    format!(
+        "was not replaced, as that would lose what you cannot see in full: {lines}. Edit the parts \
+         to change, or read the rest first. To discard all that it holds, remove it first"
+    )
+}
+
+/// Whether one result after event `since`, such as that of `grep` or `cat`, has each of these lines.
+fn was_shown(state: &SessionState, lines: &str, since: u64) -> bool {
+    let later = state.history.iter().rev().filter(|entry| entry.seq > since);
+    let results = later.map(|entry| &entry.message).filter(|it| it.role == Role::Tool && !it.is_error);
+    let mut texts = results.flat_map(|result| result.texts());
+    texts.any(|text| lines.lines().all(|line| text.contains(line.trim())))
 }
 
 fn plan(

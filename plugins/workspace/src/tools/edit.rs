@@ -14,7 +14,7 @@ use crate::text::Replacement;
 
 pub struct Edit(pub Files);
 
-/// Replace exact text in a file that you have read. old_string must occur once, unless replace_all.
+/// Replace exact text that you have seen in a file. old_string must occur once, unless replace_all.
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     file_path: String,
@@ -43,7 +43,7 @@ impl Tool for Edit {
 
 impl Access<'_> {
     pub async fn replace(&self, replacement: Replacement) -> Outcome {
-        self.change(Target::Existing, move |document, secrets| {
+        self.change(Target::Part(Some(replacement.old.clone())), move |document, secrets| {
             let (content, places) = replacement.apply(document, secrets)?;
             let remark = (places > 1).then(|| format!("Replaced {places} occurrences."));
             Ok(Revision { content, remark: remark.unwrap_or_default() })

@@ -69,7 +69,7 @@ impl Tool for Editor {
             Command::Insert => {
                 let after = needed(args.insert_line, "insert_line")?;
                 let lines = needed(args.new_str, "new_str")?;
-                access.change(Target::Existing, move |file, _| insert(file, after, &lines)).await
+                access.change(Target::Part(None), move |file, _| insert(file, after, &lines)).await
             }
         }
     }

@@ -6,7 +6,7 @@ use dsh_actors::{
     seams::LineWindow,
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::Effects;
+use dsh_events::{Effects, FileVersion};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -66,8 +66,9 @@ impl Access<'_> {
         let window = LineWindow { first, count, bytes: fetched, line_bytes };
         let page = self.fs.read_lines(self.policy.clone(), self.path.clone(), window).await?;
         let (mut text, mut last) = (String::new(), first - 1);
+        let mut whole = Vec::new();
         for line in &page.lines {
-            let end = text.len();
+            let (end, is_whole) = (text.len(), line.len() <= LINE_LIMIT);
             let line = cut(line, LINE_LIMIT, self.call.session.secrets());
             writeln!(text, "{}: {line}", last + 1).ok();
             if text.len() > bytes && end > 0 {
@@ -75,6 +76,7 @@ impl Access<'_> {
                 break;
             }
             last += 1;
+            whole.push(is_whole);
         }
         match page.total {
             Some(0) => text += "(The file is empty.)",
@@ -89,7 +91,8 @@ impl Access<'_> {
             }
         }
         let mut output = Output::text(text);
-        output.meta.file = seen(&page.path, page.version);
+        let unseen = FileVersion::unseen_by(first, &whole, page.total);
+        output.meta.file = seen(&page.path, page.version, unseen);
         Ok(output)
     }
 }

@@ -28,7 +28,7 @@ impl Tool for Write {
     const EFFECTS: Effects = Effects::Recoverable;
 
     async fn run(&self, args: Args, call: &Invocation) -> Outcome {
-        self.0.access(call, &args.file_path).await?.write(Target::Either, args.content).await
+        self.0.access(call, &args.file_path).await?.write(Target::Whole, args.content).await
     }
 
     fn escalation(&self, args: &Args) -> Option<Escalation> {
