@@ -28,9 +28,8 @@ impl FileIndex {
             id: fastrand::u64(..),
             root: root.clone(),
             pattern: "*".into(),
-            include: None,
-            line_bytes: 0,
             skip_ignored: true,
+            ..Search::default()
         };
         let found = fs.glob(policy, search).await?.items;
         let index = tokio::task::spawn_blocking(move || {

@@ -16,6 +16,7 @@ mod last_words;
 mod loader;
 mod options;
 mod panel;
+pub mod pdf;
 mod plugin;
 mod registry;
 pub mod remote;

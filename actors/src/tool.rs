@@ -66,7 +66,7 @@ impl Invocation {
 /// Flatten these into the arguments of a tool that can ask for a wider permission.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct EscalationArgs {
-    /// After a denial only: asks the user for this
+    /// If it needs more than the sandbox allows: asks the user
     pub sandbox_permissions: Option<Grant>,
     /// Why, for the user
     pub justification: Option<String>,

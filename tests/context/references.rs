@@ -64,3 +64,13 @@ fn the_cut_in_a_long_line_leaves_no_part_of_a_key() {
     let told = model.requests()[0].user_text();
     assert!(told.contains("Lines are cut") && !told.contains(&API_KEY[..10]));
 }
+
+#[test]
+fn the_model_is_told_of_a_reference_that_was_skipped() {
+    let (world, model) = (World::new(), Model::playing([]));
+    world.write("data.bin", b"\0\0");
+    world.run(&model, &["headless", "Ask @alice about @data.bin and @src/mian.rs"]).ok();
+    let told = model.requests()[0].user_text();
+    assert_has(&told, &["could not be attached", "data.bin skipped", "src/mian.rs skipped"]);
+    assert!(!told.contains("alice skipped"));
+}

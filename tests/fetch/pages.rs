@@ -52,7 +52,7 @@ fn a_page_is_read_in_the_encoding_that_it_declares() {
 fn an_error_page_is_a_result_and_what_is_not_text_is_refused() {
     let body = r#"{"a_b": "<none>"}"#;
     assert_has(&fetched(page(404, "application/problem+json", body)), &["HTTP 404", body]);
-    assert_has(&fetched(page(200, "application/pdf", "%PDF")), &["application/pdf, not text"]);
+    assert_has(&fetched(page(200, "application/zip", "PK")), &["application/zip, not text"]);
     assert_has(&fetched(page(200, "text/plain", b"\x7fELF\0\0")), &["binary, not text"]);
 }
 
@@ -92,4 +92,11 @@ fn the_deepest_nesting_of_any_kind_fits_the_stack() {
     let results =
         allowing(&site).play(&[], (0..tags.len()).map(|n| fetch(&site.url(&format!("/{n}")))));
     results.iter().for_each(|result| assert_has(result, &["SHALLOW"]));
+}
+
+#[test]
+fn a_pdf_gives_its_text() {
+    let pdf = crate::files::formats::pdf(&["Findings", "Method"]);
+    let result = fetched(page(200, "application/pdf", pdf));
+    assert_has(&result, &["--- page 1 ---\nFindings\n--- page 2 ---\nMethod"]);
 }

@@ -3,6 +3,7 @@
 mod edit;
 mod editor;
 mod encodings;
+pub mod formats;
 mod guards;
 pub mod image;
 mod read;

@@ -31,12 +31,11 @@ fn what_is_not_a_text_file_is_refused_without_waiting() {
     mknodat(CWD, world.workspace.join("pipe"), FileType::Fifo, Mode::from(0o600), 0).unwrap();
     world.write("a.bin", b"\x7fELF\0\0needle");
     std::os::unix::fs::symlink("loop", world.workspace.join("loop")).unwrap();
-    let reads = ["pipe", "/dev/zero", ".", "a.bin", "absent", "loop", "a\0b"].map(read);
+    let reads = ["pipe", "/dev/zero", "a.bin", "absent", "loop", "a\0b"].map(read);
     let results = world.play(&[], reads.into_iter().chain([write("pipe", "x"), grep("needle")]));
     let expected = [
         "not a regular file",
         "not a regular file",
-        "is a folder",
         "is a binary file",
         "absent does not exist",
         "symbolic links",

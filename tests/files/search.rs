@@ -23,9 +23,9 @@ fn glob_matches_names_at_any_depth_and_paths_from_the_top() {
     let patterns = ["*.rs", "src/**/*.{rs,c}", "*/*.rs", "./*.rs", &absolute, "no/*.rs", "[a"];
     let inside = Reply::call("glob", json!({"pattern": "*.rs", "path": "src/deep"}));
     let results = world.play(&[], patterns.map(glob).into_iter().chain([inside]));
-    assert_eq!(results[0], "src/z.rs\na.rs\nsrc/deep/b.rs\nbuilt/c.rs\n.ci/d.rs");
+    assert_eq!(results[0], "src/z.rs\na.rs\nsrc/deep/b.rs\n.ci/d.rs");
     assert_eq!(results[1], "src/z.rs\nsrc/deep/b.rs");
-    assert_eq!(results[2], "src/z.rs\nbuilt/c.rs\n.ci/d.rs");
+    assert_eq!(results[2], "src/z.rs\n.ci/d.rs");
     assert_eq!(results[3..6], ["a.rs", "src/z.rs", "No files match."]);
     has(&results[6], "unclosed character class");
     assert_eq!(results[7], "src/deep/b.rs");
@@ -99,4 +99,34 @@ fn grep_shows_a_match_far_into_a_long_line_and_no_part_of_a_key() {
     assert_eq!(result.matches("-needleé").count(), 22);
     assert_eq!(result.matches(": [line cut] …").count(), 22);
     assert!(!result.contains(&API_KEY[API_KEY.len() - 4..]) && !result.contains('Ã'), "{result}");
+}
+
+#[test]
+fn glob_shows_ignored_files_when_asked_or_when_nothing_else_matches() {
+    let world = project(&["a.py", "built/b.py", "built/c.o", ".venv/d.py"]);
+    world.write(".venv/.gitignore", "*\n");
+    let all = Reply::call("glob", json!({"pattern": "*.py", "ignored": true}));
+    let results = world.play(&[], [glob("**/*.py"), all, glob("*.o"), glob("built/*.py")]);
+    let only_ignored = "(Only git-ignored files match.)\nbuilt/c.o";
+    assert_eq!(results, ["a.py", "a.py\nbuilt/b.py\n.venv/d.py", only_ignored, "built/b.py"]);
+}
+
+#[test]
+fn grep_gives_context_files_counts_and_matches_across_lines() {
+    let world = project(&["built/c"]);
+    world.write("a", "1\n2\nNeedle(\r\n  x)\n5\nneedle\n");
+    world.write("b", "needle\n");
+    let cases = [
+        (json!({"pattern": "Needle", "context": 1}), "a\n  2- 2\n  3: Needle(\n  4-   x)"),
+        (json!({"pattern": "Needle", "-B": 2, "-A": 0, "-n": true}), "a\n  1- 1\n  2- 2\n  3: Needle("),
+        (json!({"pattern": "needle", "output_mode": "files_with_matches"}), "a\nb"),
+        (json!({"pattern": "needle", "output_mode": "count", "-i": true}), "a: 2\nb: 1"),
+        (json!({"pattern": r"Needle\(.*?\)", "multiline": true}), "a\n  3: Needle(\n  4:   x)"),
+        (json!({"pattern": "hay", "ignored": true, "glob": "c"}), "built/c\n  1: hay"),
+    ];
+    let first = json!({"pattern": "needle", "head_limit": 1});
+    let calls = cases.iter().map(|case| case.0.clone()).chain([first]);
+    let results = world.play(&[], calls.map(|call| Reply::call("grep", call)));
+    assert_eq!(results[..6], cases.map(|case| case.1));
+    assert!(results[6].starts_with("a\n  6: needle\n(1 of 2 matches."), "{}", results[6]);
 }

@@ -12,7 +12,7 @@ mod settings;
 use crate::support::{model::Dialect, *};
 
 /// A 1×1 GIF.
-const PICTURE: &[u8] =
+pub const PICTURE: &[u8] =
     b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 /// A user whose retries hardly wait, with `more` in the home's patch.

@@ -184,7 +184,7 @@ pub struct FolderEntry {
     pub kind: FileKind,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
     /// Of the caller's choosing, for `cancel_search`.
     pub id: u64,
@@ -196,7 +196,13 @@ pub struct Search {
     pub include: Option<String>,
     /// For `grep`: only the start of a longer line is kept.
     pub line_bytes: usize,
-    /// For `glob`: leaves out what git ignores, as `grep` always does.
+    /// For `grep`: how many lines before and after each match come with it.
+    pub context: (usize, usize),
+    /// For `grep`: a match may span lines.
+    pub multiline: bool,
+    /// For `grep`: one match in each file is enough.
+    pub first_only: bool,
+    /// Leaves out what git ignores.
     pub skip_ignored: bool,
 }
 
@@ -224,4 +230,6 @@ pub struct MatchedLine {
     pub text: String,
     /// The bytes of `text` that are not for showing, but for recognising a secret across the cut.
     pub lead: usize,
+    /// It is no match itself, but stands near one.
+    pub is_context: bool,
 }

@@ -50,11 +50,11 @@ const LINGER: Duration = Duration::from_millis(200);
 impl Process {
     /// Gives it `input`, which it need not read, and waits for its exit. Returns that with the
     /// first `most` bytes of its stdout and of its stderr.
-    pub async fn run_to_end(&mut self, input: &str, most: u64) -> (Exit, [String; 2]) {
+    pub async fn run_to_end(&mut self, input: impl AsRef<[u8]>, most: u64) -> (Exit, [String; 2]) {
         let Self { stdin, stdout, stderr, control } = self;
         let feed = async {
             if let Some(mut stdin) = stdin.take() {
-                stdin.write_all(input.as_bytes()).await.ok();
+                stdin.write_all(input.as_ref()).await.ok();
             }
         };
         let (mut out, mut err) = (Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ use dsh_events::{ContextFile, ContextFiles, ContextKind, ContextStatus, Event};
 pub struct Finding {
     pub file: ContextFile,
     /// The user expects more of the file than they get, and so is told.
-    alarming: bool,
+    pub alarming: bool,
 }
 
 impl Finding {

@@ -30,7 +30,7 @@ pub fn plugins() -> Vec<Plugin> {
         .provides::<HomeFs>(),
         images::plugin(),
         tool_row("tool-fs", |limits: ReadLimits, files, context| {
-            context.tool(Read { files: files.clone(), limits })?;
+            context.tool(Read { files: files.clone(), blobs: context.inject()?, limits })?;
             context.tool(Write(files.clone()))?;
             context.tool(Edit(files.clone()))?;
             context.tool(ReadImage { files, blobs: context.inject()? })

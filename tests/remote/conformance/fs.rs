@@ -26,7 +26,7 @@ fn code<T>(outcome: Result<T, ToolError>) -> &'static str {
 
 fn search(seams: &Seams, pattern: &str) -> Search {
     let (root, pattern) = (seams.policy.workspace.clone(), pattern.into());
-    Search { id: 1, root, pattern, include: None, line_bytes: 100, skip_ignored: false }
+    Search { id: 1, root, pattern, line_bytes: 100, ..Search::default() }
 }
 
 async fn a_file_is_read_as_bytes_text_and_lines(seams: Seams) {
@@ -106,7 +106,7 @@ async fn searches_leave_out_what_is_hidden(seams: Seams) {
     let Seams { fs, policy, .. } = &seams;
     seams.put("src/key", "hay\nneedle\n");
     let found = fs.grep(policy.clone(), search(&seams, "ne+dle")).await.unwrap();
-    let lines = vec![MatchedLine { number: 2, text: "needle".into(), lead: 0 }];
+    let lines = vec![MatchedLine { number: 2, text: "needle".into(), lead: 0, is_context: false }];
     assert_eq!(found.items, [FileMatches { path: seams.path("src/key"), lines }]);
     let named = fs.glob(policy.clone(), search(&seams, "key")).await.unwrap();
     assert_eq!(named.items, [seams.path("src/key")]);

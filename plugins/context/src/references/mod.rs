@@ -10,7 +10,7 @@ use dsh_actors::{
     hooks::StepInput,
     seams::{FileKind, LineWindow},
 };
-use dsh_events::{ContextKind, FileVersion};
+use dsh_events::{ContextKind, ContextStatus, FileVersion};
 
 use self::scan::Reading;
 use crate::{
@@ -85,6 +85,12 @@ impl Teller for References {
                 }
                 Err(refusal) => Finding::faulty(&shown, refusal),
             });
+        }
+        let skipped = findings.iter().filter(|it| it.alarming && it.file.status == ContextStatus::Skipped);
+        let skipped: String = skipped.map(|finding| format!("\n{}", finding.file)).collect();
+        if !skipped.is_empty() {
+            let text = format!("The user refers to files that could not be attached:{skipped}");
+            session.tell_context("skipped-files", text)?;
         }
         ledger::record(session, ContextKind::Reference, findings)
     }

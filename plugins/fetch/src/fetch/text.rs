@@ -3,7 +3,10 @@
 use anyhow::Result;
 use dsh_actors::tool::ToolError;
 use encoding_rs::{Encoding, UTF_8};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
+use reqwest::{
+    Response,
+    header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap},
+};
 
 use super::markdown;
 
@@ -53,6 +56,14 @@ impl Format {
             Ok(Page { text: text.into_owned(), cut: false })
         }
     }
+}
+
+/// File hosts give every download the one type, so there the name decides.
+pub fn is_pdf(response: &Response) -> bool {
+    let media = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media = media.unwrap_or_default().to_lowercase();
+    let is_named = response.url().path().to_lowercase().ends_with(".pdf");
+    media.starts_with("application/pdf") || (is_named && media.contains("octet-stream"))
 }
 
 fn charset(text: &str) -> Option<&'static Encoding> {

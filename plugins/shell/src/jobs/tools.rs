@@ -1,16 +1,22 @@
 //! The tools `job_output`, `job_list` and `job_kill`.
 
+use std::time::Duration;
+
 use dsh_actors::{
     NoConfig, Plugin,
     seams::Jobs,
     tool::{Invocation, Outcome, Output, Tool},
 };
 use dsh_events::{Effects, JobId};
-use dsh_projections::JobRow;
+use dsh_projections::{JobRow, start_and_end};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::{bash::time_limit, output::render};
+use crate::{bash::time_limit, launcher::OUTPUT_BYTES, output::render};
+
+/// How often a job's output is looked at while a text is awaited in it.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub fn plugin() -> Plugin {
     Plugin::new("tool-jobs", |_: NoConfig, context| {
@@ -41,6 +47,8 @@ struct OutputArgs {
     job_id: String,
     /// Block until it ends or timeout_ms passes
     wait: Option<bool>,
+    /// Or until its unread output has this text
+    until: Option<String>,
     /// Default 30000, max 600000
     timeout_ms: Option<f64>,
 }
@@ -54,13 +62,27 @@ impl Tool for JobOutput {
 
     async fn run(&self, args: OutputArgs, call: &Invocation) -> Outcome {
         let id = JobId::from(args.job_id);
-        if args.wait == Some(true) {
-            let ending = self.0.ending(call.session.clone(), id.clone()).await?;
-            let limit = time_limit(args.timeout_ms, 30_000, 600_000);
-            tokio::time::timeout(limit, ending.cancelled()).await.ok();
+        let ending = self.0.ending(call.session.clone(), id.clone()).await?;
+        let deadline = Instant::now() + time_limit(args.timeout_ms, 30_000, 600_000);
+        if args.wait == Some(true) && args.until.is_none() {
+            timeout_at(deadline, ending.cancelled()).await.ok();
         }
-        let (row, unread) = self.0.read(call.session.clone(), id).await?;
-        let mut output = Output::text(render(&unread, [format!("status: {}", standing(&row))]));
+        let (mut unread, mut notes) = (String::new(), Vec::new());
+        let row = loop {
+            let (row, more) = self.0.read(call.session.clone(), id.clone()).await?;
+            unread += &more;
+            let Some(awaited) = args.until.as_ref().filter(|text| !unread.contains(*text)) else {
+                break row;
+            };
+            if row.settled_at.is_some() || Instant::now() >= deadline {
+                notes.push(format!("it has not printed {awaited:?}"));
+                break row;
+            }
+            unread = start_and_end(&unread, OUTPUT_BYTES, "\n[output truncated]\n").into();
+            timeout(LOOK_EVERY, ending.cancelled()).await.ok();
+        };
+        notes.push(format!("status: {}", standing(&row)));
+        let mut output = Output::text(render(&unread, notes));
         output.meta.exit_code = row.exit_code;
         Ok(output)
     }

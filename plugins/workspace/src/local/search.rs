@@ -9,7 +9,7 @@ use std::{
 use dsh_actors::{seams::*, tool::ToolError};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::DirEntry;
 use rustix::fs::OFlags;
 
@@ -58,16 +58,18 @@ pub fn grep(
     progress: &Progress,
 ) -> Result<Found<FileMatches>, ToolError> {
     let mut matcher = RegexMatcherBuilder::new();
-    matcher.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    matcher.multi_line(true).crlf(true).dot_matches_new_line(search.multiline);
+    matcher.line_terminator((!search.multiline).then_some(b'\n'));
     let matcher = matcher.build(&search.pattern).map_err(|error| {
-        let advice = "The pattern is a regular expression for one line; escape literal brackets";
+        let advice = "The pattern is a regular expression: escape literal brackets, and set multiline to span lines";
         ToolError::new("SEARCH_INVALID_PATTERN", format!("{error}\n{advice}"))
     })?;
     let selection = Selection::new(policy, &search.root, search.include.as_deref())?;
-    let mut found = selection.walk(policy, true, progress, || {
+    let mut found = selection.walk(policy, search.skip_ignored, progress, || {
         let mut searcher = SearcherBuilder::new();
         searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_LINE));
-        searcher.bom_sniffing(false);
+        searcher.bom_sniffing(false).multi_line(search.multiline);
+        searcher.before_context(search.context.0).after_context(search.context.1);
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         move |entry: &DirEntry| {
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {
@@ -100,24 +102,49 @@ fn matching_lines(
     let file = guard::open(path, OFlags::RDONLY)?;
     let mut start = Vec::with_capacity(SAMPLE);
     let mut is_whole = (&file).take(SAMPLE as u64).read_to_end(&mut start)? < SAMPLE;
-    let mut lines = Vec::new();
     if is_binary(&start) {
-        return Ok(lines);
+        return Ok(Vec::new());
     }
     // As much decides the encoding as does for a read.
     if !is_whole && file.metadata()?.len() <= SMALL {
         is_whole = ((&file).take(SMALL).read_to_end(&mut start)? as u64) < SMALL;
     }
-    let sink = sinks::Bytes(|number, line: &[u8]| {
-        let start = shown_from(matcher, line);
+    let rest = (!is_whole).then_some(Interruptible(file, progress));
+    let mut found = Lines { lines: Vec::new(), matcher, search, progress };
+    searcher.search_reader(matcher, as_utf8(&start, rest), &mut found)?;
+    Ok(found.lines)
+}
+
+/// What is found in one file.
+struct Lines<'a> {
+    lines: Vec<MatchedLine>,
+    matcher: &'a RegexMatcher,
+    search: &'a Search,
+    progress: &'a Progress,
+}
+
+impl Lines<'_> {
+    /// Says whether there is room for more.
+    fn keep(&mut self, number: u64, line: &[u8], is_context: bool) -> bool {
+        let start = shown_from(self.matcher, line);
         let mut text = String::from_utf8_lossy(&line[start.saturating_sub(CUT_MARGIN)..start]).into_owned();
         let lead = text.len();
-        text += &decode_line(&line[start..], search.line_bytes);
-        let room = progress.hold(text.len());
-        lines.push(MatchedLine { number, text, lead });
-        Ok(room)
-    });
-    let rest = (!is_whole).then_some(Interruptible(file, progress));
-    searcher.search_reader(matcher, as_utf8(&start, rest), sink)?;
-    Ok(lines)
+        text += &decode_line(&line[start..], self.search.line_bytes);
+        let has_room = self.progress.hold(text.len());
+        self.lines.push(MatchedLine { number, text, lead, is_context });
+        has_room
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let mut lines = (found.line_number().unwrap_or(1)..).zip(found.lines());
+        Ok(lines.all(|(number, line)| self.keep(number, line, false)) && !self.search.first_only)
+    }
+
+    fn context(&mut self, _: &Searcher, near: &SinkContext) -> io::Result<bool> {
+        Ok(self.keep(near.line_number().unwrap_or(1), near.bytes(), true))
+    }
 }

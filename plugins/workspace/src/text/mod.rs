@@ -4,6 +4,7 @@ mod document;
 mod encoding;
 mod excerpt;
 mod nearest;
+mod notebook;
 mod replace;
 #[cfg(test)]
 mod tests;
@@ -11,4 +12,5 @@ mod tests;
 pub use document::Document;
 pub use encoding::*;
 pub use excerpt::{CUT_MARGIN, LINE_LIMIT, cut, diff};
+pub use notebook::Notebook;
 pub use replace::Replacement;

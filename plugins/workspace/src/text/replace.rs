@@ -16,7 +16,7 @@ const PLACES_NAMED: usize = 10;
 pub struct Replacement {
     pub old: String,
     new: String,
-    all: bool,
+    pub all: bool,
 }
 
 impl Replacement {

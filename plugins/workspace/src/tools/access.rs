@@ -16,7 +16,7 @@ use dsh_events::FileVersion;
 pub struct Files {
     fs: Fs,
     sandbox: Sandbox,
-    scope: Scope,
+    pub scope: Scope,
     launch: Arc<Launch>,
 }
 
@@ -52,6 +52,13 @@ impl Files {
     /// Taken literally, `~/notes` would make a folder named `~`, which is perilous to remove.
     fn expand(&self, path: &str) -> PathBuf {
         expand_home(path, self.scope.launch_there(&self.launch).user_home.as_deref())
+    }
+}
+
+impl Access<'_> {
+    /// Whether the path's name ends in this extension.
+    pub fn is_a(&self, extension: &str) -> bool {
+        self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
     }
 }
 

@@ -89,7 +89,7 @@ impl Access<'_> {
         Ok(output)
     }
 
-    async fn read_whole(&self) -> Result<FileBytes, ToolError> {
+    pub async fn read_whole(&self) -> Result<FileBytes, ToolError> {
         let file = self.fs.read(self.policy.clone(), self.path.clone(), LARGEST_FILE).await?;
         if file.truncated { Err(too_large(&shown(&file.path, &self.cwd))) } else { Ok(file) }
     }
@@ -193,6 +193,6 @@ fn plan(
 }
 
 fn too_large(name: &impl std::fmt::Display) -> ToolError {
-    let message = format!("{name} is over {} MiB; change it with a command", LARGEST_FILE >> 20);
+    let message = format!("{name} is over {} MiB; use a command", LARGEST_FILE >> 20);
     ToolError::new("FS_TOO_LARGE", message)
 }

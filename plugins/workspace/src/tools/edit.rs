@@ -10,11 +10,11 @@ use super::{
     access::Access,
     change::{Revision, Target},
 };
-use crate::text::Replacement;
+use crate::text::{Notebook, Replacement};
 
 pub struct Edit(pub Files);
 
-/// Replace exact text that you have seen in a file. old_string must occur once, unless replace_all.
+/// Replace exact text that you have seen in a file or a notebook cell. old_string must occur once, unless replace_all.
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     file_path: String,
@@ -43,8 +43,12 @@ impl Tool for Edit {
 
 impl Access<'_> {
     pub async fn replace(&self, replacement: Replacement) -> Outcome {
+        let is_notebook = self.is_a("ipynb");
         self.change(Target::Part(Some(replacement.old.clone())), move |document, secrets| {
-            let (content, places) = replacement.apply(document, secrets)?;
+            let (content, places) = match is_notebook.then(|| Notebook::parse(&document.text)).flatten() {
+                Some(notebook) => notebook.replace(document, &replacement, secrets)?,
+                None => replacement.apply(document, secrets)?,
+            };
             let remark = (places > 1).then(|| format!("Replaced {places} occurrences."));
             Ok(Revision { content, remark: remark.unwrap_or_default() })
         })

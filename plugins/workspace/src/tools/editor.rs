@@ -14,6 +14,7 @@ use super::{
     Files,
     access::Access,
     change::{Revision, Target},
+    read::Part,
 };
 use crate::text::{Document, Replacement};
 
@@ -84,7 +85,7 @@ fn needed<T>(argument: Option<T>, name: &str) -> Result<T, ToolError> {
 }
 
 async fn view(access: &Access<'_>, range: Option<&[i64]>) -> Outcome {
-    if access.fs.stat(access.policy.clone(), access.path.clone()).await?.kind == FileKind::Folder {
+    if access.is_folder().await? {
         return view_folder(access).await;
     }
     let (first, count) = match *range.unwrap_or(&[1, -1]) {
@@ -96,7 +97,7 @@ async fn view(access: &Access<'_>, range: Option<&[i64]>) -> Outcome {
             ));
         }
     };
-    access.numbered_lines(first as u64, count, VIEW_BYTES).await
+    access.numbered_lines(Part { first: first as u64, count, bytes: VIEW_BYTES }).await
 }
 
 async fn view_folder(access: &Access<'_>) -> Outcome {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::{
     Files,
-    access::{compute, shown},
+    access::{Access, compute, shown},
 };
 use crate::images::{INPUT_BYTES, prepare, refusal};
 
@@ -33,9 +33,18 @@ impl Tool for ReadImage {
     const EFFECTS: Effects = Effects::ReadOnly;
 
     async fn run(&self, args: Args, call: &Invocation) -> Outcome {
-        let access = self.files.access(call, &args.file_path).await?;
-        let file = access.fs.read(access.policy, access.path, INPUT_BYTES).await?;
-        let name = shown(&file.path, &access.cwd).to_string();
+        self.files.access(call, &args.file_path).await?.image(&self.blobs).await
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        Some(Duration::from_secs(40))
+    }
+}
+
+impl Access<'_> {
+    pub async fn image(&self, blobs: &Blobs) -> Outcome {
+        let file = self.fs.read(self.policy.clone(), self.path.clone(), INPUT_BYTES).await?;
+        let name = shown(&file.path, &self.cwd).to_string();
         let refusal = |problem: &dyn std::fmt::Display| {
             ToolError::new("INVALID_IMAGE", refusal(&name, problem))
         };
@@ -43,7 +52,7 @@ impl Tool for ReadImage {
             return Err(refusal(&"it is too large"));
         }
         let picture = compute(move || prepare(&file.bytes)).await.map_err(|it| refusal(&it))?;
-        let (full, attachment) = (picture.original_size, picture.store(&self.blobs).await?);
+        let (full, attachment) = (picture.original_size, picture.store(blobs).await?);
         let Attachment { width, height, .. } = attachment;
         let mut caption = format!("{name}, {}x{}", full.0, full.1);
         if full != (width, height) {
@@ -53,9 +62,5 @@ impl Tool for ReadImage {
         let mut output = Output::text(caption);
         output.content.push(Block::Image { attachment });
         Ok(output)
-    }
-
-    fn timeout(&self) -> Option<Duration> {
-        Some(Duration::from_secs(40))
     }
 }

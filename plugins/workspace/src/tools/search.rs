@@ -24,13 +24,15 @@ const TIMEOUT: Duration = Duration::from_secs(40);
 
 pub struct Glob(pub Files);
 
-/// Find files by glob, newest first, ignored ones too. A pattern with no / matches at any depth.
+/// Find files by glob, newest first. A pattern with no / matches at any depth.
 #[derive(Deserialize, JsonSchema)]
 pub struct GlobArgs {
     /// Such as src/**/*.{js,ts}
     pattern: String,
     /// Folder to search
     path: Option<String>,
+    /// Also git-ignored files
+    ignored: Option<bool>,
 }
 
 impl Tool for Glob {
@@ -40,9 +42,15 @@ impl Tool for Glob {
 
     async fn run(&self, args: GlobArgs, call: &Invocation) -> Outcome {
         let access = self.0.access(call, &args.path.unwrap_or_default()).await?;
-        let (search, _running) = access.search(args.pattern, None);
-        let found = access.fs.glob(access.policy.clone(), search).await?;
-        let listing = Listing::new("files", PATHS_SHOWN);
+        let (mut search, _running) = access.search(args.pattern, args.ignored);
+        let mut found = access.fs.glob(access.policy.clone(), search.clone()).await?;
+        let mut listing = Listing::new("files", PATHS_SHOWN);
+        // Whoever asks for what only ignored files match, such as a build's output, means those.
+        if found.items.is_empty() && search.skip_ignored {
+            search.skip_ignored = false;
+            found = access.fs.glob(access.policy.clone(), search).await?;
+            listing.text += "(Only git-ignored files match.)\n";
+        }
         let list = |listing: &mut Listing, path: &std::path::PathBuf, cwd: &Path, _: &Secrets| {
             listing.add(format_args!("{}", shown(path, cwd)));
         };
@@ -56,7 +64,7 @@ impl Tool for Glob {
 
 pub struct Grep(pub Files);
 
-/// Find lines by ripgrep regex; (?i) ignores case. Skips binary and git-ignored files.
+/// Find lines by ripgrep regex. Skips binary files.
 #[derive(Deserialize, JsonSchema)]
 pub struct GrepArgs {
     pattern: String,
@@ -64,6 +72,26 @@ pub struct GrepArgs {
     path: Option<String>,
     /// One glob, such as *.{js,ts}
     include: Option<String>,
+    output_mode: Option<OutputMode>,
+    /// Lines around each match
+    context: Option<usize>,
+    before: Option<usize>,
+    after: Option<usize>,
+    ignore_case: Option<bool>,
+    /// A match may span lines
+    multiline: Option<bool>,
+    /// Also git-ignored files
+    ignored: Option<bool>,
+    /// Most results
+    limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum OutputMode {
+    Content,
+    FilesWithMatches,
+    Count,
 }
 
 impl Tool for Grep {
@@ -72,17 +100,38 @@ impl Tool for Grep {
     const EFFECTS: Effects = Effects::ReadOnly;
 
     async fn run(&self, args: GrepArgs, call: &Invocation) -> Outcome {
-        let include = args.include.filter(|glob| !glob.is_empty());
-        if include.as_deref().is_some_and(is_negated_or_list) {
+        if args.include.as_deref().is_some_and(is_negated_or_list) {
             return Err(ToolError::invalid_arguments(
                 "include takes one glob, and no '!'. For several kinds of file use braces: *.{js,ts}",
             ));
         }
         let access = self.0.access(call, &args.path.unwrap_or_default()).await?;
-        let (search, _running) = access.search(args.pattern, include);
+        let case = if args.ignore_case == Some(true) { "(?i)" } else { "" };
+        let (search, _running) = access.search(format!("{case}{}", args.pattern), args.ignored);
+        let mode = args.output_mode.unwrap_or(OutputMode::Content);
+        let lines = |own: Option<usize>| match mode {
+            OutputMode::Content => own.filter(|lines| *lines > 0).or(args.context).unwrap_or(0),
+            _ => 0,
+        };
+        let search = Search {
+            context: (lines(args.before), lines(args.after)),
+            multiline: args.multiline == Some(true),
+            first_only: mode == OutputMode::FilesWithMatches,
+            include: args.include,
+            ..search
+        };
         let found = access.fs.grep(access.policy.clone(), search).await?;
-        let listing = Listing::new("matches", MATCHES_SHOWN);
-        access.report(found, listing, list_matches, "No matches.").await
+        let (noun, list): (_, List<FileMatches>) = match mode {
+            OutputMode::Content => ("matches", list_matches),
+            OutputMode::FilesWithMatches => ("files", |listing, file, cwd, _| {
+                listing.add(format_args!("{}", shown(&file.path, cwd)));
+            }),
+            OutputMode::Count => ("files", |listing, file, cwd, _| {
+                listing.add(format_args!("{}: {}", shown(&file.path, cwd), file.lines.len()));
+            }),
+        };
+        let most = args.limit.filter(|most| (1..MATCHES_SHOWN).contains(most)).unwrap_or(MATCHES_SHOWN);
+        access.report(found, Listing::new(noun, most), list, "No matches.").await
     }
 
     fn timeout(&self) -> Option<Duration> {
@@ -102,15 +151,21 @@ fn is_negated_or_list(glob: &str) -> bool {
 
 fn list_matches(listing: &mut Listing, file: &FileMatches, cwd: &Path, secrets: &Secrets) {
     writeln!(listing.text, "{}", shown(&file.path, cwd)).ok();
-    for MatchedLine { number, text, lead } in &file.lines {
+    for MatchedLine { number, text, lead, is_context } in &file.lines {
         let (mark, start) = match *lead {
             0 => ("", 0),
             // A secret is replaced only if it is whole.
             lead => ("[line cut] …", lead - secrets.unfinished(&text[..lead])),
         };
-        listing.add(format_args!("  {number}: {mark}{}", cut(&text[start..], LINE_LIMIT, secrets)));
+        let text = cut(&text[start..], LINE_LIMIT, secrets);
+        match is_context {
+            true => listing.add_context(format_args!("  {number}- {mark}{text}")),
+            false => listing.add(format_args!("  {number}: {mark}{text}")),
+        }
     }
 }
+
+type List<T> = fn(&mut Listing, &T, &Path, &Secrets);
 
 /// All the results of a search, and how many of them the model is shown.
 struct Listing {
@@ -128,8 +183,13 @@ impl Listing {
     }
 
     fn add(&mut self, result: std::fmt::Arguments) {
-        writeln!(self.text, "{result}").ok();
         self.count += 1;
+        self.add_context(result);
+    }
+
+    /// A line that goes with the results, and is not counted among them.
+    fn add_context(&mut self, line: std::fmt::Arguments) {
+        writeln!(self.text, "{line}").ok();
         if self.count <= self.most_shown && self.text.len() <= BYTES_SHOWN {
             (self.shown, self.shown_bytes) = (self.count, self.text.len());
         }
@@ -146,33 +206,31 @@ impl Drop for Running<'_> {
 }
 
 impl Access<'_> {
-    fn search(&self, pattern: String, include: Option<String>) -> (Search, Running<'_>) {
+    fn search(&self, pattern: String, ignored: Option<bool>) -> (Search, Running<'_>) {
         let (id, root, line_bytes) =
             (fastrand::u64(..), self.path.clone(), LINE_LIMIT + CUT_MARGIN);
-        (
-            Search { id, root, pattern, include, line_bytes, skip_ignored: false },
-            Running(self.fs, id),
-        )
+        let skip_ignored = ignored != Some(true);
+        (Search { id, root, pattern, line_bytes, skip_ignored, ..Search::default() }, Running(self.fs, id))
     }
 
     async fn report<T: Send + 'static>(
         &self,
         Found { items, overflowed, unreadable }: Found<T>,
         mut listing: Listing,
-        list: fn(&mut Listing, &T, &Path, &Secrets),
+        list: List<T>,
         nothing: &str,
     ) -> Outcome {
         let (cwd, secrets) = (self.cwd.clone(), self.call.session.secrets().clone());
-        let (mut text, Listing { noun, text: whole, count, shown, .. }) = compute(move || {
+        let (mut text, listed_bytes, Listing { noun, text: whole, count, shown, shown_bytes, .. }) = compute(move || {
             items.iter().for_each(|item| list(&mut listing, item, &cwd, &secrets));
             let start = listing.text[..listing.shown_bytes].trim_end_matches('\n').to_owned();
             // Events are redacted as they are appended, but the spill is no event.
-            (start, Listing { text: secrets.redact(listing.text), ..listing })
+            (start, listing.text.len(), Listing { text: secrets.redact(listing.text), ..listing })
         })
         .await;
         if count == 0 {
             text += nothing;
-        } else if shown < count {
+        } else if shown_bytes < listed_bytes {
             let rest = match self.fs.spill(self.policy.clone(), whole).await {
                 Ok(path) => format!("All are in {}", path.display()),
                 Err(error) => format!("The rest could not be kept: {error}"),

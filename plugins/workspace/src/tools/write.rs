@@ -1,6 +1,6 @@
 //! The `write` tool.
 
-use dsh_actors::tool::{Escalation, EscalationArgs, Invocation, Outcome, Tool};
+use dsh_actors::tool::{Escalation, EscalationArgs, Invocation, Outcome, Tool, ToolError};
 use dsh_events::Effects;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use super::{
     access::Access,
     change::{Revision, Target},
 };
+use crate::text::Notebook;
 
 pub struct Write(pub Files);
 
@@ -38,7 +39,12 @@ impl Tool for Write {
 
 impl Access<'_> {
     pub async fn write(&self, target: Target, content: String) -> Outcome {
+        let is_notebook = self.is_a("ipynb");
         self.change(target, move |document, _| {
+            if is_notebook && Notebook::parse(&document.text).is_some() && Notebook::parse(&content).is_none() {
+                let why = "it is a notebook, and the content is not the JSON of one. Edit its cells";
+                return Err(ToolError::invalid_arguments(why));
+            }
             let (content, remarks) = document.rewrite(&content);
             Ok(Revision { content, remark: remarks.join(" ") })
         })

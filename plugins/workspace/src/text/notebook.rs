@@ -1,0 +1,116 @@
+//! A Jupyter notebook as cells of text, and changes to a cell that touch nothing else in the file.
+
+use std::fmt::Write;
+
+use dsh_actors::{seams::Secrets, tool::ToolError};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{Document, Replacement, nearest::explain_miss};
+
+/// How many lines of one output are shown.
+const OUTPUT_LINES: usize = 40;
+
+#[derive(Deserialize)]
+pub struct Notebook<'a> {
+    #[serde(borrow)]
+    cells: Vec<Cell<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Cell<'a> {
+    cell_type: String,
+    #[serde(borrow)]
+    source: &'a RawValue,
+    #[serde(default)]
+    outputs: Vec<Value>,
+}
+
+/// The format allows a text whole, or as a list of its lines.
+fn joined(text: &Value) -> String {
+    let lines = text.as_array().map_or(std::slice::from_ref(text), Vec::as_slice);
+    lines.iter().filter_map(Value::as_str).collect()
+}
+
+impl Cell<'_> {
+    fn text(&self) -> String {
+        joined(&self.source.get().parse().unwrap_or_default())
+    }
+
+    /// The JSON of another text, laid out as this cell's is.
+    fn source_for(&self, text: &str) -> String {
+        let Some(list) = self.source.get().strip_prefix('[').and_then(|it| it.strip_suffix(']')) else {
+            return Value::from(text).to_string();
+        };
+        let indent = &list[..list.len() - list.trim_start().len()];
+        let line = |line| format!("{indent}{}", Value::from(line));
+        let lines: Vec<_> = text.split_inclusive('\n').map(line).collect();
+        let end = if lines.is_empty() { "" } else { &list[list.trim_end().len()..] };
+        format!("[{}{end}]", lines.join(","))
+    }
+}
+
+fn output_text(output: &Value) -> String {
+    if let Some(error) = output["ename"].as_str() {
+        return format!("{error}: {}", joined(&output["evalue"]));
+    }
+    let kinds = output["data"].as_object().into_iter().flat_map(|data| data.keys());
+    let images = kinds.filter(|kind| kind.starts_with("image/")).map(|kind| format!("[{kind}]\n"));
+    images.chain([joined(&output["text"]), joined(&output["data"]["text/plain"])]).collect()
+}
+
+impl<'a> Notebook<'a> {
+    pub fn parse(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    pub fn view(&self) -> String {
+        let mut view = String::new();
+        for (number, cell) in (1..).zip(&self.cells) {
+            writeln!(view, "--- cell {number}, {} ---\n{}", cell.cell_type, cell.text()).ok();
+            for output in cell.outputs.iter().map(output_text) {
+                view += "--- output ---\n";
+                let mut lines = output.lines();
+                lines.by_ref().take(OUTPUT_LINES).for_each(|line| view.extend([line, "\n"]));
+                if let more @ 1.. = lines.count() {
+                    writeln!(view, "[{more} more lines]").ok();
+                }
+            }
+        }
+        view
+    }
+
+    /// As [`Replacement::apply`], in the cells of the `file` that this was parsed from. Text that no
+    /// cell has is looked for in the JSON itself, such as a kernel's name.
+    pub fn replace(
+        &self,
+        file: &Document,
+        replacement: &Replacement,
+        secrets: &Secrets,
+    ) -> Result<(Vec<u8>, usize), ToolError> {
+        let cells = (1..).zip(&self.cells);
+        let found: Vec<(u32, _)> = cells.filter(|(_, cell)| cell.text().contains(&replacement.old)).collect();
+        match found.len() {
+            0 if file.text.contains(&replacement.old) => return replacement.apply(file, secrets),
+            0 => {
+                let miss = explain_miss(&self.view(), &replacement.old, secrets);
+                return Err(ToolError::new("FS_NO_MATCH", format!("an edit stays within one cell, and {miss}")));
+            }
+            2.. if !replacement.all => {
+                let numbers: Vec<_> = found.iter().map(|(number, _)| number).collect();
+                let message = format!("the text to replace is in the cells {numbers:?}. Include more of the one you mean");
+                return Err(ToolError::new("FS_AMBIGUOUS_MATCH", message));
+            }
+            _ => {}
+        }
+        let (mut changes, mut places) = (Vec::new(), 0);
+        for (_, cell) in found {
+            let (text, count) = replacement.apply(&Document::new(cell.text().as_bytes()), secrets)?;
+            let start = cell.source.get().as_ptr().addr() - file.text.as_ptr().addr();
+            let source = cell.source_for(&String::from_utf8_lossy(&text));
+            changes.push((start..start + cell.source.get().len(), source));
+            places += count;
+        }
+        Ok((file.splice(changes.iter().map(|(range, text)| (range.clone(), &**text)))?, places))
+    }
+}
