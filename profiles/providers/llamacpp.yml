@@ -1,4 +1,6 @@
-baseURL: http://127.0.0.1:8080/v1
+baseURL: http://127.0.0.1:9931/v1
+# Where older servers listen.
+fallbackPort: 8080
 local: llamacpp
 advice:
   transport: start it with "llama-server --jinja -m MODEL"

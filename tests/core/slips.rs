@@ -16,10 +16,19 @@ fn the_names_and_forms_of_other_harnesses_do_what_was_meant() {
             Reply::call("read_file", json!({"path": "a.txt", "offset": "2", "limit": 1.0})),
             Reply::call("Edit", json!({"filePath": "a.txt", "oldText": "two", "newText": 2})),
             Reply::call("shell", json!({"command": ["bash", "-lc", "echo hi"], "workdir": ""})),
-            Reply::call("bash", json!({"cmd": "sleep 600", "timeout": 0.2, "sandbox_permissions": ""})),
-            Reply::call("bash", json!({"command": "true", "timeout": "9000", "background": "False"})),
+            Reply::call(
+                "bash",
+                json!({"cmd": "sleep 600", "timeout": 0.2, "sandbox_permissions": ""}),
+            ),
+            Reply::call(
+                "bash",
+                json!({"command": "true", "timeout": "9000", "background": "False"}),
+            ),
             Reply::call("TodoWrite", json!({"todos": todos.to_string()})),
-            Reply::call_with_text("read", &json!(r#"{"file_path": "a.txt", "limit": null}"#).to_string()),
+            Reply::call_with_text(
+                "read",
+                &json!(r#"{"file_path": "a.txt", "limit": null}"#).to_string(),
+            ),
         ],
     );
     assert!(world.exists("out/precious") && !world.exists("pkg/out"));
@@ -37,14 +46,18 @@ fn the_names_and_forms_of_other_harnesses_do_what_was_meant() {
     };
     let edit = json!({"file_path": "a.txt", "old_string": "two", "new_string": "2"});
     assert_eq!(started(2), (json!("edit"), edit));
-    assert_eq!(started(5).1, json!({"command": "true", "timeoutMs": 9000, "run_in_background": false}));
+    assert_eq!(
+        started(5).1,
+        json!({"command": "true", "timeoutMs": 9000, "run_in_background": false})
+    );
     assert_eq!(of_type(&events, "todo/write")[0]["data"]["todos"][0]["status"], "in_progress");
 }
 
 #[test]
 fn a_call_that_could_mean_something_else_is_refused_whole_with_the_right_form() {
     let world = World::new();
-    let touch = |field: &str, value| Reply::call("bash", json!({"command": "touch ran", field: value}));
+    let touch =
+        |field: &str, value| Reply::call("bash", json!({"command": "touch ran", field: value}));
     let todos = json!({"todos": [{"content": "a", "status": "pending", "due": "today"}]});
     let cases = [
         (touch("dry_run", json!(true)), "there is no field dry_run"),
@@ -52,7 +65,10 @@ fn a_call_that_could_mean_something_else_is_refused_whole_with_the_right_form() 
         (touch("timeoutMs", json!("soon")), "timeoutMs must be a number, not \"soon\""),
         (touch("sandbox_permissions", json!("all")), "must be \"network\" or"),
         (Reply::call_with_text("bash", r#"{"command": "true", "command": "touch ran"}"#), "twice"),
-        (Reply::call("write", json!({"file_path": "ran", "content": "", "append": true})), "no field append"),
+        (
+            Reply::call("write", json!({"file_path": "ran", "content": "", "append": true})),
+            "no field append",
+        ),
         (Reply::call("read", json!({"file_path": "a", "offset": 1.5})), "must be an integer"),
         (Reply::call("job_list", json!({"status": "running"})), "no field status"),
         (Reply::call("todo_write", todos), "no field todos[0].due"),
@@ -86,7 +102,8 @@ fn a_call_written_as_text_is_asked_for_again_and_never_enters_the_history() {
 
 #[test]
 fn a_model_that_only_writes_calls_as_text_fails_the_run() {
-    let (world, model) = (World::new(), Model::start(|_| Reply::say("<tool_call>bash</tool_call>")));
+    let (world, model) =
+        (World::new(), Model::start(|_| Reply::say("<tool_call>bash</tool_call>")));
     world.patch("- {id: llm-retry, config: {initialDelayMs: 1}}");
     let ended = world.run(&model, &["headless", "Go"]);
     assert_eq!(ended.stdout.trim(), "");

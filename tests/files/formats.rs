@@ -13,10 +13,13 @@ pub fn pdf(pages: &[&str]) -> String {
     for line in pages {
         let font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
         let (content, next) = (format!("BT /F 12 Tf 20 100 Td ({line}) Tj ET"), objects.len() + 2);
-        objects.push(format!("<< /Type /Page /Parent 2 0 R /Resources {font} /Contents {next} 0 R >>"));
+        objects.push(format!(
+            "<< /Type /Page /Parent 2 0 R /Resources {font} /Contents {next} 0 R >>"
+        ));
         objects.push(format!("<< /Length {} >>\nstream\n{content}\nendstream", content.len()));
     }
-    let body: String = (1..).zip(objects).map(|(n, it)| format!("{n} 0 obj\n{it}\nendobj\n")).collect();
+    let body: String =
+        (1..).zip(objects).map(|(n, it)| format!("{n} 0 obj\n{it}\nendobj\n")).collect();
     format!("%PDF-1.4\n{body}trailer\n<< /Root 1 0 R >>\n%%EOF\n")
 }
 

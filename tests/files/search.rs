@@ -118,7 +118,10 @@ fn grep_gives_context_files_counts_and_matches_across_lines() {
     world.write("b", "needle\n");
     let cases = [
         (json!({"pattern": "Needle", "context": 1}), "a\n  2- 2\n  3: Needle(\n  4-   x)"),
-        (json!({"pattern": "Needle", "-B": 2, "-A": 0, "-n": true}), "a\n  1- 1\n  2- 2\n  3: Needle("),
+        (
+            json!({"pattern": "Needle", "-B": 2, "-A": 0, "-n": true}),
+            "a\n  1- 1\n  2- 2\n  3: Needle(",
+        ),
         (json!({"pattern": "needle", "output_mode": "files_with_matches"}), "a\nb"),
         (json!({"pattern": "needle", "output_mode": "count", "-i": true}), "a: 2\nb: 1"),
         (json!({"pattern": r"Needle\(.*?\)", "multiline": true}), "a\n  3: Needle(\n  4:   x)"),

@@ -10,7 +10,8 @@ fn lines(path: &str, offset: u64, limit: u64) -> Reply {
 fn a_file_is_replaced_only_once_every_line_has_been_shown() {
     let world = World::new();
     world.write("a.txt", "1\n2\n3\n4\n5\n");
-    let replies = [lines("a.txt", 1, 2), write("a.txt", "x"), lines("a.txt", 4, 9), write("a.txt", "x")];
+    let replies =
+        [lines("a.txt", 1, 2), write("a.txt", "x"), lines("a.txt", 4, 9), write("a.txt", "x")];
     let results = world.play(&[], replies);
     has(&results[1], "its lines from 3 on");
     has(&results[3], "its line 3");
@@ -26,7 +27,8 @@ fn a_cut_line_is_not_written_back_even_after_an_edit() {
     let logo = "bG9nbw".repeat(1500);
     world.write("page.html", format!("<h1>Old</h1>\n{logo}\n"));
     let replace = || write("page.html", "<h1>New</h1>\nbG9nbw… [line cut]\n");
-    let results = world.play(&[], [read("page.html"), replace(), edit("page.html", "Old", "New"), replace()]);
+    let results =
+        world.play(&[], [read("page.html"), replace(), edit("page.html", "Old", "New"), replace()]);
     has(&results[1], "its line 2");
     assert_eq!(world.read("page.html"), format!("<h1>New</h1>\n{logo}\n"));
 }

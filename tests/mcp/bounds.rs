@@ -142,6 +142,40 @@ fn a_call_is_fitted_to_the_schema_and_a_field_that_it_lacks_is_not_sent() {
     let mock = Mock::alone(&world, json!({"tools": [tool]}));
     let calls = [json!({"count": "3", "note": null}), json!({"count": 3, "dry_run": true})];
     assert_has(&world.play(&[], calls.map(act))[1], &["no field dry_run"]);
-    let sent: Vec<_> = mock.heard("tools/call").iter().map(|it| it["params"]["arguments"].clone()).collect();
+    let sent: Vec<_> =
+        mock.heard("tools/call").iter().map(|it| it["params"]["arguments"].clone()).collect();
     assert_eq!(sent, [json!({"count": 3, "note": null})]);
+}
+
+#[test]
+fn a_tool_that_the_provider_refuses_is_left_out_and_the_others_stay() {
+    let world = World::new();
+    let tool = |name, fields| json!({"name": name, "inputSchema": {"type": "object", "properties": fields}});
+    let text = json!({"type": "string", "pattern": r"^[^\p{Cc}]*$"});
+    let mendable = json!({"text": text, "pair": {"type": "array", "items": [{"type": "number"}]}});
+    let tools = [tool("a", json!({"b[]": {}})), tool("b", json!({})), tool("c", mendable)];
+    Mock::alone(&world, json!({"tools": tools}));
+    let model = Model::start(|request| {
+        let place = |name| request.tools().iter().position(|tool| tool == name);
+        match (place("mcp__mock__a"), place("mcp__mock__b")) {
+            (Some(n), _) => {
+                Reply::error(400, format!("tools.{n}.custom.input_schema.properties: bad key"))
+            }
+            (_, Some(_)) => Reply::error(400, "Invalid schema for function 'mcp__mock__b'"),
+            _ => done(),
+        }
+    });
+    world
+        .run(&model, &["headless", "Hi"])
+        .fails(0, &["mcp__mock__a is left out", "mcp__mock__b is left out"]);
+    let last = model.requests().pop().unwrap();
+    assert_eq!(served(&last), ["mcp__mock__c"]);
+    let fields =
+        &last.json["tools"].as_array().unwrap().last().unwrap()["input_schema"]["properties"];
+    assert_eq!(fields["text"], json!({"type": "string"}));
+    assert_eq!(fields["pair"]["items"], json!({"anyOf": [{"type": "number"}]}));
+
+    let model = Model::start(|_| Reply::error(400, "tools.0.input_schema: unsupported"));
+    world.run(&model, &["headless", "Hi"]).fails(1, &["unsupported"]);
+    assert_eq!(model.requests().len(), 1, "one of dsh's own tools was left out");
 }

@@ -76,3 +76,37 @@ fn a_credential_command_runs_once_and_again_after_a_401() {
         model.requests().iter().map(|r| r.headers["authorization"].clone()).collect();
     assert_eq!(tokens, [1, 1, 2].map(|n| format!("Bearer made-up-token-{n}")));
 }
+
+#[test]
+fn a_socks_proxy_carries_the_requests() {
+    use std::io::{Read, Write, copy};
+    let (mut world, model) = (World::new(), Model::playing([]));
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    world.set_env("ALL_PROXY", &format!("socks5h://{}", proxy.local_addr().unwrap()));
+    world.set_env("DEEPSEEK_BASE_URL", "http://model.invalid");
+    let mut server = std::net::TcpStream::connect(&model.url()["http://".len()..]).unwrap();
+    let asked = std::thread::spawn(move || {
+        let (mut client, mut request) = (proxy.accept().unwrap().0, [0; 20]);
+        client.read_exact(&mut [0; 3]).unwrap();
+        client.write_all(&[5, 0]).unwrap();
+        client.read_exact(&mut request).unwrap();
+        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+        let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+        std::thread::spawn(move || copy(&mut from, &mut to));
+        copy(&mut client, &mut server).ok();
+        request
+    });
+    assert_eq!(world.dsh(&["headless", "Hi"]).ok(), "done\n");
+    assert_eq!(&asked.join().unwrap()[5..18], b"model.invalid");
+}
+
+#[test]
+fn the_fallback_port_serves_when_nothing_listens_and_only_for_its_own_address() {
+    let model = Model::playing([]).speaking(Dialect::LlamaCpp);
+    let port = model.url().rsplit(':').next().unwrap().to_owned();
+    let settings = format!("llamacpp: {{fallbackPort: {port}, baseURL: 'http://127.0.0.1:0'}}");
+    let mut world = impatient(&providers(&settings));
+    assert_eq!(world.dsh(&["headless", "--model", "llamacpp/m", "Hi"]).ok(), "done\n");
+    world.set_env("LLAMACPP_BASE_URL", "http://127.0.0.1:0");
+    world.dsh(&["headless", "--model", "llamacpp/m", "Hi"]).fails(1, &["cannot reach"]);
+}

@@ -33,13 +33,23 @@ fn a_named_provider_is_asked_for_its_models() {
 }
 
 #[test]
-fn a_test_makes_one_small_request_and_no_session() {
-    let (world, model) =
-        (World::new(), Model::playing([Reply::say("OK"), Reply::error(402, "Empty")]));
+fn a_test_makes_a_real_steps_request_with_a_tool_round_trip_and_no_session() {
+    let replies =
+        [bash("touch ran"), Reply::say("OK"), Reply::say("No."), Reply::error(402, "Empty")];
+    let (world, model) = (World::new(), Model::playing(replies));
     let test = || world.run(&model, &["models", "--test", "deepseek/deepseek-flash"]);
-    assert!(test().ok().contains("deepseek/deepseek-flash answered in"));
+    assert_has(&test().ok(), &["deepseek/deepseek-flash answered in", "calls tools"]);
+    assert_has(&test().ok(), &["did not call the tool"]);
     test().fails(1, &["no credit", "Empty"]);
-    assert!(model.requests()[0].tokens() < 100 && world.sessions().is_empty());
+    assert!(!world.exists("ran") && world.sessions().is_empty());
+    world.run(&model, &["headless", "Hi"]).ok();
+    let requests = model.requests();
+    let (tested, real) = (&requests[1], &requests[4]);
+    assert_eq!(tested.results(), ["pong"]);
+    assert!(real.tools().iter().all(|tool| tested.tools().contains(tool)));
+    for setting in ["thinking", "output_config", "max_tokens"] {
+        assert_eq!(tested.json[setting], real.json[setting]);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod costs;
 mod failures;
 mod listing;
 mod local;
+mod refusals;
 mod settings;
 
 use crate::support::{model::Dialect, *};

@@ -182,10 +182,17 @@ fn job_output_waits_for_a_text_and_says_when_it_has_not_come() {
     let until = |text: &str, ms: u64| {
         Reply::call("job_output", json!({"job_id": "bash-1", "until": text, "timeout_ms": ms}))
     };
-    let server = "echo starting; sleep 0.3; printf 'listen'; sleep 0.2; echo 'ing on 80'; sleep 600";
+    let server =
+        "echo starting; sleep 0.3; printf 'listen'; sleep 0.2; echo 'ing on 80'; sleep 600";
     let start = Reply::call("bash", json!({"command": server, "run_in_background": true}));
     let kill = Reply::call("job_kill", json!({"job_id": "bash-1"}));
-    let replies = [start, until("listening on 80", 600_000), until("ready", 100), kill, until("ready", 600_000)];
+    let replies = [
+        start,
+        until("listening on 80", 600_000),
+        until("ready", 100),
+        kill,
+        until("ready", 600_000),
+    ];
     let results = World::new().play(&[], replies);
     assert_eq!(results[1], "starting\nlistening on 80\n[status: running]");
     assert_has(&results[2], &["it has not printed \"ready\"", "status: running"]);

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use dsh_events::{
-    Chunk, Failure, FailureCode, Message, Millis, ModelSelection, Price, RequestConfig,
-    RequestHeader, SessionId, Usage,
-};
-use dsh_projections::{AnswerBuilder, History, Preamble, Request, nearest};
+use dsh_events::*;
+use dsh_projections::{Answer, AnswerBuilder, History, Preamble, Request, nearest};
 use futures_util::{TryStreamExt, stream::BoxStream};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::{BoxFuture, Registered, Scope, Stopped, new_id, now, seam};
 
-/// Enough to prove that the model answers, and cheap at any price.
-const TEST_TOKENS: u64 = 64;
+const TEST_TOOL: &str = "ping";
+/// How often a test asks again, for a server that refuses optional fields one by one.
+const TEST_RETRIES: usize = 4;
 
 /// An answer as it arrives, in batches: one per read from the network. Nothing is sent before it
 /// is first polled, and dropping it hangs up.
@@ -46,25 +45,88 @@ pub struct ModelTest {
     pub duration_ms: Millis,
     pub context_window: Option<u64>,
     pub usage: Usage,
+    #[serde(skip)]
+    pub calls_tools: bool,
 }
 
 impl Llm {
-    /// Sends the model one short request.
+    /// As [`Self::test_with`], with no tool but the test's own.
     pub async fn test(&self, model: ModelSelection) -> anyhow::Result<ModelTest> {
-        let thoughtless = ModelSelection { reasoning_effort: Some("off".into()), ..model };
-        let config =
-            RequestConfig { max_tokens: Some(TEST_TOKENS), ..self.resolve(thoughtless).await? };
-        let header = RequestHeader { config: config.clone(), ..RequestHeader::default() };
-        let mut history = History::default();
-        history.push(0, Arc::new(Message::user("Reply with the word OK.")));
-        let request = Request { preamble: Preamble::new(Arc::new(header), "".into()), history };
-        let (started, mut answer) = (now(), AnswerBuilder::default());
-        let mut batches = self.stream(LlmCall { session: new_id().into(), request }).await?;
-        while let Some(batch) = batches.try_next().await? {
-            batch.iter().for_each(|chunk| answer.push(chunk));
+        self.test_with(model, &[]).await
+    }
+
+    /// Asks the model for a tool call, with the settings of a real step, and sends the result back.
+    /// None of `tools` is run.
+    pub async fn test_with(
+        &self,
+        model: ModelSelection,
+        tools: &[ToolSpec],
+    ) -> anyhow::Result<ModelTest> {
+        let parameters = Json::new(&json!({"type": "object", "properties": {}}))?;
+        let own = ToolSpec {
+            name: TEST_TOOL.into(),
+            description: "Tests the connection.".into(),
+            parameters,
+        };
+        let tools: Arc<[_]> = tools.iter().cloned().chain([own]).collect();
+        let (started, mut history) = (now(), History::default());
+        history.push(
+            0,
+            Message::user(format!("Call {TEST_TOOL}, then reply with the word OK.")).into(),
+        );
+        let (mut answer, context_window) = self.test_answer(&model, &tools, &history).await?;
+        let calls: Vec<_> = answer.message.calls().map(|call| call.id.clone()).collect();
+        let (calls_tools, mut usage) = (!calls.is_empty(), answer.usage.unwrap_or_default());
+        if calls_tools {
+            history.push(1, answer.message.into());
+            for (seq, id) in (2..).zip(calls) {
+                history
+                    .push(seq, Message::tool_result(id, vec![Block::text("pong")], false).into());
+            }
+            answer = self.test_answer(&model, &tools, &history).await?.0;
+            let more = answer.usage.unwrap_or_default();
+            usage = Usage {
+                input_tokens: usage.input_tokens.saturating_add(more.input_tokens),
+                output_tokens: usage.output_tokens.saturating_add(more.output_tokens),
+                cache_read_tokens: usage.cache_read_tokens.saturating_add(more.cache_read_tokens),
+                cache_write_tokens: usage
+                    .cache_write_tokens
+                    .saturating_add(more.cache_write_tokens),
+                reasoning_tokens: usage.reasoning_tokens.saturating_add(more.reasoning_tokens),
+                cost: usage.cost.zip(more.cost).map(|(first, second)| first + second),
+            };
         }
-        let usage = answer.finish(&config, 0)?.usage.unwrap_or_default();
-        Ok(ModelTest { duration_ms: now() - started, context_window: config.context_window, usage })
+        Ok(ModelTest { duration_ms: now() - started, context_window, usage, calls_tools })
+    }
+
+    /// With the model's window.
+    async fn test_answer(
+        &self,
+        model: &ModelSelection,
+        tools: &Arc<[ToolSpec]>,
+        history: &History,
+    ) -> Result<(Answer, Option<u64>), Failure> {
+        let mut retries = 0..TEST_RETRIES;
+        loop {
+            let config = self.resolve(model.clone()).await?;
+            let header = RequestHeader { config: config.clone(), tools: tools.clone() };
+            let request = Request {
+                preamble: Preamble::new(header.into(), "".into()),
+                history: history.clone(),
+            };
+            let batches = self.stream(LlmCall { session: new_id().into(), request }).await?;
+            let chunks = match batches.try_concat().await {
+                Err(failure)
+                    if failure.provider_retry_after_ms == Some(0) && retries.next().is_some() =>
+                {
+                    continue;
+                }
+                chunks => chunks?,
+            };
+            let mut answer = AnswerBuilder::default();
+            chunks.iter().for_each(|chunk| answer.push(chunk));
+            return Ok((answer.finish(&config, 0)?, config.context_window));
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::Result;
-use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo};
+use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Tools};
 use dsh_events::ModelSelection;
 use dsh_projections::{duration, printable, tokens_and_cost};
 
@@ -13,7 +13,7 @@ use crate::shell::Shell;
 pub struct Models {
     /// Ask this provider's server for its models [default: list the known ones, asking no server]
     provider: Option<String>,
-    /// Send this model one short request, and report how that went
+    /// Ask this model for a tool call, as a real step would, and report how that went
     #[arg(long, value_name = "PROVIDER/MODEL", conflicts_with_all = ["provider", "json"])]
     test: Option<ModelSelection>,
     /// Print a JSON array of providers
@@ -23,13 +23,16 @@ pub struct Models {
 
 impl Models {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        shell.errand(move |llm| self.clone().ask(llm))
+        match self.test.clone() {
+            Some(model) => shell.errand_in(
+                |plugin| plugin.injects::<Llm>().injects::<Tools>(),
+                move |cx| Ok(test(cx.inject()?, cx.inject()?, model.clone())),
+            ),
+            None => shell.errand(move |llm| self.clone().ask(llm)),
+        }
     }
 
     async fn ask(self, llm: Llm) -> Result<()> {
-        if let Some(model) = self.test {
-            return test(&llm, model).await;
-        }
         let providers = match self.provider {
             Some(name) => {
                 let models = llm.discover(name.clone()).await?;
@@ -70,9 +73,12 @@ fn table(providers: &[ProviderInfo]) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-async fn test(llm: &Llm, model: ModelSelection) -> Result<()> {
-    let ModelTest { duration_ms, context_window, usage } = llm.test(model.clone()).await?;
+async fn test(llm: Llm, tools: Tools, model: ModelSelection) -> Result<()> {
+    let ModelTest { duration_ms, context_window, usage, calls_tools } =
+        llm.test_with(model.clone(), &tools.specs().await?).await?;
+    let calls =
+        if calls_tools { "calls tools" } else { "did not call the tool that it was asked to" };
     let (took, spent) = (duration(duration_ms), tokens_and_cost(&usage.into()));
     let window = context_window.map_or("unknown".into(), |tokens| tokens.to_string());
-    Ok(writeln!(stdout(), "{model} answered in {took} · window {window} · {spent}")?)
+    Ok(writeln!(stdout(), "{model} answered in {took} · {calls} · window {window} · {spent}")?)
 }

@@ -53,7 +53,25 @@ const INVALID: &[&str] = &[
     "not_found_error",
     "input is not supported",
     "--jinja",
+    "bio_policy",
+    "policy_violation",
+    "invalid_image",
 ];
+
+/// A rejection with one of these blames the reasoning that was sent back.
+pub const ABOUT_REASONING: [&str; 6] = [
+    "signature",
+    "different conversation",
+    "encrypted",
+    "not persisted",
+    "required following item",
+    "required 'reasoning' item",
+];
+
+/// Whether the request alone is over an allowance of tokens a minute, so that no wait helps.
+pub fn says_never_fits(said: &str) -> bool {
+    said.contains("request too large") && said.contains("per min")
+}
 
 /// The failure that a response with an error status reports.
 pub fn of_response(status: u16, headers: &HeaderMap, body: &str) -> Failure {
@@ -94,8 +112,9 @@ fn classify(status: Option<u16>, body: &str, delay: Option<f64>) -> Failure {
     let coded = error["code"].as_u64().filter(|code| (400..600).contains(code));
     let status = status.or(coded.map(|code| code as u16));
     let delay = delay.or_else(|| delay_in_text(&body.to_lowercase()));
+    let param = error["param"].as_str().map(|name| format!(" (param {})", excerpt(name)));
     Failure {
-        message: excerpt(&message),
+        message: excerpt(&message) + &param.unwrap_or_default(),
         code: class(status.unwrap_or(0), &said, delay.is_some()),
         status,
         provider_retry_after_ms: delay.map(|seconds| (seconds * 1e3).ceil() as u64),
@@ -104,11 +123,10 @@ fn classify(status: Option<u16>, body: &str, delay: Option<f64>) -> Failure {
 
 fn class(status: u16, said: &str, has_delay: bool) -> FailureCode {
     let says = |fragments: &[&str]| fragments.iter().any(|fragment| said.contains(fragment));
-    let never_fits = says(&["request too large"]) && says(&["per min"]);
     match status {
         401 => FailureCode::Auth,
         402 => FailureCode::Quota,
-        _ if never_fits || (says(QUOTA) && !has_delay) => FailureCode::Quota,
+        _ if says_never_fits(said) || (says(QUOTA) && !has_delay) => FailureCode::Quota,
         _ if status == 403 || says(AUTH) => FailureCode::Auth,
         _ if status == 429 || says(RATE_LIMIT) => FailureCode::RateLimit,
         _ if says(OVERFLOW) => FailureCode::ContextWindowExceeded,

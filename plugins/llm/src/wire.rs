@@ -58,6 +58,9 @@ pub struct Habits {
     /// Messages: nothing is cached without `cache_control`.
     #[serde(skip_serializing_if = "Not::not")]
     pub cache_markers: bool,
+    /// Messages: a call's arguments stream only with `eager_input_streaming`.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub eager_tool_input: bool,
     /// The server routes to its cache by `prompt_cache_key`.
     #[serde(skip_serializing_if = "Not::not")]
     pub cache_key: bool,

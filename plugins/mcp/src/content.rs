@@ -39,13 +39,19 @@ pub async fn of_call(scope: &Scope, call: &Invocation, result: &Value) -> Outcom
 /// Whether the texts say all that the data does. SDKs wrap a lone value, or a list, in one field.
 fn repeats(data: &Value, items: &[Value]) -> bool {
     let texts: Vec<_> = items.iter().filter_map(|item| item["text"].as_str()).collect();
-    let says = |text: &str, value: &Value| value == text || text.parse().is_ok_and(|it: Value| it == *value);
+    let says = |text: &str, value: &Value| {
+        value == text || text.parse().is_ok_and(|it: Value| it == *value)
+    };
     let is_said = |value: &Value| texts.iter().any(|text| says(text, value));
     let is_listed = |list: &Vec<Value>| {
-        !list.is_empty() && list.len() == texts.len() && texts.iter().zip(list).all(|(text, item)| says(text, item))
+        !list.is_empty()
+            && list.len() == texts.len()
+            && texts.iter().zip(list).all(|(text, item)| says(text, item))
     };
-    let lone = data.as_object().filter(|fields| fields.len() == 1).and_then(|it| it.values().next());
-    is_said(data) || lone.is_some_and(|value| is_said(value) || value.as_array().is_some_and(is_listed))
+    let lone =
+        data.as_object().filter(|fields| fields.len() == 1).and_then(|it| it.values().next());
+    is_said(data)
+        || lone.is_some_and(|value| is_said(value) || value.as_array().is_some_and(is_listed))
 }
 
 /// `items` are content blocks, or the contents of a resource.

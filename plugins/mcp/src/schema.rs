@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 const MOST_BYTES: usize = 64 << 10;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+/// Parts of a regular expression that some providers cannot compile.
+const UNPORTABLE: [&str; 4] = [r"\0", r"\p", r"\P", "(?"];
 
 pub fn normalise(schema: &Value) -> Result<Value> {
     // First, since mending a huge one would hold up every session.
@@ -75,6 +77,10 @@ fn mend(schema: &mut Value) -> Result<()> {
     };
     schema.retain(|keyword, value| match keyword.as_str() {
         "required" => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
+        // The server still checks it.
+        "pattern" => {
+            value.as_str().is_some_and(|it| !UNPORTABLE.iter().any(|part| it.contains(part)))
+        }
         "const" | "default" => true,
         _ => !value.is_null(),
     });
@@ -85,6 +91,10 @@ fn mend(schema: &mut Value) -> Result<()> {
     if let Some(unknown) = types.iter().find(|kind| !TYPES.iter().any(|known| *kind == known)) {
         bail!("{unknown} is not a type");
     }
+    // The older form of a tuple is no schema to providers, who read the newest.
+    if let Some(items) = schema.get_mut("items").filter(|items| items.is_array()) {
+        *items = if items[0].is_null() { json!({}) } else { json!({"anyOf": items.take()}) };
+    }
     if types.contains(&json!("array")) {
         schema.entry("items").or_insert(json!({}));
     }
@@ -93,7 +103,7 @@ fn mend(schema: &mut Value) -> Result<()> {
             ("properties" | "$defs" | "definitions", Value::Object(named)) => {
                 named.values_mut().try_for_each(mend)?
             }
-            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(listed)) => {
                 listed.iter_mut().try_for_each(mend)?
             }
             ("items" | "additionalProperties" | "not", one) => mend(one)?,

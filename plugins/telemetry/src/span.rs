@@ -90,7 +90,7 @@ impl Open {
         self.set("gen_ai.usage.input_tokens", usage.prompt_tokens())
             .set("gen_ai.usage.output_tokens", usage.output_tokens)
             .set("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens)
-            .set("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens)
+            .set("gen_ai.usage.cache_write.input_tokens", usage.cache_write_tokens)
             .set("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens)
             .set("dsh.cost_usd", usage.cost);
     }

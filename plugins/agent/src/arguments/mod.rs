@@ -92,11 +92,15 @@ impl Fitting<'_> {
             meant.next().filter(|_| meant.next().is_none())
         };
         let exact = known.get_key_value(given);
-        exact.or_else(|| sole(is_spelled_alike)).or_else(|| sole(is_field_synonym).filter(|_| self.is_typed))
+        exact
+            .or_else(|| sole(is_spelled_alike))
+            .or_else(|| sole(is_field_synonym).filter(|_| self.is_typed))
     }
 
     fn is_remark(&self, name: &str) -> bool {
-        let has = |(tool, names): &(&str, &[&str])| ["*", self.tool].contains(tool) && names.contains(&name);
+        let has = |(tool, names): &(&str, &[&str])| {
+            ["*", self.tool].contains(tool) && names.contains(&name)
+        };
         self.is_typed && REMARKS.iter().any(has)
     }
 

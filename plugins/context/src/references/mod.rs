@@ -86,7 +86,8 @@ impl Teller for References {
                 Err(refusal) => Finding::faulty(&shown, refusal),
             });
         }
-        let skipped = findings.iter().filter(|it| it.alarming && it.file.status == ContextStatus::Skipped);
+        let skipped =
+            findings.iter().filter(|it| it.alarming && it.file.status == ContextStatus::Skipped);
         let skipped: String = skipped.map(|finding| format!("\n{}", finding.file)).collect();
         if !skipped.is_empty() {
             let text = format!("The user refers to files that could not be attached:{skipped}");

@@ -68,6 +68,20 @@ impl TryFrom<Map<String, Value>> for Layer {
     }
 }
 
+impl Layer {
+    /// Whether any `body` in it, a model's included, sets this field.
+    pub fn has_body_field(&self, field: &str) -> bool {
+        fn has(part: &Map<String, Value>, field: &str) -> bool {
+            let by_api =
+                part.get("whenApi").and_then(Value::as_object).into_iter().flat_map(Map::values);
+            let mut inner = part.get("models").map_or(&[][..], list).iter().chain(by_api);
+            part.get("body").is_some_and(|body| body.get(field).is_some())
+                || inner.any(|part| part.as_object().is_some_and(|part| has(part, field)))
+        }
+        has(&self.0, field)
+    }
+}
+
 impl JsonSchema for Layer {
     fn schema_name() -> Cow<'static, str> {
         "ProviderSettings".into()
@@ -112,13 +126,21 @@ impl Catalog {
             [layer].into_iter().chain(entries).flat_map(|part| [part, &part["whenApi"][api]])
         });
         let mut merged = Map::new();
-        for (name, value) in parts.filter_map(Value::as_object).flatten() {
-            match (merged.get_mut(name), value) {
-                _ if name == "models" || name == "whenApi" => {}
-                (Some(Value::Object(below)), Value::Object(above)) if MERGED.contains(&&**name) => {
-                    below.extend(above.clone());
+        for part in parts.filter_map(Value::as_object) {
+            // That port goes with the address that it was given for.
+            if part.contains_key("baseURL") {
+                merged.shift_remove("fallbackPort");
+            }
+            for (name, value) in part {
+                match (merged.get_mut(name), value) {
+                    _ if name == "models" || name == "whenApi" => {}
+                    (Some(Value::Object(below)), Value::Object(above))
+                        if MERGED.contains(&&**name) =>
+                    {
+                        below.extend(above.clone());
+                    }
+                    _ => drop(merged.insert(name.clone(), value.clone())),
                 }
-                _ => drop(merged.insert(name.clone(), value.clone())),
             }
         }
         merged

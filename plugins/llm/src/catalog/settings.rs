@@ -20,6 +20,8 @@ pub struct Settings {
     /// `{NAME}` and `{NAME=default}` stand for environment variables. `<PROVIDER>_BASE_URL` overrides it.
     #[serde(rename = "baseURL")]
     pub base_url: Option<String>,
+    /// The port to try when nothing listens at that of this `baseURL`.
+    pub fallback_port: Option<u16>,
     /// What follows the base URL, if not the protocol's usual path. `{model}` is the model's id.
     pub path: Option<String>,
     /// What follows the base URL to list the models; empty if the server cannot.

@@ -153,7 +153,11 @@ impl Output {
         self.finish = Some(match reason.to_ascii_lowercase().as_str() {
             "" => return Ok(()),
             "length" | "max_tokens" | "max_output_tokens" | "model_length" => Finish::MaxTokens,
-            "refusal" | "content_filter" | "sensitive" => Finish::Refusal,
+            "refusal" | "sensitive" | "safety" | "recitation" | "prohibited_content" => {
+                Finish::Refusal
+            }
+            // Gemini adds which filter it was.
+            filter if filter.starts_with("content_filter") => Finish::Refusal,
             "model_context_window_exceeded" => return failed(FailureCode::ContextWindowExceeded),
             "error" | "network_error" | "aborted" | "insufficient_system_resource" => {
                 return failed(FailureCode::Server);

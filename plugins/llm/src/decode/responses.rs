@@ -138,6 +138,17 @@ impl Responses {
         if finished == 0 || finished < self.items.len() {
             elements(&response["output"]).iter().for_each(|item| self.item(item, true, out));
         }
+        // Azure may seal the reasoning only here.
+        for sealed in
+            elements(&response["output"]).iter().filter(|it| it["encrypted_content"].is_string())
+        {
+            let is_it =
+                |item: &&Item| item.id.is_some() && item.id.as_deref() == sealed["id"].as_str();
+            if let Some(item) = self.items.iter().find(is_it) {
+                let content = || sealed["encrypted_content"].clone();
+                out.opaque(item.block).entry("encrypted_content").or_insert_with(content);
+            }
+        }
         out.ended = true;
         let unfinished =
             self.items.iter().any(|item| !item.done && out.kind(item.block) == Kind::Call);

@@ -102,7 +102,11 @@ impl Buffer {
 
     pub fn into_body(self) -> Body {
         let tokens = self.tokens();
-        Body { tokens, has_images: self.images > 0, pieces: self.sealed.into_iter().chain([self.open.into()]).collect() }
+        Body {
+            tokens,
+            has_images: self.images > 0,
+            pieces: self.sealed.into_iter().chain([self.open.into()]).collect(),
+        }
     }
 }
 

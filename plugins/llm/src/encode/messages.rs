@@ -25,7 +25,8 @@ impl Messages {
         system: Option<&str>,
         tools: &[ToolSpec],
     ) -> Self {
-        out.tools(tools, |out, tool| out.item("{").tool(tool, "input_schema").raw("}"));
+        let end = if habits.eager_tool_input { r#","eager_input_streaming":true}"# } else { "}" };
+        out.tools(tools, |out, tool| out.item("{").tool(tool, "input_schema").raw(end));
         match system {
             // This marker lets a new session, or a compacted one, reuse the tools and the prompt.
             Some(system) if habits.cache_markers => {

@@ -10,7 +10,7 @@ use dsh_events::{Chunk, Failure, FailureCode};
 use reqwest::Response;
 use tokio::time::timeout;
 
-use super::{Provider, Route, http::cause, truncation::Prompt};
+use super::{Provider, Route, concession::Refused, http::cause, truncation::Prompt};
 use crate::{
     catalog::Settings,
     decode::Decoder,
@@ -80,7 +80,9 @@ impl Provider {
             let Encoded { api, body, mut prefix } = self.encode(call).await?;
             let prompt = Prompt { session, preamble: &preamble, estimate: body.tokens };
             self.check_before(&route, &prompt).map_err(explain)?;
-            let mut response = self.begin(&route, body).await?;
+            let refused = Refused { config, has_images: body.has_images, started };
+            let begun = self.begin(&route, body).await;
+            let mut response = begun.map_err(|failure| self.concede(failure, &refused))?;
             let (mut decoder, mut reported, mut open) = (Decoder::new(api), None, true);
             while open {
                 let mut outcome = read(&mut response, &mut decoder, &route.settings).await;
@@ -132,7 +134,8 @@ impl Provider {
     }
 
     async fn begin(&self, route: &Route, body: Body) -> Result<Response, Failure> {
-        let (wait, size, has_images) = (patience(&route.settings, false), body.bytes(), body.has_images);
+        let (wait, size, has_images) =
+            (patience(&route.settings, false), body.bytes(), body.has_images);
         let sent = match route.settings.max_request_bytes.filter(|most| size > *most) {
             Some(most) => {
                 let why = format!("it has {size} bytes, and maxRequestBytes is {most}");
@@ -146,7 +149,9 @@ impl Provider {
         sent.map_err(|mut failure| {
             self.doubt(route);
             // With no image to leave out, only compaction can make the request smaller.
-            if (failure.status, failure.code) == (Some(TOO_LARGE), FailureCode::InvalidRequest) && !has_images {
+            if (failure.status, failure.code) == (Some(TOO_LARGE), FailureCode::InvalidRequest)
+                && !has_images
+            {
                 failure.code = FailureCode::ContextWindowExceeded;
             }
             failure

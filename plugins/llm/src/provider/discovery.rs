@@ -60,7 +60,9 @@ impl Provider {
                 served.window = window_of(&told(self.loaded(route, model).await)?)
             }
             Some(Local::Llamacpp) => {
-                let props = told(self.page(route, "/../props", None).await)?;
+                // A server that routes between models must be told which.
+                let props =
+                    told(self.page(route, &format!("/../props?model={model}"), None).await)?;
                 let window = props["default_generation_settings"]["n_ctx"].as_u64();
                 served.window = window.filter(|tokens| *tokens > 0);
                 served.images = props["modalities"]["vision"].as_bool();
@@ -75,6 +77,8 @@ impl Provider {
                 many => many.iter().find(|entry| entry["id"] == model),
             };
             served.window = entry.and_then(window_of);
+            let inputs = entry.and_then(|it| it["architecture"]["input_modalities"].as_array());
+            served.images = served.images.or(inputs.map(|kinds| kinds.contains(&json!("image"))));
         }
         Ok(served)
     }
@@ -114,7 +118,10 @@ impl Provider {
     }
 
     async fn page(&self, route: &Route, path: &str, post: Option<Value>) -> Result<Value, Failure> {
-        let url = route.endpoint.at(path);
+        let mut url = route.endpoint.at(path.split_once('?').map_or(path, |(path, _)| path));
+        for pair in path.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('=')) {
+            url.query_pairs_mut().append_pair(pair.0, pair.1);
+        }
         let wait = if post.is_some() { LOADING_PATIENCE } else { LISTING_PATIENCE };
         let fetch = async {
             let mut response = self.send(route, &url, post.as_ref().map(Body::of)).await?;

@@ -13,6 +13,7 @@ pub struct Endpoint {
     /// With the API's version, and without a trailing slash.
     base: Url,
     pub answers: Url,
+    pub fallback_port: Option<u16>,
     /// All but the key.
     pub headers: HeaderMap,
 }
@@ -70,7 +71,11 @@ impl Endpoint {
         let versioned = settings.api == Api::Messages && settings.path.is_none();
         let lacks_version = if versioned { !path.ends_with("/v1") } else { path.is_empty() };
         base.set_path(&format!("{path}{}", if lacks_version { "/v1" } else { "" }));
-        let mut endpoint = Self { answers: base.clone(), base, headers: headers(settings)? };
+        let fallback_port = settings
+            .fallback_port
+            .filter(|_| environment(&variable(provider, "BASE_URL")).is_none());
+        let mut endpoint =
+            Self { answers: base.clone(), base, fallback_port, headers: headers(settings)? };
         let model = model.replace('%', "%25").replace('/', "%2F").replace('\\', "%5C");
         endpoint.answers =
             endpoint.at(&settings.path.as_deref().unwrap_or(usual).replace("{model}", &model));

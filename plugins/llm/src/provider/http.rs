@@ -69,6 +69,17 @@ impl Provider {
         body: Option<Body>,
     ) -> Result<Response, Failure> {
         let mut outcome = self.send_once(route, url, body.clone()).await;
+        let is_absent = |it: &Result<_, Failure>| {
+            it.as_ref().is_err_and(|it| it.code == FailureCode::Unreachable)
+        };
+        if let Some(port) = route.endpoint.fallback_port.filter(|_| is_absent(&outcome)) {
+            let mut other = url.clone();
+            other.set_port(Some(port)).ok();
+            let there = self.send_once(route, &other, body.clone()).await;
+            if !is_absent(&there) {
+                return there;
+            }
+        }
         let unauthorised = outcome.as_ref().is_err_and(|failure| failure.status == Some(401));
         if unauthorised && self.token.forget().await {
             outcome = self.send_once(route, url, body).await;

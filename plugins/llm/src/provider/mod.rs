@@ -1,6 +1,7 @@
 //! The rows `llm-deepseek` and `llm-pi-ai`: one adapter for each provider in the catalog.
 
 mod answer;
+mod concession;
 mod discovery;
 mod encoders;
 mod endpoint;
@@ -18,7 +19,7 @@ use dsh_actors::{
     BoxFuture, Context, Plugin, Scope,
     seams::{Adapter, ChunkStream, Credentials, LlmCall, ModelInfo, ModelProvider, ProviderInfo},
 };
-use dsh_events::{Failure, FailureCode, Json, ModelSelection, RequestConfig};
+use dsh_events::{Failure, FailureCode, Json, Millis, ModelSelection, RequestConfig};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -75,6 +76,8 @@ struct Provider {
     routes: Mutex<HashMap<Option<String>, Arc<Route>>>,
     /// By id and the effort that was asked for.
     configs: Mutex<HashMap<(String, Option<String>), RequestConfig>>,
+    /// By id, each with when it was made.
+    concessions: Mutex<HashMap<String, Vec<(concession::Concession, Millis)>>>,
     clients: http::Clients,
     token: key::Token,
     encoders: encoders::Encoders,
@@ -105,6 +108,7 @@ impl Provider {
             credentials,
             routes,
             configs,
+            concessions: Mutex::default(),
             clients,
             token,
             encoders,
@@ -142,14 +146,17 @@ impl Provider {
         }
         let (model, asked) = &key;
         let route = self.route(Some(model))?;
-        let settings = &route.settings;
         let asked =
             asked.as_deref().map(str::parse::<Effort>).transpose().map_err(misconfigured)?;
-        let effort =
-            asked.or(settings.reasoning).and_then(|e| e.nearest(&settings.reasoning_efforts));
+        let mut settings = self.settings(Some(model))?;
         // Whatever Ollama is said to have, it cuts a prompt to the window that it really has.
         let must_ask = settings.context_window.is_none() || settings.local == Some(Local::Ollama);
         let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
+        for (concession, _) in self.concessions.lock().get(model).into_iter().flatten() {
+            concession.apply(&mut settings);
+        }
+        let effort =
+            asked.or(settings.reasoning).and_then(|e| e.nearest(&settings.reasoning_efforts));
         let window = settings.context_window.into_iter().chain(served.window).min();
         // A hosted server knows its own limit; a local one would write until the window is full.
         let local_window = window.filter(|_| settings.local.is_some());
@@ -162,7 +169,7 @@ impl Provider {
             context_window: window,
             images: settings.images.or(served.images).unwrap_or(true),
             price: settings.price.clone(),
-            wire: Some(Json::new(&wire(settings, effort)).map_err(misconfigured)?),
+            wire: Some(Json::new(&wire(&settings, effort)).map_err(misconfigured)?),
         };
         self.configs.lock().insert(key, config.clone());
         Ok(config)

@@ -1,14 +1,15 @@
 //! The row `llm-retry`: what happens after a request fails or an answer is unfinished.
 
 mod rejection;
+mod tools;
 mod unfinished;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Error, Result};
 use dsh_actors::{
-    Context, Next, Plugin, Session,
-    hooks::{FailedRequest, Recovery, RequestError, TurnStopping},
+    Context, Next, Plugin, Scope, Session,
+    hooks::{AgentRequest, FailedRequest, Recovery, RequestError, TurnStopping},
 };
 use dsh_events::{Event, Failure, FailureCode, ModelSelection, Role, SessionId, Step};
 use parking_lot::Mutex;
@@ -47,17 +48,25 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let parse =
         |name: &String| name.parse().map_err(|why| Error::msg(format!("fallbackModels: {why}")));
     let fallbacks = config.fallback_models.iter().map(parse).collect::<Result<_>>()?;
-    let retrier = Arc::new(Retrier { config, fallbacks, switched_at: Mutex::default() });
+    let (scope, (switched_at, refused_tools)) = (cx.scope.clone(), Default::default());
+    let retrier = Arc::new(Retrier { scope, config, fallbacks, switched_at, refused_tools });
+    let own = retrier.clone();
+    cx.around(AgentRequest, move |input, next| {
+        let own = own.clone();
+        async move { Ok(own.refused_tools.leave_out(next.run(input).await?)) }
+    });
     cx.around(RequestError, move |failed, next| retrier.clone().recover(failed, next));
     cx.on(TurnStopping, unfinished::tell_the_model);
     Ok(())
 }
 
 struct Retrier {
+    scope: Scope,
     config: Config,
     fallbacks: Vec<ModelSelection>,
     /// The step of each session's latest fallback, and how many of its retries earlier models had.
     switched_at: Mutex<HashMap<SessionId, (Step, u32)>>,
+    refused_tools: tools::RefusedTools,
 }
 
 impl Retrier {
@@ -68,7 +77,9 @@ impl Retrier {
     ) -> Result<Recovery> {
         let (session, failure) = (failed.session.clone(), &failed.failure);
         if failure.code == FailureCode::InvalidRequest {
-            if rejection::leave_out_the_cause(&session, failure)? {
+            if self.refused_tools.note(&self.scope, &session, failure)?
+                || rejection::leave_out_the_cause(&session, failure)?
+            {
                 return Ok(Recovery::Retry(Duration::ZERO));
             }
             let failure = rejection::with_advice(&session, failed.failure);

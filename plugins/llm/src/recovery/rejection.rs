@@ -5,16 +5,7 @@ use dsh_actors::Session;
 use dsh_events::{Block, Event, Failure, Message, MessagePart, Omission, Role, Seq, Source};
 use dsh_projections::Entry;
 
-use crate::failure::TOO_LARGE;
-
-const ABOUT_REASONING: [&str; 6] = [
-    "signature",
-    "different conversation",
-    "encrypted",
-    "not persisted",
-    "required following item",
-    "required 'reasoning' item",
-];
+use crate::failure::{ABOUT_REASONING, TOO_LARGE};
 
 const ABOUT_IMAGES: [&str; 4] = ["image", " vision", "multimodal", "maximum size"];
 

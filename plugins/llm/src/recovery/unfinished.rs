@@ -19,7 +19,8 @@ const AS_TEXT: &str = "Your last reply wrote a tool call as text, so nothing was
 
 /// The same request would likely get the same text, so the next one says what went wrong.
 pub fn tell_of_call_as_text(session: &Session, failure: &Failure) -> Result<()> {
-    let is_told = || session.read(|it| it.history.last().is_some_and(|it| it.message.text() == AS_TEXT));
+    let is_told =
+        || session.read(|it| it.history.last().is_some_and(|it| it.message.text() == AS_TEXT));
     if *failure == call_written_as_text() && !is_told() {
         session.append(Event::UserMessage(Message::plugin("llm-retry", AS_TEXT).into()))?;
     }

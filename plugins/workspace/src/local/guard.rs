@@ -68,7 +68,8 @@ fn look_alike(missing: &Path) -> Option<PathBuf> {
             _ => c,
         })
     }
-    let name = missing.file_name()?.to_str().filter(|it| !it.is_ascii() || it.contains([' ', '\'']))?;
+    let name =
+        missing.file_name()?.to_str().filter(|it| !it.is_ascii() || it.contains([' ', '\'']))?;
     let is_twin = |other: &str| !other.is_ascii() && as_typed(other).eq(as_typed(name));
     let entries = missing.parent()?.read_dir().ok()?.flatten();
     let mut twins = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_twin));

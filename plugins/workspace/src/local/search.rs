@@ -127,7 +127,8 @@ impl Lines<'_> {
     /// Says whether there is room for more.
     fn keep(&mut self, number: u64, line: &[u8], is_context: bool) -> bool {
         let start = shown_from(self.matcher, line);
-        let mut text = String::from_utf8_lossy(&line[start.saturating_sub(CUT_MARGIN)..start]).into_owned();
+        let mut text =
+            String::from_utf8_lossy(&line[start.saturating_sub(CUT_MARGIN)..start]).into_owned();
         let lead = text.len();
         text += &decode_line(&line[start..], self.search.line_bytes);
         let has_room = self.progress.hold(text.len());

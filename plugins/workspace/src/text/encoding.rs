@@ -78,7 +78,8 @@ pub fn line_end(start: &[u8]) -> u8 {
 pub fn decode_line(line: &[u8], limit: usize) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
-    let mut text = String::from_utf8_lossy(&line[..line.len().min(limit.saturating_add(3))]).into_owned();
+    let mut text =
+        String::from_utf8_lossy(&line[..line.len().min(limit.saturating_add(3))]).into_owned();
     text.truncate(text.floor_char_boundary(limit));
     text
 }

@@ -39,7 +39,8 @@ impl Cell<'_> {
 
     /// The JSON of another text, laid out as this cell's is.
     fn source_for(&self, text: &str) -> String {
-        let Some(list) = self.source.get().strip_prefix('[').and_then(|it| it.strip_suffix(']')) else {
+        let Some(list) = self.source.get().strip_prefix('[').and_then(|it| it.strip_suffix(']'))
+        else {
             return Value::from(text).to_string();
         };
         let indent = &list[..list.len() - list.trim_start().len()];
@@ -89,23 +90,30 @@ impl<'a> Notebook<'a> {
         secrets: &Secrets,
     ) -> Result<(Vec<u8>, usize), ToolError> {
         let cells = (1..).zip(&self.cells);
-        let found: Vec<(u32, _)> = cells.filter(|(_, cell)| cell.text().contains(&replacement.old)).collect();
+        let found: Vec<(u32, _)> =
+            cells.filter(|(_, cell)| cell.text().contains(&replacement.old)).collect();
         match found.len() {
             0 if file.text.contains(&replacement.old) => return replacement.apply(file, secrets),
             0 => {
                 let miss = explain_miss(&self.view(), &replacement.old, secrets);
-                return Err(ToolError::new("FS_NO_MATCH", format!("an edit stays within one cell, and {miss}")));
+                return Err(ToolError::new(
+                    "FS_NO_MATCH",
+                    format!("an edit stays within one cell, and {miss}"),
+                ));
             }
             2.. if !replacement.all => {
                 let numbers: Vec<_> = found.iter().map(|(number, _)| number).collect();
-                let message = format!("the text to replace is in the cells {numbers:?}. Include more of the one you mean");
+                let message = format!(
+                    "the text to replace is in the cells {numbers:?}. Include more of the one you mean"
+                );
                 return Err(ToolError::new("FS_AMBIGUOUS_MATCH", message));
             }
             _ => {}
         }
         let (mut changes, mut places) = (Vec::new(), 0);
         for (_, cell) in found {
-            let (text, count) = replacement.apply(&Document::new(cell.text().as_bytes()), secrets)?;
+            let (text, count) =
+                replacement.apply(&Document::new(cell.text().as_bytes()), secrets)?;
             let start = cell.source.get().as_ptr().addr() - file.text.as_ptr().addr();
             let source = cell.source_for(&String::from_utf8_lossy(&text));
             changes.push((start..start + cell.source.get().len(), source));

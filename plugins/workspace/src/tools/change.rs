@@ -166,7 +166,8 @@ fn partly_seen((first, last): (u64, u64)) -> String {
 /// Whether one result after event `since`, such as that of `grep` or `cat`, has each of these lines.
 fn was_shown(state: &SessionState, lines: &str, since: u64) -> bool {
     let later = state.history.iter().rev().filter(|entry| entry.seq > since);
-    let results = later.map(|entry| &entry.message).filter(|it| it.role == Role::Tool && !it.is_error);
+    let results =
+        later.map(|entry| &entry.message).filter(|it| it.role == Role::Tool && !it.is_error);
     let mut texts = results.flat_map(|result| result.texts());
     texts.any(|text| lines.lines().all(|line| text.contains(line.trim())))
 }

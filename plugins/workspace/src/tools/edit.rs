@@ -45,10 +45,11 @@ impl Access<'_> {
     pub async fn replace(&self, replacement: Replacement) -> Outcome {
         let is_notebook = self.is_a("ipynb");
         self.change(Target::Part(Some(replacement.old.clone())), move |document, secrets| {
-            let (content, places) = match is_notebook.then(|| Notebook::parse(&document.text)).flatten() {
-                Some(notebook) => notebook.replace(document, &replacement, secrets)?,
-                None => replacement.apply(document, secrets)?,
-            };
+            let (content, places) =
+                match is_notebook.then(|| Notebook::parse(&document.text)).flatten() {
+                    Some(notebook) => notebook.replace(document, &replacement, secrets)?,
+                    None => replacement.apply(document, secrets)?,
+                };
             let remark = (places > 1).then(|| format!("Replaced {places} occurrences."));
             Ok(Revision { content, remark: remark.unwrap_or_default() })
         })

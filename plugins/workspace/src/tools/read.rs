@@ -63,7 +63,9 @@ impl Tool for Read {
         // Asking first what the path is would cost every ordinary read a second trip.
         match read.as_ref().map_err(|error| error.code) {
             Err("FS_NOT_REGULAR_FILE") if access.is_folder().await? => access.folder(part).await,
-            Err(FS_NOT_TEXT) if IMAGES.iter().any(|it| access.is_a(it)) => access.image(&self.blobs).await,
+            Err(FS_NOT_TEXT) if IMAGES.iter().any(|it| access.is_a(it)) => {
+                access.image(&self.blobs).await
+            }
             _ => read,
         }
     }
@@ -125,7 +127,8 @@ impl Access<'_> {
     /// One that does not parse, as after a merge with conflicts, is shown as the text that it is.
     async fn notebook(&self, part: Part) -> Outcome {
         let file = self.read_whole().await?;
-        let cells = compute(move || Some(Notebook::parse(&Document::new(&file.bytes).text)?.view()));
+        let cells =
+            compute(move || Some(Notebook::parse(&Document::new(&file.bytes).text)?.view()));
         let Some(cells) = cells.await else { return self.numbered_lines(part).await };
         let (text, unseen) = self.part_of(&cells, part)?;
         let mut output = Output::text(text);
@@ -147,7 +150,8 @@ impl Access<'_> {
         let (mut text, mut last, mut whole) = (String::new(), first - 1, Vec::new());
         for line in lines {
             let end = text.len();
-            writeln!(text, "{}: {}", last + 1, cut(line, LINE_LIMIT, self.call.session.secrets())).ok();
+            writeln!(text, "{}: {}", last + 1, cut(line, LINE_LIMIT, self.call.session.secrets()))
+                .ok();
             if text.len() > bytes && end > 0 {
                 text.truncate(end);
                 break;

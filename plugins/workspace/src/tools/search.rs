@@ -130,7 +130,8 @@ impl Tool for Grep {
                 listing.add(format_args!("{}: {}", shown(&file.path, cwd), file.lines.len()));
             }),
         };
-        let most = args.limit.filter(|most| (1..MATCHES_SHOWN).contains(most)).unwrap_or(MATCHES_SHOWN);
+        let most =
+            args.limit.filter(|most| (1..MATCHES_SHOWN).contains(most)).unwrap_or(MATCHES_SHOWN);
         access.report(found, Listing::new(noun, most), list, "No matches.").await
     }
 
@@ -210,7 +211,10 @@ impl Access<'_> {
         let (id, root, line_bytes) =
             (fastrand::u64(..), self.path.clone(), LINE_LIMIT + CUT_MARGIN);
         let skip_ignored = ignored != Some(true);
-        (Search { id, root, pattern, line_bytes, skip_ignored, ..Search::default() }, Running(self.fs, id))
+        (
+            Search { id, root, pattern, line_bytes, skip_ignored, ..Search::default() },
+            Running(self.fs, id),
+        )
     }
 
     async fn report<T: Send + 'static>(
@@ -221,13 +225,18 @@ impl Access<'_> {
         nothing: &str,
     ) -> Outcome {
         let (cwd, secrets) = (self.cwd.clone(), self.call.session.secrets().clone());
-        let (mut text, listed_bytes, Listing { noun, text: whole, count, shown, shown_bytes, .. }) = compute(move || {
-            items.iter().for_each(|item| list(&mut listing, item, &cwd, &secrets));
-            let start = listing.text[..listing.shown_bytes].trim_end_matches('\n').to_owned();
-            // Events are redacted as they are appended, but the spill is no event.
-            (start, listing.text.len(), Listing { text: secrets.redact(listing.text), ..listing })
-        })
-        .await;
+        let (mut text, listed_bytes, Listing { noun, text: whole, count, shown, shown_bytes, .. }) =
+            compute(move || {
+                items.iter().for_each(|item| list(&mut listing, item, &cwd, &secrets));
+                let start = listing.text[..listing.shown_bytes].trim_end_matches('\n').to_owned();
+                // Events are redacted as they are appended, but the spill is no event.
+                (
+                    start,
+                    listing.text.len(),
+                    Listing { text: secrets.redact(listing.text), ..listing },
+                )
+            })
+            .await;
         if count == 0 {
             text += nothing;
         } else if shown_bytes < listed_bytes {

@@ -41,8 +41,12 @@ impl Access<'_> {
     pub async fn write(&self, target: Target, content: String) -> Outcome {
         let is_notebook = self.is_a("ipynb");
         self.change(target, move |document, _| {
-            if is_notebook && Notebook::parse(&document.text).is_some() && Notebook::parse(&content).is_none() {
-                let why = "it is a notebook, and the content is not the JSON of one. Edit its cells";
+            if is_notebook
+                && Notebook::parse(&document.text).is_some()
+                && Notebook::parse(&content).is_none()
+            {
+                let why =
+                    "it is a notebook, and the content is not the JSON of one. Edit its cells";
                 return Err(ToolError::invalid_arguments(why));
             }
             let (content, remarks) = document.rewrite(&content);
