@@ -175,6 +175,16 @@ pub trait ToolBody: Send + Sync {
         false
     }
 
+    /// Whether offering this tool also offers that one, which the request does not list.
+    fn stands_for(&self, _session: &Session, _tool: &str) -> bool {
+        false
+    }
+
+    /// The tool and the arguments that this call stands for. Hooks and guards see only those.
+    fn forward(&self, _arguments: &Value) -> Option<(String, Value)> {
+        None
+    }
+
     /// See [`Tool::DELEGATES`].
     fn delegates(&self) -> bool {
         false

@@ -3,6 +3,7 @@
 mod bounds;
 pub mod everything;
 mod failures;
+mod search;
 mod settings;
 
 use std::path::{Path, PathBuf};

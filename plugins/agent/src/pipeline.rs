@@ -100,9 +100,13 @@ impl Pipeline {
                 })
             })
         };
+        let stands_in =
+            |other: &&str| known(other).is_some_and(|it| it.body.stands_for(session, name));
         let withheld = match known(name) {
             // A tool that was kept from the model cannot be called by guessing its name.
-            Some(tool) if offered.contains(&name) => return Ok(tool),
+            Some(tool) if offered.contains(&name) || offered.iter().any(stands_in) => {
+                return Ok(tool);
+            }
             tool => tool.and_then(|tool| tool.body.withheld()),
         };
         let message = withheld.map(String::from).unwrap_or_else(|| {
@@ -120,10 +124,16 @@ impl Pipeline {
         if let Some((since, Effects::Irreversible)) = started {
             return Err(outcome_unknown(since));
         }
-        let tool = self.find(&session, &call.id, &call.name)?;
-        let fields = arguments::fields_of(&call.arguments);
-        let fields = fields.map_err(|fault| arguments::refusal(&tool, &fault))?;
-        let arguments = Arc::new(arguments::fit(&tool, fields)?);
+        let fit = |name: &str, written: &str| {
+            let tool = self.find(&session, &call.id, name)?;
+            let fields =
+                arguments::fields_of(written).map_err(|it| arguments::refusal(&tool, &it))?;
+            arguments::fit(&tool, fields).map(|arguments| (tool, Arc::new(arguments)))
+        };
+        let (mut tool, mut arguments) = fit(&call.name, &call.arguments)?;
+        if let Some((name, inner)) = tool.body.forward(&arguments) {
+            (tool, arguments) = fit(&name, &inner.to_string())?;
+        }
         let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
         let invocation = Invocation {
             session,

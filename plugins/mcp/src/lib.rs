@@ -16,6 +16,7 @@ mod provider;
 mod resources;
 mod roster;
 mod schema;
+mod search;
 mod server;
 mod tool;
 mod transport;

@@ -14,12 +14,14 @@ use dsh_actors::{
 use dsh_events::{ROOT, ToolFilter, ToolSpec};
 use dsh_projections::SessionState;
 
-use crate::{naming::prefix_of, resources, roster::Roster, server::Server, tool::Awaited};
+use crate::{naming::prefix_of, resources, roster::Roster, search, server::Server, tool::Awaited};
 
 const TOPIC: &str = "mcp";
 
 pub fn is_mcp_tool(name: &str) -> bool {
-    name.starts_with(MCP_PREFIX) || resources::NAMES.contains(&name)
+    name.starts_with(MCP_PREFIX)
+        || resources::NAMES.contains(&name)
+        || search::NAMES.contains(&name)
 }
 
 pub fn hook(scope: &Scope, roster: &Arc<Roster>) {
@@ -128,6 +130,9 @@ impl Roster {
             let text = format!("What these servers say about their own tools:\n{instructions}");
             session.tell_context(TOPIC, text)?;
         }
+        if self.is_searched(session) {
+            session.tell_context("mcp-tools", self.index(session))?;
+        }
         next.run(step).await
     }
 
@@ -153,8 +158,15 @@ impl Roster {
 
     fn specs(self: &Arc<Self>, session: &Session) -> Result<Vec<ToolSpec>> {
         let (mut specs, mut has_resources) = (Vec::new(), false);
+        let is_searched = self.is_searched(session);
+        if is_searched {
+            specs.extend(search::tools(self)?.map(|tool| tool.spec));
+            has_resources = resources::were_offered(session);
+        }
         for server in self.known(session).unwrap_or_default().iter() {
             match server.catalogue() {
+                Some(catalogue) if is_searched => has_resources |= catalogue.has_resources,
+                None if is_searched => {}
                 Some(catalogue) => {
                     specs.extend(catalogue.tools.values().map(|tool| tool.spec.clone()));
                     has_resources |= catalogue.has_resources;
@@ -173,8 +185,9 @@ impl Roster {
     }
 
     fn find(self: &Arc<Self>, session: &Session, name: &str) -> Option<Arc<ToolEntry>> {
-        if resources::NAMES.contains(&name) {
-            let mut tools = resources::tools(self).ok()?.into_iter();
+        if resources::NAMES.contains(&name) || search::NAMES.contains(&name) {
+            let mut tools =
+                resources::tools(self).ok()?.into_iter().chain(search::tools(self).ok()?);
             return tools.find(|tool| tool.spec.name == name).map(Arc::new);
         }
         self.known(session)?.iter().find_map(|server| match server.catalogue() {
