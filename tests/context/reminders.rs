@@ -27,7 +27,7 @@ fn the_todo_list_is_journaled_and_not_repeated_while_in_sight() {
         todos(&[("Odd", "done")]),
     ];
     let results = last_request(&world, &["headless", "Go"], replies).results().concat();
-    in_order(&results, &["1 of 2 completed", "is blank", "listed twice", "in_progress"]);
+    in_order(&results, &["1 of 2 completed", "is blank", "listed twice", "must be \"pending\" or"]);
     assert_eq!(ours(&told_on_resume(&world, "Again")), "Go\nAgain");
     assert_eq!(of_type(&world.events(), "todo/write").len(), 1);
     in_order(&world.dsh(&["replay"]).ok(), &["[completed] Read", "[in_progress] Fix"]);

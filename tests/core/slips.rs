@@ -14,7 +14,7 @@ fn the_names_and_forms_of_other_harnesses_do_what_was_meant() {
         [
             Reply::call("bash", json!({"command": "rm -r out", "cwd": "pkg"})),
             Reply::call("read_file", json!({"path": "a.txt", "offset": "2", "limit": 1.0})),
-            Reply::call("Edit", json!({"filePath": "a.txt", "oldText": "two", "newText": 2})),
+            Reply::call("Edit", json!({"filePath": "a.txt", "oldText": "two", "newText": "2"})),
             Reply::call("shell", json!({"command": ["bash", "-lc", "echo hi"], "workdir": ""})),
             Reply::call(
                 "bash",

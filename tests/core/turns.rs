@@ -63,7 +63,7 @@ fn unknown_tools_and_bad_arguments_go_back_to_the_model() {
         Reply::call("teleport", json!({})),
         Reply::call_with_text("read", "{\"file_path\": "),
         Reply::call_with_text("read", "[1]"),
-        Reply::call("read", json!({"file_path": [7]})),
+        Reply::call("read", json!({"file_path": 7})),
         Reply::call("read", json!({})),
     ];
     let results = World::new().play(&[], replies);
@@ -71,7 +71,7 @@ fn unknown_tools_and_bad_arguments_go_back_to_the_model() {
         "no tool \"teleport\"",
         "not valid JSON",
         "JSON object",
-        "file_path must be a string, not [7]",
+        "file_path must be a string, not 7",
         "file_path is missing",
     ]) {
         assert!(result.starts_with("Error: ") && result.contains(cause), "{result}");

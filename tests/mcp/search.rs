@@ -3,11 +3,11 @@
 use super::*;
 
 fn crowded(world: &World) -> Mock {
-    let about = "It changes one record of the catalogue. ".repeat(8);
+    let about = "It changes one record of the catalogue. ".repeat(5);
     let schema = json!({"type": "object", "properties": {"count": {"type": "integer"}}});
     let tool = |name: String| json!({"name": name, "description": about, "inputSchema": schema});
     let names = (0..299).map(|n| format!("record_{n}")).chain(["send_invoice".into()]);
-    Mock::alone(world, json!({"tools": names.map(tool).collect::<Vec<_>>()}))
+    Mock::alone(world, json!({"page": 100, "tools": names.map(tool).collect::<Vec<_>>()}))
 }
 
 fn call(tool: &str, arguments: Value) -> Reply {

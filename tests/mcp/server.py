@@ -67,8 +67,9 @@ def answer(method: str, params: Json) -> Json | None:
         return {"supportedVersions": ["2026-07-28"], **cache, **about}
     if method == "tools/list":
         start = int(params.get("cursor", 0))
-        more = {"nextCursor": str(start + 2)} if start + 2 < len(tools) else {}
-        return {"tools": tools[start : start + 2], **more}
+        end = start + setup.get("page", 2)
+        more = {"nextCursor": str(end)} if end < len(tools) else {}
+        return {"tools": tools[start:end], **more}
     if method == "tools/call":
         return call(params)
     raise LookupError(method)

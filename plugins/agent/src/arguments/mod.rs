@@ -150,7 +150,6 @@ fn readings(schema: &Value, value: &Value) -> impl Iterator<Item = Value> + use<
     });
     let number = unquoted.as_ref().unwrap_or(value).as_f64();
     let whole = number.filter(|it| *it == *it as i64 as f64).map(|it| Value::from(it as i64));
-    let digits = value.as_i64().map(|number| number.to_string().into());
     let choice = schema["enum"].as_array().into_iter().flatten().find(|choice| {
         choice.as_str().zip(text).is_some_and(|(choice, text)| is_spelled_alike(choice, text))
     });
@@ -163,7 +162,7 @@ fn readings(schema: &Value, value: &Value) -> impl Iterator<Item = Value> + use<
     // A text that starts as a list and does not parse is a broken list, and no item of one.
     let is_item = !value.is_null() && !text.is_some_and(|text| text.starts_with('['));
     let list = is_item.then(|| Value::from(vec![value.clone()]));
-    [unquoted, whole, digits, choice.cloned(), script, list].into_iter().flatten()
+    [unquoted, whole, choice.cloned(), script, list].into_iter().flatten()
 }
 
 fn in_unit(name: &str, given: &str, value: Value) -> Value {

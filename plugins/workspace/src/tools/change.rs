@@ -2,13 +2,15 @@
 //!
 //! A call that is run again after a crash compares the file with the hashes in its intent.
 
+use std::path::Path;
+
 use bytes::Bytes;
 use dsh_actors::{
     seams::{FS_NOT_FOUND, FS_STALE_VERSION, FileBytes, FileKind, Secrets},
     tool::{Outcome, Output, ToolError},
 };
 use dsh_events::{FileVersion, Role};
-use dsh_projections::SessionState;
+use dsh_projections::{Entry, SessionState};
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, compute, seen, shown};
@@ -108,7 +110,9 @@ impl Access<'_> {
             (Some([unseen, ..]), Target::Whole) => ("FS_PARTLY_OBSERVED", partly_seen(*unseen)),
             // A change moves the lines, so none counts as seen any more.
             (Some(_), _) => return Ok((file.bytes, ALL_LINES.into())),
-            (None, Target::Part(Some(old))) if session.read(|it| was_shown(it, old, since)) => {
+            (None, Target::Part(Some(old)))
+                if session.read(|it| was_shown(it, &file.path, old, since)) =>
+            {
                 return Ok((file.bytes, ALL_LINES.into()));
             }
             _ if seen.is_some() => (
@@ -164,12 +168,21 @@ fn partly_seen((first, last): (u64, u64)) -> String {
 }
 
 /// Whether one result after event `since`, such as that of `grep` or `cat`, has each of these lines.
-fn was_shown(state: &SessionState, lines: &str, since: u64) -> bool {
-    let later = state.history.iter().rev().filter(|entry| entry.seq > since);
-    let results =
-        later.map(|entry| &entry.message).filter(|it| it.role == Role::Tool && !it.is_error);
-    let mut texts = results.flat_map(|result| result.texts());
-    texts.any(|text| lines.lines().all(|line| text.contains(line.trim())))
+/// It or its call must name the file.
+fn was_shown(state: &SessionState, file: &Path, lines: &str, since: u64) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let mut calls = Vec::new();
+    state.history.iter().any(|Entry { seq, message, .. }| {
+        if message.role == Role::Assistant {
+            calls = message.calls().collect();
+        }
+        let call = calls.iter().find(|call| message.tool_call_id.as_ref() == Some(&call.id));
+        call.filter(|_| *seq > since && !message.is_error).is_some_and(|call| {
+            let text = message.text();
+            (call.arguments.contains(&*name) || text.contains(&*name))
+                && lines.lines().all(|line| text.contains(line.trim()))
+        })
+    })
 }
 
 fn plan(
@@ -194,6 +207,7 @@ fn plan(
 }
 
 fn too_large(name: &impl std::fmt::Display) -> ToolError {
-    let message = format!("{name} is over {} MiB; use a command", LARGEST_FILE >> 20);
+    let message =
+        format!("{name} is over {} MiB; read or change it with a command", LARGEST_FILE >> 20);
     ToolError::new("FS_TOO_LARGE", message)
 }
