@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn a_legacy_encoding_is_read_searched_and_kept() {
     // The bytes are Python's: each comment, then the word that replaces its last.
-    let cases: [(&str, &[u8], &str, &str, &[u8]); 3] = [
+    type Case = (&'static str, &'static [u8], &'static str, &'static str, &'static [u8]);
+    let cases: [Case; 3] = [
         (
             "订单总价，含税",
             b"\xb6\xa9\xb5\xa5\xd7\xdc\xbc\xdb\xa3\xac\xba\xac\xcb\xb0",

@@ -96,3 +96,24 @@ fn a_chat_template_sees_one_system_message_and_roles_that_alternate() {
     let roles: Vec<_> = messages.iter().map(|message| message["role"].as_str().unwrap()).collect();
     assert_eq!(roles, ["system", "user", "assistant", "user"]);
 }
+
+#[test]
+fn ollama_under_another_name_is_not_sent_such_a_prompt_either() {
+    let model =
+        Model::playing([]).speaking(Dialect::Ollama).with_page("/api/ps", ollama_with(4096));
+    let world = impatient(&providers(&format!("box: {{baseURL: '{}'}}", model.url())));
+    let task = "word ".repeat(5000);
+    world.dsh(&["headless", "--model", "box/m", &task]).fails(1, &["4096", "Ollama would drop"]);
+    assert!(!model.requests().iter().any(|request| request.user_said(&task)));
+}
+
+#[test]
+fn a_listing_that_names_no_image_input_keeps_images_from_the_model() {
+    let mut world = World::new();
+    let listed = json!({"data": [{"id": "a/b", "architecture": {"input_modalities": ["text"]}}]});
+    let model = Model::playing([look_at_picture(&world)]).speaking(Dialect::OpenRouter);
+    let model = model.with_page("/v1/models", listed);
+    point(&mut world, "openrouter", &model);
+    world.dsh(&["headless", "--model", "openrouter/a/b", "Hi"]).ok();
+    assert!(model.requests()[1].texts(crate::support::model::Kind::Image).is_empty());
+}

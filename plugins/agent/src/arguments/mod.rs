@@ -166,7 +166,7 @@ fn readings(schema: &Value, value: &Value) -> impl Iterator<Item = Value> + use<
 }
 
 fn in_unit(name: &str, given: &str, value: Value) -> Value {
-    let is_unitless = name != given && given == "timeout";
+    let is_unitless = is_spelled_alike(given, "timeout") && is_spelled_alike(name, "timeout_ms");
     let seconds = value.as_f64().filter(|time| is_unitless && *time < LEAST_MILLISECONDS);
     seconds.map_or(value, |seconds| ((seconds * 1000.0) as u64).into())
 }

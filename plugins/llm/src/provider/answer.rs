@@ -165,7 +165,7 @@ impl Provider {
 
     /// A local server that failed may come back with another window, so it is asked again.
     fn doubt(&self, route: &Route) {
-        if route.settings.local.is_some() {
+        if route.settings.local.is_some() || route.is_ollama() {
             self.configs.lock().clear();
         }
     }

@@ -1,6 +1,6 @@
 //! Asks a server which models it has, and how large their windows really are.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use dsh_actors::seams::ModelInfo;
 use dsh_events::{Failure, FailureCode};
@@ -79,6 +79,14 @@ impl Provider {
             served.window = entry.and_then(window_of);
             let inputs = entry.and_then(|it| it["architecture"]["input_modalities"].as_array());
             served.images = served.images.or(inputs.map(|kinds| kinds.contains(&json!("image"))));
+        }
+        if served.window.is_none()
+            && !self.catalog()?.is_shipped
+            && route.settings.local.is_none()
+            && self.page(route, "/../api/ps", None).await.is_ok_and(|it| it["models"].is_array())
+        {
+            route.seems_ollama.store(true, Relaxed);
+            served.window = window_of(&told(self.loaded(route, model).await)?);
         }
         Ok(served)
     }

@@ -11,7 +11,10 @@ mod truncation;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use anyhow::ensure;
@@ -88,6 +91,14 @@ struct Provider {
 struct Route {
     settings: Settings,
     endpoint: endpoint::Endpoint,
+    /// The server has answered as only Ollama does, whatever its provider is called.
+    seems_ollama: AtomicBool,
+}
+
+impl Route {
+    fn is_ollama(&self) -> bool {
+        self.settings.local == Some(Local::Ollama) || self.seems_ollama.load(Relaxed)
+    }
 }
 
 struct Shared(Arc<Provider>);
@@ -135,7 +146,8 @@ impl Provider {
         }
         let settings = self.settings(model)?;
         let endpoint = endpoint::Endpoint::new(&self.name, &settings, model.unwrap_or_default())?;
-        Ok(self.routes.lock().entry(id).or_insert(Arc::new(Route { settings, endpoint })).clone())
+        let route = Route { settings, endpoint, seems_ollama: false.into() };
+        Ok(self.routes.lock().entry(id).or_insert(route.into()).clone())
     }
 
     async fn resolve(&self, selection: ModelSelection) -> Result<RequestConfig, Failure> {
@@ -150,7 +162,7 @@ impl Provider {
             asked.as_deref().map(str::parse::<Effort>).transpose().map_err(misconfigured)?;
         let mut settings = self.settings(Some(model))?;
         // Whatever Ollama is said to have, it cuts a prompt to the window that it really has.
-        let must_ask = settings.context_window.is_none() || settings.local == Some(Local::Ollama);
+        let must_ask = settings.context_window.is_none() || route.is_ollama();
         let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
         for (concession, _) in self.concessions.lock().get(model).into_iter().flatten() {
             concession.apply(&mut settings);
@@ -159,7 +171,7 @@ impl Provider {
             asked.or(settings.reasoning).and_then(|e| e.nearest(&settings.reasoning_efforts));
         let window = settings.context_window.into_iter().chain(served.window).min();
         // A hosted server knows its own limit; a local one would write until the window is full.
-        let local_window = window.filter(|_| settings.local.is_some());
+        let local_window = window.filter(|_| settings.local.is_some() || route.is_ollama());
         let usual_limit = local_window.map(|window| (window / 4).clamp(1, DEFAULT_MAX_TOKENS));
         let config = RequestConfig {
             provider,

@@ -8,7 +8,6 @@ use dsh_projections::{Digest, Preamble};
 use parking_lot::Mutex;
 
 use super::{Provider, Route};
-use crate::catalog::Local;
 
 /// No server cuts a prompt that is estimated at fewer tokens.
 const SMALLEST_WINDOW: u64 = 4096;
@@ -62,7 +61,7 @@ fn overflow(why: String) -> Result<(), Failure> {
 impl Provider {
     pub fn check_before(&self, route: &Route, prompt: &Prompt) -> Result<(), Failure> {
         let window = prompt.preamble.header().config.context_window;
-        let window = window.filter(|_| route.settings.local == Some(Local::Ollama));
+        let window = window.filter(|_| route.is_ollama());
         match window.map(|window| (self.gauges.size(prompt), window)) {
             Some((size, window)) if size > window => overflow(format!(
                 "it has up to {size} tokens and the window {window}, so Ollama would drop its start"
@@ -81,8 +80,8 @@ impl Provider {
         if route.settings.habits.silent_overflow && window.is_some_and(|window| counted > window) {
             return overflow(format!("it has {counted} tokens"));
         }
-        // A server that keeps its window to itself may well be Ollama under another name.
-        let may_truncate = route.settings.local == Some(Local::Ollama) || window.is_none();
+        // A server that keeps its window to itself may well cut a prompt too.
+        let may_truncate = route.is_ollama() || window.is_none();
         let too_few = estimate > SMALLEST_WINDOW && (1..estimate * 2 / 5).contains(&counted);
         let at_the_brim = window.is_some_and(|window| counted > window / 10 * 9);
         if may_truncate

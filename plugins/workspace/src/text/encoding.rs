@@ -3,6 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Read},
     path::Path,
+    str::Utf8Error,
 };
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -25,7 +26,8 @@ pub fn encoding_of(start: &[u8], is_whole: bool) -> (&'static Encoding, &[u8]) {
         return (encoding, &start[mark..]);
     }
     // The detector would say the same of valid UTF-8, far more slowly.
-    if Encoding::utf8_valid_up_to(start) == start.len() {
+    let is_only_cut = |error: Utf8Error| !is_whole && error.error_len().is_none();
+    if str::from_utf8(start).err().is_none_or(is_only_cut) {
         return (UTF_8, start);
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
