@@ -97,6 +97,7 @@ fn a_call_written_as_text_is_asked_for_again_and_never_enters_the_history() {
         assert!(world.exists("ran") && last.user_said("wrote a tool call as text"));
         assert!(!last.json["messages"].to_string().contains("MARK"));
         world.dsh(&["replay", "--verify"]).ok();
+        world.dsh(&["replay", "--rerun"]).ok();
     });
 }
 

@@ -46,6 +46,7 @@ fn three_hundred_tools_are_found_by_search_and_the_requests_tools_never_change()
     assert_eq!(mock.heard("tools/call").len(), 1);
     assert_eq!(mock.heard("tools/call")[0]["params"]["arguments"], json!({"count": 2}));
     assert_eq!(of_type(&world.events(), "tool/call")[2]["data"]["name"], "mcp__mock__send_invoice");
+    world.dsh(&["replay", "--rerun"]).ok();
 }
 
 #[test]

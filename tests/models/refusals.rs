@@ -118,6 +118,7 @@ fn a_run_goes_on_without_what_its_server_refuses_by_name() {
         let requests = model.requests();
         assert!(requests.len() == 3 && (case.keeps)(&requests[2]), "{}", case.model);
         world.dsh(&["replay", "--verify"]).ok();
+        world.dsh(&["replay", "--rerun"]).ok();
     });
 }
 

@@ -73,7 +73,7 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
     let homes = [&*shell.launch.home, &launch.home];
     let own = recorded.workspaces().filter(|(member, _)| *member == ROOT);
     let originals: Vec<_> = own.map(|(_, path)| path).chain([real]).collect();
-    let mut unlike_topics = vec!["memory", "mcp", "hooks"];
+    let mut unlike_topics = vec!["memory", "mcp", "mcp-tools", "hooks"];
     unlike_topics.extend(script.was_wide.then_some("sandbox"));
     let by_call = !script.is_concurrent;
     let rerun = Arc::new(Rerun {

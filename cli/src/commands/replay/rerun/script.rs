@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use dsh_events::*;
+use dsh_projections::call_written_as_text;
 
 use crate::compare::run::Run;
 
@@ -117,6 +118,7 @@ struct Cursor {
     latest: Millis,
     in_command: bool,
     attended: bool,
+    unanswered: Option<RequestConfig>,
     workspace: PathBuf,
     tree: Option<BlobId>,
     /// Since then, others may have changed files unseen.
@@ -164,8 +166,14 @@ impl Script {
         match &event.event {
             Event::RequestHeader(HeaderChange { header }) => {
                 cursor.attended = header.tools.iter().any(|it| it.name == "ask_user_question");
+                // Settings that the server refused gave way to these before any answer.
+                let refused = cursor.unanswered.replace(header.config.clone());
+                let refused = refused.filter(|it| it.model == header.config.model);
+                let place = self.configs.iter().rposition(|it| Some(it) == refused.as_ref());
+                place.into_iter().for_each(|place| drop(self.configs.remove(place)));
                 self.configs.push(header.config.clone());
             }
+            Event::AssistantMessage(_) => cursor.unanswered = None,
             Event::SummaryRequest(asked) => self.configs.insert(0, asked.config.clone()),
             Event::ModelSelection(model) => drop(self.providers.insert(model.provider.clone())),
             Event::Permission(Permission { mode, network }) => {
@@ -240,7 +248,9 @@ impl Part {
             }
             Event::LlmRetry(LlmRetry { failure, .. }) => {
                 use FailureCode::{ContextWindowExceeded, InvalidRequest};
-                if matches!(failure.code, ContextWindowExceeded | InvalidRequest) {
+                if matches!(failure.code, ContextWindowExceeded | InvalidRequest)
+                    || *failure == call_written_as_text()
+                {
                     self.steps.get_mut(&cursor.at)?.failures.push_back(failure.clone());
                 }
             }
