@@ -66,7 +66,7 @@ impl Invocation {
 /// Flatten these into the arguments of a tool that can ask for a wider permission.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct EscalationArgs {
-    /// After a denial only: asks the user for this
+    /// If it needs more than the sandbox allows: asks the user
     pub sandbox_permissions: Option<Grant>,
     /// Why, for the user
     pub justification: Option<String>,
@@ -170,6 +170,21 @@ pub trait ToolBody: Send + Sync {
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome>;
 
+    /// Whether its schema is derived from its arguments' type, and so says all that it takes.
+    fn is_typed(&self) -> bool {
+        false
+    }
+
+    /// Whether offering this tool also offers that one, which the request does not list.
+    fn stands_for(&self, _session: &Session, _tool: &str) -> bool {
+        false
+    }
+
+    /// The tool and the arguments that this call stands for. Hooks and guards see only those.
+    fn forward(&self, _arguments: &Value) -> Option<(String, Value)> {
+        None
+    }
+
     /// See [`Tool::DELEGATES`].
     fn delegates(&self) -> bool {
         false
@@ -188,6 +203,10 @@ impl<T: Tool> ToolBody for T {
 
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
         async { self.run(parse::<T>(&call.arguments)?, call).await }.boxed()
+    }
+
+    fn is_typed(&self) -> bool {
+        true
     }
 
     fn delegates(&self) -> bool {

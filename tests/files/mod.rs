@@ -2,11 +2,14 @@
 
 mod edit;
 mod editor;
+mod encodings;
+pub mod formats;
 mod guards;
 pub mod image;
 mod read;
 mod recovery;
 mod search;
+mod seen;
 
 use std::fs;
 

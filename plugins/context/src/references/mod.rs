@@ -10,7 +10,7 @@ use dsh_actors::{
     hooks::StepInput,
     seams::{FileKind, LineWindow},
 };
-use dsh_events::{ContextKind, FileVersion};
+use dsh_events::{ContextKind, ContextStatus, FileVersion};
 
 use self::scan::Reading;
 use crate::{
@@ -86,6 +86,13 @@ impl Teller for References {
                 Err(refusal) => Finding::faulty(&shown, refusal),
             });
         }
+        let skipped =
+            findings.iter().filter(|it| it.alarming && it.file.status == ContextStatus::Skipped);
+        let skipped: String = skipped.map(|finding| format!("\n{}", finding.file)).collect();
+        if !skipped.is_empty() {
+            let text = format!("The user refers to files that could not be attached:{skipped}");
+            session.tell_context("skipped-files", text)?;
+        }
         ledger::record(session, ContextKind::Reference, findings)
     }
 }
@@ -132,7 +139,9 @@ async fn file(
         finding = Finding::cut(&shown, format!("its lines are cut at {LINE_BYTES} bytes"));
     }
     let path = page.path.to_string_lossy().into();
-    finding.file.seen = Some(FileVersion { path, version: page.version });
+    let whole: Vec<_> = page.lines.iter().map(|line| !is_cut(line)).collect();
+    let unseen = FileVersion::unseen_by(first, &whole, page.total);
+    finding.file.seen = Some(FileVersion { path, version: page.version, unseen });
     Ok(Excerpt { text, finding })
 }
 

@@ -20,6 +20,8 @@ pub struct Settings {
     /// `{NAME}` and `{NAME=default}` stand for environment variables. `<PROVIDER>_BASE_URL` overrides it.
     #[serde(rename = "baseURL")]
     pub base_url: Option<String>,
+    /// The port to try when nothing listens at that of this `baseURL`.
+    pub fallback_port: Option<u16>,
     /// What follows the base URL, if not the protocol's usual path. `{model}` is the model's id.
     pub path: Option<String>,
     /// What follows the base URL to list the models; empty if the server cannot.
@@ -43,6 +45,8 @@ pub struct Settings {
     pub context_window: Option<u64>,
     /// The most tokens in one answer.
     pub max_tokens: Option<u64>,
+    /// The size of the largest request that the server takes. Past it, the oldest images go.
+    pub max_request_bytes: Option<u64>,
     /// Whether the model can see images; true if left out.
     pub images: Option<bool>,
     pub price: Option<Price>,

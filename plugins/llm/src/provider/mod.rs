@@ -1,6 +1,7 @@
 //! The rows `llm-deepseek` and `llm-pi-ai`: one adapter for each provider in the catalog.
 
 mod answer;
+mod concession;
 mod discovery;
 mod encoders;
 mod endpoint;
@@ -10,7 +11,10 @@ mod truncation;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use anyhow::ensure;
@@ -18,7 +22,7 @@ use dsh_actors::{
     BoxFuture, Context, Plugin, Scope,
     seams::{Adapter, ChunkStream, Credentials, LlmCall, ModelInfo, ModelProvider, ProviderInfo},
 };
-use dsh_events::{Failure, FailureCode, Json, ModelSelection, RequestConfig};
+use dsh_events::{Failure, FailureCode, Json, Millis, ModelSelection, RequestConfig};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -75,6 +79,8 @@ struct Provider {
     routes: Mutex<HashMap<Option<String>, Arc<Route>>>,
     /// By id and the effort that was asked for.
     configs: Mutex<HashMap<(String, Option<String>), RequestConfig>>,
+    /// By id, each with when it was made.
+    concessions: Mutex<HashMap<String, Vec<(concession::Concession, Millis)>>>,
     clients: http::Clients,
     token: key::Token,
     encoders: encoders::Encoders,
@@ -85,6 +91,14 @@ struct Provider {
 struct Route {
     settings: Settings,
     endpoint: endpoint::Endpoint,
+    /// The server has answered as only Ollama does, whatever its provider is called.
+    seems_ollama: AtomicBool,
+}
+
+impl Route {
+    fn is_ollama(&self) -> bool {
+        self.settings.local == Some(Local::Ollama) || self.seems_ollama.load(Relaxed)
+    }
 }
 
 struct Shared(Arc<Provider>);
@@ -105,6 +119,7 @@ impl Provider {
             credentials,
             routes,
             configs,
+            concessions: Mutex::default(),
             clients,
             token,
             encoders,
@@ -131,7 +146,8 @@ impl Provider {
         }
         let settings = self.settings(model)?;
         let endpoint = endpoint::Endpoint::new(&self.name, &settings, model.unwrap_or_default())?;
-        Ok(self.routes.lock().entry(id).or_insert(Arc::new(Route { settings, endpoint })).clone())
+        let route = Route { settings, endpoint, seems_ollama: false.into() };
+        Ok(self.routes.lock().entry(id).or_insert(route.into()).clone())
     }
 
     async fn resolve(&self, selection: ModelSelection) -> Result<RequestConfig, Failure> {
@@ -142,17 +158,20 @@ impl Provider {
         }
         let (model, asked) = &key;
         let route = self.route(Some(model))?;
-        let settings = &route.settings;
         let asked =
             asked.as_deref().map(str::parse::<Effort>).transpose().map_err(misconfigured)?;
+        let mut settings = self.settings(Some(model))?;
+        // Whatever Ollama is said to have, it cuts a prompt to the window that it really has.
+        let must_ask = settings.context_window.is_none() || route.is_ollama();
+        let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
+        for (concession, _) in self.concessions.lock().get(model).into_iter().flatten() {
+            concession.apply(&mut settings);
+        }
         let effort =
             asked.or(settings.reasoning).and_then(|e| e.nearest(&settings.reasoning_efforts));
-        // Whatever Ollama is said to have, it cuts a prompt to the window that it really has.
-        let must_ask = settings.context_window.is_none() || settings.local == Some(Local::Ollama);
-        let served = if must_ask { self.served(&route, model).await? } else { Default::default() };
         let window = settings.context_window.into_iter().chain(served.window).min();
         // A hosted server knows its own limit; a local one would write until the window is full.
-        let local_window = window.filter(|_| settings.local.is_some());
+        let local_window = window.filter(|_| settings.local.is_some() || route.is_ollama());
         let usual_limit = local_window.map(|window| (window / 4).clamp(1, DEFAULT_MAX_TOKENS));
         let config = RequestConfig {
             provider,
@@ -162,7 +181,7 @@ impl Provider {
             context_window: window,
             images: settings.images.or(served.images).unwrap_or(true),
             price: settings.price.clone(),
-            wire: Some(Json::new(&wire(settings, effort)).map_err(misconfigured)?),
+            wire: Some(Json::new(&wire(&settings, effort)).map_err(misconfigured)?),
         };
         self.configs.lock().insert(key, config.clone());
         Ok(config)

@@ -4,11 +4,13 @@ mod document;
 mod encoding;
 mod excerpt;
 mod nearest;
+mod notebook;
 mod replace;
 #[cfg(test)]
 mod tests;
 
 pub use document::Document;
-pub use encoding::{Encoding, SAMPLE, check_text, decode_line, line_end};
+pub use encoding::*;
 pub use excerpt::{CUT_MARGIN, LINE_LIMIT, cut, diff};
+pub use notebook::Notebook;
 pub use replace::Replacement;

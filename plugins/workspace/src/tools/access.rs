@@ -16,7 +16,7 @@ use dsh_events::FileVersion;
 pub struct Files {
     fs: Fs,
     sandbox: Sandbox,
-    scope: Scope,
+    pub scope: Scope,
     launch: Arc<Launch>,
 }
 
@@ -55,14 +55,21 @@ impl Files {
     }
 }
 
+impl Access<'_> {
+    /// Whether the path's name ends in this extension.
+    pub fn is_a(&self, extension: &str) -> bool {
+        self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
+    }
+}
+
 /// A path as the model is shown it, and can give it back.
 pub fn shown<'a>(path: &'a Path, cwd: &Path) -> std::path::Display<'a> {
     path.strip_prefix(cwd).unwrap_or(path).display()
 }
 
 /// What a result records so that the session may change the file later.
-pub fn seen(canonical: &Path, version: String) -> Option<FileVersion> {
-    Some(FileVersion { path: canonical.to_string_lossy().into(), version })
+pub fn seen(canonical: &Path, version: String, unseen: Vec<(u64, u64)>) -> Option<FileVersion> {
+    Some(FileVersion { path: canonical.to_string_lossy().into(), version, unseen })
 }
 
 /// Computes away from the thread that all actors share.
