@@ -5,11 +5,9 @@ use std::{collections::BTreeMap, fmt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, CallId, Seq};
+use crate::{BlobId, CallId, Member, Seq, SessionId};
 
 /// Recorded when the workspace differs from the session's previous snapshot.
-///
-/// Until a session has recorded a change, its snapshots last only as long as its process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Snapshot {
@@ -17,6 +15,12 @@ pub struct Snapshot {
     /// Lists the workspace's top folder. A snapshot without one has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<BlobId>,
+    /// As `tree`, with the ignored files of ordinary size too, if there are any. Diffs and exports leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whole: Option<BlobId>,
+    /// Lists the git repositories in and around the workspace. Exports leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repositories: Option<BlobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
     /// The tree that `changes` start from.
@@ -29,7 +33,13 @@ pub struct Snapshot {
     /// How many more changes there are, which only the trees tell.
     #[serde(skip_serializing_if = "is_zero")]
     pub unlisted: usize,
-    /// Files that are captured from here on, although they are ignored.
+    /// The changes to ignored files that `by` does not account for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored_changes: Vec<FileChange>,
+    /// Who changed the repositories, if not `by`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repositories_by: Option<Author>,
+    /// Files that are in `tree` from here on, although they are ignored.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pinned: Vec<String>,
     /// The lines, counted from 0, that hold a key in the old and new contents. No diff shows them.
@@ -73,7 +83,7 @@ pub enum Occasion {
 #[serde(rename_all = "kebab-case")]
 pub enum Author {
     Agent,
-    /// The agent's work was going on unwatched, as in a background job, so it may be either.
+    /// It cannot be told apart, as in a background job or a long command, so it may be either.
     Unknown,
     #[default]
     Others,
@@ -86,6 +96,18 @@ pub struct FileChange {
     pub kind: ChangeKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<Author>,
+    /// The session whose call made it, if not the one that saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<ChangeSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeSource {
+    /// Of the same tree. Its own snapshot shows the change.
+    Member(Member),
+    /// Of another tree, at work in the same folder.
+    Session(SessionId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -111,6 +133,16 @@ impl fmt::Display for ChangeKind {
             Self::Modified => "modified",
             Self::Deleted => "deleted",
         })
+    }
+}
+
+impl fmt::Display for ChangeSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Member(crate::ROOT) => f.write_str("by the root agent"),
+            Self::Member(member) => write!(f, "by subagent {member}"),
+            Self::Session(id) => write!(f, "by session {id}"),
+        }
     }
 }
 

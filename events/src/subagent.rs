@@ -93,6 +93,9 @@ pub struct SubagentDescriptor {
     /// The workspaces that its own is a copy of, at any remove. It may not change them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub originals: Vec<PathBuf>,
+    /// The large ignored folders of those, such as `node_modules`, which its commands see in its copy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lent: Vec<PathBuf>,
 }
 
 /// A name that ends in `*` stands for all that start with the rest, and `mcp__SERVER` for all of that server's.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dsh_events::{BlobId, CallId, Effects, Event, GitHead, SessionEvent};
+use dsh_events::{BlobId, CallId, Effects, Event, GitHead, Millis, SessionEvent, Snapshot};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -11,16 +11,26 @@ use crate::Projection;
 pub struct LatestSnapshot {
     /// Of the latest snapshot that did not fail.
     pub tree: Option<BlobId>,
+    pub whole: Option<BlobId>,
+    pub repositories: Option<BlobId>,
     pub head: Option<GitHead>,
+    pub time: Millis,
     /// Why the latest snapshot failed, if it did.
     pub failure: Option<String>,
-    /// Whether any snapshot has found a change.
-    pub has_changes: bool,
     pub pinned: BTreeSet<String>,
     /// A call that may change any file has started, and no snapshot has seen its end.
     pub unwatched_call: Option<CallId>,
     /// A background job has ended since the files were last looked at.
     pub job_ended: bool,
+}
+
+impl LatestSnapshot {
+    /// For one that did not fail.
+    pub fn take(&mut self, snapshot: &Snapshot, time: Millis) {
+        (self.tree, self.whole) = (snapshot.tree.clone(), snapshot.whole.clone());
+        (self.repositories, self.head) = (snapshot.repositories.clone(), snapshot.head.clone());
+        self.time = time;
+    }
 }
 
 impl Projection for LatestSnapshot {
@@ -29,10 +39,9 @@ impl Projection for LatestSnapshot {
             Event::Snapshot(snapshot) => {
                 (self.unwatched_call, self.job_ended) = (None, false);
                 self.failure = snapshot.failure.clone();
-                self.has_changes |= !snapshot.changes.is_empty();
                 self.pinned.extend(snapshot.pinned.iter().cloned());
                 if snapshot.tree.is_some() {
-                    (self.tree, self.head) = (snapshot.tree.clone(), snapshot.head.clone());
+                    self.take(snapshot, event.time);
                 }
             }
             Event::ToolStart(start) if start.effects == Effects::Irreversible => {

@@ -1,4 +1,5 @@
-//! Content-addressed, compressed files: alone as `blobs/AB/REST-OF-THE-HASH`, or many to a pack.
+//! Content-addressed, compressed files: alone as `blobs/AB/REST-OF-THE-HASH`, many to a pack, or
+//! in git's own files.
 //!
 //! # Collecting garbage beside writers
 //!
@@ -9,7 +10,7 @@
 //!   exclusively, reads the events that came since it began marking, and only then removes anything.
 //! - Before it removes anything it adds a byte to `blobs/generation`. A writer whose next lease
 //!   has another generation forgets which blobs it believed to be there.
-//! - A pack that is still being filled has a `flock` on its `.pack` file, and is left alone.
+//! - A draft that is still being filled has a `flock` on its `.pack` file, and is left alone.
 //! - [`BlobStore::put`] renews its file's modification time, so a lone blob is removed only once
 //!   that is an hour old.
 //! - Live blobs are copied to a new pack, and that is synced and kept, before the old one goes.
@@ -24,13 +25,13 @@ use std::{
     time::SystemTime,
 };
 
-use blake3::Hash;
 use dsh_events::BlobId;
 
 use crate::{
-    Pack,
+    GitObjects, Hash, Naming, Pack,
     error::{At, StoreError},
     files::{self, Keep},
+    filling::Ownership,
     packs::Packs,
 };
 
@@ -38,7 +39,8 @@ use crate::{
 #[derive(Clone)]
 pub struct BlobStore {
     pub(crate) folder: PathBuf,
-    packs: Arc<Packs>,
+    pub(crate) packs: Arc<Packs>,
+    pub git: Arc<GitObjects>,
 }
 
 /// Keeps a collector from removing anything for as long as it is held.
@@ -51,12 +53,13 @@ pub struct Lease {
 impl BlobStore {
     pub fn new(home: &Path) -> Self {
         let folder = home.join("blobs");
-        Self { packs: Arc::new(Packs::new(folder.join("packs"))), folder }
+        let (packs, git) = (Packs::new(folder.join("packs")), GitObjects::new(folder.join("git")));
+        Self { packs: packs.into(), git: git.into(), folder }
     }
 
     /// Once this returns, the content survives a power cut.
     pub fn put(&self, content: &[u8]) -> Result<BlobId, StoreError> {
-        let (hash, _lease) = (blake3::hash(content), self.lease()?);
+        let (hash, _lease) = (Naming::Blake3.hash(content), self.lease()?);
         let (folder, name) = self.place(&hash);
         let renew = |file: File| file.set_modified(SystemTime::now());
         if File::open(folder.join(&name)).and_then(renew).is_err() {
@@ -75,24 +78,40 @@ impl BlobStore {
     pub fn read(&self, hash: &Hash) -> Result<Vec<u8>, StoreError> {
         let (folder, name) = self.place(hash);
         let path = folder.join(name);
-        match File::open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => self.packs.read(hash),
-            file => file.and_then(zstd::decode_all).and_then(|it| verified(it, hash)).at(&path),
+        match (hash.naming() == Naming::Blake3).then(|| File::open(&path)) {
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error).at(&path),
+            Some(Ok(file)) => zstd::decode_all(file).and_then(|it| hash.verified(it)).at(&path),
+            _ => self.read_packed(hash),
         }
     }
 
+    fn read_packed(&self, hash: &Hash) -> Result<Vec<u8>, StoreError> {
+        if let Some(content) = self.packs.read(hash).and_then(Result::ok) {
+            return Ok(content);
+        }
+        self.git.read(hash).map(Ok).unwrap_or_else(|| {
+            self.packs.forget();
+            let missing = || Err(io::Error::other(format!("blob {hash} is not there")));
+            self.packs.read(hash).unwrap_or_else(|| missing().at(&self.packs.folder))
+        })
+    }
+
     pub fn id(hash: &Hash) -> BlobId {
-        hash.to_hex().as_str().into()
+        hash.to_string().into()
     }
 
     pub fn hash(id: &BlobId) -> io::Result<Hash> {
         Hash::from_hex(id.as_str())
-            .map_err(|_| io::Error::other(format!("{:?} is not a blob's id", id.as_str())))
     }
 
-    /// For storing many blobs with one sync. It touches nothing on disk until it is given one.
+    /// For storing many blobs with one sync, each only if no other process has.
     pub fn pack(&self) -> Pack {
-        Pack::new(self.packs.clone())
+        Pack::new(self.packs.clone(), Ownership::Shared)
+    }
+
+    /// As [`Self::pack`], but the blobs go again with the value, unless [`Pack::keep`] is called.
+    pub fn draft(&self) -> Pack {
+        Pack::new(self.packs.clone(), Ownership::Draft)
     }
 
     /// Waits for a collector that is at work.
@@ -117,15 +136,7 @@ impl BlobStore {
     }
 
     fn place(&self, hash: &Hash) -> (PathBuf, String) {
-        let hex = hash.to_hex();
+        let hex = hash.to_string();
         (self.folder.join(&hex[..2]), hex[2..].into())
-    }
-}
-
-pub(crate) fn verified(content: Vec<u8>, hash: &Hash) -> io::Result<Vec<u8>> {
-    if blake3::hash(&content) == *hash {
-        Ok(content)
-    } else {
-        Err(io::Error::other(format!("the content of blob {hash} does not match its name")))
     }
 }

@@ -22,6 +22,18 @@ pub fn sync_folder(folder: &Path) -> Result<(), StoreError> {
     File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
 }
 
+/// Waits until no other process has the folder locked. The lock lasts as long as the file.
+pub fn lock(folder: &Path) -> Result<File, StoreError> {
+    File::open(folder).and_then(|file| file.lock().map(|()| file)).at(folder)
+}
+
+/// The file at `place` appears only once it is whole and synced.
+pub fn copy_into(source: &mut File, place: &Path) -> Result<(), StoreError> {
+    let mut draft = NamedTempFile::new_in(place.parent().unwrap_or(place)).at(place)?;
+    io::copy(source, draft.as_file_mut()).and_then(|_| draft.as_file().sync_data()).at(place)?;
+    draft.persist(place).map(drop).map_err(|error| error.error).at(place)
+}
+
 #[derive(PartialEq)]
 pub enum Keep {
     /// The file must survive a power cut.
@@ -64,8 +76,7 @@ pub fn rewrite<E: From<StoreError>>(
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(path);
     create_private(folder)?;
-    let turn = File::open(folder).at(folder)?;
-    turn.lock().at(folder)?;
+    let _turn = lock(folder)?;
     let old = match std::fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.at(path)?,

@@ -1,36 +1,39 @@
 //! Many blobs in one file: `blobs/packs/NAME.pack`, with `NAME.index` saying where each is.
 //!
-//! Both files only grow, and have one writer. Content is synced before it is indexed, so an entry
-//! is never ahead of its blob. Until its writer decides to keep a pack, the index is `NAME.draft`:
-//! anyone may read from such a pack, and no other writer relies on it.
+//! Both files only grow, and have one writer at a time. Content is synced before it is indexed, so
+//! an entry is never ahead of its blob.
+//!
+//! All runs append to the latest of the packs `shared-NUMBER`, in turn, so that none stores what
+//! another has. Any other pack has one writer. Until that decides to keep it, its index is
+//! `NAME.draft`: anyone may read from such a pack, and no other writer relies on it.
 
 use std::{
     cell::RefCell,
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     fs::{self, File},
-    io::{self, ErrorKind},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    io::{self, Read, Seek, SeekFrom},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use blake3::Hash;
-use parking_lot::Mutex;
-use zstd::bulk::{Compressor, Decompressor};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use zstd::bulk::Decompressor;
 
 use crate::{
-    blobs::verified,
+    Hash,
     error::{At, StoreError},
-    files,
+    removal::paths_in,
 };
 
 /// A hash, then the offset, the stored length and the content's length, all little-endian.
 pub(crate) const ENTRY_BYTES: usize = 32 + 8 + 4 + 4;
-const BUFFER_BYTES: usize = 1 << 20;
+/// After this, the next shared pack is begun. A collector needs room for a copy of one.
+const SHARED_BYTES: u64 = 256 << 20;
+const SHARED: &str = "shared-";
 
 thread_local! {
     // Setting one up costs more than a small file does.
-    static COMPRESSOR: RefCell<io::Result<Compressor<'static>>> = RefCell::new(Compressor::new(1));
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
@@ -48,13 +51,23 @@ impl Span {
         entries.extend([self.stored, self.size].into_iter().flat_map(u32::to_le_bytes));
     }
 
-    pub fn decode(entry: &[u8]) -> Option<(Hash, Self)> {
+    fn decode(entry: &[u8]) -> Option<(Hash, Self)> {
         let (hash, rest) = entry.split_first_chunk()?;
         let (offset, rest) = rest.split_first_chunk()?;
         let (stored, size) = rest.split_first_chunk()?;
         let (stored, size) =
             (u32::from_le_bytes(*stored), u32::from_le_bytes(*size.first_chunk()?));
-        Some((Hash::from_bytes(*hash), Self { offset: u64::from_le_bytes(*offset), stored, size }))
+        Some((Hash::from(*hash), Self { offset: u64::from_le_bytes(*offset), stored, size }))
+    }
+
+    /// Those of an index's entries whose blobs lie within a pack of this length.
+    pub fn all_in(entries: &[u8], length: u64) -> impl Iterator<Item = (Hash, Self)> {
+        let all = entries.chunks_exact(ENTRY_BYTES).filter_map(Self::decode);
+        all.filter(move |(_, span)| span.end() <= length)
+    }
+
+    pub fn end(self) -> u64 {
+        self.offset.saturating_add(self.stored.into())
     }
 }
 
@@ -65,16 +78,24 @@ struct Place {
     span: Span,
 }
 
+/// How far a pack and its index are filled. What lies beyond, a killed writer left.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Level {
+    pub content: u64,
+    pub index: u64,
+}
+
 /// All the packs of a home. Their indexes are read when first needed.
 pub(crate) struct Packs {
-    folder: PathBuf,
-    index: Mutex<Index>,
+    pub folder: PathBuf,
+    index: Mutex<(u64, Option<Index>)>,
 }
 
 #[derive(Default)]
 struct Index {
-    generation: u64,
-    places: Option<HashMap<Hash, Place>>,
+    places: HashMap<Hash, Place>,
+    /// The latest shared pack, and how much of it has been read.
+    shared: (u32, Level),
 }
 
 impl Packs {
@@ -84,223 +105,102 @@ impl Packs {
 
     pub fn enter_generation(&self, generation: u64) {
         let mut index = self.index.lock();
-        if index.generation != generation {
-            *index = Index { generation, places: None };
+        if index.0 != generation {
+            *index = (generation, None);
         }
     }
 
-    pub fn read(&self, hash: &Hash) -> Result<Vec<u8>, StoreError> {
-        self.read_as_indexed(hash).or_else(|_| {
-            self.index.lock().places = None;
-            self.read_as_indexed(hash)
-        })
+    fn index(&self) -> MappedMutexGuard<'_, Index> {
+        MutexGuard::map(self.index.lock(), |it| it.1.get_or_insert_with(|| self.load()))
     }
 
-    fn read_as_indexed(&self, hash: &Hash) -> Result<Vec<u8>, StoreError> {
-        let missing = || io::Error::other(format!("blob {hash} is not there"));
-        let Place { pack, span, .. } = self.find(hash).ok_or_else(missing).at(&self.folder)?;
-        let mut stored = vec![0; span.stored as usize];
-        File::open(&pack)
-            .and_then(|file| file.read_exact_at(&mut stored, span.offset))
-            .at(&pack)?;
-        DECOMPRESSOR
-            .with_borrow_mut(|zstd| zstd.decompress(&stored, span.size as usize))
-            .and_then(|content| verified(content, hash))
-            .at(&pack)
+    /// Has the indexes read again.
+    pub fn forget(&self) {
+        self.index.lock().1 = None;
     }
 
-    fn find(&self, hash: &Hash) -> Option<Place> {
-        self.index.lock().places.get_or_insert_with(|| self.load()).get(hash).cloned()
+    pub fn keeps(&self, hash: &Hash) -> bool {
+        self.index().places.get(hash).is_some_and(|place| place.kept)
+    }
+
+    /// `None` if it is in no index that has been read.
+    pub fn read(&self, hash: &Hash) -> Option<Result<Vec<u8>, StoreError>> {
+        let Place { pack, span, .. } = self.index().places.get(hash)?.clone();
+        let read = || {
+            let mut stored = vec![0; span.stored as usize];
+            File::open(&pack)?.read_exact_at(&mut stored, span.offset)?;
+            let unpack = |zstd: &mut Decompressor| zstd.decompress(&stored, span.size as usize);
+            hash.verified(DECOMPRESSOR.with_borrow_mut(unpack)?)
+        };
+        Some(read().at(&pack))
+    }
+
+    /// Takes in what this process has just indexed in a pack of its own.
+    pub fn learn(&self, pack: &Arc<Path>, kept: bool, entries: &[u8]) {
+        self.index().insert(pack, kept, entries, u64::MAX);
+    }
+
+    /// Reads what has been added to the shared packs, and says where the next blob goes.
+    pub fn catch_up(&self) -> io::Result<(Arc<Path>, Level)> {
+        let mut index = self.index();
+        loop {
+            let (number, level) = index.shared;
+            let pack = Arc::from(self.folder.join(format!("{SHARED}{number}.pack")));
+            let level = index.read_on(&pack, "index", level)?;
+            index.shared.1 = level;
+            if level.content < SHARED_BYTES {
+                return Ok((pack, level));
+            }
+            index.shared = (number + 1, Level::default());
+        }
     }
 
     /// A pack that cannot be read holds nothing: its blobs are missed, or stored again.
-    fn load(&self) -> HashMap<Hash, Place> {
-        let mut places = HashMap::<Hash, Place>::new();
-        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path());
-        for pack in paths.filter(|path| path.extension().is_some_and(|kind| kind == "pack")) {
+    fn load(&self) -> Index {
+        let mut index = Index::default();
+        let packs = paths_in(&self.folder).into_iter();
+        for pack in packs.filter(|path| path.extension().is_some_and(|kind| kind == "pack")) {
+            let name = pack.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+            let number = name.strip_prefix(SHARED).and_then(|number| number.parse().ok());
             // In this order, because a draft may be renamed at any moment.
-            let read = |kind, kept| Some((fs::read(pack.with_extension(kind)).ok()?, kept));
-            let Some((entries, kept)) = read("draft", false).or_else(|| read("index", true)) else {
-                continue;
-            };
-            let length = fs::metadata(&pack).map_or(0, |file| file.len());
-            let pack = Arc::<Path>::from(pack);
-            places.reserve(entries.len() / ENTRY_BYTES);
-            for (hash, span) in entries.chunks_exact(ENTRY_BYTES).filter_map(Span::decode) {
-                let whole = span.offset.saturating_add(span.stored.into()) <= length;
-                if whole && (kept || !places.contains_key(&hash)) {
-                    places.insert(hash, Place { pack: pack.clone(), kept, span });
-                }
+            let pack = Arc::from(pack);
+            let [_, level] = ["draft", "index"]
+                .map(|kind| index.read_on(&pack, kind, Level::default()).unwrap_or_default());
+            if let Some(number) = number.filter(|number| *number >= index.shared.0) {
+                index.shared = (number, level);
             }
         }
-        places
+        index
     }
 }
 
-/// A pack that is being filled. Dropped without [`Pack::keep`], it is removed.
-pub struct Pack {
-    packs: Arc<Packs>,
-    filling: Mutex<Filling>,
-}
-
-#[derive(Default)]
-struct Filling {
-    files: Option<Files>,
-    /// How much has been written to the pack, and what is to follow it.
-    written: u64,
-    buffer: Vec<u8>,
-    pending: HashMap<Hash, Span>,
-    committed: HashSet<Hash>,
-    kept: bool,
-}
-
-struct Files {
-    path: Arc<Path>,
-    content: File,
-    index: File,
-}
-
-impl Pack {
-    pub(crate) fn new(packs: Arc<Packs>) -> Self {
-        Self { packs, filling: Mutex::default() }
-    }
-
-    /// Whether the blob is in this pack or in a kept one.
-    pub fn has(&self, hash: &Hash) -> bool {
-        let own = |it: &Filling| it.committed.contains(hash) || it.pending.contains_key(hash);
-        let is_own = own(&self.filling.lock());
-        is_own || self.packs.find(hash).is_some_and(|place| place.kept)
-    }
-
-    /// The blob can be read, and survives a power cut, after the next [`Self::commit`].
-    pub fn add(&self, content: &[u8]) -> Result<Hash, StoreError> {
-        let (hash, folder) = (blake3::hash(content), &self.packs.folder);
-        if self.has(&hash) {
-            return Ok(hash);
-        }
-        let compressed = COMPRESSOR
-            .with_borrow_mut(|zstd| zstd.as_mut().map_err(|error| error.kind())?.compress(content))
-            .at(folder)?;
-        let length = |bytes: &[u8]| bytes.len().try_into().or(Err(ErrorKind::FileTooLarge.into()));
-        let (stored, size) = (length(&compressed).at(folder)?, length(content).at(folder)?);
-        let mut filling = self.filling.lock();
-        let offset = filling.written + filling.buffer.len() as u64;
-        filling.buffer.extend(compressed);
-        filling.pending.insert(hash, Span { offset, stored, size });
-        if filling.buffer.len() > BUFFER_BYTES {
-            filling.flush(folder)?;
-        }
-        Ok(hash)
-    }
-
-    pub fn commit(&self) -> Result<(), StoreError> {
-        let filling = &mut *self.filling.lock();
-        filling.flush(&self.packs.folder)?;
-        let Some(files) = filling.files.as_ref().filter(|_| !filling.pending.is_empty()) else {
-            return Ok(());
+impl Index {
+    /// Takes in the entries past `level`, and returns the new one.
+    fn read_on(&mut self, pack: &Arc<Path>, kind: &str, level: Level) -> io::Result<Level> {
+        let mut file = match File::open(pack.with_extension(kind)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Level::default()),
+            file => file?,
         };
-        let mut entries = Vec::with_capacity(filling.pending.len() * ENTRY_BYTES);
-        filling.pending.iter().for_each(|(hash, span)| span.encode(hash, &mut entries));
-        let indexed = (filling.committed.len() * ENTRY_BYTES) as u64;
-        (files.content.sync_data())
-            .and_then(|()| files.index.write_all_at(&entries, indexed))
-            .and_then(|()| files.index.sync_data())
-            .at(&files.path)?;
-        let mut index = self.packs.index.lock();
-        for (hash, span) in std::mem::take(&mut filling.pending) {
-            filling.committed.insert(hash);
-            if let Some(places) = &mut index.places {
-                places.insert(hash, Place { pack: files.path.clone(), kept: filling.kept, span });
+        let mut entries = Vec::new();
+        file.seek(SeekFrom::Start(level.index))?;
+        file.read_to_end(&mut entries)?;
+        let length = fs::metadata(pack).map_or(0, |file| file.len());
+        self.insert(pack, kind == "index", &entries, length);
+        let ends = Span::all_in(&entries, u64::MAX).map(|(_, span)| span.end());
+        let content = ends.fold(level.content, u64::max);
+        Ok(Level {
+            // A pack that has lost its end counts as full, or its lost blobs would seem to be back.
+            content: if content > length { u64::MAX } else { content },
+            index: level.index + (entries.len() - entries.len() % ENTRY_BYTES) as u64,
+        })
+    }
+
+    fn insert(&mut self, pack: &Arc<Path>, kept: bool, entries: &[u8], length: u64) {
+        self.places.reserve(entries.len() / ENTRY_BYTES);
+        for (hash, span) in Span::all_in(entries, length) {
+            if kept || !self.places.contains_key(&hash) {
+                self.places.insert(hash, Place { pack: pack.clone(), kept, span });
             }
         }
-        Ok(())
-    }
-
-    /// Forgets what was added since the last commit. After a failed write or sync, it cannot be trusted.
-    pub fn abandon(&self) {
-        let mut filling = self.filling.lock();
-        (filling.buffer, filling.pending) = Default::default();
-    }
-
-    /// Makes the pack, with all that is later added to it, outlast this value.
-    pub fn keep(&self) {
-        let mut filling = self.filling.lock();
-        if !std::mem::replace(&mut filling.kept, true)
-            && let Some(Files { path, .. }) = &filling.files
-        {
-            // Left as a draft it is as readable, and only costs others a second copy.
-            fs::rename(path.with_extension("draft"), path.with_extension("index")).ok();
-            self.packs.index.lock().places = None;
-        }
-    }
-
-    pub fn is_kept(&self) -> bool {
-        self.filling.lock().kept
-    }
-}
-
-impl Filling {
-    fn flush(&mut self, folder: &Path) -> Result<(), StoreError> {
-        if self.buffer.is_empty() {
-            return Ok(());
-        }
-        let files = match &self.files {
-            Some(files) => files,
-            None => self.files.insert(Files::create(folder, self.kept)?),
-        };
-        files.content.write_all_at(&self.buffer, self.written).at(&files.path)?;
-        self.written += std::mem::take(&mut self.buffer).len() as u64;
-        Ok(())
-    }
-}
-
-impl Files {
-    fn create(folder: &Path, kept: bool) -> Result<Self, StoreError> {
-        files::create_private(folder)?;
-        let mut named = tempfile::Builder::new();
-        let draft =
-            named.prefix("").suffix(".pack").rand_bytes(16).tempfile_in(folder).at(folder)?;
-        let (content, path) = draft.keep().map_err(|error| error.error).at(folder)?;
-        content.lock().at(&path)?;
-        let index = path.with_extension(if kept { "index" } else { "draft" });
-        let index =
-            File::options().write(true).create_new(true).mode(0o600).open(&index).at(&index)?;
-        folder.ancestors().take(3).try_for_each(files::sync_folder)?;
-        Ok(Self { path: path.into(), content, index })
-    }
-}
-
-impl Drop for Pack {
-    fn drop(&mut self) {
-        let filling = self.filling.get_mut();
-        if let Some(Files { path, .. }) = &filling.files
-            && (!filling.kept || filling.committed.is_empty())
-        {
-            for kind in ["draft", "index", "pack"] {
-                fs::remove_file(path.with_extension(kind)).ok();
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::BlobStore;
-
-    #[test]
-    fn a_draft_is_readable_at_once_and_nobody_else_relies_on_it() {
-        let home = tempfile::tempdir().unwrap();
-        let store = || BlobStore::new(home.path());
-        let (draft, other) = (store().pack(), store().pack());
-        let [lost, shared] = [&b"lost"[..], b"shared"].map(|content| draft.add(content).unwrap());
-        draft.commit().unwrap();
-        let reader = store();
-        assert_eq!(reader.read(&shared).unwrap(), b"shared");
-        other.add(b"shared").and_then(|_| other.commit()).unwrap();
-        other.keep();
-        drop((draft, other));
-        assert_eq!(reader.read(&shared).unwrap(), b"shared");
-        assert!(reader.read(&lost).is_err());
-        assert!(store().pack().has(&shared));
     }
 }

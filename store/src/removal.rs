@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -43,7 +43,8 @@ pub fn remove(path: &Path) -> Result<u64, StoreError> {
     }
 }
 
-/// Makes folders writable, which those of Go's module cache are not. Returns the size of the files.
+/// Makes folders writable, which those of Go's module cache are not. Returns the size of
+/// the files that have no other name.
 fn open_up(path: &Path) -> u64 {
     match path.symlink_metadata() {
         Ok(facts) if facts.is_dir() => {
@@ -52,7 +53,7 @@ fn open_up(path: &Path) -> u64 {
             }
             paths_in(path).iter().map(|path| open_up(path)).sum()
         }
-        facts => facts.map_or(0, |facts| facts.len()),
+        facts => facts.ok().filter(|facts| facts.nlink() == 1).map_or(0, |facts| facts.len()),
     }
 }
 

@@ -8,19 +8,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use blake3::Hash;
-
 use crate::{
-    BlobStore, StoreError,
+    BlobStore, Hash, StoreError,
     error::At,
     files::{self, Keep},
-    packs::{ENTRY_BYTES, Span},
+    git::Borrowed,
+    packs::Span,
     removal::{is_named, is_settled, paths_in, remove},
 };
 
 /// While it is held, no process stores a blob or names one anew.
 pub struct Sweep {
-    folder: PathBuf,
+    blobs: BlobStore,
     _lock: File,
 }
 
@@ -32,24 +31,32 @@ impl BlobStore {
             lock => lock.at(&self.folder)?,
         };
         lock.lock().at(&self.folder)?;
-        Ok(Some(Sweep { folder: self.folder.clone(), _lock: lock }))
+        Ok(Some(Sweep { blobs: self.clone(), _lock: lock }))
     }
 }
 
 impl Sweep {
-    /// Returns how many bytes it freed.
-    pub fn run(self, alive: &HashSet<Hash>) -> Result<u64, StoreError> {
-        let generation = self.folder.join("generation");
+    /// `objects` are the places of git's files that are to stay. Returns how many bytes it freed.
+    pub fn run(self, alive: &HashSet<Hash>, objects: &HashSet<PathBuf>) -> Result<u64, StoreError> {
+        let generation = self.blobs.folder.join("generation");
         // A hole takes no room, and the disk may be full.
         (File::options().append(true).create(true).open(&generation))
             .and_then(|file| file.set_len(file.metadata()?.len() + 1))
             .at(&generation)?;
-        let (mut freed, mut mixed) = (self.lone_blobs(alive)?, Vec::new());
-        for path in paths_in(&self.folder.join("packs")) {
+        let freed = self.lone_blobs(alive)? + self.packs(alive)? + self.git(alive, objects)?;
+        Ok(freed + self.old_hints()?)
+    }
+
+    fn packs(&self, alive: &HashSet<Hash>) -> Result<u64, StoreError> {
+        let (folder, mut unplaced) = (&self.blobs.packs.folder, alive.clone());
+        let (mut freed, mut mixed, mut paths) = (0, Vec::new(), paths_in(folder));
+        // Of two copies, the one that writers rely on stays.
+        paths.sort_by_cached_key(|path| path.with_extension("draft").exists());
+        for path in paths {
             if path.extension().is_some_and(|kind| kind == "pack") {
-                match Survivors::of(&path, alive).at(&path)? {
+                match Survivors::of(&path, &mut unplaced).at(&path)? {
                     Some(survivors) if survivors.entries.is_empty() => freed += remove_pack(&path)?,
-                    Some(survivors) if survivors.is_partial => mixed.push(path),
+                    Some(survivors) if survivors.is_partial => mixed.push(survivors),
                     _ => {}
                 }
             } else if is_named(&path, ".tmp") {
@@ -57,26 +64,58 @@ impl Sweep {
             }
         }
         // These come last, because copying needs the room that the others made.
-        for path in mixed {
-            if let Some(survivors) = Survivors::of(&path, alive).at(&path)? {
-                match survivors.copy(&self.folder.join("packs")) {
-                    // It stays whole until there is room.
-                    Err(StoreError::Full { .. }) => {}
-                    copied => {
-                        freed += copied.and_then(|it| Ok(remove_pack(&path)?.saturating_sub(it)))?
-                    }
+        for survivors in mixed {
+            match survivors.copy(folder) {
+                // It stays whole until there is room.
+                Err(StoreError::Full { .. }) => {}
+                copied => {
+                    let added = copied?;
+                    freed += remove_pack(&survivors.path)?.saturating_sub(added);
                 }
             }
         }
-        Ok(if freed > 0 { freed + remove(&self.folder.join("hints"))? } else { 0 })
+        Ok(freed)
+    }
+
+    /// A snapshot may rely on a file that only an earlier one named. What it needs of such a file
+    /// is stored before that goes.
+    fn git(&self, alive: &HashSet<Hash>, objects: &HashSet<PathBuf>) -> Result<u64, StoreError> {
+        let (staying, going): (Vec<_>, Vec<_>) =
+            self.blobs.git.places().into_iter().partition(|place| objects.contains(place));
+        if going.is_empty() {
+            return Ok(0);
+        }
+        self.blobs.packs.forget();
+        let (rescued, mut endangered) = (self.blobs.draft(), Borrowed::default());
+        staying.iter().for_each(|place| rescued.borrow(place));
+        going.iter().for_each(|place| endangered.add(place));
+        let rescue = || {
+            for hash in alive.iter().filter(|it| endangered.has(it) && !rescued.has(it)) {
+                if let Some(content) = self.blobs.git.read(hash) {
+                    rescued.add(hash.naming(), &content)?;
+                }
+            }
+            rescued.commit()
+        };
+        match rescue() {
+            Err(StoreError::Full { .. }) => return Ok(0),
+            done => done.map(|()| rescued.keep())?,
+        }
+        going.iter().map(|place| remove(place)).sum()
+    }
+
+    /// A recent one may say who is at work in a folder.
+    fn old_hints(&self) -> Result<u64, StoreError> {
+        let hints = paths_in(&self.blobs.hint(""));
+        hints.iter().filter(|hint| is_settled(hint)).map(|hint| remove(hint)).sum()
     }
 
     fn lone_blobs(&self, alive: &HashSet<Hash>) -> Result<u64, StoreError> {
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let mut freed = 0;
-        for folder in paths_in(&self.folder).iter().filter(|folder| name(folder).len() == 2) {
+        for folder in paths_in(&self.blobs.folder).iter().filter(|folder| name(folder).len() == 2) {
             for path in paths_in(folder) {
-                let hash = Hash::from_hex(name(folder) + &name(&path));
+                let hash = Hash::from_hex(&(name(folder) + &name(&path)));
                 if hash.map_or(is_named(&path, ".tmp"), |hash| !alive.contains(&hash))
                     && is_settled(&path)
                 {
@@ -94,14 +133,15 @@ fn remove_pack(path: &Path) -> Result<u64, StoreError> {
 
 /// The live blobs of a pack that nobody is filling.
 struct Survivors {
-    pack: File,
+    path: PathBuf,
     entries: Vec<(Hash, Span)>,
     /// The pack holds other bytes too.
     is_partial: bool,
 }
 
 impl Survivors {
-    fn of(path: &Path, alive: &HashSet<Hash>) -> io::Result<Option<Self>> {
+    /// Takes them out of `unplaced`, so that no other pack keeps a second copy.
+    fn of(path: &Path, unplaced: &mut HashSet<Hash>) -> io::Result<Option<Self>> {
         let present = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => Ok(()),
             _ => Err(error),
@@ -115,23 +155,21 @@ impl Survivors {
             fs::read(path.with_extension(kind)).or_else(|it| present(it).map(|()| Vec::new()))
         };
         let (index, length) = ([read("draft")?, read("index")?].concat(), pack.metadata()?.len());
-        let mut entries: Vec<_> =
-            index.chunks_exact(ENTRY_BYTES).filter_map(Span::decode).collect();
-        entries.retain(|(hash, span)| {
-            alive.contains(hash) && span.offset.saturating_add(span.stored.into()) <= length
-        });
+        let entries: Vec<_> =
+            Span::all_in(&index, length).filter(|(hash, _)| unplaced.remove(hash)).collect();
         let used: u64 = entries.iter().map(|(_, span)| u64::from(span.stored)).sum();
-        Ok(Some(Self { pack, entries, is_partial: used < length }))
+        Ok(Some(Self { path: path.into(), entries, is_partial: used < length }))
     }
 
     /// Into a new pack, which is durable when this returns. Returns its size.
     fn copy(&self, folder: &Path) -> Result<u64, StoreError> {
         let mut named = tempfile::Builder::new();
         let new = named.prefix("").suffix(".pack").rand_bytes(16).tempfile_in(folder).at(folder)?;
+        let pack = File::open(&self.path).at(&self.path)?;
         let (mut out, mut index, mut offset) = (io::BufWriter::new(new.as_file()), Vec::new(), 0);
         for (hash, span) in &self.entries {
             let mut stored = vec![0; span.stored as usize];
-            self.pack.read_exact_at(&mut stored, span.offset).at(folder)?;
+            pack.read_exact_at(&mut stored, span.offset).at(folder)?;
             out.write_all(&stored).at(new.path())?;
             Span { offset, ..*span }.encode(hash, &mut index);
             offset += u64::from(span.stored);

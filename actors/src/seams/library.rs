@@ -159,22 +159,53 @@ pub struct Forked {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct RewindPreview {
     pub workspace: PathBuf,
     pub changes: Vec<RewindChange>,
     pub notes: Vec<String>,
     /// Differs once a rewind would do anything else.
     pub fingerprint: String,
+    /// The other sessions that are at work in the folder. The notes name them.
+    #[serde(skip)]
+    pub at_work: Vec<SessionId>,
+    /// How many changes stay because they may be someone else's. The notes name them.
+    #[serde(skip)]
+    pub spared: usize,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RewindChange {
+    /// A file, or a part of a git repository.
     pub path: String,
-    /// "bring back", "revert" or "delete".
+    /// "bring back", "revert", "delete" or "move back".
     pub action: &'static str,
     /// Whose change this undoes. Flag any that is not the agent's.
     pub author: Author,
+    /// Another session that changed it.
+    pub session: Option<SessionId>,
+    /// The agent changed it, and so did someone else. If `author` is the agent, only its lines go.
+    pub both: bool,
+}
+
+impl RewindChange {
+    pub const MOVE_BACK: &str = "move back";
+
+    /// Who else has changed it, if anyone may have.
+    pub fn remark(&self) -> Option<String> {
+        let other = match (&self.session, self.author) {
+            (_, Author::Agent) if self.both => {
+                return Some("both changed it; only the agent's lines go".into());
+            }
+            (_, Author::Agent) => return None,
+            (Some(session), _) => format!("by session {session}"),
+            (None, author) => author.to_string(),
+        };
+        Some(match self.both {
+            true => format!("both changed it: by the agent, and {other}"),
+            false => format!("changed {other}"),
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -39,6 +39,48 @@ pub struct Policy {
     pub scratch: PathBuf,
     /// Parents come before their children. A path that no rule covers can only be read.
     pub rules: Vec<PathRule>,
+    /// For a workspace that is a copy of another.
+    pub view: Option<View>,
+}
+
+/// How a copy of a workspace passes for the original, so that what was installed there works in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct View {
+    pub copy: PathBuf,
+    /// The path that leads to the copy too, if any can.
+    pub original: Option<PathBuf>,
+    pub loans: Vec<Loan>,
+    /// Holds what commands write in the folders that are lent.
+    pub layers: PathBuf,
+}
+
+/// Something large and ignored that commands see in the copy, though it is not there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Loan {
+    /// Relative to the copy.
+    pub path: PathBuf,
+    pub source: PathBuf,
+    /// What they write reaches `source`.
+    pub is_shared: bool,
+}
+
+impl View {
+    pub fn in_copy(&self, path: PathBuf) -> PathBuf {
+        self.original
+            .as_ref()
+            .and_then(|original| moved(&path, original, &self.copy))
+            .unwrap_or(path)
+    }
+
+    /// The path by which commands are to know a place in the copy.
+    pub fn as_shown(&self, path: PathBuf) -> PathBuf {
+        let original = self.original.as_ref().filter(|original| original.is_dir());
+        original.and_then(|original| moved(&path, &self.copy, original)).unwrap_or(path)
+    }
+}
+
+fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.iter().chain(path.strip_prefix(from).ok()?).collect())
 }
 
 /// What may be done to a path and, but for deeper rules, to all beneath it.
@@ -111,7 +153,7 @@ impl Policy {
     pub fn unconfined(workspace: PathBuf) -> Self {
         let (spill, scratch) = (std::env::temp_dir(), std::env::temp_dir());
         let mode = SandboxMode::DangerFullAccess;
-        Self { mode, network: true, workspace, spill, scratch, rules: Vec::new() }
+        Self { mode, network: true, workspace, spill, scratch, rules: Vec::new(), view: None }
     }
 
     pub fn is_confined(&self) -> bool {
@@ -135,6 +177,19 @@ impl Policy {
                 return;
             }
         }
+    }
+
+    /// Where a file tool finds what commands know by this absolute path. What is on loan it finds
+    /// in the original, which it can only read.
+    pub fn locate(&self, path: PathBuf) -> PathBuf {
+        let Some(view) = &self.view else { return path };
+        let path = view.in_copy(path);
+        let lent = view.loans.iter().filter(|_| self.is_confined()).find_map(|loan| {
+            let place = view.copy.join(&loan.path);
+            let is_copied = || place.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+            moved(&path, &place, &loan.source).filter(|_| !is_copied())
+        });
+        lent.unwrap_or(path)
     }
 
     /// `path` is absolute, with its links resolved.

@@ -14,7 +14,9 @@ seam! {
         fn take(session: Session, by: Author) -> Result<BlobId, anyhow::Error>;
         /// Fills a new or empty folder with the session's files as they are now.
         fn copy(session: Session, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
-        /// What has changed from one snapshot to another, as a unified diff of the text files. It
+        /// As `copy`, from the session's latest snapshot, when its folder is gone. `source` has the git history.
+        fn recreate(session: Session, source: PathBuf, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
+        /// What has changed from one snapshot to another, as a patch for `git apply`. It
         /// starts with a line on each change that it cannot carry, such as one next to a secret.
         fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
     }
@@ -28,4 +30,6 @@ pub struct WorkspaceCopy {
     pub tree: BlobId,
     /// What the copy lacks, in words for the user.
     pub notes: Vec<String>,
+    /// The ignored paths that it lacks besides, for their size.
+    pub left_out: Vec<PathBuf>,
 }

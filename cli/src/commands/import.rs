@@ -50,8 +50,8 @@ impl Survey {
     /// Returns the record to store for an event.
     fn take(&mut self, item: Item) -> Result<Option<Append>> {
         let (member, link, mut event) = match item {
-            Item::Blob(content) => {
-                self.extents.sizes.insert(blake3::hash(&content), content.len() as u64);
+            Item::Blob(naming, content) => {
+                self.extents.sizes.insert(naming.hash(&content), content.len() as u64);
                 return Ok(None);
             }
             Item::Event(member, link, event) => (member, link, *event),
@@ -121,9 +121,9 @@ impl Import {
         ensure!(survey.images.is_subset(&brought), "it lacks an image that its events show");
 
         // Unless it is kept, the pack goes again.
-        let (_lease, pack, archive) = (blobs.lease()?, blobs.pack(), shell.archive()?);
+        let (_lease, pack, archive) = (blobs.lease()?, blobs.draft(), shell.archive()?);
         unpack(file, |item| match item {
-            Item::Blob(content) => Ok(pack.add(&content).map(drop)?),
+            Item::Blob(naming, content) => Ok(pack.add(naming, &content).map(drop)?),
             Item::Event(..) => Ok(()),
         })?;
         pack.commit()?;

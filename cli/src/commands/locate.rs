@@ -1,10 +1,31 @@
-//! Finds the event that an `EVENT` argument means.
+//! Finds the event that an `EVENT` argument means, or that `dsh undo` goes back to.
 
-use anyhow::{Result, bail, ensure};
-use dsh_events::{Event, Record, Seq};
+use anyhow::{Context, Result, bail, ensure};
+use dsh_events::{Event, Record, Seq, Source};
 use dsh_store::Reader;
 
 use crate::args::EventRef;
+
+/// The start of the latest turn that a message of the user's began, and that message.
+pub fn last_prompt(reader: &Reader) -> Result<(Seq, String)> {
+    let (mut unprompted, mut found) = (None, None);
+    reader.scan(reader.start()..Seq::MAX, |seq, record| {
+        let record = Record::decode(record)?;
+        match record.kind {
+            "turn/start" => unprompted = Some(seq),
+            "user/message" if unprompted.is_some() => {
+                if let Event::UserMessage(message) = record.parse()?.event
+                    && message.source == Source::User
+                {
+                    found = unprompted.take().map(|start| (start, message.text()));
+                }
+            }
+            _ => {}
+        }
+        anyhow::Ok(())
+    })?;
+    found.with_context(|| format!("session {} has no turn of yours to take back", reader.id()))
+}
 
 impl EventRef {
     pub fn locate(self, reader: &Reader) -> Result<Seq> {

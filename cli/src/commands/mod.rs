@@ -2,6 +2,7 @@
 
 mod ask;
 mod bisect;
+mod changes;
 mod completions;
 mod config;
 mod demo;
@@ -54,6 +55,10 @@ pub enum Command {
     Fork(fork::Fork),
     /// Put the workspace's files back as they were at an event, and fork there
     Rewind(rewind::Rewind),
+    /// Take back the last turn, with its files and its prompt, and print the new session's id
+    Undo(rewind::Undo),
+    /// Print what the agent changed, as a patch that "git apply" takes
+    Changes(changes::Changes),
     /// Find the step that made a command fail
     Bisect(bisect::Bisect),
     /// Show where two runs part, and their calls, files, tokens, cost and time
@@ -122,6 +127,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Rm(command)) => command.run(shell),
         Some(Command::Gc(command)) => command.run(shell),
         Some(Command::Rewind(command)) => command.run(shell),
+        Some(Command::Undo(command)) => command.run(shell),
+        Some(Command::Changes(command)) => command.run(shell),
         Some(Command::Bisect(command)) => command.run(shell),
         Some(Command::Diff(command)) => command.run(shell),
         Some(Command::Export(command)) => command.run(shell),

@@ -1,15 +1,17 @@
-//! `dsh rewind`: shows what would change, and asks.
+//! `dsh rewind` and `dsh undo`: each shows what would change, and asks.
 
 use std::io::{Write, stderr};
 
 use anyhow::{Result, ensure};
 use dsh_actors::seams::{RewindChange, RewindPreview};
-use dsh_events::{Author, Seq, SessionId};
+use dsh_events::{Author, SessionId};
 use dsh_projections::printable;
+use dsh_store::Tree;
 
-use super::{ask::confirm, fork::announce};
+use super::{ask::confirm, fork::announce, locate::last_prompt};
 use crate::{
     args::{EVENT_HELP, EventRef},
+    compare::brief,
     library::Destination,
     shell::Shell,
     warn,
@@ -17,6 +19,7 @@ use crate::{
 
 /// How many of the agent's own changes the preview names. It names all of anyone else's.
 const PREVIEWED: usize = 100;
+const PROMPT_CHARS: usize = 200;
 
 #[derive(clap::Args)]
 #[command(after_help = EVENT_HELP)]
@@ -26,50 +29,99 @@ pub struct Rewind {
     /// The event whose files to go back to
     #[arg(long, value_name = "EVENT")]
     to: EventRef,
+    /// Leave alone what someone other than the agent may have changed
+    #[arg(long)]
+    keep_others: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(clap::Args)]
+pub struct Undo {
+    /// The session [default: this folder's newest]
+    session: Option<String>,
+    /// Also take back what someone other than the agent may have changed
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(clap::Args)]
+struct Consent {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Leave alone the files that someone other than the agent may have changed
+    /// Leave git's branches, HEAD and index where they are
     #[arg(long)]
-    keep_others: bool,
+    keep_branches: bool,
+    /// With --yes: go ahead even if another session is at work in the folder
+    #[arg(long, requires = "yes")]
+    force: bool,
 }
 
 impl Rewind {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
-        let to = self.to.locate(&tree.read()?)?;
+        let destination = Destination::at(self.to.locate(&tree.read()?)?, self.keep_others);
+        self.consent.go_back(shell, &tree, destination)
+    }
+}
+
+impl Undo {
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let tree = shell.session(self.session.as_deref())?;
+        let (turn_start, prompt) = last_prompt(&tree.read()?)?;
+        writeln!(stderr(), "Taking back \"{}\".", brief(&prompt, PROMPT_CHARS))?;
+        let destination =
+            Destination { drops_prompts: true, ..Destination::at(turn_start - 1, !self.all) };
+        self.consent.go_back(shell, &tree, destination)
+    }
+}
+
+impl Consent {
+    fn go_back(&self, shell: &Shell, tree: &Tree, destination: Destination) -> Result<u8> {
+        let destination = Destination { keep_branches: self.keep_branches, ..destination };
         let ask = |preview: &RewindPreview| {
-            stderr().write_all(printable(&describe(preview, tree.id(), to)).as_bytes())?;
+            stderr().write_all(printable(&describe(preview, tree.id(), destination)).as_bytes())?;
+            if preview.changes.is_empty() {
+                return Ok(());
+            }
             ensure!(
-                preview.changes.is_empty() || self.yes || confirm()?,
+                !self.yes || self.force || preview.at_work.is_empty(),
+                "nothing was changed, since another session is at work in the folder; wait for it, or add --force"
+            );
+            ensure!(
+                self.yes || confirm()?,
                 "nothing was changed; answer y, or give --yes, to go ahead"
             );
             Ok(())
         };
-        let destination = Destination { to, keep_others: self.keep_others };
-        announce(&shell.home()?.rewind(&tree, destination, ask, warn)?, tree.id(), to, None)
+        announce(
+            &shell.home()?.rewind(tree, destination, ask, warn)?,
+            tree.id(),
+            destination.to,
+            None,
+        )
     }
 }
 
-fn describe(
-    RewindPreview { workspace, changes, notes, .. }: &RewindPreview,
-    id: &SessionId,
-    to: Seq,
-) -> String {
+fn describe(preview: &RewindPreview, id: &SessionId, destination: Destination) -> String {
+    let (RewindPreview { workspace, changes, notes, .. }, to) = (preview, destination.to);
     let workspace = workspace.display();
     let mut text = match changes.len() {
-        0 => format!(
+        0 if notes.is_empty() => format!(
             "No file in {workspace} has to change to be as it was at event {to} of session {id}.\n"
         ),
+        0 => format!("Going back to event {to} of session {id} changes no file in {workspace}.\n"),
         _ => format!("Going back to event {to} of session {id} in {workspace} will:\n"),
     };
     let (own, others): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.author == Author::Agent);
-    let line = |RewindChange { path, action, author }: &RewindChange| {
-        let name = path.replace('\n', "␊");
-        match author {
-            Author::Agent => format!("  {action:10} {name}\n"),
-            _ => format!("! {action:10} {name}  (changed {author})\n"),
-        }
+    let line = |change: &RewindChange| {
+        let (name, action) = (change.path.replace('\n', "␊"), change.action);
+        let mark = if change.author == Author::Agent { ' ' } else { '!' };
+        let remark = change.remark().map(|remark| format!("  ({remark})")).unwrap_or_default();
+        format!("{mark} {action:10} {name}{remark}\n")
     };
     text.extend(own.iter().copied().take(PREVIEWED).map(line));
     if own.len() > PREVIEWED {
@@ -77,9 +129,16 @@ fn describe(
     }
     text.extend(others.iter().copied().map(line));
     if !others.is_empty() {
+        let option = if destination.drops_prompts { "leaving out --all" } else { "--keep-others" };
         text +=
-            "Lines marked ! may not be the agent's work; --keep-others leaves those files alone.\n";
+            &format!("Lines marked ! may not be the agent's work; {option} leaves those alone.\n");
+    }
+    if changes.iter().any(|change| change.action == RewindChange::MOVE_BACK) {
+        text += "The commits stay in git's reflog; --keep-branches moves nothing in git.\n";
     }
     text.extend(notes.iter().map(|note| format!("Note: {note}.\n")));
+    if destination.drops_prompts && preview.spared > 0 {
+        text += "To take those back too, add --all.\n";
+    }
     text
 }

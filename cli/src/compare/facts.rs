@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use dsh_events::*;
-use dsh_snapshots::{Archive, Entry, changes};
+use dsh_snapshots::{Archive, Difference, Entry, Timeline, changes};
 
 use super::mask::Mask;
 
@@ -120,28 +120,38 @@ pub type Delta = BTreeMap<String, (ChangeKind, String)>;
 
 /// Empty if the home lacks either tree, as it does for a run that changed nothing.
 pub fn delta(archive: &Archive, from: Option<&BlobId>, to: Option<&BlobId>, mask: &Mask) -> Delta {
+    described(archive, &archive.between(from, to).unwrap_or_default(), mask)
+}
+
+fn described(archive: &Archive, differences: &[Difference], mask: &Mask) -> Delta {
     let text = |blob| match archive.content(&blob).map(String::from_utf8) {
         Ok(Ok(text)) => mask.apply(&text),
         _ => format!("content {blob}"),
     };
     let state = |entry| match entry {
-        Some(Entry::File { content, mode }) if mode & 0o100 != 0 => {
+        Some(Entry::File { content, mode, .. }) if mode & 0o100 != 0 => {
             text(content) + "\n(executable)"
         }
         Some(Entry::File { content, .. }) => text(content),
         Some(Entry::Link { target }) => format!("(a link to {})", text(target)),
         Some(Entry::Folder { .. }) => "(a folder)".into(),
         Some(Entry::Uncaptured(gap)) => format!("({})", gap.reason()),
-        None => "(deleted)".into(),
+        None | Some(Entry::Object) => "(deleted)".into(),
     };
-    let differences = archive.between(from, to).unwrap_or_default();
-    changes(&differences).map(|it| (it.name(), (it.kind(), state(it.after)))).collect()
+    changes(differences).map(|it| (it.name(), (it.kind(), state(it.after)))).collect()
 }
 
-/// From the first snapshot of a root's workspace to the last.
+/// What a run's agents changed. Nothing that happens to the folder afterwards alters it.
+pub fn own_delta(archive: &Archive, reader: &dsh_store::Reader, mask: &Mask) -> Delta {
+    let work = Timeline::read(reader, archive).work(archive, 0..u32::MAX);
+    described(archive, &work.map(|it| it.differences()).unwrap_or_default(), mask)
+}
+
+/// From the first snapshot of a root's workspace to the last that its run took, whoever made the changes.
 pub fn whole_delta(archive: &Archive, root: &dsh_store::Reader, mask: &Mask) -> Delta {
-    let timeline = dsh_snapshots::Timeline::read(root, archive);
-    let trees: Vec<_> =
-        timeline.moments.iter().filter_map(|it| it.snapshot.tree.as_ref()).collect();
+    let timeline = Timeline::read(root, archive);
+    let snapshots = timeline.moments.iter().map(|it| &it.snapshot);
+    let taken = snapshots.filter(|it| !matches!(it.occasion, Occasion::Rewind { .. }));
+    let trees: Vec<_> = taken.filter_map(|it| it.tree.as_ref()).collect();
     delta(archive, trees.first().copied(), trees.last().copied(), mask)
 }

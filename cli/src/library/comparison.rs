@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Home;
 use crate::compare::{
-    facts::{Delta, Fact, facts, first_difference, whole_delta},
+    facts::{Delta, Fact, facts, first_difference, own_delta},
     mask::Mask,
     run::Run,
 };
@@ -53,7 +53,7 @@ impl Side {
         Ok(Self {
             id: reader.id().clone(),
             facts: facts(events.iter().filter(|it| !is_fork_note(it)), &mask),
-            files: whole_delta(&home.archive, reader, &mask),
+            files: own_delta(&home.archive, reader, &mask),
             spend: run
                 .members()
                 .into_iter()

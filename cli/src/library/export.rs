@@ -88,7 +88,7 @@ fn archive(
         })?;
     }
     secrets.map(|secrets| check_files(snapshots, &trees, &blobs, secrets)).transpose()?;
-    blobs.iter().try_for_each(|blob| packer.blob(&snapshots.content(blob)?))?;
+    blobs.iter().try_for_each(|blob| packer.blob(blob.naming(), &snapshots.content(blob)?))?;
     packer.finish()
 }
 

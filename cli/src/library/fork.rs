@@ -4,9 +4,9 @@ use std::{path::Path, sync::OnceLock, thread};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{SessionOptions, seams::Forked};
-use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq};
+use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, Source};
 use dsh_projections::SessionState;
-use dsh_snapshots::{ForkSurvey, Timeline};
+use dsh_snapshots::{ForkSurvey, Timeline, finish_copy};
 use dsh_store::Reader;
 
 use super::Home;
@@ -18,6 +18,8 @@ pub struct ForkPoint<'a> {
     /// It is asked for only once the journal is copied, so it can be read meanwhile.
     pub timeline: &'a dyn Fn() -> &'a Timeline,
     pub at: Seq,
+    /// The user's messages that were waiting at that event are taken out of the fork's inbox.
+    pub drops_prompts: bool,
 }
 
 impl Home {
@@ -32,7 +34,7 @@ impl Home {
         thread::scope(|scope| {
             scope.spawn(|| timeline.get_or_init(read));
             let timeline = &|| timeline.get_or_init(read);
-            ForkPoint { home: self, parent, timeline, at }.fork(options, into)
+            ForkPoint { home: self, parent, timeline, at, drops_prompts: false }.fork(options, into)
         })
     }
 }
@@ -43,6 +45,7 @@ impl ForkPoint<'_> {
         let id = dsh_journal::fork(&self.home.store(), self.parent, at, |state| {
             self.set_up(state, options, into, &mut survey)
         })?;
+        into.inspect(|into| finish_copy(into));
         let loss = self
             .parent
             .loss()
@@ -107,6 +110,21 @@ impl ForkPoint<'_> {
                 inserted: vec![message.into()],
             })
         }));
+        if self.drops_prompts {
+            events.extend(
+                [Queue::NextTurn, Queue::NextStep]
+                    .into_iter()
+                    .flat_map(|it| withdrawals(state, it)),
+            );
+        }
         Ok(events)
     }
+}
+
+/// They take the user's messages out of a queue, the last first.
+fn withdrawals(state: &SessionState, target: Queue) -> impl Iterator<Item = Event> {
+    let waiting = state.inbox.queue(target).iter().enumerate().rev();
+    waiting.filter(|(_, message)| message.source == Source::User).map(move |(start, _)| {
+        Event::InboxSplice(InboxSplice { target, start, removed_count: 1, inserted: Vec::new() })
+    })
 }

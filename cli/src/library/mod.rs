@@ -44,9 +44,19 @@ impl Shell {
     }
 }
 
-/// A diff that cannot be made says why in its place.
+/// A diff that cannot be made says why in its place, and one that is another session's says whose.
 pub fn file_diff(archive: &Archive, snapshot: &Snapshot, it: &Difference) -> FileDiff {
-    let patch =
-        archive.patch(it, &snapshot.secret_lines).unwrap_or_else(|error| format!("\\ {error:#}"));
-    FileDiff { path: it.name(), kind: it.kind(), patch }
+    let path = it.name();
+    let patch = match snapshot
+        .changes
+        .iter()
+        .find(|it| it.path == path)
+        .and_then(|it| it.source.as_ref())
+    {
+        Some(source) => format!("\\ Changed {source}, whose own call shows the diff\n"),
+        None => archive
+            .patch(it, &snapshot.secret_lines)
+            .unwrap_or_else(|error| format!("\\ {error:#}")),
+    };
+    FileDiff { path, kind: it.kind(), patch }
 }

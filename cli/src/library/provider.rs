@@ -124,7 +124,7 @@ impl LibraryProvider for Provider {
         keep_others: bool,
     ) -> Reply<Result<RewindPreview>> {
         self.on_tree(id, move |home, tree| {
-            home.preview_rewind(&tree, Destination { to, keep_others })
+            home.preview_rewind(&tree, Destination::at(to, keep_others))
         })
     }
 
@@ -143,7 +143,7 @@ impl LibraryProvider for Provider {
                 );
                 Ok(())
             };
-            let (destination, mut undo) = (Destination { to, keep_others }, Vec::new());
+            let (destination, mut undo) = (Destination::at(to, keep_others), Vec::new());
             match home.rewind(&tree, destination, confirm, |note| undo.push(note.to_owned())) {
                 Ok(Forked { id, notes }) => Ok(Forked { id, notes: [undo, notes].concat() }),
                 Err(error) => Err(undo.into_iter().fold(error, anyhow::Error::context)),

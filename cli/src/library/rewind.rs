@@ -5,10 +5,10 @@ use dsh_actors::{
     SessionOptions,
     seams::{Forked, RewindChange, RewindPreview},
 };
-use dsh_events::{ChangeKind, Event, Seq};
+use dsh_events::{Author, ChangeKind, Event, Seq, SessionId};
 use dsh_journal::Amendment;
-use dsh_projections::SessionState;
-use dsh_snapshots::{Difference, Rewind, Timeline, changes};
+use dsh_projections::{SessionState, SessionStatus};
+use dsh_snapshots::{Credit, Difference, Repair, Rewind, Timeline, changes};
 use dsh_store::{Reader, Tree};
 
 use super::{Home, fork::ForkPoint};
@@ -16,8 +16,18 @@ use super::{Home, fork::ForkPoint};
 #[derive(Clone, Copy)]
 pub struct Destination {
     pub to: Seq,
-    /// Leaves alone the files that someone other than the agent may have changed.
+    /// Leaves alone what someone other than the agent may have changed.
     pub keep_others: bool,
+    /// Moves no branch, nor `HEAD` or what is staged.
+    pub keep_branches: bool,
+    /// The fork goes on without the user's messages that were waiting at that event.
+    pub drops_prompts: bool,
+}
+
+impl Destination {
+    pub fn at(to: Seq, keep_others: bool) -> Self {
+        Self { to, keep_others, keep_branches: false, drops_prompts: false }
+    }
 }
 
 impl Home {
@@ -63,7 +73,8 @@ impl Home {
         };
         let restored = restore();
         session.close().and(restored)?;
-        ForkPoint { home: self, parent: &tree.read()?, timeline: &|| timeline, at: destination.to }
+        let (parent, Destination { to: at, drops_prompts, .. }) = (&tree.read()?, destination);
+        ForkPoint { home: self, parent, timeline: &|| timeline, at, drops_prompts }
             .fork(SessionOptions::default(), None)
     }
 
@@ -73,7 +84,7 @@ impl Home {
         reader: &Reader,
         state: &SessionState,
         timeline: &Timeline,
-        Destination { to, keep_others }: Destination,
+        Destination { to, keep_others, keep_branches, .. }: Destination,
     ) -> Result<(Option<Rewind>, RewindPreview)> {
         let (id, secrets) = (reader.id(), dsh_access::secrets(&self.launch));
         ensure!(to < state.position.next_seq(), "session {id} has no event {to}");
@@ -82,33 +93,77 @@ impl Home {
             timeline.machine.remote == state.settings.machine,
             "session {id} is damaged before its move to another machine, so it cannot be rewound"
         );
-        let mut preview = RewindPreview {
-            workspace: state.settings.address(&state.settings.workspace),
-            changes: Vec::new(),
-            notes: vec![format!(
-                "session {id} has no snapshot, so only the conversation goes back"
-            )],
-            fingerprint: String::new(),
-        };
+        let workspace = state.settings.address(&state.settings.workspace);
+        let mut preview = RewindPreview { workspace, ..RewindPreview::default() };
         let Some(mut plan) = Rewind::plan(&self.archive, timeline, (id, state), to, &secrets)?
         else {
+            preview
+                .notes
+                .push(format!("session {id} has no snapshot, so only the conversation goes back"));
             return Ok((None, preview));
         };
         if keep_others {
-            plan.spare_others();
+            preview.spared = plan.spare_others(&self.archive)?;
+        }
+        if keep_branches {
+            plan.keep_branches();
         }
         let due: Vec<_> = changes(&plan.differences).filter(|it| it.is_restorable()).collect();
-        let change = |it: &&Difference| {
-            let action = match it.kind() {
-                ChangeKind::Added => "bring back",
-                ChangeKind::Modified => "revert",
-                ChangeKind::Deleted => "delete",
-            };
-            RewindChange { path: it.name(), action, author: plan.author(it) }
-        };
-        preview.changes = due.iter().map(change).collect();
-        preview.notes.clone_from(&plan.notes);
-        preview.fingerprint = blake3::hash(format!("{due:?}").as_bytes()).to_string();
+        let files = due.iter().map(|it| file_line(it, plan.credit(it), keep_others));
+        preview.changes = plan.repairs.iter().map(git_line).chain(files).collect();
+        if !preview.changes.is_empty() {
+            preview.at_work = self.at_work(id, &preview)?;
+        }
+        let at_work = preview.at_work.iter();
+        preview.notes.extend(at_work.map(|id| {
+            format!("session {id} is at work in this folder, and its files would change under it")
+        }));
+        preview.notes.extend(plan.notes.iter().cloned());
+        preview.notes.extend(
+            plan.leaves_head().then(|| "git's HEAD has moved since, and stays where it is".into()),
+        );
+        let all = format!("{due:?} {:?} {:?}", plan.repairs, preview.at_work);
+        preview.fingerprint = blake3::hash(all.as_bytes()).to_string();
         Ok((Some(plan), preview))
+    }
+
+    /// The other sessions that are in mid-turn in this folder, above it or beneath it.
+    fn at_work(
+        &self,
+        own: &SessionId,
+        RewindPreview { workspace, .. }: &RewindPreview,
+    ) -> Result<Vec<SessionId>> {
+        let live = dsh_journal::list_live(&self.store())?.into_iter().filter(|it| {
+            matches!(it.status, SessionStatus::Running | SessionStatus::Waiting)
+                && it.id != own.split().0
+                && (it.cwd.starts_with(workspace) || workspace.starts_with(&it.cwd))
+        });
+        Ok(live.map(|it| it.id).collect())
+    }
+}
+
+fn file_line(
+    it: &Difference,
+    Credit { author, session, both }: Credit,
+    keep_others: bool,
+) -> RewindChange {
+    let action = match it.kind() {
+        ChangeKind::Added => "bring back",
+        ChangeKind::Modified => "revert",
+        ChangeKind::Deleted => "delete",
+    };
+    // All that is left in such a plan is the agent's work.
+    let author = if keep_others { Author::Agent } else { author };
+    RewindChange { path: it.name(), action, author, session, both }
+}
+
+fn git_line(repair: &Repair) -> RewindChange {
+    let action = if repair.is_move() { RewindChange::MOVE_BACK } else { "bring back" };
+    RewindChange {
+        path: repair.name.clone(),
+        action,
+        author: repair.author,
+        session: None,
+        both: false,
     }
 }

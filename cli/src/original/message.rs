@@ -59,7 +59,7 @@ impl<'a> Messages<'a> {
             ));
             return Ok(Block::text(MISSING));
         };
-        let attachment_id = BlobStore::id(&self.pack.add(&image)?);
+        let attachment_id = BlobStore::id(&self.pack.add(dsh_store::Naming::Blake3, &image)?);
         Ok(Block::Image { attachment: Attachment { attachment_id, ..attachment } })
     }
 

@@ -54,7 +54,7 @@ pub fn import(shell: &Shell, root: &Log, family: &Family) -> Result<(SessionId, 
     ensure!(replaces || store.tree(id).is_err(), "there are other sessions named {same} and {id}");
 
     let blobs = BlobStore::new(&shell.launch.home);
-    let (_lease, pack) = (blobs.lease()?, blobs.pack());
+    let (_lease, pack) = (blobs.lease()?, blobs.draft());
     let home = if is_own { shell.launch.home.as_path() } else { root.home() };
     let appends = convert_all(&sources, &Messages::new(home, &pack), is_own, &origin)?;
     pack.commit()?;

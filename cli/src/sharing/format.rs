@@ -1,6 +1,6 @@
 //! An archive is one Zstandard stream of JSON lines: a header, the events, the blobs and an end.
 //!
-//! It holds no file name, and a blob has no name but the hash of the bytes that follow its line.
+//! It holds no file name, and a blob has no name but a hash of the bytes that follow its line.
 
 use std::{
     fs::File,
@@ -10,11 +10,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_events::{Json, MAX_RECORD, Member, Millis, Record, Seq, SessionEvent};
-use dsh_store::Link;
+use dsh_store::{Link, Naming};
 use serde::{Deserialize, Serialize};
 
 const NAME: &str = "dsh-session";
-const VERSION: u64 = 1;
+/// Version 2 adds the blobs that are named as git names them.
+const VERSION: u64 = 2;
 
 /// In the year 6429. No sum or difference of times up to it overflows.
 pub const LATEST_TIME: Millis = (1 << 47) - 1;
@@ -34,7 +35,9 @@ struct Header {
 #[serde(rename_all = "lowercase")]
 enum Line {
     Event(Stored),
+    /// The size of a blob that is named by BLAKE3.
     Blob(u64),
+    Named(Naming, u64),
     End {},
 }
 
@@ -55,7 +58,7 @@ struct Stored {
 
 pub enum Item {
     Event(Member, Option<Link>, Box<SessionEvent>),
-    Blob(Vec<u8>),
+    Blob(Naming, Vec<u8>),
 }
 
 pub struct Packer<W: Write>(zstd::Encoder<'static, W>);
@@ -86,8 +89,13 @@ impl<W: Write> Packer<W> {
         }))
     }
 
-    pub fn blob(&mut self, content: &[u8]) -> Result<()> {
-        self.line(&Line::Blob(content.len() as u64))?;
+    pub fn blob(&mut self, naming: Naming, content: &[u8]) -> Result<()> {
+        let size = content.len() as u64;
+        self.line(&if naming == Naming::Blake3 {
+            Line::Blob(size)
+        } else {
+            Line::Named(naming, size)
+        })?;
         Ok(self.0.write_all(content)?)
     }
 
@@ -116,7 +124,9 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
             event_bytes <= MOST_EVENT_BYTES,
             "its events are over the limit of {MOST_EVENT_BYTES} bytes"
         );
-        match serde_json::from_slice(&text).context("it is damaged")? {
+        let line = serde_json::from_slice(&text).context("it is damaged")?;
+        let naming = if let Line::Named(naming, _) = line { naming } else { Naming::Blake3 };
+        match line {
             Line::Event(Stored { member, link, seq, time, kind, ignorable, data }) => {
                 let event =
                     Record { seq, time, kind: &kind, ignorable, payload: data.as_str() }.parse();
@@ -125,7 +135,7 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
                 let link = link.map(|(parent, start)| Link { parent, start });
                 visit(Item::Event(member, link, event.into()))?;
             }
-            Line::Blob(size) => {
+            Line::Blob(size) | Line::Named(_, size) => {
                 ensure!(
                     size <= LARGEST_BLOB,
                     "it holds a file over the limit of {LARGEST_BLOB} bytes"
@@ -137,7 +147,7 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
                 );
                 let mut content = vec![0; size as usize];
                 input.read_exact(&mut content).context("it is cut short or damaged")?;
-                visit(Item::Blob(content))?;
+                visit(Item::Blob(naming, content))?;
             }
             // Reading to the end is what checks the stream's checksum.
             Line::End {} => {

@@ -81,6 +81,10 @@ pub fn disarm(mut event: Event) -> Result<Event> {
         // The sandbox would open these paths, and their hooks and servers would be loaded.
         descriptor.originals.clear();
     }
+    if let Event::Snapshot(snapshot) = &mut event {
+        // No archive holds these, and a rewind would write what they name into a `.git` folder.
+        (snapshot.whole, snapshot.repositories) = (None, None);
+    }
     if power(&event).is_some() {
         let kind = event.kind();
         let data = Json::new(&Withheld { kind: kind.into(), data: Json::new(&event)? })?;

@@ -100,12 +100,14 @@ impl Nursery {
             schema: task.schema.as_ref().map(Json::new).transpose()?,
             copy_of: None,
             originals: above.originals,
+            lent: above.lent,
         };
 
         let child = self.journal.branch(parent.clone(), task.fork).await?;
         if let Some(copy) = copy {
             descriptor.originals.push(parent.read(|state| state.settings.workspace.clone()));
-            descriptor.copy_of = Some(copy::move_into(&self.scope, &child, copy).await?);
+            let start = copy::move_into(&self.scope, &child, &mut descriptor, copy).await?;
+            descriptor.copy_of = Some(start);
         } else if child.read(|state| state.settings.cwd != cwd) {
             child.append(Event::WorkingDirectory(DirectoryChange { cwd }))?;
         }

@@ -113,8 +113,12 @@ impl Nursery {
         if made.depth >= self.config.max_depth {
             parts.push("You cannot start subagents of your own.".into());
         }
-        if made.copy_of.is_some() {
-            parts.push("Your workspace is your own copy. Your parent gets its diff.".into());
+        if let Some(original) = made.originals.first().filter(|_| made.copy_of.is_some()) {
+            parts.push(format!(
+                "Your workspace is your own copy of {}; in the sandbox, that path leads to the copy \
+                 too. Your parent gets its diff.",
+                original.display()
+            ));
         }
         parts.extend(made.schema.iter().map(|schema| {
             format!("Your final message must be only JSON that fits this: {}", schema.as_str())

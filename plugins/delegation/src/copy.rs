@@ -1,15 +1,21 @@
 //! A child's own copy of the workspace, and the diff that it hands back.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result, bail};
 use dsh_actors::{
-    Scope, Session, new_id,
+    Scope, Session, Stopped, new_id,
     seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
-use dsh_events::{Author, BlobId, DirectoryChange, Event};
+use dsh_events::{Author, BlobId, DirectoryChange, Event, SubagentDescriptor};
 use dsh_projections::start_and_end;
 
 const FOLDER_PREFIX: &str = "subagent-copy-";
+const RELOADS: usize = 5;
 
+/// No more ignored folders than this are lent, as each takes a mount.
+const MOST_LENT: usize = 200;
+const NAMED_BYTES: usize = 500;
 /// Of a longer diff, only the lines on what it lacks are shown.
 const SHOWN_BYTES: usize = 16 << 10;
 
@@ -19,8 +25,22 @@ pub struct Changes {
     pub are_none: bool,
 }
 
-fn snapshots(scope: &Scope) -> Result<Snapshots> {
-    scope.lookup().context("a copy of the workspace needs the snapshots row")
+/// Asks again if that row is reloaded before it has answered.
+async fn ask_snapshots<T, F: Future<Output = Result<T>>>(
+    scope: &Scope,
+    ask: impl Fn(Snapshots) -> F,
+) -> Result<T> {
+    for _ in 0..RELOADS {
+        let Some(snapshots) = scope.lookup() else {
+            scope.settled().await;
+            continue;
+        };
+        match ask(snapshots).await {
+            Err(error) if error.is::<Stopped>() => scope.settled().await,
+            answer => return answer,
+        }
+    }
+    bail!("a copy of the workspace needs the snapshots row, which is not running")
 }
 
 fn fs(scope: &Scope) -> Result<Fs> {
@@ -46,18 +66,87 @@ pub async fn make(scope: &Scope, parent: &Session) -> Result<WorkspaceCopy> {
             hidden.path.display()
         );
     }
-    let folder = policy.spill.join(format!("{FOLDER_PREFIX}{}", new_id()));
-    snapshots(scope)?.copy(parent.clone(), folder).await.context("cannot copy the workspace")
+    let copy = ask_snapshots(scope, |it| it.copy(parent.clone(), new_folder(&policy)));
+    copy.await.context("cannot copy the workspace")
 }
 
-/// Returns the snapshot that the child's changes start from.
-pub async fn move_into(scope: &Scope, child: &Session, copy: WorkspaceCopy) -> Result<BlobId> {
-    child.append(Event::WorkspaceMove(DirectoryChange { cwd: copy.workspace }))?;
-    if !copy.notes.is_empty() {
-        let notes = format!("About your copy of the workspace: {}", copy.notes.join("; "));
+fn new_folder(parents: &Policy) -> PathBuf {
+    parents.spill.join(format!("{FOLDER_PREFIX}{}", new_id()))
+}
+
+/// Adds what is lent to `made`, and returns the child's first snapshot there.
+pub async fn move_into(
+    scope: &Scope,
+    child: &Session,
+    made: &mut SubagentDescriptor,
+    WorkspaceCopy { workspace, mut notes, left_out, .. }: WorkspaceCopy,
+) -> Result<BlobId> {
+    let source = made.originals.last().cloned().unwrap_or_default();
+    let places = left_out.iter().map(|path| source.join(path)).collect();
+    let found = fs(scope)?.stat_all(Policy::unconfined(source).into(), places).await?;
+    let mut lacking = Vec::new();
+    for (path, found) in left_out.into_iter().zip(found) {
+        match found.map(|it| it.kind) {
+            _ if made.lent.contains(&path) => {}
+            Ok(FileKind::Folder) if made.lent.len() < MOST_LENT => made.lent.push(path),
+            _ => lacking.push(path.display().to_string()),
+        }
+    }
+    let lent: Vec<_> = made.lent.iter().map(|path| path.display().to_string()).collect();
+    for (names, what) in [
+        (
+            lent,
+            "your commands have these ignored folders, and what they change there stays with you",
+        ),
+        (lacking, "it lacks these large ignored files"),
+    ] {
+        let names = start_and_end(&names.join(", "), NAMED_BYTES, "…").into_owned();
+        notes.extend((!names.is_empty()).then(|| format!("{what}: {names}")));
+    }
+    child.append(Event::WorkspaceMove(DirectoryChange { cwd: workspace }))?;
+    if !notes.is_empty() {
+        let notes = format!("About your copy of the workspace: {}", notes.join("; "));
         child.tell_context("workspace-copy", notes)?;
     }
-    snapshots(scope)?.take(child.clone(), Author::Others).await
+    ask_snapshots(scope, |it| it.take(child.clone(), Author::Others)).await
+}
+
+/// Gives a child its copy anew if the tree has come to another home or workspace, or the folder is gone.
+pub async fn find_again(scope: &Scope, parent: &Session, child: &Session) -> Result<()> {
+    let (mut made, folder) =
+        child.read(|it| (it.family.descriptor.clone(), it.settings.workspace.clone()));
+    let (above, source) =
+        parent.read(|it| (it.family.descriptor.clone(), it.settings.workspace.clone()));
+    let record =
+        |made: SubagentDescriptor| child.append(Event::SubagentDescriptor(made.into())).map(drop);
+    if made.copy_of.is_none() {
+        // It shares its parent's workspace, which may be a copy that was just made anew.
+        if (&made.originals, &made.lent) != (&above.originals, &above.lent) {
+            record(SubagentDescriptor { originals: above.originals, lent: above.lent, ..made })?;
+        }
+        return Ok(());
+    }
+    let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
+    if folder.starts_with(&policy.spill) && scope.has_workspace(child).await? {
+        return Ok(());
+    }
+    (made.originals, made.lent) = ([above.originals, vec![source.clone()]].concat(), above.lent);
+    let again =
+        ask_snapshots(scope, |it| it.recreate(child.clone(), source.clone(), new_folder(&policy)));
+    let (mut copy, is_whole) = match again.await {
+        Ok(copy) => (copy, true),
+        Err(_) => (make(scope, parent).await?, false),
+    };
+    copy.notes.push(match is_whole {
+        true => format!("it has moved to {}, with your changes", copy.workspace.display()),
+        false => format!(
+            "it was lost, and {} is a new one without your changes; make them again",
+            copy.workspace.display()
+        ),
+    });
+    let start = move_into(scope, child, &mut made, copy).await?;
+    made.copy_of = made.copy_of.filter(|_| is_whole).or(Some(start));
+    Ok(record(made)?)
 }
 
 /// `None` for a child that shares its parent's workspace.
@@ -80,18 +169,19 @@ async fn describe(
     child: &Session,
     start: BlobId,
 ) -> Result<Option<String>> {
-    let snapshots = snapshots(scope)?;
-    let end = snapshots.take(child.clone(), Author::Agent).await?;
-    if end == start {
+    let end = ask_snapshots(scope, |it| it.take(child.clone(), Author::Agent)).await?;
+    let diff =
+        ask_snapshots(scope, |it| it.diff(child.clone(), start.clone(), end.clone())).await?;
+    if diff.is_empty() {
         return Ok(None);
     }
-    let diff = snapshots.diff(child.clone(), start, end).await?;
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
     let path = fs(scope)?.spill(policy, diff.clone()).await?;
-    let notes = || start_and_end(diff.split("--- ").next().unwrap_or_default(), SHOWN_BYTES, "…");
+    let notes =
+        || start_and_end(diff.split("diff --git ").next().unwrap_or_default(), SHOWN_BYTES, "…");
     let shown = if diff.len() <= SHOWN_BYTES { diff.as_str().into() } else { notes() };
     Ok(Some(format!(
-        "Your files are unchanged. Its diff of the text files is in {}; to take it, git apply \
+        "Your files are unchanged. Its diff is in {}; to take it, git apply \
          that.\n{shown}",
         path.display()
     )))
@@ -99,7 +189,7 @@ async fn describe(
 
 pub async fn remove(scope: &Scope, child: &Session) {
     let workspace = child.read(|state| state.settings.workspace.clone());
-    let is_copy = |folder: &&std::path::Path| {
+    let is_copy = |folder: &&Path| {
         folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
     };
     if let (Some(copy), Ok(fs)) = (workspace.ancestors().find(is_copy), fs(scope))

@@ -250,6 +250,7 @@ impl Nursery {
     }
 
     async fn work(&self, driven: &Driven, child: &Session) -> Result<Ending> {
+        copy::find_again(&self.scope, &driven.parent, child).await?;
         let SubagentDescriptor { runner, schema, .. } =
             child.read(|state| state.family.descriptor.clone());
         let check = |text: String| match &schema {

@@ -18,6 +18,12 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Listing>> {
     newest_first(store, workspace, Trust::Unchanged)
 }
 
+/// The sessions that a process holds now, in no order.
+pub fn list_live(store: &Store) -> Result<Vec<Listing>> {
+    let live = store.trees()?.into_iter().filter(|tree| tree.holder() == Holder::Live);
+    Ok(live.filter_map(|tree| listing(&tree)).collect())
+}
+
 /// Which trees' summaries are taken at their word, beside those of live ones.
 #[derive(Clone, Copy, PartialEq)]
 enum Trust {

@@ -23,7 +23,7 @@ pub use adopt::{TreeCheck, adopt};
 pub use amend::Amendment;
 use dsh_actors::Plugin;
 pub use fork::fork;
-pub use index::{check, list, machine_of, resolve};
+pub use index::{check, list, list_live, machine_of, resolve};
 pub use pick_up::{pick_up, pick_up_all};
 pub use read::{fold, load, load_before, scan};
 pub use search::{listing_for, search};

@@ -107,6 +107,10 @@ impl Enclosure {
         &self.policy.workspace
     }
 
+    pub fn has_mounts(&self) -> bool {
+        self.enforcement.as_ref().is_some_and(|it| it.namespaces.is_ok())
+    }
+
     pub fn has_ended(&self) -> bool {
         self.warden.is_closed()
     }
@@ -234,8 +238,8 @@ fn confinement(policy: &Policy, config: &Config) -> io::Result<Confinement> {
              its lsm= list",
         ));
     }
-    let (rules, network) = (policy.rules.clone(), policy.network);
-    Ok(Confinement { rules, network, namespaces: config.namespaces, landlock_abi })
+    let (rules, view, network) = (policy.rules.clone(), policy.view.clone(), policy.network);
+    Ok(Confinement { rules, view, network, namespaces: config.namespaces, landlock_abi })
 }
 
 /// Landlock alone cannot let files be created in a folder that has a secret beneath it.

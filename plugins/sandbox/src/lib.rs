@@ -10,6 +10,7 @@ mod git_config;
 mod guarded;
 mod helper;
 mod link;
+mod loans;
 mod nested;
 mod originals;
 mod policy;
@@ -24,6 +25,7 @@ mod wire;
 pub use diagnosis::{Guarantee, diagnose};
 use dsh_actors::Plugin;
 pub use helper::run_helper_if_asked;
+pub use loans::LAYERS;
 pub use policy::own_folder;
 pub use reach::can_change;
 

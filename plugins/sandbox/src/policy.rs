@@ -13,12 +13,12 @@ use dsh_actors::seams::{
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Launch, Plugin, Reply, Scope, Session};
-use dsh_events::SandboxMode;
+use dsh_events::{SandboxMode, SubagentDescriptor};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{review, rules, startup_files};
+use crate::{loans, review, rules, startup_files};
 
 /// Paths are absolute, start with `~`, or are relative to the workspace.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +121,9 @@ pub struct Terms {
     mode: SandboxMode,
     network: bool,
     config: Config,
+    /// For a copy of a workspace, as in its session's descriptor.
+    originals: Vec<PathBuf>,
+    lent: Vec<PathBuf>,
 }
 
 impl Service for Terms {
@@ -130,7 +133,8 @@ impl Service for Terms {
 
 impl Terms {
     pub fn policy(&self, launch: &Launch) -> Result<Policy, ToolError> {
-        make(&self.workspace, self.mode, self.network, launch, &self.config)
+        let policy = make(&self.workspace, self.mode, self.network, launch, &self.config)?;
+        Ok(Policy { view: loans::view(&policy, &self.originals, &self.lent), ..policy })
     }
 }
 
@@ -169,7 +173,8 @@ impl Policies {
             return Reply::Now(Ok(policy.clone()));
         }
         // They may lie where anyone can write, such as in a temporary folder.
-        let originals = session.read(|state| state.family.descriptor.originals.clone());
+        let SubagentDescriptor { originals, lent, .. } =
+            session.read(|it| it.family.descriptor.clone());
         let mut config = Config::clone(&self.config);
         config.readable.extend(originals.iter().map(|path| path.to_string_lossy().into()));
         for PathRule { path, access } in &key.4 {
@@ -182,8 +187,10 @@ impl Policies {
             let in_copy = originals.first().and_then(|it| path.strip_prefix(it).ok());
             list.extend(in_copy.into_iter().chain([&**path]).map(|it| it.to_string_lossy().into()));
         }
-        let (terms, made) =
-            (Terms { workspace: key.0.clone(), mode, network, config }, self.made.clone());
+        let (terms, made) = (
+            Terms { workspace: key.0.clone(), mode, network, config, originals, lent },
+            self.made.clone(),
+        );
         let keep = move |policy| made.lock().entry(key).or_insert(Arc::new(policy)).clone();
         match remote {
             Some(remote) => Reply::later(async move { remote.ask(&terms).await.map(keep) }),
@@ -217,7 +224,8 @@ pub fn make(
             ToolError::new("SANDBOX_UNAVAILABLE", message)
         })?;
     }
-    let mut policy = Policy { mode, network, workspace, spill, scratch, rules: Vec::new() };
+    let mut policy =
+        Policy { mode, network, workspace, spill, scratch, rules: Vec::new(), view: None };
     if policy.is_confined() {
         let own = [(&*policy.spill, PathAccess::Read), (&*policy.scratch, PathAccess::Write)];
         policy.rules = rules::for_workspace(&policy.workspace, mode, &own, launch, config);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dsh_actors::seams::{
-    Credentials, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider,
+    Credentials, Exit, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider, View,
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Plugin, Reply, Scope};
@@ -19,7 +19,10 @@ use crate::link::Link;
 use crate::policy::Terms;
 use crate::review::{Findings, Occasion, Review};
 use crate::wire::{Launch, Launched, Streams, ToKeeper};
-use crate::{diagnosis, process};
+use crate::{diagnosis, loans, process};
+
+/// Once there are this many sandboxes of copies, those in which nothing runs are ended.
+const MOST_FOR_COPIES: usize = 12;
 
 pub fn plugin() -> Plugin {
     Plugin::new("subprocess", |config: Config, context| {
@@ -28,6 +31,7 @@ pub fn plugin() -> Plugin {
             user_home: context.launch.user_home.clone(),
             scope: context.scope.clone(),
             starting: Default::default(),
+            copying: Default::default(),
             running: Mutex::default(),
             warnings: Mutex::default(),
         });
@@ -63,6 +67,8 @@ pub struct Enclosures {
     scope: Scope,
     /// Held while one starts, so that commands with one policy share one.
     starting: tokio::sync::Mutex<()>,
+    /// Held while a copy of a workspace is given its loans.
+    copying: tokio::sync::Mutex<()>,
     /// Everything unconfined shares the one under `None`.
     running: Mutex<HashMap<Option<Arc<Policy>>, Arc<Enclosure>>>,
     /// What the user has yet to be told about this system; `None` until a sandbox has started.
@@ -70,14 +76,70 @@ pub struct Enclosures {
 }
 
 impl Enclosures {
-    async fn spawn(self: Arc<Self>, spawn: Spawn) -> Result<Process, ToolError> {
-        let (enclosure, keeper) = self.enter(&spawn.policy).await.map_err(|error| {
+    async fn spawn(self: Arc<Self>, mut spawn: Spawn) -> Result<Process, ToolError> {
+        let (enclosure, keeper) = self.enter_or_explain(&spawn.policy).await?;
+        let policy = spawn.policy.clone();
+        match &policy.view {
+            Some(view) if enclosure.has_mounts() => spawn.cwd = view.as_shown(spawn.cwd),
+            Some(view) => {
+                spawn.cwd = view.in_copy(spawn.cwd);
+                self.copy_loans(&enclosure, &policy, view).await;
+            }
+            None => {}
+        }
+        self.launch(enclosure, keeper, spawn).await
+    }
+
+    async fn copy_loans(&self, enclosure: &Enclosure, policy: &Arc<Policy>, view: &View) {
+        let _alone = self.copying.lock().await;
+        if !loans::are_due(view) {
+            return;
+        }
+        let own = view.clone();
+        let (commands, notices) =
+            tokio::task::spawn_blocking(move || loans::copying(&own)).await.unwrap_or_default();
+        enclosure.notices.lock().extend(notices);
+        let mut is_done = true;
+        for argv in commands {
+            let spawn = Spawn {
+                argv,
+                cwd: "/".into(),
+                env: Vec::new(),
+                stdio: Stdio::OutputOnly,
+                policy: policy.clone(),
+            };
+            let copied = async {
+                let (enclosure, keeper) = self.enter_or_explain(policy).await?;
+                Ok::<_, ToolError>(
+                    self.launch(enclosure, keeper, spawn).await?.run_to_end("", 0).await.0,
+                )
+            };
+            is_done &= copied.await.is_ok_and(|exit| exit == Exit::Code(0));
+        }
+        if is_done {
+            loans::mark_copied(view);
+        }
+    }
+
+    async fn enter_or_explain(
+        &self,
+        policy: &Arc<Policy>,
+    ) -> Result<(Arc<Enclosure>, Link), ToolError> {
+        self.enter(policy).await.map_err(|error| {
             let message = format!(
                 "the command was not run, because the sandbox could not start: {error}. The user \
                  can run \"dsh doctor\", or do without one by --permission danger-full-access."
             );
             ToolError::new("SANDBOX_UNAVAILABLE", message)
-        })?;
+        })
+    }
+
+    async fn launch(
+        &self,
+        enclosure: Arc<Enclosure>,
+        keeper: Link,
+        spawn: Spawn,
+    ) -> Result<Process, ToolError> {
         let program = spawn.argv.first().cloned().unwrap_or_default();
         let streams = match spawn.stdio {
             Stdio::OutputOnly => Streams::Output,
@@ -121,6 +183,7 @@ impl Enclosures {
             }
             enclosure.end().await;
         }
+        self.end_idle_copies().await;
         let secrets = match self.scope.lookup::<Credentials>() {
             Some(credentials) => credentials.secrets().await.map_err(io::Error::other)?,
             None => Secrets::default(),
@@ -134,6 +197,23 @@ impl Enclosures {
         }
         let keeper = enclosure.enter().await?;
         Ok((enclosure, keeper))
+    }
+
+    /// A run may go through thousands of copies. One that is needed again gets a new sandbox.
+    async fn end_idle_copies(&self) {
+        let is_copy =
+            |policy: &Option<Arc<Policy>>| policy.as_ref().is_some_and(|it| it.view.is_some());
+        if self.running.lock().keys().filter(|policy| is_copy(policy)).count() < MOST_FOR_COPIES {
+            return;
+        }
+        let is_spent = |policy: &_, it: &mut Arc<Enclosure>| {
+            is_copy(policy) && !it.is_in_use() && it.notices.lock().is_empty()
+        };
+        let spent: Vec<_> = self.running.lock().extract_if(is_spent).collect();
+        for (_, enclosure) in spent {
+            enclosure.end().await;
+            enclosure.sweep().await;
+        }
     }
 
     pub async fn review(self: Arc<Self>, Review { workspace, occasion }: Review) -> Findings {

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
-use dsh_actors::seams::PathRule;
+use dsh_actors::seams::{PathRule, View};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub struct Confinement {
     /// Parents come before their children.
     pub rules: Vec<PathRule>,
+    pub view: Option<View>,
     pub network: bool,
     /// Whether to try namespaces at all.
     pub namespaces: bool,

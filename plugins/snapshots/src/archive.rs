@@ -6,10 +6,9 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use blake3::Hash;
 use dsh_actors::remote::{Remote, Workspace};
 use dsh_events::{BlobId, ChangeKind, Snapshot};
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Hash, Naming};
 use parking_lot::Mutex;
 
 use crate::{
@@ -26,8 +25,8 @@ pub struct Archive {
     pub(crate) config: Config,
     /// Where workspaces are, if not on this machine.
     pub(crate) remote: Option<Remote>,
-    /// Trees that were put together from several snapshots, and are stored nowhere.
-    grafted: Mutex<HashMap<Hash, Listing>>,
+    /// Trees and files that were put together from several snapshots, and are stored nowhere.
+    made: Mutex<HashMap<Hash, Vec<u8>>>,
 }
 
 /// One path that two snapshots disagree on. `None` means that it did not exist.
@@ -72,14 +71,14 @@ pub(crate) fn hash_of(id: Option<&BlobId>) -> Result<Option<Hash>> {
 
 impl Archive {
     pub fn new(home: &Path, config: Config) -> Self {
-        let (blobs, grafted) = (BlobStore::new(home), Mutex::default());
-        Self { blobs, home: home.into(), config, remote: None, grafted }
+        let (blobs, made) = (BlobStore::new(home), Mutex::default());
+        Self { blobs, home: home.into(), config, remote: None, made }
     }
 
     /// The same snapshots, for scanning and writing the folders of another machine, or of this one.
     pub fn reaching(&self, remote: Option<Remote>) -> Self {
-        let (blobs, grafted) = (self.blobs.clone(), Mutex::default());
-        Self { blobs, home: self.home.clone(), config: self.config, remote, grafted }
+        let (blobs, made) = (self.blobs.clone(), Mutex::default());
+        Self { blobs, home: self.home.clone(), config: self.config, remote, made }
     }
 
     /// The canonical path of a folder on the machine that this reaches.
@@ -91,22 +90,47 @@ impl Archive {
     }
 
     pub fn content(&self, blob: &Hash) -> Result<Vec<u8>> {
-        Ok(self.blobs.read(blob)?)
+        let made = self.made.lock().get(blob).cloned();
+        Ok(made.map_or_else(|| self.blobs.read(blob), Ok)?)
     }
 
-    pub(crate) fn listing(&self, tree: &Hash) -> Result<Listing> {
-        let grafted = self.grafted.lock().get(tree).cloned();
-        grafted.map_or_else(|| tree::decode(&self.content(tree)?), Ok)
+    /// Gives a content a name that is good with this archive alone.
+    pub(crate) fn make(&self, naming: Naming, content: Vec<u8>) -> Hash {
+        let hash = naming.hash(&content);
+        self.made.lock().insert(hash, content);
+        hash
     }
 
-    /// As [`Self::content`], also for a tree that is stored nowhere.
-    pub(crate) fn encoded(&self, blob: &Hash) -> Result<Vec<u8>> {
-        let grafted = self.grafted.lock().get(blob).cloned();
-        grafted.map_or_else(|| self.content(blob), |listing| tree::encode_listing(&listing))
+    /// `mode` is that of the folder's own entry. Any will do for who needs no modes.
+    pub(crate) fn listing(&self, tree: &Hash, mode: u32) -> Result<Listing> {
+        tree::decode(tree.naming(), &self.content(tree)?, mode)
     }
 
     pub(crate) fn holds(&self, tree: &Hash) -> bool {
-        self.listing(tree).is_ok()
+        self.listing(tree, 0).is_ok()
+    }
+
+    /// What is at `path` beneath a top folder.
+    pub(crate) fn entry(&self, tree: Hash, path: &Path) -> Result<Option<Entry>> {
+        path.iter().try_fold(Some(Entry::Folder { tree, mode: 0 }), |above, name| match above {
+            Some(Entry::Folder { tree, mode }) => Ok(self.listing(&tree, mode)?.remove(name)),
+            _ => Ok(None),
+        })
+    }
+
+    /// A file's time alone is no difference. Nor is the way that its content is named, which in
+    /// the snapshots of 0.1.0 is by BLAKE3.
+    pub(crate) fn are_alike(&self, one: Option<Entry>, other: Option<Entry>) -> bool {
+        let (a, b) = match (one, other) {
+            (Some(Entry::Link { target: a }), Some(Entry::Link { target: b })) => (a, b),
+            (
+                Some(Entry::File { content: a, mode, .. }),
+                Some(Entry::File { content: b, mode: other, .. }),
+            ) if mode == other => (a, b),
+            _ => return one == other,
+        };
+        let (old, new) = if a.naming() == Naming::Blake3 { (a, b) } else { (b, a) };
+        a == b || a.naming() != b.naming() && self.content(&old).is_ok_and(|it| new.names(&it))
     }
 
     /// Each folder comes before what is in it. Without `before`, all of `after` is new.
@@ -139,7 +163,7 @@ impl Archive {
         ensure!(folder.iter().count() < DEEPEST, "a snapshot's folders are nested too deeply");
         // What is in a folder that was not looked into is unknown, not absent.
         let open = |entry| match entry {
-            Some(Entry::Folder { tree, .. }) => anyhow::Ok((self.listing(&tree)?, None)),
+            Some(Entry::Folder { tree, mode }) => anyhow::Ok((self.listing(&tree, mode)?, None)),
             Some(Entry::Uncaptured(Gap::Ignored | Gap::Unreadable)) => Ok((Listing::new(), entry)),
             _ => Ok((Listing::new(), None)),
         };
@@ -147,7 +171,7 @@ impl Archive {
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let before = old.get(name).copied().or(old_rest);
             let after = new.get(name).copied().or(new_rest);
-            if before == after {
+            if self.are_alike(before, after) {
                 continue;
             }
             let path = folder.join(name);
@@ -165,29 +189,30 @@ impl Archive {
         Ok(())
     }
 
-    /// `tree`, with what it ignores on the way to `path` filled in from `later`.
-    pub(crate) fn graft(&self, tree: Hash, later: Hash, path: &Path) -> Result<Hash> {
+    /// `tree`, with what it ignores on the way to `path` filled in from `later`. Each comes with its mode.
+    pub(crate) fn graft(&self, tree: (Hash, u32), later: (Hash, u32), path: &Path) -> Result<Hash> {
         let mut parts = path.iter();
-        let Some(name) = parts.next() else { return Ok(tree) };
-        let mut listing = self.listing(&tree)?;
-        let entry = match (listing.get(name), self.listing(&later)?.get(name)) {
+        let Some(name) = parts.next() else { return Ok(tree.0) };
+        let mut listing = self.listing(&tree.0, tree.1)?;
+        let entry = match (listing.get(name), self.listing(&later.0, later.1)?.get(name)) {
             (Some(&IGNORED), Some(known)) => *known,
-            (Some(&Entry::Folder { tree, mode }), Some(&Entry::Folder { tree: later, .. })) => {
-                Entry::Folder { tree: self.graft(tree, later, parts.as_path())?, mode }
-            }
-            _ => return Ok(tree),
+            (
+                Some(&Entry::Folder { tree, mode }),
+                Some(&Entry::Folder { tree: later, mode: its }),
+            ) => Entry::Folder {
+                tree: self.graft((tree, mode), (later, its), parts.as_path())?,
+                mode,
+            },
+            _ => return Ok(tree.0),
         };
         listing.insert(name.into(), entry);
-        let hash = blake3::hash(&tree::encode_listing(&listing)?);
-        self.grafted.lock().insert(hash, listing);
-        Ok(hash)
+        Ok(self.make(Naming::Blake3, tree::encode_listing(&listing)?))
     }
 
-    /// Adds every blob that this event keeps alive to `alive`. Give one `entered` to a whole
+    /// Adds every blob of this event's `tree` and `parent` to `alive`. Give one `entered` to a whole
     /// series of calls, and each folder is read once.
     ///
-    /// A tree that is not in the home adds nothing: that of a run which changed no file is gone,
-    /// and a session may have been imported without its files.
+    /// A tree that is not in the home adds nothing: a session may have been imported without its files.
     pub fn mark(
         &self,
         snapshot: &Snapshot,
@@ -195,14 +220,23 @@ impl Archive {
         entered: &mut HashSet<Hash>,
     ) -> Result<()> {
         let roots = [hash_of(snapshot.parent.as_ref())?, hash_of(snapshot.tree.as_ref())?];
-        let is_due = |root: &Hash| !entered.contains(root) && self.holds(root);
-        let mut due: Vec<_> = roots.into_iter().flatten().filter(is_due).collect();
+        roots.into_iter().flatten().try_for_each(|root| self.mark_tree(root, alive, entered))
+    }
+
+    pub(crate) fn mark_tree(
+        &self,
+        root: Hash,
+        alive: &mut HashSet<Hash>,
+        entered: &mut HashSet<Hash>,
+    ) -> Result<()> {
+        let mut due =
+            Vec::from_iter(Some(root).filter(|it| !entered.contains(it) && self.holds(it)));
         while let Some(tree) = due.pop() {
             if !entered.insert(tree) {
                 continue;
             }
             alive.insert(tree);
-            for entry in self.listing(&tree)?.into_values() {
+            for entry in self.listing(&tree, 0)?.into_values() {
                 match entry {
                     Entry::Folder { tree, .. } => due.push(tree),
                     leaf => alive.extend(leaf.blob()),

@@ -1,6 +1,7 @@
 //! Opens paths in a folder without following any link, whatever else is changing that folder.
 
 use std::{
+    ffi::OsStr,
     fs::File,
     io::{self, Read},
     os::fd::{AsFd, OwnedFd},
@@ -21,7 +22,9 @@ impl Root {
     }
 
     pub fn folder(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        self.at(path, OFlags::DIRECTORY)
+        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+        fs::openat2(&self.0, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty(), resolve)
     }
 
     /// The folder that holds `path`.
@@ -31,19 +34,22 @@ impl Root {
 
     /// `None` if it is no regular file, or is longer than `limit`.
     pub fn read(&self, path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
-        read_regular(self.at(path, OFlags::NONBLOCK)?, limit)
+        read_file(&self.parent(path)?, path.file_name().unwrap_or_default(), limit)
     }
 
     pub fn read_link(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let name = path.file_name().unwrap_or_default();
-        Ok(fs::readlinkat(self.parent(path)?, name, Vec::new())?.into_bytes())
+        read_link(&self.parent(path)?, path.file_name().unwrap_or_default())
     }
+}
 
-    fn at(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
-        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
-        fs::openat2(&self.0, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve)
-    }
+/// `None` if it is no regular file, or is longer than `limit`.
+pub fn read_file(folder: &OwnedFd, name: &OsStr, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    read_regular(fs::openat(folder, name, flags, Mode::empty())?, limit)
+}
+
+pub fn read_link(folder: &OwnedFd, name: &OsStr) -> io::Result<Vec<u8>> {
+    Ok(fs::readlinkat(folder, name, Vec::new())?.into_bytes())
 }
 
 /// A file, which may be behind a link. Anything else in its place, such as a pipe, is empty.

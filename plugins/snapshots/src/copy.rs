@@ -2,20 +2,21 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-use blake3::Hash;
 use dsh_actors::seams::WorkspaceCopy;
 use dsh_events::GitHead;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Hash, paths_in, remove};
 
 use crate::{
     Archive, Files,
     describe::some_of,
     git::Repository,
-    scan::Scanner,
+    restore::STAGING_NAME,
+    scan::{Purpose, Scanner},
     tree::{Entry, IGNORED},
 };
 
@@ -27,10 +28,29 @@ pub enum History {
     Borrowed,
 }
 
+/// Until this is called, the same copy can be asked for again in the same folder.
+pub fn finish_copy(into: &Path) {
+    remove(&into.join(STAGING_NAME)).ok();
+}
+
 impl Archive {
     /// Fills `into`, which must be new or empty, with `files`. `source` is the workspace that they
-    /// came from, and is needed only for its repository. On failure `into` is left empty.
+    /// came from, and is needed only for its repository.
     pub fn materialise(
+        &self,
+        files: &Files,
+        source: &Path,
+        into: &Path,
+        history: History,
+    ) -> Result<WorkspaceCopy> {
+        let copy = self.begin_copy(files, source, into, history)?;
+        finish_copy(into);
+        Ok(copy)
+    }
+
+    /// The copy is made aside, and moved into place when it is whole. So one that was interrupted
+    /// can be made again without deleting anything that the user may have touched.
+    pub(crate) fn begin_copy(
         &self,
         files: &Files,
         source: &Path,
@@ -42,44 +62,105 @@ impl Archive {
         }
         let shown = into.display();
         fs::create_dir_all(into).with_context(|| format!("cannot make the folder {shown}"))?;
-        let is_empty = fs::read_dir(into)?.next().is_none();
-        ensure!(is_empty, "{shown} is not empty; name a new or empty folder");
         let into = into.canonicalize()?;
-        let (mut workspace, mut notes) = (into.clone(), Vec::new());
-        match files.head.as_ref().map(|head| clone(source, &into, head, history)) {
+        let (stage, own) = (into.join(STAGING_NAME), format!("{:.16}", files.whole));
+        let aside = stage.join(own);
+        let is_empty = paths_in(&into).iter().all(|path| *path == stage);
+        ensure!(is_empty || aside.is_dir(), "{shown} is not empty; name a new or empty folder");
+        fs::create_dir_all(&aside)?;
+        for leftover in
+            paths_in(&stage).into_iter().filter(|it| *it != aside).chain(paths_in(&aside))
+        {
+            remove(&leftover)?;
+        }
+        let made = self.make_copy(files, source, &aside, history);
+        let mut copy = made.inspect_err(|_| {
+            if is_empty {
+                finish_copy(&into)
+            }
+        })?;
+        for path in paths_in(&aside) {
+            move_unless_there(&path, &into.join(path.strip_prefix(&aside)?))?;
+        }
+        copy.workspace = into.iter().chain(copy.workspace.strip_prefix(&aside)?).collect();
+        Ok(copy)
+    }
+
+    fn make_copy(
+        &self,
+        files: &Files,
+        source: &Path,
+        into: &Path,
+        history: History,
+    ) -> Result<WorkspaceCopy> {
+        let (mut workspace, mut notes) = (into.to_owned(), Vec::new());
+        match files.head.as_ref().map(|head| clone(source, into, head, history)) {
             Some(Ok(place)) => workspace = place,
             Some(Err(error)) => {
-                empty(&into);
+                paths_in(into).iter().try_for_each(|path| remove(path).map(drop))?;
                 notes.push(format!("the copy is a plain folder, with no git history: {error:#}"));
             }
             None => {}
         }
-        notes.extend(self.fill(&workspace, files.tree).inspect_err(|_| empty(&into))?);
-        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(&files.tree), notes })
+        let (lacks, left_out) =
+            self.fill(&mut Scanner::new(self, &workspace, Purpose::Compare), files.whole)?;
+        notes.extend(lacks);
+        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(&files.tree), notes, left_out })
     }
 
-    /// Says what the folder still lacks.
-    fn fill(&self, workspace: &Path, tree: Hash) -> Result<Vec<String>> {
-        let (_, _lease, differences) = Scanner::new(self, workspace).scan_towards(self, tree)?;
-        let failures = self.restore(workspace, &differences)?;
+    /// Makes the scanner's folder hold `tree`. Says what it still lacks, and which ignored paths.
+    pub(crate) fn fill(
+        &self,
+        scanner: &mut Scanner,
+        tree: Hash,
+    ) -> Result<(Vec<String>, Vec<PathBuf>)> {
+        let (_, _lease, differences) = scanner.scan_towards(self, tree)?;
+        let failures = self.restore(&scanner.workspace, &differences)?;
         ensure!(failures.is_empty(), "cannot write {}", some_of(&failures, "; "));
-        let (ignored, rest): (Vec<_>, Vec<_>) =
-            differences.iter().partition(|it| it.after == Some(IGNORED) && it.before.is_none());
+        let (ignored, rest): (Vec<_>, Vec<_>) = differences
+            .into_iter()
+            .partition(|it| it.after == Some(IGNORED) && it.before.is_none());
         let lacking = rest.into_iter().filter(|it| it.after.and_then(Entry::blob).is_none());
-        let mut notes: Vec<_> = lacking.filter_map(|it| it.obstacle()).collect();
-        if !ignored.is_empty() {
-            let names: Vec<_> = ignored.iter().map(|it| it.name()).collect();
-            notes.push(format!("ignored files are not copied: {}", some_of(&names, ", ")));
-        }
-        Ok(notes)
+        Ok((
+            lacking.filter_map(|it| it.obstacle()).collect(),
+            ignored.into_iter().map(|it| it.path).collect(),
+        ))
     }
+}
+
+/// A sentence on the ignored paths that a copy lacks.
+pub fn lacking(left_out: &[PathBuf]) -> Option<String> {
+    let names: Vec<_> = left_out.iter().map(|path| path.display().to_string()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "these ignored files are in no snapshot, and are not copied: {}",
+            some_of(&names, ", ")
+        )
+    })
+}
+
+fn move_unless_there(from: &Path, to: &Path) -> Result<()> {
+    let facts = from.symlink_metadata()?;
+    if to.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    // A folder that changes its parent has to be writable.
+    let is_locked = facts.is_dir() && facts.permissions().readonly();
+    if is_locked {
+        fs::set_permissions(from, PermissionsExt::from_mode(0o700))?;
+    }
+    fs::rename(from, to)?;
+    if is_locked {
+        fs::set_permissions(to, facts.permissions())?;
+    }
+    Ok(())
 }
 
 /// Returns the workspace's place in the clone.
 fn clone(source: &Path, into: &Path, head: &GitHead, history: History) -> Result<PathBuf> {
     let repository = Repository::around(source).filter(|_| source.is_dir());
     let repository = repository.context("the repository is no longer there")?;
-    repository.clone_into(into, head, history)?;
+    repository.clone_into(into, head, history, true)?;
     let mut place = into.to_owned();
     for name in source.strip_prefix(&repository.root)? {
         place.push(name);
@@ -87,11 +168,4 @@ fn clone(source: &Path, into: &Path, head: &GitHead, history: History) -> Result
         fs::create_dir_all(&place)?;
     }
     Ok(place)
-}
-
-/// All that is in it is our own unfinished work.
-fn empty(folder: &Path) {
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).ok();
-    }
 }

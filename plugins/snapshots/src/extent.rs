@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use blake3::Hash;
 use dsh_events::Snapshot;
+use dsh_store::Hash;
 
 use crate::{
     Archive, Entry,
@@ -47,7 +47,7 @@ impl Extents {
             return Ok(*known);
         }
         let mut total = (0u64, 0u64);
-        for entry in archive.listing(&tree)?.into_values() {
+        for entry in archive.listing(&tree, 0)?.into_values() {
             let (entries, bytes) = match (entry, entry.blob()) {
                 (Entry::Folder { tree, .. }, _) => self.measure(archive, tree, depth + 1)?,
                 (_, Some(blob)) => match self.sizes.get(&blob) {

@@ -9,9 +9,11 @@ use dsh_projections::{LatestSnapshot, SessionState, printable};
 use dsh_store::Lease;
 
 use crate::{
-    Archive, Files, History, Timeline, changes,
-    describe::Blame,
-    scan::{Scanner, View},
+    Archive, Files, History, Timeline,
+    blame::Blame,
+    changes,
+    copy::lacking,
+    scan::{Purpose, Scanner},
 };
 
 /// How many changed files the model and the user are told of by name.
@@ -32,6 +34,7 @@ pub struct ForkSurvey {
 impl Archive {
     /// Copies the files as of event `at` into a new folder, and returns the fork's workspace in it.
     /// A session without snapshots has changed nothing, so its files are copied as they are.
+    /// [`crate::finish_copy`] must follow.
     pub fn copy_at(
         &self,
         timeline: &Timeline,
@@ -39,18 +42,18 @@ impl Archive {
         source: &Path,
         into: &Path,
     ) -> Result<(PathBuf, Vec<String>)> {
-        let mut scanner = Scanner::new(self, source);
+        let mut scanner = Scanner::new(self, source, Purpose::Draft);
         let files = match timeline.files_at(self, at)? {
             Some(files) => files,
             None => {
-                let View { tree, head } = scanner.scan()?.0;
                 let caveat = "the session changed no file and has no snapshot, so the files are \
                               copied as they are now";
-                Files { tree, head, caveat: Some(caveat.into()) }
+                Files { caveat: Some(caveat.into()), ..scanner.scan()?.0.into() }
             }
         };
-        let copy = self.materialise(&files, source, into, History::Copied)?;
-        Ok((copy.workspace, copy.notes.into_iter().chain(files.caveat).collect()))
+        let copy = self.begin_copy(&files, source, into, History::Copied)?;
+        let notes = copy.notes.into_iter().chain(lacking(&copy.left_out)).chain(files.caveat);
+        Ok((copy.workspace, notes.collect()))
     }
 }
 
@@ -70,7 +73,7 @@ impl ForkSurvey {
             Some(place) => {
                 survey.compare(archive, timeline, place, &state.snapshot, workspace, secrets)
             }
-            None => Scanner::new(archive, timeline.folder_of(&state.settings))
+            None => Scanner::new(archive, timeline.folder_of(&state.settings), Purpose::Compare)
                 .written_since(time)
                 .map(|paths| {
                     survey.changed =
@@ -94,7 +97,7 @@ impl ForkSurvey {
     ) -> Result<()> {
         let (then, recorded) =
             (timeline.files_of(archive, place)?, &timeline.moments[place].snapshot);
-        let mut scanner = Scanner::new(archive, workspace);
+        let mut scanner = Scanner::new(archive, workspace, Purpose::Draft);
         scanner.pin(timeline.pinned());
         let (view, lease) = scanner.scan()?;
         let differences = archive.compare(Some(then.tree), view.tree)?;
@@ -102,10 +105,11 @@ impl ForkSurvey {
 
         let mut latest = latest.clone();
         // The snapshot that holds for the fork's last event may come after it in the parent.
-        if recorded.tree != latest.tree {
-            let (tree, head) = (recorded.tree.clone(), recorded.head.clone());
-            self.record(Snapshot { tree, head, by: recorded.by, ..Snapshot::default() });
-            (latest.tree, latest.head) = (recorded.tree.clone(), recorded.head.clone());
+        if (&recorded.tree, &recorded.whole) != (&latest.tree, &latest.whole) {
+            let Snapshot { tree, whole, repositories, head, by, .. } = recorded.clone();
+            let carried = Snapshot { tree, whole, repositories, head, by, ..Snapshot::default() };
+            latest.take(&carried, timeline.moments[place].time);
+            self.record(carried);
         }
         if !view.is_recorded(&latest) || latest.unwatched_call.is_some() {
             let (snapshot, _) =

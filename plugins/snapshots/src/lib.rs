@@ -4,11 +4,14 @@
 //! [`Archive`] compares two ([`Archive::compare`], [`Archive::patch`]), writes one into a folder
 //! ([`Archive::materialise`]) and lists the blobs that one needs ([`Archive::mark`]).
 
+mod appliable;
 mod archive;
 mod beneath;
+mod blame;
 mod config;
 mod copy;
 mod describe;
+mod edits;
 mod extent;
 mod fork;
 mod git;
@@ -22,21 +25,31 @@ mod timeline;
 mod tree;
 mod watch;
 
+use std::{os::unix::ffi::OsStrExt, path::Path};
+
+pub use appliable::{Patch, Verbatim};
 pub use archive::{Archive, Difference, changes};
-pub use blake3::Hash;
 pub use config::Config;
-pub use copy::History;
+pub use copy::{History, finish_copy};
 use dsh_actors::Plugin;
+pub use dsh_store::Hash;
+pub use edits::Work;
 pub use extent::Extents;
 pub use fork::ForkSurvey;
+pub use git::Objects;
 pub use patch::SecretLines;
-pub use rewind::Rewind;
-pub use scratch::{Dependencies, Scratch, copy_all};
+pub use rewind::{Credit, Repair, Rewind};
+pub use scratch::{Dependencies, Scratch};
 pub use timeline::{Files, Moment, Timeline};
 pub use tree::{Entry, Gap};
 
 /// The name of the plugin, whose row holds the [`Config`].
 pub const PLUGIN: &str = "snapshots";
+
+/// For a file of the blob store's hints that is about one workspace.
+fn hint_name(workspace: &Path, kind: &str) -> String {
+    format!("{}.{kind}", &blake3::hash(workspace.as_os_str().as_bytes()).to_hex()[..32])
+}
 
 pub fn plugins() -> Vec<Plugin> {
     vec![watch::plugin(), remote::plugin()]

@@ -18,7 +18,7 @@ const LARGEST_TEXT: usize = 2 << 20;
 /// whoever asks for a diff later may not have them.
 pub type SecretLines = BTreeMap<BlobId, Vec<usize>>;
 
-fn is_text(content: &[u8]) -> bool {
+pub(crate) fn is_text(content: &[u8]) -> bool {
     content.len() <= LARGEST_TEXT && memchr::memchr(0, content).is_none()
 }
 
@@ -72,40 +72,6 @@ impl Archive {
             }
         }
         Ok(patch)
-    }
-
-    /// For `git apply`. A change that applying would lose or garble is named at the top instead.
-    pub(crate) fn appliable_diff(
-        &self,
-        differences: &[Difference],
-        hidden: &SecretLines,
-    ) -> Result<String> {
-        let (mut notes, mut diff) = (String::new(), String::new());
-        for it in crate::changes(differences) {
-            let (name, patch) = (it.name(), self.patch(it, hidden)?);
-            let hunks = patch.find("@@").map_or("", |start| &patch[start..]);
-            let is_garbled =
-                hunks.contains(Secrets::PLACEHOLDER) || hunks.contains(char::REPLACEMENT_CHARACTER);
-            let modes = [it.before, it.after].map(|side| match side {
-                Some(Entry::File { mode, .. }) => Some(mode),
-                _ => None,
-            });
-            let is_file =
-                modes.map(|mode| mode.is_some()) == [it.before.is_some(), it.after.is_some()];
-            let is_executable = modes.map(|mode| mode.is_some_and(|mode| mode & 0o100 != 0));
-            if !is_file || hunks.is_empty() || is_garbled {
-                notes += &format!("Not in this diff: {name:?} was {}.\n", it.kind());
-                continue;
-            }
-            if let Some(mode) = modes[1].filter(|_| is_executable[0] != is_executable[1]) {
-                notes += &format!("Not in this diff: the mode of {name:?} is now {mode:o}.\n");
-            }
-            let [old, new] = [("a", it.before), ("b", it.after)].map(|(side, entry)| {
-                entry.map_or("/dev/null".into(), |_| format!("{side}/{name}"))
-            });
-            diff += &format!("--- {old}\n+++ {new}\n{hunks}");
-        }
-        Ok(notes + &diff)
     }
 
     /// Its size, and its text if it is text.

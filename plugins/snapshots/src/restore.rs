@@ -7,19 +7,23 @@ use std::{
     ffi::OsStr,
     fs::File,
     io::Write,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
     path::Path,
 };
 
 use anyhow::{Result, ensure};
 use rustix::{
-    fs::{self, AtFlags, Mode, OFlags, RenameFlags},
+    fs::{self, AtFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps},
     io::Errno,
 };
 
 use crate::{
     Archive, Difference,
     beneath::Root,
+    scan::stamp::SECOND,
     tree::{Entry, Gap},
 };
 
@@ -122,6 +126,9 @@ impl Restorer<'_> {
     }
 
     fn create(&self, parent: &OwnedFd, name: &OsStr, it: &Difference) -> Result<()> {
+        if it.after == Some(Entry::Object) {
+            return Ok(self.archive.blobs.git.give_back(parent.as_fd(), &it.path)?);
+        }
         let Some(blob) = it.after.and_then(Entry::blob) else {
             return match fs::mkdirat(parent, name, Mode::RWXU) {
                 Err(Errno::EXIST) => Ok(()),
@@ -155,7 +162,7 @@ impl Restorer<'_> {
             _ => self.root.read(&it.path, self.archive.config.max_file_bytes.into())?,
         };
         ensure!(
-            content.map(|content| blake3::hash(&content)) == it.before.and_then(Entry::blob),
+            content.zip(it.before.and_then(Entry::blob)).is_some_and(|(now, was)| was.names(&now)),
             "it has just changed again, so it is left as it is"
         );
         Ok(())
@@ -163,11 +170,15 @@ impl Restorer<'_> {
 }
 
 fn stage(parent: &OwnedFd, entry: Option<Entry>, content: &[u8]) -> Result<()> {
-    let Some(Entry::File { mode, .. }) = entry else {
+    let Some(Entry::File { mode, modified, .. }) = entry else {
         return Ok(fs::symlinkat(OsStr::from_bytes(content), parent, STAGING_NAME)?);
     };
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut file = File::from(fs::openat(parent, STAGING_NAME, flags, Mode::RUSR | Mode::WUSR)?);
     file.write_all(content)?;
+    if let Some(time) = modified {
+        let time = Timespec { tv_sec: time.div_euclid(SECOND), tv_nsec: time.rem_euclid(SECOND) };
+        fs::futimens(&file, &Timestamps { last_access: time, last_modification: time })?;
+    }
     Ok(fs::fchmod(&file, Mode::from_raw_mode(mode))?)
 }

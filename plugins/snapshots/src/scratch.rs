@@ -1,104 +1,88 @@
 //! A throwaway copy of a snapshot in which commands can run, with the workspace's ignored files.
-//!
-//! Small ones are copied. Large ones are linked, which is safe only for a sandboxed command; for
-//! any other, see [`Dependencies::isolate`].
 
 use std::{
-    fs, io,
+    fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use dsh_store::{Allowance, COPY_ALLOWANCE, copy_all, make_way, remove};
 use tempfile::TempDir;
 
-use crate::{Archive, Files, History, Timeline, scan::Scanner, tree::Entry};
+use crate::{
+    Archive, Files, History, Timeline,
+    git::Repository,
+    scan::{ORDINARY, Purpose, Scanner},
+};
 
-/// An ignored folder with more than this in it is not copied.
-const COPIED: Allowance = Allowance { entries: 2000, bytes: 50_000_000 };
-/// All that is copied for a command that no sandbox holds.
-const ISOLATED: Allowance = Allowance { entries: 300_000, bytes: 2_000_000_000 };
 /// Folders that a build makes for itself. What they hold was made from other sources.
 const PRODUCTS: [&str; 8] =
     ["target", "build", "dist", "out", ".next", ".cache", ".gradle", "__pycache__"];
 
-/// What a workspace holds now and its snapshots do not.
+/// What a workspace holds now and the diffs of its snapshots do not.
 pub struct Dependencies {
     workspace: PathBuf,
     copied: Vec<PathBuf>,
-    /// A command that writes to these writes to the workspace's own.
-    linked: Vec<PathBuf>,
+    large: Vec<PathBuf>,
 }
 
-/// The folder is removed when this is dropped.
+/// One folder, which is made to hold one snapshot after another. It is removed when this is dropped.
 pub struct Scratch {
-    _folder: TempDir,
-    pub workspace: PathBuf,
+    folder: TempDir,
+    /// Of the workspace's place in it, once there is one.
+    scanner: Option<Scanner>,
 }
 
 impl Dependencies {
     pub fn of(archive: &Archive, timeline: &Timeline, workspace: &Path) -> Result<Self> {
-        let mut found =
-            Self { workspace: workspace.into(), copied: Vec::new(), linked: Vec::new() };
-        if !workspace.is_dir() {
-            return Ok(found);
-        }
-        let (mut scanner, home) = (Scanner::new(archive, workspace), archive.home.canonicalize()?);
-        scanner.pin(timeline.pinned());
-        for it in archive.compare(None, scanner.scan()?.0.tree)? {
-            let place = workspace.join(&it.path);
-            if !matches!(it.after, Some(Entry::Uncaptured(_))) || home.starts_with(&place) {
-                continue;
-            }
-            if { COPIED }.covers(&place) {
-                found.copied.push(it.path);
-            } else if !is_product(&it.path) {
-                found.linked.push(it.path);
-            }
-        }
-        Ok(found)
-    }
-
-    /// Links only `shared`, and copies all else but what a build made. Returns what does not fit.
-    pub fn isolate(&mut self, shared: Vec<PathBuf>) -> Vec<PathBuf> {
-        let large = std::mem::replace(&mut self.linked, shared);
-        let is_due = |path: &PathBuf| {
-            !is_product(path) && !self.linked.iter().any(|it| path.starts_with(it))
-        };
-        self.copied.retain(is_due);
-        let (mut left, mut unfit) = (ISOLATED, Vec::new());
-        for path in large.into_iter().filter(is_due) {
-            let mut rest = left;
-            if rest.covers(&self.workspace.join(&path)) {
-                left = rest;
-                self.copied.push(path);
-            } else {
-                unfit.push(path);
-            }
-        }
-        unfit
-    }
-
-    pub fn scratch(&self, archive: &Archive, files: &Files) -> Result<Scratch> {
-        let folder = tempfile::Builder::new().prefix("dsh-scratch-").tempdir();
-        let folder = folder.context("cannot make a temporary folder")?;
-        // Some tools take a project's name from its folder.
-        let into = folder.path().join(self.workspace.file_name().unwrap_or("workspace".as_ref()));
-        let workspace =
-            archive.materialise(files, &self.workspace, &into, History::Borrowed)?.workspace;
-        self.bring_to(&workspace)?;
-        Ok(Scratch { _folder: folder, workspace })
-    }
-
-    /// Adds them to a copy of the workspace.
-    pub fn bring_to(&self, workspace: &Path) -> Result<()> {
-        for (paths, is_copied) in [(&self.copied, true), (&self.linked, false)] {
-            for path in paths {
-                let (from, to) = (self.workspace.join(path), workspace.join(path));
-                if make_way(workspace, path) {
-                    if is_copied { copy_all(&from, &to) } else { symlink(&from, &to) }
-                        .with_context(|| format!("cannot bring {} along", from.display()))?;
+        let (mut copied, mut large) = (Vec::new(), Vec::new());
+        if workspace.is_dir() {
+            let mut scanner = Scanner::new(archive, workspace, Purpose::Compare);
+            scanner.pin(timeline.pinned());
+            let home = archive.home.canonicalize()?;
+            for path in
+                scanner.unshown()?.into_iter().filter(|it| !home.starts_with(workspace.join(it)))
+            {
+                if { ORDINARY }.take(&workspace.join(&path)) {
+                    copied.push(path);
+                } else if !is_product(&path) {
+                    large.push(path);
                 }
+            }
+        }
+        Ok(Self { workspace: workspace.into(), copied, large })
+    }
+
+    /// Leaves out what a build made, and all in `shared`. Returns the large folders, which are for
+    /// the sandbox to lend, and the files that are too large to copy.
+    pub fn isolate(&mut self, shared: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let is_due =
+            |path: &PathBuf| !is_product(path) && !shared.iter().any(|it| path.starts_with(it));
+        self.copied.retain(is_due);
+        let (mut left, mut lent, mut unfit): (Allowance, _, _) =
+            (COPY_ALLOWANCE, Vec::new(), Vec::new());
+        for path in std::mem::take(&mut self.large).into_iter().filter(is_due) {
+            let place = self.workspace.join(&path);
+            match () {
+                () if place.is_dir() => lent.push(path),
+                () if left.take(&place) => self.copied.push(path),
+                () => unfit.push(path),
+            }
+        }
+        (lent, unfit)
+    }
+
+    /// Adds them to a copy of the workspace. Large ones are linked, which is safe only for a sandboxed command.
+    pub fn bring_to(&self, workspace: &Path) -> Result<()> {
+        for (paths, is_copied) in [(&self.copied, true), (&self.large, false)] {
+            for path in paths
+                .iter()
+                .filter(|path| !workspace.join(path).exists() && make_way(workspace, path))
+            {
+                let (from, to) = (self.workspace.join(path), workspace.join(path));
+                if is_copied { copy_all(&from, &to) } else { symlink(&from, &to) }
+                    .with_context(|| format!("cannot bring {} along", from.display()))?;
             }
         }
         Ok(())
@@ -109,53 +93,49 @@ fn is_product(path: &Path) -> bool {
     PRODUCTS.iter().any(|name| path.ends_with(name))
 }
 
-/// Makes the folders above `path`. False if the snapshot has something there, or a link on the way.
-fn make_way(workspace: &Path, path: &Path) -> bool {
-    let mut above = path.ancestors().skip(1).map(|step| workspace.join(step));
-    let place = workspace.join(path);
-    !above.any(|step| step.is_symlink())
-        && place.symlink_metadata().is_err()
-        && place.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok())
-}
-
-/// Files keep their times, so that what was built looks older than the sources just written.
-pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
-    let facts = from.symlink_metadata()?;
-    if facts.is_symlink() {
-        symlink(fs::read_link(from)?, to)?;
-    } else if facts.is_dir() {
-        fs::create_dir(to)?;
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            copy_all(&from.join(&name), &to.join(name))?;
-        }
-    } else if facts.is_file() {
-        fs::copy(from, to)?;
-        fs::File::open(to)?.set_modified(facts.modified()?)?;
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("dsh-scratch-").tempdir();
+        Ok(Self { folder: folder.context("cannot make a temporary folder")?, scanner: None })
     }
-    Ok(())
-}
 
-#[derive(Clone, Copy)]
-struct Allowance {
-    entries: u64,
-    bytes: u64,
-}
-
-impl Allowance {
-    /// Whether all at `path` can be read, and fits in what is left.
-    fn covers(&mut self, path: &Path) -> bool {
-        let Ok(facts) = path.symlink_metadata() else { return false };
-        let Some(left) = self.entries.checked_sub(1).zip(self.bytes.checked_sub(facts.len()))
-        else {
-            return false;
+    /// Returns the workspace's place in it. Nothing that a command did there is left, and only the
+    /// files that differ are written.
+    pub fn show(
+        &mut self,
+        archive: &Archive,
+        files: &Files,
+        dependencies: &Dependencies,
+    ) -> Result<PathBuf> {
+        let (source, folder) = (&dependencies.workspace, self.folder.path().canonicalize()?);
+        // Some tools take a project's name from its folder.
+        let into = folder.join(source.file_name().unwrap_or("workspace".as_ref()));
+        let files = Files { whole: files.tree, ..files.clone() };
+        // Of a larger repository around the workspace, no snapshot says what to put back.
+        let mut reused = self.scanner.take().filter(|scanner| scanner.workspace == into);
+        reused.take_if(|scanner| reset(archive, scanner, &files, source).is_err());
+        let scanner = match reused {
+            Some(scanner) => scanner,
+            None => {
+                remove(&into)?;
+                let copy = archive.materialise(&files, source, &into, History::Borrowed)?;
+                Scanner::new(archive, &copy.workspace, Purpose::Compare)
+            }
         };
-        (self.entries, self.bytes) = left;
-        if facts.is_dir() {
-            let fits =
-                |entry: io::Result<fs::DirEntry>| entry.is_ok_and(|it| self.covers(&it.path()));
-            return fs::read_dir(path).is_ok_and(|mut entries| entries.all(fits));
-        }
-        !facts.is_file() || fs::File::open(path).is_ok()
+        let workspace = &self.scanner.insert(scanner).workspace;
+        dependencies.bring_to(workspace).map(|()| workspace.clone())
     }
+}
+
+fn reset(archive: &Archive, scanner: &mut Scanner, files: &Files, source: &Path) -> Result<()> {
+    let workspace = scanner.workspace.clone();
+    for path in scanner.unshown()?.iter().map(PathBuf::as_path).chain([".git".as_ref()]) {
+        remove(&workspace.join(path))?;
+    }
+    if let Some((head, repository)) = files.head.as_ref().zip(Repository::around(source)) {
+        let clone = tempfile::tempdir_in(workspace.parent().unwrap_or(&workspace))?;
+        repository.clone_into(clone.path(), head, History::Borrowed, false)?;
+        fs::rename(clone.path().join(".git"), workspace.join(".git"))?;
+    }
+    archive.fill(scanner, files.whole).map(drop)
 }

@@ -6,15 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use blake3::Hash;
 use dsh_events::{
-    CallId, DirectoryChange, Event, GitHead, Machine, Member, Occasion, Record, Seq, SessionStart,
-    Snapshot,
+    CallId, DirectoryChange, Event, GitHead, Machine, Member, Millis, Occasion, Record, Seq,
+    SessionStart, Snapshot,
 };
 use dsh_projections::Settings;
-use dsh_store::Reader;
+use dsh_store::{Hash, Reader};
 
-use crate::{Archive, Difference, archive::hash_of};
+use crate::{Archive, Difference, archive::hash_of, scan::View};
 
 pub struct Timeline {
     pub moments: Vec<Moment>,
@@ -29,6 +28,9 @@ pub struct Moment {
     pub member: Member,
     pub seq: Seq,
     pub snapshot: Snapshot,
+    pub time: Millis,
+    /// The latest turn that the timeline's own session had begun.
+    pub turn: u32,
     /// The `step/start` of the step that it belongs to.
     pub step_start: Seq,
     /// The `tool/result` of the call that it was taken after.
@@ -47,9 +49,18 @@ pub struct Moment {
 #[derive(Clone)]
 pub struct Files {
     pub tree: Hash,
+    /// With the ignored files of ordinary size too.
+    pub whole: Hash,
+    pub repositories: Option<Hash>,
     pub head: Option<GitHead>,
     /// Why these may not be quite the files that were asked for.
     pub caveat: Option<String>,
+}
+
+impl From<View> for Files {
+    fn from(View { tree, whole, repositories, head }: View) -> Self {
+        Self { tree, whole, repositories, head, caveat: None }
+    }
 }
 
 /// How far one session of a tree has been read.
@@ -60,6 +71,7 @@ struct Cursor {
     machine: Machine,
     next: Seq,
     step_start: Seq,
+    turn: u32,
     turn_end: Option<Seq>,
     /// The first event by which others may have changed files unseen.
     unseen_from: Seq,
@@ -73,9 +85,10 @@ impl Cursor {
     /// Most records are passed over unparsed.
     fn take(&mut self, record: &[u8], moments: &mut [Moment]) -> Result<Option<Moment>> {
         let record = Record::decode(record)?;
-        let seq = record.seq;
+        let (seq, time) = (record.seq, record.time);
         self.next = seq + 1;
         match record.kind {
+            "turn/start" => self.turn += 1,
             "step/start" => self.step_start = seq,
             "step/end" | "session/end-seed" => self.unseen_from = self.next,
             "turn/end" => (self.turn_end, self.unseen_from) = (Some(seq), self.next),
@@ -89,7 +102,7 @@ impl Cursor {
                 Event::SessionStart(SessionStart { cwd, .. })
                 | Event::WorkspaceMove(DirectoryChange { cwd }) => self.workspace = cwd,
                 Event::Machine(machine) => self.machine = machine,
-                Event::Snapshot(snapshot) => return Ok(Some(self.moment(seq, *snapshot))),
+                Event::Snapshot(snapshot) => return Ok(Some(self.moment(seq, time, *snapshot))),
                 Event::ToolResult(result) => {
                     let call = result.message.tool_call_id.clone().unwrap_or_default();
                     for (_, place) in self.awaited.extract_if(.., |(id, _)| *id == call) {
@@ -105,7 +118,7 @@ impl Cursor {
         Ok(None)
     }
 
-    fn moment(&mut self, seq: Seq, snapshot: Snapshot) -> Moment {
+    fn moment(&mut self, seq: Seq, time: Millis, snapshot: Snapshot) -> Moment {
         let (mut from, mut step_start, mut result) = (seq, self.step_start, None);
         match &snapshot.occasion {
             // When others made their changes is unknown. Counting them early keeps more of their work.
@@ -122,7 +135,20 @@ impl Cursor {
             _ => from.saturating_sub(1),
         };
         let (member, turn_end, machine) = (self.member, self.turn_end, self.machine.clone());
-        Moment { member, seq, snapshot, step_start, result, just_before, from, turn_end, machine }
+        let turn = self.turn;
+        Moment {
+            member,
+            seq,
+            snapshot,
+            time,
+            turn,
+            step_start,
+            result,
+            just_before,
+            from,
+            turn_end,
+            machine,
+        }
     }
 
     fn add(&mut self, moment: Moment, moments: &mut Vec<Moment>) {
@@ -160,7 +186,8 @@ fn gather(reader: &Reader, own: &mut Cursor, moments: &mut Vec<Moment>) -> Resul
             let moment = cursor.take(record, moments)?;
             if let Some(moment) = moment.filter(|_| cursor.workspace == own.workspace) {
                 own.unseen_from = own.next;
-                cursor.add(Moment { from: own.next, turn_end: own.turn_end, ..moment }, moments);
+                let (from, turn, turn_end) = (own.next, own.turn, own.turn_end);
+                cursor.add(Moment { from, turn, turn_end, ..moment }, moments);
             }
             anyhow::Ok(())
         })?;
@@ -175,7 +202,7 @@ impl Timeline {
         let (mut moments, mut gone) = (Vec::new(), HashMap::new());
         let mut own = Cursor { member: reader.member(), ..Cursor::default() };
         gather(reader, &mut own, &mut moments).ok();
-        // One that no change came of may have ended with its process.
+        // 0.1.0 kept no snapshot of a run that changed nothing.
         moments.retain(|Moment { snapshot, .. }| match hash_of(snapshot.tree.as_ref()) {
             Ok(Some(tree)) if snapshot.changes.is_empty() => {
                 !*gone.entry(tree).or_insert_with(|| !archive.holds(&tree))
@@ -232,15 +259,20 @@ impl Timeline {
             bail!("the snapshot at event {seq} failed: {why}");
         };
         ensure!(archive.holds(&tree), "the snapshot at event {seq} is not in this dsh home");
-        // An ignored file is first captured just before a tool changes it.
+        let mut whole =
+            hash_of(snapshot.whole.as_ref())?.filter(|it| archive.holds(it)).unwrap_or(tree);
+        // A file that was left out is first captured just before a tool changes it.
         let there = self.moments[place + 1..].iter().filter(|later| later.machine == *machine);
         for Moment { snapshot: later, .. } in there {
             let Some(source) = hash_of(later.tree.as_ref())? else { continue };
             for path in &later.pinned {
-                tree = archive.graft(tree, source, Path::new(path))?;
+                for top in [&mut tree, &mut whole] {
+                    *top = archive.graft((*top, 0), (source, 0), Path::new(path))?;
+                }
             }
         }
-        Ok(Files { tree, head: snapshot.head.clone(), caveat: None })
+        let repositories = hash_of(snapshot.repositories.as_ref())?;
+        Ok(Files { tree, whole, repositories, head: snapshot.head.clone(), caveat: None })
     }
 
     /// The latest snapshot before this place that did not fail.

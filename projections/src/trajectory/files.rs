@@ -1,6 +1,6 @@
 //! The row that says which files a snapshot found changed.
 
-use dsh_events::{Author, Occasion, Snapshot};
+use dsh_events::{Author, FileChange, Occasion, Snapshot};
 
 use super::{Tone, Trajectory};
 
@@ -11,17 +11,33 @@ impl Trajectory {
         } else if let Occasion::Rewind { to } = snapshot.occasion {
             self.row(Tone::Turn, "files saved", format!("before a rewind to event {to}"));
         }
-        let count = snapshot.changes.len().saturating_add(snapshot.unlisted);
-        if count > 0 {
-            let files = super::count(count, "file");
-            let all_by_agent = snapshot.unlisted == 0
-                && snapshot.changes.iter().all(|change| change.by == Some(Author::Agent));
-            let label = match snapshot.by {
-                by if by == Author::Agent || all_by_agent => format!("{files} changed"),
-                by => format!("{files} changed, {by}"),
-            };
-            let paths: Vec<_> = snapshot.changes.iter().map(|change| &*change.path).collect();
+        // A row for each maker, so that a subagent's change does not pass for this step's.
+        let mut groups: Vec<(String, Vec<&str>, usize)> = Vec::new();
+        let listed =
+            snapshot.changes.iter().map(|it| (maker(snapshot, Some(it)), Some(&*it.path), 1));
+        let unlisted = (maker(snapshot, None), None, snapshot.unlisted);
+        for (maker, path, count) in listed.chain([unlisted]).filter(|it| it.2 > 0) {
+            match groups.iter_mut().find(|group| group.0 == maker) {
+                Some((_, paths, total)) => {
+                    paths.extend(path);
+                    *total = total.saturating_add(count);
+                }
+                None => groups.push((maker, path.into_iter().collect(), count)),
+            }
+        }
+        for (maker, paths, count) in groups {
+            let label = format!("{} changed{maker}", super::count(count, "file"));
             self.row(Tone::Quiet, label, paths.join(", "));
         }
+    }
+}
+
+/// Completes "3 files changed".
+fn maker(snapshot: &Snapshot, change: Option<&FileChange>) -> String {
+    let by = change.and_then(|it| it.by).unwrap_or(snapshot.by);
+    match change.and_then(|it| it.source.as_ref()) {
+        Some(source) => format!(", {source}"),
+        None if by == Author::Agent => String::new(),
+        None => format!(", {by}"),
     }
 }

@@ -100,7 +100,15 @@ fn run(world: &World, disk: &Path, rows: Vec<(&str, Value)>, case: impl AsyncFnO
     ];
     let (mode, workspace, spill) =
         (SandboxMode::WorkspaceWrite, workspace.clone(), workspace.join("spill"));
-    let policy = Arc::new(Policy { mode, network: false, workspace, spill, scratch: own, rules });
+    let policy = Arc::new(Policy {
+        mode,
+        network: false,
+        workspace,
+        spill,
+        scratch: own,
+        rules,
+        view: None,
+    });
 
     let (started, mut seams) = tokio::sync::mpsc::unbounded_channel();
     let suite = Plugin::new("suite", move |_: NoConfig, cx| {

@@ -3,6 +3,7 @@
 mod needs;
 
 use std::{
+    collections::HashSet,
     io::{Write, stdout},
     path::Path,
 };
@@ -36,7 +37,9 @@ impl Gc {
         needs.update(&store)?;
         let unknown: Vec<_> = needs.faults().collect();
         let freed = match sweep {
-            Some(sweep) if unknown.is_empty() && !staging => sweep.run(&needs.blobs)?,
+            Some(sweep) if unknown.is_empty() && !staging => {
+                sweep.run(&needs.blobs, &needs.objects.places)?
+            }
             _ => 0,
         };
         report("snapshots and images", freed)?;
@@ -60,7 +63,15 @@ impl Gc {
             let workspaces = needs.workspaces(running);
             workspaces.map(|workspace| dsh_sandbox::own_folder(home, workspace)).collect()
         };
-        let kept: std::collections::HashSet<_> = folders(self.caches);
+        let (kept, named): (HashSet<_>, HashSet<_>) = (folders(self.caches), folders(false));
+        // A subagent's copy lies among its parent's saved output, and holds its work.
+        let holds_work: HashSet<_> =
+            needs.workspaces(false).flat_map(|it| it.ancestors()).collect();
+        let in_use: HashSet<_> = needs
+            .workspaces(false)
+            .filter(|it| it.is_dir())
+            .map(|it| dsh_sandbox::own_folder(home, it))
+            .collect();
         let all = home.canonicalize().unwrap_or(home.into()).join("sandbox");
         let mut freed = 0;
         for folder in paths_in(&all).into_iter().filter(|folder| !kept.contains(folder)) {
@@ -71,7 +82,12 @@ impl Gc {
             if !self.caches && !cached.iter().all(|path| is_settled(path)) {
                 cached.clear();
             }
-            freed += remove_all(cached)? + remove_all(paths_in(&spill))?;
+            let mut saved = paths_in(&spill);
+            saved.retain(|path| !holds_work.contains(&**path));
+            freed += remove_all(cached)? + remove_all(saved)?;
+            if !in_use.contains(&folder) && (named.contains(&folder) || is_settled(&folder)) {
+                freed += remove(&folder.join(dsh_sandbox::LAYERS))?;
+            }
         }
         Ok(freed)
     }

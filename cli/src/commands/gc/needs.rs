@@ -7,11 +7,12 @@ use std::{
 
 use anyhow::Result;
 use dsh_events::{DirectoryChange, Event, Record, Seq, SessionId, SessionStart};
-use dsh_snapshots::{Archive, Hash};
+use dsh_snapshots::{Archive, Hash, Objects};
 use dsh_store::{Holder, Store, StoreError, Tree};
 
 pub struct Needs {
     pub blobs: HashSet<Hash>,
+    pub objects: Objects,
     archive: Archive,
     entered: HashSet<Hash>,
     trees: HashMap<SessionId, Seen>,
@@ -27,7 +28,8 @@ struct Seen {
 
 impl Needs {
     pub fn new(archive: Archive) -> Self {
-        Self { blobs: HashSet::new(), archive, entered: HashSet::new(), trees: HashMap::new() }
+        let (blobs, objects, entered, trees) = Default::default();
+        Self { blobs, objects, archive, entered, trees }
     }
 
     /// Reads the trees that are new, or have changed since the last call.
@@ -85,7 +87,9 @@ impl Needs {
                 Event::SessionStart(SessionStart { cwd, .. })
                 | Event::WorkspaceMove(DirectoryChange { cwd }) => drop(workspaces.insert(cwd)),
                 Event::Snapshot(snapshot) => {
-                    let marked = self.archive.mark(&snapshot, &mut self.blobs, &mut self.entered);
+                    let Self { archive, blobs, objects, entered, .. } = self;
+                    let marked = (archive.mark(&snapshot, blobs, entered))
+                        .and_then(|()| archive.mark_private(&snapshot, (blobs, entered), objects));
                     // Or a second reading would pass over the folder at which this one failed.
                     marked.inspect_err(|_| self.entered.clear())?;
                 }

@@ -28,11 +28,12 @@ pub fn history(
     let archive = Archive::new(&shell.launch.home, Default::default());
     let (timeline, mut found) = (Timeline::read(reader, &archive), false);
     let mut painter = Painter::new(&stdout(), detail);
-    for (place, moment) in timeline.moments.iter().enumerate() {
+    for place in 0..timeline.moments.len() {
         let is_wanted = |it: &&Difference| it.path.starts_with(&wanted);
         // A subagent's change shows again in its parent's next snapshot.
-        if changes(&timeline.differences(&archive, place)?).any(|it| is_wanted(&it)) {
+        if let Some(first) = changes(&timeline.differences(&archive, place)?).find(is_wanted) {
             found = true;
+            let moment = &timeline.moments[timeline.maker(place, first)];
             let differences =
                 archive.between(moment.snapshot.parent.as_ref(), moment.snapshot.tree.as_ref())?;
             for row in story(&archive, reader, moment, changes(&differences).filter(is_wanted))? {

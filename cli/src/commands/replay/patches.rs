@@ -58,8 +58,12 @@ impl Patches {
         // A session that was imported without its files still says which ones changed.
         let differences = self.archive.between(snapshot.parent.as_ref(), snapshot.tree.as_ref());
         let differences = differences.unwrap_or_default();
-        let unshown =
-            changes(&differences).filter(|it| !shown.is_some_and(|file| file.ends_with(&it.path)));
+        // The rows so far say where another session's changes are shown.
+        let elsewhere = snapshot.changes.iter().filter(|it| it.source.is_some());
+        let elsewhere: Vec<_> = elsewhere.map(|it| &it.path).collect();
+        let unshown = changes(&differences).filter(|it| {
+            !shown.is_some_and(|file| file.ends_with(&it.path)) && !elsewhere.contains(&&it.name())
+        });
         let unshown: Vec<_> = unshown.collect();
         for difference in unshown.iter().take(self.most) {
             rows.push(row(&self.archive, &snapshot, difference, summary.seq, summary.depth));

@@ -16,6 +16,7 @@ pub(crate) mod review;
 mod seccomp;
 mod spawner;
 mod tree;
+mod view;
 mod warden;
 
 use std::io;

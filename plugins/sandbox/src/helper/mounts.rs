@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use dsh_actors::seams::{PathAccess, PathRule};
+use dsh_actors::seams::{PathAccess, PathRule, View};
 use rustix::fs::{
     self, AtFlags, CWD, FileType, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
 };
@@ -13,15 +13,16 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::process::{self, Pid, PidfdFlags};
 use rustix::thread::{self, ThreadNameSpaceType};
 
-use super::{REMOUNT, doing, kernel};
+use super::{REMOUNT, doing, kernel, view};
 use crate::wire::Channel;
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// Lays out a new mount namespace.
-pub fn build(rules: &[PathRule]) -> io::Result<()> {
+pub fn build(rules: &[PathRule], view: Option<&View>) -> io::Result<()> {
     mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
         .map_err(doing("mounting"))?;
+    view.inspect(|it| view::lend(it));
     // Copied first, while they are still writable and not yet under a mask.
     let copies = rules.iter().map(|rule| match rule.access {
         PathAccess::Hide => Ok(None),
@@ -50,7 +51,8 @@ pub fn build(rules: &[PathRule]) -> io::Result<()> {
         let read_only = MountFlags::BIND | MountFlags::RDONLY | INERT;
         mount::mount_remount(kernel::path_of(&mask), read_only, "")?;
     }
-    guard(rules)
+    guard(rules)?;
+    view.map_or(Ok(()), view::cover_original).map_err(doing("mounting the copy over its original"))
 }
 
 /// Guards the paths that have appeared or been replaced since [`build`]: replacing a file from
@@ -162,17 +164,17 @@ fn open(path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// A detached bind mount of `path` and the mounts beneath it.
-fn copy(path: &Path) -> io::Result<OwnedFd> {
+pub(super) fn copy(path: &Path) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
     let flags = flags | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
     Ok(mount::open_tree(CWD, path, flags)?)
 }
 
-fn attach(copy: &OwnedFd, path: &Path) -> io::Result<()> {
+pub(super) fn attach(copy: &OwnedFd, path: &Path) -> io::Result<()> {
     Ok(mount::move_mount(copy, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }
 
-fn seal(mount: &OwnedFd) -> io::Result<()> {
+pub(super) fn seal(mount: &OwnedFd) -> io::Result<()> {
     kernel::make_read_only(mount.as_fd())
 }
 

@@ -100,7 +100,7 @@ fn run(channel: &Channel, confinement: Option<&Confinement>, namespaces: bool) -
 
 fn confine(confinement: &Confinement, namespaces: bool) -> io::Result<(Sockets, Option<OwnedFd>)> {
     if namespaces {
-        mounts::build(&confinement.rules)?;
+        mounts::build(&confinement.rules, confinement.view.as_ref())?;
         if !confinement.network {
             kernel::raise_loopback().map_err(doing("starting the loopback interface"))?;
         }

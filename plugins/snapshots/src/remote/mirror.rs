@@ -6,11 +6,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use blake3::Hash;
 use bytes::Bytes;
 use dsh_actors::remote::{Content, Remote};
 use dsh_events::Millis;
-use dsh_store::{BlobStore, Pack};
+use dsh_store::{BlobStore, Hash, Pack};
 
 use super::{Fetch, Ignores, Scan, Site, WrittenSince};
 use crate::{Archive, Entry, scan::View, tree};
@@ -23,7 +22,7 @@ pub struct Mirror {
     site: Site,
     /// The trees that are stored here with all beneath them.
     whole: HashSet<Hash>,
-    latest: Option<Hash>,
+    latest: Option<[Hash; 2]>,
 }
 
 impl Mirror {
@@ -45,10 +44,10 @@ impl Mirror {
         Ok(paths.into_iter().map(PathBuf::from).collect())
     }
 
-    /// With `afresh`, blobs may have been removed from this home since the last call.
+    /// `paths` are the pinned and the wanted ones. With `afresh`, blobs may have been removed from this home since the last call.
     pub fn scan(
         &mut self,
-        pins: &BTreeSet<PathBuf>,
+        paths: [&BTreeSet<PathBuf>; 2],
         blobs: &BlobStore,
         pack: &Pack,
         afresh: bool,
@@ -56,14 +55,14 @@ impl Mirror {
         if afresh {
             (self.whole, self.latest) = Default::default();
         }
-        let (site, pins) = (self.site.clone(), pins.iter().map(Into::into).collect());
-        let (top, head, sent) =
-            self.remote.ask_blocking(&Scan { site, pins, known: self.latest.map(Into::into) })?;
+        let [pins, wanted] = paths.map(|paths| paths.iter().map(Into::into).collect());
+        let request = Scan { site: self.site.clone(), pins, wanted, known: self.latest };
+        let (tops, head, sent) = self.remote.ask_blocking(&request)?;
+        let sent = sent.into_iter().map(|(hash, Content(content))| (hash, content));
         let mut arrived: HashMap<_, _> =
-            sent.into_iter().map(|Content(content)| (blake3::hash(&content), content)).collect();
+            sent.filter(|(hash, content)| hash.names(content)).collect();
 
-        let (top, mut entered, mut leaves) = (Hash::from(top), HashSet::new(), HashSet::new());
-        let mut level = vec![top];
+        let (mut level, mut entered, mut leaves) = (tops.to_vec(), HashSet::new(), HashSet::new());
         while !level.is_empty() {
             level.retain(|tree| !self.whole.contains(tree) && entered.insert(*tree));
             let missing = level.iter().filter(|it| !arrived.contains_key(it) && !pack.has(it));
@@ -73,8 +72,8 @@ impl Mirror {
             })?;
             for tree in std::mem::take(&mut level) {
                 let listing = match arrived.get(&tree) {
-                    Some(content) => tree::decode(content)?,
-                    None => tree::decode(&blobs.read(&tree)?)?,
+                    Some(content) => tree::decode(tree.naming(), content, 0)?,
+                    None => tree::decode(tree.naming(), &blobs.read(&tree)?, 0)?,
                 };
                 for entry in listing.into_values() {
                     match entry {
@@ -84,17 +83,15 @@ impl Mirror {
                 }
             }
         }
-        for content in arrived.values() {
-            pack.add(content)?;
+        for (hash, content) in &arrived {
+            pack.add(hash.naming(), content)?;
         }
         let missing: Vec<_> = leaves.into_iter().filter(|blob| !pack.has(blob)).collect();
-        self.fetch(&missing, |_, content| Ok(pack.add(&content).map(drop)?))?;
+        self.fetch(&missing, |hash, content| Ok(pack.add(hash.naming(), &content).map(drop)?))?;
         pack.commit()?;
-        // Even if nothing comes to change, or the next run would have to bring it all again.
-        pack.keep();
         self.whole.extend(entered);
-        self.latest = Some(top);
-        Ok(View { tree: top, head })
+        self.latest = Some(tops);
+        Ok(View { tree: tops[0], whole: tops[1], repositories: None, head })
     }
 
     fn fetch(
@@ -103,12 +100,12 @@ impl Mirror {
         mut take: impl FnMut(Hash, Bytes) -> Result<()>,
     ) -> Result<()> {
         while !due.is_empty() {
-            let blobs = due.iter().take(ASKED).map(|blob| *blob.as_bytes()).collect();
+            let blobs = due.iter().take(ASKED).copied().collect();
             let contents = self.remote.ask_blocking(&Fetch { blobs })?;
             ensure!(!contents.is_empty(), "the worker sent no file");
-            for Content(content) in contents {
-                let hash = blake3::hash(&content);
-                ensure!(due.split_off_first() == Some(&hash), "the worker sent the wrong file");
+            for (hash, Content(content)) in contents {
+                let is_right = due.split_off_first() == Some(&hash) && hash.names(&content);
+                ensure!(is_right, "the worker sent the wrong file");
                 take(hash, content)?;
             }
         }

@@ -10,9 +10,9 @@ mod write;
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::Result;
-use blake3::Hash;
 use dsh_actors::remote::{Content, Service};
 use dsh_events::{GitHead, Millis};
+use dsh_store::Hash;
 use serde::{Deserialize, Serialize};
 
 pub use self::{mirror::Mirror, worker::plugin};
@@ -21,7 +21,8 @@ use crate::{Archive, Config};
 /// A message holds no more contents once it has this many bytes of them.
 const BATCH_BYTES: usize = 4 << 20;
 
-type Id = [u8; 32];
+/// A blob with its name, which whoever takes it checks.
+type Named = (Hash, Content);
 
 /// A worker that has just started knows nothing, so each request says which scanner it is for.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,19 +46,19 @@ macro_rules! services {
 }
 
 services! {
-    /// The tree, the git head, and the first of the blobs that the tree `known` does not have.
-    Scan = "snapshots/scan" { site: Site, pins: Vec<OsString>, known: Option<Id> } -> (Id, Option<GitHead>, Vec<Content>), repeatable: true;
+    /// The tree and the whole one, the git head, and the first of the blobs that the trees `known` do not have.
+    Scan = "snapshots/scan" { site: Site, pins: Vec<OsString>, wanted: Vec<OsString>, known: Option<[Hash; 2]> } -> ([Hash; 2], Option<GitHead>, Vec<Named>), repeatable: true;
     Ignores = "snapshots/ignores" { site: Site, path: PathBuf } -> bool, repeatable: true;
     WrittenSince = "snapshots/written-since" { site: Site, time: Millis } -> Vec<OsString>, repeatable: true;
     /// The first of these blobs, one at least.
-    Fetch = "snapshots/fetch" { blobs: Vec<Id> } -> Vec<Content>, repeatable: false;
+    Fetch = "snapshots/fetch" { blobs: Vec<Hash> } -> Vec<Named>, repeatable: false;
     /// Those of these blobs that the worker has not, even once it has scanned the site.
-    Lacks = "snapshots/lacks" { site: Site, blobs: Vec<Id> } -> Vec<Id>, repeatable: true;
-    Put = "snapshots/put" { contents: Vec<Content> } -> (), repeatable: false;
+    Lacks = "snapshots/lacks" { site: Site, blobs: Vec<Hash> } -> Vec<Hash>, repeatable: true;
+    Put = "snapshots/put" { contents: Vec<Named> } -> (), repeatable: false;
     /// Each path has a listing with its two sides. The answer is the failures.
     Restore = "snapshots/restore" { folder: PathBuf, differences: Vec<(OsString, Content)> } -> Vec<String>, repeatable: false;
-    /// The answer is the copy's workspace, and the notes.
-    Materialise = "snapshots/materialise" { tree: Id, head: Option<GitHead>, source: PathBuf, into: PathBuf } -> (PathBuf, Vec<String>), repeatable: false;
+    /// The answer is the copy's workspace, the notes, and what it left out.
+    Materialise = "snapshots/materialise" { tree: Hash, head: Option<GitHead>, source: PathBuf, into: PathBuf } -> (PathBuf, Vec<String>, Vec<OsString>), repeatable: false;
 }
 
 /// The names of a difference's sides in its listing.
@@ -65,32 +66,32 @@ const SIDES: [&str; 2] = ["before", "after"];
 
 impl Archive {
     /// The contents of as many of the first of `blobs` as one message takes.
-    fn batch(&self, blobs: &[Id]) -> Result<Vec<Content>> {
+    fn batch(&self, blobs: &[Hash]) -> Result<Vec<Named>> {
         let (mut contents, mut bytes) = (Vec::new(), 0);
         for blob in blobs {
             if bytes >= BATCH_BYTES {
                 break;
             }
-            let content = self.encoded(&Hash::from(*blob))?;
+            let content = self.content(blob)?;
             bytes += content.len();
-            contents.push(Content(content.into()));
+            contents.push((*blob, Content(content.into())));
         }
         Ok(contents)
     }
 
     /// Adds the blobs that `new` has where `old` has others or none.
-    fn novel(&self, old: Option<Hash>, new: Hash, found: &mut Vec<Id>) -> Result<()> {
+    fn novel(&self, old: Option<Hash>, new: Hash, found: &mut Vec<Hash>) -> Result<()> {
         use crate::Entry::Folder;
-        found.push(new.into());
-        let old = old.map(|old| self.listing(&old)).transpose()?.unwrap_or_default();
-        for (name, entry) in self.listing(&new)? {
+        found.push(new);
+        let old = old.map(|old| self.listing(&old, 0)).transpose()?.unwrap_or_default();
+        for (name, entry) in self.listing(&new, 0)? {
             match (old.get(&name), entry) {
                 (Some(was), _) if *was == entry => {}
                 (Some(&Folder { tree: was, .. }), Folder { tree, .. }) => {
                     self.novel(Some(was), tree, found)?
                 }
                 (_, Folder { tree, .. }) => self.novel(None, tree, found)?,
-                _ => found.extend(entry.blob().map(Id::from)),
+                _ => found.extend(entry.blob()),
             }
         }
         Ok(())

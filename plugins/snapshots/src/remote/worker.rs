@@ -3,13 +3,17 @@
 use std::{collections::HashMap, ffi::OsStr, future::ready, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-use blake3::Hash;
 use dsh_actors::{Context, NoConfig, Plugin, remote::Service, tool::ToolError};
-use dsh_store::Pack;
+use dsh_store::{Naming, Pack};
 use parking_lot::Mutex;
 
 use super::*;
-use crate::{Difference, Files, History, scan::Scanner, tree, watch::NamedFile};
+use crate::{
+    Difference, Files, History,
+    scan::{Purpose, Scanner},
+    tree,
+    watch::NamedFile,
+};
 
 struct Shelf {
     archive: Archive,
@@ -26,7 +30,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     let user_home = cx.launch.user_home.clone();
     cx.serve(move |file: NamedFile| ready(Ok(file.locate(user_home.as_deref()))));
     let archive = Archive::new(&cx.launch.home, Config::default());
-    let shelf = Shelf { received: archive.blobs.pack(), archive, scanners: HashMap::new() };
+    let shelf = Shelf { received: archive.blobs.draft(), archive, scanners: HashMap::new() };
     let shelf = Arc::new(Mutex::new(shelf));
     serve(cx, &shelf, Shelf::scan);
     serve(cx, &shelf, Shelf::lacks);
@@ -35,18 +39,21 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     serve(cx, &shelf, |shelf, Fetch { blobs }| shelf.archive.batch(&blobs));
     serve(cx, &shelf, |shelf, WrittenSince { site, time }| {
         shelf.configure(site.config);
-        let paths = Scanner::new(&shelf.archive, &site.workspace).written_since(time)?;
+        let paths =
+            Scanner::new(&shelf.archive, &site.workspace, Purpose::Compare).written_since(time)?;
         Ok(paths.into_iter().map(Into::into).collect())
     });
     serve(cx, &shelf, |shelf, Put { contents }| {
         let _lease = shelf.archive.blobs.lease()?;
-        contents.iter().try_for_each(|content| shelf.received.add(&content.0).map(drop))?;
+        contents
+            .iter()
+            .try_for_each(|(hash, it)| shelf.received.add(hash.naming(), &it.0).map(drop))?;
         Ok(shelf.received.commit()?)
     });
     serve(cx, &shelf, |shelf, Materialise { tree, head, source, into }| {
-        let files = Files { tree: tree.into(), head, caveat: None };
+        let files = Files { tree, whole: tree, repositories: None, head, caveat: None };
         let copy = shelf.archive.materialise(&files, &source, &into, History::Copied)?;
-        Ok((copy.workspace, copy.notes))
+        Ok((copy.workspace, copy.notes, copy.left_out.into_iter().map(Into::into).collect()))
     });
     Ok(())
 }
@@ -73,34 +80,41 @@ impl Shelf {
 
     fn scanner(&mut self, Site { workspace, config }: Site) -> &mut Scanner {
         self.configure(config);
-        self.scanners.entry(workspace).or_insert_with_key(|path| Scanner::new(&self.archive, path))
+        self.scanners
+            .entry(workspace)
+            .or_insert_with_key(|path| Scanner::new(&self.archive, path, Purpose::Serve))
     }
 
-    fn scan(&mut self, Scan { site, pins, known }: Scan) -> Result<<Scan as Service>::Answer> {
+    fn scan(
+        &mut self,
+        Scan { site, pins, wanted, known }: Scan,
+    ) -> Result<<Scan as Service>::Answer> {
         let scanner = self.scanner(site);
         scanner.pin(pins);
+        scanner.want(wanted);
         let (view, _lease) = scanner.scan()?;
-        let known = known.map(Hash::from).filter(|known| *known != view.tree && scanner.has(known));
-        let mut novel = Vec::new();
-        if known.is_some() {
-            self.archive.novel(known, view.tree, &mut novel)?;
+        let (tops, mut novel) = ([view.tree, view.whole], Vec::new());
+        let known = known.filter(|known| known.iter().all(|tree| scanner.has(tree)));
+        for (old, new) in known.into_iter().flatten().zip(tops).filter(|(old, new)| old != new) {
+            self.archive.novel(Some(old), new, &mut novel)?;
         }
-        Ok((view.tree.into(), view.head, self.archive.batch(&novel)?))
+        novel.sort_unstable();
+        novel.dedup();
+        Ok((tops, view.head, self.archive.batch(&novel)?))
     }
 
-    fn lacks(&mut self, Lacks { site, mut blobs }: Lacks) -> Result<Vec<Id>> {
+    fn lacks(&mut self, Lacks { site, mut blobs }: Lacks) -> Result<Vec<Hash>> {
         // Of a workspace that is gone, all has to be sent.
         self.scanner(site).scan().ok();
         blobs.retain(|blob| {
-            let blob = Hash::from(*blob);
-            !self.received.has(&blob) && !self.scanners.values().any(|it| it.has(&blob))
+            !self.received.has(blob) && !self.scanners.values().any(|it| it.has(blob))
         });
         Ok(blobs)
     }
 
     fn restore(&mut self, Restore { folder, differences }: Restore) -> Result<Vec<String>> {
         let decode = |(path, sides): (OsString, Content)| {
-            let listing = tree::decode(&sides.0)?;
+            let listing = tree::decode(Naming::Blake3, &sides.0, 0)?;
             let [before, after] = SIDES.map(|name| listing.get(OsStr::new(name)).copied());
             Ok(Difference { path: path.into(), before, after })
         };

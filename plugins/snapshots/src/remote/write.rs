@@ -7,9 +7,9 @@ use dsh_actors::{
     remote::{Content, Remote},
     seams::WorkspaceCopy,
 };
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Hash};
 
-use super::{Id, Lacks, Materialise, Put, Restore, SIDES, Site};
+use super::{Lacks, Materialise, Put, Restore, SIDES, Site};
 use crate::{Archive, Difference, Files, tree};
 
 impl Archive {
@@ -20,7 +20,7 @@ impl Archive {
         differences: &[Difference],
     ) -> Result<Vec<String>> {
         let due = || differences.iter().filter(|it| it.is_restorable());
-        self.send(remote, folder, due().filter_map(|it| it.after?.blob()).map(Id::from).collect())?;
+        self.send(remote, folder, due().filter_map(|it| it.after?.blob()).collect())?;
         let encode = |it: &Difference| {
             let sides = SIDES.into_iter().zip([it.before, it.after]);
             let listing = sides.filter_map(|(name, entry)| Some((name.into(), entry?))).collect();
@@ -33,21 +33,22 @@ impl Archive {
     pub(crate) fn materialise_there(
         &self,
         remote: &Remote,
-        Files { tree, head, .. }: &Files,
+        Files { tree, whole, head, .. }: &Files,
         source: &Path,
         into: &Path,
     ) -> Result<WorkspaceCopy> {
         let mut blobs = Vec::new();
-        self.novel(None, *tree, &mut blobs)?;
+        self.novel(None, *whole, &mut blobs)?;
         self.send(remote, source, blobs)?;
         let (source, into) = (source.into(), into.into());
-        let request = Materialise { tree: *tree.as_bytes(), head: head.clone(), source, into };
-        let (workspace, notes) = remote.ask_blocking(&request)?;
-        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(tree), notes })
+        let request = Materialise { tree: *whole, head: head.clone(), source, into };
+        let (workspace, notes, left_out) = remote.ask_blocking(&request)?;
+        let left_out = left_out.into_iter().map(Into::into).collect();
+        Ok(WorkspaceCopy { workspace, tree: BlobStore::id(tree), notes, left_out })
     }
 
     /// Most of `blobs` may be files that `workspace` has as it is.
-    fn send(&self, remote: &Remote, workspace: &Path, mut blobs: Vec<Id>) -> Result<()> {
+    fn send(&self, remote: &Remote, workspace: &Path, mut blobs: Vec<Hash>) -> Result<()> {
         blobs.sort_unstable();
         blobs.dedup();
         let site = Site { workspace: workspace.into(), config: self.config };

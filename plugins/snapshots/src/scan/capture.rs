@@ -1,111 +1,247 @@
 //! Reads what a walk found changed into a pack, and stores the listings above it.
 
-use std::{io, path::Path};
+use std::{
+    ffi::OsStr,
+    io,
+    os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
-use blake3::Hash;
-use dsh_store::Pack;
+use dsh_store::{Hash, Naming, Pack};
 use rustix::{fs::FileType, io::Errno};
 
 use super::{
-    parallel,
-    rules::IGNORE_FILE,
+    Patience, parallel,
+    picture::{Content, Folder, Leaf, Node, Sealed, Standing},
     stamp::Stamp,
-    stat_cache::StatCache,
-    walk::{Folder, Node},
+    stat_cache::{Key, StatCache},
 };
 use crate::{
-    beneath::{Root, is_denied, is_gone},
-    tree::{self, Entry, FILE_MODE, Gap, IGNORED},
+    Archive,
+    beneath::{Root, is_denied, is_gone, read_file, read_link},
+    tree::{self, Entry, FILE_MODE, Gap, IGNORED, Listing},
 };
 
-const WORTH_THREADS: usize = 16;
+const WORTH_THREADS: usize = 64;
+/// A large folder is shared among threads in parts of this many files.
+const PART: usize = 512;
+/// What the smallest ignored file counts for, so that their number is bounded too.
+const LEAST_BYTES: u64 = 8192;
 
 pub struct Capture<'a> {
+    pub archive: &'a Archive,
     pub root: &'a Root,
     pub pack: &'a Pack,
     pub cache: &'a StatCache,
-    pub max_file_bytes: u64,
+    pub patience: Patience<'a>,
+    /// Without this, files are only given their names.
+    pub stores_contents: bool,
 }
 
+/// Files of one folder that have to be read.
+struct Job<'a> {
+    folder: PathBuf,
+    /// The folder's listing when its files last had these stamps.
+    earlier: Option<Hash>,
+    leaves: Vec<(&'a OsStr, &'a mut Leaf)>,
+}
+
+/// A path, and where to note whether that object file is kept.
+type Object<'a> = (PathBuf, &'a mut Option<bool>);
+
 impl Capture<'_> {
-    pub fn run(&self, top: &mut Folder) -> Result<Hash> {
-        let mut unread = Vec::new();
-        top.leaves(Path::new(""), &|leaf| leaf.entry.is_none(), &mut unread);
-        let worth_threads = unread.len() > WORTH_THREADS;
-        parallel::map(unread, worth_threads, |(path, leaf)| {
-            let Some(stamp) = leaf.stamp else { return Ok(()) };
-            leaf.entry = self.read(&path, stamp)?;
-            leaf.settled &= leaf.entry.is_some();
-            Ok(())
-        })?;
-        let tree = self.seal(top)?;
-        self.pack.commit()?;
-        Ok(tree)
+    /// Returns how many files it had to read. If it runs out of patience, a later call goes on from there.
+    pub fn run(&self, top: &mut Folder) -> Result<(Sealed, usize)> {
+        let (mut jobs, mut objects) = (Vec::new(), Vec::new());
+        self.gather(top, Path::new(""), &mut jobs, &mut objects);
+        self.keep_objects(objects)?;
+        self.make_room(&mut jobs);
+        let worth_threads = jobs.iter().map(|job| job.leaves.len()).sum::<usize>() > WORTH_THREADS;
+        let read = parallel::map(jobs, worth_threads, |job| self.read_all(job))?.iter().sum();
+        Ok((self.seal(top, true)?, read))
     }
 
-    /// `None` if it has gone since the walk.
-    fn read(&self, path: &Path, stamp: Stamp) -> Result<Option<Entry>> {
-        let is_link = stamp.kind() == FileType::Symlink;
-        let entry = |blob| match is_link {
-            true => Entry::Link { target: blob },
-            false => Entry::File { content: blob, mode: stamp.mode & FILE_MODE },
-        };
-        if !is_link && stamp.size > self.max_file_bytes {
-            let version = blake3::hash(format!("{} {}", stamp.size, stamp.modified).as_bytes());
-            return Ok(Some(Entry::Uncaptured(Gap::TooLarge { version })));
+    fn gather<'a>(
+        &self,
+        folder: &'a mut Folder,
+        path: &Path,
+        jobs: &mut Vec<Job<'a>>,
+        objects: &mut Vec<Object<'a>>,
+    ) {
+        let (earlier, mut leaves) = (self.cache.listing(|| Key::of(path, folder)), Vec::new());
+        let mut job = |leaves| Job { folder: path.into(), earlier, leaves };
+        for (name, node) in &mut folder.nodes {
+            match node {
+                Node::Folder(inner) if inner.is_open => {
+                    self.gather(inner, &path.join(&**name), jobs, objects)
+                }
+                Node::Leaf(leaf) if leaf.content.is_none() => leaves.push((&**name, leaf)),
+                Node::Object(kept @ None) => objects.push((path.join(&**name), kept)),
+                _ => {}
+            }
+            if leaves.len() == PART && earlier.is_none() {
+                jobs.push(job(std::mem::take(&mut leaves)));
+            }
         }
-        if let Some(blob) = self.cache.blob(path, stamp).filter(|blob| self.pack.has(blob)) {
-            return Ok(Some(entry(blob)));
+        jobs.extend(Some(leaves).filter(|leaves| !leaves.is_empty()).map(&mut job));
+    }
+
+    fn keep_objects(&self, objects: Vec<Object>) -> Result<()> {
+        let git = &self.archive.blobs.git;
+        for (path, kept) in objects {
+            let mut postponed = Ok(());
+            let may_copy = |size: u64| {
+                postponed = self.patience.check(self.pack.added_bytes() + size);
+                postponed.is_ok() && size <= self.archive.config.max_total_bytes
+            };
+            let is_kept = match self.root.parent(&path) {
+                Ok(parent) => git.keep(parent.as_fd(), &path, may_copy)?,
+                Err(_) => false,
+            };
+            postponed?;
+            *kept = Some(is_kept);
+            if is_kept {
+                self.pack.borrow(&git.place(&path));
+            }
         }
-        let content = match is_link {
-            true => self.root.read_link(path).map(Some),
-            false => self.root.read(path, self.max_file_bytes),
+        Ok(())
+    }
+
+    /// A build can leave gigabytes of ignored files. The smallest are the likeliest to be someone's work.
+    fn make_room(&self, jobs: &mut [Job]) {
+        let leaves = jobs.iter_mut().flat_map(|job| &mut job.leaves).map(|(_, leaf)| leaf);
+        let mut ignored: Vec<_> =
+            leaves.filter(|leaf| leaf.standing == Standing::Ignored).collect();
+        let size = |leaf: &Leaf| leaf.stamp.map_or(0, |stamp| stamp.size).max(LEAST_BYTES);
+        ignored.sort_by_key(|leaf| size(leaf));
+        let mut total = 0u64;
+        for leaf in ignored {
+            total = total.saturating_add(size(leaf));
+            if total > self.archive.config.max_ignored_bytes {
+                leaf.content = Some(Content::Crowded);
+            }
+        }
+    }
+
+    fn read_all(&self, Job { folder, earlier, leaves }: Job) -> Result<usize> {
+        let earlier = earlier.and_then(|it| self.archive.listing(&it, 0).ok()).unwrap_or_default();
+        let (handle, mut read) = (self.root.folder(&folder), 0);
+        for (name, leaf) in leaves.into_iter().filter(|(_, leaf)| leaf.content.is_none()) {
+            let content = match (leaf.stamp, self.known(&earlier, name)) {
+                (None, _) => Content::Gone,
+                (_, Some(blob)) => Content::Blob(blob),
+                (Some(stamp), None) => {
+                    self.patience.check(self.pack.added_bytes())?;
+                    read += 1;
+                    self.read(handle.as_ref().map_err(|error| *error), name, stamp).with_context(
+                        || format!("cannot capture {}", folder.join(name).display()),
+                    )?
+                }
+            };
+            leaf.settled &= !matches!(content, Content::Gone);
+            leaf.content = Some(content);
+        }
+        Ok(read)
+    }
+
+    fn known(&self, earlier: &Listing, name: &OsStr) -> Option<Hash> {
+        earlier.get(name)?.blob().filter(|blob| !self.stores_contents || self.pack.has(blob))
+    }
+
+    /// Git's object is the file only if their ids agree, so no filter or line ending can mislead.
+    fn read(&self, folder: Result<&OwnedFd, Errno>, name: &OsStr, stamp: Stamp) -> Result<Content> {
+        let most = self.archive.config.max_file_bytes.into();
+        let content = match stamp.kind() {
+            FileType::Symlink => {
+                folder.map_err(Into::into).and_then(|it| read_link(it, name)).map(Some)
+            }
+            _ if stamp.size > most => return Ok(Content::TooLarge),
+            _ => folder.map_err(Into::into).and_then(|it| read_file(it, name, most)),
         };
         let says =
             |error: &io::Error, it: fn(Errno) -> bool| Errno::from_io_error(error).is_some_and(it);
-        match content {
-            Ok(Some(content)) => Ok(Some(entry(self.pack.add(&content)?))),
-            Err(error) if says(&error, is_gone) => Ok(None),
-            Err(error) if !says(&error, is_denied) => {
-                Err(error).with_context(|| format!("cannot read {}", path.display()))
+        Ok(match content {
+            Ok(Some(content)) if self.stores_contents => {
+                Content::Blob(self.pack.add(Naming::GitBlob, &content)?)
             }
-            _ => Ok(Some(Entry::Uncaptured(Gap::Unreadable))),
-        }
+            Ok(Some(content)) => Content::Blob(Naming::GitBlob.hash(&content)),
+            Err(error) if says(&error, is_gone) => Content::Gone,
+            Err(error) if !says(&error, is_denied) => return Err(error.into()),
+            _ => Content::Unreadable,
+        })
     }
 
-    fn seal(&self, folder: &mut Folder) -> Result<Hash> {
+    fn seal(&self, folder: &mut Folder, is_top: bool) -> Result<Sealed> {
         for (_, node) in &mut folder.nodes {
-            if let Node::Folder(inner) = node {
+            if let Node::Folder(inner) = node
+                && inner.is_open
+            {
                 let before = inner.sealed;
-                if before != Some(self.seal(inner)?) {
+                if before != Some(self.seal(inner, false)?) {
                     folder.sealed = None;
                 }
             }
         }
-        if let Some(tree) = folder.sealed {
-            return Ok(tree);
+        folder.is_open = false;
+        if let Some(sealed) = folder.sealed {
+            return Ok(sealed);
         }
-        let entries = folder.nodes.iter().filter_map(|(name, node)| {
-            let entry = match node {
-                Node::Folder(inner) if name == ".dsh" && is_stand_in(inner) => return None,
-                Node::Folder(inner) if inner.unreadable => Entry::Uncaptured(Gap::Unreadable),
-                Node::Folder(inner) => Entry::Folder { tree: inner.sealed?, mode: inner.mode },
-                Node::Leaf(leaf) => leaf.entry?,
-                Node::Ignored => IGNORED,
-            };
-            Some((name.as_os_str(), entry))
+        let store = |entries: &[_]| {
+            // No entry holds the top folder's mode, which git's form of a listing leans on.
+            let (naming, listing) = tree::encode(entries, Some(folder.mode).filter(|_| !is_top))?;
+            anyhow::Ok(self.pack.add(naming, &listing)?)
+        };
+        let [shown, all] = [false, true].map(|whole| {
+            folder
+                .nodes
+                .iter()
+                .filter_map(|(name, node)| Some((&**name, entry(node, whole)?)))
+                .collect::<Vec<_>>()
         });
-        let tree = self.pack.add(&tree::encode(entries)?)?;
-        Ok(*folder.sealed.insert(tree))
+        let whole = store(&all)?;
+        let is_needless = shown == all || !folder.standing.is_shown();
+        let tree = if is_needless { whole } else { store(&shown)? };
+        Ok(*folder.sealed.insert(Sealed { tree, whole }))
     }
 }
 
-/// While it runs, the sandbox keeps such a folder in the place of a missing `.dsh`.
-fn is_stand_in(folder: &Folder) -> bool {
-    !folder.unreadable
-        && folder
-            .nodes
-            .iter()
-            .all(|(name, node)| name == IGNORE_FILE && matches!(node, Node::Ignored))
+/// `None` if it has gone since it was listed. Unless `whole`, ignored files are only named.
+pub fn entry(node: &Node, whole: bool) -> Option<Entry> {
+    Some(match node {
+        Node::LeftOut | Node::Object(None | Some(false)) => IGNORED,
+        Node::Object(Some(true)) => Entry::Object,
+        Node::Folder(it)
+            if !it.standing.is_shown() && (!whole || it.unreadable || it.is_left_out()) =>
+        {
+            IGNORED
+        }
+        Node::Folder(it) if it.unreadable => Entry::Uncaptured(Gap::Unreadable),
+        Node::Folder(it) => {
+            let sealed = it.sealed?;
+            Entry::Folder { tree: if whole { sealed.whole } else { sealed.tree }, mode: it.mode }
+        }
+        Node::Leaf(leaf) => {
+            let (stamp, is_shown) = (leaf.stamp?, leaf.standing.is_shown());
+            match leaf.content? {
+                Content::Gone => return None,
+                _ if !is_shown && !whole => IGNORED,
+                Content::Blob(target) if stamp.kind() == FileType::Symlink => {
+                    Entry::Link { target }
+                }
+                Content::Blob(content) => {
+                    let modified = Some(stamp.modified).filter(|_| !is_shown);
+                    Entry::File { content, mode: stamp.mode & FILE_MODE, modified }
+                }
+                Content::TooLarge if is_shown => {
+                    let version = format!("{} {}", stamp.size, stamp.modified);
+                    Entry::Uncaptured(Gap::TooLarge {
+                        version: Naming::Blake3.hash(version.as_bytes()),
+                    })
+                }
+                Content::Unreadable if is_shown => Entry::Uncaptured(Gap::Unreadable),
+                _ => IGNORED,
+            }
+        }
+    })
 }

@@ -1,217 +1,316 @@
-//! Turns a workspace into a stored tree, reading only what has changed since it last looked.
+//! Turns a workspace into stored trees, at a cost that goes by what has changed since it last looked.
 
 mod capture;
+mod limits;
+mod notices;
 mod parallel;
+mod picture;
+mod repositories;
 mod rules;
+mod selection;
 pub mod stamp;
 mod stat_cache;
+mod survey;
+#[cfg(test)]
+mod tests;
 mod tracked;
 mod walk;
 
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use anyhow::{Context, Result};
-use blake3::Hash;
 use dsh_actors::now;
-use dsh_events::{GitHead, Millis};
-use dsh_store::{BlobStore, Lease, Pack};
+use dsh_events::GitHead;
+use dsh_store::{Hash, Lease, Pack};
+use rustix::fs::CWD;
 
 use self::{
     capture::Capture,
+    limits::{Limits, Postponed},
+    notices::{Doubts, Notices},
+    picture::Folder,
+    repositories::Repositories,
     rules::Surroundings,
+    selection::Exceptions,
+    stamp::Stamp,
     stat_cache::StatCache,
-    walk::{Folder, Leaf, Node, Visit, Walk},
+    walk::Walk,
+};
+pub use self::{
+    limits::{Patience, TooLarge},
+    selection::ORDINARY,
 };
 use crate::{
-    Archive, Config, Difference,
+    Archive, Difference,
     beneath::Root,
     remote::Mirror,
     tree::{Entry, IGNORED},
 };
 
-/// Up to this many entries can be checked in less time than it takes to hand the work to a thread.
-const GLANCE_ENTRIES: usize = 200;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(
-    "the workspace holds more than {limit}; work in a smaller folder, ignore more of it in \
-     .gitignore, or raise {setting} in the row snapshots"
-)]
-pub struct TooLarge {
-    limit: String,
-    setting: &'static str,
-}
+/// The stat cache is written again once this many files have been read that it did not know.
+const WORTH_CACHING: usize = 100;
 
 /// The state of a workspace at one moment.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct View {
     pub tree: Hash,
+    /// With the ignored files of ordinary size too.
+    pub whole: Hash,
+    pub repositories: Option<Hash>,
     pub head: Option<GitHead>,
 }
 
-/// What it stores is removed when it is dropped, unless [`Scanner::keep`] was called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It scans again and again, and all that it stores stays.
+    Record,
+    /// What it stores goes when it is dropped, unless [`Scanner::keep`] was called.
+    Draft,
+    /// It scans again and again for a dsh elsewhere, and keeps nothing, not even of git's.
+    Serve,
+    /// For a folder of our own making, whose files are only to be told from those of a snapshot.
+    Compare,
+}
+
 pub struct Scanner {
-    blobs: BlobStore,
+    archive: Archive,
     pack: Pack,
-    config: Config,
-    home: PathBuf,
+    purpose: Purpose,
     pub workspace: PathBuf,
-    surroundings: Surroundings,
-    /// Ignored paths that are captured all the same.
+    /// Ignored paths that count as any others.
     pins: BTreeSet<PathBuf>,
-    rules_changed: bool,
-    top: Folder,
-    entries: usize,
-    /// Of the blob store, when `top` was last sealed.
-    generation: Option<u64>,
+    /// Ignored paths that are captured however large their folders are.
+    wanted: BTreeSet<PathBuf>,
+    notices: Notices,
+    known: Known,
     /// It is not counted again and again.
     too_large: Option<TooLarge>,
     /// For a workspace on another machine, where a scanner of the worker's does the looking.
     mirror: Option<Mirror>,
 }
 
+/// All that is forgotten when some of it may not be on the disk.
+#[derive(Default)]
+struct Known {
+    /// Of the blob store.
+    generation: Option<u64>,
+    surroundings: Surroundings,
+    rules_changed: bool,
+    top: Folder,
+    repositories: Repositories,
+    doubts: Doubts,
+    cache: StatCache,
+    uncached_files: usize,
+    /// That of the latest scan, if it came to its end.
+    view: Option<View>,
+}
+
 impl Scanner {
-    pub fn new(archive: &Archive, workspace: &Path) -> Self {
+    pub fn new(archive: &Archive, workspace: &Path, purpose: Purpose) -> Self {
         let mirror = Mirror::of(archive, workspace);
         let canonical = mirror.is_none().then(|| workspace.canonicalize().ok()).flatten();
+        let is_watched = mirror.is_none() && matches!(purpose, Purpose::Record | Purpose::Serve);
+        // Or the next run would have to bring all of another machine's files again.
+        let is_kept = purpose == Purpose::Record || mirror.is_some();
         Self {
-            mirror,
-            blobs: archive.blobs.clone(),
-            pack: archive.blobs.pack(),
-            config: archive.config,
-            home: archive.home.clone(),
+            archive: archive.reaching(None),
+            pack: if is_kept { archive.blobs.pack() } else { archive.blobs.draft() },
+            purpose,
             workspace: canonical.unwrap_or_else(|| workspace.into()),
-            surroundings: Surroundings::default(),
             pins: BTreeSet::new(),
-            rules_changed: false,
-            top: Folder::default(),
-            entries: 0,
-            generation: None,
+            wanted: BTreeSet::new(),
+            notices: if is_watched { Notices::start() } else { Notices::default() },
+            known: Known::default(),
             too_large: None,
+            mirror,
         }
     }
 
     pub fn pin<P: AsRef<Path>>(&mut self, paths: impl IntoIterator<Item = P>) {
-        for path in paths {
-            self.rules_changed |= self.pins.insert(path.as_ref().into());
-        }
+        add_paths(&mut self.pins, paths, &mut self.known.doubts, &self.workspace);
     }
 
-    /// Whether a file at this path would be left out, by the rules as last read.
-    pub fn ignores(&self, path: &Path) -> bool {
-        if let Some(mirror) = &self.mirror {
-            return mirror.ignores(path);
-        }
-        let (mut rules, mut folder) = (self.surroundings.rules(), Some(&self.top));
-        let (mut place, mut parts) = (self.workspace.clone(), path.iter().peekable());
-        while let Some(name) = parts.next() {
-            rules = folder.iter().fold(rules, |rules, folder| rules.then(&folder.ignore_file));
-            place.push(name);
-            if rules.ignore(&place, parts.peek().is_some()) {
-                return true;
-            }
-            folder = folder.and_then(|folder| match folder.nodes.iter().find(|it| it.0 == name) {
-                Some((_, Node::Folder(inner))) => Some(&**inner),
-                _ => None,
-            });
-        }
-        false
+    /// Returns whether any of them is new.
+    pub fn want<P: AsRef<Path>>(&mut self, paths: impl IntoIterator<Item = P>) -> bool {
+        add_paths(&mut self.wanted, paths, &mut self.known.doubts, &self.workspace)
     }
 
-    /// The latest scan's view, if the workspace is small and surely has not changed. It does not block.
-    pub fn glance(&mut self) -> Option<View> {
-        let tree = self.top.sealed.filter(|_| self.entries <= GLANCE_ENTRIES)?;
-        self.rules_changed |= self.surroundings.refresh(&self.workspace, now());
-        let unchanged = !self.rules_changed && self.top.is_unchanged(&self.workspace);
-        unchanged.then(|| View { tree, head: self.surroundings.head() })
+    /// The latest scan's view, if the workspace surely has not changed. It does not block.
+    pub fn glance(&mut self) -> Option<&View> {
+        self.known.view.as_ref()?;
+        self.gather_doubts();
+        let Known { view, doubts, rules_changed, .. } = &self.known;
+        view.as_ref().filter(|_| doubts.is_empty() && !rules_changed)
     }
 
-    /// Hold the lease until an event that names the tree is synced.
+    fn gather_doubts(&mut self) {
+        let Known { top, doubts, surroundings, rules_changed, .. } = &mut self.known;
+        self.notices.drain(doubts);
+        // No notice tells of a folder above the workspace being replaced.
+        let inode = Stamp::of(CWD, &self.workspace).map(|it| it.inode);
+        doubts.total |= inode != top.listed.map(|(stamp, _)| stamp.inode);
+        *rules_changed |= surroundings.refresh(&self.workspace, now());
+    }
+
+    /// Hold the lease until an event that names the trees is synced.
     pub fn scan(&mut self) -> Result<(View, Lease)> {
+        self.scan_with(Patience::default())
+    }
+
+    /// Does the work of the next scan ahead of time, as far as `patience` goes. That scan reports any failure.
+    pub fn prepare(&mut self, patience: Patience) {
+        if self.mirror.is_none() && self.scan_with(patience).is_ok() {
+            self.save_stat_cache();
+        }
+    }
+
+    /// Looks for changes of which the kernel tells nothing, such as those through a memory map.
+    /// Returns whether it came to the end before `stop` was set.
+    pub fn audit(&mut self, stop: &AtomicBool) -> bool {
+        let (Known { top, doubts, .. }, workspace) = (&mut self.known, &self.workspace);
+        Root::open(workspace)
+            .is_ok_and(|root| top.audit((&root, workspace), Path::new(""), doubts, stop))
+    }
+
+    fn scan_with(&mut self, patience: Patience) -> Result<(View, Lease)> {
         self.too_large.clone().map_or(Ok(()), Err)?;
-        self.walk_and_capture().inspect_err(|error| {
-            // Some of what it knows may never have reached the disk.
-            self.pack.abandon();
-            (self.top, self.generation) = (Folder::default(), None);
-            self.too_large = error.downcast_ref().cloned();
+        self.known.view = None;
+        let scanned = self.walk_and_capture(patience);
+        // What was read before it had to wait is not read again.
+        let is_sound = scanned.as_ref().map_or_else(|error| error.is::<Postponed>(), |_| true);
+        let stored =
+            is_sound.then(|| self.archive.blobs.git.sync().and_then(|()| self.pack.commit()));
+        if !matches!(stored, Some(Ok(()))) {
+            self.forget();
+            self.too_large = scanned.as_ref().err().and_then(|error| error.downcast_ref().cloned());
+        }
+        stored.transpose()?;
+        scanned.inspect(|(view, _)| {
+            self.known.view = Some(view.clone()).filter(|_| self.mirror.is_none())
         })
     }
 
-    fn walk_and_capture(&mut self) -> Result<(View, Lease)> {
-        let (lease, mut cache) = (self.blobs.lease()?, StatCache::default());
-        let is_afresh = self.generation.replace(lease.generation) != Some(lease.generation);
+    fn forget(&mut self) {
+        self.pack.reset();
+        self.known = Known::default();
+    }
+
+    fn walk_and_capture(&mut self, patience: Patience) -> Result<(View, Lease)> {
+        let lease = self.archive.blobs.lease()?;
+        let is_afresh = self.known.generation != Some(lease.generation);
+        if is_afresh {
+            self.forget();
+            self.known.generation = Some(lease.generation);
+        }
         if let Some(mirror) = &mut self.mirror {
-            self.rules_changed = false;
-            return Ok((mirror.scan(&self.pins, &self.blobs, &self.pack, is_afresh)?, lease));
+            let paths = [&self.pins, &self.wanted];
+            return Ok((mirror.scan(paths, &self.archive.blobs, &self.pack, is_afresh)?, lease));
         }
         if is_afresh {
-            (self.top, cache) = (Folder::default(), StatCache::load(&self.blobs, &self.workspace));
+            self.known.cache = StatCache::load(&self.archive.blobs, &self.workspace);
         }
-        let (root, max_file_bytes) = (self.walk()?, self.config.max_file_bytes.into());
-        let capture = Capture { root: &root, pack: &self.pack, cache: &cache, max_file_bytes };
-        Ok((View { tree: capture.run(&mut self.top)?, head: self.surroundings.head() }, lease))
+        let root = self.walk(patience)?;
+        let Self { archive, pack, purpose, workspace, notices, known, .. } = self;
+        let Known { top, repositories, doubts, cache, surroundings, .. } = known;
+        let stores_contents = *purpose != Purpose::Compare;
+        let capture = Capture { archive, root: &root, pack, cache, patience, stores_contents };
+        // They come first, so that no file is stored which git holds.
+        let repositories = if matches!(purpose, Purpose::Record | Purpose::Draft) {
+            let (limits, findings) = (Limits::of(archive.config, 0), Default::default());
+            let (root, top, now) = (&root, &**workspace, now());
+            let walk = Walk {
+                root,
+                top,
+                exceptions: None,
+                notices,
+                doubts,
+                limits,
+                patience,
+                now,
+                findings,
+            };
+            repositories.scan(&walk, &capture)?
+        } else {
+            None
+        };
+        let (sealed, read) = capture.run(top)?;
+        let view = View {
+            tree: sealed.tree,
+            whole: sealed.whole,
+            repositories,
+            head: surroundings.head(),
+        };
+        known.uncached_files += read;
+        (known.doubts, known.cache) = Default::default();
+        Ok((view, lease))
     }
 
-    fn walk(&mut self) -> Result<Root> {
-        let (workspace, now) = (&self.workspace, now());
+    fn walk(&mut self, patience: Patience) -> Result<Root> {
+        let is_first = self.known.top.listed.is_none();
+        self.gather_doubts();
+        self.notices.settle();
+        let (workspace, home) = (&self.workspace, &self.archive.home);
         let root = Root::open(workspace)
             .with_context(|| format!("cannot open the workspace {}", workspace.display()))?;
-        let home = self.home.canonicalize().unwrap_or_else(|_| self.home.clone());
+        let home = home.canonicalize().unwrap_or_else(|_| home.clone());
         anyhow::ensure!(*workspace != home, "the workspace is the dsh home");
-        let rules_changed =
-            self.surroundings.refresh(workspace, now) | std::mem::take(&mut self.rules_changed);
-        let (entries, bytes) = Default::default();
-        let (pins, tracked, config) = (&self.pins, &self.surroundings.tracked, self.config);
-        let walk = Walk {
-            root: &root,
-            workspace,
-            home: &home,
-            pins,
-            tracked,
-            config,
-            now,
-            entries,
-            bytes,
-        };
-        let (folder, rules) = (&mut self.top, self.surroundings.rules());
-        walk.run(Visit { path: PathBuf::new(), folder, rules, rules_changed, ignored: false })?;
-        self.entries = walk.entries.into_inner();
-        Ok(root)
+        let Known { top, doubts, surroundings, rules_changed, repositories, .. } = &mut self.known;
+        let relist = |path: &Path| doubts.relist_above(workspace, path);
+        surroundings.refresh_tracked(workspace, (!is_first).then_some(relist));
+        if let Some((common, own)) = surroundings.repository() {
+            repositories.add(common, Some(&own));
+        }
+        loop {
+            let (pins, wanted, tracked) = (&self.pins, &self.wanted, &surroundings.tracked);
+            let walk = Walk {
+                root: &root,
+                top: workspace,
+                exceptions: Some(Exceptions { home: &home, pins, wanted, tracked }),
+                notices: &self.notices,
+                doubts,
+                limits: Limits::of(self.archive.config, tracked.bytes),
+                patience,
+                now: now(),
+                findings: Default::default(),
+            };
+            // One that is cut short may have passed new rules on to only some of the folders.
+            let walked = walk.run(top, surroundings.rules(), *rules_changed);
+            *rules_changed = walked.is_err();
+            walked?;
+            let findings = walk.findings;
+            findings
+                .repositories
+                .into_inner()
+                .into_iter()
+                .for_each(|it| repositories.add(it, None));
+            if doubts.total || !findings.has_new_link.load(Relaxed) {
+                return Ok(root);
+            }
+            doubts.total = true;
+        }
     }
 
-    /// Scans, and says how to get from there to `target`. What `target` holds is captured even if
-    /// it is ignored by now, since it is about to be overwritten.
+    /// Scans, and says how to get from there to the whole tree `target`. What that holds is
+    /// captured even if it would be left out by now, since it is about to be overwritten.
     pub fn scan_towards(
         &mut self,
         archive: &Archive,
         target: Hash,
     ) -> Result<(View, Lease, Vec<Difference>)> {
         let (mut view, lease) = self.scan()?;
-        let mut differences = archive.compare(Some(view.tree), target)?;
+        let mut differences = archive.compare(Some(view.whole), target)?;
         let hidden = differences.iter().filter(|it| {
             it.before == Some(IGNORED) && !matches!(it.after, None | Some(Entry::Uncaptured(_)))
         });
-        self.pin(hidden.map(|it| &it.path));
-        if self.rules_changed {
+        if self.want(hidden.map(|it| &it.path)) {
             view = self.scan()?.0;
-            differences = archive.compare(Some(view.tree), target)?;
+            differences = archive.compare(Some(view.whole), target)?;
         }
         Ok((view, lease, differences))
-    }
-
-    /// The files that were written after `time`, by their timestamps. It stores nothing.
-    pub fn written_since(mut self, time: Millis) -> Result<Vec<PathBuf>> {
-        if let Some(mirror) = &self.mirror {
-            return mirror.written_since(time);
-        }
-        self.walk()?;
-        let is_later = |leaf: &Leaf| leaf.stamp.is_some_and(|it| it.changed / 1_000_000 > time);
-        let mut found = Vec::new();
-        self.top.leaves(Path::new(""), &is_later, &mut found);
-        Ok(found.into_iter().map(|(path, _)| path).collect())
     }
 
     /// Whether it can vouch for this blob being stored.
@@ -225,9 +324,27 @@ impl Scanner {
 
     /// Leaves what it has learned for the next process, if it is leaving any blobs.
     pub fn save_stat_cache(&mut self) {
-        if self.pack.is_kept() && self.top.sealed.is_some() {
+        let Known { top, view, uncached_files, .. } = &mut self.known;
+        if self.pack.is_kept() && view.is_some() && *uncached_files >= WORTH_CACHING {
             // Without it the next process only reads more.
-            StatCache::save(&self.blobs, &self.workspace, &mut self.top).ok();
+            StatCache::save(&self.archive.blobs, &self.workspace, top).ok();
+            *uncached_files = 0;
         }
     }
+}
+
+fn add_paths<P: AsRef<Path>>(
+    set: &mut BTreeSet<PathBuf>,
+    paths: impl IntoIterator<Item = P>,
+    doubts: &mut Doubts,
+    workspace: &Path,
+) -> bool {
+    let known = set.len();
+    for path in paths {
+        if !set.contains(path.as_ref()) {
+            set.insert(path.as_ref().into());
+            doubts.relist_above(workspace, path.as_ref());
+        }
+    }
+    set.len() > known
 }

@@ -96,7 +96,16 @@ impl Surroundings {
                 !steps.any(|step| self.rules_above(step).ignore(step, true))
             });
         }
-        changed | self.tracked.refresh(self.repository.as_ref(), workspace)
+        changed
+    }
+
+    pub fn refresh_tracked(&mut self, workspace: &Path, changed: Option<impl FnMut(&Path)>) {
+        self.tracked.refresh(self.repository.as_ref(), workspace, changed);
+    }
+
+    /// The folder that holds the branches, and the one in it that holds `HEAD`.
+    pub fn repository(&self) -> Option<(PathBuf, PathBuf)> {
+        self.repository.as_ref().filter(|_| self.is_member)?.folders()
     }
 
     fn rules_above(&self, path: &Path) -> Rules {

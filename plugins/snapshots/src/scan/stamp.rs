@@ -4,7 +4,9 @@ use std::{os::fd::AsFd, path::Path};
 
 use rustix::fs::{AtFlags, FileType, Stat, statat};
 
-const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
+/// A file's time may be this many milliseconds behind the clock's.
+pub const TICK: dsh_events::Millis = 12;
 
 /// Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,54 +1,64 @@
-//! Which blob each file held under which stamp, kept so that a later process need not read it again.
+//! Which listing each folder had while its files had these stamps, kept so that a later process
+//! need not read them again. It takes 48 bytes a folder.
 
-use std::{collections::HashMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+use std::{collections::HashMap, os::unix::ffi::OsStrExt, path::Path};
 
 use anyhow::Result;
-use bincode::config::standard;
-use blake3::Hash;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Hash};
 
-use super::{stamp::Stamp, walk::Folder};
+use super::{picture::Folder, stamp::Stamp};
+use crate::hint_name;
 
-/// Path, the stamp's fields, and the blob.
-type Row<'a> = (&'a [u8], (u64, u64, i64, i64, u32), [u8; 32]);
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key([u8; 16]);
 
 #[derive(Default)]
-pub struct StatCache(HashMap<Box<OsStr>, (Stamp, Hash)>);
+pub struct StatCache(HashMap<Key, Hash>);
 
-fn name(workspace: &Path) -> String {
-    format!("{}.stat", &blake3::hash(workspace.as_os_str().as_bytes()).to_hex()[..32])
+const KIND: &str = "folders";
+
+impl Key {
+    /// `None` while one of the stamps cannot be trusted.
+    pub fn of(path: &Path, folder: &Folder) -> Option<Self> {
+        let mut bytes = path.as_os_str().as_bytes().to_vec();
+        for (name, leaf) in folder.leaves() {
+            let Stamp { inode, size, modified, changed, mode } =
+                leaf.stamp.filter(|_| leaf.settled)?;
+            let numbers = [inode, size, modified as u64, changed as u64, mode.into()];
+            bytes.extend([b"\0", name.as_bytes(), b"\0"].into_iter().flatten());
+            bytes.extend(numbers.map(u64::to_le_bytes).as_flattened());
+        }
+        blake3::hash(&bytes).as_bytes().first_chunk().copied().map(Self)
+    }
 }
 
 impl StatCache {
     /// One that is missing or damaged is empty.
     pub fn load(blobs: &BlobStore, workspace: &Path) -> Self {
-        let bytes = std::fs::read(blobs.hint(&name(workspace))).unwrap_or_default();
+        let bytes = std::fs::read(blobs.hint(&hint_name(workspace, KIND))).unwrap_or_default();
         let intact =
             bytes.split_first_chunk::<32>().filter(|(sum, rows)| blake3::hash(rows) == **sum);
-        let rows =
-            intact.and_then(|(_, rows)| bincode::borrow_decode_from_slice(rows, standard()).ok());
-        let (rows, _): (Vec<Row>, _) = rows.unwrap_or_default();
-        let known = rows.into_iter().map(|(path, (inode, size, modified, changed, mode), blob)| {
-            let stamp = Stamp { inode, size, modified, changed, mode };
-            (OsStr::from_bytes(path).into(), (stamp, blob.into()))
-        });
-        Self(known.collect())
+        let rows = intact.map_or(&[][..], |(_, rows)| rows.as_chunks::<48>().0);
+        let row = |row: &[u8; 48]| Some((Key(*row.first_chunk()?), Hash::from(*row.last_chunk()?)));
+        Self(rows.iter().filter_map(row).collect())
     }
 
-    pub fn save(blobs: &BlobStore, workspace: &Path, top: &mut Folder) -> Result<()> {
-        let mut leaves = Vec::new();
-        top.leaves(Path::new(""), &|leaf| leaf.settled, &mut leaves);
-        let rows = leaves.iter().filter_map(|(path, leaf)| -> Option<Row> {
-            let (Stamp { inode, size, modified, changed, mode }, blob) =
-                (leaf.stamp?, leaf.entry?.blob()?);
-            Some((path.as_os_str().as_bytes(), (inode, size, modified, changed, mode), blob.into()))
-        });
-        let rows = bincode::encode_to_vec(rows.collect::<Vec<_>>(), standard())?;
-        Ok(blobs
-            .write_hint(&name(workspace), &[blake3::hash(&rows).as_bytes(), &rows[..]].concat())?)
+    pub fn save(blobs: &BlobStore, workspace: &Path, top: &Folder) -> Result<()> {
+        fn add(path: &Path, folder: &Folder, rows: &mut Vec<u8>) {
+            if let Some(sealed) = folder.sealed.filter(|_| folder.leaves().next().is_some())
+                && let Some(key) = Key::of(path, folder)
+            {
+                rows.extend(key.0.iter().chain(sealed.whole.as_bytes()));
+            }
+            folder.folders().for_each(|(name, inner)| add(&path.join(name), inner, rows));
+        }
+        let mut rows = Vec::new();
+        add(Path::new(""), top, &mut rows);
+        let bytes = [blake3::hash(&rows).as_bytes(), &rows[..]].concat();
+        Ok(blobs.write_hint(&hint_name(workspace, KIND), &bytes)?)
     }
 
-    pub fn blob(&self, path: &Path, stamp: Stamp) -> Option<Hash> {
-        self.0.get(path.as_os_str()).filter(|known| known.0 == stamp).map(|known| known.1)
+    pub fn listing(&self, key: impl FnOnce() -> Option<Key>) -> Option<Hash> {
+        self.0.get(&(!self.0.is_empty()).then(key)??).copied()
     }
 }

@@ -1,84 +1,89 @@
 //! The files that git tracks, to which no ignore rule applies.
-//!
-//! The index is read here because git, run in a repository that the agent wrote, could be made to hang.
 
-use std::{os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    cmp::Ordering,
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
-use memchr::memchr;
 use rustix::fs::CWD;
 
 use super::stamp::Stamp;
-use crate::{
-    beneath::{read_bytes, read_settings},
-    git::Repository,
-};
-
-/// Times, device, inode, mode, owner and size.
-const STAT_BYTES: usize = 40;
-/// In the first byte of an entry's flags: two more bytes of them follow.
-const EXTENDED: u8 = 0x40;
+use crate::git::{Index, Repository};
 
 #[derive(Default)]
 pub struct Tracked {
     stamp: Option<Stamp>,
-    /// Relative to the workspace, in the order of their bytes.
-    paths: Vec<Vec<u8>>,
+    /// The paths, relative to the workspace and in the order of their bytes, end to end.
+    text: Vec<u8>,
+    /// Where each starts and ends.
+    spans: Vec<(u32, u32)>,
+    /// The size of all the files, as git last saw them.
+    pub bytes: u64,
 }
 
 impl Tracked {
-    /// Returns whether the paths have changed.
-    pub fn refresh(&mut self, repository: Option<&Repository>, workspace: &Path) -> bool {
-        let stamp = repository.and_then(|it| Stamp::of(CWD, &it.index()));
-        if std::mem::replace(&mut self.stamp, stamp) == stamp {
-            return false;
+    /// Calls `changed` with each path that has come to be tracked or has ceased to be, unless
+    /// there was no earlier look.
+    pub fn refresh(
+        &mut self,
+        repository: Option<&Repository>,
+        workspace: &Path,
+        mut changed: Option<impl FnMut(&Path)>,
+    ) {
+        let stamp = repository.and_then(|it| Stamp::of(CWD, &it.own.join("index")));
+        if self.stamp == stamp {
+            return;
         }
-        let paths = repository.and_then(|it| tracked_in(it, workspace)).unwrap_or_default();
-        std::mem::replace(&mut self.paths, paths) != self.paths
+        let new = repository.and_then(|it| Self::read(it, workspace)).unwrap_or_default();
+        let old = std::mem::replace(self, Self { stamp, ..new });
+        let (mut old, mut new) = (old.paths().peekable(), self.paths().peekable());
+        while let Some(changed) = &mut changed {
+            let only = match (old.peek(), new.peek()) {
+                (None, None) => break,
+                (Some(a), Some(b)) => match a.cmp(b) {
+                    Ordering::Equal => old.next().and(new.next()).and(None),
+                    Ordering::Less => old.next(),
+                    Ordering::Greater => new.next(),
+                },
+                _ => old.next().or_else(|| new.next()),
+            };
+            only.inspect(|path| changed(OsStr::from_bytes(path).as_ref()));
+        }
+    }
+
+    fn read(repository: &Repository, workspace: &Path) -> Option<Self> {
+        let below: PathBuf = workspace.strip_prefix(&repository.root).ok()?.join("");
+        let mut new = Self::default();
+        Index::read(&repository.own, &repository.common).visit(|staged| {
+            if let Some(path) = staged.path.strip_prefix(below.as_os_str().as_bytes()) {
+                let start = new.text.len().try_into().ok()?;
+                new.text.extend_from_slice(path);
+                new.spans.push((start, new.text.len().try_into().ok()?));
+                new.bytes += u64::from(staged.size);
+            }
+            Some(())
+        })?;
+        Some(new)
+    }
+
+    fn path(&self, (start, end): &(u32, u32)) -> &[u8] {
+        &self.text[*start as usize..*end as usize]
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.spans.iter().map(|span| self.path(span))
     }
 
     /// Whether `path` is a tracked one, or on the way to one.
     pub fn leads_through(&self, path: &Path) -> bool {
         let path = path.as_os_str().as_bytes();
-        let from = |start: &[u8]| self.paths.get(self.paths.partition_point(|it| &it[..] < start));
+        let from = |start: &[u8]| {
+            let place = self.spans.partition_point(|it| self.path(it) < start);
+            self.spans.get(place).map(|span| self.path(span))
+        };
         let folder = [path, &b"/"[..]].concat();
-        from(path).is_some_and(|it| it == path)
-            || from(&folder).is_some_and(|it| it.starts_with(&folder))
-    }
-}
-
-/// `None` if the index is damaged, or in a form that is not known.
-fn tracked_in(repository: &Repository, workspace: &Path) -> Option<Vec<Vec<u8>>> {
-    let settings = read_settings(CWD, &repository.common.join("config")).to_lowercase();
-    let flags_at = STAT_BYTES + if settings.contains("objectformat = sha256") { 32 } else { 20 };
-    let below = workspace.strip_prefix(&repository.root).ok()?.join("");
-    let index = read_bytes(CWD, &repository.index());
-    let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk::<4>()?;
-    let (count, mut rest) = rest.split_first_chunk::<4>()?;
-    let version = Some(u32::from_be_bytes(*version)).filter(|it| (2..=4).contains(it))?;
-    let (mut paths, mut path) = (Vec::new(), Vec::new());
-    for _ in 0..u32::from_be_bytes(*count) {
-        let mut name_at = flags_at + if rest.get(flags_at)? & EXTENDED == 0 { 2 } else { 4 };
-        // Version 4 gives a path as the one before, less some bytes and plus others.
-        let dropped = if version == 4 { number(rest, &mut name_at)? } else { path.len() };
-        let end = name_at + memchr(0, rest.get(name_at..)?)?;
-        path.truncate(path.len().checked_sub(dropped)?);
-        path.extend_from_slice(&rest[name_at..end]);
-        rest = rest.get(if version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
-        paths.extend(path.strip_prefix(below.as_os_str().as_bytes()).map(<[u8]>::to_vec));
-    }
-    Some(paths)
-}
-
-/// Reads a number of git's variable length, and moves `at` past it.
-fn number(bytes: &[u8], at: &mut usize) -> Option<usize> {
-    let mut value = 0usize;
-    loop {
-        let byte = usize::from(*bytes.get(*at)?);
-        *at += 1;
-        value |= byte & 0x7f;
-        if byte < 0x80 {
-            return Some(value);
-        }
-        value = value.checked_add(1)?.checked_mul(0x80)?;
+        from(path) == Some(path) || from(&folder).is_some_and(|it| it.starts_with(&folder))
     }
 }

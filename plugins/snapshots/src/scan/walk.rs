@@ -1,154 +1,182 @@
-//! Brings the picture of a workspace up to date with `stat` alone, a level of folders at a time.
+//! Brings a picture up to date with `stat` alone, a level of folders at a time.
 //!
-//! A folder is listed again only if its own stamp, or the rules in force in it, have changed.
+//! It looks only at the folders that are in doubt, and lists one again only if its own stamp, or
+//! the rules in force in it, have changed.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    ffi::{OsStr, OsString},
+    collections::HashMap,
+    ffi::OsStr,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
-use anyhow::{Context, Result, ensure};
-use blake3::Hash;
+use anyhow::{Context, Result};
 use dsh_events::Millis;
-use dsh_projections::bytes;
+use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, CWD, Dir, FileType, fstat, statat},
+    fs::{AtFlags, Dir, FileType, fstat, statat},
     io::Errno,
 };
 
 use super::{
-    TooLarge, parallel,
-    rules::{IGNORE_FILE, IgnoreFile, Rules},
+    Limits, Patience,
+    notices::{Doubts, Notices},
+    parallel,
+    picture::{Folder, Leaf, Node, Standing, Weight},
+    rules::{IGNORE_FILE, Rules},
+    selection::{Choice, Exceptions, choose_in_repository, is_ordinary},
     stamp::Stamp,
-    tracked::Tracked,
 };
 use crate::{
-    Config,
     beneath::{Root, is_denied, is_gone},
-    restore::STAGING_NAME,
-    tree::{Entry, FOLDER_MODE},
+    tree::FOLDER_MODE,
 };
 
 /// With fewer entries than this, starting a thread costs more than it saves.
 const WORTH_THREADS: usize = 1000;
 
-#[derive(Default)]
-pub struct Folder {
-    pub mode: u32,
-    pub unreadable: bool,
-    /// Its stamp when it was listed, if that can be trusted.
-    pub listed: Option<Stamp>,
-    pub ignore_file: IgnoreFile,
-    /// In order of name.
-    pub nodes: Vec<(OsString, Node)>,
-    /// Its stored listing, unless something in it has changed since.
-    pub sealed: Option<Hash>,
-}
-
-pub enum Node {
-    Folder(Box<Folder>),
-    Leaf(Leaf),
-    Ignored,
-}
-
-/// A file or a link.
-#[derive(Default)]
-pub struct Leaf {
-    pub stamp: Option<Stamp>,
-    pub settled: bool,
-    /// `None` until it has been read as of `stamp`.
-    pub entry: Option<Entry>,
-}
-
 pub struct Walk<'a> {
     pub root: &'a Root,
-    pub workspace: &'a Path,
-    pub home: &'a Path,
-    pub pins: &'a BTreeSet<PathBuf>,
-    pub tracked: &'a Tracked,
-    pub config: Config,
+    pub top: &'a Path,
+    /// `None` for a git repository, where no ignore rule applies.
+    pub exceptions: Option<Exceptions<'a>>,
+    pub notices: &'a Notices,
+    pub doubts: &'a Doubts,
+    pub limits: Limits,
+    pub patience: Patience<'a>,
     /// From before the walk began.
     pub now: Millis,
-    pub entries: AtomicUsize,
-    pub bytes: AtomicU64,
+    pub findings: Findings,
 }
 
-pub struct Visit<'a> {
-    pub path: PathBuf,
-    pub folder: &'a mut Folder,
-    pub rules: Rules,
-    pub rules_changed: bool,
-    /// It is entered only for the sake of a pinned or tracked file.
-    pub ignored: bool,
+#[derive(Default)]
+pub struct Findings {
+    entries: AtomicUsize,
+    bytes: AtomicU64,
+    /// The `.git` folders that it came upon.
+    pub repositories: Mutex<Vec<PathBuf>>,
+    /// A file has a new hard link, through which it may have been changed under its other names.
+    pub has_new_link: AtomicBool,
+}
+
+struct Visit<'a> {
+    /// Relative to the top.
+    path: PathBuf,
+    folder: &'a mut Folder,
+    rules: Rules,
+    /// These hold for all beneath it too.
+    rules_changed: bool,
+    is_deep: bool,
+    /// Of the ignored folder that it lies in, if any: whether that is vast.
+    within: Option<bool>,
 }
 
 impl Walk<'_> {
-    pub fn run(&self, top: Visit) -> Result<()> {
-        let mut level = vec![top];
+    pub fn run(&self, folder: &mut Folder, rules: Rules, rules_changed: bool) -> Result<()> {
+        let (path, is_deep) = (PathBuf::new(), self.doubts.total);
+        let mut level =
+            vec![Visit { path, folder: &mut *folder, rules, rules_changed, is_deep, within: None }];
         while !level.is_empty() {
             let known: usize = level.iter().map(|visit| visit.folder.nodes.len().max(10)).sum();
             let next = parallel::map(level, known > WORTH_THREADS, |visit| self.visit(visit))?;
             level = next.into_iter().flatten().collect();
         }
-        Ok(())
+        self.limits.check(folder.weigh())
     }
 
     fn visit<'f>(&self, mut visit: Visit<'f>) -> Result<Vec<Visit<'f>>> {
-        let place = self.workspace.join(&visit.path);
-        match self.look(&mut visit, &place) {
-            Err(error) if (is_denied(error) || is_gone(error)) && place != self.workspace => {
-                *visit.folder = Folder { unreadable: true, ..Folder::default() };
+        self.patience.check(0)?;
+        let place = self.top.join(&visit.path);
+        let doubt = self.doubts.at(&place);
+        visit.is_deep |= doubt.is_some_and(|doubt| doubt.deep);
+        visit.folder.is_open = true;
+        if visit.folder.standing != Standing::Plain && visit.within.is_none() {
+            self.measure(&mut visit, &place);
+            if visit.folder.is_left_out() {
+                return Ok(Vec::new());
             }
-            looked => looked.with_context(|| format!("cannot list {}", place.display()))?,
+            visit.within = Some(visit.folder.is_vast);
         }
-        let Config { max_files, max_total_bytes, .. } = self.config;
-        ensure!(
-            self.entries.load(Relaxed) <= max_files,
-            TooLarge { limit: format!("{max_files} files"), setting: "maxFiles" }
-        );
-        ensure!(
-            self.bytes.load(Relaxed) <= max_total_bytes,
-            TooLarge { limit: bytes(max_total_bytes as usize), setting: "maxTotalBytes" }
-        );
-        let Visit { path, folder, rules, rules_changed, ignored } = visit;
+        if doubt.is_some() || visit.is_deep || visit.rules_changed || visit.folder.listed.is_none()
+        {
+            match self.look(&mut visit, &place, doubt.is_some_and(|doubt| doubt.relist)) {
+                Err(error) if (is_denied(error) || is_gone(error)) && place != self.top => {
+                    let standing = visit.folder.standing;
+                    *visit.folder =
+                        Folder { standing, unreadable: true, is_open: true, ..Folder::default() };
+                }
+                looked => looked.with_context(|| format!("cannot list {}", place.display()))?,
+            }
+            let (Findings { entries, bytes, .. }, own) = (&self.findings, visit.folder.weight);
+            self.limits.check(Weight {
+                entries: entries.fetch_add(own.entries, Relaxed) + own.entries,
+                bytes: bytes.fetch_add(own.bytes, Relaxed) + own.bytes,
+            })?;
+        }
+        let Visit { path, folder, rules, rules_changed, is_deep, within } = visit;
+        let rules = rules.then(&folder.ignore_file);
         let inner = folder.nodes.iter_mut().filter_map(|(name, node)| {
             let Node::Folder(folder) = node else { return None };
-            let path = path.join(&*name);
-            let ignored =
-                self.is_pinned(&path) && (ignored || rules.ignore(&place.join(name), true));
-            Some(Visit { path, folder, rules: rules.clone(), rules_changed, ignored })
+            let is_new = folder.listed.is_none() && !folder.is_left_out();
+            let is_due =
+                is_deep || rules_changed || is_new || self.doubts.reach(&place.join(&**name));
+            is_due.then(|| {
+                let (path, rules) = (path.join(&**name), rules.clone());
+                Visit { path, folder, rules, rules_changed, is_deep, within }
+            })
         });
         Ok(inner.collect())
     }
 
-    fn look(&self, visit: &mut Visit, place: &Path) -> Result<(), Errno> {
-        let handle = self.root.folder(&visit.path)?;
-        let (stamp, folder) = (Stamp::from(fstat(&handle)?), &mut *visit.folder);
-        (folder.mode, folder.unreadable) = (stamp.mode & FOLDER_MODE, false);
-        visit.rules_changed |=
-            folder.ignore_file.refresh(&handle, Path::new(IGNORE_FILE), place, self.now);
-        visit.rules = std::mem::take(&mut visit.rules).then(&folder.ignore_file);
-        if visit.rules_changed || folder.listed != Some(stamp) {
-            self.list(visit, &handle, place)?;
-            visit.folder.listed = stamp.is_settled(self.now).then_some(stamp);
+    /// For the topmost of ignored folders. One that is vast is measured again only if it may be another.
+    fn measure(&self, visit: &mut Visit, place: &Path) {
+        let folder = &mut *visit.folder;
+        if folder.is_vast && !visit.is_deep || folder.is_vast != is_ordinary(place) {
+            return;
         }
-        self.stat_leaves(visit.folder, &handle)
+        if folder.listed.is_some() {
+            self.notices.stop_beneath(place);
+        }
+        let (standing, is_vast) = (folder.standing, !folder.is_vast);
+        *folder = Folder { standing, is_vast, is_open: true, ..Folder::default() };
+    }
+
+    fn look(&self, visit: &mut Visit, place: &Path, relist: bool) -> Result<(), Errno> {
+        let (handle, folder) = (self.root.folder(&visit.path)?, &mut *visit.folder);
+        let found = Stamp::from(fstat(&handle)?);
+        let is_another = folder.listed.is_some_and(|(known, _)| known.inode != found.inode);
+        visit.is_deep |= is_another;
+        if visit.is_deep || !folder.is_watched {
+            folder.is_watched = self.notices.watch(&handle, place, self.exceptions.is_none());
+        }
+        // Taken once it is watched, so that no change falls between the two.
+        let stamp = Stamp::from(fstat(&handle)?);
+        (folder.mode, folder.unreadable) = (stamp.mode & FOLDER_MODE, false);
+        if self.exceptions.is_some() && visit.within.is_none() {
+            let ignore_file = Path::new(IGNORE_FILE);
+            visit.rules_changed |=
+                folder.ignore_file.refresh(&handle, ignore_file, place, self.now);
+        }
+        if relist || visit.rules_changed || folder.listed != Some((stamp, true)) {
+            self.list(visit, &handle, place)?;
+            visit.folder.listed = Some((stamp, stamp.is_settled(self.now)));
+        }
+        if self.stat_leaves(visit.folder, &handle)? || !visit.folder.is_watched {
+            self.notices.poll(place);
+        }
+        Ok(())
     }
 
     fn list(&self, visit: &mut Visit, handle: &OwnedFd, place: &Path) -> Result<(), Errno> {
-        let mut known: HashMap<_, _> = visit.folder.nodes.drain(..).collect();
+        let rules = visit.rules.clone().then(&visit.folder.ignore_file);
+        let mut known: HashMap<_, _> =
+            std::mem::take(&mut visit.folder.nodes).into_iter().collect();
         let (mut nodes, mut path) = (Vec::with_capacity(known.len()), place.join("name"));
         for entry in Dir::read_from(handle)? {
             let entry = entry?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "."
-                || name == ".."
-                || name.eq_ignore_ascii_case(".git")
-                || name == STAGING_NAME
-            {
+            if name == "." || name == ".." {
                 continue;
             }
             let kind = match entry.file_type() {
@@ -158,78 +186,79 @@ impl Walk<'_> {
             };
             path.set_file_name(name);
             let is_folder = kind == FileType::Directory;
-            let ignored = (visit.ignored || visit.rules.ignore(&path, is_folder))
-                && !self.is_pinned(&visit.path.join(name));
-            let node = match (kind, known.remove(name)) {
-                _ if ignored || (is_folder && path == self.home) => Node::Ignored,
-                (FileType::Directory, Some(folder @ Node::Folder(_))) => folder,
-                (FileType::Directory, _) => Node::Folder(Box::default()),
-                (FileType::RegularFile | FileType::Symlink, Some(leaf @ Node::Leaf(_))) => leaf,
-                (FileType::RegularFile | FileType::Symlink, _) => Node::Leaf(Leaf::default()),
-                _ => Node::Ignored,
+            let is_ignored = || visit.within.is_some() || rules.ignore(&path, is_folder);
+            let choice = match &self.exceptions {
+                Some(exceptions) => exceptions.choose((&visit.path, &path), kind, is_ignored),
+                None => choose_in_repository(&visit.path, name, kind),
             };
-            nodes.push((name.to_owned(), node));
+            let node = match (choice, known.remove(name)) {
+                (Choice::Absent, _) => continue,
+                (Choice::Repository, _) => {
+                    self.findings.repositories.lock().push(path.clone());
+                    continue;
+                }
+                (Choice::LeftOut, _) => Node::LeftOut,
+                (Choice::Captured(Standing::Ignored), _) if visit.within == Some(true) => {
+                    Node::LeftOut
+                }
+                (Choice::Object, Some(object @ Node::Object(_))) => object,
+                (Choice::Object, _) => Node::Object(None),
+                (Choice::Captured(standing), known) => renew(known, standing, is_folder),
+            };
+            nodes.push((Box::from(name), node));
         }
-        nodes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        nodes.sort_unstable_by(|a: &(Box<OsStr>, _), b| a.0.cmp(&b.0));
+        nodes.shrink_to_fit();
         (visit.folder.nodes, visit.folder.sealed) = (nodes, None);
         Ok(())
     }
 
-    fn stat_leaves(&self, folder: &mut Folder, handle: &OwnedFd) -> Result<(), Errno> {
-        let (mut entries, mut total) = (0, 0);
+    /// Returns whether a file has other names, under which the kernel tells nothing of it.
+    fn stat_leaves(&self, folder: &mut Folder, handle: &OwnedFd) -> Result<bool, Errno> {
+        let (mut weight, mut has_links) = (Weight::default(), false);
         for (name, node) in &mut folder.nodes {
-            entries += usize::from(!matches!(node, Node::Ignored));
-            let Node::Leaf(leaf) = node else { continue };
-            let stamp = match statat(handle, &*name, AtFlags::SYMLINK_NOFOLLOW) {
-                Err(error) if is_gone(error) => None,
-                stat => Some(Stamp::from(stat?)),
+            let leaf = match node {
+                Node::Leaf(leaf) => leaf,
+                Node::Folder(inner) if inner.standing.is_shown() => {
+                    weight.entries += 1;
+                    continue;
+                }
+                _ => continue,
             };
-            let size = stamp.map_or(0, |stamp| stamp.size);
-            total += if size <= self.config.max_file_bytes.into() { size } else { 0 };
+            let stat = match statat(handle, &**name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(error) if is_gone(error) => None,
+                stat => Some(stat?),
+            };
+            let (stamp, links) = (stat.map(Stamp::from), stat.map_or(0, |it| it.st_nlink as u32));
+            if leaf.standing.is_shown() {
+                weight.entries += 1;
+                weight.bytes +=
+                    stamp.map(|it| it.size).filter(|it| *it <= self.limits.file_bytes).unwrap_or(0);
+            }
+            has_links |= links > 1;
+            let inode = |stamp: Option<Stamp>| stamp.map(|it| it.inode);
+            if links > 1 && (links != leaf.links || inode(stamp) != inode(leaf.stamp)) {
+                self.findings.has_new_link.store(true, Relaxed);
+            }
             if !leaf.settled || leaf.stamp != stamp {
                 let settled = stamp.is_some_and(|stamp| stamp.is_settled(self.now));
-                (*leaf, folder.sealed) = (Leaf { stamp, settled, entry: None }, None);
+                *leaf = Leaf { standing: leaf.standing, stamp, links, settled, content: None };
+                folder.sealed = None;
             }
         }
-        self.entries.fetch_add(entries, Relaxed);
-        self.bytes.fetch_add(total, Relaxed);
-        Ok(())
-    }
-
-    /// Whether `path` is a pinned or tracked one, or on the way to one.
-    fn is_pinned(&self, path: &PathBuf) -> bool {
-        self.pins.range::<PathBuf, _>(path..).next().is_some_and(|pin| pin.starts_with(path))
-            || self.tracked.leads_through(path)
+        folder.weight = weight;
+        Ok(has_links)
     }
 }
 
-impl Folder {
-    /// Whether a walk would find nothing to read. It lists no folder, so its cost is known.
-    pub fn is_unchanged(&self, place: &Path) -> bool {
-        let stamp = |path: &Path| rustix::fs::lstat(path).ok().map(Stamp::from);
-        self.listed.is_some()
-            && self.listed == stamp(place)
-            && self.ignore_file.is_current(CWD, &place.join(IGNORE_FILE))
-            && self.nodes.iter().all(|(name, node)| match node {
-                Node::Folder(folder) => folder.is_unchanged(&place.join(name)),
-                Node::Leaf(leaf) => leaf.settled && leaf.stamp == stamp(&place.join(name)),
-                Node::Ignored => true,
-            })
-    }
-
-    /// The files and links at any depth for which `wanted` holds, with their paths.
-    pub fn leaves<'a>(
-        &'a mut self,
-        path: &Path,
-        wanted: &impl Fn(&Leaf) -> bool,
-        found: &mut Vec<(PathBuf, &'a mut Leaf)>,
-    ) {
-        for (name, node) in &mut self.nodes {
-            match node {
-                Node::Folder(folder) => folder.leaves(&path.join(name), wanted, found),
-                Node::Leaf(leaf) if wanted(leaf) => found.push((path.join(name), leaf)),
-                _ => {}
-            }
+/// What is known of a name is kept for as long as it is the same kind of thing, and stands as it did.
+fn renew(known: Option<Node>, standing: Standing, is_folder: bool) -> Node {
+    match known {
+        Some(Node::Folder(folder)) if is_folder && folder.standing == standing => {
+            Node::Folder(folder)
         }
+        Some(Node::Leaf(leaf)) if !is_folder && leaf.standing == standing => Node::Leaf(leaf),
+        _ if is_folder => Node::Folder(Folder { standing, ..Folder::default() }.into()),
+        _ => Node::Leaf(Leaf { standing, ..Leaf::default() }),
     }
 }

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use dsh_actors::{Next, Scope, Session, hooks::Execute, tool::Invocation, tool::Outcome};
-use dsh_events::{Author, CallId, Effects, Occasion, SandboxMode, SessionId};
+use dsh_actors::{Next, Scope, Session, hooks::Execute, now, tool::Invocation, tool::Outcome};
+use dsh_events::{Author, CallId, Effects, Occasion, Phase, SandboxMode, SessionId};
 use dsh_projections::Settings;
 use parking_lot::Mutex;
 
@@ -12,11 +12,13 @@ use super::{
     NamedFile,
     recorder::{Recorder, Request, is_open},
 };
-use crate::describe::{Blame, pulse_name};
+use crate::blame::{Blame, Call, pulse_name, words_of};
 
 /// The arguments by which a recoverable tool names the file that it changes.
 const FILE_ARGUMENTS: [&str; 2] = ["file_path", "path"];
 const PULSE: Duration = Duration::from_millis(200);
+/// A model that has not answered by now will take long enough for other work.
+const THINKING: Duration = Duration::from_millis(100);
 
 type Key = (SessionId, CallId);
 
@@ -33,10 +35,7 @@ pub struct Watcher {
 #[derive(Clone)]
 struct Running {
     session: Session,
-    workspace: PathBuf,
-    file: Option<PathBuf>,
-    /// An unrelated session had a call running in the same workspace.
-    overlapped: bool,
+    call: Call,
 }
 
 fn key(call: &Invocation) -> Key {
@@ -73,31 +72,32 @@ impl Watcher {
             _ => None,
         };
         self.catch_up(session).await?;
-        let call_id = call.call_id.clone();
-        let root = session.id().split().0;
-        let is_relative =
-            |it: &Running| it.workspace == settings.workspace && it.session.id().split().0 == root;
-        let mut request = Request::new(Occasion::BeforeCall { call_id: call_id.clone() }, None);
-        if call.earlier_intent.is_some() {
+        let (call_id, started) = (call.call_id.clone(), now());
+        let words = call.arguments["command"].as_str().filter(|_| file.is_none()).map(words_of);
+        let (id, words) = (call_id.clone(), words.unwrap_or_default());
+        let mut own = Call {
+            session: session.id().clone(),
+            id,
+            started,
+            ended: None,
+            file: file.clone(),
+            words,
+        };
+        let request = match call.earlier_intent {
             // Before the crash, this very call may have made its change.
-            let mut blame = Blame::on(Author::Others);
-            blame.own_file.clone_from(&file);
-            request = Request::new(Occasion::AfterCall { call_id }, Some(blame));
-        } else if self.running.lock().values().any(is_relative) {
-            // What a relative's call has changed so far must not pass for someone else's work.
-            request.blame = Some(Blame::on(Author::Agent));
-        }
-        self.recorder.take(session, Request { file: file.clone(), ..request }).await?;
-
-        self.sessions.lock().insert(session.id().clone(), session.clone());
-        let (mut running, mut overlapped) = (self.running.lock(), false);
-        for ((id, _), other) in running.iter_mut() {
-            if id.split().0 != root && other.workspace == settings.workspace {
-                (other.overlapped, overlapped) = (true, true);
+            Some(_) => {
+                let blame =
+                    session.read(|state| Blame::of_session(Author::Others, session.id(), state));
+                Request::new(Occasion::AfterCall { call_id }, Some(blame.after(own.clone())))
             }
-        }
-        let (session, workspace) = (session.clone(), settings.workspace);
-        running.insert(key(call), Running { session, workspace, file, overlapped });
+            None => Request::new(Occasion::BeforeCall { call_id }, None),
+        };
+        self.recorder.take(session, Request { file, ..request }).await?;
+
+        own.started = now();
+        self.recorder.note(session, &own)?;
+        self.sessions.lock().insert(session.id().clone(), session.clone());
+        self.running.lock().insert(key(call), Running { session: session.clone(), call: own });
         Ok(())
     }
 
@@ -108,7 +108,9 @@ impl Watcher {
             return Ok(None);
         };
         let (cwd, workspace) = (settings.cwd.clone(), settings.workspace.clone());
-        let file = NamedFile { named: named.into(), cwd, workspace };
+        let original =
+            call.session.read(|state| state.family.descriptor.originals.first().cloned());
+        let file = NamedFile { named: named.into(), cwd, workspace, original };
         Ok(match self.scope.machine_of(&call.session)? {
             Some(remote) => remote.ask(&file).await?,
             None => file.locate(self.user_home.as_deref()),
@@ -144,15 +146,18 @@ impl Watcher {
     /// The call stays on the list until its snapshot is taken, so that whoever comes next makes up
     /// for an attempt that was itself cancelled.
     async fn finish(&self, key: &Key, cut_off: bool) -> Result<()> {
-        let Some(call) = self.running.lock().get(key).cloned() else { return Ok(()) };
-        let mut blame = Blame::on(if call.overlapped { Author::Unknown } else { Author::Agent });
-        blame.own_file = call.file;
-        let request = Request::new(Occasion::AfterCall { call_id: key.1.clone() }, Some(blame));
-        self.recorder.take(&call.session, Request { cut_off, ..request }).await?;
-        if cut_off {
-            // The command may not be quite dead yet.
-            self.recorder.keep(&call.session, call.workspace).await?;
-        }
+        let ended = |running: &mut Running| {
+            running.call.ended.get_or_insert_with(now);
+            running.clone()
+        };
+        let Some(Running { session, call }) = self.running.lock().get_mut(key).map(ended) else {
+            return Ok(());
+        };
+        self.recorder.note(&session, &Call { words: Vec::new(), ..call.clone() })?;
+        let blame = session.read(|state| Blame::of_session(Author::Agent, session.id(), state));
+        let request =
+            Request::new(Occasion::AfterCall { call_id: key.1.clone() }, Some(blame.after(call)));
+        self.recorder.take(&session, Request { cut_off, ..request }).await?;
         self.running.lock().remove(key);
         Ok(())
     }
@@ -174,6 +179,25 @@ impl Watcher {
         let own: Vec<_> =
             self.running.lock().keys().filter(|it| it.0 == *session.id()).cloned().collect();
         own.into_iter().filter(|(_, call)| !is_open(session, call)).collect()
+    }
+
+    /// Has the recorder use the time, if the session is still waiting for this step's answer in a moment.
+    pub fn expect_a_wait(self: Arc<Self>, session: &Session) {
+        let step = |session: &Session| {
+            session.read(|state| {
+                let may_write = state.settings.permission.mode != Some(SandboxMode::ReadOnly);
+                let is_asking = state.position.phase() == Phase::Asking;
+                (may_write && is_asking && state.settings.machine.is_none())
+                    .then(|| state.position.at())
+            })
+        };
+        let (Some(asked), session) = (step(session), session.clone()) else { return };
+        self.scope.clone().spawn(async move {
+            tokio::time::sleep(THINKING).await;
+            if step(&session) == Some(asked) {
+                self.recorder.use_the_wait(&session).ok();
+            }
+        });
     }
 
     /// No request waits for it.
@@ -202,9 +226,7 @@ impl Watcher {
                 self.recorder.take(&session, Request::new(Occasion::Request, None)).await.ok();
             }
         }
-        if self.sessions.lock().is_empty() {
-            self.recorder.close(root.is_none()).await;
-        }
+        self.recorder.close(root).await;
     }
 }
 

@@ -9,10 +9,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
-    hooks::{Execute, PostExecute, PreExecute, PreStep, SessionClose},
+    hooks::{Execute, PostExecute, PreExecute, PreStep, SessionClose, SubagentStop},
     seams::{Journal, Snapshots, SnapshotsProvider, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, Occasion};
+use dsh_projections::LatestSnapshot;
 use dsh_store::BlobStore;
 
 pub use self::named_file::NamedFile;
@@ -20,7 +21,7 @@ use self::{
     calls::Watcher,
     recorder::{Recorder, Request},
 };
-use crate::{Archive, Config, Files, History, describe::Blame};
+use crate::{Archive, Config, Files, History, Verbatim, archive::hash_of, blame::Blame};
 
 pub fn plugin() -> Plugin {
     // It injects the journal so as to stop first, with the sessions still open for its last snapshots.
@@ -44,8 +45,17 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         }
     });
     let own = watcher.clone();
+    cx.on(SubagentStop, move |child| {
+        let watcher = own.clone();
+        async move {
+            watcher.recorder.close_copy(&child).await;
+            Ok(())
+        }
+    });
+    let own = watcher.clone();
     cx.around(PreStep, move |step, next| {
         own.clone().catch_up_later(&step.session);
+        own.clone().expect_a_wait(&step.session);
         next.run(step)
     });
     let own = watcher.clone();
@@ -84,20 +94,27 @@ async fn take(watcher: &Watcher, session: &Session, blame: Option<Blame>) -> Res
 impl SnapshotsProvider for Provider {
     fn take(&mut self, session: Session, by: Author) -> Reply<Result<BlobId>> {
         let watcher = self.0.clone();
-        Reply::later(async move { take(&watcher, &session, Some(Blame::on(by))).await })
+        let blame = session.read(|state| Blame::of_session(by, session.id(), state));
+        Reply::later(async move { take(&watcher, &session, Some(blame)).await })
     }
 
     fn copy(&mut self, session: Session, into: PathBuf) -> Reply<Result<WorkspaceCopy>> {
         let watcher = self.0.clone();
         Reply::later(async move {
-            let tree = BlobStore::hash(&take(&watcher, &session, None).await?)?;
-            let (source, head) = session
-                .read(|state| (state.settings.workspace.clone(), state.snapshot.head.clone()));
-            let archive = watcher.recorder.archive.reaching(watcher.scope.machine_of(&session)?);
-            let files = Files { tree, head, caveat: None };
-            let copy = move || archive.materialise(&files, &source, &into, History::Copied);
-            tokio::task::spawn_blocking(copy).await?
+            take(&watcher, &session, None).await?;
+            let source = session.read(|state| state.settings.workspace.clone());
+            write_out(&watcher, &session, source, into).await
         })
+    }
+
+    fn recreate(
+        &mut self,
+        session: Session,
+        source: PathBuf,
+        into: PathBuf,
+    ) -> Reply<Result<WorkspaceCopy>> {
+        let watcher = self.0.clone();
+        Reply::later(async move { write_out(&watcher, &session, source, into).await })
     }
 
     fn diff(&mut self, session: Session, from: BlobId, to: BlobId) -> Reply<Result<String>> {
@@ -106,7 +123,38 @@ impl SnapshotsProvider for Provider {
             let differences =
                 archive.compare(Some(BlobStore::hash(&from)?), BlobStore::hash(&to)?)?;
             let hidden = archive.secret_lines(&differences, session.secrets())?;
-            archive.appliable_diff(&differences, &hidden)
+            let workspace = session.read(|state| {
+                let original = state.family.descriptor.originals.first();
+                state.settings.address(original.unwrap_or(&state.settings.workspace))
+            });
+            let patch = archive.appliable(&differences, &workspace, &hidden, Verbatim::Utf8)?;
+            let omissions: String = patch.omissions.iter().map(|it| format!("{it}.\n")).collect();
+            Ok(omissions + str::from_utf8(&patch.bytes)?)
         })
     }
+}
+
+/// Writes out the session's latest snapshot.
+async fn write_out(
+    watcher: &Watcher,
+    session: &Session,
+    source: PathBuf,
+    into: PathBuf,
+) -> Result<WorkspaceCopy> {
+    let LatestSnapshot { tree, whole, head, .. } = session.read(|state| state.snapshot.clone());
+    let archive = watcher.recorder.archive.reaching(watcher.scope.machine_of(session)?);
+    let copy = move || {
+        let held =
+            |id: Option<BlobId>| anyhow::Ok(hash_of(id.as_ref())?.filter(|it| archive.holds(it)));
+        let tree = held(tree)?.context("its snapshot is not in this dsh home")?;
+        let files = Files {
+            tree,
+            whole: held(whole)?.unwrap_or(tree),
+            repositories: None,
+            head,
+            caveat: None,
+        };
+        archive.materialise(&files, &source, &into, History::Copied)
+    };
+    tokio::task::spawn_blocking(copy).await?
 }

@@ -10,6 +10,8 @@ pub struct NamedFile {
     pub named: PathBuf,
     pub cwd: PathBuf,
     pub workspace: PathBuf,
+    /// For a subagent's copy: the workspace whose path stands for it too.
+    pub original: Option<PathBuf>,
 }
 
 impl Service for NamedFile {
@@ -29,6 +31,8 @@ impl NamedFile {
             }
             resolved = resolved.canonicalize().unwrap_or(resolved);
         }
-        Some(resolved.strip_prefix(self.workspace.canonicalize().ok()?).ok()?.into())
+        let within =
+            |top: &PathBuf| Some(resolved.strip_prefix(top.canonicalize().ok()?).ok()?.into());
+        within(&self.workspace).or_else(|| within(self.original.as_ref()?))
     }
 }

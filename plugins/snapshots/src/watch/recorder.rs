@@ -1,42 +1,76 @@
 //! Takes a session's snapshot and records it. The sessions in one workspace share one scanner, in turn.
 
-use std::{collections::HashMap, mem::discriminant, path::PathBuf, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    mem::discriminant,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
-use blake3::Hash;
-use dsh_actors::{Scope, Session};
-use dsh_events::{Author, CallId, Event, Occasion, SessionId, Snapshot};
+use dsh_actors::{Scope, Session, now};
+use dsh_events::{CallId, Event, Millis, Occasion, SessionId, Snapshot};
 use dsh_projections::{LatestSnapshot, bytes};
 use dsh_store::Lease;
 use parking_lot::Mutex;
 
 use crate::{
     Archive, Difference,
-    describe::{Blame, some_of},
-    scan::{Scanner, TooLarge, View},
+    blame::{Blame, Call, Ledger},
+    describe::some_of,
+    scan::{Patience, Purpose, Scanner, TooLarge, View},
     tree::{Entry, Gap},
 };
 
-type Shared = Arc<tokio::sync::Mutex<Workspace>>;
+/// No more than this is stored for a run that may never change a file.
+const PREPARED_BYTES: u64 = 200 << 20;
+/// Audits take no more than one part in this many of the time.
+const AUDIT_SHARE: u32 = 20;
+/// The call or the request that follows a snapshot has synced the journal by then.
+const NEXT_SYNC: Duration = Duration::from_millis(2);
 
 struct Workspace {
-    scanner: Scanner,
-    /// The tree that the latest call left, and the root session that the call was under.
-    left_by: Option<(Hash, SessionId)>,
+    work: Arc<tokio::sync::Mutex<Work>>,
+    /// For noting calls, which must not wait for a scan.
+    ledger: Ledger,
+    /// The root sessions that work there.
+    roots: Mutex<HashSet<SessionId>>,
+    /// A snapshot is waiting, so an audit has to give way.
+    is_wanted: AtomicBool,
+    is_closing: AtomicBool,
 }
+
+struct Work {
+    scanner: Scanner,
+    ledger: Ledger,
+    /// When each session last looked.
+    looked: HashMap<SessionId, Millis>,
+    /// The latest snapshot of each tree, which a new subagent's first one is told apart from.
+    latest: HashMap<SessionId, LatestSnapshot>,
+    is_prepared: bool,
+    /// When the next audit may begin. None is needed until a snapshot has been taken.
+    audit_due: Option<Instant>,
+    audit_pause: Duration,
+}
+
+/// The path and, for another machine, the epoch of the link to it.
+type Key = (PathBuf, Option<u64>);
 
 pub struct Recorder {
     pub archive: Arc<Archive>,
     scope: Scope,
-    /// By path and, for another machine, the epoch of the link to it.
-    workspaces: Mutex<HashMap<(PathBuf, Option<u64>), Shared>>,
+    workspaces: Mutex<HashMap<Key, Arc<Workspace>>>,
 }
 
 pub struct Request {
     pub occasion: Occasion,
     /// `None` for what has changed while the session had no call running.
     pub blame: Option<Blame>,
-    /// A tool is about to change this file, so it is captured even if it is ignored.
+    /// A tool is about to change this file, so diffs show it even if it is ignored.
     pub file: Option<PathBuf>,
     /// The call did not run to its end. That it has now been seen to is recorded in any case.
     pub cut_off: bool,
@@ -68,81 +102,159 @@ impl Recorder {
         Self { archive: Arc::new(archive), scope, workspaces: Mutex::default() }
     }
 
-    fn workspace(&self, session: &Session, workspace: PathBuf) -> Result<Shared> {
-        let remote = self.scope.machine_of(session)?;
+    fn workspace(&self, session: &Session) -> Result<Arc<Workspace>> {
+        let (remote, path) =
+            (self.scope.machine_of(session)?, session.read(|it| it.settings.workspace.clone()));
         let (mut all, epoch) = (self.workspaces.lock(), remote.as_ref().map(|it| it.0.epoch()));
         all.retain(|(_, made), _| made.is_none() || *made == epoch);
-        let make = |(path, _): &(PathBuf, _)| {
-            let scanner = Scanner::new(&self.archive.reaching(remote), path);
-            Arc::new(Workspace { scanner, left_by: None }.into())
+        let make = |(path, _): &Key| {
+            let ledger = || session.read(|state| Ledger::new(&self.archive.blobs, state));
+            let scanner = Scanner::new(&self.archive.reaching(remote), path, Purpose::Record);
+            let (looked, latest, is_prepared, audit_due, audit_pause) = Default::default();
+            let work = Work {
+                scanner,
+                ledger: ledger(),
+                looked,
+                latest,
+                is_prepared,
+                audit_due,
+                audit_pause,
+            };
+            let (roots, is_wanted, is_closing) = Default::default();
+            Arc::new(Workspace {
+                work: Arc::new(work.into()),
+                ledger: ledger(),
+                roots,
+                is_wanted,
+                is_closing,
+            })
         };
-        Ok(all.entry((workspace, epoch)).or_insert_with_key(make).clone())
+        let workspace = all.entry((path, epoch)).or_insert_with_key(make);
+        workspace.roots.lock().insert(session.id().split().0);
+        Ok(workspace.clone())
+    }
+
+    /// Tells the other sessions in the workspace of a call's start or end.
+    pub fn note(&self, session: &Session, call: &Call) -> Result<()> {
+        self.workspace(session).map(|workspace| workspace.ledger.note(call))
+    }
+
+    /// Uses time in which the model is thinking: for the first snapshot, and later for audits.
+    pub fn use_the_wait(&self, session: &Session) -> Result<()> {
+        let workspace = self.workspace(session)?;
+        let Ok(mut work) = workspace.work.clone().try_lock_owned() else { return Ok(()) };
+        session.read(|state| work.scanner.pin(&state.snapshot.pinned));
+        workspace.is_wanted.store(false, Relaxed);
+        tokio::task::spawn_blocking(move || {
+            if !std::mem::replace(&mut work.is_prepared, true) {
+                work.ledger.catch_up();
+                work.scanner.prepare(Patience {
+                    stop: Some(&workspace.is_closing),
+                    most_bytes: Some(PREPARED_BYTES),
+                });
+            } else if work.audit_due.is_some_and(|due| due <= Instant::now()) {
+                let began = Instant::now();
+                let is_done = work.scanner.audit(&workspace.is_wanted);
+                work.audit_pause = began.elapsed() * AUDIT_SHARE;
+                work.audit_due = (!is_done).then(|| Instant::now() + work.audit_pause);
+            }
+        });
+        Ok(())
     }
 
     /// A snapshot that fails is recorded as failed. Only the journal's own failure is an error.
     pub async fn take(&self, session: &Session, request: Request) -> Result<()> {
-        let workspace = session.read(|state| state.settings.workspace.clone());
-        let mut workspace = self.workspace(session, workspace)?.lock_owned().await;
-        let scanner = &mut workspace.scanner;
+        let workspace = self.workspace(session)?;
+        workspace.is_wanted.store(true, Relaxed);
+        let mut work = workspace.work.clone().lock_owned().await;
+        let due = Instant::now() + work.audit_pause;
+        work.audit_due.get_or_insert(due);
+        work.is_prepared = true;
         let latest = session.read(|state| state.snapshot.clone());
-        scanner.pin(&latest.pinned);
-        if scanner.glance().is_some_and(|view| request.is_needless(&view, scanner, &latest)) {
+        let since = work.looked.insert(session.id().clone(), now());
+        work.scanner.pin(&latest.pinned);
+        if work
+            .scanner
+            .glance()
+            .cloned()
+            .is_some_and(|view| request.is_needless(&view, &work.scanner, &latest))
+        {
             return Ok(());
         }
+        let is_followed_by_sync = request.occasion != Occasion::Request && !request.cut_off;
         // Once begun it runs to its end, so a cancel cannot come between a scan and its event.
         let (archive, own) = (self.archive.clone(), session.clone());
-        let record = move || record(&archive, &mut workspace, &own, &latest, request);
-        if let Some(_lease) = tokio::task::spawn_blocking(record).await?? {
-            session.sync().await?;
+        let record = move || record(&archive, &mut work, &own, (&latest, since), request);
+        match tokio::task::spawn_blocking(record).await?? {
+            Some(lease) if is_followed_by_sync => {
+                let session = session.clone();
+                self.scope.spawn(async move {
+                    tokio::time::sleep(NEXT_SYNC).await;
+                    session.sync().await.ok();
+                    drop(lease);
+                });
+            }
+            Some(_lease) => session.sync().await?,
+            None => {}
         }
         Ok(())
     }
 
-    /// For a workspace that may yet change with nobody watching.
-    pub async fn keep(&self, session: &Session, workspace: PathBuf) -> Result<()> {
-        self.workspace(session, workspace)?.lock().await.scanner.keep();
-        Ok(())
+    /// Forgets the workspaces that only the tree with this root works in, or all.
+    pub async fn close(&self, root: Option<&SessionId>) {
+        self.close_where(|_, workspace| {
+            let mut roots = workspace.roots.lock();
+            roots.retain(|other| root.is_some_and(|root| root != other));
+            roots.is_empty()
+        })
+        .await
     }
 
-    /// Removes what was stored for workspaces in which nothing has changed.
-    /// Forgets the workspaces that are not being scanned, or `all`.
-    pub async fn close(&self, all: bool) {
-        let is_done = |_: &_, it: &mut Shared| all || Arc::strong_count(it) == 1;
-        let workspaces: Vec<_> = self.workspaces.lock().extract_if(is_done).collect();
-        for (_, workspace) in workspaces {
-            workspace.lock().await.scanner.save_stat_cache();
+    /// For a subagent that is done with its copy.
+    pub async fn close_copy(&self, child: &Session) {
+        let copy = child.read(|state| {
+            state.family.descriptor.copy_of.as_ref().map(|_| state.settings.workspace.clone())
+        });
+        self.close_where(|(path, _), _| Some(path) == copy.as_ref()).await
+    }
+
+    async fn close_where(&self, mut is_done: impl FnMut(&Key, &Workspace) -> bool) {
+        let done: Vec<_> = self.workspaces.lock().extract_if(|key, it| is_done(key, it)).collect();
+        for (_, workspace) in done {
+            [&workspace.is_wanted, &workspace.is_closing]
+                .iter()
+                .for_each(|flag| flag.store(true, Relaxed));
+            let mut work = workspace.work.clone().lock_owned().await;
+            drop(workspace);
+            // The kernel takes some milliseconds to let go of the watches.
+            tokio::task::spawn_blocking(move || work.scanner.save_stat_cache()).await.ok();
         }
     }
 }
 
-/// Returns a lease if the event that it appended names blobs.
+/// `since` is when the session last looked. Returns a lease if the event that it appended names blobs.
 fn record(
     archive: &Archive,
-    workspace: &mut Workspace,
+    work: &mut Work,
     session: &Session,
-    latest: &LatestSnapshot,
+    (latest, since): (&LatestSnapshot, Option<Millis>),
     request: Request,
 ) -> Result<Option<Lease>> {
-    let (mut snapshot, notice, lease) = match capture(archive, workspace, session, latest, &request)
-    {
-        Ok(None) => return Ok(None),
-        Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
-        Err(error) => {
-            // The files may have changed, and what went before is the only way back.
-            workspace.scanner.keep();
-            let failure = format!("{error:#}");
-            if latest.failure.is_some() && !request.cut_off {
-                return Ok(None);
+    let (mut snapshot, notice, lease) =
+        match capture(archive, work, session, (latest, since), &request) {
+            Ok(None) => return Ok(None),
+            Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
+            Err(error) => {
+                let failure = format!("{error:#}");
+                if latest.failure.is_some() && !request.cut_off {
+                    return Ok(None);
+                }
+                let what =
+                    if error.is::<TooLarge>() { "snapshots are off" } else { "a snapshot failed" };
+                let notice = format!("{what}, so files cannot be rewound to this point: {failure}");
+                (Snapshot { failure: Some(failure), ..Snapshot::default() }, Some(notice), None)
             }
-            let what =
-                if error.is::<TooLarge>() { "snapshots are off" } else { "a snapshot failed" };
-            let notice = format!("{what}, so files cannot be rewound to this point: {failure}");
-            (Snapshot { failure: Some(failure), ..Snapshot::default() }, Some(notice), None)
-        }
-    };
-    if latest.has_changes || !snapshot.changes.is_empty() {
-        workspace.scanner.keep();
-    }
+        };
     snapshot.occasion = match request.occasion {
         Occasion::AfterCall { call_id } if request.cut_off && !is_open(session, &call_id) => {
             Occasion::AfterCutOff { call_id }
@@ -150,6 +262,7 @@ fn record(
         occasion => occasion,
     };
     session.append(Event::Snapshot(Box::new(snapshot)))?;
+    work.latest.insert(session.id().split().0, session.read(|state| state.snapshot.clone()));
     notice.map(|notice| session.notify(notice)).transpose()?;
     Ok(lease)
 }
@@ -157,9 +270,9 @@ fn record(
 /// The event and the notice that the workspace calls for, if it calls for any.
 fn capture(
     archive: &Archive,
-    Workspace { scanner, left_by }: &mut Workspace,
+    Work { scanner, ledger, latest: of_trees, .. }: &mut Work,
     session: &Session,
-    latest: &LatestSnapshot,
+    (latest, since): (&LatestSnapshot, Option<Millis>),
     request: &Request,
 ) -> Result<Option<(Snapshot, Option<String>, Lease)>> {
     let (mut view, lease) = scanner.scan()?;
@@ -171,33 +284,48 @@ fn capture(
         scanner.pin(&pin);
         view = scanner.scan()?.0;
     }
-    let mark = Some((view.tree, session.id().split().0));
-    let blame = match &request.blame {
-        Some(blame) => blame.clone(),
-        None if *left_by == mark => Blame::on(Author::Agent),
-        None => session.read(|state| Blame::between_calls(archive, session.id(), state)),
+    let (earlier, since) = match of_trees.get(&session.id().split().0) {
+        Some(relatives) if latest.tree.is_none() => (relatives, relatives.time),
+        _ => (latest, since.unwrap_or(latest.time)),
     };
-    *left_by = mark.filter(|_| blame.by == Author::Agent);
-    let (snapshot, differences) = archive.describe(latest, &view, &blame, session.secrets())?;
+    let blame = request.blame.clone();
+    let blame =
+        blame.unwrap_or_else(|| session.read(|state| Blame::between_calls(session.id(), state)));
+    let (snapshot, differences) =
+        archive.describe(earlier, &view, &blame.among(ledger, since), session.secrets())?;
     let snapshot = Snapshot { pinned: pin.into_iter().collect(), ..snapshot };
-    Ok(Some((snapshot, newly_skipped(archive, &differences), lease)))
+    let gaps = match differences {
+        Some(differences) => new_gaps(differences),
+        None => {
+            scanner.gaps().map_or_else(|| archive.compare(None, view.tree).map(new_gaps), Ok)?
+        }
+    };
+    Ok(Some((snapshot, skipping(archive, gaps), lease)))
 }
 
-fn newly_skipped(archive: &Archive, differences: &[Difference]) -> Option<String> {
-    let skipped = differences.iter().filter_map(|it| {
-        let why = match (it.before, it.after?) {
-            (Some(Entry::Uncaptured(old)), Entry::Uncaptured(new))
-                if discriminant(&old) == discriminant(&new) =>
-            {
-                return None;
-            }
-            (_, Entry::Uncaptured(Gap::TooLarge { .. })) => {
+fn new_gaps(differences: Vec<Difference>) -> Vec<(PathBuf, Gap)> {
+    let gap = |it: Difference| match (it.before, it.after?) {
+        (Some(Entry::Uncaptured(old)), Entry::Uncaptured(new))
+            if discriminant(&old) == discriminant(&new) =>
+        {
+            None
+        }
+        (_, Entry::Uncaptured(gap)) => Some((it.path, gap)),
+        _ => None,
+    };
+    differences.into_iter().filter_map(gap).collect()
+}
+
+fn skipping(archive: &Archive, gaps: Vec<(PathBuf, Gap)>) -> Option<String> {
+    let skipped = gaps.into_iter().filter_map(|(path, gap)| {
+        let why = match gap {
+            Gap::TooLarge { .. } => {
                 format!("over {}", bytes(archive.config.max_file_bytes as usize))
             }
-            (_, Entry::Uncaptured(gap @ Gap::Unreadable)) => gap.reason().into(),
-            _ => return None,
+            Gap::Unreadable => gap.reason().into(),
+            Gap::Ignored => return None,
         };
-        Some(format!("{} ({why})", it.path.display()))
+        Some(format!("{} ({why})", path.display()))
     });
     let skipped: Vec<_> = skipped.collect();
     (!skipped.is_empty()).then(|| {

@@ -204,10 +204,9 @@ impl Browser<'_> {
 fn changes(preview: &RewindPreview, width: usize) -> Lines {
     let mut lines: Lines = Vec::new();
     for change in &preview.changes {
-        let (text, style) = match change.author {
-            Author::Agent => (change.path.clone(), PLAIN),
-            other => (format!("{} (changed {other})", change.path), BAD),
-        };
+        let remark = change.remark().map(|remark| format!(" ({remark})")).unwrap_or_default();
+        let text = format!("{}{remark}", change.path);
+        let style = if change.author == Author::Agent { PLAIN } else { BAD };
         lines.extend(marked(span(format!("{:12}", change.action), BOLD), &text, style, width));
     }
     lines.extend(lines.is_empty().then(|| line("No file would change.", PLAIN)));

@@ -22,7 +22,12 @@ use unicode_normalization::UnicodeNormalization;
 const MOST_LINKS: usize = 40;
 
 pub fn readable(policy: &Policy, path: &Path) -> Result<PathBuf, ToolError> {
-    let path = canonical(path).map_err(failed("resolve", path))?;
+    let resolve = |path: &Path| canonical(path).map_err(failed("resolve", path));
+    let mut path = resolve(path)?;
+    if policy.view.is_some() {
+        // A link in the copy may name the original's path in turn.
+        path = resolve(&policy.locate(resolve(&policy.locate(path))?))?;
+    }
     policy.check_read(&path).map(|()| path)
 }
 

@@ -18,8 +18,8 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::{Kernel, Launch, Row, block_on};
 use dsh_events::{Member, ROOT, Seq};
 use dsh_projections::{SessionState, count};
-use dsh_snapshots::{Archive, Dependencies, Timeline, copy_all};
-use dsh_store::{Reader, Store};
+use dsh_snapshots::{Archive, Dependencies, Timeline, finish_copy};
+use dsh_store::{Reader, Store, copy_all};
 use serde_json::{Value, json};
 
 use self::{
@@ -151,6 +151,7 @@ fn set_up(shell: &Shell, root: &Reader, real: &Path, scratch: &Path) -> Result<L
     );
     let into = scratch.join("work").join(real.file_name().unwrap_or("workspace".as_ref()));
     let (cwd, _) = archive.copy_at(&timeline, 0, real, &into)?;
+    finish_copy(&into);
     if timeline.moments.is_empty() {
         warn("the recording has no snapshot, so the rerun starts from the files as they are now");
     }

@@ -268,6 +268,9 @@ export const zh = {
     "文件将恢复到此事件发生时的状态，并由一个新会话从那里继续。",
   "not the agent's change": "不是代理的修改",
   "author unknown": "修改者未知",
+  "both changed it": "双方都有修改",
+  "session {{id}}": "会话 {{id}}",
+  "move back": "移回",
   "No file would change.": "没有文件会改变。",
   "Keep the changes that the agent did not make": "保留不是代理做出的修改",
 

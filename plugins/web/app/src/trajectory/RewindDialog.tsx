@@ -38,12 +38,14 @@ export function RewindDialog({ session, seq }: EventRef) {
       ) : (
         <>
           <ul className="card list">
-            {preview.changes.map(({ path, action, author }) => (
+            {preview.changes.map(({ path, action, author, session: other, both }) => (
               <li key={path} className="row">
                 <span className="mono clip grow" title={path}>
                   {path}
                 </span>
-                {author !== "agent" && (
+                {other && <Badge tone="warn">{t("session {{id}}", { id: other })}</Badge>}
+                {both && <Badge tone="warn">{t("both changed it")}</Badge>}
+                {!both && !other && author !== "agent" && (
                   <Badge tone="warn">
                     {author === "others" ? t("not the agent's change") : t("author unknown")}
                   </Badge>

@@ -1,4 +1,9 @@
-//! The git repository around a workspace: where it stands, and a clone of it. It is only ever read.
+//! The git repository around a workspace: where it stands, and a clone of it.
+
+mod index;
+mod recorded;
+mod repair;
+pub mod tree;
 
 use std::{
     path::{Path, PathBuf},
@@ -10,6 +15,11 @@ use dsh_events::GitHead;
 use parking_lot::Mutex;
 use rustix::fs::CWD;
 
+pub use self::{
+    index::Index,
+    recorded::{HEAD, Objects, Recorded, Refs, STASH_LOG, encode},
+    repair::{Mender, Step},
+};
 use crate::{History, beneath::read_settings, scan::stamp::Stamp};
 
 #[derive(PartialEq)]
@@ -17,7 +27,7 @@ pub struct Repository {
     /// The top of the checkout.
     pub root: PathBuf,
     /// Holds `HEAD`.
-    own: PathBuf,
+    pub own: PathBuf,
     /// Holds the branches. It differs from `own` in a linked worktree.
     pub common: PathBuf,
 }
@@ -43,8 +53,12 @@ impl Repository {
         })
     }
 
-    pub fn index(&self) -> PathBuf {
-        self.own.join("index")
+    /// The real path of `common`, and that of `own` within it.
+    pub fn folders(&self) -> Option<(PathBuf, PathBuf)> {
+        let (common, own) = (self.common.canonicalize().ok()?, self.own.canonicalize().ok()?);
+        let own = own.strip_prefix(&common).ok()?.into();
+        // A pointer that the agent wrote must not have some other folder captured.
+        ["HEAD", "config"].iter().all(|name| common.join(name).is_file()).then_some((common, own))
     }
 
     pub fn head(&self) -> GitHead {
@@ -78,18 +92,24 @@ impl Repository {
         known.get_or_insert_with(look_up).2.clone()
     }
 
-    /// Clones into an empty folder, and checks out `head`.
+    /// Clones into an empty folder at `head`, with its files only if `check_out`.
     ///
     /// The agent may have written this repository, so nothing that it names is run: the clone has
     /// none of its settings or hooks, and the checkout knows of no filter for an attribute to ask for.
-    pub fn clone_into(&self, into: &Path, head: &GitHead, history: History) -> Result<()> {
+    pub fn clone_into(
+        &self,
+        into: &Path,
+        head: &GitHead,
+        history: History,
+        check_out: bool,
+    ) -> Result<()> {
         // With hard links, a command in the clone could spoil the original's objects.
         let objects = if history == History::Copied { "--no-hardlinks" } else { "--shared" };
         let clone = ["clone", "--quiet", "--no-checkout", "--template=", objects, "--"];
         run(git(into).args(clone).arg(&self.root).arg("."))?;
         let in_clone = |args: &[&str]| {
             let no_settings = [("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")];
-            run(git(into).envs(no_settings).args(args))
+            run(git(into).envs(no_settings).args(args)).map(drop)
         };
         let branch = head.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
         if let Some(branch) = &branch {
@@ -108,7 +128,7 @@ impl Repository {
             (None, Some(branch)) => return in_clone(&["update-ref", "--no-deref", "-d", branch]),
             (None, None) => {}
         }
-        in_clone(&["read-tree", "--reset", "-u", "HEAD"])
+        in_clone(&["read-tree", "--reset", if check_out { "-u" } else { "-i" }, "HEAD"])
     }
 }
 
@@ -126,12 +146,13 @@ fn git(folder: &Path) -> Command {
     git
 }
 
-fn run(git: &mut Command) -> Result<()> {
+/// Returns what it printed.
+fn run(git: &mut Command) -> Result<String> {
     let output = git.output().context("cannot run git")?;
     ensure!(
         output.status.success(),
         "git says: {}",
         String::from_utf8_lossy(&output.stderr).trim()
     );
-    Ok(())
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -1,36 +1,36 @@
 //! `dsh bisect`: a binary search over a session's snapshots for the one at which a command began to fail.
 
+mod trial;
+
 use std::{
     ffi::OsString,
-    fs::File,
-    io::{Read, Seek, Write, stdout},
-    os::unix::process::ExitStatusExt,
+    io::{Write, stdout},
     path::{Path, PathBuf},
-    process::{ExitStatus, Stdio},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::block_on;
-
+use dsh_actors::seams::{Exit, Sandbox, Subprocess};
+use dsh_events::{Permission, SandboxMode};
 use dsh_headless::{Detail, Painter};
 use dsh_projections::printable;
-use dsh_snapshots::{Archive, Dependencies, Timeline, changes};
+use dsh_snapshots::{Archive, Dependencies, Scratch, Timeline, changes};
 use dsh_store::Reader;
 use serde_json::json;
 use tokio::{
-    process::Command,
-    signal::unix::{Signal, SignalKind, signal},
+    signal::unix::{SignalKind, signal},
+    sync::Mutex,
 };
 
+use self::trial::{Interrupted, Services, Trials, left_out};
 use super::replay::file::story;
-use crate::{shell::Shell, warn};
+use crate::{args::permission_parser, shell::Shell, warn};
 
 /// As with `git bisect run`: the command cannot tell.
 const UNTESTABLE: i32 = 125;
 /// How many snapshots are tried in search of one that passes, if the first does not.
 const SAMPLES: usize = 16;
 const SHOWN_FILES: usize = 10;
-const SHOWN_OUTPUT_BYTES: u64 = 2000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: dsh bisect -- cargo test")]
@@ -43,26 +43,25 @@ pub struct Bisect {
     /// Give the command the real one of this ignored file or folder, to read and write
     #[arg(long, value_name = "PATH")]
     link: Vec<PathBuf>,
-    /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh.
-    /// It runs as you, outside the sandbox
+    /// What the command may change; with danger-full-access it runs outside the sandbox
+    #[arg(long, value_name = "MODE", value_parser = permission_parser(), default_value = "workspace-write")]
+    permission: SandboxMode,
+    /// Let the command use the network
+    #[arg(long)]
+    allow_network: bool,
+    /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-struct Interrupted;
-
-struct Search<'a> {
-    archive: &'a Archive,
-    timeline: &'a Timeline,
-    dependencies: Dependencies,
-    command: &'a [OsString],
-    /// Where in the workspace the user is.
-    below: &'a Path,
-    interrupts: Signal,
+struct Search {
+    archive: Archive,
+    timeline: Timeline,
+    trials: Trials,
     /// The end of what the command printed when it last failed.
     output: String,
+    /// The place of the first snapshot on which it fails, once the search has ended.
+    found: Option<Result<usize>>,
 }
 
 impl Bisect {
@@ -78,45 +77,76 @@ impl Bisect {
             "no snapshot of session {} shows a change to any file",
             tree.id()
         );
-        let mut dependencies = Dependencies::of(&archive, &timeline, &workspace)?;
-        let shared = self.link.iter().map(|path| within(&workspace, &shell.launch.cwd.join(path)));
-        for path in dependencies.isolate(shared.collect::<Result<_>>()?) {
-            warn(&format!(
-                "{} is too large to copy, or unreadable, and is left out; --link uses the real one",
-                workspace.join(path).display()
-            ));
-        }
-        let found = block_on(async {
-            let mut search = Search {
-                archive: &archive,
-                timeline: &timeline,
-                dependencies,
-                command: &self.command,
-                below: shell.launch.cwd.strip_prefix(&workspace).unwrap_or(Path::new("")),
-                interrupts: signal(SignalKind::interrupt())?,
-                output: String::new(),
-            };
-            anyhow::Ok((search.first_failing(places).await?, search.output))
+        let trials =
+            self.trials(shell, Dependencies::of(&archive, &timeline, &workspace)?, &workspace)?;
+        let search = Search { archive, timeline, trials, output: String::new(), found: None };
+        let search = Arc::new(Mutex::new(search));
+        let running = search.clone();
+        let needs =
+            |errand: dsh_actors::Plugin| errand.injects::<Sandbox>().injects::<Subprocess>();
+        let code = shell.errand_in(needs, move |cx| {
+            let interrupts = signal(SignalKind::interrupt())?;
+            let mut services =
+                Services { sandbox: cx.inject()?, subprocess: cx.inject()?, interrupts };
+            let (search, places) = (running.clone(), places.clone());
+            Ok(async move {
+                let mut search = search.lock().await;
+                search.found = Some(search.first_failing(&mut services, places).await);
+                Ok(())
+            })
         })?;
-        match found {
-            Err(error) if error.is::<Interrupted>() => Ok(130),
-            Err(error) => Err(error),
-            Ok((place, output)) => {
-                self.report(&archive, &reader, &timeline, place, &workspace, &output).map(|()| 0)
+        let Search { archive, timeline, output, found, .. } = &mut *search.try_lock()?;
+        match found.take() {
+            None => Ok(code),
+            Some(Err(error)) if error.is::<Interrupted>() => Ok(130),
+            Some(Err(error)) => Err(error),
+            Some(Ok(place)) => {
+                let first = changes(&timeline.differences(archive, place)?).next().cloned();
+                let maker = first.map_or(place, |first| timeline.maker(place, &first));
+                self.report(archive, &reader, timeline, (place, maker), &workspace, output)
+                    .map(|()| 0)
             }
         }
     }
 
+    fn trials(
+        &self,
+        shell: &Shell,
+        mut dependencies: Dependencies,
+        workspace: &Path,
+    ) -> Result<Trials> {
+        let shared = self.link.iter().map(|path| within(workspace, &shell.launch.cwd.join(path)));
+        let shared: Vec<_> = shared.collect::<Result<_>>()?;
+        let (lent, unfit) = dependencies.isolate(&shared);
+        unfit.iter().for_each(|path| warn(&left_out(&workspace.join(path))));
+        Ok(Trials {
+            command: self.command.clone(),
+            permission: Permission {
+                mode: Some(self.permission),
+                network: self.allow_network.then_some(true),
+            },
+            workspace: workspace.into(),
+            below: shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new("")).into(),
+            dependencies,
+            lent,
+            shared,
+            scratch: Scratch::new()?,
+            tries: 0,
+            own_folder: None,
+        })
+    }
+
+    /// `place` was the first to see the change, and `maker` follows the call that made it.
     fn report(
         &self,
         archive: &Archive,
         reader: &Reader,
         timeline: &Timeline,
-        place: usize,
+        (place, maker): (usize, usize),
         workspace: &Path,
         output: &str,
     ) -> Result<()> {
-        let moment = &timeline.moments[place];
+        let moment = &timeline.moments[maker];
         let (snapshot, id) = (&moment.snapshot, reader.id().relative(moment.member));
         let before = moment.just_before;
         let seq = moment.result.unwrap_or(moment.seq);
@@ -166,22 +196,26 @@ fn candidates(archive: &Archive, timeline: &Timeline) -> Result<Vec<usize>> {
     Ok(places)
 }
 
-impl Search<'_> {
-    async fn first_failing(&mut self, mut places: Vec<usize>) -> Result<usize> {
+impl Search {
+    async fn first_failing(
+        &mut self,
+        with: &mut Services,
+        mut places: Vec<usize>,
+    ) -> Result<usize> {
         let mut bad = places.len() - 1;
-        let verdict = self.passes(places[bad], places.len()).await?;
+        let verdict = self.passes(with, places[bad], places.len()).await?;
         ensure!(verdict == Some(false), "the command does not fail on the session's last files");
         // The command may rest on something that the session made, such as the test itself.
         let mut samples = (1..bad).rev().step_by(bad.div_ceil(SAMPLES));
         let (output, mut good) = (self.output.clone(), None);
-        if self.passes(places[0], bad).await? == Some(true) {
+        if self.passes(with, places[0], bad).await? == Some(true) {
             good = Some(0);
         }
         self.output = output;
         while good.is_none()
             && let Some(place) = samples.next()
         {
-            match self.passes(places[place], bad).await? {
+            match self.passes(with, places[place], bad).await? {
                 Some(true) => good = Some(place),
                 Some(false) => bad = place,
                 None => {}
@@ -196,7 +230,7 @@ impl Search<'_> {
         let mut untested = Vec::new();
         while bad - good > 1 {
             let middle = good.midpoint(bad);
-            match self.passes(places[middle], bad - good).await? {
+            match self.passes(with, places[middle], bad - good).await? {
                 Some(true) => good = middle,
                 Some(false) => bad = middle,
                 None => {
@@ -219,47 +253,27 @@ impl Search<'_> {
         format!("event {}", moment.result.unwrap_or(moment.seq))
     }
 
-    /// `None` if the command cannot tell. Each try gets a fresh folder, so none can affect the next.
-    async fn passes(&mut self, place: usize, suspects: usize) -> Result<Option<bool>> {
+    /// `None` if the command cannot tell.
+    async fn passes(
+        &mut self,
+        with: &mut Services,
+        place: usize,
+        suspects: usize,
+    ) -> Result<Option<bool>> {
         let mut progress = std::io::stderr();
         write!(progress, "{suspects:4} snapshots left; trying {} … ", self.name(place))?;
-        let files = self.timeline.files_of(self.archive, place)?;
-        let scratch = self.dependencies.scratch(self.archive, &files)?;
-        let (folder, mut output) = (scratch.workspace.join(self.below), tempfile::tempfile()?);
-        let status = self.run(&folder, &output).await.inspect_err(|_| drop(writeln!(progress)))?;
-        let (verdict, word) = match status.code() {
-            Some(0) => (Some(true), "passes"),
-            Some(UNTESTABLE) => (None, "cannot tell"),
+        let files = self.timeline.files_of(&self.archive, place)?;
+        let tried = self.trials.run(with, &self.archive, &files).await;
+        let (exit, output) = tried.inspect_err(|_| drop(writeln!(progress)))?;
+        let (verdict, word) = match exit {
+            Exit::Code(0) => (Some(true), "passes"),
+            Exit::Code(UNTESTABLE) | Exit::Lost => (None, "cannot tell"),
             _ => (Some(false), "fails"),
         };
         if verdict == Some(false) {
-            let (length, mut end) = (output.stream_position()?, Vec::new());
-            output.seek(std::io::SeekFrom::Start(length.saturating_sub(SHOWN_OUTPUT_BYTES)))?;
-            output.read_to_end(&mut end)?;
-            self.output = String::from_utf8_lossy(&end).trim_end().into();
+            self.output = output;
         }
         writeln!(progress, "{word}")?;
         Ok(verdict)
-    }
-
-    async fn run(&mut self, folder: &Path, output: &File) -> Result<ExitStatus> {
-        std::fs::create_dir_all(folder)?;
-        // Through sh, a script that does not exist yet is a failure like any other.
-        let mut command = Command::new("sh");
-        match self.command {
-            [script] => command.arg("-c").arg(script),
-            words => command.args(["-c", "exec \"$@\"", "sh"]).args(words),
-        };
-        command.current_dir(folder).env("PWD", folder).kill_on_drop(true).stdin(Stdio::null());
-        let status = command.stdout(output.try_clone()?).stderr(output.try_clone()?).status();
-        tokio::select! {
-            biased;
-            _ = self.interrupts.recv() => bail!(Interrupted),
-            status = status => {
-                let status = status.context("cannot run sh")?;
-                ensure!(status.signal() != Some(SignalKind::interrupt().as_raw_value()), Interrupted);
-                Ok(status)
-            }
-        }
     }
 }

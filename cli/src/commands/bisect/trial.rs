@@ -1,0 +1,146 @@
+//! Runs the command on one snapshot: in the sandbox, on a copy that passes for the workspace.
+
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use dsh_actors::{
+    Session,
+    seams::{Exit, PathAccess, PathRule, Policy, Process, Sandbox, Spawn, Stdio, Subprocess},
+};
+use dsh_events::{Event, Permission, SubagentDescriptor};
+use dsh_snapshots::{Archive, Dependencies, Files, Scratch};
+use dsh_store::remove;
+use tokio::{io::AsyncReadExt, signal::unix::Signal};
+
+use crate::warn;
+
+const SHOWN_OUTPUT_BYTES: usize = 2000;
+/// How long output is awaited after the exit, from something that the command left running.
+const LINGER: Duration = Duration::from_millis(50);
+
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+pub struct Trials {
+    pub command: Vec<OsString>,
+    pub permission: Permission,
+    pub workspace: PathBuf,
+    /// Where in the workspace the user is.
+    pub below: PathBuf,
+    pub dependencies: Dependencies,
+    /// Large ignored folders, to which each try's changes are its own.
+    pub lent: Vec<PathBuf>,
+    /// Ignored paths of which each try gets the real one.
+    pub shared: Vec<PathBuf>,
+    pub scratch: Scratch,
+    pub tries: usize,
+    /// The sandbox's folder for the copy.
+    pub own_folder: Option<PathBuf>,
+}
+
+pub struct Services {
+    pub sandbox: Sandbox,
+    pub subprocess: Subprocess,
+    pub interrupts: Signal,
+}
+
+pub fn left_out(path: &Path) -> String {
+    format!(
+        "{} is too large to copy, or unreadable, and is left out; --link uses the real one",
+        path.display()
+    )
+}
+
+impl Trials {
+    /// Returns how the command ended, and the end of what it printed. No try can affect the next.
+    pub async fn run(
+        &mut self,
+        services: &mut Services,
+        archive: &Archive,
+        files: &Files,
+    ) -> Result<(Exit, String)> {
+        let copy = self.scratch.show(archive, files, &self.dependencies)?;
+        let (policy, cwd) =
+            (self.policy(&services.sandbox, copy.clone()).await?, copy.join(&self.below));
+        std::fs::create_dir_all(&cwd)?;
+        // Through sh, a script that does not exist yet is a failure like any other.
+        let script =
+            if self.command.len() == 1 { "exec 2>&1; eval \"$1\"" } else { "exec \"$@\" 2>&1" };
+        let words = self.command.iter().map(|word| word.to_string_lossy().into_owned());
+        let argv = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(words).collect();
+        let env =
+            [("NO_COLOR", "1"), ("TERM", "dumb")].map(|(name, value)| (name.into(), value.into()));
+        let spawn =
+            Spawn { argv, cwd, env: env.into(), stdio: Stdio::OutputOnly, policy: policy.clone() };
+        let mut process = services.subprocess.spawn(spawn).await?;
+        // Where nothing can be mounted, the sandbox has copied those that fit.
+        let is_lacking = |path: &mut PathBuf| {
+            !copy.join(&*path).exists() && copy.join(&*path).parent().is_some_and(Path::is_dir)
+        };
+        for path in self.lent.extract_if(.., |path| self.tries == 1 && is_lacking(path)) {
+            warn(&left_out(&self.workspace.join(path)));
+        }
+        let ended = tokio::select! {
+            biased;
+            _ = services.interrupts.recv() => None,
+            ended = to_end(&mut process) => Some(ended),
+        };
+        process.control.kill().await;
+        policy.view.iter().try_for_each(|view| remove(&view.layers).map(drop))?;
+        let Some(ended) = ended else { bail!(Interrupted) };
+        Ok(ended)
+    }
+
+    /// That of an isolated subagent of a session in the workspace.
+    async fn policy(&mut self, sandbox: &Sandbox, copy: PathBuf) -> Result<Arc<Policy>> {
+        let session = Session::draft(copy)?;
+        let (originals, lent) =
+            (vec![self.workspace.clone()], [&self.lent[..], &self.shared].concat());
+        session.append(Event::SubagentDescriptor(
+            SubagentDescriptor { originals, lent, ..Default::default() }.into(),
+        ))?;
+        session.append(Event::Permission(self.permission))?;
+        let mut policy = Policy::clone(&*sandbox.policy(session, None).await?);
+        self.own_folder = policy.scratch.parent().map(Into::into);
+        self.tries += 1;
+        if let Some(view) = &mut policy.view {
+            view.layers.push(self.tries.to_string());
+            for loan in view.loans.iter_mut().filter(|loan| self.shared.contains(&loan.path)) {
+                loan.is_shared = true;
+                policy
+                    .rules
+                    .push(PathRule { path: loan.source.clone(), access: PathAccess::Write });
+            }
+            policy.rules.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        Ok(policy.into())
+    }
+}
+
+impl Drop for Trials {
+    fn drop(&mut self) {
+        self.own_folder.iter().for_each(|folder| drop(remove(folder)));
+    }
+}
+
+async fn to_end(process: &mut Process) -> (Exit, String) {
+    let (mut end, exit) = (Vec::new(), process.control.wait());
+    let read = async {
+        while process.stdout.read_buf(&mut end).await.is_ok_and(|read| read > 0) {
+            end.drain(..end.len().saturating_sub(SHOWN_OUTPUT_BYTES));
+            end.reserve(64 << 10);
+        }
+    };
+    tokio::select! {
+        () = read => {}
+        () = async { (exit.await, tokio::time::sleep(LINGER).await).1 } => {}
+    }
+    let plain = anstream::adapter::strip_str(&String::from_utf8_lossy(&end)).to_string();
+    (process.control.wait().await, plain.trim_end().into())
+}

@@ -1,0 +1,100 @@
+//! The mounts that make a copy of a workspace pass for the original: the original's large ignored
+//! folders in it, and all of it at the original's path.
+
+use std::ffi::CString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use dsh_actors::seams::{Loan, View};
+use rustix::fs::{self, CWD, Mode, OFlags, ResolveFlags};
+use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags};
+
+use super::kernel::path_of;
+use super::mounts::{attach, copy, seal};
+
+/// A command may have left a link anywhere on the way.
+fn open(path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    Ok(fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+}
+
+/// Comes before anything is made read-only, as an overlay needs to write. A loan that cannot be
+/// made is missing, as it is in any clone.
+pub fn lend(view: &View) {
+    for loan in &view.loans {
+        lend_one(view, loan).ok();
+    }
+}
+
+fn lend_one(view: &View, loan: &Loan) -> io::Result<()> {
+    let (source, place) = (open(&loan.source)?, view.copy.join(&loan.path));
+    let (parent, name) =
+        (open(place.parent().unwrap_or(&place))?, place.file_name().unwrap_or_default());
+    if loan.source.is_dir() {
+        fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)).ok();
+        // The copy has come to have one of its own.
+        if std::fs::read_dir(&place)?.next().is_some() {
+            return Ok(());
+        }
+    } else {
+        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        fs::openat(&parent, name, flags, Mode::RUSR).ok();
+    }
+    let place = open(&place)?;
+    if !loan.is_shared && overlay(view, loan, &source, &place).is_ok() {
+        return Ok(());
+    }
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let lent = mount::open_tree(
+        &source,
+        "",
+        flags | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH,
+    )?;
+    if !loan.is_shared {
+        seal(&lent)?;
+    }
+    let empty = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(&lent, "", &place, "", empty)?)
+}
+
+/// What commands write there lands in a layer of the copy's own.
+fn overlay(view: &View, loan: &Loan, source: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
+    let name = blake3::hash(loan.path.as_os_str().as_encoded_bytes()).to_hex();
+    let layer = view.layers.join(&name[..12]);
+    // Each mount needs a working folder to itself.
+    let unique = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let [upper, work] = ["upper".into(), format!("work-{unique}")].map(|name: String| {
+        std::fs::create_dir_all(layer.join(&name)).and_then(|()| open(&layer.join(name)))
+    });
+    let (upper, work) = (upper?, work?);
+    let [lower, upper, work] = [source, &upper, &work].map(|it| path_of(it).display().to_string());
+    let options =
+        CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr"))?;
+    Ok(mount::mount(
+        "overlay",
+        path_of(place),
+        "overlay",
+        MountFlags::NOSUID | MountFlags::NODEV,
+        &*options,
+    )?)
+}
+
+/// Comes last, so that all which is hidden or protected in the copy is so at the other path too.
+pub fn cover_original(view: &View) -> io::Result<()> {
+    let Some(original) = view.original.as_deref().filter(|path| path.is_dir()) else {
+        return Ok(());
+    };
+    let mut covers = vec![(view.copy.clone(), original.to_owned())];
+    // In a larger repository the other packages stay as they are, but git must find the copy's history.
+    let (mut own, mut theirs) = (&*view.copy, original);
+    while !own.join(".git").is_dir() && own.file_name() == theirs.file_name() {
+        let Some(above) = own.parent().zip(theirs.parent()) else { break };
+        (own, theirs) = above;
+        let repositories = [own, theirs].map(|folder| folder.join(".git"));
+        if repositories.iter().all(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())) {
+            covers.push(repositories.into());
+        }
+    }
+    covers.iter().try_for_each(|(own, theirs)| attach(&copy(own)?, theirs))
+}

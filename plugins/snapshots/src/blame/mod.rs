@@ -1,0 +1,189 @@
+//! Who made a change: which call of which session, a person, or someone who cannot be told.
+//!
+//! The kernel does not say who wrote a file. So a change is dated by its timestamp, and goes to
+//! the call that was running then, if that named the file or was too brief for a coincidence.
+
+mod ledger;
+
+use std::path::{Path, PathBuf};
+
+use dsh_actors::now;
+use dsh_events::{Author, CallId, ChangeKind, ChangeSource, Millis, SessionId};
+use dsh_projections::{LatestSnapshot, SessionState};
+
+pub use self::ledger::{Call, Ledger, pulse_name, words_of};
+use crate::scan::stamp::{Stamp, TICK};
+
+/// A person may well save a file during a longer command.
+pub const BRIEF_MS: Millis = 2000;
+/// A longer one is credited with a file that it names if that changed this near its start or its end.
+const EDGE_MS: Millis = 1000;
+/// A call whose pulse is older than this has died with its process.
+const SILENCE_MS: Millis = 1000;
+
+#[derive(Clone, Default)]
+pub struct Blame {
+    /// Who made what no call accounts for.
+    pub by: Author,
+    own: SessionId,
+    /// The session's own call that the snapshot follows, or that was running when its process died.
+    call: Option<Call>,
+    crashed: Option<CallId>,
+    /// Where the files' times can be read by this machine's clock.
+    workspace: Option<PathBuf>,
+    /// It is a subagent's copy, where nobody else works.
+    is_private: bool,
+    /// When the session last looked.
+    since: Millis,
+    /// Those that have been running since, each with its end filled in.
+    calls: Vec<Call>,
+}
+
+pub type Verdict = (Author, Option<ChangeSource>);
+
+impl Blame {
+    pub fn on(by: Author) -> Self {
+        Self { by, ..Self::default() }
+    }
+
+    pub fn of_session(by: Author, id: &SessionId, state: &SessionState) -> Self {
+        let workspace = state.settings.machine.is_none().then(|| state.settings.workspace.clone());
+        let is_private = !state.family.descriptor.originals.is_empty();
+        Self { own: id.clone(), workspace, is_private, ..Self::on(by) }
+    }
+
+    /// For changes made while the session had no call running that it could see the end of.
+    pub fn between_calls(id: &SessionId, state: &SessionState) -> Self {
+        let LatestSnapshot { failure, unwatched_call, job_ended, .. } = &state.snapshot;
+        let unwatched = unwatched_call.is_some()
+            || failure.is_some()
+            || *job_ended
+            || !state.jobs.running.is_empty();
+        let by = if unwatched { Author::Unknown } else { Author::Others };
+        Self { crashed: unwatched_call.clone(), ..Self::of_session(by, id, state) }
+    }
+
+    pub fn after(self, call: Call) -> Self {
+        Self { call: Some(call), ..self }
+    }
+
+    /// Takes into account all that has been running since the session last looked.
+    pub fn among(mut self, ledger: &mut Ledger, since: Millis) -> Self {
+        ledger.catch_up();
+        let (now, mut calls) = (now(), Vec::from_iter(self.call.clone()));
+        let is_crashed =
+            |it: &&Call| it.session == self.own && Some(&it.id) == self.crashed.as_ref();
+        if let Some(call) = ledger.calls().rfind(is_crashed).filter(|_| self.workspace.is_some()) {
+            calls.push(Call { ended: call.ended.or(Some(ledger.last_seen(call))), ..call.clone() });
+        }
+        for call in ledger.calls().filter(|it| it.session != self.own) {
+            let alive = || {
+                Some(ledger.last_seen(call))
+                    .map(|seen| if now - seen < SILENCE_MS { now } else { seen })
+            };
+            let ended = call.ended.or_else(alive).filter(|ended| *ended >= since);
+            calls.extend(ended.map(|_| Call { ended, ..call.clone() }));
+        }
+        (self.since, self.calls) = (since, calls);
+        self
+    }
+
+    /// When the path last changed, if that can be known. A deletion leaves its time on the nearest folder that is left.
+    fn time_of(&self, path: &Path) -> Option<Millis> {
+        let place = self.workspace.as_ref()?.join(path);
+        let stat = place.ancestors().find_map(|step| rustix::fs::lstat(step).ok())?;
+        Some(Stamp::from(stat).changed / 1_000_000)
+    }
+
+    pub fn author(&self, path: &Path, kind: ChangeKind) -> Verdict {
+        let is_for = |call: &&Call| call.file.as_ref().is_some_and(|file| file.starts_with(path));
+        if self.call.iter().any(|call| is_for(&call)) {
+            return (Author::Agent, None);
+        }
+        let is_plain = |call: &Call| {
+            call.session == self.own && self.is_brief(call) && self.by == Author::Agent
+        };
+        if self.calls.iter().all(is_plain) && self.by != Author::Others {
+            return (self.by, None);
+        }
+        let stamped = self.time_of(path);
+        // A file that came with a renamed folder is older than that.
+        let time = stamped.filter(|time| (self.since - TICK..=now()).contains(time));
+        let writers: Vec<_> = self.calls.iter().filter(is_for).collect();
+        if !writers.is_empty() {
+            let is_last = writers.iter().any(|call| covers(call, time));
+            return self.credit(&writers).filter(|_| is_last).unwrap_or((Author::Unknown, None));
+        }
+        let names = |call: &Call| {
+            // To name a folder is to add or remove all in it, but seldom to rewrite any.
+            let parts =
+                path.iter().rev().take(if kind == ChangeKind::Modified { 1 } else { usize::MAX });
+            let is_at_edge =
+                |time: Millis| time - call.started < EDGE_MS || end(call) - time < EDGE_MS;
+            parts.into_iter().any(|part| call.names(part))
+                && (self.is_brief(call) || time.is_none_or(is_at_edge))
+        };
+        // It was changed before the last look, and the kernel did not tell.
+        let was_missed =
+            kind == ChangeKind::Modified && stamped.is_some_and(|it| it < self.since - TICK);
+        self.among_commands(time, names).unwrap_or(match self.by {
+            Author::Others if was_missed => (Author::Unknown, None),
+            by => (by, None),
+        })
+    }
+
+    pub fn repositories_author(&self) -> Author {
+        self.among_commands(None, |call| call.names("git".as_ref())).map_or(self.by, |(by, _)| by)
+    }
+
+    /// `None` if no command was running at that time.
+    fn among_commands(
+        &self,
+        time: Option<Millis>,
+        names: impl Fn(&Call) -> bool,
+    ) -> Option<Verdict> {
+        let running: Vec<_> =
+            self.calls.iter().filter(|it| it.file.is_none() && covers(it, time)).collect();
+        let naming: Vec<_> = running.iter().copied().filter(|call| names(call)).collect();
+        let verdict = match running.iter().all(|call| self.is_brief(call)) {
+            _ if running.is_empty() => return None,
+            _ if !naming.is_empty() => self.credit(&naming),
+            true => self.credit(&running),
+            false => None,
+        };
+        let is_unrelated = |call: &&Call| call.session.split().0 != self.own.split().0;
+        // Whichever of those it was, or a person, it was not this session.
+        let unclear = if running.iter().all(is_unrelated) && self.by == Author::Others {
+            Author::Others
+        } else {
+            Author::Unknown
+        };
+        Some(verdict.unwrap_or((unclear, None)))
+    }
+
+    fn is_brief(&self, call: &Call) -> bool {
+        self.is_private || end(call) - call.started < BRIEF_MS
+    }
+
+    /// `None` unless all of these are of one tree.
+    fn credit(&self, calls: &[&Call]) -> Option<Verdict> {
+        let (root, member) = calls.last()?.session.split();
+        if calls.iter().any(|call| call.session.split().0 != root) {
+            None
+        } else if root != self.own.split().0 {
+            Some((Author::Others, Some(ChangeSource::Session(root))))
+        } else if calls.iter().any(|call| call.session == self.own) {
+            Some((Author::Agent, None))
+        } else {
+            Some((Author::Agent, Some(ChangeSource::Member(member))))
+        }
+    }
+}
+
+fn end(call: &Call) -> Millis {
+    call.ended.unwrap_or(call.started)
+}
+
+fn covers(call: &Call, time: Option<Millis>) -> bool {
+    time.is_none_or(|time| (call.started - TICK..=end(call)).contains(&time))
+}

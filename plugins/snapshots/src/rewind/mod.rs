@@ -1,0 +1,351 @@
+//! The plan for putting a workspace back as it was: what would change, and whose work that undoes.
+
+mod history;
+mod uncaptured;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use dsh_actors::seams::Secrets;
+use dsh_events::{Author, ChangeSource, Occasion, Seq, SessionId, Snapshot};
+use dsh_projections::{LatestSnapshot, SessionState};
+use dsh_store::Lease;
+
+pub use self::history::Repair;
+use crate::{
+    Archive, Difference, Entry, Files, Timeline,
+    archive::hash_of,
+    blame::{Blame, Ledger},
+    changes,
+    describe::some_of,
+    edits::Edit,
+    git::{Mender, Repository},
+    scan::{Purpose, Scanner, View},
+    tree::{Gap, IGNORED},
+};
+
+/// It changes nothing, and stores nothing for good, until it is told to.
+pub struct Rewind {
+    scanner: Scanner,
+    _lease: Lease,
+    /// From the files as they are, to the files as they were.
+    pub differences: Vec<Difference>,
+    pub repairs: Vec<Repair>,
+    /// What cannot be put back, and other things to know.
+    pub notes: Vec<String>,
+    /// Each path's changes since, the oldest first.
+    edits: HashMap<PathBuf, Vec<Edit>>,
+    /// The files as they are.
+    snapshot: Snapshot,
+    /// The snapshot of an earlier rewind, if nothing but that rewind has changed anything since.
+    pub saved_at: Option<Seq>,
+    has_head_moved: bool,
+}
+
+/// Whose work a line of the plan undoes.
+pub struct Credit {
+    /// The least trusted of those who have changed it.
+    pub author: Author,
+    /// Another session that has.
+    pub session: Option<SessionId>,
+    /// So has the agent.
+    pub both: bool,
+}
+
+impl Rewind {
+    /// `state` is the session's latest. `None` if the session has no snapshot.
+    pub fn plan(
+        archive: &Archive,
+        timeline: &Timeline,
+        (id, state): (&SessionId, &SessionState),
+        to: Seq,
+        secrets: &Secrets,
+    ) -> Result<Option<Self>> {
+        let (Some(place), Some(target)) = (timeline.place_at(to), timeline.files_at(archive, to)?)
+        else {
+            return Ok(None);
+        };
+        let edits = timeline.edits(archive, place + 1..timeline.moments.len(), true)?;
+        let mut scanner = Scanner::new(archive, &state.settings.workspace, Purpose::Draft);
+        scanner.pin(timeline.pinned());
+        // What the session made goes again, even if it would be left out by now.
+        let captured = edits
+            .iter()
+            .filter(|it| it.difference.after.is_some() && it.difference.is_restorable());
+        scanner.want(captured.map(|it| &it.difference.path));
+        let (view, lease, differences) = scanner
+            .scan_towards(archive, target.whole)
+            .context("the files cannot be saved as they are now, so none was changed")?;
+        let mut plan = Self {
+            scanner,
+            _lease: lease,
+            differences,
+            repairs: Vec::new(),
+            notes: Vec::new(),
+            edits: HashMap::new(),
+            snapshot: Snapshot::default(),
+            saved_at: None,
+            has_head_moved: target.head != view.head,
+        };
+        edits.into_iter().for_each(|edit| plan.add(edit));
+        let mut authors = history::Authors::default();
+        for place in place + 1..timeline.moments.len() {
+            let (Some(old), new) = (timeline.before(place), &timeline.moments[place].snapshot)
+            else {
+                continue;
+            };
+            if new.tree.is_some() {
+                let lists =
+                    (hash_of(old.repositories.as_ref())?, hash_of(new.repositories.as_ref())?);
+                authors.add(archive, lists, new.repositories_by.unwrap_or(new.by))?;
+            }
+        }
+        plan.take_in_recent(archive, timeline, (id, state), (&view, to), &mut authors, secrets)?;
+        plan.repairs = authors.plan(archive, target.repositories, view.repositories)?;
+        let workspace = &plan.scanner.workspace;
+        plan.repairs.retain(|repair| is_within_reach(workspace, &repair.place));
+        plan.leave_out_the_uncaptured(archive, &target, timeline.moments[place].time)?;
+        plan.notes.extend(target.caveat);
+        Ok(Some(plan))
+    }
+
+    fn add(&mut self, edit: Edit) {
+        self.edits.entry(edit.difference.path.clone()).or_default().push(edit);
+    }
+
+    /// Makes the snapshot of the files as they are, and learns who has changed them since the last one.
+    fn take_in_recent(
+        &mut self,
+        archive: &Archive,
+        timeline: &Timeline,
+        (id, state): (&SessionId, &SessionState),
+        (view, to): (&View, Seq),
+        authors: &mut history::Authors,
+        secrets: &Secrets,
+    ) -> Result<()> {
+        let mut latest = LatestSnapshot::default();
+        if let Some(last) = timeline.moments.iter().rfind(|it| it.snapshot.tree.is_some()) {
+            latest.take(&last.snapshot, last.time);
+        }
+        let mut ledger = Ledger::new(&archive.blobs, state);
+        let blame = Blame::between_calls(id, state).among(&mut ledger, latest.time);
+        let (mut snapshot, _) = archive.describe(&latest, view, &blame, secrets)?;
+        snapshot.occasion = Occasion::Rewind { to };
+
+        let earlier =
+            timeline.moments.last().filter(|last| last.member == id.split().1).and_then(|last| {
+                match last.snapshot.occasion {
+                    Occasion::Rewind { to } => Some((last.seq, to)),
+                    _ => None,
+                }
+            });
+        let aim = earlier.map(|(_, to)| timeline.files_at(archive, to)).transpose()?.flatten();
+        let off_course =
+            aim.as_ref().map(|aim| archive.compare(Some(view.whole), aim.whole)).transpose()?;
+        let off_course: Option<HashSet<_>> =
+            off_course.map(|all| all.into_iter().map(|it| it.path).collect());
+        let old = hash_of(latest.whole.as_ref().or(latest.tree.as_ref()))?;
+        let mut recent =
+            Edit::all(&archive.compare(old, view.whole)?, &snapshot, timeline.moments.len());
+        // What is as an earlier rewind meant it to be is that rewind's work.
+        let mut is_untouched = true;
+        for edit in &mut recent {
+            match off_course.as_ref().is_some_and(|it| !it.contains(&edit.difference.path)) {
+                true => (edit.by, edit.source) = (Author::Agent, None),
+                false => is_untouched = false,
+            }
+        }
+        let lists = (hash_of(latest.repositories.as_ref())?, view.repositories);
+        let aimed = aim.and_then(|aim| aim.repositories);
+        let git_by = authors.add_recent(archive, lists, aimed, blame.repositories_author())?;
+        if earlier.is_some() {
+            snapshot.repositories_by = Some(git_by.unwrap_or(Author::Agent));
+            Edit::credit_anew(&recent, &mut snapshot);
+        }
+        self.saved_at =
+            earlier.filter(|it| is_untouched && git_by.is_none() && it.1 == to).map(|it| it.0);
+        recent.into_iter().for_each(|edit| self.add(edit));
+        self.snapshot = snapshot;
+        Ok(())
+    }
+
+    /// `time` is that of the target's snapshot.
+    fn leave_out_the_uncaptured(
+        &mut self,
+        archive: &Archive,
+        target: &Files,
+        time: i64,
+    ) -> Result<()> {
+        // A database or a log that only someone else has written is no part of the run.
+        let is_ignored = |it: &Difference| {
+            [it.before, it.after]
+                .iter()
+                .any(|side| matches!(side, Some(Entry::File { modified: Some(_), .. })))
+        };
+        let is_theirs = |it: &&Difference| {
+            is_ignored(it) && self.history_of(&it.path).all(|edit| edit.by == Author::Others)
+        };
+        let theirs = self.differences.iter().filter(is_theirs).flat_map(|it| it.path.ancestors());
+        let theirs: HashSet<_> = theirs.map(Path::to_owned).collect();
+        self.drop_from_plan(&theirs);
+
+        self.notes.extend(self.differences.iter().filter_map(Difference::obstacle));
+        let unsaved =
+            self.differences.iter().filter(|it| it.after == Some(IGNORED) && it.before.is_some());
+        let (edited, rest): (Vec<_>, Vec<_>) = unsaved.partition(|it| {
+            self.edits
+                .get(&it.path)
+                .into_iter()
+                .flatten()
+                .any(|edit| edit.difference.is_restorable())
+        });
+        self.notes.extend(
+            edited.iter().map(|it| format!("{} was ignored, so there is no copy of it", it.name())),
+        );
+        let Some(gaps) = self.scanner.gaps() else { return Ok(()) };
+        let (workspace, home) = (&self.scanner.workspace, archive.home.canonicalize()?);
+        let left_out =
+            gaps.into_iter().filter(|(_, gap)| *gap == Gap::Ignored).map(|(path, _)| path);
+        let mut paths: Vec<_> = left_out.chain(rest.iter().map(|it| it.path.clone())).collect();
+        paths.retain(|path| !home.starts_with(workspace.join(path)));
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        self.notes.extend(uncaptured::changed_since(workspace, paths, time));
+        let spared = uncaptured::spare_only_copies(
+            archive,
+            workspace,
+            (target.whole, time),
+            &mut self.differences,
+        );
+        self.notes.extend(spared?);
+        Ok(())
+    }
+
+    /// A folder among `paths` stays in the plan if it has to be made for something else.
+    fn drop_from_plan(&mut self, paths: &HashSet<PathBuf>) {
+        let rest = changes(&self.differences).filter(|it| !paths.contains(&it.path));
+        let needed: HashSet<_> =
+            rest.flat_map(|it| it.path.ancestors()).map(Path::to_owned).collect();
+        self.differences.retain(|it| !paths.contains(&it.path) || needed.contains(&it.path));
+    }
+
+    /// A path's own changes, and the making of any folder above it that was left out at the time.
+    fn history_of<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Edit> {
+        let above = path.ancestors().skip(1).filter_map(|folder| self.edits.get(folder)).flatten();
+        above
+            .filter(|edit| edit.difference.after == Some(IGNORED))
+            .chain(self.edits.get(path).into_iter().flatten())
+    }
+
+    pub fn credit(&self, difference: &Difference) -> Credit {
+        let edits = || self.history_of(&difference.path);
+        let author = edits().map(|edit| edit.by).max().unwrap_or(Author::Agent);
+        let session = edits().find_map(|edit| match &edit.source {
+            Some(ChangeSource::Session(id)) => Some(id.clone()),
+            _ => None,
+        });
+        Credit {
+            author,
+            session,
+            both: author != Author::Agent && edits().any(|edit| edit.by == Author::Agent),
+        }
+    }
+
+    /// Takes out of the plan what anyone but the agent may have changed, and returns how many paths
+    /// that is. From a file that both changed, only the agent's lines go.
+    pub fn spare_others(&mut self, archive: &Archive) -> Result<usize> {
+        let mut all = std::mem::take(&mut self.differences);
+        let (mut own, mut merged, mut spared) =
+            (HashSet::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for it in changes(&all).filter(|it| it.is_restorable()) {
+            let why = match self.credit(it) {
+                Credit { author: Author::Agent, .. } => {
+                    // A folder that only came or went with what is in it follows those files.
+                    own.extend(it.path.ancestors().map(Path::to_owned));
+                    continue;
+                }
+                Credit { both: true, .. } => {
+                    let edits = self.edits.get(&it.path).into_iter().flatten();
+                    if let Some(without) =
+                        archive.without(it.before, edits.filter(|it| it.by == Author::Agent))?
+                    {
+                        merged.extend(
+                            Some((it.path.clone(), without)).filter(|_| Some(without) != it.before),
+                        );
+                        continue;
+                    }
+                    "by both the agent and someone else, in ways that cannot be parted".into()
+                }
+                Credit { session: Some(id), .. } => ChangeSource::Session(id).to_string(),
+                Credit { author, .. } => author.to_string(),
+            };
+            spared.entry(why).or_default().push(it.name());
+        }
+        all.retain_mut(|it| {
+            let without = merged.get(&it.path).inspect(|without| it.after = Some(**without));
+            without.is_some() || own.contains(&it.path) && self.credit(it).author == Author::Agent
+        });
+        self.differences = all;
+        let is_others = |it: &mut Repair| {
+            it.author == Author::Others || it.author == Author::Unknown && it.is_move()
+        };
+        for repair in self.repairs.extract_if(.., is_others) {
+            spared.entry(repair.author.to_string()).or_default().push(repair.name);
+        }
+        let notes = spared
+            .iter()
+            .map(|(why, names)| format!("kept, as changed {why}: {}", some_of(names, ", ")));
+        self.notes.extend(notes);
+        Ok(spared.values().map(Vec::len).sum())
+    }
+
+    /// Takes out of the plan all that would move a branch, `HEAD` or what is staged.
+    pub fn keep_branches(&mut self) {
+        self.repairs.retain(|repair| !repair.is_move());
+    }
+
+    /// Whether `HEAD` will be elsewhere than it was at the event.
+    pub fn leaves_head(&self) -> bool {
+        self.has_head_moved
+            && !self.repairs.iter().any(|it| matches!(it.step, crate::git::Step::Ref { .. }))
+    }
+
+    /// Keeps the files as they are now. Make the event durable before [`Self::apply`].
+    pub fn save(&self) -> Snapshot {
+        self.scanner.keep();
+        self.snapshot.clone()
+    }
+
+    /// Returns a line about each path that failed.
+    pub fn apply(mut self, archive: &Archive) -> Result<Vec<String>> {
+        self.scanner.save_stat_cache();
+        let workspace = &self.scanner.workspace;
+        let mut failures = archive.restore(workspace, &self.differences)?;
+        let mut repositories = BTreeMap::<_, Vec<_>>::new();
+        for repair in &self.repairs {
+            repositories.entry((&repair.place, &repair.own)).or_default().push(&repair.step);
+        }
+        for ((place, own), steps) in repositories {
+            let common = &workspace.join(place);
+            let is_direct = !common.ancestors().any(Path::is_symlink);
+            let mender = Mender { archive, common, own: &common.join(own) };
+            let mended = if is_direct {
+                mender.apply(&steps)
+            } else {
+                Err(anyhow::anyhow!("a link is in its way"))
+            };
+            failures.extend(mended.err().map(|error| format!("{}: {error:#}", place.display())));
+        }
+        Ok(failures)
+    }
+}
+
+/// A session may have moved since, and must not mend the repository that it has left.
+fn is_within_reach(workspace: &Path, place: &Path) -> bool {
+    place.is_relative()
+        || place.parent().is_some_and(|checkout| workspace.starts_with(checkout))
+        || Repository::around(workspace).and_then(|it| it.folders()).is_some_and(|it| it.0 == place)
+}

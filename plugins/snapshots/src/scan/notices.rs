@@ -1,0 +1,246 @@
+//! Learns from the kernel which folders may have changed, and says when that cannot be trusted.
+//!
+//! Notices are read when a snapshot is due, and the kernel queues each before the call that caused
+//! it returns. So there is no thread, and nothing to wait for.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    ffi::OsStr,
+    mem::MaybeUninit,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use parking_lot::Mutex;
+use rustix::{
+    fs::{
+        fstatfs,
+        inotify::{self, CreateFlags, ReadFlags, WatchFlags},
+    },
+    io::Errno,
+};
+
+/// The file systems that only this kernel changes: ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, bcachefs and overlays.
+const LOCAL: [u32; 8] = [
+    0xef53,
+    0x5846_5342,
+    0x9123_683e,
+    0x0102_1994,
+    0xf2f5_2010,
+    0x2fc1_2fc1,
+    0xca45_1a4e,
+    0x794c_7630,
+];
+
+const WANTED: WatchFlags = WatchFlags::ALL_EVENTS
+    .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE))
+    .union(WatchFlags::EXCL_UNLINK);
+
+/// Why a folder has to be looked at.
+#[derive(Clone, Copy, Default)]
+pub struct Doubt {
+    /// So has all beneath it.
+    pub deep: bool,
+    /// What is captured in it may have changed, though its entries have not.
+    pub relist: bool,
+}
+
+pub const DEEP: Doubt = Doubt { deep: true, relist: false };
+
+/// The folders that may differ from their pictures, by their absolute paths.
+#[derive(Default)]
+pub struct Doubts {
+    folders: BTreeMap<PathBuf, Doubt>,
+    /// No folder can be vouched for.
+    pub total: bool,
+}
+
+impl Doubts {
+    pub fn add(&mut self, folder: impl Into<PathBuf>, doubt: Doubt) {
+        let known = self.folders.entry(folder.into()).or_default();
+        *known = Doubt { deep: known.deep || doubt.deep, relist: known.relist || doubt.relist };
+    }
+
+    /// For a path in `top` that has come to be captured, or has ceased to be.
+    pub fn relist_above(&mut self, top: &Path, path: &Path) {
+        for folder in path.ancestors().skip(1) {
+            self.add(top.join(folder), Doubt { deep: false, relist: true });
+        }
+    }
+
+    pub fn at(&self, folder: &Path) -> Option<Doubt> {
+        self.folders.get(folder).copied()
+    }
+
+    /// Whether any is at or beneath this folder.
+    pub fn reach(&self, folder: &PathBuf) -> bool {
+        let next = self.folders.range::<PathBuf, _>(folder..).next();
+        next.is_some_and(|(path, _)| path.starts_with(folder))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.total && self.folders.is_empty()
+    }
+}
+
+/// Without an inotify instance, everything is always in doubt.
+#[derive(Default)]
+pub struct Notices {
+    inotify: Option<OwnedFd>,
+    most_watches: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    watches: HashMap<i32, Watch>,
+    /// The folders for which no notice is to be relied on.
+    polled: Vec<PathBuf>,
+    newcomers: Newcomers,
+}
+
+#[derive(Default)]
+struct Watch {
+    /// A folder keeps its watch when it is renamed, and may be mounted twice.
+    places: Vec<PathBuf>,
+    /// Only git works there, and it writes through no hard link.
+    is_repository: bool,
+}
+
+type Name = (i32, Vec<u8>);
+
+/// The names that have been made since the last scan, and whether each has been written.
+///
+/// The kernel tells of a write only to the folder through which it was made. So a name that came,
+/// was written and went may have been a hard link to a file anywhere in the workspace.
+#[derive(Default)]
+struct Newcomers {
+    names: HashMap<Name, bool>,
+    /// Those that are half-way through a rename, by its cookie.
+    moving: HashMap<u32, bool>,
+    has_vanished: bool,
+}
+
+impl Newcomers {
+    fn take(&mut self, name: Name, what: ReadFlags, cookie: u32) {
+        let mut gone = None;
+        if what.contains(ReadFlags::CREATE) {
+            self.names.insert(name, what.contains(ReadFlags::ISDIR));
+        } else if what.intersects(ReadFlags::MODIFY | ReadFlags::ATTRIB) {
+            self.names.entry(name).and_modify(|written| *written = true);
+        } else if what.contains(ReadFlags::MOVED_FROM) {
+            self.moving.extend(self.names.remove(&name).map(|written| (cookie, written)));
+        } else if what.intersects(ReadFlags::DELETE | ReadFlags::MOVED_TO) {
+            gone = self.names.remove(&name);
+            self.names.extend(self.moving.remove(&cookie).map(|written| (name, written)));
+        }
+        self.has_vanished |= gone == Some(true);
+    }
+
+    fn hide_a_write(&self) -> bool {
+        self.has_vanished || self.moving.values().any(|written| *written)
+    }
+}
+
+impl Notices {
+    /// It takes at most half of the user's watches, since their editor needs some too.
+    pub fn start() -> Self {
+        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
+        let limit = limit.ok().and_then(|text| text.trim().parse().ok());
+        Self::with_watches(limit.unwrap_or(8192usize) / 2)
+    }
+
+    pub fn with_watches(most_watches: usize) -> Self {
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+        Self { inotify, most_watches, state: Mutex::default() }
+    }
+
+    /// Call it before the folder is listed. Returns whether changes in it will be told of.
+    pub fn watch(&self, folder: &OwnedFd, place: &Path, is_repository: bool) -> bool {
+        let is_local = || fstatfs(folder).is_ok_and(|it| LOCAL.contains(&(it.f_type as u32)));
+        let has_room = self.state.lock().watches.len() < self.most_watches;
+        let Some(inotify) = self.inotify.as_ref().filter(|_| has_room && is_local()) else {
+            return false;
+        };
+        let opened = format!("/proc/self/fd/{}", folder.as_raw_fd());
+        let Ok(id) = inotify::add_watch(inotify, opened, WANTED) else { return false };
+        let mut state = self.state.lock();
+        let watch = state.watches.entry(id).or_default();
+        watch.is_repository = is_repository;
+        if !watch.places.iter().any(|known| known == place) {
+            watch.places.push(place.into());
+        }
+        true
+    }
+
+    /// Puts the folder in doubt for the next scan, whatever the kernel says.
+    pub fn poll(&self, place: &Path) {
+        if self.inotify.is_some() {
+            self.state.lock().polled.push(place.into());
+        }
+    }
+
+    /// For a folder that is no longer captured, whose notices would only fill the queue.
+    pub fn stop_beneath(&self, top: &Path) {
+        let Some(inotify) = &self.inotify else { return };
+        self.state.lock().watches.retain(|id, watch| {
+            watch.places.retain(|place| !place.starts_with(top));
+            !watch.places.is_empty() || inotify::remove_watch(inotify, *id).is_err()
+        });
+    }
+
+    /// Adds all that may have changed since the last call.
+    pub fn drain(&mut self, doubts: &mut Doubts) {
+        let (Some(inotify), state) = (&self.inotify, self.state.get_mut()) else {
+            doubts.total = true;
+            return;
+        };
+        let (mut buffer, mut stirred) = ([MaybeUninit::uninit(); 16 << 10], HashSet::new());
+        let mut reader = inotify::Reader::new(inotify, &mut buffer);
+        loop {
+            let notice = match reader.next() {
+                Ok(notice) => notice,
+                Err(Errno::INTR) => continue,
+                Err(error) => break doubts.total |= error != Errno::AGAIN,
+            };
+            let (id, what) = (notice.wd(), notice.events());
+            doubts.total |= what.contains(ReadFlags::QUEUE_OVERFLOW);
+            let Some(watch) = state.watches.get(&id) else { continue };
+            let (name, is_first) = (notice.file_name().map(|it| it.to_bytes()), stirred.insert(id));
+            for place in &watch.places {
+                match name {
+                    // The name may now stand for another folder, or for one that can be read.
+                    Some(name) if what.contains(ReadFlags::ISDIR) => {
+                        let deep = !what.contains(ReadFlags::ATTRIB);
+                        doubts.add(
+                            place.join(OsStr::from_bytes(name)),
+                            Doubt { deep, relist: false },
+                        );
+                    }
+                    None if !what.contains(ReadFlags::ATTRIB) => doubts.add(place, DEEP),
+                    _ => {}
+                }
+                if is_first {
+                    doubts.add(place, Doubt::default());
+                }
+            }
+            match name {
+                Some(name) if !watch.is_repository => {
+                    state.newcomers.take((id, name.into()), what, notice.cookie())
+                }
+                None if what.contains(ReadFlags::IGNORED) => drop(state.watches.remove(&id)),
+                _ => {}
+            }
+        }
+        doubts.total |= state.newcomers.hide_a_write();
+        state.polled.drain(..).for_each(|place| doubts.add(place, Doubt::default()));
+    }
+
+    /// A scan has seen every name that was told of so far.
+    pub fn settle(&mut self) {
+        self.state.get_mut().newcomers = Newcomers::default();
+    }
+}
