@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times snapshots beside git. Exits with 1 if a target is missed.
+"""Times steps in workspaces of several sizes, with git and without. Exits with 1 if one grows with the size.
 
-A snapshot's cost is what a scripted shell step takes with the row on, less what it takes with it off.
+Each workspace lies beside an ignored node_modules of 30,000 files.
 """
 
 import itertools
@@ -10,73 +10,80 @@ import random
 import statistics
 import sys
 
-from rig import WORDS, User, arguments, call, fresh
+from rig import WORDS, Json, User, arguments, call, fresh
 
 GIT = ["git", "-c", "user.name=A", "-c", "user.email=a@example.invalid", "-c", "gc.auto=0"]
+STEPS = 100
+# A step in the largest workspace may take this many times that in the smallest, plus a millisecond.
+GROWTH = 1.25
 
 
-def fill(user: User, files: int) -> None:
-    """Source-like files of about 2 KB, 25 to a folder, three folders deep, in a new repository."""
+def fill(user: User, files: int, in_git: bool) -> None:
+    """Source-like files of about 2 KB, 25 to a folder, three folders deep."""
     rng = random.Random(1)
     lines = [" ".join(rng.choices(WORDS, k=9)) for _ in range(5000)]
     (user.workspace / ".gitignore").write_text("*.o\n*.log\n/target/\nnode_modules/\n")
-    for n in range(files):
-        folder = user.workspace / f"p{n // 2500}" / f"m{n // 250 % 10}" / f"d{n // 25 % 10}"
-        folder.mkdir(parents=True, exist_ok=True)
-        text = "\n".join(rng.choices(lines, k=rng.randint(5, 75)))
-        (folder / f"f{n}.rs").write_text(f"// {n}\n{text}\n")
-    user.time(*GIT, "init", "-q")
+    for top, count in (("src", files), ("node_modules", 30_000)):
+        for n in range(count):
+            folder = user.workspace / top / f"p{n // 2500}/m{n // 250 % 10}/d{n // 25 % 10}"
+            folder.mkdir(parents=True, exist_ok=True)
+            text = "\n".join(rng.choices(lines, k=rng.randint(5, 75)))
+            (folder / f"f{n}.rs").write_text(f"// {n}\n{text}\n")
+    if in_git:
+        # With a threshold, git writes one pack and no loose objects.
+        add = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1", "add", "-A"]
+        for command in (["init", "-q"], add, ["commit", "-qm", "Files"], ["repack", "-dq"]):
+            user.time(*GIT, *command)
     os.sync()
 
 
-def steps(user: User, commands: list[str], on: bool) -> list[int]:
-    """Milliseconds from each request to the next, by the journal."""
-    answers = (call("bash", command=it) for it in commands)
-    user.play(answers, {"id": "snapshots", "disabled": not on})
+def gaps(user: User, answers: list[Json], changes: int) -> tuple[list[int], float]:
+    """Milliseconds from each request to the next, by the journal, and the run's peak memory."""
+    peak = user.play(answers).peak_mib
     events = user.events()
-    changed = sum("changes" in it["data"] for it in events if it["type"] == "workspace/snapshot")
-    if changed != sum(on and ">" in it for it in commands):
-        raise RuntimeError(f"{changed} snapshots found a change")
+    found = sum("changes" in it["data"] for it in events if it["type"] == "workspace/snapshot")
+    if found != changes:
+        raise RuntimeError(f"{found} snapshots found a change")
     times = [it["time"] for it in events if it["type"] == "llm/request"]
-    return [after - before for before, after in itertools.pairwise(times)]
+    return [after - before for before, after in itertools.pairwise(times)], peak
 
 
-def large(user: User, files: int) -> bool:
-    fill(user, files)
-    add = user.time(*GIT, "add", "-A").ms
-    user.time(*GIT, "commit", "-qm", "files")
-    os.sync()
-    status = statistics.median(user.time(*GIT, "status").ms for _ in range(11))
-
-    commands = [f"echo {n} >> p0/m0/d0/f{n}.rs" for n in range(21)]
-    new, later, off = (steps(user, commands, on) for on in (True, True, False))
-    first, step = new[0] - off[0], statistics.median(new[1:]) - statistics.median(off[1:])
-    print(f"{files} files")
-    print(f"  git add -A              {add:8.0f} ms")
-    print(f"  first step              {first:8} ms  {first / add:.2f}x (at most 1)")
-    print(f"  a later session's first {later[0] - off[0]:8} ms")
-    print(f"  git status              {status:8.0f} ms")
-    print(f"  a step, before and after{step:8.0f} ms  {step / status:.2f}x (at most 1.5)")
-    return first <= add and step <= 1.5 * status
+def typical(times: list[int]) -> float:
+    """The journal has whole milliseconds, so this is the mean of all but the slowest tenth."""
+    return statistics.mean(sorted(times)[: len(times) * 9 // 10])
 
 
-def small(user: User) -> bool:
-    fill(user, 20)
-    means: dict[bool, list[float]] = {True: [], False: []}
-    for on in [True, False] * 10:
-        means[on].append(statistics.mean(steps(user, ["echo"] * 150, on)[1:]))
-    # Other work on the machine adds more than is being measured, so the quietest runs are compared.
-    cost = min(means[True]) - min(means[False])
-    print(f"20 files\n  a step that changes none{cost:8.2f} ms  (at most 0.3)")
-    return cost <= 0.3
+def measure(user: User, files: int, in_git: bool) -> tuple[float, float]:
+    fill(user, files, in_git)
+    idle = [call("bash", command="echo")] * STEPS
+    writing = [call("bash", command=f"echo {n} >> src/p0/m0/d0/f1.rs") for n in range(STEPS)]
+    first, peak = gaps(user, idle + writing, STEPS)
+    later, _ = gaps(user, idle[:1], 0)
+    sizes = (path.stat() for path in (user.home / ".dsh/blobs").rglob("*") if path.is_file())
+    stored = sum(it.st_size for it in sizes if it.st_nlink == 1) / 2**20
+    steps = typical(first[1:STEPS]), typical(first[STEPS:])
+    print(
+        f"{files:7} {'git' if in_git else 'plain':5} {steps[0]:9.1f} {steps[1]:9.1f}"
+        f" {first[0]:9} {later[0]:9} {peak:9.0f} {stored:10.1f}",
+        flush=True,
+    )
+    return steps
 
 
 def main() -> int:
     parser = arguments(__doc__)
-    parser.add_argument("--files", type=int, default=50_000)
+    parser.add_argument("--files", type=int, nargs="+", default=[300, 30_000, 300_000])
     given = parser.parse_args()
-    with fresh(given.dsh) as one, fresh(given.dsh) as another:
-        return 0 if all([small(one), large(another, given.files)]) else 1
+    print("  files         idle ms  write ms  first ms  later ms  peak MiB stored MiB")
+    is_flat = True
+    for in_git in (True, False):
+        rows = []
+        for files in given.files:
+            with fresh(given.dsh) as user:
+                rows.append(measure(user, files, in_git))
+        pairs = zip(rows[0], rows[-1], strict=True)
+        is_flat &= all(large <= small * GROWTH + 1 for small, large in pairs)
+    return 0 if is_flat else 1
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ pub struct Allowance {
 }
 
 /// All the large ignored files that are copied for a command which cannot be shown them in place.
-pub const COPY_ALLOWANCE: Allowance = Allowance { entries: 300_000, bytes: 2_000_000_000 };
+pub const COPY_ALLOWANCE: Allowance = Allowance { entries: COPIED_ENTRIES, bytes: COPIED_BYTES };
+const COPIED_ENTRIES: u64 = 300_000;
+const COPIED_BYTES: u64 = 2_000_000_000;
 
 impl Allowance {
     /// Takes all at `path` out of what is left, if it can be listed and fits.

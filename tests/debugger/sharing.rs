@@ -110,7 +110,7 @@ fn a_bad_archive_is_refused_by_name_and_leaves_nothing() {
     let good = unpacked(&export(&here, &[]));
     let ending = |with: &str| good.replace("{\"end\"", &format!("{with}{{\"end\""));
     for (text, why) in [
-        (good.replacen("\"version\":1", "\"version\":2", 1), "dsh-session 2"),
+        (good.replacen("\"version\":2", "\"version\":3", 1), "dsh-session 3"),
         (good.replace("turn/end", "turn/novel"), "turn/novel"),
         (good.replacen("\"seq\":3,", "\"seq\":9,", 1), "without gaps"),
         (good.replacen("\"member\":0,\"seq\":3", "\"member\":7,\"seq\":3", 1), "starts wrongly"),

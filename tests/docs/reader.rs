@@ -90,6 +90,7 @@ impl Reader {
             ("--cwd /app", &format!("--cwd {workspace}")),
             ("dsh plugin add hello", "dsh plugin add hello --yes"),
             ("dsh rewind --to", "dsh rewind --yes --to"),
+            ("dsh undo", "dsh undo --yes"),
         ];
         replacements.iter().fold(text.into(), |text, (theirs, ours)| text.replace(theirs, ours))
     }

@@ -104,7 +104,9 @@ fn nothing_but_protocol_reaches_stdout_and_nothing_else_reads_stdin() {
         let server = json!({"serverName": "noisy", "transport": "stdio", "command": "sh", "args": ["-c", noise("server") + " > /dev/null"]});
         let rows =
             json!([{"name": plugin}, {"name": "@deepseek-ai/dsh-mcp-client", "config": server}]);
-        world.patch(&json!([{"insert": rows}]).to_string());
+        // The server never answers, and a headless run would wait a minute for it.
+        let impatient = json!({"id": "mcp", "config": {"startupWaitMs": 5000}});
+        world.patch(&json!([{"insert": rows}, impatient]).to_string());
         let hook = json!([{"hooks": [{"type": "command", "command": noise("hook")}]}]);
         let hooks = json!({"hooks": {"SessionStart": hook, "PreToolUse": hook, "Stop": hook}});
         world.write(world.home.join("hooks.json"), hooks.to_string());

@@ -76,10 +76,15 @@ fn an_old_build_is_left_out_and_only_what_the_user_names_is_shared() {
     assert_eq!(answer(&world, &[build])["seq"], result(&world, 1));
 
     let command = "touch data/mark && [ $(cat count) -lt 2 ]";
+    world.dsh(&["bisect", "--", command]).ok();
+    assert!(!world.exists("data/mark"));
+    for patch in ["[]", "- {id: subprocess, config: {namespaces: false}}"] {
+        world.patch(patch);
+        world.dsh(&["bisect", "--link", "data/", "--", command]).ok();
+        fs::remove_file(world.workspace.join("data/mark")).unwrap();
+    }
     world.dsh(&["bisect", "--", command]).fails(1, &["data is too large", "--link"]);
     assert!(!world.exists("data/mark"));
-    world.dsh(&["bisect", "--link", "data/", "--", command]).ok();
-    assert!(world.exists("data/mark"));
     for path in ["..", ".", "absent"] {
         world.dsh(&["bisect", "--link", path, "--", command]).fails(1, &["names nothing inside"]);
     }

@@ -5,16 +5,17 @@ use rustix::process::Signal;
 use super::*;
 
 #[test]
-fn a_run_that_changes_nothing_stores_nothing() {
+fn reading_takes_no_snapshot_and_a_run_that_only_looks_stores_nothing_twice() {
     let world = World::new();
     world.write("a.txt", "one\n");
     world.play(&[], [read("a.txt")]);
     assert!(of_type(&world.events(), "workspace/snapshot").is_empty());
-    assert!(!world.home.join("blobs").exists());
 
     world.play(&[], [bash("echo hello"), bash("cat a.txt")]);
     assert_eq!(of_type(&world.events(), "workspace/snapshot").len(), 1);
-    assert_eq!(stored(&world), 0);
+    let size = stored(&world);
+    world.play(&[], [bash("cat a.txt")]);
+    assert_eq!(stored(&world), size);
 
     let model = Model::playing([bash("rm a.txt")]);
     world.run(&model, &["resume", "Now remove it"]).ok();
@@ -34,6 +35,39 @@ fn a_later_session_stores_only_what_is_new_and_git_is_never_written() {
     rewind(&world, &world.session(), "0");
     assert!((200_000..210_000).contains(&stored(&world)), "{}", stored(&world));
     assert_eq!(everything(&world.workspace.join(".git")), repository);
+}
+
+#[test]
+fn the_first_snapshot_is_prepared_while_the_model_thinks_unless_nothing_may_be_changed() {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    let slow =
+        Reply::say("done").then_wait(|| std::thread::sleep(std::time::Duration::from_millis(300)));
+    world.play(&["--permission", "read-only"], [slow]);
+    assert_eq!(stored(&world), 0);
+
+    let index = world.home.join("blobs/packs/shared-0.index");
+    let is_prepared = move || index.metadata().is_ok_and(|index| index.len() > 0);
+    world.play(
+        &[],
+        [Reply::say("done").then_wait(move || wait_until("it is prepared", &is_prepared))],
+    );
+    let size = stored(&world);
+    world.play(&[], [bash("true")]);
+    assert_eq!(stored(&world), size);
+}
+
+#[test]
+fn runs_that_start_at_once_and_are_killed_store_one_copy_between_them() {
+    let (world, mut random) = (plain_world(), fastrand::Rng::with_seed(2));
+    for n in 0..100 {
+        world.write(n.to_string(), (0..10_000).map(|_| random.u8(..)).collect::<Vec<_>>());
+    }
+    let model = Model::start(|_| bash("mktemp started.XXX; sleep 60"));
+    let runs: Vec<_> = (0..4).map(|_| world.start(&model, &["headless", "Work"])).collect();
+    wait_until("all have started", || fs::read_dir(&world.workspace).unwrap().count() == 104);
+    runs.into_iter().for_each(|run| drop(run.kill()));
+    assert!((1_000_000..1_100_000).contains(&stored(&world)), "{}", stored(&world));
 }
 
 #[test]
@@ -204,9 +238,13 @@ fn a_tracked_file_is_captured_whatever_rule_matches_it_in_each_form_of_index() {
         let at = if version == 4 { "" } else { "pkg/" };
         let change = format!("cd ./{at}; echo new | tee b.lock gen/loose; rm -r gen/deep");
         world.play(&[], [bash(&change)]);
+        let patch = world.dsh(&["changes"]).ok();
         rewind(&world, &world.session(), "0");
         let read =
             ["b.lock", "gen/deep/kept", "gen/loose"].map(|it| world.read(format!("{at}{it}")));
-        assert_eq!(read, ["old", "old", "new\n"], "{format} {version}");
+        assert_eq!(read, ["old"; 3], "{format} {version}");
+        assert!(
+            patch.contains("b.lock") && patch.contains("deep/kept") && !patch.contains("loose")
+        );
     }
 }

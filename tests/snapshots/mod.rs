@@ -1,17 +1,23 @@
 //! Snapshots of the workspace, and the commands that go back to them.
 
+mod authors;
 mod bisect;
 mod capture;
+mod copies;
+mod earlier;
 mod fork;
+mod history;
+mod ignored;
 mod property;
 mod replay;
 mod rewind;
 mod subagents;
+mod undo;
 
 use std::{
     collections::BTreeMap,
     fs,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -47,11 +53,12 @@ fn everything(folder: &Path) -> Contents {
     found
 }
 
-/// The bytes of all files in the blob store.
+/// The bytes of the blob store's files, but for hints and for links that take no room.
 fn stored(world: &World) -> u64 {
     let blobs = world.home.join("blobs");
-    let files = everything(&blobs).into_keys().map(|path| blobs.join(path).metadata().unwrap());
-    files.filter(|file| file.is_file()).map(|file| file.len()).sum()
+    let paths = everything(&blobs).into_keys().filter(|path| !path.starts_with("hints"));
+    let files = paths.map(|path| blobs.join(path).metadata().unwrap());
+    files.filter(|file| file.is_file() && file.nlink() == 1).map(|file| file.len()).sum()
 }
 
 /// A workspace that lies in no repository.

@@ -53,7 +53,10 @@ fn it_flags_other_peoples_changes_can_spare_them_and_leaves_the_rest_untouched()
     assert!(!world.exists("mine") && world.exists("shared"));
 
     let told = rewind(&world, &session, "0");
-    assert!(told.contains("! delete     shared  (changed by someone else)"), "{told}");
+    assert!(
+        told.contains("! delete     shared  (both changed it: by the agent, and by someone else)"),
+        "{told}"
+    );
     assert!(!world.exists("shared"));
     undo(&world, &told);
     assert_eq!(world.read("shared"), "the user's");
@@ -87,7 +90,7 @@ fn it_never_removes_or_overwrites_what_it_holds_no_copy_of() {
     world.write(".env", "SETTING=1");
     world.write("grown", "small");
     world.write("hidden-later", "old");
-    let command = "mkdir d; touch d/a.c d/a.o; seq 100 > grown; seq 100 > big
+    let command = "mkdir d; touch d/a.c; seq 100 > d/a.o; seq 100 > grown; seq 100 > big
         echo new > hidden-later; printf '*.o\\nhidden-later\\n' > .gitignore";
     world.play(&[], [bash(command)]);
     let last = contents(&world.workspace);
@@ -189,6 +192,7 @@ fn sparing_others_brings_back_no_folder_that_they_removed() {
 #[test]
 fn it_names_a_changed_file_that_was_ignored_then_and_cannot_go_back() {
     let world = World::new();
+    world.patch("- {id: snapshots, config: {maxIgnoredBytes: 0}}");
     world.write(".gitignore", "local\n");
     world.write("local", "old");
     world.play(&[], [bash("rm .gitignore"), bash("echo new > local")]);
@@ -208,5 +212,5 @@ fn an_ignored_file_that_the_user_made_and_the_agent_then_edited_is_flagged() {
     let session = world.session();
     world.dsh(&["rewind", "--to", "0"]).fails(1, &["! delete     local/settings"]);
     world.dsh(&["rewind", &session, "--to", "0", "--yes", "--keep-others"]).ok();
-    assert!(world.read("local/settings") == "the user's new" && !world.exists("b"));
+    assert!(world.read("local/settings") == "the user's old" && !world.exists("b"));
 }

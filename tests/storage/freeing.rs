@@ -80,9 +80,9 @@ fn a_running_session_stores_again_what_gc_took_from_under_it() {
     world.write("file", noise(1));
     world.play(&[], [bash("rm file")]);
     let first = world.session();
-    world.write(".git/kept", noise(1));
+    world.write("../kept", noise(1));
     let model = Model::playing([bash(
-        "touch started; until [ -e go ]; do sleep 0.01; done; cp .git/kept file",
+        "touch started; until [ -e go ]; do sleep 0.01; done; cp ../kept file",
     )]);
     let run = world.start(&model, &["headless", "Bring it back"]);
     world.wait_for_file("started");

@@ -229,11 +229,11 @@ fn an_isolated_child_hands_back_a_diff_that_applies() {
 }
 
 #[test]
-fn a_diff_names_what_applying_it_would_lose_or_garble() {
+fn a_diff_carries_modes_links_and_binary_files_and_names_what_would_show_a_key() {
     let world = World::new();
     world.write("run", "one\n");
     world.write("key", format!("{API_KEY}\n"));
-    let work = "echo two >> run; chmod 755 run; ln -s run link; touch empty; cp key copied";
+    let work = "echo two >> run; chmod 755 run; ln -s run link; touch empty; cp key copied; printf '\\377' > bytes";
     let model = Model::start(move |request| match (task(request).as_str(), acts(request)) {
         ("root", 0) => Reply::calls([child_with("editor", json!({"isolated": true}))]),
         ("root", 1) => {
@@ -245,11 +245,14 @@ fn a_diff_names_what_applying_it_would_lose_or_garble() {
         _ => Reply::say("done"),
     });
     world.run(&model, &RUN).ok();
-    let named =
-        ["\"link\" was added", "\"empty\" was added", "\"copied\" was added", "\"run\" is now 755"];
-    assert_has(&last_of(&model, "root").results()[0], &named);
-    assert_eq!(world.read("run"), "one\ntwo\n");
-    assert!(!world.exists("link") && !world.exists("copied"));
+    assert_has(
+        &last_of(&model, "root").results()[0],
+        &["\"copied\" was added, and is not in the patch"],
+    );
+    assert_eq!([world.read("link"), world.read("empty")], ["one\ntwo\n", ""]);
+    assert_eq!(std::fs::read(world.workspace.join("bytes")).unwrap(), [0xff]);
+    assert!(world.program("test").args(["-x", "run"]).status().unwrap().success());
+    assert!(!world.exists("copied"));
 }
 
 #[test]

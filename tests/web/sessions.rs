@@ -55,7 +55,7 @@ fn a_fork_goes_its_own_way_and_is_compared_and_a_rewind_restores_files() {
     let preview = server.call("session/preview-rewind", to.clone());
     assert_eq!(
         preview["changes"],
-        json!([{"path": "file", "action": "revert", "author": "agent"}])
+        json!([{"path": "file", "action": "revert", "author": "agent", "session": null, "both": false}])
     );
     to["fingerprint"] = "stale".into();
     server.refuses("session/rewind", to.clone(), &["preview it again"]);

@@ -36,11 +36,11 @@ impl Changes {
             hidden.entry(blob.clone()).or_default().extend(lines);
         }
         let original = state.family.descriptor.originals.first();
-        let workspace = state.settings.address(original.unwrap_or(&state.settings.workspace));
-        let (patch, mut out) = (
-            archive.appliable(&differences, &workspace, &hidden, Verbatim::AnyText)?,
-            stdout().lock(),
-        );
+        let workspace = original.unwrap_or(&state.settings.workspace).clone();
+        let remote = timeline.machine.remote.as_deref().map(dsh_remote::reach).transpose()?;
+        let below = archive.reaching(remote).place_in_repository(workspace)?;
+        let (patch, mut out) =
+            (archive.appliable(&differences, &below, &hidden, Verbatim::AnyText)?, stdout().lock());
         // To a file or a pipe go the very bytes, or the patch would not apply.
         match out.is_terminal() {
             true => out.write_all(printable(&String::from_utf8_lossy(&patch.bytes)).as_bytes())?,

@@ -171,7 +171,7 @@ async fn describe(
 ) -> Result<Option<String>> {
     let end = ask_snapshots(scope, |it| it.take(child.clone(), Author::Agent)).await?;
     let diff =
-        ask_snapshots(scope, |it| it.diff(child.clone(), start.clone(), end.clone())).await?;
+        ask_snapshots(scope, |it| it.diff(parent.clone(), start.clone(), end.clone())).await?;
     if diff.is_empty() {
         return Ok(None);
     }

@@ -114,27 +114,12 @@ impl Tool for Fork {
     }
 }
 
-/// A subagent's number. Models write it with quotes and without.
-#[derive(Deserialize)]
-#[serde(try_from = "Value")]
-struct AgentId(Member);
-
-impl TryFrom<Value> for AgentId {
-    type Error = String;
-
-    fn try_from(id: Value) -> Result<Self, String> {
-        let number = id.as_str().map_or_else(|| id.to_string(), String::from).trim().parse();
-        number.map(Self).map_err(|_| format!("{id} is not a subagent's number"))
-    }
-}
-
 struct SendMessage(Subagents);
 
 /// Steer your running subagent, or give a finished one more work. Its answer comes as a message.
 #[derive(Deserialize, JsonSchema)]
 struct SendArgs {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    agent_id: Member,
     message: String,
 }
 
@@ -147,7 +132,7 @@ impl Tool for SendMessage {
         if args.message.trim().is_empty() {
             return Err(ToolError::invalid_arguments("the message is blank"));
         }
-        let (AgentId(child), id) = (args.agent_id, format!("parent-{}", call.key()).into());
+        let (child, id) = (args.agent_id, format!("parent-{}", call.key()).into());
         let message = Message { id, ..Message::plugin(crate::PARENT, args.message) };
         self.0.send(call.session.clone(), child, message).await?;
         Ok(Output::text(format!("Subagent {child} has the message.")))
@@ -200,8 +185,7 @@ struct InterruptAgent(Subagents);
 /// Stop a subagent and all below it.
 #[derive(Deserialize, JsonSchema)]
 struct InterruptArgs {
-    #[schemars(with = "String")]
-    agent_id: AgentId,
+    agent_id: Member,
 }
 
 impl Tool for InterruptAgent {

@@ -15,10 +15,7 @@ use similar::{
     Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops, udiff::UnifiedHunkHeader,
 };
 
-use crate::{
-    Archive, Difference, Entry, SecretLines, changes,
-    git::{Repository, tree as modes},
-};
+use crate::{Archive, Difference, Entry, SecretLines, changes, git::tree as modes};
 
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
@@ -45,17 +42,14 @@ pub enum Verbatim {
 }
 
 impl Archive {
-    /// Git takes the paths of a patch from the top of its repository, so `workspace` says where they start.
+    /// `below` is the workspace's [place in its repository](Self::place_in_repository), from whose top git takes the paths.
     pub fn appliable(
         &self,
         differences: &[Difference],
-        workspace: &Path,
+        below: &Path,
         hidden: &SecretLines,
         verbatim: Verbatim,
     ) -> Result<Patch> {
-        let repository = Repository::around(workspace).filter(|_| workspace.is_absolute());
-        let below =
-            repository.and_then(|it| workspace.strip_prefix(it.root).ok()).unwrap_or("".as_ref());
         let (mut patch, secrets) = (Patch::default(), self.lines_of(hidden)?);
         for it in changes(differences) {
             let [old, new] = [self.side(it.before)?, self.side(it.after)?];

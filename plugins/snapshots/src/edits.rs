@@ -44,12 +44,12 @@ impl Work {
 }
 
 impl Edit {
-    /// Those of `differences` that count, as `snapshot` credits them. The making of something that
-    /// is left out counts too, since it may come to be captured.
+    /// Those of `differences` that count, as `snapshot` credits them. A change that has something
+    /// left out counts too, since it may come to be captured.
     pub(crate) fn all(differences: &[Difference], snapshot: &Snapshot, place: usize) -> Vec<Self> {
         let listed = snapshot.changes.iter().chain(&snapshot.ignored_changes);
         let listed: HashMap<_, _> = listed.map(|change| (&change.path, change)).collect();
-        let made = differences.iter().filter(|it| (it.before, it.after) == (None, Some(IGNORED)));
+        let made = differences.iter().filter(|it| it.after == Some(IGNORED));
         let edit = |it: &Difference| {
             let change = listed.get(&it.name());
             let by = change.and_then(|change| change.by).unwrap_or(snapshot.by);

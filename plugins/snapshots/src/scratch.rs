@@ -95,8 +95,14 @@ fn is_product(path: &Path) -> bool {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("dsh-scratch-").tempdir();
+        let folder = tempfile::Builder::new()
+            .prefix("dsh-scratch-")
+            .tempdir_in(std::env::temp_dir().canonicalize()?);
         Ok(Self { folder: folder.context("cannot make a temporary folder")?, scanner: None })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// Returns the workspace's place in it. Nothing that a command did there is left, and only the
@@ -107,7 +113,7 @@ impl Scratch {
         files: &Files,
         dependencies: &Dependencies,
     ) -> Result<PathBuf> {
-        let (source, folder) = (&dependencies.workspace, self.folder.path().canonicalize()?);
+        let (source, folder) = (&dependencies.workspace, self.folder.path());
         // Some tools take a project's name from its folder.
         let into = folder.join(source.file_name().unwrap_or("workspace".as_ref()));
         let files = Files { whole: files.tree, ..files.clone() };

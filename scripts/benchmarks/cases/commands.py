@@ -62,6 +62,12 @@ def rewind(trial: Trial) -> list[str | Path]:
     return ["rewind", session, "--to", middle(trial), "--yes"]
 
 
+def undo(trial: Trial) -> list[str | Path]:
+    session = long_session(trial)
+    trial.user.time(trial.user.dsh, "rewind", session, "--to", "turn:1", "--yes")
+    return ["undo", session, "--all", "--yes"]
+
+
 def bisect(trial: Trial) -> list[str | Path]:
     test = f"! grep -qs 'step {trial.size // 20 * 10}$' log.txt"
     return ["bisect", long_session(trial), "--json", "--", test]
@@ -153,6 +159,8 @@ CASES = [
         "fork", STEPS, "linear", "linear", lambda it: ["fork", long_session(it), "--at", middle(it)]
     ),
     command("rewind", STEPS, "linear", "linear", rewind),
+    command("undo", STEPS, "linear", "linear", undo),
+    command("changes", STEPS, "linear", "linear", lambda it: ["changes", long_session(it)], "diff"),
     command("bisect", STEPS, "linear", "linear", bisect, '"seq"'),
     command(
         "diff",

@@ -117,6 +117,15 @@ impl Trials {
                     .rules
                     .push(PathRule { path: loan.source.clone(), access: PathAccess::Write });
             }
+            // The rule for the temporary folder does not reach the copy by the original's path.
+            let checkout = view
+                .copy
+                .ancestors()
+                .find(|it| it.starts_with(self.scratch.folder()) && it.join(".git").is_dir());
+            for path in checkout.map(|it| it.join(".git")).into_iter().chain([view.copy.clone()]) {
+                let access = PathRule::governing(&policy.rules, &path).map(|rule| rule.access);
+                policy.rules.extend(access.map(|access| PathRule { path, access }));
+            }
             policy.rules.sort_by(|a, b| a.path.cmp(&b.path));
         }
         Ok(policy.into())

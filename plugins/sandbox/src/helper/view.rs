@@ -4,7 +4,7 @@
 use std::ffi::CString;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{Loan, View};
 use rustix::fs::{self, CWD, Mode, OFlags, ResolveFlags};
@@ -25,13 +25,14 @@ pub fn lend(view: &View) {
     for loan in &view.loans {
         lend_one(view, loan).ok();
     }
+    lend_objects(view).ok();
 }
 
 fn lend_one(view: &View, loan: &Loan) -> io::Result<()> {
-    let (source, place) = (open(&loan.source)?, view.copy.join(&loan.path));
+    let place = view.copy.join(&loan.path);
     let (parent, name) =
         (open(place.parent().unwrap_or(&place))?, place.file_name().unwrap_or_default());
-    if loan.source.is_dir() {
+    if loan.source.symlink_metadata()?.is_dir() {
         fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)).ok();
         // The copy has come to have one of its own.
         if std::fs::read_dir(&place)?.next().is_some() {
@@ -41,7 +42,11 @@ fn lend_one(view: &View, loan: &Loan) -> io::Result<()> {
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         fs::openat(&parent, name, flags, Mode::RUSR).ok();
     }
-    let place = open(&place)?;
+    mount_loan(view, loan, &place)
+}
+
+fn mount_loan(view: &View, loan: &Loan, place: &Path) -> io::Result<()> {
+    let (source, place) = (open(&loan.source)?, open(place)?);
     if !loan.is_shared && overlay(view, loan, &source, &place).is_ok() {
         return Ok(());
     }
@@ -85,16 +90,32 @@ pub fn cover_original(view: &View) -> io::Result<()> {
     let Some(original) = view.original.as_deref().filter(|path| path.is_dir()) else {
         return Ok(());
     };
-    let mut covers = vec![(view.copy.clone(), original.to_owned())];
     // In a larger repository the other packages stay as they are, but git must find the copy's history.
-    let (mut own, mut theirs) = (&*view.copy, original);
-    while !own.join(".git").is_dir() && own.file_name() == theirs.file_name() {
-        let Some(above) = own.parent().zip(theirs.parent()) else { break };
-        (own, theirs) = above;
-        let repositories = [own, theirs].map(|folder| folder.join(".git"));
-        if repositories.iter().all(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())) {
-            covers.push(repositories.into());
-        }
+    let around = repositories(view).filter(|[own, _]| !own.starts_with(&view.copy));
+    let mut covers = [[view.copy.clone(), original.into()]].into_iter().chain(around);
+    covers.try_for_each(|[own, theirs]| attach(&copy(&own)?, &theirs))
+}
+
+/// The `.git` folders of the copy and of the original, if both have one at the same place.
+fn repositories(view: &View) -> Option<[PathBuf; 2]> {
+    let (mut own, mut theirs) = (&*view.copy, view.original.as_deref()?);
+    while !own.join(".git").exists() && own.file_name() == theirs.file_name() {
+        (own, theirs) = own.parent().zip(theirs.parent())?;
     }
-    covers.iter().try_for_each(|(own, theirs)| attach(&copy(own)?, theirs))
+    let is_folder = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir());
+    Some([own, theirs].map(|folder| folder.join(".git"))).filter(|both| both.iter().all(is_folder))
+}
+
+/// A clone that reads the original's objects by their path would lose them under the cover.
+fn lend_objects(view: &View) -> io::Result<()> {
+    let Some([own, source]) = repositories(view).map(|both| both.map(|it| it.join("objects")))
+    else {
+        return Ok(());
+    };
+    let alternates = own.join("info/alternates");
+    let is_small = alternates.metadata().is_ok_and(|it| it.is_file() && it.len() < 4096);
+    if is_small && Path::new(std::fs::read_to_string(alternates)?.trim_end()) == source {
+        mount_loan(view, &Loan { path: own.clone(), source, is_shared: false }, &own)?;
+    }
+    Ok(())
 }

@@ -132,6 +132,12 @@ impl Repository {
     }
 }
 
+/// Empty for a workspace at the top of a repository, or in none.
+pub fn place_in_repository(workspace: &Path) -> PathBuf {
+    let repository = Repository::around(workspace);
+    repository.and_then(|it| workspace.strip_prefix(it.root).ok()).unwrap_or("".as_ref()).into()
+}
+
 fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     // In a hook, these would turn every command on the user's own repository.

@@ -125,7 +125,7 @@ impl Archive {
             for (name, entry) in self.listing(&tree, 0)? {
                 match entry {
                     Entry::Object => {
-                        drop(objects.places.insert(self.blobs.git.place(&folder.join(name))))
+                        objects.places.extend([self.blobs.git.place(&folder.join(name))])
                     }
                     Entry::Folder { tree, .. } => {
                         self.find_objects(name.as_ref(), tree, objects)?

@@ -126,6 +126,10 @@ impl Mender<'_> {
 
     fn stash(&self, commit: &str, message: &str) -> Result<()> {
         let stashes = stashes_in(&read_settings(CWD, &self.common.join(STASH_LOG)));
+        if stashes.is_empty() {
+            // It may have come back among the packed refs, and git logs only a ref that moves.
+            run(self.git().args(["update-ref", "-d", "refs/stash"]))?;
+        }
         if !stashes.iter().any(|(known, _)| known == commit) {
             let message = if message.is_empty() { REASON } else { message };
             run(self.git().args([

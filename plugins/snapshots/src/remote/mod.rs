@@ -16,7 +16,7 @@ use dsh_store::Hash;
 use serde::{Deserialize, Serialize};
 
 pub use self::{mirror::Mirror, worker::plugin};
-use crate::{Archive, Config};
+use crate::{Archive, Config, git::place_in_repository};
 
 /// A message holds no more contents once it has this many bytes of them.
 const BATCH_BYTES: usize = 4 << 20;
@@ -49,6 +49,7 @@ services! {
     /// The tree and the whole one, the git head, and the first of the blobs that the trees `known` do not have.
     Scan = "snapshots/scan" { site: Site, pins: Vec<OsString>, wanted: Vec<OsString>, known: Option<[Hash; 2]> } -> ([Hash; 2], Option<GitHead>, Vec<Named>), repeatable: true;
     Ignores = "snapshots/ignores" { site: Site, path: PathBuf } -> bool, repeatable: true;
+    PlaceInRepository = "snapshots/place-in-repository" { workspace: PathBuf } -> PathBuf, repeatable: true;
     WrittenSince = "snapshots/written-since" { site: Site, time: Millis } -> Vec<OsString>, repeatable: true;
     /// The first of these blobs, one at least.
     Fetch = "snapshots/fetch" { blobs: Vec<Hash> } -> Vec<Named>, repeatable: false;
@@ -65,6 +66,14 @@ services! {
 const SIDES: [&str; 2] = ["before", "after"];
 
 impl Archive {
+    /// Of a workspace on the machine that this reaches.
+    pub fn place_in_repository(&self, workspace: PathBuf) -> Result<PathBuf> {
+        match &self.remote {
+            Some(remote) => Ok(remote.ask_blocking(&PlaceInRepository { workspace })?),
+            None => Ok(place_in_repository(&workspace)),
+        }
+    }
+
     /// The contents of as many of the first of `blobs` as one message takes.
     fn batch(&self, blobs: &[Hash]) -> Result<Vec<Named>> {
         let (mut contents, mut bytes) = (Vec::new(), 0);

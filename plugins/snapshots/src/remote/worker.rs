@@ -29,6 +29,7 @@ pub fn plugin() -> Plugin {
 fn start(_: NoConfig, cx: &Context) -> Result<()> {
     let user_home = cx.launch.user_home.clone();
     cx.serve(move |file: NamedFile| ready(Ok(file.locate(user_home.as_deref()))));
+    cx.serve(|PlaceInRepository { workspace }| ready(Ok(place_in_repository(&workspace))));
     let archive = Archive::new(&cx.launch.home, Config::default());
     let shelf = Shelf { received: archive.blobs.draft(), archive, scanners: HashMap::new() };
     let shelf = Arc::new(Mutex::new(shelf));

@@ -186,7 +186,9 @@ impl Rewind {
                 .any(|side| matches!(side, Some(Entry::File { modified: Some(_), .. })))
         };
         let is_theirs = |it: &&Difference| {
-            is_ignored(it) && self.history_of(&it.path).all(|edit| edit.by == Author::Others)
+            is_ignored(it)
+                && it.is_restorable()
+                && self.history_of(&it.path).all(|edit| edit.by == Author::Others)
         };
         let theirs = self.differences.iter().filter(is_theirs).flat_map(|it| it.path.ancestors());
         let theirs: HashSet<_> = theirs.map(Path::to_owned).collect();

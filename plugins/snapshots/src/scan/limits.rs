@@ -30,6 +30,14 @@ impl Limits {
         Self { file_bytes: config.max_file_bytes.into(), config, tracked_bytes }
     }
 
+    /// A limit that was lowered for the workspace's sake is not meant for git's own files.
+    pub fn for_repositories(config: Config) -> Self {
+        let usual = Config::default();
+        let max_files = config.max_files.max(usual.max_files);
+        let max_total_bytes = config.max_total_bytes.max(usual.max_total_bytes);
+        Self::of(Config { max_files, max_total_bytes, ..config }, 0)
+    }
+
     pub fn check(&self, weight: Weight) -> Result<()> {
         let Config { max_files, max_total_bytes, .. } = self.config;
         ensure!(

@@ -220,7 +220,7 @@ impl Scanner {
         let capture = Capture { archive, root: &root, pack, cache, patience, stores_contents };
         // They come first, so that no file is stored which git holds.
         let repositories = if matches!(purpose, Purpose::Record | Purpose::Draft) {
-            let (limits, findings) = (Limits::of(archive.config, 0), Default::default());
+            let (limits, findings) = (Limits::for_repositories(archive.config), Default::default());
             let (root, top, now) = (&root, &**workspace, now());
             let walk = Walk {
                 root,

@@ -118,16 +118,15 @@ impl SnapshotsProvider for Provider {
     }
 
     fn diff(&mut self, session: Session, from: BlobId, to: BlobId) -> Reply<Result<String>> {
-        let archive = self.0.recorder.archive.clone();
+        let (archive, machine) =
+            (self.0.recorder.archive.clone(), self.0.scope.machine_of(&session));
         Reply::blocking(move || {
             let differences =
                 archive.compare(Some(BlobStore::hash(&from)?), BlobStore::hash(&to)?)?;
             let hidden = archive.secret_lines(&differences, session.secrets())?;
-            let workspace = session.read(|state| {
-                let original = state.family.descriptor.originals.first();
-                state.settings.address(original.unwrap_or(&state.settings.workspace))
-            });
-            let patch = archive.appliable(&differences, &workspace, &hidden, Verbatim::Utf8)?;
+            let workspace = session.read(|state| state.settings.workspace.clone());
+            let below = archive.reaching(machine?).place_in_repository(workspace)?;
+            let patch = archive.appliable(&differences, &below, &hidden, Verbatim::Utf8)?;
             let omissions: String = patch.omissions.iter().map(|it| format!("{it}.\n")).collect();
             Ok(omissions + str::from_utf8(&patch.bytes)?)
         })

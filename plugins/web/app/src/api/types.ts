@@ -779,11 +779,16 @@ export type Rewind = {
 };
 
 export type RewindChange = {
+  /** A file, or a part of a git repository. */
   path: string;
-  /** "bring back", "revert" or "delete". */
+  /** "bring back", "revert", "delete" or "move back". */
   action: string;
   /** Whose change this undoes. Flag any that is not the agent's. */
   author: Author;
+  /** Another session that changed it. */
+  session: SessionId | null;
+  /** The agent changed it, and so did someone else. If `author` is the agent, only its lines go. */
+  both: boolean;
 };
 
 export type RewindPreview = {

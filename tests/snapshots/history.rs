@@ -1,0 +1,200 @@
+//! Git's side of snapshots: what is borrowed from it, and what a rewind gives back to it.
+
+use super::*;
+
+const COMMIT: &str = "git -c user.name=A -c user.email=a@example.invalid commit -q";
+
+fn noise(seed: u64, bytes: usize) -> Vec<u8> {
+    let mut noise = vec![0; bytes];
+    fastrand::Rng::with_seed(seed).fill(&mut noise);
+    noise
+}
+
+/// Two commits, a branch, a tag, a stash, and a change that is staged.
+fn eventful() -> World {
+    let world = World::new();
+    for text in ["one\n", "two\n"] {
+        world.write("src/a", text);
+        commit_all(&world);
+    }
+    git(&world, "branch topic HEAD~1");
+    git(&world, "tag v1");
+    world.write("src/a", "stashed\n");
+    git(&world, "stash -q");
+    world.write("staged", "x\n");
+    world.write("later", "x\n");
+    git(&world, "add staged");
+    git(&world, "add -N later");
+    world
+}
+
+fn standing(world: &World) -> String {
+    git(world, "fsck --no-dangling");
+    let commands = [
+        "for-each-ref",
+        "symbolic-ref HEAD",
+        "status --short",
+        "stash list --format=%H",
+        "log -p --all",
+    ];
+    commands.map(|command| git(world, command)).join("\n")
+}
+
+#[test]
+fn what_git_holds_is_not_stored_again_and_outlives_its_gc_its_deletion_and_ours() {
+    let world = World::new();
+    // Versions that differ a little are packed as deltas of each other.
+    for version in 0..4 {
+        for n in 0..20 {
+            let content = [noise(n, 20_000), noise(version, 100)].concat();
+            world.write(format!("d{}/v{version}/f{n}", n % 3), content);
+        }
+        commit_all(&world);
+    }
+    git(&world, "gc -q");
+    let before = contents(&world.workspace);
+    world.play(&[], [bash("rm -r d0")]);
+    assert!(stored(&world) < 20_000, "{}", stored(&world));
+
+    let session = world.session();
+    git(&world, "repack -qadf");
+    fs::remove_dir_all(&world.workspace).unwrap();
+    fs::create_dir(&world.workspace).unwrap();
+    world.dsh(&["gc"]).ok();
+    rewind(&world, &session, "0");
+    assert_eq!(contents(&world.workspace), before);
+    assert_eq!(git(&world, "status --short"), "");
+}
+
+#[test]
+fn gc_keeps_what_a_snapshot_needs_of_a_pack_that_it_lets_go() {
+    let world = World::new();
+    world.write("only", noise(1, 50_000));
+    commit_all(&world);
+    git(&world, "gc -q");
+    // The scanner has borrowed the pack by the time that git drops it, before any snapshot names it.
+    let (home, pack) = (world.home.clone(), world.workspace.join(".git/objects/pack"));
+    let drop_pack = move || {
+        wait_until("it is borrowed", || {
+            home.join("blobs/packs/shared-0.index").metadata().is_ok_and(|it| it.len() > 0)
+        });
+        fs::remove_dir_all(&pack).unwrap();
+    };
+    world.play(&[], [bash("rm only").then_wait(drop_pack)]);
+    assert!(stored(&world) > 50_000, "the link is the pack's last name");
+    world.dsh(&["gc"]).ok();
+    assert!(dsh_store::paths_in(&world.home.join("blobs/git/pack")).is_empty());
+    rewind(&world, &world.session(), "0");
+    assert!(fs::read(world.workspace.join("only")).unwrap() == noise(1, 50_000));
+}
+
+#[test]
+fn a_file_that_git_holds_in_another_form_comes_back_as_it_was() {
+    let world = World::new();
+    git(&world, "config filter.turn.clean rev");
+    world.write(".gitattributes", "*.crlf text eol=crlf\n*.turned filter=turn\n");
+    world.write("a.crlf", "one\r\ntwo\r\n");
+    world.write("a.turned", "same size\n");
+    commit_all(&world);
+    git(&world, "gc -q");
+    let before = contents(&world.workspace);
+    world.play(&[], [bash("rm a.*")]);
+    rewind(&world, &world.session(), "0");
+    assert_eq!(contents(&world.workspace), before);
+}
+
+#[test]
+fn whatever_a_run_destroys_in_a_repository_comes_back() {
+    let wrecks = [
+        "rm -rf .git/objects",
+        "git stash clear; git branch -qD topic; git tag -d v1; rm -rf .git/objects/??",
+        "git stash drop -q; git reset -q --hard HEAD~1; git reflog expire --expire=now --all; git tag -d v1; git gc -q --prune=now",
+        "rm .git/index",
+        "git checkout -qf topic",
+        "rm -rf .git ./*",
+    ];
+    let cases: Vec<_> =
+        wrecks.into_iter().flat_map(|wreck| [(wreck, false), (wreck, true)]).collect();
+    check_each(&cases, |(wreck, is_packed)| {
+        let world = eventful();
+        if *is_packed {
+            git(&world, "gc -q");
+        }
+        let before = (standing(&world), contents(&world.workspace));
+        world.play(&["--permission", "danger-full-access"], [bash(wreck)]);
+        let told = rewind(&world, &world.session(), "0");
+        assert_eq!((standing(&world), contents(&world.workspace)), before, "{wreck}: {told}");
+        assert!(!told.contains("someone else"), "{wreck}: {told}");
+    });
+}
+
+#[test]
+fn a_nested_repository_and_the_one_around_the_workspace_come_back_too() {
+    let mut world = eventful();
+    world.workspace.push("src");
+    git(&world, "init -q vendor");
+    world.write("vendor/b", "unpushed\n");
+    git(&world, "-C vendor add b");
+    git(&world, "-C vendor commit -qm unpushed");
+    world.play(
+        &["--permission", "danger-full-access"],
+        [bash("rm -rf vendor; git branch -qD topic")],
+    );
+    let told = rewind(&world, &world.session(), "0");
+    assert_has(&told, &["git in vendor: the repository", "git: branch topic"]);
+    assert_eq!(git(&world, "-C vendor log --format=%s"), "unpushed");
+    assert_eq!(git(&world, "-C vendor status --short"), "");
+    git(&world, "rev-parse topic");
+}
+
+#[test]
+fn the_agents_commits_are_moved_back_unless_declined_and_that_can_be_undone() {
+    let world = eventful();
+    let before = standing(&world);
+    world.play(&[], [bash(&format!("echo three > src/a; {COMMIT} -am three"))]);
+    let (session, after, tip) = (world.session(), standing(&world), git(&world, "rev-parse HEAD"));
+    world.dsh(&["rewind", "--to", "0"]).fails(1, &["move back  git: branch", "--keep-branches"]);
+
+    let kept = world.dsh(&["rewind", &session, "--to", "0", "--yes", "--keep-branches"]).stderr;
+    assert!(kept.contains("HEAD has moved since, and stays"), "{kept}");
+    assert_eq!((git(&world, "rev-parse HEAD"), world.read("src/a")), (tip, "two\n".into()));
+    undo(&world, &kept);
+
+    let told = rewind(&world, &session, "0");
+    assert_eq!(standing(&world), before);
+    undo(&world, &told);
+    assert_eq!(standing(&world), after);
+}
+
+#[test]
+fn a_branch_that_the_user_has_moved_or_deleted_since_stays_so() {
+    let world = eventful();
+    world.play(&[], [bash(&format!("echo three > src/a; {COMMIT} -am three"))]);
+    world.write("mine", "x");
+    let tip = commit_all(&world);
+    git(&world, "branch -D topic");
+    let told = rewind(&world, &world.session(), "0");
+    assert!(told.contains("HEAD has moved since") && !told.contains("git:"), "{told}");
+    assert_eq!(
+        (git(&world, "rev-parse HEAD"), git(&world, "branch --list topic")),
+        (tip, "".into())
+    );
+}
+
+#[test]
+fn a_repository_on_another_file_system_is_copied_once() {
+    let mut world = World::new();
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    world.workspace = elsewhere.path().into();
+    git(&world, "init -q");
+    world.write("a", noise(1, 100_000));
+    commit_all(&world);
+    git(&world, "gc -q");
+    for command in ["touch b", "rm -rf a .git/objects"] {
+        world.play(&["--permission", "danger-full-access"], [bash(command)]);
+    }
+    assert!((100_000..120_000).contains(&stored(&world)), "{}", stored(&world));
+    rewind(&world, &world.session(), "0");
+    assert_eq!(git(&world, "status --short"), "?? b");
+    git(&world, "fsck");
+}
