@@ -194,7 +194,7 @@ impl Tool for InterruptAgent {
     const EFFECTS: Effects = Effects::Recoverable;
 
     async fn run(&self, args: InterruptArgs, call: &Invocation) -> Outcome {
-        let AgentId(member) = args.agent_id;
+        let member = args.agent_id;
         let was_running = self.0.stop(call.session.clone(), member).await?;
         let what = if was_running { "has been stopped" } else { "is not running" };
         Ok(Output::text(format!("Subagent {member} {what}.")))
