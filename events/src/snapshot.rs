@@ -33,7 +33,7 @@ pub struct Snapshot {
     /// How many more changes there are, which only the trees tell.
     #[serde(skip_serializing_if = "is_zero")]
     pub unlisted: usize,
-    /// The changes to ignored files that `by` does not account for.
+    /// Of the changes to ignored files: the first few, and those that `by` does not account for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_changes: Vec<FileChange>,
     /// Who changed the repositories, if not `by`.

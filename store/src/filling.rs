@@ -17,7 +17,7 @@ use crate::{
     Hash, Naming,
     error::{At, StoreError},
     files,
-    git::{Borrowed, is_durable},
+    git::Borrowed,
     packs::{ENTRY_BYTES, Level, Packs, Span},
 };
 
@@ -81,11 +81,9 @@ impl Pack {
         self.borrowed.read().has(hash) || self.filling.lock().has(&self.packs, hash)
     }
 
-    /// Stores no more of the objects in this file of [`crate::GitObjects`].
+    /// Stores no more of the objects in this pack of [`crate::GitObjects`].
     pub fn borrow(&self, place: &Path) {
-        if is_durable(place) {
-            self.borrowed.write().add(place);
-        }
+        self.borrowed.write().add(place);
     }
 
     pub fn added_bytes(&self) -> u64 {

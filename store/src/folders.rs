@@ -57,15 +57,8 @@ pub fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes the folders above `path` in `top`. False if a link is on the way, or if anything but an
-/// empty folder is there.
+/// Makes the folders above `path` in `top`. False if it is a link, or one is on the way.
 pub fn make_way(top: &Path, path: &Path) -> bool {
-    let place = top.join(path);
-    let is_free = || match fs::read_dir(&place) {
-        Ok(mut entries) => entries.next().is_none(),
-        Err(error) => error.kind() == io::ErrorKind::NotFound,
-    };
     !path.ancestors().any(|step| top.join(step).is_symlink())
-        && is_free()
-        && place.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok())
+        && top.join(path).parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok())
 }

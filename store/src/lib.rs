@@ -28,7 +28,7 @@ pub use error::StoreError;
 pub use files::{read_settings, rewrite};
 pub use filling::Pack;
 pub use folders::{Allowance, COPY_ALLOWANCE, copy_all, make_way};
-pub use git::{GitObjects, high_first};
+pub use git::{GitObjects, LEASE_SIGNAL, high_first, is_pack_file};
 pub use hash::{Hash, Naming, ObjectId};
 pub use lineage::Link;
 pub use lock::Holder;

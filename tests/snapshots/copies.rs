@@ -169,3 +169,43 @@ fn a_fork_into_a_folder_that_was_killed_can_be_asked_for_again() {
     world.dsh(&args).ok();
     assert_eq!(contents(&world.root.path().join("copy")), before);
 }
+
+#[test]
+fn a_file_that_was_written_among_the_packages_lies_over_them_and_hides_none() {
+    let world = installed_project();
+    world.write(".venv/package/dist/index", "built\n");
+    let check = format!("cat .venv/package/dist/index && {CHECK}");
+    let steps = [
+        write(".venv/package/patch", "mine\n"),
+        bash("sed -i s/42/7/ src/sums.py"),
+        bash("touch a"),
+    ];
+    world.play(&[], steps);
+    assert_has(&world.dsh(&["bisect", "--", &check]).ok(), &["sed -i", "built"]);
+
+    let model =
+        Model::start(|request| match (request.user_said("task:child"), request.results().len()) {
+            (false, 3) => isolated(),
+            (true, 0) => bash("cat .venv/package/patch .venv/package/dist/index"),
+            _ => Reply::say("done"),
+        });
+    world.run(&model, &["resume", "Delegate it"]).ok();
+    assert_has(&childs_results(&model)[0], &["mine\nbuilt"]);
+}
+
+#[test]
+fn a_copy_is_kept_for_a_commit_or_an_ignored_file_that_no_diff_carries() {
+    let commit = "git switch -qc fix; git -c user.name=A -c user.email=a@example.invalid commit -q --allow-empty -m x; git switch -q -";
+    for (work, named) in
+        [(commit, "commits and branches"), ("echo x > .venv/report", ".venv/report")]
+    {
+        let world = installed_project();
+        let model = with_child(vec![bash(work)]);
+        world.run(&model, &["headless", "Delegate"]).ok();
+        assert_has(
+            &model.requests().last().unwrap().results()[0],
+            &["Only that copy holds", named],
+        );
+        assert!(everything(&world.home.join("sandbox")).keys().any(|it| it.ends_with("sums.py")));
+    }
+}

@@ -19,8 +19,11 @@ fn eventful() -> World {
     }
     git(&world, "branch topic HEAD~1");
     git(&world, "tag v1");
-    world.write("src/a", "stashed\n");
-    git(&world, "stash -q");
+    git(&world, "remote add origin ../nowhere");
+    for text in ["stashed\n", "stashed later\n"] {
+        world.write("src/a", text);
+        git(&world, "stash -q");
+    }
     world.write("staged", "x\n");
     world.write("later", "x\n");
     git(&world, "add staged");
@@ -32,6 +35,7 @@ fn standing(world: &World) -> String {
     git(world, "fsck --no-dangling");
     let commands = [
         "for-each-ref",
+        "remote",
         "symbolic-ref HEAD",
         "status --short",
         "stash list --format=%H",
@@ -110,6 +114,10 @@ fn whatever_a_run_destroys_in_a_repository_comes_back() {
         "git stash clear; git branch -qD topic; git tag -d v1; rm -rf .git/objects/??",
         "git stash drop -q; git reset -q --hard HEAD~1; git reflog expire --expire=now --all; git tag -d v1; git gc -q --prune=now",
         "rm .git/index",
+        "git stash drop -q 'stash@{1}'",
+        "echo junk | tee .git/HEAD .git/index > .git/refs/heads/topic",
+        "find .git/objects -type f | xargs sed -i 's/^/x/'",
+        "rm -rf .git; git init -q",
         "git checkout -qf topic",
         "rm -rf .git ./*",
     ];
@@ -197,4 +205,105 @@ fn a_repository_on_another_file_system_is_copied_once() {
     rewind(&world, &world.session(), "0");
     assert_eq!(git(&world, "status --short"), "?? b");
     git(&world, "fsck");
+}
+
+#[test]
+fn a_command_that_writes_into_every_file_spoils_no_snapshot() {
+    let world = eventful();
+    git(&world, "gc -q");
+    let before = contents(&world.workspace);
+    world.play(&[], [bash("chmod -R u+w .; find . -type f | while read -r it; do : > $it; done")]);
+    rewind(&world, &world.session(), "0");
+    assert_eq!(contents(&world.workspace), before);
+    assert_eq!(git(&world, "log --format=%s"), "files\nfiles");
+}
+
+#[test]
+fn a_merge_or_rebase_in_progress_goes_back_with_the_checkout() {
+    let conflict = format!("{} ", COMMIT.replace("commit -q", "merge other"));
+    for (first, command) in [
+        ("", &*conflict),
+        ("", &conflict.replace("merge", "rebase")),
+        ("merge other", "git merge --abort"),
+    ] {
+        let world = World::new();
+        for (text, then) in
+            [("base", "branch other"), ("ours", "switch -q other"), ("theirs", "switch -q -")]
+        {
+            world.write("a", text);
+            commit_all(&world);
+            git(&world, then);
+        }
+        if !first.is_empty() {
+            world.program("sh").args(["-c", &conflict]).output().unwrap();
+        }
+        let before = git(&world, "status");
+        world.play(&[], [bash(command)]);
+        assert_ne!(git(&world, "status"), before);
+        let told = world.dsh(&["undo", "--yes"]).stderr;
+        assert_eq!(git(&world, "status"), before, "{command}: {told}");
+    }
+}
+
+#[test]
+fn head_stays_with_its_index_if_the_user_has_committed_on_the_agents_branch() {
+    let world = eventful();
+    world.play(&[], [bash(&format!("git switch -qc feat; {COMMIT} -am agent"))]);
+    world.write("mine", "x");
+    commit_all(&world);
+    world.dsh(&["undo", "--yes"]).fails(0, &["HEAD has moved since, and stays"]);
+    assert_eq!(git(&world, "status --short --branch"), "## feat");
+}
+
+#[test]
+fn the_branch_of_another_worktree_is_never_moved_and_a_worktrees_pointer_comes_back() {
+    let mut world = eventful();
+    git(&world, "worktree add -q ../linked topic");
+    let command = format!("touch new; cd ../linked; {COMMIT} --allow-empty -m theirs");
+    world.play(&["--permission", "danger-full-access"], [bash(&command)]);
+    rewind(&world, &world.session(), "0");
+    assert_eq!(git(&world, "log -1 --format=%s topic"), "theirs");
+
+    world.workspace.set_file_name("linked");
+    world.play(&["--permission", "danger-full-access"], [bash("rm .git")]);
+    rewind(&world, &world.session(), "0");
+    assert_eq!(git(&world, "status --short --branch"), "## topic");
+}
+
+#[test]
+fn a_submodules_branches_stashes_and_pointer_come_back() {
+    let (world, library) = (World::new(), eventful());
+    git(
+        &world,
+        &format!(
+            "-c protocol.file.allow=always submodule add -q {} sub",
+            library.workspace.display()
+        ),
+    );
+    commit_all(&world);
+    git(&world, "-C sub branch mine");
+    world.write("sub/src/a", "stashed");
+    git(&world, "-C sub stash -q");
+    let state =
+        || ["for-each-ref", "stash list", "status"].map(|it| git(&world, &format!("-C sub {it}")));
+    let before = state();
+    let wreck = format!(
+        "cd sub; git branch -qD mine; git stash drop; echo > src/a; {COMMIT} -am agent; rm .git"
+    );
+    world.play(&["--permission", "danger-full-access"], [bash(&wreck)]);
+    let told = rewind(&world, &world.session(), "0");
+    assert_eq!(state(), before, "{told}");
+}
+
+#[test]
+fn what_the_user_commits_after_a_crash_is_not_moved_back() {
+    let world = eventful();
+    let model = Model::playing([bash("touch started; sleep 60")]);
+    let run = world.start(&model, &["headless", "Work"]);
+    world.wait_for_file("started");
+    run.kill();
+    let tip = commit_all(&world);
+    world.dsh(&["changes"]).fails(0, &["has not been seen to end"]);
+    world.dsh(&["undo", "--yes"]).ok();
+    assert_eq!(git(&world, "rev-parse HEAD"), tip);
 }

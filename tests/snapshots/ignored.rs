@@ -106,3 +106,39 @@ fn past_the_limit_the_smallest_are_captured_and_one_that_has_grown_still_comes_b
     assert_eq!([world.read(".env"), world.read("data/0"), world.read("a.o")], ["A=1", "old", "\n"]);
     assert_has(&told, &["no snapshot holds them", "a.o"]);
 }
+
+#[test]
+fn a_database_is_not_parted_from_the_log_that_the_user_has_written() {
+    let world = World::new();
+    world.write(".gitignore", "dev.db*\n");
+    world.write("dev.db", "\0old");
+    world.play(&[], [bash("printf '\\0migrated' > dev.db")]);
+    let session = world.session();
+    world.write("dev.db-wal", "\0rows");
+    world.dsh(&["undo", "--yes"]).fails(0, &["cannot be parted: dev.db, dev.db-wal"]);
+    assert!(world.read("dev.db") == "\0migrated" && world.exists("dev.db-wal"));
+    rewind(&world, &session, "0");
+    assert!(world.read("dev.db") == "\0old" && !world.exists("dev.db-wal"));
+}
+
+#[test]
+fn what_was_moved_out_of_a_large_one_stays_though_it_was_then_edited_or_took_a_files_place() {
+    let world = World::new();
+    world.write(".gitignore", "data\n");
+    vast(&world, "data");
+    world.write("a", "old");
+    let_a_tick_pass(&world);
+    world.play(&[], [bash("mv data/7 seven; echo more >> seven; mv data/9 a")]);
+    world.dsh(&["undo", "--yes"]).fails(0, &["only copies: a, seven"]);
+    assert_eq!([world.read("seven"), world.read("a")], ["7more\n", "9"]);
+}
+
+#[test]
+fn one_that_the_run_uncovered_is_exported_only_when_asked() {
+    let world = World::new();
+    world.write(".gitignore", "private\n");
+    world.write("private", "a diary");
+    world.play(&[], [bash("rm .gitignore"), bash("echo private > .gitignore")]);
+    world.dsh(&["export", "--files", "-o", "../run.dsh"]).fails(1, &["private (ignored at first)"]);
+    world.dsh(&["export", "--files", "--with-secrets", "-o", "../run.dsh"]).ok();
+}

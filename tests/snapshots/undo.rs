@@ -106,3 +106,15 @@ fn a_change_that_would_show_a_key_is_named_and_left_out() {
     ended.fails(0, &["\"settings\" was modified, and is not in the patch"]);
     assert!(ended.stdout.contains("b/other") && !ended.stdout.contains(API_KEY));
 }
+
+#[test]
+fn what_may_be_someone_elses_can_be_taken_back_from_the_prompt() {
+    let world = World::new();
+    world.play(&[], [bash("touch a")]);
+    world.write("b", "the user's");
+    let answers = fs::File::open(world.write("../answers", "a\ny\n")).unwrap();
+    Running::start(world.command(&["undo"]).stdin(answers))
+        .wait()
+        .fails(0, &["[y/a/N]", "! delete     b"]);
+    assert!(!world.exists("a") && !world.exists("b"));
+}

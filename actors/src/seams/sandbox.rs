@@ -50,7 +50,7 @@ pub struct View {
     /// The path that leads to the copy too, if any can.
     pub original: Option<PathBuf>,
     pub loans: Vec<Loan>,
-    /// Holds what commands write in the folders that are lent.
+    /// For the overlays' own use. It is on the copy's file system.
     pub layers: PathBuf,
 }
 
@@ -179,15 +179,14 @@ impl Policy {
         }
     }
 
-    /// Where a file tool finds what commands know by this absolute path. What is on loan it finds
-    /// in the original, which it can only read.
+    /// Where a file tool finds what commands know by this absolute path. What is on loan, and the copy
+    /// has no file of its own for, it finds in the original, which it can only read.
     pub fn locate(&self, path: PathBuf) -> PathBuf {
         let Some(view) = &self.view else { return path };
         let path = view.in_copy(path);
         let lent = view.loans.iter().filter(|_| self.is_confined()).find_map(|loan| {
-            let place = view.copy.join(&loan.path);
-            let is_copied = || place.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-            moved(&path, &place, &loan.source).filter(|_| !is_copied())
+            let source = moved(&path, &view.copy.join(&loan.path), &loan.source)?;
+            (source.exists() && !path.is_file()).then_some(source)
         });
         lent.unwrap_or(path)
     }

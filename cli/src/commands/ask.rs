@@ -8,10 +8,16 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 const LONGEST_INPUT: u64 = 64 << 10;
 
 pub fn confirm() -> Result<bool> {
-    write!(stderr(), "Go ahead? [y/N] {}", if stdin().is_terminal() { "" } else { "\n" })?;
+    Ok(choose("[y/N]")? == Some('y'))
+}
+
+/// The first letter of the answer, if that is "yes" or "all", whole or by that letter.
+pub fn choose(choices: &str) -> Result<Option<char>> {
+    write!(stderr(), "Go ahead? {choices} {}", if stdin().is_terminal() { "" } else { "\n" })?;
     let mut answer = String::new();
     stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&&*answer.trim().to_lowercase()))
+    let answer = answer.trim().to_lowercase();
+    Ok(answer.chars().next().filter(|_| ["y", "yes", "a", "all"].contains(&&*answer)))
 }
 
 /// All that is piped in, or one line that is typed and not shown.

@@ -49,12 +49,18 @@ impl Changes {
         out.flush()?;
 
         patch.omissions.iter().chain(&work.doubt()).for_each(|note| warn(note));
+        let is_unseen = state.snapshot.unwatched_call.is_some() && turns.contains(&last);
+        if is_unseen {
+            warn(
+                "its last command has not been seen to end, so what that changed is missing; \"dsh resume\" takes it in",
+            );
+        }
         let failures = timeline.moments.iter().filter(|it| turns.contains(&it.turn));
         match failures.filter_map(|it| it.snapshot.failure.as_ref()).next() {
             Some(failure) => {
                 warn(&format!("changes may be missing, since a snapshot failed: {failure}"))
             }
-            None if differences.is_empty() => warn(&format!(
+            None if differences.is_empty() && !is_unseen => warn(&format!(
                 "session {id} changed no file{}",
                 turn.map(|turn| format!(" in turn {turn}")).unwrap_or_default()
             )),

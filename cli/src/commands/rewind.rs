@@ -2,13 +2,13 @@
 
 use std::io::{Write, stderr};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use dsh_actors::seams::{RewindChange, RewindPreview};
 use dsh_events::{Author, SessionId};
 use dsh_projections::printable;
 use dsh_store::Tree;
 
-use super::{ask::confirm, fork::announce, locate::last_prompt};
+use super::{ask::choose, fork::announce, locate::last_prompt};
 use crate::{
     args::{EVENT_HELP, EventRef},
     compare::brief,
@@ -84,27 +84,36 @@ impl Consent {
         let destination = Destination { keep_branches: self.keep_branches, ..destination };
         let ask = |preview: &RewindPreview| {
             stderr().write_all(printable(&describe(preview, tree.id(), destination)).as_bytes())?;
-            if preview.changes.is_empty() {
+            let offers_all = destination.drops_prompts && preview.spared > 0;
+            if preview.changes.is_empty() && (self.yes || !offers_all) {
                 return Ok(());
             }
             ensure!(
                 !self.yes || self.force || preview.at_work.is_empty(),
                 "nothing was changed, since another session is at work in the folder; wait for it, or add --force"
             );
-            ensure!(
-                self.yes || confirm()?,
-                "nothing was changed; answer y, or give --yes, to go ahead"
-            );
-            Ok(())
+            match if self.yes {
+                Some('y')
+            } else {
+                choose(if offers_all { "[y/a/N]" } else { "[y/N]" })?
+            } {
+                Some('y') => Ok(()),
+                Some('a') if offers_all => bail!(WantsAll),
+                _ => bail!("nothing was changed; answer y, or give --yes, to go ahead"),
+            }
         };
-        announce(
-            &shell.home()?.rewind(tree, destination, ask, warn)?,
-            tree.id(),
-            destination.to,
-            None,
-        )
+        match shell.home()?.rewind(tree, destination, ask, warn) {
+            Err(error) if error.is::<WantsAll>() => {
+                self.go_back(shell, tree, Destination { keep_others: false, ..destination })
+            }
+            forked => announce(&forked?, tree.id(), destination.to, None),
+        }
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the plan is to hold other people's changes too")]
+struct WantsAll;
 
 fn describe(preview: &RewindPreview, id: &SessionId, destination: Destination) -> String {
     let (RewindPreview { workspace, changes, notes, .. }, to) = (preview, destination.to);
@@ -138,7 +147,7 @@ fn describe(preview: &RewindPreview, id: &SessionId, destination: Destination) -
     }
     text.extend(notes.iter().map(|note| format!("Note: {note}.\n")));
     if destination.drops_prompts && preview.spared > 0 {
-        text += "To take those back too, add --all.\n";
+        text += "To take those back too, answer a, or add --all.\n";
     }
     text
 }

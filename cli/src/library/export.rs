@@ -72,6 +72,7 @@ fn archive(
 ) -> Result<()> {
     let mut packer = Packer::new(out)?;
     let (mut blobs, mut entered, mut trees) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut pinned = Vec::new();
     for (member, run) in root.runs()? {
         let (reader, link) = (root.relative(member)?, root.link(member)?);
         scan(&reader, run, secrets, |event, record| {
@@ -79,6 +80,7 @@ fn archive(
                 blobs.insert(BlobStore::hash(image)?);
             }
             if let (true, Event::Snapshot(snapshot)) = (files, &event.event) {
+                pinned.extend(snapshot.pinned.iter().cloned());
                 snapshots.mark(snapshot, &mut blobs, &mut entered)?;
                 for tree in snapshot.parent.iter().chain(&snapshot.tree) {
                     trees.extend(Some(BlobStore::hash(tree)?).filter(|it| entered.contains(it)));
@@ -87,7 +89,7 @@ fn archive(
             packer.event(member, link.filter(|link| link.start == event.seq), record)
         })?;
     }
-    secrets.map(|secrets| check_files(snapshots, &trees, &blobs, secrets)).transpose()?;
+    secrets.map(|secrets| check_files(snapshots, &trees, &pinned, &blobs, secrets)).transpose()?;
     blobs.iter().try_for_each(|blob| packer.blob(blob.naming(), &snapshots.content(blob)?))?;
     packer.finish()
 }
@@ -96,11 +98,12 @@ fn archive(
 fn check_files(
     snapshots: &Archive,
     trees: &[Hash],
+    pinned: &[String],
     blobs: &HashSet<Hash>,
     secrets: &Secrets,
 ) -> Result<()> {
     let text = |blob| anyhow::Ok(String::from_utf8_lossy(&snapshots.content(blob)?).into_owned());
-    let (mut paths, mut before) = (HashMap::new(), None);
+    let (mut paths, mut before, mut holders) = (HashMap::new(), None, BTreeSet::new());
     for tree in trees {
         for change in snapshots.compare(before.replace(*tree), *tree)? {
             let Some(blob) = change.after.and_then(Entry::blob) else { continue };
@@ -108,14 +111,16 @@ fn check_files(
             if let Some(blob) = blobs.get(&blob).filter(|_| dsh_access::is_env_file(&name)) {
                 secrets.extend(dsh_access::secrets_in_env_file(&text(blob)?));
             }
+            if change.was_ignored() && !pinned.contains(&change.name()) {
+                holders.insert(change.name() + " (ignored at first)");
+            }
             paths.insert(blob, change.name());
         }
     }
-    let mut holders = BTreeSet::new();
     for blob in blobs {
         let text = text(blob)?;
         if secrets.are_in(&text) || !secret::in_text(&text).is_empty() {
-            holders.insert(paths.get(blob).map_or("a file", String::as_str));
+            holders.insert(paths.get(blob).map_or("a file", String::as_str).to_owned());
         }
     }
     ensure!(

@@ -119,9 +119,7 @@ impl Home {
             format!("session {id} is at work in this folder, and its files would change under it")
         }));
         preview.notes.extend(plan.notes.iter().cloned());
-        preview.notes.extend(
-            plan.leaves_head().then(|| "git's HEAD has moved since, and stays where it is".into()),
-        );
+        preview.notes.extend(plan.head_note().map(String::from));
         let all = format!("{due:?} {:?} {:?}", plan.repairs, preview.at_work);
         preview.fingerprint = blake3::hash(all.as_bytes()).to_string();
         Ok((Some(plan), preview))
@@ -158,7 +156,7 @@ fn file_line(
 }
 
 fn git_line(repair: &Repair) -> RewindChange {
-    let action = if repair.is_move() { RewindChange::MOVE_BACK } else { "bring back" };
+    let action = if repair.is_move { RewindChange::MOVE_BACK } else { "bring back" };
     RewindChange {
         path: repair.name.clone(),
         action,

@@ -1,13 +1,18 @@
 //! A child's own copy of the workspace, and the diff that it hands back.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Scope, Session, Stopped, new_id,
     seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
-use dsh_events::{Author, BlobId, DirectoryChange, Event, SubagentDescriptor};
+use dsh_events::{
+    Author, BlobId, ChangeKind, DirectoryChange, Event, Occasion, SubagentDescriptor,
+};
 use dsh_projections::start_and_end;
 
 const FOLDER_PREFIX: &str = "subagent-copy-";
@@ -172,8 +177,9 @@ async fn describe(
     let end = ask_snapshots(scope, |it| it.take(child.clone(), Author::Agent)).await?;
     let diff =
         ask_snapshots(scope, |it| it.diff(parent.clone(), start.clone(), end.clone())).await?;
+    let besides = besides_the_diff(child).await?;
     if diff.is_empty() {
-        return Ok(None);
+        return Ok(Some(format!("It has no diff. {besides}")).filter(|_| !besides.is_empty()));
     }
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
     let path = fs(scope)?.spill(policy, diff.clone()).await?;
@@ -181,10 +187,42 @@ async fn describe(
         || start_and_end(diff.split("diff --git ").next().unwrap_or_default(), SHOWN_BYTES, "…");
     let shown = if diff.len() <= SHOWN_BYTES { diff.as_str().into() } else { notes() };
     Ok(Some(format!(
-        "Your files are unchanged. Its diff is in {}; to take it, git apply \
+        "{besides}Your files are unchanged. Its diff is in {}; to take it, git apply \
          that.\n{shown}",
         path.display()
     )))
+}
+
+/// A sentence on the work in a child's copy that no diff carries, if there is any.
+async fn besides_the_diff(child: &Session) -> Result<String> {
+    let (mut repositories, mut names) = (BTreeSet::new(), BTreeSet::new());
+    for event in child.events(0..child.next_seq()).await?.into_iter().rev() {
+        match event.event {
+            Event::WorkspaceMove(_) => break,
+            Event::Snapshot(snapshot) if snapshot.tree.is_some() => {
+                let is_first =
+                    matches!(snapshot.occasion, Occasion::Request) && snapshot.by == Author::Others;
+                let changes = snapshot
+                    .ignored_changes
+                    .into_iter()
+                    .filter(|it| !is_first && it.kind != ChangeKind::Deleted);
+                names.extend(
+                    changes
+                        .map(|it| it.path)
+                        .filter(|path| !path.ends_with('/') && !path.contains("__pycache__/")),
+                );
+                repositories.insert(snapshot.repositories);
+            }
+            _ => {}
+        }
+    }
+    let names = start_and_end(&Vec::from_iter(names).join(", "), NAMED_BYTES, "…").into_owned();
+    let ignored =
+        (!names.is_empty()).then(|| format!("the ignored files that it wrote, such as {names}"));
+    let git =
+        (repositories.len() > 1).then(|| "what it did in git, such as commits and branches".into());
+    let kinds = Vec::from_iter(ignored.into_iter().chain(git)).join(", and ");
+    Ok(if kinds.is_empty() { kinds } else { format!("Only that copy holds {kinds}. ") })
 }
 
 pub async fn remove(scope: &Scope, child: &Session) {

@@ -8,12 +8,12 @@ use dsh_store::{COPY_ALLOWANCE, make_way};
 
 use crate::rules::resolve;
 
-/// In a workspace's own folder: what its commands wrote in the folders that it has on loan.
+/// In a workspace's own folder: the working folders of its loans' overlays.
 pub const LAYERS: &str = "layers";
 /// Among the layers: the loans have been copied.
 const COPIED: &str = "copied";
 
-/// `None` for a workspace that is no copy. Each of `lent` comes from the latest of `originals` that has anything there.
+/// `None` for a workspace that is no copy. Each of `lent` comes from the first of `originals` that has anything there.
 pub fn view(policy: &Policy, originals: &[PathBuf], lent: &[PathBuf]) -> Option<View> {
     let original = resolve(originals.first()?);
     // It would hide them.
@@ -23,7 +23,7 @@ pub fn view(policy: &Policy, originals: &[PathBuf], lent: &[PathBuf]) -> Option<
         let has_any = |source: &PathBuf| {
             source.read_dir().map_or(source.is_file(), |mut it| it.next().is_some())
         };
-        let mut sources = originals.iter().rev().map(|original| resolve(original).join(path));
+        let mut sources = originals.iter().map(|original| resolve(original).join(path));
         let source = sources.find(has_any).unwrap_or_else(|| original.join(path));
         let hides = policy
             .rules
@@ -59,7 +59,7 @@ pub fn copying(view: &View) -> (Vec<Vec<String>>, Vec<String>) {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let command: &[&str] = match is_shared {
             true => &["ln", "-sT"],
-            false if left.take(source) => &["cp", "-aT", "--reflink=auto"],
+            false if left.take(source) => &["cp", "-auT", "--reflink=auto"],
             false => {
                 let most = bytes(COPY_ALLOWANCE.bytes as usize);
                 notices.push(format!(

@@ -47,6 +47,10 @@ impl Difference {
         }
     }
 
+    pub fn was_ignored(&self) -> bool {
+        self.before == Some(IGNORED)
+    }
+
     /// The path as text, with a slash after a folder's.
     pub fn name(&self) -> String {
         let is_folder = matches!(self.after.or(self.before), Some(Entry::Folder { .. }));

@@ -102,9 +102,18 @@ impl Archive {
             }
             None => {}
         }
-        let (lacks, left_out) =
-            self.fill(&mut Scanner::new(self, &workspace, Purpose::Compare), files.whole)?;
+        let mut scanner = Scanner::new(self, &workspace, Purpose::Compare);
+        let (lacks, mut left_out) = self.fill(&mut scanner, files.whole)?;
         notes.extend(lacks);
+        if left_out.iter().any(|path| path.iter().count() > 1) {
+            // A few files of a large ignored folder may be captured. The rules to go by have only just been written.
+            scanner.unshown()?;
+            left_out = left_out
+                .iter()
+                .map(|path| scanner.ignored_top(path).unwrap_or(path).into())
+                .collect();
+            left_out.dedup();
+        }
         Ok(WorkspaceCopy { workspace, tree: BlobStore::id(&files.tree), notes, left_out })
     }
 

@@ -8,7 +8,7 @@ use dsh_events::{Author, BlobId, FileChange, Snapshot};
 use dsh_projections::LatestSnapshot;
 use dsh_store::BlobStore;
 
-use crate::{Archive, Difference, archive::hash_of, blame::Blame, changes, scan::View};
+use crate::{Archive, Difference, archive::hash_of, blame::Blame, changes, git::Pair, scan::View};
 
 /// How many changes an event names.
 pub const LISTED: usize = 500;
@@ -72,8 +72,13 @@ impl Archive {
         }
         credit(&mut snapshot, shown, ignored);
         if latest.repositories != snapshot.repositories {
+            let witnesses = || {
+                let pairs =
+                    self.pairs(hash_of(latest.repositories.as_ref())?, view.repositories)?;
+                Ok(pairs.iter().flat_map(Pair::witnesses).collect())
+            };
             snapshot.repositories_by =
-                Some(blame.repositories_author()).filter(|by| *by != snapshot.by);
+                Some(blame.repositories_author(witnesses)?).filter(|by| *by != snapshot.by);
         }
         snapshot.secret_lines = self.secret_lines(&differences, secrets)?;
         Ok((snapshot, Some(differences)))
@@ -99,7 +104,8 @@ fn credit(snapshot: &mut Snapshot, mut shown: Vec<FileChange>, mut ignored: Vec<
     if shown.len() > LISTED {
         shown.sort_by_key(|change| change.by.is_none());
     }
-    ignored.retain(|change| change.by.is_some() || change.source.is_some());
+    let mut places = 0..;
+    ignored.retain(|it| it.by.is_some() || it.source.is_some() || places.next() < Some(NAMED));
     snapshot.unlisted = shown.len().saturating_sub(LISTED);
     [&mut shown, &mut ignored].into_iter().for_each(|list| list.truncate(LISTED));
     (snapshot.changes, snapshot.ignored_changes) = (shown, ignored);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use dsh_store::{Allowance, COPY_ALLOWANCE, copy_all, make_way, remove};
+use dsh_store::{Allowance, COPY_ALLOWANCE, copy_all, make_way, paths_in, remove};
 use tempfile::TempDir;
 
 use crate::{
@@ -24,6 +24,7 @@ const PRODUCTS: [&str; 8] =
 pub struct Dependencies {
     workspace: PathBuf,
     copied: Vec<PathBuf>,
+    built: Vec<PathBuf>,
     large: Vec<PathBuf>,
 }
 
@@ -36,29 +37,32 @@ pub struct Scratch {
 
 impl Dependencies {
     pub fn of(archive: &Archive, timeline: &Timeline, workspace: &Path) -> Result<Self> {
-        let (mut copied, mut large) = (Vec::new(), Vec::new());
+        let (mut copied, mut built, mut large) = (Vec::new(), Vec::new(), Vec::new());
         if workspace.is_dir() {
             let mut scanner = Scanner::new(archive, workspace, Purpose::Compare);
             scanner.pin(timeline.pinned());
             let home = archive.home.canonicalize()?;
-            for path in
-                scanner.unshown()?.into_iter().filter(|it| !home.starts_with(workspace.join(it)))
-            {
-                if { ORDINARY }.take(&workspace.join(&path)) {
-                    copied.push(path);
-                } else if !is_product(&path) {
-                    large.push(path);
+            let unshown = scanner.unshown()?;
+            for path in unshown.into_iter().filter(|it| !home.starts_with(workspace.join(it))) {
+                // What an installed package calls its build is part of the package.
+                let is_built = PRODUCTS.iter().any(|name| path.ends_with(name))
+                    && scanner.ignored_top(&path).is_none_or(|top| top == path);
+                match ({ ORDINARY }.take(&workspace.join(&path)), is_built) {
+                    (true, false) => copied.push(path),
+                    (true, true) => built.push(path),
+                    (false, false) => large.push(path),
+                    (false, true) => {}
                 }
             }
         }
-        Ok(Self { workspace: workspace.into(), copied, large })
+        Ok(Self { workspace: workspace.into(), copied, built, large })
     }
 
     /// Leaves out what a build made, and all in `shared`. Returns the large folders, which are for
     /// the sandbox to lend, and the files that are too large to copy.
     pub fn isolate(&mut self, shared: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        let is_due =
-            |path: &PathBuf| !is_product(path) && !shared.iter().any(|it| path.starts_with(it));
+        let is_due = |path: &PathBuf| !shared.iter().any(|it| path.starts_with(it));
+        self.built.clear();
         self.copied.retain(is_due);
         let (mut left, mut lent, mut unfit): (Allowance, _, _) =
             (COPY_ALLOWANCE, Vec::new(), Vec::new());
@@ -75,22 +79,27 @@ impl Dependencies {
 
     /// Adds them to a copy of the workspace. Large ones are linked, which is safe only for a sandboxed command.
     pub fn bring_to(&self, workspace: &Path) -> Result<()> {
-        for (paths, is_copied) in [(&self.copied, true), (&self.large, false)] {
-            for path in paths
-                .iter()
-                .filter(|path| !workspace.join(path).exists() && make_way(workspace, path))
-            {
-                let (from, to) = (self.workspace.join(path), workspace.join(path));
-                if is_copied { copy_all(&from, &to) } else { symlink(&from, &to) }
-                    .with_context(|| format!("cannot bring {} along", from.display()))?;
-            }
+        for (paths, is_copied) in [(&self.copied, true), (&self.built, true), (&self.large, false)]
+        {
+            paths.iter().try_for_each(|path| self.bring(workspace, path, is_copied))?;
         }
         Ok(())
     }
-}
 
-fn is_product(path: &Path) -> bool {
-    PRODUCTS.iter().any(|name| path.ends_with(name))
+    /// What the snapshot has there already stays.
+    fn bring(&self, workspace: &Path, path: &Path, is_copied: bool) -> Result<()> {
+        let (from, to) = (self.workspace.join(path), workspace.join(path));
+        if !make_way(workspace, path) || to.is_file() {
+            Ok(())
+        } else if to.is_dir() {
+            let names =
+                paths_in(&from).into_iter().filter_map(|it| Some(path.join(it.file_name()?)));
+            names.into_iter().try_for_each(|inner| self.bring(workspace, &inner, is_copied))
+        } else {
+            if is_copied { copy_all(&from, &to) } else { symlink(&from, &to) }
+                .with_context(|| format!("cannot bring {} along", from.display()))
+        }
+    }
 }
 
 impl Scratch {

@@ -4,16 +4,16 @@
 //! Git names each of these files after its content and never changes it, so the files of all
 //! repositories share one folder, as `pack/pack-ID.pack` and `AB/REST-OF-THE-ID`.
 
+mod guard;
 mod pack;
 
 use std::{
     collections::{BTreeSet, HashSet},
-    fs::File,
-    io::{self, BufReader, Read},
-    os::fd::BorrowedFd,
+    fs::{self, File},
+    io::{self, BufReader},
+    os::{fd::BorrowedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use flate2::bufread::ZlibDecoder;
@@ -23,44 +23,45 @@ use rustix::{
     io::Errno,
 };
 
-pub use self::pack::high_first;
-use self::pack::{GitPack, LARGEST, damaged};
+use self::pack::GitPack;
+pub use self::{
+    guard::{Guard, LEASE_SIGNAL},
+    pack::high_first,
+};
 use crate::{
     Hash, StoreError,
     error::At,
     files,
-    hash::ObjectId,
     removal::{paths_in, remove},
 };
-
-/// Git does not sync a loose object. By this age the kernel has written it out.
-const WRITTEN_OUT: Duration = Duration::from_secs(60);
 
 /// All the object files of a home.
 pub struct GitObjects {
     folder: PathBuf,
+    pub guard: Guard,
     /// The packs that have had an object which was asked for.
     useful: Mutex<Vec<Arc<GitPack>>>,
     /// The folders that have gained a name since they were synced.
     unsynced: Mutex<BTreeSet<PathBuf>>,
 }
 
-/// Some of those files, whose objects need not be stored again.
+/// Some of the packs, whose objects need not be stored again. Loose objects are not relied on: git
+/// does not sync them, and they are too many to guard.
 #[derive(Default)]
 pub(crate) struct Borrowed {
     /// The largest first.
     packs: Vec<GitPack>,
-    loose: HashSet<ObjectId>,
     indexes: HashSet<PathBuf>,
-}
-
-fn hex(id: &ObjectId) -> String {
-    Hash::of_blob(*id).to_string()[..40].into()
 }
 
 impl GitObjects {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, useful: Mutex::default(), unsynced: Mutex::default() }
+        Self {
+            folder,
+            guard: Guard::default(),
+            useful: Mutex::default(),
+            unsynced: Mutex::default(),
+        }
     }
 
     /// Where the object file with this path in a repository is kept.
@@ -109,20 +110,44 @@ impl GitObjects {
         Ok(())
     }
 
-    /// Gives a repository one of its files back. It does nothing if the name is taken.
+    /// Gives a repository one of its files back, in the place of any that has its name.
     pub fn give_back(&self, parent: BorrowedFd, file: &Path) -> io::Result<()> {
-        let (name, place) = (file.file_name().unwrap_or_default(), self.place(file));
-        if matches!(linkat(CWD, &place, parent, name, AtFlags::empty()), Ok(()) | Err(Errno::EXIST))
-        {
-            return Ok(());
-        }
         // Git clears away a file of such a name if it is never finished.
-        let (mut source, draft) = (File::open(place)?, "tmp_dsh");
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        unlinkat(parent, draft, AtFlags::empty()).ok();
-        let mut copy = File::from(openat(parent, draft, flags, Mode::from_raw_mode(0o444))?);
-        io::copy(&mut source, &mut copy)?;
-        Ok(renameat(parent, draft, parent, name)?)
+        let (name, place, draft) =
+            (file.file_name().unwrap_or_default(), self.place(file), "tmp_dsh");
+        let clear = || unlinkat(parent, draft, AtFlags::empty()).ok();
+        clear();
+        if linkat(CWD, &place, parent, draft, AtFlags::empty()).is_err() {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mut copy = File::from(openat(parent, draft, flags, Mode::from_raw_mode(0o444))?);
+            io::copy(&mut File::open(place)?, &mut copy)?;
+        }
+        let renamed = renameat(parent, draft, parent, name);
+        clear();
+        Ok(renamed?)
+    }
+
+    /// Whether this file of a repository differs from the one that is kept under its name, and that one is sound.
+    pub fn could_mend(&self, file: &Path) -> bool {
+        let place = self.place(file);
+        let identity = |path: &Path| {
+            path.symlink_metadata()
+                .ok()
+                .filter(fs::Metadata::is_file)
+                .map(|it| (it.dev(), it.ino()))
+        };
+        let digest = |path: &Path| {
+            blake3::Hasher::new().update_reader(File::open(path)?).map(|it| it.finalize())
+        };
+        let is_sound = || match is_pack_file(&place) {
+            true => GitPack::open(&place.with_extension("idx")).is_ok(),
+            false => File::open(&place)
+                .and_then(|it| io::copy(&mut ZlibDecoder::new(BufReader::new(it)), &mut io::sink()))
+                .is_ok_and(|size| size > 0),
+        };
+        identity(file).zip(identity(&place)).is_some_and(|(a, b)| a != b)
+            && is_sound()
+            && digest(file).ok() != digest(&place).ok()
     }
 
     /// Every kept file.
@@ -147,15 +172,7 @@ impl GitObjects {
                 Some(content)
             })
         };
-        in_useful().or_else(|| sound(self.read_loose(id))).or_else(in_any)
-    }
-
-    fn read_loose(&self, id: &ObjectId) -> io::Result<Vec<u8>> {
-        let (name, mut object) = (hex(id), Vec::new());
-        let file = File::open(self.folder.join(&name[..2]).join(&name[2..]))?;
-        ZlibDecoder::new(BufReader::new(file)).take(LARGEST).read_to_end(&mut object)?;
-        let header = object.iter().position(|byte| *byte == 0).ok_or_else(damaged)?;
-        Ok(object.split_off(header + 1))
+        in_useful().or_else(in_any)
     }
 }
 
@@ -163,41 +180,26 @@ fn is_index(place: &Path) -> bool {
     place.extension().is_some_and(|kind| kind == "idx")
 }
 
-/// Whether it is one of the files of a pack.
-fn is_packed(place: &Path) -> bool {
-    place.extension().is_some()
-}
-
-/// Whether the objects of this kept file would survive a power cut.
-pub(crate) fn is_durable(place: &Path) -> bool {
-    let age = || place.metadata().and_then(|file| file.modified()).ok()?.elapsed().ok();
-    is_packed(place) || age().is_some_and(|age| age > WRITTEN_OUT)
+/// Whether it is a pack, or a pack's index.
+pub fn is_pack_file(place: &Path) -> bool {
+    is_index(place) || place.extension().is_some_and(|kind| kind == "pack")
 }
 
 impl Borrowed {
-    /// A file that cannot be read adds nothing, so its objects are stored like any other.
+    /// A file that is no readable pack adds nothing, so its objects are stored like any other.
     pub fn add(&mut self, place: &Path) {
-        if is_packed(place) {
-            let index = place.with_extension("idx");
-            if !self.indexes.contains(&index)
-                && let Ok(pack) = GitPack::open(&index)
-            {
-                self.indexes.insert(index);
-                let rank = self.packs.partition_point(|other| other.count() > pack.count());
-                self.packs.insert(rank, pack);
-            }
-            return;
-        }
-        let [rest, first] =
-            [0, 1].map(|up| place.iter().nth_back(up).unwrap_or_default().display());
-        if let Ok(padded) = Hash::from_hex(&format!("{first}{rest}{:024}", 0)) {
-            self.loose.extend(padded.as_bytes().first_chunk::<20>());
+        let index = place.with_extension("idx");
+        if is_pack_file(place)
+            && !self.indexes.contains(&index)
+            && let Ok(pack) = GitPack::open(&index)
+        {
+            self.indexes.insert(index);
+            let rank = self.packs.partition_point(|other| other.count() > pack.count());
+            self.packs.insert(rank, pack);
         }
     }
 
     pub fn has(&self, hash: &Hash) -> bool {
-        hash.object_id().is_some_and(|id| {
-            self.packs.iter().any(|pack| pack.find(id).is_some()) || self.loose.contains(id)
-        })
+        hash.object_id().is_some_and(|id| self.packs.iter().any(|pack| pack.find(id).is_some()))
     }
 }

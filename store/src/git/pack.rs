@@ -22,7 +22,7 @@ const IDS_AT_ONCE: usize = 128;
 /// Git makes no longer chain of deltas.
 const LONGEST_CHAIN: usize = 4096;
 /// No file of a snapshot is larger.
-pub const LARGEST: u64 = u32::MAX as u64;
+const LARGEST: u64 = u32::MAX as u64;
 
 enum Source {
     Memory(Vec<u8>),
@@ -36,7 +36,7 @@ pub struct GitPack {
     content: PathBuf,
 }
 
-pub fn damaged() -> io::Error {
+fn damaged() -> io::Error {
     io::Error::other("one of git's objects is damaged")
 }
 

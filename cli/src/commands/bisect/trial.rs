@@ -110,7 +110,7 @@ impl Trials {
         self.own_folder = policy.scratch.parent().map(Into::into);
         self.tries += 1;
         if let Some(view) = &mut policy.view {
-            view.layers.push(self.tries.to_string());
+            view.layers = self.scratch.folder().join(format!(".layers-{}", self.tries));
             for loan in view.loans.iter_mut().filter(|loan| self.shared.contains(&loan.path)) {
                 loan.is_shared = true;
                 policy

@@ -34,10 +34,6 @@ fn lend_one(view: &View, loan: &Loan) -> io::Result<()> {
         (open(place.parent().unwrap_or(&place))?, place.file_name().unwrap_or_default());
     if loan.source.symlink_metadata()?.is_dir() {
         fs::mkdirat(&parent, name, Mode::from_raw_mode(0o755)).ok();
-        // The copy has come to have one of its own.
-        if std::fs::read_dir(&place)?.next().is_some() {
-            return Ok(());
-        }
     } else {
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         fs::openat(&parent, name, flags, Mode::RUSR).ok();
@@ -47,7 +43,7 @@ fn lend_one(view: &View, loan: &Loan) -> io::Result<()> {
 
 fn mount_loan(view: &View, loan: &Loan, place: &Path) -> io::Result<()> {
     let (source, place) = (open(&loan.source)?, open(place)?);
-    if !loan.is_shared && overlay(view, loan, &source, &place).is_ok() {
+    if !loan.is_shared && overlay(view, &source, &place).is_ok() {
         return Ok(());
     }
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
@@ -63,17 +59,14 @@ fn mount_loan(view: &View, loan: &Loan, place: &Path) -> io::Result<()> {
     Ok(mount::move_mount(&lent, "", &place, "", empty)?)
 }
 
-/// What commands write there lands in a layer of the copy's own.
-fn overlay(view: &View, loan: &Loan, source: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
-    let name = blake3::hash(loan.path.as_os_str().as_encoded_bytes()).to_hex();
-    let layer = view.layers.join(&name[..12]);
+/// The copy's own folder is the upper layer, so it keeps what it has and gets what commands write.
+fn overlay(view: &View, source: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
     // Each mount needs a working folder to itself.
-    let unique = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    let [upper, work] = ["upper".into(), format!("work-{unique}")].map(|name: String| {
-        std::fs::create_dir_all(layer.join(&name)).and_then(|()| open(&layer.join(name)))
-    });
-    let (upper, work) = (upper?, work?);
-    let [lower, upper, work] = [source, &upper, &work].map(|it| path_of(it).display().to_string());
+    let work = view
+        .layers
+        .join(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().to_string());
+    let work = std::fs::create_dir_all(&work).and_then(|()| open(&work))?;
+    let [lower, upper, work] = [source, place, &work].map(|it| path_of(it).display().to_string());
     let options =
         CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr"))?;
     Ok(mount::mount(

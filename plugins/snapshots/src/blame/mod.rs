@@ -7,6 +7,7 @@ mod ledger;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use dsh_actors::now;
 use dsh_events::{Author, CallId, ChangeKind, ChangeSource, Millis, SessionId};
 use dsh_projections::{LatestSnapshot, SessionState};
@@ -20,6 +21,12 @@ pub const BRIEF_MS: Millis = 2000;
 const EDGE_MS: Millis = 1000;
 /// A call whose pulse is older than this has died with its process.
 const SILENCE_MS: Millis = 1000;
+
+/// A command names a repository if it has `git` and one of these words.
+const GIT_WRITERS: &str = "add am apply branch checkout cherry-pick clone commit config fetch gc init merge mv pull rebase \
+                           remote reset restore revert rm stash submodule switch tag update-ref";
+/// A fetch may move thousands of refs at once.
+const MOST_WITNESSES: usize = 200;
 
 #[derive(Clone, Default)]
 pub struct Blame {
@@ -100,15 +107,11 @@ impl Blame {
         if self.call.iter().any(|call| is_for(&call)) {
             return (Author::Agent, None);
         }
-        let is_plain = |call: &Call| {
-            call.session == self.own && self.is_brief(call) && self.by == Author::Agent
-        };
-        if self.calls.iter().all(is_plain) && self.by != Author::Others {
+        if self.is_plain() {
             return (self.by, None);
         }
         let stamped = self.time_of(path);
-        // A file that came with a renamed folder is older than that.
-        let time = stamped.filter(|time| (self.since - TICK..=now()).contains(time));
+        let time = stamped.filter(|time| self.is_recent(*time));
         let writers: Vec<_> = self.calls.iter().filter(is_for).collect();
         if !writers.is_empty() {
             let is_last = writers.iter().any(|call| covers(call, time));
@@ -118,10 +121,7 @@ impl Blame {
             // To name a folder is to add or remove all in it, but seldom to rewrite any.
             let parts =
                 path.iter().rev().take(if kind == ChangeKind::Modified { 1 } else { usize::MAX });
-            let is_at_edge =
-                |time: Millis| time - call.started < EDGE_MS || end(call) - time < EDGE_MS;
-            parts.into_iter().any(|part| call.names(part))
-                && (self.is_brief(call) || time.is_none_or(is_at_edge))
+            parts.into_iter().any(|part| call.names(part)) && self.is_near(call, time)
         };
         // It was changed before the last look, and the kernel did not tell.
         let was_missed =
@@ -132,8 +132,44 @@ impl Blame {
         })
     }
 
-    pub fn repositories_author(&self) -> Author {
-        self.among_commands(None, |call| call.names("git".as_ref())).map_or(self.by, |(by, _)| by)
+    /// For the changes to repositories that these paths date. It is in doubt unless all have one author.
+    pub fn repositories_author(
+        &self,
+        witnesses: impl FnOnce() -> Result<Vec<PathBuf>>,
+    ) -> Result<Author> {
+        if self.is_plain() {
+            return Ok(self.by);
+        }
+        let author = |path: &PathBuf| {
+            let time = self.time_of(path).filter(|time| self.is_recent(*time));
+            let names = |call: &Call| {
+                call.names("git".as_ref())
+                    && GIT_WRITERS.split(' ').any(|it| call.names(it.as_ref()))
+                    && self.is_near(call, time)
+            };
+            self.among_commands(time, names).map_or(self.by, |(by, _)| by)
+        };
+        let authors = witnesses()?.into_iter().take(MOST_WITNESSES).map(|path| author(&path));
+        Ok(authors.reduce(|a, b| if a == b { a } else { Author::Unknown }).unwrap_or(self.by))
+    }
+
+    /// Whether nothing ran but a brief call of the session's own, so that no file has to be dated.
+    fn is_plain(&self) -> bool {
+        let is_plain = |call: &Call| {
+            call.session == self.own && self.is_brief(call) && self.by == Author::Agent
+        };
+        self.calls.iter().all(is_plain) && self.by != Author::Others
+    }
+
+    /// A file that came with a renamed folder is older than the last look.
+    fn is_recent(&self, time: Millis) -> bool {
+        (self.since - TICK..=now()).contains(&time)
+    }
+
+    /// Whether a change at this time is near enough to the call's start or end to be no coincidence.
+    fn is_near(&self, call: &Call, time: Option<Millis>) -> bool {
+        self.is_brief(call)
+            || time.is_none_or(|time| time - call.started < EDGE_MS || end(call) - time < EDGE_MS)
     }
 
     /// `None` if no command was running at that time.

@@ -1,6 +1,7 @@
 //! The git repository around a workspace: where it stands, and a clone of it.
 
 mod index;
+mod pair;
 mod recorded;
 mod repair;
 pub mod tree;
@@ -17,7 +18,8 @@ use rustix::fs::CWD;
 
 pub use self::{
     index::Index,
-    recorded::{HEAD, Objects, Recorded, Refs, STASH_LOG, encode},
+    pair::{Pair, Part},
+    recorded::{HEAD, Objects, Recorded, Refs, STASH_LOG, Stash, encode},
     repair::{Mender, Step},
 };
 use crate::{History, beneath::read_settings, scan::stamp::Stamp};
@@ -38,6 +40,16 @@ fn line(path: &Path) -> String {
 
 fn is_commit(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The branch that a `HEAD` with this text names.
+pub fn branch_of(head: &str) -> Option<&str> {
+    head.strip_prefix("ref: ").filter(|name| name.starts_with("refs/"))
+}
+
+/// Whether a ref may have this text.
+fn is_target(text: &str) -> bool {
+    is_commit(text) || branch_of(text).is_some()
 }
 
 impl Repository {

@@ -9,8 +9,9 @@ use std::{
 
 use anyhow::Result;
 use dsh_events::Snapshot;
-use dsh_store::Hash;
+use dsh_store::{Hash, Naming};
 
+use super::{branch_of, is_commit, is_target};
 use crate::{
     Archive,
     archive::hash_of,
@@ -20,42 +21,87 @@ use crate::{
 pub const STASH_LOG: &str = "logs/refs/stash";
 pub const HEAD: &str = "HEAD";
 
+/// One worktree of a repository, or a `.git` file.
 #[derive(Clone, PartialEq)]
 pub struct Recorded {
-    /// Its `.git` folder, relative to the workspace if it lies there.
+    /// The folder that holds its branches, relative to the workspace if it lies there.
     pub place: PathBuf,
     /// The folder in that which holds `HEAD`. It is empty but for a linked worktree.
     pub own: PathBuf,
-    /// The tree of the `.git` folder.
+    /// It is another worktree than the one that is worked in here.
+    pub is_elsewhere: bool,
+    /// The tree of the folder, or the content of the file.
     pub files: Hash,
     pub index: Option<Hash>,
 }
 
 /// The fields of [`Recorded`]. It never changes.
-type Row<'a> = (&'a [u8], &'a [u8], [u8; 32], Option<[u8; 32]>);
+type Row<'a> = (&'a [u8], &'a [u8], bool, [u8; 32], Option<[u8; 32]>);
 
-pub fn encode(repositories: &[Recorded]) -> Result<Vec<u8>> {
-    let rows = repositories.iter().map(|Recorded { place, own, files, index }| -> Row {
-        let [place, own] = [place, own].map(|path| path.as_os_str().as_bytes());
-        (place, own, *files.as_bytes(), index.map(|index| *index.as_bytes()))
-    });
+pub fn encode(repositories: &[&Recorded]) -> Result<Vec<u8>> {
+    let rows =
+        repositories.iter().map(|Recorded { place, own, is_elsewhere, files, index }| -> Row {
+            let [place, own] = [place, own].map(|path| path.as_os_str().as_bytes());
+            (place, own, *is_elsewhere, *files.as_bytes(), index.map(|index| *index.as_bytes()))
+        });
     Ok(bincode::encode_to_vec(rows.collect::<Vec<_>>(), format())?)
+}
+
+impl Recorded {
+    pub fn is_pointer(&self) -> bool {
+        self.files.naming() == Naming::GitBlob
+    }
+
+    /// Such as "git in vendor".
+    pub fn title(&self) -> String {
+        let submodule = self.place.ancestors().find(|it| it.ends_with("modules"));
+        let inner = submodule.and_then(|modules| self.place.strip_prefix(modules).ok());
+        let worktree = Some(&*self.own).filter(|it| self.is_elsewhere && *it != Path::new(""));
+        match worktree
+            .or(inner)
+            .or(self.place.parent().filter(|it| it.is_relative() && *it != Path::new("")))
+        {
+            Some(folder) => format!("git in {}", folder.display()),
+            None => "git".into(),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Refs {
     /// By full name, the commit of each. `HEAD` may instead name a branch, as `ref: NAME`.
     pub targets: BTreeMap<String, String>,
-    /// Each one's commit and message, the oldest first.
-    pub stashes: Vec<(String, String)>,
+    /// The branches that other worktrees have checked out.
+    pub elsewhere: Vec<String>,
+    /// The oldest first.
+    pub stashes: Vec<Stash>,
 }
 
-pub fn stashes_in(log: &str) -> Vec<(String, String)> {
-    let stash = |line: &str| {
-        let (fields, message) = line.split_once('\t').unwrap_or((line, ""));
-        Some((fields.split(' ').nth(1)?.into(), message.into()))
-    };
-    log.lines().filter_map(stash).collect()
+#[derive(Clone, Debug)]
+pub struct Stash {
+    pub commit: String,
+    /// As git's log of stashes has it.
+    pub line: String,
+}
+
+impl PartialEq for Stash {
+    fn eq(&self, other: &Self) -> bool {
+        self.commit == other.commit
+    }
+}
+
+impl Stash {
+    pub fn all_in(log: &str) -> Vec<Self> {
+        let stash = |line: &str| {
+            let commit = line.split(' ').nth(1).filter(|it| is_commit(it))?;
+            Some(Self { commit: commit.into(), line: line.into() })
+        };
+        log.lines().filter_map(stash).collect()
+    }
+
+    pub fn message(&self) -> &str {
+        self.line.split_once('\t').map_or("", |(_, message)| message)
+    }
 }
 
 impl Archive {
@@ -65,9 +111,9 @@ impl Archive {
             return Ok(Vec::new());
         };
         let (rows, _): (Vec<Row>, _) = bincode::borrow_decode_from_slice(&bytes, format())?;
-        let recorded = |(place, own, files, index): Row| {
+        let recorded = |(place, own, is_elsewhere, files, index): Row| {
             let [place, own] = [place, own].map(|path| OsStr::from_bytes(path).into());
-            Recorded { place, own, files: files.into(), index: index.map(Hash::from) }
+            Recorded { place, own, is_elsewhere, files: files.into(), index: index.map(Hash::from) }
         };
         Ok(rows.into_iter().map(recorded).collect())
     }
@@ -89,13 +135,26 @@ impl Archive {
             }
         }
         targets.retain(|name, commit| {
-            name.starts_with("refs/") && name != "refs/stash" && super::is_commit(commit)
+            name.starts_with("refs/")
+                && name != "refs/stash"
+                && is_commit(commit)
+                && !name.contains("..")
         });
-        let head = read(&own.join(HEAD))?;
-        targets.extend(
-            Some(head.trim()).filter(|it| !it.is_empty()).map(|it| (HEAD.into(), it.into())),
-        );
-        Ok(Refs { targets, stashes: stashes_in(&read(STASH_LOG.as_ref())?) })
+        let mut holders = vec![PathBuf::new()];
+        if let Some(Entry::Folder { tree, .. }) = self.entry(*files, "worktrees".as_ref())? {
+            holders.extend(
+                self.listing(&tree, 0)?.into_keys().map(|name| Path::new("worktrees").join(name)),
+            );
+        }
+        let mut elsewhere = Vec::new();
+        for holder in holders {
+            let head = read(&holder.join(HEAD))?.trim().to_owned();
+            match holder == *own {
+                true => targets.extend(is_target(&head).then(|| (HEAD.into(), head))),
+                false => elsewhere.extend(branch_of(&head).map(String::from)),
+            }
+        }
+        Ok(Refs { targets, elsewhere, stashes: Stash::all_in(&read(STASH_LOG.as_ref())?) })
     }
 
     /// As [`Self::mark`], for what stays in this home: the ignored files and the repositories.
@@ -111,10 +170,9 @@ impl Archive {
         alive.extend(list);
         for Recorded { files, index, .. } in self.repositories(list)? {
             self.find_objects(Path::new(""), files, objects)?;
-            alive.extend(index);
-            trees.extend(
-                index.filter(|index| index.object_id().is_some()).into_iter().chain([files]),
-            );
+            alive.extend(index.into_iter().chain([files]));
+            trees.extend(index.filter(|it| it.naming() == Naming::GitTree));
+            trees.extend(Some(files).filter(|it| it.naming() != Naming::GitBlob));
         }
         trees.into_iter().try_for_each(|tree| self.mark_tree(tree, alive, entered))
     }

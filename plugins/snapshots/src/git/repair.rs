@@ -12,29 +12,27 @@ use anyhow::{Context, Result, ensure};
 use dsh_store::Hash;
 use rustix::fs::CWD;
 
-use super::{HEAD, STASH_LOG, git, line, recorded::stashes_in, run};
+use super::{HEAD, STASH_LOG, Stash, git, is_target, line, run};
 use crate::{Archive, Difference, beneath::read_settings, describe::some_of};
-
-const REASON: &str = "dsh rewind";
 
 #[derive(Debug)]
 pub enum Step {
-    /// Relative to the `.git` folder. All are missing there.
+    /// Relative to the `.git` folder.
     Files(Vec<Difference>),
+    /// The content of a `.git` file.
+    Pointer(Hash),
     /// `from` is where it stood when the plan was made.
     Ref {
         name: String,
         from: Option<String>,
         to: String,
     },
+    /// It goes back above those of `older` that are still there.
     Stash {
-        commit: String,
-        message: String,
+        stash: Stash,
+        older: Vec<Stash>,
     },
-    Index {
-        staged: Hash,
-        replaces: bool,
-    },
+    Index(Hash),
 }
 
 pub struct Mender<'a> {
@@ -50,17 +48,19 @@ impl Mender<'_> {
         let mut refs = Vec::new();
         for step in steps {
             match step {
-                Step::Files(missing) => self.bring_back(missing)?,
+                Step::Files(differences) => self.restore(differences)?,
+                Step::Pointer(text) => {
+                    File::create_new(self.common)?.write_all(&self.archive.content(text)?)?
+                }
                 Step::Ref { name, from, to } => refs.push((&**name, from.as_deref(), &**to)),
-                _ => {}
+                Step::Stash { stash, older } => self.stash(stash, older)?,
+                Step::Index(_) => {}
             }
         }
         self.move_refs(&refs)?;
         for step in steps {
-            match step {
-                Step::Stash { commit, message } => self.stash(commit, message)?,
-                Step::Index { staged, .. } => self.write_index(staged)?,
-                _ => {}
+            if let Step::Index(staged) = step {
+                replace(&self.own.join("index"), &self.archive.index_file(staged)?)?;
             }
         }
         Ok(())
@@ -72,87 +72,87 @@ impl Mender<'_> {
         command
     }
 
-    fn bring_back(&self, missing: &[Difference]) -> Result<()> {
+    fn restore(&self, differences: &[Difference]) -> Result<()> {
         fs::create_dir_all(self.common)?;
-        let failures = self.archive.restore(self.common, missing)?;
+        let failures = self.archive.restore(self.common, differences)?;
         ensure!(failures.is_empty(), "{}", some_of(&failures, "; "));
         Ok(())
     }
 
     fn move_refs(&self, refs: &[(&str, Option<&str>, &str)]) -> Result<()> {
+        // One that was missing may have come back with an older file of packed refs.
+        let check = |name: &str, from: Option<&str>, now: Option<&str>| {
+            ensure!(
+                from.is_none() || now == from,
+                "{name} has just changed again, so it is left as it is"
+            );
+            Ok(())
+        };
+        let (head, refs): (Vec<_>, Vec<_>) =
+            refs.iter().copied().partition(|(name, ..)| *name == HEAD);
+        // Git does nothing while `HEAD` is spoilt, so that comes first.
+        let (place, mut orders) = (self.own.join(HEAD), tempfile::tempfile()?);
+        for (name, from, to) in head.into_iter().filter(|(.., to)| line(&place) != *to) {
+            check(name, from, Some(&line(&place)))?;
+            replace(&place, format!("{to}\n").as_bytes())?;
+        }
         if refs.is_empty() {
             return Ok(());
         }
-        let listed = run(self.git().args(["for-each-ref", "--format=%(refname) %(objectname)"]))?;
-        let mut current: HashMap<_, _> =
-            listed.lines().filter_map(|it| it.split_once(' ')).collect();
-        let (head, mut orders) = (line(&self.own.join(HEAD)), tempfile::tempfile()?);
-        current.insert(HEAD, &head);
-        let mut new_head = None;
-        for (name, from, to) in refs.iter().filter(|(name, _, to)| current.get(name) != Some(to)) {
-            let now = current.get(name).copied();
-            // One that was missing may have come back with an older file of packed refs.
-            ensure!(
-                from.is_none() || now == *from,
-                "{name} has just changed again, so it is left as it is"
-            );
-            match *name {
-                HEAD => new_head = Some(*to),
-                _ => write!(orders, "update {name}\0{to}\0{}\0", now.unwrap_or_default())?,
+        for loose in refs.iter().map(|(name, ..)| self.common.join(name)) {
+            if loose.is_file()
+                && !is_target(&line(&loose))
+                && !loose.ancestors().any(Path::is_symlink)
+            {
+                fs::remove_file(loose)?;
             }
+        }
+        let listed = run(self.git().args(["for-each-ref", "--format=%(refname) %(objectname)"]))?;
+        let current: HashMap<_, _> = listed.lines().filter_map(|it| it.split_once(' ')).collect();
+        for (name, from, to) in
+            refs.into_iter().filter(|(name, _, to)| current.get(name) != Some(to))
+        {
+            let now = current.get(name).copied();
+            check(name, from, now)?;
+            write!(orders, "update {name}\0{to}\0{}\0", now.unwrap_or_default())?;
         }
         orders.rewind()?;
         run(self
             .git()
-            .args(["update-ref", "--no-deref", "-m", REASON, "-z", "--stdin"])
-            .stdin(orders))?;
-        match new_head.map(|to| (to, to.strip_prefix("ref: "))) {
-            Some((_, Some(branch))) => {
-                run(self.git().args(["symbolic-ref", "-m", REASON, "--", HEAD, branch]))?
-            }
-            Some((commit, None)) => run(self.git().args([
-                "update-ref",
-                "--no-deref",
-                "-m",
-                REASON,
-                "--",
-                HEAD,
-                commit,
-            ]))?,
-            None => return Ok(()),
-        };
-        Ok(())
+            .args(["update-ref", "--no-deref", "-m", "dsh rewind", "-z", "--stdin"])
+            .stdin(orders))
+        .map(drop)
     }
 
-    fn stash(&self, commit: &str, message: &str) -> Result<()> {
-        let stashes = stashes_in(&read_settings(CWD, &self.common.join(STASH_LOG)));
-        if stashes.is_empty() {
-            // It may have come back among the packed refs, and git logs only a ref that moves.
-            run(self.git().args(["update-ref", "-d", "refs/stash"]))?;
+    /// Git has no command that puts a stash anywhere but on top.
+    fn stash(&self, stash: &Stash, older: &[Stash]) -> Result<()> {
+        let mut stashes = Stash::all_in(&read_settings(CWD, &self.common.join(STASH_LOG)));
+        if !stashes.contains(stash) {
+            let place =
+                stashes.iter().rposition(|it| older.contains(it)).map_or(0, |place| place + 1);
+            stashes.insert(place, stash.clone());
         }
-        if !stashes.iter().any(|(known, _)| known == commit) {
-            let message = if message.is_empty() { REASON } else { message };
-            run(self.git().args([
-                "update-ref",
-                "--create-reflog",
-                "-m",
-                message,
-                "--",
-                "refs/stash",
-                commit,
-            ]))?;
-        }
-        Ok(())
+        let (log, top): (String, _) = (
+            stashes.iter().map(|it| format!("{}\n", it.line)).collect(),
+            stashes.last().unwrap_or(stash),
+        );
+        replace(&self.common.join(STASH_LOG), log.as_bytes())?;
+        replace(&self.common.join("refs/stash"), format!("{}\n", top.commit).as_bytes())
     }
+}
 
-    /// It takes git's own lock.
-    fn write_index(&self, staged: &Hash) -> Result<()> {
-        let (content, lock) = (self.archive.index_file(staged)?, self.own.join("index.lock"));
-        let in_use =
-            || format!("cannot lock the index; remove {} if no git is running", lock.display());
-        let mut file = File::create_new(&lock).with_context(in_use)?;
-        let written =
-            file.write_all(&content).and_then(|()| fs::rename(&lock, self.own.join("index")));
-        Ok(written.inspect_err(|_| drop(fs::remove_file(&lock)))?)
-    }
+/// It takes git's own lock on the file.
+fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let (lock, folder) = (path.with_added_extension("lock"), path.parent().unwrap_or(path));
+    ensure!(
+        !folder.ancestors().any(Path::is_symlink),
+        "a link is in the way of {}",
+        path.display()
+    );
+    fs::create_dir_all(folder)?;
+    let in_use =
+        || format!("cannot lock {}; remove its .lock file if no git is running", path.display());
+    let mut file = File::create_new(&lock).with_context(in_use)?;
+    let written = file.write_all(content).and_then(|()| fs::rename(&lock, path));
+    Ok(written.inspect_err(|_| drop(fs::remove_file(&lock)))?)
 }

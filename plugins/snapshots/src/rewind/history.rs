@@ -1,127 +1,42 @@
 //! The part of a rewind that concerns git: what the run destroyed or moved in each repository.
 //!
-//! Nothing is ever deleted, and what only someone else changed is left as it is.
+//! No commit, branch or stash is ever deleted, and what only someone else changed is left as it is.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::HashMap,
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
-use dsh_events::Author;
+use dsh_events::{Author, Millis};
 use dsh_projections::count;
 use dsh_store::Hash;
 
 use crate::{
-    Archive, Difference, Entry,
-    git::{HEAD, Recorded, Refs, STASH_LOG, Step},
+    Archive, Entry,
+    git::{HEAD, Pair, Part, Repository, Step, branch_of},
 };
 
 /// One line of the plan.
 #[derive(Debug)]
 pub struct Repair {
-    /// The `.git` folder, as in [`Recorded::place`].
+    /// As in [`crate::git::Recorded`].
     pub(super) place: PathBuf,
     pub(super) own: PathBuf,
     pub(super) step: Step,
-    /// Such as "git: branch main, to 3f9c01d".
+    /// Such as "git: branch main, at 3f9c01d2".
     pub name: String,
     pub author: Author,
+    /// It takes something away from where it is now, rather than bringing back what is gone.
+    pub is_move: bool,
 }
 
-/// A part of a repository that has an author of its own.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Part {
-    Ref(String),
-    Stashes,
-    Index,
-    /// Some of its files, such as objects, were removed.
-    Files,
-}
-
-/// Who has changed each part since the moment that is being gone back to.
+/// Who has changed each part of each repository since the moment that is being gone back to.
 #[derive(Default)]
 pub struct Authors(HashMap<(PathBuf, Part), Author>);
 
-impl Repair {
-    /// Whether it takes something away from where it is now, rather than bringing back what is gone.
-    pub fn is_move(&self) -> bool {
-        matches!(self.step, Step::Ref { from: Some(_), .. } | Step::Index { replaces: true, .. })
-    }
-}
-
-/// A repository as two snapshots have it.
-struct Pair {
-    old: Recorded,
-    new: Option<Recorded>,
-    refs: [Refs; 2],
-    /// What the old one's folder has and the new one's lacks.
-    missing: Vec<Difference>,
-}
-
-fn pairs(archive: &Archive, old: Option<Hash>, new: Option<Hash>) -> Result<Vec<Pair>> {
-    if old == new {
-        return Ok(Vec::new());
-    }
-    let (mut pairs, later) = (Vec::new(), archive.repositories(new)?);
-    for old in archive.repositories(old)?.into_iter().filter(|old| !later.contains(old)) {
-        let new = later.iter().find(|new| new.place == old.place).cloned();
-        let refs =
-            [archive.refs(&old)?, new.as_ref().map_or(Ok(Refs::default()), |it| archive.refs(it))?];
-        let mut missing = archive.compare(new.as_ref().map(|it| it.files), old.files)?;
-        missing.retain(|it| it.before.is_none());
-        pairs.push(Pair { old, new, refs, missing });
-    }
-    Ok(pairs)
-}
-
-impl Pair {
-    fn changed_parts(&self) -> Vec<Part> {
-        let [old, new] = &self.refs;
-        let names: BTreeSet<_> = old.targets.keys().chain(new.targets.keys()).collect();
-        let moved =
-            names.into_iter().filter(|name| old.targets.get(*name) != new.targets.get(*name));
-        let others = [
-            (Part::Stashes, old.stashes.iter().any(|stash| !new.stashes.contains(stash))),
-            (Part::Index, self.old.index != self.new.as_ref().and_then(|it| it.index)),
-            (Part::Files, !self.lost_files().is_empty()),
-        ];
-        let others = others.into_iter().filter_map(|(part, changed)| changed.then_some(part));
-        moved.map(|name| Part::Ref(name.clone())).chain(others).collect()
-    }
-
-    /// The folders without which git takes a repository, or that of a submodule, for none.
-    fn wrecks(&self) -> Vec<&Path> {
-        let paths = self.missing.iter().map(|it| &*it.path);
-        let vital = paths.filter(|path| {
-            [HEAD, "objects", "refs"].iter().any(|name| path.ends_with(name))
-                && !path
-                    .iter()
-                    .rev()
-                    .skip(1)
-                    .any(|part| part == "refs" || part == "logs" || part == "lfs")
-                && (!path.starts_with("worktrees")
-                    || path.starts_with(&self.old.own) && self.old.own != Path::new(""))
-        });
-        vital.filter_map(Path::parent).collect()
-    }
-
-    /// Objects, and all that a wrecked repository lacks but for the refs, which have steps of their own.
-    fn lost_files(&self) -> Vec<&Difference> {
-        let wrecks = self.wrecks();
-        let objects = self.missing.iter().filter(|it| it.after == Some(Entry::Object));
-        let above_objects: BTreeSet<_> = objects.flat_map(|it| it.path.ancestors()).collect();
-        let is_ref = |it: &Difference| {
-            it.after.and_then(Entry::blob).is_some() && it.path.starts_with("refs")
-                || it.path == Path::new(STASH_LOG)
-        };
-        let is_lost = |it: &&Difference| {
-            above_objects.contains(&*it.path)
-                || wrecks.iter().any(|wreck| it.path.starts_with(wreck)) && !is_ref(it)
-        };
-        self.missing.iter().filter(is_lost).collect()
-    }
-}
+/// The stored lists of repositories at two moments.
+type Lists = (Option<Hash>, Option<Hash>);
 
 impl Authors {
     fn credit(&mut self, key: (PathBuf, Part), by: Author) {
@@ -132,15 +47,10 @@ impl Authors {
     }
 
     /// Takes in what changed from one list of repositories to the next.
-    pub fn add(
-        &mut self,
-        archive: &Archive,
-        (old, new): (Option<Hash>, Option<Hash>),
-        by: Author,
-    ) -> Result<()> {
-        for pair in pairs(archive, old, new)? {
+    pub fn add(&mut self, archive: &Archive, (old, new): Lists, by: Author) -> Result<()> {
+        for pair in archive.pairs(old, new)? {
             for part in pair.changed_parts() {
-                self.credit((pair.old.place.clone(), part), by);
+                self.credit((pair.old.place.join(&pair.old.own), part), by);
             }
         }
         Ok(())
@@ -151,7 +61,7 @@ impl Authors {
     pub fn add_recent(
         &mut self,
         archive: &Archive,
-        (old, new): (Option<Hash>, Option<Hash>),
+        (old, new): Lists,
         aim: Option<Hash>,
         by: Author,
     ) -> Result<Option<Author>> {
@@ -164,81 +74,190 @@ impl Authors {
         Ok(maker)
     }
 
-    /// The repairs that lead from the repositories as they are `now` to those of `then`, in order.
+    /// The repairs that lead from the repositories as they are `now` to those of `then`, which were recorded at `time`.
     pub fn plan(
         &self,
         archive: &Archive,
-        then: Option<Hash>,
-        now: Option<Hash>,
+        workspace: &Path,
+        (then, now): Lists,
+        time: Millis,
     ) -> Result<Vec<Repair>> {
-        Ok(pairs(archive, then, now)?.iter().flat_map(|pair| self.repairs(pair)).collect())
+        let mut repairs = Vec::new();
+        for pair in archive.pairs(then, now)?.iter().filter(|pair| is_within_reach(workspace, pair))
+        {
+            repairs.extend(Planner { authors: self, pair, repairs: Vec::new() }.run());
+        }
+        for (recorded, spoilt) in archive.spoilt_objects(workspace, (then, now), time)? {
+            let name = format!(
+                "{}: {} that were overwritten",
+                recorded.title(),
+                count(spoilt.len(), "object file")
+            );
+            let (place, own, step) = (recorded.place, recorded.own, Step::Files(spoilt));
+            repairs.insert(
+                0,
+                Repair { place, own, step, name, author: Author::Agent, is_move: false },
+            );
+        }
+        Ok(repairs)
+    }
+}
+
+/// A session may have moved since, and must not mend the repository that it has left. Nor is one
+/// gone that is merely no longer looked at.
+fn is_within_reach(workspace: &Path, Pair { old, new, .. }: &Pair) -> bool {
+    let is_around = || Repository::around(workspace).and_then(|it| it.folders());
+    let checkout = old.place.ancestors().find(|it| it.ends_with(".git")).and_then(Path::parent);
+    let is_near = old.place.is_relative()
+        || checkout.is_some_and(|checkout| workspace.starts_with(checkout))
+        || is_around().is_some_and(|(common, _)| old.place.starts_with(common));
+    is_near && (new.is_some() || !workspace.join(&old.place).join(&old.own).join(HEAD).exists())
+}
+
+struct Planner<'a> {
+    authors: &'a Authors,
+    pair: &'a Pair,
+    repairs: Vec<Repair>,
+}
+
+impl Planner<'_> {
+    fn author(&self, part: Part) -> Author {
+        let key = (self.pair.old.place.join(&self.pair.old.own), part);
+        self.authors.0.get(&key).copied().unwrap_or(Author::Agent)
     }
 
-    fn repairs(&self, pair: &Pair) -> Vec<Repair> {
-        let (Pair { old, new, refs: [then, now], .. }, mut repairs) = (pair, Vec::new());
-        let is_wrecked = !pair.wrecks().is_empty();
-        let title = match old.place.parent().filter(|it| it.is_relative() && *it != Path::new("")) {
-            Some(folder) => format!("git in {}", folder.display()),
-            None => "git".into(),
-        };
-        let mut add = |part: Part, step: Step, what: String| {
-            let author = self.0.get(&(old.place.clone(), part)).copied().unwrap_or(Author::Agent);
+    fn add(&mut self, author: Author, is_move: bool, step: Step, what: &str) {
+        let Pair { old, is_wrecked, .. } = self.pair;
+        if author != Author::Others || *is_wrecked && !is_move {
             let (place, own, name) =
-                (old.place.clone(), old.own.clone(), format!("{title}: {what}"));
-            let repair = Repair { place, own, step, name, author };
-            let is_due = author != Author::Others || is_wrecked && !repair.is_move();
-            repairs.extend(is_due.then_some(repair));
-            is_due
-        };
-        let lost: Vec<_> = pair.lost_files().into_iter().cloned().collect();
+                (old.place.clone(), old.own.clone(), format!("{}: {what}", old.title()));
+            self.repairs.push(Repair { place, own, step, name, author, is_move });
+        }
+    }
+
+    fn run(mut self) -> Vec<Repair> {
+        let Pair { old, new, .. } = self.pair;
+        let index = new.as_ref().and_then(|it| it.index);
+        if old.is_pointer() {
+            if new.is_none() {
+                self.add(
+                    self.author(Part::Files),
+                    false,
+                    Step::Pointer(old.files),
+                    "its .git file",
+                );
+            }
+        } else if !old.is_elsewhere {
+            self.bring_back_files();
+            self.refs_and_checkout();
+            self.stashes();
+        }
+        if let Some(staged) =
+            old.index.filter(|_| index.is_none() && (!old.is_elsewhere || self.pair.is_wrecked))
+        {
+            self.add(self.author(Part::Index), false, Step::Index(staged), "the index");
+        }
+        self.repairs
+    }
+
+    fn bring_back_files(&mut self) {
+        let Pair { lost, settings, is_wrecked, .. } = self.pair;
         if !lost.is_empty() {
             let objects = count(
                 lost.iter().filter(|it| it.after == Some(Entry::Object)).count(),
                 "object file",
             );
-            let what =
-                if is_wrecked { "the repository".into() } else { format!("history, in {objects}") };
-            add(Part::Files, Step::Files(lost), what);
+            let what = if *is_wrecked {
+                "the repository".into()
+            } else {
+                format!("history, in {objects}")
+            };
+            self.add(self.author(Part::Files), false, Step::Files(lost.clone()), &what);
         }
-        let mut result = now.targets.clone();
-        for (name, to) in &then.targets {
+        if !settings.is_empty() {
+            self.add(
+                self.author(Part::Settings),
+                true,
+                Step::Files(settings.clone()),
+                "its config",
+            );
+        }
+    }
+
+    /// `HEAD`, its branch, the index and a merge in progress only make sense together, so all of them move or none.
+    fn refs_and_checkout(&mut self) {
+        let Pair { old, new, refs: [then, now], operation, is_wrecked, .. } = self.pair;
+        let branches =
+            [then, now].map(|refs| refs.targets.get(HEAD).and_then(|head| branch_of(head)));
+        let in_checkout = |name: &str| name == HEAD || branches.contains(&Some(name));
+        let is_taken = |name: &str| now.elsewhere.iter().any(|branch| branch == name);
+        let refs = branches.into_iter().flatten().chain([HEAD]).map(|name| Part::Ref(name.into()));
+        let authors = refs.chain([Part::Index, Part::Operation]).map(|part| self.author(part));
+        let checkouts = authors
+            .chain(branches[0].filter(|it| is_taken(it)).map(|_| Author::Others))
+            .max()
+            .unwrap_or(Author::Agent);
+        for (name, to) in
+            then.targets.iter().filter(|(name, to)| now.targets.get(*name) != Some(to))
+        {
             let from = now.targets.get(name).cloned();
-            // Where another repository stands is not for a rewind to say.
-            let is_remote = name.starts_with("refs/remotes/") && (from.is_some() || !is_wrecked);
-            if from.as_ref() == Some(to) || is_remote {
+            // Where another repository or worktree stands is not for a rewind to say.
+            if name.starts_with("refs/remotes/") && (from.is_some() || !is_wrecked)
+                || from.is_some() && is_taken(name)
+            {
                 continue;
             }
+            let is_move = from.is_some();
+            let author = if is_move && in_checkout(name) {
+                checkouts
+            } else {
+                self.author(Part::Ref(name.clone()))
+            };
             let what = describe(name, from.as_deref(), to);
-            if add(
-                Part::Ref(name.clone()),
+            self.add(
+                author,
+                is_move,
                 Step::Ref { name: name.clone(), from, to: to.clone() },
-                what,
-            ) {
-                result.insert(name.clone(), to.clone());
-            }
+                &what,
+            );
         }
-        for (commit, message) in then.stashes.iter().filter(|it| !now.stashes.contains(it)) {
-            let step = Step::Stash { commit: commit.clone(), message: message.clone() };
-            add(Part::Stashes, step, format!("stash \"{message}\""));
+        if !operation.is_empty() {
+            self.add(
+                checkouts,
+                true,
+                Step::Files(operation.clone()),
+                "the state of a merge, rebase or the like",
+            );
         }
-        let index = new.as_ref().and_then(|it| it.index);
-        // An index belongs with its commit.
-        if let Some(staged) = old.index.filter(|it| Some(*it) != index)
-            && (index.is_none() || head_commit(&result) == head_commit(&then.targets))
+        // A branch that had no commit then is never deleted, so what is staged stays with it.
+        let has_commit =
+            |refs: &crate::git::Refs| branches[0].is_none_or(|it| refs.targets.contains_key(it));
+        if let (Some(staged), Some(index)) = (old.index, new.as_ref().and_then(|it| it.index))
+            && staged != index
+            && (has_commit(then) || !has_commit(now))
         {
-            add(Part::Index, Step::Index { staged, replaces: index.is_some() }, "the index".into());
+            self.add(checkouts, true, Step::Index(staged), "the index");
         }
-        repairs
+    }
+
+    fn stashes(&mut self) {
+        let [then, now] = &self.pair.refs;
+        for (place, stash) in
+            then.stashes.iter().enumerate().filter(|(_, it)| !now.stashes.contains(it))
+        {
+            let step = Step::Stash { stash: stash.clone(), older: then.stashes[..place].into() };
+            self.add(
+                self.author(Part::Stashes),
+                false,
+                step,
+                &format!("stash \"{}\"", stash.message()),
+            );
+        }
     }
 }
 
-fn head_commit(targets: &BTreeMap<String, String>) -> Option<&String> {
-    let head = targets.get(HEAD)?;
-    head.strip_prefix("ref: ").map_or(Some(head), |branch| targets.get(branch))
-}
-
 fn describe(name: &str, from: Option<&str>, to: &str) -> String {
-    let short = |target: &str| match target.strip_prefix("ref: ") {
+    let short = |target: &str| match branch_of(target) {
         Some(branch) => branch.trim_start_matches("refs/heads/").into(),
         None => target.chars().take(8).collect::<String>(),
     };

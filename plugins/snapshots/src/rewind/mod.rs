@@ -5,6 +5,8 @@ mod uncaptured;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -22,7 +24,7 @@ use crate::{
     changes,
     describe::some_of,
     edits::Edit,
-    git::{Mender, Repository},
+    git::{Mender, Step},
     scan::{Purpose, Scanner, View},
     tree::{Gap, IGNORED},
 };
@@ -104,10 +106,12 @@ impl Rewind {
             }
         }
         plan.take_in_recent(archive, timeline, (id, state), (&view, to), &mut authors, secrets)?;
-        plan.repairs = authors.plan(archive, target.repositories, view.repositories)?;
-        let workspace = &plan.scanner.workspace;
-        plan.repairs.retain(|repair| is_within_reach(workspace, &repair.place));
-        plan.leave_out_the_uncaptured(archive, &target, timeline.moments[place].time)?;
+        let (lists, time) =
+            ((target.repositories, view.repositories), timeline.moments[place].time);
+        if archive.remote.is_none() {
+            plan.repairs = authors.plan(archive, &plan.scanner.workspace, lists, time)?;
+        }
+        plan.leave_out_the_uncaptured(archive, &target, time)?;
         plan.notes.extend(target.caveat);
         Ok(Some(plan))
     }
@@ -160,7 +164,12 @@ impl Rewind {
         }
         let lists = (hash_of(latest.repositories.as_ref())?, view.repositories);
         let aimed = aim.and_then(|aim| aim.repositories);
-        let git_by = authors.add_recent(archive, lists, aimed, blame.repositories_author())?;
+        let git_by = authors.add_recent(
+            archive,
+            lists,
+            aimed,
+            snapshot.repositories_by.unwrap_or(snapshot.by),
+        )?;
         if earlier.is_some() {
             snapshot.repositories_by = Some(git_by.unwrap_or(Author::Agent));
             Edit::credit_anew(&recent, &mut snapshot);
@@ -215,11 +224,13 @@ impl Rewind {
         paths.retain(|path| !home.starts_with(workspace.join(path)));
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
-        self.notes.extend(uncaptured::changed_since(workspace, paths, time));
+        let (changed, has_removals) = uncaptured::changed_since(workspace, paths, time);
+        self.notes.extend(changed);
         let spared = uncaptured::spare_only_copies(
             archive,
             workspace,
             (target.whole, time),
+            has_removals,
             &mut self.differences,
         );
         self.notes.extend(spared?);
@@ -234,12 +245,11 @@ impl Rewind {
         self.differences.retain(|it| !paths.contains(&it.path) || needed.contains(&it.path));
     }
 
-    /// A path's own changes, and the making of any folder above it that was left out at the time.
+    /// A path's own changes, those of its companions, and the making of any folder above it that was left out at the time.
     fn history_of<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Edit> {
         let above = path.ancestors().skip(1).filter_map(|folder| self.edits.get(folder)).flatten();
-        above
-            .filter(|edit| edit.difference.after == Some(IGNORED))
-            .chain(self.edits.get(path).into_iter().flatten())
+        let own = companions(path).filter_map(|path| self.edits.get(&path)).flatten();
+        above.filter(|edit| edit.difference.after == Some(IGNORED)).chain(own)
     }
 
     pub fn credit(&self, difference: &Difference) -> Credit {
@@ -292,7 +302,7 @@ impl Rewind {
         });
         self.differences = all;
         let is_others = |it: &mut Repair| {
-            it.author == Author::Others || it.author == Author::Unknown && it.is_move()
+            it.author == Author::Others || it.author == Author::Unknown && it.is_move
         };
         for repair in self.repairs.extract_if(.., is_others) {
             spared.entry(repair.author.to_string()).or_default().push(repair.name);
@@ -306,13 +316,22 @@ impl Rewind {
 
     /// Takes out of the plan all that would move a branch, `HEAD` or what is staged.
     pub fn keep_branches(&mut self) {
-        self.repairs.retain(|repair| !repair.is_move());
+        self.repairs.retain(|repair| !repair.is_move);
     }
 
-    /// Whether `HEAD` will be elsewhere than it was at the event.
-    pub fn leaves_head(&self) -> bool {
-        self.has_head_moved
-            && !self.repairs.iter().any(|it| matches!(it.step, crate::git::Step::Ref { .. }))
+    /// What the user should know of where git will stand.
+    pub fn head_note(&self) -> Option<&'static str> {
+        let mut refs =
+            self.repairs.iter().filter(|it| matches!(it.step, Step::Ref { .. })).peekable();
+        if refs.peek().is_none() {
+            return self
+                .has_head_moved
+                .then_some("git's HEAD has moved since, and stays where it is");
+        }
+        let is_larger = |repair: &Repair| repair.is_move && repair.place.is_absolute();
+        let is_part = !self.scanner.workspace.join(".git").exists();
+        (self.has_head_moved && is_part && refs.any(is_larger))
+            .then_some("the repository's files outside the workspace stay as they are; git status shows those that differ")
     }
 
     /// Keeps the files as they are now. Make the event durable before [`Self::apply`].
@@ -345,9 +364,12 @@ impl Rewind {
     }
 }
 
-/// A session may have moved since, and must not mend the repository that it has left.
-fn is_within_reach(workspace: &Path, place: &Path) -> bool {
-    place.is_relative()
-        || place.parent().is_some_and(|checkout| workspace.starts_with(checkout))
-        || Repository::around(workspace).and_then(|it| it.folders()).is_some_and(|it| it.0 == place)
+/// A database and its logs make sense only together, so they share their authors. It includes `path` itself.
+fn companions(path: &Path) -> impl Iterator<Item = PathBuf> {
+    const LOGS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
+    let path = path.as_os_str().as_bytes();
+    let database = LOGS.iter().find_map(|log| path.strip_suffix(log.as_bytes())).unwrap_or(path);
+    LOGS.into_iter()
+        .chain([""])
+        .map(move |log| OsStr::from_bytes(&[database, log.as_bytes()].concat()).into())
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use dsh_store::{Hash, Naming, Pack};
+use dsh_store::{Hash, Naming, Pack, is_pack_file};
 use rustix::{fs::FileType, io::Errno};
 
 use super::{
@@ -20,6 +20,7 @@ use super::{
 use crate::{
     Archive,
     beneath::{Root, is_denied, is_gone, read_file, read_link},
+    git::HEAD,
     tree::{self, Entry, FILE_MODE, Gap, IGNORED, Listing},
 };
 
@@ -37,6 +38,8 @@ pub struct Capture<'a> {
     pub patience: Patience<'a>,
     /// Without this, files are only given their names.
     pub stores_contents: bool,
+    /// Commands are going to run beside the packs that it borrows.
+    pub guards_packs: bool,
 }
 
 /// Files of one folder that have to be read.
@@ -101,8 +104,12 @@ impl Capture<'_> {
             };
             postponed?;
             *kept = Some(is_kept);
-            if is_kept {
-                self.pack.borrow(&git.place(&path));
+            if is_kept && is_pack_file(&path) {
+                let place = git.place(&path);
+                if self.guards_packs {
+                    git.guard.add(&place);
+                }
+                self.pack.borrow(&place);
             }
         }
         Ok(())
@@ -187,8 +194,10 @@ impl Capture<'_> {
         if let Some(sealed) = folder.sealed {
             return Ok(sealed);
         }
+        // Git's form of a listing leans on the folder's mode, which no entry holds for the top of a
+        // workspace or of a submodule's repository.
+        let is_top = is_top || folder.node(HEAD.as_ref()).is_some();
         let store = |entries: &[_]| {
-            // No entry holds the top folder's mode, which git's form of a listing leans on.
             let (naming, listing) = tree::encode(entries, Some(folder.mode).filter(|_| !is_top))?;
             anyhow::Ok(self.pack.add(naming, &listing)?)
         };
@@ -233,7 +242,7 @@ pub fn entry(node: &Node, whole: bool) -> Option<Entry> {
                     let modified = Some(stamp.modified).filter(|_| !is_shown);
                     Entry::File { content, mode: stamp.mode & FILE_MODE, modified }
                 }
-                Content::TooLarge if is_shown => {
+                Content::TooLarge if leaf.standing != Standing::Ignored => {
                     let version = format!("{} {}", stamp.size, stamp.modified);
                     Entry::Uncaptured(Gap::TooLarge {
                         version: Naming::Blake3.hash(version.as_bytes()),

@@ -147,6 +147,10 @@ impl Scanner {
         view.as_ref().filter(|_| doubts.is_empty() && !rules_changed)
     }
 
+    pub fn doubt_all(&mut self) {
+        self.known.doubts.total = true;
+    }
+
     fn gather_doubts(&mut self) {
         let Known { top, doubts, surroundings, rules_changed, .. } = &mut self.known;
         self.notices.drain(doubts);
@@ -216,8 +220,10 @@ impl Scanner {
         let root = self.walk(patience)?;
         let Self { archive, pack, purpose, workspace, notices, known, .. } = self;
         let Known { top, repositories, doubts, cache, surroundings, .. } = known;
-        let stores_contents = *purpose != Purpose::Compare;
-        let capture = Capture { archive, root: &root, pack, cache, patience, stores_contents };
+        let (stores_contents, guards_packs) =
+            (*purpose != Purpose::Compare, *purpose == Purpose::Record);
+        let capture =
+            Capture { archive, root: &root, pack, cache, patience, stores_contents, guards_packs };
         // They come first, so that no file is stored which git holds.
         let repositories = if matches!(purpose, Purpose::Record | Purpose::Draft) {
             let (limits, findings) = (Limits::for_repositories(archive.config), Default::default());

@@ -22,7 +22,7 @@ pub enum Choice {
     /// It is not even named.
     Absent,
     LeftOut,
-    /// A `.git` folder, which gets a picture of its own.
+    /// A `.git`, which is held apart from the workspace's files.
     Repository,
     Object,
     Captured(Standing),
@@ -58,7 +58,7 @@ impl Exceptions<'_> {
     ) -> Choice {
         let (name, is_folder) =
             (place.file_name().unwrap_or_default(), kind == FileType::Directory);
-        if name == ".git" && is_folder {
+        if name == ".git" && (is_folder || kind == FileType::RegularFile) {
             Choice::Repository
         } else if name.eq_ignore_ascii_case(".git") || name == STAGING_NAME {
             Choice::Absent

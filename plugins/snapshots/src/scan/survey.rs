@@ -18,20 +18,25 @@ impl Scanner {
         if let Some(mirror) = &self.mirror {
             return mirror.ignores(path);
         }
+        self.ignored_top(path).is_some()
+    }
+
+    /// The topmost folder above this path that is ignored, or else the path itself if it is, as a file.
+    pub fn ignored_top<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let (mut rules, mut folder) = (self.known.surroundings.rules(), Some(&self.known.top));
         let (mut place, mut parts) = (self.workspace.clone(), path.iter().peekable());
         while let Some(name) = parts.next() {
             rules = folder.iter().fold(rules, |rules, folder| rules.then(&folder.ignore_file));
             place.push(name);
             if rules.ignore(&place, parts.peek().is_some()) {
-                return true;
+                return path.ancestors().nth(parts.count());
             }
             folder = folder.and_then(|folder| match folder.node(name) {
                 Some(Node::Folder(inner)) => Some(&**inner),
                 _ => None,
             });
         }
-        false
+        None
     }
 
     fn find<T>(&self, pick: impl Fn(&Node) -> Option<T>) -> Vec<(PathBuf, T)> {
@@ -54,7 +59,7 @@ impl Scanner {
         self.walk(Patience::default())?;
         let most = self.archive.config.max_file_bytes.into();
         let is_unshown = |node: &Node| match node {
-            Node::Folder(folder) => !folder.standing.is_shown(),
+            Node::Folder(folder) => !folder.standing.is_shown() || folder.is_vast,
             Node::Leaf(leaf) => {
                 !leaf.standing.is_shown() || leaf.stamp.is_some_and(|it| it.size > most)
             }

@@ -54,7 +54,7 @@ pub struct Walk<'a> {
 pub struct Findings {
     entries: AtomicUsize,
     bytes: AtomicU64,
-    /// The `.git` folders that it came upon.
+    /// The `.git` folders and files that it came upon.
     pub repositories: Mutex<Vec<PathBuf>>,
     /// A file has a new hard link, through which it may have been changed under its other names.
     pub has_new_link: AtomicBool,

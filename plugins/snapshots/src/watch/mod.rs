@@ -14,7 +14,8 @@ use dsh_actors::{
 };
 use dsh_events::{Author, BlobId, Occasion};
 use dsh_projections::LatestSnapshot;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, LEASE_SIGNAL};
+use tokio::signal::unix::signal;
 
 pub use self::named_file::NamedFile;
 use self::{
@@ -33,6 +34,14 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     cx.register(config);
     let recorder = Recorder::new(Archive::new(&cx.launch.home, config), cx.scope.clone());
     let watcher = Watcher::new(recorder, cx.scope.clone(), cx.launch.user_home.clone());
+    let (git, mut writers) =
+        (watcher.recorder.archive.blobs.git.clone(), signal(LEASE_SIGNAL.into())?);
+    cx.spawn(async move {
+        while writers.recv().await.is_some() {
+            let git = git.clone();
+            tokio::task::spawn_blocking(move || git.guard.defend()).await.ok();
+        }
+    });
     let closing = watcher.clone();
     cx.defer(async move { closing.close(None).await });
 

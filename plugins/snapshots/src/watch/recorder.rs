@@ -173,6 +173,12 @@ impl Recorder {
         let latest = session.read(|state| state.snapshot.clone());
         let since = work.looked.insert(session.id().clone(), now());
         work.scanner.pin(&latest.pinned);
+        // It ends a piece of work that may have gone through an overlay, of which older kernels tell nothing.
+        if request.occasion == Occasion::Request
+            && session.read(|it| !it.family.descriptor.lent.is_empty())
+        {
+            work.scanner.doubt_all();
+        }
         if work
             .scanner
             .glance()
@@ -228,6 +234,9 @@ impl Recorder {
             drop(workspace);
             // The kernel takes some milliseconds to let go of the watches.
             tokio::task::spawn_blocking(move || work.scanner.save_stat_cache()).await.ok();
+        }
+        if self.workspaces.lock().is_empty() {
+            self.archive.blobs.git.guard.clear();
         }
     }
 }
