@@ -61,3 +61,14 @@ fn a_name_that_only_looks_the_same_finds_its_file() {
     assert!(!world.exists("Ada's café"));
     has(&results[2], "does not exist");
 }
+
+#[test]
+fn a_stray_byte_does_not_turn_utf8_into_a_legacy_encoding() {
+    let world = World::new();
+    let file = |word: &str| [format!("café {word}\nma").as_bytes(), b"\xF1ana\n"].concat();
+    world.write("a.txt", file("olé"));
+    let results = world.play(&[], [read("a.txt"), grep("café"), edit("a.txt", "olé", "日本")]);
+    assert_eq!(results[0], "1: café olé\n2: ma\u{fffd}ana");
+    has(&results[1], "1: café olé");
+    assert_eq!(bytes(&world, "a.txt"), file("日本"));
+}
