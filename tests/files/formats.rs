@@ -87,3 +87,34 @@ fn a_notebook_is_read_and_edited_by_cell_and_the_rest_of_its_json_stays() {
     let lines = "\"r = data[\\\"rate\\\"]\\n\",\n    \"plot(r)\"";
     assert_eq!(world.read("a.ipynb"), NOTEBOOK.replace(r#""plot(data[\"r\"])""#, lines));
 }
+
+#[test]
+fn cells_are_added_and_removed_by_their_headings() {
+    let world = World::new();
+    world.write(
+        "a.ipynb",
+        NOTEBOOK.replace("\"metadata\": {},", "\"id\": \"first\", \"metadata\": {},"),
+    );
+    let heading = "--- cell 2, code ---";
+    let replies = [
+        read("a.ipynb"),
+        edit("a.ipynb", "--- cell 1, markdown ---\n", ""),
+        edit("a.ipynb", heading, &format!("{heading}\nimport os\nos\n{heading}")),
+        edit("a.ipynb", "\"r\"])", "\"r\"])\n--- cell, markdown ---\nThe end"),
+        edit("a.ipynb", "--- cell 1, markdown ---\n# Rate", ""),
+    ];
+    let results = world.play(&[], replies);
+    has(&results[0], "To add a cell");
+    has(&results[1], "before the first cell");
+    let [old, new] = [NOTEBOOK, &world.read("a.ipynb")].map(|it| it.parse::<Value>().unwrap());
+    let [added, kept, last] = &new["cells"].as_array().unwrap()[..] else { panic!("{results:?}") };
+    assert_eq!((&added["source"], &added["outputs"]), (&json!(["import os\n", "os"]), &json!([])));
+    assert_eq!(*kept, old["cells"][1]);
+    let id = &last["id"];
+    assert_eq!(
+        *last,
+        json!({"cell_type": "markdown", "id": id, "metadata": {}, "source": ["The end"]})
+    );
+    assert!(id.is_string() && *id != added["id"]);
+    has(&world.read("a.ipynb"), "1e-05");
+}

@@ -15,7 +15,7 @@ const PLACES_NAMED: usize = 10;
 
 pub struct Replacement {
     pub old: String,
-    new: String,
+    pub new: String,
     pub all: bool,
 }
 

@@ -1,6 +1,8 @@
 //! A Jupyter notebook as cells of text, and changes to a cell that touch nothing else in the file.
 
-use std::fmt::Write;
+mod cells;
+
+use std::{fmt::Write, ops::Range};
 
 use dsh_actors::{seams::Secrets, tool::ToolError};
 use serde::Deserialize;
@@ -11,10 +13,10 @@ use super::{Document, Replacement, nearest::explain_miss};
 /// How many lines of one output are shown.
 const OUTPUT_LINES: usize = 40;
 
-#[derive(Deserialize)]
 pub struct Notebook<'a> {
-    #[serde(borrow)]
     cells: Vec<Cell<'a>>,
+    /// The JSON of each cell.
+    written: Vec<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +34,17 @@ fn joined(text: &Value) -> String {
     lines.iter().filter_map(Value::as_str).collect()
 }
 
+/// Where a part of the file's text lies in it.
+fn span(file: &Document, part: &RawValue) -> Range<usize> {
+    let start = part.get().as_ptr().addr() - file.text.as_ptr().addr();
+    start..start + part.get().len()
+}
+
 impl Cell<'_> {
+    fn heading(&self, number: usize) -> String {
+        format!("--- cell {number}, {} ---", self.cell_type)
+    }
+
     fn text(&self) -> String {
         joined(&self.source.get().parse().unwrap_or_default())
     }
@@ -62,13 +74,20 @@ fn output_text(output: &Value) -> String {
 
 impl<'a> Notebook<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
+        #[derive(Deserialize)]
+        struct File<'a> {
+            #[serde(borrow)]
+            cells: Vec<&'a RawValue>,
+        }
+        let written = serde_json::from_str::<File>(json).ok()?.cells;
+        let cells = written.iter().map(|cell| serde_json::from_str(cell.get()).ok());
+        Some(Self { cells: cells.collect::<Option<_>>()?, written })
     }
 
     pub fn view(&self) -> String {
         let mut view = String::new();
         for (number, cell) in (1..).zip(&self.cells) {
-            writeln!(view, "--- cell {number}, {} ---\n{}", cell.cell_type, cell.text()).ok();
+            writeln!(view, "{}\n{}", cell.heading(number), cell.text()).ok();
             for output in cell.outputs.iter().map(output_text) {
                 view += "--- output ---\n";
                 let mut lines = output.lines();
@@ -78,7 +97,7 @@ impl<'a> Notebook<'a> {
                 }
             }
         }
-        view
+        view + cells::HOW
     }
 
     /// As [`Replacement::apply`], in the cells of the `file` that this was parsed from. Text that no
@@ -89,6 +108,9 @@ impl<'a> Notebook<'a> {
         replacement: &Replacement,
         secrets: &Secrets,
     ) -> Result<(Vec<u8>, usize), ToolError> {
+        if cells::are_named(replacement) {
+            return Ok((self.rearrange(file, replacement, secrets)?, 1));
+        }
         let cells = (1..).zip(&self.cells);
         let found: Vec<(u32, _)> =
             cells.filter(|(_, cell)| cell.text().contains(&replacement.old)).collect();
@@ -114,9 +136,8 @@ impl<'a> Notebook<'a> {
         for (_, cell) in found {
             let (text, count) =
                 replacement.apply(&Document::new(cell.text().as_bytes()), secrets)?;
-            let start = cell.source.get().as_ptr().addr() - file.text.as_ptr().addr();
             let source = cell.source_for(&String::from_utf8_lossy(&text));
-            changes.push((start..start + cell.source.get().len(), source));
+            changes.push((span(file, cell.source), source));
             places += count;
         }
         Ok((file.splice(changes.iter().map(|(range, text)| (range.clone(), &**text)))?, places))
