@@ -9,9 +9,13 @@ const ON_LOOPBACK: &str = "const net = require('net'), listen = net.Server.proto
         return listen.call(this, +port, '127.0.0.1', () => console.error('port ' + this.address().port + '.'));
     };";
 
-fn script() -> PathBuf {
-    peers::npm(&["@modelcontextprotocol/server-everything@2026.8.31"])
-        .join("node_modules/@modelcontextprotocol/server-everything/dist/index.js")
+/// It holds the official SDK too.
+pub fn packages() -> PathBuf {
+    peers::npm(&["@modelcontextprotocol/server-everything@2026.8.31"]).join("node_modules")
+}
+
+pub fn script() -> PathBuf {
+    packages().join("@modelcontextprotocol/server-everything/dist/index.js")
 }
 
 pub fn http_server(world: &World, port: &str) -> (Running, String) {

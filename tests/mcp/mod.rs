@@ -1,8 +1,10 @@
 //! The MCP client, against the protocol's reference server and one that misbehaves on request.
 
+mod asking;
 mod bounds;
 pub mod everything;
 mod failures;
+mod oauth;
 mod search;
 mod settings;
 
@@ -58,6 +60,11 @@ const PATIENT: &str = "- {id: mcp, config: {startupWaitMs: 60000}}\n";
 fn install(world: &World, servers: Value) {
     world.write(world.home.join("mcp.json"), json!({"mcpServers": servers}).to_string());
     world.patch(PATIENT);
+}
+
+/// The script of a server that is made with the official SDK. It needs `NODE_PATH`.
+fn official(world: &World) -> PathBuf {
+    world.write(world.root.path().join("official.cjs"), include_str!("official.cjs"))
 }
 
 fn act(wish: Value) -> Reply {

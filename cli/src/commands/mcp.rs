@@ -13,6 +13,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{args::Usage, shell::Shell};
 
+use super::mcp_login::{Login, logout};
+
 #[derive(clap::Subcommand)]
 pub enum Mcp {
     /// Add a server: a program to run, or the URL of one that speaks streamable HTTP
@@ -25,6 +27,13 @@ pub enum Mcp {
         /// Print a JSON array of servers, with their tools
         #[arg(long)]
         json: bool,
+    },
+    /// Sign in to a server with OAuth, in your browser
+    Login(Login),
+    /// Forget the tokens of a server
+    Logout {
+        /// As "dsh mcp list" names it
+        name: String,
     },
     /// Remove a server
     Remove {
@@ -72,6 +81,8 @@ impl Mcp {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let done = match self {
             Self::List { json } => return list(shell, json),
+            Self::Login(login) => return login.run(shell),
+            Self::Logout { name } => return logout(shell, name),
             Self::Add(add) => add.run(shell)?,
             Self::Remove { name, place } => {
                 let (file, other) =

@@ -14,6 +14,7 @@ pub mod headless;
 mod import;
 mod locate;
 mod mcp;
+mod mcp_login;
 mod models;
 mod omit;
 mod plugin;

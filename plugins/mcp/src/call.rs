@@ -1,6 +1,11 @@
 //! Requests to a server, across its reconnections: waiting for it, time limits and cancellation.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{
+    error::Error,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use dsh_actors::{
     Scope,
@@ -20,7 +25,7 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use crate::definition::AutoApprove;
+use crate::{activity::Activity, definition::AutoApprove, elicitation::Callers};
 
 /// How long a call waits for a server that is away.
 const OUTAGE_WAIT: Duration = Duration::from_secs(10);
@@ -51,6 +56,10 @@ pub struct Line {
     pub auto_approve: Arc<AutoApprove>,
     pub scope: Scope,
     pub secrets: Secrets,
+    pub home: Arc<Path>,
+    pub roots: Arc<[PathBuf]>,
+    pub callers: Callers,
+    pub activity: Activity,
 }
 
 impl Line {
@@ -136,12 +145,15 @@ impl Line {
         patience: Duration,
     ) -> Result<Value, ServiceError> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
-        let options = PeerRequestOptions::with_timeout(patience)
-            .reset_timeout_on_progress()
-            .with_max_total_timeout(patience.max(LONGEST_CALL));
+        let options = PeerRequestOptions::with_timeout(patience.max(LONGEST_CALL));
         let sent = peer.send_request_with_option(request, options).await?;
         let mut open = Open { scope: &self.scope, peer, id: Some(sent.id.clone()) };
-        let answer = sent.await_response().await;
+        let silence = self.activity.silence(sent.progress_token.clone(), patience);
+        let answer = tokio::select! {
+            biased;
+            answer = sent.await_response() => answer,
+            () = silence => return Err(ServiceError::Timeout { timeout: patience }),
+        };
         open.id = None;
         serde_json::to_value(answer?).map_err(|_| ServiceError::UnexpectedResponse)
     }

@@ -1,6 +1,11 @@
 //! What the user says about one server, and the row `mcp-client`, which is one way to say it.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{Context, Plugin, seams::McpTransport};
@@ -25,6 +30,8 @@ pub struct Definition {
     pub auto_approve: AutoApprove,
     /// No request goes to the model until it has been ready.
     pub required: bool,
+    /// The folders that it is told to work in.
+    pub roots: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -88,6 +95,21 @@ impl Definition {
             reconnect: Reconnect::default(),
             auto_approve: AutoApprove::default(),
             required: false,
+            roots: Vec::new(),
+        }
+    }
+
+    /// Servers let roots replace the folders among their arguments, so those come before the
+    /// workspace. A server with a URL is told no path of this machine.
+    pub fn find_roots(&mut self, workspace: &Path) {
+        let Ok(McpTransport::Stdio { args, cwd, .. }) = &self.transport else { return };
+        let from = cwd.as_deref().unwrap_or(workspace);
+        let paths = args.iter().filter(|arg| !arg.is_empty());
+        let paths = paths.filter_map(|arg| from.join(arg).canonicalize().ok());
+        self.roots = paths.filter(|path| path.is_dir()).collect();
+        // Such a server would lose a folder that only it knows how to find.
+        if self.roots.is_empty() && !args.iter().any(|arg| arg.starts_with('~')) {
+            self.roots.push(workspace.into());
         }
     }
 

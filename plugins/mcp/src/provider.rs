@@ -2,11 +2,13 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
     hooks::SessionClose,
-    seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, ProjectFile, Secrets},
+    seams::{
+        Credentials, Mcp, McpProvider, McpServer, McpStatus, McpTransport, ProjectFile, Secrets,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,6 +16,7 @@ use serde::Deserialize;
 use crate::{
     commands,
     file::PROJECT_FILE,
+    oauth::Account,
     offer,
     roster::{Attached, Roster, root_of},
     server::Host,
@@ -49,6 +52,7 @@ fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
     let host = Host {
         // Made first, so that its tasks are still there when the servers are closed.
         scope: cx.child(),
+        home: cx.launch.home.as_path().into(),
         startup_wait: Duration::from_millis(config.startup_wait_ms),
         closing: Default::default(),
         running: Default::default(),
@@ -85,6 +89,20 @@ impl McpProvider for Front {
 }
 
 impl Survey {
+    /// The user's account with the server that a session in this folder would know by this name.
+    pub async fn account(self, workspace: PathBuf, name: String) -> Result<Account> {
+        let Host { scope, home, .. } = &self.0.host;
+        scope.settled().await;
+        let known = self.0.configured(&workspace).await?.remove(&name);
+        let absent = || format!("there is no server {name:?}; \"dsh mcp list\" shows them");
+        let transport = known.with_context(absent)?.transport.map_err(anyhow::Error::msg)?;
+        let McpTransport::Http { url, .. } = transport else {
+            bail!("{name} is a program, and only a server with a url has a sign-in");
+        };
+        let credentials = scope.lookup().context("the row credentials is not running")?;
+        Ok(Account::new(url.parse().context("its url is not valid")?, credentials, home))
+    }
+
     /// Tries each of the servers that a session in this folder would have.
     pub async fn of(self, workspace: PathBuf) -> Result<Vec<McpStatus>> {
         let Self(roster) = self;

@@ -73,6 +73,7 @@ impl Roster {
             let definition = Definition::new(&name, "the editor", Ok(transport));
             wanted.insert(name, Definition { owner: Some(root.clone()), ..definition });
         }
+        wanted.values_mut().for_each(|definition| definition.find_roots(&workspace));
         let servers = self.start(wanted, session.secrets());
         self.trees.lock().entry(root).or_default().servers = servers.clone();
         Ok(servers)

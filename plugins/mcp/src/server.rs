@@ -1,6 +1,6 @@
 //! One server's life: connect, keep its lists fresh, and connect again when it is lost.
 
-use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::pending, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use dsh_actors::{
@@ -31,6 +31,7 @@ const PROBLEM_BYTES: usize = 1000;
 /// What all servers run in.
 pub struct Host {
     pub scope: Scope,
+    pub home: Arc<Path>,
     pub startup_wait: Duration,
     pub closing: CancellationToken,
     pub running: TaskTracker,
@@ -74,6 +75,10 @@ impl Host {
             auto_approve: definition.auto_approve.clone().into(),
             scope: self.scope.clone(),
             secrets,
+            home: self.home.clone(),
+            roots: definition.roots.clone().into(),
+            callers: Default::default(),
+            activity: Default::default(),
         };
         let (catalogue, restart) = Default::default();
         let startup_wait = self.startup_wait;

@@ -39,7 +39,9 @@ impl ToolBody for ServerTool {
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
             let params = json!({"name": self.name, "arguments": *call.arguments});
+            let calling = self.line.callers.enter(call);
             let result = self.line.request("tools/call", params).await?;
+            drop(calling);
             content::of_call(&self.line.scope, call, &result).await
         })
     }

@@ -12,24 +12,25 @@ use dsh_actors::{
 use parking_lot::Mutex;
 use reqwest::{
     Url,
-    header::{HeaderName, HeaderValue},
+    header::{AUTHORIZATION, HeaderName, HeaderValue},
 };
 use rmcp::{
-    ClientHandler, RoleClient,
-    model::{ClientConfig, Implementation, ProtocolVersion},
-    service::{
-        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-        RunningService,
-    },
+    RoleClient,
+    model::ProtocolVersion,
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
     transport::{
-        StreamableHttpClientTransport, common::client_side_sse::SseRetryPolicy,
+        StreamableHttpClientTransport, auth::AuthClient, common::client_side_sse::SseRetryPolicy,
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::io::InspectReader;
 
-use crate::call::{Line, in_words};
+use crate::{
+    call::{Line, in_words},
+    listener::Listener,
+    oauth::Account,
+};
 
 /// How long a program may take to end by itself once its input has.
 pub const GRACE: Duration = Duration::from_millis(300);
@@ -37,25 +38,6 @@ const LOG_BYTES: usize = 16 << 10;
 const LOG_LINES: usize = 8;
 
 pub type Service = RunningService<RoleClient, Listener>;
-
-/// Hears what a server says of its own accord. It offers no sampling, elicitation or roots.
-pub struct Listener(pub Line);
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let client = Implementation::new("dsh", env!("CARGO_PKG_VERSION"));
-        ClientConfig::new(Default::default(), client)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.doubt();
-    }
-
-    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.doubt();
-    }
-}
 
 /// Another attempt would end the same way.
 #[derive(Debug)]
@@ -103,8 +85,11 @@ impl Carrier {
             Err(refusal) => refusal,
         };
         if refusal.is_authorization_required() {
-            let why = "it wants a key. Give one in its \"headers\"; dsh has no OAuth sign-in";
-            bail!(Hopeless(why.into()));
+            let name = &line.name;
+            bail!(Hopeless(format!(
+                "it wants a key or a sign-in. Give a key in its \"headers\", or run \"dsh mcp login \
+                 {name}\" and then, in a session that is open, /mcp restart {name}"
+            )));
         }
         // From 2026-07-28 on the protocol has no `initialize`.
         if let ClientInitializeError::JsonRpcError(_) = refusal {
@@ -170,9 +155,24 @@ impl Carrier {
             McpTransport::Http { url, headers } => {
                 let hopeless = |error: anyhow::Error| Hopeless(format!("{error:#}"));
                 let (url, config) = http_config(url, headers.iter()).map_err(hopeless)?;
+                let has_key = config.custom_headers.contains_key(&AUTHORIZATION);
+                let authoriser = match scope.lookup().filter(|_| !has_key) {
+                    Some(keys) => Account::new(url.clone(), keys, &line.home).authoriser().await?,
+                    None => None,
+                };
                 let client = tokio::task::spawn_blocking(move || dsh_http::builder(&url).build());
-                let transport = StreamableHttpClientTransport::with_client(client.await??, config);
-                Ok(listener.serve_with_lifecycle(transport, mode).await)
+                let client = client.await??;
+                Ok(match authoriser {
+                    Some(authoriser) => {
+                        let client = AuthClient::new(client, authoriser);
+                        let transport = StreamableHttpClientTransport::with_client(client, config);
+                        listener.serve_with_lifecycle(transport, mode).await
+                    }
+                    None => {
+                        let transport = StreamableHttpClientTransport::with_client(client, config);
+                        listener.serve_with_lifecycle(transport, mode).await
+                    }
+                })
             }
         }
     }
