@@ -136,3 +136,11 @@ pub enum Recovery {
 /// An extension point: a part of the system prompt. Keep it constant, or the provider's cache is
 /// lost; what changes belongs in [`Session::tell_context`].
 pub struct PromptSection(pub String);
+
+impl crate::Scope {
+    /// All the sections, in the order of their rows.
+    pub fn system_prompt(&self) -> String {
+        let sections = self.registered::<PromptSection>();
+        sections.iter().map(|section| section.0.trim()).collect::<Vec<_>>().join("\n\n")
+    }
+}

@@ -23,6 +23,9 @@ pub trait Tool: Send + Sync + 'static {
     const DELEGATES: bool = false;
     /// What a call is told while the tool is kept from the model, in place of "there is no tool".
     const WITHHELD: Option<&str> = None;
+    /// The tools through which it does its work. If it names any, it is offered only to a model
+    /// whose settings ask for it, and then in their place.
+    const REPLACES: &[&str] = &[];
 
     /// The future is dropped on a cancel or a timeout, so dropping it must stop its work.
     fn run(&self, args: Self::Args, call: &Invocation) -> impl Future<Output = Outcome> + Send;
@@ -185,6 +188,11 @@ pub trait ToolBody: Send + Sync {
         None
     }
 
+    /// See [`Tool::REPLACES`].
+    fn replaces(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// See [`Tool::DELEGATES`].
     fn delegates(&self) -> bool {
         false
@@ -209,6 +217,14 @@ impl<T: Tool> ToolBody for T {
         true
     }
 
+    fn stands_for(&self, _: &Session, tool: &str) -> bool {
+        T::REPLACES.contains(&tool)
+    }
+
+    fn replaces(&self) -> &'static [&'static str] {
+        T::REPLACES
+    }
+
     fn delegates(&self) -> bool {
         T::DELEGATES
     }
@@ -225,6 +241,31 @@ fn parse<T: Tool>(arguments: &Value) -> Result<T::Args, ToolError> {
 }
 
 impl Scope {
+    /// Puts in the model's own tools. One is left out unless all that it replaces are on offer, so
+    /// it never gets round a preset.
+    pub fn with_models_tools(&self, mut header: RequestHeader) -> Result<RequestHeader> {
+        for name in &header.config.tools {
+            let entries = self.registered::<ToolEntry>();
+            let mut own = entries.iter().filter(|entry| !entry.body.replaces().is_empty());
+            let Some(entry) = own.clone().find(|entry| entry.spec.name == *name) else {
+                anyhow::ensure!(
+                    own.next().is_none(),
+                    "the model's setting \"tools\" names {name:?}, which replaces no tool"
+                );
+                continue;
+            };
+            let goes = |tool: &ToolSpec| entry.body.replaces().contains(&tool.name.as_str());
+            if header.tools.iter().filter(|tool| goes(tool)).count() == entry.body.replaces().len()
+            {
+                let mut replacement = Some(entry.spec.clone());
+                let swap =
+                    |it: &ToolSpec| if goes(it) { replacement.take() } else { Some(it.clone()) };
+                header.tools = header.tools.iter().filter_map(swap).collect();
+            }
+        }
+        Ok(header)
+    }
+
     /// Offers a tool to the model until this scope unwinds.
     pub fn tool<T: Tool>(&self, tool: T) -> Result<()> {
         let settings = SchemaSettings::draft07()

@@ -52,6 +52,9 @@ pub struct RequestConfig {
     /// Whether the model can see images.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub images: bool,
+    /// The tools that this model gets in place of the usual ones for the same job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     /// None if it is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,

@@ -131,6 +131,8 @@ impl ToolFilter {
 fn stands_for(name: &str, tool: &str) -> bool {
     let is_server = || name.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
     match name.strip_suffix('*') {
+        // A model is offered it for these two, once the filters have let them through.
+        None if name == "apply_patch" => ["edit", "write"].contains(&tool),
         Some(start) => tool.starts_with(start),
         None => tool
             .strip_prefix(name)

@@ -18,12 +18,10 @@ models:
     reasoningEfforts: [none, low, medium, high, max]
     effortBody: { thinking: { type: enabled, budget_tokens: $budget } }
     habits: { signedPrefix: false }
-  - { id: claude-fable-5-2, price: { input: 8, cacheRead: 0.2, cacheWrite: 10, output: 40 } }
-  - { id: claude-opus-5-6, price: { input: 4, cacheRead: 0.2, cacheWrite: 5, output: 20 } }
-  - { id: claude-opus-5-5, price: { input: 4, cacheRead: 0.2, cacheWrite: 5, output: 20 } }
-  - { id: claude-sonnet-5-6, price: { input: 2, cacheRead: 0.1, cacheWrite: 2.5, output: 10 } }
-  - { id: claude-sonnet-5-5, price: { input: 2, cacheRead: 0.1, cacheWrite: 2.5, output: 10 } }
+  - id: claude-fable-5-2
+  - id: claude-opus-5-6
+  - id: claude-opus-5-5
+  - id: claude-sonnet-5-6
+  - id: claude-sonnet-5-5
   - id: claude-haiku-5-5
-    price:
-      { input: 0.1, cacheRead: 0.01, cacheWrite: 0.125, output: 0.5, long: { above: 100000, input: 5, output: 5 } }
-  - { id: claude-haiku-4-5, price: { input: 1, cacheRead: 0.1, cacheWrite: 1.25, output: 5 } }
+  - id: claude-haiku-4-5

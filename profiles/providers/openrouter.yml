@@ -5,6 +5,7 @@ effortBody: { reasoning: { effort: $effort } }
 effortOffBody: { reasoning: { effort: none } }
 habits: { reasoningField: reasoning_details }
 models:
+  - { id: "openai/gpt-5*", aliases: ["openai/gpt-6*"], tools: [apply_patch] }
   - id: "anthropic/*"
     contextWindow: 200000
     maxTokens: 32000

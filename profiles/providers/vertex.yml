@@ -17,6 +17,6 @@ models:
     effortBody: { reasoning_effort: $effort }
     body: {}
     habits: { modelInPath: false, signedPrefix: false, signedCalls: true }
-  - { id: claude-opus-5-5, price: { input: 4, cacheRead: 0.2, cacheWrite: 5, output: 20 } }
-  - { id: claude-sonnet-5-5, price: { input: 2, cacheRead: 0.1, cacheWrite: 2.5, output: 10 } }
-  - { id: google/gemini-3.8-flash, price: { input: 1.5, cacheRead: 0.15, output: 7.5 } }
+  - id: claude-opus-5-5
+  - id: claude-sonnet-5-5
+  - id: google/gemini-3.8-flash

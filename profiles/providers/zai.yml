@@ -16,11 +16,7 @@ models:
     reasoningEfforts: &levels [low, high, max]
     effortBody: &effort { thinking: { type: enabled, clear_thinking: false }, reasoning_effort: $effort }
   - id: glm-5.4
-    contextWindow: 1000000
-    maxTokens: 131072
     reasoningEfforts: *levels
     effortBody: *effort
-    images: true
-    price: { input: 1.4, cacheRead: 0.26, output: 4.4 }
-  - { id: glm-5.3, price: { input: 1.4, cacheRead: 0.26, output: 4.4 } }
-  - { id: glm-5.3-flash, images: true, price: { input: 0.15, cacheRead: 0.03, output: 0.5 } }
+  - id: glm-5.3
+  - id: glm-5.3-flash

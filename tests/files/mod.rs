@@ -6,6 +6,7 @@ mod encodings;
 pub mod formats;
 mod guards;
 pub mod image;
+mod patch;
 mod read;
 mod recovery;
 mod search;

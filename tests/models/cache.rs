@@ -4,12 +4,14 @@ use super::*;
 use crate::support::model::Kind;
 
 #[test]
-fn the_default_prompt_and_tools_stay_under_16_kb() {
+fn the_default_prompt_and_tools_stay_under_12_000_bytes() {
     let (world, model) = (World::new(), Model::playing([]));
-    world.run(&model, &["headless", "Hi"]).ok();
+    // With somebody to ask, the model has one tool more.
+    crate::access::terminal::Terminal::start(&world, &model, &["headless", "Hi"]).finish();
     let request = &model.requests()[0];
+    assert!(request.tools().contains(&"ask_user_question".into()));
     let size = request.json["system"].to_string().len() + request.json["tools"].to_string().len();
-    assert!(size < 16_000, "{size} bytes, with the tools {:?}", request.tools());
+    assert!(size < 12_000, "{size} bytes, with the tools {:?}", request.tools());
     let opt_in =
         |name: &&String| ["terminal", "lsp", "schedule"].iter().any(|word| name.contains(word));
     assert_eq!(request.tools().iter().find(opt_in), None);

@@ -69,3 +69,23 @@ fn an_error_inside_a_stream_shows_no_key() {
     let ended = World::new().run(&model, &["models", "--test", "deepseek/deepseek-flash"]);
     ended.fails(1, &["[secret removed by dsh] broke it"]);
 }
+
+#[test]
+fn a_test_sends_the_prompt_and_the_tools_of_that_models_first_step() {
+    let (mut world, model) = (World::new(), Model::playing([]).speaking(Dialect::OpenAi));
+    point(&mut world, "openai", &model);
+    world.dsh(&["headless", "--model", "openai/gpt-6-luna", "Hi"]).ok();
+    world.dsh(&["models", "--test", "openai/gpt-6-luna"]).ok();
+    let [step, test] = &model.requests()[..] else { panic!("two requests") };
+    assert_eq!((step.system(), &step.json["reasoning"]), (test.system(), &test.json["reasoning"]));
+    assert!(step.tools().iter().all(|tool| test.tools().contains(tool)), "{:?}", test.tools());
+}
+
+#[test]
+fn a_model_that_only_the_catalogue_knows_has_its_window_and_price() {
+    let listed = json!({"data": [{"id": "gpt-4.1-mini"}]});
+    let (mut world, model) = (World::new(), Model::playing([]).with_page("/v1/models", listed));
+    point(&mut world, "openai", &model);
+    let table = world.dsh(&["models", "openai"]).ok();
+    assert_eq!(row(&table, "openai/gpt-4.1-mini"), ["1047576", "0.4", "1.6"]);
+}

@@ -50,9 +50,9 @@ pub struct ModelTest {
 }
 
 impl Llm {
-    /// As [`Self::test_with`], with no tool but the test's own.
+    /// As [`Self::test_with`], with no system prompt and no tool but the test's own.
     pub async fn test(&self, model: ModelSelection) -> anyhow::Result<ModelTest> {
-        self.test_with(model, &[]).await
+        self.test_with(model, "", &[]).await
     }
 
     /// Asks the model for a tool call, with the settings of a real step, and sends the result back.
@@ -60,6 +60,7 @@ impl Llm {
     pub async fn test_with(
         &self,
         model: ModelSelection,
+        system: &str,
         tools: &[ToolSpec],
     ) -> anyhow::Result<ModelTest> {
         let parameters = Json::new(&json!({"type": "object", "properties": {}}))?;
@@ -74,7 +75,8 @@ impl Llm {
             0,
             Message::user(format!("Call {TEST_TOOL}, then reply with the word OK.")).into(),
         );
-        let (mut answer, context_window) = self.test_answer(&model, &tools, &history).await?;
+        let (mut answer, context_window) =
+            self.test_answer(&model, system, &tools, &history).await?;
         let calls: Vec<_> = answer.message.calls().map(|call| call.id.clone()).collect();
         let (calls_tools, mut usage) = (!calls.is_empty(), answer.usage.unwrap_or_default());
         if calls_tools {
@@ -83,7 +85,7 @@ impl Llm {
                 history
                     .push(seq, Message::tool_result(id, vec![Block::text("pong")], false).into());
             }
-            answer = self.test_answer(&model, &tools, &history).await?.0;
+            answer = self.test_answer(&model, system, &tools, &history).await?.0;
             let more = answer.usage.unwrap_or_default();
             usage = Usage {
                 input_tokens: usage.input_tokens.saturating_add(more.input_tokens),
@@ -103,6 +105,7 @@ impl Llm {
     async fn test_answer(
         &self,
         model: &ModelSelection,
+        system: &str,
         tools: &Arc<[ToolSpec]>,
         history: &History,
     ) -> Result<(Answer, Option<u64>), Failure> {
@@ -111,22 +114,27 @@ impl Llm {
             let config = self.resolve(model.clone()).await?;
             let header = RequestHeader { config: config.clone(), tools: tools.clone() };
             let request = Request {
-                preamble: Preamble::new(header.into(), "".into()),
+                preamble: Preamble::new(header.into(), system.into()),
                 history: history.clone(),
             };
-            let batches = self.stream(LlmCall { session: new_id().into(), request }).await?;
-            let chunks = match batches.try_concat().await {
+            match self.answer(LlmCall { session: new_id().into(), request }).await {
                 Err(failure)
                     if failure.provider_retry_after_ms == Some(0) && retries.next().is_some() =>
                 {
                     continue;
                 }
-                chunks => chunks?,
-            };
-            let mut answer = AnswerBuilder::default();
-            chunks.iter().for_each(|chunk| answer.push(chunk));
-            return Ok((answer.finish(&config, 0)?, config.context_window));
+                answer => return Ok((answer?, config.context_window)),
+            }
         }
+    }
+
+    /// The whole answer to a request that is part of no conversation. It is tried once.
+    pub async fn answer(&self, call: LlmCall) -> Result<Answer, Failure> {
+        let header = call.request.preamble.header().clone();
+        let batches = self.stream(call).await?;
+        let mut answer = AnswerBuilder::default();
+        batches.try_concat().await?.iter().for_each(|chunk| answer.push(chunk));
+        answer.finish(&header.config, 0)
     }
 }
 

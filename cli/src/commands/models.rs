@@ -3,8 +3,11 @@
 use std::io::{Write, stdout};
 
 use anyhow::Result;
-use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Tools};
-use dsh_events::ModelSelection;
+use dsh_actors::{
+    Scope,
+    seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Tools},
+};
+use dsh_events::{ModelSelection, RequestHeader};
 use dsh_projections::{duration, printable, tokens_and_cost};
 
 use crate::shell::Shell;
@@ -26,7 +29,7 @@ impl Models {
         match self.test.clone() {
             Some(model) => shell.errand_in(
                 |plugin| plugin.injects::<Llm>().injects::<Tools>(),
-                move |cx| Ok(test(cx.inject()?, cx.inject()?, model.clone())),
+                move |cx| Ok(test(cx.scope.clone(), cx.inject()?, cx.inject()?, model.clone())),
             ),
             None => shell.errand(move |llm| self.clone().ask(llm)),
         }
@@ -73,9 +76,11 @@ fn table(providers: &[ProviderInfo]) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-async fn test(llm: Llm, tools: Tools, model: ModelSelection) -> Result<()> {
+async fn test(scope: Scope, llm: Llm, tools: Tools, model: ModelSelection) -> Result<()> {
+    let config = llm.resolve(model.clone()).await?;
+    let header = scope.with_models_tools(RequestHeader { config, tools: tools.specs().await? })?;
     let ModelTest { duration_ms, context_window, usage, calls_tools } =
-        llm.test_with(model.clone(), &tools.specs().await?).await?;
+        llm.test_with(model.clone(), &scope.system_prompt(), &header.tools).await?;
     let calls =
         if calls_tools { "calls tools" } else { "did not call the tool that it was asked to" };
     let (took, spent) = (duration(duration_ms), tokens_and_cost(&usage.into()));

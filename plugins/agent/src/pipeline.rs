@@ -40,7 +40,9 @@ impl ToolsProvider for Pipeline {
     fn specs(&mut self) -> Reply<Result<Arc<[ToolSpec]>, Stopped>> {
         let entries = self.scope.registered::<ToolEntry>();
         if !Arc::ptr_eq(&entries, &self.listed) {
-            let usual = entries.iter().filter(|entry| !Preset::reserves(entry.scope.name()));
+            let usual = entries.iter().filter(|entry| {
+                !Preset::reserves(entry.scope.name()) && entry.body.replaces().is_empty()
+            });
             let mut seen = HashSet::new();
             let first = usual.filter(|entry| seen.insert(entry.spec.name.clone()));
             self.specs = first.map(|entry| entry.spec.clone()).collect();
@@ -81,7 +83,13 @@ impl Pipeline {
         name: &str,
     ) -> Result<Registered<ToolEntry>, ToolError> {
         let (header, for_script) = session.read(|state| {
-            let for_script = state.position.caller_of(id).map(|_| state.scripts.tools.clone());
+            let caller = state.position.caller_of(id).and_then(|it| state.position.call(it));
+            // A tool that replaces others makes its calls with the model's own rights.
+            let script = caller.filter(|it| {
+                let own = &state.preamble.header().config.tools;
+                own.iter().all(|name| name != own_tool_name(&it.call.name))
+            });
+            let for_script = script.map(|_| state.scripts.tools.clone());
             (state.preamble.header().clone(), for_script)
         });
         let offered: Vec<_> = match &for_script {

@@ -121,6 +121,7 @@ impl Loop {
         };
         let input = RequestInput { session: self.session.clone(), model: model.clone() };
         let header = self.scope.waterfall(AgentRequest, input, resolve).await?;
+        let header = self.scope.with_models_tools(header)?;
         if chosen.is_none() {
             // The session keeps its model, whatever the default later becomes.
             self.append(Event::ModelSelection(model))?;
@@ -132,11 +133,8 @@ impl Loop {
     }
 
     fn record_system_prompt(&self, Step { turn, step }: Step) -> Result<(), SessionError> {
-        let sections = self.scope.registered::<PromptSection>();
-        let prompt =
-            sections.iter().map(|section| section.0.trim()).collect::<Vec<_>>().join("\n\n");
         let own = self.session.read(|state| state.settings.preset.prompt.clone());
-        let mut prompt = own.unwrap_or(prompt);
+        let mut prompt = own.unwrap_or_else(|| self.scope.system_prompt());
         if prompt.contains("{{") {
             prompt = self.session.read(|state| {
                 let named = prompt.replace("{{model}}", &state.preamble.header().config.model);

@@ -62,6 +62,11 @@ impl<'a> View<'a> {
                 input: json!({"command": patch(&claude.input, cwd)}),
                 back: Back::Patch,
             },
+            (Dialect::Codex, "apply_patch") => Self {
+                names: vec![tool],
+                input: json!({"command": arguments["input"]}),
+                back: Back::Only("input"),
+            },
             (Dialect::Codex, _) => {
                 Self { names: vec![tool, claude.names[0]], ..Self::native(tool, arguments) }
             }

@@ -61,6 +61,9 @@ pub struct Habits {
     /// Messages: a call's arguments stream only with `eager_input_streaming`.
     #[serde(skip_serializing_if = "Not::not")]
     pub eager_tool_input: bool,
+    /// Responses: these tools take their one argument, `input`, as plain text and not as JSON.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub freeform_tools: Vec<String>,
     /// The server routes to its cache by `prompt_cache_key`.
     #[serde(skip_serializing_if = "Not::not")]
     pub cache_key: bool,

@@ -33,6 +33,7 @@ pub fn plugins() -> Vec<Plugin> {
             context.tool(Read { files: files.clone(), blobs: context.inject()?, limits })?;
             context.tool(Write(files.clone()))?;
             context.tool(Edit(files.clone()))?;
+            context.tool(ApplyPatch(files.clone()))?;
             context.tool(ReadImage { files, blobs: context.inject()? })
         })
         .injects::<Blobs>(),

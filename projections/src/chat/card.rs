@@ -72,7 +72,7 @@ impl ToolCard {
             "glob" | "grep" | "lsp" | "session_search" => ToolKind::Search,
             "bash" | "terminal_open" | "terminal_send" => ToolKind::Execute,
             "web_fetch" | "web_search" => ToolKind::Fetch,
-            "run_code" | "workflow" => ToolKind::Script,
+            "run_code" | "workflow" | "apply_patch" => ToolKind::Script,
             "todo_write" | "exit_plan_mode" | "ask_user_question" => ToolKind::Think,
             "create_goal" | "get_goal" | "update_goal" => ToolKind::Think,
             name if name.starts_with("subagent") => ToolKind::Delegate,

@@ -204,6 +204,14 @@ impl Stream<'_> {
             items.push((item, "output_text", words(&reply.text).collect(), done));
         }
         for (name, arguments) in &reply.calls {
+            if reply.is_freeform {
+                let (id, call_id) = (fresh("ctc_"), fresh("call_"));
+                let item =
+                    json!({"type": "custom_tool_call", "id": id, "call_id": call_id, "name": name});
+                let done = json!({"input": arguments});
+                items.push((item, "custom_tool_call_input", halves(arguments).into(), done));
+                continue;
+            }
             let (id, call_id) = (fresh("fc_"), fresh("call_"));
             let item = json!({"type": "function_call", "id": id, "call_id": call_id, "name": name});
             let done = json!({"arguments": arguments});

@@ -11,6 +11,7 @@ pub struct Reply {
     pub(super) text: String,
     /// Names, and arguments as the text that is streamed.
     pub(super) calls: Vec<(String, String)>,
+    pub(super) is_freeform: bool,
     pub(super) usage: Option<Usage>,
     pub(super) out_of_tokens: bool,
     pub(super) status: u16,
@@ -43,6 +44,7 @@ impl Reply {
             reasoning: String::new(),
             text: text.into(),
             calls: Vec::new(),
+            is_freeform: false,
             usage: None,
             out_of_tokens: false,
             status: 200,
@@ -65,6 +67,11 @@ impl Reply {
     /// A call whose arguments are exactly `arguments`, which need not be JSON.
     pub fn call_with_text(name: &str, arguments: &str) -> Self {
         Self { calls: vec![(name.to_owned(), arguments.to_owned())], ..Self::say("") }
+    }
+
+    /// On the Responses protocol, a call to a tool that takes plain text.
+    pub fn freeform_call(name: &str, input: &str) -> Self {
+        Self { is_freeform: true, ..Self::call_with_text(name, input) }
     }
 
     /// An HTTP error; `body` is text or a `json!` value.

@@ -166,9 +166,13 @@ impl Items {
             "thinking" => self.push_text(Kind::Reasoning, &part["thinking"]),
             "reasoning" => self.push_text(Kind::Reasoning, &part["summary"]),
             "tool_use" => self.push(Kind::Call, &part["name"], &part["id"]),
-            "function_call" => self.push(Kind::Call, &part["name"], &part["call_id"]),
+            "function_call" | "custom_tool_call" => {
+                self.push(Kind::Call, &part["name"], &part["call_id"])
+            }
             "tool_result" => self.push_result(&part["content"], &part["tool_use_id"]),
-            "function_call_output" => self.push_result(&part["output"], &part["call_id"]),
+            "function_call_output" | "custom_tool_call_output" => {
+                self.push_result(&part["output"], &part["call_id"])
+            }
             "image" => self.push_text(Kind::Image, &part["source"]["data"]),
             "image_url" | "input_image" => {
                 let url = text_of(part["image_url"].get("url").unwrap_or(&part["image_url"]));

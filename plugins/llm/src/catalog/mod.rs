@@ -38,6 +38,10 @@ pub const SHIPPED: [(&str, &str); 14] = shipped![
     "vllm"
 ];
 
+/// What `scripts/update-models` took from a public catalogue: on each line a provider's name, a
+/// space, and one entry of `models` as JSON.
+const CATALOGUED: &str = include_str!("../../../../profiles/providers/models.txt");
+
 /// Their keys add up from layer to layer; any other setting is replaced whole.
 const MERGED: [&str; 3] = ["habits", "headers", "advice"];
 
@@ -94,6 +98,7 @@ impl JsonSchema for Layer {
 
 /// One provider's layers, lowest first.
 pub struct Catalog {
+    name: String,
     layers: Vec<Value>,
     pub is_shipped: bool,
 }
@@ -108,7 +113,7 @@ impl Catalog {
             make_portable(&mut base);
             layers.insert(0, base);
         }
-        Ok(Self { layers, is_shipped })
+        Ok(Self { name: name.into(), layers, is_shipped })
     }
 
     /// The settings of one model or, with none, of the provider as a whole.
@@ -121,9 +126,15 @@ impl Catalog {
     fn merge(&self, model: Option<&str>, api: &str) -> Map<String, Value> {
         let matches =
             |entry: &&Value| model.is_some_and(|model| ids(entry).any(|id| glob(id, model)));
-        let parts = self.layers.iter().flat_map(|layer| {
+        let catalogued = model.and_then(|model| catalogued(&self.name, model));
+        let parts = self.layers.iter().enumerate().flat_map(|(place, layer)| {
             let entries = list(&layer["models"]).iter().filter(matches);
-            [layer].into_iter().chain(entries).flat_map(|part| [part, &part["whenApi"][api]])
+            // The shipped file is the last layer but the user's. Its patterns yield to the catalogue.
+            let catalogued = catalogued.as_ref().filter(|_| place + 2 == self.layers.len());
+            let is_below = move |it: &&Value| catalogued.is_none() || is_pattern(it);
+            let (below, above): (Vec<_>, Vec<_>) = entries.partition(is_below);
+            let parts = [layer].into_iter().chain(below).chain(catalogued).chain(above);
+            parts.flat_map(|part| [part, &part["whenApi"][api]])
         });
         let mut merged = Map::new();
         for part in parts.filter_map(Value::as_object) {
@@ -164,11 +175,21 @@ fn make_portable(layer: &mut Value) {
     let Some(layer) = layer.as_object_mut() else { return };
     layer.retain(|name, _| !matches!(&**name, "baseURL" | "apiKeyEnv" | "apiKeyCommand"));
     if let Some(Value::Array(models)) = layer.get_mut("models") {
-        models.retain(|model| ids(model).any(|id| id.contains('*')));
+        models.retain(is_pattern);
     }
     if let Some(Value::Object(by_api)) = layer.get_mut("whenApi") {
         by_api.values_mut().for_each(make_portable);
     }
+}
+
+fn is_pattern(entry: &Value) -> bool {
+    ids(entry).any(|id| id.contains('*'))
+}
+
+fn catalogued(provider: &str, model: &str) -> Option<Value> {
+    let start = format!("{provider} {{\"id\":{},", Value::from(model));
+    let line = CATALOGUED.lines().find(|line| line.starts_with(&start))?;
+    serde_json::from_str(&line[provider.len()..]).ok()
 }
 
 fn shipped(name: &str) -> Result<Option<Value>> {
@@ -197,6 +218,18 @@ fn glob(pattern: &str, text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_catalogued_model_is_valid_and_reaches_its_providers_settings() {
+        for line in CATALOGUED.lines().filter(|line| !line.starts_with('#')) {
+            let (provider, entry) = line.split_once(' ').unwrap();
+            let entry: Settings = serde_json::from_str(entry).unwrap();
+            let catalog = Catalog::new(provider, &Layer::default()).unwrap();
+            let settings = catalog.settings(entry.id.as_deref()).unwrap();
+            assert!(entry.price.is_some() && settings.price == entry.price, "{line}");
+            assert_eq!(settings.context_window, entry.context_window, "{line}");
+        }
+    }
 
     #[test]
     fn every_shipped_file_is_as_valid_as_a_user_must_write_it() {

@@ -49,6 +49,8 @@ pub struct Settings {
     pub max_request_bytes: Option<u64>,
     /// Whether the model can see images; true if left out.
     pub images: Option<bool>,
+    /// Tools that the model was trained on, such as `apply_patch`. Each takes the place of ours for its job.
+    pub tools: Vec<String>,
     pub price: Option<Price>,
     /// The effort when the session asks for none.
     pub reasoning: Option<Effort>,

@@ -90,7 +90,7 @@ impl Responses {
     fn item(&mut self, item: &Value, done: bool, out: &mut Output) {
         let (kind, id, kept): (_, _, &[&str]) = match item["type"].as_str() {
             Some("message") => (Kind::Text, "id", &["id", "phase"]),
-            Some("function_call") => (Kind::Call, "call_id", &["id"]),
+            Some("function_call" | "custom_tool_call") => (Kind::Call, "call_id", &["id"]),
             Some("reasoning") => {
                 (Kind::Reasoning, "id", &["id", "summary", "content", "encrypted_content"])
             }
@@ -118,6 +118,9 @@ impl Responses {
             out.write(
                 block,
                 match &item["arguments"] {
+                    _ if item["type"] == "custom_tool_call" => {
+                        serde_json::json!({"input": item["input"]}).to_string()
+                    }
                     Value::Null => texts.collect::<Vec<_>>().join("\n\n"),
                     Value::String(arguments) => arguments.clone(),
                     object => object.to_string(),

@@ -74,7 +74,7 @@ impl Encoder {
         let writer: Box<dyn Writer> = match wire.api {
             Api::Messages => Box::new(messages::Messages::open(&mut out, habits, system, tools)),
             Api::Chat => Box::new(chat::Chat::open(&mut out, habits, system, tools)),
-            Api::Responses => Box::new(responses::Responses::open(&mut out, system, tools)),
+            Api::Responses => Box::new(responses::Responses::open(&mut out, habits, system, tools)),
         };
         let signed = habits.signed_prefix.then_some((system, tools));
         let preamble = Digest::default().then(&signed);

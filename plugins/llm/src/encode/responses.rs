@@ -1,27 +1,55 @@
 //! Writes a conversation in the Responses protocol, with no state left on the server.
 
 use dsh_events::ToolSpec;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Writer,
     buffer::Buffer,
     turn::{Part, Said, What, only_text},
 };
+use crate::wire::Habits;
 
-pub struct Responses;
+pub struct Responses {
+    freeform_tools: Vec<String>,
+    /// The ids of the calls to those that have no result yet.
+    freeform_calls: Vec<String>,
+}
 
 impl Responses {
-    pub fn open(out: &mut Buffer, system: Option<&str>, tools: &[ToolSpec]) -> Self {
+    pub fn open(
+        out: &mut Buffer,
+        habits: &Habits,
+        system: Option<&str>,
+        tools: &[ToolSpec],
+    ) -> Self {
         out.field("store", &false);
         out.tools(tools, |out, tool| {
+            if habits.freeform_tools.contains(&tool.name) {
+                out.item(r#"{"type":"custom""#).field("name", &tool.name);
+                return out.field("description", &tool.description).raw("}");
+            }
             out.item(r#"{"type":"function","strict":false"#).tool(tool, "parameters").raw("}")
         });
         if let Some(system) = system {
             out.field("instructions", system);
         }
         out.item(r#""input":["#);
-        Self
+        Self { freeform_tools: habits.freeform_tools.clone(), freeform_calls: Vec::new() }
+    }
+
+    /// The text of a call that goes back as a freeform one. An item's id says which kind it was.
+    fn freeform_input(&self, block: &Said) -> Option<Value> {
+        let What::Call { name, arguments, .. } = &block.what else { return None };
+        let id = block.get("id").and_then(Value::as_str);
+        if !self.freeform_tools.contains(name) || id.is_some_and(|id| id.starts_with("fc")) {
+            return None;
+        }
+        serde_json::from_str::<Value>(arguments)
+            .ok()?
+            .get("input")
+            .filter(|it| it.is_string())
+            .cloned()
     }
 }
 
@@ -64,6 +92,12 @@ impl Writer for Responses {
                     if whole { &["id", "content", "encrypted_content"] } else { &["content"] }
                 }
                 What::Reasoning(_) => continue,
+                What::Call { id, name, .. } if let Some(input) = self.freeform_input(block) => {
+                    self.freeform_calls.push((*id).into());
+                    out.item(r#"{"type":"custom_tool_call""#).field("call_id", id);
+                    out.field("name", name).field("input", &input);
+                    &["id"]
+                }
                 What::Call { id, name, arguments } => {
                     out.item(r#"{"type":"function_call""#).field("call_id", id);
                     out.field("name", name).field("arguments", arguments);
@@ -80,7 +114,11 @@ impl Writer for Responses {
     }
 
     fn result(&mut self, out: &mut Buffer, id: &str, parts: &[Part], _: bool) {
-        out.item(r#"{"type":"function_call_output""#).field("call_id", id).item(r#""output":"#);
+        let opening = match self.freeform_calls.extract_if(.., |call| call == id).next() {
+            Some(_) => r#"{"type":"custom_tool_call_output""#,
+            None => r#"{"type":"function_call_output""#,
+        };
+        out.item(opening).field("call_id", id).item(r#""output":"#);
         match only_text(parts) {
             Some(text) => drop(out.value(&text)),
             None => inputs(out, parts),

@@ -23,7 +23,8 @@ const ABOUT_CONTENT: [&str; 6] =
 
 /// The fields that a habit adds: the name, whether it is sent, and how to stop that.
 type Optional = (&'static str, fn(&Habits) -> bool, fn(&mut Habits));
-const OPTIONAL: [Optional; 4] = [
+const OPTIONAL: [Optional; 5] = [
+    ("'custom'", |it| !it.freeform_tools.is_empty(), |it| it.freeform_tools.clear()),
     ("stream_options", |it| !it.no_stream_options, |it| it.no_stream_options = true),
     ("prompt_cache_key", |it| it.cache_key, |it| it.cache_key = false),
     ("cache_control", |it| it.cache_markers, |it| it.cache_markers = false),

@@ -180,6 +180,7 @@ impl Provider {
             max_tokens: settings.max_tokens.or(usual_limit),
             context_window: window,
             images: settings.images.or(served.images).unwrap_or(true),
+            tools: settings.tools.clone(),
             price: settings.price.clone(),
             wire: Some(Json::new(&wire(&settings, effort)).map_err(misconfigured)?),
         };

@@ -5,6 +5,7 @@ mod encoding;
 mod excerpt;
 mod nearest;
 mod notebook;
+mod patch;
 mod replace;
 #[cfg(test)]
 mod tests;
@@ -13,4 +14,5 @@ pub use document::Document;
 pub use encoding::*;
 pub use excerpt::{CUT_MARGIN, LINE_LIMIT, cut, diff};
 pub use notebook::Notebook;
+pub use patch::{Action, FilePatch, Hunk, differing, parse_patch, patched};
 pub use replace::Replacement;

@@ -13,7 +13,10 @@ use dsh_events::{FileVersion, Role};
 use dsh_projections::{Entry, SessionState};
 use serde::{Deserialize, Serialize};
 
-use super::access::{Access, compute, seen, shown};
+use super::{
+    access::{Access, compute, seen, shown},
+    patch::is_part_of_patch,
+};
 use crate::text::{self, Document, check_text};
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -98,7 +101,10 @@ impl Access<'_> {
 
     /// The file's content, provided that the model has seen, as it is now, what it means to replace.
     /// With it come the lines that will be unseen after the change.
-    async fn read_observed(&self, target: &Target) -> Result<(Bytes, Vec<(u64, u64)>), ToolError> {
+    pub async fn read_observed(
+        &self,
+        target: &Target,
+    ) -> Result<(Bytes, Vec<(u64, u64)>), ToolError> {
         let file = self.read_whole().await?;
         check_text(&file.path, &file.bytes)?;
         let session = &self.call.session;
@@ -106,12 +112,15 @@ impl Access<'_> {
         let since = seen.as_ref().map_or(0, |seen| seen.seq);
         let current = seen.as_ref().filter(|seen| seen.version == file.version);
         let (code, problem) = match (current.map(|seen| &seen.unseen[..]), target) {
+            // An empty file has nothing to lose.
+            _ if file.bytes.is_empty() => return Ok((file.bytes, Vec::new())),
             (Some([]), _) => return Ok((file.bytes, Vec::new())),
             (Some([unseen, ..]), Target::Whole) => ("FS_PARTLY_OBSERVED", partly_seen(*unseen)),
             // A change moves the lines, so none counts as seen any more.
             (Some(_), _) => return Ok((file.bytes, ALL_LINES.into())),
             (None, Target::Part(Some(old)))
-                if session.read(|it| was_shown(it, &file.path, old, since)) =>
+                if is_part_of_patch(self.call)
+                    || session.read(|it| was_shown(it, &file.path, old, since)) =>
             {
                 return Ok((file.bytes, ALL_LINES.into()));
             }

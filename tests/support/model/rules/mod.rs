@@ -72,8 +72,11 @@ fn tools(request: &Request) -> Verdict {
         require!(is_plain(&name, 64), "invalid tool name {name:?}");
         require!(seen.insert(name.clone()), "tool names must be unique: {name}");
         let tool = tool.get("function").unwrap_or(tool);
-        // A tool that the server runs itself, such as web search, has no schema.
-        if tool["type"].as_str().is_some_and(|kind| kind.starts_with("web_search")) {
+        // A tool that the server runs itself, such as web search, has no schema, nor has a freeform one.
+        if tool["type"]
+            .as_str()
+            .is_some_and(|kind| kind.starts_with("web_search") || kind == "custom")
+        {
             continue;
         }
         let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);

@@ -15,6 +15,10 @@ pub fn check(body: &Value) -> Verdict {
     require!(body["store"] == false, "the conversation would be stored on the server");
     require!(body["max_output_tokens"].as_u64().is_none_or(|n| n >= 16), "the limit is below 16");
     for tool in list(&body["tools"]) {
+        if tool["type"] == "custom" {
+            only_fields(tool, "type name description")?;
+            continue;
+        }
         only_fields(tool, "type name description parameters strict")?;
         require!(tool["strict"] == false, "the schema of {} would be made strict", tool["name"]);
     }
@@ -32,19 +36,27 @@ pub fn check(body: &Value) -> Verdict {
                 reasoning(item, items.get(at + 1))?;
                 reasoned = true;
             }
-            "function_call" => {
-                only_fields(item, "type id call_id name arguments")?;
-                require!(id.is_empty() || id.starts_with("fc"), "input[{at}]: id must begin 'fc'");
+            kind @ ("function_call" | "custom_tool_call") => {
+                let (start, field) =
+                    if kind == "function_call" { ("fc", "arguments") } else { ("ctc", "input") };
+                only_fields(item, &format!("type id call_id name {field}"))?;
+                require!(
+                    id.is_empty() || id.starts_with(start),
+                    "input[{at}]: id must begin '{start}'"
+                );
                 require!(id.is_empty() || reasoned, "{id} without its required 'reasoning' item");
-                require!(item["arguments"].is_string(), "input[{at}]: arguments must be a string");
+                require!(item[field].is_string(), "input[{at}]: {field} must be a string");
                 require!(!call_id.is_empty() && ids.insert(call_id), "input[{at}]: bad call_id");
-                owed.push(call_id);
+                owed.push((format!("{kind}_output"), call_id));
             }
-            "function_call_output" => {
+            kind @ ("function_call_output" | "custom_tool_call_output") => {
                 only_fields(item, "type call_id output")?;
-                require!(owed.contains(&call_id), "No tool call found for output {call_id}");
+                require!(
+                    owed.contains(&(kind.into(), call_id)),
+                    "No tool call found for output {call_id}"
+                );
                 parts(&item["output"], "input_text")?;
-                owed.retain(|open| *open != call_id);
+                owed.retain(|open| open.1 != call_id);
                 reasoned = false;
             }
             other => return Err(format!("input[{at}]: unknown item type {other:?}").into()),
