@@ -144,3 +144,17 @@ fn a_large_file_can_be_edited_twice_after_reading_its_start() {
     world.play(&[], [start, edit("big.txt", "one", "two"), edit("big.txt", "two", "three")]);
     assert!(world.read("big.txt") == format!("{filler}three\n"));
 }
+
+#[test]
+fn a_list_of_one_edit_is_that_edit_and_a_longer_one_is_refused_whole() {
+    let world = World::new();
+    world.write("a.txt", "one two");
+    let listed = |olds: &[&str]| {
+        let edits: Vec<_> =
+            olds.iter().map(|old| json!({"oldText": old, "newText": "x"})).collect();
+        Reply::call("edit", json!({"path": "a.txt", "edits": edits}))
+    };
+    let results = world.play(&[], [read("a.txt"), listed(&["one", "two"]), listed(&["two"])]);
+    has(&results[1], "nothing was done");
+    assert_eq!(world.read("a.txt"), "one x");
+}

@@ -70,3 +70,12 @@ fn paths_start_from_the_working_directory_also_after_a_resume() {
     world.play(&["--session-id", &world.session()], [write("b.txt", "b"), write("../c.txt", "c")]);
     assert!(world.exists("sub/b.txt") && world.exists("c.txt"));
 }
+
+#[test]
+fn a_slip_in_a_name_is_answered_with_the_name_that_is_there() {
+    let world = World::new();
+    world.write("tests/test_error.py", "");
+    let results = world.play(&[], ["tests/test_errors.py", "tests/other.py"].map(read));
+    has(&results[0], "does not exist. Its folder has test_error.py");
+    assert!(results[1].ends_with("does not exist"), "{}", results[1]);
+}

@@ -44,7 +44,7 @@ fn grep_skips_what_git_ignores_unless_it_is_named() {
             with("path", "built/c.rs"),
             with("path", "absent"),
             with("include", "*.c,*.h"),
-            with("type", "c"),
+            with("colour", "c"),
             grep("needle("),
         ],
     );
@@ -53,7 +53,7 @@ fn grep_skips_what_git_ignores_unless_it_is_named() {
         results[1..4],
         ["b.c", "built/c.rs", "built/c.rs"].map(|it| format!("{it}\n  2: needle"))
     );
-    let errors = ["does not exist", "use braces", "no field type", "unclosed group"];
+    let errors = ["does not exist", "use braces", "no field colour", "unclosed group"];
     results[4..].iter().zip(errors).for_each(|(result, error)| has(result, error));
 }
 
@@ -132,4 +132,18 @@ fn grep_gives_context_files_counts_and_matches_across_lines() {
     let results = world.play(&[], calls.map(|call| Reply::call("grep", call)));
     assert_eq!(results[..6], cases.map(|case| case.1));
     assert!(results[6].starts_with("a\n  6: needle\n(1 of 2 matches."), "{}", results[6]);
+}
+
+#[test]
+fn a_language_selects_its_files() {
+    let world = World::new();
+    ["a.py", "deep/b.pyi", "c.rs"].iter().for_each(|name| drop(world.write(name, "word")));
+    let of = |language| {
+        let arguments =
+            json!({"pattern": "word", "type": language, "output_mode": "files_with_matches"});
+        Reply::call("grep", arguments)
+    };
+    let results = world.play(&[], ["py", "rust", "klingon"].map(of));
+    assert_eq!([results[0].trim(), results[1].trim()], ["a.py\ndeep/b.pyi", "c.rs"]);
+    has(&results[2], "no type \"klingon\"");
 }

@@ -56,6 +56,16 @@ impl Fitting<'_> {
         let is_whole = self.is_typed && within.is_empty();
         let is_open = takes_any_field(schema) || (known.is_empty() && !is_whole);
         let mut fitted = Map::new();
+        let takes_one_edit = is_whole && known.contains_key("old_string");
+        let fields = fields.into_iter().flat_map(|(given, value)| {
+            match value.as_array().map(Vec::as_slice) {
+                // Other harnesses take a list of edits, which most often holds one.
+                Some([Value::Object(edit)]) if takes_one_edit && given == "edits" => {
+                    edit.clone().into_iter().collect()
+                }
+                _ => vec![(given, value)],
+            }
+        });
         for (given, value) in fields {
             let (name, value) = match self.field(known, &given, is_open) {
                 Some((name, field)) => {

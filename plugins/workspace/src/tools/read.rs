@@ -4,10 +4,11 @@ use std::{fmt::Write, num::NonZeroUsize, time::Duration};
 
 use dsh_actors::{
     pdf::{PDF_BYTES, pdf_text},
-    seams::{Blobs, FileKind, LineWindow},
+    seams::{Blobs, FS_NOT_FOUND, FileKind, LineWindow},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::{Effects, FileVersion};
+use dsh_projections::nearest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -66,6 +67,7 @@ impl Tool for Read {
             Err(FS_NOT_TEXT) if IMAGES.iter().any(|it| access.is_a(it)) => {
                 access.image(&self.blobs).await
             }
+            Err(FS_NOT_FOUND) => access.with_near_name(read).await,
             _ => read,
         }
     }
@@ -110,6 +112,18 @@ impl Access<'_> {
 
     pub async fn is_folder(&self) -> Result<bool, ToolError> {
         Ok(self.fs.stat(self.policy.clone(), self.path.clone()).await?.kind == FileKind::Folder)
+    }
+
+    /// Adds to the error for a missing file the name beside it that was likely meant.
+    async fn with_near_name(&self, missing: Outcome) -> Outcome {
+        let Some((folder, name)) = self.path.parent().zip(self.path.file_name()) else {
+            return missing;
+        };
+        let beside = self.fs.list(self.policy.clone(), folder.into(), 1).await.unwrap_or_default();
+        let names = beside.iter().filter_map(|entry| entry.path.to_str());
+        let Some(near) = nearest(&name.to_string_lossy(), names) else { return missing };
+        missing
+            .map_err(|error| ToolError::new(error.code, format!("{error}. Its folder has {near}")))
     }
 
     async fn folder(&self, part: Part) -> Outcome {

@@ -72,6 +72,8 @@ pub struct GrepArgs {
     path: Option<String>,
     /// One glob, such as *.{js,ts}
     include: Option<String>,
+    /// Or a language, such as py
+    r#type: Option<String>,
     output_mode: Option<OutputMode>,
     /// Lines around each match
     context: Option<usize>,
@@ -105,6 +107,13 @@ impl Tool for Grep {
                 "include takes one glob, and no '!'. For several kinds of file use braces: *.{js,ts}",
             ));
         }
+        let include = match (args.include, args.r#type) {
+            (Some(_), Some(_)) => {
+                return Err(ToolError::invalid_arguments("give include or type, and not both"));
+            }
+            (None, Some(language)) => Some(glob_of(&language)?),
+            (include, None) => include,
+        };
         let access = self.0.access(call, &args.path.unwrap_or_default()).await?;
         let case = if args.ignore_case == Some(true) { "(?i)" } else { "" };
         let (search, _running) = access.search(format!("{case}{}", args.pattern), args.ignored);
@@ -117,7 +126,7 @@ impl Tool for Grep {
             context: (lines(args.before), lines(args.after)),
             multiline: args.multiline == Some(true),
             first_only: mode == OutputMode::FilesWithMatches,
-            include: args.include,
+            include,
             ..search
         };
         let found = access.fs.grep(access.policy.clone(), search).await?;
@@ -138,6 +147,17 @@ impl Tool for Grep {
     fn timeout(&self) -> Option<Duration> {
         Some(TIMEOUT)
     }
+}
+
+/// The files of one of ripgrep's types.
+fn glob_of(language: &str) -> Result<String, ToolError> {
+    let types = ignore::types::TypesBuilder::new().add_defaults().definitions();
+    let known = types.iter().find(|it| it.name().eq_ignore_ascii_case(language));
+    known.map(|it| format!("{{{}}}", it.globs().join(","))).ok_or_else(|| {
+        ToolError::invalid_arguments(format!(
+            "ripgrep has no type {language:?}. Give a glob as include"
+        ))
+    })
 }
 
 /// As a glob either would quietly match nothing.
