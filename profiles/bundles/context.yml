@@ -9,3 +9,6 @@
     - { id: tool-todo, name: tool-todo }
     - { id: plan-mode, name: plan-mode }
     - { id: repeat-tool-reminder, name: repeat-tool-reminder }
+    - { id: check-reminder, name: check-reminder }
+    - { id: git-status, name: git-status }
+    - { id: image-descriptions, name: image-descriptions }

@@ -1,6 +1,7 @@
 //! What the model is told unasked, slash commands, plans and memory.
 
 mod commands;
+mod git;
 mod instructions;
 mod memory;
 mod plan;

@@ -1,4 +1,4 @@
-//! The todo list, and the reminder about repeated calls.
+//! The todo list, and the reminders about repeated calls and unchecked changes.
 
 use super::*;
 
@@ -67,4 +67,26 @@ fn a_step_that_is_asked_again_gets_one_reminder() {
     model.wait_for_requests(4);
     running.kill();
     assert_eq!(reminded_after(&last_request(&world, &["resume"], [])), [3]);
+}
+
+#[test]
+fn changes_that_were_never_run_bring_one_reminder_before_the_end() {
+    let code = |name| write(name, "print(1)");
+    let cases = [
+        (vec![code("a.py")], 1),
+        (vec![bash("true"), code("a.py"), read("a.py")], 1),
+        (vec![code("a.py"), Reply::say("Done."), code("b.py")], 1),
+        (vec![code("a.py"), bash("true")], 0),
+        (vec![write("README.md", "Words.")], 0),
+        (vec![code("../refused.py")], 0),
+    ];
+    check_each(&cases, |(replies, reminders)| {
+        let world = World::new();
+        let told = last_request(&world, &["headless", "Go"], replies.clone()).user_text();
+        assert_eq!(told.matches("run nothing since").count(), *reminders, "{told}");
+        assert_eq!(
+            told_on_resume(&world, "Thanks").matches("run nothing since").count(),
+            *reminders
+        );
+    });
 }

@@ -4,6 +4,7 @@ mod cache;
 mod conformance;
 mod connections;
 mod costs;
+mod descriptions;
 mod failures;
 mod listing;
 mod local;

@@ -62,6 +62,8 @@ pub fn facts<'a>(events: impl Iterator<Item = &'a SessionEvent>, mask: &Mask) ->
             }
             Event::UserMessage(message) => {
                 let (what, stands) = match &message.source {
+                    // It is about the checkout and not the run, and comes whenever git has answered.
+                    Source::Context { topic } if topic.starts_with("git-") => continue,
                     Source::Context { topic } => {
                         (format!("the context {}", mask.apply(topic)), true)
                     }

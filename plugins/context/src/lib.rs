@@ -3,7 +3,10 @@
 //! All of it is appended to the history before a request, and nothing told is ever edited.
 
 mod agents;
+mod check;
 mod commands;
+mod git;
+mod images;
 mod instructions;
 mod ledger;
 mod memory;
@@ -29,5 +32,8 @@ pub fn plugins() -> Vec<Plugin> {
         todo::plugin(),
         plan::plugin(),
         repeat::plugin(),
+        check::plugin(),
+        git::plugin(),
+        images::plugin(),
     ]
 }

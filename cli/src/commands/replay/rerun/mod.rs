@@ -40,7 +40,9 @@ use crate::{
 const FROM_HOME: [&str; 3] = ["AGENTS.md", "skills", "agents"];
 /// The rerun is its own front end, keeps to the rows that it is given, is not to be crashed on
 /// purpose, and runs nothing outside the sandbox.
-const LEFT_OUT: [&str; 7] = [
+const LEFT_OUT: [&str; 9] = [
+    "git-status",
+    "image-descriptions",
     "configuration",
     "headless",
     "approval-terminal",
@@ -73,7 +75,7 @@ pub fn rerun(shell: &Shell, given: &Reader) -> Result<u8> {
     let homes = [&*shell.launch.home, &launch.home];
     let own = recorded.workspaces().filter(|(member, _)| *member == ROOT);
     let originals: Vec<_> = own.map(|(_, path)| path).chain([real]).collect();
-    let mut unlike_topics = vec!["memory", "mcp", "mcp-tools", "hooks"];
+    let mut unlike_topics = vec!["memory", "mcp", "mcp-tools", "hooks", "image-descriptions"];
     unlike_topics.extend(script.was_wide.then_some("sandbox"));
     let by_call = !script.is_concurrent;
     let rerun = Arc::new(Rerun {
