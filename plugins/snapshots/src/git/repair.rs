@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_store::Hash;
+use dsh_store::{Hash, is_pack_file};
 use rustix::fs::CWD;
 
 use super::{HEAD, STASH_LOG, Stash, git, is_target, line, run};
@@ -76,6 +76,16 @@ impl Mender<'_> {
         fs::create_dir_all(self.common)?;
         let failures = self.archive.restore(self.common, differences)?;
         ensure!(failures.is_empty(), "{}", some_of(&failures, "; "));
+        // Git's caches of a pack may have suffered with it. No snapshot holds them, and git makes them again.
+        for pack in differences.iter().map(|it| &it.path).filter(|path| is_pack_file(path)) {
+            let own = ["rev", "bitmap"].map(|kind| pack.with_extension(kind));
+            let shared = ["multi-pack-index", "../info/commit-graph"].map(|it| pack.with_file_name(it));
+            for cache in own.into_iter().chain(shared).map(|it| self.common.join(it)) {
+                if !cache.ancestors().any(Path::is_symlink) {
+                    fs::remove_file(cache).ok();
+                }
+            }
+        }
         Ok(())
     }
 

@@ -281,8 +281,10 @@ impl Rewind {
                 }
                 Credit { both: true, .. } => {
                     let edits = self.edits.get(&it.path).into_iter().flatten();
-                    if let Some(without) =
-                        archive.without(it.before, edits.filter(|it| it.by == Author::Agent))?
+                    let mut companions = companions(&it.path).filter(|path| *path != it.path);
+                    if companions.all(|path| !self.edits.contains_key(&path))
+                        && let Some(without) =
+                            archive.without(it.before, edits.filter(|it| it.by == Author::Agent))?
                     {
                         merged.extend(
                             Some((it.path.clone(), without)).filter(|_| Some(without) != it.before),
