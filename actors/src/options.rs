@@ -10,7 +10,7 @@ use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Scope, Session};
+use crate::{Scope, Session, seams::Host};
 
 /// What is left out stays as the session has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,8 @@ pub struct SessionOptions {
     pub permission: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub allow_network: Option<bool>,
+    /// Hosts that commands and web tools may reach, each as `HOST` or `HOST:PORT`.
+    pub allow_hosts: Vec<Host>,
     /// Whether the run is picked up after a crash, and waits out outages.
     pub durable: Option<bool>,
     /// Where the workspace is now.
@@ -70,6 +72,8 @@ impl SessionOptions {
         };
         events
             .extend((permission != Permission::default()).then_some(Event::Permission(permission)));
+        let given = Host::given_to(state);
+        events.extend(self.allow_hosts.iter().filter(|it| !given.contains(it)).map(Host::allowing));
         if self.limits.or(state.account.limits) != state.account.limits {
             events.push(Event::BudgetLimits(self.limits));
         }

@@ -13,7 +13,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
     error::{ContextKind, ContextValue, ErrorKind},
 };
-use dsh_actors::SessionOptions;
+use dsh_actors::{SessionOptions, seams::Host};
 use dsh_events::{Machine, ModelSelection, SandboxMode, Seq};
 use dsh_projections::nearest;
 
@@ -126,7 +126,10 @@ pub struct AgentFlags {
     /// What commands and file tools may change [default: workspace-write]
     #[arg(long, value_name = "MODE", value_parser = permission_parser())]
     permission: Option<SandboxMode>,
-    /// Let commands use the network; =false takes that back
+    /// Let commands and web tools reach this host unasked; it can be repeated, and HOST may start with *.
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<Host>,
+    /// Let commands and web tools reach every host; =false takes that back
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_network: Option<bool>,
     /// Wait out outages, and go on after a crash when "dsh resume --all" runs; =false takes that back
@@ -162,6 +165,7 @@ impl AgentFlags {
                 .transpose()?,
             permission: self.permission,
             allow_network: self.allow_network,
+            allow_hosts: self.allow_host,
             limits: self.budget.into(),
             durable: self.durable,
             machine: self.cwd.as_ref().and(shell.launcher.remote.clone()),

@@ -23,6 +23,8 @@ pub enum Subject {
     Command(String),
     /// A tool gives it as the model did, so perhaps relative. In an event it is canonical.
     Path(PathBuf),
+    /// `HOST:PORT`, or `ssh-agent`. The call waits to connect to it.
+    Host(String),
 }
 
 /// The later calls that an answer may cover as well.
@@ -37,6 +39,10 @@ pub enum Rule {
     Path(PathBuf),
     /// Any call to this tool of an MCP server.
     Tool(String),
+    /// Connections to `HOST` or `HOST:PORT`. The host may start with `*.`.
+    Host(String),
+    /// Connections to the usual package registries.
+    Registries,
 }
 
 /// A standing answer.
@@ -159,6 +165,8 @@ impl fmt::Display for Rule {
             Self::Command { .. } => f.write_str("this exact command"),
             Self::Path(path) => write!(f, "changes to {}", path.display()),
             Self::Tool(name) => write!(f, "any call to {name}"),
+            Self::Host(host) => write!(f, "connections to {host}"),
+            Self::Registries => f.write_str("connections to the usual package registries"),
         }
     }
 }
@@ -166,7 +174,7 @@ impl fmt::Display for Rule {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Command(command) => f.write_str(command),
+            Self::Command(text) | Self::Host(text) => f.write_str(text),
             Self::Path(path) => path.display().fmt(f),
         }
     }

@@ -1,9 +1,10 @@
 //! `web_fetch` and `web_search`, on servers that the tests start.
 
 mod addresses;
+mod leave;
 mod pages;
 mod search;
-mod site;
+pub mod site;
 
 use crate::support::*;
 use site::{Site, page, redirect};

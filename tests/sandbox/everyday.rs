@@ -1,4 +1,4 @@
-//! Ordinary development works inside the sandbox, with a home that cannot be written.
+//! Ordinary development works inside the sandbox, with a home that does not change.
 
 use std::path::Path;
 
@@ -87,8 +87,9 @@ fn npm_installs_with_the_users_registry_setting_and_without_the_token() {
         site.write("part/package.json", r#"{"name": "part", "version": "1.0.0"}"#);
         site.write("part/index.js", "console.log('installed')");
         site.write("package.json", "{}");
-        let [result] = site.commands(["npm pack -s ./part && npm install -s --offline ./part-1.0.0.tgz &&
-             node -e 'require(\"part\")' && npm config get registry; cat ~/.npmrc $npm_config_userconfig"]);
+        let [result] = site
+            .commands(["npm pack -s ./part && npm install -s --offline ./part-1.0.0.tgz &&
+             node -e 'require(\"part\")' && npm config get registry; cat ~/.npmrc"]);
         assert_says(&result, &["installed\nhttp://127.0.0.1:0/"]);
         assert!(!result.contains("made-up"), "{result}");
     });

@@ -261,3 +261,46 @@ fn an_older_nested_repository_is_closed_to_file_tools_and_a_change_is_reported()
     assert_says(&said, &["mine/.git/hooks changed", "mine/.git/config changed"]);
     assert!(!site.exists("deep/mine/.git/hooks/pre-push"));
 }
+
+#[test]
+fn upstreams_remotes_and_renames_just_work() {
+    everywhere(|site| {
+        site.prepare("git commit -q --allow-empty -m first; git branch -m main; git clone -q --bare . ../far.git");
+        let results = site.commands([
+            "git init -q && git remote add origin ../far.git && git fetch -q && git switch -qc x origin/main",
+            "git branch -m x y && git remote rename origin far",
+        ]);
+        results
+            .iter()
+            .for_each(|it| assert!(!it.contains("sandbox") && !it.contains("exit"), "{it}"));
+        assert_eq!(
+            site.prepare("git status -sb; git config core.filemode"),
+            "## y...far/main\ntrue\n"
+        );
+    });
+}
+
+#[test]
+fn a_repository_that_the_session_made_takes_a_remote_later() {
+    everywhere(|site| {
+        site.prepare("rm -r .git");
+        site.commands([
+            "git init -q",
+            "git remote add origin ../far.git",
+            "git config core.pager planted",
+        ]);
+        assert_eq!(site.prepare("git remote; git config core.pager || true"), "origin\n");
+    });
+}
+
+#[test]
+fn a_setting_that_runs_a_program_is_never_live_outside() {
+    let site = Site::new(System::Native);
+    let model =
+        Model::playing([bash("git config core.fsmonitor planted; touch started; sleep 600")]);
+    let running = site.begin(&model, &[]);
+    site.wait_for_file("started");
+    assert!(!site.read(".git/config").contains("planted"));
+    running.kill();
+    assert!(!site.read(".git/config").contains("planted"));
+}

@@ -4,6 +4,8 @@ mod doctor;
 mod everyday;
 mod files;
 mod git;
+mod home;
+mod hosts;
 mod network;
 mod processes;
 mod site;

@@ -42,7 +42,11 @@ fn the_hosts_servers_are_out_of_reach_until_the_network_is_allowed() {
         let reached = || (tcp.accept().is_ok(), udp.recv(&mut [0]).is_ok());
         let [refused, ..] = site.calls(&[], calls());
         assert_eq!(reached(), (false, false));
-        assert_says(&refused, &["[sandbox: ", "sandbox_permissions"]);
+        let is_asked_for = site.system != System::Container;
+        assert_says(
+            &refused,
+            &["[sandbox: ", if is_asked_for { "--allow-host" } else { "sandbox_permissions" }],
+        );
         site.calls(&["--allow-network"], calls());
         assert_eq!(reached(), (true, true));
     });

@@ -30,10 +30,10 @@ pub enum System {
 impl System {
     fn settings(self) -> &'static str {
         match self {
-            Self::Native | Self::Unprivileged => "{}",
-            Self::Debian12 => "{landlockAbi: 2}",
-            Self::Ubuntu2404 | Self::Container => "{landlockAbi: 4}",
-            Self::Bare => "{landlockAbi: 2, namespaces: false}",
+            Self::Native | Self::Unprivileged => "",
+            Self::Debian12 => "landlockAbi: 2, ",
+            Self::Ubuntu2404 | Self::Container => "landlockAbi: 4, ",
+            Self::Bare => "landlockAbi: 2, namespaces: false, ",
         }
     }
 
@@ -74,7 +74,12 @@ impl Site {
 
     /// Sets the `config` of the row `sandbox`.
     pub fn configure(&self, sandbox: &str) {
-        let subprocess = self.system.settings();
+        self.configure_with(sandbox, "");
+    }
+
+    /// Also adds `fields` to the `config` of the row `subprocess`.
+    pub fn configure_with(&self, sandbox: &str, fields: &str) {
+        let subprocess = format!("{{{}{fields}}}", self.system.settings());
         self.patch(&format!(
             "- {{id: sandbox, config: {sandbox}}}\n- {{id: subprocess, config: {subprocess}}}\n"
         ));

@@ -3,6 +3,7 @@
 mod chat;
 mod faults;
 mod guards;
+mod sandboxes;
 pub mod server;
 mod sessions;
 mod setup;

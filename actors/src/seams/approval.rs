@@ -1,7 +1,10 @@
 //! Asking the user, in whichever front end they are.
 
-use dsh_events::{ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked, QuestionOption};
+use dsh_events::{
+    ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked, QuestionOption, Subject,
+};
 
+use super::Host;
 use crate::{
     BoxFuture, Session, Stopped, seam,
     tool::{Escalation, Invocation, ToolError},
@@ -37,6 +40,19 @@ pub struct Proposal {
 }
 
 impl Approval {
+    /// Fails unless `call` may connect to `host`.
+    pub async fn reach(
+        &self,
+        call: &Invocation,
+        host: &Host,
+        why: Option<String>,
+    ) -> Result<(), ToolError> {
+        let subject = Subject::Host(host.to_string());
+        let escalation =
+            Escalation { wanted: Grant::Network, justification: why, subject, folder: None };
+        self.permit(call.clone(), escalation).await?.await.map(drop)
+    }
+
     /// Whether the user agrees, and what else they typed. A typed "yes" counts as the first choice.
     pub async fn propose(
         &self,

@@ -72,3 +72,13 @@ pub struct SessionHits {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
+
+impl crate::Scope {
+    /// The session that the user knows as theirs. It keeps the allowances and the account of its whole tree.
+    pub async fn root_of(&self, session: &Session) -> Result<Session, crate::tool::ToolError> {
+        match self.lookup::<Journal>().filter(|_| !session.id().is_root()) {
+            Some(journal) => Ok(journal.open(session.id().split().0).await?),
+            None => Ok(session.clone()),
+        }
+    }
+}

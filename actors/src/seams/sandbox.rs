@@ -10,7 +10,7 @@ use dsh_events::{Event, SandboxMode, Seq};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::without_dots;
+use super::{Host, without_dots};
 use crate::{Session, seam, tool::ToolError};
 
 seam! {
@@ -31,11 +31,14 @@ type Denials = dyn Fn(&Session) -> Vec<PathRule> + Send + Sync;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Policy {
     pub mode: SandboxMode,
+    /// Whether every host may be reached.
     pub network: bool,
+    /// Those that may be reached unasked otherwise.
+    pub hosts: Vec<Host>,
     pub workspace: PathBuf,
     /// Where the harness puts output that commands and tools may read.
     pub spill: PathBuf,
-    /// Holds the redirected package caches and a temporary folder. It is writable in every mode.
+    /// A temporary folder of the workspace's own. It is writable in every mode.
     pub scratch: PathBuf,
     /// Parents come before their children. A path that no rule covers can only be read.
     pub rules: Vec<PathRule>,
@@ -130,6 +133,7 @@ const SEARCHED_LINES: usize = 200;
 /// How programs report a refused write, in lower case.
 const WRITE_ERRORS: &[&str] = &["read-only file system", "erofs", "resource busy", "ebusy"];
 const ACCESS_ERRORS: &[&str] = &["permission denied", "operation not permitted", "eacces", "eperm"];
+/// What is left when a connection cannot even be asked for, as with UDP.
 const NETWORK_ERRORS: &[&str] = &[
     "network is unreachable",
     "enetunreach",
@@ -140,12 +144,7 @@ const NETWORK_ERRORS: &[&str] = &[
     "name or service not known",
     "failed to lookup address",
     "eai_again",
-    "enotfound",
-    "dial tcp",
-    "connection refused",
-    "econnrefused",
-    "couldn't connect to server",
-    "could not connect to server",
+    "getaddrinfo enotfound",
 ];
 
 impl Policy {
@@ -153,7 +152,16 @@ impl Policy {
     pub fn unconfined(workspace: PathBuf) -> Self {
         let (spill, scratch) = (std::env::temp_dir(), std::env::temp_dir());
         let mode = SandboxMode::DangerFullAccess;
-        Self { mode, network: true, workspace, spill, scratch, rules: Vec::new(), view: None }
+        Self {
+            mode,
+            network: true,
+            hosts: Vec::new(),
+            workspace,
+            spill,
+            scratch,
+            rules: Vec::new(),
+            view: None,
+        }
     }
 
     pub fn is_confined(&self) -> bool {
@@ -218,6 +226,9 @@ impl Policy {
             }
             if refused || lower.contains("no such file") {
                 let named = paths_in(line, cwd).find_map(|path| {
+                    // A stand-in for the home lies there, with links to the real one.
+                    let linked = path.starts_with(&self.scratch).then(|| path.canonicalize().ok());
+                    let path = linked.flatten().unwrap_or(path);
                     self.read_denial(&path).or_else(|| refused.then(|| self.write_denial(&path))?)
                 });
                 if named.is_some() {
@@ -225,10 +236,7 @@ impl Policy {
                 }
             }
             if !self.network && says(NETWORK_ERRORS) {
-                return Some(self.denial(
-                    "reach the network, or servers that its own commands did not start",
-                    "network",
-                ));
+                return Some(self.denial("reach the network in that way", "network"));
             }
             if says(&WRITE_ERRORS[..2]) {
                 let wider = if self.mode == SandboxMode::ReadOnly { WRITE } else { FULL };

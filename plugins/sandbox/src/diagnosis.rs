@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use crate::enclosure::Enclosure;
 use crate::policy;
-use crate::wire::{Enforcement, Sockets};
+use crate::wire::{Enforcement, NoBroker, Sockets};
 
+const APPARMOR_PROFILE: &str = include_str!("../apparmor-profile");
 const ABI_RENAMES: i32 = 2;
 const ABI_SIGNALS: i32 = 6;
 
@@ -67,7 +68,7 @@ pub async fn try_out(
 pub fn warnings(enforcement: &Enforcement, policy: &Policy) -> Vec<String> {
     let partial = enforcement.namespaces.is_err().then_some(
         "The sandbox is partial, for want of user namespaces: changes to git's config and hooks \
-         are undone, not prevented. \"dsh doctor\" says how to get the rest.",
+         are undone, not prevented, and commands have a stand-in for your home. \"dsh doctor\" says how to get the rest.",
     );
     let renames = (enforcement.landlock_abi < ABI_RENAMES).then_some(
         "This kernel has Landlock ABI 1, so sandboxed commands cannot move or link files between \
@@ -89,7 +90,7 @@ pub fn warnings(enforcement: &Enforcement, policy: &Policy) -> Vec<String> {
 }
 
 fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
-    let Enforcement { landlock_abi: abi, namespaces, sockets } = enforcement;
+    let Enforcement { landlock_abi: abi, namespaces, home_layer, sockets, broker } = enforcement;
     let whole = |name, state: &str| Guarantee { name, state: state.into(), remedy: None };
     let partial = |name, state: &str, remedy: &str| Guarantee {
         remedy: Some(remedy.into()),
@@ -100,9 +101,9 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
     match namespaces {
         Ok(()) => all.extend([
             whole("layers", &format!("namespaces, Landlock ABI {abi} and seccomp")),
-            whole("writes", "only the workspace, temporary folders and redirected caches"),
+            whole("writes", "only the workspace and temporary folders"),
             whole("credentials", "stores are masked, and keys are taken out of the environment"),
-            whole("git", "hooks and config cannot be changed"),
+            whole("git", "hooks and the settings that run programs cannot be changed"),
             whole("processes", "see only each other, and end with dsh"),
         ]),
         Err(cause) => all.extend([
@@ -113,7 +114,7 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
             ),
             partial(
                 "writes",
-                "only the workspace, temporary folders and redirected caches; but modes and times can be changed elsewhere",
+                "only the workspace and temporary folders; but modes and times can be changed elsewhere",
                 needs_namespaces,
             ),
             partial(
@@ -134,15 +135,39 @@ fn guarantees(enforcement: &Enforcement) -> Vec<Guarantee> {
             },
         ]),
     }
+    all.push(match home_layer {
+        Ok(()) => whole("home", "commands write to a layer, and the real home never changes"),
+        Err(cause) => partial(
+            "home",
+            &format!("commands have a stand-in as $HOME, which lacks your caches ({cause})"),
+            if namespaces.is_ok() {
+                "work in a project's folder, with $DSH_HOME on a local disk"
+            } else {
+                needs_namespaces
+            },
+        ),
+    });
     let refused = *sockets == Sockets::Refused;
-    all.push(if refused && namespaces.is_err() {
-        partial("network", "off until allowed, and loopback servers with it", needs_namespaces)
-    } else {
-        whole("network", "off until allowed; commands reach only their own loopback servers")
+    let for_broker = match broker {
+        Err(NoBroker::Taken) => {
+            "another program already answers for dsh's system calls, as WSL2 does with mirrored networking; set networkingMode=nat in .wslconfig"
+        }
+        _ => "allow pidfd_getfd and ptrace",
+    };
+    all.push(match broker {
+        Ok(()) => {
+            whole("network", "each host is asked for; commands' servers are on your loopback")
+        }
+        Err(_) if namespaces.is_err() => {
+            partial("network", "all or nothing, loopback servers included", for_broker)
+        }
+        Err(_) => {
+            partial("network", "all or nothing; only commands reach their servers", for_broker)
+        }
     });
     all.push(if refused && *abi < crate::helper::ABI_UNIX_SOCKETS {
         let state = "out of reach, and commands cannot open Unix sockets of their own";
-        partial("host sockets", state, "allow pidfd_getfd and ptrace, or run Linux 7.1 or later")
+        partial("host sockets", state, &format!("{for_broker}, or run Linux 7.1 or later"))
     } else {
         whole("host sockets", "out of reach")
     });
@@ -161,9 +186,15 @@ fn namespace_remedy() -> String {
     if setting("kernel.apparmor_restrict_unprivileged_userns", "1") {
         let binary = std::env::current_exe().unwrap_or_else(|_| "/path/to/dsh".into());
         format!(
-            "AppArmor withholds them. Put `abi <abi/4.0>, profile dsh \"{}\" flags=(unconfined) \
-             {{ userns, }}` in /etc/apparmor.d/dsh, then run `sudo apparmor_parser -r /etc/apparmor.d/dsh`",
-            binary.display()
+            "AppArmor withholds them. Put `{}` in /etc/apparmor.d/dsh, then run `sudo apparmor_parser -r /etc/apparmor.d/dsh`",
+            APPARMOR_PROFILE
+                .lines()
+                .filter(|it| !it.starts_with('#'))
+                .map(str::trim)
+                .collect::<Vec<_>>()
+                .join(" ")
+                .trim()
+                .replace("/usr/bin/dsh", &format!("{binary:?}"))
         )
     } else if setting("kernel.unprivileged_userns_clone", "0") {
         "run `sudo sysctl kernel.unprivileged_userns_clone=1`".into()

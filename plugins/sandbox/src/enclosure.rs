@@ -1,25 +1,28 @@
 //! The harness's side of one policy's helper processes: starts them, hands out keepers, and has
 //! the guarded paths looked at whenever one of them changes.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use dsh_actors::seams::{PathAccess, Policy, Secrets};
+use dsh_actors::seams::{Policy, Secrets};
 use dsh_events::SandboxMode;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::environment::{self, Redirects};
+use crate::environment;
+use crate::git_drafts::{self, Drafts};
 use crate::guarded::{Author, Guarded};
 use crate::helper;
+use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
 use crate::originals::Originals;
-use crate::wire::{Confinement, Enforcement, Ready, Reviewed, ToWarden};
+use crate::wire::{self, Confinement, Enforcement, Home, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
 const MOST_IDLE: usize = 16;
@@ -34,21 +37,33 @@ pub struct Config {
     pub landlock_abi: Option<u8>,
     /// Variables that commands get although they hold a secret. A name may end in `*`.
     pub pass_env: Vec<String>,
+    /// Where these host names lead once they are allowed, each as `ADDRESS` or `ADDRESS:PORT`.
+    pub addresses: BTreeMap<String, String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { namespaces: true, landlock_abi: None, pass_env: Vec::new() }
+        Self {
+            namespaces: true,
+            landlock_abi: None,
+            pass_env: Vec::new(),
+            addresses: BTreeMap::new(),
+        }
     }
 }
 
 pub struct Enclosure {
-    policy: Arc<Policy>,
+    pub policy: Arc<Policy>,
     warden: Link,
     process: tokio::sync::Mutex<tokio::process::Child>,
     /// `None` if the policy confines nothing.
     pub enforcement: Option<Enforcement>,
-    redirects: Option<Redirects>,
+    /// What commands get beside the warden's own.
+    pub variables: Vec<(String, String)>,
+    /// The warden's questions about connections, for whoever will answer them.
+    pub gate: Option<Link>,
+    overlay: Option<OwnedFd>,
+    _layer_lock: Option<std::fs::File>,
     idle: Mutex<Vec<Link>>,
     /// Held through each exchange with the warden.
     watch: tokio::sync::Mutex<Watch>,
@@ -61,6 +76,8 @@ struct Watch {
     alive: usize,
     guarded: Guarded,
     originals: Originals,
+    drafts: Drafts,
+    news: News,
     lifetimes: Lifetimes,
     /// Whether a command has been alive since the last sweep.
     unswept: bool,
@@ -73,7 +90,10 @@ impl Enclosure {
         user_home: Option<&Path>,
         secrets: &Secrets,
     ) -> io::Result<Self> {
-        let confinement = policy.is_confined().then(|| confinement(&policy, config)).transpose()?;
+        let planned = user_home.filter(|_| policy.is_confined()).map(|it| home::plan(&policy, it));
+        let (home, layer_lock) = planned.unzip();
+        let confinement =
+            policy.is_confined().then(|| confinement(&policy, config, home.clone())).transpose()?;
         let (warden, theirs) = Link::open()?;
         let mut command = helper::command(helper::WARDEN, theirs);
         // Without it, bash asks the user database at every start.
@@ -81,22 +101,38 @@ impl Enclosure {
         command.envs(environment::inherited(secrets, &config.pass_env));
         let process = tokio::process::Command::from(command).spawn()?;
         warden.send(&confinement, &[]).await?;
-        let enforcement = warden.receive::<Ready>().await?.0.map_err(io::Error::other)?;
+        let (ready, attached) = warden.receive::<Ready>().await?;
+        let (enforcement, present) = ready.map_err(io::Error::other)?;
+        let [overlay, drafts, gate] = wire::fill(present, attached);
         tracing::debug!(?enforcement, workspace = %policy.workspace.display(), "spawner started");
-        let redirects = enforcement.as_ref().map(|enforcement| {
-            Redirects::new(&policy, user_home, shares_temp(&policy, enforcement))
+        let variables =
+            enforcement.as_ref().map(|it| environment::added(&policy, it, home.as_ref()));
+        let news = home.map(|home| match &home.layer {
+            Ok(layer) if overlay.is_some() => News::new(&home.path, &layer.upper),
+            _ => News::new(&home.path, &home.stand_in),
         });
+        let drafts = confinement.zip(drafts).map(|(it, folder)| Drafts::new(it.drafts, folder));
         let mounted = enforcement.as_ref().is_some_and(|it| it.namespaces.is_ok());
         let guarded = Guarded::new(&policy.rules, mounted);
         let originals = if mounted { Originals::default() } else { Originals::new(&policy.rules) };
-        let watch =
-            Watch { alive: 0, guarded, originals, lifetimes: Lifetimes::default(), unswept: false };
+        let watch = Watch {
+            alive: 0,
+            guarded,
+            originals,
+            drafts: drafts.unwrap_or_default(),
+            news: news.unwrap_or_default(),
+            lifetimes: Lifetimes::default(),
+            unswept: false,
+        };
         Ok(Self {
             policy,
             warden,
             process: process.into(),
             enforcement,
-            redirects,
+            variables: variables.unwrap_or_default(),
+            gate: gate.map(wire::Channel).map(Link::new).transpose()?,
+            overlay,
+            _layer_lock: layer_lock.flatten(),
             idle: Mutex::default(),
             watch: watch.into(),
             notices: Mutex::default(),
@@ -123,8 +159,12 @@ impl Enclosure {
         }
     }
 
-    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
-        self.redirects.iter().flat_map(Redirects::variables)
+    /// Says it once, however often it happens before anyone is told.
+    pub fn tell(&self, notice: String) {
+        let mut notices = self.notices.lock();
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
     }
 
     /// A keeper for one command. Unless this fails, [`Self::leave`] must follow.
@@ -210,13 +250,19 @@ impl Enclosure {
     }
 
     async fn review_changes(&self, watch: &mut Watch, author: Author) -> io::Result<()> {
+        if author == Author::Anyone {
+            self.overlay.iter().for_each(home::refresh);
+        }
         if watch.guarded.take_changes(author) {
             self.warden.send(&ToWarden::Review, &[]).await?;
             let notices = self.warden.receive::<Reviewed>().await?.0.map_err(io::Error::other)?;
             self.notices.lock().extend(notices);
         }
+        watch.drafts.reconcile().into_iter().for_each(|notice| self.tell(notice));
         if watch.alive > 0 {
-            self.notices.lock().extend(watch.originals.restore());
+            self.notices
+                .lock()
+                .extend(watch.originals.restore().into_iter().chain(watch.news.take()));
         }
         Ok(())
     }
@@ -230,7 +276,7 @@ impl Enclosure {
     }
 }
 
-fn confinement(policy: &Policy, config: &Config) -> io::Result<Confinement> {
+fn confinement(policy: &Policy, config: &Config, home: Option<Home>) -> io::Result<Confinement> {
     let landlock_abi = helper::kernel_abi().min(config.landlock_abi.map_or(i32::MAX, i32::from));
     if landlock_abi == 0 {
         return Err(io::Error::other(
@@ -239,13 +285,16 @@ fn confinement(policy: &Policy, config: &Config) -> io::Result<Confinement> {
         ));
     }
     let (rules, view, network) = (policy.rules.clone(), policy.view.clone(), policy.network);
-    Ok(Confinement { rules, view, network, namespaces: config.namespaces, landlock_abi })
-}
-
-/// Landlock alone cannot let files be created in a folder that has a secret beneath it.
-fn shares_temp(policy: &Policy, enforcement: &Enforcement) -> bool {
-    let temp = crate::rules::resolve(&std::env::temp_dir());
-    let mut hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
-    policy.check_write(&temp).is_ok()
-        && (enforcement.namespaces.is_ok() || !hidden.any(|rule| rule.path.starts_with(&temp)))
+    let (drafts, addresses) =
+        (git_drafts::choose(&rules, &policy.workspace), config.addresses.clone());
+    Ok(Confinement {
+        rules,
+        view,
+        home,
+        drafts,
+        network,
+        addresses,
+        namespaces: config.namespaces,
+        landlock_abi,
+    })
 }

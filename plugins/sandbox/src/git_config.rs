@@ -9,6 +9,10 @@ const HARMLESS: &[(&str, &[&str])] = &[
     ("index", &["sparse"]),
     ("user", &["name", "email"]),
     ("remote", &["url", "pushurl", "fetch", "tagopt", "promisor", "partialclonefilter"]),
+    ("remote", &["push", "prune", "pushdefault", "gh-resolved"]),
+    ("branch", &["description", "gh-merge-base", "autosetupmerge", "autosetuprebase"]),
+    ("fetch", &["prune"]),
+    ("lfs", &["repositoryformatversion", "access", "locksverify"]),
     ("branch", &["remote", "merge", "rebase", "pushremote", "vscode-merge-base"]),
     ("submodule", &["active", "url"]),
     ("init", &["defaultbranch"]),
@@ -83,6 +87,19 @@ pub fn run_the_same(old: &str, new: &str) -> bool {
     let risky = |text| lines(text).filter(|(_, line)| !line.is_harmless()).collect::<Vec<_>>();
     let old = risky(old);
     old == risky(new) && old.iter().all(|(_, line)| *line != Line::Doubtful)
+}
+
+/// `new`, with the `core.filemode` of `old`. `git init` tests for it by changing the config's mode,
+/// which goes wrong when that is a link.
+pub fn with_file_mode_of(old: &[u8], new: &[u8]) -> Vec<u8> {
+    let is_mode = |line: &&[u8]| line.trim_ascii().to_ascii_lowercase().starts_with(b"filemode");
+    let kept =
+        old.split_inclusive(|byte| *byte == b'\n').rfind(is_mode).filter(|it| it.ends_with(b"\n"));
+    let lines = new.split_inclusive(|byte| *byte == b'\n');
+    lines
+        .flat_map(|line| if is_mode(&line) { kept.unwrap_or_default() } else { line })
+        .copied()
+        .collect()
 }
 
 #[cfg(test)]

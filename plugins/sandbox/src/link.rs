@@ -16,9 +16,13 @@ impl Link {
     /// Also returns the helper's end.
     pub fn open() -> io::Result<(Self, Channel)> {
         let (ours, theirs) = Channel::pair()?;
+        Ok((Self::new(ours)?, theirs))
+    }
+
+    pub fn new(ours: Channel) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&ours, true)?;
         // SAFETY: the channel owns its descriptor, and nothing here replaces it.
-        Ok((Self(unsafe { AsyncFd::register(ours) }?), theirs))
+        Ok(Self(unsafe { AsyncFd::register(ours) }?))
     }
 
     pub async fn send(

@@ -24,13 +24,15 @@ pub struct Originals {
 }
 
 struct Original {
-    stamp: (u64, i64, i64),
+    stamp: Stamp,
     /// `None` for a link, or a file that is too large or cannot be read.
     content: Option<(Vec<u8>, Permissions)>,
 }
 
+pub type Stamp = (u64, i64, i64);
+
 /// No command can set the time of a change.
-fn stamp(found: &Metadata) -> (u64, i64, i64) {
+pub fn stamp(found: &Metadata) -> Stamp {
     (found.ino(), found.ctime(), found.ctime_nsec())
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use dsh_actors::hooks::{Admission, PreStep, StepInput};
 use dsh_actors::remote::Service;
 use dsh_actors::seams::{
-    DeniedPaths, Grant, PathAccess, PathRule, Policy, Sandbox, SandboxProvider,
+    DeniedPaths, Grant, Host, PathAccess, PathRule, Policy, Sandbox, SandboxProvider,
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Launch, Plugin, Reply, Scope, Session};
@@ -28,6 +28,8 @@ pub struct Config {
     pub mode: SandboxMode,
     /// Whether such a session's commands may use the network.
     pub network: bool,
+    /// Hosts that may be reached unasked, each as `HOST` or `HOST:PORT`. A host may start with `*.`.
+    pub hosts: Vec<Host>,
     /// A session that has a wider mode gets this one. An `intercept` of `mode` sets it too.
     pub ceiling: Option<SandboxMode>,
     /// More folders that `workspace-write` may change.
@@ -69,11 +71,15 @@ fn describe((mode, network): (SandboxMode, bool)) -> String {
     let files = match mode {
         SandboxMode::ReadOnly => "Only $TMPDIR can be written.",
         SandboxMode::WorkspaceWrite => {
-            "The workspace and /tmp can be written, but not git's hooks and config."
+            "The workspace and /tmp can be written, but not git's hooks."
         }
         SandboxMode::DangerFullAccess => "Nothing is confined.",
     };
-    let network = if network { "on" } else { "off, but commands reach each other on loopback" };
+    let network = if network {
+        "on"
+    } else {
+        "off, but connecting asks the user. They can reach your servers on localhost"
+    };
     format!("<sandbox>Mode: {}. {files} The network is {network}.</sandbox>", mode.name())
 }
 
@@ -110,9 +116,9 @@ struct Policies {
     made: Arc<Mutex<HashMap<Key, Arc<Policy>>>>,
 }
 
-/// The workspace, the mode, the network, for another machine the epoch of the link to it, and
-/// what plugins deny.
-type Key = (PathBuf, SandboxMode, bool, Option<u64>, Vec<PathRule>);
+/// The workspace, the mode, the network, for another machine the epoch of the link to it,
+/// what plugins deny, and the hosts that the session was given.
+type Key = (PathBuf, SandboxMode, bool, Option<u64>, Vec<PathRule>, Vec<Host>);
 
 /// All that a policy is made from, on the machine whose paths it is about.
 #[derive(Serialize, Deserialize)]
@@ -167,8 +173,14 @@ impl Policies {
         let workspace = session.read(|state| state.settings.workspace.clone());
         let denied =
             self.scope.registered::<DeniedPaths>().iter().flat_map(|it| (it.0)(session)).collect();
-        let key: Key =
-            (workspace, mode, network, remote.as_ref().map(|remote| remote.0.epoch()), denied);
+        let key: Key = (
+            workspace,
+            mode,
+            network,
+            remote.as_ref().map(|remote| remote.0.epoch()),
+            denied,
+            session.read(Host::given_to),
+        );
         if let Some(policy) = self.made.lock().get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }
@@ -176,6 +188,7 @@ impl Policies {
         let SubagentDescriptor { originals, lent, .. } =
             session.read(|it| it.family.descriptor.clone());
         let mut config = Config::clone(&self.config);
+        config.hosts.extend(key.5.iter().cloned());
         config.readable.extend(originals.iter().map(|path| path.to_string_lossy().into()));
         for PathRule { path, access } in &key.4 {
             let list = if *access == PathAccess::Hide {
@@ -224,8 +237,16 @@ pub fn make(
             ToolError::new("SANDBOX_UNAVAILABLE", message)
         })?;
     }
-    let mut policy =
-        Policy { mode, network, workspace, spill, scratch, rules: Vec::new(), view: None };
+    let mut policy = Policy {
+        mode,
+        network,
+        hosts: config.hosts.clone(),
+        workspace,
+        spill,
+        scratch,
+        rules: Vec::new(),
+        view: None,
+    };
     if policy.is_confined() {
         let own = [(&*policy.spill, PathAccess::Read), (&*policy.scratch, PathAccess::Write)];
         policy.rules = rules::for_workspace(&policy.workspace, mode, &own, launch, config);

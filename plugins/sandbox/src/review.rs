@@ -5,16 +5,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dsh_actors::hooks::{PostExecute, PreExecute, TurnStopping};
+use dsh_actors::hooks::{PostExecute, PreExecute, SessionClose, SubagentStop, TurnStopping};
 use dsh_actors::remote::Service;
 use dsh_actors::{Scope, Session};
-use dsh_events::{Block, Effects, Grant};
+use dsh_events::{Block, Effects, Grant, SessionId};
 use serde::{Deserialize, Serialize};
 
+use crate::gate::Callers;
 use crate::subprocess::Enclosures;
 
 #[derive(Serialize, Deserialize)]
 pub struct Review {
+    pub session: SessionId,
     pub workspace: PathBuf,
     pub occasion: Occasion,
 }
@@ -28,6 +30,8 @@ pub enum Occasion {
     },
     AfterRead,
     TurnEnd,
+    /// The session, or its whole tree, is done with the sandbox.
+    Left,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,11 +49,25 @@ impl Service for Review {
 }
 
 pub fn hook(scope: &Scope) {
-    let own = scope.clone();
+    let callers = Arc::new(Callers::default());
+    scope.register(callers.clone());
+    let (own, known) = (scope.clone(), callers.clone());
+    let leave = move |session: Session| {
+        let (scope, has_called) = (own.clone(), known.forget(session.id()));
+        // Nothing waits for this: the other machine may be out of reach.
+        if has_called {
+            own.spawn(async move { drop(review(&scope, &session, Occasion::Left).await) });
+        }
+        std::future::ready(Ok(()))
+    };
+    scope.on(SessionClose, leave.clone());
+    scope.on(SubagentStop, leave);
+    let (own, known) = (scope.clone(), callers.clone());
     scope.around(PreExecute, move |call, next| {
-        let scope = own.clone();
+        let (scope, callers) = (own.clone(), known.clone());
         async move {
             let call = next.run(call).await?;
+            callers.note(&call);
             if call.effects != Effects::ReadOnly {
                 review(&scope, &call.session, Occasion::BeforeCall).await;
             }
@@ -58,14 +76,16 @@ pub fn hook(scope: &Scope) {
     });
     let own = scope.clone();
     scope.around(PostExecute, move |(call, mut outcome), next| {
-        let scope = own.clone();
+        let (scope, callers) = (own.clone(), callers.clone());
         async move {
             let approved = call.granted == Some(Grant::DangerFullAccess);
             let occasion = match call.effects {
                 Effects::ReadOnly => Occasion::AfterRead,
                 _ => Occasion::AfterCall { approved },
             };
-            for notice in review(&scope, &call.session, occasion).await {
+            callers.admit(call.session.id());
+            let notices = review(&scope, &call.session, occasion).await;
+            for notice in notices.into_iter().chain(callers.take_refusals(call.session.id())) {
                 let line = format!("\n[sandbox: {notice}]");
                 match &mut outcome {
                     Ok(output) => output.content.push(Block::text(line)),
@@ -87,7 +107,11 @@ pub fn hook(scope: &Scope) {
 
 /// Tells the user what was found, and returns what was set aside in the session's workspace.
 async fn review(scope: &Scope, session: &Session, occasion: Occasion) -> Vec<String> {
-    let review = Review { workspace: session.read(|it| it.settings.workspace.clone()), occasion };
+    let review = Review {
+        session: session.id().clone(),
+        workspace: session.read(|it| it.settings.workspace.clone()),
+        occasion,
+    };
     let here = scope.registered::<Arc<Enclosures>>().first().map(|it| Arc::clone(it));
     let Findings { warnings, set_aside } = match (here, scope.remote()) {
         (Some(enclosures), _) => enclosures.review(review).await,

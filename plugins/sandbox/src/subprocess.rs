@@ -10,6 +10,7 @@ use dsh_actors::seams::{
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Plugin, Reply, Scope};
+use dsh_events::SessionId;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -19,10 +20,7 @@ use crate::link::Link;
 use crate::policy::Terms;
 use crate::review::{Findings, Occasion, Review};
 use crate::wire::{Launch, Launched, Streams, ToKeeper};
-use crate::{diagnosis, loans, process};
-
-/// Once there are this many sandboxes of copies, those in which nothing runs are ended.
-const MOST_FOR_COPIES: usize = 12;
+use crate::{diagnosis, gate, loans, process};
 
 pub fn plugin() -> Plugin {
     Plugin::new("subprocess", |config: Config, context| {
@@ -33,6 +31,7 @@ pub fn plugin() -> Plugin {
             starting: Default::default(),
             copying: Default::default(),
             running: Mutex::default(),
+            users: Mutex::default(),
             warnings: Mutex::default(),
         });
         let ending = enclosures.clone();
@@ -71,8 +70,15 @@ pub struct Enclosures {
     copying: tokio::sync::Mutex<()>,
     /// Everything unconfined shares the one under `None`.
     running: Mutex<HashMap<Option<Arc<Policy>>, Arc<Enclosure>>>,
+    /// The sessions that have made calls and not left.
+    users: Mutex<HashMap<SessionId, Workspace>>,
     /// What the user has yet to be told about this system; `None` until a sandbox has started.
     warnings: Mutex<Option<Vec<String>>>,
+}
+
+struct Workspace {
+    given: PathBuf,
+    resolved: PathBuf,
 }
 
 impl Enclosures {
@@ -90,7 +96,12 @@ impl Enclosures {
         self.launch(enclosure, keeper, spawn).await
     }
 
-    async fn copy_loans(&self, enclosure: &Enclosure, policy: &Arc<Policy>, view: &View) {
+    async fn copy_loans(
+        self: &Arc<Self>,
+        enclosure: &Enclosure,
+        policy: &Arc<Policy>,
+        view: &View,
+    ) {
         let _alone = self.copying.lock().await;
         if !loans::are_due(view) {
             return;
@@ -122,7 +133,7 @@ impl Enclosures {
     }
 
     async fn enter_or_explain(
-        &self,
+        self: &Arc<Self>,
         policy: &Arc<Policy>,
     ) -> Result<(Arc<Enclosure>, Link), ToolError> {
         self.enter(policy).await.map_err(|error| {
@@ -135,7 +146,7 @@ impl Enclosures {
     }
 
     async fn launch(
-        &self,
+        self: &Arc<Self>,
         enclosure: Arc<Enclosure>,
         keeper: Link,
         spawn: Spawn,
@@ -146,7 +157,7 @@ impl Enclosures {
             Stdio::Piped => Streams::Piped,
             Stdio::Pty { columns, rows } => Streams::Terminal { rows, columns },
         };
-        let env = enclosure.variables().chain(spawn.env).collect();
+        let env = enclosure.variables.iter().cloned().chain(spawn.env).collect();
         let launch = ToKeeper::Launch(Launch { argv: spawn.argv, cwd: spawn.cwd, env, streams });
         let started = async {
             keeper.send(&launch, &[]).await?;
@@ -156,7 +167,11 @@ impl Enclosures {
         };
         match started.await {
             Ok((process, follower)) => {
-                self.scope.spawn(follower.follow(keeper, enclosure));
+                let own = self.clone();
+                self.scope.spawn(async move {
+                    follower.follow(keeper, enclosure).await;
+                    own.free_unused().await;
+                });
                 Ok(process)
             }
             Err(error) => {
@@ -171,7 +186,7 @@ impl Enclosures {
         }
     }
 
-    async fn enter(&self, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
+    async fn enter(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
         let key = policy.is_confined().then(|| policy.clone());
         let _starting = self.starting.lock().await;
         let running = self.running.lock().get(&key).cloned();
@@ -183,14 +198,19 @@ impl Enclosures {
             }
             enclosure.end().await;
         }
-        self.end_idle_copies().await;
         let secrets = match self.scope.lookup::<Credentials>() {
             Some(credentials) => credentials.secrets().await.map_err(io::Error::other)?,
             None => Secrets::default(),
         };
         let user_home = self.user_home.as_deref();
-        let enclosure =
-            Arc::new(Enclosure::start(policy.clone(), &self.config, user_home, &secrets).await?);
+        let mut enclosure =
+            Enclosure::start(policy.clone(), &self.config, user_home, &secrets).await?;
+        let (questions, enclosure) = (enclosure.gate.take(), Arc::new(enclosure));
+        if let Some(warden) = questions {
+            let (own, workspace) = (self.clone(), policy.workspace.clone());
+            let sessions = move || own.sessions_in(&workspace);
+            self.scope.spawn(gate::serve(warden, enclosure.clone(), self.scope.clone(), sessions));
+        }
         self.running.lock().insert(key, enclosure.clone());
         if let Some(enforcement) = &enclosure.enforcement {
             self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement, policy));
@@ -199,24 +219,42 @@ impl Enclosures {
         Ok((enclosure, keeper))
     }
 
-    /// A run may go through thousands of copies. One that is needed again gets a new sandbox.
-    async fn end_idle_copies(&self) {
-        let is_copy =
-            |policy: &Option<Arc<Policy>>| policy.as_ref().is_some_and(|it| it.view.is_some());
-        if self.running.lock().keys().filter(|policy| is_copy(policy)).count() < MOST_FOR_COPIES {
+    fn sessions_in(&self, workspace: &Path) -> Vec<SessionId> {
+        let users = self.users.lock();
+        users.iter().filter(|(_, it)| it.resolved == workspace).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// A sandbox lasts while a session works in its workspace, or one of its commands is alive.
+    async fn free_unused(&self) {
+        let is_unused = |it: &Enclosure| {
+            it.policy.is_confined()
+                && !it.is_in_use()
+                && self.users.lock().values().all(|user| user.resolved != it.workspace())
+        };
+        if !self.running.lock().values().any(|it| is_unused(it)) {
             return;
         }
-        let is_spent = |policy: &_, it: &mut Arc<Enclosure>| {
-            is_copy(policy) && !it.is_in_use() && it.notices.lock().is_empty()
-        };
-        let spent: Vec<_> = self.running.lock().extract_if(is_spent).collect();
-        for (_, enclosure) in spent {
+        let starting = self.starting.lock().await;
+        let unused: Vec<_> = self.running.lock().extract_if(|_, it| is_unused(it)).collect();
+        drop(starting);
+        for (_, enclosure) in unused {
             enclosure.end().await;
             enclosure.sweep().await;
         }
     }
 
-    pub async fn review(self: Arc<Self>, Review { workspace, occasion }: Review) -> Findings {
+    pub async fn review(
+        self: Arc<Self>,
+        Review { session, workspace, occasion }: Review,
+    ) -> Findings {
+        if occasion == Occasion::Left {
+            self.users.lock().retain(|id, _| !gate::ends_with(id, &session));
+        } else if occasion != Occasion::TurnEnd
+            && self.users.lock().get(&session).is_none_or(|it| it.given != workspace)
+        {
+            let resolved = crate::rules::resolve(&workspace);
+            self.users.lock().insert(session, Workspace { given: workspace.clone(), resolved });
+        }
         match occasion {
             Occasion::BeforeCall => {
                 self.look_at_guarded(false).await;
@@ -224,6 +262,10 @@ impl Enclosures {
             }
             Occasion::AfterCall { approved } => self.look_at_guarded(approved).await,
             Occasion::AfterRead => {}
+            Occasion::Left => {
+                self.free_unused().await;
+                return Findings::default();
+            }
             Occasion::TurnEnd => {
                 for enclosure in self.within(&workspace) {
                     enclosure.sweep().await;

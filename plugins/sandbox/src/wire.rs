@@ -1,11 +1,12 @@
 //! What the harness and its helper processes say to each other, and the socket that carries it.
 
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
-use dsh_actors::seams::{PathRule, View};
+use dsh_actors::seams::{Host, PathRule, View};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -20,10 +21,42 @@ pub struct Confinement {
     /// Parents come before their children.
     pub rules: Vec<PathRule>,
     pub view: Option<View>,
+    pub home: Option<Home>,
+    /// Git's config files that commands see as links to drafts.
+    pub drafts: Vec<PathBuf>,
     pub network: bool,
+    /// Names that the user has given addresses.
+    pub addresses: BTreeMap<String, String>,
     /// Whether to try namespaces at all.
     pub namespaces: bool,
     pub landlock_abi: i32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Home {
+    pub path: PathBuf,
+    /// Or why there is to be none.
+    pub layer: Result<Layer, String>,
+    /// Serves as the home if there is no layer.
+    pub stand_in: PathBuf,
+    pub settings: Vec<Setting>,
+}
+
+/// The folders of an overlay.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layer {
+    pub upper: PathBuf,
+    pub work: PathBuf,
+}
+
+/// A hidden file, of which commands get a part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setting {
+    /// Relative to the home.
+    pub name: PathBuf,
+    /// With links resolved.
+    pub path: PathBuf,
+    pub text: String,
 }
 
 /// What a spawner really enforces on this machine.
@@ -32,7 +65,19 @@ pub struct Enforcement {
     pub landlock_abi: i32,
     /// Why there are no namespaces, if there are none.
     pub namespaces: Result<(), String>,
+    /// Why the home has no layer, if it has none.
+    pub home_layer: Result<(), String>,
     pub sockets: Sockets,
+    /// Why the warden cannot be asked about connections, if it cannot.
+    pub broker: Result<(), NoBroker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NoBroker {
+    /// It may not borrow the commands' descriptors.
+    Forbidden,
+    /// Something else already answers for the system calls of dsh, and there can be only one.
+    Taken,
 }
 
 /// How commands are kept from sockets that are not their own.
@@ -47,7 +92,27 @@ pub enum Sockets {
 }
 
 /// The warden's answer to its first message, which is an `Option<Confinement>`.
-pub type Ready = Result<Option<Enforcement>, String>;
+/// Its [slots](fill) are the home's overlay, the folder of the drafts, and the socket for [`ToGate`].
+pub type Ready = Result<(Option<Enforcement>, [bool; 3]), String>;
+
+/// For descriptors of which some may be missing: which are there, and those to attach.
+pub fn present<const N: usize>(slots: &[Option<OwnedFd>; N]) -> ([bool; N], Vec<BorrowedFd<'_>>) {
+    (slots.each_ref().map(Option::is_some), slots.iter().flatten().map(AsFd::as_fd).collect())
+}
+
+/// The reverse of [`present`].
+pub fn fill<const N: usize>(present: [bool; N], attached: Vec<OwnedFd>) -> [Option<OwnedFd>; N] {
+    let mut attached = attached.into_iter();
+    present.map(|is_there| is_there.then(|| attached.next()).flatten())
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToGate {
+    /// Answered with a `bool` on the attached socket. `session` is only what the command claims.
+    Reach { host: Host, session: Option<String> },
+    /// A sentence for the user and the model.
+    Tell(String),
+}
 
 /// The warden's answer to [`ToWarden::Review`]: a sentence for each thing that it set aside.
 pub type Reviewed = Result<Vec<String>, String>;
@@ -100,7 +165,7 @@ pub struct Ended {
     pub descendants: bool,
 }
 
-const MOST_DESCRIPTORS: usize = 3;
+const MOST_DESCRIPTORS: usize = 4;
 
 /// One end of a socket that keeps message boundaries and carries descriptors.
 #[derive(Debug)]

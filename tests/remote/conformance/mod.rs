@@ -103,6 +103,7 @@ fn run(world: &World, disk: &Path, rows: Vec<(&str, Value)>, case: impl AsyncFnO
     let policy = Arc::new(Policy {
         mode,
         network: false,
+        hosts: Vec::new(),
         workspace,
         spill,
         scratch: own,

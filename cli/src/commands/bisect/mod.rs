@@ -49,6 +49,9 @@ pub struct Bisect {
     /// Let the command use the network
     #[arg(long)]
     allow_network: bool,
+    /// Let the command reach this host; it can be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<dsh_actors::seams::Host>,
     /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -125,6 +128,7 @@ impl Bisect {
                 mode: Some(self.permission),
                 network: self.allow_network.then_some(true),
             },
+            hosts: self.allow_host.clone(),
             workspace: workspace.into(),
             below: shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new("")).into(),
             dependencies,

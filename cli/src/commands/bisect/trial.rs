@@ -30,6 +30,7 @@ pub struct Interrupted;
 pub struct Trials {
     pub command: Vec<OsString>,
     pub permission: Permission,
+    pub hosts: Vec<dsh_actors::seams::Host>,
     pub workspace: PathBuf,
     /// Where in the workspace the user is.
     pub below: PathBuf,
@@ -108,6 +109,7 @@ impl Trials {
         session.append(Event::Permission(self.permission))?;
         let mut policy = Policy::clone(&*sandbox.policy(session, None).await?);
         self.own_folder = policy.scratch.parent().map(Into::into);
+        policy.hosts.extend(self.hosts.iter().cloned());
         self.tries += 1;
         if let Some(view) = &mut policy.view {
             view.layers.push(self.tries.to_string());

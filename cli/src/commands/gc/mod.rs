@@ -82,6 +82,9 @@ impl Gc {
             if !self.caches && !cached.iter().all(|path| is_settled(path)) {
                 cached.clear();
             }
+            if self.caches {
+                cached.push(folder.join(dsh_sandbox::LAYERS).join(dsh_sandbox::HOME_LAYERS));
+            }
             let mut saved = paths_in(&spill);
             saved.retain(|path| !holds_work.contains(&**path));
             freed += remove_all(cached)? + remove_all(saved)?;

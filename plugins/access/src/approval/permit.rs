@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use dsh_actors::{
     Registered, Session, new_id,
-    seams::{Answerer, Journal, Policy, Verdict},
+    seams::{Answerer, Host, Policy, Verdict},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::*;
@@ -19,7 +19,7 @@ impl Gate {
     ) -> Result<Option<Grant>, ToolError> {
         let (session, wanted) = (&call.session, escalation.wanted);
         let policy = self.sandbox.policy(session.clone(), None).await?;
-        if !widens(wanted, &policy) {
+        if !widens(&escalation, &policy) {
             return Ok(None);
         }
         let (subject, cwd) = self.locate(&call, &escalation, &policy).await?;
@@ -28,7 +28,7 @@ impl Gate {
         {
             return Ok(None);
         }
-        let remembers = may_remember(&call, wanted, &policy);
+        let remembers = matches!(subject, Subject::Host(_)) || may_remember(&call, wanted, &policy);
         let asked = ApprovalAsked {
             id: new_id(),
             tool_name: call.name.clone(),
@@ -63,6 +63,7 @@ impl Gate {
             Subject::Path(path) => {
                 (Subject::Path(self.fs.stat(anywhere, cwd.join(path)).await?.path), cwd)
             }
+            host @ Subject::Host(_) => (host.clone(), cwd),
             command @ Subject::Command(_) => {
                 let folder = cwd.join(escalation.folder.as_deref().unwrap_or("."));
                 (command.clone(), self.fs.stat(anywhere, folder).await?.path)
@@ -86,7 +87,7 @@ impl Gate {
             open.close(Decision::Unavailable, None)?;
             return Err(nobody_to_ask(session, asked)?);
         };
-        let workspace = session.read(|state| state.settings.address(&policy.workspace));
+        let workspace = address(session, asked, policy);
         let allowance = |rule| Allowance { workspace, grant: asked.wanted, rule };
         match (verdict, asked.rule.clone().map(allowance)) {
             (Verdict::No(instead), _) => {
@@ -95,7 +96,12 @@ impl Gate {
                     .map_or("Do not try another way to the same end.".into(), |text| {
                         format!("They said: {text}")
                     });
-                let message = format!("The user refused {}. Nothing was run. {next}", asked.wanted);
+                let message = match &asked.subject {
+                    Subject::Host(host) => {
+                        format!("The user refused a connection to {host}. {next}")
+                    }
+                    _ => format!("The user refused {}. Nothing was run. {next}", asked.wanted),
+                };
                 Err(ToolError::new("APPROVAL_REJECTED", message))
             }
             (Verdict::Once, _) | (_, None) => open.close(Decision::AllowedOnce, None),
@@ -110,16 +116,8 @@ impl Gate {
         }
     }
 
-    /// The session that the user knows as theirs. It keeps the allowances of its whole tree.
-    async fn root_of(&self, session: &Session) -> Result<Session, ToolError> {
-        match (session.id().split(), self.scope.lookup::<Journal>()) {
-            ((root, member), Some(journal)) if member != ROOT => Ok(journal.open(root).await?),
-            _ => Ok(session.clone()),
-        }
-    }
-
     async fn allow_for_tree(&self, open: Open<'_>, allowance: Allowance) -> Result<(), ToolError> {
-        let root = self.root_of(open.session).await?;
+        let root = self.scope.root_of(open.session).await?;
         if root.id() != open.session.id() {
             let copy = Open { session: &root, id: open.id.clone() };
             copy.close(Decision::AllowedForSession, Some(allowance.clone()))?;
@@ -139,10 +137,13 @@ impl Gate {
         }
         let (saved, problem) = self.saved.load().await;
         problem.map(|problem| session.notify(problem)).transpose()?;
-        let given = self.root_of(session).await?.read(|state| state.approvals.for_session.clone());
-        // What was allowed in a folder does not hold in its namesake on another machine.
-        let address = session.read(|state| state.settings.address(&policy.workspace));
-        let mut here = given.into_iter().chain(saved).filter(|it| it.workspace == address);
+        let given =
+            self.scope.root_of(session).await?.read(|state| state.approvals.for_session.clone());
+        let address = address(session, asked, policy);
+        // A host that the session was given holds wherever it works.
+        let is_host = matches!(asked.subject, Subject::Host(_));
+        let given = given.into_iter().filter(|it| is_host || it.workspace == address);
+        let mut here = given.chain(saved.into_iter().filter(|it| it.workspace == address));
         let workspace = &policy.workspace;
         let unaddressed = |it: &Allowance| Allowance { workspace: workspace.clone(), ..it.clone() };
         Ok(here.find(|it| rule::covers(&unaddressed(it), asked, workspace)))
@@ -159,10 +160,29 @@ impl Gate {
     }
 }
 
-fn widens(wanted: Grant, policy: &Policy) -> bool {
-    match wanted {
+/// The workspace that an allowance is for. It does not hold in a namesake on another machine, but
+/// one for a host holds in the workspace's copies.
+fn address(session: &Session, asked: &ApprovalAsked, policy: &Policy) -> PathBuf {
+    session.read(|state| {
+        let original = state.family.descriptor.originals.first();
+        let original = original.filter(|_| matches!(asked.subject, Subject::Host(_)));
+        state.settings.address(original.unwrap_or(&policy.workspace))
+    })
+}
+
+fn host_of(subject: &Subject) -> Option<Host> {
+    match subject {
+        Subject::Host(host) => host.parse().ok(),
+        Subject::Command(_) | Subject::Path(_) => None,
+    }
+}
+
+fn widens(escalation: &Escalation, policy: &Policy) -> bool {
+    // An open network does not lend the user's keys.
+    let is_agent = host_of(&escalation.subject).is_some_and(|it| it.is_ssh_agent());
+    match escalation.wanted {
         _ if policy.mode == SandboxMode::DangerFullAccess => false,
-        Grant::Network => !policy.network,
+        Grant::Network => !policy.network || is_agent,
         Grant::WorkspaceWrite => policy.mode == SandboxMode::ReadOnly,
         Grant::DangerFullAccess => true,
     }
@@ -187,6 +207,13 @@ fn began_allowed(session: &Session, asked: &ApprovalAsked) -> bool {
 
 /// Tells the user which flag would have allowed it, and gives the error for the model.
 fn nobody_to_ask(session: &Session, asked: &ApprovalAsked) -> Result<ToolError, ToolError> {
+    if let Some(host) = host_of(&asked.subject) {
+        let tool = &asked.tool_name;
+        session.notify(format!(
+            "refused, as there is nobody to ask: {tool} wanted to reach {host}; to allow it, run with --allow-host {host}"
+        ))?;
+        return Ok(ToolError::new("APPROVAL_UNAVAILABLE", host.unasked()));
+    }
     let flag = match asked.wanted {
         Grant::Network => "--allow-network",
         Grant::WorkspaceWrite => "--permission workspace-write",

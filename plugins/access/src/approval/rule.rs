@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use dsh_actors::seams::MCP_PREFIX;
+use dsh_actors::seams::{Host, MCP_PREFIX};
 use dsh_events::{Allowance, ApprovalAsked, Rule, Subject};
 
 /// Programs whose second word says what they will do. For any other, such as `rm` or `python`, no
@@ -78,6 +78,9 @@ fn is_drastic(program: &str, arguments: &[String]) -> bool {
 
 pub fn offered(tool: &str, subject: &Subject, cwd: &Path, workspace: &Path) -> Rule {
     let text = match subject {
+        Subject::Host(host) => {
+            return host.parse().map_or(Rule::Host(host.clone()), |it: Host| it.rule());
+        }
         _ if tool.starts_with(MCP_PREFIX) => return Rule::Tool(tool.into()),
         Subject::Path(path) => return Rule::Path(path.clone()),
         Subject::Command(text) => text,
@@ -102,6 +105,7 @@ pub fn offered(tool: &str, subject: &Subject, cwd: &Path, workspace: &Path) -> R
 
 pub fn covers(allowance: &Allowance, asked: &ApprovalAsked, workspace: &Path) -> bool {
     let matches = match (&allowance.rule, &asked.subject) {
+        (rule, Subject::Host(host)) => host.parse().is_ok_and(|it: Host| it.is_allowed_by(rule)),
         (Rule::Prefix(prefix), Subject::Command(command)) => {
             !prefix.is_empty()
                 && asked.cwd.starts_with(workspace)

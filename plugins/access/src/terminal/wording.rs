@@ -22,6 +22,7 @@ pub fn approval(asked: &ApprovalAsked) -> String {
     }
     match &asked.subject {
         Subject::Path(path) => text += &format!("  File: {}\n", exact(&path.to_string_lossy())),
+        Subject::Host(host) => text += &format!("  To: {}\n", exact(host)),
         Subject::Command(command) => {
             text += &format!("  In {}:\n", exact(&asked.cwd.to_string_lossy()));
             let lines: Vec<_> = command.trim_end_matches('\n').split('\n').collect();

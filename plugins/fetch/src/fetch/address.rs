@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use dsh_actors::tool::ToolError;
+use dsh_actors::{seams::Host, tool::ToolError};
 use reqwest::{ClientBuilder, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,17 +12,28 @@ const LONGEST_URL: usize = 2048;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Reach {
-    /// Hosts that may be fetched whatever their address, each as `HOST` or `HOST:PORT`.
-    allow_hosts: Vec<String>,
-    /// Allows every address.
+    /// Hosts that may be fetched unasked whatever their address, each as `HOST` or `HOST:PORT`.
+    allow_hosts: Vec<Host>,
+    /// Allows every address, unasked.
     allow_private: bool,
     /// Obeys the proxy variables. The proxy then chooses the address, so it must be trusted to.
     use_proxy: bool,
 }
 
 impl Reach {
-    /// A client that can connect to `url`'s checked addresses only.
-    pub async fn client_for(&self, url: &Url) -> Result<ClientBuilder, ToolError> {
+    /// Whether there is nothing to ask: this row allows it, or no answer could.
+    pub fn settles(&self, url: &Url, host: &Host) -> bool {
+        let is_private = dsh_http::address_of(url).is_some_and(|ip| !is_public(ip));
+        self.allows(host) || is_private || dsh_http::is_loopback(url)
+    }
+
+    fn allows(&self, host: &Host) -> bool {
+        self.allow_private || self.allow_hosts.iter().any(|it| it.covers(host))
+    }
+
+    /// A client that can connect to `url`'s checked addresses only. If the user `has_named` its
+    /// host, any address will do.
+    pub async fn client_for(&self, url: &Url, has_named: bool) -> Result<ClientBuilder, ToolError> {
         let (host, port) = host_and_port(url)?;
         let addresses: Vec<SocketAddr> = match dsh_http::address_of(url) {
             Some(ip) => vec![(ip, port).into()],
@@ -33,24 +44,23 @@ impl Reach {
                 Err(error) => return Err(self.unreachable(url, error)),
             },
         };
-        self.check(host, port, &addresses)?;
+        if !has_named {
+            self.check(host, port, &addresses)?;
+        }
         let builder = dsh_http::builder(url).resolve_to_addrs(host, &addresses);
         Ok(if self.use_proxy { builder } else { builder.no_proxy() })
     }
 
     fn check(&self, host: &str, port: u16, addresses: &[SocketAddr]) -> Result<(), ToolError> {
-        let with_port = format!("{host}:{port}");
-        let names_it = |allowed: &String| {
-            allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&with_port)
-        };
-        let allowed = self.allow_private || self.allow_hosts.iter().any(names_it);
+        let with_port = Host::new(host, Some(port));
+        let allowed = self.allows(&with_port);
         match addresses.iter().find(|address| !allowed && !is_public(address.ip())) {
             None => Ok(()),
             Some(address) => Err(ToolError::new(
                 "WEB_ADDRESS_REFUSED",
                 format!(
                     "{with_port} is at {}, which is not a public address, so nothing was sent. The \
-                     user can add \"{with_port}\" to allowHosts in the row tool-web-fetch.",
+                     user can run with --allow-host {with_port}, or add it to allowHosts in the row tool-web-fetch.",
                     address.ip()
                 ),
             )),
@@ -66,6 +76,10 @@ impl Reach {
         }
         ToolError::new("WEB_UNREACHABLE", message)
     }
+}
+
+pub fn host_of(url: &Url) -> Result<Host, ToolError> {
+    host_and_port(url).map(|(host, port)| Host::new(host, Some(port)))
 }
 
 fn host_and_port(url: &Url) -> Result<(&str, u16), ToolError> {
@@ -142,7 +156,8 @@ mod tests {
     fn one_private_address_among_public_ones_refuses_a_host_unless_it_is_allowed() {
         let addresses = ["1.1.1.1:80", "10.0.0.1:80"].map(|address| address.parse().unwrap());
         let passes = |allowed: &str| {
-            let reach = Reach { allow_hosts: vec![allowed.into()], ..Default::default() };
+            let reach =
+                Reach { allow_hosts: allowed.parse().into_iter().collect(), ..Default::default() };
             reach.check("wiki.test", 80, &addresses).is_ok()
         };
         assert!(passes("Wiki.test") && passes("wiki.test:80"));

@@ -1,15 +1,17 @@
 //! The `web_fetch` tool: follows a URL to its page, and gives the model its text.
 
 mod address;
+mod leave;
 mod markdown;
 mod parse_cost;
 mod text;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context, Plugin, Scope, Session,
+    hooks::PreExecute,
     pdf::{PDF_BYTES, pdf_text},
     seams::{Fs, Sandbox},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
@@ -29,12 +31,29 @@ const ACCEPT: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.8, */*;q=0.
 
 pub fn plugin() -> Plugin {
     Plugin::new("tool-web-fetch", |reach: Reach, context: &Context| {
-        context.tool(WebFetch { reach, scope: context.scope.clone() })
+        let (reach, scope) = (Arc::new(reach), context.scope.clone());
+        let tool = WebFetch { reach: reach.clone(), scope: scope.clone() };
+        // In a hook, so that the time that the user takes is not the fetch's.
+        context.around(PreExecute, move |call, next| {
+            let (reach, scope) = (reach.clone(), scope.clone());
+            async move {
+                let call = next.run(call).await?;
+                let given = call.arguments["url"].as_str().filter(|_| call.name == WebFetch::NAME);
+                if let Some(url) = given.and_then(|it| Url::parse(it.trim()).ok()) {
+                    let host = address::host_of(&url)?;
+                    if !reach.settles(&url, &host) {
+                        leave::obtain(&scope, &call, &url, &host).await?;
+                    }
+                }
+                Ok(call)
+            }
+        });
+        context.tool(tool)
     })
 }
 
 struct WebFetch {
-    reach: Reach,
+    reach: Arc<Reach>,
     scope: Scope,
 }
 
@@ -59,7 +78,7 @@ impl Tool for WebFetch {
                 "give a whole URL, as in https://host/path ({error})"
             ))
         })?;
-        let response = self.follow(url).await?;
+        let response = self.follow(url, &call.session).await?;
         let heading = format!("HTTP {} from {}", response.status(), response.url());
         let page = self.page_of(response, &call.session).await?;
         // Before the cut, which could halve a secret, and before the spill, which is no event.
@@ -80,9 +99,11 @@ impl Tool for WebFetch {
 }
 
 impl WebFetch {
-    async fn follow(&self, mut url: Url) -> Result<Response> {
+    async fn follow(&self, mut url: Url, session: &Session) -> Result<Response> {
         for _ in 0..=MOST_REDIRECTS {
-            let client = transfer::client(self.reach.client_for(&url).await?).await?;
+            let (is_named, _) =
+                leave::standing(&self.scope, session, &address::host_of(&url)?).await?;
+            let client = transfer::client(self.reach.client_for(&url, is_named).await?).await?;
             let request = client.get(url.clone()).header(header::ACCEPT, ACCEPT);
             let sent = request.header(header::ACCEPT_ENCODING, "identity").send().await;
             let response =

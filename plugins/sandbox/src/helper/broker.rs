@@ -1,5 +1,6 @@
-//! The broker: where the kernel cannot tell the sandbox's sockets from the host's, it carries out
-//! each `listen` and `connect` for the command, and connects only to what a command listens on.
+//! The broker: hears of each `listen` and `connect`. It hands those that cross the sandbox's edge to
+//! the gateway. Where the kernel cannot tell the sandbox's sockets from the host's, it carries out
+//! the others too, and connects only to what a command listens on.
 //!
 //! It works on its own copies of the socket and the address, so neither can be swapped after
 //! they have been judged.
@@ -7,7 +8,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +22,8 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, sockopt};
 use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::kernel;
+use super::network::{self, Caller, Gateway};
+use crate::wire::{Enforcement, Sockets};
 
 /// Whether the warden will be allowed to borrow a command's descriptors. Container runtimes and
 /// the stricter Yama settings forbid it.
@@ -29,9 +32,23 @@ pub fn is_possible() -> bool {
     !matches!(yama.trim(), "2" | "3") && borrow(process::getpid(), 0).is_ok()
 }
 
-/// Serves `notifications` on threads. If `offline`, TCP is confined as well as Unix sockets.
-pub fn start(notifications: OwnedFd, offline: bool) -> io::Result<()> {
-    let broker = Arc::new(Broker { notifications, offline, own: Mutex::default() });
+/// Serves `notifications` on threads. `network` is whether all of it may be reached.
+pub fn start(
+    notifications: OwnedFd,
+    gateway: Gateway,
+    network: bool,
+    enforcement: &Enforcement,
+) -> io::Result<()> {
+    let (is_shared, is_only_guard) =
+        (enforcement.namespaces.is_err(), enforcement.sockets == Sockets::Brokered);
+    let broker = Arc::new(Broker {
+        notifications,
+        gateway,
+        offline: !network,
+        is_shared,
+        is_only_guard,
+        own: Mutex::default(),
+    });
     let serve = move || {
         loop {
             match broker.next() {
@@ -54,17 +71,26 @@ pub fn start(notifications: OwnedFd, offline: bool) -> io::Result<()> {
 
 struct Broker {
     notifications: OwnedFd,
+    gateway: Gateway,
     offline: bool,
+    /// Whether commands are in the user's own network.
+    is_shared: bool,
+    /// Whether the kernel would let through what must not pass.
+    is_only_guard: bool,
     own: Mutex<Listeners>,
 }
 
-/// What commands have listened on.
+enum Step {
+    Done,
+    LeftToKernel,
+}
+
+/// The Unix sockets that commands have listened on.
 #[derive(Default)]
 struct Listeners {
     /// Socket files, held open so that their inode numbers are not used again.
     files: Vec<File>,
     abstract_names: HashSet<Vec<u8>>,
-    tcp_inodes: HashSet<u64>,
 }
 
 impl Broker {
@@ -81,34 +107,76 @@ impl Broker {
         self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call).map(|()| call)
     }
 
-    fn answer(&self, call: &libc::seccomp_notif, outcome: io::Result<()>) {
-        let error = outcome.err().map_or(0, |error| -error.raw_os_error().unwrap_or(libc::EACCES));
-        let mut response = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags: 0 };
+    fn answer(&self, call: &libc::seccomp_notif, outcome: io::Result<Step>) {
+        let mut response = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+        match outcome {
+            Ok(Step::Done) => {}
+            Ok(Step::LeftToKernel) => {
+                response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32
+            }
+            Err(error) => response.error = -error.raw_os_error().unwrap_or(libc::EACCES),
+        }
         // This fails only if the caller has gone.
         let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
     }
 
-    fn carry_out(&self, call: &libc::seccomp_notif) -> io::Result<()> {
-        let caller = Path::new("/proc").join(call.pid.to_string());
+    /// For a call that does not cross the sandbox's edge.
+    fn within(&self, carry_out: impl FnOnce() -> io::Result<()>) -> io::Result<Step> {
+        if self.is_only_guard { carry_out().map(|()| Step::Done) } else { Ok(Step::LeftToKernel) }
+    }
+
+    fn carry_out(&self, call: &libc::seccomp_notif) -> io::Result<Step> {
+        let process = Path::new("/proc").join(call.pid.to_string());
+        let check = || self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id });
         let [descriptor, argument, length, ..] = call.data.args;
-        let socket = borrow(process_of(&caller)?, descriptor as i32)?;
+        let socket = match process_of(&process).and_then(|it| borrow(it, descriptor as i32)) {
+            Ok(socket) => socket,
+            Err(error) => return self.within(|| Err(error)),
+        };
         // The thread's number could have passed to another process by now.
-        self.request(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id })?;
+        check()?;
         let family = sockopt::socket_domain(&socket)?;
+        let is_judged =
+            self.offline && [AddressFamily::INET, AddressFamily::INET6].contains(&family);
         if libc::c_long::from(call.data.nr) == libc::SYS_listen {
-            return self.listen(&caller, &socket, family, argument as i32);
+            return match is_judged {
+                true => self.listen_tcp(&socket, argument as i32).map(|()| Step::Done),
+                false => self.within(|| self.listen(&process, &socket, family, argument as i32)),
+            };
         }
         let mut buffer = [0; size_of::<libc::sockaddr_storage>()];
         let address = buffer.get_mut(..length as u32 as usize).ok_or(Errno::INVAL)?;
-        File::open(caller.join("mem"))?.read_exact_at(address, argument)?;
-        match family {
-            AddressFamily::UNIX => return self.connect_unix(&caller, &socket, address),
-            AddressFamily::INET | AddressFamily::INET6 if self.offline => {
-                self.judge_tcp(address)?
-            }
-            _ => {}
+        if let Err(error) =
+            File::open(process.join("mem")).and_then(|it| it.read_exact_at(address, argument))
+        {
+            return self.within(|| Err(error));
         }
-        kernel::connect_raw(socket.as_fd(), address)
+        let caller = Caller { process: &process, is_waiting: &|| check().is_ok() };
+        if family == AddressFamily::UNIX {
+            let path = address
+                .get(size_of::<libc::sa_family_t>()..)
+                .and_then(|it| it.split(|byte| *byte == 0).next());
+            return match network::ssh_agent().filter(|it| Some(it.as_os_str().as_bytes()) == path) {
+                Some(agent) => {
+                    self.gateway.connect_to_agent(&caller, &socket, &agent).map(|()| Step::Done)
+                }
+                None => self.within(|| self.connect_unix(&process, &socket, address)),
+            };
+        }
+        match parse_inet(address).filter(|_| is_judged) {
+            Some(to) if self.gateway.connect(&caller, &socket, to)? => Ok(Step::Done),
+            None if is_judged && self.is_shared => Err(Errno::AFNOSUPPORT.into()),
+            _ => self.within(|| kernel::connect_raw(socket.as_fd(), address)),
+        }
+    }
+
+    fn listen_tcp(&self, socket: &OwnedFd, backlog: i32) -> io::Result<()> {
+        let first = !sockopt::socket_acceptconn(socket)?;
+        if first && self.is_shared {
+            kernel::tie_to_loopback(socket.as_fd())?;
+        }
+        net::listen(socket, backlog)?;
+        if first { self.gateway.listening(socket) } else { Ok(()) }
     }
 
     fn listen(
@@ -120,10 +188,6 @@ impl Broker {
     ) -> io::Result<()> {
         let mut own = self.own();
         let first = !sockopt::socket_acceptconn(socket)?;
-        if first && self.offline && family != AddressFamily::UNIX {
-            kernel::tie_to_loopback(socket.as_fd())?;
-            own.tcp_inodes.insert(fs::fstat(socket)?.st_ino);
-        }
         net::listen(socket, backlog)?;
         if first && family == AddressFamily::UNIX {
             let address = SocketAddrUnix::try_from(net::getsockname(socket)?)?;
@@ -149,21 +213,6 @@ impl Broker {
             return Err(Errno::ACCESS.into());
         }
         Ok(net::connect(socket, &SocketAddrUnix::new(kernel::path_of(&file))?)?)
-    }
-
-    /// Fails as the call would in a network namespace that has only loopback.
-    fn judge_tcp(&self, address: &[u8]) -> io::Result<()> {
-        let address = parse_inet(address).ok_or(Errno::AFNOSUPPORT)?;
-        let host = address.ip().to_canonical();
-        if !host.is_loopback() && !host.is_unspecified() {
-            return Err(Errno::NETUNREACH.into());
-        }
-        let listeners = tcp_listeners(address.port());
-        let own = self.own();
-        if listeners.is_empty() || !listeners.iter().all(|inode| own.tcp_inodes.contains(inode)) {
-            return Err(Errno::CONNREFUSED.into());
-        }
-        Ok(())
     }
 
     fn own(&self) -> MutexGuard<'_, Listeners> {
@@ -217,17 +266,4 @@ fn parse_inet(address: &[u8]) -> Option<SocketAddr> {
         _ => return None,
     };
     Some(SocketAddr::new(host, port))
-}
-
-/// The inodes of all the sockets that listen on `port`. The tables begin with the listeners.
-fn tcp_listeners(port: u16) -> Vec<u64> {
-    let local = format!(":{port:04X}");
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
-    let rows = tables.flat_map(|table| {
-        let rows = BufReader::new(table).lines().map_while(Result::ok).skip(1);
-        rows.take_while(|row| row.split_whitespace().nth(3) == Some("0A"))
-    });
-    rows.filter(|row| row.split_whitespace().nth(1).is_some_and(|it| it.ends_with(&local)))
-        .filter_map(|row| row.split_whitespace().nth(9)?.parse().ok())
-        .collect()
 }

@@ -26,7 +26,12 @@ pub fn kernel_abi() -> i32 {
 }
 
 /// With namespaces the mounts have hidden the secrets; without, the rules must go around them.
-pub fn restrict(confinement: &Confinement, namespaces: bool) -> io::Result<()> {
+/// `layered` is the home, if what is written there lands in a layer.
+pub fn restrict(
+    confinement: &Confinement,
+    namespaces: bool,
+    layered: Option<&Path>,
+) -> io::Result<()> {
     let abi = ABI::from(confinement.landlock_abi);
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -49,6 +54,7 @@ pub fn restrict(confinement: &Confinement, namespaces: bool) -> io::Result<()> {
             _ => {}
         }
     }
+    layered.map_or(Ok(()), |home| grants.grant(home, write))?;
     for device in children(Path::new("/dev")) {
         let name = device.file_name().unwrap_or_default().to_string_lossy();
         if DEVICES.contains(&&*name) || name.starts_with("nvidia") {

@@ -3,9 +3,9 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use dsh_actors::seams::{PathAccess, PathRule, View};
+use dsh_actors::seams::{PathAccess, PathRule};
 use rustix::fs::{
     self, AtFlags, CWD, FileType, Mode, OFlags, StatVfsMountFlags, StatxAttributes, StatxFlags,
 };
@@ -13,15 +13,28 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, Ope
 use rustix::process::{self, Pid, PidfdFlags};
 use rustix::thread::{self, ThreadNameSpaceType};
 
+use super::layer::Overlay;
+use super::network::RESOLVER;
 use super::{REMOUNT, doing, kernel, view};
-use crate::wire::Channel;
+use crate::git_drafts;
+use crate::wire::{Channel, Confinement};
 
+/// A folder in memory that is the sandbox's own.
+pub const PRIVATE: &str = "/dev/shm";
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-/// Lays out a new mount namespace.
-pub fn build(rules: &[PathRule], view: Option<&View>) -> io::Result<()> {
+/// Lays out a new mount namespace. Returns the overlay on the home, or why there is none.
+pub fn build(confinement: &Confinement) -> io::Result<Result<Overlay, String>> {
+    let (view, home) = (confinement.view.as_ref(), confinement.home.as_ref());
+    let (rules, settings) =
+        (&to_mount(&confinement.rules), home.map_or(&[][..], |it| &it.settings));
     mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
         .map_err(doing("mounting"))?;
+    let overlay = home.ok_or_else(|| "there is no home".to_owned()).and_then(|home| {
+        Overlay::new(&home.path, &home.layer.clone()?).map_err(|error| {
+            format!("{error}; the home may have a mount inside it, or the dsh home be on NFS or an overlay")
+        })
+    });
     view.inspect(|it| view::lend(it));
     // Copied first, while they are still writable and not yet under a mask.
     let copies = rules.iter().map(|rule| match rule.access {
@@ -36,42 +49,66 @@ pub fn build(rules: &[PathRule], view: Option<&View>) -> io::Result<()> {
     }
     mount_private_folders()?;
     let mut masks = Vec::new();
+    let mut unplaced = overlay.as_ref().ok();
+    let place_home = |overlay: &Overlay| overlay.place().map_err(doing("mounting the home"));
     for (rule, copy) in rules.iter().zip(copies) {
+        unplaced.take_if(|it| it.home < rule.path).map_or(Ok(()), place_home)?;
         let placed = match copy {
             Some(copy) if rule.path != Path::new("/") => place(&copy, rule),
             None if rule.access == PathAccess::Hide => {
-                mask(&rule.path).map(|mask| masks.extend(mask))
+                match settings.iter().find(|it| it.path == rule.path && it.path.is_file()) {
+                    Some(setting) => cover(&rule.path, &setting.text),
+                    None => mask(&rule.path).map(|mask| masks.extend(mask)),
+                }
             }
             _ => Ok(()),
         };
         placed.map_err(doing(format_args!("mounting {}", rule.path.display())))?;
     }
+    unplaced.map_or(Ok(()), place_home)?;
     // Only now, because the exceptions inside a mask needed mount points.
     for mask in masks {
         let read_only = MountFlags::BIND | MountFlags::RDONLY | INERT;
         mount::mount_remount(kernel::path_of(&mask), read_only, "")?;
     }
-    guard(rules)?;
-    view.map_or(Ok(()), view::cover_original).map_err(doing("mounting the copy over its original"))
+    guard(rules, &confinement.drafts)?;
+    if !confinement.network {
+        // Without the file, programs ask this machine, and the broker turns them the same way.
+        let names = format!("nameserver {}\n", RESOLVER.ip());
+        Path::new("/etc/resolv.conf").canonicalize().and_then(|file| cover(&file, &names)).ok();
+    }
+    view.map_or(Ok(()), view::cover_original)
+        .map_err(doing("mounting the copy over its original"))?;
+    Ok(overlay)
+}
+
+/// Leaves out the stores that the user does not have. What a command puts there in the layer is no secret.
+fn to_mount(rules: &[PathRule]) -> Vec<PathRule> {
+    let is_needed = |rule: &&PathRule| {
+        rule.access != PathAccess::Hide
+            || rule.path.symlink_metadata().is_ok()
+            || rule.is_in_writable(rules)
+    };
+    rules.iter().filter(is_needed).cloned().collect()
 }
 
 /// Guards the paths that have appeared or been replaced since [`build`]: replacing a file from
 /// outside drops the mount on it. Joining a namespace takes a process with one thread.
-pub fn renew(spawner: Pid, rules: &[PathRule]) -> io::Result<()> {
+pub fn renew(spawner: Pid, confinement: &Confinement) -> io::Result<()> {
     let (channel, theirs) = Channel::pair()?;
     let namespaces = process::pidfd_open(spawner, PidfdFlags::empty())?;
-    channel.send(&rules, &[namespaces.as_fd()])?;
+    channel.send(&(to_mount(&confinement.rules), &confinement.drafts), &[namespaces.as_fd()])?;
     super::command(REMOUNT, theirs).status()?;
     channel.receive::<Result<(), String>>()?.0.map_err(io::Error::other)
 }
 
 /// The process that [`renew`] starts.
 pub fn run_remount(warden: Channel) -> io::Result<()> {
-    let (rules, attached) = warden.receive::<Vec<PathRule>>()?;
+    let ((rules, drafts), attached) = warden.receive::<(Vec<PathRule>, Vec<PathBuf>)>()?;
     let outcome = attached.iter().try_for_each(|spawner| {
         let kinds = ThreadNameSpaceType::USER | ThreadNameSpaceType::MOUNT;
         thread::move_into_thread_name_spaces(spawner.as_fd(), kinds)?;
-        guard(&rules)
+        guard(&rules, &drafts)
     });
     warden.send(&outcome.map_err(|error| error.to_string()), &[])
 }
@@ -87,16 +124,29 @@ fn mount_private_folders() -> io::Result<()> {
 }
 
 /// Covers each hidden or protected path that exists and is not covered yet.
-fn guard(rules: &[PathRule]) -> io::Result<()> {
+fn guard(rules: &[PathRule], drafts: &[PathBuf]) -> io::Result<()> {
     for rule in rules.iter().filter(|rule| rule.access.is_guarded()) {
-        guard_one(rule).map_err(doing(format_args!("guarding {}", rule.path.display())))?;
+        guard_one(rule, rules).map_err(doing(format_args!("guarding {}", rule.path.display())))?;
+    }
+    for (index, file) in drafts.iter().enumerate() {
+        if file.symlink_metadata().is_ok_and(|it| it.is_file()) {
+            let draft = Path::new(PRIVATE).join(git_drafts::name(index));
+            // Where this fails, the file is read-only.
+            cover_with(file, |link| std::os::unix::fs::symlink(draft, link)).ok();
+        }
     }
     Ok(())
 }
 
-fn guard_one(rule: &PathRule) -> io::Result<()> {
+fn guard_one(rule: &PathRule, rules: &[PathRule]) -> io::Result<()> {
     // A mount point cannot be renamed. Any other folder above could be, and be made anew.
-    for folder in rule.path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+    // In the home's overlay the kernel itself refuses to rename a real folder.
+    let is_open = |folder: &&Path| {
+        PathRule::governing(rules, folder).is_some_and(|it| it.access == PathAccess::Write)
+    };
+    for folder in
+        rule.path.ancestors().skip(1).filter(is_open).collect::<Vec<_>>().into_iter().rev()
+    {
         let Ok(opened) = open(folder) else { return Ok(()) };
         if is_writable(&opened)? && !is_mount_point(&opened)? {
             let pin = copy(folder)?;
@@ -147,19 +197,31 @@ fn mask(path: &Path) -> io::Result<Option<OwnedFd>> {
                 Some("xml") => "<settings/>\n",
                 _ => "# The dsh sandbox hides this file.\n",
             };
-            let blank = Path::new("/dev/shm").join(format!("dsh-mask-{}", process::getpid()));
-            io::Write::write_all(&mut std::fs::File::create_new(&blank)?, text.as_bytes())?;
-            let cover = copy(&blank)?;
-            seal(&cover)?;
-            attach(&cover, path)?;
-            std::fs::remove_file(blank)?;
+            cover(path, text)?;
         }
         _ => {}
     }
     Ok(None)
 }
 
-fn open(path: &Path) -> io::Result<OwnedFd> {
+fn cover(path: &Path, text: &str) -> io::Result<()> {
+    cover_with(path, |blank| {
+        io::Write::write_all(&mut std::fs::File::create_new(blank)?, text.as_bytes())
+    })
+}
+
+/// Puts what `make` creates over `path`, read-only.
+fn cover_with(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let made = Path::new(PRIVATE).join(format!("dsh-mask-{}", process::getpid()));
+    make(&made)?;
+    let covered = copy(&made).and_then(|cover| {
+        seal(&cover)?;
+        attach(&cover, path)
+    });
+    covered.and(std::fs::remove_file(made))
+}
+
+pub(super) fn open(path: &Path) -> io::Result<OwnedFd> {
     Ok(fs::open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?)
 }
 

@@ -6,8 +6,8 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
 use libc::{c_int, c_long, sock_filter};
 
-use super::{broker, kernel};
-use crate::wire::{Confinement, Sockets};
+use super::{broker, kernel, network};
+use crate::wire::{Confinement, NoBroker, Sockets};
 
 #[cfg(target_arch = "x86_64")]
 const ARCHITECTURE: u32 = 0xC000_003E;
@@ -50,11 +50,11 @@ impl Test {
     }
 }
 
-/// Installs the filter. Returns the descriptor for the warden's broker, if one is needed.
+/// Installs the filter. Returns the descriptor for the warden's broker, if it has any work.
 pub fn restrict(
     confinement: &Confinement,
     namespaces: bool,
-) -> io::Result<(Sockets, Option<OwnedFd>)> {
+) -> io::Result<(Sockets, Result<Option<OwnedFd>, NoBroker>)> {
     let open_unix = confinement.landlock_abi < ABI_UNIX_SOCKETS;
     let open_network = !namespaces && !confinement.network;
     let mut filter = Filter::new();
@@ -62,21 +62,27 @@ pub fn restrict(
     if !namespaces && confinement.landlock_abi < ABI_TRUNCATE {
         filter.refuse_truncation();
     }
-    if !open_unix && !open_network {
-        return filter.install(0).map(|_| (Sockets::Kernel, None));
+    let is_needed = open_unix || open_network;
+    let sockets = |otherwise| if is_needed { otherwise } else { Sockets::Kernel };
+    if !is_needed && confinement.network && network::ssh_agent().is_none() {
+        return filter.install(0).map(|_| (Sockets::Kernel, Ok(None)));
     }
-    if broker::is_possible()
-        && let Ok(notifications) = filter.clone().install_brokered(open_unix, open_network)
+    let cause = match broker::is_possible()
+        .then(|| filter.clone().install_brokered(open_unix, open_network))
     {
-        return Ok((Sockets::Brokered, Some(notifications)));
-    }
+        Some(Ok(notifications)) => {
+            return Ok((sockets(Sockets::Brokered), Ok(Some(notifications))));
+        }
+        Some(Err(error)) if error.raw_os_error() == Some(libc::EBUSY) => NoBroker::Taken,
+        _ => NoBroker::Forbidden,
+    };
     if open_unix {
         filter.refuse(libc::SYS_socket, &[Test::is(0, libc::AF_UNIX)], libc::EACCES);
     }
     for family in [libc::AF_INET, libc::AF_INET6].into_iter().filter(|_| open_network) {
         filter.refuse(libc::SYS_socket, &[Test::is(0, family)], libc::ENETUNREACH);
     }
-    filter.install(0).map(|_| (Sockets::Refused, None))
+    filter.install(0).map(|_| (sockets(Sockets::Refused), Err(cause)))
 }
 
 /// A classic BPF program in which the first matching rule decides, and the rest is allowed.

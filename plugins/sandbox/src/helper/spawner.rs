@@ -3,21 +3,35 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
+use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use serde::{Deserialize, Serialize};
 
-use super::{doing, keeper, kernel, landlock, mounts, seccomp};
-use crate::wire::{Channel, Confinement, Sockets};
+use super::network::RESOLVER;
+use super::{doing, keeper, kernel, landlock, mounts, seccomp, stand_in};
+use crate::wire::{self, Channel, Confinement, Enforcement};
 
-type Confined = Result<Sockets, String>;
+type Confined = Result<(Option<Enforcement>, [bool; 4]), String>;
+
+/// The home's overlay, the folder of the drafts, the name server's socket, and where the calls
+/// arrive that the warden has to decide.
+type Handed = [Option<OwnedFd>; 4];
+
+#[derive(Serialize, Deserialize)]
+pub enum ToSpawner {
+    /// Start a keeper that serves the attached socket.
+    Keeper,
+    /// Send a new TCP socket over the attached one.
+    Socket { is_v6: bool },
+}
 
 /// The warden's hold on a spawner.
 pub struct Spawner {
     pub id: Pid,
     pub channel: Channel,
-    pub sockets: Sockets,
-    /// Where the calls arrive that the warden has to decide.
-    pub notifications: Option<OwnedFd>,
+    pub enforcement: Option<Enforcement>,
+    pub handed: Handed,
 }
 
 impl Spawner {
@@ -36,11 +50,12 @@ impl Spawner {
                 map_ids(id).map_err(doing("mapping user ids"))?;
             }
             channel.send(&true, &[])?;
-            let (confined, mut attached) = channel.receive::<Confined>()?;
-            Ok((confined.map_err(io::Error::other)?, attached.pop()))
+            let (confined, attached) = channel.receive::<Confined>()?;
+            let (enforcement, present) = confined.map_err(io::Error::other)?;
+            Ok((enforcement, wire::fill(present, attached)))
         })();
         match ready {
-            Ok((sockets, notifications)) => Ok(Self { id, channel, sockets, notifications }),
+            Ok((enforcement, handed)) => Ok(Self { id, channel, enforcement, handed }),
             Err(error) => {
                 stop(id);
                 Err(error)
@@ -82,33 +97,68 @@ fn map_ids(spawner: Pid) -> io::Result<()> {
 fn run(channel: &Channel, confinement: Option<&Confinement>, namespaces: bool) -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     channel.receive::<bool>()?;
-    match confinement.map_or(Ok((Sockets::Kernel, None)), |limits| confine(limits, namespaces)) {
-        Ok((sockets, notifications)) => {
-            let attached = notifications.as_ref().map(AsFd::as_fd);
-            channel.send(&Confined::Ok(sockets), attached.as_slice())?;
+    match confinement.map(|limits| confine(limits, namespaces)).transpose().map(Option::unzip) {
+        Ok((enforcement, handed)) => {
+            let handed = handed.unwrap_or_default();
+            let (present, attached) = wire::present(&handed);
+            channel.send(&Confined::Ok((enforcement, present)), &attached)?;
         }
         Err(error) => return channel.send(&Confined::Err(error.to_string()), &[]),
     }
     kernel::discard_children(true);
     loop {
-        for harness in channel.receive::<bool>()?.1.into_iter().map(Channel) {
-            // If this fails the harness finds the socket closed, and running commands go on.
-            let _ = kernel::fork(0, harness.as_fd(), || keeper::run(&harness));
+        let (order, attached) = channel.receive()?;
+        for peer in attached.into_iter().map(Channel) {
+            // If this fails the peer finds the socket closed, and running commands go on.
+            let _ = match order {
+                ToSpawner::Keeper => kernel::fork(0, peer.as_fd(), || keeper::run(&peer)).map(drop),
+                ToSpawner::Socket { is_v6 } => {
+                    tcp_socket(is_v6).and_then(|it| peer.send(&(), &[it.as_fd()]))
+                }
+            };
         }
     }
 }
 
-fn confine(confinement: &Confinement, namespaces: bool) -> io::Result<(Sockets, Option<OwnedFd>)> {
+pub fn tcp_socket(is_v6: bool) -> io::Result<OwnedFd> {
+    let family = if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    Ok(net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?)
+}
+
+fn confine(confinement: &Confinement, namespaces: bool) -> io::Result<(Enforcement, Handed)> {
+    let (mut overlay, mut drafts, mut resolver) = (Err("no namespaces".to_owned()), None, None);
     if namespaces {
-        mounts::build(&confinement.rules, confinement.view.as_ref())?;
+        overlay = mounts::build(confinement)?;
+        drafts = Some(mounts::open(mounts::PRIVATE.as_ref())?);
         if !confinement.network {
             kernel::raise_loopback().map_err(doing("starting the loopback interface"))?;
+            resolver = Some(
+                std::net::UdpSocket::bind(RESOLVER)
+                    .map_err(doing("starting the name server"))?
+                    .into(),
+            );
         }
     }
     thread::set_no_new_privs(true)?;
-    landlock::restrict(confinement, namespaces).map_err(doing("applying Landlock"))?;
+    let layered = overlay.as_ref().ok().map(|it| &*it.home);
+    landlock::restrict(confinement, namespaces, layered).map_err(doing("applying Landlock"))?;
     drop_capabilities().map_err(doing("dropping capabilities"))?;
-    seccomp::restrict(confinement, namespaces).map_err(doing("applying seccomp"))
+    if let Some(home) = confinement.home.as_ref().filter(|_| overlay.is_err()) {
+        stand_in::furnish(home, &confinement.rules);
+    }
+    let (sockets, notifications) =
+        seccomp::restrict(confinement, namespaces).map_err(doing("applying seccomp"))?;
+    let enforcement = Enforcement {
+        landlock_abi: confinement.landlock_abi,
+        namespaces: Ok(()),
+        home_layer: overlay.as_ref().map(drop).map_err(String::clone),
+        sockets,
+        broker: notifications.as_ref().map(drop).map_err(|cause| *cause),
+    };
+    Ok((
+        enforcement,
+        [overlay.ok().map(|it| it.context), drafts, resolver, notifications.ok().flatten()],
+    ))
 }
 
 /// Root keeps what ordinary work with files and processes takes. With no new privileges, nothing

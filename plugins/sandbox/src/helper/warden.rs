@@ -2,15 +2,16 @@
 //! process beneath it when the harness's end of the socket closes, for whatever reason.
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process;
 
+use super::network::{Gateway, Inside};
 use super::review::Vacancies;
-use super::spawner::{self, Spawner};
+use super::spawner::{self, Spawner, ToSpawner};
 use super::{broker, kernel, mounts, tree};
-use crate::wire::{Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
+use crate::wire::{self, Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
 
 pub fn run(harness: Channel) -> io::Result<()> {
     // Signals for the harness's terminal or process group must pass the warden by.
@@ -37,6 +38,8 @@ pub fn run(harness: Channel) -> io::Result<()> {
 struct Warden {
     spawner: Spawner,
     guard: Option<Guard>,
+    /// The slots of [`Ready`].
+    for_harness: [Option<OwnedFd>; 3],
 }
 
 /// What it takes to keep a confinement true while files come and go.
@@ -50,7 +53,11 @@ struct Guard {
 impl Warden {
     fn start(confinement: Option<Confinement>) -> io::Result<Self> {
         let Some(confinement) = confinement else {
-            return Ok(Self { spawner: Spawner::start(None, false)?, guard: None });
+            return Ok(Self {
+                spawner: Spawner::start(None, false)?,
+                guard: None,
+                for_harness: Default::default(),
+            });
         };
         // Only trying tells: some systems grant the namespaces and then refuse every mount.
         let attempt = if confinement.namespaces {
@@ -62,20 +69,32 @@ impl Warden {
             Ok(spawner) => (spawner, Ok(())),
             Err(cause) => (Spawner::start(Some(&confinement), false)?, Err(cause)),
         };
-        if let Some(notifications) = spawner.notifications.take() {
-            broker::start(notifications, namespaces.is_err() && !confinement.network)?;
+        let [overlay, drafts, resolver, notifications] = std::mem::take(&mut spawner.handed);
+        let enforcement = spawner.enforcement.take().ok_or(io::ErrorKind::InvalidData)?;
+        let enforcement = Enforcement { namespaces, ..enforcement };
+        let (mounted, mut gate) = (enforcement.namespaces.is_ok(), None);
+        if let Some(notifications) = notifications {
+            let (ours, theirs) = Channel::pair()?;
+            let inside = match mounted {
+                true => Inside::Private(Channel(spawner.channel.0.try_clone()?)),
+                false => Inside::Shared,
+            };
+            let gateway = Gateway::new(ours, inside, confinement.addresses.clone(), resolver)?;
+            broker::start(notifications, gateway, confinement.network, &enforcement)?;
+            gate = Some(theirs.0);
         }
-        let vacancies = Vacancies::survey(&confinement.rules, namespaces.is_ok());
-        let landlock_abi = confinement.landlock_abi;
-        let enforcement = Enforcement { landlock_abi, namespaces, sockets: spawner.sockets };
+        let vacancies = Vacancies::survey(&confinement.rules, mounted);
         let guard = Guard { confinement, enforcement, vacancies, busy: false };
-        Ok(Self { spawner, guard: Some(guard) })
+        Ok(Self { spawner, guard: Some(guard), for_harness: [overlay, drafts, gate] })
     }
 
     /// Returns when the harness or the spawner has gone.
     fn serve(&mut self, harness: &Channel) -> io::Result<()> {
-        harness
-            .send(&Ready::Ok(self.guard.as_ref().map(|guard| guard.enforcement.clone())), &[])?;
+        let handed = std::mem::take(&mut self.for_harness);
+        let (present, attached) = wire::present(&handed);
+        let enforcement = self.guard.as_ref().map(|guard| guard.enforcement.clone());
+        harness.send(&Ready::Ok((enforcement, present)), &attached)?;
+        drop(handed);
         loop {
             let mut waits =
                 [harness, &self.spawner.channel].map(|peer| PollFd::new(peer, PollFlags::IN));
@@ -87,7 +106,7 @@ impl Warden {
             match (message, &mut self.guard) {
                 (ToWarden::Keeper, _) => {
                     let attached: Vec<_> = attached.iter().map(AsFd::as_fd).collect();
-                    self.spawner.channel.send(&true, &attached)?;
+                    self.spawner.channel.send(&ToSpawner::Keeper, &attached)?;
                 }
                 (ToWarden::Busy(busy), Some(guard)) => guard.busy = busy,
                 (ToWarden::Review, Some(guard)) => {
@@ -113,7 +132,7 @@ impl Guard {
             self.vacancies = Vacancies::survey(rules, mounted);
         }
         if mounted {
-            mounts::renew(spawner.id, rules)?;
+            mounts::renew(spawner.id, &self.confinement)?;
         }
         Ok(notices)
     }

@@ -14,8 +14,7 @@ const SECRETS: &[(&str, &str, &[&str])] = &[
         ".aws", ".azure", ".kube", ".oci", ".docker/config.json", ".boto", ".s3cfg",
         ".vault-token", ".terraform.d/credentials.tfrc.json", ".terraformrc",
         ".pulumi/credentials.json", ".fly/config.yml", ".pgpass", ".my.cnf",
-        ".npmrc", ".yarnrc.yml", ".pypirc", ".gem/credentials", ".m2/settings.xml",
-        ".gradle/gradle.properties", ".composer/auth.json", ".cache/huggingface/token",
+        ".pypirc", ".gem/credentials", ".composer/auth.json", ".cache/huggingface/token",
         ".cache/huggingface/stored_tokens", ".claude.json", ".claude/.credentials.json",
         ".codex/auth.json", ".gemini/oauth_creds.json", ".pi/agent/auth.json",
         ".mozilla", ".thunderbird", ".bash_history", ".zsh_history",
@@ -55,6 +54,11 @@ pub fn hide_secrets(draft: &mut Draft) {
             }
         }
     }
+    if let Some(home) = draft.user_home.clone() {
+        for name in crate::home::SETTINGS {
+            draft.add(home.join(name), PathAccess::Hide);
+        }
+    }
     for path in SECRET_VARIABLES.iter().flat_map(|variable| paths_in(variable)) {
         draft.add(path, PathAccess::Hide);
     }
@@ -64,6 +68,22 @@ pub fn hide_secrets(draft: &mut Draft) {
     // The Node.js version manager fnm puts this on the PATH.
     let node = format!("/run/user/{}/fnm_multishells", rustix::process::geteuid().as_raw());
     draft.add(node.into(), PathAccess::Read);
+}
+
+/// With these and the user's agent, ssh needs no key file. `hidden` is what the user has asked to hide.
+pub fn show_ssh_settings(draft: &mut Draft, hidden: &[String]) {
+    let Some(folder) = draft.user_home.clone().map(|home| draft.resolve(&home.join(".ssh"))) else {
+        return;
+    };
+    if !hidden
+        .iter()
+        .any(|it| folder.starts_with(super::resolve(&draft.locate(draft.workspace, it))))
+    {
+        for name in ["known_hosts", "config"] {
+            // Not where it leads: a link here has to show through the mask.
+            draft.insert(folder.join(name), PathAccess::Read);
+        }
+    }
 }
 
 /// For a workspace that is the home folder: its settings are not project files.

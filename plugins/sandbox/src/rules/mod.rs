@@ -32,6 +32,7 @@ pub fn for_workspace(
         resolved: HashMap::new(),
     };
     home::hide_secrets(&mut draft);
+    home::show_ssh_settings(&mut draft, &config.hidden);
     draft.add(launch.home.clone(), PathAccess::Hide);
     for name in SHARED_IN_HOME {
         // Not where it leads: a link here has to show through the mask.

@@ -281,6 +281,8 @@ export type Connection = {
   /** An empty one removes the key. */
   key?: string | null;
   baseUrl?: string | null;
+  /** The user means to add a provider, so a name that is taken is refused. */
+  isNew?: boolean;
 };
 
 export type ContextFileView = {
@@ -1026,6 +1028,8 @@ export type Subject = {
   command: string;
 } | {
   path: string;
+} | {
+  host: string;
 };
 
 export type Timeline = {

@@ -22,7 +22,7 @@ const visible = (text: string) =>
   );
 
 export const subjectOf = ({ subject }: ApprovalAsked) =>
-  visible("command" in subject ? subject.command : subject.path);
+  visible("command" in subject ? subject.command : "host" in subject ? subject.host : subject.path);
 
 export const reviewsPlugin = (question: ShownQuestion) => question.id === "plugin";
 

@@ -1,0 +1,77 @@
+//! The overlay that lets commands write in the home without changing it.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
+
+use super::kernel::path_of;
+use super::mounts::{attach, copy, open, seal};
+use crate::wire::Layer;
+
+/// Each costs a mount. The rest take writes as a tool's folder does.
+const MOST_OWN: usize = 128;
+
+/// Made, but not yet in place.
+pub struct Overlay {
+    pub home: PathBuf,
+    /// The file system, as opposed to its mount.
+    pub context: OwnedFd,
+    mount: OwnedFd,
+    own: Vec<(PathBuf, OwnedFd)>,
+}
+
+impl Overlay {
+    /// Comes before anything is made read-only, as an overlay needs to write.
+    pub fn new(home: &Path, layer: &Layer) -> io::Result<Self> {
+        // A volatile mount leaves a mark there that refuses the next.
+        let inner = layer.work.join("work");
+        fs::remove_dir_all(&inner).ok();
+        let context = mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
+        // By descriptor, since a path may hold the marks that divide the options.
+        let folders = [open(home)?, open(&layer.upper)?, open(&layer.work)?];
+        for (option, folder) in ["lowerdir", "upperdir", "workdir"].into_iter().zip(&folders) {
+            mount::fsconfig_set_string(&context, option, path_of(folder))?;
+        }
+        // Unless it is volatile, unmounting it syncs the whole disk.
+        for flag in ["userxattr", "volatile"] {
+            mount::fsconfig_set_flag(&context, flag)?;
+        }
+        mount::fsconfig_create(&context)?;
+        let inert = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
+        let mount = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, inert)?;
+        // The kernel makes it with no rights, so that the user could not delete it.
+        fs::set_permissions(inner, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(home)?.flatten();
+        let mut own: Vec<_> = entries.filter(is_users_own).collect();
+        own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));
+        let own =
+            own.iter().take(MOST_OWN).filter_map(|it| Some((it.path(), copy(&it.path()).ok()?)));
+        Ok(Self { home: home.into(), context, mount, own: own.collect() })
+    }
+
+    pub fn place(&self) -> io::Result<()> {
+        attach(&self.mount, &self.home)?;
+        for (path, real) in &self.own {
+            seal(real)?;
+            // The layer may have had something else of that name first.
+            attach(real, path).ok();
+        }
+        Ok(())
+    }
+}
+
+/// Documents and other projects stay read-only: a write to them should fail, not seem to work.
+/// Tools keep to names that start with a dot, or install as `~/go` and `~/miniconda3` do.
+pub fn is_users_own(entry: &fs::DirEntry) -> bool {
+    let has = |name: &str| entry.path().join(name).exists();
+    !entry.file_name().as_encoded_bytes().starts_with(b".")
+        && entry.file_type().is_ok_and(|kind| {
+            kind.is_file()
+                || kind.is_socket()
+                || kind.is_dir() && (!has("bin") && !has("pkg") || has(".git"))
+        })
+}

@@ -1,0 +1,78 @@
+//! Tells of what a command meant for the user, and put only in the layer: programs, and files
+//! directly in the home. Caches are not worth a word.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::rules::resolve;
+
+const MOST_NAMED: usize = 3;
+
+#[derive(Default)]
+pub struct News {
+    folders: Vec<Folder>,
+}
+
+struct Folder {
+    in_layer: PathBuf,
+    in_home: PathBuf,
+    is_top: bool,
+    changed: Option<SystemTime>,
+    known: BTreeSet<OsString>,
+}
+
+impl News {
+    /// `layer` is the folder that takes what is written to `home`.
+    pub fn new(home: &Path, layer: &Path) -> Self {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let on_path = std::env::split_paths(&path)
+            .filter_map(|it| Some(it.strip_prefix(home).ok()?.to_owned()));
+        let below: BTreeSet<_> = on_path.chain(["".into(), ".local/bin".into()]).collect();
+        let folders = below.into_iter().map(|below| Folder {
+            in_layer: layer.iter().chain(&below).collect(),
+            in_home: home.join(&below),
+            is_top: below.as_os_str().is_empty(),
+            changed: None,
+            known: BTreeSet::new(),
+        });
+        let mut news = Self { folders: folders.collect() };
+        news.take();
+        news
+    }
+
+    /// A sentence on what has come since the last time.
+    pub fn take(&mut self) -> Option<String> {
+        let new: Vec<_> = self.folders.iter_mut().flat_map(Folder::take).collect();
+        let named: Vec<_> = new.iter().take(MOST_NAMED).map(|it| it.to_string_lossy()).collect();
+        let more = if new.len() > MOST_NAMED { " and more" } else { "" };
+        (!new.is_empty()).then(|| {
+            format!(
+                "{}{more} changed only for this workspace's commands, and the real home is as it was; to change that, a call needs sandbox_permissions \"danger-full-access\"",
+                named.join(", ")
+            )
+        })
+    }
+}
+
+impl Folder {
+    fn take(&mut self) -> Vec<PathBuf> {
+        let changed = self.in_layer.metadata().and_then(|it| it.modified()).ok();
+        // A stand-in links to the real folders.
+        if std::mem::replace(&mut self.changed, changed) == changed
+            || resolve(&self.in_layer) != self.in_layer
+        {
+            return Vec::new();
+        }
+        let entries = std::fs::read_dir(&self.in_layer).into_iter().flatten().flatten();
+        let is_of_a_tool = |entry: &std::fs::DirEntry| {
+            entry.file_name().as_encoded_bytes().starts_with(b".") && entry.path().is_dir()
+        };
+        let names =
+            entries.filter(|it| !(self.is_top && is_of_a_tool(it))).map(|it| it.file_name());
+        let new: BTreeSet<_> = names.filter(|name| !self.known.contains(name)).collect();
+        self.known.extend(new.iter().cloned());
+        new.iter().map(|name| self.in_home.join(name)).collect()
+    }
+}
