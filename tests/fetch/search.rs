@@ -146,3 +146,16 @@ fn a_key_that_happens_to_be_set_sends_no_search_to_another_provider() {
     assert_has(&result("- {id: tool-web-search, config: {provider: deepseek}}"), &["Found"]);
     assert_has(&result("- {id: web-search-exa, config: {apiKeyEnv: EXA_API_KEY}}"), &["Found"]);
 }
+
+#[test]
+fn searches_count_in_the_budget() {
+    let stated = json!({"results": [], "costDollars": {"total": 0.6}});
+    for (answer, config) in [(stated, "{}"), (json!({"results": []}), "{price: 0.6}")] {
+        let site = Site::start(move |_| page(200, "application/json", answer.to_string()));
+        let world = searching("DEEPSEEK_SEARCH_BASE_URL", &site.url(""));
+        world.patch(&format!("- {{id: web-search-deepseek, config: {config}}}"));
+        let model = Model::start(|_| search(&["a"]));
+        let ended = world.run(&model, &["headless", "--max-cost", "1", "Search"]);
+        assert_eq!(site.visits().len(), 2, "{}", ended.stderr);
+    }
+}

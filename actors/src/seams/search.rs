@@ -25,6 +25,8 @@ pub struct Query<'a> {
     pub provider: &'a str,
     /// Whether the user named this engine. A key that happens to be set is no such choice.
     pub is_named: bool,
+    /// Takes what the search cost, in US dollars, for the session's budget.
+    pub charge: &'a (dyn Fn(f64) + Sync),
 }
 
 #[derive(Clone, Debug, PartialEq)]

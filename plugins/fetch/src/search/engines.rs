@@ -30,6 +30,8 @@ struct Config {
     /// The name of the key to send.
     #[serde(rename = "apiKeyEnv")]
     key_name: Option<String>,
+    /// What a query costs in US dollars, for an engine that does not say.
+    price: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +152,7 @@ impl SearchEngine for Engine {
                     server.map_or(DEEPSEEK.into(), |(_, base)| base.clone())
                 }
             };
-            self.ask(&base, key, query.text, query.count).await.map_err(|error| {
+            self.ask(&base, key, query).await.map_err(|error| {
                 let message = format!("the search engine {} failed: {error:#}", self.api.name());
                 ToolError::new("SEARCH_FAILED", message)
             })
@@ -179,8 +181,7 @@ impl Engine {
         &self,
         base: &str,
         key: Option<String>,
-        query: &str,
-        count: usize,
+        Query { text: query, count, charge, .. }: Query<'_>,
     ) -> Result<Vec<SearchHit>> {
         ensure!(
             self.api != Api::DeepSeek || query.chars().count() <= LONGEST_DEEPSEEK_QUERY,
@@ -204,6 +205,8 @@ impl Engine {
             bail!("HTTP {status}{} {}", self.advice(status), transfer::start_of(said.trim(), 300));
         }
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let cost = body["costDollars"]["total"].as_f64().or(self.config.price);
+        cost.filter(|it| *it > 0.0).into_iter().for_each(charge);
         let results = body["results"].as_array();
         let results = results.context("its answer is not a list of results; check its base URL")?;
         Ok(results.iter().filter_map(hit).take(count).collect())

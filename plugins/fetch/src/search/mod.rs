@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{Query, SEARCH_NOT_SET_UP, SearchHit, SearchProvider, Secrets},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::Effects;
+use dsh_events::{Charge, Effects, Event, Usage};
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -63,8 +63,14 @@ impl Tool for WebSearch {
         }
         let (mut lists, mut failures) = (Vec::new(), Vec::new());
         let provider = call.session.read(|state| state.preamble.header().config.provider.clone());
+        let root = self.scope.root_of(&call.session).await?;
+        let charge = |cost| {
+            let usage = Some(Usage { cost: Some(cost), ..Usage::default() });
+            // If the journal has failed, the run is stopping anyway.
+            root.append(Event::BudgetCharge(Charge { usage, ..Charge::default() })).ok();
+        };
         let outcomes =
-            join_all(queries.iter().map(|text| self.search(text.trim(), &provider))).await;
+            join_all(queries.iter().map(|text| self.search(text.trim(), &provider, &charge))).await;
         for (query, outcome) in queries.iter().zip(outcomes) {
             match outcome {
                 Ok(hits) => lists.push(hits),
@@ -87,8 +93,14 @@ impl Tool for WebSearch {
 
 impl WebSearch {
     /// An engine that fails is not replaced by the next, as the user did not choose to tell that one.
-    async fn search(&self, text: &str, provider: &str) -> Result<Vec<SearchHit>, ToolError> {
-        let query = Query { text, count: MOST_HITS, provider, is_named: self.named.is_some() };
+    async fn search(
+        &self,
+        text: &str,
+        provider: &str,
+        charge: &(dyn Fn(f64) + Sync),
+    ) -> Result<Vec<SearchHit>, ToolError> {
+        let query =
+            Query { text, count: MOST_HITS, provider, is_named: self.named.is_some(), charge };
         let providers = self.scope.registered::<SearchProvider>();
         let mut needs = Vec::new();
         for provider in providers.iter() {
