@@ -63,3 +63,16 @@ fn files_from_before_a_move_are_not_sent_to_the_machine() {
     assert_eq!(dsh_store::paths_in(&machine.disk), [machine.disk.join("there")]);
     assert!(!machine.home.join("copy").exists());
 }
+
+#[test]
+fn the_secrets_of_a_workspace_there_do_not_reach_the_model() {
+    let (world, machine) = world_and_machine();
+    machine.write("api/.env.local", "DATABASE_URL=postgres://app:Zq7made9Up4xK2pLw@db.test/app\n");
+    let made =
+        bash("echo SERVICE_TOKEN=$(echo Yw3made8Up5 | rev)rT6nB1vQx > .env.test; cat .env.test");
+    let results = play(&world, [read("api/.env.local"), made]);
+    for result in results {
+        assert_has(&result, &["[secret removed by dsh]"]);
+        assert!(!result.contains("Zq7made") && !result.contains("rT6nB1vQx"), "{result}");
+    }
+}

@@ -20,7 +20,8 @@ pub use row::reach;
 /// The name of the plugin that takes the place of the rows `fs` and `subprocess`.
 pub const PLUGIN: &str = "remote";
 /// The plugins of a worker. It reads no configuration: the harness sends all that it needs.
-pub const WORKER: [&str; 4] = ["fs-local", "subprocess", "snapshots-worker", "worker"];
+pub const WORKER: [&str; 5] =
+    ["credentials", "fs-local", "subprocess", "snapshots-worker", "worker"];
 
 pub fn plugins() -> Vec<Plugin> {
     vec![row::plugin(), worker::plugin()]

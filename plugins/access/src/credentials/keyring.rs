@@ -19,8 +19,8 @@ pub struct Keyring {
     files: [KeyFile; 3],
     /// The other `.env` files of workspaces. They supply no key.
     others: HashMap<PathBuf, KeyFile>,
-    /// How many more secrets those may add.
-    room: usize,
+    /// The secrets that those have added.
+    pub learnt: Vec<String>,
     pub secrets: Secrets,
 }
 
@@ -42,7 +42,7 @@ impl Keyring {
                 secrets.extend(secret::in_variable(name, value));
             }
         }
-        Self { files, others: HashMap::new(), room: MOST_WORKSPACE_SECRETS, secrets }
+        Self { files, others: HashMap::new(), learnt: Vec::new(), secrets }
     }
 
     pub fn credentials_file(&self) -> PathBuf {
@@ -73,11 +73,16 @@ impl Keyring {
     pub fn learn(&mut self, paths: Vec<PathBuf>) {
         for path in paths {
             let new = |path: &PathBuf| KeyFile::new(path.clone(), Kind::ProjectEnv);
-            for value in self.others.entry(path).or_insert_with_key(new).refresh() {
-                if self.room > 0 && !self.secrets.are_in(&value) {
-                    self.room -= 1;
-                    self.secrets.add(&value);
-                }
+            let values = self.others.entry(path).or_insert_with_key(new).refresh();
+            self.learn_values(values);
+        }
+    }
+
+    pub fn learn_values(&mut self, values: Vec<String>) {
+        for value in values {
+            if self.learnt.len() < MOST_WORKSPACE_SECRETS && !self.learnt.contains(&value) {
+                self.secrets.add(&value);
+                self.learnt.push(value);
             }
         }
     }

@@ -16,12 +16,14 @@ use anyhow::Result;
 use dsh_actors::{
     Context, Kernel, Launch, NoConfig, Plugin, Reply, Scope, Session, Stopped,
     hooks::{Execute, PreStep, StepInput},
+    remote::Service,
     seams::{Configuration, ConfiguredKey, Credentials, CredentialsProvider, Secrets},
     secret,
     tool::Invocation,
 };
 use dsh_events::{Effects, Source};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 pub use self::{file::secrets_in_env_file, survey::is_env_file};
 use self::{keyring::Keyring, survey::Survey};
@@ -34,11 +36,19 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     let keeper = Keeper {
         keyring: Arc::new(Mutex::new(Keyring::new(cx.launch))),
         surveys: Arc::default(),
+        asked_about: Arc::default(),
         passed_over: Arc::default(),
         scope: cx.scope.clone(),
         kernel: cx.kernel.clone(),
     };
-    let [at_step, at_call] = [keeper.clone(), keeper.clone()];
+    let [at_step, at_call, as_worker] = std::array::from_fn(|_| keeper.clone());
+    cx.serve(move |WorkspaceSecrets(workspace)| {
+        let keeper = as_worker.clone();
+        async move {
+            keeper.cover_here(workspace).await;
+            Ok(keeper.keyring.lock().learnt.clone())
+        }
+    });
     cx.around(PreStep, move |step: StepInput, next| {
         let keeper = at_step.clone();
         async move {
@@ -46,8 +56,8 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
             let typed = || step.messages.iter().filter(|it| it.source == Source::User);
             if typed().any(|message| message.text().contains('@')) {
                 keeper.cover(&step.session).await;
-            } else if typed().next().is_some() {
-                keeper.survey_for(&step.session);
+            } else if typed().next().is_some() && keeper.scope.remote().is_none() {
+                keeper.survey(step.session.read(|state| state.settings.workspace.clone()));
             }
             next.run(step).await
         }
@@ -55,9 +65,14 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     cx.around(Execute, move |call: Invocation, next| {
         let (keeper, session) = (at_call.clone(), call.session.clone());
         async move {
-            keeper.cover(&session).await;
             let may_write = call.effects != Effects::ReadOnly;
-            let outcome = next.run(call).await;
+            // On another machine a search is a round trip, which all but the first share with the call.
+            let outcome = if keeper.has_asked_about(&session) {
+                tokio::join!(keeper.cover(&session), next.run(call)).1
+            } else {
+                keeper.cover(&session).await;
+                next.run(call).await
+            };
             // One command may both make a `.env` and print it.
             if may_write {
                 keeper.cover(&session).await;
@@ -84,11 +99,22 @@ pub fn secrets_of(launch: &Launch, keys: Vec<ConfiguredKey>, workspace: Option<&
     keyring.secrets
 }
 
+/// Asks a worker for the secrets in the `.env` files of a workspace on its machine.
+#[derive(Serialize, Deserialize)]
+struct WorkspaceSecrets(PathBuf);
+
+impl Service for WorkspaceSecrets {
+    const NAME: &str = "credentials/workspace";
+    type Answer = Vec<String>;
+}
+
 #[derive(Clone)]
 struct Keeper {
     keyring: Arc<Mutex<Keyring>>,
     /// By workspace.
     surveys: Arc<Mutex<HashMap<PathBuf, Arc<Survey>>>>,
+    /// The workspaces on another machine that have been searched.
+    asked_about: Arc<Mutex<HashSet<PathBuf>>>,
     /// The keys of an untrusted project that the user has been told about.
     passed_over: Arc<Mutex<HashSet<String>>>,
     scope: Scope,
@@ -96,22 +122,37 @@ struct Keeper {
 }
 
 impl Keeper {
-    /// `None` if the workspace is on another machine.
-    fn survey_for(&self, session: &Session) -> Option<Arc<Survey>> {
-        let workspace = session.read(|state| {
-            state.settings.machine.is_none().then(|| state.settings.workspace.clone())
-        })?;
+    fn survey(&self, workspace: PathBuf) -> Arc<Survey> {
         let new = |workspace: &PathBuf| Survey::new(workspace.clone());
         let survey = self.surveys.lock().entry(workspace).or_insert_with_key(new).clone();
         survey.renew();
-        Some(survey)
+        survey
+    }
+
+    async fn cover_here(&self, workspace: PathBuf) {
+        let survey = self.survey(workspace);
+        survey.settle().await;
+        self.keyring.lock().learn(survey.found());
     }
 
     async fn cover(&self, session: &Session) {
-        if let Some(survey) = self.survey_for(session) {
-            survey.settle().await;
-            self.keyring.lock().learn(survey.found());
+        let workspace = session.read(|state| state.settings.workspace.clone());
+        match self.scope.machine_of(session) {
+            Ok(None) => self.cover_here(workspace).await,
+            Ok(Some(remote)) => {
+                // If the machine cannot be reached, the call finds that too.
+                let Ok(found) = remote.ask(&WorkspaceSecrets(workspace.clone())).await else {
+                    return;
+                };
+                self.keyring.lock().learn_values(found);
+                self.asked_about.lock().insert(workspace);
+            }
+            Err(_) => {}
         }
+    }
+
+    fn has_asked_about(&self, session: &Session) -> bool {
+        session.read(|state| self.asked_about.lock().contains(&state.settings.workspace))
     }
 
     fn current(&self) -> Secrets {
