@@ -105,3 +105,12 @@ fn a_key_is_stored_privately_beside_the_others_and_then_used() {
     world.dsh(&["config", "key", "DEEPSEEK_API_KEY", "--remove"]).ok();
     assert_eq!(world.read(&file), "version: 1\nrefs:\n    # Mine\n    OTHER: 0123\nrecords: {}\n");
 }
+
+#[test]
+fn the_settings_outlast_a_run_of_the_original_which_renames_their_file() {
+    let world = World::new();
+    let file = world.write(world.home.join("settings.yaml"), "agent-presets: {default: minimal}\n");
+    world.dsh(&["config", "permission", "read-only"]).ok();
+    std::fs::rename(&file, file.with_extension("yaml.migrated")).unwrap();
+    assert_has(&world.dsh(&["config"]).ok(), &["read-only", "minimal"]);
+}

@@ -148,7 +148,7 @@ impl Live {
     pub async fn set(&self, section: String, change: Value) -> Result<()> {
         let turn = self.booted.turn.lock().await;
         let before = self.booted.composition();
-        let path = before.recipe.launch.home.join(settings::FILE);
+        let path = settings::path(&before.recipe.launch.home);
         let text = settings::edited(&path, &yaml::read_if_there(&path)?, &section, change.clone())?;
         let next = self.compose(Some(text)).await?.0.map_err(|error| unplaced(error, &path))?;
         // In a file such a key may be the original's, but here it is a mistake.
@@ -169,10 +169,8 @@ impl Live {
     }
 
     pub async fn save(&self, section: String, change: Value) -> Result<()> {
-        let path = self.booted.composition().recipe.launch.home.join(settings::FILE);
-        let save =
-            move || dsh_store::rewrite(&path, |old| settings::edited(&path, old, &section, change));
-        let saved = spawn_blocking(save).await?;
+        let home = self.booted.composition().recipe.launch.home.clone();
+        let saved = spawn_blocking(move || settings::save(&home, &section, change)).await?;
         self.booted.changed.send_replace(());
         saved
     }

@@ -204,7 +204,7 @@ impl ConfigurationProvider for Provider {
     }
 
     fn section(&mut self, name: String) -> Reply<Result<Value>> {
-        let path = self.launch.home.join(settings::FILE);
+        let path = settings::path(&self.launch.home);
         let all = front_end_section(&name)
             .and_then(|()| settings::sections(&path, &yaml::read_if_there(&path)?));
         Reply::Now(all.map(|mut all| all.remove(&name).unwrap_or_default()))

@@ -169,7 +169,13 @@ impl Recipe {
             draft.apply_file(&Layer::new(&cwd.join(trust::PROJECT_PATCH), text))?;
         }
         self.apply(&self.patches, &mut draft, watched)?;
-        let stored = watched.read(&home.join(settings::FILE))?;
+        let mut stored = watched.read(&home.join(settings::FILE))?;
+        let own = watched.read(&home.join(settings::OWN_FILE))?;
+        if own.text != stored.text && home.join(settings::OWN_FILE).exists() {
+            // The link has been renamed, or replaced by a file.
+            let theirs = std::mem::replace(&mut stored, own);
+            settings::apply(&mut draft, &Layer { shared: true, ..theirs })?;
+        }
         let text = settings.map_or(stored.text, Into::into);
         settings::apply(&mut draft, &Layer { text, shared: true, ..stored })?;
         self.machine.iter().for_each(|machine| work_on(&mut draft.rows, machine));

@@ -1,6 +1,10 @@
 //! `settings.yaml`: a section for each row, laid over its config. Front ends write it.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use dsh_projections::nearest;
@@ -16,8 +20,38 @@ use super::{
 };
 
 pub const FILE: &str = "settings.yaml";
+/// Where the settings are once dsh has written them. The original renames [`FILE`] when it runs in
+/// the same home, so that is only a link to this.
+pub const OWN_FILE: &str = "dsh-settings.yaml";
 /// The section that turns rows on and off.
 pub const ENABLED: &str = "enabled";
+
+/// The file that holds the settings now.
+pub fn path(home: &Path) -> PathBuf {
+    Some(home.join(OWN_FILE)).filter(|it| it.exists()).unwrap_or_else(|| home.join(FILE))
+}
+
+/// Merges `change` into a section. The first time, it moves the settings to [`OWN_FILE`].
+pub fn save(home: &Path, name: &str, change: Value) -> Result<()> {
+    let (own, shared) = (home.join(OWN_FILE), home.join(FILE));
+    // The user keeps theirs elsewhere, perhaps among their dotfiles.
+    if shared.is_symlink()
+        && let Ok(target) = shared.canonicalize()
+    {
+        symlink(target, &own).ok();
+    }
+    let mut has_moved = false;
+    dsh_store::rewrite(&own, |old| {
+        has_moved = !own.exists();
+        let old = if has_moved { &yaml::read_if_there(&shared)? } else { old };
+        edited(&path(home), old, name, change)
+    })?;
+    if has_moved {
+        std::fs::remove_file(&shared).ok();
+        symlink(OWN_FILE, shared).ok();
+    }
+    Ok(())
+}
 
 fn parse(name: &str, text: &str) -> Result<BTreeMap<String, Spanned<Yaml>>> {
     yaml::parse(text).with_context(|| format!("{name} is not a valid map of sections"))
