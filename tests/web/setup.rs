@@ -37,7 +37,9 @@ fn a_local_endpoint_is_added_and_its_model_becomes_the_default() {
         json!({"provider": "mine", "baseUrl": "mine:80"}),
         &["http://"],
     );
-    server.call("model/connect", json!({"provider": "mine", "baseUrl": local.url()}));
+    let adding = |name: &str| json!({"provider": name, "baseUrl": local.url(), "isNew": true});
+    server.refuses("model/connect", adding("deepseek"), &["deepseek is taken"]);
+    server.call("model/connect", adding("mine"));
     assert_eq!(server.call("model/discover", json!({"provider": "mine"}))[0]["id"], "scripted");
     server.call("settings/set", json!({"model": {"model": "mine/scripted"}}));
     assert_eq!(server.call("home/get", json!({}))["ready"], true);

@@ -74,11 +74,18 @@ pub struct Connection {
     /// An empty one removes the key.
     key: Option<String>,
     base_url: Option<String>,
+    /// The user means to add a provider, so a name that is taken is refused.
+    #[serde(default)]
+    is_new: bool,
 }
 
 pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
-    let Connection { provider: name, key, base_url } = given;
+    let Connection { provider: name, key, base_url, is_new } = given;
     let find = async || anyhow::Ok(known(&app).await?.into_iter().find(|it| it.name == name));
+    ensure!(
+        !is_new || find().await?.is_none(),
+        "the name {name} is taken, and its key would go to this server; choose another name"
+    );
     let key = key.map(|key| Some(key.trim().to_owned()).filter(|key| !key.is_empty()));
     if let Some(url) = base_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) {
         ensure!(

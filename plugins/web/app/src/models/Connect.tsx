@@ -75,6 +75,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
   const [name, setName] = useState(provider?.name ?? "");
   const [key, setKey] = useState("");
   const [address, setAddress] = useState<string>();
+  const [added, setAdded] = useState<string>();
   const needsKey = provider?.keyName != null && provider.missing.includes(provider.keyName);
   const keyless = !provider || isLocal(provider);
   const known = provider?.models.map((model) => model.id) ?? [];
@@ -85,7 +86,9 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
           provider: name,
           key: key.trim() || null,
           baseUrl: address?.trim() || null,
+          isNew: !provider && name !== added,
         });
+      if (address) setAdded(name);
       setKey("");
       refetch("model/providers");
       // Some providers list no models, and one can still be named.
