@@ -5,7 +5,7 @@ use crate::access::terminal::Terminal;
 
 #[test]
 fn a_program_is_confined_as_its_parents_commands_are() {
-    let script = r#"answer "ran$(touch made && echo ' wrote')$(touch ~/made && echo ' left')$(cat ~/.ssh/id).""#;
+    let script = r#"answer "ran$(touch made && echo ' wrote')$(touch ~/made ../made && echo ' left')$(cat ~/.ssh/id).""#;
     for (mode, said) in [
         ("read-only", "ran."),
         ("workspace-write", "ran wrote."),
@@ -15,6 +15,7 @@ fn a_program_is_confined_as_its_parents_commands_are() {
         world.write(world.user.join(".ssh/id"), " private");
         assert_has(&told(&world, CLAUDE, &["--permission", mode]), &[said]);
         assert_eq!(world.exists("made"), mode != "read-only");
+        assert_eq!(world.user.join("made").exists(), mode == "danger-full-access");
     }
 }
 

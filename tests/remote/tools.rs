@@ -49,13 +49,14 @@ fn the_sandbox_holds_there_with_the_settings_of_here() {
     world.patch("- {id: sandbox, config: {hidden: [private]}}");
     machine.write("private/key", "needle");
     machine.write(machine.home.join(".ssh/id"), "needle");
+    machine.write(machine.home.join("notes/old"), "");
     assert!(
         world.program("git").args(["init", "-q"]).arg(&machine.disk).status().unwrap().success()
     );
     let results = play(
         &world,
         [
-            bash("touch ~/outside"),
+            bash("touch ~/outside ~/notes/new"),
             bash("cat ~/.ssh/id private/key"),
             read("~/.ssh/id"),
             write(".git/hooks/pre-commit", "#!/bin/sh\n"),

@@ -304,3 +304,15 @@ fn a_setting_that_runs_a_program_is_never_live_outside() {
     running.kill();
     assert!(!site.read(".git/config").contains("planted"));
 }
+
+#[test]
+fn status_works_in_read_only_mode_with_large_file_storage() {
+    everywhere(|site| {
+        site.prepare(
+            "git lfs install; git lfs track '*.bin'; echo a | tee a.bin > b.bin; git add -A; git commit -qm one
+             touch -d tomorrow a.bin; echo b > b.bin",
+        );
+        let [status] = site.calls(&["--permission", "read-only"], [bash("git status -s")]);
+        assert_eq!(status.trim(), "M b.bin");
+    });
+}

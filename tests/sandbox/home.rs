@@ -1,7 +1,7 @@
 //! Tools write in the home as they always do, and the real one never changes.
 
 use super::site::{Site, System, assert_says, everywhere};
-use crate::support::{Model, Reply, bash};
+use crate::support::{Model, Reply, Running, bash};
 
 #[test]
 fn a_tool_that_nobody_has_heard_of_keeps_its_cache_between_runs() {
@@ -113,4 +113,18 @@ fn the_known_hosts_of_ssh_are_readable_unless_the_user_hides_them() {
         site.configure("{hidden: [~/.ssh]}");
         assert!(!site.commands(["cat ~/.ssh/known_hosts"])[0].contains("git.test"));
     });
+}
+
+#[test]
+fn a_home_with_a_mount_inside_it_gets_the_stand_in() {
+    let site = Site::new(System::Native);
+    site.write(site.user.join(".ssh/id"), "made-up");
+    let model = Model::playing([bash("mkdir ~/.tool && echo $HOME; cat ~/.ssh/id")]);
+    let script = "mkdir ~/.vault; mount -t tmpfs vault ~/.vault; $0 doctor; exec $0 headless Go";
+    let mut command = site.program("unshare");
+    command.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_dsh")]);
+    let said = Running::start(command.env("DEEPSEEK_BASE_URL", model.url())).wait().ok();
+    assert_says(&said, &["partial  home", "a mount inside it"]);
+    let result = model.requests().last().unwrap().results().remove(0);
+    assert!(result.contains("/scratch/home\n") && !result.contains("made-up"), "{result}");
 }

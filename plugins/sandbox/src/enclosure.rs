@@ -250,10 +250,12 @@ impl Enclosure {
     }
 
     async fn review_changes(&self, watch: &mut Watch, author: Author) -> io::Result<()> {
+        let has_changed = watch.guarded.take_changes(author);
+        // Only after that look, or the overlay could miss a new store that is to be masked.
         if author == Author::Anyone {
             self.overlay.iter().for_each(home::refresh);
         }
-        if watch.guarded.take_changes(author) {
+        if has_changed {
             self.warden.send(&ToWarden::Review, &[]).await?;
             let notices = self.warden.receive::<Reviewed>().await?.0.map_err(io::Error::other)?;
             self.notices.lock().extend(notices);

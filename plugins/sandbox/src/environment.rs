@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use dsh_actors::seams::{PathAccess, Policy, Secrets};
 use dsh_actors::secret;
+use dsh_events::SandboxMode;
 
 use crate::home;
 use crate::wire::{Enforcement, Home};
@@ -45,6 +46,11 @@ pub fn added(
     }
     if std::env::var_os("XDG_RUNTIME_DIR").is_some() {
         added.push(("XDG_RUNTIME_DIR".into(), policy.scratch.clone()));
+    }
+    // Git LFS stores each file that git so much as compares, and does that inside the repository.
+    if policy.mode == SandboxMode::ReadOnly {
+        let folder = policy.scratch.join("lfs").to_string_lossy().replace('\'', r"'\''");
+        added.push(("GIT_CONFIG_PARAMETERS".into(), format!("'lfs.storage={folder}'").into()));
     }
     // Without a network of its own the sandbox has no UDP, so names are looked up over TCP.
     if enforcement.namespaces.is_err() && !policy.network {

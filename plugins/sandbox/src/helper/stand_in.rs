@@ -36,7 +36,7 @@ pub fn furnish(home: &Home, rules: &[PathRule]) {
         for inner in entries(&real).filter(|_| !real.ends_with(".cache")) {
             let (real, place) = (inner.path(), place.join(inner.file_name()));
             if place.symlink_metadata().is_err()
-                && (is_settings || has_rule(&real) || is_setting(&real) || holds_programs(&real, 2))
+                && (is_settings || has_rule(&real) || is_setting(&real) || holds_programs(&real))
             {
                 symlink(real, place).ok();
             }
@@ -52,11 +52,11 @@ fn is_setting(file: &Path) -> bool {
 }
 
 /// True of `.cargo/bin`, `.local/lib` and `.rustup/toolchains`.
-fn holds_programs(folder: &Path, depth: usize) -> bool {
+fn holds_programs(folder: &Path) -> bool {
     let first = || entries(folder).map(|it| it.path()).find(|it| it.is_dir());
     ["bin", "lib"].iter().any(|name| folder.ends_with(name))
         || folder.join("bin").is_dir()
-        || depth > 0 && first().is_some_and(|it| holds_programs(&it, depth - 1))
+        || first().is_some_and(|it| it.join("bin").is_dir())
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
