@@ -27,9 +27,10 @@ pub struct Overlay {
 impl Overlay {
     /// Comes before anything is made read-only, as an overlay needs to write.
     pub fn new(home: &Path, layer: &Layer) -> io::Result<Self> {
-        // A volatile mount leaves a mark there that refuses the next.
+        // A volatile mount makes a mark there that would refuse the next, also after a crash.
         let inner = layer.work.join("work");
-        fs::remove_dir_all(&inner).ok();
+        let unmark = || fs::remove_dir_all(inner.join("incompat")).ok();
+        unmark();
         let context = mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
         // By descriptor, since a path may hold the marks that divide the options.
         let folders = [open(home)?, open(&layer.upper)?, open(&layer.work)?];
@@ -44,7 +45,8 @@ impl Overlay {
         let inert = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let mount = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, inert)?;
         // The kernel makes it with no rights, so that the user could not delete it.
-        fs::set_permissions(inner, Permissions::from_mode(0o700))?;
+        fs::set_permissions(&inner, Permissions::from_mode(0o700))?;
+        unmark();
         let entries = fs::read_dir(home)?.flatten();
         let mut own: Vec<_> = entries.filter(is_users_own).collect();
         own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));
