@@ -167,7 +167,7 @@ fn neither_an_interrupt_nor_a_kill_of_the_harness_leaves_a_process() {
 #[test]
 fn a_denial_says_what_was_denied_and_how_to_ask() {
     let world = World::new();
-    let outside = world.user.join("outside").display().to_string();
+    let outside = world.root.path().join("outside").display().to_string();
     let ask = json!({
         "command": format!("touch {outside}"),
         "sandbox_permissions": "danger-full-access",

@@ -136,7 +136,8 @@ fn gc_removes_what_crashes_left_and_not_what_is_being_made() {
 #[test]
 fn caches_go_when_asked_or_with_their_last_session_and_never_under_a_running_one() {
     let world = World::new();
-    let fill = "mkdir -p $PIP_CACHE_DIR && seq 300000 | tee $PIP_CACHE_DIR/wheel && chmod a-w $PIP_CACHE_DIR";
+    let fill =
+        "mkdir -p ~/.cache/pip && seq 300000 | tee ~/.cache/pip/wheel && chmod a-w ~/.cache/pip";
     let model = Model::playing([bash(fill), Reply::say("…").then_hang()]);
     let run = world.start(&model, &["headless", "Fetch"]);
     model.wait_for_requests(2);

@@ -77,13 +77,11 @@ impl Gc {
         for folder in paths_in(&all).into_iter().filter(|folder| !kept.contains(folder)) {
             // The two folders stay, as a session that starts right now may have looked for them.
             let (spill, scratch) = (folder.join("spill"), folder.join("scratch"));
-            let mut cached = paths_in(&scratch);
+            let homes = folder.join(dsh_sandbox::LAYERS).join(dsh_sandbox::HOME_LAYERS);
+            let mut cached = [paths_in(&scratch), paths_in(&homes)].concat();
             // Commands can run without a session, as those of "dsh bisect" do.
             if !self.caches && !cached.iter().all(|path| is_settled(path)) {
                 cached.clear();
-            }
-            if self.caches {
-                cached.push(folder.join(dsh_sandbox::LAYERS).join(dsh_sandbox::HOME_LAYERS));
             }
             let mut saved = paths_in(&spill);
             saved.retain(|path| !holds_work.contains(&**path));

@@ -868,7 +868,9 @@ export type Rule = {
   path: string;
 } | {
   tool: string;
-};
+} | {
+  host: string;
+} | "registries";
 
 /** From narrowest to widest. */
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
