@@ -103,7 +103,7 @@ fn commands_hosts_and_keys_are_those_that_were_named() {
         "commands: ['cat', 'touch', 'git status', 'sleep'], keys: ['DEMO_TOKEN'], hosts: ['{}']",
         named.url().trim_start_matches("http://")
     );
-    let outside = world.user.join("made");
+    let outside = world.root.path().join("made");
     let tries = [
         "(await ctx.exec(['cat'], { input: '$(echo é)' })).stdout",
         &format!("(await ctx.exec(['touch', {outside:?}])).code"),
