@@ -281,6 +281,8 @@ export type Connection = {
   /** An empty one removes the key. */
   key?: string | null;
   baseUrl?: string | null;
+  /** The user means to add a provider, so a name that is taken is refused. */
+  isNew?: boolean;
 };
 
 export type ContextFileView = {
@@ -866,7 +868,9 @@ export type Rule = {
   path: string;
 } | {
   tool: string;
-};
+} | {
+  host: string;
+} | "registries";
 
 /** From narrowest to widest. */
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
@@ -1031,6 +1035,8 @@ export type Subject = {
   command: string;
 } | {
   path: string;
+} | {
+  host: string;
 };
 
 export type Timeline = {
