@@ -28,6 +28,7 @@ pub mod secret;
 mod session;
 pub mod stdio;
 pub mod tool;
+mod waiting;
 
 pub use actor::{Address, Reply};
 pub use completion::FileIndex;

@@ -176,9 +176,9 @@ impl Filling {
         if let Some(files) = self.files.as_mut().filter(|_| !self.pending.is_empty()) {
             let mut entries = Vec::with_capacity(self.pending.len() * ENTRY_BYTES);
             self.pending.iter().for_each(|(hash, span)| span.encode(hash, &mut entries));
-            (files.content.sync_data())
-                .and_then(|()| files.index.write_all_at(&entries, files.committed.index))
-                .and_then(|()| files.index.sync_data())
+            (files.index.write_all_at(&entries, files.committed.index))
+                .and_then(|()| files::sync_both(&files.content, &files.index))
+                .inspect_err(|_| drop(files.content.set_len(files.committed.content)))
                 .at(&files.path)?;
             let index = files.committed.index + entries.len() as u64;
             files.committed = Level { content: files.written, index };
@@ -211,6 +211,10 @@ impl Files {
         let turn = files::lock(folder)?;
         let (path, committed) = packs.catch_up().at(folder)?;
         let (content, index) = (open_private(&path)?, open_private(&path.with_extension("index"))?);
+        // What a killed writer left must not pass for blobs that a power cut has kept from the disk.
+        if content.metadata().at(&path)?.len() > committed.content {
+            content.set_len(committed.content).and_then(|()| content.sync_data()).at(&path)?;
+        }
         if committed.index == 0 {
             folder.ancestors().take(3).try_for_each(files::sync_folder)?;
         }

@@ -25,7 +25,7 @@ mod writer;
 
 pub use blobs::{BlobStore, Lease};
 pub use error::StoreError;
-pub use files::{read_settings, rewrite};
+pub use files::{read_settings, rewrite, sync_folder_soon};
 pub use filling::Pack;
 pub use folders::{Allowance, COPY_ALLOWANCE, copy_all, make_way};
 pub use git::{GitObjects, LEASE_SIGNAL, high_first, is_pack_file};

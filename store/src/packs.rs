@@ -1,7 +1,7 @@
 //! Many blobs in one file: `blobs/packs/NAME.pack`, with `NAME.index` saying where each is.
 //!
-//! Both files only grow, and have one writer at a time. Content is synced before it is indexed, so
-//! an entry is never ahead of its blob.
+//! Both files only grow, and have one writer at a time. They are synced together, so a power cut
+//! can leave an entry whose blob lies past the end of the pack. Such an entry does not count.
 //!
 //! All runs append to the latest of the packs `shared-NUMBER`, in turn, so that none stores what
 //! another has. Any other pack has one writer. Until that decides to keep it, its index is

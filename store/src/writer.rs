@@ -70,6 +70,9 @@ impl Writer {
     pub fn append(&self, appends: &[Append], sync: bool) -> Result<(), StoreError> {
         let mut options = WriteOptions::default();
         options.set_sync(sync);
+        if sync {
+            crate::files::wait_for_folders();
+        }
         self.write(appends, &options)?;
         if let Some(last) =
             self.last.lock().unwrap_or_else(PoisonError::into_inner).filter(|_| sync)

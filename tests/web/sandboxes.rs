@@ -11,6 +11,25 @@ fn wardens_of(pid: u32) -> usize {
 }
 
 #[test]
+fn the_sandbox_starts_while_the_model_thinks_and_ends_with_a_session_that_ran_nothing() {
+    let world = World::new();
+    let (answer, wanted) = std::sync::mpsc::channel::<()>();
+    let wanted = std::sync::Mutex::new(wanted);
+    let model = Model::start(move |_| {
+        wanted.lock().unwrap().recv().ok();
+        Reply::say("done")
+    });
+    let server = Server::start(&world, &model);
+    server.say("a", "Go");
+    let mut tab = Tab::open(&server, "a");
+    wait_until("the sandbox has started", || wardens_of(server.process.pid()) == 1);
+    drop(answer);
+    tab.until_turns(1);
+    server.call("session/delete", json!({"session": "a"}));
+    wait_until("the sandbox has ended", || wardens_of(server.process.pid()) == 0);
+}
+
+#[test]
 fn a_sandbox_is_freed_when_its_last_session_ends() {
     let world = World::new();
     let model = Model::start(|request| match request.results().len() {

@@ -6,9 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
     hooks::SessionClose,
-    seams::{
-        Credentials, Mcp, McpProvider, McpServer, McpStatus, McpTransport, Secrets,
-    },
+    seams::{Credentials, Mcp, McpProvider, McpServer, McpStatus, McpTransport, Secrets},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -42,7 +42,11 @@ impl Callers {
         }
     }
 
-    /// For a call that was refused before it could be noted.
+    pub fn knows(&self, session: &SessionId) -> bool {
+        self.0.lock().contains_key(session)
+    }
+
+    /// For a session that uses the sandbox without a call that could be noted.
     pub fn admit(&self, session: &SessionId) {
         self.0.lock().entry(session.clone()).or_default();
     }

@@ -5,10 +5,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dsh_actors::hooks::{PostExecute, PreExecute, SessionClose, SubagentStop, TurnStopping};
+use dsh_actors::hooks::{
+    PostExecute, PreExecute, PreStep, SessionClose, SubagentStop, TurnStopping,
+};
 use dsh_actors::remote::Service;
+use dsh_actors::seams::Sandbox;
 use dsh_actors::{Scope, Session};
 use dsh_events::{Block, Effects, Grant, SessionId};
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Callers;
@@ -63,6 +67,16 @@ pub fn hook(scope: &Scope) {
     scope.on(SessionClose, leave.clone());
     scope.on(SubagentStop, leave);
     let (own, known) = (scope.clone(), callers.clone());
+    scope.around(PreStep, move |step, next| {
+        // A subagent finds its parent's sandbox running, or has a copy that it may never run a command in.
+        let id = step.session.id();
+        if id.split().0 == *id && !known.knows(id) {
+            let work = prepare(own.clone(), known.clone(), step.session.clone());
+            own.use_the_wait(&step.session, work.map(drop));
+        }
+        next.run(step)
+    });
+    let (own, known) = (scope.clone(), callers.clone());
     scope.around(PreExecute, move |call, next| {
         let (scope, callers) = (own.clone(), known.clone());
         async move {
@@ -103,6 +117,15 @@ pub fn hook(scope: &Scope) {
             Ok(())
         }
     });
+}
+
+async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Option<()> {
+    let enclosures = Arc::clone(scope.registered::<Arc<Enclosures>>().first()?);
+    let policy = scope.lookup::<Sandbox>()?.policy(session.clone(), None).await.ok()?;
+    callers.admit(session.id());
+    let workspace = session.read(|it| it.settings.workspace.clone());
+    enclosures.prepare(session.id(), &workspace, &policy).await;
+    Some(())
 }
 
 /// Tells the user what was found, and returns what was set aside in the session's workspace.

@@ -1,4 +1,4 @@
-//! The `subprocess` row: starts programs in the enclosure of their policy, made at first use.
+//! The `subprocess` row: starts programs in the enclosure of their policy, made when it is first needed.
 
 use std::collections::HashMap;
 use std::io;
@@ -79,6 +79,10 @@ pub struct Enclosures {
 struct Workspace {
     given: PathBuf,
     resolved: PathBuf,
+}
+
+fn key_of(policy: &Arc<Policy>) -> Option<Arc<Policy>> {
+    policy.is_confined().then(|| policy.clone())
 }
 
 impl Enclosures {
@@ -186,10 +190,23 @@ impl Enclosures {
         }
     }
 
-    async fn enter(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
-        let key = policy.is_confined().then(|| policy.clone());
+    /// Starts the sandbox ahead of a session's first command, which reports any failure.
+    pub async fn prepare(
+        self: &Arc<Self>,
+        session: &SessionId,
+        workspace: &Path,
+        policy: &Arc<Policy>,
+    ) {
+        self.add_user(session.clone(), workspace);
         let _starting = self.starting.lock().await;
-        let running = self.running.lock().get(&key).cloned();
+        if !self.running.lock().contains_key(&key_of(policy)) {
+            self.start(policy).await.ok();
+        }
+    }
+
+    async fn enter(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
+        let _starting = self.starting.lock().await;
+        let running = self.running.lock().get(&key_of(policy)).cloned();
         if let Some(enclosure) = running {
             if !enclosure.has_ended()
                 && let Ok(keeper) = enclosure.enter().await
@@ -198,6 +215,13 @@ impl Enclosures {
             }
             enclosure.end().await;
         }
+        let enclosure = self.start(policy).await?;
+        let keeper = enclosure.enter().await?;
+        Ok((enclosure, keeper))
+    }
+
+    /// Hold `starting` meanwhile.
+    async fn start(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<Arc<Enclosure>> {
         let secrets = match self.scope.lookup::<Credentials>() {
             Some(credentials) => credentials.secrets().await.map_err(io::Error::other)?,
             None => Secrets::default(),
@@ -211,12 +235,18 @@ impl Enclosures {
             let sessions = move || own.sessions_in(&workspace);
             self.scope.spawn(gate::serve(warden, enclosure.clone(), self.scope.clone(), sessions));
         }
-        self.running.lock().insert(key, enclosure.clone());
+        self.running.lock().insert(key_of(policy), enclosure.clone());
         if let Some(enforcement) = &enclosure.enforcement {
             self.warnings.lock().get_or_insert_with(|| diagnosis::warnings(enforcement, policy));
         }
-        let keeper = enclosure.enter().await?;
-        Ok((enclosure, keeper))
+        Ok(enclosure)
+    }
+
+    fn add_user(&self, session: SessionId, workspace: &Path) {
+        if self.users.lock().get(&session).is_none_or(|it| it.given != workspace) {
+            let resolved = crate::rules::resolve(workspace);
+            self.users.lock().insert(session, Workspace { given: workspace.into(), resolved });
+        }
     }
 
     fn sessions_in(&self, workspace: &Path) -> Vec<SessionId> {
@@ -249,11 +279,8 @@ impl Enclosures {
     ) -> Findings {
         if occasion == Occasion::Left {
             self.users.lock().retain(|id, _| !gate::ends_with(id, &session));
-        } else if occasion != Occasion::TurnEnd
-            && self.users.lock().get(&session).is_none_or(|it| it.given != workspace)
-        {
-            let resolved = crate::rules::resolve(&workspace);
-            self.users.lock().insert(session, Workspace { given: workspace.clone(), resolved });
+        } else if occasion != Occasion::TurnEnd {
+            self.add_user(session, &workspace);
         }
         match occasion {
             Occasion::BeforeCall => {

@@ -79,7 +79,8 @@ impl Mender<'_> {
         // Git's caches of a pack may have suffered with it. No snapshot holds them, and git makes them again.
         for pack in differences.iter().map(|it| &it.path).filter(|path| is_pack_file(path)) {
             let own = ["rev", "bitmap"].map(|kind| pack.with_extension(kind));
-            let shared = ["multi-pack-index", "../info/commit-graph"].map(|it| pack.with_file_name(it));
+            let shared =
+                ["multi-pack-index", "../info/commit-graph"].map(|it| pack.with_file_name(it));
             for cache in own.into_iter().chain(shared).map(|it| self.common.join(it)) {
                 if !cache.ancestors().any(Path::is_symlink) {
                     fs::remove_file(cache).ok();

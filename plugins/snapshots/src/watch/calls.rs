@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{Next, Scope, Session, hooks::Execute, now, tool::Invocation, tool::Outcome};
-use dsh_events::{Author, CallId, Effects, Occasion, Phase, SandboxMode, SessionId};
+use dsh_events::{Author, CallId, Effects, Occasion, SandboxMode, SessionId};
 use dsh_projections::Settings;
 use parking_lot::Mutex;
 
@@ -17,8 +17,6 @@ use crate::blame::{Blame, Call, pulse_name, words_of};
 /// The arguments by which a recoverable tool names the file that it changes.
 const FILE_ARGUMENTS: [&str; 2] = ["file_path", "path"];
 const PULSE: Duration = Duration::from_millis(200);
-/// A model that has not answered by now will take long enough for other work.
-const THINKING: Duration = Duration::from_millis(100);
 
 type Key = (SessionId, CallId);
 
@@ -179,25 +177,6 @@ impl Watcher {
         let own: Vec<_> =
             self.running.lock().keys().filter(|it| it.0 == *session.id()).cloned().collect();
         own.into_iter().filter(|(_, call)| !is_open(session, call)).collect()
-    }
-
-    /// Has the recorder use the time, if the session is still waiting for this step's answer in a moment.
-    pub fn expect_a_wait(self: Arc<Self>, session: &Session) {
-        let step = |session: &Session| {
-            session.read(|state| {
-                let may_write = state.settings.permission.mode != Some(SandboxMode::ReadOnly);
-                let is_asking = state.position.phase() == Phase::Asking;
-                (may_write && is_asking && state.settings.machine.is_none())
-                    .then(|| state.position.at())
-            })
-        };
-        let (Some(asked), session) = (step(session), session.clone()) else { return };
-        self.scope.clone().spawn(async move {
-            tokio::time::sleep(THINKING).await;
-            if step(&session) == Some(asked) {
-                self.recorder.use_the_wait(&session).ok();
-            }
-        });
     }
 
     /// No request waits for it.

@@ -64,7 +64,9 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let own = watcher.clone();
     cx.around(PreStep, move |step, next| {
         own.clone().catch_up_later(&step.session);
-        own.clone().expect_a_wait(&step.session);
+        let (watcher, session) = (own.clone(), step.session.clone());
+        let prepare = async move { drop(watcher.recorder.use_the_wait(&session)) };
+        own.scope.use_the_wait(&step.session, prepare);
         next.run(step)
     });
     let own = watcher.clone();

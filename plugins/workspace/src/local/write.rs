@@ -184,11 +184,8 @@ fn replace(
         }?)
     };
     finish().inspect_err(|_| _ = sys::unlinkat(&folder, staged, AtFlags::empty()))?;
-    match sys::fsync(&folder) {
-        // Some file systems cannot sync a folder; the file is in place all the same.
-        Ok(()) | Err(Errno::INVAL | Errno::NOTSUP) => copy.metadata(),
-        Err(error) => Err(error.into()),
-    }
+    dsh_store::sync_folder_soon(folder)?;
+    copy.metadata()
 }
 
 /// Whether a copy may not take the file's place, as opposed to the disk being full or failing.
