@@ -67,8 +67,9 @@ fn overlay(view: &View, source: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
         .join(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().to_string());
     let work = std::fs::create_dir_all(&work).and_then(|()| open(&work))?;
     let [lower, upper, work] = [source, place, &work].map(|it| path_of(it).display().to_string());
-    let options =
-        CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr"))?;
+    // Unless it is volatile, unmounting it syncs the whole disk.
+    let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile");
+    let options = CString::new(options)?;
     Ok(mount::mount(
         "overlay",
         path_of(place),
