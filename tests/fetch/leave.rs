@@ -56,3 +56,17 @@ fn the_flag_opens_a_local_server_too() {
     let flags = ["--allow-host", &format!("localhost:{}", site.address.port())];
     assert_has(&World::new().play(&flags, [fetch(&site.url("/"))])[0], &["inner page"]);
 }
+
+#[test]
+fn a_redirect_does_not_get_round_a_deny_rule() {
+    let denied = Site::start(|_| page(200, "text/plain", "inner page"));
+    let there = format!("localhost:{}", denied.address.port());
+    let to = format!("http://{there}/");
+    let site = Site::start(move |_| redirect(&to));
+    let world = allowing(&site);
+    let permissions = json!({"permissions": {"deny": ["WebFetch(domain:localhost)"]}});
+    world.write(".claude/settings.json", permissions.to_string());
+    let results = world.play(&["--allow-host", &there], [fetch(&site.url("/"))]);
+    assert_has(&results[0], &["was not followed", "WebFetch(domain:localhost)"]);
+    assert_eq!((site.visits().len(), denied.visits().len()), (1, 0));
+}

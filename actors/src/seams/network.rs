@@ -7,6 +7,8 @@ use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Session;
+
 /// Stands for the user's SSH agent, which is asked for as a host is.
 pub const SSH_AGENT: &str = "ssh-agent";
 
@@ -20,6 +22,11 @@ const REGISTRIES: &[&str] = &[
     "plugins.gradle.org", "plugins-artifacts.gradle.org", "services.gradle.org",
     "rubygems.org", "index.rubygems.org", "repo.packagist.org", "api.nuget.org",
 ];
+
+/// An extension point: it gives the rule, if there is one, by which a host's pages are not fetched unasked.
+pub struct DeniedPages(pub Box<Denial>);
+
+type Denial = dyn Fn(&Session, &str) -> Option<String> + Send + Sync;
 
 /// `HOST` or `HOST:PORT`, in one spelling. As a pattern, no port means any, and `*.` any subdomain.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use dsh_actors::{
     Context, Plugin, expand_home,
-    seams::{Answerer, CommandCall, CommandOutput, DeniedPaths, SlashCommand, Subprocess, Tools},
+    seams::{
+        Answerer, CommandCall, CommandOutput, DeniedPages, DeniedPaths, SlashCommand, Subprocess,
+        Tools,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -60,6 +63,12 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     cx.register(DeniedPaths(Box::new(move |session| {
         let trees = own.trees.lock();
         trees.get(&session.id().split().0).map(|tree| tree.book.denied.clone()).unwrap_or_default()
+    })));
+    let own = engine.clone();
+    cx.register(DeniedPages(Box::new(move |session, host| {
+        let trees = own.trees.lock();
+        let rules = &trees.get(&session.id().split().0)?.book.rules;
+        rules.iter().find(|rule| rule.covers_host(host)).map(|rule| rule.text.clone())
     })));
     calls::hook(&engine);
     turns::hook(&engine);

@@ -3,7 +3,7 @@
 
 use dsh_actors::{
     Scope, Session,
-    seams::{Approval, Host, Sandbox},
+    seams::{Approval, DeniedPages, Host, Sandbox},
     tool::{Invocation, ToolError},
 };
 use dsh_events::{Message, Role, Source};
@@ -38,6 +38,19 @@ pub async fn obtain(
     match scope.lookup::<Approval>() {
         Some(approval) => approval.reach(call, host, Some(format!("fetch {url}"))).await,
         None => Err(ToolError::new("APPROVAL_UNAVAILABLE", host.unasked())),
+    }
+}
+
+/// A redirect is no call, so no guard has seen where it leads.
+pub fn check_redirect(scope: &Scope, session: &Session, to: &Url) -> Result<(), ToolError> {
+    let host = to.host_str().unwrap_or_default();
+    match scope.registered::<DeniedPages>().iter().find_map(|it| (it.0)(session, host)) {
+        None => Ok(()),
+        Some(rule) => {
+            let message =
+                format!("the redirect to {to} was not followed, because of the user's rule {rule}");
+            Err(ToolError::new("WEB_REDIRECT_DENIED", message))
+        }
     }
 }
 

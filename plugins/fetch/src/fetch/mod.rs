@@ -113,7 +113,12 @@ impl WebFetch {
                 return Ok(response);
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes()));
-            url = next.with_context(|| format!("{url} redirects to something that is no URL"))?;
+            let next =
+                next.with_context(|| format!("{url} redirects to something that is no URL"))?;
+            if next.host() != url.host() {
+                leave::check_redirect(&self.scope, session, &next)?;
+            }
+            url = next;
         }
         let message = format!("gave up after {MOST_REDIRECTS} redirects; the next was to {url}");
         Err(ToolError::new("WEB_TOO_MANY_REDIRECTS", message).into())

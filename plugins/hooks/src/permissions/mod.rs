@@ -117,11 +117,10 @@ impl Rule {
         match &self.target {
             Target::Tool(tool) => fits(tool),
             Target::Command(condition) => condition.holds(&view.names, input),
-            Target::Domain(domain) => {
+            Target::Domain(_) => {
                 let url = input["url"].as_str().and_then(|it| url::Url::parse(it.trim()).ok());
                 let host = url.as_ref().and_then(|it| it.host_str()).unwrap_or_default();
-                let host = format!(".{}", host.trim_end_matches('.'));
-                is("WebFetch") && (domain == "*" || host.ends_with(&format!(".{domain}")))
+                is("WebFetch") && self.covers_host(host)
             }
             Target::Paths(access, _) => {
                 let reads = *access == PathAccess::Hide && READERS.into_iter().any(is);
@@ -142,6 +141,11 @@ impl Rule {
         let words = command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
         matches!(self.target, Target::Paths(PathAccess::Hide, _))
             && words.filter(|word| !word.is_empty()).any(|word| self.covers_path(&cwd.join(word)))
+    }
+
+    pub fn covers_host(&self, host: &str) -> bool {
+        let Target::Domain(domain) = &self.target else { return false };
+        domain == "*" || format!(".{}", host.trim_end_matches('.')).ends_with(&format!(".{domain}"))
     }
 
     fn covers_path(&self, path: &Path) -> bool {
