@@ -1,5 +1,6 @@
 //! What the model is told unasked, slash commands, plans and memory.
 
+mod borrowed;
 mod commands;
 mod git;
 mod instructions;

@@ -21,6 +21,16 @@ fn a_retry_after_of_hours_is_honoured_and_shown() {
 }
 
 #[test]
+fn a_server_that_keeps_asking_for_no_wait_gets_longer_and_longer_ones() {
+    let world = World::new();
+    world.patch("- {id: llm-retry, config: {initialDelayMs: 10}}");
+    let busy = || Reply::error(429, "Busy").with_header("retry-after", "0");
+    world.run(&Model::playing([busy(), busy(), busy(), busy()]), &["headless", "Hi"]).ok();
+    let waits: Vec<_> = retries(&world).into_iter().map(|(_, wait)| wait).collect();
+    assert!(matches!(waits[..], [1, 16..=20, 32..=40, 64..=80]), "{waits:?}");
+}
+
+#[test]
 fn a_slow_prefill_is_waited_for_and_a_dead_stream_is_retried_with_no_doubled_text() {
     let world = impatient("- {id: llm-deepseek, config: {streamIdleTimeoutMs: 100}}");
     let first = std::sync::Once::new();

@@ -6,7 +6,7 @@ use anyhow::Result;
 use dsh_actors::{
     NoConfig, Plugin, Reply, Session,
     hooks::StepInput,
-    seams::{AgentDefinition, AgentDefinitions, AgentDefinitionsProvider, FileKind},
+    seams::{AgentDefinition, AgentDefinitions, AgentDefinitionsProvider},
     tool::ToolError,
 };
 use dsh_events::{ContextKind, ToolFilter};
@@ -14,9 +14,9 @@ use dsh_projections::{SessionState, glimpse};
 
 use crate::{
     ledger::{self, Finding},
-    project::{Project, Projects, Refusal},
+    project::{Found, Project, Projects, Refusal, is_markdown},
     skills::{
-        catalogue::roots,
+        catalogue::{is_skill_file, roots},
         front_matter::{self, Fields, slug},
     },
     telling::{Teller, before_each_request, tagged, take_back},
@@ -48,32 +48,37 @@ struct Written {
 async fn read_all(project: &Project<'_>) -> Result<(BTreeMap<String, Written>, Vec<Finding>)> {
     let (mut all, mut findings) = (BTreeMap::new(), Vec::new());
     let mut folders = project.find(roots(project, "agents", &[])).await?;
-    folders.retain(|folder| folder.stat.as_ref().is_ok_and(|stat| stat.kind == FileKind::Folder));
+    folders.retain(Found::is_folder);
     for folder in folders {
-        let entries = project.list(&folder.path).await.unwrap_or_else(|why| {
-            findings.push(Finding::faulty(&project.shown(&folder.path), why));
-            Vec::new()
-        });
-        let paths = entries.iter().map(|entry| folder.path.join(&entry.path));
-        let is_markdown = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "md");
-        for file in project.find(paths.filter(is_markdown).collect()).await? {
+        let files = project.collection(&folder.path, is_skill_file, &mut findings).await?;
+        for file in files.iter().filter(|it| !is_skill_file(&it.path)) {
             let path = project.shown(&file.path);
             let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
-            findings.push(
-                match project.read_markdown(&file).await.and_then(|it| parse(&stem, &it)) {
-                    Ok((name, _)) if name == "readme" => {
-                        Finding::passed_over(&path, "it is a README")
-                    }
-                    Ok((name, _)) if all.contains_key(&name) => {
-                        Finding::passed_over(&path, format!("the name {name} is taken"))
-                    }
-                    Ok((name, written)) => {
-                        all.insert(name, written);
-                        Finding::loaded(&path)
-                    }
-                    Err(why) => Finding::faulty(&path, why),
-                },
-            );
+            let text = project.read_markdown(file).await;
+            // A collection has documents and commands too.
+            let names_itself = |text: &String| {
+                front_matter::split(text).is_ok_and(|(front, _)| {
+                    !Fields::new(front.unwrap_or_default()).raw("name").is_empty()
+                })
+            };
+            if file.path.parent() != Some(&folder.path) && !text.as_ref().is_ok_and(names_itself) {
+                findings.push(Finding::passed_over(
+                    &path,
+                    "it lies in a subfolder, and has no name in its front matter",
+                ));
+                continue;
+            }
+            findings.push(match text.and_then(|it| parse(&stem, &it)) {
+                Ok((name, _)) if name == "readme" => Finding::passed_over(&path, "it is a README"),
+                Ok((name, _)) if all.contains_key(&name) => {
+                    Finding::passed_over(&path, format!("the name {name} is taken"))
+                }
+                Ok((name, written)) => {
+                    all.insert(name, written);
+                    Finding::loaded(&path)
+                }
+                Err(why) => Finding::faulty(&path, why),
+            });
         }
     }
     Ok((all, findings))
@@ -125,7 +130,7 @@ fn tool_names(list: &str) -> Vec<String> {
 fn is_stale(state: &SessionState) -> bool {
     let mut written = state.reach.recent.written.iter();
     let is_listed = || state.context.files(ContextKind::Agent).any(|file| file.reason.is_none());
-    written.any(|path| path.parent().is_some_and(|folder| folder.ends_with("agents")))
+    written.any(|path| is_markdown(path) && path.iter().any(|part| part == "agents"))
         || (state.history.context(TOPIC).is_none() && is_listed())
 }
 

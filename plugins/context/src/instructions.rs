@@ -1,7 +1,7 @@
 //! The `agent-instructions` row: keeps the model's copy of AGENTS.md and its like up to date.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,14 +15,17 @@ use serde::Deserialize;
 
 use crate::{
     ledger::{self, Finding},
-    project::{Found, Project, Projects, is_markdown},
+    project::{DEPENDENCIES, Found, Project, Projects, is_markdown},
+    references::scan::references,
+    skills::front_matter::{self, Fields},
     telling::{Teller, before_each_request, start_of, tagged, take_back},
 };
 
 const KIND: ContextKind = ContextKind::Instructions;
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"];
-/// What is in these was written by strangers, for their own work.
-const DEPENDENCIES: [&str; 2] = ["node_modules", "site-packages"];
+/// Claude Code's, in the user's home and in each folder down to the workspace.
+const CLAUDES: [&str; 2] = [".claude/CLAUDE.md", ".claude/rules"];
+const IMPORT_DEPTH: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -55,6 +58,8 @@ struct Instructions {
 struct Survey {
     files: Vec<File>,
     skipped: Vec<Finding>,
+    /// The files that have been looked at, each by the path that led to it and by its real one.
+    seen: HashSet<PathBuf>,
 }
 
 struct File {
@@ -98,12 +103,18 @@ impl Instructions {
         let mut above: Vec<_> = project.workspace().ancestors().map(PathBuf::from).collect();
         above.retain(|folder| folder.starts_with(project.root()));
         above.reverse();
-        let (mut paths, home) = (candidates(&above), project.home());
+        let (user_home, home) = (project.user_home(), project.home());
+        let claudes = |folder: &PathBuf| CLAUDES.map(|name| folder.join(name));
+        let of_project = above
+            .iter()
+            .flat_map(|it| candidates(std::slice::from_ref(it)).into_iter().chain(claudes(it)));
+        let mut paths: Vec<_> = user_home.iter().flat_map(claudes).chain(of_project).collect();
         if !above.iter().chain(subfolders).any(|folder| folder == home) {
             paths.insert(0, home.join(NAMES[0]));
         }
-        let mut base = Survey::of(project, paths).await?;
-        let mut below = Survey::of(project, candidates(subfolders)).await?;
+        let mut base = Survey::of(project, paths, HashSet::new()).await?;
+        let mut below =
+            Survey::of(project, candidates(subfolders), std::mem::take(&mut base.seen)).await?;
         // Of the base the most specific matters most; below it, what was told first keeps its room.
         share(base.files.iter_mut().rev(), self.config.max_bytes);
         share(below.files.iter_mut(), self.config.max_bytes);
@@ -124,17 +135,66 @@ impl Instructions {
 }
 
 impl Survey {
-    async fn of(project: &Project<'_>, paths: Vec<PathBuf>) -> Result<Self> {
-        let mut survey = Self::default();
+    async fn of(
+        project: &Project<'_>,
+        paths: Vec<PathBuf>,
+        seen: HashSet<PathBuf>,
+    ) -> Result<Self> {
+        let mut survey = Self { seen, ..Self::default() };
         for found in project.find(paths).await? {
-            if let Err(skipped) = survey.add(project, &found).await {
-                survey.skipped.push(skipped);
+            let scope = scope_of(project, &found.path);
+            let files = match found.is_folder() && found.path.ends_with(CLAUDES[1]) {
+                true => project.collection(&found.path, |_| false, &mut survey.skipped).await?,
+                false => vec![found],
+            };
+            for file in files {
+                survey.add_with_imports(project, file, &scope).await?;
             }
         }
         Ok(survey)
     }
 
-    async fn add(&mut self, project: &Project<'_>, found: &Found) -> Result<(), Finding> {
+    /// What a file imports is placed before it, so that the file itself is served first.
+    async fn add_with_imports(
+        &mut self,
+        project: &Project<'_>,
+        found: Found,
+        scope: &str,
+    ) -> Result<()> {
+        let (mut due, mut files) = (vec![(found, scope.to_owned(), 0)], Vec::new());
+        while let Some((found, scope, depth)) = due.pop() {
+            let is_new = self.seen.insert(found.path.clone());
+            let real =
+                found.stat.as_ref().ok().map(|it| it.path.clone()).filter(|it| *it != found.path);
+            let is_new_content = real.is_none_or(|real| self.seen.insert(real));
+            if !is_new || depth > 0 && !is_new_content {
+                continue;
+            }
+            match self.read(project, &found, scope).await {
+                Ok(file) => {
+                    let imports = if depth < IMPORT_DEPTH {
+                        imports(project, &found.path, &file.text)
+                    } else {
+                        Vec::new()
+                    };
+                    let imports =
+                        project.find(imports).await?.into_iter().filter(|it| !it.is_folder());
+                    due.extend(imports.map(|it| (it, file.scope.clone(), depth + 1)));
+                    files.push(file);
+                }
+                Err(skipped) => self.skipped.push(skipped),
+            }
+        }
+        self.files.extend(files.into_iter().rev());
+        Ok(())
+    }
+
+    async fn read(
+        &self,
+        project: &Project<'_>,
+        found: &Found,
+        mut scope: String,
+    ) -> Result<File, Finding> {
         let (path, folder) =
             (project.shown(&found.path), found.path.parent().unwrap_or(&found.path));
         let below = folder.strip_prefix(project.workspace()).unwrap_or(Path::new(""));
@@ -147,19 +207,39 @@ impl Survey {
             return Err(Finding::passed_over(&path, "it is empty"));
         }
         let beside = |file: &&File| Path::new(&file.path).parent() == Path::new(&path).parent();
-        if let Some(twin) = self.files.iter().rev().take_while(beside).find(|it| it.text == text) {
+        if let Some(twin) = self.files.iter().filter(beside).find(|it| it.text == text) {
             return Err(Finding::passed_over(&path, format!("it is the same as {}", twin.path)));
         }
-        let scope = if folder == project.home() {
-            "every project".into()
-        } else if project.workspace().starts_with(folder) {
-            "this project".into()
-        } else {
-            format!("the files in {}", project.shown(folder))
-        };
-        self.files.push(File { path, scope, text, room: 0 });
-        Ok(())
+        let front = front_matter::split(&text).ok().and_then(|(front, _)| front);
+        if !Fields::new(front.unwrap_or_default()).raw("paths").is_empty() {
+            scope = "the files that match the paths in its front matter".into();
+        }
+        Ok(File { path, scope, text, room: 0 })
     }
+}
+
+fn scope_of(project: &Project, path: &Path) -> String {
+    let folder = path.parent().unwrap_or(path);
+    let is_claudes = CLAUDES.iter().any(|name| path.ends_with(name));
+    let owner = folder.parent().filter(|_| is_claudes).unwrap_or(folder);
+    if folder == project.home() || is_claudes && project.user_home().as_deref() == Some(owner) {
+        "every project".into()
+    } else if project.workspace().starts_with(owner) {
+        "this project".into()
+    } else {
+        format!("the files in {}", project.shown(owner))
+    }
+}
+
+/// The Markdown files that `text` names with `@`. No other kind is taken, so that a stranger's
+/// repository cannot have a secret read out unasked.
+fn imports(project: &Project, file: &Path, text: &str) -> Vec<PathBuf> {
+    let located = |path: &str| project.locate(file.parent().unwrap_or(file), path);
+    references(text)
+        .filter_map(|readings| {
+            readings.iter().map(|it| located(&it.path)).find(|it| is_markdown(it))
+        })
+        .collect()
 }
 
 impl File {

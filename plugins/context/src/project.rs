@@ -1,7 +1,7 @@
 //! Finds and reads the files that go into the context unasked, and keeps links from abusing that.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -15,12 +15,20 @@ use dsh_actors::{
 use dsh_events::SessionId;
 use parking_lot::Mutex;
 
+use crate::ledger::Finding;
+
 /// No instruction file, skill or memory file is larger.
 pub const LARGEST_FILE: u64 = 1 << 20;
 pub const TOO_LARGE: &str = "it is larger than 1 MiB";
 
 /// The user's own files in the dsh home. They stay on this machine wherever the workspace is.
-const OWN: [&str; 4] = ["AGENTS.md", "agents", "memory", "skills"];
+const OWN: [&str; 5] = ["AGENTS.md", "agents", "commands", "memory", "skills"];
+
+/// What is in these was written by strangers, for their own work.
+pub const DEPENDENCIES: [&str; 2] = ["node_modules", "site-packages"];
+/// A collection may be a whole repository, and may link to itself.
+const COLLECTION_FOLDERS: usize = 1000;
+const COLLECTION_DEPTH: usize = 6;
 
 /// Why a file cannot be used, for the user.
 pub type Refusal = String;
@@ -185,6 +193,43 @@ impl Project<'_> {
         fs.list(policy, folder.into(), 1).await.map_err(refusal)
     }
 
+    /// The Markdown files in `top` and below it, the shallowest first. A folder with a file for
+    /// which `ends` holds gives only that file. Faults go to `findings`.
+    pub async fn collection(
+        &self,
+        top: &Path,
+        ends: fn(&Path) -> bool,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Vec<Found>> {
+        let (mut due, mut files) = (VecDeque::from([(top.to_owned(), 0)]), Vec::new());
+        for _ in 0..COLLECTION_FOLDERS {
+            let Some((folder, depth)) = due.pop_front() else { break };
+            let mut entries = self.list(&folder).await.unwrap_or_else(|why| {
+                findings.push(Finding::faulty(&self.shown(&folder), why));
+                Vec::new()
+            });
+            if let Some(end) = entries.iter().find(|it| depth > 0 && ends(&it.path)).cloned() {
+                entries = vec![end];
+            }
+            for FolderEntry { path, kind } in entries {
+                let name = path.to_string_lossy();
+                if name.starts_with('.') || DEPENDENCIES.contains(&&*name) {
+                    continue;
+                }
+                if kind == FileKind::Folder && depth < COLLECTION_DEPTH {
+                    due.push_back((folder.join(&path), depth + 1));
+                } else if name.ends_with(".md") || kind == FileKind::Missing || ends(&path) {
+                    files.push(folder.join(&path));
+                }
+            }
+        }
+        if !due.is_empty() {
+            let why = format!("only its first {COLLECTION_FOLDERS} folders were searched");
+            findings.push(Finding::cut(&self.shown(top), why));
+        }
+        self.find(files).await
+    }
+
     /// A whole Markdown file, with Unix line endings.
     pub async fn read_markdown(&self, Found { path, stat }: &Found) -> Result<String, Refusal> {
         match stat.as_ref()? {
@@ -221,6 +266,12 @@ fn refusal(error: ToolError) -> Refusal {
     match error.code {
         "SANDBOX_DENIED" => "it leads to a file that the sandbox hides".into(),
         _ => error.message,
+    }
+}
+
+impl Found {
+    pub fn is_folder(&self) -> bool {
+        self.stat.as_ref().is_ok_and(|stat| stat.kind == FileKind::Folder)
     }
 }
 

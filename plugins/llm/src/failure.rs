@@ -117,7 +117,8 @@ fn classify(status: Option<u16>, body: &str, delay: Option<f64>) -> Failure {
         message: excerpt(&message) + &param.unwrap_or_default(),
         code: class(status.unwrap_or(0), &said, delay.is_some()),
         status,
-        provider_retry_after_ms: delay.map(|seconds| (seconds * 1e3).ceil() as u64),
+        // None at all is for a request that we have changed, and so may send at once.
+        provider_retry_after_ms: delay.map(|seconds| ((seconds * 1e3).ceil() as u64).max(1)),
     }
 }
 

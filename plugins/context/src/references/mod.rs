@@ -1,6 +1,6 @@
 //! The `file-references` row: shows the model the files that the user names with `@`.
 
-mod scan;
+pub mod scan;
 
 use std::{collections::HashSet, path::Path, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Finds a project's skills and the user's.
+//! Finds a project's skills and commands, and the user's.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_actors::seams::{FileKind, FolderEntry};
+use dsh_actors::seams::FileKind;
 
 use super::front_matter::{self, SkillFile};
 use crate::{
@@ -15,7 +15,6 @@ use crate::{
     telling::tagged,
 };
 
-const FILE_NAMES: [&str; 3] = ["SKILL.md", "skill.md", "Skill.md"];
 const DESCRIPTION_CHARS: usize = 500;
 /// Past this many bytes the list gives names alone.
 const LIST_BYTES: usize = 32_768;
@@ -36,63 +35,63 @@ impl Catalogue {
     pub async fn of(project: &Project<'_>, custom: &[String]) -> Result<Self> {
         let mut catalogue = Self::default();
         let mut searched = HashSet::new();
-        for Found { path: root, stat } in project.find(roots(project, "skills", custom)).await? {
-            let entries = match stat {
-                Ok(stat) if !searched.insert(stat.path.clone()) => continue,
-                Ok(_) => project.list(&root).await,
-                Err(refusal) => Err(refusal),
-            };
-            match entries {
-                Ok(entries) => catalogue.search(project, &root, entries).await?,
+        let of_commands = roots(project, "commands", &[]);
+        let all = [roots(project, "skills", custom), of_commands.clone()].concat();
+        for Found { path: root, stat } in project.find(all).await? {
+            match stat {
+                Ok(stat) if !searched.insert(stat.path.clone()) => {}
+                Ok(_) if of_commands.contains(&root) => {
+                    catalogue.add_commands(project, &root).await?
+                }
+                Ok(_) => catalogue.add_skills(project, &root).await?,
                 Err(why) => catalogue.findings.push(Finding::faulty(&project.shown(&root), why)),
             }
         }
         Ok(catalogue)
     }
 
-    async fn search(
-        &mut self,
-        project: &Project<'_>,
-        root: &Path,
-        mut entries: Vec<FolderEntry>,
-    ) -> Result<()> {
-        entries.retain(|entry| {
-            let name = entry.path.to_string_lossy();
-            !name.starts_with('.') && (entry.kind != FileKind::File || name.ends_with(".md"))
-        });
-        let candidates =
-            entries.iter().flat_map(|entry| match (root.join(&entry.path), entry.kind) {
-                (folder, FileKind::Folder) => FILE_NAMES.map(|name| folder.join(name)).to_vec(),
-                (file, _) => vec![file],
-            });
-        let found = project.find(candidates.collect()).await?;
-        let mut found = found.iter().peekable();
-        for entry in &entries {
-            let place = root.join(&entry.path);
-            let own: Vec<_> =
-                std::iter::from_fn(|| found.next_if(|it| it.path.starts_with(&place))).collect();
-            let finding = match own.first() {
-                Some(file) => self.read(project, file, &entry.path.to_string_lossy()).await,
-                None => Finding::passed_over(&project.shown(&place), "it has no SKILL.md"),
+    async fn add_skills(&mut self, project: &Project<'_>, root: &Path) -> Result<()> {
+        let mut files = project.collection(root, is_skill_file, &mut self.findings).await?;
+        files.retain(|it| is_skill_file(&it.path) || it.path.parent() == Some(root));
+        for found in &files {
+            let own_folder = found.path.parent().filter(|folder| *folder != root);
+            let finding = match read(project, found, own_folder.unwrap_or(&found.path)).await {
+                Ok(skill) => self.add(skill),
+                Err(finding) => finding,
             };
             self.findings.push(finding);
+        }
+        for entry in project.list(root).await.unwrap_or_default() {
+            let place = root.join(&entry.path);
+            if entry.kind == FileKind::Folder
+                && !entry.path.to_string_lossy().starts_with('.')
+                && !files.iter().any(|it| it.path.starts_with(&place))
+            {
+                self.findings
+                    .push(Finding::passed_over(&project.shown(&place), "it has no SKILL.md"));
+            }
         }
         Ok(())
     }
 
-    /// `entry` is the name of the skill's folder, or of its file if it has no folder of its own.
-    async fn read(&mut self, project: &Project<'_>, found: &Found, entry: &str) -> Finding {
-        let (path, text) = (project.shown(&found.path), project.read_markdown(found).await);
-        match text.and_then(|text| front_matter::parse(entry.trim_end_matches(".md"), &text)) {
-            Ok(file) if !file.has_front_matter && entry.eq_ignore_ascii_case("README.md") => {
-                Finding::passed_over(&path, "a README without front matter is not a skill")
-            }
-            Ok(file) => {
-                let folder = found.path.parent().unwrap_or(&found.path).into();
-                self.add(Skill { file, path, folder })
-            }
-            Err(refusal) => Finding::faulty(&path, refusal),
+    /// A command is a skill that only the user invokes.
+    async fn add_commands(&mut self, project: &Project<'_>, root: &Path) -> Result<()> {
+        for found in project.collection(root, |_| false, &mut self.findings).await? {
+            let finding = match read(project, &found, &found.path).await {
+                Ok(mut command) => {
+                    let below = found.path.strip_prefix(root).unwrap_or(&found.path);
+                    if self.skills.contains_key(&command.file.name) {
+                        command.file.name =
+                            front_matter::slug(&below.with_extension("").to_string_lossy());
+                    }
+                    command.file.for_model = false;
+                    self.add(command)
+                }
+                Err(finding) => finding,
+            };
+            self.findings.push(finding);
         }
+        Ok(())
     }
 
     fn add(&mut self, skill: Skill) -> Finding {
@@ -135,6 +134,25 @@ impl Catalogue {
              start. This list replaces any earlier one.\n{}",
             tagged("available_skills", &[], list.strip_prefix('\n')?)
         ))
+    }
+}
+
+pub fn is_skill_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+}
+
+/// `namesake` is the skill's folder, or its file if it has no folder of its own.
+async fn read(project: &Project<'_>, found: &Found, namesake: &Path) -> Result<Skill, Finding> {
+    let (path, text) = (project.shown(&found.path), project.read_markdown(found).await);
+    let name = namesake.file_name().unwrap_or_default().to_string_lossy();
+    match text.and_then(|text| front_matter::parse(name.trim_end_matches(".md"), &text)) {
+        Ok(file) if !file.has_front_matter && name.eq_ignore_ascii_case("README.md") => {
+            Err(Finding::passed_over(&path, "a README without front matter is not a skill"))
+        }
+        Ok(file) => {
+            Ok(Skill { file, path, folder: found.path.parent().unwrap_or(&found.path).into() })
+        }
+        Err(refusal) => Err(Finding::faulty(&path, refusal)),
     }
 }
 

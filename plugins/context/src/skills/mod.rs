@@ -94,8 +94,9 @@ fn is_stale(state: &SessionState) -> bool {
     let mut written = state.reach.recent.written.iter();
     // A skill with a reason beside it is not in the list.
     let is_listed = || state.context.files(ContextKind::Skill).any(|file| file.reason.is_none());
-    written.any(|path| is_markdown(path) && path.iter().any(|part| part == "skills"))
-        || (state.history.context(TOPIC).is_none() && is_listed())
+    written.any(|path| {
+        is_markdown(path) && path.iter().any(|part| part == "skills" || part == "commands")
+    }) || (state.history.context(TOPIC).is_none() && is_listed())
 }
 
 /// Each `/name` that stands alone in `text`, with the text after it.

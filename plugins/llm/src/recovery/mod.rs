@@ -126,7 +126,12 @@ impl Retrier {
         let backoff = initial_delay_ms.saturating_mul(1 << retries.min(32)).min(max_delay_ms);
         // The jitter keeps parallel agents from coming back all at once.
         let jittered = backoff - fastrand::u64(..=backoff / 5);
-        Duration::from_millis(failure.provider_retry_after_ms.unwrap_or(jittered))
+        Duration::from_millis(match failure.provider_retry_after_ms {
+            Some(0) => 0,
+            // A server is taken at its word once. If that was not long enough, the wait grows.
+            Some(asked) if retries == 0 => asked,
+            asked => jittered.max(asked.unwrap_or(0)),
+        })
     }
 
     /// Moves the session to the model after its own in the list, if there is one.
