@@ -92,9 +92,9 @@ fn whichever_helper_process_dies_its_commands_end_and_the_next_one_runs() {
 }
 
 #[test]
-fn a_run_without_commands_starts_no_process() {
+fn a_read_only_run_without_commands_starts_no_process() {
     let (site, model) = (Site::new(System::Native), Model::playing([Reply::say("a").then_hang()]));
-    let running = site.begin(&model, &[]);
+    let running = site.begin(&model, &["--permission", "read-only"]);
     model.wait_for_requests(1);
     assert_eq!(children(Pid::from_raw(running.pid().cast_signed()).unwrap()), []);
     running.kill();

@@ -44,7 +44,7 @@ pub struct Config {
 
 impl Config {
     /// The mode, at most `widest`, and whether the network is on.
-    fn permission(
+    pub fn permission(
         &self,
         session: &Session,
         granted: Option<Grant>,
@@ -99,6 +99,7 @@ pub fn plugin() -> Plugin {
                 next.run(input).await
             }
         });
+        context.register(config.clone());
         review::hook(context);
         startup_files::hook(context);
         let (scope, made) = (context.scope.clone(), Arc::default());

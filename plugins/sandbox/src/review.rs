@@ -11,11 +11,12 @@ use dsh_actors::hooks::{
 use dsh_actors::remote::Service;
 use dsh_actors::seams::Sandbox;
 use dsh_actors::{Scope, Session};
-use dsh_events::{Block, Effects, Grant, SessionId};
+use dsh_events::{Block, Effects, Grant, SandboxMode, SessionId};
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Callers;
+use crate::policy::Config;
 use crate::subprocess::Enclosures;
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +24,8 @@ pub struct Review {
     pub session: SessionId,
     pub workspace: PathBuf,
     pub occasion: Occasion,
+    /// Another session hears nothing of the read-only sandbox, in which dsh runs git for itself.
+    pub is_read_only: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -130,7 +133,12 @@ async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Optio
 
 /// Tells the user what was found, and returns what was set aside in the session's workspace.
 async fn review(scope: &Scope, session: &Session, occasion: Occasion) -> Vec<String> {
+    let mode = |config: &Config| config.permission(session, None, SandboxMode::WorkspaceWrite).0;
     let review = Review {
+        is_read_only: scope
+            .registered::<Arc<Config>>()
+            .iter()
+            .any(|it| mode(it) == SandboxMode::ReadOnly),
         session: session.id().clone(),
         workspace: session.read(|it| it.settings.workspace.clone()),
         occasion,

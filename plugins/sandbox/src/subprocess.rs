@@ -10,7 +10,7 @@ use dsh_actors::seams::{
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Plugin, Reply, Scope};
-use dsh_events::SessionId;
+use dsh_events::{SandboxMode, SessionId};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -275,7 +275,7 @@ impl Enclosures {
 
     pub async fn review(
         self: Arc<Self>,
-        Review { session, workspace, occasion }: Review,
+        Review { session, workspace, occasion, is_read_only }: Review,
     ) -> Findings {
         if occasion == Occasion::Left {
             self.users.lock().retain(|id, _| !gate::ends_with(id, &session));
@@ -302,7 +302,10 @@ impl Enclosures {
         let warnings = self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default();
         let mut findings = Findings { warnings, set_aside: Vec::new() };
         if self.running.lock().values().any(|it| !it.notices.lock().is_empty()) {
-            for enclosure in self.within(&workspace) {
+            let all = self.within(&workspace).into_iter();
+            for enclosure in
+                all.filter(|it| is_read_only || it.policy.mode != SandboxMode::ReadOnly)
+            {
                 findings.set_aside.append(&mut enclosure.notices.lock());
             }
         }
