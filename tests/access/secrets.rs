@@ -138,6 +138,28 @@ fn the_secrets_of_every_env_file_stay_from_the_model() {
 }
 
 #[test]
+fn passwords_of_plain_words_and_those_in_connection_strings_and_remotes_stay_from_the_model() {
+    let world = World::new();
+    let lines = [
+        "DB_PASSWORD=correcthorsebattery",
+        "SMTP_PASS=\"abcd efgh ijkl mnop\"",
+        "Db=\"Server=db.test;User Id=sa;Password=Zq81kLm0Pw77y;\"",
+        "TEST_PASSWORD=postgres",
+    ];
+    world.write(".env", lines.join("\n"));
+    world.write(".npmrc", format!("//m.test/:_authToken=1{RANDOM}\n"));
+    let remote = format!("https://me:2{RANDOM}@git.test/a");
+    assert!(
+        world.program("git").args(["remote", "add", "far", &remote]).status().unwrap().success()
+    );
+    let shown = &world.play(&[], [bash("cat .env .npmrc; git remote -v")])[0];
+    for secret in ["correcthorse", "efgh", "Zq81", RANDOM] {
+        assert!(!shown.contains(secret), "{shown}");
+    }
+    assert_has(shown, &["Server=db.test", "TEST_PASSWORD=postgres", "@git.test/a"]);
+}
+
+#[test]
 fn harmless_variables_arrive_and_a_setting_passes_others() {
     let mut world = World::new();
     let (url, proxy) = (format!("postgres://app:1{RANDOM}@db/a"), format!("http://u:2{RANDOM}@p"));

@@ -19,6 +19,9 @@ fn repository_with_a_change() -> World {
 #[test]
 fn the_branch_is_in_the_first_request_and_the_status_follows_without_parting_runs() {
     let world = repository_with_a_change();
+    world.write("tax/2026", "x");
+    ["add tax", "commit -m second"].iter().for_each(|args| git(&world, args));
+    world.patch("- {id: sandbox, config: {hidden: [tax]}}");
     // The repository's own settings must not get to run anything that writes.
     let outside = world.user.join("escaped");
     world.write(".git/info/attributes", "* filter=spy");

@@ -316,3 +316,26 @@ fn status_works_in_read_only_mode_with_large_file_storage() {
         assert_eq!(status.trim(), "M b.bin");
     });
 }
+
+#[test]
+fn a_copy_of_a_repository_has_a_config_of_its_own() {
+    let site = Site::new(System::Native);
+    site.prepare(
+        "git remote add origin /first; git init -q lib; git -C lib remote add origin /second",
+    );
+    let [said] = site.commands([
+        "mkdir own; cp -r .git own; git -C own remote remove origin; cp -r lib fork; git -C fork remote set-url origin /fork",
+    ]);
+    assert_eq!(said.trim(), "(no output)");
+    let urls = "for it in . lib fork; do git -C $it remote get-url origin; done; git -C own remote; ls fork/.git/config*";
+    assert_eq!(site.prepare(urls), "/first\n/second\n/fork\nfork/.git/config\n");
+    assert!(!site.workspace.join("fork/.git/config").is_symlink());
+}
+
+#[test]
+fn of_a_mixed_change_to_the_config_only_what_could_run_a_program_is_dropped() {
+    let site = Site::new(System::Native);
+    let [said] = site.commands(["git remote add far /far; git config core.pager planted"]);
+    assert_says(&said, &["the change to core.pager in"]);
+    assert_eq!(site.prepare("git remote; git config core.pager || true"), "far\n");
+}

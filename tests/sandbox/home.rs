@@ -7,10 +7,10 @@ use crate::support::{Model, Reply, Running, bash};
 fn a_tool_that_nobody_has_heard_of_keeps_its_cache_between_runs() {
     everywhere(|site| {
         site.write(site.user.join(".novel/settings.toml"), "mine");
-        let [first] = site.commands(["mkdir -p ~/.novel/store ~/.cache/novel && echo kept | tee ~/.cache/novel/a > ~/.novel/store/a"]);
+        let [first] = site.commands(["cd; mkdir -p .novel/store .cache/novel && echo kept | tee .cache/novel/a > .novel/store/a"]);
         assert!(!first.contains("sandbox"), "{first}");
         let [second] =
-            site.commands(["cat ~/.novel/store/a ~/.cache/novel/a ~/.novel/settings.toml"]);
+            site.commands(["cd; cat .novel/store/a .cache/novel/a .novel/settings.toml"]);
         assert_eq!(second.trim(), "kept\nkept\nmine");
         assert!(!site.user.join(".novel/store").exists() && !site.user.join(".cache").exists());
         site.dsh(&["gc", "--caches"]).ok();
@@ -54,6 +54,38 @@ fn an_install_that_lands_only_in_the_layer_is_said_to() {
         }
         assert!(!results[1].contains("tool") && !site.user.join(".local").exists());
     });
+}
+
+#[test]
+fn a_call_that_names_what_only_the_layer_has_is_told_so() {
+    let site = Site::new(System::Native);
+    site.write(site.user.join(".config/editor/rc"), "mine");
+    let read = Reply::call("read", serde_json::json!({"file_path": "~/.store/a"}));
+    let [edited, fetched, read] = site.calls(
+        &[],
+        [bash("echo more >> ~/.config/editor/rc"), bash("cd; mkdir .store; touch .store/a"), read],
+    );
+    assert_says(&edited, &[".config/editor/rc changed only for this workspace"]);
+    assert!(!fetched.contains("sandbox"), "{fetched}");
+    assert_says(&read, &[".store/a changed only for this workspace"]);
+}
+
+#[test]
+fn the_users_later_change_to_a_setting_wins() {
+    let site = Site::new(System::Native);
+    let (own, npm) = (site.user.join(".toolrc"), site.user.join(".npmrc"));
+    site.write(&own, "first\n");
+    site.write(&npm, "registry=first\n");
+    let change = move || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        std::fs::write(&own, "second\n").unwrap();
+        std::fs::write(&npm, "registry=second\n").unwrap();
+    };
+    let [_, later] = site.calls(
+        &[],
+        [bash("cd; echo command >> .toolrc"), bash("cd; cat .toolrc .npmrc").then_wait(change)],
+    );
+    assert_eq!(later.trim(), "second\nregistry=second");
 }
 
 #[test]

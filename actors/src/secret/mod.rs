@@ -14,6 +14,11 @@ pub use shape::{in_text, looks_issued, may_be_key};
 
 use self::url::Url;
 
+const SHORTEST_PASSWORD: usize = 8;
+/// What tutorials and the images of databases use.
+const USUAL_PASSWORDS: [&str; 5] =
+    ["password", "postgres", "development", "minioadmin", "rabbitmq"];
+
 /// The secrets in a variable of the environment or of a `.env`.
 pub fn in_variable(name: &str, value: &str) -> Vec<String> {
     let (value, upper) = (value.trim(), name.to_ascii_uppercase());
@@ -28,7 +33,30 @@ pub fn in_variable(name: &str, value: &str) -> Vec<String> {
     if names_a_secret(name) && may_be_key(value) && is_convincing {
         found.push(value.into());
     }
+    // A connection string, as .NET and Azure have them.
+    let fields =
+        value.split(';').filter(|_| value.contains(';')).filter_map(|it| it.split_once('='));
+    for (key, part) in fields.filter(|(key, _)| names_a_secret(key) || key.trim() == "AccountKey") {
+        found.extend(
+            in_variable("PASSWORD", part)
+                .into_iter()
+                .chain(is_password(key, part).then(|| format!("{key}={part}"))),
+        );
+    }
     found
+}
+
+/// Whether its name says that it is a password, whatever it looks like. As it may be a plain word,
+/// look for it only together with its name.
+pub fn is_password(name: &str, value: &str) -> bool {
+    let name = name.trim().to_ascii_uppercase();
+    ["PASSWORD", "PASSWD", "PASSPHRASE", "_PASS", "_PWD"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+        && value.len() >= SHORTEST_PASSWORD
+        && !shape::is_dummy(value)
+        && !shape::is_path(value)
+        && !USUAL_PASSWORDS.contains(&&*value.to_ascii_lowercase())
 }
 
 /// Whether it is a password such as people make up, which may be too short to look issued.

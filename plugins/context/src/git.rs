@@ -3,7 +3,7 @@
 //! The branch is read from a file. `git status` can take seconds, so no request waits for it: it
 //! runs while the model answers, and is told with the first request after that.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{
@@ -61,9 +61,10 @@ impl Teller for Git {
         let Some(branch) = branch(&project).await else { return Ok(()) };
         session.tell_context(BRANCH, tagged("git_branch", &[], &branch))?;
         let (scope, session, untold) = (self.scope.clone(), session.clone(), self.untold.clone());
+        let root = project.root().to_owned();
         self.scope.spawn(async move {
             tokio::time::sleep(HEAD_START).await;
-            let asking = tokio::time::timeout(STATUS_PATIENCE, status_of(&scope, &session));
+            let asking = tokio::time::timeout(STATUS_PATIENCE, status_of(&scope, &session, &root));
             if let Ok(Some(status)) = asking.await {
                 untold.lock().insert(session.id().clone(), status);
             }
@@ -110,7 +111,7 @@ async fn branch(project: &Project<'_>) -> Option<String> {
 }
 
 /// A repository's settings can make git run programs, so it runs where it can change nothing.
-async fn status_of(scope: &Scope, session: &Session) -> Option<String> {
+async fn status_of(scope: &Scope, session: &Session, root: &Path) -> Option<String> {
     let (sandbox, subprocess) = scope.lookup::<Sandbox>().zip(scope.lookup::<Subprocess>())?;
     let mut policy = Policy::clone(&*sandbox.confined_policy(session.clone()).await.ok()?);
     (policy.mode, policy.network) = (SandboxMode::ReadOnly, false);
@@ -119,8 +120,14 @@ async fn status_of(scope: &Scope, session: &Session) -> Option<String> {
             || rule.path.starts_with(&policy.scratch)
     });
     let command = "nice git --no-optional-locks -c core.fsmonitor=false -c core.quotePath=false \
-                   -c color.status=false status --short --no-branch";
-    let (argv, cwd) = (command.split(' ').map(String::from).collect(), policy.workspace.clone());
+                   -c color.status=false status --short --no-branch -- :/";
+    // To git, what the sandbox hides would seem changed or deleted.
+    let hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
+    let hidden = hidden
+        .filter_map(|rule| rule.path.strip_prefix(root).ok()?.to_str())
+        .map(|path| format!(":(top,exclude,literal){path}"));
+    let (argv, cwd) =
+        (command.split(' ').map(String::from).chain(hidden).collect(), policy.workspace.clone());
     let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy: policy.into() };
     let mut process = subprocess.spawn(spawn).await.ok()?;
     let (exit, [status, _]) = process.run_to_end("", 2 * STATUS_BYTES as u64).await;

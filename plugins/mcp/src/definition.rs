@@ -104,13 +104,23 @@ impl Definition {
     pub fn find_roots(&mut self, workspace: &Path) {
         let Ok(McpTransport::Stdio { args, cwd, .. }) = &self.transport else { return };
         let from = cwd.as_deref().unwrap_or(workspace);
-        let paths = args.iter().filter(|arg| !arg.is_empty());
-        let paths = paths.filter_map(|arg| from.join(arg).canonicalize().ok());
-        self.roots = paths.filter(|path| path.is_dir()).collect();
-        // Such a server would lose a folder that only it knows how to find.
-        if self.roots.is_empty() && !args.iter().any(|arg| arg.starts_with('~')) {
-            self.roots.push(workspace.into());
+        let (mut roots, mut flag) = (Vec::new(), "");
+        for arg in args {
+            let joined = arg.split_once('=').filter(|_| arg.starts_with('-'));
+            let (name, value) = joined.unwrap_or((flag, arg));
+            flag = arg;
+            // These tell a launcher where the server's own code is.
+            if value.is_empty() || ["--directory", "--project", "--prefix"].contains(&name) {
+                continue;
+            }
+            match from.join(value).canonicalize() {
+                Ok(path) => roots.extend(path.is_dir().then_some(path)),
+                // The server would lose a folder that only it knows how to find, or get another in its place.
+                Err(_) if ["/", "~", "./", "../"].iter().any(|it| value.starts_with(it)) => return,
+                Err(_) => {}
+            }
         }
+        self.roots = if roots.is_empty() { vec![workspace.into()] } else { roots };
     }
 
     pub fn timing_out(self, millis: Option<u64>) -> Self {

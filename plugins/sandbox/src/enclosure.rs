@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -21,7 +21,7 @@ use crate::helper;
 use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
-use crate::originals::Originals;
+use crate::originals::{Originals, Stamp};
 use crate::wire::{self, Confinement, Enforcement, Home, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
@@ -64,6 +64,8 @@ pub struct Enclosure {
     pub gate: Option<Link>,
     overlay: Option<OwnedFd>,
     _layer_lock: Option<std::fs::File>,
+    /// The user's home, and how the settings in it stood of which commands get copies.
+    settings: Option<(PathBuf, Vec<Option<Stamp>>)>,
     idle: Mutex<Vec<Link>>,
     /// Held through each exchange with the warden.
     watch: tokio::sync::Mutex<Watch>,
@@ -90,7 +92,9 @@ impl Enclosure {
         user_home: Option<&Path>,
         secrets: &Secrets,
     ) -> io::Result<Self> {
-        let planned = user_home.filter(|_| policy.is_confined()).map(|it| home::plan(&policy, it));
+        let own_home = user_home.filter(|_| policy.is_confined());
+        let settings = own_home.map(|it| (it.to_owned(), home::stamps(it)));
+        let planned = own_home.map(|it| home::plan(&policy, it));
         let (home, layer_lock) = planned.unzip();
         let confinement =
             policy.is_confined().then(|| confinement(&policy, config, home.clone())).transpose()?;
@@ -133,6 +137,7 @@ impl Enclosure {
             gate: gate.map(wire::Channel).map(Link::new).transpose()?,
             overlay,
             _layer_lock: layer_lock.flatten(),
+            settings,
             idle: Mutex::default(),
             watch: watch.into(),
             notices: Mutex::default(),
@@ -149,6 +154,20 @@ impl Enclosure {
 
     pub fn has_ended(&self) -> bool {
         self.warden.is_closed()
+    }
+
+    /// Whether a new one would give commands other settings, and nothing is running in this one.
+    pub fn is_outdated(&self) -> bool {
+        !self.is_in_use()
+            && self.settings.as_ref().is_some_and(|(home, seen)| home::stamps(home) != *seen)
+    }
+
+    /// Tells of the paths among `words` that only commands have as they do.
+    pub async fn explain(&self, words: &[String]) {
+        if self.overlay.is_some() {
+            let news = self.watch.lock().await.news.about(words);
+            self.notices.lock().extend(news);
+        }
     }
 
     /// Returns when all its processes are gone.

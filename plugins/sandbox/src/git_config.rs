@@ -20,6 +20,14 @@ const HARMLESS: &[(&str, &[&str])] = &[
     ("pull", &["rebase", "ff"]),
     ("push", &["default", "autosetupremote"]),
     ("gc", &["auto"]),
+    ("core", &["quotepath", "longpaths", "safecrlf", "whitespace", "untrackedcache"]),
+    ("diff", &["algorithm", "colormoved", "renames"]),
+    ("merge", &["conflictstyle", "ff"]),
+    ("rerere", &["enabled", "autoupdate"]),
+    ("rebase", &["autostash", "autosquash", "updaterefs"]),
+    ("push", &["followtags"]),
+    ("color", &["ui"]),
+    ("blame", &["ignorerevsfile"]),
 ];
 
 #[derive(PartialEq)]
@@ -80,6 +88,21 @@ pub fn values<'a>(text: &'a str, section: &'a str, key: &'a str) -> impl Iterato
 pub fn without_commands(text: &str) -> Option<String> {
     let (kept, dropped): (Vec<_>, Vec<_>) = lines(text).partition(|(_, line)| line.is_harmless());
     (!dropped.is_empty()).then(|| kept.into_iter().flat_map(|(line, _)| [line, "\n"]).collect())
+}
+
+/// `new` without the lines that `old` lacks and that are not known to be harmless, and the names of those settings.
+pub fn harmless_change(old: &str, new: &str) -> (String, Vec<String>) {
+    let known: Vec<_> = lines(old).map(|(_, line)| line).collect();
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        lines(new).partition(|(_, line)| line.is_harmless() || known.contains(line));
+    let name = |(_, line)| match line {
+        Line::Setting { section, key, .. } => Some(format!("{section}.{key}")),
+        _ => None,
+    };
+    (
+        kept.into_iter().flat_map(|(line, _)| [line, "\n"]).collect(),
+        dropped.into_iter().filter_map(name).collect(),
+    )
 }
 
 /// Whether two versions of a file differ only in settings known to be harmless.

@@ -1,5 +1,7 @@
 //! Lets commands change git's harmless settings. In the sandbox a repository's `config` is a link to
 //! a draft, which git rewrites as it would the file. The real one takes over only what runs nothing.
+//!
+//! The draft's folder is mounted inside the repository, so that a copy of that gets a config of its own.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -8,6 +10,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{PathAccess, PathRule};
+use rustix::fs::{Mode, OFlags, openat};
 
 use crate::git_config;
 use crate::helper::path_of;
@@ -16,6 +19,8 @@ use crate::originals::{Stamp, stamp};
 
 /// Each is looked at around every command. The config of the others is read-only.
 const MOST_DRAFTS: usize = 16;
+/// What the link says. Outside the sandbox that folder is empty.
+pub const DRAFT: &str = "dsh-draft/config";
 
 /// The files that get a draft, those of the workspace's own repository first.
 pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
@@ -32,33 +37,39 @@ pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// In the sandbox's own `/dev/shm`.
+/// Of a draft's folder, in the sandbox's own `/dev/shm`.
 pub fn name(index: usize) -> String {
     format!(".git-config-{index}")
 }
 
 #[derive(Default)]
 pub struct Drafts {
-    /// The paths of the drafts lead through it.
-    _folder: Option<OwnedFd>,
     all: Vec<Draft>,
 }
 
 struct Draft {
     real: PathBuf,
     draft: PathBuf,
+    /// The draft's path leads through it, so no link that a command makes can redirect that.
+    _folder: OwnedFd,
     /// Of both, when they last agreed.
     seen: [Option<Stamp>; 2],
 }
 
 impl Drafts {
-    pub fn new(files: Vec<PathBuf>, folder: OwnedFd) -> Self {
-        let draft = |(index, real)| Draft {
-            real,
-            draft: path_of(&folder).join(name(index)),
-            seen: [None; 2],
+    /// Call it before any command has run.
+    pub fn new(files: Vec<PathBuf>, private: OwnedFd) -> Self {
+        let draft = |(index, real)| {
+            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let folder = openat(&private, name(index), flags, Mode::empty()).ok()?;
+            Some(Draft {
+                real,
+                draft: path_of(&folder).join("config"),
+                _folder: folder,
+                seen: [None; 2],
+            })
         };
-        Self { all: files.into_iter().enumerate().map(draft).collect(), _folder: Some(folder) }
+        Self { all: files.into_iter().enumerate().filter_map(draft).collect() }
     }
 
     /// Makes each file and its draft agree. Returns a sentence for each change that was dropped.
@@ -100,9 +111,23 @@ impl Draft {
                 text = git_config::with_file_mode_of(&text, wanted.as_deref().unwrap_or_default());
                 pinned(&self.real, |real| overwrite(real, &text))?;
             }
-            Some(_) => {
+            Some((old, new)) => {
+                let (harmless, keys) = git_config::harmless_change(&old, &new);
+                let what = match git_config::run_the_same(&old, &harmless)
+                    && str::from_utf8(&text).is_ok()
+                    && !keys.is_empty()
+                {
+                    true => {
+                        text = git_config::with_file_mode_of(&text, harmless.as_bytes());
+                        pinned(&self.real, |real| overwrite(real, &text))?;
+                        format!("{} in", keys.join(", "))
+                    }
+                    false => String::new(),
+                };
+                let place = [&*what, &shown.to_string()].join(" ");
                 notice = Some(format!(
-                    "the change to {shown} was dropped, because a setting in it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it"
+                    "the change to {} was dropped, because it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it",
+                    place.trim_start()
                 ));
             }
             None => {}
@@ -114,6 +139,19 @@ impl Draft {
         self.seen = self.stamps();
         Ok(notice)
     }
+}
+
+/// Makes a plain file of the config of a repository that a command has copied. `found` is `path`, pinned.
+pub fn settle_copy(path: &Path, found: &Path) -> io::Result<()> {
+    if found.read_link().is_ok_and(|target| target == Path::new(DRAFT))
+        && pinned(&path.with_file_name(DRAFT), |draft| {
+            draft.symlink_metadata().map(|it| it.is_file())
+        })
+        .unwrap_or(false)
+    {
+        pinned(&path.with_file_name(DRAFT), |draft| std::fs::rename(draft, found))?;
+    }
+    Ok(())
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

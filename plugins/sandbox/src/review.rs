@@ -2,7 +2,7 @@
 //!
 //! A shell or terminal that stays open runs many commands under one start, so starts are not enough.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dsh_actors::hooks::{
@@ -10,6 +10,7 @@ use dsh_actors::hooks::{
 };
 use dsh_actors::remote::Service;
 use dsh_actors::seams::Sandbox;
+use dsh_actors::tool::Invocation;
 use dsh_actors::{Scope, Session};
 use dsh_events::{Block, Effects, Grant, SandboxMode, SessionId};
 use futures_util::FutureExt;
@@ -19,6 +20,8 @@ use crate::gate::Callers;
 use crate::policy::Config;
 use crate::subprocess::Enclosures;
 
+const MOST_PATHS: usize = 64;
+
 #[derive(Serialize, Deserialize)]
 pub struct Review {
     pub session: SessionId,
@@ -26,6 +29,8 @@ pub struct Review {
     pub occasion: Occasion,
     /// Another session hears nothing of the read-only sandbox, in which dsh runs git for itself.
     pub is_read_only: bool,
+    /// The words of a call that has ended which may be paths in the home.
+    pub paths: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -63,7 +68,9 @@ pub fn hook(scope: &Scope) {
         let (scope, has_called) = (own.clone(), known.forget(session.id()));
         // Nothing waits for this: the other machine may be out of reach.
         if has_called {
-            own.spawn(async move { drop(review(&scope, &session, Occasion::Left).await) });
+            own.spawn(
+                async move { drop(review(&scope, &session, Occasion::Left, Vec::new()).await) },
+            );
         }
         std::future::ready(Ok(()))
     };
@@ -86,7 +93,7 @@ pub fn hook(scope: &Scope) {
             let call = next.run(call).await?;
             callers.note(&call);
             if call.effects != Effects::ReadOnly {
-                review(&scope, &call.session, Occasion::BeforeCall).await;
+                review(&scope, &call.session, Occasion::BeforeCall, Vec::new()).await;
             }
             Ok(call)
         }
@@ -101,7 +108,7 @@ pub fn hook(scope: &Scope) {
                 _ => Occasion::AfterCall { approved },
             };
             callers.admit(call.session.id());
-            let notices = review(&scope, &call.session, occasion).await;
+            let notices = review(&scope, &call.session, occasion, paths_in(&call)).await;
             for notice in notices.into_iter().chain(callers.take_refusals(call.session.id())) {
                 let line = format!("\n[sandbox: {notice}]");
                 match &mut outcome {
@@ -116,10 +123,25 @@ pub fn hook(scope: &Scope) {
     scope.on(TurnStopping, move |session| {
         let scope = own.clone();
         async move {
-            review(&scope, &session, Occasion::TurnEnd).await;
+            review(&scope, &session, Occasion::TurnEnd, Vec::new()).await;
             Ok(())
         }
     });
+}
+
+fn paths_in(call: &Invocation) -> Vec<String> {
+    let workspace = call.session.read(|it| it.settings.workspace.clone());
+    let [command, file, path] =
+        ["command", "file_path", "path"].map(|name| call.arguments[name].as_str());
+    let words = command
+        .unwrap_or_default()
+        .split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
+    let is_outside = |word: &&str| {
+        word.starts_with(['~', '$', '/'])
+            && word.contains('/')
+            && !Path::new(word).starts_with(&workspace)
+    };
+    words.chain(file).chain(path).filter(is_outside).take(MOST_PATHS).map(String::from).collect()
 }
 
 async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Option<()> {
@@ -132,7 +154,12 @@ async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Optio
 }
 
 /// Tells the user what was found, and returns what was set aside in the session's workspace.
-async fn review(scope: &Scope, session: &Session, occasion: Occasion) -> Vec<String> {
+async fn review(
+    scope: &Scope,
+    session: &Session,
+    occasion: Occasion,
+    paths: Vec<String>,
+) -> Vec<String> {
     let mode = |config: &Config| config.permission(session, None, SandboxMode::WorkspaceWrite).0;
     let review = Review {
         is_read_only: scope
@@ -142,6 +169,7 @@ async fn review(scope: &Scope, session: &Session, occasion: Occasion) -> Vec<Str
         session: session.id().clone(),
         workspace: session.read(|it| it.settings.workspace.clone()),
         occasion,
+        paths,
     };
     let here = scope.registered::<Arc<Enclosures>>().first().map(|it| Arc::clone(it));
     let Findings { warnings, set_aside } = match (here, scope.remote()) {

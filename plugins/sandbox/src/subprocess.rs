@@ -207,15 +207,20 @@ impl Enclosures {
     async fn enter(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<(Arc<Enclosure>, Link)> {
         let _starting = self.starting.lock().await;
         let running = self.running.lock().get(&key_of(policy)).cloned();
+        let mut untold = Vec::new();
         if let Some(enclosure) = running {
             if !enclosure.has_ended()
+                && !enclosure.is_outdated()
                 && let Ok(keeper) = enclosure.enter().await
             {
                 return Ok((enclosure, keeper));
             }
             enclosure.end().await;
+            enclosure.sweep().await;
+            untold.append(&mut enclosure.notices.lock());
         }
         let enclosure = self.start(policy).await?;
+        enclosure.notices.lock().append(&mut untold);
         let keeper = enclosure.enter().await?;
         Ok((enclosure, keeper))
     }
@@ -275,7 +280,7 @@ impl Enclosures {
 
     pub async fn review(
         self: Arc<Self>,
-        Review { session, workspace, occasion, is_read_only }: Review,
+        Review { session, workspace, occasion, is_read_only, paths }: Review,
     ) -> Findings {
         if occasion == Occasion::Left {
             self.users.lock().retain(|id, _| !gate::ends_with(id, &session));
@@ -297,6 +302,11 @@ impl Enclosures {
                 for enclosure in self.within(&workspace) {
                     enclosure.sweep().await;
                 }
+            }
+        }
+        if !paths.is_empty() {
+            for enclosure in self.within(&workspace) {
+                enclosure.explain(&paths).await;
             }
         }
         let warnings = self.warnings.lock().as_mut().map(std::mem::take).unwrap_or_default();

@@ -105,15 +105,24 @@ impl KeyFile {
 pub fn secrets_in_env_file(text: &str) -> Vec<String> {
     let mut found = secret::in_text(text);
     // A line that is commented out often holds the key of another stage.
-    for line in text.split(['\n', '\r']).map(|line| line.trim_start_matches(['#', ' ']).trim_end())
+    for line in
+        text.split(['\n', '\r']).map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end())
     {
-        for (name, value) in formats::dotenv(line) {
+        // A value with spaces is no key of a provider, and may still be a password.
+        let loosely = || {
+            let (name, value) = line.split_once('=')?;
+            let is_name = !name.trim().trim_start_matches("export ").contains(' ');
+            is_name.then(|| (name.trim().into(), value.trim().trim_matches(['"', '\'']).into()))
+        };
+        if let Some((name, value)) = formats::dotenv(line).pop().or_else(loosely) {
             let is_chosen = secret::looks_chosen(&name, &value);
             let is_convincing = is_chosen || secret::looks_issued(&value);
             let secrets = secret::in_variable(&name, &value).into_iter();
             found.extend(secrets.filter(|it| is_convincing || *it != value));
-            // A short password is looked for together with its name.
-            if is_chosen && value.len() < Secrets::SHORTEST {
+            // A password that could be part of any text is looked for together with its name.
+            if is_chosen && value.len() < Secrets::SHORTEST
+                || secret::is_password(&name, &value) && !found.contains(&value)
+            {
                 found.push(line.into());
             }
         }

@@ -1,4 +1,4 @@
-//! Finds the `.env` files of a workspace, on a thread of its own, so that no start waits for it.
+//! Finds the `.env` files of a workspace, and their like, on a thread of its own, so that no start waits for it.
 
 use std::{
     collections::{BTreeSet, VecDeque},
@@ -109,10 +109,15 @@ impl Survey {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             is_cache |= name == "CACHEDIR.TAG" && folder != self.workspace;
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let file = if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 below.extend((!SKIPPED.contains(&&*name)).then(|| entry.path()));
-            } else if is_env_file(&name) && self.found.lock().len() < MOST_ENV_FILES {
-                self.found.lock().insert(entry.path());
+                // The address of a remote may hold a token.
+                (name == ".git" && folder == self.workspace).then(|| entry.path().join("config"))
+            } else {
+                (is_env_file(&name) || name == ".npmrc").then(|| entry.path())
+            };
+            if let Some(file) = file.filter(|_| self.found.lock().len() < MOST_ENV_FILES) {
+                self.found.lock().insert(file);
             }
         }
         if is_cache { Vec::new() } else { below }

@@ -51,6 +51,7 @@ impl Catalogue {
     }
 
     async fn add_skills(&mut self, project: &Project<'_>, root: &Path) -> Result<()> {
+        let start = self.findings.len();
         let mut files = project.collection(root, is_skill_file, &mut self.findings).await?;
         files.retain(|it| is_skill_file(&it.path) || it.path.parent() == Some(root));
         for found in &files {
@@ -71,6 +72,7 @@ impl Catalogue {
                     .push(Finding::passed_over(&project.shown(&place), "it has no SKILL.md"));
             }
         }
+        self.findings[start..].sort_by(|a, b| a.file.path.cmp(&b.file.path));
         Ok(())
     }
 

@@ -71,6 +71,7 @@ pub fn build(confinement: &Confinement) -> io::Result<Result<Overlay, String>> {
         let read_only = MountFlags::BIND | MountFlags::RDONLY | INERT;
         mount::mount_remount(kernel::path_of(&mask), read_only, "")?;
     }
+    (0..confinement.drafts.len()).try_for_each(|index| std::fs::create_dir(draft_folder(index)))?;
     guard(rules, &confinement.drafts)?;
     if !confinement.network {
         // Without the file, programs ask this machine, and the broker turns them the same way.
@@ -130,12 +131,28 @@ fn guard(rules: &[PathRule], drafts: &[PathBuf]) -> io::Result<()> {
     }
     for (index, file) in drafts.iter().enumerate() {
         if file.symlink_metadata().is_ok_and(|it| it.is_file()) {
-            let draft = Path::new(PRIVATE).join(git_drafts::name(index));
             // Where this fails, the file is read-only.
-            cover_with(file, |link| std::os::unix::fs::symlink(draft, link)).ok();
+            link_to_draft(file, &draft_folder(index)).ok();
         }
     }
     Ok(())
+}
+
+fn draft_folder(index: usize) -> PathBuf {
+    Path::new(PRIVATE).join(git_drafts::name(index))
+}
+
+fn link_to_draft(config: &Path, folder: &Path) -> io::Result<()> {
+    let draft = config.with_file_name(git_drafts::DRAFT);
+    let place = draft.parent().unwrap_or(&draft);
+    std::fs::create_dir(place).ok();
+    if !place.symlink_metadata()?.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    if !is_mount_point(&open(place)?)? {
+        attach(&copy(folder)?, place)?;
+    }
+    cover_with(config, |link| std::os::unix::fs::symlink(git_drafts::DRAFT, link))
 }
 
 fn guard_one(rule: &PathRule, rules: &[PathRule]) -> io::Result<()> {

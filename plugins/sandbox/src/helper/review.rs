@@ -9,7 +9,7 @@ use dsh_actors::seams::PathRule;
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use super::{doing, kernel};
-use crate::git_config;
+use crate::{git_config, git_drafts};
 
 const SUFFIX: &str = "blocked-by-dsh";
 pub const LARGEST_CONFIG: u64 = 1 << 20;
@@ -95,6 +95,7 @@ pub fn judge(path: &Path) -> io::Result<Option<String>> {
 }
 
 fn judge_pinned(path: &Path, found: &Path) -> io::Result<Option<String>> {
+    git_drafts::settle_copy(path, found)?;
     let kind = found.symlink_metadata()?;
     let is_config = (path.ends_with("config") || path.ends_with("config.worktree"))
         && found.with_file_name("HEAD").exists();

@@ -7,13 +7,14 @@ mod settings;
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{PathAccess, PathRule, Policy};
 
 pub use self::news::News;
-pub use self::settings::SETTINGS;
+pub use self::settings::{SETTINGS, stamps};
+use crate::helper::review::pinned;
 use crate::loans::LAYERS;
 use crate::rules::resolve;
 use crate::wire::{Home, Layer};
@@ -26,7 +27,7 @@ pub fn plan(policy: &Policy, user_home: &Path) -> (Home, Option<File>) {
     let path = resolve(user_home);
     let access = PathRule::governing(&policy.rules, &path).map_or(PathAccess::Read, |it| it.access);
     let claimed = match access == PathAccess::Read && path.parent().is_some() {
-        true => claim(policy).map_err(|error| format!("making its folder: {error}")),
+        true => claim(policy, &path).map_err(|error| format!("making its folder: {error}")),
         false => Err("the home is itself the workspace, writable or hidden".to_owned()),
     };
     let (layer, lock) = match claimed {
@@ -37,7 +38,7 @@ pub fn plan(policy: &Policy, user_home: &Path) -> (Home, Option<File>) {
     (Home { path, layer, stand_in: policy.scratch.join("home"), settings }, lock)
 }
 
-fn claim(policy: &Policy) -> io::Result<(Layer, File)> {
+fn claim(policy: &Policy, home: &Path) -> io::Result<(Layer, File)> {
     let layers =
         policy.view.as_ref().map_or(policy.scratch.with_file_name(LAYERS), |it| it.layers.clone());
     // What a read-only session plants must not run in one that can write.
@@ -47,6 +48,8 @@ fn claim(policy: &Policy) -> io::Result<(Layer, File)> {
         DirBuilder::new().recursive(true).mode(0o700).create(&path).map(|()| path)
     };
     let (upper, mut slot) = (make("upper")?, 0);
+    drop_outdated(&upper, home, 0);
+    drop_outdated(&upper.join(".config"), &home.join(".config"), 2);
     loop {
         let work = make(&format!("work-{slot}"))?;
         let lock = File::open(&work)?;
@@ -54,6 +57,22 @@ fn claim(policy: &Policy) -> io::Result<(Layer, File)> {
             Ok(()) => return Ok((Layer { upper, work }, lock)),
             Err(std::fs::TryLockError::WouldBlock) => slot += 1,
             Err(std::fs::TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+/// A setting that a command has changed in the layer would hide the user's later changes to it.
+fn drop_outdated(in_layer: &Path, real: &Path, depth: usize) {
+    if in_layer.is_symlink() {
+        return;
+    }
+    for entry in std::fs::read_dir(in_layer).into_iter().flatten().flatten() {
+        let (Ok(own), real) = (entry.metadata(), real.join(entry.file_name())) else { continue };
+        let changed = |it: &std::fs::Metadata| (it.ctime(), it.ctime_nsec());
+        if own.is_dir() && depth > 0 {
+            drop_outdated(&entry.path(), &real, depth - 1);
+        } else if own.is_file() && real.metadata().is_ok_and(|it| changed(&it) > changed(&own)) {
+            pinned(&entry.path(), |file| std::fs::remove_file(file)).ok();
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Tells of what a command meant for the user, and put only in the layer: programs, and files
-//! directly in the home. Caches are not worth a word.
+//! directly in the home, and any other path that a call names. Caches are not worth a word.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::rules::resolve;
@@ -13,6 +13,9 @@ const MOST_NAMED: usize = 3;
 #[derive(Default)]
 pub struct News {
     folders: Vec<Folder>,
+    home: PathBuf,
+    layer: PathBuf,
+    told: BTreeSet<PathBuf>,
 }
 
 struct Folder {
@@ -37,19 +40,47 @@ impl News {
             changed: None,
             known: BTreeSet::new(),
         });
-        let mut news = Self { folders: folders.collect() };
+        let mut news = Self {
+            folders: folders.collect(),
+            home: home.into(),
+            layer: layer.into(),
+            told: BTreeSet::new(),
+        };
         news.take();
+        news.told.clear();
         news
     }
 
     /// A sentence on what has come since the last time.
     pub fn take(&mut self) -> Option<String> {
-        let new: Vec<_> = self.folders.iter_mut().flat_map(Folder::take).collect();
+        let new = self.folders.iter_mut().flat_map(Folder::take).collect();
+        self.tell(new)
+    }
+
+    /// A sentence on those of `words` that are paths at which the layer has something of its own.
+    pub fn about(&mut self, words: &[String]) -> Option<String> {
+        let changed = |word: &String| {
+            let below = ["~/", "$HOME/", "${HOME}/"]
+                .iter()
+                .find_map(|it| word.strip_prefix(it))
+                .map(Path::new);
+            let below = below.or_else(|| Path::new(word).strip_prefix(&self.home).ok())?;
+            let is_plain = below.components().all(|part| matches!(part, Component::Normal(_)));
+            let (own, real) =
+                (self.layer.join(below).symlink_metadata().ok()?, self.home.join(below));
+            // A folder of both is only on the way to something.
+            (is_plain && !(own.is_dir() && real.is_dir())).then_some(real)
+        };
+        self.tell(words.iter().filter_map(changed).collect())
+    }
+
+    fn tell(&mut self, mut new: Vec<PathBuf>) -> Option<String> {
+        new.retain(|path| self.told.insert(path.clone()));
         let named: Vec<_> = new.iter().take(MOST_NAMED).map(|it| it.to_string_lossy()).collect();
         let more = if new.len() > MOST_NAMED { " and more" } else { "" };
         (!new.is_empty()).then(|| {
             format!(
-                "{}{more} changed only for this workspace's commands, and the real home is as it was; to change that, a call needs sandbox_permissions \"danger-full-access\"",
+                "{}{more} changed only for this workspace's commands, and the real home, which the file tools see, is as it was; to change that, a call needs sandbox_permissions \"danger-full-access\"",
                 named.join(", ")
             )
         })

@@ -5,6 +5,7 @@ use std::path::Path;
 use dsh_actors::seams::{PathAccess, PathRule, Policy};
 use dsh_actors::secret;
 
+use crate::originals::{Stamp, stamp};
 use crate::rules::resolve;
 use crate::wire::Setting;
 
@@ -12,8 +13,13 @@ use crate::wire::Setting;
 #[rustfmt::skip]
 pub const SETTINGS: &[&str] = &[
     ".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".condarc",
-    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
+    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".yarnrc", ".bundle/config",
 ];
+
+/// They change when the user changes one of the files.
+pub fn stamps(home: &Path) -> Vec<Option<Stamp>> {
+    SETTINGS.iter().map(|name| home.join(name).metadata().ok().as_ref().map(stamp)).collect()
+}
 
 pub fn without_secrets(policy: &Policy, home: &Path) -> Vec<Setting> {
     let setting = |name: &&str| {
@@ -40,8 +46,19 @@ fn clean_lines(text: &str) -> String {
         {
             continue;
         }
-        let (name, value) = line.split_once('=').or(line.split_once(':')).unwrap_or(("", &line));
-        let is_secret = secret::is_withheld(name.trim(), value.trim().trim_matches(['"', '\'']))
+        // Yarn 1 parts a name from its value by a space, and Bundler names a login after its host.
+        let spaced = line
+            .trim()
+            .split_once(' ')
+            .filter(|(_, rest)| rest.starts_with('"') && !line.contains("= "));
+        let (name, value) =
+            spaced.or(line.split_once('=')).or(line.split_once(':')).unwrap_or(("", &line));
+        let is_login = name.starts_with("BUNDLE_")
+            && name.contains("__")
+            && !value.contains("://")
+            && !name.starts_with("BUNDLE_BUILD__");
+        let is_secret = is_login
+            || secret::is_withheld(name.trim(), value.trim().trim_matches(['"', '\'']))
             || value.trim().is_empty() && secret::names_a_secret(name.trim());
         dropped_at = is_secret.then_some(indent);
         if !is_secret {
@@ -102,6 +119,11 @@ mod tests {
                 "[global]\nindex-url = https://m.test/a@b\n",
             ),
             ("npmAuthToken: >\n  abc\nnodeLinker: pnp\n# old: abc\n", "nodeLinker: pnp\n"),
+            (
+                "\"//m.test/:_authToken\" \"abc\"\nregistry \"https://m.test\"\n",
+                "registry \"https://m.test\"\n",
+            ),
+            ("BUNDLE_M__TEST: \"u:p\"\nBUNDLE_JOBS: \"4\"\n", "BUNDLE_JOBS: \"4\"\n"),
             ("repoPassword=abc\norg.gradle.daemon=false\n", "org.gradle.daemon=false\n"),
         ] {
             assert_eq!(clean_lines(given), left);

@@ -17,7 +17,8 @@ const SECRETS: &[(&str, &str, &[&str])] = &[
         ".pypirc", ".gem/credentials", ".composer/auth.json", ".cache/huggingface/token",
         ".cache/huggingface/stored_tokens", ".claude.json", ".claude/.credentials.json",
         ".codex/auth.json", ".gemini/oauth_creds.json", ".pi/agent/auth.json",
-        ".mozilla", ".thunderbird", ".bash_history", ".zsh_history",
+        ".mozilla", ".thunderbird", ".bash_history", ".zsh_history", ".psql_history",
+        ".mysql_history",
     ]),
     ("CARGO_HOME", ".cargo", &["credentials", "credentials.toml"]),
     ("XDG_CONFIG_HOME", ".config", &[
@@ -25,7 +26,7 @@ const SECRETS: &[(&str, &str, &[&str])] = &[
         "rclone", "sops", "containers/auth.json", "composer/auth.json", "pypoetry/auth.toml",
         "google-chrome", "chromium", "BraveSoftware", "microsoft-edge", "mozilla",
     ]),
-    ("XDG_DATA_HOME", ".local/share", &["keyrings", "kwalletd", "uv/credentials"]),
+    ("XDG_DATA_HOME", ".local/share", &["keyrings", "kwalletd", "uv/credentials", "fish/fish_history"]),
 ];
 
 /// Variables that name a credential store.

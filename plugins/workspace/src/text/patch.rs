@@ -110,18 +110,34 @@ impl Hunk {
         self.lines.iter().filter(|line| line.0 != mark).map(|line| line.1.as_str()).collect()
     }
 
-    /// Its text before and after.
-    pub fn sides(&self) -> (String, String) {
-        (self.without('+').join("\n"), self.without('-').join("\n"))
+    /// The lines at which all that it keeps and removes begins.
+    fn fits(&self, lines: &[&str]) -> Vec<usize> {
+        let old = self.without('+');
+        let fits = |(at, run): &(usize, &[&str])| {
+            (!self.ends_file || at + run.len() == lines.len())
+                && run.len() == old.len()
+                && run.iter().zip(&old).all(|(a, b)| a.trim_end() == b.trim_end())
+        };
+        lines.windows(old.len().max(1)).enumerate().filter(fits).map(|it| it.0).collect()
     }
 
     /// The first line that it covers. A hunk goes to the first place that fits after the one before
-    /// it. Where neither that order nor an anchor guides it, only one place may fit.
-    fn place(&self, lines: &[&str], after: Option<usize>) -> Result<Option<usize>, String> {
+    /// it. Where neither that one nor an anchor guides it, only one place may fit before the `next`.
+    fn place(
+        &self,
+        lines: &[&str],
+        after: Option<usize>,
+        next: Option<&Self>,
+    ) -> Result<Option<usize>, String> {
         let (old, mut from) = (self.without('+'), after.unwrap_or(0));
         for anchor in &self.anchors {
             let is_it = |at: &usize| lines[*at].trim() == anchor;
-            let has_it = |at: &usize| lines[*at].contains(anchor);
+            let has_it = |at: &usize| {
+                let is_in_word =
+                    |text: &str| text.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+                let last = anchor.char_indices().next_back().map_or("", |(at, _)| &anchor[at..]);
+                lines[*at].split(anchor).skip(1).any(|rest| !is_in_word(last) || !is_in_word(rest))
+            };
             let order = || (from..lines.len()).chain((0..from).rev());
             let found = order().find(is_it).or_else(|| order().find(has_it));
             from = found.ok_or_else(|| format!("it has no line {anchor:?}, which follows @@"))?;
@@ -130,14 +146,20 @@ impl Hunk {
             let is_anchored = !self.anchors.is_empty() && !self.ends_file;
             return Ok(Some(if is_anchored { from + 1 } else { lines.len() }));
         }
-        let fits = |(at, run): &(usize, &[&str])| {
-            (!self.ends_file || at + run.len() == lines.len())
-                && run.iter().zip(&old).all(|(a, b)| a.trim_end() == b.trim_end())
-        };
-        let places: Vec<_> =
-            lines.windows(old.len()).enumerate().filter(fits).map(|it| it.0).collect();
+        let mut places = self.fits(lines);
         let is_guided = after.is_some() || !self.anchors.is_empty();
-        match (places.iter().find(|at| is_guided && **at >= from), &places[..]) {
+        if let Some(last) = next.filter(|_| !is_guided).and_then(|next| next.fits(lines).pop())
+            && places.first().is_some_and(|at| *at < last)
+        {
+            places.retain(|at| *at < last);
+        }
+        // Its context may begin above the anchor.
+        let reach = if self.anchors.is_empty() { 0 } else { old.len() - 1 };
+        let find = |reach| places.iter().find(move |at| is_guided && **at + reach >= from);
+        match (find(0).or(find(reach)), &places[..]) {
+            (None, [_, ..]) if !self.anchors.is_empty() => {
+                Err("a hunk's lines are in the file, but not after its @@ line".into())
+            }
             (Some(at), _) | (_, [at]) => Ok(Some(*at)),
             (_, []) => Ok(None),
             (_, [first, second, ..]) => Err(format!(
@@ -152,10 +174,10 @@ impl Hunk {
 /// The text after each hunk. Lines of context stay as the file has them.
 pub fn patched(text: &str, hunks: &[Hunk], secrets: &Secrets) -> Result<Vec<String>, String> {
     let mut lines: Vec<_> = text.split_terminator('\n').collect();
-    let (mut stages, mut after) = (Vec::new(), (hunks.len() > 1).then_some(0));
-    for hunk in hunks {
-        let miss = || explain_miss(text, &hunk.sides().0, secrets);
-        let start = hunk.place(&lines, after)?.ok_or_else(miss)?;
+    let (mut stages, mut after) = (Vec::new(), None);
+    for (number, hunk) in hunks.iter().enumerate() {
+        let miss = || explain_miss(text, &hunk.without('+').join("\n"), secrets);
+        let start = hunk.place(&lines, after, hunks.get(number + 1))?.ok_or_else(miss)?;
         let (mut end, mut new) = (start, Vec::new());
         for (mark, line) in &hunk.lines {
             match mark {

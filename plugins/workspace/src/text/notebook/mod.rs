@@ -89,7 +89,7 @@ impl<'a> Notebook<'a> {
         for (number, cell) in (1..).zip(&self.cells) {
             writeln!(view, "{}\n{}", cell.heading(number), cell.text()).ok();
             for output in cell.outputs.iter().map(output_text) {
-                view += "--- output ---\n";
+                view.extend([cells::OUTPUT, "\n"]);
                 let mut lines = output.lines();
                 lines.by_ref().take(OUTPUT_LINES).for_each(|line| view.extend([line, "\n"]));
                 if let more @ 1.. = lines.count() {
@@ -108,13 +108,26 @@ impl<'a> Notebook<'a> {
         replacement: &Replacement,
         secrets: &Secrets,
     ) -> Result<(Vec<u8>, usize), ToolError> {
+        let replacement = &self.meant_by(replacement)?;
         if cells::are_named(replacement) {
             return Ok((self.rearrange(file, replacement, secrets)?, 1));
         }
         let cells = (1..).zip(&self.cells);
         let found: Vec<(u32, _)> =
             cells.filter(|(_, cell)| cell.text().contains(&replacement.old)).collect();
+        let is_in_output = || {
+            self.cells
+                .iter()
+                .flat_map(|it| &it.outputs)
+                .any(|it| output_text(it).contains(&replacement.old))
+        };
         match found.len() {
+            0 if is_in_output() => {
+                return Err(ToolError::new(
+                    "FS_NO_MATCH",
+                    "the text to replace is only in an output; change the cell's source",
+                ));
+            }
             0 if file.text.contains(&replacement.old) => return replacement.apply(file, secrets),
             0 => {
                 let miss = explain_miss(&self.view(), &replacement.old, secrets);

@@ -164,13 +164,13 @@ impl<'a> Plan<'a> {
         place: &Place<'_>,
         hunks: Vec<Hunk>,
     ) -> Result<Planned, ToolError> {
-        let text = match &place.state {
+        let (text, bytes) = match &place.state {
             Planned::Like(source) if !hunks.is_empty() => {
                 let file = self.files.access(self.call, source).await?.read_whole().await?;
                 check_text(&file.path, &file.bytes)?;
-                compute(move || Document::new(&file.bytes).text).await
+                compute(move || (Document::new(&file.bytes).text, Some(file.bytes))).await
             }
-            Planned::Text(text) => text.clone(),
+            Planned::Text(text) => (text.clone(), None),
             unchanged => return Ok(unchanged.clone()),
         };
         let mut edit = |(old, new): (&str, &str)| match old {
@@ -184,15 +184,28 @@ impl<'a> Plan<'a> {
             }
         };
         // The model has seen a notebook's cells and not its JSON, and `edit` finds text in those.
-        if place.access.is_a("ipynb") && Notebook::parse(&text).is_some() {
-            hunks.iter().map(Hunk::sides).for_each(|(old, new)| edit((&old, &new)));
+        let secrets = place.access.call.session.secrets();
+        let no_match = |why| ToolError::new("FS_NO_MATCH", why);
+        if let Some(notebook) = place.access.is_a("ipynb").then(|| Notebook::parse(&text)).flatten()
+        {
+            let cells = notebook.sources();
+            if let Some(changed) = patched(&cells, &hunks, secrets).map_err(no_match)?.pop() {
+                let (old, new) = differing(&cells, &changed);
+                let above = Notebook::back_to_heading(&cells, cells.find(old).unwrap_or(0));
+                edit((&[above, old].concat(), &[above, new].concat()));
+            }
             return Ok(place.state.clone());
         }
-        let secrets = place.access.call.session.secrets();
         let (before, known) = (text.clone(), secrets.clone());
         let stages = compute(move || patched(&before, &hunks, &known)).await;
-        let mut stages = stages.map_err(|why| ToolError::new("FS_NO_MATCH", why))?;
+        let mut stages = stages.map_err(no_match)?;
         let last = stages.last().unwrap_or(&text);
+        // The file's encoding may lack a new character.
+        if let Some(bytes) = bytes.filter(|it| str::from_utf8(it).is_err()) {
+            let (old, new) = differing(&text, last);
+            let start = text.find(old).unwrap_or(0);
+            Document::new(&bytes).splice([(start..start + old.len(), new)])?;
+        }
         // One edit is atomic, but a key between two hunks cannot pass through the journal.
         match differing(&text, last) {
             _ if *last == text => {}
