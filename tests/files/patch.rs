@@ -151,3 +151,92 @@ fn any_model_can_be_given_the_tool_and_no_other_has_it() {
     world.patch("- {id: llm-deepseek, config: {tools: [aply_patch]}}");
     world.run(&Model::playing([]), &["headless", "Go"]).fails(1, &["aply_patch"]);
 }
+
+#[test]
+fn a_hunk_never_lands_where_it_was_not_meant() {
+    let world = World::new();
+    let text = "def run_all():\n    r\ndef run(x):\n    r\ndef g():\n    b\n";
+    world.write("a.txt", text);
+    world.write("western.txt", b"caf\xe9 au lait\n");
+    let update = |hunks: &str| patch(&format!("*** Update File: a.txt\n{hunks}"));
+    let results = play(
+        &world,
+        [
+            update("@@ def g():\n-    r\n+    R"),
+            update("@@\n-    r\n+    R\n@@\n-    b\n+    B"),
+            update("@@\n-    b\n+    B\n*** Update File: western.txt\n@@\n+日本"),
+            update("@@ def run\n-    r\n+    R"),
+        ],
+    );
+    assert_has(&results[0], &["not after its @@ line"]);
+    assert_has(&results[1], &["fits at line 2 and at line 4"]);
+    assert_has(&results[2], &["no file was changed"]);
+    assert_eq!(world.read("a.txt"), text.replace("(x):\n    r", "(x):\n    R"));
+}
+
+fn cell(id: &str, source: &str) -> Value {
+    let outputs =
+        [json!({"output_type": "stream", "name": "stdout", "text": format!("said {id}")})];
+    json!({"cell_type": "code", "id": id, "metadata": {}, "source": source, "outputs": outputs})
+}
+
+fn cells_of(world: &World) -> Vec<Value> {
+    serde_json::from_str::<Value>(&world.read("n.ipynb")).unwrap()["cells"]
+        .as_array()
+        .unwrap()
+        .clone()
+}
+
+#[test]
+fn a_patch_changes_whole_lines_of_a_notebook_or_nothing() {
+    let world = World::new();
+    world.write(
+        "n.ipynb",
+        json!({"cells": [cell("one", "a = 1\nmax = 10"), cell("two", "b = 2")]}).to_string(),
+    );
+    let update = |hunks: &str| patch(&format!("*** Update File: n.ipynb\n{hunks}"));
+    let results = play(
+        &world,
+        [
+            update("@@\n-a = 1\n+a = 0\n@@\n-x = 1\n+x = 5"),
+            update("@@\n-max = 10\n+max = 11\n@@\n b = 2\n+c = 3"),
+        ],
+    );
+    assert_has(&results[0], &["no file was changed"]);
+    assert_eq!(cells_of(&world), [cell("one", "a = 1\nmax = 11"), cell("two", "b = 2\nc = 3")]);
+}
+
+#[test]
+fn a_cell_can_be_quoted_as_it_was_shown_and_keeps_its_outputs_when_it_is_renumbered() {
+    let world = World::new();
+    world.write(
+        "n.ipynb",
+        json!({"cells": [cell("one", "a = 1"), cell("two", "b = 2")]}).to_string(),
+    );
+    let edit = |old: &str, new: &str| {
+        Reply::call("edit", json!({"file_path": "n.ipynb", "old_string": old, "new_string": new}))
+    };
+    let results = world.play(
+        &[],
+        [
+            read("n.ipynb"),
+            edit("said two", "other"),
+            edit("b = 2", "b = 2\n--- output ---\nmade up"),
+            edit("b = 2", "b = 2\n--- cell 3, python ---\nc"),
+            edit("--- cell 2, code ---", "--- cell 2, code ---\nnew\n--- cell 3, code ---"),
+            edit("--- cell 1, code ---\na = 1\n--- output ---\nsaid one\n", ""),
+        ],
+    );
+    for (result, why) in
+        results[1..].iter().zip(["only in an output", "leave them out", "is no heading"])
+    {
+        assert_has(result, &[why]);
+    }
+    let cells = cells_of(&world);
+    assert_eq!(
+        (&cells[0]["source"], &cells[0]["outputs"]),
+        (&json!(["new"]), &json!([])),
+        "{results:?}"
+    );
+    assert_eq!(cells[1..], [cell("two", "b = 2")]);
+}

@@ -27,6 +27,9 @@ fn the_roots_are_the_folders_among_a_servers_arguments_or_else_the_workspace() {
         let roots = json!({"roots": [{"uri": format!("file://{}", root.display())}]});
         assert_eq!(world.play(&[], [call("roots")]), [roots.to_string()]);
     }
+    install_official(&world, &[&world.user, "~/notes".as_ref()]);
+    let told = world.play(&[], [call("roots")]);
+    assert!(!told[0].contains("file://"), "{told:?}");
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn what_a_read_only_session_leaves_in_the_home_does_not_reach_one_that_writes() 
     let site = Site::new(System::Unprivileged);
     let [planted] =
         site.calls(&["--permission", "read-only"], [bash("mkdir ~/.tool && echo made")]);
-    assert_eq!(planted.trim(), "made");
+    assert_says(&planted, &["made\n", ".tool changed only for this workspace"]);
     assert_says(&site.commands(["ls ~/.tool"])[0], &["No such file"]);
 }
 
