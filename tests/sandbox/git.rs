@@ -321,7 +321,7 @@ fn status_works_in_read_only_mode_with_large_file_storage() {
 fn a_copy_of_a_repository_has_a_config_of_its_own() {
     let site = Site::new(System::Native);
     site.prepare(
-        "git remote add origin /first; git init -q lib; git -C lib remote add origin /second",
+        "git remote add origin /first; git init -q --template= lib; git -C lib remote add origin /second",
     );
     let [said] = site.commands([
         "mkdir own; cp -r .git own; git -C own remote remove origin; cp -r lib fork; git -C fork remote set-url origin /fork",

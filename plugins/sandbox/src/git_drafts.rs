@@ -19,8 +19,8 @@ use crate::originals::{Stamp, stamp};
 
 /// Each is looked at around every command. The config of the others is read-only.
 const MOST_DRAFTS: usize = 16;
-/// What the link says. Outside the sandbox that folder is empty.
-pub const DRAFT: &str = "dsh-draft/config";
+/// What the link says. Most repositories have that folder, and git has long had no use for it.
+pub const DRAFT: &str = "branches/.config";
 
 /// The files that get a draft, those of the workspace's own repository first.
 pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
@@ -64,7 +64,7 @@ impl Drafts {
             let folder = openat(&private, name(index), flags, Mode::empty()).ok()?;
             Some(Draft {
                 real,
-                draft: path_of(&folder).join("config"),
+                draft: path_of(&folder).join(".config"),
                 _folder: folder,
                 seen: [None; 2],
             })

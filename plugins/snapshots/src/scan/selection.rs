@@ -89,6 +89,8 @@ pub fn choose_in_repository(folder: &Path, name: &OsStr, kind: FileType) -> Choi
         _ if !is_capturable(kind) || text.ends_with(b".lock") || name == STAGING_NAME => false,
         // A branch may have any name.
         _ if is_under(["refs", "logs"]) => true,
+        // Git has no use for it, and the sandbox may make it.
+        FileType::Directory if name == "branches" && !folder.ends_with("modules") => false,
         FileType::Directory => !text.starts_with(b"tmp") && !name.eq_ignore_ascii_case(".git"),
         _ if is_under(["objects", "lfs"]) => {
             let is_object = id.len() >= 38 && id.iter().all(u8::is_ascii_hexdigit);
