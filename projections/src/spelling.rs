@@ -10,3 +10,9 @@ pub fn nearest<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> Option<
         .min()
         .map(|(_, name)| name)
 }
+
+/// The words of a shell command that may name a file. It is no parser: a quoted space divides too.
+pub fn words_in(command: &str) -> impl Iterator<Item = &str> {
+    let divides = |c: char| c.is_whitespace() || "\"'`;&|<>()=,".contains(c);
+    command.split(divides).filter(|word| !word.is_empty())
+}

@@ -209,3 +209,22 @@ fn a_saved_approval_holds_on_its_own_machine_only() {
     play(&world, asking());
     assert!(outside.exists() && machine.logins() == 2);
 }
+
+#[test]
+fn a_connection_there_is_asked_for_here_while_its_command_waits() {
+    let (world, _machine) = world_and_machine();
+    let server =
+        crate::fetch::site::Site::start(|_| crate::fetch::site::page(200, "text/plain", "served"));
+    let get = || bash(&format!("curl -s http://{}/", server.address));
+    let model = Model::playing([get(), get()]);
+    let cwd = ["headless", "--cwd", world.workspace.to_str().unwrap()];
+    let args = [&cwd[..], &REMOTE, &["Do the task"]].concat();
+    let mut terminal = crate::access::terminal::Terminal::start(&world, &model, &args);
+    assert_has(&terminal.allow("y"), &[&format!("To: localhost:{}", server.address.port())]);
+    terminal.allow("n");
+    assert_eq!(terminal.finish(), Some(0));
+    let results = model.requests()[2].results();
+    assert_eq!(results[0].trim(), "served");
+    assert_has(&results[1], &["refused a connection"]);
+    assert_eq!(server.visits().len(), 1);
+}

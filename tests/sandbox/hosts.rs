@@ -150,6 +150,36 @@ fn the_agents_server_is_reached_by_both_and_leaves_its_port_free() {
 }
 
 #[test]
+fn web_fetch_reaches_the_agents_server_unasked_and_not_the_users() {
+    everywhere(|site| {
+        let users = mirror(&site);
+        site.write("page.txt", "the agent's page");
+        let serve = "python3 -u -m http.server -b 127.0.0.1 0 > log 2>&1 & until grep -q port log; do sleep 0.05; done; cat log";
+        let theirs = users.address.port().to_string();
+        let model = Model::start(move |request| {
+            let results = request.results();
+            let fetch = |port: &str| {
+                Reply::call(
+                    "web_fetch",
+                    json!({"url": format!("http://127.0.0.1:{port}/page.txt")}),
+                )
+            };
+            match results.len() {
+                0 => bash(serve),
+                1 => fetch(results[0].split(' ').skip_while(|it| *it != "port").nth(1).unwrap()),
+                2 => fetch(&theirs),
+                _ => Reply::say("done"),
+            }
+        });
+        site.begin(&model, &[]).wait().ok();
+        let results = model.requests()[3].results();
+        assert_says(&results[1], &["the agent's page"]);
+        assert_says(&results[2], &["--allow-host localhost:"]);
+        assert!(users.visits().is_empty());
+    });
+}
+
+#[test]
 fn a_server_that_was_started_with_the_network_is_the_agents_too() {
     let site = Site::new(System::Native);
     site.write("serve.py", SERVE);

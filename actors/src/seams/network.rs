@@ -7,7 +7,7 @@ use dsh_projections::SessionState;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Session;
+use crate::{BoxFuture, Session};
 
 /// Stands for the user's SSH agent, which is asked for as a host is.
 pub const SSH_AGENT: &str = "ssh-agent";
@@ -27,6 +27,19 @@ const REGISTRIES: &[&str] = &[
 pub struct DeniedPages(pub Box<Denial>);
 
 type Denial = dyn Fn(&Session, &str) -> Option<String> + Send + Sync;
+
+/// An extension point: it tells whether a port of this machine is that of a server which the session started.
+pub struct OwnServers(pub Box<Serves>);
+
+type Serves = dyn Fn(&Session, u16) -> BoxFuture<'static, bool> + Send + Sync;
+
+/// Whether it is this machine or on its link, where an allowed name may not lead.
+pub fn is_local_address(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(it) => it.is_loopback() || it.is_link_local() || it.is_unspecified(),
+        IpAddr::V6(it) => it.is_loopback() || it.is_unicast_link_local() || it.is_unspecified(),
+    }
+}
 
 /// `HOST` or `HOST:PORT`, in one spelling. As a pattern, no port means any, and `*.` any subdomain.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +69,11 @@ impl Host {
             None => self.name == other.name,
         };
         is_named && self.port.is_none_or(|port| other.port == Some(port))
+    }
+
+    /// The port, if it is one of this machine.
+    pub fn local_port(&self) -> Option<u16> {
+        self.port.filter(|_| self.name == "localhost")
     }
 
     pub fn is_ssh_agent(&self) -> bool {

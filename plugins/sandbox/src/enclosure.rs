@@ -56,6 +56,8 @@ pub struct Enclosure {
     pub policy: Arc<Policy>,
     warden: Link,
     process: tokio::sync::Mutex<tokio::process::Child>,
+    /// The warden's.
+    pub pid: Option<u32>,
     /// `None` if the policy confines nothing.
     pub enforcement: Option<Enforcement>,
     /// What commands get beside the warden's own.
@@ -131,6 +133,7 @@ impl Enclosure {
         Ok(Self {
             policy,
             warden,
+            pid: process.id(),
             process: process.into(),
             enforcement,
             variables: variables.unwrap_or_default(),
@@ -212,6 +215,10 @@ impl Enclosure {
     /// Whether a confined command may be alive.
     pub fn is_in_use(&self) -> bool {
         self.enforcement.is_some() && !self.watch.try_lock().is_ok_and(|watch| watch.alive == 0)
+    }
+
+    pub async fn has_commands(&self) -> bool {
+        self.watch.lock().await.alive > 0
     }
 
     /// For while a command or one of its descendants lives.
@@ -309,6 +316,7 @@ fn confinement(policy: &Policy, config: &Config, home: Option<Home>) -> io::Resu
     let (drafts, addresses) =
         (git_drafts::choose(&rules, &policy.workspace), config.addresses.clone());
     Ok(Confinement {
+        workspace: policy.workspace.clone(),
         rules,
         view,
         home,

@@ -11,10 +11,22 @@ use dsh_events::{Effects, SessionId};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::enclosure::Enclosure;
 use crate::link::Link;
+use crate::relayed::Relayed;
 use crate::wire::{Channel, ToGate};
+
+/// A command's wish to connect.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wish {
+    host: Host,
+    /// Those that work in the command's workspace.
+    sessions: Vec<SessionId>,
+    /// The session that the command claims to be of.
+    named: Option<String>,
+}
 
 /// The sessions that have made calls, each with its latest that could start a command.
 #[derive(Default)]
@@ -61,6 +73,13 @@ impl Callers {
         self.0.lock().extract_if(|id, _| ends_with(id, session)).count() > 0
     }
 
+    /// `None` if there is no call on whose behalf the user could be asked.
+    pub async fn decide(scope: &Scope, wish: &Wish) -> Option<bool> {
+        let callers = Arc::clone(scope.registered::<Arc<Self>>().first()?);
+        let caller = callers.find(&wish.sessions, wish.named.as_deref())?;
+        Some(caller.may_reach(&scope.lookup::<Approval>()?, &wish.host).await)
+    }
+
     /// The one of `sessions` that a command names, or any if it has dropped the name.
     fn find(&self, sessions: &[SessionId], named: Option<&str>) -> Option<Arc<Caller>> {
         let all = self.0.lock();
@@ -98,22 +117,26 @@ pub async fn serve(
     warden: Link,
     enclosure: Arc<Enclosure>,
     scope: Scope,
+    relayed: Arc<Relayed>,
     sessions: impl Fn() -> Vec<SessionId>,
 ) {
-    let decide = |host: Host, session: Option<String>| {
-        let callers = scope.registered::<Arc<Callers>>();
-        let caller = callers.first().and_then(|it| it.find(&sessions(), session.as_deref()));
-        let (asker, enclosure) = (scope.lookup::<Approval>().zip(caller), enclosure.clone());
+    let decide = |host: Host, named: Option<String>| {
+        let (wish, enclosure, scope, relayed) =
+            (Wish { host, sessions: sessions(), named }, &enclosure, &scope, &relayed);
         async move {
-            if enclosure.policy.hosts.iter().any(|it| it.covers(&host)) {
+            let host = &wish.host;
+            if enclosure.policy.hosts.iter().any(|it| it.covers(host)) {
                 return true;
             }
-            let Some((approval, caller)) = asker else {
+            let answer = match Callers::decide(scope, &wish).await {
+                None => relayed.ask(wish.clone()).await,
+                answer => answer,
+            };
+            answer.unwrap_or_else(|| {
                 enclosure
                     .tell(format!("{host} was not reached; --allow-host {host} would allow it"));
-                return false;
-            };
-            caller.may_reach(&approval, &host).await
+                false
+            })
         }
     };
     let mut open = FuturesUnordered::new();

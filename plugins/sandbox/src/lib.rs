@@ -19,6 +19,7 @@ mod originals;
 mod policy;
 mod process;
 mod reach;
+mod relayed;
 mod review;
 mod rules;
 mod startup_files;

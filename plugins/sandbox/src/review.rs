@@ -13,11 +13,13 @@ use dsh_actors::seams::Sandbox;
 use dsh_actors::tool::Invocation;
 use dsh_actors::{Scope, Session};
 use dsh_events::{Block, Effects, Grant, SandboxMode, SessionId};
+use dsh_projections::words_in;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Callers;
 use crate::policy::Config;
+use crate::relayed::answer_wishes;
 use crate::subprocess::Enclosures;
 
 const MOST_PATHS: usize = 64;
@@ -80,20 +82,24 @@ pub fn hook(scope: &Scope) {
     scope.around(PreStep, move |step, next| {
         // A subagent finds its parent's sandbox running, or has a copy that it may never run a command in.
         let id = step.session.id();
-        if id.split().0 == *id && !known.knows(id) {
+        if id.is_root() && !known.knows(id) {
             let work = prepare(own.clone(), known.clone(), step.session.clone());
             own.use_the_wait(&step.session, work.map(drop));
         }
         next.run(step)
     });
     let (own, known) = (scope.clone(), callers.clone());
+    let listening = Arc::new(tokio::sync::Mutex::new(()));
     scope.around(PreExecute, move |call, next| {
-        let (scope, callers) = (own.clone(), known.clone());
+        let (scope, callers, listening) = (own.clone(), known.clone(), listening.clone());
         async move {
             let call = next.run(call).await?;
             callers.note(&call);
             if call.effects != Effects::ReadOnly {
                 review(&scope, &call.session, Occasion::BeforeCall, Vec::new()).await;
+                if let (Some(remote), Ok(alone)) = (scope.remote(), listening.try_lock_owned()) {
+                    scope.spawn(answer_wishes(scope.clone(), remote).map(|()| drop(alone)));
+                }
             }
             Ok(call)
         }
@@ -133,9 +139,7 @@ fn paths_in(call: &Invocation) -> Vec<String> {
     let workspace = call.session.read(|it| it.settings.workspace.clone());
     let [command, file, path] =
         ["command", "file_path", "path"].map(|name| call.arguments[name].as_str());
-    let words = command
-        .unwrap_or_default()
-        .split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
+    let words = words_in(command.unwrap_or_default());
     let is_outside = |word: &&str| {
         word.starts_with(['~', '$', '/'])
             && word.contains('/')
@@ -146,10 +150,11 @@ fn paths_in(call: &Invocation) -> Vec<String> {
 
 async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Option<()> {
     let enclosures = Arc::clone(scope.registered::<Arc<Enclosures>>().first()?);
-    let policy = scope.lookup::<Sandbox>()?.policy(session.clone(), None).await.ok()?;
+    // Before any wait, so that the session cannot leave unnoticed.
     callers.admit(session.id());
-    let workspace = session.read(|it| it.settings.workspace.clone());
-    enclosures.prepare(session.id(), &workspace, &policy).await;
+    enclosures.add_user(session.id().clone(), &session.read(|it| it.settings.workspace.clone()));
+    let policy = scope.lookup::<Sandbox>()?.policy(session.clone(), None).await.ok()?;
+    enclosures.prepare(session.id(), &policy).await;
     Some(())
 }
 

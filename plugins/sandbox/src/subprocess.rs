@@ -6,18 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dsh_actors::seams::{
-    Credentials, Exit, Policy, Process, Secrets, Spawn, Stdio, Subprocess, SubprocessProvider, View,
+    Credentials, Exit, OwnServers, Policy, Process, Secrets, Spawn, Stdio, Subprocess,
+    SubprocessProvider, View,
 };
 use dsh_actors::tool::ToolError;
-use dsh_actors::{Plugin, Reply, Scope};
+use dsh_actors::{BoxFuture, Plugin, Reply, Scope, Session};
 use dsh_events::{SandboxMode, SessionId};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use crate::enclosure::{Config, Enclosure};
 use crate::guarded::Author;
+use crate::helper::listeners;
 use crate::link::Link;
 use crate::policy::Terms;
+use crate::relayed::Relayed;
 use crate::review::{Findings, Occasion, Review};
 use crate::wire::{Launch, Launched, Streams, ToKeeper};
 use crate::{diagnosis, gate, loans, process};
@@ -33,6 +36,7 @@ pub fn plugin() -> Plugin {
             running: Mutex::default(),
             users: Mutex::default(),
             warnings: Mutex::default(),
+            relayed: Arc::default(),
         });
         let ending = enclosures.clone();
         context.defer(async move {
@@ -44,6 +48,9 @@ pub fn plugin() -> Plugin {
         context.register(enclosures.clone());
         let own = enclosures.clone();
         context.serve(move |review: Review| own.clone().review(review).map(Ok));
+        enclosures.relayed.serve(&context.scope);
+        let own = enclosures.clone();
+        context.register(OwnServers(Box::new(move |session, port| own.serves(session, port))));
         let launch = context.launch.clone();
         context.serve(move |terms: Terms| std::future::ready(terms.policy(&launch)));
         context.provide::<Subprocess>(Box::new(Launcher(enclosures)))?;
@@ -74,6 +81,7 @@ pub struct Enclosures {
     users: Mutex<HashMap<SessionId, Workspace>>,
     /// What the user has yet to be told about this system; `None` until a sandbox has started.
     warnings: Mutex<Option<Vec<String>>>,
+    relayed: Arc<Relayed>,
 }
 
 struct Workspace {
@@ -191,15 +199,10 @@ impl Enclosures {
     }
 
     /// Starts the sandbox ahead of a session's first command, which reports any failure.
-    pub async fn prepare(
-        self: &Arc<Self>,
-        session: &SessionId,
-        workspace: &Path,
-        policy: &Arc<Policy>,
-    ) {
-        self.add_user(session.clone(), workspace);
+    pub async fn prepare(self: &Arc<Self>, session: &SessionId, policy: &Arc<Policy>) {
         let _starting = self.starting.lock().await;
-        if !self.running.lock().contains_key(&key_of(policy)) {
+        let is_wanted = self.users.lock().contains_key(session);
+        if is_wanted && !self.running.lock().contains_key(&key_of(policy)) {
             self.start(policy).await.ok();
         }
     }
@@ -238,7 +241,8 @@ impl Enclosures {
         if let Some(warden) = questions {
             let (own, workspace) = (self.clone(), policy.workspace.clone());
             let sessions = move || own.sessions_in(&workspace);
-            self.scope.spawn(gate::serve(warden, enclosure.clone(), self.scope.clone(), sessions));
+            let (scope, relayed) = (self.scope.clone(), self.relayed.clone());
+            self.scope.spawn(gate::serve(warden, enclosure.clone(), scope, relayed, sessions));
         }
         self.running.lock().insert(key_of(policy), enclosure.clone());
         if let Some(enforcement) = &enclosure.enforcement {
@@ -247,7 +251,7 @@ impl Enclosures {
         Ok(enclosure)
     }
 
-    fn add_user(&self, session: SessionId, workspace: &Path) {
+    pub fn add_user(&self, session: SessionId, workspace: &Path) {
         if self.users.lock().get(&session).is_none_or(|it| it.given != workspace) {
             let resolved = crate::rules::resolve(workspace);
             self.users.lock().insert(session, Workspace { given: workspace.into(), resolved });
@@ -259,20 +263,41 @@ impl Enclosures {
         users.iter().filter(|(_, it)| it.resolved == workspace).map(|(id, _)| id.clone()).collect()
     }
 
+    /// Whether all that listens on this port is a server of the session's sandbox, or of its tree's commands.
+    fn serves(&self, session: &Session, port: u16) -> BoxFuture<'static, bool> {
+        let workspace = session.read(|it| it.settings.workspace.clone());
+        let confined = self.within(&workspace).into_iter().filter(|it| it.policy.is_confined());
+        let wardens: Vec<_> = confined.filter_map(|it| it.pid).map(|it| it.to_string()).collect();
+        let root = session.id().split().0;
+        let is_own = move |process: &Path| {
+            wardens.iter().any(|it| process.ends_with(it))
+                || listeners::session_of(process)
+                    .is_some_and(|id| gate::ends_with(&id.into(), &root))
+        };
+        let look = move || {
+            let sockets = listeners::on(port);
+            !sockets.is_empty() && sockets.iter().all(|it| listeners::is_held(*it, &is_own))
+        };
+        tokio::task::spawn_blocking(look).map(Result::unwrap_or_default).boxed()
+    }
+
     /// A sandbox lasts while a session works in its workspace, or one of its commands is alive.
     async fn free_unused(&self) {
-        let is_unused = |it: &Enclosure| {
+        // One that is still starting is not among the running ones yet.
+        let starting = self.starting.lock().await;
+        let is_deserted = |it: &&Arc<Enclosure>| {
             it.policy.is_confined()
-                && !it.is_in_use()
                 && self.users.lock().values().all(|user| user.resolved != it.workspace())
         };
-        if !self.running.lock().values().any(|it| is_unused(it)) {
-            return;
+        let deserted: Vec<_> = self.running.lock().values().filter(is_deserted).cloned().collect();
+        let mut unused = Vec::new();
+        for enclosure in deserted {
+            if !enclosure.has_commands().await {
+                unused.extend(self.running.lock().remove(&key_of(&enclosure.policy)));
+            }
         }
-        let starting = self.starting.lock().await;
-        let unused: Vec<_> = self.running.lock().extract_if(|_, it| is_unused(it)).collect();
         drop(starting);
-        for (_, enclosure) in unused {
+        for enclosure in unused {
             enclosure.end().await;
             enclosure.sweep().await;
         }

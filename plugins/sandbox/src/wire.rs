@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 /// The limits that a spawner puts on itself, and so on every command that it starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Confinement {
+    pub workspace: PathBuf,
     /// Parents come before their children.
     pub rules: Vec<PathRule>,
     pub view: Option<View>,

@@ -3,6 +3,7 @@
 use std::path::{Component, Path};
 
 use anyhow::{Result, ensure};
+use dsh_actors::seams::Host;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
@@ -74,10 +75,8 @@ impl Permissions {
             );
         }
         for host in &self.hosts {
-            let name = host.strip_prefix("*.").unwrap_or(host);
-            let name = name.strip_suffix(":*").unwrap_or(name);
             ensure!(
-                !name.contains(['/', '*', '@']) && Url::parse(&format!("http://{name}")).is_ok(),
+                !patterns(host).is_empty(),
                 "the host {host:?} should be as example.com, *.example.com or localhost:8080"
             );
         }
@@ -86,22 +85,20 @@ impl Permissions {
         Ok(())
     }
 
-    /// A host with no port stands for the usual ports of HTTP and HTTPS.
     pub(crate) fn admits_url(&self, url: &Url) -> bool {
-        let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
-            return false;
-        };
-        let forms = [format!("{host}:{port}"), format!("{host}:*")];
-        let mut forms =
-            forms.iter().map(String::as_str).chain(url.port().is_none().then_some(host));
-        forms.any(|form| {
-            self.hosts.iter().map(|it| it.to_ascii_lowercase()).any(|granted| {
-                granted.strip_prefix('*').map_or(granted == form, |domain| {
-                    url.domain().is_some() && form.ends_with(domain)
-                })
-            })
-        })
+        let wanted = Host::new(url.host_str().unwrap_or_default(), url.port_or_known_default());
+        self.hosts.iter().flat_map(|it| patterns(it)).any(|it| it.covers(&wanted))
     }
+}
+
+/// A declared host in the network policy's words. Without a port it stands for those of HTTP and HTTPS.
+fn patterns(declared: &str) -> Vec<Host> {
+    let forms = match declared.strip_suffix(":*") {
+        Some(name) => vec![name.to_owned()],
+        None if declared.contains(':') && !declared.ends_with(']') => vec![declared.to_owned()],
+        None => vec![format!("{declared}:80"), format!("{declared}:443")],
+    };
+    forms.iter().filter_map(|it| it.parse().ok()).collect()
 }
 
 /// Whether `argv` starts with the words of one of these commands.

@@ -3,7 +3,7 @@
 
 use dsh_actors::{
     Scope, Session,
-    seams::{Approval, DeniedPages, Host, Sandbox},
+    seams::{Approval, DeniedPages, Host, OwnServers, Sandbox},
     tool::{Invocation, ToolError},
 };
 use dsh_events::{Message, Role, Source};
@@ -11,7 +11,7 @@ use reqwest::Url;
 
 const WEB_TOOLS: [&str; 2] = ["web_fetch", "web_search"];
 
-/// Whether `--allow-host` or the row `sandbox` names it, and whether the whole network is open.
+/// Whether it is a server of the agent's own or a host that the user has named, and whether the whole network is open.
 pub async fn standing(
     scope: &Scope,
     session: &Session,
@@ -20,7 +20,12 @@ pub async fn standing(
     let Some(sandbox) = scope.lookup::<Sandbox>() else { return Ok((false, false)) };
     let policy = sandbox.policy(session.clone(), None).await?;
     let inherited = scope.root_of(session).await?.read(Host::given_to);
-    Ok((policy.hosts.iter().chain(&inherited).any(|it| it.covers(host)), policy.network))
+    let mut is_named = policy.hosts.iter().chain(&inherited).any(|it| it.covers(host));
+    let servers = scope.registered::<OwnServers>().first().cloned();
+    if let Some((servers, port)) = servers.zip(host.local_port()).filter(|_| !is_named) {
+        is_named = (servers.0)(session, port).await;
+    }
+    Ok((is_named, policy.network))
 }
 
 /// Fails unless the URL may be fetched, which the user may have to say.

@@ -138,9 +138,8 @@ impl Rule {
 
     /// For a command that no sandbox confines: whether it names a path that may not be read.
     pub fn is_named_in(&self, command: &str, cwd: &Path) -> bool {
-        let words = command.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=".contains(c));
         matches!(self.target, Target::Paths(PathAccess::Hide, _))
-            && words.filter(|word| !word.is_empty()).any(|word| self.covers_path(&cwd.join(word)))
+            && dsh_projections::words_in(command).any(|word| self.covers_path(&cwd.join(word)))
     }
 
     pub fn covers_host(&self, host: &str) -> bool {

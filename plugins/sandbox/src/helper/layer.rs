@@ -14,6 +14,11 @@ use crate::wire::Layer;
 
 /// Each costs a mount. The rest take writes as a tool's folder does.
 const MOST_OWN: usize = 128;
+/// How many entries of a folder are looked at to tell whose it is.
+const SAMPLE: usize = 32;
+/// As the XDG specification has them.
+const USUAL_FOLDERS: [&str; 8] =
+    ["Desktop", "Documents", "Downloads", "Music", "Pictures", "Public", "Templates", "Videos"];
 
 /// Made, but not yet in place.
 pub struct Overlay {
@@ -26,7 +31,7 @@ pub struct Overlay {
 
 impl Overlay {
     /// Comes before anything is made read-only, as an overlay needs to write.
-    pub fn new(home: &Path, layer: &Layer) -> io::Result<Self> {
+    pub fn new(home: &Path, layer: &Layer, workspace: &Path) -> io::Result<Self> {
         // A volatile mount makes a mark there that would refuse the next, also after a crash.
         let inner = layer.work.join("work");
         let unmark = || fs::remove_dir_all(inner.join("incompat")).ok();
@@ -48,7 +53,7 @@ impl Overlay {
         fs::set_permissions(&inner, Permissions::from_mode(0o700))?;
         unmark();
         let entries = fs::read_dir(home)?.flatten();
-        let mut own: Vec<_> = entries.filter(is_users_own).collect();
+        let mut own: Vec<_> = entries.filter(|it| is_users_own(it, workspace)).collect();
         own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));
         let own =
             own.iter().take(MOST_OWN).filter_map(|it| Some((it.path(), copy(&it.path()).ok()?)));
@@ -67,13 +72,35 @@ impl Overlay {
 }
 
 /// Documents and other projects stay read-only: a write to them should fail, not seem to work.
-/// Tools keep to names that start with a dot, or install as `~/go` and `~/miniconda3` do.
-pub fn is_users_own(entry: &fs::DirEntry) -> bool {
-    let has = |name: &str| entry.path().join(name).exists();
-    !entry.file_name().as_encoded_bytes().starts_with(b".")
-        && entry.file_type().is_ok_and(|kind| {
-            kind.is_file()
-                || kind.is_socket()
-                || kind.is_dir() && (!has("bin") && !has("pkg") || has(".git"))
-        })
+/// Tools install programs, or keep nothing but folders, as in `~/Android` and `~/R`.
+fn is_users_own(entry: &fs::DirEntry, workspace: &Path) -> bool {
+    let (name, path) = (entry.file_name(), entry.path());
+    let holds_work = || {
+        USUAL_FOLDERS.iter().any(|it| name == *it)
+            || workspace.starts_with(&path)
+            || !is_installation(&path)
+                && (!holds_only_folders(&path) || is_or_holds_repository(&path, 2))
+    };
+    !name.as_encoded_bytes().starts_with(b".")
+        && entry
+            .file_type()
+            .is_ok_and(|kind| kind.is_file() || kind.is_socket() || kind.is_dir() && holds_work())
+}
+
+/// True of `~/go` and `~/miniconda3`.
+pub fn is_installation(folder: &Path) -> bool {
+    ["bin", "pkg"].iter().any(|name| folder.join(name).exists()) && !folder.join(".git").exists()
+}
+
+fn holds_only_folders(folder: &Path) -> bool {
+    sample(folder).next().is_some() && sample(folder).all(|it| it.is_dir())
+}
+
+fn is_or_holds_repository(folder: &Path, depth: u8) -> bool {
+    folder.join(".git").exists()
+        || depth > 0 && sample(folder).any(|it| is_or_holds_repository(&it, depth - 1))
+}
+
+fn sample(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().take(SAMPLE).map(|it| it.path())
 }

@@ -29,6 +29,7 @@ use std::process::{Command, Stdio};
 
 pub(crate) use self::kernel::path_of;
 pub(crate) use self::landlock::kernel_abi;
+pub(crate) use self::network::listeners;
 pub(crate) use self::seccomp::ABI_UNIX_SOCKETS;
 use crate::wire::Channel;
 

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use dsh_actors::seams::PathRule;
 
-use super::layer::is_users_own;
+use super::layer::is_installation;
 use crate::wire::Home;
 
 /// A folder with more entries than this is a cache.
@@ -27,7 +27,13 @@ pub fn furnish(home: &Home, rules: &[PathRule]) {
     }
     for entry in entries(&home.path) {
         let (real, place) = (entry.path(), home.stand_in.join(entry.file_name()));
-        if is_users_own(&entry) || has_rule(&real) || !real.is_dir() || real.is_symlink() {
+        // A folder that is not linked starts empty, so a tool must be known to own it.
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if !(is_hidden || is_installation(&real))
+            || has_rule(&real)
+            || !real.is_dir()
+            || real.is_symlink()
+        {
             symlink(real, place).ok();
             continue;
         }

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::rules::resolve;
 
@@ -22,7 +22,7 @@ struct Folder {
     in_layer: PathBuf,
     in_home: PathBuf,
     is_top: bool,
-    changed: Option<SystemTime>,
+    changed: Option<(i64, i64)>,
     known: BTreeSet<OsString>,
 }
 
@@ -89,7 +89,8 @@ impl News {
 
 impl Folder {
     fn take(&mut self) -> Vec<PathBuf> {
-        let changed = self.in_layer.metadata().and_then(|it| it.modified()).ok();
+        // When an overlay copies a folder up, it puts the modification time above it back.
+        let changed = self.in_layer.metadata().map(|it| (it.ctime(), it.ctime_nsec())).ok();
         // A stand-in links to the real folders.
         if std::mem::replace(&mut self.changed, changed) == changed
             || resolve(&self.in_layer) != self.in_layer

@@ -44,7 +44,7 @@ fn word(name: &[u8]) -> u32 {
 }
 
 pub fn words_of(command: &str) -> Vec<u32> {
-    let paths = command.split(|c: char| c.is_whitespace() || ";&|<>()'\"`=,".contains(c));
+    let paths = dsh_projections::words_in(command);
     let names = paths.filter_map(|path| path.split('/').rfind(|name| !name.is_empty()));
     names.take(MOST_WORDS).map(|name| word(name.as_bytes())).collect()
 }

@@ -1,12 +1,9 @@
 //! The hosts that a plugin has declared. A redirect is not followed, so it cannot lead elsewhere.
 
-use std::{
-    collections::BTreeMap,
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::seams::is_local_address;
 use parking_lot::Mutex;
 use reqwest::{Client, Response, Url};
 use serde::Deserialize;
@@ -104,12 +101,8 @@ fn connect(url: &Url) -> Result<Client> {
     if let Some(name) = url.domain().filter(|_| !dsh_http::is_loopback(url)) {
         // Behind a proxy a name may not resolve here at all; then no address is left to dial directly.
         let addresses = url.socket_addrs(|| None).unwrap_or_default();
-        let is_local = |address: &SocketAddr| match address.ip().to_canonical() {
-            IpAddr::V4(ip) => ip.is_loopback() || ip.is_link_local() || ip.is_unspecified(),
-            IpAddr::V6(ip) => ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified(),
-        };
         ensure!(
-            !addresses.iter().any(is_local),
+            !addresses.iter().any(|it| is_local_address(it.ip())),
             "{name} leads to this machine or its link; to reach that, declare its address"
         );
         builder = builder.resolve_to_addrs(name, &addresses);

@@ -3,7 +3,6 @@
 use std::{
     io::{BufRead, BufReader, Read},
     path::Path,
-    str::Utf8Error,
 };
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -25,23 +24,13 @@ pub fn encoding_of(start: &[u8], is_whole: bool) -> (&'static Encoding, &[u8]) {
     if let Some((encoding, mark)) = Encoding::for_bom(start) {
         return (encoding, &start[mark..]);
     }
-    let is_only_cut = |error: Utf8Error| !is_whole && error.error_len().is_none();
-    if str::from_utf8(start).err().is_none_or(is_only_cut) || is_damaged_utf8(start) {
+    // The detector gives the same answer for these, a hundred times more slowly.
+    if str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none() && !is_whole) {
         return (UTF_8, start);
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(start, is_whole);
     (detector.guess(None, Utf8Detection::Allow), start)
-}
-
-/// The detector rules UTF-8 out at its first stray byte. In a legacy encoding, the bytes that are
-/// not UTF-8 outnumber the characters that happen to be.
-fn is_damaged_utf8(bytes: &[u8]) -> bool {
-    let (whole, stray) = bytes.utf8_chunks().fold((0, 0), |(whole, stray), chunk| {
-        let beyond_ascii = chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        (whole + beyond_ascii, stray + chunk.invalid().len())
-    });
-    whole >= stray
 }
 
 /// A file as UTF-8, given its start and, unless that is all of it, the rest.

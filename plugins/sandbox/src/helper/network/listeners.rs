@@ -28,21 +28,23 @@ impl Listeners {
     /// Whether the caller's session started them, in a call that had a wider permission.
     pub fn are_the_sessions(&self, sockets: &[u64], caller: &Path) -> bool {
         let Some(session) = session_of(caller) else { return false };
-        let is_held = |socket: u64| {
-            let name = format!("socket:[{socket}]");
-            let holds = |process: &Path| {
-                let mut open = fs::read_dir(process.join("fd")).into_iter().flatten().flatten();
-                open.any(|it| fs::read_link(it.path()).is_ok_and(|it| it.as_os_str() == &*name))
-            };
-            let mut processes =
-                fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.path());
-            processes.any(|it| session_of(&it).as_ref() == Some(&session) && holds(&it))
-        };
+        let is_own = |process: &Path| session_of(process).as_ref() == Some(&session);
         let mut judged = self.judged.lock();
         sockets
             .iter()
-            .all(|it| *judged.entry((*it, session.clone())).or_insert_with(|| is_held(*it)))
+            .all(|it| *judged.entry((*it, session.clone())).or_insert_with(|| is_held(*it, is_own)))
     }
+}
+
+/// Whether one of the processes that `by` picks, given their folders in `/proc`, has the socket open.
+pub fn is_held(socket: u64, by: impl Fn(&Path) -> bool) -> bool {
+    let name = format!("socket:[{socket}]");
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_it =
+        |open: fs::DirEntry| fs::read_link(open.path()).is_ok_and(|it| it == Path::new(&name));
+    entries("/proc".as_ref())
+        .map(|it| it.path())
+        .any(|it| by(&it) && entries(&it.join("fd")).any(is_it))
 }
 
 /// As the shell tool tells its commands.

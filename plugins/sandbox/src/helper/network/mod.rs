@@ -2,7 +2,7 @@
 //! the harness by host and port. If it may go ahead, the warden makes it and relays the bytes, so
 //! no program has to know of a proxy.
 
-mod listeners;
+pub mod listeners;
 mod names;
 mod published;
 mod relay;
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dsh_actors::seams::{Host, SSH_AGENT};
+use dsh_actors::seams::{Host, SSH_AGENT, is_local_address};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{self, SocketAddrUnix, SocketType, sockopt};
@@ -181,7 +181,7 @@ impl Gateway {
             (None, Ok(address)) => vec![(address, port).into()],
             // Whoever owns a name chooses its addresses.
             (None, Err(_)) => {
-                (name, port).to_socket_addrs()?.filter(|it| !is_local(it.ip())).collect()
+                (name, port).to_socket_addrs()?.filter(|it| !is_local_address(it.ip())).collect()
             }
         };
         let mut outcome = Err(io::Error::other("it leads to this machine or its link"));
@@ -189,12 +189,5 @@ impl Gateway {
             outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_PATIENCE));
         }
         outcome
-    }
-}
-
-fn is_local(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(it) => it.is_loopback() || it.is_link_local() || it.is_unspecified(),
-        IpAddr::V6(it) => it.is_loopback() || it.is_unicast_link_local() || it.is_unspecified(),
     }
 }
