@@ -2,9 +2,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    fmt,
     path::PathBuf,
-    str::FromStr,
 };
 
 use anyhow::Result;
@@ -13,13 +11,15 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
     error::{ContextKind, ContextValue, ErrorKind},
 };
+pub use dsh_actors::Usage;
 use dsh_actors::{SessionOptions, seams::Host};
-use dsh_events::{Machine, ModelSelection, SandboxMode, Seq};
+pub use dsh_debugger::EventRef;
+use dsh_events::{Machine, ModelSelection, SandboxMode};
+use dsh_profiles::profile::{presets::preset, shipped_profiles};
 use dsh_projections::nearest;
 
 use crate::{
     commands::{Command, headless::Headless},
-    profile::{presets::preset, shipped_profiles},
     shell::Shell,
 };
 
@@ -177,34 +177,3 @@ impl AgentFlags {
 /// For the help of a command that takes one.
 pub const EVENT_HELP: &str =
     "EVENT is an event's number, as \"dsh replay\" shows it, or turn:N for the end of that turn.";
-
-/// An `EVENT` argument.
-#[derive(Clone, Copy)]
-pub enum EventRef {
-    Seq(Seq),
-    TurnEnd(u32),
-}
-
-impl FromStr for EventRef {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = match text.strip_prefix("turn:") {
-            Some(turn) => turn.parse().map(Self::TurnEnd),
-            None => text.parse().map(Self::Seq),
-        };
-        parsed.map_err(|_| "give an event's number, as \"dsh replay\" shows it, or turn:N")
-    }
-}
-
-/// A mistake in the command line that clap cannot see. It exits with 2.
-#[derive(Debug)]
-pub struct Usage(pub String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}

@@ -1,31 +1,18 @@
-//! The command line: parse it, compose a profile, mount it.
+//! The command line: it parses, asks `dsh-profiles` or `dsh-debugger` for the work, and prints.
 
 mod args;
-mod catalogue;
 mod commands;
-mod compare;
-mod configuration;
-mod errand;
-mod library;
 mod limits;
-mod original;
-mod profile;
-mod remote;
-mod sharing;
 mod shell;
 
-use std::{
-    io::{ErrorKind, Write},
-    process::ExitCode,
-};
+use std::{io::ErrorKind, process::ExitCode};
 
 use anyhow::{Context, Result};
-pub use catalogue::built_in_plugins;
 pub use dsh_actors as actors;
 use dsh_actors::Plugin;
 pub use dsh_events as events;
+pub use dsh_profiles::built_in_plugins;
 pub use dsh_projections as projections;
-use dsh_projections::printable;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{args::Args, shell::Shell};
@@ -33,15 +20,16 @@ use crate::{args::Args, shell::Shell};
 /// Runs `dsh` with these plugins beside the built-in ones. Each gets a row, unless a shipped row
 /// provides one of its seams. One with a built-in plugin's name takes its place.
 pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
-    dsh_sandbox::run_helper_if_asked();
-    dsh_script::run_engine_if_asked();
+    dsh_profiles::become_helper_if_asked();
     let Args { launcher, command, task, worker } = Args::read();
     let run = || {
         trace_if_asked()?;
-        let shell = Shell::new(launcher, own_plugins)?;
+        let shell = Shell::new(launcher, own_plugins())?;
         if worker { shell.serve_as_worker() } else { commands::run(command, task, &shell) }
     };
-    match run() {
+    let ended = run();
+    dsh_actors::stdio::finish();
+    match ended {
         Ok(code) => code.into(),
         // Whoever was reading has seen enough, as with `dsh replay | head`.
         Err(error)
@@ -60,7 +48,7 @@ pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
 
 fn warn(message: &str) {
     dsh_tui::EarlyFrame::withdraw();
-    writeln!(std::io::stderr(), "dsh: {}", printable(message)).ok();
+    dsh_actors::stdio::warn(message);
 }
 
 fn trace_if_asked() -> Result<()> {

@@ -1,83 +1,52 @@
-//! What every command starts from: the home, the current folder, and a way to boot a profile.
+//! What every command starts from: the harness, as the command line has set it up.
 
-use std::{
-    io::Write,
-    path::PathBuf,
-    sync::{Arc, OnceLock},
-};
+use std::{io::Write, ops::Deref, path::Path, process::Command};
 
 use anyhow::{Context, Result};
-use dsh_actors::{Kernel, Launch, Plugin, Row, block_on};
+use dsh_actors::{Plugin, Row};
+use dsh_debugger::Home;
 use dsh_events::Machine;
-use dsh_snapshots::Archive;
-use dsh_store::{Store, Tree};
-use parking_lot::Mutex;
-
-use crate::{
-    args::Launcher,
-    configuration,
-    profile::{Composition, Recipe, Watched, dump},
-    warn,
+use dsh_profiles::{
+    Harness,
+    profile::{Watched, dump},
 };
+use dsh_snapshots::{Archive, Config};
+use dsh_store::Tree;
+
+use crate::args::Launcher;
 
 pub struct Shell {
-    pub launch: Launch,
+    harness: Harness,
     pub launcher: Launcher,
-    own_plugins: fn() -> Vec<Plugin>,
-    /// The latest composition, which a boot keeps in step with its files.
-    composed: Mutex<Option<(Composition, Watched)>>,
-    /// Where the session that was looked up works.
-    pub session_machine: OnceLock<Machine>,
+}
+
+impl Deref for Shell {
+    type Target = Harness;
+
+    fn deref(&self) -> &Harness {
+        &self.harness
+    }
 }
 
 impl Shell {
-    pub fn new(launcher: Launcher, own_plugins: fn() -> Vec<Plugin>) -> Result<Self> {
-        let cwd = std::env::current_dir().context("the current folder cannot be used")?;
-        let user_home = std::env::home_dir().filter(|home| home.is_absolute());
-        let given = std::env::var_os("DSH_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-        let home = given
-            .or_else(|| Some(user_home.as_ref()?.join(".dsh")))
-            .context("there is no home folder; set DSH_HOME")?;
-        Ok(Self {
-            launch: Launch { home: cwd.join(home), user_home, cwd },
-            launcher,
-            own_plugins,
-            composed: Mutex::default(),
-            session_machine: OnceLock::new(),
-        })
+    pub fn new(launcher: Launcher, own_plugins: Vec<Plugin>) -> Result<Self> {
+        let mut harness = Harness::new(own_plugins)?;
+        (harness.profile, harness.patches) = (launcher.profile.clone(), launcher.patch.clone());
+        launcher.remote.clone().map(|machine| harness.machine.set(machine));
+        Ok(Self { harness, launcher })
     }
 
-    pub fn store(&self) -> Store {
-        Store::new(&self.launch.home)
-    }
-
-    /// The tree that a `SESSION` argument means. Whatever is composed next keeps to its machine.
+    /// The tree that a `SESSION` argument means. Unless `--remote` says otherwise, whatever is composed next keeps to its machine.
     pub fn session(&self, given: Option<&str>) -> Result<Tree> {
         let tree = dsh_journal::resolve(&self.store(), given, self.place())?;
-        self.session_machine.get_or_init(|| Machine { remote: dsh_journal::machine_of(&tree) });
+        self.machine.get_or_init(|| Machine { remote: dsh_journal::machine_of(&tree) });
         Ok(tree)
     }
 
-    /// The rows of `--profile`, else of `default_profile`, with every patch applied.
-    pub fn compose(&self, default_profile: &str) -> Result<Composition> {
-        self.compose_from(self.recipe(default_profile)?)
-    }
-
-    fn recipe(&self, default_profile: &str) -> Result<Recipe> {
-        let profile = self.launcher.profile.as_deref().unwrap_or(default_profile);
-        let mut recipe =
-            Recipe::new(profile, &self.launch, &self.launcher.patch, (self.own_plugins)())?;
-        recipe.machine = self.machine().cloned();
-        Ok(recipe)
-    }
-
-    fn compose_from(&self, recipe: Recipe) -> Result<Composition> {
-        let mut watched = Watched::default();
-        let composition = Arc::new(recipe).compose(None, &mut watched)?;
-        if self.composed.lock().replace((composition.clone(), watched)).is_none() {
-            composition.warnings.iter().for_each(|warning| warn(warning));
-        }
-        Ok(composition)
+    /// Whose sessions are meant when none is named: this folder's, or all on the `--remote` machine.
+    pub fn place(&self) -> &Path {
+        let remote = self.launcher.remote.as_ref().and_then(|machine| machine.remote.as_ref());
+        remote.map_or(&self.launch.cwd, Path::new)
     }
 
     /// Returns whether one of the `--dump` flags was given.
@@ -100,25 +69,48 @@ impl Shell {
         std::io::stdout().write_all(text.as_bytes())?;
         if dump_config {
             // The rows come first, as they help to mend whatever is wrong with them.
-            self.compose_from(recipe)?;
+            self.compose_from(recipe, None)?;
         }
         Ok(true)
     }
 
-    /// The home's snapshots, with the limits that a run would have.
-    pub fn archive(&self) -> Result<Archive> {
+    /// The sessions and snapshots, with the limits that a run would have.
+    pub fn home(&self) -> Result<Home> {
         let rows = self.compose("headless")?.into_rows();
         let row = rows.into_iter().find(|row| row.plugin.name == dsh_snapshots::PLUGIN);
-        let config: Option<_> =
+        let limits: Option<_> =
             serde_json::from_value(row.map(|row| row.config).unwrap_or_default())?;
-        Ok(Archive::new(&self.launch.home, config.unwrap_or_default()))
+        Ok(self.home_with(limits.unwrap_or_default()))
     }
 
-    /// Runs the rows until one of them ends the process. Returns its exit code.
-    pub fn boot(&self, mut rows: Vec<Row>) -> Result<u8> {
-        if let Some((composition, watched)) = self.composed.lock().clone() {
-            rows = configuration::attach(rows, composition, watched);
+    /// As [`Self::home`], for a command that takes no snapshot, and so needs no sound configuration.
+    pub fn home_to_read(&self) -> Home {
+        self.home_with(Config::default())
+    }
+
+    fn home_with(&self, limits: Config) -> Home {
+        let archive = Archive::new(&self.launch.home, limits);
+        Home { launch: self.launch.clone(), store: self.store(), archive }
+    }
+
+    /// Another process of this dsh, with the same home, profile and patches.
+    pub fn again(&self, command: &str) -> Result<Command> {
+        let mut again = Command::new(std::env::current_exe()?);
+        again.arg(command).env("DSH_HOME", &self.launch.home);
+        again.args(self.profile.iter().map(|name| format!("--profile={name}")));
+        for patch in &self.patches {
+            again.arg("--patch").arg(self.launch.cwd.join(patch));
         }
-        block_on(Kernel::run(rows, self.launch.clone(), |problem| warn(&problem)))?
+        Ok(again)
+    }
+
+    pub fn serve_as_worker(&self) -> Result<u8> {
+        let catalogue = crate::built_in_plugins();
+        let row = |name: &&str| {
+            let plugin = catalogue.iter().find(|plugin| plugin.name == *name);
+            let plugin = plugin.with_context(|| format!("this dsh has no plugin {name}"))?.clone();
+            Ok(Row { id: plugin.name.into(), plugin, config: Default::default() })
+        };
+        self.boot(dsh_remote::WORKER.iter().map(row).collect::<Result<_>>()?)
     }
 }

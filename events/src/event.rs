@@ -69,6 +69,7 @@ events! {
     "sandbox/mode" => Permission(Permission),
 
     "agent/inbox/spliced" => InboxSplice(InboxSplice),
+    "turn/overtaken" => Overtaken(Overtaken),
     "turn/start" => TurnStart(TurnStart),
     "turn/end" => TurnEnd(TurnEnd),
     "step/start" => StepStart(Step),

@@ -62,3 +62,9 @@ pub struct Step {
     pub turn: u32,
     pub step: u32,
 }
+
+/// The user has sent a message to a turn that nothing was working on. Nothing more starts until the model has answered it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overtaken {
+    pub turn: u32,
+}

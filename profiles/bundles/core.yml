@@ -1,5 +1,6 @@
 - insert:
     - {id: journal, name: journal}
+    - {id: sessions, name: sessions}
     - {id: library, name: library}
     - {id: configuration, name: configuration}
     - {id: blobs, name: blobs}

@@ -13,6 +13,8 @@ pub struct Inbox {
     next_turn: Vec<Arc<Message>>,
     /// Whether the open turn has yet to take its one message from `next_turn`.
     turn_owed_prompt: bool,
+    /// A message of the user's comes before all that the open turn was owed.
+    pub overtaken: bool,
     /// Every message that was ever accepted from a person, or with an id of its own.
     accepted: BTreeSet<MessageId>,
 }
@@ -55,6 +57,8 @@ impl Projection for Inbox {
                 });
                 self.accepted.extend(named.map(|message| message.id.clone()));
             }
+            Event::Overtaken(_) => self.overtaken = true,
+            Event::AssistantMessage(_) | Event::TurnEnd(_) => self.overtaken = false,
             Event::TurnStart(_) => self.turn_owed_prompt = !self.next_turn.is_empty(),
             Event::UserMessage(message) => {
                 self.next_step.retain(|queued| queued.id != message.id);

@@ -50,6 +50,15 @@ pub struct Listing {
 }
 
 impl SessionStatus {
+    /// What it is while no process holds the session. A durable run's request waits through crashes.
+    pub fn unheld(self, is_durable: bool) -> Self {
+        match self {
+            Self::Running => Self::Interrupted,
+            Self::Waiting if !is_durable => Self::Interrupted,
+            other => other,
+        }
+    }
+
     pub fn of(state: &SessionState) -> Self {
         if state.approvals.waiting() {
             Self::Waiting

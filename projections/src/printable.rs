@@ -1,6 +1,7 @@
 //! Keeps text from models, tools and files from acting on a terminal, or on the layout around it.
 
 use std::borrow::Cow;
+use unicode_width::UnicodeWidthChar;
 
 /// Shows each control character as a visible symbol, all but newlines and tabs. So too the marks
 /// that reverse the direction of text, with which one command could pass for another.
@@ -28,6 +29,14 @@ pub fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// Names each character that takes no room, with which one command could pass for another.
+pub fn spelled_out(text: &str) -> String {
+    let is_unseen = |c: char| c.width().unwrap_or(0) == 0 && !"\n\t".contains(c);
+    text.chars()
+        .map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
 }
 
 #[cfg(test)]

@@ -28,8 +28,7 @@ use std::{
 use dsh_events::BlobId;
 
 use crate::{
-    GitObjects, Hash, Naming, Pack,
-    error::{At, StoreError},
+    At, GitObjects, Hash, Naming, Pack, StoreError,
     files::{self, Keep},
     filling::Ownership,
     packs::Packs,

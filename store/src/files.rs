@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
-use crate::error::{At, StoreError};
+use crate::{At, StoreError};
 
 const LARGEST_SETTINGS: u64 = 1 << 20;
 

@@ -14,9 +14,7 @@ use parking_lot::{Mutex, RwLock};
 use zstd::bulk::Compressor;
 
 use crate::{
-    Hash, Naming,
-    error::{At, StoreError},
-    files,
+    At, Hash, Naming, StoreError, files,
     git::Borrowed,
     packs::{ENTRY_BYTES, Level, Packs, Span},
 };

@@ -20,11 +20,7 @@ use std::{
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use zstd::bulk::Decompressor;
 
-use crate::{
-    Hash,
-    error::{At, StoreError},
-    removal::paths_in,
-};
+use crate::{At, Hash, StoreError, removal::paths_in};
 
 /// A hash, then the offset, the stored length and the content's length, all little-endian.
 pub(crate) const ENTRY_BYTES: usize = 32 + 8 + 4 + 4;

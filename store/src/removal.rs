@@ -1,4 +1,4 @@
-//! Removes trees, and what crashed processes left among them.
+//! Removes files and folders, and tells those that a crashed process left from those in use.
 
 use std::{
     fs, io,
@@ -7,14 +7,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{
-    Holder, Store, StoreError, Tree,
-    error::At,
-    lock::{self, Lock},
-    tree::{LOCK, STAGED},
-};
-
-const REMOVED: &str = ".removed-";
+use dsh_records::{At, StoreError};
 
 /// No process takes this long between making a file and locking or naming it.
 const SETTLED: Duration = Duration::from_secs(3600);
@@ -55,44 +48,4 @@ fn open_up(path: &Path) -> u64 {
         }
         facts => facts.ok().filter(|facts| facts.nlink() == 1).map_or(0, |facts| facts.len()),
     }
-}
-
-impl Tree {
-    /// Fails if a process holds it. It needs no free space, and a crash leaves no part of a session.
-    pub fn remove(self) -> Result<u64, StoreError> {
-        self.check_format()?;
-        let _lock = Lock::take_unsigned(&self.folder.join(LOCK), self.id())?;
-        let hidden = self.folder.with_file_name(format!("{REMOVED}{}", self.id().split().0));
-        remove(if fs::rename(&self.folder, &hidden).is_ok() { &hidden } else { &self.folder })
-    }
-}
-
-impl Store {
-    /// Half-made forks, half-removed trees, trees that never got an event, and drafts of small files.
-    pub fn leftovers(&self) -> Result<Vec<PathBuf>, StoreError> {
-        let mut found = paths_in(&self.journals);
-        found.retain(|path| is_named(path, REMOVED) || is_named(path, STAGED) && is_deserted(path));
-        for tree in self.trees()?.into_iter().filter(|tree| tree.check_format().is_ok()) {
-            if !tree.has_records() && is_deserted(&tree.folder) && !tree.has_records() {
-                found.push(tree.folder);
-            } else {
-                let files = paths_in(&tree.folder).into_iter();
-                found.extend(files.filter(|path| is_named(path, ".tmp") && is_settled(path)));
-            }
-        }
-        Ok(found)
-    }
-
-    /// Whether a tree is being made that no listing shows yet.
-    pub fn is_staging(&self) -> bool {
-        let is_live = |path: &Path| lock::holder(&path.join(LOCK)) == Holder::Live;
-        paths_in(&self.journals).iter().any(|path| is_named(path, STAGED) && is_live(path))
-    }
-}
-
-/// A folder whose lock is missing or empty may be a moment old.
-fn is_deserted(folder: &Path) -> bool {
-    let lock = folder.join(LOCK);
-    let signed = fs::metadata(&lock).is_ok_and(|lock| lock.len() > 0);
-    (signed || is_settled(folder)) && lock::holder(&lock) != Holder::Live
 }

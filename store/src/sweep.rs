@@ -9,8 +9,7 @@ use std::{
 };
 
 use crate::{
-    BlobStore, Hash, StoreError,
-    error::At,
+    At, BlobStore, Hash, StoreError,
     files::{self, Keep},
     git::Borrowed,
     packs::Span,

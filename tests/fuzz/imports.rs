@@ -9,7 +9,7 @@ fn check(world: &World, path: &Path) -> bool {
         fs::remove_dir_all(world.home.join(stored)).ok();
     }
     let imported = world.dsh(&["import", path.to_str().unwrap()]);
-    let (is_whole, store) = (is_accepted(&imported), dsh_store::Store::new(&world.home));
+    let (is_whole, store) = (is_accepted(&imported), dsh_store::on_disk(&world.home));
     let trees = store.trees().unwrap();
     assert_eq!(trees.len(), imported.stdout.lines().count(), "it stored what it did not print");
     for tree in trees {

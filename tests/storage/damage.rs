@@ -145,7 +145,7 @@ fn a_fork_is_whole_when_its_parent_has_merged_its_tables_since_it_was_opened() {
     let world = World::new();
     long_turn(&world, &["headless", "Write"]);
     long_turn(&world, &["resume", "Write more"]);
-    let (id, whole, store) = (world.session(), world.events(), Store::new(&world.home));
+    let (id, whole, store) = (world.session(), world.events(), dsh_store::on_disk(&world.home));
     let reader = store.tree(&id.as_str().into()).unwrap().read().unwrap();
     // The parent's checkpoint moves past the reader's end, and a table goes as in a compaction.
     let tables = database_files(&world, &id, "sst");
@@ -252,7 +252,7 @@ fn a_journal_that_is_cut_at_any_byte_opens_as_far_as_it_goes_and_says_what_is_lo
         Append { member: 0, seq, record, link: None }
     };
     store(&world, "cut", (0..20).map(record).collect());
-    let (store, log) = (Store::new(&world.home), &database_files(&world, "cut", "log")[0]);
+    let (store, log) = (dsh_store::on_disk(&world.home), &database_files(&world, "cut", "log")[0]);
     let (tree, whole, mut events) = (store.tree(&"cut".into()).unwrap(), fs::read(log).unwrap(), 0);
     for length in 0..whole.len() {
         fs::write(log, &whole[..length]).unwrap();

@@ -121,7 +121,7 @@ fn gc_keeps_images_that_are_named_or_new_and_all_blobs_beside_a_damaged_session(
 #[test]
 fn gc_removes_what_crashes_left_and_not_what_is_being_made() {
     let world = World::new();
-    let store = Store::new(&world.home);
+    let store = dsh_store::on_disk(&world.home);
     let _busy = (store.stage(&"busy".into()).unwrap(), store.create(&"new".into()).unwrap());
     drop((store.stage(&"dead".into()).unwrap(), store.create(&"unborn".into()).unwrap()));
     world.write(folder(&world, ".removed-old/db/CURRENT"), "");

@@ -54,7 +54,7 @@ fn sixteen_runs_share_a_fresh_home_while_a_session_is_held_and_others_list_and_c
         0 => bash("echo $$-$RANDOM > \"$(mktemp -p .)\""),
         _ => Reply::say("done"),
     });
-    let _held = Store::new(&world.home).create(&"held".into()).unwrap();
+    let _held = dsh_store::on_disk(&world.home).create(&"held".into()).unwrap();
     let runs: Vec<_> = (0..16).map(|_| world.start(&model, &["headless", "Write"])).collect();
     for run in runs {
         assert!(world.sessions().iter().all(|session| session["status"] != "damaged"));

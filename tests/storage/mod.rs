@@ -16,7 +16,7 @@ use std::{
 };
 
 use dsh_events::{Member, Seq};
-use dsh_store::{Append, Link, Store};
+use dsh_store::{Append, Link};
 
 use crate::support::*;
 
@@ -61,7 +61,7 @@ fn listed(world: &World, id: &str) -> Value {
 /// The stored records of a session, as those of `member` in another tree.
 fn records(world: &World, id: &str, member: Member) -> Vec<Append> {
     let (reader, mut found) =
-        (Store::new(&world.home).tree(&id.into()).unwrap().read(), Vec::new());
+        (dsh_store::on_disk(&world.home).tree(&id.into()).unwrap().read(), Vec::new());
     let keep = |seq, record: &[u8]| {
         let link = (member > 0 && seq == 0).then_some(Link { parent: 0, start: 0 });
         found.push(Append { member, seq, record: record.into(), link });
@@ -73,7 +73,7 @@ fn records(world: &World, id: &str, member: Member) -> Vec<Append> {
 
 /// Stores these records as they are, each in a synced write of its own.
 fn store(world: &World, id: &str, records: Vec<Append>) {
-    let claim = Store::new(&world.home).create(&id.into()).unwrap();
+    let claim = dsh_store::on_disk(&world.home).create(&id.into()).unwrap();
     let writer = claim.create_journal().unwrap();
     records.into_iter().for_each(|record| writer.append(&[record], true).unwrap());
     drop(writer);

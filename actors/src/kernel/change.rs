@@ -7,17 +7,16 @@ use tokio::time::Instant;
 
 use super::{
     Answer, PluginState, Row,
-    steps::Reload,
-    tree::{Node, Tree},
+    holds::{Reload, Traffic},
+    supervisor::{Node, Supervisor},
 };
-use crate::seams::Agents;
 
-/// How long a reload keeps sessions from their next step.
+/// How long a reload waits for all holds to end.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// After that, how often it looks whether the rows that it would stop are in use.
 const GLANCE: Duration = Duration::from_millis(200);
 
-/// A reload that waits for the steps under way.
+/// A reload that waits for the work under way.
 pub(super) struct Pending {
     rows: Vec<Row>,
     answers: Vec<Answer>,
@@ -66,7 +65,7 @@ fn check_change(rows: &[Row]) -> Result<()> {
     Ok(())
 }
 
-impl Tree {
+impl Supervisor {
     pub(super) fn queue(&mut self, rows: Vec<Row>, answer: Answer) {
         if let Err(error) = check_change(&rows) {
             return drop(answer.send(Err(error)));
@@ -80,22 +79,23 @@ impl Tree {
 
     /// Resolves when the pending reload may go ahead.
     pub(super) async fn reload_is_due(&self) {
-        let Some(pending) = &self.pending else { return std::future::pending().await };
-        let mut traffic = self.kernel.registry.steps.traffic.subscribe();
+        if self.pending.is_none() {
+            return std::future::pending().await;
+        }
+        let mut traffic = self.kernel.registry.holds.subscribe();
         while !self.may_reload() {
-            let overdue = pending.since.elapsed() >= PATIENCE;
-            self.signal(if overdue { Reload::Overdue } else { Reload::Due });
-            let ended = traffic.wait_for(|traffic| traffic.under_way == 0);
+            self.signal(Reload::Waiting);
+            let ended = traffic.wait_for(Traffic::is_clear);
             tokio::time::timeout(GLANCE, ended).await.ok();
         }
     }
 
     pub(super) fn may_reload(&self) -> bool {
         let Some(pending) = &self.pending else { return false };
-        if self.kernel.registry.steps.traffic.borrow().under_way == 0 {
+        if self.kernel.registry.holds.borrow().is_clear() {
             return true;
         }
-        // A step may be using a seam without running any of its provider's code.
+        // Work may be using a seam without running any of its provider's code.
         let is_idle = |node: &Node| node.row.plugin.provides.is_empty() && !self.is_busy(node);
         let stays = |node: &&Node| pending.rows.iter().any(|row| row.is_same_as(&node.row));
         let mut leaving = self.nodes.iter().filter(|node| !stays(node)).peekable();
@@ -103,30 +103,19 @@ impl Tree {
     }
 
     fn signal(&self, reload: Reload) {
-        let traffic = &self.kernel.registry.steps.traffic;
+        let traffic = &self.kernel.registry.holds;
         traffic
             .send_if_modified(|traffic| std::mem::replace(&mut traffic.reload, reload) != reload);
     }
 
     pub(super) async fn reload(&mut self) {
         let Some(Pending { rows, answers, .. }) = self.pending.take() else { return };
-        self.signal(Reload::Due);
+        self.signal(Reload::UnderWay);
         let outcome = self.change(rows).await;
         self.signal(Reload::None);
-        self.resume_stranded();
         for answer in answers {
             let outcome = outcome.as_ref().map(|_| ()).map_err(|error| anyhow!("{error:#}"));
             answer.send(outcome).ok();
-        }
-    }
-
-    fn resume_stranded(&self) {
-        let stranded = std::mem::take(&mut *self.kernel.registry.steps.stranded.lock());
-        let loops = self.kernel.registry.entries::<Agents>();
-        let Some(agents) = loops.first() else { return };
-        // A subagent is taken up again under its root.
-        for session in stranded.into_iter().filter(|session| session.id().is_root()) {
-            drop(agents.resume(session));
         }
     }
 

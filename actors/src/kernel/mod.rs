@@ -1,21 +1,37 @@
 //! The root supervisor: its handle, and the runtime that it runs on.
 
+mod actor;
 mod change;
-pub(crate) mod steps;
+mod extension;
+mod holds;
+mod loader;
+mod plugin;
+mod registry;
+mod restarts;
+mod scope;
+mod seam;
+mod supervisor;
 #[cfg(test)]
 mod tests;
-mod tree;
 
 use std::{io, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
-pub use self::steps::StepUnderWay;
-use self::{change::check_rows, tree::Tree};
-use crate::{Launch, Plugin, Scope, registry::Registry};
+pub use self::{
+    actor::{Address, Reply},
+    extension::{Next, Serial, Waterfall},
+    holds::{Aside, Hold},
+    loader::{FoundRow, Loader, Wanted},
+    plugin::{Context, Launch, NoConfig, Plugin, Timeout, Wiring, expand_home, intern},
+    registry::Registered,
+    scope::{Scope, Stopped},
+    seam::Seam,
+};
+use self::{change::check_rows, registry::Registry, supervisor::Supervisor};
 
 /// One enabled row of the configuration.
 #[derive(Clone)]
@@ -88,7 +104,7 @@ impl Kernel {
         let (registry, status) = Default::default();
         let kernel = Self { commands, registry, status, warn: Arc::new(warn) };
         check_rows(&rows)?;
-        Tree::new(launch, kernel).supervise(rows, inbox).await
+        Supervisor::new(launch, kernel).supervise(rows, inbox).await
     }
 
     /// Tells whoever started the process of a problem, even while it is ending.
@@ -126,7 +142,7 @@ impl Kernel {
         self.load(id);
     }
 
-    /// Makes these the configuration's rows, between steps. Only those that differ stop, with their
+    /// Makes these the configuration's rows, once no [`Hold`] is in the way. Only those that differ stop, with their
     /// dependants. If a new row fails or a front end could not run, the old rows come back.
     /// The change is queued by this call, whether or not the answer is awaited.
     pub fn recompose(&self, rows: Vec<Row>) -> impl Future<Output = Result<()>> + Send + use<> {
@@ -156,7 +172,12 @@ impl Kernel {
 }
 
 impl Scope {
-    /// Why no tool may run, while a row that guards them has failed or is waiting.
+    /// How many times a row has been started. It differs after any restart or reload.
+    pub fn starts(&self) -> u64 {
+        self.registry().starts.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// Why a row that is a guard is not running, if one has failed or is waiting.
     pub fn missing_guard(&self) -> Option<String> {
         self.registry().missing_guard.lock().clone()
     }

@@ -301,12 +301,11 @@ fn a_user_of_a_seam_goes_on_while_its_provider_is_swapped_between_steps() {
         let counter = scope.lookup::<Counter>().unwrap();
         assert_eq!(counter.add().await, Ok(1));
         diary.take();
-        let traffic = &scope.registry().steps.traffic;
-        traffic.send_modify(|traffic| traffic.under_way = 1);
+        let _hold = scope.hold("a step").await;
         let swapped = kernel.recompose(rows(vec![row("other", &provider)]));
         scope.settled().await;
         assert_eq!(counter.add().await, Ok(2));
-        traffic.send_modify(|traffic| traffic.under_way = 0);
+        let _aside = scope.stand_aside("a step");
         swapped.await.unwrap();
         assert_eq!(diary.take(), ["stop counter", "start other"]);
         assert_eq!(counter.add().await, Ok(1));

@@ -1,4 +1,4 @@
-//! The agent loop, as every front end drives it.
+//! The agent loop, as the owners of sessions and of subagents drive it.
 
 use dsh_events::{Message, ModelSelection, Phase};
 
@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt, future::select_all};
 
 use crate::{BoxFuture, Registered, Scope, Session, seam};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Delivery {
     /// Into the open turn at its next step; with no turn open, as a new turn.
     Steer,

@@ -102,7 +102,7 @@ pub trait Person: Send + Sync {
     ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>>;
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Verdict {
     Once,
     /// This and `Always` count as `Once` for a request that has no rule.

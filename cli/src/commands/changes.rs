@@ -20,7 +20,7 @@ pub struct Changes {
 
 impl Changes {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let (tree, archive) = (shell.session(self.session.as_deref())?, shell.archive()?);
+        let (tree, archive) = (shell.session(self.session.as_deref())?, shell.home()?.archive);
         let (reader, id) = (tree.read()?, tree.id());
         let (state, timeline) =
             (dsh_journal::load(&tree, &reader)?, Timeline::read(&reader, &archive));

@@ -6,21 +6,18 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 use dsh_actors::{
     PluginState,
-    seams::{Agents, Configuration, RowInfo, Setting},
+    seams::{Configuration, RowInfo, Setting},
 };
 use dsh_events::SandboxMode;
+use dsh_profiles::profile::{
+    dump::with_tags,
+    yaml::{self, Yaml},
+};
 use dsh_projections::printable;
 use serde_json::Value;
 
 use super::ask::read_key;
-use crate::{
-    args::permission_parser,
-    profile::{
-        dump::with_tags,
-        yaml::{self, Yaml},
-    },
-    shell::Shell,
-};
+use crate::{args::permission_parser, shell::Shell, warn};
 
 #[derive(clap::Args)]
 pub struct Config {
@@ -117,11 +114,14 @@ impl Config {
             Some(Action::Key { name, remove: false }) => Some(read_key(name)?),
             _ => None,
         };
-        // With the loop needed, a change that no front end could boot from is refused.
-        shell.errand_in(
-            |plugin| plugin.injects::<Configuration>().uses::<Agents>(),
-            move |cx| Ok(act(cx.inject()?, self.action.clone(), key.clone())),
-        )
+        // It starts without settings that are wrong, so that it can mend them.
+        let composition = shell.compose("base").or_else(|error| {
+            let without = shell.compose_from(shell.recipe("base")?, Some(String::new()));
+            without.inspect(|_| warn(&format!("{error:#}"))).map_err(|_| error)
+        })?;
+        shell.errand_on(composition, dsh_actors::Plugin::injects::<Configuration>, move |cx| {
+            Ok(act(cx.inject()?, self.action.clone(), key.clone()))
+        })
     }
 }
 

@@ -7,12 +7,10 @@ use std::{
 
 use anyhow::Result;
 use dsh_actors::seams::{ComparedRun, Comparison};
+use dsh_debugger::compare::{brief, parting};
 use dsh_projections::{cost, duration};
 
-use crate::{
-    compare::{brief, parting},
-    shell::Shell,
-};
+use crate::shell::Shell;
 
 const COLUMN: usize = 42;
 const SHOWN_ROWS: usize = 30;

@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::ExportFormat;
 use dsh_events::ROOT;
+use dsh_profiles::profile::secrets;
 
-use crate::{args::Usage, profile::secrets, shell::Shell};
+use crate::{args::Usage, shell::Shell};
 
 #[derive(clap::Args)]
 pub struct Export {

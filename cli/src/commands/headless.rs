@@ -47,6 +47,12 @@ pub struct RunFlags {
     /// Print a line of JSON for each thing that happens
     #[arg(long)]
     json: bool,
+    /// Print the session's id and return; the run goes on as a durable one, and its approvals wait
+    #[arg(long, conflicts_with = "json")]
+    detach: bool,
+    /// This is the process that --detach has started
+    #[arg(long, hide = true)]
+    detached: bool,
     #[command(flatten)]
     agent: AgentFlags,
 }
@@ -63,6 +69,9 @@ impl Headless {
     }
 
     pub fn run(self, shell: &Shell) -> Result<u8> {
+        if self.run.detach {
+            return super::detach::run_again();
+        }
         let json = self.run.json;
         self.attempt(shell).inspect_err(|error| {
             if json {
@@ -100,7 +109,7 @@ fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<S
 
 impl RunFlags {
     pub fn is_interactive(&self, shell: &Shell) -> Result<bool> {
-        Ok(!self.json && terminal::is_wanted(shell)?)
+        Ok(!self.json && !self.detach && !self.detached && terminal::is_wanted(shell)?)
     }
 
     /// As [`Self::run`], in the terminal interface.
@@ -122,6 +131,9 @@ impl RunFlags {
         session: Option<SessionId>,
         task: Option<String>,
     ) -> Result<u8> {
+        if self.detach {
+            return super::detach::run_again();
+        }
         let session = root_of(session, &task)?;
         self.start(shell, session, task, None)
     }
@@ -134,21 +146,27 @@ impl RunFlags {
         workflow: Option<WorkflowStart>,
     ) -> Result<u8> {
         let composition = shell.compose("headless")?;
-        let job = Job {
+        let mut job = Job {
             create: session.is_none(),
             session: session.unwrap_or_else(|| new_id().into()),
             task: task.map(read_task).transpose()?,
             workflow,
             task_id: new_id().into(),
             json: self.json,
+            detached: self.detached,
             options: self.agent.options(shell)?,
         };
+        if job.detached {
+            let usage =
+                "a detached run is durable, as nobody is there to resume it or to answer it";
+            ensure!(*job.options.durable.get_or_insert(true), Usage(usage.into()));
+        }
         require_budget(&job.options, &composition.rows)?;
         shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)
     }
 }
 
-fn read_task(mut task: String) -> Result<String> {
+pub fn read_task(mut task: String) -> Result<String> {
     if task == "-" {
         let mut bytes = Vec::new();
         stdin()

@@ -1,90 +1,21 @@
-//! `dsh import`. It checks all of an archive before it stores any of it.
+//! `dsh import`.
 
 use std::{
-    collections::{BTreeSet, HashSet},
     io::{Write, stdout},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use anyhow::{Context, Result, ensure};
-use dsh_events::{Event, Limits, SessionEvent, SessionId, Snapshot};
-use dsh_journal::TreeCheck;
-use dsh_snapshots::{Extents, Hash};
-use dsh_store::{Append, BlobStore};
+use anyhow::Result;
+use dsh_debugger::{Imported, original};
+use dsh_events::Limits;
 use serde::Deserialize;
 
-use crate::{
-    args::Usage,
-    original,
-    sharing::{
-        format::{Item, MOST_BLOB_BYTES, images, unpack},
-        trust::{disarm, power, tightened},
-    },
-    shell::Shell,
-    warn,
-};
-
-const MOST_SESSIONS: usize = 10_000;
-const MOST_SNAPSHOT_FILES: u64 = 1_000_000;
+use crate::{args::Usage, shell::Shell, warn};
 
 #[derive(clap::Args)]
 pub struct Import {
     /// An archive from "dsh export", or a log or a folder of logs of the original [default: the home's sessions/]
     path: Option<PathBuf>,
-}
-
-/// What reading an archive through has shown.
-#[derive(Default)]
-struct Survey {
-    tree: TreeCheck,
-    digest: blake3::Hasher,
-    images: HashSet<Hash>,
-    snapshots: Vec<Snapshot>,
-    extents: Extents,
-    /// The user's default budget, which no imported one may exceed.
-    own_limits: Limits,
-    withheld: BTreeSet<&'static str>,
-}
-
-impl Survey {
-    /// Returns the record to store for an event.
-    fn take(&mut self, item: Item) -> Result<Option<Append>> {
-        let (member, link, mut event) = match item {
-            Item::Blob(naming, content) => {
-                self.extents.sizes.insert(naming.hash(&content), content.len() as u64);
-                return Ok(None);
-            }
-            Item::Event(member, link, event) => (member, link, *event),
-        };
-        self.withheld.extend(power(&event.event));
-        if let Event::BudgetLimits(limits) = &mut event.event {
-            *limits = tightened(*limits, self.own_limits);
-        }
-        let (record, event) =
-            SessionEvent { event: disarm(event.event)?, ..event }.seal(|json| json)?;
-        self.tree.admit(member, link, &event)?;
-        ensure!(
-            self.tree.sessions() <= MOST_SESSIONS,
-            "it is over the limit of {MOST_SESSIONS} sessions"
-        );
-        self.digest.update(&member.to_le_bytes()).update(&record);
-        for image in images(&event.event) {
-            self.images.insert(BlobStore::hash(image)?);
-        }
-        if let Event::Snapshot(snapshot) = event.event {
-            self.snapshots.push(Snapshot {
-                parent: snapshot.parent,
-                tree: snapshot.tree,
-                ..Snapshot::default()
-            });
-        }
-        Ok(Some(Append { member, seq: event.seq, record, link }))
-    }
-
-    /// It comes from the events, so the same archive always gives the same session, and no other.
-    fn id(&self) -> SessionId {
-        self.digest.finalize().to_hex()[..12].into()
-    }
 }
 
 impl Import {
@@ -94,16 +25,15 @@ impl Import {
             format!("name an archive or a log; the original has left none in {}", own.display());
         let path = self.path.or(own.exists().then_some(own)).ok_or(Usage(usage))?;
         if original::is_log_or_folder(&path) {
-            return original::import(shell, &path).map(|()| 0);
+            return original::import(&shell.home_to_read(), &path).map(|()| 0);
         }
         let rows = shell.compose("headless")?.rows;
         let budget = rows.iter().find(|row| row.plugin.name == "budget");
         let own_limits = budget.and_then(|row| Limits::deserialize(&row.config).ok());
-        let mut survey = Survey { own_limits: own_limits.unwrap_or_default(), ..Survey::default() };
-        let (id, is_new) = Self::archive(&path, &mut survey, shell)
-            .with_context(|| format!("cannot import {}", path.display()))?;
+        let Imported { id, is_new, withheld } =
+            shell.home()?.import(&path, own_limits.unwrap_or_default())?;
         writeln!(stdout(), "{id}")?;
-        let lost = Vec::from_iter(["workspace"].into_iter().chain(survey.withheld)).join(", ");
+        let lost = Vec::from_iter(["workspace"].into_iter().chain(withheld)).join(", ");
         warn(&match is_new {
             true => format!(
                 "imported without its {lost}. Read it with \"dsh replay {id}\", and go on with \"dsh resume {id} --cwd DIR\""
@@ -111,40 +41,5 @@ impl Import {
             false => "this session was imported before".into(),
         });
         Ok(0)
-    }
-
-    fn archive(file: &Path, survey: &mut Survey, shell: &Shell) -> Result<(SessionId, bool)> {
-        unpack(file, |item| survey.take(item).map(drop))?;
-        let (id, store, blobs) = (survey.id(), shell.store(), BlobStore::new(&shell.launch.home));
-        let brought: HashSet<_> = survey.extents.sizes.keys().copied().collect();
-        ensure!(survey.tree.sessions() > 0, "it holds no events");
-        ensure!(survey.images.is_subset(&brought), "it lacks an image that its events show");
-
-        // Unless it is kept, the pack goes again.
-        let (_lease, pack, archive) = (blobs.lease()?, blobs.draft(), shell.archive()?);
-        unpack(file, |item| match item {
-            Item::Blob(naming, content) => Ok(pack.add(naming, &content).map(drop)?),
-            Item::Event(..) => Ok(()),
-        })?;
-        pack.commit()?;
-        let (mut named, mut entered) = (survey.images.clone(), HashSet::new());
-        for snapshot in &survey.snapshots {
-            survey.extents.check(&archive, snapshot, (MOST_SNAPSHOT_FILES, MOST_BLOB_BYTES))?;
-            archive.mark(snapshot, &mut named, &mut entered)?;
-        }
-        ensure!(brought.is_subset(&named), "it holds a file that none of its events names");
-
-        if store.tree(&id).is_ok() {
-            pack.keep();
-            return Ok((id, false));
-        }
-        dsh_journal::adopt(&store, &id, |append| {
-            let mut again = Survey { own_limits: survey.own_limits, ..Survey::default() };
-            unpack(file, |item| again.take(item)?.map_or(Ok(()), &mut *append))?;
-            ensure!(again.id() == id, "it changed while it was read");
-            pack.keep();
-            Ok(())
-        })?;
-        Ok((id, true))
     }
 }

@@ -11,7 +11,9 @@ use dsh_mcp::{HOME_FILE, PROJECT_FILE, Survey, keys_in, report, with_server};
 use dsh_projections::printable;
 use serde_json::{Map, Value, json};
 
-use crate::{args::Usage, profile::trust::Standing, shell::Shell};
+use dsh_profiles::profile::trust::Standing;
+
+use crate::{args::Usage, shell::Shell};
 
 use super::mcp_login::{Login, logout};
 

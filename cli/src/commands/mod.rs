@@ -1,11 +1,13 @@
 //! One file for each command.
 
+mod approve;
 mod ask;
 mod bisect;
 mod changes;
 mod completions;
 mod config;
 mod demo;
+mod detach;
 mod diff;
 mod doctor;
 mod export;
@@ -13,7 +15,7 @@ mod fork;
 mod gc;
 pub mod headless;
 mod import;
-mod locate;
+mod live;
 mod mcp;
 mod mcp_login;
 mod models;
@@ -48,6 +50,14 @@ pub enum Command {
     Sessions(sessions::Sessions),
     /// Continue a session, in the same turn if it was interrupted
     Resume(resume::Resume),
+    /// Give a running session a message, which it reads at its next step
+    Send(live::SendMessage),
+    /// Open the terminal interface on a running session, which goes on when you leave
+    Attach(live::Attach),
+    /// Show what a session waits for, and answer it
+    Approve(approve::Approve),
+    /// Cancel a session's turn, whether or not it is running
+    Stop(live::Stop),
     /// Show what happened in a session
     Replay(replay::Replay),
     /// Find words in this folder's sessions, compacted parts included
@@ -114,6 +124,10 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Acp(command)) => command.run("acp", shell),
         Some(Command::Sdk(command)) => command.run("sdk", shell),
         Some(Command::Resume(command)) => command.run(shell),
+        Some(Command::Send(command)) => command.run(shell),
+        Some(Command::Attach(command)) => command.run(shell),
+        Some(Command::Approve(command)) => command.run(shell),
+        Some(Command::Stop(command)) => command.run(shell),
         Some(Command::Sessions(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),
         Some(Command::Search(command)) => command.run(shell),

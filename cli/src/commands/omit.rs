@@ -2,9 +2,9 @@
 
 use std::io::{Write, stdout};
 
-use anyhow::{Result, ensure};
-use dsh_actors::seams::Journal;
-use dsh_events::{Event, MessagePart, Omission, Seq, SessionId};
+use anyhow::Result;
+use dsh_actors::{Desk, seams::Change};
+use dsh_events::{MessagePart, Omission, Seq, SessionId};
 
 use crate::shell::Shell;
 
@@ -36,20 +36,12 @@ impl Omit {
             Part::Images => MessagePart::Images,
         };
         let omission = Omission { events: self.events, part };
-        shell.errand(move |journal| omit(journal, id.clone(), omission.clone()))
+        shell.drive(move |desk| omit(desk, id.clone(), omission.clone())).map(|()| 0)
     }
 }
 
-async fn omit(journal: Journal, id: SessionId, omission: Omission) -> Result<()> {
-    let session = journal.open(id.clone()).await?;
-    for seq in &omission.events {
-        ensure!(
-            session.read(|state| state.history.iter().any(|entry| entry.seq == *seq)),
-            "event {seq} of session {id} is no message that the model sees; \"dsh replay {id} --json\" \
-             shows them as user/message, assistant/message and tool/result"
-        );
-    }
-    session.append(Event::Omission(omission))?;
-    session.sync().await?;
+async fn omit(desk: Desk, id: SessionId, omission: Omission) -> Result<()> {
+    let session = desk.open(id.clone(), &Default::default()).await?;
+    desk.change(&session, Change::Omit(omission)).await?;
     Ok(writeln!(stdout(), "Later requests leave that out. Go on with: dsh resume {id}")?)
 }

@@ -4,15 +4,14 @@ use std::io::{Write, stderr};
 
 use anyhow::{Result, bail, ensure};
 use dsh_actors::seams::{RewindChange, RewindPreview};
+use dsh_debugger::{Destination, compare::brief, last_prompt};
 use dsh_events::{Author, SessionId};
 use dsh_projections::printable;
 use dsh_store::Tree;
 
-use super::{ask::choose, fork::announce, locate::last_prompt};
+use super::{ask::choose, fork::announce};
 use crate::{
     args::{EVENT_HELP, EventRef},
-    compare::brief,
-    library::Destination,
     shell::Shell,
     warn,
 };

@@ -6,13 +6,11 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use dsh_profiles::profile::trust::{self, Standing};
 use dsh_projections::printable;
 
 use super::ask::confirm;
-use crate::{
-    profile::trust::{self, Standing},
-    shell::Shell,
-};
+use crate::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Trust {

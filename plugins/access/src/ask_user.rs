@@ -14,8 +14,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::approval::answerer_for;
-
 const MOST_QUESTIONS: usize = 10;
 const NOBODY: &str =
     "Nobody is there to answer. Make the safest reasonable choice, and say which you made.";
@@ -29,7 +27,7 @@ fn start(_: NoConfig, context: &Context) -> anyhow::Result<()> {
     let (scope, shortened) = (context.scope.clone(), Arc::new(Mutex::new(Shortened::default())));
     context.around(AgentRequest, move |input, next| {
         let (attended, shortened) =
-            (answerer_for(&scope, &input.session).is_some(), shortened.clone());
+            (scope.answerer_for(&input.session).is_some(), shortened.clone());
         async move {
             let mut header = next.run(input).await?;
             if !attended {

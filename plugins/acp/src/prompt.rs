@@ -4,8 +4,11 @@ use std::sync::{Arc, atomic::Ordering};
 
 use agent_client_protocol::v1::schema::{ContentBlock, StopReason};
 use anyhow::{Result, bail};
-use dsh_actors::{CancellationToken, seams::Delivery};
-use dsh_events::{Finish, TurnEndReason};
+use dsh_actors::{
+    CancellationToken,
+    seams::{Change, Delivery, Until},
+};
+use dsh_projections::{SessionState, TurnOutcome};
 
 use crate::{content, thread::Thread};
 
@@ -13,7 +16,6 @@ impl Thread {
     /// One that comes while another is under way steers its turn, and both end together.
     pub async fn prompt(self: &Arc<Self>, blocks: Vec<ContentBlock>) -> Result<StopReason> {
         let cancel = self.cancel.lock().clone();
-        let began_at = self.session.read(|state| state.position.at());
         self.prompts.fetch_add(1, Ordering::Relaxed);
         let outcome = self.work(blocks, &cancel).await;
         self.caught_up(&self.session).await;
@@ -21,47 +23,51 @@ impl Thread {
         if cancel.is_cancelled() {
             return Ok(StopReason::Cancelled);
         }
-        outcome?;
-        let (at, progress) =
-            self.session.read(|state| (state.position.at(), state.progress.clone()));
-        // After a command that set no turn going, the latest ending is an old one.
-        Ok(match progress.turn_end.filter(|_| at != began_at) {
-            Some(TurnEndReason::Error { error }) => bail!(error.message),
-            Some(TurnEndReason::Blocked { reason }) => bail!(reason),
-            Some(TurnEndReason::Aborted) => StopReason::Cancelled,
-            Some(TurnEndReason::MaxTokens) => StopReason::MaxTokens,
-            Some(_) if progress.finish == Some(Finish::Refusal) => StopReason::Refusal,
-            Some(TurnEndReason::Completed) | None => StopReason::EndTurn,
+        Ok(match outcome? {
+            Some(TurnOutcome::Failed(error)) => bail!(error.message),
+            Some(TurnOutcome::Blocked(reason)) => bail!(reason),
+            Some(TurnOutcome::Unfinished) => {
+                bail!("the turn has not finished; send a message to go on")
+            }
+            Some(TurnOutcome::Cancelled) => StopReason::Cancelled,
+            Some(TurnOutcome::CutOff) => StopReason::MaxTokens,
+            Some(TurnOutcome::Refused) => StopReason::Refusal,
+            Some(TurnOutcome::Completed) | None => StopReason::EndTurn,
         })
     }
 
-    async fn work(&self, blocks: Vec<ContentBlock>, cancel: &CancellationToken) -> Result<()> {
+    async fn work(
+        &self,
+        blocks: Vec<ContentBlock>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<TurnOutcome>> {
         let (desk, session) = (&self.host.desk, &self.session);
         let message = content::message(&self.host.scope, blocks).await?;
         let Some(trusted) = cancel.run_until_cancelled(self.settle_trust()).await else {
-            return Ok(());
+            return Ok(None);
         };
         trusted?;
-        let id = message.id.clone();
+        let (id, began_at) = (message.id.clone(), session.read(SessionState::place));
         let submitted = desk.submit(session, message, Delivery::Steer).await;
         if submitted.is_ok()
-            && let Some(rested) = cancel.run_until_cancelled(desk.at_rest(session, true)).await
+            && let Some(ended) =
+                cancel.run_until_cancelled(desk.wait(session, Until::Rested, Some(began_at))).await
         {
-            return rested;
+            return ended;
         }
         if cancel.is_cancelled() {
-            // The cancel may have come before the agent had the message.
+            // A command may have made a prompt since.
             desk.stop(session).await?;
             // If the model never saw it, it must not come up at the next prompt.
-            session.withdraw(&id)?;
+            desk.change(session, Change::Withdraw(id)).await?;
         }
-        submitted.map(drop)
+        submitted.map(|_| None)
     }
 
     /// Also stops a turn that no prompt waits for, such as a schedule's.
     pub fn cancel(&self) {
         std::mem::take(&mut *self.cancel.lock()).cancel();
-        let stopped = self.host.desk.agents.cancel(self.session.clone());
+        let stopped = self.host.desk.stop(&self.session);
         self.host.scope.spawn(async { stopped.await.unwrap_or_default() });
     }
 }

@@ -8,9 +8,9 @@ use agent_client_protocol::v1::schema::{
 use anyhow::{Context, Result};
 use dsh_actors::{
     SessionOptions,
-    seams::{Configuration, Llm, ProviderInfo},
+    seams::{Change, Configuration, Llm, ProviderInfo},
 };
-use dsh_events::{Event, ModelSelection, PlanMode, SandboxMode};
+use dsh_events::{ModelSelection, SandboxMode};
 
 use crate::{connection::invalid, thread::Thread};
 
@@ -60,7 +60,7 @@ impl Thread {
             .read(|state| (state.settings.model.clone(), state.settings.preset.name.clone()));
         let model = match chosen {
             Some(model) => model,
-            None => self.host.desk.agents.default_model().await?,
+            None => self.host.desk.default_model().await?,
         };
         let select = |id: &'static str, name: &str, current: String, choices: Vec<Choice>| {
             acp::SessionConfigOption::select(id, name, current, choices)
@@ -108,10 +108,10 @@ impl Thread {
                 // The permission changes first, so that a wider one is never in force in between.
                 options.permission = *permission;
                 self.host.desk.configure(&self.session, &options).await?;
-                let active = permission.is_none();
-                if self.session.read(|state| state.settings.planning != active) {
-                    self.session.append(Event::PlanMode(PlanMode { active }))?;
-                }
+                self.host
+                    .desk
+                    .change(&self.session, Change::Planning(permission.is_none()))
+                    .await?;
             }
             "model" => {
                 let model: ModelSelection = value.parse().map_err(|why: String| invalid(why))?;
@@ -120,7 +120,7 @@ impl Thread {
             }
             "effort" => {
                 let model = self.session.read(|state| state.settings.model.clone());
-                let model = model.unwrap_or(self.host.desk.agents.default_model().await?);
+                let model = model.unwrap_or(self.host.desk.default_model().await?);
                 let model = ModelSelection { reasoning_effort: Some(value.into()), ..model };
                 self.llm()?.resolve(model).await.map_err(|failure| invalid(failure.message))?;
                 options.effort = Some(value.into());

@@ -3,14 +3,16 @@
 use dsh_actors::{BoxFuture, SessionError, seams::PreparedCall, tool::Outcome};
 use dsh_events::{CallId, OpenCall};
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
+use tracing::Instrument;
 
 use crate::turn::Loop;
 
 impl Loop {
     pub async fn run_calls(&self, calls: Vec<OpenCall>) -> Result<(), SessionError> {
-        let mut running = FuturesOrdered::new();
+        let (mut running, mut waits_for_subagents) = (FuturesOrdered::new(), false);
         for call in calls {
             let id = call.call.id.clone();
+            let span = tracing::debug_span!("call", %id, tool = call.call.name);
             let PreparedCall { parallel, delegates, run } = self.prepare(call).await;
             let room = match (delegates, parallel) {
                 (true, _) => usize::MAX,
@@ -18,11 +20,15 @@ impl Loop {
                 _ => 0,
             };
             self.finish_down_to(room, &mut running).await?;
-            running.push_back(run.map(|outcome| (id, outcome)).boxed());
+            waits_for_subagents |= delegates;
+            running.push_back(run.instrument(span).map(|outcome| (id, outcome)).boxed());
             if !parallel {
                 self.finish_down_to(0, &mut running).await?;
             }
         }
+        // What is left only reads or waits, and the subagents hold off a reload themselves.
+        let _aside =
+            waits_for_subagents.then(|| self.scope.stand_aside(self.session.id().as_str()));
         self.finish_down_to(0, &mut running).await
     }
 
@@ -51,11 +57,5 @@ impl Loop {
             delegates: false,
             run: std::future::ready(Err(error)).boxed(),
         })
-    }
-
-    /// Answers the open calls of a turn that is ending early.
-    pub fn abandon_calls(&self) -> Result<(), SessionError> {
-        let calls = self.session.read(|state| state.position.open_calls().clone());
-        calls.iter().try_for_each(|open| self.session.abandon_call(open, "the turn was cancelled"))
     }
 }

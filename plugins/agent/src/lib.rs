@@ -14,5 +14,11 @@ mod turn;
 use dsh_actors::Plugin;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![agents::plugin(), pipeline::plugin(), preset::plugin(), prompt::plugin()]
+    vec![
+        dsh_actors::owners(),
+        agents::plugin(),
+        pipeline::plugin(),
+        preset::plugin(),
+        prompt::plugin(),
+    ]
 }

@@ -132,6 +132,11 @@ impl Pipeline {
         if let Some((since, Effects::Irreversible)) = started {
             return Err(outcome_unknown(since));
         }
+        let is_overtaken = session.read(|state| state.inbox.overtaken);
+        if is_overtaken && started.is_none() {
+            let message = "this call was not run, because a message from the user came first. Make it again if it is still wanted.";
+            return Err(ToolError::new("ABORTED_BEFORE_DISPATCH", message));
+        }
         let fit = |name: &str, written: &str| {
             let tool = self.find(&session, &call.id, name)?;
             let fields =
@@ -141,6 +146,11 @@ impl Pipeline {
         let (mut tool, mut arguments) = fit(&call.name, &call.arguments)?;
         if let Some((name, inner)) = tool.body.forward(&arguments) {
             (tool, arguments) = fit(&name, &inner.to_string())?;
+        }
+        if is_overtaken && tool.body.delegates() {
+            let message = "this call waits no longer, because a message from the user came first. Its subagents go on \
+                           once you have answered, unless you stop them, and their results come as messages.";
+            return Err(ToolError::new("ABORTED", message));
         }
         let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
         let invocation = Invocation {

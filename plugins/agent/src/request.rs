@@ -152,15 +152,14 @@ impl Loop {
 
     /// How long to wait before the next attempt.
     async fn recover(&self, failure: Failure, retries: u32) -> Result<Duration, Stop> {
-        // The supervisor's restart budget bounds these retries.
-        if failure.code == FailureCode::PluginStopped {
-            return Ok(Duration::ZERO);
-        }
+        // The row that retries may be the one that is restarting.
+        self.scope.settled().await;
         let input = FailedRequest { session: self.session.clone(), failure, retries };
         let give_up = |failed: FailedRequest| async { Ok(Recovery::GiveUp(failed.failure)) };
         let error =
             match self.scope.waterfall(RequestError, input, give_up).await.map_err(failure_of) {
                 Ok(Recovery::Retry(delay)) => return Ok(delay),
+                // The supervisor's count of restarts bounds these retries.
                 Err(failure) if failure.code == FailureCode::PluginStopped => {
                     return Ok(Duration::ZERO);
                 }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use dsh_actors::{
-    CancellationToken, Scope, Serial, Session, SessionError, StepUnderWay, Stopped,
+    CancellationToken, Hold, Scope, Serial, Session, SessionError, Stopped,
     hooks::{AgentLoop, AgentWake, LoopInput, TurnStopping},
     seams::{Llm, Tools, failure_of},
 };
-use dsh_events::{Event, ModelSelection, Phase, TurnEnd, TurnEndReason, TurnStart};
+use dsh_events::{Event, ModelSelection, Step, TurnEndReason, TurnStart};
 use dsh_projections::{Owed, SessionState};
 use futures_util::FutureExt;
 use tokio::sync::Mutex;
+use tracing::Instrument;
 
 pub struct Services {
     pub llm: Llm,
@@ -57,7 +58,7 @@ impl Loop {
         };
         match stop {
             Ok(()) => {}
-            Err(Stop::EndTurn(reason)) => self.end_early(reason)?,
+            Err(Stop::EndTurn(reason)) => self.session.end_turn_early(reason)?,
             Err(Stop::Journal(error)) => return Err(error),
         }
         self.session.sync().await
@@ -102,17 +103,17 @@ impl Loop {
         }
     }
 
-    async fn perform(&self, owed: Owed, step: &mut Option<StepUnderWay>) -> Result<(), Stop> {
+    async fn perform(&self, owed: Owed, step: &mut Option<Hold>) -> Result<(), Stop> {
         if step.is_none() && matches!(owed, Owed::StartStep(_) | Owed::Request(_) | Owed::Calls(..))
         {
-            *step = Some(self.scope.begin_step(&self.session).await);
+            *step = Some(self.scope.hold(self.session.id().as_str()).await);
         }
         match owed {
             Owed::Nothing => {}
             Owed::StartTurn(turn) => self.append(Event::TurnStart(TurnStart { turn }))?,
             Owed::StartStep(at) => self.append(Event::StepStart(at))?,
-            Owed::Request(at) => self.get_answer(at).await?,
-            Owed::Calls(_, calls) => self.run_calls(calls).await?,
+            Owed::Request(at) => self.get_answer(at).instrument(self.span(at)).await?,
+            Owed::Calls(at, calls) => self.run_calls(calls).instrument(self.span(at)).await?,
             Owed::EndStep(at) => {
                 self.append(Event::StepEnd(at))?;
                 *step = None;
@@ -143,16 +144,7 @@ impl Loop {
         }
     }
 
-    /// Closes whatever is open, so that the history stays valid for the next turn.
-    fn end_early(&self, reason: TurnEndReason) -> Result<(), SessionError> {
-        self.abandon_calls()?;
-        let (phase, at) = self.session.read(|state| (state.position.phase(), state.position.at()));
-        if matches!(phase, Phase::Asking | Phase::Answered) {
-            self.append(Event::StepEnd(at))?;
-        }
-        if phase != Phase::Idle {
-            self.append(Event::TurnEnd(TurnEnd { turn: at.turn, reason }))?;
-        }
-        Ok(())
+    fn span(&self, Step { turn, step }: Step) -> tracing::Span {
+        tracing::debug_span!("step", session = %self.session.id(), turn, step)
     }
 }

@@ -263,6 +263,7 @@ impl Nursery {
         };
         if let Some(name) = runner {
             driven.slot.take().await;
+            let _hold = self.scope.hold(child.id().as_str()).await;
             self.follow_ancestors(driven, child)?;
             // A runner whose plugin stopped is called again, as after a crash.
             loop {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use dsh_actors::{
     Session, SessionError,
-    hooks::{AgentCancel, AgentWake, SessionClose},
+    hooks::{AgentCancel, AgentWake, PreStep, SessionClose, TurnStopping},
     seams::{Outstanding, report},
 };
 use dsh_events::*;
@@ -22,6 +22,17 @@ pub fn hook(nursery: &Arc<Nursery>) {
     scope.on(AgentWake, move |session| own.clone().take_up(session));
     let own = nursery.clone();
     scope.on(AgentCancel, move |session| own.clone().pause_children(session));
+    // Those that a message of the user's held back go on once the model has dealt with it.
+    let own = nursery.clone();
+    scope.around(PreStep, move |step, next| {
+        own.drive_all(&step.session);
+        next.run(step)
+    });
+    let own = nursery.clone();
+    scope.on(TurnStopping, move |session| {
+        own.drive_all(&session);
+        std::future::ready(Ok(()))
+    });
     let own = nursery.clone();
     scope.on(SessionClose, move |root| {
         own.roots.lock().remove(root.id());
@@ -72,7 +83,9 @@ impl Nursery {
     }
 
     fn drive_all(self: &Arc<Self>, parent: &Session) {
-        for member in parent.read(|state| state.family.running.clone()) {
+        let due =
+            parent.read(|state| (!state.inbox.overtaken).then(|| state.family.running.clone()));
+        for member in due.into_iter().flatten() {
             self.drive(parent, member);
         }
     }
@@ -101,6 +114,17 @@ impl Nursery {
                 give_up(&parent, member)?;
             } else {
                 self.unpause(&parent, member)?;
+            }
+        }
+        let (is_overtaken, running) =
+            parent.read(|it| (it.inbox.overtaken, it.family.running.clone()));
+        for member in running.into_iter().filter(|_| is_overtaken) {
+            // No call is going to wait for it.
+            if child_of(&parent, member)?.handover != Handover::Message {
+                parent.append(Event::SubagentResumed(SubagentResumed {
+                    member,
+                    handover: Handover::Message,
+                }))?;
             }
         }
         self.drive_all(&parent);

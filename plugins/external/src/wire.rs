@@ -2,12 +2,15 @@
 
 use std::{future::pending, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dsh_actors::{
     LastWords,
+    rpc::{self, Frame, Pending},
     seams::{Exit, Process, ProcessControl, Secrets},
 };
 use dsh_projections::bytes;
+use futures_util::FutureExt;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
@@ -19,7 +22,6 @@ const LONGEST_LINE: usize = 16 << 20;
 const LOG_BYTES: usize = 2000;
 /// How long a program that has ended may keep its output open, and the other way round.
 const LINGER: Duration = Duration::from_secs(1);
-const METHOD_NOT_FOUND: i64 = -32601;
 
 type Output = Box<dyn AsyncRead + Send + Unpin>;
 
@@ -31,7 +33,7 @@ pub struct Wire {
     control: Box<dyn ProcessControl>,
     received: u64,
     most: u64,
-    last_id: u64,
+    pending: Pending,
 }
 
 /// The end of its stderr, and of the lines on its stdout that are no messages.
@@ -56,7 +58,7 @@ impl Wire {
             secrets,
         };
         let stdout = BufReader::new(stdout);
-        Ok(Self { stdin, stdout, log, control, received: 0, most, last_id: 0 })
+        Ok(Self { stdin, stdout, log, control, received: 0, most, pending: Pending::default() })
     }
 
     /// A program that has ended shows as such on the reading side.
@@ -118,45 +120,47 @@ impl Wire {
         self.log.tail.quote(LOG_BYTES, &self.log.secrets)
     }
 
-    pub async fn send(&mut self, mut message: Value) {
-        message["jsonrpc"] = "2.0".into();
-        self.write(&format!("{message}\n")).await;
+    pub async fn notify(&mut self, method: &str) {
+        self.write(&(rpc::call(None, method, json!({})) + "\n")).await;
     }
 
     /// Makes a request, and gives its result.
     pub async fn call(
         &mut self,
         method: &str,
-        params: Value,
+        params: impl Serialize,
         listener: &mut impl Listener,
     ) -> Result<Value> {
-        self.last_id += 1;
-        self.send(json!({"id": self.last_id, "method": method, "params": params})).await;
+        let (id, answer) = self.pending.open();
+        self.write(&(rpc::call(Some(id), method, params) + "\n")).await;
+        let mut answer = std::pin::pin!(answer);
         loop {
-            let response = self.serve(listener).await?;
-            let Some(mut response) = response.filter(|it| it["id"] == self.last_id) else {
-                continue;
-            };
-            let error = &response["error"];
-            if !error.is_null() {
-                let data = error.get("data").map(|data| format!(" {data}")).unwrap_or_default();
-                bail!("{method} failed: {}{data}", error["message"].as_str().unwrap_or_default());
-            }
-            return Ok(response["result"].take());
+            self.serve(listener).await?;
+            let Some(Some(answer)) = (&mut answer).now_or_never() else { continue };
+            return answer.map_err(|rpc::Error { message, data, .. }| {
+                anyhow!(
+                    "{method} failed: {message}{}",
+                    data.map(|it| format!(" {it}")).unwrap_or_default()
+                )
+            });
         }
     }
 
-    /// Takes one message: a response is given back, and anything else goes to the listener.
-    pub async fn serve(&mut self, listener: &mut impl Listener) -> Result<Option<Value>> {
-        let message = self.receive().await?;
-        let Some(method) = message["method"].as_str() else { return Ok(Some(message)) };
-        let result = listener.hear(method, &message["params"])?;
-        if let Some(id) = message.get("id") {
-            let refusal =
-                json!({"id": id, "error": {"code": METHOD_NOT_FOUND, "message": "not served"}});
-            self.send(result.map_or(refusal, |result| json!({"id": id, "result": result}))).await;
+    /// Takes one message. All but an answer goes to the listener.
+    pub async fn serve(&mut self, listener: &mut impl Listener) -> Result<()> {
+        match self.receive().await?.into() {
+            Frame::Call { id, method, params } => {
+                let result = listener.hear(&method, &params)?;
+                let answer =
+                    result.ok_or_else(|| rpc::Error::new(rpc::METHOD_NOT_FOUND, "not served"));
+                if let Some(id) = id {
+                    self.write(&(rpc::answer(&id, answer) + "\n")).await;
+                }
+            }
+            Frame::Answer { id, answer } => self.pending.resolve(&id, answer),
+            Frame::Invalid { .. } => {}
         }
-        Ok(None)
+        Ok(())
     }
 }
 

@@ -4,11 +4,11 @@
 
 use std::{
     cell::{Cell, RefCell},
-    io::{self, Write},
+    io,
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use dsh_actors::Session;
+use dsh_actors::{Session, stdio::STDOUT};
 use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason, Usage};
 use serde_json::{Value, json};
 
@@ -54,13 +54,13 @@ fn print(mut line: Value) -> io::Result<()> {
         line["truncated"] = true.into();
         text = line.to_string();
     }
-    writeln!(io::stdout(), "{text}")
+    STDOUT.write(&(text + "\n"))
 }
 
 /// Ends the output of a run whose turn has ended, however it did.
 pub fn answer(text: &str) -> io::Result<()> {
     ENDED.store(true, Ordering::Relaxed);
-    writeln!(io::stdout(), "{}", json!({"type": "final", "text": text}))
+    STDOUT.write(&format!("{}\n", json!({"type": "final", "text": text})))
 }
 
 /// Ends the output of a run that failed outside a turn.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    io::{IsTerminal, Write, stderr},
+    io::{IsTerminal, stderr},
     time::Duration,
 };
 
@@ -147,7 +147,7 @@ impl Progress {
         if self.status_shown {
             out += &self.painter.dim(last_columns(&line));
         }
-        stderr().write_all(out.as_bytes()).ok();
+        dsh_actors::stdio::STDERR.write(&out).ok();
     }
 }
 

@@ -1,24 +1,24 @@
 //! One headless run. Each part can be done twice, so a restart of this plugin just does it all again.
 
-use std::{
-    io::{IsTerminal, Write},
-    pin::pin,
-};
+use std::{io::IsTerminal, pin::pin};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     Context, Desk, Plugin, Scope, Session, SessionOptions, Stopped, follow_subagents,
-    seams::{Delivery, ExitsWhenIdle},
+    seams::{Change, Delivery, ExitsWhenIdle, Until},
+    stdio::{STDERR, STDOUT, warn_soon},
 };
 use dsh_events::{
-    CommandEnd, Event, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId, Step,
-    TurnEndReason, WorkflowStart,
+    CommandEnd, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId, WorkflowStart,
 };
-use dsh_projections::{SessionState, printable};
+use dsh_projections::{SessionState, TurnOutcome, printable};
 use futures_util::{FutureExt, StreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::Notify,
+};
 
 use crate::{json, progress::Progress};
 
@@ -46,13 +46,14 @@ pub struct Job {
     pub task_id: MessageId,
     /// Prints a line of JSON for each thing that happens.
     pub json: bool,
+    /// Prints the session's id once the work is under way, and nothing after that.
+    #[serde(default)]
+    pub detached: bool,
     pub options: SessionOptions,
 }
 
 pub fn plugin() -> Plugin {
-    Desk::needed_by(Plugin::new("headless", start))
-        .injects::<dsh_actors::seams::Agents>()
-        .essential()
+    Desk::needed_by(Plugin::new("headless", start)).essential()
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
@@ -64,7 +65,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     cx.register(ExitsWhenIdle);
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
-        let outcome = run.run().await;
+        let outcome = run.until_signalled().await;
         // This plugin is about to restart along with the one that stopped under it.
         if !outcome.as_ref().is_err_and(|error| error.is::<Stopped>()) {
             kernel.exit(outcome);
@@ -81,12 +82,30 @@ struct Run {
 }
 
 impl Run {
-    async fn run(&self) -> Result<u8> {
+    /// Whatever the run waits for, even a reader that has stalled, a signal gets through.
+    async fn until_signalled(&self) -> Result<u8> {
         let (mut interrupts, mut terminations) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (interrupt, mut interrupted) = (Notify::new(), false);
+        let mut run = pin!(self.run(&interrupt));
+        loop {
+            tokio::select! {
+                biased;
+                _ = interrupts.recv() => match std::mem::replace(&mut interrupted, true) {
+                    true => return Ok(INTERRUPTED),
+                    false => interrupt.notify_one(),
+                },
+                // The turn is left open, to be resumed.
+                _ = terminations.recv() => return Ok(TERMINATED),
+                ended = &mut run => return ended,
+            }
+        }
+    }
+
+    async fn run(&self, interrupt: &Notify) -> Result<u8> {
         let session = self.open().await?;
         let (mut seen, mut progress) = (session.next_seq(), session.read(Progress::new));
-        let began_at = session.read(|state| state.position.at());
+        let began_at = session.read(SessionState::place);
         let old_goal = session.read(|state| state.goal.goal.clone());
         let mut events = pin!(session.follow(seen));
         let mut below =
@@ -94,26 +113,37 @@ impl Run {
         if self.job.json {
             self.lines.session(&session, self.job.workflow.is_some())?;
         }
-        let mut work = self.work(&session).boxed_local();
-        let mut interrupted = false;
-        loop {
+        let mut work = pin!(async {
+            self.begin(&session)
+                .await
+                .map(|until| self.desk.wait(&session, until, Some(began_at)))?
+                .await
+        });
+        let outcome = loop {
+            // The session goes on while the reader is behind, and its events wait in the journal.
+            let next = async {
+                STDOUT
+                    .room()
+                    .await
+                    .map(|()| events.next())?
+                    .await
+                    .transpose()
+                    .map_err(anyhow::Error::from)
+            };
             tokio::select! {
                 biased;
-                _ = interrupts.recv() => {
-                    if std::mem::replace(&mut interrupted, true) {
-                        return Ok(INTERRUPTED);
-                    }
-                    // Once interrupted, only the agent's own stop is waited for.
-                    work = self.desk.stop(&session).boxed_local();
+                () = interrupt.notified() => {
+                    self.desk.stop(&session).await?;
+                    break None;
                 }
-                // The turn is left open, to be resumed.
-                _ = terminations.recv() => return Ok(TERMINATED),
-                done = &mut work => break done?,
-                Some(event) = events.next() => seen = self.show(&*event?, &mut progress)?,
+                done = &mut work => break Some(done?),
+                event = next => if let Some(event) = event? {
+                    seen = self.show(&event, &mut progress)?;
+                },
                 Some((member, event)) = below.next() => self.show_below(member, &event, &mut progress)?,
                 () = progress.tick() => {}
             }
-        }
+        };
         while let Some(Some((member, event))) = below.next().now_or_never() {
             self.show_below(member, &event, &mut progress)?;
         }
@@ -121,15 +151,28 @@ impl Run {
             && let Some(event) = events.next().await
         {
             seen = self.show(&*event?, &mut progress)?;
+            if outcome.is_some() {
+                STDOUT.room().await?;
+            }
         }
         drop(progress);
-        let code = self.conclude(&session, began_at, interrupted)?;
+        let Some(outcome) = outcome else {
+            warn_soon(&format!("interrupted; {}", way_on(&session)));
+            return Ok(INTERRUPTED);
+        };
+        // On a terminal the two streams share a screen.
+        if std::io::stderr().is_terminal() {
+            STDERR.flush().await.ok();
+        }
+        let has_run = outcome.is_some();
+        let concluded = self.conclude(&session, outcome);
+        STDOUT.flush().await?;
+        concluded?;
         // A goal that was blocked before this run is not this run's failure.
         if let Some(goal) = session.read(|state| state.goal.goal.clone())
             && goal.phase == GoalPhase::Blocked
             && old_goal.is_none_or(|old| old != goal)
-            && session.read(|state| state.position.at() != began_at)
-            && !interrupted
+            && has_run
         {
             bail!(
                 "the goal is blocked: {}\nTo take it up again: dsh resume {} \"/goal resume\"",
@@ -137,7 +180,7 @@ impl Run {
                 session.id()
             );
         }
-        Ok(code)
+        Ok(0)
     }
 
     async fn open(&self) -> Result<Session> {
@@ -149,11 +192,11 @@ impl Run {
         }
     }
 
-    async fn work(&self, session: &Session) -> Result<()> {
-        if let Some(workflow) = &self.job.workflow
-            && session.read(|state| state.scripts.owed.is_none() && state.scripts.ended.is_none())
-        {
-            session.append(Event::WorkflowStart(workflow.clone().into()))?;
+    /// Sets the work going, and says what to wait for.
+    async fn begin(&self, session: &Session) -> Result<Until> {
+        let mut until = Until::Quiet;
+        if let Some(workflow) = &self.job.workflow {
+            self.desk.change(session, Change::Workflow(workflow.clone())).await?;
         }
         match &self.job.task {
             Some(task) => {
@@ -162,13 +205,17 @@ impl Run {
                     ensure!(done.kind == CommandEnd::Success, "{}", done.text);
                     // A command that set nothing going does not wait for schedules to fire.
                     if !session.read(|state| state.inbox.has_accepted(&self.job.task_id)) {
-                        return self.desk.agents.idle(session.clone()).await;
+                        until = Until::Idle;
                     }
                 }
             }
             None => self.desk.resume(session).await?,
         }
-        self.desk.quiet(session).await
+        if self.job.detached {
+            session.sync().await?;
+            detach(session.id()).await?;
+        }
+        Ok(until)
     }
 
     /// Returns the seq after the event.
@@ -193,59 +240,87 @@ impl Run {
         Ok(())
     }
 
-    /// How the run ended, and what it prints.
-    fn result(&self, state: &SessionState, began_at: Step) -> (Option<TurnEndReason>, String) {
-        let id = &self.job.task_id;
-        let said = state.commands.outcome(id).map(|done| done.text.as_str());
-        // After a command that set no turn going, the latest answer is an old one.
-        if let Some(said) = said
-            && state.position.at() == began_at
-            && !state.inbox.has_accepted(id)
-        {
-            return (None, said.into());
+    /// What the run prints. `has_run` if it has worked on a turn.
+    fn answer(&self, state: &SessionState, has_run: bool) -> String {
+        let said = state.commands.outcome(&self.job.task_id).map(|done| done.text.as_str());
+        match (said, &state.scripts.ended) {
+            // After a command that set no turn going, the latest answer is an old one.
+            (Some(said), _) if !has_run && !state.inbox.has_accepted(&self.job.task_id) => {
+                said.into()
+            }
+            (_, Some(end)) => end.text.clone(),
+            _ => {
+                let parts = [
+                    said,
+                    state.plans.deferred.as_deref().map(str::trim),
+                    Some(&state.progress.answer),
+                ];
+                parts
+                    .into_iter()
+                    .flatten()
+                    .filter(|part| !part.is_empty())
+                    .collect::<Vec<_>>()
+                    .join("\n\n")
+            }
         }
-        if let Some(end) = &state.scripts.ended {
-            return (None, end.text.clone());
-        }
-        let parts =
-            [said, state.plans.deferred.as_deref().map(str::trim), Some(&state.progress.answer)];
-        let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
-        (state.progress.turn_end.clone(), parts.join("\n\n"))
     }
 
-    fn conclude(&self, session: &Session, began_at: Step, interrupted: bool) -> Result<u8> {
-        let (reason, answer) = session.read(|state| self.result(state, began_at));
-        let go_on = format!("\"dsh resume {}\" goes on from here", session.id());
-        if interrupted {
-            writeln!(std::io::stderr(), "dsh: interrupted; {go_on}").ok();
-            return Ok(INTERRUPTED);
-        }
+    fn conclude(&self, session: &Session, outcome: Option<TurnOutcome>) -> Result<()> {
+        let (answer, go_on) =
+            (session.read(|state| self.answer(state, outcome.is_some())), way_on(session));
         let scripts = session.read(|state| state.scripts.clone());
         ensure!(
             scripts.owed.is_none() || self.job.task.is_some(),
             "the workflow has not finished. If no reason is given above, check that the row tool-workflow is on.\nNothing is lost: {go_on}."
         );
-        ensure!(!scripts.ended.is_some_and(|end| end.failed && end.text == answer), "{answer}");
+        ensure!(
+            !scripts.ended.as_ref().is_some_and(|end| end.failed && end.text == answer),
+            "{answer}"
+        );
+        // The turn may have ended before this row restarted.
+        let is_asked =
+            |it: &SessionState| self.job.task.is_none() || it.inbox.has_accepted(&self.job.task_id);
+        let earlier = || {
+            session.read(|it| it.outcome(None).filter(|_| is_asked(it) && scripts.ended.is_none()))
+        };
         if self.job.json {
             json::answer(&answer)?;
         }
-        match reason {
-            Some(TurnEndReason::Error { error }) => bail!("{error}\nNothing is lost: {go_on}."),
-            Some(TurnEndReason::Blocked { reason }) => bail!("{reason}\nNothing is lost: {go_on}."),
-            Some(TurnEndReason::Aborted) => bail!("the turn was cancelled; {go_on}"),
-            Some(TurnEndReason::Completed | TurnEndReason::MaxTokens) | None => {}
-        }
-        let mut stdout = std::io::stdout().lock();
+        let shortfall = match outcome.or_else(earlier) {
+            Some(TurnOutcome::Failed(error)) => bail!("{error}\nNothing is lost: {go_on}."),
+            Some(TurnOutcome::Blocked(reason)) => bail!("{reason}\nNothing is lost: {go_on}."),
+            Some(TurnOutcome::Cancelled) => bail!("the turn was cancelled; {go_on}"),
+            Some(TurnOutcome::Unfinished) => bail!("the turn has not finished; {go_on}"),
+            Some(TurnOutcome::Refused) => Some("the provider refused to answer".into()),
+            Some(TurnOutcome::CutOff) => Some(format!(
+                "the answer was cut off at the model's output limit; ask for the rest with: dsh resume {} \"go on\"",
+                session.id()
+            )),
+            Some(TurnOutcome::Completed) | None => None,
+        };
         if !self.job.json && !answer.is_empty() {
-            let answer =
-                if stdout.is_terminal() { printable(&answer) } else { answer.as_str().into() };
-            writeln!(stdout, "{}", answer.trim_end_matches('\n'))?;
+            let answer = if std::io::stdout().is_terminal() {
+                printable(&answer)
+            } else {
+                answer.as_str().into()
+            };
+            STDOUT.write(&format!("{}\n", answer.trim_end_matches('\n')))?;
         }
-        ensure!(
-            reason != Some(TurnEndReason::MaxTokens),
-            "the answer was cut off at the model's output limit; ask for the rest with: dsh resume {} \"go on\"",
-            session.id()
-        );
-        Ok(0)
+        shortfall.map_or(Ok(()), |why| Err(anyhow::Error::msg(why)))
     }
+}
+
+fn way_on(session: &Session) -> String {
+    format!("\"dsh resume {}\" goes on from here", session.id())
+}
+
+/// Gives the id to the command that started this process, and lets go of its streams.
+async fn detach(id: &SessionId) -> Result<()> {
+    STDERR.flush().await?;
+    STDOUT.write(&format!("{id}\n"))?;
+    STDOUT.flush().await?;
+    let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&nothing)?;
+    rustix::stdio::dup2_stdout(&nothing)?;
+    Ok(rustix::stdio::dup2_stderr(&nothing)?)
 }

@@ -87,7 +87,7 @@ impl Engine {
         if self.scope.remote().is_none() {
             let transcript =
                 self.transcripts.lock().entry(session.id().clone()).or_default().clone();
-            match transcript.update(&self.launch.home, session).await {
+            match transcript.update(&self.scope.wanted().await?, session).await {
                 Ok(path) => return Ok(path),
                 Err(why) => session.notify(format!("a hook gets no transcript: {why:#}"))?,
             };

@@ -10,11 +10,10 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
-use dsh_actors::Session;
+use anyhow::{Context, Result};
+use dsh_actors::{Session, seams::Storage};
 use dsh_events::{Block, Event, Message, ROOT, Role, Seq, SessionEvent, SessionId, Source};
 use dsh_projections::{Projection, Settings};
-use dsh_store::Store;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, task::spawn_blocking};
@@ -37,8 +36,9 @@ struct Written {
 
 impl Transcript {
     /// Adds what the session has recorded since the last time, and says where the file is.
-    pub async fn update(&self, home: &Path, session: &Session) -> Result<PathBuf> {
-        let path = Store::new(home).tree(session.id())?.transcript();
+    pub async fn update(&self, storage: &Storage, session: &Session) -> Result<PathBuf> {
+        let tree = storage.store().await?.tree(session.id())?;
+        let path = tree.transcript().context("the session is not kept in files")?;
         let mut written = self.0.clone().lock_owned().await;
         if !path.exists() {
             *written = Written::default();

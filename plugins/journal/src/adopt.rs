@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::new_id;
 use dsh_events::{Event, Member, Position, ROOT, Record, SessionEvent, SessionId};
 use dsh_projections::Listing;
-use dsh_store::{Append, Link, Store, Writer};
+use dsh_records::{Append, Link, Store, Writer};
 
 use crate::{load, summary};
 
@@ -70,7 +70,7 @@ pub fn adopt(
     };
     let written = claim.create_journal().map_err(Into::into).and_then(write);
     match written.and_then(|listing| Ok(summary::seal(&claim, listing)?)) {
-        Ok(()) => Ok(claim.renamed(id).publish()?),
+        Ok(()) => Ok(claim.publish(id)?),
         Err(error) => {
             claim.discard().ok();
             Err(error)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use dsh_events::Event;
 use dsh_projections::{Listing, SessionState};
-use dsh_store::{Claim, Reader, Tree, Writer};
+use dsh_records::{Claim, Reader, Tree, Writer};
 
 use crate::{
     fork::extend,

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use dsh_actors::{Kernel, Scope};
 use dsh_events::{ROOT, Seq};
 use dsh_projections::SessionState;
-use dsh_store::{Reader, StoreError};
+use dsh_records::{Reader, StoreError};
 use tokio::{sync::oneshot, task::spawn_blocking, time::timeout};
 
 use crate::{fold, log::Outbox};

@@ -1,32 +1,29 @@
-//! The `blobs` seam on the home's blob store.
+//! The `blobs` seam on the store that the row `journal` has.
 
 use anyhow::Result;
 use bytes::Bytes;
 use dsh_actors::{
     Context, NoConfig, Plugin, Reply,
-    seams::{Blobs, BlobsProvider},
+    seams::{Blobs, BlobsProvider, Storage},
 };
 use dsh_events::BlobId;
-use dsh_store::BlobStore;
 
 pub fn plugin() -> Plugin {
-    Plugin::new("blobs", start).provides::<Blobs>()
+    Plugin::new("blobs", start).provides::<Blobs>().injects::<Storage>()
 }
 
 fn start(_: NoConfig, cx: &Context) -> Result<()> {
-    cx.provide::<Blobs>(Box::new(StoredBlobs(BlobStore::new(&cx.launch.home)))).map(drop)
+    cx.provide::<Blobs>(Box::new(StoredBlobs(cx.inject()?))).map(drop)
 }
 
-struct StoredBlobs(BlobStore);
+struct StoredBlobs(Storage);
 
 impl BlobsProvider for StoredBlobs {
     fn put(&mut self, content: Bytes) -> Reply<Result<BlobId>> {
-        let store = self.0.clone();
-        Reply::blocking(move || Ok(store.put(&content)?))
+        Reply::later(self.0.with(move |store| Ok(store.put_blob(&content)?)))
     }
 
     fn get(&mut self, id: BlobId) -> Reply<Result<Bytes>> {
-        let store = self.0.clone();
-        Reply::blocking(move || Ok(store.get(&id)?.into()))
+        Reply::later(self.0.with(move |store| Ok(store.blob(&id)?.into())))
     }
 }

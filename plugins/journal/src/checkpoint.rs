@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use dsh_events::Seq;
 use dsh_projections::{FOLD_VERSION, SessionState};
-use dsh_store::{Claim, Reader, Tree};
+use dsh_records::{Claim, Reader, Tree};
 
 /// A shorter tail folds in about a millisecond.
 const SHORTEST_TAIL: usize = 128 << 10;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
 use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
 use dsh_projections::{History, Listing, SessionState};
-use dsh_store::{Append, Claim, Reader, Store, Tree, Writer};
+use dsh_records::{Append, Claim, Reader, Store, Tree, Writer};
 
 use crate::{fold, load_before, summary};
 
@@ -26,7 +26,7 @@ pub fn fork(
     match fill(&claim, &tree, parent, at, more)
         .and_then(|listing| Ok(summary::seal(&claim, listing)?))
     {
-        Ok(()) => Ok(claim.publish().map(|()| id)?),
+        Ok(()) => Ok(claim.publish(&id).map(|()| id)?),
         Err(error) => {
             claim.discard().ok();
             Err(error)
@@ -41,7 +41,7 @@ fn fill(
     at: Seq,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<Listing> {
-    let (mut runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
+    let (runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
     let forked = runs.last().map_or(ROOT, |(member, _)| *member);
     let root_end = match runs.iter().rfind(|(member, _)| *member == ROOT) {
         Some((_, run)) if run.end < Seq::MAX => run.end,
@@ -59,8 +59,7 @@ fn fill(
     let (loaded, copied) = thread::scope(|scope| {
         let copying = scope.spawn(|| {
             // The order of a tree's events is kept by writing them in that order.
-            let (writer, seeded) = claim.seed_journal(parent, runs[0].1.end.min(root_end))?;
-            runs[0].1.start = seeded;
+            let writer = claim.create_journal()?;
             let cut = copy(parent, runs, &writer)?;
             writer.tidy()?;
             anyhow::Ok((writer, cut))

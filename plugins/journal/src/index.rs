@@ -5,7 +5,7 @@ use std::{cmp::Reverse, path::Path, thread};
 use anyhow::{Result, bail};
 use dsh_events::SessionId;
 use dsh_projections::{Listing, SessionStatus};
-use dsh_store::{Holder, Store, StoreError, Tree};
+use dsh_records::{Holder, Store, StoreError, Tree};
 
 use crate::summary::{self, Summary};
 
@@ -82,10 +82,8 @@ fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Lis
         }
     };
     listing.id = tree.id().clone();
-    if holder != Holder::Live
-        && matches!(listing.status, SessionStatus::Running | SessionStatus::Waiting)
-    {
-        listing.status = SessionStatus::Interrupted;
+    if holder != Holder::Live {
+        listing.status = listing.status.unheld(listing.durable);
     }
     Some(listing).filter(is_wanted)
 }

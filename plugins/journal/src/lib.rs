@@ -1,4 +1,4 @@
-//! Sessions in the store: the `journal` and `blobs` seams, and what commands that run no agent need.
+//! Sessions in the store: the `journal`, `storage` and `blobs` seams, and what commands that run no agent need.
 
 mod adopt;
 mod amend;
@@ -25,9 +25,16 @@ use dsh_actors::Plugin;
 pub use fork::fork;
 pub use index::{check, list, list_live, machine_of, resolve};
 pub use pick_up::{pick_up, pick_up_all};
+pub use provider::plugin_on;
 pub use read::{fold, load, load_before, scan};
 pub use search::{listing_for, search};
+pub use summary::waiting;
 
 pub fn plugins() -> Vec<Plugin> {
-    vec![provider::plugin(), blobs::plugin()]
+    let memory = dsh_records::in_memory();
+    vec![
+        plugin_on("journal", |launch| dsh_store::on_disk(&launch.home)),
+        plugin_on("journal-memory", move |_| memory.clone()),
+        blobs::plugin(),
+    ]
 }

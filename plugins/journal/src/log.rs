@@ -1,16 +1,15 @@
 //! The sessions' end of the queue to their tree's writer thread. One queue keeps a tree's events in one order.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ops::Range,
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
-use anyhow::Context;
 use dsh_actors::{BoxFuture, Log, SessionError};
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId};
 use dsh_projections::{Listing, SessionState, SessionStatus};
-use dsh_store::{Append, Link, Reader, Writer};
+use dsh_records::{Append, Link, Reader};
 use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
@@ -32,13 +31,13 @@ pub struct Queue {
     /// The writer is waiting with no deadline, and must be woken even for an ordinary record.
     pub asleep: bool,
     /// The latest summary, to tell when a new one is needed.
-    listed: Option<Listing>,
+    pub listed: Option<Listing>,
     /// What was found behind the checkpoint that the root was loaded from.
     pub damage: Option<String>,
     /// Why nothing more is accepted.
     pub refusal: Option<SessionError>,
-    /// For reading. The writer thread owns it, so that a session cannot keep the database open.
-    pub writer: Weak<Writer>,
+    /// The subagents that wait for the user.
+    waiting: HashSet<Member>,
     /// How many logs were ever opened.
     logs: u64,
 }
@@ -56,9 +55,22 @@ pub struct OpenMember {
 pub struct Work {
     pub records: Vec<Append>,
     pub syncs: Vec<oneshot::Sender<Result<(), SessionError>>>,
+    /// Each gets the root as it is after those records. The writer thread owns the journal, so that
+    /// a session cannot keep it open.
+    pub reads: Vec<oneshot::Sender<Reader>>,
     pub summary: Option<Listing>,
     pub checkpoints: Vec<(Member, SessionState)>,
     pub close: bool,
+}
+
+impl Queue {
+    /// A tree waits if any of its sessions does.
+    fn as_listed(&self, mut root: Listing) -> Listing {
+        if root.status == SessionStatus::Running && !self.waiting.is_empty() {
+            root.status = SessionStatus::Waiting;
+        }
+        root
+    }
 }
 
 impl Outbox {
@@ -79,7 +91,7 @@ impl Outbox {
         self.close_member(ROOT, root);
         let mut queue = self.queue.lock();
         queue.refusal.get_or_insert_with(|| closed(&self.id));
-        let mut listing = Listing::of(&self.id, root);
+        let mut listing = queue.as_listed(Listing::of(&self.id, root));
         if let Some(damage) = queue.damage.take() {
             (listing.status, listing.error) = (SessionStatus::Damaged, Some(damage));
         }
@@ -112,12 +124,13 @@ impl Outbox {
         member: Member,
         read: impl FnOnce(&Reader) -> anyhow::Result<T> + Send + 'static,
     ) -> BoxFuture<'static, anyhow::Result<T>> {
-        let (written, outbox) = (self.sync(), self.clone());
+        let ((wanted, root), id) = (oneshot::channel(), self.id.clone());
+        self.queue.lock().work.reads.push(wanted);
+        let written = self.sync();
         async move {
             written.await?;
-            let writer =
-                outbox.queue.lock().writer.upgrade().with_context(|| closed(&outbox.id))?;
-            tokio::task::spawn_blocking(move || read(&writer.relative(member)?)).await?
+            let root = root.await.map_err(|_| closed(&id))?;
+            tokio::task::spawn_blocking(move || read(&root.relative(member)?)).await?
         }
         .boxed()
     }
@@ -159,12 +172,19 @@ impl Log for MemberLog {
             open.schedule.taken();
             queue.work.checkpoints.push((member, state.clone()));
         }
-        if member == ROOT
-            && event.seq > 0
-            && queue.listed.as_ref().is_none_or(|listed| listed.is_outdated_by(&event.event, state))
-        {
-            queue.listed = Some(Listing::of(&self.outbox.id, state));
-            queue.work.summary = queue.listed.clone();
+        let is_outdated = match (member, state.approvals.waiting()) {
+            (ROOT, _) => {
+                event.seq > 0
+                    && queue.listed.as_ref().is_none_or(|it| it.is_outdated_by(&event.event, state))
+            }
+            (_, true) => queue.waiting.insert(member),
+            (_, false) => queue.waiting.remove(&member),
+        };
+        if is_outdated {
+            if member == ROOT {
+                queue.listed = Some(Listing::of(&self.outbox.id, state));
+            }
+            queue.work.summary = queue.listed.clone().map(|it| queue.as_listed(it));
         }
         if std::mem::take(&mut queue.asleep) {
             self.outbox.wake.notify_one();

@@ -13,7 +13,7 @@ use dashmap::DashMap;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
 use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, SessionStart};
 use dsh_projections::SessionState;
-use dsh_store::{Claim, Link, Tree};
+use dsh_records::{Claim, Link, Tree};
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::{

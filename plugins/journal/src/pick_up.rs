@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dsh_actors::seams::PickedUp;
 use dsh_events::{Event, Machine, PickUp, Record, Seq, SessionId};
 use dsh_projections::{Listing, SessionStatus};
-use dsh_store::{Holder, Reader, Store, StoreError, Tree};
+use dsh_records::{Holder, Reader, Store, StoreError, Tree};
 
 use crate::{Amendment, list, listing_for, load};
 
@@ -29,7 +29,10 @@ pub fn pick_up(store: &Store, id: &SessionId) -> Option<PickedUp> {
 
 fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
     if !listing.durable
-        || !matches!(listing.status, SessionStatus::Interrupted | SessionStatus::Damaged)
+        || !matches!(
+            listing.status,
+            SessionStatus::Interrupted | SessionStatus::Waiting | SessionStatus::Damaged
+        )
     {
         return None;
     }
@@ -62,7 +65,9 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     );
     let pick_up = PickUp { steps: finished_steps(&reader)?, crashed: listing.crashed };
     ensure!(
-        state.crashes.with(pick_up).count < MOST_CRASHES,
+        // It was not its work that it crashed on.
+        listing.status == SessionStatus::Waiting
+            || state.crashes.with(pick_up).count < MOST_CRASHES,
         "it has crashed {MOST_CRASHES} times at step {} of turn {}; {by_hand}",
         state.position.at().step,
         state.position.at().turn

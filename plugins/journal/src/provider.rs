@@ -4,24 +4,44 @@ use std::{collections::HashMap, ops::Range, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    CancellationToken, Context, Kernel, NoConfig, Plugin, Reply, Scope, Session,
-    seams::{Credentials, Journal, JournalProvider, JournalSearch, PickedUp, SessionHits},
+    CancellationToken, Context, Kernel, Launch, NoConfig, Plugin, Reply, Scope, Session, Stopped,
+    seams::{
+        Credentials, Journal, JournalProvider, JournalSearch, OpenStore, PickedUp, SessionHits,
+        Storage, StorageProvider,
+    },
 };
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId, SessionStart};
-use dsh_store::{Claim, Store, StoreError};
+use dsh_records::{Claim, Store, StoreError};
 use tokio::sync::OnceCell;
 
 use crate::{
     open_tree::OpenTree, pick_up::pick_up_on, read::collect, search, take_over::take_over,
 };
 
-pub fn plugin() -> Plugin {
-    Plugin::new("journal", start).provides::<Journal>().injects::<Credentials>()
+/// A plugin for the row `journal` that keeps the sessions in this store.
+pub fn plugin_on(
+    name: &'static str,
+    open: impl Fn(&Launch) -> Store + Send + Sync + 'static,
+) -> Plugin {
+    let open = Arc::new(open);
+    let own = open.clone();
+    let plugin = Plugin::new(name, move |_: NoConfig, cx| start(own(cx.launch), cx));
+    let plugin = plugin.provides::<Journal>().provides::<Storage>().injects::<Credentials>();
+    plugin.offers(OpenStore(open))
 }
 
-fn start(_: NoConfig, cx: &Context) -> Result<()> {
+impl StorageProvider for Shared {
+    fn store(&mut self) -> Reply<Result<Store, Stopped>> {
+        Reply::Now(Ok(self.0.clone()))
+    }
+}
+
+struct Shared(Store);
+
+fn start(store: Store, cx: &Context) -> Result<()> {
+    cx.provide::<Storage>(Box::new(Shared(store.clone())))?;
     let trees = Trees {
-        store: Store::new(&cx.launch.home),
+        store,
         credentials: cx.inject()?,
         scope: cx.scope.clone(),
         kernel: cx.kernel.clone(),
@@ -53,8 +73,10 @@ impl Trees {
             if let Some(closed) = closing {
                 closed.cancelled().await;
             }
+            let (own, id) = (store.clone(), root.clone());
             if let Some(cwd) = workspace
-                && let Some(claim) = claim_unused(&store, &root)?
+                && let Some(claim) =
+                    tokio::task::spawn_blocking(move || claim_unused(&own, &id)).await??
             {
                 let tree = OpenTree::start(claim, None, secrets.await?, &scope, kernel)?;
                 tree.root.append(Event::SessionStart(SessionStart { cwd }))?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 use dsh_events::{RecordError, Seq, SessionEvent};
 use dsh_projections::SessionState;
-use dsh_store::{Reader, StoreError, Tree};
+use dsh_records::{Reader, StoreError, Tree};
 
 use crate::checkpoint;
 

@@ -7,7 +7,7 @@ use dsh_actors::{
 };
 use dsh_events::{Record, Seq, SessionId};
 use dsh_projections::{Listing, Matches};
-use dsh_store::Store;
+use dsh_records::Store;
 
 use crate::{index::listing, list};
 

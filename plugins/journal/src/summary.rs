@@ -1,9 +1,10 @@
 //! The file that holds a tree's line of the index, and how it is made again when it cannot be trusted.
 
 use anyhow::Result;
-use dsh_events::Seq;
+use dsh_actors::seams::Request;
+use dsh_events::{Seq, SessionId};
 use dsh_projections::{Listing, SessionState, SessionStatus};
-use dsh_store::{Claim, Holder, Loss, StoreError, Tree};
+use dsh_records::{Claim, Holder, Loss, Reader, StoreError, Tree};
 use serde::{Deserialize, Serialize};
 
 use crate::{audit::audit, fold, load};
@@ -75,7 +76,23 @@ fn examine(tree: &Tree, thorough: bool) -> Result<Option<Listing>> {
         audit(&reader)?;
     }
     let error = reader.loss().filter(|loss| **loss != Loss::Torn).map(ToString::to_string);
-    Ok(Some(Listing { error, ..Listing::of(tree.id(), &load(tree, &reader)?) }))
+    let state = load(tree, &reader)?;
+    let mut listing = Listing { error, ..Listing::of(tree.id(), &state) };
+    if listing.status == SessionStatus::Running && !waiting(tree, &reader, &state).is_empty() {
+        listing.status = SessionStatus::Waiting;
+    }
+    Ok(Some(listing))
+}
+
+/// What a session and its subagents have asked of the user, and have had no answer to.
+pub fn waiting(tree: &Tree, reader: &Reader, state: &SessionState) -> Vec<(SessionId, Request)> {
+    let approvals = state.approvals.open.iter().map(|it| Request::Approval(it.clone().into()));
+    let own = approvals.chain(state.approvals.questions.iter().cloned().map(Request::Questions));
+    let below = state.family.running.iter().filter_map(|member| {
+        let child = reader.relative(*member).ok()?;
+        Some(waiting(tree, &child, &load(tree, &child).ok()?))
+    });
+    own.map(|request| (reader.id().clone(), request)).chain(below.flatten()).collect()
 }
 
 /// What the readable events of a damaged tree say about it.

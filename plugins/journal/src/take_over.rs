@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use dsh_events::*;
 use dsh_projections::SessionState;
-use dsh_store::{Claim, Loss, Reader, Tree, Writer};
+use dsh_records::{Claim, Loss, Reader, Tree, Writer};
 
 use crate::{checkpoint::Schedule, fork::extend, load, read::load_with_schedule};
 

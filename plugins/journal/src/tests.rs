@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dsh_actors::{Session, seams::Secrets};
 use dsh_events::*;
 use dsh_projections::{Owed, SessionState, derive_messages};
-use dsh_store::{Store, Tree};
+use dsh_records::{Store, Tree};
 use fastrand::Rng;
 
 use crate::{
@@ -133,7 +133,7 @@ fn random_session(store: &Store, seed: u64) -> (Tree, SessionState) {
 fn what_append_accepts_open_accepts_and_every_call_is_followed_by_its_result() {
     let home = tempfile::tempdir().unwrap();
     for seed in 0..20 {
-        let (tree, written) = random_session(&Store::new(home.path()), seed);
+        let (tree, written) = random_session(&dsh_store::on_disk(home.path()), seed);
         let (mut state, mut events) = (SessionState::default(), Vec::new());
         fold(&tree.read().unwrap(), &mut state, Seq::MAX, |event, _, _| {
             events.push(event.clone());
@@ -155,7 +155,7 @@ fn what_append_accepts_open_accepts_and_every_call_is_followed_by_its_result() {
 fn a_checkpoint_plus_the_tail_equals_a_full_fold() {
     let home = tempfile::tempdir().unwrap();
     for seed in 0..20 {
-        let (tree, full) = random_session(&Store::new(home.path()), seed);
+        let (tree, full) = random_session(&dsh_store::on_disk(home.path()), seed);
         let (reader, claim, mut rng) =
             (tree.read().unwrap(), tree.clone().claim().unwrap(), Rng::with_seed(seed));
         let mut checked = 0;
@@ -181,7 +181,7 @@ fn a_checkpoint_plus_the_tail_equals_a_full_fold() {
 #[test]
 fn a_checkpoint_of_other_events_is_ignored() {
     let home = tempfile::tempdir().unwrap();
-    let store = Store::new(home.path());
+    let store = dsh_store::on_disk(home.path());
     let ((tree, full), (other, _)) = (random_session(&store, 1), random_session(&store, 2));
     let (other_reader, mut foreign) = (other.read().unwrap(), SessionState::default());
     fold(&other_reader, &mut foreign, 50, |_, _, _| Ok(())).unwrap();
@@ -222,7 +222,8 @@ async fn random_tree(tree: &OpenTree, rng: &mut Rng) -> Vec<(Member, Vec<Session
 #[test]
 fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
     let home = tempfile::tempdir().unwrap();
-    let (store, moments) = (Store::new(home.path()), Arc::new(parking_lot::Mutex::new(Vec::new())));
+    let (store, moments) =
+        (dsh_store::on_disk(home.path()), Arc::new(parking_lot::Mutex::new(Vec::new())));
     let (writing, written) = (store.clone(), moments.clone());
     let plugin = dsh_actors::Plugin::new(
         "writer",

@@ -1,10 +1,13 @@
 //! The thread that writes one tree. It gathers records so that a step costs one write and one sync.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use dsh_actors::SessionError;
-use dsh_projections::Listing;
-use dsh_store::{Claim, StoreError, Writer};
+use dsh_projections::{Listing, SessionStatus};
+use dsh_records::{Claim, Reader, StoreError, Writer};
 
 use crate::{
     checkpoint,
@@ -19,14 +22,21 @@ const LINGER: Duration = Duration::from_millis(20);
 /// session without one for a later `dsh resume` to pick.
 const FIRST_LINGER: Duration = Duration::from_secs(1);
 
+/// With more trees than this open in one process, an idle one closes its journal and keeps only its lock.
+const CROWD: usize = 32;
+static TREES: AtomicUsize = AtomicUsize::new(0);
+
 /// Runs until the tree is closed or a write fails. Without a `writer` it first creates the
 /// journal, while the session gets its first request ready.
 pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>) {
     let _ending = RefuseOnExit(outbox);
+    if TREES.fetch_add(1, Ordering::Relaxed) == CROWD {
+        dsh_actors::open_files::raise_limit();
+    }
     let linger = if writer.is_some() { LINGER } else { FIRST_LINGER };
     match writer
         .map_or_else(|| claim.create_journal(), Ok)
-        .and_then(|writer| serve(outbox, &claim, Arc::new(writer), linger))
+        .and_then(|writer| serve(outbox, &claim, writer, linger))
     {
         Ok(last) => {
             // Without it the next listing reads the journal.
@@ -41,14 +51,27 @@ pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>) {
 fn serve(
     outbox: &Outbox,
     claim: &Claim,
-    writer: Arc<Writer>,
+    writer: Writer,
     mut linger: Duration,
 ) -> Result<Option<Listing>, StoreError> {
-    outbox.queue.lock().writer = Arc::downgrade(&writer);
-    let mut unsynced = false;
+    let (mut open, mut unsynced) = (Some(writer), false);
     loop {
-        let Work { records, syncs, summary, checkpoints, close } = next_work(outbox, linger);
+        let Work { records, mut syncs, reads, summary, checkpoints, close } =
+            next_work(outbox, linger);
         linger = LINGER;
+        let writer = match open.take() {
+            Some(writer) => writer,
+            None if records.is_empty() && reads.is_empty() && checkpoints.is_empty() => {
+                syncs.into_iter().for_each(|waiter| drop(waiter.send(Ok(()))));
+                if close {
+                    return Ok(summary);
+                }
+                continue;
+            }
+            None => claim.open_journal().inspect_err(|error| {
+                syncs.drain(..).for_each(|waiter| drop(waiter.send(Err(refusal(outbox, error)))))
+            })?,
+        };
         unsynced |= !records.is_empty();
         let sync = unsynced && (close || !syncs.is_empty());
         let written =
@@ -57,6 +80,7 @@ fn serve(
         syncs.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
         written?;
         unsynced &= !sync;
+        reads.into_iter().for_each(|wanted| drop(wanted.send(Reader::clone(&writer))));
 
         // The files beside the journal can be rebuilt, so failing to write one stops nothing.
         if let Some(summary) = summary.as_ref().filter(|_| !close) {
@@ -76,6 +100,14 @@ fn serve(
         if close {
             writer.tidy().ok();
             return Ok(summary);
+        }
+        let is_idle =
+            |it: &Listing| matches!(it.status, SessionStatus::Idle | SessionStatus::Interrupted);
+        let may_rest = TREES.load(Ordering::Relaxed) > CROWD && !unsynced && !writer.has_readers();
+        if may_rest && outbox.queue.lock().listed.as_ref().is_some_and(is_idle) {
+            writer.tidy()?;
+        } else {
+            open = Some(writer);
         }
     }
 }
@@ -110,6 +142,7 @@ struct RefuseOnExit<'a>(&'a Outbox);
 
 impl Drop for RefuseOnExit<'_> {
     fn drop(&mut self) {
+        TREES.fetch_sub(1, Ordering::Relaxed);
         let mut queue = self.0.queue.lock();
         let refusal = queue
             .refusal

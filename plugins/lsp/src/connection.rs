@@ -1,27 +1,20 @@
 //! JSON-RPC with one language server process, framed as the Language Server Protocol has it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, io, sync::Arc, time::Duration};
 
 use dsh_actors::{
     LastWords, Scope,
+    rpc::{self, Frame, METHOD_NOT_FOUND, Pending},
     seams::{Process, ProcessControl},
 };
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    sync::{mpsc, oneshot, watch},
+    sync::{mpsc, watch},
 };
 
 const LARGEST_MESSAGE: u64 = 64 << 20;
 const LONGEST_LINE: u64 = 4096;
-
-const METHOD_NOT_FOUND: i64 = -32601;
 
 pub enum Fault {
     /// The process has ended, after logging this.
@@ -40,18 +33,11 @@ pub struct Connection {
 
 struct Shared {
     /// Whole messages, so that a cancelled caller never leaves half of one on the pipe.
-    outgoing: mpsc::UnboundedSender<Value>,
-    calls: Mutex<Calls>,
+    outgoing: mpsc::UnboundedSender<String>,
+    calls: Pending,
     /// The tokens of the work that the server says it is doing, such as indexing.
     work: watch::Sender<HashSet<String>>,
     log: LastWords,
-}
-
-#[derive(Default)]
-struct Calls {
-    last_id: u64,
-    waiting: HashMap<u64, oneshot::Sender<Value>>,
-    closed: bool,
 }
 
 /// Tells the server when nobody wants a request's answer any more.
@@ -59,7 +45,7 @@ struct Waiting<'a>(&'a Connection, u64);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        if self.0.shared.calls.lock().waiting.remove(&self.1).is_some() {
+        if self.0.shared.calls.forget(self.1) {
             self.0.notify("$/cancelRequest", json!({ "id": self.1 }));
         }
     }
@@ -68,13 +54,12 @@ impl Drop for Waiting<'_> {
 impl Connection {
     pub fn new(process: Process, scope: &Scope) -> Self {
         let Process { stdin, stdout, stderr, control } = process;
-        let (outgoing, mut queued) = mpsc::unbounded_channel::<Value>();
+        let (outgoing, mut queued) = mpsc::unbounded_channel::<String>();
         let (calls, work, log) = Default::default();
         let shared = Arc::new(Shared { outgoing, calls, work, log });
         if let Some(mut stdin) = stdin {
             scope.spawn(async move {
-                while let Some(message) = queued.recv().await {
-                    let body = message.to_string();
+                while let Some(body) = queued.recv().await {
                     let frame = format!("Content-Length: {}\r\n\r\n{body}", body.len());
                     // A server that has ended shows as such on the reading side.
                     stdin.write_all(frame.as_bytes()).await.ok();
@@ -89,7 +74,7 @@ impl Connection {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.shared.calls.lock().closed
+        !self.shared.calls.is_closed()
     }
 
     pub fn work(&self) -> watch::Receiver<HashSet<String>> {
@@ -97,79 +82,66 @@ impl Connection {
     }
 
     pub fn notify(&self, method: &str, params: Value) {
-        self.shared.send(json!({ "method": method, "params": params }));
+        self.shared.send(rpc::call(None, method, params));
     }
 
     pub async fn request(&self, method: &str, params: &Value) -> Result<Value, Fault> {
-        let (answer, answered) = oneshot::channel();
-        let waiting = {
-            let mut calls = self.shared.calls.lock();
-            calls.last_id += 1;
-            let id = calls.last_id;
-            let answer = Some((id, answer)).filter(|_| !calls.closed);
-            calls.waiting.extend(answer);
-            Waiting(self, id)
-        };
-        self.shared.send(json!({ "id": waiting.1, "method": method, "params": params }));
-        let Ok(mut response) = answered.await else {
+        let (id, answer) = self.shared.calls.open();
+        let _waiting = Waiting(self, id);
+        self.shared.send(rpc::call(Some(id), method, params));
+        let Some(answer) = answer.await else {
             // Its last words may still be on their way.
             tokio::time::timeout(Duration::from_secs(1), self.control.wait()).await.ok();
             return Err(Fault::Gone(self.shared.log.clone()));
         };
-        let error = &response["error"];
-        match error["code"].as_i64() {
-            None => Ok(response["result"].take()),
-            Some(METHOD_NOT_FOUND) => Err(Fault::Unsupported),
-            Some(-32802..=-32800) => Err(Fault::Outdated),
-            Some(_) => Err(Fault::Refused(error["message"].as_str().unwrap_or_default().into())),
-        }
+        answer.map_err(|error| match error.code {
+            METHOD_NOT_FOUND => Fault::Unsupported,
+            -32802..=-32800 => Fault::Outdated,
+            _ => Fault::Refused(error.message),
+        })
     }
 }
 
 impl Shared {
-    fn send(&self, mut message: Value) {
-        message["jsonrpc"] = "2.0".into();
+    fn send(&self, message: String) {
         self.outgoing.send(message).ok();
     }
 
     async fn listen(self: Arc<Self>, stdout: impl AsyncRead + Unpin) {
         let mut stdout = BufReader::new(stdout);
         while let Ok(message) = receive(&mut stdout).await {
-            self.dispatch(message);
+            self.dispatch(message.into());
         }
-        *self.calls.lock() = Calls { closed: true, ..Calls::default() };
+        self.calls.close();
         self.work.send_modify(HashSet::clear);
     }
 
-    fn dispatch(&self, message: Value) {
-        let (id, params) = (&message["id"], &message["params"]);
-        match message["method"].as_str() {
-            None => {
-                let waiting = id.as_u64().and_then(|id| self.calls.lock().waiting.remove(&id));
-                if let Some(answer) = waiting {
-                    answer.send(message).ok();
-                }
+    fn dispatch(&self, frame: Frame) {
+        match frame {
+            Frame::Answer { id, answer } => self.calls.resolve(&id, answer),
+            Frame::Call { method, params, .. } if method == "$/progress" => {
+                self.work.send_modify(|work| {
+                    let token = params["token"].to_string();
+                    if params["value"]["kind"] == "end" {
+                        work.remove(&token);
+                    } else {
+                        work.insert(token);
+                    }
+                })
             }
-            Some("$/progress") => self.work.send_modify(|work| {
-                let token = params["token"].to_string();
-                if params["value"]["kind"] == "end" {
-                    work.remove(&token);
-                } else {
-                    work.insert(token);
-                }
-            }),
-            Some(_) if id.is_null() => {}
-            Some("workspace/configuration") => {
-                let defaults = vec![Value::Null; params["items"].as_array().map_or(0, Vec::len)];
-                self.send(json!({ "id": id, "result": defaults }));
+            Frame::Call { id: Some(id), method, params } => {
+                let answer = match &*method {
+                    "workspace/configuration" => {
+                        Ok(vec![Value::Null; params["items"].as_array().map_or(0, Vec::len)].into())
+                    }
+                    "window/workDoneProgress/create" | "client/registerCapability" => {
+                        Ok(Value::Null)
+                    }
+                    _ => Err(rpc::Error::new(METHOD_NOT_FOUND, method)),
+                };
+                self.send(rpc::answer(&id, answer));
             }
-            Some("window/workDoneProgress/create" | "client/registerCapability") => {
-                self.send(json!({ "id": id, "result": null }));
-            }
-            Some(method) => {
-                let error = json!({ "code": METHOD_NOT_FOUND, "message": method });
-                self.send(json!({ "id": id, "error": error }));
-            }
+            Frame::Call { .. } | Frame::Invalid { .. } => {}
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use dsh_actors::{
-    Plugin, Scope,
+    Plugin, Scope, Timeout,
     seams::{Fs, LineWindow, Policy, Sandbox, Subprocess},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
@@ -32,12 +32,12 @@ const LARGEST_FILE: u64 = 8 << 20;
 struct Config {
     /// By a name of your choosing.
     servers: BTreeMap<String, ServerConfig>,
-    timeout_ms: u64,
+    timeout_ms: Timeout,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { servers: BTreeMap::new(), timeout_ms: 60_000 }
+        Self { servers: BTreeMap::new(), timeout_ms: Timeout::millis(60_000) }
     }
 }
 
@@ -45,7 +45,7 @@ pub fn plugin() -> Plugin {
     let plugin = Plugin::new("tool-lsp", |config: Config, context| {
         context.tool(Lsp {
             servers: config.servers,
-            limit: Duration::from_millis(config.timeout_ms),
+            limit: config.timeout_ms.into(),
             scope: context.scope.clone(),
             sandbox: context.inject()?,
             subprocess: context.inject()?,

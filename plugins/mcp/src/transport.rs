@@ -160,7 +160,8 @@ impl Carrier {
                     Some(keys) => Account::new(url.clone(), keys, &line.home).authoriser().await?,
                     None => None,
                 };
-                let client = tokio::task::spawn_blocking(move || dsh_http::builder(&url).build());
+                let client =
+                    tokio::task::spawn_blocking(move || dsh_actors::http::builder(&url).build());
                 let client = client.await??;
                 Ok(match authoriser {
                     Some(authoriser) => {

@@ -106,6 +106,7 @@ impl Enclosure {
         command.env("SHELL", "/bin/bash");
         command.envs(environment::inherited(secrets, &config.pass_env));
         let process = tokio::process::Command::from(command).spawn()?;
+        process.id().into_iter().for_each(dsh_actors::open_files::restore_limit);
         warden.send(&confinement, &[]).await?;
         let (ready, attached) = warden.receive::<Ready>().await?;
         let (enforcement, present) = ready.map_err(io::Error::other)?;

@@ -16,15 +16,8 @@ use serde_json::{Map, Value, json};
 
 use crate::durable::{Ending, Host, Lane, Origin, Run, Work, fit_for_model, value_text};
 
-/// Failures that are not the script's own. They leave a person's workflow to be resumed.
-const INTERRUPTIONS: &[&str] = &[
-    "ABORTED",
-    "JOURNAL_FAILED",
-    "PLUGIN_STOPPED",
-    "SCRIPT_DIED",
-    "SCRIPT_LIMIT",
-    "SUBAGENT_LIMIT",
-];
+/// The failures that are the script's own. Any other leaves a person's workflow to be resumed.
+const MISTAKES: &[&str] = &["SCRIPT_FAILED", "SCRIPT_DIVERGED", "INVALID_ARGUMENTS"];
 
 pub fn plugin() -> Plugin {
     Plugin::new("tool-workflow", start).injects::<CodeRuntime>().injects::<Subagents>()
@@ -110,7 +103,7 @@ impl Workflow {
             self.to_end(&session, Origin { run, seed, time }, name.clone(), source, args).await;
         let end = match ending.result {
             Ok(value) => WorkflowEnd { failed: false, text: value_text(&value) },
-            Err(error) if INTERRUPTIONS.contains(&error.code) => {
+            Err(error) if !MISTAKES.contains(&error.code) => {
                 return Ok(session
                     .notify(format!("the workflow {name} is held up: {error}"))
                     .map(drop)?);

@@ -39,7 +39,7 @@ impl Client {
         reporter.feed.caught_up().await;
         let mut params = serde_json::to_value(asked).ok()?;
         params["sessionId"] = reporter.subject.name.clone().into();
-        let answer = serde_json::from_value(self.0.pending.request(method, params).await?);
+        let answer = serde_json::from_value(self.0.request(method, params).await?);
         answer
             .map_err(|error| session.notify(format!("the answer to {method} is wrong: {error}")))
             .ok()

@@ -15,14 +15,15 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Desk, Plugin, Scope, SessionOptions, hooks::AgentRequest, seams::Answerer, stdio,
+    Context, Desk, Plugin, Scope, SessionOptions, hooks::AgentRequest, rpc::Pending,
+    seams::Answerer, stdio,
 };
 use dsh_events::SessionId;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{notify::Reporter, rpc::Pending};
+use crate::notify::Reporter;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]

@@ -10,13 +10,14 @@ use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dsh_actors::{
     Session, SessionOptions, new_id,
-    seams::{Delivery, Images, Llm},
+    rpc::parse,
+    seams::{Change, Delivery, Images, Llm, Order, Until},
 };
 use dsh_events::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Server, Setup, rpc::parse, sessions::Otherwise};
+use crate::{Server, Setup, sessions::Otherwise};
 
 /// The most events in one answer to `session/replay`.
 const PAGE: Seq = 1000;
@@ -98,7 +99,6 @@ impl Server {
             |it: &Content| matches!(it, Content::Text { text } if text.trim().is_empty());
         anyhow::ensure!(!params.content_blocks.iter().all(is_blank), "the prompt is empty");
         let (session, turn) = self.session(&params.session_id, Otherwise::LoadOrCreate).await?;
-        self.desk.require_workspace(&session).await?;
         let mut content = Vec::new();
         for block in params.content_blocks {
             content.push(match block {
@@ -112,9 +112,9 @@ impl Server {
         }
         let id = MessageId::from(new_id());
         let message = Message { id: id.clone(), ..Message::new(Role::User, Source::User, content) };
-        let sent = self.desk.agents.send(session, message, Delivery::Queue);
+        let sent = self.desk.order(&session, Order::Send(message, Delivery::Queue));
         drop(turn);
-        sent.await.map(|()| json!({"messageId": id}))
+        sent.await.map(|_| json!({"messageId": id}))
     }
 
     async fn directory(self: &Arc<Self>, params: Params, moves: bool) -> Result<Value> {
@@ -122,20 +122,17 @@ impl Server {
         let (session, _turn) = self.session(&params.session_id, Otherwise::LoadOrCreate).await?;
         let (old, workspace) =
             session.read(|state| (state.settings.cwd.clone(), state.settings.workspace.clone()));
-        let current = self.desk.folder(old.clone()).await.unwrap_or(workspace);
+        let current = self.desk.folder(old).await.unwrap_or(workspace);
         let cwd = match path {
             Some(path) => self.desk.folder(current.join(path)).await?,
             None => current,
         };
-        if cwd != old {
-            session.append(Event::WorkingDirectory(DirectoryChange { cwd: cwd.clone() }))?;
-            session.sync().await?;
-        }
+        self.desk.change(&session, Change::Directory(cwd.clone())).await?;
         Ok(json!({"cwd": cwd.display().to_string()}))
     }
 
     async fn wait(&self, session: &Session) -> Result<()> {
-        self.desk.at_rest(session, true).await?;
+        self.desk.wait(session, Until::Rested, None).await?;
         if let Some(reporter) = self.reporter(session.id()) {
             reporter.feed.caught_up().await;
         }

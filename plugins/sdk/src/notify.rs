@@ -108,7 +108,7 @@ impl Server {
         let Reporter { feed, subject } = &*reporter;
         let mut running = subject.running.subscribe();
         while running.wait_for(|running| *running).await.is_ok() {
-            let rested = self.desk.at_rest(&feed.session, false).await;
+            let rested = self.desk.wait(&feed.session, dsh_actors::seams::Until::Idle, None).await;
             let rested_at = feed.session.next_seq();
             feed.caught_up().await;
             if feed.session.next_seq() == rested_at {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dsh_actors::{
-    Plugin,
+    Plugin, Timeout,
     seams::NewJob,
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Output, Subject, Tool, ToolError},
 };
@@ -22,9 +22,9 @@ use crate::{
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Config {
     /// For a call that names no limit.
-    timeout_ms: u64,
+    timeout_ms: Timeout,
     /// A call that asks for more gets this.
-    max_timeout_ms: u64,
+    max_timeout_ms: Timeout,
     /// How much of each stream the model is shown.
     max_output_bytes: usize,
     /// How much of each stream is saved for it to read.
@@ -34,8 +34,8 @@ struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            timeout_ms: 60_000,
-            max_timeout_ms: 600_000,
+            timeout_ms: Timeout::millis(60_000),
+            max_timeout_ms: Timeout::millis(600_000),
             max_output_bytes: OUTPUT_BYTES,
             max_spill_bytes: SPILL_BYTES,
         }
@@ -90,7 +90,11 @@ impl Tool for Bash {
         if args.run_in_background == Some(true) {
             return self.start_job(args, place, streams).await;
         }
-        let limit = time_limit(args.timeout_ms, self.config.timeout_ms, self.config.max_timeout_ms);
+        let limit = time_limit(
+            args.timeout_ms,
+            self.config.timeout_ms.ms(),
+            self.config.max_timeout_ms.ms(),
+        );
         let command =
             Command::start(&self.launcher, &place, &args.command, streams.clone()).await?;
         let showing = call.session.show_output(&call.call_id, || streams.text(Capture::latest));

@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use dsh_actors::{
-    Plugin,
+    Plugin, Timeout,
     seams::{Exit, Jobs, Stdio},
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Subject, Tool, ToolError},
 };
@@ -24,14 +24,14 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Config {
-    timeout_ms: u64,
+    timeout_ms: Timeout,
     /// How much of a command's output the model is shown.
     max_output_bytes: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { timeout_ms: 300_000, max_output_bytes: 16_000 }
+        Self { timeout_ms: Timeout::millis(300_000), max_output_bytes: 16_000 }
     }
 }
 
@@ -39,7 +39,7 @@ pub fn plugin() -> Plugin {
     let plugin = Plugin::new("tool-bash-persistent", |config: Config, context| {
         context.tool(PersistentBash {
             launcher: Launcher::new(context, config.max_output_bytes, SPILL_BYTES)?,
-            limit: Duration::from_millis(config.timeout_ms),
+            limit: config.timeout_ms.into(),
             shells: Mutex::default(),
         })
     });

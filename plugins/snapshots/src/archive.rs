@@ -19,6 +19,7 @@ use crate::{
 /// No path that the system accepts has more parts.
 pub(crate) const DEEPEST: usize = 2048;
 
+#[derive(Clone)]
 pub struct Archive {
     pub(crate) blobs: BlobStore,
     pub(crate) home: PathBuf,
@@ -26,7 +27,7 @@ pub struct Archive {
     /// Where workspaces are, if not on this machine.
     pub(crate) remote: Option<Remote>,
     /// Trees and files that were put together from several snapshots, and are stored nowhere.
-    made: Mutex<HashMap<Hash, Vec<u8>>>,
+    made: std::sync::Arc<Mutex<HashMap<Hash, Vec<u8>>>>,
 }
 
 /// One path that two snapshots disagree on. `None` means that it did not exist.
@@ -75,13 +76,13 @@ pub(crate) fn hash_of(id: Option<&BlobId>) -> Result<Option<Hash>> {
 
 impl Archive {
     pub fn new(home: &Path, config: Config) -> Self {
-        let (blobs, made) = (BlobStore::new(home), Mutex::default());
+        let (blobs, made) = (BlobStore::new(home), Default::default());
         Self { blobs, home: home.into(), config, remote: None, made }
     }
 
     /// The same snapshots, for scanning and writing the folders of another machine, or of this one.
     pub fn reaching(&self, remote: Option<Remote>) -> Self {
-        let (blobs, made) = (self.blobs.clone(), Mutex::default());
+        let (blobs, made) = (self.blobs.clone(), Default::default());
         Self { blobs, home: self.home.clone(), config: self.config, remote, made }
     }
 

@@ -104,7 +104,8 @@ impl Exporter {
             Some(client) => client,
             None => {
                 let url = url.clone();
-                let build = move || dsh_http::builder(&url).timeout(REQUEST_TIMEOUT).build();
+                let build =
+                    move || dsh_actors::http::builder(&url).timeout(REQUEST_TIMEOUT).build();
                 client.insert(tokio::task::spawn_blocking(build).await??)
             }
         };

@@ -40,6 +40,7 @@ pub struct Config {
 pub enum Opening {
     #[default]
     New,
+    /// If another process holds it, the session goes on there.
     Resume(SessionId),
     /// In the trajectory browser, without taking the session over.
     Browse(SessionId),

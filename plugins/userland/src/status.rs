@@ -115,7 +115,9 @@ fn report_troubles(cx: &Context) {
             let troubled: Vec<_> = changes.borrow().iter().filter(is_troubled).cloned().collect();
             let rows = RowState::of(&troubled);
             if rows != report.1 {
-                dsh_store::rewrite(&report.0, |_| anyhow::Ok(serde_json::to_string(&rows)?)).ok();
+                let (path, text) = (report.0.clone(), serde_json::to_string(&rows));
+                let write = move || dsh_store::rewrite(&path, |_| anyhow::Ok(text?));
+                tokio::task::spawn_blocking(write).await.ok();
                 report.1 = rows;
             }
         }

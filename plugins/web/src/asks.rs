@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use dsh_actors::{
     BoxFuture, Session, new_id,
-    seams::{Person, Verdict},
+    seams::{Person, Request, Response, Verdict},
 };
 use dsh_events::{ApprovalAsked, CallId, Question, QuestionAnswer, QuestionAsked, ROOT, SessionId};
 use dsh_projections::{ShownQuestion, ToolCard};
@@ -42,14 +42,10 @@ enum AskBody {
     },
 }
 
-pub enum Reply {
-    Verdict(Verdict),
-    Answers(Vec<QuestionAnswer>),
-}
-
 pub struct Open {
     pub ask: Ask,
-    reply: oneshot::Sender<Reply>,
+    request: Request,
+    reply: oneshot::Sender<Response>,
 }
 
 #[derive(Default)]
@@ -65,26 +61,19 @@ impl Drop for Withdrawal<'_> {
 }
 
 impl Asks {
-    async fn put(&self, session: &Session, body: AskBody) -> Option<Reply> {
+    async fn put(&self, session: &Session, request: Request, body: AskBody) -> Option<Response> {
         let (id, label) = (session.id(), session.read(|it| it.family.descriptor.label.clone()));
         let ask = Ask { id: new_id(), session: id.clone(), root: id.relative(ROOT), label, body };
         let (_withdrawal, (reply, replied)) =
             (Withdrawal(self, ask.id.clone()), oneshot::channel());
-        self.0.send_modify(|open| open.push(Open { ask, reply }));
+        self.0.send_modify(|open| open.push(Open { ask, request, reply }));
         replied.await.ok()
     }
 
     /// A reply that does not fit leaves the request open.
-    pub fn reply(&self, id: &str, reply: Reply) -> Result<()> {
+    pub fn reply(&self, id: &str, reply: Response) -> Result<()> {
         let gone = "that request is no longer open: it was answered elsewhere, or taken back";
-        let body = self.0.borrow().iter().find(|it| it.ask.id == id).map(|it| it.ask.body.clone());
-        match (body.context(gone)?, &reply) {
-            (AskBody::Approval { .. }, Reply::Verdict(_)) => {}
-            (AskBody::Questions { questions, .. }, Reply::Answers(answers)) => {
-                check(&questions, answers)?
-            }
-            _ => bail!("an approval takes ask/approve, and a question ask/answer"),
-        }
+        self.0.borrow().iter().find(|it| it.ask.id == id).context(gone)?.request.check(&reply)?;
         self.close(id).and_then(|open| open.reply.send(reply).ok()).context(gone)
     }
 
@@ -96,21 +85,6 @@ impl Asks {
         });
         closed
     }
-}
-
-fn check(questions: &[Question], answers: &[QuestionAnswer]) -> Result<()> {
-    ensure!(
-        questions.iter().map(|it| &it.id).eq(answers.iter().map(|it| &it.id)),
-        "give one answer to each question, in their order"
-    );
-    for (question, QuestionAnswer { id, selected, .. }) in questions.iter().zip(answers) {
-        ensure!(question.multi_select || selected.len() <= 1, "question {id} takes one choice");
-        for label in selected {
-            let is_offered = question.options.iter().any(|option| option.label == *label);
-            ensure!(is_offered, "question {id} has no option {label:?}");
-        }
-    }
-    Ok(())
 }
 
 /// The person at any of the server's tabs.
@@ -133,9 +107,9 @@ impl Person for Browser {
         let rule = asked.rule.as_ref().map(ToString::to_string);
         let body = AskBody::Approval { asked: Box::new(asked.clone()), rule, diff };
         Box::pin(async move {
-            match self.0.asks.put(session, body).await? {
-                Reply::Verdict(verdict) => Some(verdict),
-                Reply::Answers(_) => None,
+            match self.0.asks.put(session, Request::Approval(asked.clone().into()), body).await? {
+                Response::Verdict(verdict) => Some(verdict),
+                Response::Answers(_) => None,
             }
         })
     }
@@ -147,9 +121,18 @@ impl Person for Browser {
     ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>> {
         let QuestionAsked { call_id, questions } = asked.clone();
         Box::pin(async move {
-            match self.0.asks.put(session, AskBody::Questions { call_id, questions }).await? {
-                Reply::Answers(answers) => Some(answers),
-                Reply::Verdict(_) => None,
+            match self
+                .0
+                .asks
+                .put(
+                    session,
+                    Request::Questions(asked.clone()),
+                    AskBody::Questions { call_id, questions },
+                )
+                .await?
+            {
+                Response::Answers(answers) => Some(answers),
+                Response::Verdict(_) => None,
             }
         })
     }

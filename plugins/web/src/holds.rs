@@ -3,12 +3,12 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
-    CancellationToken, Context, Desk, Kernel, Scope, Session, SessionOptions, Stopped,
+    BoxFuture, CancellationToken, Context, Desk, Kernel, Scope, Session, SessionOptions,
+    seams::Until,
 };
 use dsh_events::{ROOT, SessionId};
-use dsh_projections::SessionStatus;
 use tokio::sync::{OnceCell, watch};
 
 use crate::last_panels::LastPanels;
@@ -39,8 +39,6 @@ struct Usage {
     taken: u64,
     /// Something may have woken its agent.
     woken: bool,
-    /// The user wants it to go on, so it is woken again if the loop's row restarts.
-    driven: bool,
     closing: bool,
 }
 
@@ -63,10 +61,6 @@ impl Lease {
     /// Call it before anything that may wake the agent.
     pub fn wake(&self) {
         self.claim.0.usage.send_modify(|usage| usage.woken = true);
-    }
-
-    pub fn drive(&self, driven: bool) {
-        self.claim.0.usage.send_modify(|usage| usage.driven = driven);
     }
 }
 
@@ -104,6 +98,27 @@ impl Holds {
         id: &SessionId,
         create: Option<SessionOptions>,
     ) -> Result<Lease> {
+        self.lease(id, async {
+            let is_free = self.desk.held(id).await?.is_none();
+            ensure!(is_free, "session {id} is open in an editor that is connected to this server");
+            match create {
+                Some(options) => self.desk.create(id.clone(), &options).await,
+                None => self.desk.reach(id).await,
+            }
+        })
+        .await
+    }
+
+    /// Joins the process that holds a root, if it can be reached.
+    pub async fn attach(self: &Arc<Self>, id: &SessionId) -> Result<Lease> {
+        self.lease(id, async { self.desk.attach(id).await?.context("it cannot be reached") }).await
+    }
+
+    async fn lease(
+        self: &Arc<Self>,
+        id: &SessionId,
+        open: impl Future<Output = Result<Session>>,
+    ) -> Result<Lease> {
         let (root, member) = id.split();
         ensure!(member == ROOT, "{id} is a subagent, and only its parent talks to it; use {root}");
         let hold = loop {
@@ -114,15 +129,7 @@ impl Holds {
         };
         hold.usage.send_modify(|it| (it.leases, it.taken) = (it.leases + 1, it.taken + 1));
         let claim = Claim(hold.clone(), self.held.clone());
-        let open = || async {
-            let is_free = self.desk.held(id).await?.is_none();
-            ensure!(is_free, "session {id} is open in an editor that is connected to this server");
-            match create {
-                Some(options) => self.desk.create(id.clone(), &options).await,
-                None => self.desk.journal.open(id.clone()).await,
-            }
-        };
-        let session = hold.session.get_or_try_init(open).await?.clone();
+        let session = hold.session.get_or_try_init(|| open).await?.clone();
         self.stir();
         Ok(Lease { session, claim })
     }
@@ -139,7 +146,6 @@ impl Holds {
         let lease = self.take(id, None).await?;
         lease.wake();
         self.desk.resume(&lease.session).await?;
-        lease.drive(true);
         Ok(lease.session.sync().await?)
     }
 
@@ -167,8 +173,22 @@ impl Holds {
         hold
     }
 
-    async fn keep(self: Arc<Self>, id: SessionId, hold: Arc<Hold>) {
-        hold.released.run_until_cancelled(self.until_idle(&hold)).await;
+    /// Boxed, because it may come to make another hold.
+    fn keep(self: Arc<Self>, id: SessionId, hold: Arc<Hold>) -> BoxFuture<'static, ()> {
+        Box::pin(self.keep_while_needed(id, hold))
+    }
+
+    async fn keep_while_needed(self: Arc<Self>, id: SessionId, hold: Arc<Hold>) {
+        let left = async {
+            self.held.subscribe().wait_for(|_| hold.session().is_some()).await.ok()?;
+            Some(hold.session()?.left_by_holder().await)
+        };
+        let goes_on = tokio::select! {
+            biased;
+            () = hold.released.cancelled() => false,
+            Some(goes_on) = left => goes_on,
+            () = self.until_idle(&hold) => false,
+        };
         if self.begin_closing(&hold) {
             if let Some(session) = hold.session().filter(|_| hold.usage.borrow().woken) {
                 self.last_panels.keep(&self.scope, session).await;
@@ -180,34 +200,45 @@ impl Holds {
             }
             self.forget(&id, &hold);
         }
+        if let Some(left) = hold.session().filter(|_| goes_on)
+            && let Err(error) = self.take_over(left).await
+        {
+            self.kernel.warn(format!("session {id} cannot go on here: {error:#}"));
+        }
+    }
+
+    async fn take_over(self: &Arc<Self>, left: &Session) -> Result<()> {
+        let lease = self.lease(left.id(), self.desk.reach_again(left)).await?;
+        if lease.session.read(|state| !state.stopped_short()) {
+            lease.wake();
+            self.desk.resume(&lease.session).await?;
+        }
+        Ok(())
+    }
+
+    /// For a server that is ending: a terminal that is attached to a session goes on with it.
+    pub async fn hand_over(&self) {
+        for session in self.desk.owned().await.unwrap_or_default() {
+            if self.desk.hand_over(&session).await {
+                self.desk.put_down(&session).await.ok();
+            }
+        }
     }
 
     async fn until_idle(&self, hold: &Hold) {
-        let (mut usage, mut told, mut woken_at) = (hold.usage.subscribe(), String::new(), 0);
+        let (mut usage, mut told) = (hold.usage.subscribe(), String::new());
         loop {
             let unused = usage.wait_for(|usage| usage.leases == 0).await;
             let before = unused.map(|usage| *usage).unwrap_or_default();
             let Some(session) = hold.session().filter(|_| before.woken) else { return };
-            let quiet = self.desk.quiet(session).await;
+            let quiet = self.desk.wait(session, Until::Quiet, None).await;
             self.stir();
             let (now, seen) = (*usage.borrow(), session.next_seq());
-            let is_owed = session
-                .read(|it| SessionStatus::of(it) != SessionStatus::Idle && !it.stopped_short());
             match quiet {
                 _ if now.closing => return,
-                Err(error) if error.is::<Stopped>() => {
-                    self.scope.settled().await;
-                    continue;
-                }
-                Err(error) if told != error.to_string() => {
+                Err(error) if told != error.to_string() && !session.is_elsewhere() => {
                     told = error.to_string();
                     self.kernel.warn(format!("session {} cannot go on: {error:#}", session.id()));
-                }
-                // Once at each event, so that an agent that will not go on is let go.
-                Ok(()) if is_owed && now.driven && woken_at != seen => {
-                    woken_at = seen;
-                    self.desk.resume(session).await.ok();
-                    continue;
                 }
                 _ => {}
             }

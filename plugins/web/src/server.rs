@@ -99,17 +99,21 @@ fn start(config: Config, bound: &Bound, cx: &Context) -> Result<()> {
         let _stopping = stopping.drop_guard();
         serving.await.ok();
     });
-    let kernel = cx.kernel.clone();
+    let (kernel, holds) = (cx.kernel.clone(), app.holds.clone());
     cx.spawn(async move {
         // Open turns are left open, to be resumed.
-        kernel.exit(Ok(tokio::select! {
+        let code = tokio::select! {
             _ = interrupts.recv() => 130,
             _ = terminations.recv() => 143,
-        }));
+        };
+        holds.hand_over().await;
+        kernel.exit(Ok(code));
     });
-    let (holds, held) = (app.holds.clone(), app.desk.journal.held());
+    let own = app.clone();
     // What the row held before a restart goes on, and nothing is asked until it is served again.
-    cx.starting(async move { held.await.into_iter().flatten().for_each(|it| holds.adopt(it)) });
+    cx.starting(async move {
+        own.desk.owned().await.into_iter().flatten().for_each(|it| own.holds.adopt(it))
+    });
     cx.spawn(crate::roster::keep(app.clone()));
     cx.spawn(async move {
         if let Err(error) = take_up_runs(&app).await {
@@ -157,7 +161,7 @@ fn announce(app: &App, mut address: SocketAddr, guard: &Guard) -> Result<()> {
 
 async fn take_up_runs(app: &Arc<App>) -> Result<()> {
     app.scope.settled().await;
-    for run in app.desk.journal.pick_up().await? {
+    for run in app.desk.pick_up().await? {
         let resumed = match run.refusal {
             Some(refusal) => Err(anyhow!(refusal)),
             None => app.holds.resume(&run.session).await,

@@ -29,9 +29,7 @@ pub use self::{
     pack::high_first,
 };
 use crate::{
-    Hash, StoreError,
-    error::At,
-    files,
+    At, Hash, StoreError, files,
     removal::{paths_in, remove},
 };
 

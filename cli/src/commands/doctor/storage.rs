@@ -10,7 +10,7 @@ use dsh_store::Store;
 const LITTLE_ROOM: u64 = 100_000_000;
 
 /// Returns whether sessions can be recorded, and none is damaged.
-pub fn report(home: &Path, out: &mut impl Write) -> Result<bool> {
+pub fn report(home: &Path, store: &Store, out: &mut impl Write) -> Result<bool> {
     writeln!(out, "Storage")?;
     let mut sound = true;
     let mut line = |mark: &str, name: &str, state: &str| {
@@ -32,7 +32,7 @@ pub fn report(home: &Path, out: &mut impl Write) -> Result<bool> {
         }
     }
 
-    let (store, mut whole, mut reindexed) = (Store::new(home), 0, 0);
+    let (mut whole, mut reindexed) = (0, 0);
     for tree in store.trees()? {
         let Some((listing, was_indexed)) = dsh_journal::check(&tree) else { continue };
         let id = &listing.id;

@@ -1,11 +1,7 @@
 //! `dsh replay`. It reads as a secondary, so it works on a live session and changes nothing.
 
-mod family;
-pub mod file;
-mod patches;
-mod rerun;
+mod file;
 mod show;
-mod verify;
 
 use std::{
     io::{IsTerminal, Write, stdout},
@@ -13,13 +9,13 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use dsh_debugger::{replay::verify, request};
 use dsh_headless::Detail;
 use dsh_projections::printable;
-use dsh_store::{BlobStore, Loss};
+use dsh_store::Loss;
 
 use crate::{
     args::{EVENT_HELP, EventRef, Usage},
-    library::request,
     shell::Shell,
 };
 
@@ -79,14 +75,15 @@ impl Replay {
             crate::warn(&loss.to_string());
         }
         if let Some(event) = self.request {
-            let blobs = BlobStore::new(&shell.launch.home);
-            print_body(&request::sent(&tree, &reader, &blobs, event.locate(&reader)?)?.body?)?;
+            print_body(
+                &request::sent(&tree, &reader, &shell.store(), event.locate(&reader)?)?.body?,
+            )?;
         } else if let Some(path) = &self.file {
             file::history(shell, &tree, &reader, path, self.detail())?;
         } else if self.rerun {
-            return rerun::rerun(shell, &reader);
+            return shell.home()?.rerun(&reader, shell.compose("headless")?.into_rows());
         } else if self.verify {
-            verify::verify(&tree, &reader)?;
+            verify(&tree, &reader, &mut stdout())?;
         } else {
             // What a subagent shares with its parent is shown there.
             let from = self.from.map_or(Ok(reader.start()), |event| event.locate(&reader))?;

@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::Result;
+use dsh_debugger::replay::{family, latest, patches::Patches};
 use dsh_events::Seq;
 use dsh_headless::Painter;
 use dsh_projections::{Projection, Row, Trajectory};
 use dsh_store::{Holder, Reader, Tree};
 
-use super::{Replay, family, patches::Patches};
+use super::Replay;
 use crate::shell::Shell;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -30,7 +31,13 @@ pub fn show(
         rows.iter().try_for_each(|row| out.write_all(painter.paint(row).as_bytes()))
     };
     let (mut trajectory, mut patches) =
-        (Trajectory::default(), Patches::new(shell, flags.detail()));
+        (Trajectory::default(), Patches::new(shell.home_to_read().archive, flags.full));
+    if let Some(last) = flags.last.filter(|_| !flags.json && flags.to.is_none())
+        && latest::is_among_subagents(reader, last.get())?
+    {
+        paint(&mut out, latest::rows(reader, last.get() as usize)?)?;
+        range.start = reader.end()?;
+    }
     let mut standing = family::Standing::of(reader)?;
     loop {
         // Asked before catching up, so that the writer's last events are not missed.

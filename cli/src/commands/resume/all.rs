@@ -100,14 +100,13 @@ async fn resume(shell: &Shell, run: &PickedUp, stop: &mut Stop) -> Result<ExitSt
 }
 
 fn command(shell: &Shell, run: &PickedUp) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::from(shell.again("resume")?);
     // One on another machine has no folder here.
-    let folder = if run.workspace.is_absolute() { &run.workspace } else { &shell.launch.cwd };
-    command.arg("resume").current_dir(folder).env("DSH_HOME", &shell.launch.home);
-    command.args(shell.launcher.profile.iter().map(|name| format!("--profile={name}")));
-    for patch in &shell.launcher.patch {
-        command.arg("--patch").arg(shell.launch.cwd.join(patch));
-    }
+    command.current_dir(if run.workspace.is_absolute() {
+        &run.workspace
+    } else {
+        &shell.launch.cwd
+    });
     command.args(["--", run.session.as_str()]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Off the terminal, so that it gets each signal once, and no two runs ask the user at a time.

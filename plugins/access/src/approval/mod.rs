@@ -5,9 +5,9 @@ mod rule;
 mod saved;
 
 use dsh_actors::{
-    Context, NoConfig, Plugin, Registered, Reply, Scope, Session, Stopped,
+    Context, NoConfig, Plugin, Reply, Scope, Stopped,
     hooks::PreExecute,
-    seams::{Answerer, Approval, ApprovalProvider, Asking, Fs, NOBODY_TO_ASK, Sandbox},
+    seams::{Approval, ApprovalProvider, Asking, Fs, NOBODY_TO_ASK, Request, Response, Sandbox},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::{Event, Grant, Question, QuestionAnswer, QuestionAsked};
@@ -43,32 +43,6 @@ fn start(_: NoConfig, context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Who can be asked about this session.
-pub fn answerer_for(scope: &Scope, session: &Session) -> Option<Registered<Answerer>> {
-    let serves = |answerer: &&Registered<Answerer>| {
-        answerer.scope.call(|| answerer.0.serves(session)).unwrap_or(false)
-    };
-    scope.registered::<Answerer>().iter().find(serves).cloned()
-}
-
-/// `None` if nobody is there. A front end that stops has not said no: its next life is asked, and
-/// if the process is ending, the request stays open for a resume.
-async fn ask_person<T, F: Future<Output = Option<T>>>(
-    scope: &Scope,
-    session: &Session,
-    ask: impl Fn(Registered<Answerer>) -> F,
-) -> Option<T> {
-    loop {
-        if answerer_for(scope, session).is_none() {
-            scope.settled().await;
-        }
-        let answerer = answerer_for(scope, session)?;
-        if let Ok(answer) = answerer.scope.run(ask(answerer.clone())).await {
-            return answer;
-        }
-    }
-}
-
 #[derive(Clone)]
 struct Gate {
     scope: Scope,
@@ -84,13 +58,16 @@ impl Gate {
         questions: Vec<Question>,
     ) -> Result<Vec<QuestionAnswer>, ToolError> {
         let nobody = || ToolError::new(NOBODY_TO_ASK, "nobody is there to answer");
-        answerer_for(&self.scope, &call.session).ok_or_else(nobody)?;
+        if !self.scope.can_consult(&call.session) {
+            return Err(nobody());
+        }
         let asked = QuestionAsked { call_id: call.call_id, questions };
         call.session.append(Event::QuestionAsked(asked.clone()))?;
         call.session.sync().await?;
-        let (session, asked) = (&call.session, &asked);
-        let ask = |it: Registered<Answerer>| async move { it.0.answer(session, asked).await };
-        ask_person(&self.scope, session, ask).await.ok_or_else(nobody)
+        match self.scope.consult(&call.session, Request::Questions(asked)).await {
+            Some(Response::Answers(answers)) => Ok(answers),
+            _ => Err(nobody()),
+        }
     }
 }
 

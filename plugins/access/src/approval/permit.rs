@@ -3,13 +3,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use dsh_actors::{
-    Registered, Session, new_id,
-    seams::{Answerer, Host, Policy, Verdict},
+    Session, new_id,
+    seams::{Host, Policy, Request, Response, Verdict},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::*;
 
-use super::{Gate, ask_person, rule};
+use super::{Gate, rule};
 
 impl Gate {
     pub(super) async fn weigh(
@@ -155,8 +155,10 @@ impl Gate {
         asked: &ApprovalAsked,
     ) -> Result<Option<Verdict>, ToolError> {
         session.sync().await?;
-        let ask = |it: Registered<Answerer>| async move { it.0.approve(session, asked).await };
-        Ok(ask_person(&self.scope, session, ask).await)
+        match self.scope.consult(session, Request::Approval(asked.clone().into())).await {
+            Some(Response::Verdict(verdict)) => Ok(Some(verdict)),
+            _ => Ok(None),
+        }
     }
 }
 

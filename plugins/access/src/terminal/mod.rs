@@ -36,6 +36,7 @@ async fn converse<T>(
     understand: impl Fn(&str) -> Option<T>,
 ) -> Option<T> {
     let keyboard = Keyboard::open()?;
+    dsh_actors::stdio::STDERR.flush().await.ok()?;
     keyboard.show(request).ok()?;
     loop {
         if let Some(answer) = understand(keyboard.line_after(prompt).await.ok()?.trim()) {

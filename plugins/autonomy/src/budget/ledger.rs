@@ -1,12 +1,18 @@
 //! A tree's account, and what only this process knows of it: the requests in flight, and the clock.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use dsh_actors::{Session, SessionError};
 use dsh_events::{Charge, Event, Failure, FailureCode, Limits};
 use dsh_projections::Amount;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+
+/// How often a run looks whether its limits have changed.
+const GLANCE: Duration = Duration::from_secs(1);
 
 pub struct Ledger {
     root: Session,
@@ -49,13 +55,33 @@ impl Ledger {
         let time_ms = {
             let mut until = self.charged_until.lock();
             let time_ms = until.elapsed().as_millis() as u64;
-            *until += std::time::Duration::from_millis(time_ms);
+            *until += Duration::from_millis(time_ms);
             time_ms
         };
         if time_ms == 0 || self.limits().max_time_ms.is_none() {
             return Ok(());
         }
         self.charge(Charge { time_ms, ..Charge::default() })
+    }
+
+    /// Resolves, with the reason, when the time is up.
+    pub async fn deadline(&self) -> Result<String, SessionError> {
+        loop {
+            let (spent, limits) =
+                self.root.read(|state| (state.spent().time_ms, state.account.limits));
+            let left =
+                limits.max_time_ms.map(|most| Duration::from_millis(most.saturating_sub(spent)));
+            let left = left
+                .map_or(GLANCE, |left| left.saturating_sub(self.charged_until.lock().elapsed()));
+            tokio::time::sleep(left.min(GLANCE)).await;
+            if left < GLANCE {
+                self.charge_time()?;
+                let time = Limits { max_time_ms: self.limits().max_time_ms, ..Limits::default() };
+                if let Some(reason) = self.root.read(|state| state.spent().reaches(&time)) {
+                    return Ok(reason);
+                }
+            }
+        }
     }
 
     /// Why no further request may be made, if none may.

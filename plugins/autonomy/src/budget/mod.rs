@@ -12,7 +12,9 @@ use dsh_actors::{
     hooks::*,
     seams::{ChunkStream, Journal, LlmCall},
 };
-use dsh_events::{Event, Failure, FailureCode, Limits, ROOT, RequestHeader, SessionId};
+use dsh_events::{
+    Event, Failure, FailureCode, Limits, ROOT, RequestHeader, SessionId, TurnEndReason,
+};
 
 use self::ledger::Ledger;
 
@@ -28,8 +30,9 @@ struct Budget {
 }
 
 fn start(defaults: Limits, cx: &Context) -> Result<()> {
+    anyhow::ensure!(defaults.max_cost.is_none_or(|it| it > 0.0), "maxCost must be above 0");
     let budget = Arc::new(Budget { journal: cx.inject()?, defaults, ledgers: DashMap::new() });
-    let [on_wake, on_stop, on_step, on_request, on_stream, on_close] =
+    let [on_wake, on_loop, on_stop, on_step, on_request, on_stream, on_close] =
         std::array::from_fn(|_| budget.clone());
     cx.on(AgentWake, move |session| {
         let budget = on_wake.clone();
@@ -48,6 +51,7 @@ fn start(defaults: Limits, cx: &Context) -> Result<()> {
         on_close.ledgers.remove(root.id());
         std::future::ready(Ok(()))
     });
+    cx.around(AgentLoop, move |input, next| on_loop.clone().keep_time(input, next));
     cx.around(PreStep, move |step, next| on_step.clone().admit(step, next));
     cx.around(AgentRequest, move |input, next| on_request.clone().require_price(input, next));
     cx.around(LlmStream, move |call, next| on_stream.clone().meter(call, next));
@@ -66,6 +70,20 @@ impl Budget {
             root.append(Event::BudgetLimits(own.or(self.defaults)))?;
         }
         Ok(self.ledgers.entry(id).or_insert_with(|| Arc::new(Ledger::new(root))).clone())
+    }
+
+    /// The deadline ends a command or a wait as a cancel would.
+    async fn keep_time(
+        self: Arc<Self>,
+        input: LoopInput,
+        next: Next<AgentLoop>,
+    ) -> Result<Option<TurnEndReason>> {
+        let ledger = self.ledger(input.session.id()).await?;
+        tokio::select! {
+            biased;
+            ended = next.run(input) => ended,
+            reason = ledger.deadline() => Ok(Some(TurnEndReason::Blocked { reason: reason? })),
+        }
     }
 
     async fn admit(self: Arc<Self>, step: StepInput, next: Next<PreStep>) -> Result<Admission> {

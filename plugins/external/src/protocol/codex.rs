@@ -44,7 +44,7 @@ pub async fn converse(task: &Task, wire: &mut Wire, recorder: &mut Recorder) -> 
         "capabilities": {"optOutNotificationMethods": DELTAS},
     });
     wire.call("initialize", hello, thread).await?;
-    wire.send(json!({"method": "initialized"})).await;
+    wire.notify("initialized").await;
     if let Some(key) = key(task) {
         wire.call("account/login/start", json!({"type": "apiKey", "apiKey": key}), thread).await?;
     }

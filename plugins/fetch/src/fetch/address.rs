@@ -23,8 +23,8 @@ pub struct Reach {
 impl Reach {
     /// Whether there is nothing to ask: this row allows it, or no answer could.
     pub fn settles(&self, url: &Url, host: &Host) -> bool {
-        let is_private = dsh_http::address_of(url).is_some_and(|ip| !is_public(ip));
-        self.allows(host) || is_private || dsh_http::is_loopback(url)
+        let is_private = dsh_actors::http::address_of(url).is_some_and(|ip| !is_public(ip));
+        self.allows(host) || is_private || dsh_actors::http::is_loopback(url)
     }
 
     fn allows(&self, host: &Host) -> bool {
@@ -35,7 +35,7 @@ impl Reach {
     /// host, any address will do.
     pub async fn client_for(&self, url: &Url, has_named: bool) -> Result<ClientBuilder, ToolError> {
         let (host, port) = host_and_port(url)?;
-        let addresses: Vec<SocketAddr> = match dsh_http::address_of(url) {
+        let addresses: Vec<SocketAddr> = match dsh_actors::http::address_of(url) {
             Some(ip) => vec![(ip, port).into()],
             None => match tokio::net::lookup_host((host, port)).await {
                 Ok(found) => found.collect(),
@@ -47,7 +47,7 @@ impl Reach {
         if !has_named {
             self.check(host, port, &addresses)?;
         }
-        let builder = dsh_http::builder(url).resolve_to_addrs(host, &addresses);
+        let builder = dsh_actors::http::builder(url).resolve_to_addrs(host, &addresses);
         Ok(if self.use_proxy { builder } else { builder.no_proxy() })
     }
 
@@ -135,7 +135,7 @@ mod tests {
 
     fn public(host: &str) -> bool {
         let url = Url::parse(&format!("http://{host}/")).unwrap();
-        is_public(dsh_http::address_of(&url).unwrap())
+        is_public(dsh_actors::http::address_of(&url).unwrap())
     }
 
     #[test]

@@ -188,8 +188,10 @@ impl Engine {
             "it takes queries of at most {LONGEST_DEEPSEEK_QUERY} characters"
         );
         let url = self.api.endpoint(base)?;
-        let client =
-            self.client.get_or_try_init(|| transfer::client(dsh_http::builder(&url))).await?;
+        let client = self
+            .client
+            .get_or_try_init(|| transfer::client(dsh_actors::http::builder(&url)))
+            .await?;
         let request = self.api.request(client, url, query, count).timeout(PATIENCE);
         let request = match (key, self.api) {
             (Some(key), Api::Exa) => request.header("x-api-key", key),

@@ -27,7 +27,7 @@ impl Clients {
         if let Some(client) = self.0.lock().get(&origin) {
             return Ok(client.clone());
         }
-        let builder = dsh_http::builder(url);
+        let builder = dsh_actors::http::builder(url);
         let built = match url.scheme() {
             "https" => spawn_blocking(|| builder.build()).await.map_err(misconfigured)?,
             _ => builder.build(),

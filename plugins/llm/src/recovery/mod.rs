@@ -97,8 +97,10 @@ impl Retrier {
             self.switched_at.lock().insert(id.clone(), (at, failed.retries + 1));
             return Ok(Recovery::Retry(Duration::ZERO));
         }
-        // An empty answer is the model's doing, and is paid for each time.
-        if failure.code != FailureCode::EmptyResponse && session.read(|it| it.settings.durable) {
+        // Neither of these is an outage, and each try is paid for.
+        let is_paid =
+            matches!(failure.code, FailureCode::EmptyResponse | FailureCode::PluginStopped);
+        if !is_paid && session.read(|it| it.settings.durable) {
             return Ok(Recovery::Retry(self.delay(failure, retries)));
         }
         let message = format!("{failure}; gave up after attempt {}", retries + 1);
@@ -116,7 +118,7 @@ impl Retrier {
             // A server that has never answered is more likely misnamed than down.
             Unreachable if !answered() => Some(most.min(2)),
             RateLimit | Unreachable => Some(most.saturating_mul(2)),
-            Server | Timeout | Transport | EmptyResponse => Some(most),
+            Server | Timeout | Transport | EmptyResponse | PluginStopped => Some(most),
             _ => None,
         }
     }

@@ -35,7 +35,7 @@ impl Account {
 
     async fn manager(&self) -> Result<AuthorizationManager> {
         // The library builds its own clients, which need the cryptography that this sets up.
-        drop(dsh_http::builder(&self.url));
+        drop(dsh_actors::http::builder(&self.url));
         let mut manager = AuthorizationManager::new(self.url.clone()).await?;
         manager.set_credential_store(self.tokens.clone());
         Ok(manager)
@@ -73,8 +73,8 @@ impl Account {
             anyhow!("the server did not let dsh begin a sign-in ({error}). {advice}")
         })?;
         let page = Url::parse(session.get_authorization_url())?;
-        let is_web =
-            page.scheme() == "https" || (page.scheme() == "http" && dsh_http::is_loopback(&page));
+        let is_web = page.scheme() == "https"
+            || (page.scheme() == "http" && dsh_actors::http::is_loopback(&page));
         ensure!(is_web, "the server's sign-in page is not on https");
         show(page.as_str());
         let back = tokio::select! {

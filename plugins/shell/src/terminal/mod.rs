@@ -5,7 +5,7 @@ mod tools;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use dsh_actors::{
-    Plugin,
+    Plugin, Timeout,
     seams::{Jobs, Stdio},
     tool::{Invocation, ToolError},
 };
@@ -35,12 +35,12 @@ struct Config {
     /// After this much silence a program is taken to be waiting.
     idle_ms: u64,
     /// The longest that `terminal_send` waits.
-    timeout_ms: u64,
+    timeout_ms: Timeout,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { idle_ms: 3_000, timeout_ms: 30_000 }
+        Self { idle_ms: 3_000, timeout_ms: Timeout::millis(30_000) }
     }
 }
 
@@ -49,7 +49,7 @@ pub fn plugin() -> Plugin {
         let terminals = Terminals {
             launcher: Launcher::new(context, OUTPUT_BYTES, SPILL_BYTES)?,
             idle: Duration::from_millis(config.idle_ms),
-            limit: Duration::from_millis(config.timeout_ms),
+            limit: config.timeout_ms.into(),
             open: Mutex::default(),
         };
         tools::offer(context, Arc::new(terminals))

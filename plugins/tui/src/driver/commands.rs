@@ -3,9 +3,8 @@
 use anyhow::{Result, ensure};
 use dsh_actors::{
     FileIndex, Session,
-    seams::{CommandCall, CommandInfo, Commands, SlashCommand},
+    seams::{Change, CommandCall, CommandInfo, Commands, SlashCommand},
 };
-use dsh_events::{Event, PlanMode};
 use dsh_projections::ItemBody;
 use ratatui::text::Line;
 
@@ -77,7 +76,7 @@ impl Driver {
             ("rename", title) => {
                 let current = self.current.lock().await;
                 ensure!(current.stored().is_some(), "there is no session to rename yet");
-                self.desk.rename(current.session.id().clone(), title).await?;
+                self.desk.change(&current.session, Change::Title(title.into())).await?;
                 self.ui.say(format!("This session is now called {title}"));
             }
             (name @ ("model" | "permission"), args) | (name @ "plan", args @ ("" | "off")) => {
@@ -125,7 +124,7 @@ impl Driver {
             self.scope.registered::<SlashCommand>().iter().any(|it| it.info.name == "plan");
         ensure!(is_offered, "this profile has no plan mode; turn the row plan-mode on");
         let active = !session.read(|state| state.settings.planning);
-        session.append(Event::PlanMode(PlanMode { active }))?;
+        self.desk.change(&session, Change::Planning(active)).await?;
         self.ui.with(|_| {});
         Ok(())
     }

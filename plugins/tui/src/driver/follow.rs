@@ -28,17 +28,21 @@ async fn tail(session: &Session, end: Seq) -> Result<Vec<SessionEvent>> {
 }
 
 impl Driver {
-    /// Shows the session, with its tail if it `is_old`, and follows it for as long as `scope` lives.
-    pub(super) async fn follow(&self, session: Session, scope: &Scope, is_old: bool) -> Result<()> {
-        let end = session.next_seq();
-        let tail = if is_old { tail(&session, end).await? } else { Vec::new() };
+    /// Shows the session as it was before the event `end`, with its tail if it `is_old`.
+    pub(super) async fn show_until(&self, session: &Session, end: Seq, is_old: bool) -> Result<()> {
+        let tail = if is_old { tail(session, end).await? } else { Vec::new() };
         let is_whole = tail.first().is_none_or(|first| first.seq == 0);
-        let is_owed = session.read(|state| SessionStatus::of(state) != SessionStatus::Idle);
+        let is_owed = !session.is_elsewhere()
+            && session.read(|state| SessionStatus::of(state) != SessionStatus::Idle);
         let shown = session.clone();
         self.ui.with(move |app| app.show(shown, &tail, is_whole, is_old && is_owed));
+        Ok(())
+    }
 
+    /// For as long as `scope` lives.
+    pub(super) fn follow(&self, session: Session, scope: &Scope, from: Seq) {
         let (mut events, mut output) =
-            (session.follow(end).boxed(), session.follow_output().boxed());
+            (session.follow(from).boxed(), session.follow_output().boxed());
         let (ui, outdated) = (self.ui.clone(), Arc::new(Notify::new()));
         let outdate = outdated.clone();
         scope.spawn(async move {
@@ -68,7 +72,6 @@ impl Driver {
                 outdated.notified().await;
             }
         });
-        Ok(())
     }
 
     pub(super) async fn follow_subagents(self) -> Result<()> {

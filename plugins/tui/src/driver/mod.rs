@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result};
 use dsh_actors::{
     CancellationToken, Context, Desk, Launch, Scope, Seam, Session, SessionOptions, Stopped,
     new_id,
-    seams::{Credentials, Delivery, Library, Secrets},
+    seams::{Change, Credentials, Delivery, Library, Secrets, Until},
 };
 use dsh_events::Message;
 use dsh_projections::ChatStatus;
@@ -182,8 +182,8 @@ impl Driver {
     fn watch(&self, session: Session) {
         self.ui.with(|app| app.is_paused = false);
         self.spawn(|it| async move {
-            match it.desk.agents.idle(session.clone()).await {
-                Err(error) if !error.is::<Stopped>() => {
+            match it.desk.wait(&session, Until::Idle, None).await {
+                Err(error) if !error.is::<Stopped>() && !session.is_elsewhere() => {
                     it.ui.with(move |app| app.is_paused |= app.shows(session.id()));
                     Err(error)
                 }
@@ -199,17 +199,19 @@ impl Driver {
         if let Some(session) = current.stored() {
             self.desk.stop(session).await?;
         }
-        self.unqueue(&current.session)
+        self.unqueue(&current.session).await
     }
 
     pub async fn take_back(self) -> Result<()> {
-        self.unqueue(&self.session().await)
+        self.unqueue(&self.session().await).await
     }
 
     /// Moves the user's queued messages to the editor.
-    fn unqueue(&self, session: &Session) -> Result<()> {
+    async fn unqueue(&self, session: &Session) -> Result<()> {
         let queued = session.read(ChatStatus::of).queued;
-        queued.iter().try_for_each(|message| session.withdraw(&message.id))?;
+        for message in &queued {
+            self.desk.change(session, Change::Withdraw(message.id.clone())).await?;
+        }
         let texts = queued.into_iter().map(|message| message.text).collect();
         self.ui.with(|app| app.give_back(texts));
         Ok(())

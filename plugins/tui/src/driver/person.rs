@@ -7,8 +7,7 @@ use dsh_actors::{
     seams::{Person, Verdict},
 };
 use dsh_events::{ApprovalAsked, Question, QuestionAnswer, QuestionAsked, ROOT, Subject};
-use dsh_projections::{ToolCard, glimpse};
-use unicode_width::UnicodeWidthChar;
+use dsh_projections::{ToolCard, glimpse, spelled_out};
 
 use super::Driver;
 use crate::{
@@ -179,12 +178,4 @@ fn approval(
         lines.extend(marked(span("  ! ", CAUTION), &warning, PLAIN, width));
     }
     lines
-}
-
-/// Names each character that takes no room, with which one command could pass for another.
-fn spelled_out(text: &str) -> String {
-    let is_unseen = |c: char| c.width().unwrap_or(0) == 0 && !"\n\t".contains(c);
-    text.chars()
-        .map(|c| if is_unseen(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }

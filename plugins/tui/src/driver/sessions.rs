@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use dsh_actors::{
     Session, SessionOptions, new_id,
-    seams::{Delivery, Forked},
+    seams::{Change, Delivery, Forked},
 };
-use dsh_events::{Event, Message, PlanMode, Queue, Seq, SessionId};
+use dsh_events::{Message, Queue, Seq, SessionId};
 use dsh_projections::{SessionState, SessionStatus, glimpse};
 use parking_lot::Mutex;
 
@@ -67,7 +67,7 @@ impl Driver {
             Opening::New => self.furnish(&current.session).await?,
             Opening::Resume(id) => {
                 self.options.check(&self.scope).await?;
-                let session = self.desk.open(id, &self.options).await?;
+                let session = self.open(id, &self.options).await?;
                 self.show(&mut current, session, true).await?;
             }
         }
@@ -83,9 +83,35 @@ impl Driver {
         Ok(())
     }
 
+    async fn open(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
+        match self.desk.attach(&id).await? {
+            Some(session) => self.desk.configure(&session, options).await.map(|()| session),
+            None => self.desk.open(id, options).await,
+        }
+    }
+
+    /// Goes on with a session here once the process that held it has let go.
+    async fn take_over(self, left: Session, goes_on: bool) -> Result<()> {
+        let mut current = self.current.lock().await;
+        let Some(followers) = current.followers.clone().filter(|_| current.session.is(&left))
+        else {
+            return Ok(());
+        };
+        let session = self.desk.reach_again(&left).await?;
+        followers.unwind().await;
+        let is_paused = !goes_on && session.read(SessionState::has_work) && !session.is_elsewhere();
+        let shown = session.clone();
+        self.ui.with(move |app| (app.session, app.is_paused) = (shown, is_paused));
+        self.keep_up(&mut current, session, left.next_seq());
+        if goes_on {
+            self.take_up(&current);
+        }
+        Ok(())
+    }
+
     /// A run that was cut off goes on. One that was cancelled or failed waits for Enter.
     fn take_up(&self, current: &Current) {
-        if current.stored().is_some_and(|session| !session.read(SessionState::stopped_short)) {
+        if current.stored().is_some_and(|it| !it.read(SessionState::stopped_short)) {
             self.spawn(Self::go_on);
         }
     }
@@ -106,14 +132,10 @@ impl Driver {
             ..self.options.clone()
         };
         let session = self.desk.create(new_id().into(), &options).await?;
-        if settings.planning {
-            session.append(Event::PlanMode(PlanMode { active: true }))?;
-        }
+        self.desk.change(&session, Change::Planning(settings.planning)).await?;
         for message in draft.inbox.queue(Queue::NextStep) {
-            session.enqueue(
-                Queue::NextStep,
-                Message { id: Default::default(), ..(**message).clone() },
-            )?;
+            let note = Message { id: Default::default(), ..(**message).clone() };
+            self.desk.change(&session, Change::Note(note)).await?;
         }
         self.show(current, session.clone(), false).await?;
         Ok(session)
@@ -127,9 +149,20 @@ impl Driver {
                 vec![span(format!("session {} ", session.id()), CHOSEN), span(title, DIM)];
             self.ui.with(|app| app.transcript.print_lines(|_| vec![heading.into()]));
         }
-        let followers = self.scope.child();
+        let from = session.next_seq();
+        let shown = self.show_until(&session, from, is_old).await;
+        self.keep_up(current, session, from);
+        shown
+    }
+
+    fn keep_up(&self, current: &mut Current, session: Session, from: Seq) {
+        let (followers, own, watched) = (self.scope.child(), self.clone(), session.clone());
+        followers.spawn(async move {
+            let goes_on = watched.left_by_holder().await;
+            own.spawn(|it| it.take_over(watched, goes_on));
+        });
         *current = Current { session: session.clone(), followers: Some(followers.clone()) };
-        self.follow(session, &followers, is_old).await
+        self.follow(session, &followers, from);
     }
 
     /// Lets the session go, and leaves a draft in its place. Returns its id, unless it was empty.
@@ -139,12 +172,13 @@ impl Driver {
         self.furnish(&draft).await.ok();
         let old = std::mem::replace(current, Current { session: draft.clone(), followers: None });
         if let Some(followers) = old.followers {
-            if self.commands.try_write().is_err() {
+            let is_own = !old.session.is_elsewhere();
+            if is_own && self.commands.try_write().is_err() {
                 self.desk.stop(&old.session).await.ok();
                 // Its end is recorded before the journal is closed.
                 drop(self.commands.write().await);
             }
-            let (id, was_empty) = (old.session.id().clone(), old.session.read(is_empty));
+            let (id, was_empty) = (old.session.id().clone(), is_own && old.session.read(is_empty));
             let released = self.desk.release(&old.session).await;
             followers.unwind().await;
             kept = match released {
@@ -171,6 +205,9 @@ impl Driver {
         self.quitting.cancel();
         let mut current = self.current.lock().await;
         let left = match current.stored() {
+            Some(session) if self.desk.hand_over(session).await => {
+                self.desk.put_down(session).await.map(|()| Some(session.id().clone()))
+            }
             Some(_) => self.leave(&mut current).await,
             None => Ok(None),
         };
@@ -186,6 +223,7 @@ impl Driver {
 
     /// For a process that is ending, and so has no use for an error.
     pub async fn put_down(&self, session: &Session) {
+        self.desk.hand_over(session).await;
         self.desk.put_down(session).await.ok();
     }
 
@@ -204,7 +242,7 @@ impl Driver {
             return Ok(());
         }
         // First, so that a session which cannot be opened costs the user nothing.
-        let session = self.desk.open(id, &SessionOptions::default()).await?;
+        let session = self.open(id, &SessionOptions::default()).await?;
         self.leave(&mut current).await?;
         self.show(&mut current, session, true).await?;
         if self.prepare(&current.session).await && goes_on {

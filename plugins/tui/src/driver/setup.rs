@@ -40,7 +40,7 @@ impl Driver {
     pub(super) async fn model_of(&self, session: &Session) -> Result<ModelSelection> {
         match session.read(|state| state.settings.model.clone()) {
             Some(model) => Ok(model),
-            None => self.desk.agents.default_model().await,
+            None => self.desk.default_model().await,
         }
     }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use dsh_actors::{
     CancellationToken, Session,
-    seams::{Credentials, Exit, Sandbox, Spawn, Stdio, Subprocess},
+    seams::{Change, Credentials, Exit, Sandbox, Spawn, Stdio, Subprocess},
 };
-use dsh_events::{Grant, Message, Queue};
+use dsh_events::{Grant, Message};
 use dsh_projections::{ItemBody, start_and_end};
 use tokio::{io::AsyncReadExt, time::timeout};
 
@@ -62,7 +62,9 @@ impl Driver {
         let text = format!("{}{ending}", if output.is_empty() { "(no output)" } else { output });
         let told = start_and_end(&text, TOLD_BYTES, "\n[… cut …]\n");
         let told = format!("The user ran this command themselves:\n{command}\nIt printed:\n{told}");
-        self.session().await.enqueue(Queue::NextStep, Message::plugin("terminal", told))?;
+        self.desk
+            .change(&self.session().await, Change::Note(Message::plugin("terminal", told)))
+            .await?;
         self.ui.print(ItemBody::CommandResult { text, failed: false });
         Ok(())
     }

@@ -110,6 +110,7 @@ impl Terminal {
     fn give_back(&mut self) -> io::Result<()> {
         self.keys = None;
         let cleared = self.screen.withdraw().and_then(|()| screen::write(LEAVE));
+        dsh_actors::stdio::STDOUT.flush_briefly();
         disable_raw_mode().and(cleared)
     }
 }

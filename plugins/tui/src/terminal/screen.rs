@@ -5,10 +5,7 @@
 //! answer; here every movement is relative. It also rewrites single cells, which leaves debris
 //! wherever a terminal gives an emoji another width; here a row is rewritten whole.
 
-use std::{
-    fmt::Write as _,
-    io::{self, Write},
-};
+use std::{fmt::Write as _, io};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use dsh_projections::printable;
@@ -49,9 +46,7 @@ pub struct Screen {
 }
 
 pub fn write(text: &str) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    out.write_all(text.as_bytes())?;
-    out.flush()
+    dsh_actors::stdio::STDOUT.write(text)
 }
 
 impl Screen {

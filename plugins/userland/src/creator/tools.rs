@@ -199,7 +199,7 @@ impl Tool for Unload {
     const EFFECTS: Effects = Effects::Recoverable;
 
     async fn run(&self, UnloadArgs { name }: UnloadArgs, call: &Invocation) -> Outcome {
-        self.0.workshop_of(call).await?.unload(&name)?;
+        self.0.workshop_of(call).await?.unload(&name).await?;
         Ok(Output::text(format!("Unloaded {name}.")))
     }
 }

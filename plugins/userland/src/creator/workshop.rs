@@ -25,6 +25,7 @@ use crate::{
 };
 
 // These are a plugin's own events, which an import withholds. No script has a dot in its name.
+const AROUND_THE_CALL: std::time::Duration = std::time::Duration::from_millis(250);
 const LOAD: &str = "dsh.creator/load";
 const UNLOAD: &str = "dsh.creator/unload";
 
@@ -163,15 +164,17 @@ impl Workshop {
         self.record(LOAD, &version)?;
         let number = self.projects.lock().entry(name.clone()).or_default().choose(version);
         let report = format!("Loaded {name}, version {number}: {}.", labels(&loaded));
+        self.let_finish(&name).await;
         self.swap_soon(name, Some(loaded));
         self.root.sync().await?;
         Ok(report)
     }
 
-    pub fn unload(self: &Arc<Self>, name: &str) -> Result<()> {
+    pub async fn unload(self: &Arc<Self>, name: &str) -> Result<()> {
         self.version(name, None)?;
         self.record(UNLOAD, &name)?;
         self.projects.lock().entry(name.into()).or_default().current = None;
+        self.let_finish(name).await;
         self.swap_soon(name.into(), None);
         Ok(())
     }
@@ -180,6 +183,7 @@ impl Workshop {
     pub async fn close(self: &Arc<Self>) {
         let names: Vec<_> = self.projects.lock().keys().cloned().collect();
         for name in names {
+            self.let_finish(&name).await;
             self.swap(&name, None).await;
         }
     }
@@ -188,6 +192,18 @@ impl Workshop {
         self.root
             .append(Event::Plugin(PluginEvent { kind: kind.into(), data: Json::new(data)? }))?;
         Ok(())
+    }
+
+    /// Every session waits for a swap, so only this one waits for the old version's work.
+    async fn let_finish(&self, name: &str) {
+        let old = self
+            .projects
+            .lock()
+            .get(name)
+            .and_then(|it| Some(it.loaded.as_ref()?.instance.clone()));
+        if let Some(old) = old {
+            old.last_words().await;
+        }
     }
 
     /// In a task of its own, since the caller may be running inside a hook of the old version.
@@ -200,7 +216,8 @@ impl Workshop {
         let _alone = self.swapping.lock().await;
         let old = self.projects.lock().get_mut(name).and_then(|it| it.loaded.take());
         if let Some(old) = old {
-            old.instance.last_words().await;
+            // One of its hooks may be around the call that asked for this.
+            tokio::time::timeout(AROUND_THE_CALL, old.instance.last_words()).await.ok();
             old.instance.scope.unwind().await;
         }
         let Some(new) = new else { return };

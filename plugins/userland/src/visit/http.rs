@@ -97,8 +97,8 @@ impl Bodies {
 
 /// Whoever owns a name chooses its addresses, so a name may not lead to this machine.
 fn connect(url: &Url) -> Result<Client> {
-    let mut builder = dsh_http::builder(url).read_timeout(SILENCE_LIMIT);
-    if let Some(name) = url.domain().filter(|_| !dsh_http::is_loopback(url)) {
+    let mut builder = dsh_actors::http::builder(url).read_timeout(SILENCE_LIMIT);
+    if let Some(name) = url.domain().filter(|_| !dsh_actors::http::is_loopback(url)) {
         // Behind a proxy a name may not resolve here at all; then no address is left to dial directly.
         let addresses = url.socket_addrs(|| None).unwrap_or_default();
         ensure!(

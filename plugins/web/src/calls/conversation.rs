@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
     PluginState, PluginStatus, SessionOptions,
-    seams::{Blobs, Delivery, Verdict},
+    seams::{Blobs, Change, Delivery, Response, Verdict},
 };
 use dsh_events::{
-    Attachment, Block, Event, InboxSplice, Limits, Message, MessageId, Phase, QuestionAnswer,
-    Queue, SandboxMode, Seq, SessionId,
+    Attachment, Block, Limits, Message, MessageId, QuestionAnswer, Queue, SandboxMode, Seq,
+    SessionId,
 };
 use image::ImageFormat;
 use schemars::JsonSchema;
@@ -18,7 +18,6 @@ use serde::Deserialize;
 use super::SessionRef;
 use crate::{
     app::App,
-    asks::Reply,
     view::{self, ChatPage},
 };
 
@@ -118,9 +117,8 @@ pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
     let place =
         options.as_ref().map(|it| SessionOptions { cwd: it.cwd.clone(), ..Default::default() });
     let lease = app.holds.take(&session, place).await?;
-    let is_accepted = || lease.session.read(|state| state.inbox.has_accepted(&id));
     // A repeat neither undoes later settings nor sets an interrupted session going.
-    if is_accepted() {
+    if lease.session.read(|state| state.inbox.has_accepted(&id)) {
         return Ok(lease.session.sync().await?);
     }
     if let Some(options) = &options {
@@ -128,11 +126,7 @@ pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
     }
     lease.wake();
     let delivery = if steer { Delivery::Steer } else { Delivery::Queue };
-    app.desk.submit(&lease.session, message, delivery).await?;
-    if is_accepted() {
-        lease.drive(true);
-    }
-    Ok(())
+    app.desk.submit(&lease.session, message, delivery).await.map(drop)
 }
 
 async fn message(
@@ -182,32 +176,14 @@ pub async fn unqueue(
     Unqueue { session, id, steer }: Unqueue,
 ) -> Result<Vec<Attachment>> {
     let lease = app.holds.take(&session, None).await?;
-    let session = &lease.session;
-    let find = |target| {
-        session.read(|state| {
-            let queue = state.inbox.queue(target);
-            let start = queue.iter().position(|message| message.id == id)?;
-            Some((target, start, Message::clone(&queue[start])))
-        })
-    };
-    let (target, start, message) = (find(Queue::NextTurn).or_else(|| find(Queue::NextStep)))
-        .context("that message is no longer queued")?;
-    let images = message.images().cloned().collect();
-    if steer {
-        // The first in the queue is what a turn that has only just begun is about to take.
-        let can_join = session.read(|state| {
-            state.position.phase() != Phase::Idle && state.inbox.due().iter().all(|it| it.id != id)
-        });
-        if !can_join {
-            return Ok(images);
-        }
-        // Added first, so that a crash between the two events loses nothing.
-        session.enqueue(Queue::NextStep, message)?;
-    }
-    let removal = InboxSplice { target, start, removed_count: 1, inserted: Vec::new() };
-    session.append(Event::InboxSplice(removal))?;
-    session.sync().await?;
-    Ok(images)
+    let images = lease.session.read(|state| {
+        let mut queued =
+            [Queue::NextTurn, Queue::NextStep].into_iter().flat_map(|it| state.inbox.queue(it));
+        queued.find(|message| message.id == id).map(|message| message.images().cloned().collect())
+    });
+    let images = images.context("that message is no longer queued")?;
+    let change = if steer { Change::Promote(id) } else { Change::Withdraw(id) };
+    app.desk.change(&lease.session, change).await.map(|()| images)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -220,13 +196,11 @@ pub struct Configure {
 pub async fn configure(app: Arc<App>, Configure { session, options }: Configure) -> Result<()> {
     let options = options.over(SessionOptions::default(), &app).await?;
     let lease = app.holds.take(&session, None).await?;
-    app.desk.configure(&lease.session, &options).await?;
-    Ok(lease.session.sync().await?)
+    app.desk.configure(&lease.session, &options).await
 }
 
 pub async fn stop(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
     let lease = app.holds.take(&session, None).await?;
-    lease.drive(false);
     app.desk.stop(&lease.session).await
 }
 
@@ -260,7 +234,7 @@ pub async fn approve(app: Arc<App>, Approve { ask, verdict, instead }: Approve) 
         Choice::Always => Verdict::Always,
         Choice::No => Verdict::No(instead.filter(|text| !text.trim().is_empty())),
     };
-    app.asks.reply(&ask, Reply::Verdict(verdict))
+    app.asks.reply(&ask, Response::Verdict(verdict))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -271,5 +245,5 @@ pub struct Answer {
 }
 
 pub async fn answer(app: Arc<App>, Answer { ask, answers }: Answer) -> Result<()> {
-    app.asks.reply(&ask, Reply::Answers(answers))
+    app.asks.reply(&ask, Response::Answers(answers))
 }

@@ -53,8 +53,8 @@ pub struct Rename {
 }
 
 pub async fn rename(app: Arc<App>, Rename { session, title }: Rename) -> Result<()> {
-    let _lease = app.holds.take(&session, None).await?;
-    app.desk.rename(session, &title).await
+    let lease = app.holds.take(&session, None).await?;
+    app.desk.change(&lease.session, dsh_actors::seams::Change::Title(title)).await
 }
 
 pub async fn delete(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {

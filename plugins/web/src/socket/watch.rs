@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use super::ServerMessage;
 use crate::{
     app::App,
-    holds::{Held, Hold},
+    holds::{Held, Hold, Lease},
     roster::Sessions,
     view::{self, Cursor},
 };
@@ -44,10 +44,9 @@ enum Holder {
 
 impl SessionView {
     fn of(state: &SessionState, holder: Holder) -> Self {
+        // Its Resume button brings an open request back.
         let status = match SessionStatus::of(state) {
-            SessionStatus::Running | SessionStatus::Waiting if holder == Holder::Nobody => {
-                SessionStatus::Interrupted
-            }
+            status if holder == Holder::Nobody => status.unheld(false),
             status => status,
         };
         let workspace = state.settings.workspace.clone();
@@ -64,6 +63,8 @@ struct Watch {
     /// Only while the session is read from the disk. It is loaded after the chat has caught up.
     state: Option<SessionState>,
     shown: Option<SessionView>,
+    /// Until the session is followed from memory.
+    attached: Option<Lease>,
 }
 
 pub async fn run(app: Arc<App>, id: SessionId, cursor: Cursor, out: mpsc::Sender<ServerMessage>) {
@@ -71,7 +72,16 @@ pub async fn run(app: Arc<App>, id: SessionId, cursor: Cursor, out: mpsc::Sender
     let last = match app.read(id.clone(), move |stored| view::chat_at(stored, cursor)).await {
         Ok(None) => ServerMessage::Reset { session },
         Ok(Some(chat)) => {
-            let watch = Watch { app, id, out: out.clone(), chat, cursor, state: None, shown: None };
+            let watch = Watch {
+                app,
+                id,
+                out: out.clone(),
+                chat,
+                cursor,
+                state: None,
+                shown: None,
+                attached: None,
+            };
             let Err(error) = watch.follow().await;
             ServerMessage::Failed { session, error: format!("{error:#}") }
         }
@@ -84,7 +94,13 @@ impl Watch {
     async fn follow(mut self) -> Result<std::convert::Infallible> {
         loop {
             match self.app.holds.live(&self.id) {
-                Some((hold, session)) => self.follow_live(&hold, &session).await?,
+                Some((hold, session)) => {
+                    // The line to another process is kept for as long as a tab looks on.
+                    let attach = session.is_elsewhere().then(|| self.app.holds.attach(&self.id));
+                    let _lease = futures_util::future::OptionFuture::from(attach).await;
+                    self.attached = None;
+                    self.follow_live(&hold, &session).await?
+                }
                 None => self.follow_stored().await?,
             }
         }
@@ -127,7 +143,7 @@ impl Watch {
         let line =
             |sessions: &Sessions| sessions.as_ref()?.iter().find(|it| it.id == root).cloned();
         let listed = line(&sessions.borrow());
-        let stored = self.app.library.read(self.id.clone()).await?;
+        let (stored, mut may_attach) = (self.app.library.read(self.id.clone()).await?, true);
         loop {
             // Asked first, so that a writer's last events are read after it has gone.
             let is_held = stored.with(|stored| Ok(stored.is_held())).await?;
@@ -141,7 +157,10 @@ impl Watch {
                 let end = self.cursor.next;
                 self.state = Some(stored.with(move |stored| stored.state(end)).await?);
             }
-            let holder = match self.app.holds.on_tree(&root) {
+            if is_held && self.id.is_root() && std::mem::take(&mut may_attach) {
+                self.attached = self.app.holds.attach(&root).await.ok();
+            }
+            let holder = match self.app.holds.on_tree(&root).filter(|it| it.session().is_some()) {
                 _ if self.app.holds.live(&self.id).is_some() => return Ok(()),
                 _ if !is_held => Holder::Nobody,
                 Some(_) => Holder::Here,

@@ -1,0 +1,146 @@
+//! The owners of sessions, and the orders that they take from any front end or process.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use dsh_events::*;
+use dsh_projections::TurnOutcome;
+use serde::{Deserialize, Serialize};
+
+use super::{Delivery, Verdict};
+use crate::{BoxFuture, Session, SessionOptions, Stopped, seam};
+
+seam! {
+    /// Keeps an owner for each root that a front end has open. An owner takes orders, from this
+    /// process or another, and keeps its session's turn going through restarts and reloads.
+    pub Sessions: SessionsProvider = "sessions" {
+        /// Orders take effect in the order in which they are given, and are durable when they return.
+        fn order(root: Session, order: Order) -> Result<Receipt, anyhow::Error>;
+        /// Lets other processes see and answer a request, for as long as the result lives.
+        fn post(root: Session, request: OpenRequest) -> Result<Posted, anyhow::Error>;
+        /// The roots that have an owner.
+        fn owned() -> Result<Vec<Session>, Stopped>;
+    }
+}
+
+/// Each can be given twice with the same ids, so a front end may repeat what it was unsure of.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Order {
+    /// Does nothing, but that the session then has an owner.
+    Own,
+    /// What a person typed: a slash command, or else as [`Self::Send`].
+    Submit(Message, Delivery),
+    /// To a turn that nothing is working on, it is read before anything that the turn was owed.
+    Send(Message, Delivery),
+    /// Sets the agent to whatever the session is owed.
+    Resume,
+    /// Ends the open turn, whether or not anything is working on it.
+    Stop,
+    Change(Change),
+    Answer {
+        request: String,
+        response: Response,
+    },
+    /// With where the session was when the caller's work began, it gives no outcome of an earlier turn.
+    Wait {
+        until: Until,
+        since: Option<(Step, Phase)>,
+    },
+    /// This process is ending, so a front end that is attached is to go on with the work.
+    HandOver,
+}
+
+/// What holds from the next step on. It wakes no agent.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Change {
+    Options(Box<SessionOptions>),
+    Planning(bool),
+    Title(String),
+    Directory(PathBuf),
+    /// For the model, along with the next message.
+    Note(Message),
+    /// Takes a message out of the inbox, if it is still there.
+    Withdraw(MessageId),
+    /// Moves a queued message into the open turn, if there is one that it can join.
+    Promote(MessageId),
+    /// Gives a session that has had none a workflow to run.
+    Workflow(WorkflowStart),
+    Omit(Omission),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Until {
+    /// The agent has nothing to do.
+    Idle,
+    /// Nor has any subagent.
+    Rested,
+    /// Nor is there a schedule or anything else that may yet wake it.
+    Quiet,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Receipt {
+    Done,
+    Command(CommandDone),
+    Ended(Option<TurnOutcome>),
+    /// Whether any front end is attached.
+    HandedOver(bool),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenRequest {
+    /// New at each asking, so that an answer never reaches another request than it was meant for.
+    pub id: String,
+    /// The root or one of its subagents.
+    pub session: SessionId,
+    pub request: Request,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    Approval(Box<ApprovalAsked>),
+    Questions(QuestionAsked),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Response {
+    Verdict(Verdict),
+    Answers(Vec<QuestionAnswer>),
+}
+
+pub struct Posted {
+    /// `None` if the owner stopped first.
+    pub response: BoxFuture<'static, Option<Response>>,
+    /// Resolves once no front end of another process is attached.
+    pub unattended: BoxFuture<'static, ()>,
+}
+
+impl Request {
+    pub fn call_id(&self) -> &CallId {
+        match self {
+            Self::Approval(asked) => &asked.call_id,
+            Self::Questions(asked) => &asked.call_id,
+        }
+    }
+
+    /// Fails unless the response fits.
+    pub fn check(&self, response: &Response) -> Result<()> {
+        let (questions, answers) = match (self, response) {
+            (Self::Approval(_), Response::Verdict(_)) => return Ok(()),
+            (Self::Questions(asked), Response::Answers(answers)) => (&asked.questions, answers),
+            _ => bail!("an approval takes a verdict, and a question an answer"),
+        };
+        ensure!(
+            questions.iter().map(|it| &it.id).eq(answers.iter().map(|it| &it.id)),
+            "give one answer to each question, in their order"
+        );
+        for (question, QuestionAnswer { id, selected, .. }) in questions.iter().zip(answers) {
+            ensure!(question.multi_select || selected.len() <= 1, "question {id} takes one choice");
+            for label in selected {
+                let is_offered = question.options.iter().any(|option| option.label == *label);
+                ensure!(is_offered, "question {id} has no option {label:?}");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! The choices that a user makes for a session, in any front end.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use dsh_events::{
+    DirectoryChange, Durable, Event, Limits, ModelSelection, Permission, SandboxMode,
+};
+use dsh_projections::SessionState;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Scope, Session,
+    seams::{Agents, Host},
+};
+
+/// What is left out stays as the session has it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct SessionOptions {
+    /// As `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    /// How hard the model thinks.
+    pub effort: Option<String>,
+    #[schemars(skip)]
+    pub preset: Option<std::sync::Arc<dsh_events::Preset>>,
+    pub permission: Option<SandboxMode>,
+    /// Whether commands may use the network.
+    pub allow_network: Option<bool>,
+    /// Hosts that commands and web tools may reach, each as `HOST` or `HOST:PORT`.
+    pub allow_hosts: Vec<Host>,
+    /// Whether the run is picked up after a crash, and waits out outages.
+    pub durable: Option<bool>,
+    /// Where the workspace is now.
+    pub cwd: Option<PathBuf>,
+    /// The machine that `cwd` is on, to move the session to another.
+    #[schemars(skip)]
+    pub machine: Option<dsh_events::Machine>,
+    pub limits: Limits,
+}
+
+impl SessionOptions {
+    /// The events that would bring a session in line with these options.
+    pub fn changes(&self, state: &SessionState) -> Result<Vec<Event>> {
+        let (settings, mut events) = (&state.settings, Vec::new());
+        let machine = self.machine.clone().filter(|it| it.remote != settings.machine);
+        events.extend(machine.map(Event::Machine));
+        if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
+            events.push(Event::WorkspaceMove(DirectoryChange { cwd }));
+        }
+        if let Some(durable) = self.durable.filter(|durable| *durable != settings.durable) {
+            events.push(Event::Durable(Durable { durable }));
+        }
+        events.extend(self.preset.clone().filter(|it| *it != settings.preset).map(Event::Preset));
+        match self.named_model()?.or_else(|| settings.model.clone()) {
+            Some(model) => {
+                let kept = settings.model.as_ref().and_then(|old| old.reasoning_effort.clone());
+                let model =
+                    ModelSelection { reasoning_effort: self.effort.clone().or(kept), ..model };
+                events.extend(
+                    (settings.model.as_ref() != Some(&model))
+                        .then_some(Event::ModelSelection(model)),
+                );
+            }
+            None => {
+                ensure!(self.effort.is_none(), "an effort needs a model; name one with --model")
+            }
+        }
+        let permission = Permission {
+            mode: self.permission.filter(|mode| settings.permission.mode != Some(*mode)),
+            network: self
+                .allow_network
+                .filter(|network| settings.permission.network != Some(*network)),
+        };
+        events
+            .extend((permission != Permission::default()).then_some(Event::Permission(permission)));
+        let given = Host::given_to(state);
+        events.extend(self.allow_hosts.iter().filter(|it| !given.contains(it)).map(Host::allowing));
+        if self.limits.or(state.account.limits) != state.account.limits {
+            events.push(Event::BudgetLimits(self.limits));
+        }
+        Ok(events)
+    }
+
+    /// Fails if no row has the provider that they name, so that a slip need start no session.
+    pub async fn check(&self, scope: &Scope) -> Result<()> {
+        if let Some(model) = self.named_model()? {
+            scope.model_provider(&model.provider).await?;
+        }
+        Ok(())
+    }
+
+    fn named_model(&self) -> Result<Option<ModelSelection>> {
+        self.model.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)
+    }
+
+    /// With the folder found, and a model for an effort that has none.
+    pub(super) async fn fitted(mut self, scope: &Scope, session: &Session) -> Result<Self> {
+        // A resume runs the recorded command, so no client may record one of its own.
+        ensure!(
+            self.machine.as_ref().is_none_or(|it| *it == scope.machine() && self.cwd.is_some()),
+            "a session can move only to a folder of the machine that this dsh works on"
+        );
+        if let Some(given) = &self.cwd {
+            if self.machine.is_none() {
+                scope.machine_of(session)?;
+            }
+            self.cwd = Some(scope.find_workspace(given).await?);
+        }
+        if self.model.is_none()
+            && self.effort.is_some()
+            && session.read(|it| it.settings.model.is_none())
+        {
+            self.model = Some(scope.wanted::<Agents>().await?.default_model().await?.to_string());
+        }
+        Ok(self)
+    }
+
+    pub fn apply(&self, session: &Session) -> Result<()> {
+        for event in session.read(|state| self.changes(state))? {
+            session.append(event)?;
+        }
+        Ok(())
+    }
+}

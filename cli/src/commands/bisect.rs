@@ -1,0 +1,174 @@
+//! `dsh bisect`.
+
+use std::{
+    ffi::OsString,
+    io::{Write, stdout},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use dsh_actors::seams::{Sandbox, Subprocess};
+use dsh_debugger::{
+    bisect::{Interrupted, Search, Services, Trials, candidates, left_out},
+    replay::story,
+};
+use dsh_events::{Permission, SandboxMode};
+use dsh_headless::{Detail, Painter};
+use dsh_projections::printable;
+use dsh_snapshots::{Archive, Dependencies, Scratch, Timeline, changes};
+use dsh_store::Reader;
+use serde_json::json;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::Mutex,
+};
+
+use crate::{args::permission_parser, shell::Shell, warn};
+
+const SHOWN_FILES: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: dsh bisect -- cargo test")]
+pub struct Bisect {
+    /// The session [default: this folder's newest]
+    session: Option<String>,
+    /// Print the answer as JSON
+    #[arg(long)]
+    json: bool,
+    /// Give the command the real one of this ignored file or folder, to read and write
+    #[arg(long, value_name = "PATH")]
+    link: Vec<PathBuf>,
+    /// What the command may change; with danger-full-access it runs outside the sandbox
+    #[arg(long, value_name = "MODE", value_parser = permission_parser(), default_value = "workspace-write")]
+    permission: SandboxMode,
+    /// Let the command use the network
+    #[arg(long)]
+    allow_network: bool,
+    /// Let the command reach this host; it can be repeated
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<dsh_actors::seams::Host>,
+    /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Bisect {
+    pub fn run(self, shell: &Shell) -> Result<u8> {
+        let (tree, archive) = (shell.session(self.session.as_deref())?, shell.home()?.archive);
+        let reader = tree.read()?;
+        let workspace =
+            dsh_debugger::local_workspace(dsh_journal::load(&tree, &reader)?.settings, "bisect")?;
+        let timeline = Timeline::read(&reader, &archive);
+        let places = candidates(&archive, &timeline)?;
+        ensure!(
+            places.len() > 1,
+            "no snapshot of session {} shows a change to any file",
+            tree.id()
+        );
+        let trials =
+            self.trials(shell, Dependencies::of(&archive, &timeline, &workspace)?, &workspace)?;
+        let search = Search { archive, timeline, trials, output: String::new(), found: None };
+        let search = Arc::new(Mutex::new(search));
+        let running = search.clone();
+        let needs =
+            |errand: dsh_actors::Plugin| errand.injects::<Sandbox>().injects::<Subprocess>();
+        let code = shell.errand_in(needs, move |cx| {
+            let interrupts = signal(SignalKind::interrupt())?;
+            let mut services =
+                Services { sandbox: cx.inject()?, subprocess: cx.inject()?, interrupts };
+            let (search, places) = (running.clone(), places.clone());
+            Ok(async move {
+                let mut search = search.lock().await;
+                search.found = Some(search.first_failing(&mut services, places).await);
+                Ok(())
+            })
+        })?;
+        let Search { archive, timeline, output, found, .. } = &mut *search.try_lock()?;
+        match found.take() {
+            None => Ok(code),
+            Some(Err(error)) if error.is::<Interrupted>() => Ok(130),
+            Some(Err(error)) => Err(error),
+            Some(Ok(place)) => {
+                let first = changes(&timeline.differences(archive, place)?).next().cloned();
+                let maker = first.map_or(place, |first| timeline.maker(place, &first));
+                self.report(archive, &reader, timeline, (place, maker), &workspace, output)
+                    .map(|()| 0)
+            }
+        }
+    }
+
+    fn trials(
+        &self,
+        shell: &Shell,
+        mut dependencies: Dependencies,
+        workspace: &Path,
+    ) -> Result<Trials> {
+        let shared = self.link.iter().map(|path| within(workspace, &shell.launch.cwd.join(path)));
+        let shared: Vec<_> = shared.collect::<Result<_>>()?;
+        let (lent, unfit) = dependencies.isolate(&shared);
+        unfit.iter().for_each(|path| warn(&left_out(&workspace.join(path))));
+        Ok(Trials {
+            command: self.command.clone(),
+            permission: Permission {
+                mode: Some(self.permission),
+                network: self.allow_network.then_some(true),
+            },
+            hosts: self.allow_host.clone(),
+            workspace: workspace.into(),
+            below: shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new("")).into(),
+            dependencies,
+            lent,
+            shared,
+            scratch: Scratch::new()?,
+            tries: 0,
+            own_folder: None,
+        })
+    }
+
+    /// `place` was the first to see the change, and `maker` follows the call that made it.
+    fn report(
+        &self,
+        archive: &Archive,
+        reader: &Reader,
+        timeline: &Timeline,
+        (place, maker): (usize, usize),
+        workspace: &Path,
+        output: &str,
+    ) -> Result<()> {
+        let moment = &timeline.moments[maker];
+        let (snapshot, id) = (&moment.snapshot, reader.id().relative(moment.member));
+        let before = moment.just_before;
+        let seq = moment.result.unwrap_or(moment.seq);
+        let folder = format!("{}-before-{seq}", workspace.display());
+        let fork = format!("dsh fork {id} --at {before} --into {}", shlex::try_quote(&folder)?);
+        if self.json {
+            let files: Vec<_> =
+                changes(&timeline.differences(archive, place)?).map(|it| it.name()).collect();
+            let answer = json!({"seq": seq, "session": id, "by": snapshot.by, "files": files, "output": output, "forkAt": before, "fork": fork});
+            return Ok(writeln!(stdout(), "{answer}")?);
+        }
+        writeln!(stdout(), "The command first fails after event {seq}:\n")?;
+        let differences = archive.between(snapshot.parent.as_ref(), snapshot.tree.as_ref())?;
+        let mut painter = Painter::new(&stdout(), Detail::Normal);
+        for row in story(archive, reader, moment, changes(&differences).take(SHOWN_FILES))? {
+            stdout().write_all(painter.paint(&row).as_bytes())?;
+        }
+        if !output.is_empty() {
+            writeln!(stdout(), "\nThere it says:\n  {}", printable(output).replace('\n', "\n  "))?;
+        }
+        Ok(writeln!(stdout(), "\nTo try again from just before it:\n  {}", printable(&fork))?)
+    }
+}
+
+/// `path` as seen from the workspace. It may itself be a link that leads elsewhere.
+fn within(workspace: &Path, path: &Path) -> Result<PathBuf> {
+    let find = || {
+        let place = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        place.symlink_metadata().ok()?;
+        place.strip_prefix(workspace.canonicalize().ok()?).ok().map(Path::to_owned)
+    };
+    find().filter(|it| it.file_name().is_some()).with_context(|| {
+        format!("--link {} names nothing inside {}", path.display(), workspace.display())
+    })
+}

@@ -1,0 +1,122 @@
+//! A binary search over a session's snapshots for the one at which a command began to fail.
+
+mod trial;
+
+use std::io::Write;
+
+use anyhow::{Result, bail, ensure};
+use dsh_actors::seams::Exit;
+use dsh_snapshots::{Archive, Timeline, changes};
+
+pub use self::trial::{Interrupted, Services, Trials, left_out};
+use crate::warn;
+
+/// As with `git bisect run`: the command cannot tell.
+const UNTESTABLE: i32 = 125;
+/// How many snapshots are tried in search of one that passes, if the first does not.
+const SAMPLES: usize = 16;
+
+pub struct Search {
+    pub archive: Archive,
+    pub timeline: Timeline,
+    pub trials: Trials,
+    /// The end of what the command printed when it last failed.
+    pub output: String,
+    /// The place of the first snapshot on which it fails, once the search has ended.
+    pub found: Option<Result<usize>>,
+}
+
+/// The first snapshot, and each that changed a file.
+pub fn candidates(archive: &Archive, timeline: &Timeline) -> Result<Vec<usize>> {
+    let mut places = Vec::new();
+    for place in
+        (0..timeline.moments.len()).filter(|it| timeline.moments[*it].snapshot.tree.is_some())
+    {
+        if places.is_empty() || changes(&timeline.differences(archive, place)?).next().is_some() {
+            places.push(place);
+        }
+    }
+    Ok(places)
+}
+
+impl Search {
+    pub async fn first_failing(
+        &mut self,
+        with: &mut Services,
+        mut places: Vec<usize>,
+    ) -> Result<usize> {
+        let mut bad = places.len() - 1;
+        let verdict = self.passes(with, places[bad], places.len()).await?;
+        ensure!(verdict == Some(false), "the command does not fail on the session's last files");
+        // The command may rest on something that the session made, such as the test itself.
+        let mut samples = (1..bad).rev().step_by(bad.div_ceil(SAMPLES));
+        let (output, mut good) = (self.output.clone(), None);
+        if self.passes(with, places[0], bad).await? == Some(true) {
+            good = Some(0);
+        }
+        self.output = output;
+        while good.is_none()
+            && let Some(place) = samples.next()
+        {
+            match self.passes(with, places[place], bad).await? {
+                Some(true) => good = Some(place),
+                Some(false) => bad = place,
+                None => {}
+            }
+        }
+        let Some(mut good) = good else {
+            bail!(
+                "the command fails on every snapshot tried, from the first on. It says:\n{}",
+                self.output
+            )
+        };
+        let mut untested = Vec::new();
+        while bad - good > 1 {
+            let middle = good.midpoint(bad);
+            match self.passes(with, places[middle], bad - good).await? {
+                Some(true) => good = middle,
+                Some(false) => bad = middle,
+                None => {
+                    untested.push(places.remove(middle));
+                    bad -= 1;
+                }
+            }
+        }
+        for place in untested.into_iter().filter(|it| (places[good]..places[bad]).contains(it)) {
+            warn(&format!(
+                "it may instead be {}, where the command could not tell",
+                self.name(place)
+            ));
+        }
+        Ok(places[bad])
+    }
+
+    fn name(&self, place: usize) -> String {
+        let moment = &self.timeline.moments[place];
+        format!("event {}", moment.result.unwrap_or(moment.seq))
+    }
+
+    /// `None` if the command cannot tell.
+    async fn passes(
+        &mut self,
+        with: &mut Services,
+        place: usize,
+        suspects: usize,
+    ) -> Result<Option<bool>> {
+        let mut progress = std::io::stderr();
+        write!(progress, "{suspects:4} snapshots left; trying {} … ", self.name(place))?;
+        let files = self.timeline.files_of(&self.archive, place)?;
+        let tried = self.trials.run(with, &self.archive, &files).await;
+        let (exit, output) = tried.inspect_err(|_| drop(writeln!(progress)))?;
+        let (verdict, word) = match exit {
+            Exit::Code(0) => (Some(true), "passes"),
+            Exit::Code(UNTESTABLE) | Exit::Lost => (None, "cannot tell"),
+            _ => (Some(false), "fails"),
+        };
+        if verdict == Some(false) {
+            self.output = output;
+        }
+        writeln!(progress, "{word}")?;
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads every journal for the blobs and the workspaces that it names.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
+
+use anyhow::Result;
+use dsh_events::{DirectoryChange, Event, Record, Seq, SessionId, SessionStart};
+use dsh_snapshots::{Archive, Hash, Objects};
+use dsh_store::{Holder, Store, StoreError, Tree};
+
+pub struct Needs {
+    pub blobs: HashSet<Hash>,
+    pub objects: Objects,
+    archive: Archive,
+    entered: HashSet<Hash>,
+    trees: HashMap<SessionId, Seen>,
+}
+
+struct Seen {
+    stamp: u64,
+    running: bool,
+    workspaces: HashSet<PathBuf>,
+    /// Why it could not be read to its end.
+    fault: Option<String>,
+}
+
+impl Needs {
+    pub fn new(archive: Archive) -> Self {
+        let (blobs, objects, entered, trees) = Default::default();
+        Self { blobs, objects, archive, entered, trees }
+    }
+
+    /// Reads the trees that are new, or have changed since the last call.
+    pub fn update(&mut self, stores: &[Store]) -> Result<()> {
+        let mut earlier = std::mem::take(&mut self.trees);
+        for tree in stores.iter().map(Store::trees).collect::<Result<Vec<_>, _>>()?.concat() {
+            let (stamp, running) = (tree.stamp(), tree.holder() == Holder::Live);
+            let known = self.trees.remove(tree.id()).or_else(|| earlier.remove(tree.id()));
+            let seen =
+                known.filter(|it| it.stamp == stamp && it.fault.is_none()).unwrap_or_else(|| {
+                    let mut workspaces = HashSet::new();
+                    let fault = self.read(&tree, &mut workspaces).err().map(|it| format!("{it:#}"));
+                    Seen { stamp, running, workspaces, fault }
+                });
+            self.trees.insert(tree.id().clone(), Seen { running, ..seen });
+        }
+        Ok(())
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = (&SessionId, &String)> {
+        self.trees.iter().filter_map(|(id, seen)| Some((id, seen.fault.as_ref()?)))
+    }
+
+    pub fn workspaces(&self, only_running: bool) -> impl Iterator<Item = &PathBuf> {
+        let trees = self.trees.values().filter(move |seen| seen.running || !only_running);
+        trees.flat_map(|seen| &seen.workspaces)
+    }
+
+    fn read(&mut self, tree: &Tree, workspaces: &mut HashSet<PathBuf>) -> Result<()> {
+        let root = match tree.read() {
+            Err(StoreError::NoSession(_)) => return Ok(()),
+            root => root?,
+        };
+        for member in 0..=root.last_member()? {
+            let reader = match root.relative(member) {
+                Err(StoreError::NoSession(_)) => continue,
+                reader => reader?,
+            };
+            reader.scan(reader.start()..Seq::MAX, |_, record| {
+                self.take(Record::decode(record)?, workspaces)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, record: Record, workspaces: &mut HashSet<PathBuf>) -> Result<()> {
+        // Any string that is a hash counts, so a plugin's events keep their blobs too.
+        let strings = record.payload.split('"').filter(|text| text.len() == 64);
+        self.blobs.extend(strings.filter_map(|text| Hash::from_hex(text).ok()));
+        let is_newer = !record.ignorable && !Event::KINDS.contains(&record.kind);
+        if is_newer
+            || matches!(record.kind, "session/start" | "workspace/move" | "workspace/snapshot")
+        {
+            match record.parse()?.event {
+                Event::SessionStart(SessionStart { cwd, .. })
+                | Event::WorkspaceMove(DirectoryChange { cwd }) => drop(workspaces.insert(cwd)),
+                Event::Snapshot(snapshot) => {
+                    let Self { archive, blobs, objects, entered, .. } = self;
+                    let marked = (archive.mark(&snapshot, blobs, entered))
+                        .and_then(|()| archive.mark_private(&snapshot, (blobs, entered), objects));
+                    // Or a second reading would pass over the folder at which this one failed.
+                    marked.inspect_err(|_| self.entered.clear())?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

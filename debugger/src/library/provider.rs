@@ -1,0 +1,164 @@
+//! The row `library`.
+
+use std::{io::Write, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use dsh_actors::{Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions, seams::*};
+use dsh_events::{ROOT, Seq, SessionId};
+use dsh_projections::Listing;
+use dsh_snapshots::{Archive, Config};
+use dsh_store::Tree;
+
+use super::{Destination, Home, stored::Volume};
+
+pub fn plugins() -> Vec<Plugin> {
+    let start = |_: NoConfig, cx: &Context| {
+        let provider =
+            Provider { launch: cx.launch.clone(), storage: cx.inject()?, scope: cx.scope.clone() };
+        cx.provide::<Library>(Box::new(provider)).map(drop)
+    };
+    vec![Plugin::new("library", start).provides::<Library>().uses::<Storage>()]
+}
+
+struct Provider {
+    launch: Arc<Launch>,
+    storage: Storage,
+    scope: Scope,
+}
+
+impl Provider {
+    /// Runs `work` off the actors' thread, once those of `ids` that this process writes are all on the disk.
+    fn at_home<T: Send + 'static>(
+        &self,
+        ids: Vec<SessionId>,
+        work: impl FnOnce(Home) -> Result<T> + Send + 'static,
+    ) -> Reply<Result<T>> {
+        let limits = self.scope.registered::<Config>().first().map(|it| **it);
+        let archive = Archive::new(&self.launch.home, limits.unwrap_or_default());
+        let (launch, storage) = (Launch::clone(&self.launch), self.storage.clone());
+        let held = self.scope.lookup::<Journal>().map(|journal| journal.held());
+        Reply::later(async move {
+            if let Some(held) = held {
+                for root in held.await.unwrap_or_default() {
+                    if ids.iter().any(|id| id.relative(ROOT) == *root.id()) {
+                        // What a session that cannot be written has stored is still of use.
+                        root.sync().await.ok();
+                    }
+                }
+            }
+            storage.with(move |store| work(Home { launch, store, archive })).await
+        })
+    }
+
+    fn on_tree<T: Send + 'static>(
+        &self,
+        id: SessionId,
+        work: impl FnOnce(Home, Tree) -> Result<T> + Send + 'static,
+    ) -> Reply<Result<T>> {
+        self.at_home(vec![id.clone()], move |home| {
+            let tree = home.store.tree(&id)?;
+            work(home, tree)
+        })
+    }
+}
+
+impl LibraryProvider for Provider {
+    fn list(&mut self, workspace: Option<PathBuf>) -> Reply<Result<Vec<Listing>>> {
+        self.at_home(Vec::new(), move |home| dsh_journal::list(&home.store, workspace.as_deref()))
+    }
+
+    fn resolve(&mut self, given: Option<String>, workspace: PathBuf) -> Reply<Result<SessionId>> {
+        self.at_home(Vec::new(), move |home| {
+            Ok(dsh_journal::resolve(&home.store, given.as_deref(), &workspace)?.id().clone())
+        })
+    }
+
+    fn read(&mut self, id: SessionId) -> Reply<Result<Stored>> {
+        self.on_tree(id, |home, tree| {
+            Ok(Stored(Arc::new(Volume { home: home.into(), reader: tree.read()?, tree })))
+        })
+    }
+
+    fn search(
+        &mut self,
+        ids: Vec<SessionId>,
+        search: JournalSearch,
+    ) -> Reply<Result<Vec<SessionHits>>> {
+        self.at_home(ids.clone(), move |home| {
+            let store = &home.store;
+            let sessions = ids.iter().filter_map(|id| dsh_journal::listing_for(store, id));
+            Ok(dsh_journal::search(store, sessions.collect(), &search))
+        })
+    }
+
+    fn remove(&mut self, id: SessionId) -> Reply<Result<()>> {
+        self.on_tree(id, |_, tree| {
+            let id = tree.id();
+            ensure!(id.is_root(), "{id} is a subagent, which goes only with its whole session");
+            Ok(tree.remove().map(drop)?)
+        })
+    }
+
+    fn export(
+        &mut self,
+        id: SessionId,
+        format: ExportFormat,
+        mut out: Box<dyn Write + Send>,
+    ) -> Reply<Result<()>> {
+        let keys = Some(self.scope.configured_keys());
+        self.on_tree(id, move |home, tree| home.export(&tree.read()?, format, keys, &mut out))
+    }
+
+    fn fork(
+        &mut self,
+        id: SessionId,
+        at: Seq,
+        options: SessionOptions,
+        into: Option<PathBuf>,
+    ) -> Reply<Result<Forked>> {
+        self.on_tree(id, move |home, tree| home.fork(&tree.read()?, at, options, into.as_deref()))
+    }
+
+    fn preview_rewind(
+        &mut self,
+        id: SessionId,
+        to: Seq,
+        keep_others: bool,
+    ) -> Reply<Result<RewindPreview>> {
+        self.on_tree(id, move |home, tree| {
+            home.preview_rewind(&tree, Destination::at(to, keep_others))
+        })
+    }
+
+    fn rewind(
+        &mut self,
+        id: SessionId,
+        to: Seq,
+        keep_others: bool,
+        fingerprint: String,
+    ) -> Reply<Result<Forked>> {
+        self.on_tree(id, move |home, tree| {
+            let confirm = |now: &RewindPreview| {
+                ensure!(
+                    now.fingerprint == fingerprint,
+                    "files have changed since the preview, so nothing was restored; preview it again"
+                );
+                Ok(())
+            };
+            // In a front end the user goes on by typing, so a prompt that was waiting would be sent unasked.
+            let destination = Destination { drops_prompts: true, ..Destination::at(to, keep_others) };
+            let mut undo = Vec::new();
+            match home.rewind(&tree, destination, confirm, |note| undo.push(note.to_owned())) {
+                Ok(Forked { id, notes }) => Ok(Forked { id, notes: [undo, notes].concat() }),
+                Err(error) => Err(undo.into_iter().fold(error, anyhow::Error::context)),
+            }
+        })
+    }
+
+    fn compare(&mut self, a: SessionId, b: SessionId) -> Reply<Result<Comparison>> {
+        self.at_home(vec![a.clone(), b.clone()], move |home| {
+            let store = &home.store;
+            home.compare(&store.tree(&a)?.read()?, &store.tree(&b)?.read()?)
+        })
+    }
+}
