@@ -17,6 +17,7 @@ mod hooks;
 mod limits;
 mod mcp;
 mod models;
+mod owner;
 mod protocols;
 mod remote;
 mod sandbox;

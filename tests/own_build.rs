@@ -1,4 +1,4 @@
-//! Runs the `dsh` of `examples/own_dsh`. Cargo builds that for a whole `cargo test`, and not for one
+//! Runs the programs in `examples/`. Cargo builds those for a whole `cargo test`, and not for one
 //! with `--test`, so this is apart from the other tests.
 
 #![cfg(test)]
@@ -9,13 +9,17 @@ use serde_json::json;
 
 /// What the example prints to stdout, with this patch.
 fn run(home: &Path, patch: &str, args: &[&str]) -> String {
+    run_example("own-dsh", home, patch, args)
+}
+
+fn run_example(name: &str, home: &Path, patch: &str, args: &[&str]) -> String {
     fs::write(home.join("cordis.patch.yml"), patch).unwrap();
     let workspace = home.join("workspace");
     fs::create_dir_all(&workspace).unwrap();
     let mut command =
-        Command::new(Path::new(env!("CARGO_BIN_EXE_dsh")).with_file_name("examples/own-dsh"));
+        Command::new(Path::new(env!("CARGO_BIN_EXE_dsh")).with_file_name("examples").join(name));
     command.env_clear().env("HOME", home).env("DSH_HOME", home).current_dir(workspace);
-    let ended = command.args(args).output().expect("first run: cargo build --example own-dsh");
+    let ended = command.args(args).output().expect("first run: cargo build --examples");
     assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
     String::from_utf8(ended.stdout).unwrap()
 }
@@ -36,4 +40,16 @@ fn one_row_swaps_the_loop_for_its_own() {
     assert_eq!(run(home.path(), patch, &["headless", "hello"]), "You said: hello\n");
     let replayed = run(home.path(), "", &["replay", "--json"]);
     assert!(replayed.contains("turn/end") && !replayed.contains("request/"), "{replayed}");
+}
+
+#[test]
+fn a_program_embeds_an_agent_with_a_tool_of_its_own() {
+    let home = tempfile::tempdir().unwrap();
+    let call = json!({"name": "price", "arguments": {"item": "tea"}});
+    let config = json!({"models": {"m": [{"calls": [call]}, {"text": "It is $2.50."}]}});
+    let patch = json!([{"id": "llm-scripted", "disabled": false, "config": config},
+                       {"id": "agent-loop", "config": {"model": "scripted/m"}}]);
+    let said = run_example("embedded", home.path(), &patch.to_string(), &[]);
+    assert_eq!(said, "Some(Completed): It is $2.50.\n");
+    assert!(run(home.path(), "", &["replay", "--json"]).contains(r#""text":"250""#));
 }

@@ -82,6 +82,11 @@ pub fn call(id: Option<u64>, method: &str, params: impl Serialize) -> String {
     serde_json::to_string(&Call { jsonrpc: "2.0", id, method, params }).unwrap_or_default()
 }
 
+/// The text of a notification that has no params.
+pub fn signal(method: &str) -> String {
+    json!({"jsonrpc": "2.0", "method": method}).to_string()
+}
+
 pub fn answer(id: &Value, answer: Answer) -> String {
     match answer {
         Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}).to_string(),

@@ -54,7 +54,7 @@ fn code<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 /// The rows of every shipped profile, each once.
 fn shipped_rows(world: &World) -> Vec<Value> {
     let files = fs::read_dir(repository().join("profiles")).unwrap().map(|it| it.unwrap().path());
-    let mut profiles: Vec<_> = files.filter(|it| it.is_file()).collect();
+    let mut profiles: Vec<_> = files.filter(|it| it.extension() == Some("yml".as_ref())).collect();
     profiles.sort_by_key(|file| (!file.ends_with("base.yml"), file.clone()));
     let mut rows = Vec::<Value>::new();
     for profile in profiles {

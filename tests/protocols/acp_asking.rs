@@ -84,9 +84,9 @@ fn an_approved_plan_ends_plan_mode_and_a_question_is_a_form_or_buttons() {
 }
 
 #[test]
-fn an_approval_that_was_open_when_the_editor_quit_is_asked_again() {
+fn a_call_that_waited_when_the_editor_quit_yields_to_the_next_prompt_and_can_be_made_again() {
     let world = World::new();
-    let model = Model::playing([escalating(&world, "later")]);
+    let model = Model::playing([escalating(&world, "first"), escalating(&world, "later")]);
     let code = "await connect((it) => new Promise(async (quit) => {
         person.choose = () => new Promise(() => quit());
         it.prompt(await it.start(), 'Go').catch(() => {});
@@ -100,5 +100,6 @@ fn an_approval_that_was_open_when_the_editor_quit_is_asked_again() {
         await it.prompt(session, 'Go on');
     })";
     editor(&world, &model, code);
-    assert!(world.user.join("later").exists());
+    assert_has(&model.requests()[1].results()[0], &["was not run"]);
+    assert!(world.user.join("later").exists() && !world.user.join("first").exists());
 }

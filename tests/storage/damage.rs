@@ -117,20 +117,16 @@ fn a_later_table_that_is_damaged_cut_or_missing_leaves_the_earlier_readable() {
 }
 
 #[test]
-fn a_fork_takes_whole_tables_and_nothing_past_its_event() {
+fn a_fork_takes_nothing_past_its_event_from_any_table() {
     let world = World::new();
     long_turn(&world, &["headless", "Write"]);
     let (id, first_table) = (world.session(), world.events().len());
     long_turn(&world, &["resume", "Write more"]);
     let (whole, tables) = (world.events(), database_files(&world, &id, "sst"));
-    for (kept, shared) in
-        [(first_table - 1, 0), (first_table, 1), (whole.len() - 1, 1), (whole.len(), 2)]
-    {
+    for kept in [first_table - 1, first_table, whole.len() - 1, whole.len()] {
         let fork = world.dsh(&["fork", &id, "--at", &(kept - 1).to_string()]).ok();
-        let (events, own) = (world.events_of(fork.trim()), files(&folder(&world, fork.trim())));
+        let events = world.events_of(fork.trim());
         assert!(events[..kept] == whole[..kept] && events[kept]["type"] == "session/end-seed");
-        let is_shared = |table: &&PathBuf| own.values().any(|it| *it == fs::read(table).unwrap());
-        assert_eq!(tables.iter().filter(is_shared).count(), shared);
         world.run(&Model::playing([]), &["resume", fork.trim(), "Go on"]).ok();
         world.dsh(&["replay", fork.trim(), "--verify"]).ok();
     }

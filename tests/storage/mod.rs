@@ -7,6 +7,7 @@ mod format;
 mod freeing;
 mod full_disk;
 mod index;
+mod providers;
 mod scenario;
 
 use std::{

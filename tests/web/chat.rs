@@ -42,7 +42,7 @@ fn an_approval_waits_for_a_tab_and_is_answered_once() {
     let mut tab = Tab::open(&server, "a");
     let ask = tab.ask();
     assert_eq!(ask["body"]["asked"]["subject"]["command"], "echo once >> ~/outside");
-    server.refuses("ask/answer", json!({"ask": ask["id"], "answers": []}), &["ask/approve"]);
+    server.refuses("ask/answer", json!({"ask": ask["id"], "answers": []}), &["takes a verdict"]);
     let yes = json!({"ask": ask["id"], "verdict": "once"});
     server.call("ask/approve", yes.clone());
     let second = tab.ask();

@@ -181,12 +181,14 @@ fn an_idle_session_goes_to_the_command_line_is_followed_there_and_comes_back() {
     tab.until(|tab| tab.view["holder"] == "nobody");
 
     let terminal = world.start(&model, &["resume", "a", "From the terminal"]);
-    tab.until(|tab| tab.view["holder"] == "elsewhere" && !bodies(&tab.items, "tool").is_empty());
+    tab.until(|tab| tab.view["holder"] == "here" && !bodies(&tab.items, "tool").is_empty());
     let holder = format!("process {}", terminal.pid());
-    server.refuses("session/send", json!({"session": "a", "id": "m", "text": "Now"}), &[&holder]);
+    server.call("session/send", json!({"session": "a", "id": "m", "text": "Now", "steer": true}));
     server.refuses("session/delete", json!({"session": "a"}), &[&holder]);
     world.write("go", "");
     assert_eq!(terminal.wait().ok(), "two\n");
+    assert!(model.requests()[2].user_said("Now"));
+    tab.until(|tab| tab.view["holder"] == "nobody");
 
     server.say("a", "Back again");
     tab.until_turns(3);

@@ -1,10 +1,13 @@
 //! Keeps a reload out of the middle of a piece of work.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 
 use crate::Scope;
+
+/// How long new work waits for other work to end, so that a steady flow of it cannot put a reload off for ever.
+const GIVING_WAY: Duration = Duration::from_millis(250);
 
 pub(crate) type Holds = watch::Sender<Traffic>;
 
@@ -75,8 +78,12 @@ impl Scope {
     /// Waits for a reload that can go ahead, and then holds off the next. `work` is any name.
     pub async fn hold(&self, work: &str) -> Hold {
         let holds = &self.registry().holds;
-        if !holds.borrow().is_open() {
-            holds.subscribe().wait_for(Traffic::is_open).await.ok();
+        if holds.borrow().reload != Reload::None {
+            let mut traffic = holds.subscribe();
+            tokio::time::timeout(GIVING_WAY, traffic.wait_for(|it| it.reload == Reload::None))
+                .await
+                .ok();
+            traffic.wait_for(Traffic::is_open).await.ok();
         }
         Hold(Count::new(holds, work, 0))
     }

@@ -11,7 +11,7 @@ use dsh_actors::{
 use dsh_projections::bytes;
 use futures_util::FutureExt;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     time::{sleep, timeout},
@@ -121,7 +121,7 @@ impl Wire {
     }
 
     pub async fn notify(&mut self, method: &str) {
-        self.write(&(rpc::call(None, method, json!({})) + "\n")).await;
+        self.write(&(rpc::signal(method) + "\n")).await;
     }
 
     /// Makes a request, and gives its result.

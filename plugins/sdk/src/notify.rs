@@ -43,7 +43,7 @@ impl Subject {
     async fn tell(self: Arc<Self>, event: Arc<SessionEvent>) {
         notify("session.event", Logged { session_id: &self.name, event: &event }).await;
         match &event.event {
-            Event::TurnStart(_) => self.set_running(true, None).await,
+            Event::TurnStart(_) | Event::Overtaken(_) => self.set_running(true, None).await,
             Event::InboxSplice(it) if it.target == Queue::NextTurn && !it.inserted.is_empty() => {
                 self.set_running(true, None).await
             }
