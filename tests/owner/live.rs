@@ -124,7 +124,8 @@ fn a_turn_that_was_cut_off_can_be_dropped() {
     let world = World::new();
     let calls = ["touch started; sleep 600", "touch owed"]
         .map(|it| ("bash", json!({"command": it, "description": "Run"})));
-    let running = world.start(&Model::playing([Reply::calls(calls)]), &["headless", "Go"]);
+    let model = Model::playing([Reply::calls(calls)]);
+    let running = world.start(&model, &["headless", "Go"]);
     world.wait_for_file("started");
     running.kill();
     world.dsh(&["stop"]).ok();

@@ -119,7 +119,7 @@ fn a_providers_refusal_is_a_failure() {
     let model = Model::start(move |_| Reply::raw(format!("data: {stop}\n\ndata: [DONE]\n\n")));
     let world = World::new();
     world.patch(
-        &json!([{"id": "llm-pi-ai", "config": {"providers": {"p": {"baseURL": model.url()}}}}])
+        &json!([{"id": "llm-pi-ai", "config": {"providers": {"p": {"baseURL": model.url(), "apiKeyEnv": "DEEPSEEK_API_KEY"}}}}])
             .to_string(),
     );
     world.dsh(&["headless", "--model", "p/m", "Go"]).fails(1, &["refused"]);

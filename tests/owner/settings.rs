@@ -71,7 +71,7 @@ fn one_sessions_open_approval_does_not_put_off_a_reload() {
     asking.until(|tab| !tab.asks[0].is_null() && tab.asks[0]["id"] != first["id"]);
     server.say("b", "Go");
     Tab::open(&server, "b").until_turns(1);
-    assert_has(&String::from_utf8_lossy(&model.requests()[1].body), &["deepseek-v4-pro"]);
+    assert_eq!(model.requests()[1].json["model"], "deepseek-v4-pro");
     server.call("ask/approve", json!({"ask": asking.asks[0]["id"], "verdict": "once"}));
     asking.until_turns(1);
     assert!(world.user.join("made").exists());

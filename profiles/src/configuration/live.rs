@@ -148,15 +148,11 @@ impl Live {
         let text = settings::edited(&path, &old, &section, change.clone())?;
         let is_reset = change.as_object().is_none_or(|keys| keys.values().all(Value::is_null));
         let is_idle = settings::sections(&path, &old)? == settings::sections(&path, &text)?;
-        let next = match self.compose(Some(text)).await?.0 {
-            Ok(next) => next,
-            // Settings that are wrong in two places are mended one at a time.
-            Err(error) if is_reset && !is_idle && self.compose(None).await?.0.is_err() => {
-                self.kernel.warn(format!("the settings are still wrong: {error:#}"));
-                return self.save(section, change).await;
-            }
-            Err(error) => return Err(unplaced(error, &path)),
-        };
+        // Settings that are wrong in two places are mended one at a time.
+        if is_reset && !is_idle && self.compose(None).await?.0.is_err() {
+            return self.save(section, change).await;
+        }
+        let next = self.compose(Some(text)).await?.0.map_err(|error| unplaced(error, &path))?;
         let before = self.booted.composition();
         if is_reset && is_idle {
             check_reset(&next, &section, &change)?;
