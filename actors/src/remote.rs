@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use bincode::config::standard;
 use bytes::Bytes;
-use dsh_events::Machine;
+use dsh_events::{Machine, ToolCode};
 use dsh_projections::Settings;
 use futures_util::FutureExt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
@@ -24,9 +24,6 @@ use crate::{
     seams::{FileKind, Fs, Policy, Secrets},
     tool::ToolError,
 };
-
-/// The code of the error for a machine that cannot be reached just now. Nothing was sent.
-pub const REMOTE_UNAVAILABLE: &str = "REMOTE_UNAVAILABLE";
 
 /// A request that a row of the worker answers.
 pub trait Service: Serialize + DeserializeOwned + Send + 'static {
@@ -237,7 +234,7 @@ impl Scope {
         let is_durable = session.read(|state| state.settings.durable);
         match fs.stat(policy, workspace).await {
             // Its next step waits for the machine.
-            Err(error) if is_durable && error.code == REMOTE_UNAVAILABLE => Ok(true),
+            Err(error) if is_durable && error.code == ToolCode::REMOTE_UNAVAILABLE => Ok(true),
             stat => Ok(stat?.kind == FileKind::Folder),
         }
     }

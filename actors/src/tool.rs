@@ -59,7 +59,8 @@ pub struct Invocation {
 impl Invocation {
     /// Makes durable what a [`Effects::Recoverable`] call is about to do.
     pub async fn record_intent(&self, intent: &(impl Serialize + Sync)) -> Result<(), ToolError> {
-        let intent = Json::new(intent).map_err(|error| ToolError::new("INTERNAL", error))?;
+        let intent =
+            Json::new(intent).map_err(|error| ToolError::new(ToolCode::INTERNAL, error))?;
         self.session
             .append(Event::ToolIntent(ToolIntent { call_id: self.call_id.clone(), intent }))?;
         Ok(self.session.sync().await?)
@@ -114,24 +115,24 @@ impl Output {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ToolError {
-    pub code: &'static str,
+    pub code: ToolCode,
     pub message: String,
 }
 
 impl ToolError {
-    pub fn new(code: &'static str, message: impl ToString) -> Self {
-        Self { code, message: message.to_string() }
+    pub fn new(code: impl Into<ToolCode>, message: impl ToString) -> Self {
+        Self { code: code.into(), message: message.to_string() }
     }
 
     pub fn invalid_arguments(message: impl ToString) -> Self {
-        Self::new("INVALID_ARGUMENTS", message)
+        Self::new(ToolCode::INVALID_ARGUMENTS, message)
     }
 }
 
 impl From<Stopped> for ToolError {
     fn from(stopped: Stopped) -> Self {
         Self::new(
-            "PLUGIN_STOPPED",
+            ToolCode::PLUGIN_STOPPED,
             format!(
                 "{stopped}. The call may have had some or all of its effect; check before you repeat it."
             ),
@@ -149,7 +150,7 @@ impl From<anyhow::Error> for ToolError {
     fn from(error: anyhow::Error) -> Self {
         let error =
             error.downcast::<Self>().or_else(|error| error.downcast::<Stopped>().map(Self::from));
-        error.unwrap_or_else(|error| Self::new("TOOL_FAILED", format!("{error:#}")))
+        error.unwrap_or_else(|error| Self::new(ToolCode::TOOL_FAILED, format!("{error:#}")))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::CallId;
+use crate::{ApprovalId, CallId, QuestionId};
 
 // A permission that one call may be given beyond its session's. No doc comment: it would reach the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub struct Allowance {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalAsked {
-    pub id: String,
+    pub id: ApprovalId,
     pub tool_name: String,
     pub call_id: CallId,
     pub wanted: Grant,
@@ -75,7 +75,7 @@ pub struct ApprovalAsked {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalDecided {
-    pub id: String,
+    pub id: ApprovalId,
     pub outcome: Decision,
     /// The allowance that the user gave now, or the earlier one that answered for them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -114,7 +114,7 @@ pub struct QuestionAsked {
 // Also the arguments of `ask_user_question`, so a doc comment here would reach the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Question {
-    pub id: String,
+    pub id: QuestionId,
     pub question: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<String>,
@@ -138,7 +138,7 @@ pub struct QuestionOption {
 /// The user's answer to the [`Question`] with this id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QuestionAnswer {
-    pub id: String,
+    pub id: QuestionId,
     /// Labels of options.
     pub selected: Vec<String>,
     /// What the user typed instead.

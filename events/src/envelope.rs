@@ -19,7 +19,7 @@ const PAYLOAD_VERSION: u16 = 1;
 const IGNORABLE: u32 = 1;
 
 /// Seq, time, kind, payload version, flags, payload.
-type Fields<'a> = (Seq, Millis, &'a str, u16, u32, &'a str);
+type Fields<'a> = (u64, Millis, &'a str, u16, u32, &'a str);
 
 fn config() -> impl Config {
     bincode::config::standard()
@@ -55,7 +55,8 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn encode(&self) -> Result<Vec<u8>, RecordError> {
         let flags = if self.ignorable { IGNORABLE } else { 0 };
-        let fields: Fields = (self.seq, self.time, self.kind, PAYLOAD_VERSION, flags, self.payload);
+        let fields: Fields =
+            (self.seq.get(), self.time, self.kind, PAYLOAD_VERSION, flags, self.payload);
         let mut bytes = Vec::with_capacity(self.payload.len() + 64);
         bytes.push(FORMAT);
         bincode::encode_into_std_write(fields, &mut bytes, config()).map_err(malformed)?;
@@ -78,7 +79,7 @@ impl<'a> Record<'a> {
         } else if version != PAYLOAD_VERSION && !ignorable {
             Err(RecordError::Newer(format!("version {version} of {kind:?}")))
         } else {
-            Ok(Self { seq, time, kind, ignorable, payload })
+            Ok(Self { seq: Seq::new(seq), time, kind, ignorable, payload })
         }
     }
 
@@ -126,7 +127,7 @@ mod tests {
     use crate::{Json, Step};
 
     fn sealed(event: Event) -> Result<Vec<u8>, RecordError> {
-        Ok(SessionEvent { seq: 300, time: 5, event }.seal(|payload| payload)?.0)
+        Ok(SessionEvent { seq: Seq::new(300), time: 5, event }.seal(|payload| payload)?.0)
     }
 
     #[test]
@@ -146,7 +147,13 @@ mod tests {
 
     #[test]
     fn an_unknown_kind_is_from_a_newer_build_unless_it_is_ignorable() {
-        let record = Record { seq: 1, time: 1, kind: "demo/note", ignorable: false, payload: "{}" };
+        let record = Record {
+            seq: Seq::new(1),
+            time: 1,
+            kind: "demo/note",
+            ignorable: false,
+            payload: "{}",
+        };
         assert!(matches!(
             SessionEvent::decode(&record.encode().unwrap()),
             Err(RecordError::Newer(_))

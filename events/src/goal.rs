@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, MessageId, Millis};
+use crate::{CallId, GoalId, MessageId, Millis, ScheduleId};
 
 /// The source of the message that opens each round of a goal.
 pub const GOAL_ROUND: &str = "goal";
@@ -24,7 +24,7 @@ pub struct GoalChange {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Goal {
-    pub id: String,
+    pub id: GoalId,
     /// Goes up with each change.
     pub revision: u32,
     pub objective: String,
@@ -59,13 +59,13 @@ impl GoalPhase {
 #[serde(tag = "operation", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum ScheduleChange {
     Create { schedule: Schedule, call_id: CallId },
-    Delete { id: String },
+    Delete { id: ScheduleId },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
-    pub id: String,
+    pub id: ScheduleId,
     pub prompt: String,
     /// When it is next due.
     pub scheduled_at: Millis,

@@ -1,27 +1,20 @@
-//! Names for sessions, messages, calls and blobs, and the two numbers on every event.
+//! Names for sessions, messages, calls, approvals, jobs, goals and blobs.
 
 use std::{fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// An event's place in its session, from 0 and without gaps.
-pub type Seq = u64;
-
-/// A session's number within its tree: the root, then its subagents in the order they were made.
-/// Events name sessions of their own tree this way, so they stay true in a fork of the tree.
-pub type Member = u32;
-
-pub const ROOT: Member = 0;
+use crate::{Member, ROOT};
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
-        $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(transparent)]
+        $(#[$doc])*
         pub struct $name(Arc<str>);
 
         impl $name {
@@ -61,6 +54,18 @@ ids! {
     JobId;
     /// The BLAKE3 hash of a blob's content, in hex.
     BlobId;
+    /// Pairs a request for approval with its decision, within a session.
+    #[schemars(inline, description = "")]
+    ApprovalId;
+    /// Pairs a question to the user with its answer, within one call.
+    #[schemars(inline, description = "")]
+    QuestionId;
+    /// Names a goal within a session.
+    #[schemars(inline, description = "")]
+    GoalId;
+    /// Names a schedule within a session.
+    #[schemars(inline, description = "")]
+    ScheduleId;
 }
 
 impl SessionId {

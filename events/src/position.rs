@@ -103,7 +103,7 @@ impl Position {
     fn accept(&mut self, SessionEvent { seq, time, event }: &SessionEvent) -> Checked {
         require(*seq == self.next_seq, "events are numbered without gaps")?;
         let starts = matches!(event, Event::SessionStart(_));
-        require(starts == (*seq == 0), "session/start comes first, and only there")?;
+        require(starts == (*seq == Seq::FIRST), "session/start comes first, and only there")?;
         let Step { turn, step } = self.at;
         match event {
             Event::Branch(_) => *self = Self { next_seq: *seq, ..Self::default() },

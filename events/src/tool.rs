@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Json, Message};
+use crate::{CallId, Json, Message, ToolCode};
 
 /// What a tool may do, which decides how its calls are scheduled and recovered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,26 +51,30 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
-    /// Empty if the call succeeded.
-    pub fn code(&self) -> &str {
-        self.error.as_ref().map_or("", |error| &error.code)
+    /// None if the call succeeded.
+    pub fn code(&self) -> Option<&ToolCode> {
+        self.error.as_ref().map(|error| &error.code)
+    }
+
+    pub fn failed_with(&self, code: ToolCode) -> bool {
+        self.code() == Some(&code)
     }
 
     /// Whether a cancel ended the call, or came before it started.
     pub fn is_cancelled(&self) -> bool {
-        self.code().starts_with("ABORTED")
+        self.failed_with(ToolCode::ABORTED) || self.failed_with(ToolCode::ABORTED_BEFORE_DISPATCH)
     }
 
     /// Whether it was recorded without waiting for the end of a call that had started.
     pub fn is_cut_off(&self) -> bool {
-        matches!(self.code(), "TOOL_OUTCOME_UNKNOWN" | "ABORTED" | "PLUGIN_STOPPED")
+        let codes = [ToolCode::TOOL_OUTCOME_UNKNOWN, ToolCode::ABORTED, ToolCode::PLUGIN_STOPPED];
+        self.code().is_some_and(|code| codes.contains(code))
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolFailure {
-    /// Such as `UNKNOWN_TOOL`; each tool may add its own.
-    pub code: String,
+    pub code: ToolCode,
 }
 
 /// Facts about a result for people and projections. The model does not see them.

@@ -35,7 +35,7 @@ pub struct Listing {
     pub status: SessionStatus,
     pub model: Option<String>,
     pub turns: u32,
-    pub events: Seq,
+    pub events: u64,
     /// It has had no task and no setting, as after a lone `/help`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blank: bool,
@@ -117,7 +117,7 @@ impl Listing {
             blank: is_blank(state),
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
-            events: state.position.next_seq(),
+            events: state.position.next_seq() - Seq::FIRST,
             durable: state.settings.durable,
             crashed: false,
             error: None,

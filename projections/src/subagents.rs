@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Projection, Spend};
 
-/// The code of a call that was refused because the tree is as deep or as large as it may be.
-pub const SUBAGENT_LIMIT: &str = "SUBAGENT_LIMIT";
-
 const REPORT_PREFIX: &str = "subagent-report-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +22,7 @@ pub struct Family {
     pub paused: BTreeSet<Member>,
     /// Settled, with a result that has yet to be put in the inbox.
     pub unreported: BTreeSet<Member>,
-    /// How many steps of this turn had a call refused with [`SUBAGENT_LIMIT`].
+    /// How many steps of this turn had a call refused with [`ToolCode::SUBAGENT_LIMIT`].
     pub refused_steps: u32,
     latest_refused_step: u32,
     /// The open calls whose result will be a child's.
@@ -88,7 +85,7 @@ impl Family {
     }
 
     fn note_result(&mut self, result: &ToolResult) {
-        if result.code() == SUBAGENT_LIMIT && result.step != self.latest_refused_step {
+        if result.failed_with(ToolCode::SUBAGENT_LIMIT) && result.step != self.latest_refused_step {
             (self.refused_steps, self.latest_refused_step) = (self.refused_steps + 1, result.step);
         }
         let call = result.message.tool_call_id.as_ref();

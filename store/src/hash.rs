@@ -18,7 +18,8 @@ pub struct Hash([u8; 32]);
 pub enum Naming {
     Blake3,
     GitBlob,
-    GitTree,
+    #[serde(rename = "git-tree")]
+    GitListing,
 }
 
 const BLOB_MARK: [u8; 12] = *b"git blob\0\0\0\0";
@@ -33,7 +34,7 @@ impl Naming {
         match self {
             Self::Blake3 => Hash(blake3::hash(content).into()),
             Self::GitBlob => Hash::of_blob(object("blob")),
-            Self::GitTree => Hash::of_tree(object("tree")),
+            Self::GitListing => Hash::of_tree(object("tree")),
         }
     }
 }
@@ -57,7 +58,7 @@ impl Hash {
     pub fn naming(&self) -> Naming {
         match self.0.last_chunk() {
             Some(&BLOB_MARK) => Naming::GitBlob,
-            Some(&TREE_MARK) => Naming::GitTree,
+            Some(&TREE_MARK) => Naming::GitListing,
             _ => Naming::Blake3,
         }
     }
@@ -115,10 +116,10 @@ mod tests {
 
     #[test]
     fn a_git_name_starts_with_the_id_that_git_gives() {
-        let (blob, tree) = (Naming::GitBlob.hash(b""), Naming::GitTree.hash(b""));
+        let (blob, tree) = (Naming::GitBlob.hash(b""), Naming::GitListing.hash(b""));
         assert!(blob.to_string().starts_with("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"));
         assert!(tree.to_string().starts_with("4b825dc642cb6eb9a060e54bf8d69288fbee4904"));
-        for naming in [Naming::Blake3, Naming::GitBlob, Naming::GitTree] {
+        for naming in [Naming::Blake3, Naming::GitBlob, Naming::GitListing] {
             let hash = naming.hash(b"text");
             assert_eq!(Hash::from_hex(&hash.to_string()).unwrap().naming(), naming);
             assert!(hash.names(b"text") && !hash.names(b"other"));

@@ -70,7 +70,7 @@ fn seeds() -> Vec<Vec<u8>> {
 fn record(line: &[u8]) -> Option<Vec<u8>> {
     let line: Value = serde_json::from_slice(line).ok()?;
     let record = Record {
-        seq: line["seq"].as_u64()?,
+        seq: Seq::new(line["seq"].as_u64()?),
         time: line["time"].as_i64()?,
         kind: line["type"].as_str()?,
         ignorable: line["ignorable"] == true,

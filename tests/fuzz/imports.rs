@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::{protocols::import_cases::SAMPLE, storage::files};
+use dsh_events::Member;
 
 /// A refusal stores nothing. What is accepted opens, verifies, and can be passed on.
 fn check(world: &World, path: &Path) -> bool {
@@ -19,7 +20,7 @@ fn check(world: &World, path: &Path) -> bool {
         let is_changed = verified.stderr.contains("but the events before it give");
         assert!(is_accepted(&verified) || is_changed, "it does not verify: {}", verified.stderr);
         let root = tree.read().unwrap();
-        for member in 1..=root.last_member().unwrap() {
+        for member in Member::subagents_through(root.last_member().unwrap()) {
             let loaded = dsh_journal::load(&tree, &root.relative(member).unwrap());
             loaded.unwrap_or_else(|error| panic!("a subagent does not open: {error:#}"));
         }

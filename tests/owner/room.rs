@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use dsh::events::{ROOT, Seq};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{front_ends::Peer, *};
@@ -52,9 +53,11 @@ fn a_journals_files_do_not_grow_in_number_with_its_length() {
     let (world, mut random) = (World::new(), fastrand::Rng::with_seed(7));
     let claim = dsh_store::on_disk(&world.home).create(&"long".into()).unwrap();
     let writer = claim.create_journal().unwrap();
-    for seq in 0..60 {
+    for seq in (0..60).map(Seq::new) {
         let record = std::iter::repeat_with(|| random.u8(..)).take(70_000).collect();
-        writer.append(&[dsh_store::Append { member: 0, seq, record, link: None }], false).unwrap();
+        writer
+            .append(&[dsh_store::Append { member: ROOT, seq, record, link: None }], false)
+            .unwrap();
         writer.tidy().unwrap();
     }
     let files = || dsh_store::paths_in(&world.home.join("journals/long/db"));

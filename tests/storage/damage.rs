@@ -1,6 +1,6 @@
 //! Damage is reported, what is readable opens and forks, and nothing else is affected.
 
-use dsh_events::{Event, Notice, SessionEvent, SessionStart};
+use dsh_events::{Event, Member, Notice, ROOT, Seq, SessionEvent, SessionStart};
 
 use super::*;
 
@@ -92,7 +92,7 @@ fn a_log_that_is_damaged_in_the_middle_keeps_its_prefix_and_is_not_resumed() {
 fn a_missing_event_ends_the_readable_prefix() {
     let world = World::new();
     let id = short_session(&world);
-    let mut records = records(&world, &id, 0);
+    let mut records = records(&world, &id, ROOT);
     records.remove(12);
     store(&world, "gap", records);
     assert_eq!(assert_prefix_is_usable(&world, "gap", &world.events_of(&id)), 12);
@@ -147,7 +147,7 @@ fn a_fork_is_whole_when_its_parent_has_merged_its_tables_since_it_was_opened() {
     let tables = database_files(&world, &id, "sst");
     long_turn(&world, &["resume", "Write again"]);
     fs::remove_file(&tables[1]).unwrap();
-    let last = whole.len() as Seq - 1;
+    let last = Seq::at(whole.len()) - 1;
     let fork = dsh_journal::fork(&store, &reader, last, |_| Ok(Vec::new())).unwrap().to_string();
     let events = world.events_of(&fork);
     assert!(events.starts_with(&whole) && events.len() == whole.len() + 1);
@@ -216,7 +216,7 @@ fn the_loss_of_synced_events_is_reported_and_no_call_is_run_twice_for_it() {
     let id = world.session();
     // The answer and the start of its call may be one write, so they are stored apart.
     let started = of_type(&world.events(), "tool/call")[0]["seq"].as_u64().unwrap() as usize;
-    let mut records = records(&world, &id, 0);
+    let mut records = records(&world, &id, ROOT);
     records.truncate(started + 1);
     world.dsh(&["rm", &id]).ok();
     store(&world, "cut", records);
@@ -241,19 +241,20 @@ fn a_journal_that_is_cut_at_any_byte_opens_as_far_as_it_goes_and_says_what_is_lo
     let world = World::under(Path::new("/dev/shm"));
     let record = |seq| {
         let event = match seq {
-            0 => Event::SessionStart(SessionStart { cwd: "/".into() }),
+            Seq::FIRST => Event::SessionStart(SessionStart { cwd: "/".into() }),
             _ => Event::Notice(Notice { text: "n".into() }),
         };
         let record = SessionEvent { seq, time: 1, event }.seal(|json| json).unwrap().0;
-        Append { member: 0, seq, record, link: None }
+        Append { member: ROOT, seq, record, link: None }
     };
-    store(&world, "cut", (0..20).map(record).collect());
+    store(&world, "cut", Seq::each(Seq::FIRST..Seq::new(20)).map(record).collect());
     let (store, log) = (dsh_store::on_disk(&world.home), &database_files(&world, "cut", "log")[0]);
-    let (tree, whole, mut events) = (store.tree(&"cut".into()).unwrap(), fs::read(log).unwrap(), 0);
+    let (tree, whole, mut events) =
+        (store.tree(&"cut".into()).unwrap(), fs::read(log).unwrap(), Seq::FIRST);
     for length in 0..whole.len() {
         fs::write(log, &whole[..length]).unwrap();
         let reader = tree.read().unwrap();
-        assert_eq!(reader.loss(), Some(&dsh_store::Loss::Cut("cut".into(), 19)));
+        assert_eq!(reader.loss(), Some(&dsh_store::Loss::Cut("cut".into(), Seq::new(19))));
         let end = reader.end().unwrap();
         if end != events {
             assert_eq!(end, events + 1);
@@ -262,14 +263,14 @@ fn a_journal_that_is_cut_at_any_byte_opens_as_far_as_it_goes_and_says_what_is_lo
             events = end;
         }
     }
-    assert_eq!(events, 19);
+    assert_eq!(events, Seq::new(19));
 }
 
 #[test]
 fn a_damaged_subagent_is_named_and_stops_neither_its_parent_nor_a_fork() {
     let world = World::new();
     let id = say_hello(&world, "one");
-    let (mut root, mut child) = (records(&world, &id, 0), records(&world, &id, 1));
+    let (mut root, mut child) = (records(&world, &id, ROOT), records(&world, &id, Member::new(1)));
     child[5].record.truncate(9);
     let last = (root.len() - 1).to_string();
     root.splice(3..3, child);

@@ -1,6 +1,6 @@
 //! Journals of earlier builds open, and those of later formats are refused untouched.
 
-use dsh_events::Record;
+use dsh_events::{ROOT, Record, Seq};
 
 use super::*;
 
@@ -84,7 +84,7 @@ fn a_newer_record_or_event_is_refused_by_name_and_untouched() {
     ];
     for (change, name) in changes {
         let world = World::new();
-        let mut records = records(&world, &say_hello(&world, "one"), 0);
+        let mut records = records(&world, &say_hello(&world, "one"), ROOT);
         change(&mut records[4].record);
         store(&world, "newer", records);
         assert_refused_untouched(&world, "newer", name);
@@ -94,10 +94,10 @@ fn a_newer_record_or_event_is_refused_by_name_and_untouched() {
 #[test]
 fn the_event_of_a_plugin_that_is_gone_is_kept_through_resume_fork_and_replay() {
     let world = World::new();
-    let mut records = records(&world, &say_hello(&world, "one"), 0);
-    let seq = records.len() as Seq;
+    let mut records = records(&world, &say_hello(&world, "one"), ROOT);
+    let seq = Seq::at(records.len());
     let note = Record { seq, time: 1, kind: "demo/note", ignorable: true, payload: r#"{"a":1}"# };
-    records.push(Append { member: 0, seq, record: note.encode().unwrap(), link: None });
+    records.push(Append { member: ROOT, seq, record: note.encode().unwrap(), link: None });
     store(&world, "noted", records);
     world.run(&Model::playing([]), &["resume", "noted", "Go on"]).ok();
     let fork = world.dsh(&["fork", "noted", "--at", "turn:2"]).ok();

@@ -16,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_events::{Member, Seq};
+use dsh_events::{Member, ROOT, Seq};
 use dsh_store::{Append, Link};
 
 use crate::support::*;
@@ -64,11 +64,12 @@ fn records(world: &World, id: &str, member: Member) -> Vec<Append> {
     let (reader, mut found) =
         (dsh_store::on_disk(&world.home).tree(&id.into()).unwrap().read(), Vec::new());
     let keep = |seq, record: &[u8]| {
-        let link = (member > 0 && seq == 0).then_some(Link { parent: 0, start: 0 });
+        let link = (member > ROOT && seq == Seq::FIRST)
+            .then_some(Link { parent: ROOT, start: Seq::FIRST });
         found.push(Append { member, seq, record: record.into(), link });
         anyhow::Ok(())
     };
-    reader.unwrap().scan(0..Seq::MAX, keep).unwrap();
+    reader.unwrap().scan(Seq::ALL, keep).unwrap();
     found
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dsh::{
     actors::{Kernel, Launch, NoConfig, Plugin, Row, block_on, seams::Journal},
-    events::{Event, Notice, Seq, SessionEvent},
+    events::{Event, Member, Notice, ROOT, Seq, SessionEvent},
     projections::{OwnFold, Projection},
 };
 use dsh_store::{Append, Holder, Link, Reader, Store, StoreError};
@@ -21,8 +21,9 @@ fn on_each(check: impl Fn(Store)) {
     check(dsh_store::in_memory());
 }
 
-fn append(member: u32, seq: Seq, link: Option<Link>) -> Append {
-    Append { member, seq, record: format!("{member}:{seq}").into(), link }
+fn append(member: u32, seq: u64, link: Option<Link>) -> Append {
+    let record = format!("{member}:{seq}").into();
+    Append { member: Member::new(member), seq: Seq::new(seq), record, link }
 }
 
 fn all_of(reader: &Reader) -> String {
@@ -31,7 +32,7 @@ fn all_of(reader: &Reader) -> String {
         records.push(String::from_utf8(record.into()).unwrap());
         Ok::<_, StoreError>(())
     };
-    reader.scan(0..Seq::MAX, collect).unwrap();
+    reader.scan(Seq::ALL, collect).unwrap();
     records.join(" ")
 }
 
@@ -43,19 +44,25 @@ fn a_tree_keeps_its_sessions_and_the_order_of_their_appends() {
         let writer = claim.create_journal().unwrap();
         writer.append(&[append(0, 0, None), append(0, 1, None)], true).unwrap();
         let (early, stamp) = (store.tree(&"a".into()).unwrap().read().unwrap(), claim.stamp());
-        let inheriting = append(1, 2, Some(Link { parent: 0, start: 2 }));
+        let inheriting = append(1, 2, Some(Link { parent: ROOT, start: Seq::new(2) }));
         writer.append(&[inheriting, append(0, 2, None), append(1, 3, None)], true).unwrap();
         early.catch_up().unwrap();
-        assert_eq!((all_of(&early), early.end().unwrap()), ("0:0 0:1 0:2".into(), 3));
+        assert_eq!((all_of(&early), early.end().unwrap()), ("0:0 0:1 0:2".into(), Seq::new(3)));
         assert_ne!(claim.stamp(), stamp);
         drop(writer);
         claim.open_journal().unwrap().append(&[append(0, 3, None)], true).unwrap();
 
         let child = store.tree(&"a.1".into()).unwrap().read().unwrap();
-        assert_eq!((all_of(&child), child.start()), ("0:0 0:1 1:2 1:3".into(), 2));
-        assert_eq!(child.get(1).unwrap().unwrap(), b"0:1");
-        assert_eq!(Vec::from_iter(child.runs().unwrap().iter().map(|it| it.0)), [0, 1, 0, 1, 0]);
-        assert!(child.last_member().unwrap() == 1 && child.relative(2).is_err());
+        assert_eq!((all_of(&child), child.start()), ("0:0 0:1 1:2 1:3".into(), Seq::new(2)));
+        assert_eq!(child.get(Seq::new(1)).unwrap().unwrap(), b"0:1");
+        assert_eq!(
+            Vec::from_iter(child.runs().unwrap().iter().map(|it| it.0.get())),
+            [0, 1, 0, 1, 0]
+        );
+        assert!(
+            child.last_member().unwrap() == Member::new(1)
+                && child.relative(Member::new(2)).is_err()
+        );
     });
 }
 
@@ -65,7 +72,7 @@ fn a_gap_is_damage() {
         let claim = store.create(&"a".into()).unwrap();
         let writer = claim.create_journal().unwrap();
         writer.append(&[append(0, 0, None), append(0, 2, None)], true).unwrap();
-        assert!(matches!(writer.scan(0..Seq::MAX, |_, _| Ok(())), Err(StoreError::Damaged { .. })));
+        assert!(matches!(writer.scan(Seq::ALL, |_, _| Ok(())), Err(StoreError::Damaged { .. })));
     });
 }
 
@@ -94,17 +101,17 @@ fn a_staged_tree_appears_whole_with_its_notes_or_not_at_all() {
         let writer = claim.create_journal().unwrap();
         writer.load(&[append(0, 0, None)]).and_then(|()| writer.tidy()).unwrap();
         drop(writer);
-        claim.write_summary(&"summary").and(claim.write_checkpoint(0, b"state")).unwrap();
+        claim.write_summary(&"summary").and(claim.write_checkpoint(ROOT, b"state")).unwrap();
         assert!(store.is_staging() && store.trees().unwrap().is_empty());
         claim.publish(&"a".into()).unwrap();
 
         let [tree] = &store.trees().unwrap()[..] else { panic!("one tree was published") };
         assert_eq!((tree.id().as_str(), &*all_of(&tree.read().unwrap())), ("a", "0:0"));
         assert_eq!(
-            (tree.summary(), tree.checkpoint(0)),
+            (tree.summary(), tree.checkpoint(ROOT)),
             (Some("summary".to_owned()), Some(b"state".into()))
         );
-        assert!(!store.is_staging() && tree.checkpoint(1).is_none());
+        assert!(!store.is_staging() && tree.checkpoint(Member::new(1)).is_none());
     });
 }
 

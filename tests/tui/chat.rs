@@ -1,6 +1,6 @@
 //! The view model that every interface renders, over a real journal.
 
-use dsh_events::{Event, SessionEvent};
+use dsh_events::{Event, Seq, SessionEvent};
 use dsh_projections::{Chat, ChatItem, ItemBody, Projection};
 
 use super::*;
@@ -30,7 +30,11 @@ fn a_chat_gives_the_same_items_from_any_boundary_and_closes_them_all() {
     );
     let parse = |line: &Value| {
         let event = Event::parse(line["type"].as_str()?, &line["data"].to_string())?.unwrap();
-        Some(SessionEvent { seq: line["seq"].as_u64()?, time: line["time"].as_i64()?, event })
+        Some(SessionEvent {
+            seq: Seq::new(line["seq"].as_u64()?),
+            time: line["time"].as_i64()?,
+            event,
+        })
     };
     let events: Vec<_> = world.events().iter().filter_map(parse).collect();
     let whole = items(&events);

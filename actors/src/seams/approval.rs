@@ -13,9 +13,6 @@ use crate::{
 /// Nothing is asked before it is polled, and dropping it takes the question back.
 pub type Asking<T> = BoxFuture<'static, Result<T, ToolError>>;
 
-/// The code of the error for a question that there is nobody to answer.
-pub const NOBODY_TO_ASK: &str = "NOBODY_TO_ASK";
-
 seam! {
     /// Puts a call's requests to the user, and journals them.
     pub Approval: ApprovalProvider = "approval" {

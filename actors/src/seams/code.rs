@@ -1,6 +1,6 @@
 //! Running JavaScript that nobody has vouched for. It reaches nothing but the caller.
 
-use dsh_events::{Millis, NoteKind};
+use dsh_events::{Millis, NoteKind, ToolCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -73,5 +73,5 @@ pub struct HostReply {
     pub time: Millis,
     pub value: Value,
     /// With a code, the call throws an error whose message is the value.
-    pub code: Option<String>,
+    pub code: Option<ToolCode>,
 }

@@ -21,10 +21,6 @@ use crate::{
     tool::ToolError,
 };
 
-/// The code of the error for a path that leads nowhere.
-pub const FS_NOT_FOUND: &str = "FS_NOT_FOUND";
-/// The code of the error for a change to a file that is no longer as it was seen.
-pub const FS_STALE_VERSION: &str = "FS_STALE_VERSION";
 /// How the name of a file with a command's output starts.
 pub const SPILL_PREFIX: &str = "shell-";
 

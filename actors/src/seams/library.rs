@@ -15,7 +15,7 @@ use crate::{SessionOptions, seam};
 /// How often a session that another process writes is looked at.
 const POLL: Duration = Duration::from_millis(50);
 /// How many events a follower reads at once.
-const PAGE: Seq = 4096;
+const PAGE: u64 = 4096;
 
 seam! {
     /// Reads and branches sessions, whoever holds them. It runs no agent.

@@ -72,7 +72,7 @@ impl Llm {
         let tools: Arc<[_]> = tools.iter().cloned().chain([own]).collect();
         let (started, mut history) = (now(), History::default());
         history.push(
-            0,
+            Seq::FIRST,
             Message::user(format!("Call {TEST_TOOL}, then reply with the word OK.")).into(),
         );
         let (mut answer, context_window) =
@@ -80,8 +80,8 @@ impl Llm {
         let calls: Vec<_> = answer.message.calls().map(|call| call.id.clone()).collect();
         let (calls_tools, mut usage) = (!calls.is_empty(), answer.usage.unwrap_or_default());
         if calls_tools {
-            history.push(1, answer.message.into());
-            for (seq, id) in (2..).zip(calls) {
+            history.push(Seq::new(1), answer.message.into());
+            for (seq, id) in Seq::each(Seq::new(2)..Seq::MAX).zip(calls) {
                 history
                     .push(seq, Message::tool_result(id, vec![Block::text("pong")], false).into());
             }

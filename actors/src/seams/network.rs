@@ -100,7 +100,7 @@ impl Host {
     pub fn allowing(&self) -> Event {
         let rule = Rule::Host(self.to_string());
         Event::ApprovalDecided(ApprovalDecided {
-            id: format!("--allow-host {self}"),
+            id: format!("--allow-host {self}").into(),
             outcome: Decision::AllowedForSession,
             allowance: Some(Allowance { workspace: "".into(), grant: Grant::Network, rule }),
         })

@@ -6,7 +6,7 @@ use std::{
 };
 
 pub use dsh_events::Grant;
-use dsh_events::{Event, SandboxMode, Seq};
+use dsh_events::{Event, SandboxMode, Seq, ToolCode};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -201,12 +201,14 @@ impl Policy {
 
     /// `path` is absolute, with its links resolved.
     pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
-        self.read_denial(path).map_or(Ok(()), |why| Err(ToolError::new("SANDBOX_DENIED", why)))
+        self.read_denial(path)
+            .map_or(Ok(()), |why| Err(ToolError::new(ToolCode::SANDBOX_DENIED, why)))
     }
 
     /// `path` is absolute, with its links resolved. It need not exist.
     pub fn check_write(&self, path: &Path) -> Result<(), ToolError> {
-        self.write_denial(path).map_or(Ok(()), |why| Err(ToolError::new("SANDBOX_DENIED", why)))
+        self.write_denial(path)
+            .map_or(Ok(()), |why| Err(ToolError::new(ToolCode::SANDBOX_DENIED, why)))
     }
 
     /// If the output of a command that failed in `cwd` looks like a denial: what was denied, and

@@ -8,9 +8,6 @@ pub struct SearchProvider {
     pub engine: Box<dyn SearchEngine>,
 }
 
-/// The code of the error from an engine that lacks a key, an address or the user's choice, and so has sent nothing.
-pub const SEARCH_NOT_SET_UP: &str = "SEARCH_NOT_SET_UP";
-
 pub trait SearchEngine: Send + Sync {
     /// Best first.
     fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>>;

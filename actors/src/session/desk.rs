@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use dsh_events::{CommandDone, JobId, Message, ModelSelection, Phase, ROOT, SessionId, Step};
+use dsh_events::{CommandDone, JobId, Message, ModelSelection, Phase, ROOT, Seq, SessionId, Step};
 use dsh_projections::{SessionState, TurnOutcome};
 use dsh_records::StoreError;
 use futures_util::{FutureExt, TryFutureExt};
@@ -54,7 +54,7 @@ impl Desk {
             }
         };
         let session = self.journal.create(id, workspace.clone()).await?;
-        if session.next_seq() == 1 {
+        if session.next_seq() == Seq::new(1) {
             let (cwd, machine) = (Some(workspace), Some(machine));
             SessionOptions { cwd, machine, ..SessionOptions::default() }.apply(&session)?;
         }

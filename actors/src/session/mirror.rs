@@ -21,7 +21,7 @@ use crate::{
 /// How often the store is looked at.
 const POLL: Duration = Duration::from_millis(30);
 /// How many events are read at once.
-const PAGE: Seq = 4096;
+const PAGE: u64 = 4096;
 
 pub struct Mirror {
     line: Line,

@@ -207,7 +207,7 @@ impl Session {
         let (record, event) = SessionEvent { seq, time: now(), event }
             .seal(|json| self.0.secrets.redact_json(json))?;
         state.apply(&event)?;
-        tracing::trace!(session = %self.0.id, seq, kind = event.event.kind(), "append");
+        tracing::trace!(session = %self.0.id, %seq, kind = event.event.kind(), "append");
         self.0.log.append(record, &event, &state);
         self.0.followers.send(Arc::new(event)).ok();
         Ok(seq)

@@ -24,7 +24,7 @@ impl Session {
             Ok(output) => (output.content, None, output.meta),
             Err(error) => (
                 vec![Block::text(format!("Error: {error}"))],
-                Some(ToolFailure { code: error.code.into() }),
+                Some(ToolFailure { code: error.code }),
                 ToolMeta::default(),
             ),
         };
@@ -48,11 +48,11 @@ impl Session {
         let printed = printed.map_or(String::new(), |it| format!(" It had printed:\n{it}"));
         let error = match open.started {
             None => ToolError::new(
-                "ABORTED_BEFORE_DISPATCH",
+                ToolCode::ABORTED_BEFORE_DISPATCH,
                 format!("{what} before this call started."),
             ),
             Some(_) => ToolError::new(
-                "ABORTED",
+                ToolCode::ABORTED,
                 format!("{what} while this call ran. It may have had some of its effect.{printed}"),
             ),
         };

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_events::{DirectoryChange, Event, Record, Seq, SessionId, SessionStart};
+use dsh_events::{DirectoryChange, Event, Member, Record, Seq, SessionId, SessionStart};
 use dsh_snapshots::{Archive, Hash, Objects};
 use dsh_store::{Holder, Store, StoreError, Tree};
 
@@ -63,7 +63,7 @@ impl Needs {
             Err(StoreError::NoSession(_)) => return Ok(()),
             root => root?,
         };
-        for member in 0..=root.last_member()? {
+        for member in Member::through(root.last_member()?) {
             let reader = match root.relative(member) {
                 Err(StoreError::NoSession(_)) => continue,
                 reader => reader?,

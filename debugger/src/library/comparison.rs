@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use dsh_actors::seams::{ComparedRun, Comparison, Parting};
-use dsh_events::{Event, Millis, ROOT, Seq, SessionEvent, SessionId, Source};
+use dsh_events::{Event, Millis, ROOT, Seq, SessionEvent, SessionId, Source, ToolCode};
 use dsh_projections::{Projection, Spend, UsageTotals};
 use dsh_store::Reader;
 use serde_json::Value;
@@ -82,7 +82,9 @@ impl Side {
     fn sum_up(self, place: Option<usize>) -> ComparedRun {
         let parting = place.and_then(|place| self.facts.get(place));
         let mut calls = BTreeMap::new();
-        self.calls(0).into_iter().for_each(|(name, _)| *calls.entry(name.into()).or_default() += 1);
+        self.calls(Seq::FIRST)
+            .into_iter()
+            .for_each(|(name, _)| *calls.entry(name.into()).or_default() += 1);
         let since = self.calls(parting.map_or(Seq::MAX, |it| it.seq));
         ComparedRun {
             calls,
@@ -118,7 +120,7 @@ fn working_time(events: &[SessionEvent]) -> Millis {
         };
         is_stale |= matches!(now.event, Event::EndSeed(_));
         let is_after_crash = matches!(&now.event, Event::ToolResult(result)
-            if result.code() == "TOOL_OUTCOME_UNKNOWN");
+            if result.failed_with(ToolCode::TOOL_OUTCOME_UNKNOWN));
         if is_open && !is_stale && !is_after_crash && !matches!(now.event, Event::LlmRequest(_)) {
             total = total.saturating_add(now.time.saturating_sub(before.time).max(0));
         }

@@ -11,7 +11,7 @@ use dsh_actors::{
     seams::{ConfiguredKey, ExportFormat, Secrets},
     secret,
 };
-use dsh_events::{Event, ROOT, Seq, SessionEvent};
+use dsh_events::{Event, Member, ROOT, Seq, SessionEvent};
 use dsh_projections::{Projection, Row, Tone, Trajectory, fenced, printable};
 use dsh_snapshots::{Archive, Entry, Hash};
 use dsh_store::{BlobStore, Reader};
@@ -146,7 +146,7 @@ fn jsonl(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> Resu
 }
 
 fn markdown(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> Result<()> {
-    for member in ROOT..=root.last_member()? {
+    for member in Member::through(root.last_member()?) {
         let (reader, mut trajectory) = (root.relative(member)?, Trajectory::default());
         writeln!(
             out,

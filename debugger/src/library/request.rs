@@ -33,7 +33,7 @@ fn request_of_step(reader: &Reader, event: Seq) -> Result<Option<Seq>> {
     if kind(event)?.as_deref() == Some("compaction/request") {
         return Ok(Some(event));
     }
-    for seq in (0..=event).rev() {
+    for seq in Seq::each(Seq::FIRST..event + 1).rev() {
         match kind(seq)?.as_deref() {
             Some("llm/request") => return Ok(Some(seq)),
             Some("step/start") => break,
@@ -42,7 +42,7 @@ fn request_of_step(reader: &Reader, event: Seq) -> Result<Option<Seq>> {
             _ => {}
         }
     }
-    for seq in event.. {
+    for seq in Seq::each(event..Seq::MAX) {
         match kind(seq)?.as_deref() {
             Some("llm/request") => return Ok(Some(seq)),
             Some("step/end" | "turn/end") | None => break,

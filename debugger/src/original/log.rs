@@ -154,7 +154,7 @@ impl Log {
             let text = String::from_utf8_lossy(raw.trim_ascii());
             match (parse::<Line>(&text), &damage) {
                 _ if text.is_empty() => {}
-                (Ok(line), None) if line.seq == lines.len() as Seq => {
+                (Ok(line), None) if line.seq == Seq::at(lines.len()) => {
                     lines.push(Line { time: line.time.max(0), ..line })
                 }
                 (Ok(line), _) => {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::log::Line;
 
 const FIRST: &str = "import/original";
-const FIRST_SEQ: Seq = 1;
+const FIRST_SEQ: Seq = Seq::new(1);
 /// It is the root's last event until something is done with the session here.
 const LAST: &str = "import/end";
 
@@ -58,7 +58,7 @@ impl<'a> Origin<'a> {
         let compare = |root: Reader| {
             let mark: Mark = payload(&root, FIRST_SEQ, FIRST)?;
             let lengths: BTreeMap<String, usize> =
-                payload(&root, root.end().ok()?.checked_sub(1)?, LAST)?;
+                payload(&root, root.end().ok()?.previous()?, LAST)?;
             let starts = lengths.iter().map(|(id, end)| self.logs.get(id.as_str())?.get(..*end));
             Some(digest(starts.collect::<Option<Vec<_>>>()?) == mark.digest)
         };

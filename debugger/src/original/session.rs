@@ -255,12 +255,12 @@ impl<'a> Converter<'a> {
         let at @ Step { turn, step } = position.at();
         let result = |open: &OpenCall| {
             let (code, text) = match open.started {
-                Some(_) => ("TOOL_OUTCOME_UNKNOWN", "was cut off; check what it has done"),
-                None => ("TOOL_NOT_STARTED", "was never run"),
+                Some(_) => (ToolCode::TOOL_OUTCOME_UNKNOWN, "was cut off; check what it has done"),
+                None => ("TOOL_NOT_STARTED".into(), "was never run"),
             };
             let content = vec![Block::text(format!("Error: this call {text}"))];
             let message = Arc::new(Message::tool_result(open.call.id.clone(), content, true));
-            let error = Some(ToolFailure { code: code.into() });
+            let error = Some(ToolFailure { code });
             Event::ToolResult(ToolResult { turn, step, message, error, meta: ToolMeta::default() })
         };
         let is_open = matches!(position.phase(), Phase::Asking | Phase::Answered);

@@ -22,7 +22,7 @@ impl Surface {
         if op == "append" {
             return Ok(Stretch { place: self.0.len(), before: Vec::new(), within: Vec::new() });
         }
-        let place = |name: &str| self.0.iter().position(|(theirs, _)| op[name] == *theirs);
+        let place = |name: &str| self.0.iter().position(|(theirs, _)| op[name] == theirs.get());
         let ends = place("startSeq").zip(place("endSeq")).filter(|(start, end)| start <= end);
         let (start, end) = ends.context("it replaces messages that the model does not see")?;
         let within = self.0.drain(start..=end).filter_map(|(_, ours)| ours).collect();
@@ -35,6 +35,6 @@ impl Surface {
     }
 
     pub fn ours(&self, seq: &Value) -> Option<Seq> {
-        self.0.iter().find(|(theirs, _)| *seq == *theirs)?.1
+        self.0.iter().find(|(theirs, _)| *seq == theirs.get())?.1
     }
 }

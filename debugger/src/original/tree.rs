@@ -91,7 +91,7 @@ fn gather<'a>(root: &'a Log, family: &Family<'a>) -> Result<Vec<Source<'a>>> {
     while let Some(eldest) = (0..waiting.len()).min_by_key(|place| waiting[*place].0) {
         let (born, log, parent, depth) = waiting.remove(eldest);
         if seen.insert(&log.header.id) {
-            let member = Some(Member::try_from(sources.len())?);
+            let member = Some(Member::at(sources.len()));
             let child = |log: &&'a Log| (log.header.created_at.max(born), *log, member, depth + 1);
             waiting.extend(family.children_of(log).iter().map(child));
             let lines = log.lines(&mut room).map_err(|error| within(log, parent, error))?;
@@ -117,7 +117,7 @@ fn convert_all(
 ) -> Result<Vec<Append>> {
     let (mut news, mut placed) = (vec![News::new(); sources.len()], Vec::new());
     for (place, source) in sources.iter().enumerate().rev() {
-        let (member, header) = (Member::try_from(place)?, &source.log.header);
+        let (member, header) = (Member::at(place), &source.log.header);
         let mut session = Converter::new(messages, is_own, source.born, &source.lines);
         let cwd = header.cwd.clone().unwrap_or_default();
         session.push(Event::SessionStart(SessionStart { cwd }))?;
@@ -130,17 +130,20 @@ fn convert_all(
             session.push_as_is(origin.last_event()?)?;
         }
         let mut clock = source.born;
-        for (seq, (time, record)) in (0..).zip(session.records) {
+        for (seq, (time, record)) in Seq::each(Seq::ALL).zip(session.records) {
             // A subagent has its task before its parent says that it has started.
             clock = if seq < opening { clock } else { clock.max(time) };
-            let link = source.parent.filter(|_| seq == 0).map(|parent| Link { parent, start: 0 });
+            let link = source
+                .parent
+                .filter(|_| seq == Seq::FIRST)
+                .map(|parent| Link { parent, start: Seq::FIRST });
             placed.push(((clock, seq >= opening, member), Append { member, seq, record, link }));
         }
         if let Some(parent) = source.parent {
             let label = session.state.family.descriptor.label.clone();
             let (key, handover) = (header.id.clone(), Handover::Plugin);
             let started = SubagentStarted { member, key, label, runner: None, handover };
-            news[parent as usize].extend([
+            news[parent.index()].extend([
                 (source.born, Event::SubagentStarted(started)),
                 (clock.saturating_add(1), Event::SubagentSettled(ending(member, &session.state))),
             ]);
@@ -163,7 +166,7 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
     // A cut inside a turn is followed by the events that close that turn.
     let mut own = &source.lines[..];
     while let [line, rest @ ..] = own
-        && (line.seq < inherited as Seq || session.state.position.phase() != Phase::Idle)
+        && (line.seq < Seq::at(inherited) || session.state.position.phase() != Phase::Idle)
     {
         take(session, line)?;
         own = rest;

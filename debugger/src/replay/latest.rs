@@ -10,7 +10,7 @@ pub fn rows(root: &Reader, count: usize) -> Result<Vec<Row>> {
     let mut latest: Vec<(Member, SessionEvent)> = Vec::new();
     'runs: for (member, run) in root.runs()?.into_iter().rev() {
         let reader = root.relative(member)?;
-        for seq in (run.start..run.end.min(reader.end()?)).rev() {
+        for seq in Seq::each(run.start..run.end.min(reader.end()?)).rev() {
             if latest.len() == count {
                 break 'runs;
             }
@@ -39,7 +39,7 @@ pub fn rows(root: &Reader, count: usize) -> Result<Vec<Row>> {
 }
 
 /// Whether one of the root's last `count` events has a subagent's after it.
-pub fn is_among_subagents(root: &Reader, count: Seq) -> Result<bool> {
+pub fn is_among_subagents(root: &Reader, count: u64) -> Result<bool> {
     let (runs, from) = (root.runs()?, root.end()?.saturating_sub(count));
     let mut after_root = runs.iter().zip(&runs[1..]).filter(|((member, _), _)| *member == ROOT);
     Ok(root.member() == ROOT && after_root.any(|((_, run), _)| run.end > from))

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use dsh_events::{ROOT, Seq};
+use dsh_events::{Member, ROOT, Seq};
 use dsh_projections::SessionState;
 use dsh_store::{Reader, Tree};
 
@@ -11,7 +11,8 @@ use dsh_store::{Reader, Tree};
 pub fn verify(tree: &Tree, reader: &Reader, out: &mut impl Write) -> Result<()> {
     verify_one(tree, reader, out)?;
     let last = if reader.member() == ROOT { reader.last_member()? } else { ROOT };
-    (ROOT + 1..=last).try_for_each(|member| verify_one(tree, &reader.relative(member)?, out))
+    Member::subagents_through(last)
+        .try_for_each(|member| verify_one(tree, &reader.relative(member)?, out))
 }
 
 fn verify_one(tree: &Tree, reader: &Reader, out: &mut impl Write) -> Result<()> {

@@ -97,7 +97,8 @@ impl Driver {
             Duration::from_millis(self.rerun.script.lock().slowest.clamp(0, 3_600_000) as u64);
         let (mut seen, mut since) = (0, Instant::now());
         until(|| {
-            let events: u64 = self.rerun.sessions.lock().values().map(|it| it.0.next_seq()).sum();
+            let events: u64 =
+                self.rerun.sessions.lock().values().map(|it| it.0.next_seq().get()).sum();
             if std::mem::replace(&mut seen, events) != events {
                 since = Instant::now();
             }

@@ -129,7 +129,11 @@ impl Hooks {
             }
             Some(it) if it.may_write => call.granted = Some(Grant::WorkspaceWrite),
             None if reaches_outside(&call.name) => {
-                return Err(ToolError::new("RERUN_OFFLINE", "a rerun cannot make this call").into());
+                return Err(ToolError::new(
+                    ToolCode::RERUN_OFFLINE,
+                    "a rerun cannot make this call",
+                )
+                .into());
             }
             _ => {}
         }

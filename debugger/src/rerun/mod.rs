@@ -160,7 +160,7 @@ fn set_up(dsh: &Home, root: &Reader, real: &Path, scratch: &Path) -> Result<Laun
         "its first files are not known; export it with --files, or name its workspace with \"dsh resume --cwd\""
     );
     let into = scratch.join("work").join(real.file_name().unwrap_or("workspace".as_ref()));
-    let (cwd, _) = archive.copy_at(&timeline, 0, real, &into)?;
+    let (cwd, _) = archive.copy_at(&timeline, Seq::FIRST, real, &into)?;
     finish_copy(&into);
     if timeline.moments.is_empty() {
         warn("the recording has no snapshot, so the rerun starts from the files as they are now");

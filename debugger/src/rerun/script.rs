@@ -14,7 +14,7 @@ use crate::compare::run::Run;
 /// Tools whose results come from beyond the workspace: the network, the clock, other sessions.
 const OUTSIDE: [&str; 4] = ["web_", "session_", "schedule_", "memory"];
 /// The codes of calls that a crash or the user kept from running to their end.
-const UNREPEATABLE: [&str; 3] = ["TOOL_OUTCOME_UNKNOWN", "PLUGIN_STOPPED", "APPROVAL_"];
+const UNREPEATABLE: [ToolCode; 2] = [ToolCode::TOOL_OUTCOME_UNKNOWN, ToolCode::PLUGIN_STOPPED];
 
 pub fn reaches_outside(tool: &str) -> bool {
     dsh_mcp::is_mcp_tool(tool) || OUTSIDE.iter().any(|start| tool.starts_with(start))
@@ -125,7 +125,7 @@ struct Cursor {
     unseen_from: Order,
     watched: HashSet<CallId>,
     changed: HashMap<CallId, (Option<BlobId>, Option<BlobId>)>,
-    asked: HashMap<String, ApprovalAsked>,
+    asked: HashMap<ApprovalId, ApprovalAsked>,
     jobs_ended: BTreeSet<JobId>,
     children_running: BTreeSet<Member>,
 }
@@ -289,7 +289,9 @@ impl Part {
                 }
                 let call = self.call(cursor, id)?;
                 call.result = Some((order, result.clone()));
-                call.stands_in |= UNREPEATABLE.iter().any(|code| result.code().starts_with(code));
+                call.stands_in |= result
+                    .code()
+                    .is_some_and(|code| UNREPEATABLE.contains(code) || code.is_about_approval());
                 cursor.owed -= 1;
                 return (!call.is_cut()).then_some(Stage::Answered(-cursor.owed));
             }

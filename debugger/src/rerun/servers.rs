@@ -7,7 +7,7 @@ use dsh_actors::{
     hooks::AgentRequest,
     tool::{Escalation, Invocation, Outcome, ToolBody, ToolEntry, ToolError, ToolSource},
 };
-use dsh_events::{Effects, Event, Member, Step, ToolSpec};
+use dsh_events::{Effects, Event, Member, Step, ToolCode, ToolSpec};
 use serde_json::Value;
 
 use super::stage::step_of;
@@ -67,6 +67,8 @@ impl ToolBody for Offline {
     }
 
     fn call<'a>(&'a self, _: &'a Invocation) -> BoxFuture<'a, Outcome> {
-        Box::pin(async { Err(ToolError::new("RERUN_OFFLINE", "a rerun starts no MCP server")) })
+        Box::pin(async {
+            Err(ToolError::new(ToolCode::RERUN_OFFLINE, "a rerun starts no MCP server"))
+        })
     }
 }

@@ -54,7 +54,7 @@ impl Survey {
             self.tree.sessions() <= MOST_SESSIONS,
             "it is over the limit of {MOST_SESSIONS} sessions"
         );
-        self.digest.update(&member.to_le_bytes()).update(&record);
+        self.digest.update(&member.get().to_le_bytes()).update(&record);
         for image in images(&event.event) {
             self.images.insert(BlobStore::hash(image)?);
         }

@@ -5,10 +5,10 @@ use std::{collections::HashSet, sync::Arc};
 use dsh_actors::{
     Context, NoConfig, Plugin,
     hooks::AgentRequest,
-    seams::{Approval, NOBODY_TO_ASK},
+    seams::Approval,
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, Question, ToolSpec};
+use dsh_events::{Effects, Question, ToolCode, ToolSpec};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -82,7 +82,9 @@ impl Tool for AskUser {
         }
         match self.0.ask(call.clone(), questions).await?.await {
             Ok(answers) => Ok(Output::text(json!({ "answers": answers }).to_string())),
-            Err(error) if error.code == NOBODY_TO_ASK => Err(ToolError::new(NOBODY_TO_ASK, NOBODY)),
+            Err(error) if error.code == ToolCode::NOBODY_TO_ASK => {
+                Err(ToolError::new(ToolCode::NOBODY_TO_ASK, NOBODY))
+            }
             Err(error) => Err(error),
         }
     }

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use crate::{connection::Editor, host::Host, render::Renderer};
 
 /// How many events are read at once for a replay.
-const PAGE: Seq = 4096;
+const PAGE: u64 = 4096;
 
 pub struct Thread {
     pub host: Arc<Host>,
@@ -79,8 +79,8 @@ impl Thread {
         let end = self.session.next_seq();
         let mut renderer = Renderer::new(&self.session, self.editor.shows_notices());
         if replay {
-            for from in (0..end).step_by(PAGE as usize) {
-                let page = self.session.events(from..end.min(from + PAGE)).await?;
+            for range in Seq::pages(Seq::FIRST..end, PAGE) {
+                let page = self.session.events(range).await?;
                 page.iter().for_each(|event| renderer.chat.apply(event));
             }
             renderer.replay().into_iter().for_each(|update| self.send(update));

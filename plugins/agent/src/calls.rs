@@ -1,7 +1,7 @@
 //! Gets each of a step's calls exactly one result, in the model's order.
 
 use dsh_actors::{BoxFuture, SessionError, seams::PreparedCall, tool::Outcome};
-use dsh_events::{CallId, OpenCall};
+use dsh_events::{CallId, OpenCall, ToolCode};
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 use tracing::Instrument;
 
@@ -40,7 +40,7 @@ impl Loop {
         while running.len() > most
             && let Some((id, outcome)) = running.next().await
         {
-            if outcome.as_ref().is_err_and(|error| error.code == "PLUGIN_STOPPED") {
+            if outcome.as_ref().is_err_and(|error| error.code == ToolCode::PLUGIN_STOPPED) {
                 // If the process is ending, this never returns, and the call stays open for a resume.
                 self.scope.settled().await;
             }

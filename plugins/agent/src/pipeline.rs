@@ -9,7 +9,9 @@ use dsh_actors::{
     seams::{PreparedCall, Tools, ToolsProvider},
     tool::{Invocation, Outcome, ToolEntry, ToolError, ToolSource},
 };
-use dsh_events::{CallId, Effects, Event, Millis, OpenCall, Preset, Step, ToolSpec, ToolStart};
+use dsh_events::{
+    CallId, Effects, Event, Millis, OpenCall, Preset, Step, ToolCode, ToolSpec, ToolStart,
+};
 use dsh_projections::own_tool_name;
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -121,7 +123,7 @@ impl Pipeline {
             let names: Vec<_> = offered.into_iter().filter(|name| known(name).is_some()).collect();
             format!("there is no tool {name:?}. The tools are: {}.", names.join(", "))
         });
-        Err(ToolError::new("UNKNOWN_TOOL", message))
+        Err(ToolError::new(ToolCode::UNKNOWN_TOOL, message))
     }
 
     fn check(
@@ -135,7 +137,7 @@ impl Pipeline {
         let is_overtaken = session.read(|state| state.inbox.overtaken);
         if is_overtaken && started.is_none() {
             let message = "this call was not run, because a message from the user came first. Make it again if it is still wanted.";
-            return Err(ToolError::new("ABORTED_BEFORE_DISPATCH", message));
+            return Err(ToolError::new(ToolCode::ABORTED_BEFORE_DISPATCH, message));
         }
         let fit = |name: &str, written: &str| {
             let tool = self.find(&session, &call.id, name)?;
@@ -150,7 +152,7 @@ impl Pipeline {
         if is_overtaken && tool.body.delegates() {
             let message = "this call waits no longer, because a message from the user came first. Its subagents go on \
                            once you have answered, unless you stop them, and their results come as messages.";
-            return Err(ToolError::new("ABORTED", message));
+            return Err(ToolError::new(ToolCode::ABORTED, message));
         }
         let escalation = tool.scope.call(|| tool.body.inspect(&arguments))??;
         let invocation = Invocation {
@@ -218,7 +220,7 @@ async fn body(tool: &Registered<ToolEntry>, call: &Invocation) -> Outcome {
     let Some(limit) = tool.timeout else { return work.await? };
     let too_slow = |_| {
         ToolError::new(
-            "TOOL_TIMEOUT",
+            ToolCode::TOOL_TIMEOUT,
             format!("{} was stopped after {} seconds", call.name, limit.as_secs()),
         )
     };
@@ -231,5 +233,5 @@ fn outcome_unknown(since: Millis) -> ToolError {
         "the outcome of this call is unknown. It started at {since}, and the run was interrupted before its result \
          was recorded. It has not been run again. It may have had all, some or none of its effect: check before you repeat it."
     );
-    ToolError::new("TOOL_OUTCOME_UNKNOWN", known)
+    ToolError::new(ToolCode::TOOL_OUTCOME_UNKNOWN, known)
 }

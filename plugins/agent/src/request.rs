@@ -78,7 +78,7 @@ impl Loop {
         synced.await?;
 
         let Answer { message, finish, usage } =
-            stream::record(&self.session, at, chunks?).await?.finish(&header.config, seq)?;
+            stream::record(&self.session, at, chunks?).await?.finish(&header.config, seq.get())?;
         // It stays out of the history, where the model would take it for an example.
         if message.calls().next().is_none()
             && !header.tools.is_empty()

@@ -5,6 +5,7 @@ mod goal;
 mod schedule;
 
 use dsh_actors::{Plugin, Session, tool::ToolError};
+use dsh_events::ToolCode;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![budget::plugin(), goal::plugin(), schedule::plugin()]
@@ -14,7 +15,7 @@ fn only_at_the_top(session: &Session, what: &str) -> Result<(), ToolError> {
     if session.id().is_root() {
         Ok(())
     } else {
-        Err(ToolError::new("DELEGATED_CALLER", format!("a subagent cannot have {what}")))
+        Err(ToolError::new(ToolCode::DELEGATED_CALLER, format!("a subagent cannot have {what}")))
     }
 }
 

@@ -123,7 +123,7 @@ pub async fn send(
                 answer.push(&chunk);
             }
         }
-        let answer = answer.finish(&config, seq)?;
+        let answer = answer.finish(&config, seq.get())?;
         let header = session.read(|state| state.preamble.header().clone());
         let calls = answer.message.calls().next().is_some()
             || is_call_written_as_text(&answer.message.text(), &header.tools);

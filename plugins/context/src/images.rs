@@ -8,7 +8,7 @@ use dsh_actors::{
     hooks::{AgentRequest, RequestInput},
     seams::{Llm, LlmCall},
 };
-use dsh_events::{Attachment, Block, Member, Message, ModelSelection, RequestHeader, Role};
+use dsh_events::{Attachment, Block, Member, Message, ModelSelection, RequestHeader, Role, Seq};
 use dsh_projections::{History, Preamble, Request, SessionState};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -89,7 +89,7 @@ async fn describe(
     ensure!(config.images, "it cannot see either; give the row {TOPIC} another model");
     let (mut question, mut history) = (Message::user(QUESTION), History::default());
     question.content.push(Block::Image { attachment });
-    history.push(0, question.into());
+    history.push(Seq::FIRST, question.into());
     let header = RequestHeader { config, tools: Arc::default() };
     let preamble = Preamble::new(header.into(), "".into());
     // As a member of the tree that is not its root, it is held to the tree's budget and charged to it.

@@ -12,10 +12,10 @@ use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     NoConfig, Plugin, Session,
     hooks::StepInput,
-    seams::{CommandCall, CommandOutput, FS_NOT_FOUND, SlashCommand},
+    seams::{CommandCall, CommandOutput, SlashCommand},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{ContextKind, ContextStatus, Effects};
+use dsh_events::{ContextKind, ContextStatus, Effects, ToolCode};
 use dsh_projections::one_line;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -61,7 +61,7 @@ fn file_of(project: &Project) -> PathBuf {
 async fn read(project: &Project<'_>) -> Result<String, ToolError> {
     let (fs, policy) = project.unconfined()?;
     match fs.read_text(policy, file_of(project), LARGEST_FILE).await {
-        Err(error) if error.code == FS_NOT_FOUND => Ok(String::new()),
+        Err(error) if error.code == ToolCode::FS_NOT_FOUND => Ok(String::new()),
         file => Ok(file?.text.replace("\r\n", "\n").trim().into()),
     }
 }
@@ -169,7 +169,7 @@ async fn replace(project: &Project<'_>, path: &Path, edit: &Edit, retried: bool)
     let (fs, policy) = project.unconfined()?;
     let before = match fs.read(policy.clone(), path.into(), LARGEST_FILE).await {
         Ok(file) if file.truncated => bail!(TOO_LARGE),
-        Err(error) if error.code == FS_NOT_FOUND => None,
+        Err(error) if error.code == ToolCode::FS_NOT_FOUND => None,
         file => Some(file?.bytes),
     };
     let notes = str::from_utf8(before.as_deref().unwrap_or_default());

@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use dsh_actors::{
     NoConfig, Plugin, Scope, Session, SessionError,
     hooks::{PreExecute, StepInput},
-    seams::{Approval, CommandCall, CommandOutput, NOBODY_TO_ASK, Proposal, SlashCommand},
+    seams::{Approval, CommandCall, CommandOutput, Proposal, SlashCommand},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode};
+use dsh_events::{Effects, Event, Grant, PlanDeferred, PlanMode, ToolCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -119,7 +119,10 @@ impl Tool for ExitPlanMode {
             return Err(ToolError::new("NOT_IN_PLAN_MODE", "plan mode is off; just do the work"));
         }
         if !session.id().is_root() {
-            return Err(ToolError::new("DELEGATED_CALLER", "give the plan as your answer instead"));
+            return Err(ToolError::new(
+                ToolCode::DELEGATED_CALLER,
+                "give the plan as your answer instead",
+            ));
         }
         if plan.trim().is_empty() {
             return Err(ToolError::invalid_arguments("the plan is blank"));
@@ -133,7 +136,7 @@ impl Tool for ExitPlanMode {
             choices: ["Approve", "Keep planning"],
         };
         let (agrees, feedback) = match approval.propose(call, proposal).await {
-            Err(error) if error.code == NOBODY_TO_ASK => return defer(session, plan),
+            Err(error) if error.code == ToolCode::NOBODY_TO_ASK => return defer(session, plan),
             answer => answer?,
         };
         if !agrees {

@@ -12,7 +12,7 @@ use dsh_actors::{
     seams::{FileKind, FolderEntry, Fs, HomeFs, LinePage, LineWindow, Policy, Sandbox, Stat},
     tool::ToolError,
 };
-use dsh_events::SessionId;
+use dsh_events::{SessionId, ToolCode};
 use parking_lot::Mutex;
 
 use crate::ledger::Finding;
@@ -127,7 +127,7 @@ impl Project<'_> {
     /// For the harness's own files, which no policy lets a session see.
     pub fn unconfined(&self) -> Result<(Fs, Arc<Policy>), ToolError> {
         let fs = if self.is_remote() {
-            let missing = || ToolError::new("FS_FAILED", "the row fs-home is not running");
+            let missing = || ToolError::new(ToolCode::FS_FAILED, "the row fs-home is not running");
             Fs::clone(&*self.projects.scope.lookup::<HomeFs>().ok_or_else(missing)?)
         } else {
             self.projects.fs.clone()
@@ -264,7 +264,9 @@ impl Project<'_> {
 
 fn refusal(error: ToolError) -> Refusal {
     match error.code {
-        "SANDBOX_DENIED" => "it leads to a file that the sandbox hides".into(),
+        ref code if *code == ToolCode::SANDBOX_DENIED => {
+            "it leads to a file that the sandbox hides".into()
+        }
         _ => error.message,
     }
 }

@@ -11,7 +11,7 @@ use dsh_actors::{
     tool::ToolError,
 };
 use dsh_events::*;
-use dsh_projections::{SUBAGENT_LIMIT, glimpse};
+use dsh_projections::glimpse;
 
 use crate::{
     PARENT, confine, copy,
@@ -32,12 +32,12 @@ impl Nursery {
         let was_open = turn_end().is_none();
         let check_wanted = || match turn_end() {
             Some(TurnEndReason::Aborted) if was_open => {
-                Err(ToolError::new("ABORTED", "the turn was cancelled"))
+                Err(ToolError::new(ToolCode::ABORTED, "the turn was cancelled"))
             }
             _ => Ok(()),
         };
-        let tree = self.tree_of(parent);
-        let _alone = tree.births.lock().await;
+        let brood = self.brood_of(parent);
+        let _alone = brood.births.lock().await;
         check_wanted()?;
         if let Some(member) = parent.read(|state| state.family.keys.get(&task.key).copied()) {
             if child_of(parent, member)?.status == SubagentStatus::Paused {
@@ -66,12 +66,12 @@ impl Nursery {
         let (depth, count) = (self.config.max_depth, self.config.max_per_tree);
         let limit = if parent.read(|state| state.family.descriptor.depth) >= depth {
             format!("subagents may nest only {depth} deep (maxDepth)")
-        } else if self.journal.branches(parent.clone()).await? >= count {
+        } else if self.journal.branches(parent.clone()).await?.get() >= count {
             format!("this run has started all the {count} subagents that it may (maxPerTree)")
         } else {
             return Ok(());
         };
-        Err(ToolError::new(SUBAGENT_LIMIT, format!("{limit}. Do the work yourself.")))
+        Err(ToolError::new(ToolCode::SUBAGENT_LIMIT, format!("{limit}. Do the work yourself.")))
     }
 
     /// Whatever can be refused is refused before the child's session exists.

@@ -84,7 +84,7 @@ impl Nursery {
         if !is_subagent(child) {
             return Ok(());
         }
-        let refusal = |message| ToolError::new("DELEGATED_CALLER", message);
+        let refusal = |message| ToolError::new(ToolCode::DELEGATED_CALLER, message);
         let driven = self.driven(child.id()).ok_or_else(|| refusal(undriven(child)))?;
         self.follow_ancestors(&driven, child)?;
         if call.name == "exit_plan_mode" {

@@ -11,7 +11,7 @@ use dsh_actors::{
     seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{
-    Author, BlobId, ChangeKind, DirectoryChange, Event, Occasion, SubagentDescriptor,
+    Author, BlobId, ChangeKind, DirectoryChange, Event, Occasion, Seq, SubagentDescriptor,
 };
 use dsh_projections::start_and_end;
 
@@ -196,7 +196,7 @@ async fn describe(
 /// A sentence on the work in a child's copy that no diff carries, if there is any.
 async fn besides_the_diff(child: &Session) -> Result<String> {
     let (mut repositories, mut names) = (BTreeSet::new(), BTreeSet::new());
-    for event in child.events(0..child.next_seq()).await?.into_iter().rev() {
+    for event in child.events(Seq::FIRST..child.next_seq()).await?.into_iter().rev() {
         match event.event {
             Event::WorkspaceMove(_) => break,
             Event::Snapshot(snapshot) if snapshot.tree.is_some() => {

@@ -52,12 +52,13 @@ pub struct Nursery {
     pub roots: Roots,
     /// Told when a driver could not record how its child ended.
     pub unrecorded: Notify,
-    pub trees: Mutex<HashMap<SessionId, Arc<Tree>>>,
+    pub broods: Mutex<HashMap<SessionId, Arc<Brood>>>,
     /// By the child's id.
     pub driven: Mutex<HashMap<SessionId, Arc<Driven>>>,
 }
 
-pub struct Tree {
+/// What the subagents of one tree share.
+pub struct Brood {
     /// Held while a child is made, so that children are counted, and numbered in the order of asking.
     pub births: tokio::sync::Mutex<()>,
     slots: Arc<Semaphore>,
@@ -84,10 +85,10 @@ pub enum Order {
 }
 
 impl Nursery {
-    pub fn tree_of(&self, session: &Session) -> Arc<Tree> {
+    pub fn brood_of(&self, session: &Session) -> Arc<Brood> {
         let slots = || Arc::new(Semaphore::new(self.config.max_running.get().into()));
-        let make = || Arc::new(Tree { births: Default::default(), slots: slots() });
-        self.trees.lock().entry(session.id().split().0).or_insert_with(make).clone()
+        let make = || Arc::new(Brood { births: Default::default(), slots: slots() });
+        self.broods.lock().entry(session.id().split().0).or_insert_with(make).clone()
     }
 
     pub fn driven(&self, child: &SessionId) -> Option<Arc<Driven>> {
@@ -104,7 +105,7 @@ impl Nursery {
         let driven = Arc::new(Driven {
             parent: parent.clone(),
             member,
-            slot: Slot::among(self.tree_of(parent).slots.clone()),
+            slot: Slot::among(self.brood_of(parent).slots.clone()),
             session: Mutex::default(),
             settled: watch::Sender::new(None),
             orders,

@@ -34,7 +34,7 @@ fn start(config: Config, cx: &Context, roots: Roots) -> Result<()> {
         llm: cx.inject()?,
         roots,
         unrecorded: Default::default(),
-        trees: Default::default(),
+        broods: Default::default(),
         driven: Default::default(),
     });
     confine::hook(&nursery);

@@ -36,7 +36,7 @@ pub fn hook(nursery: &Arc<Nursery>) {
     let own = nursery.clone();
     scope.on(SessionClose, move |root| {
         own.roots.lock().remove(root.id());
-        own.trees.lock().remove(root.id());
+        own.broods.lock().remove(root.id());
         std::future::ready(Ok(()))
     });
     let own = nursery.clone();

@@ -7,7 +7,7 @@ use dsh_actors::{
     Session,
     seams::{Snapshots, Spawn, Stdio},
 };
-use dsh_events::{Author, Message, Queue, SandboxMode, TurnEndReason};
+use dsh_events::{Author, Message, Queue, SandboxMode, ToolCode, TurnEndReason};
 use dsh_projections::duration;
 
 use crate::{budget, protocol::Task, recorder::Recorder, row::Program, wire::Wire};
@@ -61,7 +61,7 @@ impl Program {
     ) -> Result<String> {
         let name = &self.name;
         let process = self.subprocess.spawn(spawn).await.map_err(|error| match error.code {
-            "SPAWN_FAILED" => anyhow!(
+            ref code if *code == ToolCode::SPAWN_FAILED => anyhow!(
                 "{error}. The user must install {}, or set \"command\" in its row",
                 self.protocol.package()
             ),

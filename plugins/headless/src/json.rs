@@ -147,7 +147,7 @@ impl Lines {
         };
         line["type"] = "subagent".into();
         (line["agent"], line["parent"], line["status"]) =
-            (member.into(), parent.into(), status.into());
+            (member.get().into(), parent.get().into(), status.into());
         print(line)
     }
 }

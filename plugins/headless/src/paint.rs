@@ -3,6 +3,7 @@
 use std::{fmt::Write, io::IsTerminal};
 
 use anstyle::{AnsiColor, Style};
+use dsh_events::Seq;
 use dsh_projections::{Row, Tone, printable};
 
 /// How much of each row to show.
@@ -18,7 +19,7 @@ pub struct Painter {
     colour: bool,
     detail: Detail,
     /// The last event number in the margin.
-    numbered: Option<u64>,
+    numbered: Option<Seq>,
 }
 
 const DIM: Style = Style::new().dimmed();

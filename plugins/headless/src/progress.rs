@@ -108,9 +108,11 @@ impl Progress {
     fn track_prompts(&mut self, member: Member, event: &Event) -> bool {
         match event {
             _ if !self.terminal => false,
-            Event::ApprovalAsked(asked) => self.prompts.insert((member, asked.id.clone())),
+            Event::ApprovalAsked(asked) => self.prompts.insert((member, asked.id.to_string())),
             Event::QuestionAsked(asked) => self.prompts.insert((member, asked.call_id.to_string())),
-            Event::ApprovalDecided(decided) => self.prompts.remove(&(member, decided.id.clone())),
+            Event::ApprovalDecided(decided) => {
+                self.prompts.remove(&(member, decided.id.to_string()))
+            }
             Event::ToolResult(result) => (result.message.tool_call_id.iter())
                 .any(|call| self.prompts.remove(&(member, call.to_string()))),
             _ => false,

@@ -9,7 +9,7 @@ use dsh_actors::{
     stdio::{STDERR, STDOUT, warn_soon},
 };
 use dsh_events::{
-    CommandEnd, GoalPhase, Member, Message, MessageId, SessionEvent, SessionId, WorkflowStart,
+    CommandEnd, GoalPhase, Member, Message, MessageId, Seq, SessionEvent, SessionId, WorkflowStart,
 };
 use dsh_projections::{SessionState, TurnOutcome, printable};
 use futures_util::{FutureExt, StreamExt};
@@ -219,7 +219,7 @@ impl Run {
     }
 
     /// Returns the seq after the event.
-    fn show(&self, event: &SessionEvent, progress: &mut Progress) -> Result<u64> {
+    fn show(&self, event: &SessionEvent, progress: &mut Progress) -> Result<Seq> {
         if self.job.json {
             self.lines.event(&event.event)?;
         }

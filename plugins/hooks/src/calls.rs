@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use dsh_actors::{
     hooks::{PostExecute, PreExecute},
-    seams::{Approval, NOBODY_TO_ASK, Proposal},
+    seams::{Approval, Proposal},
     tool::{Invocation, Outcome, ToolError},
 };
-use dsh_events::{Block, CallId, Message, Role, SessionId, Source};
+use dsh_events::{Block, CallId, Message, Role, SessionId, Source, ToolCode};
 use dsh_projections::{fenced, start_and_end};
 use serde_json::{Value, json};
 
@@ -139,11 +139,11 @@ impl Engine {
         let typed = match approval.propose(call, proposal).await {
             Ok((true, _)) => return Ok(()),
             Ok((false, remark)) => remark.unwrap_or_default(),
-            Err(error) if error.code == NOBODY_TO_ASK => return Err(nobody()),
+            Err(error) if error.code == ToolCode::NOBODY_TO_ASK => return Err(nobody()),
             Err(error) => return Err(error),
         };
         let message = format!("The user refused this call. Nothing was run. {typed}");
-        Err(ToolError::new("APPROVAL_REJECTED", message.trim_end()))
+        Err(ToolError::new(ToolCode::APPROVAL_REJECTED, message.trim_end()))
     }
 
     async fn after(&self, call: &Invocation, mut outcome: Outcome) -> Result<Outcome> {

@@ -39,14 +39,14 @@ pub struct Engine {
     pub subprocess: Subprocess,
     pub tools: Tools,
     /// By root.
-    pub trees: Mutex<HashMap<SessionId, Tree>>,
+    pub trees: Mutex<HashMap<SessionId, TreeHooks>>,
     pub transcripts: Mutex<HashMap<SessionId, Transcript>>,
     /// The calls that the guards are judging.
     pub undecided: Mutex<HashMap<(SessionId, CallId), Invocation>>,
 }
 
 #[derive(Default)]
-pub struct Tree {
+pub struct TreeHooks {
     pub book: Arc<Book>,
     /// Since this process first took a step in it.
     pub begun: Option<Begun>,

@@ -21,7 +21,7 @@ use tokio::{sync::Mutex, task::spawn_blocking};
 use crate::dialect::{Dialect, View};
 
 /// How many events are read at a time.
-const PAGE: Seq = 4096;
+const PAGE: u64 = 4096;
 
 /// Clones refer to the same file.
 #[derive(Clone, Default)]
@@ -65,7 +65,7 @@ impl Transcript {
 impl Written {
     fn add(&mut self, path: &Path, id: &SessionId, events: &[SessionEvent]) -> Result<()> {
         let file = File::options().create(true).append(true).mode(0o600).open(path)?;
-        if self.next == 0 {
+        if self.next == Seq::FIRST {
             file.set_len(0)?;
         }
         let (mut file, (root, member)) = (BufWriter::new(file), id.split());

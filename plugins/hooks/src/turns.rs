@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::{
-    engine::{AGENT_TYPE, Begun, Engine, PLUGIN, Tree, halt, halted, word},
+    engine::{AGENT_TYPE, Begun, Engine, PLUGIN, TreeHooks, halt, halted, word},
     file::Point,
 };
 
@@ -171,7 +171,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn end(&self, Tree { book, begun }: Tree) {
+    async fn end(&self, TreeHooks { book, begun }: TreeHooks) {
         let Some(Begun { root, .. }) = begun else { return };
         let all = async {
             let mut round = self.round(&root);

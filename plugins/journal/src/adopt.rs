@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::new_id;
-use dsh_events::{Event, Member, Position, ROOT, Record, SessionEvent, SessionId};
+use dsh_events::{Event, Member, Position, ROOT, Record, Seq, SessionEvent, SessionId};
 use dsh_projections::Listing;
 use dsh_records::{Append, Link, Store, Writer};
 
@@ -29,7 +29,10 @@ impl TreeCheck {
                 let above = self.0.get(&parent).filter(|_| parent < member);
                 let above = above.with_context(|| format!("subagent {member} has no parent"))?;
                 let inherits = start == above.next_seq() && matches!(event.event, Event::Branch(_));
-                ensure!(start == 0 || inherits, "subagent {member} does not follow its parent");
+                ensure!(
+                    start == Seq::FIRST || inherits,
+                    "subagent {member} does not follow its parent"
+                );
                 inherits.then(|| above.clone())
             }
             None => None,

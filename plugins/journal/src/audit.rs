@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use dsh_actors::{Kernel, Scope};
-use dsh_events::{ROOT, Seq};
+use dsh_events::{Member, Seq};
 use dsh_projections::SessionState;
 use dsh_records::{Reader, StoreError};
 use tokio::{sync::oneshot, task::spawn_blocking, time::timeout};
@@ -21,7 +21,7 @@ pub fn audit(root: &Reader) -> Result<()> {
     let check =
         |reader: &Reader| fold(reader, &mut SessionState::default(), Seq::MAX, |_, _, _| Ok(()));
     check(root)?;
-    for member in ROOT + 1..=root.last_member()? {
+    for member in Member::subagents_through(root.last_member()?) {
         match root.relative(member) {
             // A fork leaves out the subagents that it could not copy.
             Err(StoreError::NoSession(_)) => {}
@@ -42,7 +42,7 @@ pub fn behind_checkpoint(
     let ((hurry, hurried), wanted) = (oneshot::channel::<()>(), Arc::new(()));
     let still_wanted = Arc::downgrade(&wanted);
     let read = move || {
-        found.scan(0..end, |_, _| {
+        found.scan(Seq::FIRST..end, |_, _| {
             ensure!(still_wanted.strong_count() > 0);
             Ok(())
         })

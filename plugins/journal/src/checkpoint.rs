@@ -50,7 +50,7 @@ impl Schedule {
 /// Ties a checkpoint to this build's folds, and to the very record that it ends at: after a power
 /// cut, a journal may hold other events under the same numbers.
 fn seal(reader: &Reader, state: &SessionState) -> Option<String> {
-    let last = reader.get(state.position.next_seq().checked_sub(1)?).ok()??;
+    let last = reader.get(state.position.next_seq().previous()?).ok()??;
     Some(blake3::hash(&last).to_string())
 }
 

@@ -89,7 +89,7 @@ fn fill(
     extend(&writer, &reader, state, events)?;
     // The sessions that shared its workspace move with it, or they would go on in the old one.
     if let Some(moved) = moved {
-        for member in (ROOT..=writer.last_member()?).filter(|member| *member != forked) {
+        for member in Member::through(writer.last_member()?).filter(|member| *member != forked) {
             let Ok(reader) = writer.relative(member) else { continue };
             let mut child = (member != ROOT).then(|| crate::load(claim, &reader)).transpose()?;
             let state = child.as_mut().unwrap_or(&mut root);
@@ -117,14 +117,14 @@ fn copy(
     runs: Vec<(Member, Range<Seq>)>,
     writer: &Writer,
 ) -> Result<BTreeMap<Member, Seq>> {
-    let (mut batch, mut bytes, mut cut) = (Vec::new(), 0, BTreeMap::new());
+    let (mut batch, mut bytes, mut cut) = (Vec::new(), 0, BTreeMap::<_, Seq>::new());
     for (member, run) in runs {
         let (source, mut next) = (parent.relative(member)?, run.start);
         let link = source.link(member)?;
         let is_orphan =
             link.is_some_and(|it| cut.get(&it.parent).is_some_and(|&end| end < it.start));
         if is_orphan || cut.contains_key(&member) {
-            cut.entry(member).or_insert(0);
+            cut.entry(member).or_insert(Seq::FIRST);
             continue;
         }
         // The root and the session that is forked are validated when they are loaded.

@@ -174,7 +174,7 @@ impl Log for MemberLog {
         }
         let is_outdated = match (member, state.approvals.waiting()) {
             (ROOT, _) => {
-                event.seq > 0
+                event.seq > Seq::FIRST
                     && queue.listed.as_ref().is_none_or(|it| it.is_outdated_by(&event.event, state))
             }
             (_, true) => queue.waiting.insert(member),

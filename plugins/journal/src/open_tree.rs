@@ -11,7 +11,7 @@ use std::{
 use anyhow::Result;
 use dashmap::DashMap;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
-use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, SessionStart};
+use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, Seq, SessionStart};
 use dsh_projections::SessionState;
 use dsh_records::{Claim, Link, Tree};
 use tokio::sync::{OnceCell, oneshot};
@@ -64,7 +64,7 @@ impl OpenTree {
             scope: scope.clone(),
             tree: Tree::clone(&claim),
             outbox: outbox.clone(),
-            last_member: last_member.into(),
+            last_member: last_member.get().into(),
             children: DashMap::new(),
         });
         let (running, ended) = oneshot::channel::<()>();
@@ -80,7 +80,7 @@ impl OpenTree {
             closing.root.read(|state| closing.outbox.close(state));
             ended.await.ok();
         });
-        if let Some(found) = found.filter(|_| schedule.skipped > 0) {
+        if let Some(found) = found.filter(|_| schedule.skipped > Seq::FIRST) {
             audit::behind_checkpoint(found, schedule.skipped, tree.outbox.clone(), scope, kernel);
         }
         Ok(tree)
@@ -101,7 +101,7 @@ impl OpenTree {
 
     pub fn branch(&self, from: &Session, inherit: bool) -> Result<Session> {
         let (member, (_, parent)) =
-            (self.last_member.fetch_add(1, Ordering::Relaxed) + 1, from.id().split());
+            (Member::new(self.last_member.fetch_add(1, Ordering::Relaxed) + 1), from.id().split());
         let (state, schedule) = match inherit {
             true => (
                 from.read(SessionState::clone),
@@ -128,7 +128,7 @@ impl OpenTree {
     }
 
     pub fn branches(&self) -> Member {
-        self.last_member.load(Ordering::Relaxed)
+        Member::new(self.last_member.load(Ordering::Relaxed))
     }
 
     pub fn close(&self, child: &Session) {

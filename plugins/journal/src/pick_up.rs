@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use dsh_actors::seams::PickedUp;
-use dsh_events::{Event, Machine, PickUp, Record, Seq, SessionId};
+use dsh_events::{Event, Machine, Member, PickUp, Record, Seq, SessionId};
 use dsh_projections::{Listing, SessionStatus};
 use dsh_records::{Holder, Reader, Store, StoreError, Tree};
 
@@ -80,7 +80,9 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
 /// A root may wait at one step for days while its subagents get on.
 fn finished_steps(root: &Reader) -> Result<u64> {
     let mut steps = 0;
-    for reader in (0..=root.last_member()?).filter_map(|member| root.relative(member).ok()) {
+    for reader in
+        Member::through(root.last_member()?).filter_map(|member| root.relative(member).ok())
+    {
         let counted = reader.scan(reader.start()..Seq::MAX, |_, record| {
             steps += u64::from(Record::decode(record)?.kind == "step/end");
             anyhow::Ok(())

@@ -19,7 +19,7 @@ pub fn scan(
     range: Range<Seq>,
     mut visit: impl FnMut(SessionEvent, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let (from_the_start, mut last_read) = (range.start == 0, None);
+    let (from_the_start, mut last_read) = (range.start == Seq::FIRST, None);
     let scanned = reader.scan(range, |seq, record| match SessionEvent::decode(record) {
         Ok(event) => visit(event, record).map(|()| last_read = Some(seq)),
         Err(error @ RecordError::Newer(_)) => {
@@ -89,12 +89,12 @@ fn load_until(
         schedule.note(record);
         Ok(())
     });
-    if folded.is_err() && schedule.skipped > 0 {
+    if folded.is_err() && schedule.skipped > Seq::FIRST {
         // Only reading from the start tells how much of it is sound.
         fold(reader, &mut SessionState::default(), end, |_, _, _| Ok(()))?;
     }
     folded?;
-    if state.position.next_seq() == 0 {
+    if state.position.next_seq() == Seq::FIRST {
         return Err(damaged(reader, "it holds no events".into()));
     }
     Ok((state, schedule))

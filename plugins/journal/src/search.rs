@@ -31,7 +31,7 @@ pub fn search(store: &Store, sessions: Vec<Listing>, search: &JournalSearch) -> 
 }
 
 fn read_into(matches: &mut Matches, store: &Store, id: &SessionId, end: Seq) -> Result<()> {
-    store.tree(id)?.read()?.scan(0..end, |_, record| {
+    store.tree(id)?.read()?.scan(Seq::FIRST..end, |_, record| {
         let record = Record::decode(record)?;
         if Matches::reads(record.kind) {
             matches.apply(&record.parse()?);

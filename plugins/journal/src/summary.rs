@@ -69,7 +69,7 @@ fn examine(tree: &Tree, thorough: bool) -> Result<Option<Listing>> {
         Err(StoreError::NoSession(_)) => return Ok(None),
         reader => reader?,
     };
-    if reader.loss().is_none() && reader.end()? == 0 && !tree.was_synced() {
+    if reader.loss().is_none() && reader.end()? == Seq::FIRST && !tree.was_synced() {
         return Ok(None);
     }
     if thorough {

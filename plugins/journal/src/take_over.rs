@@ -64,7 +64,7 @@ fn open(claim: &Claim) -> Result<Stored> {
 
 /// Any call may have started in the part that is lost, so none that is open is run.
 fn guard_against_repeats(claim: &Claim, writer: &Writer) -> Result<()> {
-    for member in ROOT..=writer.last_member()? {
+    for member in Member::through(writer.last_member()?) {
         // A subagent that cannot be loaded cannot run either.
         let Ok(reader) = writer.relative(member) else { continue };
         let Ok(mut state) = load(claim, &reader) else { continue };
@@ -78,7 +78,7 @@ fn guard_against_repeats(claim: &Claim, writer: &Writer) -> Result<()> {
                 turn,
                 step,
                 message: Arc::new(Message::tool_result(open.call.id.clone(), text, true)),
-                error: Some(ToolFailure { code: "TOOL_OUTCOME_UNKNOWN".into() }),
+                error: Some(ToolFailure { code: ToolCode::TOOL_OUTCOME_UNKNOWN }),
                 meta: ToolMeta::default(),
             })
         };

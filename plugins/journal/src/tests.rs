@@ -160,7 +160,7 @@ fn a_checkpoint_plus_the_tail_equals_a_full_fold() {
             (tree.read().unwrap(), tree.clone().claim().unwrap(), Rng::with_seed(seed));
         let mut checked = 0;
         fold(&reader, &mut SessionState::default(), Seq::MAX, |event, _, state| {
-            if rng.u8(..20) == 0 || event.seq == 0 {
+            if rng.u8(..20) == 0 || event.seq == Seq::FIRST {
                 checkpoint::save(&claim, &reader, state)?;
                 assert_eq!(
                     &checkpoint::restore(&tree, &reader).unwrap().0,
@@ -184,7 +184,7 @@ fn a_checkpoint_of_other_events_is_ignored() {
     let store = dsh_store::on_disk(home.path());
     let ((tree, full), (other, _)) = (random_session(&store, 1), random_session(&store, 2));
     let (other_reader, mut foreign) = (other.read().unwrap(), SessionState::default());
-    fold(&other_reader, &mut foreign, 50, |_, _, _| Ok(())).unwrap();
+    fold(&other_reader, &mut foreign, Seq::new(50), |_, _, _| Ok(())).unwrap();
     checkpoint::save(&tree.clone().claim().unwrap(), &other_reader, &foreign).unwrap();
     assert_eq!(load(&tree, &tree.read().unwrap()).unwrap(), full);
 }
@@ -204,7 +204,7 @@ async fn random_tree(tree: &OpenTree, rng: &mut Rng) -> Vec<(Member, Vec<Session
             }
             1 if member > 0 => {
                 tree.close(&session);
-                sessions[member] = tree.open(member as Member).await.unwrap();
+                sessions[member] = tree.open(Member::at(member)).await.unwrap();
                 assert!(session.notify("through a closed handle").is_err());
                 continue;
             }
@@ -212,7 +212,7 @@ async fn random_tree(tree: &OpenTree, rng: &mut Rng) -> Vec<(Member, Vec<Session
             _ => {}
         }
         moments.push((
-            member as Member,
+            Member::at(member),
             sessions.iter().map(|session| session.read(SessionState::clone)).collect(),
         ));
     }
@@ -252,9 +252,9 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
     dsh_actors::block_on(dsh_actors::Kernel::run(rows, launch, drop)).unwrap().unwrap();
 
     let (parent, moments) = (store.tree(&"tree".into()).unwrap().read().unwrap(), moments.lock());
-    assert!(parent.last_member().unwrap() > 2);
+    assert!(parent.last_member().unwrap() > Member::new(2));
     for (member, states) in moments.iter().step_by(4) {
-        let at = states[*member as usize].position.next_seq() - 1;
+        let at = states[member.index()].position.next_seq() - 1;
         let fork = store
             .tree(
                 &crate::fork(&store, &parent.relative(*member).unwrap(), at, |_| Ok(Vec::new()))
@@ -262,10 +262,10 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
             )
             .unwrap();
         let root = fork.read().unwrap();
-        assert_eq!(root.last_member().unwrap() as usize, states.len() - 1);
+        assert_eq!(root.last_member().unwrap().index(), states.len() - 1);
         assert_eq!(root.end().unwrap(), states[0].position.next_seq() + 1);
         for (child, expected) in states.iter().enumerate().skip(1) {
-            assert_eq!(&load(&fork, &root.relative(child as Member).unwrap()).unwrap(), expected);
+            assert_eq!(&load(&fork, &root.relative(Member::at(child)).unwrap()).unwrap(), expected);
         }
     }
 }

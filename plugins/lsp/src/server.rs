@@ -7,6 +7,7 @@ use dsh_actors::{
     seams::{Policy, Secrets, Spawn, Stdio, Subprocess},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -169,7 +170,7 @@ impl Server {
             Fault::Outdated => format!("{command} is catching up with changed files; ask again"),
             Fault::Refused(why) => format!("{command} could not answer: {why}"),
         };
-        ToolError::new("LSP_FAILED", message)
+        ToolError::new(ToolCode::LSP_FAILED, message)
     }
 }
 

@@ -12,7 +12,7 @@ use dsh_actors::{
     seams::{Fs, LineWindow, Policy, Sandbox, Subprocess},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::Effects;
+use dsh_events::{Effects, ToolCode};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -107,7 +107,10 @@ impl Tool for Lsp {
             answer::hover(&result)
         } else {
             let locations = answer::locations(&result).map_err(|error| {
-                ToolError::new("LSP_FAILED", format!("the server's answer is malformed: {error}"))
+                ToolError::new(
+                    ToolCode::LSP_FAILED,
+                    format!("the server's answer is malformed: {error}"),
+                )
             })?;
             self.list(&locations, call, &policy, &cwd).await
         };

@@ -12,6 +12,7 @@ use dsh_actors::{
     seams::{McpState, Secrets},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use dsh_projections::{bytes, duration, start_and_end};
 use rmcp::{
     Peer, RoleClient, ServiceError,
@@ -118,7 +119,7 @@ impl Line {
         let (name, words) = (&self.name, start_and_end(&words, ERROR_BYTES, " […] "));
         if let ServiceError::Timeout { .. } = error {
             let message = format!("the call to the server {name} was cancelled: {words}");
-            return ToolError::new("TOOL_TIMEOUT", message);
+            return ToolError::new(ToolCode::TOOL_TIMEOUT, message);
         }
         // Over HTTP, a failed request is the only sign that the server has gone or forgotten us.
         self.doubt();
@@ -127,7 +128,7 @@ impl Line {
                 ToolError::new("MCP_ERROR", format!("the server {name} says: {words}"))
             }
             _ => ToolError::new(
-                "MCP_NO_ANSWER",
+                ToolCode::MCP_NO_ANSWER,
                 format!(
                     "no answer could be had from the server {name}: {words}. The call may have \
                      had its effect; check before you repeat it."

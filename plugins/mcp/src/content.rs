@@ -7,7 +7,7 @@ use dsh_actors::{
     seams::{Fs, Images, Sandbox},
     tool::{Invocation, Outcome, Output, ToolError},
 };
-use dsh_events::Block;
+use dsh_events::{Block, ToolCode};
 use dsh_projections::{bytes, start_and_end};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ pub async fn of_call(scope: &Scope, call: &Invocation, result: &Value) -> Outcom
             Some("input_required") => "the server asks for input that dsh cannot give it",
             _ => "the server answered with no content. The call may have had its effect",
         };
-        return Err(ToolError::new("MCP_NO_ANSWER", message));
+        return Err(ToolError::new(ToolCode::MCP_NO_ANSWER, message));
     }
     let mut items = content.as_array().cloned().unwrap_or_default();
     if !structured.is_null() && !repeats(structured, &items) {

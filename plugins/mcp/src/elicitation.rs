@@ -91,7 +91,8 @@ async fn ask(
         let answers = approval.ask(call.clone(), questions.collect()).await.ok()?.await.ok()?;
         let mut has_typed = false;
         open.retain(|(name, field)| {
-            let said = answers.iter().find(|it| it.id == **name).map(words).unwrap_or_default();
+            let said =
+                answers.iter().find(|it| it.id.as_str() == **name).map(words).unwrap_or_default();
             has_typed |= !said.is_empty();
             let value = if said.is_empty() {
                 field.get("default").cloned()

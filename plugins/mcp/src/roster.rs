@@ -30,13 +30,13 @@ pub struct Roster {
     pub host: Host,
     pub launch: Arc<Launch>,
     pub attached: Attached,
-    pub trees: Mutex<HashMap<SessionId, Tree>>,
+    pub trees: Mutex<HashMap<SessionId, TreeServers>>,
     /// Each lives as long as a tree has it.
     pub running: Mutex<Vec<Weak<Server>>>,
 }
 
 #[derive(Default)]
-pub struct Tree {
+pub struct TreeServers {
     servers: Servers,
     /// What its user has been told.
     told: HashSet<String>,

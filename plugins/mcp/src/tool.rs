@@ -6,7 +6,7 @@ use dsh_actors::{
     BoxFuture,
     tool::{Escalation, Invocation, Outcome, Subject, ToolBody, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Grant, ToolSpec};
+use dsh_events::{Effects, Grant, ToolCode, ToolSpec};
 use serde_json::{Value, json};
 
 use crate::{call::Line, content, server::Server};
@@ -69,7 +69,8 @@ impl ToolBody for Awaited {
         Box::pin(async move {
             self.server.line.peer().await?;
             let tool = self.server.catalogue().and_then(|it| it.tools.get(&self.public).cloned());
-            let gone = || ToolError::new("UNKNOWN_TOOL", "the server no longer has this tool");
+            let gone =
+                || ToolError::new(ToolCode::UNKNOWN_TOOL, "the server no longer has this tool");
             tool.ok_or_else(gone)?.body.call(call).await
         })
     }

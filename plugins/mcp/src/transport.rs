@@ -9,6 +9,7 @@ use dsh_actors::{
         Exit, McpTransport, Policy, Process, ProcessControl, Secrets, Spawn, Stdio, Subprocess,
     },
 };
+use dsh_events::ToolCode;
 use parking_lot::Mutex;
 use reqwest::{
     Url,
@@ -135,7 +136,9 @@ impl Carrier {
                 let subprocess: Subprocess = scope.lookup().context("no row starts programs")?;
                 let Process { stdin, stdout, stderr, control } =
                     subprocess.spawn(spawn).await.map_err(|error| match error.code {
-                        "SPAWN_FAILED" => anyhow!(Hopeless(error.message)),
+                        ref code if *code == ToolCode::SPAWN_FAILED => {
+                            anyhow!(Hopeless(error.message))
+                        }
                         _ => anyhow!(error.message),
                     })?;
                 self.program = Some(control);

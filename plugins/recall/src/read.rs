@@ -15,7 +15,7 @@ const MOST_NEIGHBOURS: usize = 20;
 const NEIGHBOUR_CHARS: usize = 160;
 
 /// How far to look for neighbours. A long answer is many events, of which one is a message.
-const NEARBY_EVENTS: Seq = 2000;
+const NEARBY_EVENTS: u64 = 2000;
 
 pub struct EventRead(pub Journal);
 

@@ -3,7 +3,8 @@
 use std::{io, process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::{LastWords, Launch, remote::REMOTE_UNAVAILABLE, tool::ToolError};
+use dsh_actors::{LastWords, Launch, tool::ToolError};
+use dsh_events::ToolCode;
 use rustix::process::{Pid, Signal, kill_process_group, set_parent_process_death_signal, setsid};
 use tokio::{
     process::{Child, ChildStdin, ChildStdout, Command},
@@ -55,7 +56,10 @@ impl Carrier {
     ) -> Result<(Self, Ends, Launch), ToolError> {
         let shown = words.join(" ");
         let failed = |why: String| {
-            ToolError::new(REMOTE_UNAVAILABLE, format!("cannot reach a worker by {shown:?}: {why}"))
+            ToolError::new(
+                ToolCode::REMOTE_UNAVAILABLE,
+                format!("cannot reach a worker by {shown:?}: {why}"),
+            )
         };
         let (mut carrier, (mut inlet, mut outlet)) =
             Self::start(words, hello.patience).map_err(|error| failed(error.to_string()))?;
@@ -75,7 +79,7 @@ impl Carrier {
                 "the dsh that {shown:?} starts is version {version:.40}, and this one is \
                  {VERSION}; install the same version on both machines"
             );
-            return Err(ToolError::new("REMOTE_VERSION", message));
+            return Err(ToolError::new(ToolCode::REMOTE_VERSION, message));
         }
         let introduction = async {
             outlet.write(hello).await?;

@@ -16,6 +16,7 @@ use dsh_actors::{
     remote::{Content, Service, decode, encode},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -26,9 +27,6 @@ use crate::{
     stream::Piece,
     wire::{Frame, Inlet, Outlet},
 };
-
-/// The code of the error for a call that was sent and will get no answer.
-pub const UNANSWERED: &str = "TOOL_OUTCOME_UNKNOWN";
 
 pub struct Connection {
     queue: mpsc::UnboundedSender<Frame>,
@@ -84,7 +82,7 @@ impl Connection {
                     "the outcome is unknown, because the link to the workspace's machine dropped: \
                      {why}. It may have had all, some or none of its effect: check before you repeat it."
                 );
-                Err(ToolError::new(UNANSWERED, message))
+                Err(ToolError::new(ToolCode::TOOL_OUTCOME_UNKNOWN, message))
             })
         }
     }

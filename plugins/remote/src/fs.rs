@@ -16,6 +16,7 @@ use dsh_actors::{
     seams::*,
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use futures_util::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -167,7 +168,7 @@ pub fn serve(scope: &Scope, fs: &Fs, spills: Arc<dyn Spills>) {
             Spilling::Create(file, room) => spills.create(&file, room),
             Spilling::Append(file, text) => spills.append(&file, &text),
         };
-        ready(done.map_err(|error| ToolError::new("FS_FAILED", error)))
+        ready(done.map_err(|error| ToolError::new(ToolCode::FS_FAILED, error)))
     });
 }
 

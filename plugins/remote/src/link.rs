@@ -12,16 +12,17 @@ use anyhow::Result;
 use bytes::Bytes;
 use dsh_actors::{
     CancellationToken, Launch,
-    remote::{Answering, REMOTE_UNAVAILABLE, Remote, RemoteLink},
+    remote::{Answering, Remote, RemoteLink},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use crate::{
     carrier::{self, Carrier},
-    connection::{Connection, UNANSWERED},
+    connection::Connection,
     wire::Hello,
 };
 
@@ -105,7 +106,10 @@ impl Link {
         match status.wait_for(|it| !matches!(it, Status::Connecting)).await.as_deref() {
             Ok(Status::Up(connection)) => Ok(connection.clone()),
             Ok(Status::Failed(error, _)) => Err(error.clone()),
-            _ => Err(ToolError::new(REMOTE_UNAVAILABLE, "the link to the machine has closed")),
+            _ => Err(ToolError::new(
+                ToolCode::REMOTE_UNAVAILABLE,
+                "the link to the machine has closed",
+            )),
         }
     }
 
@@ -168,7 +172,7 @@ impl RemoteLink for Held {
     fn call(self: Arc<Self>, service: &'static str, repeatable: bool, request: Bytes) -> Answering {
         Box::pin(async move {
             match self.link.connection().await?.call(service, request.clone()).await {
-                Err(error) if repeatable && error.code == UNANSWERED => {
+                Err(error) if repeatable && error.code == ToolCode::TOOL_OUTCOME_UNKNOWN => {
                     self.link.connection().await?.call(service, request).await
                 }
                 answer => answer,

@@ -6,10 +6,11 @@ use anyhow::Result;
 use dsh_actors::{
     Context, Plugin, Scope, Session,
     hooks::{Admission, PreExecute, PreStep},
-    remote::{REMOTE_UNAVAILABLE, Remote},
+    remote::Remote,
     seams::{Fs, Subprocess},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::{
@@ -121,7 +122,7 @@ impl Gate {
             }
             let Err(error) = self.link.connection().await else { return Ok(()) };
             let left = match session.read(|state| state.settings.durable) {
-                _ if error.code != REMOTE_UNAVAILABLE => Duration::ZERO,
+                _ if error.code != ToolCode::REMOTE_UNAVAILABLE => Duration::ZERO,
                 true => Duration::MAX,
                 false if self.link.has_been_up() => deadline.duration_since(Instant::now()),
                 false => Duration::ZERO,

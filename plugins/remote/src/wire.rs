@@ -4,7 +4,6 @@ use std::{io, time::Duration};
 
 use bytes::{Buf, BytesMut};
 use dsh_actors::{
-    intern,
     remote::{Content, decode, encode},
     tool::ToolError,
 };
@@ -67,13 +66,13 @@ pub struct Fault {
 
 impl From<ToolError> for Fault {
     fn from(ToolError { code, message }: ToolError) -> Self {
-        Self { code: code.into(), message }
+        Self { code: code.to_string(), message }
     }
 }
 
 impl From<Fault> for ToolError {
     fn from(Fault { code, message }: Fault) -> Self {
-        Self { code: intern(&code[..code.floor_char_boundary(64)]), message }
+        Self::new(code[..code.floor_char_boundary(64)].to_owned(), message)
     }
 }
 

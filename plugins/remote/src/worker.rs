@@ -15,6 +15,7 @@ use dsh_actors::{
     seams::{Fs, Subprocess},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use tokio::{
     fs::File,
     signal::unix::{SignalKind, signal},
@@ -72,7 +73,7 @@ async fn work(scope: Scope, launch: Arc<Launch>, fs: Fs, subprocess: Subprocess)
             let message = format!(
                 "this worker has no service {service}; install the same dsh on both machines"
             );
-            return connection.answer(id, Err(ToolError::new("REMOTE_VERSION", message)));
+            return connection.answer(id, Err(ToolError::new(ToolCode::REMOTE_VERSION, message)));
         };
         let answer = entry.scope.call(|| (entry.answer)(request));
         let (owner, connection) = (entry.scope.clone(), connection.clone());

@@ -13,7 +13,7 @@ use dsh_actors::seams::{
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{Launch, Plugin, Reply, Scope, Session};
-use dsh_events::{SandboxMode, SubagentDescriptor};
+use dsh_events::{SandboxMode, SubagentDescriptor, ToolCode};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -235,7 +235,7 @@ pub fn make(
             let folder = folder.display();
             let message =
                 format!("cannot create {folder}: {error}. Set DSH_HOME to a writable folder");
-            ToolError::new("SANDBOX_UNAVAILABLE", message)
+            ToolError::new(ToolCode::SANDBOX_UNAVAILABLE, message)
         })?;
     }
     let mut policy = Policy {

@@ -74,7 +74,7 @@ impl Follower {
                     causes.push(cause);
                     continue;
                 }
-                Some(()) = causes.next() => ToKeeper::KillTree,
+                Some(()) = causes.next() => ToKeeper::KillAll,
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break None,
                 report = keeper.receive::<Ended>() => match report {
                     Ok((ended, _)) if ended.descendants => {
@@ -85,7 +85,7 @@ impl Follower {
                     report => break report.ok().map(|(ended, _)| exit(ended)),
                 },
             };
-            if matches!(order, ToKeeper::KillTree) {
+            if matches!(order, ToKeeper::KillAll) {
                 deadline.get_or_insert(Instant::now() + KILL_DEADLINE);
             }
             // A keeper that has gone shows as such in its reports.
@@ -147,7 +147,7 @@ impl ProcessControl for Control {
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
-        self.order(ToKeeper::KillTree);
+        self.order(ToKeeper::KillAll);
         self.until(|progress| progress.tree_gone).map(drop).boxed()
     }
 
@@ -163,7 +163,7 @@ impl ProcessControl for Control {
 impl Drop for Control {
     fn drop(&mut self) {
         if !self.released {
-            self.order(ToKeeper::KillTree);
+            self.order(ToKeeper::KillAll);
         }
     }
 }

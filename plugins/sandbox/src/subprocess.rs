@@ -11,7 +11,7 @@ use dsh_actors::seams::{
 };
 use dsh_actors::tool::ToolError;
 use dsh_actors::{BoxFuture, Plugin, Reply, Scope, Session};
-use dsh_events::{SandboxMode, SessionId};
+use dsh_events::{SandboxMode, SessionId, ToolCode};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -153,7 +153,7 @@ impl Enclosures {
                 "the command was not run, because the sandbox could not start: {error}. The user \
                  can run \"dsh doctor\", or do without one by --permission danger-full-access."
             );
-            ToolError::new("SANDBOX_UNAVAILABLE", message)
+            ToolError::new(ToolCode::SANDBOX_UNAVAILABLE, message)
         })
     }
 
@@ -193,7 +193,10 @@ impl Enclosures {
                     Some(libc::EMSGSIZE) => "its arguments are too long".to_owned(),
                     _ => error.to_string(),
                 };
-                Err(ToolError::new("SPAWN_FAILED", format!("cannot start {program}: {cause}")))
+                Err(ToolError::new(
+                    ToolCode::SPAWN_FAILED,
+                    format!("cannot start {program}: {cause}"),
+                ))
             }
         }
     }

@@ -133,7 +133,7 @@ pub enum ToKeeper {
     Launch(Launch),
     /// For the command's group or, on a terminal, the group in the foreground.
     Signal(i32),
-    KillTree,
+    KillAll,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use dsh_actors::{
     seams::{CodeRuntime, HostCall, HostReply, Program, Said, Script},
     tool::{Invocation, Outcome, Output, ToolError},
 };
-use dsh_events::{CallId, Event, Millis, ScriptNote, Seq, SessionEvent};
+use dsh_events::{CallId, Event, Millis, ScriptNote, Seq, SessionEvent, ToolCode};
 use dsh_projections::start_and_end;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde::{Deserialize, Serialize};
@@ -132,7 +132,7 @@ impl<H: Host> Run<'_, H> {
                     script.reply(reply).await?
                 }
                 Said::Returned(value) => return Ok(value),
-                Said::Failed(why) => return Err(ToolError::new("SCRIPT_FAILED", why)),
+                Said::Failed(why) => return Err(ToolError::new(ToolCode::SCRIPT_FAILED, why)),
             }
         }
     }
@@ -203,7 +203,7 @@ impl<H: Host> Run<'_, H> {
 
 pub fn diverged() -> ToolError {
     ToolError::new(
-        "SCRIPT_DIVERGED",
+        ToolCode::SCRIPT_DIVERGED,
         "run again after an interruption, the script did not make the calls that it had made. \
          It was stopped; its earlier calls have had their effects",
     )
@@ -241,7 +241,7 @@ impl Ending {
             Err(error) => {
                 let heading = if printed.is_empty() { "" } else { "\n\nIt had printed:\n" };
                 let text = format!("{error}{heading}{printed}{failed}");
-                Err(ToolError::new(error.code, fit_for_model(text.trim_end())))
+                Err(ToolError::new(error.code.clone(), fit_for_model(text.trim_end())))
             }
         }
     }

@@ -140,7 +140,7 @@ impl Host for InnerCalls<'_> {
         let scope = self.tool.scope.clone();
         let run = async move {
             let outcome = outcome.await;
-            if outcome.as_ref().is_err_and(|error| error.code == "PLUGIN_STOPPED") {
+            if outcome.as_ref().is_err_and(|error| error.code == ToolCode::PLUGIN_STOPPED) {
                 // If the process is ending, this never returns, and the call stays open for a resume.
                 scope.settled().await;
             }

@@ -12,6 +12,7 @@ use dsh_actors::{
     seams::{CodeRuntime, CodeRuntimeProvider, HostReply, Program, Said, Script},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -137,7 +138,7 @@ impl Process {
         }
         let said = serde_json::from_slice(&line).map_err(|error| {
             ToolError::new(
-                "SCRIPT_FAILED",
+                ToolCode::SCRIPT_FAILED,
                 format!("the script gave a value that cannot be read: {error}"),
             )
         })?;

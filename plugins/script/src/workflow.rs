@@ -17,7 +17,8 @@ use serde_json::{Map, Value, json};
 use crate::durable::{Ending, Host, Lane, Origin, Run, Work, fit_for_model, value_text};
 
 /// The failures that are the script's own. Any other leaves a person's workflow to be resumed.
-const MISTAKES: &[&str] = &["SCRIPT_FAILED", "SCRIPT_DIVERGED", "INVALID_ARGUMENTS"];
+const MISTAKES: &[ToolCode] =
+    &[ToolCode::SCRIPT_FAILED, ToolCode::SCRIPT_DIVERGED, ToolCode::INVALID_ARGUMENTS];
 
 pub fn plugin() -> Plugin {
     Plugin::new("tool-workflow", start).injects::<CodeRuntime>().injects::<Subagents>()
@@ -182,7 +183,7 @@ impl AgentOptions {
 }
 
 fn misuse(what: impl std::fmt::Display) -> ToolError {
-    ToolError::new("SCRIPT_FAILED", format!("agent(): {what}"))
+    ToolError::new(ToolCode::SCRIPT_FAILED, format!("agent(): {what}"))
 }
 
 impl Host for Agents<'_> {
@@ -211,7 +212,7 @@ impl Host for Agents<'_> {
                 }
                 SubagentStatus::Paused => {
                     let why = if text.is_empty() { "it was cancelled".into() } else { text };
-                    return Err(ToolError::new("ABORTED", why));
+                    return Err(ToolError::new(ToolCode::ABORTED, why));
                 }
                 _ => (
                     Value::Null,

@@ -8,7 +8,7 @@ use dsh_actors::{
     BoxFuture, Session,
     seams::{Person, Verdict},
 };
-use dsh_events::{ApprovalAsked, Decision, QuestionAnswer, QuestionAsked};
+use dsh_events::{ApprovalAsked, Decision, QuestionAnswer, QuestionAsked, QuestionId};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::Server;
@@ -74,7 +74,7 @@ impl Person for Client {
     ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>> {
         Box::pin(async move {
             let Answered { answers } = self.ask(session, "question/request", asked).await?;
-            let answer_to = |id: &String| answers.iter().find(|it| it.id == *id).cloned();
+            let answer_to = |id: &QuestionId| answers.iter().find(|it| it.id == *id).cloned();
             asked.questions.iter().map(|question| answer_to(&question.id)).collect()
         })
     }

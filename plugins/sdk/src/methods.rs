@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::{Server, Setup, sessions::Otherwise};
 
 /// The most events in one answer to `session/replay`.
-const PAGE: Seq = 1000;
+const PAGE: u64 = 1000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -161,7 +161,7 @@ impl Server {
     async fn replay(&self, Params { session_id, from, .. }: Params) -> Result<Value> {
         let end = from.saturating_add(PAGE);
         let events = self.stored(&session_id).await?.events(from..end).await?;
-        let next = (events.len() as Seq == PAGE).then_some(end);
+        let next = (events.len() as u64 == PAGE).then_some(end);
         Ok(json!({"events": serde_json::to_value(events)?, "next": next}))
     }
 }

@@ -15,7 +15,7 @@ use similar::{
     Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops, udiff::UnifiedHunkHeader,
 };
 
-use crate::{Archive, Difference, Entry, SecretLines, changes, git::tree as modes};
+use crate::{Archive, Difference, Entry, SecretLines, changes, git::listing as modes};
 
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

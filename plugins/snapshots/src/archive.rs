@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Config,
-    tree::{self, Entry, Gap, IGNORED, Listing},
+    listing::{self, Entry, Gap, IGNORED, Listing},
 };
 
 /// No path that the system accepts has more parts.
@@ -108,7 +108,7 @@ impl Archive {
 
     /// `mode` is that of the folder's own entry. Any will do for who needs no modes.
     pub(crate) fn listing(&self, tree: &Hash, mode: u32) -> Result<Listing> {
-        tree::decode(tree.naming(), &self.content(tree)?, mode)
+        listing::decode(tree.naming(), &self.content(tree)?, mode)
     }
 
     pub(crate) fn holds(&self, tree: &Hash) -> bool {
@@ -211,7 +211,7 @@ impl Archive {
             _ => return Ok(tree.0),
         };
         listing.insert(name.into(), entry);
-        Ok(self.make(Naming::Blake3, tree::encode_listing(&listing)?))
+        Ok(self.make(Naming::Blake3, listing::encode_listing(&listing)?))
     }
 
     /// Adds every blob of this event's `tree` and `parent` to `alive`. Give one `entered` to a whole

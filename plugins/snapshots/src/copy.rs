@@ -15,9 +15,9 @@ use crate::{
     Archive, Files,
     describe::some_of,
     git::Repository,
+    listing::{Entry, IGNORED},
     restore::STAGING_NAME,
     scan::{Purpose, Scanner},
-    tree::{Entry, IGNORED},
 };
 
 /// How a copy comes by the repository's history.

@@ -15,8 +15,8 @@ use crate::{
     archive::hash_of,
     changes,
     describe::{LISTED, some_of},
+    listing::IGNORED,
     patch::is_text,
-    tree::IGNORED,
 };
 
 pub struct Edit {

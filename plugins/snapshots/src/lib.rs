@@ -15,6 +15,7 @@ mod edits;
 mod extent;
 mod fork;
 mod git;
+mod listing;
 mod patch;
 mod remote;
 mod restore;
@@ -22,7 +23,6 @@ mod rewind;
 mod scan;
 mod scratch;
 mod timeline;
-mod tree;
 mod watch;
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
@@ -37,11 +37,11 @@ pub use edits::Work;
 pub use extent::Extents;
 pub use fork::ForkSurvey;
 pub use git::Objects;
+pub use listing::{Entry, Gap};
 pub use patch::SecretLines;
 pub use rewind::{Credit, Repair, Rewind};
 pub use scratch::{Dependencies, Scratch};
 pub use timeline::{Files, Moment, Timeline};
-pub use tree::{Entry, Gap};
 
 /// The name of the plugin, whose row holds the [`Config`].
 pub const PLUGIN: &str = "snapshots";

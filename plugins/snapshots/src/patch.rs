@@ -9,7 +9,7 @@ use dsh_projections::bytes;
 use dsh_store::BlobStore;
 use similar::TextDiff;
 
-use crate::{Archive, Difference, tree::Entry};
+use crate::{Archive, Difference, listing::Entry};
 
 /// A larger file is only said to have changed.
 const LARGEST_TEXT: usize = 2 << 20;

@@ -23,8 +23,8 @@ use rustix::{
 use crate::{
     Archive, Difference,
     beneath::Root,
+    listing::{Entry, Gap},
     scan::stamp::SECOND,
-    tree::{Entry, Gap},
 };
 
 /// A file is written under this name and then renamed. No snapshot sees it.

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How many events are read at a time in the search for a turn's start.
-const PAGE: Seq = 1024;
+const PAGE: u64 = 1024;
 
 struct Followers {
     scope: Scope,
@@ -96,7 +96,8 @@ impl Followers {
         all.insert(session.id().clone(), follower);
         let exporter = self.exporter.clone();
         let work = async move {
-            tracer.born = root.events(0..1).await?.first().map_or(0, |first| first.time);
+            tracer.born =
+                root.events(Seq::FIRST..Seq::new(1)).await?.first().map_or(0, |first| first.time);
             if in_turn {
                 catch_up(&session, &mut tracer, next).await?;
             }
@@ -152,7 +153,7 @@ impl Follower {
 /// Folds the part of the open turn that an earlier process did, whose spans were its to send.
 async fn catch_up(session: &Session, tracer: &mut Tracer, end: Seq) -> Result<()> {
     let mut start = end;
-    while start > 0 {
+    while start > Seq::FIRST {
         let from = start.saturating_sub(PAGE);
         let page = session.events(from..start).await?;
         let found = page.iter().rfind(|it| matches!(it.event, Event::TurnStart(_)));
@@ -161,8 +162,8 @@ async fn catch_up(session: &Session, tracer: &mut Tracer, end: Seq) -> Result<()
             break;
         }
     }
-    for from in (start..end).step_by(PAGE as usize) {
-        session.events(from..end.min(from + PAGE)).await?.iter().for_each(|it| tracer.apply(it));
+    for page in Seq::pages(start..end, PAGE) {
+        session.events(page).await?.iter().for_each(|it| tracer.apply(it));
         tracer.done.clear();
     }
     Ok(())

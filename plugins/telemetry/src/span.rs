@@ -1,6 +1,6 @@
 //! Spans in OTLP's types, with ids that follow from the journal.
 
-use dsh_events::{CallId, Millis, SessionId, Step, Usage};
+use dsh_events::{CallId, Millis, Seq, SessionId, Step, Usage};
 use opentelemetry_proto::tonic::{
     common::v1::{AnyValue, ArrayValue, KeyValue, any_value},
     trace::v1::{Span, Status, status::StatusCode},
@@ -20,7 +20,7 @@ impl Key {
         Self(format!("{session} call {turn} {step} {call}"))
     }
 
-    pub fn request(session: &SessionId, seq: u64) -> Self {
+    pub fn request(session: &SessionId, seq: Seq) -> Self {
         Self(format!("{session} request {seq}"))
     }
 

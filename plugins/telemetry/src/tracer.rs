@@ -176,7 +176,7 @@ impl Tracer {
             .set("gen_ai.request.model", &*model.model)
             .set("gen_ai.request.max_tokens", model.max_tokens)
             .set("gen_ai.request.stream", true)
-            .set("dsh.event", seq);
+            .set("dsh.event", seq.get());
         &mut turn.request.insert((span, false)).0
     }
 
@@ -234,7 +234,7 @@ impl Tracer {
         let mut place = turn.inside.clone();
         place.parent = result.meta.within.as_ref().map(key).or(place.parent);
         // The name of a tool that does not exist is text from the model.
-        let is_unknown = result.error.as_ref().is_some_and(|error| error.code == "UNKNOWN_TOOL");
+        let is_unknown = result.failed_with(ToolCode::UNKNOWN_TOOL);
         let name = if is_unknown && !self.capture_content { "unknown" } else { &call.name };
         let mut span =
             self.open(&key(&call.id), &place, "execute_tool", name, started.unwrap_or(time));
@@ -242,14 +242,14 @@ impl Tracer {
             .set("gen_ai.tool.call.id", call.id.as_str())
             .set("gen_ai.tool.type", "function")
             .set("process.exit.code", result.meta.exit_code)
-            .set("dsh.event", seq);
+            .set("dsh.event", seq.get());
         let text = self.capture_content.then(|| clipped(&result.message.text()));
         span.set(
             "gen_ai.tool.call.arguments",
             self.capture_content.then(|| clipped(&call.arguments)),
         );
         match &result.error {
-            Some(error) => span.fail(&*error.code, text.unwrap_or_default()),
+            Some(error) => span.fail(error.code.as_str(), text.unwrap_or_default()),
             None => drop(span.set("gen_ai.tool.call.result", text)),
         }
         self.done.push(span.end(time));

@@ -8,6 +8,7 @@ use dsh_actors::{
     seams::{HostCall, HostReply, Said, Script},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -29,7 +30,7 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T> {
 #[error("{message}")]
 pub struct Thrown {
     pub message: String,
-    pub code: Option<String>,
+    pub code: Option<ToolCode>,
 }
 
 pub struct Link {
@@ -68,9 +69,9 @@ impl Drop for OwedReply {
             Some(Ok(value)) => (value, None),
             Some(Err(error)) => {
                 let ToolError { code, message } = error.into();
-                (message.into(), Some(code.into()))
+                (message.into(), Some(code))
             }
-            None => ("the handler that was given this has ended".into(), Some("ABORTED".into())),
+            None => ("the handler that was given this has ended".into(), Some(ToolCode::ABORTED)),
         };
         self.replies.send(HostReply { number: self.number, time: now(), value, code }).ok();
     }

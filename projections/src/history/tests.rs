@@ -14,7 +14,8 @@ fn offer(state: &mut SessionState, event: Event) -> bool {
 fn any_event(state: &SessionState, random: &mut fastrand::Rng) -> Event {
     let at @ Step { turn, step } = state.position.at();
     let some_seq = |random: &mut fastrand::Rng| {
-        random.choice(state.history.iter()).map_or(0, |entry| entry.seq) + random.u64(..9) / 8
+        random.choice(state.history.iter()).map_or(Seq::FIRST, |entry| entry.seq)
+            + random.u64(..9) / 8
     };
     match random.u8(..12) {
         0 | 1 => Event::StepStart(Step { turn, step: step + 1 }),

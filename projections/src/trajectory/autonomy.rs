@@ -14,10 +14,10 @@ impl Trajectory {
             }
             Event::GoalChange(_) => self.text(Tone::Call, "goal", "cleared"),
             Event::ScheduleChange(ScheduleChange::Create { schedule, .. }) => {
-                self.text(Tone::Call, &schedule.id, &schedule.prompt)
+                self.text(Tone::Call, schedule.id.as_str(), &schedule.prompt)
             }
             Event::ScheduleChange(ScheduleChange::Delete { id }) => {
-                self.text(Tone::Call, id, "deleted")
+                self.text(Tone::Call, id.as_str(), "deleted")
             }
             Event::BudgetCharge(_) => {}
             _ => return false,

@@ -209,7 +209,7 @@ impl Projection for Trajectory {
             self.drop_attempt();
         }
         self.seq = *seq;
-        self.from_start |= *seq == 0;
+        self.from_start |= *seq == Seq::FIRST;
         self.depth = match event {
             Event::TurnStart(_) | Event::TurnEnd(_) => 0,
             Event::StepStart(_) | Event::StepEnd(_) => 1,

@@ -72,7 +72,8 @@ impl Trajectory {
         if let Some(refused) = call.as_ref().filter(|call| call.started.is_none()) {
             self.call_row(refused);
         }
-        let mut facts: Vec<String> = result.error.iter().map(|error| error.code.clone()).collect();
+        let mut facts: Vec<String> =
+            result.error.iter().map(|error| error.code.to_string()).collect();
         facts.extend(
             result.meta.exit_code.filter(|code| *code != 0).map(|code| format!("exit {code}")),
         );

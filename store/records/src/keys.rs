@@ -16,14 +16,15 @@ pub const ORDER: u8 = b'o';
 
 pub fn pair(member: Member, seq: Seq) -> [u8; 12] {
     let mut pair = [0; 12];
-    pair[..4].copy_from_slice(&member.to_be_bytes());
-    pair[4..].copy_from_slice(&seq.to_be_bytes());
+    pair[..4].copy_from_slice(&member.get().to_be_bytes());
+    pair[4..].copy_from_slice(&seq.get().to_be_bytes());
     pair
 }
 
 pub fn unpair(pair: &[u8]) -> Option<(Member, Seq)> {
     let (member, seq) = pair.split_first_chunk()?;
-    Some((Member::from_be_bytes(*member), Seq::from_be_bytes(seq.try_into().ok()?)))
+    let seq = u64::from_be_bytes(seq.try_into().ok()?);
+    Some((Member::new(u32::from_be_bytes(*member)), Seq::new(seq)))
 }
 
 pub fn event(member: Member, seq: Seq) -> [u8; 13] {
@@ -43,7 +44,7 @@ pub fn seq_of(member: Member, key: &[u8]) -> Option<Seq> {
 }
 
 pub fn link(member: Member) -> Vec<u8> {
-    [&[LINK][..], &member.to_be_bytes()].concat()
+    [&[LINK][..], &member.get().to_be_bytes()].concat()
 }
 
 pub fn order(count: u64) -> Vec<u8> {

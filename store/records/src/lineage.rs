@@ -19,10 +19,10 @@ impl Reader {
     pub fn relative(&self, member: Member) -> Result<Self, StoreError> {
         let id = self.id.relative(member);
         let (mut spans, mut owner, mut end) = (Vec::new(), member, Seq::MAX);
-        while end > 0 {
+        while end > Seq::FIRST {
             let link = match self.link(owner)? {
                 Some(link) => link,
-                None if owner == ROOT => Link { parent: ROOT, start: 0 },
+                None if owner == ROOT => Link { parent: ROOT, start: Seq::FIRST },
                 None => return Err(StoreError::NoSession(id)),
             };
             spans.insert(0, (owner, link.start..end));
@@ -50,12 +50,12 @@ impl Reader {
         let last = self.records.key_at_or_before(&keys::link(Member::MAX))?;
         Ok(last
             .and_then(|key| key.strip_prefix(&[keys::LINK])?.try_into().ok())
-            .map_or(ROOT, Member::from_be_bytes))
+            .map_or(ROOT, |number| Member::new(u32::from_be_bytes(number))))
     }
 
     /// All the tree's events in the order they were appended, as runs of one session each.
     pub fn runs(&self) -> Result<Vec<(Member, Range<Seq>)>, StoreError> {
-        let mut runs = vec![(ROOT, 0..Seq::MAX)];
+        let mut runs = vec![(ROOT, Seq::ALL)];
         let mut latest = HashMap::from([(ROOT, 0)]);
         let read = self.records.scan(&[keys::ORDER], &mut |key, value| {
             let entry = keys::unpair(value).filter(|_| key.starts_with(&[keys::ORDER]));
@@ -75,7 +75,7 @@ impl Reader {
         let owner = self.spans.iter().find(|(_, span)| span.contains(&at)).map(|(owner, _)| *owner);
         let mut runs = match self.runs() {
             // Without their order, only the root's own events have a place.
-            Err(StoreError::Damaged { .. }) if owner == Some(ROOT) => vec![(ROOT, 0..Seq::MAX)],
+            Err(StoreError::Damaged { .. }) if owner == Some(ROOT) => vec![(ROOT, Seq::ALL)],
             runs => runs?,
         };
         let last =

@@ -18,7 +18,7 @@ pub struct Reader {
 
 impl Reader {
     pub(crate) fn root(id: &SessionId, records: Arc<dyn Records>, loss: Option<Loss>) -> Self {
-        Self { id: id.relative(ROOT), records, spans: vec![(ROOT, 0..Seq::MAX)], loss }
+        Self { id: id.relative(ROOT), records, spans: vec![(ROOT, Seq::ALL)], loss }
     }
 
     pub fn id(&self) -> &SessionId {
@@ -48,7 +48,7 @@ impl Reader {
 
     /// The seq of the first event that it did not inherit.
     pub fn start(&self) -> Seq {
-        self.spans.last().map_or(0, |(_, own)| own.start)
+        self.spans.last().map_or(Seq::FIRST, |(_, own)| own.start)
     }
 
     /// Takes in what another process has appended since.
@@ -72,12 +72,12 @@ impl Reader {
     }
 
     fn readable_end(&self) -> Seq {
-        let mut end = 0;
+        let mut end = Seq::FIRST;
         let count = |seq, _: &[u8]| {
             end = seq + 1;
             Ok::<_, StoreError>(())
         };
-        self.scan(0..Seq::MAX, count).ok();
+        self.scan(Seq::ALL, count).ok();
         end
     }
 

@@ -20,8 +20,8 @@ conformance!(
 );
 
 #[track_caller]
-fn code<T>(outcome: Result<T, ToolError>) -> &'static str {
-    outcome.err().unwrap().code
+fn code<T>(outcome: Result<T, ToolError>) -> String {
+    outcome.err().unwrap().code.to_string()
 }
 
 fn search(seams: &Seams, pattern: &str) -> Search {
@@ -44,7 +44,7 @@ async fn a_file_is_read_as_bytes_text_and_lines(seams: Seams) {
         (page.lines, page.total, page.version),
         (vec!["two".into()], Some(3), whole.version)
     );
-    assert_eq!(code(fs.read(policy.clone(), seams.path("none"), 9).await), FS_NOT_FOUND);
+    assert_eq!(code(fs.read(policy.clone(), seams.path("none"), 9).await), "FS_NOT_FOUND");
     assert_eq!(code(fs.read(policy.clone(), seams.path(""), 9).await), "FS_NOT_REGULAR_FILE");
 }
 
@@ -55,8 +55,8 @@ async fn a_write_needs_the_content_that_it_expects(seams: Seams) {
         fs.write(policy.clone(), path.clone(), expected, content.into())
     };
     write(None, "first").await.unwrap();
-    assert_eq!(code(write(None, "lost").await), FS_STALE_VERSION);
-    assert_eq!(code(write(Some("other"), "lost").await), FS_STALE_VERSION);
+    assert_eq!(code(write(None, "lost").await), "FS_STALE_VERSION");
+    assert_eq!(code(write(Some("other"), "lost").await), "FS_STALE_VERSION");
     let version = write(Some("first"), "second").await.unwrap();
     fs.settle_write(policy.clone(), path.clone(), blake3::hash(b"second").to_string())
         .await

@@ -150,7 +150,7 @@ fn across_a_drop_a_read_is_sent_again_and_a_write_is_not() {
         // Messages are taken in order, so both have been sent by now.
         fs.cancel_search(0).await.unwrap();
         machine.cut();
-        assert_eq!(write.await.unwrap_err().code, "TOOL_OUTCOME_UNKNOWN");
+        assert_eq!(write.await.unwrap_err().code.as_str(), "TOOL_OUTCOME_UNKNOWN");
         assert_eq!(read.await.unwrap().text, "as it was");
     });
     assert!(!machine.disk.join("new").exists());

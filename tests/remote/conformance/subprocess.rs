@@ -59,7 +59,7 @@ async fn one_that_cannot_start_says_why(seams: Seams) {
         (Spawn { cwd: seams.path("nowhere"), ..usual() }, "nowhere is not a folder"),
     ] {
         let error = seams.subprocess.spawn(spawn).await.err().unwrap();
-        assert!(error.code == "SPAWN_FAILED" && error.message.contains(named), "{error}");
+        assert!(error.code.as_str() == "SPAWN_FAILED" && error.message.contains(named), "{error}");
     }
 }
 

@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use dsh_debugger::{replay::verify, request};
+use dsh_events::Seq;
 use dsh_headless::Detail;
 use dsh_projections::printable;
 use dsh_store::Loss;
@@ -88,7 +89,7 @@ impl Replay {
             // What a subagent shares with its parent is shown there.
             let from = self.from.map_or(Ok(reader.start()), |event| event.locate(&reader))?;
             let end =
-                self.to.map_or(Ok(u64::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
+                self.to.map_or(Ok(Seq::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
             ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));
             let from = match self.last {
                 Some(last) => from.max(end.min(reader.end()?).saturating_sub(last.get())),

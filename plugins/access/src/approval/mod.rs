@@ -7,10 +7,10 @@ mod saved;
 use dsh_actors::{
     Context, NoConfig, Plugin, Reply, Scope, Stopped,
     hooks::PreExecute,
-    seams::{Approval, ApprovalProvider, Asking, Fs, NOBODY_TO_ASK, Request, Response, Sandbox},
+    seams::{Approval, ApprovalProvider, Asking, Fs, Request, Response, Sandbox},
     tool::{Escalation, Invocation, ToolError},
 };
-use dsh_events::{Event, Grant, Question, QuestionAnswer, QuestionAsked};
+use dsh_events::{Event, Grant, Question, QuestionAnswer, QuestionAsked, ToolCode};
 
 use saved::Saved;
 
@@ -57,7 +57,7 @@ impl Gate {
         call: Invocation,
         questions: Vec<Question>,
     ) -> Result<Vec<QuestionAnswer>, ToolError> {
-        let nobody = || ToolError::new(NOBODY_TO_ASK, "nobody is there to answer");
+        let nobody = || ToolError::new(ToolCode::NOBODY_TO_ASK, "nobody is there to answer");
         if !self.scope.can_consult(&call.session) {
             return Err(nobody());
         }

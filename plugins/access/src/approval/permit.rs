@@ -30,7 +30,7 @@ impl Gate {
         }
         let remembers = matches!(subject, Subject::Host(_)) || may_remember(&call, wanted, &policy);
         let asked = ApprovalAsked {
-            id: new_id(),
+            id: new_id().into(),
             tool_name: call.name.clone(),
             call_id: call.call_id.clone(),
             wanted,
@@ -102,7 +102,7 @@ impl Gate {
                     }
                     _ => format!("The user refused {}. Nothing was run. {next}", asked.wanted),
                 };
-                Err(ToolError::new("APPROVAL_REJECTED", message))
+                Err(ToolError::new(ToolCode::APPROVAL_REJECTED, message))
             }
             (Verdict::Once, _) | (_, None) => open.close(Decision::AllowedOnce, None),
             (Verdict::ForSession, Some(allowance)) => self.allow_for_tree(open, allowance).await,
@@ -214,7 +214,7 @@ fn nobody_to_ask(session: &Session, asked: &ApprovalAsked) -> Result<ToolError, 
         session.notify(format!(
             "refused, as there is nobody to ask: {tool} wanted to reach {host}; to allow it, run with --allow-host {host}"
         ))?;
-        return Ok(ToolError::new("APPROVAL_UNAVAILABLE", host.unasked()));
+        return Ok(ToolError::new(ToolCode::APPROVAL_UNAVAILABLE, host.unasked()));
     }
     let flag = match asked.wanted {
         Grant::Network => "--allow-network",
@@ -233,13 +233,13 @@ fn nobody_to_ask(session: &Session, asked: &ApprovalAsked) -> Result<ToolError, 
         "This needs the user's approval and there is nobody to ask, so nothing was run. Do not ask \
          again. Do what you can without it, and tell the user that {flag} would allow it."
     );
-    Ok(ToolError::new("APPROVAL_UNAVAILABLE", message))
+    Ok(ToolError::new(ToolCode::APPROVAL_UNAVAILABLE, message))
 }
 
 /// A request that is in the journal. Dropped undecided, it is recorded as cancelled.
 struct Open<'a> {
     session: &'a Session,
-    id: Option<String>,
+    id: Option<ApprovalId>,
 }
 
 impl<'a> Open<'a> {

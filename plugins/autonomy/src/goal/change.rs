@@ -1,7 +1,7 @@
 //! The ways in which a goal can change, whoever asks.
 
 use dsh_actors::{Session, tool::ToolError};
-use dsh_events::{CallId, Event, Goal, GoalChange, GoalPhase};
+use dsh_events::{CallId, Event, Goal, GoalChange, GoalPhase, ToolCode};
 use dsh_projections::SessionState;
 
 use crate::checked_text;
@@ -28,7 +28,7 @@ impl Change {
     }
 
     fn outcome(self, state: &SessionState) -> Result<Option<Goal>, ToolError> {
-        let refuse = |why: &str| Err(ToolError::new("GOAL_STATE", why));
+        let refuse = |why: &str| Err(ToolError::new(ToolCode::GOAL_STATE, why));
         let open = state.goal.goal.clone().filter(|goal| goal.phase != GoalPhase::Complete);
         let next = open.map(|goal| Goal { revision: goal.revision + 1, ..goal });
         Ok(Some(match (self, next) {
@@ -37,7 +37,7 @@ impl Change {
                 return refuse("there is a goal already; edit, complete or clear that one");
             }
             (Self::Create { objective, rounds }, None) => Goal {
-                id: format!("goal-{}", state.position.next_seq()),
+                id: format!("goal-{}", state.position.next_seq()).into(),
                 revision: 1,
                 objective: checked_text("objective", &objective)?,
                 phase: GoalPhase::Active,

@@ -1,7 +1,7 @@
 //! `create_goal`, `get_goal` and `update_goal`.
 
 use dsh_actors::tool::{Invocation, Outcome, Output, Tool, ToolError};
-use dsh_events::Effects;
+use dsh_events::{Effects, GoalId, ToolCode};
 use dsh_projections::GoalState;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,7 +30,7 @@ pub struct GetArgs {}
 /// Change the goal. edit, pause and resume only when the user asks; blocked needs a reason.
 #[derive(Deserialize, JsonSchema)]
 pub struct UpdateArgs {
-    goal_id: String,
+    goal_id: GoalId,
     revision: u32,
     action: Action,
     objective: Option<String>,
@@ -100,7 +100,7 @@ impl Tool for UpdateGoal {
                     if !state.on_request && state.rounds_started < ROUNDS_BEFORE_BLOCKED =>
                 {
                     Err(ToolError::new(
-                        "GOAL_STATE",
+                        ToolCode::GOAL_STATE,
                         format!(
                             "try other ways first: a goal can be blocked from round {ROUNDS_BEFORE_BLOCKED} on"
                         ),

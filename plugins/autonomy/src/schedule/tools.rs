@@ -4,7 +4,7 @@ use dsh_actors::{
     now,
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, Event, Millis, Schedule, ScheduleChange};
+use dsh_events::{Effects, Event, Millis, Schedule, ScheduleChange, ScheduleId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -47,7 +47,7 @@ pub struct ListArgs {}
 /// Delete a schedule.
 #[derive(Deserialize, JsonSchema)]
 pub struct DeleteArgs {
-    id: String,
+    id: ScheduleId,
 }
 
 impl Tool for Create {
@@ -70,7 +70,7 @@ impl Tool for Create {
             ));
         }
         let schedule = Schedule {
-            id: format!("schedule-{}", state.created + 1),
+            id: format!("schedule-{}", state.created + 1).into(),
             prompt: crate::checked_text("prompt", &args.prompt)?,
             scheduled_at: self.first_due(&args).map_err(ToolError::invalid_arguments)?,
             every_seconds: args.every_seconds,

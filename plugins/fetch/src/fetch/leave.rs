@@ -6,7 +6,7 @@ use dsh_actors::{
     seams::{Approval, DeniedPages, Host, OwnServers, Sandbox},
     tool::{Invocation, ToolError},
 };
-use dsh_events::{Message, Role, Source};
+use dsh_events::{Message, Role, Source, ToolCode};
 use reqwest::Url;
 
 const WEB_TOOLS: [&str; 2] = ["web_fetch", "web_search"];
@@ -42,7 +42,7 @@ pub async fn obtain(
     }
     match scope.lookup::<Approval>() {
         Some(approval) => approval.reach(call, host, Some(format!("fetch {url}"))).await,
-        None => Err(ToolError::new("APPROVAL_UNAVAILABLE", host.unasked())),
+        None => Err(ToolError::new(ToolCode::APPROVAL_UNAVAILABLE, host.unasked())),
     }
 }
 

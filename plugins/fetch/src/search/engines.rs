@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use dsh_actors::{
     BoxFuture, Context, Plugin, Scope,
-    seams::{Credentials, Llm, Query, SEARCH_NOT_SET_UP, SearchEngine, SearchHit, SearchProvider},
+    seams::{Credentials, Llm, Query, SearchEngine, SearchHit, SearchProvider},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use reqwest::{Client, RequestBuilder, StatusCode, Url, header::CONTENT_TYPE};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -124,7 +125,8 @@ struct Engine {
 impl SearchEngine for Engine {
     fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>> {
         Box::pin(async move {
-            let lacks = |name: &str| ToolError::new(SEARCH_NOT_SET_UP, format!("set {name}"));
+            let lacks =
+                |name: &str| ToolError::new(ToolCode::SEARCH_NOT_SET_UP, format!("set {name}"));
             let key_name = self.config.key_name.as_deref().or(self.api.key_name());
             let destinations = self.destinations(key_name).await?;
             let own = destinations.iter().find(|(provider, _)| provider == query.provider);

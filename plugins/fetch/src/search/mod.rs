@@ -6,10 +6,10 @@ use std::{collections::HashSet, time::Duration};
 
 use dsh_actors::{
     Context, Plugin, Scope,
-    seams::{Query, SEARCH_NOT_SET_UP, SearchHit, SearchProvider, Secrets},
+    seams::{Query, SearchHit, SearchProvider, Secrets},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Charge, Effects, Event, Usage};
+use dsh_events::{Charge, Effects, Event, ToolCode, Usage};
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -109,7 +109,9 @@ impl WebSearch {
             }
             let search = async { provider.engine.search(query).await };
             match provider.scope.run(search).await? {
-                Err(error) if error.code == SEARCH_NOT_SET_UP => needs.push(error.message),
+                Err(error) if error.code == ToolCode::SEARCH_NOT_SET_UP => {
+                    needs.push(error.message)
+                }
                 outcome => return outcome,
             }
         }
@@ -118,7 +120,7 @@ impl WebSearch {
             needs.push(format!("choose an engine that exists: {}", names.join(", ")));
         }
         let message = format!("search is not set up; the user can {}", needs.join(", or "));
-        Err(ToolError::new(SEARCH_NOT_SET_UP, message))
+        Err(ToolError::new(ToolCode::SEARCH_NOT_SET_UP, message))
     }
 }
 

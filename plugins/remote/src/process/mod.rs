@@ -41,7 +41,7 @@ struct Ids {
     stderr: u64,
     /// Answered with its [`Exit`], after all that it wrote.
     exit: u64,
-    /// Answered when none of its tree is left. It also stands for the process in an [`Order`].
+    /// Answered when neither it nor any descendant is left. It also stands for the process in an [`Order`].
     gone: u64,
 }
 
@@ -113,13 +113,14 @@ async fn start(
     };
     let (stdin, stdout, stderr) =
         ((stdio != Stdio::OutputOnly).then(writer), reader(stdout), stderr.map(reader));
-    let tree = Tree { connection, id: ids.gone, gone: gone.map(drop).boxed().shared(), killed };
-    let control = Control { tree, exit: exit.boxed().shared(), scope, released: false };
+    let processes =
+        Processes { connection, id: ids.gone, gone: gone.map(drop).boxed().shared(), killed };
+    let control = Control { processes, exit: exit.boxed().shared(), scope, released: false };
     Ok(Process { stdin, stdout, stderr, control: Box::new(control) })
 }
 
 #[derive(Clone)]
-struct Tree {
+struct Processes {
     connection: Arc<Connection>,
     id: u64,
     /// It also resolves when the link drops, upon which the worker ends everything.
@@ -127,7 +128,7 @@ struct Tree {
     killed: CancellationToken,
 }
 
-impl Tree {
+impl Processes {
     fn order(&self, action: Action) -> impl Future<Output = bool> + Send + use<> {
         self.connection.ask(&Order(self.id, action)).map(Result::unwrap_or_default)
     }
@@ -139,7 +140,7 @@ impl Tree {
 }
 
 struct Control {
-    tree: Tree,
+    processes: Processes,
     exit: Shared<BoxFuture<'static, Exit>>,
     scope: Scope,
     released: bool,
@@ -151,25 +152,25 @@ impl ProcessControl for Control {
     }
 
     fn signal(&self, signal: i32) {
-        drop(self.tree.order(Action::Signal(signal)));
+        drop(self.processes.order(Action::Signal(signal)));
     }
 
     fn is_foreground(&self) -> BoxFuture<'static, bool> {
-        self.tree.order(Action::IsForeground).boxed()
+        self.processes.order(Action::IsForeground).boxed()
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
-        self.tree.kill();
-        self.tree.gone.clone().boxed()
+        self.processes.kill();
+        self.processes.gone.clone().boxed()
     }
 
     fn kill_after(&self, cause: BoxFuture<'static, ()>) {
-        let tree = self.tree.clone();
+        let processes = self.processes.clone();
         self.scope.spawn(async move {
             tokio::select! {
                 biased;
-                () = tree.gone.clone() => {}
-                () = cause => tree.kill(),
+                () = processes.gone.clone() => {}
+                () = cause => processes.kill(),
             }
         });
     }
@@ -182,7 +183,7 @@ impl ProcessControl for Control {
 impl Drop for Control {
     fn drop(&mut self) {
         if !self.released {
-            self.tree.kill();
+            self.processes.kill();
         }
     }
 }

@@ -77,7 +77,7 @@ impl Processes {
         Ok(())
     }
 
-    /// An order for a tree that has ended needs no carrying out.
+    /// An order for processes that have ended needs no carrying out.
     fn obey(&self, Order(id, action): Order) -> BoxFuture<'static, bool> {
         match (self.controls.lock().get(&id), action) {
             (Some(control), Action::IsForeground) => return control.is_foreground(),

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
-use super::{doing, kernel, tree};
+use super::{descendants, doing, kernel};
 use crate::wire::{Channel, Ended, Launch, Launched, Streams, ToKeeper};
 
 /// Serves `channel` until the harness closes it or the spawner dies.
@@ -23,7 +23,7 @@ pub fn run(channel: &Channel) -> io::Result<()> {
     // The one signal that wakes a keeper.
     process::set_parent_process_death_signal(Some(Signal::CHILD))?;
     let outcome = serve(channel, process::getppid());
-    tree::kill_all(|_, _| {});
+    descendants::kill_all(|_, _| {});
     outcome
 }
 
@@ -59,7 +59,7 @@ impl Running {
     fn watch(mut self, channel: &Channel, signals: &OwnedFd) -> io::Result<()> {
         let mut reported = false;
         loop {
-            let descendants = tree::reap(|id, status| self.note(id, status));
+            let descendants = descendants::reap(|id, status| self.note(id, status));
             if let Some(status) = self.status.filter(|_| !reported || !descendants) {
                 channel.send(&Ended { status, descendants }, &[])?;
                 reported = true;
@@ -78,7 +78,7 @@ impl Running {
             } else {
                 match channel.receive()?.0 {
                     ToKeeper::Signal(signal) => self.signal(signal),
-                    ToKeeper::KillTree => tree::kill_all(|id, status| self.note(id, status)),
+                    ToKeeper::KillAll => descendants::kill_all(|id, status| self.note(id, status)),
                     ToKeeper::Launch(_) => return Err(io::Error::other("a command is running")),
                 }
             }
@@ -95,7 +95,7 @@ impl Running {
         let Some(signal) = Signal::from_named_raw(signal) else { return };
         if self.status.is_some() {
             // The command's number may be another's by now.
-            tree::signal_all(signal);
+            descendants::signal_all(signal);
             return;
         }
         let foreground = self.terminal.as_ref().and_then(|it| termios::tcgetpgrp(it).ok());

@@ -8,6 +8,7 @@
 //! ```
 
 mod broker;
+mod descendants;
 mod keeper;
 mod kernel;
 mod landlock;
@@ -18,7 +19,6 @@ pub(crate) mod review;
 mod seccomp;
 mod spawner;
 mod stand_in;
-mod tree;
 mod view;
 mod warden;
 

@@ -10,7 +10,7 @@ use rustix::process;
 use super::network::{Gateway, Inside};
 use super::review::Vacancies;
 use super::spawner::{self, Spawner, ToSpawner};
-use super::{broker, kernel, mounts, tree};
+use super::{broker, descendants, kernel, mounts};
 use crate::wire::{self, Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
 
 pub fn run(harness: Channel) -> io::Result<()> {
@@ -28,7 +28,7 @@ pub fn run(harness: Channel) -> io::Result<()> {
     };
     let outcome = warden.serve(&harness);
     spawner::stop(warden.spawner.id);
-    tree::kill_all(|_, _| {});
+    descendants::kill_all(|_, _| {});
     if let Some(mut guard) = warden.guard.filter(|guard| guard.busy) {
         guard.vacancies.clear_out()?;
     }

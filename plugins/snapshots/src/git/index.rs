@@ -11,7 +11,7 @@ use memchr::memchr;
 use rustix::fs::CWD;
 use sha1::{Digest, Sha1};
 
-use super::tree::{self, FOLDER, Row};
+use super::listing::{self, FOLDER, Row};
 use crate::{
     Archive,
     archive::DEEPEST,
@@ -80,7 +80,7 @@ impl Index {
             let is_there = self.bytes.starts_with(b"DIRC");
             return Ok(is_there.then(|| pack.add(Naming::Blake3, &self.bytes)).transpose()?);
         };
-        Ok(listings.iter().try_fold(None, |_, it| pack.add(Naming::GitTree, it).map(Some))?)
+        Ok(listings.iter().try_fold(None, |_, it| pack.add(Naming::GitListing, it).map(Some))?)
     }
 
     /// The top folder's comes last.
@@ -122,7 +122,7 @@ impl Folders {
 
     fn close(&mut self) {
         let Some((name, listing)) = self.open.pop() else { return };
-        let id = Naming::GitTree.hash(&listing).object_id().copied().unwrap_or_default();
+        let id = Naming::GitListing.hash(&listing).object_id().copied().unwrap_or_default();
         if let Some((_, above)) = self.open.last_mut() {
             Row { mode: FOLDER, name: &name, id }.encode(above);
         }
@@ -133,7 +133,7 @@ impl Folders {
 impl Archive {
     /// An index file for what [`Index::store`] stored. It knows no file's times, so git looks at each again.
     pub(crate) fn index_file(&self, index: &Hash) -> Result<Vec<u8>> {
-        if index.naming() != Naming::GitTree {
+        if index.naming() != Naming::GitListing {
             return self.content(index);
         }
         let mut entries = Vec::new();
@@ -146,7 +146,7 @@ impl Archive {
     fn index_entries(&self, tree: &Hash, folder: &[u8], entries: &mut Vec<u8>) -> Result<u32> {
         ensure!(folder.len() < 2 * DEEPEST, "an index's folders are nested too deeply");
         let (listing, mut count) = (self.content(tree)?, 0);
-        for Row { mode, name, id } in tree::decode(&listing)? {
+        for Row { mode, name, id } in listing::decode(&listing)? {
             if mode == FOLDER {
                 let inner = [folder, name, b"/"].concat();
                 count += self.index_entries(&Hash::of_tree(id), &inner, entries)?;

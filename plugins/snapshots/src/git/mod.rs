@@ -1,10 +1,10 @@
 //! The git repository around a workspace: where it stands, and a clone of it.
 
 mod index;
+pub mod listing;
 mod pair;
 mod recorded;
 mod repair;
-pub mod tree;
 
 use std::{
     path::{Path, PathBuf},

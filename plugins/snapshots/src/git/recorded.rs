@@ -15,7 +15,7 @@ use super::{branch_of, is_commit, is_target};
 use crate::{
     Archive,
     archive::hash_of,
-    tree::{Entry, format},
+    listing::{Entry, format},
 };
 
 pub const STASH_LOG: &str = "logs/refs/stash";
@@ -171,7 +171,7 @@ impl Archive {
         for Recorded { files, index, .. } in self.repositories(list)? {
             self.find_objects(Path::new(""), files, objects)?;
             alive.extend(index.into_iter().chain([files]));
-            trees.extend(index.filter(|it| it.naming() == Naming::GitTree));
+            trees.extend(index.filter(|it| it.naming() == Naming::GitListing));
             trees.extend(Some(files).filter(|it| it.naming() != Naming::GitBlob));
         }
         trees.into_iter().try_for_each(|tree| self.mark_tree(tree, alive, entered))

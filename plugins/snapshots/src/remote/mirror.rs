@@ -12,7 +12,7 @@ use dsh_events::Millis;
 use dsh_store::{BlobStore, Hash, Pack};
 
 use super::{Fetch, Ignores, Scan, Site, WrittenSince};
-use crate::{Archive, Entry, scan::View, tree};
+use crate::{Archive, Entry, listing, scan::View};
 
 /// How many blobs one request names.
 const ASKED: usize = 4096;
@@ -72,8 +72,8 @@ impl Mirror {
             })?;
             for tree in std::mem::take(&mut level) {
                 let listing = match arrived.get(&tree) {
-                    Some(content) => tree::decode(tree.naming(), content, 0)?,
-                    None => tree::decode(tree.naming(), &blobs.read(&tree)?, 0)?,
+                    Some(content) => listing::decode(tree.naming(), content, 0)?,
+                    None => listing::decode(tree.naming(), &blobs.read(&tree)?, 0)?,
                 };
                 for entry in listing.into_values() {
                     match entry {

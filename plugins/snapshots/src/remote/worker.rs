@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 
 use super::*;
 use crate::{
-    Difference, Files, History,
+    Difference, Files, History, listing,
     scan::{Purpose, Scanner},
-    tree,
     watch::NamedFile,
 };
 
@@ -115,7 +114,7 @@ impl Shelf {
 
     fn restore(&mut self, Restore { folder, differences }: Restore) -> Result<Vec<String>> {
         let decode = |(path, sides): (OsString, Content)| {
-            let listing = tree::decode(Naming::Blake3, &sides.0, 0)?;
+            let listing = listing::decode(Naming::Blake3, &sides.0, 0)?;
             let [before, after] = SIDES.map(|name| listing.get(OsStr::new(name)).copied());
             Ok(Difference { path: path.into(), before, after })
         };

@@ -10,7 +10,7 @@ use dsh_actors::{
 use dsh_store::{BlobStore, Hash};
 
 use super::{Lacks, Materialise, Put, Restore, SIDES, Site};
-use crate::{Archive, Difference, Files, tree};
+use crate::{Archive, Difference, Files, listing};
 
 impl Archive {
     pub(crate) fn restore_there(
@@ -24,7 +24,7 @@ impl Archive {
         let encode = |it: &Difference| {
             let sides = SIDES.into_iter().zip([it.before, it.after]);
             let listing = sides.filter_map(|(name, entry)| Some((name.into(), entry?))).collect();
-            Ok((it.path.clone().into(), Content(tree::encode_listing(&listing)?.into())))
+            Ok((it.path.clone().into(), Content(listing::encode_listing(&listing)?.into())))
         };
         let differences = due().map(encode).collect::<Result<_>>()?;
         Ok(remote.ask_blocking(&Restore { folder: folder.into(), differences })?)

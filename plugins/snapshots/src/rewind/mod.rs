@@ -25,8 +25,8 @@ use crate::{
     describe::some_of,
     edits::Edit,
     git::{Mender, Step},
+    listing::{Gap, IGNORED},
     scan::{Purpose, Scanner, View},
-    tree::{Gap, IGNORED},
 };
 
 /// It changes nothing, and stores nothing for good, until it is told to.

@@ -21,7 +21,7 @@ use crate::{
     Archive,
     beneath::{Root, is_denied, is_gone, read_file, read_link},
     git::HEAD,
-    tree::{self, Entry, FILE_MODE, Gap, IGNORED, Listing},
+    listing::{self, Entry, FILE_MODE, Gap, IGNORED, Listing},
 };
 
 const WORTH_THREADS: usize = 64;
@@ -198,7 +198,8 @@ impl Capture<'_> {
         // workspace or of a submodule's repository.
         let is_top = is_top || folder.node(HEAD.as_ref()).is_some();
         let store = |entries: &[_]| {
-            let (naming, listing) = tree::encode(entries, Some(folder.mode).filter(|_| !is_top))?;
+            let (naming, listing) =
+                listing::encode(entries, Some(folder.mode).filter(|_| !is_top))?;
             anyhow::Ok(self.pack.add(naming, &listing)?)
         };
         let [shown, all] = [false, true].map(|whole| {

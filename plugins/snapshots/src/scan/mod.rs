@@ -47,8 +47,8 @@ pub use self::{
 use crate::{
     Archive, Difference,
     beneath::Root,
+    listing::{Entry, IGNORED},
     remote::Mirror,
-    tree::{Entry, IGNORED},
 };
 
 /// The stat cache is written again once this many files have been read that it did not know.

@@ -10,7 +10,7 @@ use super::{
     capture::entry,
     picture::{Node, Standing},
 };
-use crate::tree::{Entry, Gap};
+use crate::listing::{Entry, Gap};
 
 impl Scanner {
     /// Whether a file at this path is ignored, by the rules as last read.

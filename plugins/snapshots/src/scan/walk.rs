@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{
     beneath::{Root, is_denied, is_gone},
-    tree::FOLDER_MODE,
+    listing::FOLDER_MODE,
 };
 
 /// With fewer entries than this, starting a thread costs more than it saves.

@@ -22,8 +22,8 @@ use crate::{
     Archive, Difference,
     blame::{Blame, Call, Ledger},
     describe::some_of,
+    listing::{Entry, Gap},
     scan::{Patience, Purpose, Scanner, TooLarge, View},
-    tree::{Entry, Gap},
 };
 
 /// No more than this is stored for a run that may never change a file.

@@ -180,7 +180,7 @@ impl Rows {
             earlier.filter(|it| (it.row.seq, it.row.tone) == (kept.seq, kept.tone)).count();
         self.stored
             .with(move |stored| {
-                let range = if is_cut { range } else { 0..0 };
+                let range = if is_cut { range } else { Seq::FIRST..Seq::FIRST };
                 scan(stored, range, &mut Trajectory::default(), |_, row| {
                     if (row.seq, row.tone) == (kept.seq, kept.tone) {
                         if alike == 0 {

@@ -1,5 +1,6 @@
 //! The browser's screen: the list, and beside or under it the row at the cursor.
 
+use dsh_events::Seq;
 use dsh_projections::{Row, Tone, glimpse};
 use ratatui::{style::Style, text::Line};
 
@@ -66,7 +67,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
         Some(entry) if entry.is_cut => detail.push(line("… enter shows all of it", DIM)),
         _ => {}
     }
-    let seq = current.map_or(0, |entry| entry.row.seq);
+    let seq = current.map_or(Seq::FIRST, |entry| entry.row.seq);
     let place = format!("event {seq} of {}", rows.end.saturating_sub(1));
     let mut lines = vec![bar(&format!("Session {}", rows.stored.id()), &place, width)];
     if width >= WIDE {

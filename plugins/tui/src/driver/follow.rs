@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use super::Driver;
 
 /// How many events are read to open a session, unless its last step has more.
-const TAIL: Seq = 1000;
+const TAIL: u64 = 1000;
 
 /// The last events, from a point where a chat can start.
 async fn tail(session: &Session, end: Seq) -> Result<Vec<SessionEvent>> {
@@ -21,7 +21,7 @@ async fn tail(session: &Session, end: Seq) -> Result<Vec<SessionEvent>> {
         let mut events = session.events(end.saturating_sub(length)..end).await?;
         match events.iter().position(Chat::can_start_at) {
             Some(first) => return Ok(events.split_off(first)),
-            None if length >= end => return Ok(events),
+            None if length >= end - Seq::FIRST => return Ok(events),
             None => length *= 4,
         }
     }
@@ -31,7 +31,7 @@ impl Driver {
     /// Shows the session as it was before the event `end`, with its tail if it `is_old`.
     pub(super) async fn show_until(&self, session: &Session, end: Seq, is_old: bool) -> Result<()> {
         let tail = if is_old { tail(session, end).await? } else { Vec::new() };
-        let is_whole = tail.first().is_none_or(|first| first.seq == 0);
+        let is_whole = tail.first().is_none_or(|first| first.seq == Seq::FIRST);
         let is_owed = !session.is_elsewhere()
             && session.read(|state| SessionStatus::of(state) != SessionStatus::Idle);
         let shown = session.clone();

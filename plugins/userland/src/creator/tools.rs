@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context,
-    seams::{Approval, Configuration, NOBODY_TO_ASK, Proposal},
+    seams::{Approval, Configuration, Proposal},
     tool::{Invocation, Outcome, Output, Tool, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, SandboxMode};
+use dsh_events::{Effects, SandboxMode, ToolCode};
 use dsh_projections::fenced;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ impl Creator {
         let workshop = self.workshop(&call.session).await?.filter(|_| call.session.id().is_root());
         workshop.ok_or_else(|| {
             ToolError::new(
-                "DELEGATED_CALLER",
+                ToolCode::DELEGATED_CALLER,
                 "a subagent cannot do this; give the source as your answer",
             )
         })
@@ -71,11 +71,11 @@ impl Creator {
                 let reason = remark.map(|it| format!(" They say: {it}")).unwrap_or_default();
                 Err(ToolError::new("USER_REFUSED", format!("the user did not allow it.{reason}")))
             }
-            Err(error) if error.code != NOBODY_TO_ASK => Err(error),
+            Err(error) if error.code != ToolCode::NOBODY_TO_ASK => Err(error),
             Err(_) if mode == Some(SandboxMode::DangerFullAccess) => Ok(()),
             Err(_) => {
                 let why = "this needs the user's approval, and nobody is there to give it. Write it to a file for them instead.";
-                Err(ToolError::new(NOBODY_TO_ASK, why))
+                Err(ToolError::new(ToolCode::NOBODY_TO_ASK, why))
             }
         }
     }

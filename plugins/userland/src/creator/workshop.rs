@@ -10,7 +10,7 @@ use dsh_actors::{
     Launch, Scope, Session,
     seams::{CodeRuntime, SlashCommand},
 };
-use dsh_events::{Event, Json, PluginEvent};
+use dsh_events::{Event, Json, PluginEvent, Seq};
 use dsh_projections::glimpse;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ const UNLOAD: &str = "dsh.creator/unload";
 const MOST_RESTARTS: u32 = 3;
 const CONSOLE_LINES: usize = 40;
 const CONSOLE_LINE_CHARS: usize = 1000;
-const PAGE: usize = 4096;
+const PAGE: u64 = 4096;
 
 /// One that the user has approved.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -93,8 +93,8 @@ impl Workshop {
 
     async fn load_recorded(self: Arc<Self>) -> Result<()> {
         let mut projects = BTreeMap::<String, Project>::new();
-        for from in (0..self.root.next_seq()).step_by(PAGE) {
-            for stored in self.root.events(from..from + PAGE as u64).await? {
+        for page in Seq::pages(Seq::FIRST..self.root.next_seq(), PAGE) {
+            for stored in self.root.events(page).await? {
                 let Event::Plugin(PluginEvent { kind, data }) = stored.event else { continue };
                 if kind == LOAD {
                     let version: Version = data.parse()?;

@@ -8,7 +8,7 @@ use dsh_actors::{
     hooks::{AgentLoop, LoopInput},
     tool::{Output, ToolError},
 };
-use dsh_events::{Phase, TurnEndReason};
+use dsh_events::{Phase, ToolCode, TurnEndReason};
 use dsh_projections::{Owed, SessionState};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ impl Driver {
                 let (open, text) =
                     (calls.first().context("no call is open")?, result_text(&text, session));
                 let outcome = match is_error {
-                    true => Err(ToolError::new("PLUGIN_DENIED", text)),
+                    true => Err(ToolError::new(ToolCode::PLUGIN_DENIED, text)),
                     false => Ok(Output::text(text)),
                 };
                 session.record_result(open.call.id.clone(), outcome)?;

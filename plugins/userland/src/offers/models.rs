@@ -203,7 +203,7 @@ fn failure(error: anyhow::Error) -> Failure {
     match error.downcast::<Thrown>() {
         Ok(Thrown { message, code }) => {
             // Only the supervisor bounds the retries of a stopped plugin.
-            let code = parse(code.into()).ok().filter(|code| *code != FailureCode::PluginStopped);
+            let code = parse(json!(code)).ok().filter(|code| *code != FailureCode::PluginStopped);
             Failure::new(code.unwrap_or(FailureCode::Internal), message)
         }
         Err(other) => failure_of(other),

@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::MCP_PREFIX,
     tool::{Escalation, Invocation, Outcome, Output, ToolBody, ToolEntry, ToolError, ToolSource},
 };
-use dsh_events::{Effects, Json, Preset, ToolSpec};
+use dsh_events::{Effects, Json, Preset, ToolCode, ToolSpec};
 use dsh_projections::start_and_end;
 use futures_util::FutureExt;
 use serde::Deserialize;
@@ -132,11 +132,13 @@ impl ToolBody for Body {
                 Ok(other) => other.to_string(),
                 Err(error) => {
                     let Thrown { message, code } = error.downcast()?;
-                    return Err(match code.as_deref() {
-                        Some("INVALID_ARGUMENTS") => ToolError::invalid_arguments(message),
+                    return Err(match code {
+                        Some(code) if code == ToolCode::INVALID_ARGUMENTS => {
+                            ToolError::invalid_arguments(message)
+                        }
                         _ => {
                             let text = message.strip_prefix("Error: ").unwrap_or(&message);
-                            ToolError::new("TOOL_FAILED", fit(text))
+                            ToolError::new(ToolCode::TOOL_FAILED, fit(text))
                         }
                     });
                 }

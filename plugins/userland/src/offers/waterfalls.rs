@@ -8,7 +8,7 @@ use dsh_actors::{
     hooks::*,
     tool::{Invocation, Outcome, Output, ToolError},
 };
-use dsh_events::{Block, Message, RequestHeader};
+use dsh_events::{Block, Message, RequestHeader, ToolCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -161,7 +161,10 @@ impl Bridge for PreExecute {
     }
 
     fn decide(verdict: &CallVerdict, _: &Session) -> Option<Result<Invocation>> {
-        verdict.deny.as_ref().map(|reason| Err(ToolError::new("PLUGIN_DENIED", reason).into()))
+        verdict
+            .deny
+            .as_ref()
+            .map(|reason| Err(ToolError::new(ToolCode::PLUGIN_DENIED, reason).into()))
     }
 }
 
@@ -177,7 +180,7 @@ impl ResultVerdict {
     fn outcome(&self, session: &Session) -> Outcome {
         let text = result_text(&self.text, session);
         if self.is_error {
-            Err(ToolError::new("TOOL_FAILED", text))
+            Err(ToolError::new(ToolCode::TOOL_FAILED, text))
         } else {
             Ok(Output::text(text))
         }

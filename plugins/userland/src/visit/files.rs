@@ -8,9 +8,9 @@ use std::{
 use anyhow::{Result, ensure};
 use dsh_actors::{
     expand_home,
-    seams::{FS_NOT_FOUND, FileKind, Fs, PathAccess, PathRule, Policy, Sandbox},
+    seams::{FileKind, Fs, PathAccess, PathRule, Policy, Sandbox},
 };
-use dsh_events::SandboxMode;
+use dsh_events::{SandboxMode, ToolCode};
 use serde_json::{Value, json};
 
 use super::{Visit, undeclared};
@@ -105,7 +105,7 @@ impl Visit {
             rules.sort_by(|a, b| (&a.path, a.access).cmp(&(&b.path, b.access)));
         }
         let expected = match fs.read(policy.clone(), path.clone(), MOST_BYTES).await {
-            Err(error) if error.code == FS_NOT_FOUND => None,
+            Err(error) if error.code == ToolCode::FS_NOT_FOUND => None,
             old => Some(blake3::hash(&old?.bytes).to_string()),
         };
         fs.write(policy, path, expected, text.into()).await?;

@@ -10,7 +10,7 @@ use crate::instance::Instance;
 
 pub(super) const MOST_EVENT_BYTES: usize = 1 << 20;
 /// How many events one request looks at.
-const PAGE: Seq = 2048;
+const PAGE: u64 = 2048;
 /// They hold nothing that anybody said.
 const FRAMING: [&str; 4] = ["turn/start", "turn/end", "step/start", "step/end"];
 

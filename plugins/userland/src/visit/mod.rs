@@ -191,7 +191,8 @@ impl Visit {
             Request::Ask(question) => {
                 let call = self.call.clone().context("only a tool can ask the user")?;
                 // These say who is asking, so that no question can pass for the harness's own.
-                let (id, header) = (format!("from-{plugin}"), Some(format!("Plugin {plugin}")));
+                let (id, header) =
+                    (format!("from-{plugin}").into(), Some(format!("Plugin {plugin}")));
                 let question = Question { id, header, ..question };
                 let answers = self.seam::<Approval>()?.ask(call, vec![question]).await?.await?;
                 let answer = answers.into_iter().next().unwrap_or_default();

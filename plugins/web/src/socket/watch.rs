@@ -4,7 +4,7 @@ use std::{path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use dsh_actors::{LiveOutput, Session};
-use dsh_events::{Event, ROOT, Seq, SessionEvent, SessionId};
+use dsh_events::{Event, ROOT, SessionEvent, SessionId};
 use dsh_projections::{Chat, ChatStatus, Projection, SessionState, SessionStatus};
 use futures_util::StreamExt;
 use schemars::JsonSchema;
@@ -148,7 +148,7 @@ impl Watch {
             // Asked first, so that a writer's last events are read after it has gone.
             let is_held = stored.with(|stored| Ok(stored.is_held())).await?;
             let from = self.cursor.next;
-            let events = stored.events(from..from + BATCH as Seq).await?;
+            let events = stored.events(from..from + BATCH as u64).await?;
             self.push(&events).await?;
             if events.len() == BATCH {
                 continue;

@@ -93,7 +93,9 @@ pub fn request(session: &dyn StoredSession, event: Seq) -> Result<RequestView> {
 fn files(session: &dyn StoredSession, before: Seq) -> Result<Vec<ContextFileView>> {
     use ContextKind::*;
     let mut ledger = ContextLedger::default();
-    each_of(session, 0..before, &|kind| kind == "context/files", |event| ledger.apply(&event))?;
+    each_of(session, Seq::FIRST..before, &|kind| kind == "context/files", |event| {
+        ledger.apply(&event)
+    })?;
     let files = [Instructions, Skill, Agent, Memory, Reference].into_iter().flat_map(|kind| {
         ledger.files(kind).cloned().map(move |file| ContextFileView {
             kind,

@@ -20,7 +20,7 @@ use super::{
 
 const SUMMARY_CHARS: usize = 240;
 /// How far back a row looks for the start of its step.
-pub const STEP_REACH: Seq = 4096;
+pub const STEP_REACH: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -255,7 +255,7 @@ pub fn rows(
     seqs.sort_unstable();
     let mut rows = Vec::new();
     // Reading on to a near event is cheaper than finding its step.
-    for run in seqs.chunk_by(|earlier, later| later - earlier <= 64) {
+    for run in seqs.chunk_by(|&earlier, &later| later - earlier <= 64) {
         let (first, last, mut narrator) = (run[0], run[run.len() - 1], Narrator::default());
         let from = step_start(session, first, first.saturating_sub(STEP_REACH))?;
         each(session, from..last + 1, |event| {

@@ -16,11 +16,11 @@ use super::reading::{Cursor, each};
 /// Enough for two comparisons.
 const TREES_KEPT: usize = 4;
 
-type Tree<P> = Arc<Mutex<HashMap<Member, (P, Cursor)>>>;
+type TreeFolds<P> = Arc<Mutex<HashMap<Member, (P, Cursor)>>>;
 
 /// The latest to be looked at comes first.
 #[derive(Default)]
-pub struct Surveys<P>(Mutex<VecDeque<(SessionId, Tree<P>)>>);
+pub struct Surveys<P>(Mutex<VecDeque<(SessionId, TreeFolds<P>)>>);
 
 impl<P: Projection> Surveys<P> {
     /// Brings the fold of the session's own events up to date, and shows it to `look`.
@@ -39,7 +39,7 @@ impl<P: Projection> Surveys<P> {
         Ok(look(fold))
     }
 
-    fn tree(&self, root: SessionId) -> Tree<P> {
+    fn tree(&self, root: SessionId) -> TreeFolds<P> {
         let mut trees = self.0.lock();
         let kept = trees.iter().position(|(id, _)| *id == root).and_then(|at| trees.remove(at));
         let tree = kept.map(|(_, tree)| tree).unwrap_or_default();

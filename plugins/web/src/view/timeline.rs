@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use dsh_actors::{now, seams::StoredSession};
-use dsh_events::{CallId, Event, Member, Millis, ROOT, Seq, SessionEvent, SessionId, StreamItem};
+use dsh_events::{
+    ApprovalId, CallId, Event, Member, Millis, ROOT, Seq, SessionEvent, SessionId, StreamItem,
+    ToolCode,
+};
 use dsh_projections::Projection;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -62,7 +65,7 @@ pub struct LaneFold {
     pub spans: Vec<Span>,
     /// The place of each open span. A request and a compaction have no call.
     open: HashMap<(SpanKind, Option<CallId>), usize>,
-    approvals: HashMap<String, CallId>,
+    approvals: HashMap<ApprovalId, CallId>,
     /// How long the span took that the latest event ended.
     pub ended_after: Option<Millis>,
     parent: Option<Member>,
@@ -150,7 +153,7 @@ impl Projection for LaneFold {
             Event::ToolStart(start) => self.begin(Tool, Some(&start.call_id), start.name.clone()),
             Event::ToolResult(result) => {
                 let call = result.message.tool_call_id.as_ref();
-                if result.error.iter().any(|error| error.code == "TOOL_OUTCOME_UNKNOWN") {
+                if result.failed_with(ToolCode::TOOL_OUTCOME_UNKNOWN) {
                     self.cut_off(Tool, call);
                 }
                 self.end(Wait, call, result.message.is_error);
@@ -183,7 +186,8 @@ pub fn timeline(
 ) -> Result<Timeline> {
     root.end()?;
     // A subagent that was cut off before its first event, or is damaged, has no lane.
-    let children = (1..=root.last_member()?).filter_map(|member| root.relative(member).ok());
+    let children = Member::subagents_through(root.last_member()?)
+        .filter_map(|member| root.relative(member).ok());
     let children: Vec<_> = children.collect();
     let members = || [root].into_iter().chain(children.iter().map(|child| &*child.0));
     let (is_held, mut start, mut end) = (root.is_held(), Millis::MAX, 0);

@@ -8,10 +8,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use dsh_actors::{
-    seams::{FS_NOT_FOUND, Policy},
-    tool::ToolError,
-};
+use dsh_actors::{seams::Policy, tool::ToolError};
+use dsh_events::ToolCode;
 use rustix::{
     fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
     io::Errno,
@@ -98,7 +96,7 @@ pub fn open_regular(canonical: &Path, flags: OFlags) -> Result<(File, Metadata),
             false => ("a FIFO, a socket or a device", "Use a command"),
         };
         let message = format!("{} is {kind}, not a regular file. {advice}", canonical.display());
-        Err(ToolError::new("FS_NOT_REGULAR_FILE", message))
+        Err(ToolError::new(ToolCode::FS_NOT_REGULAR_FILE, message))
     };
     regular(canonical.symlink_metadata())?;
     let file = open(canonical, flags).map_err(failed("open", canonical))?;
@@ -112,8 +110,11 @@ pub fn is_missing(error: &io::Error) -> bool {
 pub fn failed(action: &str, path: &Path) -> impl Fn(io::Error) -> ToolError {
     move |error| match error.kind() {
         ErrorKind::NotFound => {
-            ToolError::new(FS_NOT_FOUND, format!("{} does not exist", path.display()))
+            ToolError::new(ToolCode::FS_NOT_FOUND, format!("{} does not exist", path.display()))
         }
-        _ => ToolError::new("FS_FAILED", format!("cannot {action} {}: {error}", path.display())),
+        _ => ToolError::new(
+            ToolCode::FS_FAILED,
+            format!("cannot {action} {}: {error}", path.display()),
+        ),
     }
 }

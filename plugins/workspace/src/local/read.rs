@@ -8,6 +8,7 @@ use std::{
 };
 
 use dsh_actors::{seams::*, tool::ToolError};
+use dsh_events::ToolCode;
 use rustix::fs::OFlags;
 
 use super::guard::{self, failed};
@@ -96,7 +97,7 @@ pub fn list(policy: &Policy, path: &Path, depth: usize) -> Result<Vec<FolderEntr
     list_into(&mut entries, policy, &root, Path::new(""), depth).map_err(failed("list", &root))?;
     if entries.len() > MOST_ENTRIES {
         let message = format!("{} holds more than {MOST_ENTRIES} entries", root.display());
-        return Err(ToolError::new("FS_TOO_LARGE", message));
+        return Err(ToolError::new(ToolCode::FS_TOO_LARGE, message));
     }
     entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(entries)

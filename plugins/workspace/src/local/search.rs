@@ -7,6 +7,7 @@ use std::{
 };
 
 use dsh_actors::{seams::*, tool::ToolError};
+use dsh_events::ToolCode;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -62,7 +63,7 @@ pub fn grep(
     matcher.line_terminator((!search.multiline).then_some(b'\n'));
     let matcher = matcher.build(&search.pattern).map_err(|error| {
         let advice = "The pattern is a regular expression: escape literal brackets, and set multiline to span lines";
-        ToolError::new("SEARCH_INVALID_PATTERN", format!("{error}\n{advice}"))
+        ToolError::new(ToolCode::SEARCH_INVALID_PATTERN, format!("{error}\n{advice}"))
     })?;
     let selection = Selection::new(policy, &search.root, search.include.as_deref())?;
     let mut found = selection.walk(policy, search.skip_ignored, progress, || {

@@ -11,6 +11,7 @@ use dsh_actors::{
     seams::{FileKind, Found, PathAccess, Policy},
     tool::ToolError,
 };
+use dsh_events::ToolCode;
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
@@ -87,7 +88,7 @@ impl Selection {
         let root = if by_name { found.path } else { guard::readable(policy, &root.join(folders))? };
         let depth = (!by_name && !glob.contains("**")).then(|| glob.split('/').count());
         let glob = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
-        let glob = glob.map_err(|error| ToolError::new("SEARCH_INVALID_PATTERN", error))?;
+        let glob = glob.map_err(|error| ToolError::new(ToolCode::SEARCH_INVALID_PATTERN, error))?;
         Ok(Self { root, glob: Some(glob.compile_matcher()), by_name, depth })
     }
 

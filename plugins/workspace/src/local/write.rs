@@ -15,10 +15,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_actors::{
-    seams::{FS_NOT_FOUND, FS_STALE_VERSION, Policy},
-    tool::ToolError,
-};
+use dsh_actors::{seams::Policy, tool::ToolError};
+use dsh_events::ToolCode;
 use rustix::{
     fs::{self as sys, AtFlags, Mode, OFlags, RenameFlags, XattrFlags},
     io::Errno,
@@ -56,7 +54,7 @@ impl Writer {
         let existing = Existing::open(&path)?;
         if existing.as_ref().map(|old| blake3::hash(&old.content).to_string()) != expected {
             let message = format!("{} was changed just now. Read it again", path.display());
-            return Err(ToolError::new(FS_STALE_VERSION, message));
+            return Err(ToolError::new(ToolCode::FS_STALE_VERSION, message));
         }
         let staged = staged_name(&path, &blake3::hash(content).to_hex());
         let written = match &existing {
@@ -103,7 +101,7 @@ impl Writer {
 impl Existing {
     fn open(path: &Path) -> Result<Option<Self>, ToolError> {
         let (mut file, metadata) = match guard::open_regular(path, OFlags::RDWR) {
-            Err(error) if error.code == FS_NOT_FOUND => return Ok(None),
+            Err(error) if error.code == ToolCode::FS_NOT_FOUND => return Ok(None),
             opened => opened?,
         };
         // The kernel lets root through, but the mark is still its owner's wish.

@@ -7,6 +7,7 @@ use std::{
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use dsh_actors::tool::ToolError;
+use dsh_events::ToolCode;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -15,9 +16,6 @@ pub const BINARY_SAMPLE: usize = 8000;
 /// How much of a large file's start decides how it is read.
 pub const SAMPLE: usize = 64 << 10;
 const BUFFER: usize = 64 << 10;
-
-/// The code of the error for a binary file.
-pub const FS_NOT_TEXT: &str = "FS_NOT_TEXT";
 
 /// The encoding of a file that starts with these bytes, and those after its byte order mark.
 pub fn encoding_of(start: &[u8], is_whole: bool) -> (&'static Encoding, &[u8]) {
@@ -96,7 +94,7 @@ pub fn check_text(path: &Path, start: &[u8]) -> Result<(), ToolError> {
             "{} is a binary file. Use read_image for a picture, and a command for anything else",
             path.display()
         );
-        return Err(ToolError::new(FS_NOT_TEXT, message));
+        return Err(ToolError::new(ToolCode::FS_NOT_TEXT, message));
     }
     Ok(())
 }

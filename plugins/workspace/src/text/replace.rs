@@ -6,6 +6,7 @@ use std::{
 };
 
 use dsh_actors::{seams::Secrets, tool::ToolError};
+use dsh_events::ToolCode;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Document, nearest::explain_miss};
@@ -55,7 +56,12 @@ impl Replacement {
             places.extend(text[after..].find(&self.old).map(|at| after + at));
         }
         match places.len() {
-            0 => return Err(ToolError::new("FS_NO_MATCH", explain_miss(text, &self.old, secrets))),
+            0 => {
+                return Err(ToolError::new(
+                    ToolCode::FS_NO_MATCH,
+                    explain_miss(text, &self.old, secrets),
+                ));
+            }
             2.. if !self.all => return Err(ambiguous(text, &places)),
             _ => {}
         }
@@ -99,7 +105,7 @@ fn ambiguous(text: &str, places: &[usize]) -> ToolError {
     let lines: Vec<_> = places.iter().take(PLACES_NAMED).map(line).collect();
     let more = if places.len() > PLACES_NAMED { ", …" } else { "" };
     ToolError::new(
-        "FS_AMBIGUOUS_MATCH",
+        ToolCode::FS_AMBIGUOUS_MATCH,
         format!(
             "the text to replace occurs {} times (lines {}{more}). Include more of what surrounds the one you mean",
             places.len(),

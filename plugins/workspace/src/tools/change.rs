@@ -6,10 +6,10 @@ use std::path::Path;
 
 use bytes::Bytes;
 use dsh_actors::{
-    seams::{FS_NOT_FOUND, FS_STALE_VERSION, FileBytes, FileKind, Secrets},
+    seams::{FileBytes, FileKind, Secrets},
     tool::{Outcome, Output, ToolError},
 };
-use dsh_events::{FileVersion, Role};
+use dsh_events::{FileVersion, Role, Seq, ToolCode};
 use dsh_projections::{Entry, SessionState};
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ impl Access<'_> {
         let (before, unseen) = match (stat.kind == FileKind::Missing, &target) {
             (true, Target::New | Target::Whole) => (None, Vec::new()),
             (false, Target::New) => {
-                return Err(ToolError::new("FS_EXISTS", format!("{name} exists already")));
+                return Err(ToolError::new(ToolCode::FS_EXISTS, format!("{name} exists already")));
             }
             _ if stat.size > LARGEST_FILE => return Err(too_large(&name)),
             _ => self.read_observed(&target).await.map(|(bytes, unseen)| (Some(bytes), unseen))?,
@@ -81,7 +81,7 @@ impl Access<'_> {
         let secrets = self.call.session.secrets().clone();
         let planned = compute(move || plan(before, &secrets, revise)).await;
         let (intent, Revision { content, remark }, diff) = planned.map_err(|error| {
-            ToolError::new(error.code, format!("{name} was not changed: {error}"))
+            ToolError::new(error.code.clone(), format!("{name} was not changed: {error}"))
         })?;
         if earlier.as_ref() != Some(&intent) {
             self.call.record_intent(&intent).await?;
@@ -109,13 +109,15 @@ impl Access<'_> {
         check_text(&file.path, &file.bytes)?;
         let session = &self.call.session;
         let seen = session.read(|state| state.observed.get(&file.path.to_string_lossy()).cloned());
-        let since = seen.as_ref().map_or(0, |seen| seen.seq);
+        let since = seen.as_ref().map_or(Seq::FIRST, |seen| seen.seq);
         let current = seen.as_ref().filter(|seen| seen.version == file.version);
         let (code, problem) = match (current.map(|seen| &seen.unseen[..]), target) {
             // An empty file has nothing to lose.
             _ if file.bytes.is_empty() => return Ok((file.bytes, Vec::new())),
             (Some([]), _) => return Ok((file.bytes, Vec::new())),
-            (Some([unseen, ..]), Target::Whole) => ("FS_PARTLY_OBSERVED", partly_seen(*unseen)),
+            (Some([unseen, ..]), Target::Whole) => {
+                ("FS_PARTLY_OBSERVED".into(), partly_seen(*unseen))
+            }
             // A change moves the lines, so none counts as seen any more.
             (Some(_), _) => return Ok((file.bytes, ALL_LINES.into())),
             (None, Target::Part(Some(old)))
@@ -125,11 +127,11 @@ impl Access<'_> {
                 return Ok((file.bytes, ALL_LINES.into()));
             }
             _ if seen.is_some() => (
-                FS_STALE_VERSION,
+                ToolCode::FS_STALE_VERSION,
                 "has changed since you read it. Read it again before you change it".into(),
             ),
             _ => (
-                "FS_NOT_OBSERVED",
+                "FS_NOT_OBSERVED".into(),
                 "exists, and you have not read it. Read it before you change it".into(),
             ),
         };
@@ -141,7 +143,7 @@ impl Access<'_> {
         let (policy, path) = (self.policy.clone(), self.path.clone());
         self.fs.settle_write(policy, path, intent.after.clone()).await?;
         let file = match self.read_whole().await {
-            Err(error) if error.code == FS_NOT_FOUND => None,
+            Err(error) if error.code == ToolCode::FS_NOT_FOUND => None,
             file => Some(file?),
         };
         let now = file.as_ref().map(|file| hash(&file.bytes));
@@ -155,7 +157,7 @@ impl Access<'_> {
             }
             _ if now == intent.before => Ok(None),
             _ => Err(ToolError::new(
-                FS_STALE_VERSION,
+                ToolCode::FS_STALE_VERSION,
                 format!(
                     "the run was interrupted during this change, and something else has changed {name} since. It was left as it is; read it to see whether it has your change"
                 ),
@@ -178,7 +180,7 @@ fn partly_seen((first, last): (u64, u64)) -> String {
 
 /// Whether one result after event `since`, such as that of `grep` or `cat`, has each of these lines.
 /// It or its call must name the file.
-fn was_shown(state: &SessionState, file: &Path, lines: &str, since: u64) -> bool {
+fn was_shown(state: &SessionState, file: &Path, lines: &str, since: Seq) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let mut calls = Vec::new();
     state.history.iter().any(|Entry { seq, message, .. }| {
@@ -218,5 +220,5 @@ fn plan(
 fn too_large(name: &impl std::fmt::Display) -> ToolError {
     let message =
         format!("{name} is over {} MiB; read or change it with a command", LARGEST_FILE >> 20);
-    ToolError::new("FS_TOO_LARGE", message)
+    ToolError::new(ToolCode::FS_TOO_LARGE, message)
 }

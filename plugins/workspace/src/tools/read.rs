@@ -4,10 +4,10 @@ use std::{fmt::Write, num::NonZeroUsize, time::Duration};
 
 use dsh_actors::{
     pdf::{PDF_BYTES, pdf_text},
-    seams::{Blobs, FS_NOT_FOUND, FileKind, LineWindow},
+    seams::{Blobs, FileKind, LineWindow},
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Effects, FileVersion};
+use dsh_events::{Effects, FileVersion, ToolCode};
 use dsh_projections::nearest;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use super::{
     Files,
     access::{Access, compute, seen},
 };
-use crate::text::{CUT_MARGIN, Document, FS_NOT_TEXT, LINE_LIMIT, Notebook, cut};
+use crate::text::{CUT_MARGIN, Document, LINE_LIMIT, Notebook, cut};
 
 const IMAGES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
@@ -62,12 +62,16 @@ impl Tool for Read {
             _ => access.numbered_lines(part).await,
         };
         // Asking first what the path is would cost every ordinary read a second trip.
-        match read.as_ref().map_err(|error| error.code) {
-            Err("FS_NOT_REGULAR_FILE") if access.is_folder().await? => access.folder(part).await,
-            Err(FS_NOT_TEXT) if IMAGES.iter().any(|it| access.is_a(it)) => {
+        match read.as_ref().map_err(|error| &error.code) {
+            Err(code) if *code == ToolCode::FS_NOT_REGULAR_FILE && access.is_folder().await? => {
+                access.folder(part).await
+            }
+            Err(code)
+                if *code == ToolCode::FS_NOT_TEXT && IMAGES.iter().any(|it| access.is_a(it)) =>
+            {
                 access.image(&self.blobs).await
             }
-            Err(FS_NOT_FOUND) => access.with_near_name(read).await,
+            Err(code) if *code == ToolCode::FS_NOT_FOUND => access.with_near_name(read).await,
             _ => read,
         }
     }
@@ -122,8 +126,9 @@ impl Access<'_> {
         let beside = self.fs.list(self.policy.clone(), folder.into(), 1).await.unwrap_or_default();
         let names = beside.iter().filter_map(|entry| entry.path.to_str());
         let Some(near) = nearest(&name.to_string_lossy(), names) else { return missing };
-        missing
-            .map_err(|error| ToolError::new(error.code, format!("{error}. Its folder has {near}")))
+        missing.map_err(|error| {
+            ToolError::new(error.code.clone(), format!("{error}. Its folder has {near}"))
+        })
     }
 
     async fn folder(&self, part: Part) -> Outcome {

@@ -5,6 +5,7 @@ mod cells;
 use std::{fmt::Write, ops::Range};
 
 use dsh_actors::{seams::Secrets, tool::ToolError};
+use dsh_events::ToolCode;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
@@ -124,7 +125,7 @@ impl<'a> Notebook<'a> {
         match found.len() {
             0 if is_in_output() => {
                 return Err(ToolError::new(
-                    "FS_NO_MATCH",
+                    ToolCode::FS_NO_MATCH,
                     "the text to replace is only in an output; change the cell's source",
                 ));
             }
@@ -132,7 +133,7 @@ impl<'a> Notebook<'a> {
             0 => {
                 let miss = explain_miss(&self.view(), &replacement.old, secrets);
                 return Err(ToolError::new(
-                    "FS_NO_MATCH",
+                    ToolCode::FS_NO_MATCH,
                     format!("an edit stays within one cell, and {miss}"),
                 ));
             }
@@ -141,7 +142,7 @@ impl<'a> Notebook<'a> {
                 let message = format!(
                     "the text to replace is in the cells {numbers:?}. Include more of the one you mean"
                 );
-                return Err(ToolError::new("FS_AMBIGUOUS_MATCH", message));
+                return Err(ToolError::new(ToolCode::FS_AMBIGUOUS_MATCH, message));
             }
             _ => {}
         }

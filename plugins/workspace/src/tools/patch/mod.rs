@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::Tools,
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
-use dsh_events::{Block, CallId, Effects, Event, InnerCall, Seq, ToolCall};
+use dsh_events::{Block, CallId, Effects, Event, InnerCall, Seq, ToolCall, ToolCode};
 use dsh_projections::own_tool_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -94,7 +94,7 @@ impl ApplyPatch {
             let call = ToolCall { id: id.clone(), name, arguments };
             session.append(Event::InnerCall(InnerCall { within: outer.call_id.clone(), call }))?;
         }
-        let gone = || ToolError::new("INTERNAL", "the patch's call cannot be made");
+        let gone = || ToolError::new(ToolCode::INTERNAL, "the patch's call cannot be made");
         let (tools, open) = scope.lookup::<Tools>().zip(open()).ok_or_else(gone)?;
         let outcome = match tools.prepare(session.clone(), open).await {
             Ok(prepared) => prepared.run.await,

@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::FileKind,
     tool::{Invocation, ToolError},
 };
-use dsh_events::{Grant, SandboxMode};
+use dsh_events::{Grant, SandboxMode, ToolCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ pub async fn plan(
     let mut plan = Plan { files, call, planned: HashMap::new(), parts: Vec::new() };
     for FilePatch { path, action } in patch {
         plan.add(&path, action).await.map_err(|error| {
-            ToolError::new(error.code, format!("no file was changed. For {path}: {error}"))
+            ToolError::new(error.code.clone(), format!("no file was changed. For {path}: {error}"))
         })?;
     }
     if plan.parts.is_empty() {
@@ -81,7 +81,12 @@ impl<'a> Plan<'a> {
             (Some(planned), _) => planned.clone(),
             (None, FileKind::Missing) => Planned::Missing,
             (None, FileKind::File) => Planned::Like(path.into()),
-            _ => return Err(ToolError::new("FS_NOT_REGULAR_FILE", "it is not a regular file")),
+            _ => {
+                return Err(ToolError::new(
+                    ToolCode::FS_NOT_REGULAR_FILE,
+                    "it is not a regular file",
+                ));
+            }
         };
         let needs = policy.check_write(&stat.path).is_err().then(|| {
             match policy.mode == SandboxMode::ReadOnly && stat.path.starts_with(&policy.workspace) {
@@ -120,7 +125,7 @@ impl<'a> Plan<'a> {
                 Planned::Text(content)
             }
             (_, Planned::Missing) => {
-                return Err(ToolError::new("FS_NOT_FOUND", "it does not exist"));
+                return Err(ToolError::new(ToolCode::FS_NOT_FOUND, "it does not exist"));
             }
             (Action::Delete, _) => {
                 let command = format!("rm -- {}", quoted(&place.access.path));
@@ -148,7 +153,7 @@ impl<'a> Plan<'a> {
     ) -> Result<Planned, ToolError> {
         let target = self.place(to).await?;
         let (Planned::Missing, Some(folder)) = (&target.state, target.canonical.parent()) else {
-            return Err(ToolError::new("FS_EXISTS", format!("{to} exists already")));
+            return Err(ToolError::new(ToolCode::FS_EXISTS, format!("{to} exists already")));
         };
         let [folder, old, new] = [folder, &from.access.path, &target.canonical].map(quoted);
         let command = format!("mkdir -p -- {folder} && mv -n -- {old} {new}");
@@ -185,7 +190,7 @@ impl<'a> Plan<'a> {
         };
         // The model has seen a notebook's cells and not its JSON, and `edit` finds text in those.
         let secrets = place.access.call.session.secrets();
-        let no_match = |why| ToolError::new("FS_NO_MATCH", why);
+        let no_match = |why| ToolError::new(ToolCode::FS_NO_MATCH, why);
         if let Some(notebook) = place.access.is_a("ipynb").then(|| Notebook::parse(&text)).flatten()
         {
             let cells = notebook.sources();

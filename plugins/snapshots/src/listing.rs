@@ -11,7 +11,7 @@ use anyhow::{Result, bail, ensure};
 use bincode::config::{Config, standard};
 use dsh_store::{Hash, Naming};
 
-use crate::git::tree as git;
+use crate::git::listing as git;
 
 pub type Listing = BTreeMap<OsString, Entry>;
 
@@ -80,7 +80,7 @@ fn usual_modes(folder: u32) -> [u32; 3] {
 /// `entries` come in order of name. `mode` is the folder's own, if whoever reads it will know that.
 pub fn encode(entries: &[(&OsStr, Entry)], mode: Option<u32>) -> Result<(Naming, Vec<u8>)> {
     if let Some(listing) = mode.and_then(|mode| encode_as_git(entries, mode)) {
-        return Ok((Naming::GitTree, listing));
+        return Ok((Naming::GitListing, listing));
     }
     let rows = entries.iter().map(|(name, entry)| -> Row {
         let bytes = |hash: Hash| Some(*hash.as_bytes());
@@ -131,7 +131,7 @@ pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
 
 /// `mode` is the folder's own. Without it, the modes of the entries mean nothing.
 pub fn decode(naming: Naming, bytes: &[u8], mode: u32) -> Result<Listing> {
-    if naming == Naming::GitTree {
+    if naming == Naming::GitListing {
         let [file, program, folder] = usual_modes(mode);
         let entry = |git::Row { mode, name, id }| {
             let (content, modified) = (Hash::of_blob(id), None);
@@ -198,8 +198,8 @@ mod tests {
     #[test]
     fn gits_form_is_used_just_when_it_loses_nothing() {
         for (folder, entry, expected) in [
-            (0o755, file(0o644, None), Naming::GitTree),
-            (0o2775, file(0o775, None), Naming::GitTree),
+            (0o755, file(0o644, None), Naming::GitListing),
+            (0o2775, file(0o775, None), Naming::GitListing),
             (0o755, file(0o600, None), Naming::Blake3),
             (0o755, file(0o644, Some(-5)), Naming::Blake3),
             (0o755, Entry::Folder { tree: Hash::of_tree([1; 20]), mode: 0o700 }, Naming::Blake3),
