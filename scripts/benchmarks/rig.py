@@ -92,7 +92,8 @@ class User:
         self, answers: Iterable[Json], *rows: Json, **others: list[Json]
     ) -> list[str | Path]:
         """The flags for a model that gives these answers, with these rows and other scripts."""
-        models = {"bench": [*answers, {"text": "done"}], **others}
+        # The second is for a run that is reminded to check its change.
+        models = {"bench": [*answers, {"text": "done"}, {"text": "done"}], **others}
         scripted = {"id": "llm-scripted", "disabled": False, "config": {"models": models}}
         return [*self.patch(scripted, *rows), "--model", "scripted/bench"]
 

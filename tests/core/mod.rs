@@ -16,7 +16,8 @@ use crate::support::{model::Kind, *};
 /// Has the row `fault-injection` carry out these faults in every later run.
 fn inject(world: &World, faults: &str) {
     world.patch(&format!(
-        "- {{id: fault-injection, disabled: false, config: {{faults: [{faults}]}}}}"
+        "- {{id: fault-injection, disabled: false, config: {{faults: [{faults}]}}}}\n\
+         - {{id: llm-retry, config: {{initialDelayMs: 1}}}}"
     ));
 }
 

@@ -54,6 +54,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         tools: cx.inject()?,
         default_model: ModelSelection { reasoning_effort: config.effort, ..model },
         max_parallel_calls: config.max_parallel_tool_calls.get().into(),
+        crashed: Default::default(),
     });
     cx.provide::<Agents>(Box::new(Roster {
         services,

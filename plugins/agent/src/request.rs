@@ -1,6 +1,10 @@
 //! Getting a step's answer: record all that the model will see, sync, ask, and retry if a hook says so.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, resume_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use dsh_actors::{
@@ -10,19 +14,31 @@ use dsh_actors::{
 };
 use dsh_events::*;
 use dsh_projections::{Answer, SessionState, call_written_as_text, is_call_written_as_text};
+use futures_util::FutureExt;
 
 use crate::{
     stream,
     turn::{Loop, Stop},
 };
 
+/// Of the rows that decide on a failed request.
+const MOST_RESTARTS_AWAITED: u32 = 5;
+
 impl Loop {
     pub async fn get_answer(&self, at: Step) -> Result<(), Stop> {
         let Step { turn, step } = at;
-        for retries in 0.. {
+        let mut crashed = self.services.crashed.lock().remove(self.session.id());
+        for retries in crashed.unwrap_or(0).. {
             // A plugin that is restarting gets its tools and hooks back first.
             self.scope.settled().await;
-            let error = match self.attempt(at).await {
+            let attempt = match crashed.take() {
+                Some(_) => Err(Failure::new(FailureCode::PluginStopped, "the agent crashed").into()),
+                None => AssertUnwindSafe(self.attempt(at)).catch_unwind().await.unwrap_or_else(|panic| {
+                    self.services.crashed.lock().insert(self.session.id().clone(), retries);
+                    resume_unwind(panic)
+                }),
+            };
+            let error = match attempt {
                 Ok(Admission::Proceed) => break,
                 Ok(Admission::Block(reason)) => {
                     return Err(Stop::EndTurn(TurnEndReason::Blocked { reason }));
@@ -152,19 +168,19 @@ impl Loop {
 
     /// How long to wait before the next attempt.
     async fn recover(&self, failure: Failure, retries: u32) -> Result<Duration, Stop> {
-        // The row that retries may be the one that is restarting.
-        self.scope.settled().await;
-        let input = FailedRequest { session: self.session.clone(), failure, retries };
         let give_up = |failed: FailedRequest| async { Ok(Recovery::GiveUp(failed.failure)) };
-        let error =
+        let mut restarts = 0..MOST_RESTARTS_AWAITED;
+        let error = loop {
+            // The row that retries may be the one that is restarting.
+            self.scope.settled().await;
+            let input = FailedRequest { session: self.session.clone(), failure: failure.clone(), retries };
             match self.scope.waterfall(RequestError, input, give_up).await.map_err(failure_of) {
                 Ok(Recovery::Retry(delay)) => return Ok(delay),
-                // The supervisor's count of restarts bounds these retries.
-                Err(failure) if failure.code == FailureCode::PluginStopped => {
-                    return Ok(Duration::ZERO);
-                }
-                Ok(Recovery::GiveUp(failure)) | Err(failure) => failure,
-            };
+                // Its next life is asked.
+                Err(failure) if failure.code == FailureCode::PluginStopped && restarts.next().is_some() => {}
+                Ok(Recovery::GiveUp(failure)) | Err(failure) => break failure,
+            }
+        };
         Err(Stop::EndTurn(TurnEndReason::Error { error }))
     }
 }

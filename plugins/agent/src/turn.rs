@@ -1,13 +1,13 @@
 //! The loop: ask the journal what is owed, do it, append the outcome, and ask again.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use dsh_actors::{
     CancellationToken, Hold, Scope, Serial, Session, SessionError, Stopped,
     hooks::{AgentLoop, AgentWake, LoopInput, TurnStopping},
     seams::{Llm, Tools, failure_of},
 };
-use dsh_events::{Event, ModelSelection, Step, TurnEndReason, TurnStart};
+use dsh_events::{Event, ModelSelection, SessionId, Step, TurnEndReason, TurnStart};
 use dsh_projections::{Owed, SessionState};
 use futures_util::FutureExt;
 use tokio::sync::Mutex;
@@ -18,6 +18,8 @@ pub struct Services {
     pub tools: Tools,
     pub default_model: ModelSelection,
     pub max_parallel_calls: usize,
+    /// The retries that an agent had used when it crashed in a request, for its next life to count on from.
+    pub crashed: parking_lot::Mutex<HashMap<SessionId, u32>>,
 }
 
 #[derive(Clone)]

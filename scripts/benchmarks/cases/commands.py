@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cases.case import RUNS, Case, Cost, Growth, Trial
-from cases.homes import long_session, many_sessions, own_session
+from cases.homes import long_session, many_sessions, own_session, waiting_session
 from cases.inputs import NEEDLE
 
 # Readies one run, and gives its arguments.
@@ -36,6 +36,10 @@ def on_session(name: str, *flags: str) -> Arguments:
 
 def on_fork(name: str, *flags: str) -> Arguments:
     return lambda it: [name, own_session(it), *flags]
+
+
+def on_run(name: str, *flags: str) -> Arguments:
+    return lambda it: [name, waiting_session(it), *flags]
 
 
 def on_home(*arguments: str) -> Arguments:
@@ -141,6 +145,9 @@ def trust(trial: Trial) -> list[str | Path]:
 STEPS, SESSIONS, NO_INPUT = (200, "steps"), (20, "sessions"), (0, "")
 CASES = [
     command("resume", STEPS, "linear", "linear", resume, "resumed"),
+    command("send", STEPS, "constant", "constant", on_run("send", "One more thing")),
+    command("approve", STEPS, "constant", "constant", on_run("approve", "--no")),
+    command("stop", STEPS, "constant", "constant", on_run("stop")),
     command("replay", STEPS, "linear", "constant", on_session("replay"), "done"),
     command(
         "replay --last", STEPS, "constant", "constant", on_session("replay", "--last", "20"), "done"

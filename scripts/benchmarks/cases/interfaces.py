@@ -12,7 +12,7 @@ from rig import memory_mib
 
 from cases.case import RUNS, Case, Cost, Growth, Trial
 from cases.client import connected
-from cases.homes import FILES, long_session
+from cases.homes import FILES, long_session, waiting_session
 
 END = "§end"
 
@@ -42,6 +42,11 @@ def terminal(trial: Trial, shown: str, *arguments: str) -> Cost:
     with tui.opened(trial.user, trial.user.dsh, *arguments) as screen:
         screen.until(shown.encode())
         return since(screen.began, screen.pid)
+
+
+def attach(trial: Trial) -> Cost:
+    session = waiting_session(trial)
+    return min(terminal(trial, "To wait", "attach", session) for _ in range(RUNS))
 
 
 def web_answer(trial: Trial) -> Cost:
@@ -117,6 +122,7 @@ CASES = [
     answering("headless --json", lambda it: headless_answer(it, "--json")),
     answering("terminal", lambda it: terminal(it, END, "Go")),
     opening("terminal", "linear", lambda it, session: terminal(it, "done", "resume", session)),
+    Case("attach", 200, "steps", "linear", "linear", attach),
     answering("web", web_answer),
     opening("web", "constant", web_session),
     answering("acp", acp_answer),

@@ -69,6 +69,14 @@ def edit(trial: Trial) -> Iterator[Json]:
         yield call("edit", file_path="long.rs", old_string=f"// {n}.", new_string="// changed")
 
 
+def apply_patch(trial: Trial) -> Iterator[Json]:
+    patch(trial, "llm-deepseek", tools=["apply_patch"])
+    yield call("read", file_path=long_file(trial), limit=5)
+    for n in ROUNDS:
+        hunk = f"*** Update File: long.rs\n@@\n+// added {n}\n"
+        yield call("apply_patch", input=f"*** Begin Patch\n{hunk}*** End Patch")
+
+
 def editor(trial: Trial) -> Iterator[Json]:
     view = {"path": long_file(trial)}
     yield call("str_replace_editor", command="view", view_range=[1, 5], **view)
@@ -262,6 +270,7 @@ CASES = [
     tool("read_image, scaled down", (4_500_000, "pixels"), "linear", images),
     tool("write", (500, "lines"), "linear", write),
     tool("edit", LINES, "linear", edit),
+    tool("apply_patch", LINES, "linear", apply_patch),
     tool("str_replace_editor", LINES, "linear", editor, *MINIMAL),
     tool("glob", TREE, "linear", in_tree(call("glob", pattern="*.rs"))),
     tool("grep", TREE, "linear", in_tree(call("grep", pattern=NEEDLE))),

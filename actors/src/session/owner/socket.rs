@@ -140,17 +140,21 @@ fn tell(owned: Owned, outgoing: Outgoing) -> impl Future<Output = ()> {
     let (mut notices, output) =
         (owned.board.notices.subscribe(), owned.turns.session.follow_output());
     notices.mark_changed();
-    let telling = async move {
+    async move {
         let mut output = pin!(output);
-        loop {
-            let news = tokio::select! {
-                Ok(()) = notices.changed() => News::Notices(notices.borrow_and_update().clone()),
-                Some(latest) = output.next() => News::Output(latest),
-            };
-            outgoing.send(rpc::call(None, NEWS, news)).ok();
-        }
-    };
-    async move { owned.scope.run(telling).await.unwrap_or_default() }
+        let tell = |news| drop(outgoing.send(rpc::call(None, NEWS, news)));
+        let telling = async {
+            loop {
+                tell(tokio::select! {
+                    Ok(()) = notices.changed() => News::Notices(notices.borrow_and_update().clone()),
+                    Some(latest) = output.next() => News::Output(latest),
+                })
+            }
+        };
+        owned.scope.run(telling).await.unwrap_or(());
+        // The last of them say whether the work is handed over.
+        tell(News::Notices(notices.borrow().clone()));
+    }
 }
 
 /// Removes the sockets that killed processes have left, and the links to them.
