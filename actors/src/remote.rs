@@ -211,7 +211,14 @@ impl Scope {
 
     /// The home folders on the machine that the workspace is on. `own` is this process's.
     pub fn launch_there(&self, own: &Arc<Launch>) -> Arc<Launch> {
-        let unknown = || Arc::new(Launch { home: "".into(), user_home: None, cwd: "/".into() });
+        let unknown = || {
+            Arc::new(Launch {
+                home: "".into(),
+                user_home: None,
+                cwd: "/".into(),
+                flags: Vec::new(),
+            })
+        };
         self.remote().map_or_else(|| own.clone(), |it| it.0.launch().unwrap_or_else(unknown))
     }
 

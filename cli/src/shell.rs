@@ -8,7 +8,7 @@ use dsh_debugger::Home;
 use dsh_events::Machine;
 use dsh_profiles::{
     Harness,
-    profile::{Watched, dump},
+    profile::{Watched, dump, shipped_profiles},
 };
 use dsh_snapshots::{Archive, Config};
 use dsh_store::Tree;
@@ -32,6 +32,11 @@ impl Shell {
     pub fn new(launcher: Launcher, own_plugins: Vec<Plugin>) -> Result<Self> {
         let mut harness = Harness::new(own_plugins)?;
         (harness.profile, harness.patches) = (launcher.profile.clone(), launcher.patch.clone());
+        let own = harness.profile.iter().filter(|name| shipped_profiles().all(|it| it != *name));
+        let patches = harness.patches.iter().map(|it| harness.launch.cwd.join(it));
+        harness.launch.flags = (own.map(|name| format!("--profile={name}")))
+            .chain(patches.map(|it| format!("--patch={}", it.display())))
+            .collect();
         launcher.remote.clone().map(|machine| harness.machine.set(machine));
         Ok(Self { harness, launcher })
     }

@@ -42,7 +42,7 @@ impl Harness {
             .or_else(|| Some(user_home.as_ref()?.join(".dsh")))
             .context("there is no home folder; set DSH_HOME")?;
         let (profile, patches, machine, recipe, composed, store) = Default::default();
-        let launch = Launch { home: cwd.join(home), user_home, cwd };
+        let launch = Launch { home: cwd.join(home), user_home, cwd, flags: Vec::new() };
         Ok(Self { launch, profile, patches, machine, own_plugins, recipe, composed, store })
     }
 

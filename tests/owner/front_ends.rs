@@ -37,7 +37,8 @@ impl FrontEnd {
                 let (before, mut screen) =
                     (ends(), Screen::open(world, model, &["resume", session, text]));
                 wait_until("the turn has ended", || {
-                    ["Ask anything", "Enter to go on"].iter().any(|it| screen.text().contains(it)) && ends() > before
+                    ["Ask anything", "Enter to go on"].iter().any(|it| screen.text().contains(it))
+                        && ends() > before
                 });
                 screen.quit();
                 screen.all()

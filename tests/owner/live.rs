@@ -16,21 +16,19 @@ impl<'a> Detached<'a> {
         Self(world, world.run(model, &["headless", "--detach", "Do the task"]).ok().trim().into())
     }
 
-    fn kill(&self) {
+    fn signal(&self, signal: Signal) {
         let lock = std::fs::read_to_string(self.0.home.join("journals").join(&self.1).join("lock"));
         if let Some(pid) = lock.ok().and_then(|it| Pid::from_raw(it.trim().parse().ok()?)) {
             let command =
                 std::fs::read_to_string(format!("/proc/{}/cmdline", pid.as_raw_nonzero()));
-            command
-                .is_ok_and(|it| it.contains("--detached"))
-                .then(|| kill_process(pid, Signal::KILL));
+            command.is_ok_and(|it| it.contains("--detached")).then(|| kill_process(pid, signal));
         }
     }
 }
 
 impl Drop for Detached<'_> {
     fn drop(&mut self) {
-        self.kill();
+        self.signal(Signal::KILL);
     }
 }
 
@@ -70,7 +68,7 @@ fn an_approval_waits_through_a_crash_and_is_answered_from_anywhere() {
     assert_has(&model.requests()[1].results()[0], &["use the workspace"]);
     wait_until("it asks again", || of_type(&world.events(), "approval/asked").len() == 2);
 
-    run.kill();
+    run.signal(Signal::KILL);
     wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
     assert_eq!(world.sessions()[0]["status"], "waiting");
     assert!(!world.user.join("made").exists());
@@ -78,6 +76,76 @@ fn an_approval_waits_through_a_crash_and_is_answered_from_anywhere() {
     until_status(&world, "idle");
     assert!(world.user.join("made").exists());
     world.dsh(&["approve", "--yes"]).fails(1, &["waits for nothing"]);
+}
+
+#[test]
+fn an_approval_waits_through_a_shutdown_and_the_run_goes_on_with_its_patch() {
+    let (world, model) = (World::new(), Model::playing([escalating(), bash("cat private/x")]));
+    let private = world.write("private/x", "for nobody").with_file_name("");
+    world.write("p.yml", json!([{"id": "sandbox", "config": {"hidden": [private]}}]).to_string());
+    let id = world.run(&model, &["headless", "--detach", "--patch", "p.yml", "Do the task"]).ok();
+    let run = Detached(&world, id.trim().into());
+    until_status(&world, "waiting");
+    run.signal(Signal::TERM);
+    wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
+    assert_eq!(world.sessions()[0]["status"], "waiting");
+    world.dsh(&["gc"]).ok();
+    world.run(&model, &["approve", "--yes"]).ok();
+    until_status(&world, "idle");
+    let result = &model.requests()[2].results()[1];
+    assert!(result.contains("exit code: 1") && !result.contains("for nobody"), "{result}");
+}
+
+#[test]
+fn an_attached_terminal_asks_again_when_the_holder_dies() {
+    let (world, model) = (World::new(), Model::playing([escalating()]));
+    let run = Detached::start(&world, &model);
+    let mut screen = Screen::open(&world, &model, &["attach"]);
+    screen.until("touch ~/made").until_asked();
+    run.signal(Signal::KILL);
+    wait_until("the terminal asks", || of_type(&world.events(), "approval/asked").len() == 2);
+    world.dsh(&["approve", "--yes"]).ok();
+    wait_until("it has run", || world.user.join("made").exists());
+}
+
+#[test]
+fn only_the_subagent_that_is_named_is_answered_and_a_stop_ends_them_all() {
+    let world = World::new();
+    let child = ("subagent", json!({"description": "Child", "prompt": "Child task"}));
+    let model = Model::start(move |request| {
+        match (request.results().len(), request.user_said("Child task")) {
+            (0, true) => escalating(),
+            (0, false) => Reply::calls([child.clone(), child.clone()]),
+            _ => Reply::say("done"),
+        }
+    });
+    let run = Detached::start(&world, &model);
+    let (first, second) = (format!("{}.1", run.1), format!("{}.2", run.1));
+    let asks = |child: &str| world.dsh(&["approve", child]).stdout.contains("bash asks");
+    wait_until("both ask", || asks(&first) && asks(&second));
+    world.dsh(&["approve", &format!("{}.9", run.1), "--yes"]).fails(1, &[".9"]);
+    world.dsh(&["approve", "--no", &run.1]).fails(2, &["name it first"]);
+    world.dsh(&["send", &run.1]).fails(2, &["no message"]);
+    world.dsh(&["approve", &second, "--no"]).ok();
+    wait_until("it is answered", || !asks(&second));
+    assert!(asks(&first));
+    world.dsh(&["stop"]).ok();
+    assert_eq!(of_type(&world.events_of(&first), "turn/end").len(), 1);
+    assert_has(&world.dsh(&["approve"]).stderr, &["waits for nothing"]);
+}
+
+#[test]
+fn a_message_that_a_crash_left_unread_comes_before_the_calls_that_were_owed() {
+    let world = World::new();
+    let calls = ["touch started; sleep 600", "touch owed"]
+        .map(|it| ("bash", json!({"command": it, "description": "Run"})));
+    let model = Model::playing([Reply::calls(calls)]);
+    let running = world.start(&model, &["headless", "Go"]);
+    world.wait_for_file("started");
+    world.dsh(&["send", "Do not go on"]).ok();
+    running.kill();
+    world.run(&model, &["resume"]).ok();
+    assert!(model.requests()[1].user_said("Do not go on") && !world.exists("owed"));
 }
 
 #[test]

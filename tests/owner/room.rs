@@ -69,7 +69,8 @@ fn a_journals_files_do_not_grow_in_number_with_its_length() {
 #[test]
 fn a_row_that_crashes_each_request_obeys_the_retry_limit() {
     let (world, model) = (World::new(), Model::start(|_| Reply::say("done")));
-    let faults = json!([{"at": "llm/stream", "passes": (1..50).collect::<Vec<_>>(), "action": "panic"}]);
+    let faults =
+        json!([{"at": "llm/stream", "passes": (1..50).collect::<Vec<_>>(), "action": "panic"}]);
     let rows = json!([{"id": "fault-injection", "disabled": false, "config": {"faults": faults}},
                       {"id": "llm-retry", "config": {"maxRetries": 1, "initialDelayMs": 1}}]);
     world.patch(&rows.to_string());

@@ -3,12 +3,14 @@
 use super::*;
 use crate::web::{server::Server, tab::Tab};
 
-const WRONG: [(&str, &str, &str); 6] = [
+const WRONG: [(&str, &str, &str); 8] = [
     ("agent-loop", r#"{"model": "nobody/m"}"#, "nobody"),
     ("agent-loop", r#"{"effort": "hihg"}"#, "hihg"),
     ("agent-presets", r#"{"default": "standrd"}"#, "standrd"),
     ("tool-bash", r#"{"timeoutMs": 0}"#, "timeoutMs"),
     ("budget", r#"{"maxCost": -1}"#, "maxCost"),
+    ("budget", r#"{"maxSteps": 0}"#, "maxSteps"),
+    ("llm-pi-ai", r#"{"providers": {"lab": {"baseURL": "not a url"}}}"#, "baseURL"),
     ("llm-retry", r#"{"fallbackModels": ["no slash"]}"#, "fallbackModels"),
 ];
 

@@ -29,6 +29,8 @@ pub struct Launch {
     pub user_home: Option<PathBuf>,
     /// Where `dsh` was started, with links resolved.
     pub cwd: PathBuf,
+    /// Those that give another process the same configuration.
+    pub flags: Vec<String>,
 }
 
 /// A path as people write one, with `user_home` in the place of a leading `~`.

@@ -109,7 +109,8 @@ fn check(plugins: Vec<Plugin>, test: impl AsyncFnOnce(Kernel, Scope)) -> Result<
         plugin,
         config: Value::Null,
     });
-    let launch = Launch { home: "/nowhere".into(), user_home: None, cwd: "/".into() };
+    let launch =
+        Launch { home: "/nowhere".into(), user_home: None, cwd: "/".into(), flags: Vec::new() };
     let warnings = Arc::new(Mutex::new(Vec::new()));
     let heard = warnings.clone();
     let mut run =

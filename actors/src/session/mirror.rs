@@ -29,7 +29,7 @@ pub struct Mirror {
     /// Unwinding it leaves the session to its holder.
     pub scope: Scope,
     reading: tokio::sync::Mutex<()>,
-    /// Once the holder has let go: whether it handed the work over.
+    /// Once the holder has let go: whether the work is to go on.
     left: watch::Sender<Option<bool>>,
 }
 
@@ -144,7 +144,7 @@ impl Mirror {
         }
         asking.values().for_each(AbortHandle::abort);
         self.catch_up(&session).await.ok();
-        self.left.send_replace(Some(is_handed_over));
+        self.left.send_replace(Some(is_handed_over || session.read(|it| it.settings.durable)));
     }
 
     async fn put(self: Arc<Self>, mut session: Session, open: OpenRequest) -> Result<()> {

@@ -32,7 +32,7 @@ pub use self::{
     feed::Feed,
     folds::Folded,
     options::SessionOptions,
-    owner::{Line, forget_dead_holders, owners},
+    owner::{Line, flags_of_holder, forget_dead_holders, owners},
 };
 use crate::{Stopped, seams::Secrets};
 

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
-    Line, block_on,
+    Line, block_on, flags_of_holder,
     seams::{OpenRequest, Order, Request, Response, Verdict},
 };
 use dsh_events::{Question, QuestionAnswer, SessionId, Subject};
@@ -17,7 +17,7 @@ use dsh_projections::{SessionStatus, ToolCard, count, printable, spelled_out};
 use super::{
     ask::confirm,
     detach::{self, DETACHED},
-    live::{AT_WORK, root},
+    live::{AT_WORK, names_a_session, root},
 };
 use crate::{args::Usage, shell::Shell, warn};
 
@@ -35,17 +35,30 @@ pub struct Approve {
     /// Refuse it, and say what the agent should do instead
     #[arg(long, value_name = "ADVICE", num_args = 0..=1, default_missing_value = "", group = "verdict")]
     no: Option<String>,
-    /// Answer a question, by a choice's label or in your own words; repeat it for each question
+    /// Answer a question, by a choice's label or number, or in your own words; repeat it for each question
     #[arg(long, value_name = "TEXT", group = "verdict")]
     answer: Vec<String>,
 }
 
 impl Approve {
     pub fn run(mut self, shell: &Shell) -> Result<u8> {
+        if let (None, Some(advice)) = (&self.session, &self.no) {
+            let usage =
+                format!("{advice} is a session; name it first, as in: dsh approve {advice} --no");
+            ensure!(!names_a_session(shell, advice), Usage(usage));
+        }
         let id = root(shell, self.session.as_deref(), &[&[SessionStatus::Waiting], AT_WORK])?;
         let tree = shell.session(Some(id.as_str()))?;
         let reader = tree.read()?;
-        let open = dsh_journal::waiting(&tree, &reader, &dsh_journal::load(&tree, &reader)?);
+        let mut open = dsh_journal::waiting(&tree, &reader, &dsh_journal::load(&tree, &reader)?);
+        let id = match &self.session {
+            Some(given) => {
+                let named = shell.session(Some(given))?.read()?.id().clone();
+                open.retain(|(asker, _)| named.is_root() || *asker == named);
+                named
+            }
+            None => id,
+        };
         let has_verdict = self.yes || self.no.is_some() || !self.answer.is_empty();
         let Some((session, request)) = open.first() else {
             ensure!(!has_verdict, "session {id} waits for nothing");
@@ -97,7 +110,9 @@ impl Approve {
                 None => advice.clone().unwrap_or("no".into()),
             };
             // A refusal is never taken for a choice that it happens to spell.
-            let chosen = options.iter().find(|it| it.label == text && self.no.is_none());
+            let numbered = || options.get(text.parse::<usize>().ok()?.checked_sub(1)?);
+            let chosen = options.iter().find(|it| it.label == text).or_else(numbered);
+            let chosen = chosen.filter(|_| self.no.is_none());
             let selected = Vec::from_iter(chosen.map(|it| it.label.clone()));
             QuestionAnswer { id: id.clone(), custom: chosen.is_none().then_some(text), selected }
         };
@@ -124,7 +139,9 @@ fn describe(session: &SessionId, request: &Request, card: Option<ToolCard>) -> S
             for Question { question, detail, options, .. } in &asked.questions {
                 text += &format!("Session {session} asks: {question}\n");
                 text.extend(detail.iter().map(|it| indented(it)));
-                text.extend(options.iter().map(|it| indented(&format!("- {}", it.label))));
+                text.extend(
+                    options.iter().zip(1..).map(|(it, n)| indented(&format!("{n}. {}", it.label))),
+                );
             }
         }
     }
@@ -140,9 +157,16 @@ async fn deliver(
 ) -> Result<()> {
     let (root, began) = (session.split().0, Instant::now());
     let line = match Line::to(&shell.launch.home, &root).await {
-        Some(line) => line,
+        // Its holder may have opened it after a crash, and not gone on with it.
+        Some(line) => match line.requests().await?.is_empty() {
+            true => line.order(Order::Resume).await.map(|_| line)?,
+            false => line,
+        },
         None => {
             let mut resume = shell.again("resume")?;
+            if shell.launch.flags.is_empty() {
+                resume.args(flags_of_holder(&shell.launch.home, &root)?);
+            }
             resume.args([DETACHED, "--", root.as_str()]).stdin(Stdio::null());
             ensure!(
                 detach::start(&mut resume)?.is_ok(),

@@ -48,11 +48,23 @@ pub fn root(shell: &Shell, given: Option<&str>, wanted: &[&[SessionStatus]]) -> 
     Ok(shell.session(given.or(newest.map(|it| it.id.as_str())))?.id().split().0)
 }
 
+/// Whether a word that stands where a text may is more likely a session's id.
+pub fn names_a_session(shell: &Shell, word: &str) -> bool {
+    word.len() > 6 && dsh_journal::resolve(&shell.store(), Some(word), shell.place()).is_ok()
+}
+
 pub const AT_WORK: &[SessionStatus] = &[SessionStatus::Running, SessionStatus::Waiting];
 
 impl SendMessage {
     pub fn run(mut self, shell: &Shell) -> Result<u8> {
-        let text = read_task(self.words.pop().unwrap_or_default())?;
+        let text = self.words.pop().unwrap_or_default();
+        let is_missing =
+            text.trim().is_empty() || self.words.is_empty() && names_a_session(shell, &text);
+        ensure!(
+            !is_missing,
+            Usage("there is no message; give one, as in: dsh send \"use the other API\"".into())
+        );
+        let text = read_task(text)?;
         let given = self.words.first().map(String::as_str);
         let id = root(shell, given, &[AT_WORK]).map_err(|error| match given {
             Some(_) => anyhow::anyhow!("{error}. A message of several words goes in quotes"),
@@ -79,6 +91,9 @@ impl SendMessage {
 impl Stop {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let id = root(shell, self.session.as_deref(), &[AT_WORK])?;
+        let tree = shell.session(Some(id.as_str()))?;
+        let was_idle =
+            SessionStatus::of(&dsh_journal::load(&tree, &tree.read()?)?) == SessionStatus::Idle;
         let stop = async {
             let line = Line::to(&shell.launch.home, &id).await?;
             // A run that ends with its turn may be gone before it has answered.
@@ -99,7 +114,10 @@ impl Stop {
                 })?
             }
         }
-        warn(&format!("session {id} is stopped; \"dsh resume {id}\" goes on from here"));
+        warn(&match was_idle {
+            true => format!("session {id} had no turn to stop"),
+            false => format!("session {id} is stopped; \"dsh resume {id}\" goes on from here"),
+        });
         Ok(0)
     }
 }

@@ -20,7 +20,7 @@ impl Home {
         // The snapshots are on the disk, where other sessions than those of the configured store may need them.
         let (home, store) = (&self.launch.home, dsh_store::on_disk(&self.launch.home));
         let stores = [self.store.clone(), store.clone()];
-        dsh_actors::forget_dead_holders(home);
+        dsh_actors::forget_dead_holders(home, |root| store.tree(root).is_ok());
         report("left by crashes", remove_all(store.leftovers()?)?)?;
 
         let mut needs = Needs::new(self.archive.clone());

@@ -32,11 +32,15 @@ impl Loop {
             // A plugin that is restarting gets its tools and hooks back first.
             self.scope.settled().await;
             let attempt = match crashed.take() {
-                Some(_) => Err(Failure::new(FailureCode::PluginStopped, "the agent crashed").into()),
-                None => AssertUnwindSafe(self.attempt(at)).catch_unwind().await.unwrap_or_else(|panic| {
-                    self.services.crashed.lock().insert(self.session.id().clone(), retries);
-                    resume_unwind(panic)
-                }),
+                Some(_) => {
+                    Err(Failure::new(FailureCode::PluginStopped, "the agent crashed").into())
+                }
+                None => AssertUnwindSafe(self.attempt(at)).catch_unwind().await.unwrap_or_else(
+                    |panic| {
+                        self.services.crashed.lock().insert(self.session.id().clone(), retries);
+                        resume_unwind(panic)
+                    },
+                ),
             };
             let error = match attempt {
                 Ok(Admission::Proceed) => break,
@@ -173,11 +177,13 @@ impl Loop {
         let error = loop {
             // The row that retries may be the one that is restarting.
             self.scope.settled().await;
-            let input = FailedRequest { session: self.session.clone(), failure: failure.clone(), retries };
+            let input =
+                FailedRequest { session: self.session.clone(), failure: failure.clone(), retries };
             match self.scope.waterfall(RequestError, input, give_up).await.map_err(failure_of) {
                 Ok(Recovery::Retry(delay)) => return Ok(delay),
                 // Its next life is asked.
-                Err(failure) if failure.code == FailureCode::PluginStopped && restarts.next().is_some() => {}
+                Err(failure)
+                    if failure.code == FailureCode::PluginStopped && restarts.next().is_some() => {}
                 Ok(Recovery::GiveUp(failure)) | Err(failure) => break failure,
             }
         };

@@ -248,7 +248,12 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
         plugin: plugin.essential(),
         config: Default::default(),
     }];
-    let launch = dsh_actors::Launch { home: home.path().into(), user_home: None, cwd: "/".into() };
+    let launch = dsh_actors::Launch {
+        home: home.path().into(),
+        user_home: None,
+        cwd: "/".into(),
+        flags: Vec::new(),
+    };
     dsh_actors::block_on(dsh_actors::Kernel::run(rows, launch, drop)).unwrap().unwrap();
 
     let (parent, moments) = (store.tree(&"tree".into()).unwrap().read().unwrap(), moments.lock());

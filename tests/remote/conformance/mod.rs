@@ -124,7 +124,7 @@ fn run(world: &World, disk: &Path, rows: Vec<(&str, Value)>, case: impl AsyncFnO
     };
     let rows = rows.into_iter().chain([("suite", Value::Null)]).map(row).collect();
     let (home, user_home) = (world.home.clone(), Some(world.user.clone()));
-    let launch = Launch { home, user_home, cwd: world.workspace.clone() };
+    let launch = Launch { home, user_home, cwd: world.workspace.clone(), flags: Vec::new() };
     let test = async {
         let (fs, subprocess, kernel): (_, _, Kernel) = seams.recv().await.unwrap();
         let seams = Seams { fs, subprocess, policy, disk: disk.into() };

@@ -20,7 +20,10 @@ use parking_lot::Mutex;
 
 use self::{actor::Owner, board::Board, socket::Socket, turns::Turns};
 pub(super) use self::{changes::make, line::News};
-pub use self::{line::Line, socket::forget_dead_holders};
+pub use self::{
+    line::Line,
+    socket::{flags_of_holder, forget_dead_holders},
+};
 use crate::{
     Address, BoxFuture, Context, NoConfig, Plugin, Reply, Scope, Session, Stopped,
     hooks::{AgentWake, SessionClose},
@@ -60,7 +63,7 @@ fn start(cx: &Context, awake: Awake) -> Result<()> {
     let (roots, scope, (done, restored)) =
         (Roots::default(), cx.scope.clone(), tokio::sync::oneshot::channel::<()>());
     let sessions = cx.provide::<Sessions>(Box::new(Owners {
-        socket: Socket::new(&cx.launch.home, roots.clone()),
+        socket: Socket::new(cx.launch, roots.clone()),
         roots: roots.clone(),
         awake: awake.clone(),
         scope: scope.clone(),

@@ -25,29 +25,38 @@ use super::{
     line::{Call, FOLDER, NEWS, News, address, converse},
 };
 use crate::{
-    Scope, new_id,
+    Launch, Scope, new_id,
     rpc::{self, Frame},
 };
 
 /// After a connection could not be taken, as when no descriptor is free.
 const PAUSE: Duration = Duration::from_millis(100);
 
+/// The extension of the file that keeps [`Launch::flags`] of a tree's latest holder, if it had any.
+const FLAGS: &str = "flags";
+
 pub struct Socket {
     folder: PathBuf,
+    flags: Vec<String>,
     roots: Roots,
     /// Once it listens.
     name: Option<String>,
 }
 
 impl Socket {
-    pub fn new(home: &Path, roots: Roots) -> Self {
-        Self { folder: home.join(FOLDER), roots, name: None }
+    pub fn new(launch: &Launch, roots: Roots) -> Self {
+        Self { folder: launch.home.join(FOLDER), flags: launch.flags.clone(), roots, name: None }
     }
 
     /// Lets other processes reach the tree until `owner` unwinds. A run goes on where that cannot be done.
     pub fn publish(&mut self, id: &SessionId, row: &Scope, owner: &Scope) {
         let link = self.folder.join(id.as_str());
         let published = self.listen(row).and_then(|name| {
+            let kept = self.folder.join(format!("{id}.{FLAGS}"));
+            match self.flags.is_empty() {
+                true => drop(fs::remove_file(kept)),
+                false => fs::write(kept, serde_json::to_vec(&self.flags)?)?,
+            }
             symlink(&name, &link)
                 .or_else(|_| fs::remove_file(&link).and_then(|()| symlink(name, &link)))
         });
@@ -157,17 +166,29 @@ fn tell(owned: Owned, outgoing: Outgoing) -> impl Future<Output = ()> {
     }
 }
 
-/// Removes the sockets that killed processes have left, and the links to them.
-pub fn forget_dead_holders(home: &Path) {
+/// Those with which the tree's latest holder was configured.
+pub fn flags_of_holder(home: &Path, root: &SessionId) -> Result<Vec<String>> {
+    match fs::read(home.join(FOLDER).join(format!("{root}.{FLAGS}"))) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        kept => Ok(serde_json::from_slice(&kept?)?),
+    }
+}
+
+/// Removes the sockets that killed processes have left, the links to them, and the flags of trees that are gone.
+pub fn forget_dead_holders(home: &Path, is_stored: impl Fn(&SessionId) -> bool) {
     let path = home.join(FOLDER);
     let (Ok(folder), Ok(entries)) = (File::open(&path), fs::read_dir(&path)) else { return };
     for entry in entries.flatten() {
-        let name = entry.file_name();
-        let reached =
-            std::os::unix::net::UnixStream::connect(address(&folder, &name.to_string_lossy()));
-        if reached.is_err_and(|it| {
-            matches!(it.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
-        }) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_dead = match name.rsplit_once('.') {
+            Some((root, FLAGS)) => !is_stored(&root.into()),
+            _ => {
+                std::os::unix::net::UnixStream::connect(address(&folder, &name)).is_err_and(|it| {
+                    matches!(it.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
+                })
+            }
+        };
+        if is_dead {
             fs::remove_file(entry.path()).ok();
         }
     }

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_events::{Event, Message, Overtaken, Phase, Source, TurnEndReason};
+use dsh_events::{Event, Message, Overtaken, Phase, Queue, Source, TurnEndReason};
 use dsh_projections::{SessionState, SessionStatus};
 use futures_util::StreamExt;
 
@@ -23,13 +23,15 @@ pub struct Turns {
     awake: Awake,
     /// [`Scope::starts`] when the agent was last woken.
     woken_at: Arc<AtomicU64>,
+    /// Shared by the stops that are under way. A run that ended before them would leave its subagents' turns open.
+    stopping: Arc<tokio::sync::RwLock<()>>,
 }
 
 impl Turns {
     pub fn new(session: Session, scope: Scope, awake: Awake) -> Self {
         let was_cut_off = awake.lock().contains(session.id());
         let woken_at = AtomicU64::new(if was_cut_off { 0 } else { scope.starts() }).into();
-        Self { session, scope, awake, woken_at }
+        Self { session, scope, awake, woken_at, stopping: Arc::default() }
     }
 
     pub async fn agents(&self) -> Result<Agents> {
@@ -40,9 +42,17 @@ impl Turns {
         self.awake.lock().contains(self.session.id())
     }
 
-    /// Returns whether it was awake already.
-    fn mark_awake(&self) -> bool {
-        !self.awake.lock().insert(self.session.id().clone())
+    /// If the user has something to say to a turn that was cut off, that overtakes the turn. Returns whether it did.
+    fn wake_with(&self, has_message: bool) -> Result<bool> {
+        let was_asleep = self.awake.lock().insert(self.session.id().clone());
+        let ((at, phase), has_unread) = self.session.read(|it| {
+            (it.place(), it.inbox.queue(Queue::NextStep).iter().any(|it| it.source == Source::User))
+        });
+        let overtakes = was_asleep && phase != Phase::Idle && (has_message || has_unread);
+        if overtakes {
+            self.session.append(Event::Overtaken(Overtaken { turn: at.turn }))?;
+        }
+        Ok(overtakes && has_message)
     }
 
     /// Fails, with advice, if the session's workspace is gone.
@@ -64,10 +74,8 @@ impl Turns {
         mut delivery: Delivery,
     ) -> Result<impl Future<Output = Result<()>> + use<>> {
         let agents = self.scope.lookup::<Agents>().context("no agent loop is running")?;
-        let ((at, phase), is_new) =
-            self.session.read(|it| (it.place(), !it.inbox.has_accepted(&message.id)));
-        if !self.mark_awake() && phase != Phase::Idle && is_new && message.source == Source::User {
-            self.session.append(Event::Overtaken(Overtaken { turn: at.turn }))?;
+        let is_new = self.session.read(|it| !it.inbox.has_accepted(&message.id));
+        if self.wake_with(is_new && message.source == Source::User)? {
             delivery = Delivery::Steer;
         }
         let (own, sent) =
@@ -89,7 +97,7 @@ impl Turns {
             self.require_workspace().await?;
         }
         let agents = self.agents().await?;
-        self.mark_awake();
+        self.wake_with(false)?;
         agents.resume(self.session.clone()).await
     }
 
@@ -113,6 +121,7 @@ impl Turns {
 
     pub async fn stop(&self) -> Result<()> {
         let (agents, session) = (self.agents().await?, &self.session);
+        let _stopping = self.stopping.read().await;
         self.awake.lock().remove(session.id());
         agents.cancel(session.clone()).await.and(agents.idle(session.clone()).await)?;
         // No agent was working on it.
@@ -132,6 +141,7 @@ impl Turns {
                 Until::Quiet => agents.quiet(&self.scope, session).await,
                 Until::Idle | Until::Rested => agents.idle(session.clone()).await,
             };
+            drop(self.stopping.write().await);
             self.scope.settled().await;
             if self.scope.starts() != starts || rested.as_ref().is_err_and(|it| it.is::<Stopped>())
             {

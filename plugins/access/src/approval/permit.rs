@@ -263,7 +263,9 @@ impl<'a> Open<'a> {
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        // If the journal has closed, the request stays open, and is asked again on resume.
-        self.append(Decision::Cancelled, None).ok();
+        // A durable run's request outlasts the process. If the call is cancelled, its result closes it.
+        if !self.session.read(|state| state.settings.durable) {
+            self.append(Decision::Cancelled, None).ok();
+        }
     }
 }

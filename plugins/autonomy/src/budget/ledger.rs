@@ -74,7 +74,9 @@ impl Ledger {
             let left = left
                 .map_or(GLANCE, |left| left.saturating_sub(self.charged_until.lock().elapsed()));
             tokio::time::sleep(left.min(GLANCE)).await;
-            if left < GLANCE {
+            // A crash forgets the time that is not charged yet, so that is kept to a hundredth of the limit.
+            let uncharged = self.charged_until.lock().elapsed().as_millis() as u64;
+            if left < GLANCE || limits.max_time_ms.is_some_and(|most| uncharged > most / 100) {
                 self.charge_time()?;
                 let time = Limits { max_time_ms: self.limits().max_time_ms, ..Limits::default() };
                 if let Some(reason) = self.root.read(|state| state.spent().reaches(&time)) {

@@ -30,7 +30,15 @@ struct Budget {
 }
 
 fn start(defaults: Limits, cx: &Context) -> Result<()> {
-    anyhow::ensure!(defaults.max_cost.is_none_or(|it| it > 0.0), "maxCost must be above 0");
+    let Limits { max_steps, max_tokens, max_cost, max_time_ms } = defaults;
+    let counts = [("maxSteps", max_steps), ("maxTokens", max_tokens), ("maxTimeMs", max_time_ms)];
+    for (name, limit) in counts
+        .map(|(name, it)| (name, it.map(|it| it as f64)))
+        .into_iter()
+        .chain([("maxCost", max_cost)])
+    {
+        anyhow::ensure!(limit.is_none_or(|it| it > 0.0), "{name} must be above 0");
+    }
     let budget = Arc::new(Budget { journal: cx.inject()?, defaults, ledgers: DashMap::new() });
     let [on_wake, on_loop, on_stop, on_step, on_request, on_stream, on_close] =
         std::array::from_fn(|_| budget.clone());

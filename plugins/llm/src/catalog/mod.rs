@@ -64,12 +64,23 @@ impl TryFrom<Map<String, Value>> for Layer {
         };
         let mut rates = settings.price.into_iter().flat_map(rates).flatten();
         ensure!(rates.all(|rate| rate >= 0.0), "a price cannot be negative");
+        // One with a variable in it is known only when it is used.
+        if let Some(url) = settings.base_url.filter(|url| !url.contains('{')) {
+            ensure!(
+                web_address(&url).is_some(),
+                "baseURL: {url:?} is not an http:// or https:// address"
+            );
+        }
         if let Some(like) = settings.like {
             let names = SHIPPED.map(|(name, _)| name);
             ensure!(names.contains(&&*like), "like: {like:?} is not one of {}", names.join(", "));
         }
         Ok(Self(fields))
     }
+}
+
+pub fn web_address(given: &str) -> Option<reqwest::Url> {
+    reqwest::Url::parse(given).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 impl Layer {

@@ -53,8 +53,7 @@ impl Endpoint {
                 "{provider} has no address; set {name}, or give the provider a baseURL"
             ))
         })?;
-        let base = Url::parse(&given).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base = base.ok_or_else(|| {
+        let mut base = crate::catalog::web_address(&given).ok_or_else(|| {
             let own = variable(provider, "BASE_URL");
             misconfigured(format!(
                 "{given:?} is not an http:// or https:// address; correct {own} or the baseURL of {provider}"

@@ -105,7 +105,7 @@ fn ends_wake_an_idle_agent_three_times_until_a_person_speaks() {
     });
     let rows = [plugin(), front_end.provides::<Agents>().injects::<Jobs>().essential()]
         .map(|plugin| Row { id: plugin.name.into(), plugin, config: Default::default() });
-    let launch = Launch { home: "/".into(), user_home: None, cwd: "/".into() };
+    let launch = Launch { home: "/".into(), user_home: None, cwd: "/".into(), flags: Vec::new() };
     block_on(Kernel::run(rows.into(), launch, |warning| panic!("{warning}"))).unwrap().unwrap();
     let (wakes, waits) = (Some(Queue::NextTurn), Some(Queue::NextStep));
     assert_eq!(*seen.lock(), [None, waits, wakes, wakes, wakes, waits, wakes]);

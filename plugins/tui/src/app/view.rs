@@ -137,9 +137,6 @@ impl App {
             Some(_) if self.is_working(status) => "Enter steers, tab queues",
             Some(_) => "",
             None if !self.can_go_on(status) => INVITATION,
-            None if matches!(status.activity, ChatActivity::Calling | ChatActivity::Waiting) => {
-                "Enter to go on; the calls above run first, even after a message"
-            }
             None => "Enter to go on, or say what to do instead",
         };
         frame.add_ruled(self.editor.frame(CHOSEN, placeholder, width, height / 3), rule);

@@ -204,6 +204,7 @@ impl Driver {
     pub async fn quit(self) -> Result<()> {
         self.quitting.cancel();
         let mut current = self.current.lock().await;
+        let goes_on = current.session.is_elsewhere();
         let left = match current.stored() {
             Some(session) if self.desk.hand_over(session).await => {
                 self.desk.put_down(session).await.map(|()| Some(session.id().clone()))
@@ -211,10 +212,13 @@ impl Driver {
             Some(_) => self.leave(&mut current).await,
             None => Ok(None),
         };
-        self.ui.with(|app| {
+        self.ui.with(move |app| {
             if let Ok(Some(id)) = &left {
-                app.transcript
-                    .print_lines(|_| vec![line(format!("To go on: dsh resume {id}"), DIM)]);
+                let advice = match goes_on {
+                    true => format!("It goes on. To come back: dsh attach {id}"),
+                    false => format!("To go on: dsh resume {id}"),
+                };
+                app.transcript.print_lines(|_| vec![line(advice, DIM)]);
             }
             app.ending = Some(left.map(|_| 0));
         });
