@@ -288,7 +288,12 @@ fn the_tools_are_listed() {
         Ok(())
     });
     let reader = Row { id: "reader".into(), plugin: reader, config: Value::Null };
-    let launch = Launch { home: world.home.clone(), user_home: None, cwd: world.workspace.clone(), flags: Vec::new() };
+    let launch = Launch {
+        home: world.home.clone(),
+        user_home: None,
+        cwd: world.workspace.clone(),
+        flags: Vec::new(),
+    };
     block_on(Kernel::run(shipped.iter().filter_map(row).chain([reader]).collect(), launch, drop))
         .unwrap()
         .unwrap();

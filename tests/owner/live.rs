@@ -105,7 +105,7 @@ fn an_attached_terminal_asks_again_when_the_holder_dies() {
     run.signal(Signal::KILL);
     wait_until("the terminal asks", || of_type(&world.events(), "approval/asked").len() == 2);
     world.dsh(&["approve", "--yes"]).ok();
-    wait_until("it has run", || world.user.join("made").exists());
+    screen.until("allowed once").until("done");
 }
 
 #[test]

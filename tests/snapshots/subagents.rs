@@ -26,7 +26,12 @@ where
     let plugins = dsh::built_in_plugins().into_iter().filter(needed);
     let plugins = plugins.chain([probe.injects::<Journal>().injects::<Snapshots>().essential()]);
     let rows = plugins.map(|plugin| Row { id: plugin.name.into(), plugin, config: Value::Null });
-    let launch = Launch { home: world.home.clone(), user_home: None, cwd: world.workspace.clone(), flags: Vec::new() };
+    let launch = Launch {
+        home: world.home.clone(),
+        user_home: None,
+        cwd: world.workspace.clone(),
+        flags: Vec::new(),
+    };
     block_on(Kernel::run(rows.collect(), launch, drop)).unwrap().unwrap();
 }
 

@@ -176,8 +176,12 @@ fn a_plugins_own_fold_goes_on_from_its_checkpoint() {
             ];
             let rows =
                 plugins.map(|plugin| Row { id: plugin.name.into(), plugin, config: Value::Null });
-            let launch =
-                Launch { home: world.home.clone(), user_home: None, cwd: world.workspace.clone(), flags: Vec::new() };
+            let launch = Launch {
+                home: world.home.clone(),
+                user_home: None,
+                cwd: world.workspace.clone(),
+                flags: Vec::new(),
+            };
             block_on(Kernel::run(rows.into(), launch, drop)).unwrap().unwrap();
         }
         assert_eq!(*seen.lock(), [(2, 2), (5, 3)]);

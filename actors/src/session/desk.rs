@@ -123,7 +123,7 @@ impl Desk {
             (_, order) => {
                 let receipt = self.sessions.order(session.clone(), order.clone());
                 let again = async move |error: anyhow::Error| {
-                    if !error.is::<Stopped>() || session.0.log.check().is_err() {
+                    if !error.is::<Stopped>() || session.may_be_owned().is_err() {
                         return Err(error);
                     }
                     own.scope.settled().await;
@@ -257,6 +257,7 @@ impl Desk {
             return Ok(());
         }
         self.agents.dismiss(session.clone()).await?;
+        session.0.leaving.set(()).ok();
         let told = self.scope.serial(SessionClose, session.clone()).await;
         self.journal.close(session.clone()).await.and(told)
     }

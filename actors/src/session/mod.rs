@@ -133,6 +133,8 @@ struct Inner {
     /// What calls had printed when they were dropped.
     printed: Mutex<HashMap<CallId, String>>,
     keeper: Keeper,
+    /// Set as this process begins to let go of it. It then gets no new owner.
+    leaving: std::sync::OnceLock<()>,
 }
 
 /// Who may add to a session.
@@ -160,8 +162,15 @@ impl Session {
     ) -> Self {
         let (followers, output) =
             (broadcast::Sender::new(FOLLOW_BUFFER), broadcast::Sender::new(4));
-        let (state, printed) = (Mutex::new(state), Mutex::default());
-        Self(Arc::new(Inner { id, state, log, secrets, followers, output, printed, keeper }))
+        let (state, (printed, leaving)) = (Mutex::new(state), Default::default());
+        Self(Arc::new(Inner { id, state, log, secrets, followers, output, printed, keeper, leaving }))
+    }
+
+    fn may_be_owned(&self) -> Result<(), SessionError> {
+        match self.0.leaving.get() {
+            Some(()) => Err(SessionError::Storage(format!("session {} is closed", self.id()))),
+            None => self.0.log.check(),
+        }
     }
 
     /// Stands in for a session that has no message yet, so that its commands and files can be

@@ -121,7 +121,7 @@ impl Owners {
             "{id} is a subagent, and only its parent talks to it; use {}",
             id.split().0
         );
-        root.0.log.check()?;
+        root.may_be_owned()?;
         let (scope, board) = (self.scope.child(), Arc::new(Board::default()));
         self.socket.publish(&id, &self.scope, &scope);
         let turns = Turns::new(root, self.scope.clone(), self.awake.clone());
