@@ -16,6 +16,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, sockopt};
@@ -60,6 +61,8 @@ pub fn start(
                         broker.answer(&call, Err(error));
                     }
                 }
+                // From then on the kernel answers at once, so asking again would spin.
+                Err(_) if broker.is_deserted() => return,
                 // The caller was interrupted or killed first.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
                 Err(_) => return,
@@ -105,6 +108,13 @@ impl Broker {
         // SAFETY: the structure is all integers, and the kernel wants it zeroed.
         let mut call = unsafe { std::mem::zeroed() };
         self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call).map(|()| call)
+    }
+
+    /// Whether every process under the filter has ended.
+    fn is_deserted(&self) -> bool {
+        let mut asked = [PollFd::new(&self.notifications, PollFlags::IN)];
+        poll(&mut asked, Some(&Timespec::default())).is_ok()
+            && asked[0].revents().contains(PollFlags::HUP)
     }
 
     fn answer(&self, call: &libc::seccomp_notif, outcome: io::Result<Step>) {
