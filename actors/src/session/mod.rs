@@ -83,6 +83,12 @@ pub trait Log: Send + Sync {
     /// Resolves once all that was queued before this call would survive a power cut.
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>>;
 
+    /// As [`Self::sync`], but it asks for none, and waits for one that something else asks for.
+    /// It gives `false` if it cannot vouch for that.
+    fn next_sync(&self) -> BoxFuture<'static, bool> {
+        std::future::ready(false).boxed()
+    }
+
     fn read(
         &self,
         range: Range<Seq>,
@@ -216,6 +222,11 @@ impl Session {
     /// Await this between recording an intent and acting on it.
     pub fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
         self.0.log.sync()
+    }
+
+    /// See [`Log::next_sync`].
+    pub fn next_sync(&self) -> BoxFuture<'static, bool> {
+        self.0.log.next_sync()
     }
 
     /// Stored events. The range is cut to those that exist.

@@ -55,6 +55,8 @@ pub struct OpenMember {
 pub struct Work {
     pub records: Vec<Append>,
     pub syncs: Vec<oneshot::Sender<Result<(), SessionError>>>,
+    /// Each is told of the next sync, and causes none.
+    pub followers: Vec<oneshot::Sender<()>>,
     /// Each gets the root as it is after those records. The writer thread owns the journal, so that
     /// a session cannot keep it open.
     pub reads: Vec<oneshot::Sender<Reader>>,
@@ -193,6 +195,12 @@ impl Log for MemberLog {
 
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
         self.outbox.sync()
+    }
+
+    fn next_sync(&self) -> BoxFuture<'static, bool> {
+        let (follower, synced) = oneshot::channel();
+        self.outbox.queue.lock().work.followers.push(follower);
+        synced.map(|synced| synced.is_ok()).boxed()
     }
 
     fn read(

@@ -54,9 +54,9 @@ fn serve(
     writer: Writer,
     mut linger: Duration,
 ) -> Result<Option<Listing>, StoreError> {
-    let (mut open, mut unsynced) = (Some(writer), false);
+    let (mut open, mut unsynced, mut following) = (Some(writer), false, Vec::new());
     loop {
-        let Work { records, mut syncs, reads, summary, checkpoints, close } =
+        let Work { records, mut syncs, followers, reads, summary, checkpoints, close } =
             next_work(outbox, linger);
         linger = LINGER;
         let writer = match open.take() {
@@ -80,6 +80,10 @@ fn serve(
         syncs.into_iter().for_each(|waiter| drop(waiter.send(answer.clone())));
         written?;
         unsynced &= !sync;
+        following.extend(followers);
+        if !unsynced {
+            following.drain(..).for_each(|follower| _ = follower.send(()));
+        }
         reads.into_iter().for_each(|wanted| drop(wanted.send(Reader::clone(&writer))));
 
         // The files beside the journal can be rebuilt, so failing to write one stops nothing.
