@@ -115,8 +115,7 @@ impl BlobStore {
 
     /// Waits for a collector that is at work.
     pub fn lease(&self) -> Result<Lease, StoreError> {
-        files::create_private(&self.folder)?;
-        let lock = File::open(&self.folder).at(&self.folder)?;
+        let lock = files::open_or_create(&self.folder)?;
         lock.lock_shared().at(&self.folder)?;
         let generation = fs::metadata(self.folder.join("generation")).map_or(0, |file| file.len());
         self.packs.enter_generation(generation);

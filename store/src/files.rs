@@ -5,18 +5,13 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
-    thread::{self, JoinHandle},
 };
 
-use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use crate::{At, StoreError};
 
 const LARGEST_SETTINGS: u64 = 1 << 20;
-
-/// The syncs that [`sync_folder_soon`] has begun, anywhere in this process.
-static UNDER_WAY: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 pub fn create_private(folder: &Path) -> Result<(), StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
@@ -27,28 +22,10 @@ pub fn sync_folder(folder: &Path) -> Result<(), StoreError> {
     File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
 }
 
-/// Syncs an open folder while other work goes on. No journal is synced before it is.
-///
-/// Some file systems cannot sync a folder, and its files are in place all the same.
-pub fn sync_folder_soon(folder: File) -> io::Result<()> {
-    let sync = thread::Builder::new().spawn(move || drop(folder.sync_all()))?;
-    let mut under_way = UNDER_WAY.lock();
-    under_way.retain(|it| !it.is_finished());
-    under_way.push(sync);
-    Ok(())
-}
-
-pub fn wait_for_folders() {
-    // The lock is held meanwhile, so that the writer of another journal waits too.
-    UNDER_WAY.lock().drain(..).for_each(|it| drop(it.join()));
-}
-
-/// Syncs both at once, which takes a disk hardly longer than one.
-pub fn sync_both(first: &File, second: &File) -> io::Result<()> {
-    thread::scope(|scope| {
-        let other = thread::Builder::new().spawn_scoped(scope, || second.sync_data())?;
-        first.sync_data().and(other.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())))
-    })
+/// Opens a folder that only the user can enter, making it if need be.
+pub fn open_or_create(folder: &Path) -> Result<File, StoreError> {
+    File::open(folder)
+        .or_else(|_| create_private(folder).and_then(|()| File::open(folder).at(folder)))
 }
 
 /// Waits until no other process has the folder locked. The lock lasts as long as the file.

@@ -17,6 +17,7 @@ use crate::{
     At, Hash, Naming, StoreError, files,
     git::Borrowed,
     packs::{ENTRY_BYTES, Level, Packs, Span},
+    syncs::Syncing,
 };
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -28,11 +29,30 @@ thread_local! {
     static COMPRESSOR: RefCell<io::Result<Compressor<'static>>> = RefCell::new(Compressor::new(1));
 }
 
+fn compress(naming: Naming, content: &[u8]) -> io::Result<Vec<u8>> {
+    COMPRESSOR.with_borrow_mut(|zstd| {
+        let zstd = zstd.as_mut().map_err(|error| error.kind())?;
+        // A listing is mostly hashes. Levels below zero spend no time on coding single bytes.
+        zstd.set_compression_level(if naming == Naming::GitListing { -1 } else { 1 })?;
+        zstd.compress(content)
+    })
+}
+
 /// A writer of blobs. It touches nothing on disk until it is given one that is not stored yet.
 pub struct Pack {
     packs: Arc<Packs>,
     filling: Mutex<Filling>,
     borrowed: RwLock<Borrowed>,
+}
+
+/// A commit whose syncs may still be under way.
+#[must_use]
+pub struct Committing(Option<(Syncing, Arc<Path>)>);
+
+impl Committing {
+    pub fn wait(self) -> Result<(), StoreError> {
+        self.0.map_or(Ok(()), |(syncing, path)| syncing.wait().at(&path))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,9 +114,7 @@ impl Pack {
         if self.has(&hash) {
             return Ok(hash);
         }
-        let compressed = COMPRESSOR
-            .with_borrow_mut(|zstd| zstd.as_mut().map_err(|error| error.kind())?.compress(content))
-            .at(folder)?;
+        let compressed = compress(naming, content).at(folder)?;
         let length = |bytes: &[u8]| bytes.len().try_into().or(Err(ErrorKind::FileTooLarge.into()));
         let (stored, size) = (length(&compressed).at(folder)?, length(content).at(folder)?);
         let mut filling = self.filling.lock();
@@ -109,7 +127,7 @@ impl Pack {
             filling.added += u64::from(size);
         }
         if written - start.content > BATCH_BYTES {
-            filling.commit(&self.packs)?;
+            filling.begin_commit(&self.packs)?.wait()?;
         } else if filling.buffer.len() > BUFFER_BYTES {
             filling.flush()?;
         }
@@ -117,7 +135,12 @@ impl Pack {
     }
 
     pub fn commit(&self) -> Result<(), StoreError> {
-        self.filling.lock().commit(&self.packs)
+        self.begin_commit()?.wait()
+    }
+
+    /// The blobs can be read at once. No event may name them before [`Committing::wait`] has succeeded.
+    pub fn begin_commit(&self) -> Result<Committing, StoreError> {
+        self.filling.lock().begin_commit(&self.packs)
     }
 
     /// Forgets what was added since the last commit, and what was borrowed. Call it after a failed
@@ -169,27 +192,31 @@ impl Filling {
         Ok(())
     }
 
-    fn commit(&mut self, packs: &Packs) -> Result<(), StoreError> {
+    fn begin_commit(&mut self, packs: &Arc<Packs>) -> Result<Committing, StoreError> {
         self.flush()?;
-        if let Some(files) = self.files.as_mut().filter(|_| !self.pending.is_empty()) {
-            let mut entries = Vec::with_capacity(self.pending.len() * ENTRY_BYTES);
-            self.pending.iter().for_each(|(hash, span)| span.encode(hash, &mut entries));
-            (files.index.write_all_at(&entries, files.committed.index))
-                .and_then(|()| files::sync_both(&files.content, &files.index))
-                .inspect_err(|_| drop(files.content.set_len(files.committed.content)))
-                .at(&files.path)?;
-            let index = files.committed.index + entries.len() as u64;
-            files.committed = Level { content: files.written, index };
-            let committed = std::mem::take(&mut self.pending).into_keys();
-            if self.ownership == Ownership::Shared {
-                packs.catch_up().at(&files.path)?;
-            } else {
-                self.drafted.extend(committed);
-                packs.learn(&files.path, self.ownership == Ownership::Kept, &entries);
-            }
+        let Some(mut files) = self.files.take_if(|_| !self.pending.is_empty()) else {
+            self.end_turn();
+            return Ok(Committing(None));
+        };
+        let (path, mut entries) =
+            (files.path.clone(), Vec::with_capacity(self.pending.len() * ENTRY_BYTES));
+        self.pending.iter().for_each(|(hash, span)| span.encode(hash, &mut entries));
+        let indexed = files.index.write_all_at(&entries, files.committed.index);
+        let indexed = indexed.and_then(|()| Syncing::of_data(&files.index));
+        if self.ownership != Ownership::Shared {
+            self.files.insert(files).sync(indexed, &entries).at(&path)?;
+            self.drafted.extend(std::mem::take(&mut self.pending).into_keys());
+            packs.learn(&path, self.ownership == Ownership::Kept, &entries);
+            return Ok(Committing(None));
         }
-        self.end_turn();
-        Ok(())
+        self.pending = HashMap::new();
+        // Until they are synced they count as a draft's, on which no writer relies.
+        packs.learn(&path, false, &entries);
+        let packs = packs.clone();
+        let end_turn = move || {
+            files.sync(indexed, &entries).map(|()| packs.learn(&files.path, true, &entries))
+        };
+        Ok(Committing(Some((Syncing::start(end_turn).at(&path)?, path))))
     }
 
     fn end_turn(&mut self) {
@@ -202,11 +229,21 @@ fn open_private(path: &Path) -> Result<File, StoreError> {
 }
 
 impl Files {
+    /// Syncs the content beside the index, which takes a disk hardly longer than one of them.
+    fn sync(&mut self, indexed: io::Result<Syncing>, entries: &[u8]) -> io::Result<()> {
+        indexed
+            .and_then(|index| self.content.sync_data().and(index.wait()))
+            .inspect_err(|_| drop(self.content.set_len(self.committed.content)))?;
+        let index = self.committed.index + entries.len() as u64;
+        self.committed = Level { content: self.written, index };
+        Ok(())
+    }
+
     /// Waits for its turn.
     fn shared(packs: &Packs) -> Result<Self, StoreError> {
         let folder = &packs.folder;
-        files::create_private(folder)?;
-        let turn = files::lock(folder)?;
+        let turn = files::open_or_create(folder)?;
+        turn.lock().at(folder)?;
         let (path, committed) = packs.catch_up().at(folder)?;
         let (content, index) = (open_private(&path)?, open_private(&path.with_extension("index"))?);
         // What a killed writer left must not pass for blobs that a power cut has kept from the disk.
@@ -267,6 +304,17 @@ mod tests {
         assert_eq!(reader.read(&shared).unwrap(), b"shared");
         assert!(reader.read(&lost).is_err());
         assert!(store().draft().has(&shared));
+    }
+
+    #[test]
+    fn a_blob_can_be_read_while_its_commit_is_under_way() {
+        let home = tempfile::tempdir().unwrap();
+        let store = BlobStore::new(home.path());
+        let pack = store.pack();
+        let (hash, committing) = (pack.add(Blake3, b"new").unwrap(), pack.begin_commit().unwrap());
+        assert_eq!(store.read(&hash).unwrap(), b"new");
+        committing.wait().unwrap();
+        assert!(pack.has(&hash) && BlobStore::new(home.path()).pack().has(&hash));
     }
 
     #[test]

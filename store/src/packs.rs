@@ -131,7 +131,7 @@ impl Packs {
         Some(read().at(&pack))
     }
 
-    /// Takes in what this process has just indexed in a pack of its own.
+    /// Takes in what this process has just indexed.
     pub fn learn(&self, pack: &Arc<Path>, kept: bool, entries: &[u8]) {
         self.index().insert(pack, kept, entries, u64::MAX);
     }

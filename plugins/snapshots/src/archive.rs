@@ -1,7 +1,7 @@
 //! Reads the stored snapshots of a home: what is at a path, how two differ, and what one needs.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -173,9 +173,10 @@ impl Archive {
             _ => Ok((Listing::new(), None)),
         };
         let ((old, old_rest), (new, new_rest)) = (open(before)?, open(after)?);
-        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            let before = old.get(name).copied().or(old_rest);
-            let after = new.get(name).copied().or(new_rest);
+        let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
+        while let Some(name) = [old.peek(), new.peek()].into_iter().flatten().map(|it| it.0).min() {
+            let before = old.next_if(|it| it.0 == name).map(|it| *it.1).or(old_rest);
+            let after = new.next_if(|it| it.0 == name).map(|it| *it.1).or(new_rest);
             if self.are_alike(before, after) {
                 continue;
             }

@@ -21,6 +21,7 @@ use dsh_records::{
     provider::{StoreProvider, TreeProvider},
 };
 
+pub use self::options::warm_up;
 use self::tree::{Folder, LOCK, REMOVED};
 use crate::{BlobStore, files, is_settled, paths_in, removal::is_named};
 

@@ -11,22 +11,27 @@ const MOST_TABLES: i32 = 6;
 pub fn options() -> Result<Options, rocksdb::Error> {
     // A flush would slow each open. The default mode would silently drop synced records that
     // follow a bad one.
-    with_recovery(DBRecoveryMode::TolerateCorruptedTailRecords, false)
+    with_recovery(DBRecoveryMode::TolerateCorruptedTailRecords, "avoid_flush_during_recovery=true")
+}
+
+/// RocksDB would replace the manifest that it has just made, at the cost of three syncs. That of
+/// an earlier run must not be added to, as it may have been set aside by a link.
+pub fn for_a_new_journal() -> Result<Options, rocksdb::Error> {
+    let more =
+        "avoid_flush_during_recovery=true;create_if_missing=true;reuse_manifest_on_open=true";
+    with_recovery(DBRecoveryMode::TolerateCorruptedTailRecords, more)
 }
 
 /// Replays the write-ahead log as far as its first bad record. A writer then leaves that log behind.
 pub fn up_to_the_fault() -> Result<Options, rocksdb::Error> {
-    with_recovery(DBRecoveryMode::PointInTime, true)
+    with_recovery(DBRecoveryMode::PointInTime, "avoid_flush_during_recovery=false")
 }
 
-fn with_recovery(mode: DBRecoveryMode, flush: bool) -> Result<Options, rocksdb::Error> {
+fn with_recovery(mode: DBRecoveryMode, more: &str) -> Result<Options, rocksdb::Error> {
     // Preallocation would leave megabytes behind after a crash, and an identity file, which only
     // repeats the manifest, costs each new session two syncs. This comes first, because the
     // copy that it makes would not keep the logger alive.
-    let text = format!(
-        "allow_fallocate=false;write_identity_file=false;avoid_flush_during_recovery={}",
-        !flush
-    );
+    let text = format!("allow_fallocate=false;write_identity_file=false;{more}");
     let mut options = Options::default().get_options_from_string(text)?;
     options.set_write_buffer_size(2 << 20);
     options.set_compression_type(DBCompressionType::Zstd);
@@ -51,4 +56,9 @@ fn with_recovery(mode: DBRecoveryMode, flush: bool) -> Result<Options, rocksdb::
     table.disable_cache();
     options.set_block_based_table_factory(&table);
     Ok(options)
+}
+
+/// Has RocksDB do on this thread what its first use in a process costs, so that a journal opens sooner.
+pub fn warm_up() {
+    drop(options());
 }

@@ -18,7 +18,7 @@ use dsh_records::{
 use super::{
     lock::{self, Lock},
     mark::Mark,
-    options::{options, up_to_the_fault},
+    options::{for_a_new_journal, options, up_to_the_fault},
     salvage,
     writer::Writable,
 };
@@ -139,10 +139,9 @@ struct Locked {
 
 impl ClaimProvider for Locked {
     fn create_journal(&self) -> Result<Arc<dyn Journal>, StoreError> {
-        let (path, mut options) = (&self.tree.path, options());
+        let path = &self.tree.path;
         fs::write(path.join(FORMAT_FILE), format!("{FORMAT}\n")).at(path)?;
-        options.iter_mut().for_each(|options| options.create_if_missing(true));
-        let journal = Writable::open(&self.tree, options)?;
+        let journal = Writable::open(&self.tree, for_a_new_journal())?;
         path.ancestors().take(2).try_for_each(files::sync_folder)?;
         Ok(journal)
     }

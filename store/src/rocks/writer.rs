@@ -67,7 +67,7 @@ impl Journal for Writable {
             Survives::ProcessDeath => {}
             Survives::PowerCut => {
                 options.set_sync(true);
-                crate::files::wait_for_folders();
+                crate::syncs::wait_for_folders();
             }
         }
         let size = puts.iter().map(|(_, value)| value.len() + 24).sum();

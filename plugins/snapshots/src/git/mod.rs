@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dsh_events::GitHead;
+use dsh_store::real_path;
 use parking_lot::Mutex;
 use rustix::fs::CWD;
 
@@ -67,7 +68,7 @@ impl Repository {
 
     /// The real path of `common`, and that of `own` within it.
     pub fn folders(&self) -> Option<(PathBuf, PathBuf)> {
-        let (common, own) = (self.common.canonicalize().ok()?, self.own.canonicalize().ok()?);
+        let (common, own) = (real_path(&self.common).ok()?, real_path(&self.own).ok()?);
         let own = own.strip_prefix(&common).ok()?.into();
         // A pointer that the agent wrote must not have some other folder captured.
         ["HEAD", "config"].iter().all(|name| common.join(name).is_file()).then_some((common, own))

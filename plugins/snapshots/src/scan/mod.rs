@@ -25,7 +25,7 @@ use std::{
 use anyhow::{Context, Result};
 use dsh_actors::now;
 use dsh_events::GitHead;
-use dsh_store::{Hash, Lease, Pack};
+use dsh_store::{Committing, Hash, Lease, Pack, real_path};
 use rustix::fs::CWD;
 
 use self::{
@@ -87,6 +87,8 @@ pub struct Scanner {
     wanted: BTreeSet<PathBuf>,
     notices: Notices,
     known: Known,
+    /// What the latest scan stored, until that is known to be on the disk.
+    committing: Option<Committing>,
     /// It is not counted again and again.
     too_large: Option<TooLarge>,
     /// For a workspace on another machine, where a scanner of the worker's does the looking.
@@ -125,6 +127,7 @@ impl Scanner {
             wanted: BTreeSet::new(),
             notices: if is_watched { Notices::start() } else { Notices::default() },
             known: Known::default(),
+            committing: None,
             too_large: None,
             mirror,
         }
@@ -141,7 +144,7 @@ impl Scanner {
 
     /// The latest scan's view, if the workspace surely has not changed. It does not block.
     pub fn glance(&mut self) -> Option<&View> {
-        self.known.view.as_ref()?;
+        self.known.view.as_ref().filter(|_| self.committing.is_none())?;
         self.gather_doubts();
         let Known { view, doubts, rules_changed, .. } = &self.known;
         view.as_ref().filter(|_| doubts.is_empty() && !rules_changed)
@@ -165,6 +168,17 @@ impl Scanner {
         self.scan_with(Patience::default())
     }
 
+    /// As [`Self::scan`], but the trees may only be read until [`Self::end_scan`] has succeeded.
+    pub fn begin_scan(&mut self) -> Result<(View, Lease)> {
+        self.begin_scan_with(Patience::default())
+    }
+
+    /// Waits until all that was scanned would survive a power cut.
+    pub fn end_scan(&mut self) -> Result<()> {
+        let stored = self.committing.take().map_or(Ok(()), Committing::wait);
+        Ok(stored.inspect_err(|_| self.forget())?)
+    }
+
     /// Does the work of the next scan ahead of time, as far as `patience` goes. That scan reports any failure.
     pub fn prepare(&mut self, patience: Patience) {
         if self.mirror.is_none() && self.scan_with(patience).is_ok() {
@@ -181,18 +195,24 @@ impl Scanner {
     }
 
     fn scan_with(&mut self, patience: Patience) -> Result<(View, Lease)> {
+        let scanned = self.begin_scan_with(patience);
+        self.end_scan().and(scanned)
+    }
+
+    fn begin_scan_with(&mut self, patience: Patience) -> Result<(View, Lease)> {
+        self.end_scan()?;
         self.too_large.clone().map_or(Ok(()), Err)?;
         self.known.view = None;
         let scanned = self.walk_and_capture(patience);
         // What was read before it had to wait is not read again.
         let is_sound = scanned.as_ref().map_or_else(|error| error.is::<Postponed>(), |_| true);
         let stored =
-            is_sound.then(|| self.archive.blobs.git.sync().and_then(|()| self.pack.commit()));
-        if !matches!(stored, Some(Ok(()))) {
+            is_sound.then(|| self.archive.blobs.git.sync().and_then(|()| self.pack.begin_commit()));
+        if !matches!(stored, Some(Ok(_))) {
             self.forget();
             self.too_large = scanned.as_ref().err().and_then(|error| error.downcast_ref().cloned());
         }
-        stored.transpose()?;
+        self.committing = stored.transpose()?;
         scanned.inspect(|(view, _)| {
             self.known.view = Some(view.clone()).filter(|_| self.mirror.is_none())
         })
@@ -262,7 +282,7 @@ impl Scanner {
         let (workspace, home) = (&self.workspace, &self.archive.home);
         let root = Root::open(workspace)
             .with_context(|| format!("cannot open the workspace {}", workspace.display()))?;
-        let home = home.canonicalize().unwrap_or_else(|_| home.clone());
+        let home = real_path(home).unwrap_or_else(|_| home.clone());
         anyhow::ensure!(*workspace != home, "the workspace is the dsh home");
         let Known { top, doubts, surroundings, rules_changed, repositories, .. } = &mut self.known;
         let relist = |path: &Path| doubts.relist_above(workspace, path);

@@ -81,6 +81,15 @@ impl Doubts {
         next.is_some_and(|(path, _)| path.starts_with(folder))
     }
 
+    /// The names in this folder at or beneath which there is any, in order.
+    pub fn names_in(&self, folder: &PathBuf) -> Vec<&OsStr> {
+        let paths = self.folders.range::<PathBuf, _>(folder..);
+        let beneath = paths.map_while(|(path, _)| path.strip_prefix(folder).ok());
+        let mut names: Vec<_> = beneath.filter_map(|path| path.iter().next()).collect();
+        names.dedup();
+        names
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.total && self.folders.is_empty()
     }

@@ -4,7 +4,6 @@
 //! the rules in force in it, have changed.
 
 use std::{
-    collections::HashMap,
     ffi::OsStr,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
@@ -116,11 +115,12 @@ impl Walk<'_> {
         }
         let Visit { path, folder, rules, rules_changed, is_deep, within } = visit;
         let rules = rules.then(&folder.ignore_file);
+        let is_all_due = is_deep || rules_changed;
+        let doubted = if is_all_due { Vec::new() } else { self.doubts.names_in(&place) };
         let inner = folder.nodes.iter_mut().filter_map(|(name, node)| {
             let Node::Folder(folder) = node else { return None };
             let is_new = folder.listed.is_none() && !folder.is_left_out();
-            let is_due =
-                is_deep || rules_changed || is_new || self.doubts.reach(&place.join(&**name));
+            let is_due = is_all_due || is_new || doubted.binary_search(&&**name).is_ok();
             is_due.then(|| {
                 let (path, rules) = (path.join(&**name), rules.clone());
                 Visit { path, folder, rules, rules_changed, is_deep, within }
@@ -170,28 +170,20 @@ impl Walk<'_> {
 
     fn list(&self, visit: &mut Visit, handle: &OwnedFd, place: &Path) -> Result<(), Errno> {
         let rules = visit.rules.clone().then(&visit.folder.ignore_file);
-        let mut known: HashMap<_, _> =
-            std::mem::take(&mut visit.folder.nodes).into_iter().collect();
-        let (mut nodes, mut path) = (Vec::with_capacity(known.len()), place.join("name"));
-        for entry in Dir::read_from(handle)? {
-            let entry = entry?;
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            if name == "." || name == ".." {
-                continue;
-            }
-            let kind = match entry.file_type() {
-                FileType::Unknown => statat(handle, name, AtFlags::SYMLINK_NOFOLLOW)
-                    .map_or(FileType::RegularFile, |stat| Stamp::from(stat).kind()),
-                kind => kind,
-            };
-            path.set_file_name(name);
+        let entries = entries_of(handle)?;
+        let mut known = std::mem::take(&mut visit.folder.nodes).into_iter().peekable();
+        let (mut nodes, mut path) = (Vec::with_capacity(entries.len()), place.join("name"));
+        for (name, kind) in entries {
+            while known.next_if(|(gone, _)| *gone < name).is_some() {}
+            let known = known.next_if(|(same, _)| *same == name).map(|(_, node)| node);
+            path.set_file_name(&name);
             let is_folder = kind == FileType::Directory;
             let is_ignored = || visit.within.is_some() || rules.ignore(&path, is_folder);
             let choice = match &self.exceptions {
                 Some(exceptions) => exceptions.choose((&visit.path, &path), kind, is_ignored),
-                None => choose_in_repository(&visit.path, name, kind),
+                None => choose_in_repository(&visit.path, &name, kind),
             };
-            let node = match (choice, known.remove(name)) {
+            let node = match (choice, known) {
                 (Choice::Absent, _) => continue,
                 (Choice::Repository, _) => {
                     self.findings.repositories.lock().push(path.clone());
@@ -205,9 +197,8 @@ impl Walk<'_> {
                 (Choice::Object, _) => Node::Object(None),
                 (Choice::Captured(standing), known) => renew(known, standing, is_folder),
             };
-            nodes.push((Box::from(name), node));
+            nodes.push((name, node));
         }
-        nodes.sort_unstable_by(|a: &(Box<OsStr>, _), b| a.0.cmp(&b.0));
         nodes.shrink_to_fit();
         (visit.folder.nodes, visit.folder.sealed) = (nodes, None);
         Ok(())
@@ -249,6 +240,24 @@ impl Walk<'_> {
         folder.weight = weight;
         Ok(has_links)
     }
+}
+
+/// In order of name.
+fn entries_of(folder: &OwnedFd) -> Result<Vec<(Box<OsStr>, FileType)>, Errno> {
+    let mut entries = Vec::new();
+    for entry in Dir::read_from(folder)? {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        let kind = match entry.file_type() {
+            _ if name == "." || name == ".." => continue,
+            FileType::Unknown => statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
+                .map_or(FileType::RegularFile, |stat| Stamp::from(stat).kind()),
+            kind => kind,
+        };
+        entries.push((Box::<OsStr>::from(name), kind));
+    }
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
 }
 
 /// What is known of a name is kept for as long as it is the same kind of thing, and stands as it did.

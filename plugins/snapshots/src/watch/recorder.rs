@@ -30,8 +30,8 @@ use crate::{
 const PREPARED_BYTES: u64 = 200 << 20;
 /// Audits take no more than one part in this many of the time.
 const AUDIT_SHARE: u32 = 20;
-/// The call or the request that follows a snapshot has synced the journal by then.
-const NEXT_SYNC: Duration = Duration::from_millis(2);
+/// How long a snapshot's event waits for the call or the request that follows it to sync the journal.
+const NEXT_SYNC: Duration = Duration::from_millis(100);
 
 struct Workspace {
     work: Arc<tokio::sync::Mutex<Work>>,
@@ -193,10 +193,11 @@ impl Recorder {
         let record = move || record(&archive, &mut work, &own, (&latest, since), request);
         match tokio::task::spawn_blocking(record).await?? {
             Some(lease) if is_followed_by_sync => {
-                let session = session.clone();
+                let (session, next_sync) = (session.clone(), session.next_sync());
                 self.scope.spawn(async move {
-                    tokio::time::sleep(NEXT_SYNC).await;
-                    session.sync().await.ok();
+                    if tokio::time::timeout(NEXT_SYNC, next_sync).await != Ok(true) {
+                        session.sync().await.ok();
+                    }
                     drop(lease);
                 });
             }
@@ -249,21 +250,21 @@ fn record(
     (latest, since): (&LatestSnapshot, Option<Millis>),
     request: Request,
 ) -> Result<Option<Lease>> {
-    let (mut snapshot, notice, lease) =
-        match capture(archive, work, session, (latest, since), &request) {
-            Ok(None) => return Ok(None),
-            Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
-            Err(error) => {
-                let failure = format!("{error:#}");
-                if latest.failure.is_some() && !request.cut_off {
-                    return Ok(None);
-                }
-                let what =
-                    if error.is::<TooLarge>() { "snapshots are off" } else { "a snapshot failed" };
-                let notice = format!("{what}, so files cannot be rewound to this point: {failure}");
-                (Snapshot { failure: Some(failure), ..Snapshot::default() }, Some(notice), None)
+    let captured = capture(archive, work, session, (latest, since), &request);
+    let (mut snapshot, notice, lease) = match work.scanner.end_scan().and(captured) {
+        Ok(None) => return Ok(None),
+        Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
+        Err(error) => {
+            let failure = format!("{error:#}");
+            if latest.failure.is_some() && !request.cut_off {
+                return Ok(None);
             }
-        };
+            let what =
+                if error.is::<TooLarge>() { "snapshots are off" } else { "a snapshot failed" };
+            let notice = format!("{what}, so files cannot be rewound to this point: {failure}");
+            (Snapshot { failure: Some(failure), ..Snapshot::default() }, Some(notice), None)
+        }
+    };
     snapshot.occasion = match request.occasion {
         Occasion::AfterCall { call_id } if request.cut_off && !is_open(session, &call_id) => {
             Occasion::AfterCutOff { call_id }
@@ -276,7 +277,8 @@ fn record(
     Ok(lease)
 }
 
-/// The event and the notice that the workspace calls for, if it calls for any.
+/// The event and the notice that the workspace calls for, if it calls for any. They are made
+/// while the scan's blobs are being synced, so the caller has to end the scan.
 fn capture(
     archive: &Archive,
     Work { scanner, ledger, latest: of_trees, .. }: &mut Work,
@@ -284,7 +286,7 @@ fn capture(
     (latest, since): (&LatestSnapshot, Option<Millis>),
     request: &Request,
 ) -> Result<Option<(Snapshot, Option<String>, Lease)>> {
-    let (mut view, lease) = scanner.scan()?;
+    let (mut view, lease) = scanner.begin_scan()?;
     if request.is_needless(&view, scanner, latest) {
         return Ok(None);
     }

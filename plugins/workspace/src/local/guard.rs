@@ -10,6 +10,7 @@ use std::{
 
 use dsh_actors::{seams::Policy, tool::ToolError};
 use dsh_events::ToolCode;
+use dsh_store::Direct;
 use rustix::{
     fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
     io::Errno,
@@ -57,8 +58,19 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
         }
         Ok(())
     }
+    match Direct::of(path) {
+        Some(Direct::Present(path)) => return Ok(path),
+        Some(Direct::Missing(path)) if !may_be_mistyped(&path.to_string_lossy()) => {
+            return Ok(path);
+        }
+        _ => {}
+    }
     let (mut resolved, mut links) = (PathBuf::from("/"), MOST_LINKS);
     follow(&mut resolved, path, &mut links).map(|()| resolved)
+}
+
+fn may_be_mistyped(name: &str) -> bool {
+    !name.is_ascii() || name.contains([' ', '\''])
 }
 
 /// The one entry whose name cannot be told from that of `missing` by looking. A screenshot's name
@@ -71,8 +83,7 @@ fn look_alike(missing: &Path) -> Option<PathBuf> {
             _ => c,
         })
     }
-    let name =
-        missing.file_name()?.to_str().filter(|it| !it.is_ascii() || it.contains([' ', '\'']))?;
+    let name = missing.file_name()?.to_str().filter(|it| may_be_mistyped(it))?;
     let is_twin = |other: &str| !other.is_ascii() && as_typed(other).eq(as_typed(name));
     let entries = missing.parent()?.read_dir().ok()?.flatten();
     let mut twins = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_twin));

@@ -182,7 +182,7 @@ fn replace(
         }?)
     };
     finish().inspect_err(|_| _ = sys::unlinkat(&folder, staged, AtFlags::empty()))?;
-    dsh_store::sync_folder_soon(folder)?;
+    dsh_store::sync_folder_soon(folder, old.and_then(|old| old.file.try_clone().ok()))?;
     copy.metadata()
 }
 
