@@ -1,14 +1,26 @@
 //! The row `system-prompt`: who the agent is, which never changes, and where it is, which may.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use dsh_actors::{
     Context, Plugin,
     hooks::{PreStep, PromptSection, StepInput},
 };
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 const PERSONA: &str = include_str!("persona.md");
+
+/// A date needs only the zone's rules. To find its name too, jiff lists every zone that there is.
+static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+    let rules = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime").ok());
+    rules
+        .flatten()
+        .and_then(|it| TimeZone::tzif("local", &it).ok())
+        .unwrap_or_else(TimeZone::system)
+});
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +36,7 @@ pub fn plugin() -> Plugin {
 fn start(config: Config, cx: &Context) -> Result<()> {
     cx.register(PromptSection(config.persona.unwrap_or_else(|| PERSONA.into())));
     cx.around(PreStep, move |input: StepInput, next| {
-        let today = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).date();
+        let today = ZONE.to_datetime(jiff::Timestamp::now()).date();
         async move {
             let (workspace, cwd) = input.session.read(|state| (state.settings.workspace.clone(), state.settings.cwd.clone()));
             let moved = if cwd == workspace { String::new() } else { format!("Current directory: {}\n", cwd.display()) };
