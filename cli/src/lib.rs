@@ -2,7 +2,9 @@
 
 mod args;
 mod commands;
+mod launch;
 mod limits;
+mod memory;
 mod shell;
 
 use std::{io::ErrorKind, process::ExitCode};
@@ -21,12 +23,14 @@ use crate::{args::Args, shell::Shell};
 /// provides one of its seams. One with a built-in plugin's name takes its place.
 pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
     dsh_profiles::become_helper_if_asked();
+    memory::give_large_blocks_back();
     let Args { launcher, command, task, worker } = Args::read();
     let run = || {
         trace_if_asked()?;
         let shell = Shell::new(launcher, own_plugins())?;
         if worker { shell.serve_as_worker() } else { commands::run(command, task, &shell) }
     };
+    let _companion = launch::Companion::start();
     let ended = run();
     dsh_actors::stdio::finish();
     match ended {
