@@ -20,7 +20,6 @@ use dsh_snapshots::Archive;
 use dsh_store::Store;
 pub use library::{Destination, plugins, request};
 pub use locate::{EventRef, last_prompt};
-pub use sharing::import::Imported;
 
 /// The sessions and snapshots of a dsh home.
 #[derive(Clone)]

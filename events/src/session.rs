@@ -19,6 +19,16 @@ pub struct SessionStart {
 #[serde(rename_all = "camelCase")]
 pub struct EndSeed {
     pub parent_session: SessionId,
+    /// Only if a rewind made the fork: where a second rewind goes to take that one back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoPoint>,
+}
+
+/// The event that has the files as they were just before a rewind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UndoPoint {
+    pub session: SessionId,
+    pub seq: crate::Seq,
 }
 
 /// From here on this is a subagent's session. Any turn before it was the parent's, and of that

@@ -56,6 +56,9 @@ pub struct SubagentSettled {
     pub changes: Option<String>,
     /// All that it and its own subagents have used so far.
     pub usage: Usage,
+    /// How many of those requests have no part in its cost, as their price is not known.
+    #[serde(default, skip_serializing_if = "crate::llm::is_zero")]
+    pub unpriced: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

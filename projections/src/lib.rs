@@ -39,6 +39,7 @@ mod tokens;
 mod trajectory;
 mod transcript;
 mod usage;
+mod working_time;
 
 pub use answer::*;
 pub use approvals::*;
@@ -76,6 +77,7 @@ pub use tokens::*;
 pub use trajectory::*;
 pub use transcript::*;
 pub use usage::*;
+pub use working_time::*;
 
 use dsh_events::SessionEvent;
 

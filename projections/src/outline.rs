@@ -1,6 +1,6 @@
 //! What a list of sessions says about one: its title, its age and where it came from.
 
-use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source};
+use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source, UndoPoint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,9 @@ pub struct Outline {
     pub created_at: Millis,
     pub updated_at: Millis,
     pub forked_from: Option<ForkPoint>,
+    /// Only if a rewind made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoPoint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +35,7 @@ impl Projection for Outline {
             Event::SessionStart(_) | Event::Branch(_) => self.created_at = *time,
             Event::EndSeed(seed) => {
                 self.created_at = *time;
+                self.undo.clone_from(&seed.undo);
                 self.forked_from = Some(ForkPoint {
                     session: seed.parent_session.clone(),
                     seq: seq.saturating_sub(1),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dsh_events::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Projection, Spend};
+use crate::Projection;
 
 const REPORT_PREFIX: &str = "subagent-report-";
 
@@ -36,8 +36,6 @@ pub struct Child {
     pub handover: Handover,
     /// The event that gave it its status. Results are read from there, so that they take no memory.
     pub since: Seq,
-    /// Its own and its descendants', when it last settled.
-    pub usage: Usage,
 }
 
 impl Family {
@@ -49,11 +47,6 @@ impl Family {
     /// Whether a child has work, or a result that the session has not been given.
     pub fn is_busy(&self) -> bool {
         !self.running.is_empty() || !self.unreported.is_empty()
-    }
-
-    /// What all descendants had used when they last settled.
-    pub fn spend(&self) -> Spend {
-        self.children.values().map(|child| Spend::from(child.usage)).sum()
     }
 
     fn change(&mut self, member: Member, change: impl FnOnce(&mut Child)) {
@@ -112,7 +105,6 @@ impl Projection for Family {
                     status: SubagentStatus::Running,
                     handover: handover.clone(),
                     since: *seq,
-                    usage: Usage::default(),
                 };
                 self.children.insert(*member, child);
                 self.keys.insert(key.clone(), *member);
@@ -122,7 +114,7 @@ impl Projection for Family {
                 self.set_going(resumed.member, &resumed.handover, *seq)
             }
             Event::SubagentSettled(settled) => self.change(settled.member, |child| {
-                (child.status, child.since, child.usage) = (settled.status, *seq, settled.usage);
+                (child.status, child.since) = (settled.status, *seq);
             }),
             Event::InboxSplice(splice) => {
                 for member in splice.inserted.iter().filter_map(|message| reported(message)) {

@@ -1,20 +1,26 @@
-//! Tokens and money spent so far.
+//! Tokens and money spent so far: whose they are, and how much of the cost is unknown.
 
-use std::{iter::Sum, ops::AddAssign};
+use std::{collections::BTreeMap, iter::Sum, ops::AddAssign};
 
-use dsh_events::{Chunk, Event, SessionEvent, StreamItem, Usage};
+use dsh_events::{Chunk, Event, Member, SessionEvent, StreamItem, SubagentSettled, Usage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
-/// The latest step, the latest turn and the whole session. A tree's spend is the sum of its sessions'.
+/// The session's own requests in the latest step, in the latest turn and in all, and those of others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UsageTotals {
     pub step: Spend,
     pub turn: Spend,
     /// A fork starts from nothing: what it copied was its parent's spend.
     pub session: Spend,
+    /// Of all below it, as far as they have settled. A fork starts from nothing here too.
+    pub subagents: Spend,
+    /// What a fork copied, with the subagents that had settled by then.
+    pub inherited: Spend,
+    /// All that each child has used, as it last said.
+    reported: BTreeMap<Member, Spend>,
     /// What the open attempt has reported. It is billed even if the attempt comes to nothing.
     attempt: Option<Usage>,
 }
@@ -30,6 +36,15 @@ pub struct Spend {
 }
 
 impl UsageTotals {
+    /// What this run has cost: the session's and its subagents', without what a fork copied.
+    pub fn tree(&self) -> Spend {
+        [self.session, self.subagents].into_iter().sum()
+    }
+
+    pub fn reported_by(&self, child: Member) -> Spend {
+        self.reported.get(&child).copied().unwrap_or_default()
+    }
+
     /// Counts one request. `None` is a request that reported nothing.
     pub fn count(&mut self, usage: Option<Usage>) {
         for total in [&mut self.step, &mut self.turn, &mut self.session] {
@@ -41,7 +56,18 @@ impl UsageTotals {
 impl Projection for UsageTotals {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.event {
-            Event::EndSeed(_) => *self = Self::default(),
+            Event::Branch(_) => *self = Self::default(),
+            Event::EndSeed(_) => {
+                let inherited = [self.inherited, self.tree()].into_iter().sum();
+                let reported = std::mem::take(&mut self.reported);
+                *self = Self { inherited, reported, ..Self::default() };
+            }
+            // A child that has reported nothing is not one whose price is unknown.
+            Event::SubagentSettled(end) if end.usage != Usage::default() || end.unpriced > 0 => {
+                let now = Spend::from(end);
+                let before = self.reported.insert(end.member, now).unwrap_or_default();
+                self.subagents += now.beyond(before);
+            }
             Event::TurnStart(_) => self.turn = Spend::default(),
             Event::StepStart(_) => self.step = Spend::default(),
             Event::AssistantChunks(chunks) => {
@@ -70,6 +96,34 @@ impl Projection for UsageTotals {
 impl From<Usage> for Spend {
     fn from(usage: Usage) -> Self {
         Self { usage, unpriced: usage.cost.is_none().into() }
+    }
+}
+
+impl From<&SubagentSettled> for Spend {
+    fn from(SubagentSettled { usage, unpriced, .. }: &SubagentSettled) -> Self {
+        Self { usage: *usage, unpriced: Self::from(*usage).unpriced.max(*unpriced) }
+    }
+}
+
+impl Spend {
+    /// In US dollars, unless any part of it is unknown.
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced == 0).then(|| self.usage.cost.unwrap_or_default())
+    }
+
+    /// What has been added since it was `earlier`.
+    fn beyond(self, earlier: Self) -> Self {
+        let more = |of: fn(&Usage) -> u64| of(&self.usage).saturating_sub(of(&earlier.usage));
+        let paid = earlier.usage.cost.unwrap_or_default();
+        let usage = Usage {
+            input_tokens: more(|it| it.input_tokens),
+            output_tokens: more(|it| it.output_tokens),
+            cache_read_tokens: more(|it| it.cache_read_tokens),
+            cache_write_tokens: more(|it| it.cache_write_tokens),
+            reasoning_tokens: more(|it| it.reasoning_tokens),
+            cost: self.usage.cost.map(|cost| (cost - paid).max(0.0)),
+        };
+        Self { usage, unpriced: self.unpriced.saturating_sub(earlier.unpriced) }
     }
 }
 

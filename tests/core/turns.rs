@@ -142,7 +142,9 @@ fn json_output_is_one_object_a_line() {
     let lines: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(lines[0]["sessionId"], json!(world.session()));
     assert_eq!((of_type(&lines, "tool_call").len(), of_type(&lines, "tool_result").len()), (6, 6));
-    assert_eq!(lines.last().unwrap(), &json!({"type": "final", "text": "Fixed."}));
+    let mut last = lines.last().unwrap().clone();
+    assert!(last.as_object_mut().unwrap().remove("totals").is_some());
+    assert_eq!(last, json!({"type": "final", "text": "Fixed."}));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Presets, `diff`, `replay --rerun`, `export` and `import`.
 
 mod diff;
+mod figures;
 mod presets;
 mod rerun;
 mod sharing;

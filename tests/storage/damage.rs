@@ -148,7 +148,8 @@ fn a_fork_is_whole_when_its_parent_has_merged_its_tables_since_it_was_opened() {
     long_turn(&world, &["resume", "Write again"]);
     fs::remove_file(&tables[1]).unwrap();
     let last = Seq::at(whole.len()) - 1;
-    let fork = dsh_journal::fork(&store, &reader, last, |_| Ok(Vec::new())).unwrap().to_string();
+    let fork =
+        dsh_journal::fork(&store, &reader, last, None, |_| Ok(Vec::new())).unwrap().to_string();
     let events = world.events_of(&fork);
     assert!(events.starts_with(&whole) && events.len() == whole.len() + 1);
     world.run(&Model::playing([]), &["resume", &fork, "Go on"]).ok();
@@ -258,7 +259,8 @@ fn a_journal_that_is_cut_at_any_byte_opens_as_far_as_it_goes_and_says_what_is_lo
         let end = reader.end().unwrap();
         if end != events {
             assert_eq!(end, events + 1);
-            let fork = dsh_journal::fork(&store, &reader, events, |_| Ok(Vec::new())).unwrap();
+            let fork =
+                dsh_journal::fork(&store, &reader, events, None, |_| Ok(Vec::new())).unwrap();
             assert_eq!(store.tree(&fork).unwrap().read().unwrap().end().unwrap(), end + 1);
             events = end;
         }

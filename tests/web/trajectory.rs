@@ -57,14 +57,20 @@ fn rows_are_filtered_by_source_and_searched_over_the_whole_journal() {
 #[test]
 fn a_crowded_timeline_and_chart_are_merged_and_lose_no_step() {
     let world = World::new();
-    let (server, id, _) = stored(&world, 40);
+    let (server, id, events) = stored(&world, 40);
+    let answers = of_type(&events, "assistant/message");
+    let paid: f64 = answers.iter().map(|it| it["data"]["usage"]["cost"].as_f64().unwrap()).sum();
     let sum =
         |all: &Value, field| list(all).iter().map(|it| it[field].as_f64().unwrap()).sum::<f64>();
     let chart = |most| server.call("trajectory/chart", json!({"session": id, "most": most}));
     let (whole, merged) = (chart(100), chart(5));
     assert_eq!((list(&whole).len(), list(&merged).len(), sum(&merged, "steps")), (41, 5, 41.0));
     assert_eq!((&whole[9]["contextTokens"], &whole[9]["cachedTokens"]), (&json!(109), &json!(9)));
-    assert!((sum(&merged, "cost") - whole[40]["totalCost"].as_f64().unwrap()).abs() < 1e-9);
+    assert!((sum(&merged, "cost") - paid).abs() < 1e-9);
+    let starts = of_type(&events, "step/start");
+    assert_eq!([&whole[9]["from"], &merged[1]["from"]], [&starts[9]["seq"]; 2]);
+    let request = server.call("trajectory/request", json!({"session": id, "seq": whole[9]["seq"]}));
+    assert_eq!((&request["tokens"], &request["isEstimate"]), (&json!(109), &json!(false)));
 
     let spans = |mut input: Value| {
         input["session"] = id.clone().into();

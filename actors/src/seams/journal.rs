@@ -56,6 +56,8 @@ pub struct JournalSearch {
     pub most_per_session: usize,
     /// How many sessions to read.
     pub most_sessions: usize,
+    /// Reads each root's subagents after it, and gives their matches under their own ids.
+    pub with_subagents: bool,
 }
 
 /// What a search found in one session.

@@ -1,9 +1,18 @@
 //! The stored sessions of the home, as every front end browses them and travels in them.
 
-use std::{collections::BTreeMap, io::Write, ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Write,
+    ops::Range,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
-use dsh_events::{Author, ChangeKind, Member, Millis, Seq, SessionEvent, SessionId, Snapshot};
+use dsh_events::{
+    Author, ChangeKind, Limits, Member, Millis, Seq, SessionEvent, SessionId, Snapshot,
+};
 use dsh_projections::{Listing, SessionState, Spend};
 use futures_util::Stream;
 use schemars::JsonSchema;
@@ -32,6 +41,8 @@ seam! {
         fn remove(id: SessionId) -> Result<(), anyhow::Error>;
         /// Writes the session's whole tree, from a thread that may block.
         fn export(id: SessionId, format: ExportFormat, out: Box<dyn Write + Send>) -> Result<(), anyhow::Error>;
+        /// Stores the tree in an exported archive. No budget in it may exceed `own_limits`, the user's default.
+        fn import(archive: PathBuf, own_limits: Limits) -> Result<Imported, anyhow::Error>;
         /// A new session from the events up to and including `at`. With `into`, it gets that folder, with the files as they were.
         fn fork(id: SessionId, at: Seq, options: SessionOptions, into: Option<PathBuf>) -> Result<Forked, anyhow::Error>;
         /// What a rewind would do. It changes nothing.
@@ -153,6 +164,15 @@ pub enum ExportFormat {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Imported {
+    pub id: SessionId,
+    pub is_new: bool,
+    /// The powers that it had, and that no import gives.
+    pub withheld: BTreeSet<&'static str>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Forked {
     pub id: SessionId,
     /// What the user should know: which files have changed since, and how to undo a rewind.
@@ -233,8 +253,11 @@ pub struct ComparedRun {
     /// Of its subagents too, and of what a fork copied.
     #[serde(flatten)]
     pub spend: Spend,
+    /// The part of that which a fork copied.
+    pub inherited: Spend,
     /// The time inside turns.
     pub time_ms: Millis,
+    pub inherited_time_ms: Millis,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -191,6 +191,9 @@ pub struct ProviderInfo {
     /// The name of each key that it sends, with the base URL that gets it.
     #[serde(skip)]
     pub key_destinations: Vec<(String, String)>,
+    /// The variable that gives its address, whatever the settings say.
+    #[serde(skip)]
+    pub address_variable: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]

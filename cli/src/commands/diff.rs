@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::seams::{ComparedRun, Comparison};
 use dsh_debugger::compare::{brief, parting};
-use dsh_projections::{cost, duration};
+use dsh_projections::{Spend, cost, duration};
 
 use crate::shell::Shell;
 
@@ -67,6 +67,13 @@ fn table(Comparison { a, b, differing, .. }: &Comparison) -> String {
     row("tokens out", &|run| run.spend.usage.output_tokens.to_string());
     row("cost", &|run| cost(&run.spend));
     row("time", &|run| duration(run.time_ms));
+    let has_copied = |run: &ComparedRun| run.inherited != Spend::default();
+    if has_copied(a) || has_copied(b) {
+        row("  copied", &|run| match has_copied(run) {
+            true => format!("{}, {}", cost(&run.inherited), duration(run.inherited_time_ms)),
+            false => "nothing".into(),
+        });
+    }
     row("calls", &|run| run.calls.values().sum::<usize>().to_string());
     let longest = a.calls_since.len().max(b.calls_since.len());
     for n in 0..longest.min(SHOWN_ROWS) {

@@ -6,7 +6,8 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_debugger::{Imported, original};
+use dsh_actors::seams::Imported;
+use dsh_debugger::original;
 use dsh_events::Limits;
 use serde::Deserialize;
 

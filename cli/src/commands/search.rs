@@ -49,6 +49,7 @@ impl Search {
             most,
             most_per_session,
             most_sessions: usize::MAX,
+            with_subagents: false,
         };
         let found = dsh_journal::search(&store, sessions, &search);
         let mut out = BufWriter::new(stdout().lock());

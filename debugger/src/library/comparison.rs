@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use dsh_actors::seams::{ComparedRun, Comparison, Parting};
-use dsh_events::{Event, Millis, ROOT, Seq, SessionEvent, SessionId, Source, ToolCode};
-use dsh_projections::{Projection, Spend, UsageTotals};
+use dsh_events::{Event, ROOT, Seq, SessionEvent, SessionId, Source};
+use dsh_projections::{Projection, Spend, UsageTotals, WorkingTime};
 use dsh_store::Reader;
 use serde_json::Value;
 
@@ -22,7 +22,8 @@ struct Side {
     facts: Vec<Fact>,
     files: Delta,
     spend: Spend,
-    time: Millis,
+    inherited: Spend,
+    time: WorkingTime,
     model: String,
 }
 
@@ -54,13 +55,13 @@ impl Side {
             id: reader.id().clone(),
             facts: facts(events.iter().filter(|it| !is_fork_note(it)), &mask),
             files: own_delta(&home.archive, reader, &mask),
-            spend: run
-                .members()
-                .into_iter()
-                .filter(|it| own == ROOT || *it == own)
-                .map(spend_of)
-                .sum(),
-            time: working_time(&events),
+            // A root's members are read themselves, so that those which never settled count too.
+            spend: match own == ROOT {
+                true => run.members().into_iter().map(spend_of).sum(),
+                false => UsageTotals::fold(&events).tree(),
+            },
+            inherited: UsageTotals::fold(&events).inherited,
+            time: WorkingTime::fold(&events),
             model: model.unwrap_or_default(),
             events,
         })
@@ -98,7 +99,9 @@ impl Side {
             model: self.model,
             files: self.files.into_iter().map(|(path, (kind, _))| (path, kind)).collect(),
             spend: self.spend,
-            time_ms: self.time,
+            inherited: self.inherited,
+            time_ms: self.time.total,
+            inherited_time_ms: self.time.inherited,
         }
     }
 }
@@ -107,24 +110,4 @@ impl Side {
 fn is_fork_note(event: &SessionEvent) -> bool {
     matches!(&event.event, Event::UserMessage(message)
         if matches!(&message.source, Source::Plugin { plugin } if plugin == dsh_snapshots::PLUGIN))
-}
-
-/// The time inside turns, without the pause before a fork or before a request that was made again.
-fn working_time(events: &[SessionEvent]) -> Millis {
-    let (mut total, mut is_open, mut is_stale) = (0 as Millis, false, false);
-    for (before, now) in events.iter().zip(events.iter().skip(1)) {
-        is_open = match before.event {
-            Event::TurnStart(_) => true,
-            Event::TurnEnd(_) => false,
-            _ => is_open,
-        };
-        is_stale |= matches!(now.event, Event::EndSeed(_));
-        let is_after_crash = matches!(&now.event, Event::ToolResult(result)
-            if result.failed_with(ToolCode::TOOL_OUTCOME_UNKNOWN));
-        if is_open && !is_stale && !is_after_crash && !matches!(now.event, Event::LlmRequest(_)) {
-            total = total.saturating_add(now.time.saturating_sub(before.time).max(0));
-        }
-        is_stale &= !matches!(now.event, Event::LlmRequest(_) | Event::ToolStart(_));
-    }
-    total
 }

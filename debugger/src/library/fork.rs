@@ -4,7 +4,7 @@ use std::{path::Path, sync::OnceLock, thread};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{SessionOptions, seams::Forked};
-use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, Source};
+use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, Source, UndoPoint};
 use dsh_projections::SessionState;
 use dsh_snapshots::{ForkSurvey, Timeline, finish_copy};
 use dsh_store::Reader;
@@ -20,6 +20,8 @@ pub struct ForkPoint<'a> {
     pub at: Seq,
     /// The user's messages that were waiting at that event are taken out of the fork's inbox.
     pub drops_prompts: bool,
+    /// If a rewind makes the fork.
+    pub undo: Option<UndoPoint>,
 }
 
 impl Home {
@@ -34,7 +36,8 @@ impl Home {
         thread::scope(|scope| {
             scope.spawn(|| timeline.get_or_init(read));
             let timeline = &|| timeline.get_or_init(read);
-            ForkPoint { home: self, parent, timeline, at, drops_prompts: false }.fork(options, into)
+            ForkPoint { home: self, parent, timeline, at, drops_prompts: false, undo: None }
+                .fork(options, into)
         })
     }
 }
@@ -42,9 +45,10 @@ impl Home {
 impl ForkPoint<'_> {
     pub fn fork(&self, options: SessionOptions, into: Option<&Path>) -> Result<Forked> {
         let (mut survey, at) = (ForkSurvey::default(), self.at);
-        let id = dsh_journal::fork(&self.home.store, self.parent, at, |state| {
-            self.set_up(state, options, into, &mut survey)
-        })?;
+        let id =
+            dsh_journal::fork(&self.home.store, self.parent, at, self.undo.clone(), |state| {
+                self.set_up(state, options, into, &mut survey)
+            })?;
         into.inspect(|into| finish_copy(into));
         let loss = self
             .parent

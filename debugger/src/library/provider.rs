@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
 use dsh_actors::{Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions, seams::*};
-use dsh_events::{ROOT, Seq, SessionId};
+use dsh_events::{Limits, ROOT, Seq, SessionId};
 use dsh_projections::Listing;
 use dsh_snapshots::{Archive, Config};
 use dsh_store::Tree;
@@ -107,6 +107,10 @@ impl LibraryProvider for Provider {
     ) -> Reply<Result<()>> {
         let keys = Some(self.scope.configured_keys());
         self.on_tree(id, move |home, tree| home.export(&tree.read()?, format, keys, &mut out))
+    }
+
+    fn import(&mut self, archive: PathBuf, own_limits: Limits) -> Reply<Result<Imported>> {
+        self.at_home(Vec::new(), move |home| home.import(&archive, own_limits))
     }
 
     fn fork(

@@ -5,7 +5,7 @@ use dsh_actors::{
     SessionOptions,
     seams::{Forked, RewindChange, RewindPreview},
 };
-use dsh_events::{Author, ChangeKind, Event, Seq, SessionId};
+use dsh_events::{Author, ChangeKind, Event, Seq, SessionId, UndoPoint};
 use dsh_journal::Amendment;
 use dsh_projections::{SessionState, SessionStatus};
 use dsh_snapshots::{Credit, Difference, Repair, Rewind, Timeline, changes};
@@ -50,11 +50,12 @@ impl Home {
         let mut session = Amendment::open(tree.clone())?;
         let timeline = &Timeline::read(&session.reader, &self.archive);
         let home = &self.on(&timeline.machine)?;
+        let last = session.state.position.next_seq() - 1;
         let restore = || {
             let (plan, preview) =
                 home.plan(&session.reader, &session.state, timeline, destination)?;
             confirm(&preview)?;
-            let Some(plan) = plan.filter(|_| !preview.changes.is_empty()) else { return Ok(()) };
+            let Some(plan) = plan.filter(|_| !preview.changes.is_empty()) else { return Ok(last) };
             let (id, undo) =
                 (tree.id(), plan.saved_at.unwrap_or(session.state.position.next_seq()));
             if plan.saved_at.is_none() {
@@ -69,12 +70,13 @@ impl Home {
                 "some files were not restored; put that right and run this again:\n  {}",
                 failures.join("\n  ")
             );
-            Ok(())
+            Ok(undo)
         };
         let restored = restore();
-        session.close().and(restored)?;
+        let undo =
+            Some(UndoPoint { session: tree.id().clone(), seq: session.close().and(restored)? });
         let (parent, Destination { to: at, drops_prompts, .. }) = (&tree.read()?, destination);
-        ForkPoint { home: self, parent, timeline: &|| timeline, at, drops_prompts }
+        ForkPoint { home: self, parent, timeline: &|| timeline, at, drops_prompts, undo }
             .fork(SessionOptions::default(), None)
     }
 

@@ -178,7 +178,7 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
             session.push(Event::SubagentDescriptor(descriptor(own, source.depth).into()))?;
         }
         (None, Some(parent)) if inherited > 0 => {
-            session.push(Event::EndSeed(EndSeed { parent_session: name(parent) }))?;
+            session.push(Event::EndSeed(EndSeed { parent_session: name(parent), undo: None }))?;
         }
         (None, _) => {}
     }
@@ -224,6 +224,6 @@ fn ending(member: Member, child: &SessionState) -> SubagentSettled {
         Some(TurnEndReason::Aborted) | None => (SubagentStatus::Stopped, String::new()),
         Some(_) => (SubagentStatus::Failed, child.progress.answer.clone()),
     };
-    let spend: Spend = [child.usage.session, child.family.spend()].into_iter().sum();
-    SubagentSettled { member, status, text, value: None, changes: None, usage: spend.usage }
+    let Spend { usage, unpriced } = child.usage.tree();
+    SubagentSettled { member, status, text, value: None, changes: None, usage, unpriced }
 }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::seams::Imported;
 use dsh_events::{Event, Limits, SessionEvent, SessionId, Snapshot};
 use dsh_journal::TreeCheck;
 use dsh_snapshots::{Extents, Hash};
@@ -72,13 +73,6 @@ impl Survey {
     fn id(&self) -> SessionId {
         self.digest.finalize().to_hex()[..12].into()
     }
-}
-
-pub struct Imported {
-    pub id: SessionId,
-    pub is_new: bool,
-    /// The powers that it had, and that no import gives.
-    pub withheld: BTreeSet<&'static str>,
 }
 
 impl Home {

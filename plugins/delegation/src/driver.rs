@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{Delivery, Jobs, Runner},
 };
 use dsh_events::*;
-use dsh_projections::Owed;
+use dsh_projections::{Owed, Spend};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -66,7 +66,7 @@ impl Driver {
             Ok(child) => child,
             Err(error) => {
                 while self.orders.try_recv().is_ok() {}
-                return self.settle(Ending::failed(error), None, Usage::default()).await;
+                return self.settle(Ending::failed(error), None, Spend::default()).await;
             }
         };
         *self.driven.session.lock() = Some(child.clone());
@@ -89,12 +89,11 @@ impl Driver {
             _ => copy::changes(&self.nursery.scope, &self.driven.parent, &child).await,
         };
         self.announce(SubagentStop, &child).await;
-        let mut spend = child.read(|state| state.family.spend());
-        spend += child.read(|state| state.usage.session);
+        let spend = child.read(|state| state.usage.tree());
         self.unload(child.clone()).await?;
         let is_unchanged = changes.as_ref().is_some_and(|changes| changes.are_none);
         let is_done = ending.status == SubagentStatus::Completed;
-        self.settle(ending, changes.map(|changes| changes.words), spend.usage).await?;
+        self.settle(ending, changes.map(|changes| changes.words), spend).await?;
         if is_unchanged && is_done {
             self.driven.parent.sync().await?;
             copy::remove(&self.nursery.scope, &child).await;
@@ -198,13 +197,15 @@ impl Driver {
         unless_restarting(self.nursery.journal.close(child).await).await
     }
 
-    async fn settle(&self, ending: Ending, changes: Option<String>, usage: Usage) -> Result<()> {
+    async fn settle(&self, ending: Ending, changes: Option<String>, spend: Spend) -> Result<()> {
         let (Driven { parent, member, .. }, Ending { status, text, value }) =
             (&*self.driven, ending);
         if !is_running(parent, *member) {
             return Ok(());
         }
-        let settled = SubagentSettled { member: *member, status, text, value, changes, usage };
+        let Spend { usage, unpriced } = spend;
+        let settled =
+            SubagentSettled { member: *member, status, text, value, changes, usage, unpriced };
         let seq = parent.append(Event::SubagentSettled(settled.clone()))?;
         let is_awaited = child_of(parent, *member)?.handover != Handover::Message;
         let report = (!is_awaited && status != SubagentStatus::Paused)

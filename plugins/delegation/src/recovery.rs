@@ -147,6 +147,7 @@ impl Nursery {
 }
 
 fn give_up(parent: &Session, member: Member) -> Result<()> {
+    let spend = parent.read(|state| state.usage.reported_by(member));
     parent.append(Event::SubagentSettled(SubagentSettled {
         member,
         status: SubagentStatus::Stopped,
@@ -154,7 +155,8 @@ fn give_up(parent: &Session, member: Member) -> Result<()> {
             .into(),
         value: None,
         changes: None,
-        usage: child_of(parent, member)?.usage,
+        usage: spend.usage,
+        unpriced: spend.unpriced,
     }))?;
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The lines of `dsh headless --json`, which are the original's, field for field.
 //!
-//! Only a run of `--workflow`, which the original lacks, has further types.
+//! The last adds the `totals`. Only a run of `--workflow`, which the original lacks, has further types.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,6 +10,7 @@ use std::{
 
 use dsh_actors::{Session, stdio::STDOUT};
 use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason, Usage};
+use dsh_projections::Spend;
 use serde_json::{Value, json};
 
 /// Of any string but the final answer. `dsh replay --json` has them whole.
@@ -58,9 +59,12 @@ fn print(mut line: Value) -> io::Result<()> {
 }
 
 /// Ends the output of a run whose turn has ended, however it did.
-pub fn answer(text: &str) -> io::Result<()> {
+pub fn answer(text: &str, spend: Spend) -> io::Result<()> {
+    // Not named `usage`, which a reader may be adding up over all lines.
+    let mut totals = usage(spend.usage);
+    (totals["cost"], totals["unpriced"]) = (spend.cost().into(), spend.unpriced.into());
     ENDED.store(true, Ordering::Relaxed);
-    STDOUT.write(&format!("{}\n", json!({"type": "final", "text": text})))
+    STDOUT.write(&format!("{}\n", json!({"type": "final", "text": text, "totals": totals})))
 }
 
 /// Ends the output of a run that failed outside a turn.

@@ -284,7 +284,7 @@ impl Run {
             session.read(|it| it.outcome(None).filter(|_| is_asked(it) && scripts.ended.is_none()))
         };
         if self.job.json {
-            json::answer(&answer)?;
+            json::answer(&answer, session.read(|state| state.usage.tree()))?;
         }
         let shortfall = match outcome.or_else(earlier) {
             Some(TurnOutcome::Failed(error)) => bail!("{error}\nNothing is lost: {go_on}."),

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, ops::Range, panic::resume_unwind, thread};
 
 use anyhow::{Result, ensure};
 use dsh_actors::{new_id, now};
-use dsh_events::{EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId};
+use dsh_events::{
+    EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId, UndoPoint,
+};
 use dsh_projections::{History, Listing, SessionState};
 use dsh_records::{Append, Claim, Reader, Store, Tree, Writer};
 
@@ -18,12 +20,13 @@ pub fn fork(
     store: &Store,
     parent: &Reader,
     at: Seq,
+    undo: Option<UndoPoint>,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<SessionId> {
     ensure!(at < parent.end()?, "session {} has no event {at}", parent.id());
     let (tree, id) = (store.tree(parent.id())?, SessionId::from(new_id()));
     let claim = store.stage(&id)?;
-    match fill(&claim, &tree, parent, at, more)
+    match fill(&claim, &tree, parent, at, undo, more)
         .and_then(|listing| Ok(summary::seal(&claim, listing)?))
     {
         Ok(()) => Ok(claim.publish(&id).map(|()| id)?),
@@ -39,6 +42,7 @@ fn fill(
     tree: &Tree,
     parent: &Reader,
     at: Seq,
+    undo: Option<UndoPoint>,
     more: impl FnOnce(&SessionState) -> Result<Vec<Event>>,
 ) -> Result<Listing> {
     let (runs, old_root) = (parent.runs_until(at)?, parent.relative(ROOT)?);
@@ -72,7 +76,7 @@ fn fill(
         &writer,
         &writer,
         &mut root,
-        vec![Event::EndSeed(EndSeed { parent_session: parent.id().relative(ROOT) })],
+        vec![Event::EndSeed(EndSeed { parent_session: parent.id().relative(ROOT), undo })],
     )?;
     let notice = |(member, end): (Member, Seq)| {
         let text = format!(

@@ -1,13 +1,15 @@
 //! Searches stored sessions by reading them through. There is no index to keep, or to go stale.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use dsh_actors::{
     Session,
     seams::{JournalSearch, SessionHits},
 };
-use dsh_events::{Record, Seq, SessionId};
+use dsh_events::{Member, Record, Seq, SessionId};
 use dsh_projections::{Listing, Matches};
-use dsh_records::Store;
+use dsh_records::{Reader, Store};
 
 use crate::{index::listing, list};
 
@@ -18,20 +20,36 @@ pub fn search(store: &Store, sessions: Vec<Listing>, search: &JournalSearch) -> 
         if room == 0 {
             break;
         }
-        let mut matches = Matches::new(&search.query, room.min(search.most_per_session));
-        let read = read_into(&mut matches, store, &id, search.through.saturating_add(1));
-        let (hits, more) = (Vec::from(matches.hits), matches.more);
-        room -= hits.len();
-        let error = read.err().map(|error| format!("{error:#}"));
-        if !hits.is_empty() || error.is_some() {
-            found.push(SessionHits { session: id, title: outline.title, cwd, hits, more, error });
+        let reader = store.tree(&id).and_then(|tree| tree.read()).map_err(anyhow::Error::from);
+        let below = match &reader {
+            Ok(root) if search.with_subagents && id.is_root() => subagents(root),
+            _ => Vec::new(),
+        };
+        let below = below.into_iter().map(|it| (it.id().clone(), it.start(), Ok(it)));
+        for (session, from, reader) in [(id, Seq::FIRST, reader)].into_iter().chain(below) {
+            let mut matches = Matches::new(&search.query, room.min(search.most_per_session));
+            let range = from..search.through.saturating_add(1);
+            let read = reader.and_then(|reader| read_into(&mut matches, &reader, range));
+            let (hits, more) = (Vec::from(matches.hits), matches.more);
+            room -= hits.len();
+            let error = read.err().map(|error| format!("{error:#}"));
+            if !hits.is_empty() || error.is_some() {
+                let (title, cwd) = (outline.title.clone(), cwd.clone());
+                found.push(SessionHits { session, title, cwd, hits, more, error });
+            }
         }
     }
     found
 }
 
-fn read_into(matches: &mut Matches, store: &Store, id: &SessionId, end: Seq) -> Result<()> {
-    store.tree(id)?.read()?.scan(Seq::FIRST..end, |_, record| {
+/// One that was cut off before its first event is left out.
+fn subagents(root: &Reader) -> Vec<Reader> {
+    let members = Member::subagents_through(root.last_member().unwrap_or_default());
+    members.filter_map(|member| root.relative(member).ok()).collect()
+}
+
+fn read_into(matches: &mut Matches, reader: &Reader, range: Range<Seq>) -> Result<()> {
+    reader.scan(range, |_, record| {
         let record = Record::decode(record)?;
         if Matches::reads(record.kind) {
             matches.apply(&record.parse()?);

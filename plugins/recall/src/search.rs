@@ -37,6 +37,7 @@ impl Tool for SessionSearch {
             most: MOST_HITS,
             most_per_session: MOST_HITS_PER_SESSION,
             most_sessions: MOST_SESSIONS,
+            with_subagents: false,
         };
         let ids = args.session_ids.into_iter().flatten().map(Into::into).collect();
         let found = self.0.search(call.session.clone(), ids, search).await?;

@@ -113,6 +113,7 @@ pub enum ItemBody {
         reason: TurnEndReason,
         /// These two are missing if the turn began before the chat did.
         duration_ms: Option<Millis>,
+        /// Without its subagents, and without what a fork copied.
         spend: Option<Spend>,
     },
 }

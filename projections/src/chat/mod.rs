@@ -17,7 +17,7 @@ use dsh_events::*;
 pub use item::*;
 pub use status::*;
 
-use crate::{Projection, Tone, Trajectory, UsageTotals};
+use crate::{Projection, Tone, Trajectory, UsageTotals, WorkingTime};
 
 /// Updates gather here until they are taken.
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Chat {
     calls: HashMap<CallId, calls::OpenCard>,
     compaction: Option<ItemKey>,
     labels: HashMap<Member, String>,
-    turn_started: Option<Millis>,
+    worked: WorkingTime,
     usage: UsageTotals,
 }
 
@@ -159,10 +159,10 @@ impl Projection for Chat {
     fn apply(&mut self, whole @ SessionEvent { seq, time, event }: &SessionEvent) {
         (self.seq, self.parts, self.time) = (*seq, 0, *time);
         self.usage.apply(whole);
+        self.worked.apply(whole);
         match event {
-            Event::TurnStart(_) => self.turn_started = Some(*time),
             Event::TurnEnd(TurnEnd { turn, reason }) => {
-                let duration_ms = self.turn_started.take().map(|start| time - start);
+                let duration_ms = self.worked.turn.take();
                 let spend = duration_ms.map(|_| self.usage.turn);
                 self.add(ItemBody::TurnEnd {
                     turn: *turn,
@@ -174,7 +174,7 @@ impl Projection for Chat {
             Event::Branch(_) => {
                 self.abandon_attempt();
                 self.disown_calls();
-                (self.compaction, self.turn_started) = (None, None);
+                self.compaction = None;
             }
             Event::UserMessage(message) => self.input(message),
             Event::LlmRequest(_) | Event::StepEnd(_) => self.abandon_attempt(),

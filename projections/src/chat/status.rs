@@ -31,6 +31,10 @@ pub struct ChatStatus {
     pub cache_rate: Option<f64>,
     /// The session's own, and that of its subagents when they last settled.
     pub spend: Spend,
+    /// The subagents' part of that.
+    pub subagent_spend: Spend,
+    /// What a fork copied, which is no part of it.
+    pub inherited_spend: Spend,
     pub limits: Limits,
     /// What counts against the limits.
     pub spent: Amount,
@@ -92,9 +96,6 @@ impl ChatStatus {
         let working = |&member: &Member| {
             Some(WorkingSubagent { member, label: family.children.get(&member)?.label.clone() })
         };
-        // A child that has reported nothing yet is not one whose price is unknown.
-        let settled =
-            family.children.values().map(|it| it.usage).filter(|it| *it != Usage::default());
         Self {
             title: state.outline.title.clone(),
             cwd: settings.cwd.clone(),
@@ -113,7 +114,9 @@ impl ChatStatus {
             context_window: config.context_window,
             cache_rate: (usage.prompt_tokens() > 0)
                 .then(|| usage.cache_read_tokens as f64 / usage.prompt_tokens() as f64),
-            spend: settled.map(Spend::from).chain([state.usage.session]).sum(),
+            spend: state.usage.tree(),
+            subagent_spend: state.usage.subagents,
+            inherited_spend: state.usage.inherited,
             limits: state.account.limits,
             spent: state.spent(),
             todos: state.plans.todos.clone(),

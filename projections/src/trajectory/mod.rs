@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub use tools::call_subject;
 
-use crate::{PrefixWatch, Projection, UsageTotals};
+use crate::{PrefixWatch, Projection, UsageTotals, WorkingTime};
 
 /// Nothing in a row is safe for a terminal until it has been through [`crate::printable`].
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +63,7 @@ pub struct Trajectory {
     rows: Vec<Row>,
     seq: Seq,
     depth: u8,
-    turn_started: Option<Millis>,
+    time: WorkingTime,
     attempt: Option<Attempt>,
     calls: HashMap<CallId, tools::SeenCall>,
     usage: UsageTotals,
@@ -178,7 +178,7 @@ impl Trajectory {
         }
     }
 
-    fn turn_end(&mut self, TurnEnd { turn, reason }: &TurnEnd, time: Millis) {
+    fn turn_end(&mut self, TurnEnd { turn, reason }: &TurnEnd) {
         let (tone, how, why) = match reason {
             TurnEndReason::Completed => (Tone::Turn, "completed", ""),
             TurnEndReason::Aborted => (Tone::Turn, "cancelled", ""),
@@ -189,13 +189,8 @@ impl Trajectory {
         let UsageTotals { turn: spent, session, .. } = &self.usage;
         let total =
             (self.from_start && session != spent).then(|| format!(" · session {}", cost(session)));
-        let figures = self.turn_started.take().map(|start| {
-            format!(
-                "{} · {}{}",
-                duration(time - start),
-                tokens_and_cost(spent),
-                total.unwrap_or_default()
-            )
+        let figures = self.time.turn.take().map(|took| {
+            format!("{} · {}{}", duration(took), tokens_and_cost(spent), total.unwrap_or_default())
         });
         self.row(tone, format!("turn {turn} {how}"), figures.unwrap_or_default()).body = why.into();
     }
@@ -204,6 +199,7 @@ impl Trajectory {
 impl Projection for Trajectory {
     fn apply(&mut self, whole @ SessionEvent { seq, time, event }: &SessionEvent) {
         self.usage.apply(whole);
+        self.time.apply(whole);
         self.prefix.apply(whole);
         if matches!(event, Event::LlmRequest(_) | Event::LlmRetry(_) | Event::StepEnd(_)) {
             self.drop_attempt();
@@ -246,11 +242,10 @@ impl Projection for Trajectory {
                 }
             }
             Event::TurnStart(start) => {
-                self.turn_started = Some(*time);
                 self.row(Tone::Turn, format!("turn {}", start.turn), "");
                 self.depth = 1;
             }
-            Event::TurnEnd(end) => self.turn_end(end, *time),
+            Event::TurnEnd(end) => self.turn_end(end),
             Event::StepStart(at) => {
                 self.row(Tone::Quiet, format!("step {}", at.step), "");
                 self.depth = 2;

@@ -8,7 +8,7 @@ impl Trajectory {
     /// Whether the event is one of these.
     pub(super) fn subagent_rows(&mut self, event: &Event) -> bool {
         match event {
-            Event::Branch(_) => (self.usage, self.turn_started) = Default::default(),
+            Event::Branch(_) => {}
             Event::SubagentDescriptor(made) => {
                 self.depth = 0;
                 let detail = format!("at depth {}: {}", made.depth, made.label);
@@ -28,7 +28,7 @@ impl Trajectory {
                 let failed = settled.status == SubagentStatus::Failed;
                 let tone = if failed { Tone::Failure } else { Tone::Output };
                 let label = format!("subagent {} {}", settled.member, settled.status);
-                self.row(tone, label, tokens_and_cost(&settled.usage.into()));
+                self.row(tone, label, tokens_and_cost(&settled.into()));
             }
             _ => return false,
         }

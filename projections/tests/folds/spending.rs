@@ -76,3 +76,33 @@ fn a_budget_counts_the_whole_tree_and_starts_again_in_a_fork() {
         ],
     );
 }
+
+#[test]
+fn subagents_count_once_and_what_a_fork_copied_stays_apart() {
+    let whose = |state: &SessionState| {
+        let it = &state.usage;
+        let [tree, below, copied] =
+            [it.tree(), it.subagents, it.inherited].map(|spend| spend.usage.input_tokens);
+        format!("{tree} with {below} below, {copied} copied: {:?}", it.tree().cost())
+    };
+    let started = "subagent/started {'member': 1, 'key': 'k', 'label': 'Scout', 'handover': 'plugin'}";
+    let settled = |tokens: u64, cost: f64, unpriced: u64| {
+        format!(
+            "subagent/resumed {{'member': 1, 'handover': 'plugin'}};
+            subagent/settled {{'member': 1, 'status': 'completed', 'unpriced': {unpriced},
+                'usage': {{'inputTokens': {tokens}, 'cost': {cost}}}}}"
+        )
+    };
+    check(
+        whose,
+        &[
+            ("begin; bill 10 0 0.5", "10 with 0 below, 0 copied: Some(0.5)"),
+            (started, "10 with 0 below, 0 copied: Some(0.5)"),
+            (&settled(100, 1.0, 0), "110 with 100 below, 0 copied: Some(1.5)"),
+            (&settled(150, 2.0, 0), "160 with 150 below, 0 copied: Some(2.5)"),
+            ("fork", "0 with 0 below, 160 copied: Some(0.0)"),
+            (&settled(170, 2.25, 0), "20 with 20 below, 160 copied: Some(0.25)"),
+            (&settled(175, 2.25, 1), "25 with 25 below, 160 copied: None"),
+        ],
+    );
+}

@@ -30,6 +30,9 @@ fn reference(text: &str, at: usize) -> Option<Vec<Reading>> {
     let whole = |path: &str| Reading { path: path.into(), lines: None };
     let mut readings = vec![whole(&word), whole(bare.strip_suffix("'s").unwrap_or(bare))];
     readings.extend(with_lines(bare));
+    if let Some(name) = before_unspaced_words(bare) {
+        readings.push(with_lines(name).unwrap_or_else(|| whole(name)));
+    }
     readings.retain(|reading| !reading.path.is_empty());
     readings.dedup();
     (!readings.is_empty()).then_some(readings)
@@ -51,6 +54,16 @@ fn word(text: &str) -> String {
         }
     }
     word
+}
+
+/// Chinese and Japanese put no space after a name, so it may end where its extension does.
+fn before_unspaced_words(word: &str) -> Option<&str> {
+    let is_wide = |c: char| c >= '\u{2e80}';
+    let mut names = word.match_indices(is_wide).map(|(end, _)| &word[..end]);
+    names.find(|name| {
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        !extension.is_empty() && extension.is_ascii() && !extension.contains('/')
+    })
 }
 
 /// `path:7`, `path:7-9` or `path#L7-L9`.
@@ -84,6 +97,10 @@ mod tests {
         );
         check("@a.rs:3-5, @a.rs#L9-L7 @a.rs:0", &["a.rs 3..=5", "a.rs 7..=9", "a.rs:0"]);
         check("看看@src/a.rs，然后改", &["src/a.rs"]);
+        check(
+            "@a.txt这个文件 @文档/说明.md里 @a.rs:3行 @v1.2/说明",
+            &["a.txt", "文档/说明.md", "a.rs 3..=3", "v1.2/说明"],
+        );
     }
 
     #[test]

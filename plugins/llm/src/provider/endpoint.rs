@@ -28,6 +28,11 @@ fn environment(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// The variable that is set, and so wins over the provider's `baseURL`.
+pub fn overriding_variable(provider: &str) -> Option<String> {
+    Some(variable(provider, "BASE_URL")).filter(|own| environment(own).is_some())
+}
+
 /// The base URL as it was given, or else the name of the variable that is needed for it.
 pub fn base_url(provider: &str, settings: &Settings) -> Result<String, String> {
     let own = variable(provider, "BASE_URL");
@@ -70,9 +75,8 @@ impl Endpoint {
         let versioned = settings.api == Api::Messages && settings.path.is_none();
         let lacks_version = if versioned { !path.ends_with("/v1") } else { path.is_empty() };
         base.set_path(&format!("{path}{}", if lacks_version { "/v1" } else { "" }));
-        let fallback_port = settings
-            .fallback_port
-            .filter(|_| environment(&variable(provider, "BASE_URL")).is_none());
+        let fallback_port =
+            settings.fallback_port.filter(|_| overriding_variable(provider).is_none());
         let mut endpoint =
             Self { answers: base.clone(), base, fallback_port, headers: headers(settings)? };
         let model = model.replace('%', "%25").replace('/', "%2F").replace('\\', "%5C");

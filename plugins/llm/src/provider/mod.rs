@@ -208,6 +208,7 @@ impl Provider {
         }
         Ok(ProviderInfo {
             key_destinations,
+            address_variable: endpoint::overriding_variable(&self.name),
             name: self.name.clone(),
             missing,
             models: models.collect::<Result<_, _>>()?,

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
     PluginState, PluginStatus, SessionOptions,
-    seams::{Blobs, Change, Delivery, Response, Verdict},
+    seams::{Blobs, Change, Delivery, Response, Until, Verdict},
 };
 use dsh_events::{
-    Attachment, Block, Limits, Message, MessageId, QuestionAnswer, Queue, SandboxMode, Seq,
-    SessionId,
+    Attachment, Block, CommandEnd, Limits, Message, MessageId, Phase, QuestionAnswer, Queue,
+    SandboxMode, Seq, SessionId,
 };
 use image::ImageFormat;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::SessionRef;
 use crate::{
@@ -101,10 +101,25 @@ pub struct Typed {
     pub steer: bool,
     /// Starts the session, if there is none with this id.
     pub create: Option<Options>,
+    /// Turns plan mode on first.
+    #[serde(default)]
+    pub plan: bool,
 }
 
-pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
-    let Typed { session, id, text, images, steer, create } = typed;
+/// What became of a message, so that the page can give back what was not used.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sent {
+    /// The model gets it, with its images.
+    Taken,
+    /// It was a command that gave the model nothing.
+    Ran,
+    /// It was a command, and the chat says why it failed.
+    Failed,
+}
+
+pub async fn send(app: Arc<App>, typed: Typed) -> Result<Sent> {
+    let Typed { session, id, text, images, steer, create, plan } = typed;
     ensure!(
         (1..=LONGEST_ID).contains(&id.as_str().len()),
         "a message needs an id of up to {LONGEST_ID} bytes"
@@ -119,14 +134,22 @@ pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
     let lease = app.holds.take(&session, place).await?;
     // A repeat neither undoes later settings nor sets an interrupted session going.
     if lease.session.read(|state| state.inbox.has_accepted(&id)) {
-        return Ok(lease.session.sync().await?);
+        lease.session.sync().await?;
+        return Ok(Sent::Taken);
     }
     if let Some(options) = &options {
         app.desk.configure(&lease.session, options).await?;
     }
+    if plan && !lease.session.read(|state| state.commands.has_started(&id)) {
+        app.desk.change(&lease.session, Change::Planning(true)).await?;
+    }
     lease.wake();
     let delivery = if steer { Delivery::Steer } else { Delivery::Queue };
-    app.desk.submit(&lease.session, message, delivery).await.map(drop)
+    Ok(match app.desk.submit(&lease.session, message, delivery).await? {
+        Some(done) if done.kind == CommandEnd::Error => Sent::Failed,
+        Some(_) if !lease.session.read(|state| state.inbox.has_accepted(&id)) => Sent::Ran,
+        _ => Sent::Taken,
+    })
 }
 
 async fn message(
@@ -197,6 +220,13 @@ pub async fn configure(app: Arc<App>, Configure { session, options }: Configure)
     let options = options.over(SessionOptions::default(), &app).await?;
     let lease = app.holds.take(&session, None).await?;
     app.desk.configure(&lease.session, &options).await
+}
+
+/// Answers once the agent has no turn, and says whether the last was completed rather than cut short.
+pub async fn wait(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<bool> {
+    let lease = app.holds.take(&session, None).await?;
+    app.desk.wait(&lease.session, Until::Idle, None).await?;
+    Ok(lease.session.read(|state| state.position.phase() == Phase::Idle && !state.stopped_short()))
 }
 
 pub async fn stop(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {

@@ -47,6 +47,7 @@ pub async fn start(app: Arc<App>, _: Nothing) -> Result<SessionRef> {
         images: Vec::new(),
         steer: false,
         create,
+        plan: false,
     };
-    send(app, task).await.map(|()| SessionRef { session })
+    send(app, task).await.map(|_| SessionRef { session })
 }

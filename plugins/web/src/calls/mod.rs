@@ -56,6 +56,7 @@ calls! {
     "model/providers" => models::providers,
     "model/discover" => models::discover,
     "model/connect" => models::connect,
+    "model/remove" => models::remove,
     "model/test" => models::test,
     "settings/set" => models::set,
     "demo/start" => demo::start,
@@ -64,6 +65,7 @@ calls! {
     "session/send" => conversation::send,
     "session/unqueue" => conversation::unqueue,
     "session/configure" => conversation::configure,
+    "session/wait" => conversation::wait,
     "session/stop" => conversation::stop,
     "session/resume" => conversation::resume,
     "session/panels" => panels::panels,
@@ -80,6 +82,7 @@ calls! {
     "session/compare" => sessions::compare,
 
     "trajectory/index" => trajectory::index,
+    "trajectory/relatives" => trajectory::relatives,
     "trajectory/rows" => trajectory::rows,
     "trajectory/timeline" => trajectory::timeline,
     "trajectory/chart" => trajectory::chart,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::http::Uri;
 use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Setting};
 use dsh_events::ModelSelection;
@@ -34,7 +34,7 @@ pub async fn known(app: &App) -> Result<Vec<ProviderInfo>> {
 }
 
 pub async fn providers(app: Arc<App>, _: Nothing) -> Result<Vec<Provider>> {
-    let shown = |ProviderInfo { name, missing, models, key_destinations }| {
+    let shown = |ProviderInfo { name, missing, models, key_destinations, .. }| {
         let (key_name, base_url) = key_destinations.into_iter().next().unzip();
         let base_url = base_url.and_then(|url: String| plain_url(&url));
         Provider { name, missing, key_name, base_url, models }
@@ -92,12 +92,15 @@ pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
             plain_url(url).is_some(),
             "the endpoint must start with http:// or https://, as in http://localhost:11434/v1"
         );
+        require_free_address(find().await?)?;
         let mut change = json!({"baseURL": url});
         if find().await?.is_none() && !matches!(key, Some(Some(_))) {
             // Only a local server is asked without a key.
             change["local"] = "vllm".into();
         }
         app.configuration.set(Setting::Provider { name: name.clone(), change }).await?;
+        // Of a new provider, that is known only now.
+        require_free_address(find().await?)?;
     }
     let destination = find().await?.and_then(|it| it.key_destinations.into_iter().next());
     let (key_name, _) =
@@ -105,6 +108,42 @@ pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
     match key {
         Some(key) => app.configuration.set_key(key_name, key).await,
         None => Ok(()),
+    }
+}
+
+/// The key that comes with an address must not go to another.
+fn require_free_address(provider: Option<ProviderInfo>) -> Result<()> {
+    let Some(variable) = provider.and_then(|it| it.address_variable) else { return Ok(()) };
+    bail!(
+        "{variable} is set, and wins over any address given here, so no key was saved; leave the address empty, or start dsh web without that variable"
+    )
+}
+
+/// Takes away all that the user has set for a provider. Its key goes too, unless that is still
+/// meant for the same address or for another provider.
+pub async fn remove(app: Arc<App>, ProviderName { provider: name }: ProviderName) -> Result<()> {
+    let model = app.configuration.defaults().await?.model;
+    let before = known(&app).await?;
+    let own = before.iter().find(|it| it.name == name);
+    let own = own.with_context(|| format!("there is no provider {name}"))?.key_destinations.first();
+    let removal = Setting::Provider { name: name.clone(), change: serde_json::Value::Null };
+    let removed = app.configuration.set(removal).await;
+    match selection(&model)?.provider == name {
+        true => {
+            removed.with_context(|| format!("new sessions use {model}; choose another first"))?
+        }
+        false => removed?,
+    }
+    let Some((key_name, _)) = own else { return Ok(()) };
+    let is_shared = |other: &ProviderInfo| {
+        other.name != name && other.key_destinations.iter().any(|(key, _)| key == key_name)
+    };
+    let after = known(&app).await?;
+    let is_unmoved = after.iter().any(|it| it.name == name && it.key_destinations.first() == own);
+    let is_others = before.iter().any(|it| is_shared(it) && it.key_destinations.first() != own);
+    match is_unmoved || is_others {
+        true => Ok(()),
+        false => app.configuration.set_key(key_name.clone(), None).await,
     }
 }
 

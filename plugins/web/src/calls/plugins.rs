@@ -1,9 +1,9 @@
 //! The rows of the configuration: how each is doing, and changing it while the server runs.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::seams::RowInfo;
+use dsh_actors::{seams::RowInfo, tool::ToolEntry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,13 +14,19 @@ use crate::app::App;
 #[derive(Serialize, JsonSchema)]
 pub struct Plugins {
     rows: Vec<RowInfo>,
+    /// The names of the tools that each running row gives.
+    tools: BTreeMap<String, Vec<String>>,
     /// Why the files of the configuration are not in force, if their last edit was refused.
     problem: Option<String>,
 }
 
 pub async fn list(app: Arc<App>, _: Nothing) -> Result<Plugins> {
     let rows = app.configuration.rows().await?;
-    Ok(Plugins { rows, problem: app.configuration.problem().await? })
+    let mut tools = BTreeMap::<String, Vec<_>>::new();
+    for tool in app.scope.registered::<ToolEntry>().iter() {
+        tools.entry(tool.scope.name().to_string()).or_default().push(tool.spec.name.clone());
+    }
+    Ok(Plugins { rows, tools, problem: app.configuration.problem().await? })
 }
 
 #[derive(Deserialize, JsonSchema)]

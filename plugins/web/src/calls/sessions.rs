@@ -39,6 +39,7 @@ pub async fn search(app: Arc<App>, given: SessionSearch) -> Result<Vec<SessionHi
         most: 100,
         most_per_session: 3,
         most_sessions: usize::MAX,
+        with_subagents: true,
     };
     let workspace = given.workspace.map(|typed| app.scope.address(&app.path(&typed)));
     let sessions = app.library.list(workspace).await?;

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use crate::{
     app::App,
     view::{
-        self, ChartPoint, EventIndex, EventRow, EventSource, Inspection, RequestView, Timeline,
+        self, ChartPoint, EventIndex, EventRow, EventSource, Filter, Inspection, RelativeMatches,
+        RequestView, Timeline,
     },
 };
 
@@ -30,14 +31,29 @@ pub struct IndexQuery {
     sources: Option<Vec<EventSource>>,
     /// Words and "quoted phrases" that must all occur in an event.
     query: Option<String>,
+    /// Only what went wrong.
+    #[serde(default)]
+    failures: bool,
     #[serde(default)]
     from: Seq,
 }
 
+impl IndexQuery {
+    fn filter(&self) -> Result<Filter> {
+        let (sources, only_failures) = (self.sources.clone(), self.failures);
+        Ok(Filter { sources, query: query(self.query.clone())?, only_failures })
+    }
+}
+
 pub async fn index(app: Arc<App>, given: IndexQuery) -> Result<EventIndex> {
-    let (sources, from, query) = (given.sources, given.from, query(given.query)?);
-    app.read(given.session, move |it| view::index(it, from, sources.as_deref(), query.as_ref()))
-        .await
+    let (filter, from) = (given.filter()?, given.from);
+    app.read(given.session, move |it| view::index(it, from, &filter)).await
+}
+
+/// The same filter on the tree's other sessions, each from its start.
+pub async fn relatives(app: Arc<App>, given: IndexQuery) -> Result<Vec<RelativeMatches>> {
+    let filter = given.filter()?;
+    app.read(given.session, move |it| view::in_relatives(it, &filter)).await
 }
 
 #[derive(Deserialize, JsonSchema)]

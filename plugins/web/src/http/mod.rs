@@ -33,6 +33,7 @@ pub fn router(app: Arc<App>, guard: Guard) -> Router {
         .route("/api/image", upload)
         .route("/api/image/{id}", get(transfers::image))
         .route("/api/export", get(transfers::export))
+        .route("/api/import", post(transfers::import))
         .route("/api/panel", get(transfers::panel))
         .fallback(elsewhere)
         .with_state(app)

@@ -1,4 +1,4 @@
-//! What does not travel as JSON: images, exports, and the documents of panels.
+//! What does not travel as JSON: images, archives, and the documents of panels.
 
 use std::{io::Seek, sync::Arc};
 
@@ -10,15 +10,18 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
-use dsh_actors::seams::{Blobs, ExportFormat, Images};
-use dsh_events::{Attachment, BlobId, SessionId};
+use dsh_actors::seams::{Blobs, ExportFormat, Images, Imported};
+use dsh_events::{Attachment, BlobId, Limits, SessionId};
+use futures_util::StreamExt;
 use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use super::{FOR_GOOD, Refusal};
 use crate::{app::App, calls};
 
 pub const LARGEST_IMAGE: usize = 20 << 20;
+const LARGEST_ARCHIVE: usize = 1 << 30;
 
 /// The app's theme and type. It goes last, so that a doctype stays first, and any rule of the panel's wins.
 const PANEL_STYLE: &str =
@@ -72,6 +75,29 @@ pub async fn export(
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{session}.{ending}\"")),
     ];
     Ok((headers, Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(file)))))
+}
+
+/// The archive goes to the disk first, as an import reads it more than once.
+pub async fn import(State(app): State<Arc<App>>, body: Body) -> Result<Json<Imported>, Refusal> {
+    let archive = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+    let mut file = tokio::fs::File::from_std(archive.reopen()?);
+    let (mut parts, mut length) = (body.into_data_stream(), 0);
+    while let Some(part) = parts.next().await {
+        let part = part.map_err(|_| Refusal::of_body(StatusCode::BAD_REQUEST, LARGEST_ARCHIVE))?;
+        length += part.len();
+        if length > LARGEST_ARCHIVE {
+            return Err(Refusal::of_body(StatusCode::PAYLOAD_TOO_LARGE, LARGEST_ARCHIVE));
+        }
+        file.write_all(&part).await?;
+    }
+    file.flush().await?;
+    let rows = app.configuration.rows().await?;
+    let budget = rows.iter().find(|row| row.enabled && row.plugin == "budget");
+    let own_limits = budget.and_then(|row| Limits::deserialize(&row.config).ok());
+    let imported =
+        app.library.import(archive.path().into(), own_limits.unwrap_or_default()).await?;
+    app.holds.stir();
+    Ok(Json(imported))
 }
 
 #[derive(Deserialize)]

@@ -10,6 +10,8 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 pub struct ChartPoint {
     seq: Seq,
+    /// The event that began the first of its steps.
+    from: Seq,
     turn: u32,
     step: u32,
     /// How many it stands for.
@@ -19,8 +21,10 @@ pub struct ChartPoint {
     cached_tokens: u64,
     /// In US dollars, if it is known.
     cost: Option<f64>,
-    /// So far, with summaries and failed attempts, and without subagents.
-    total_cost: f64,
+    /// How many of their requests have no known price.
+    unpriced: u64,
+    /// A fork copied it, so it is no part of what the fork has cost.
+    inherited: bool,
     /// Why the request did not extend the one before.
     cache_break: Option<String>,
     /// Whether the history was compacted just before.
@@ -31,6 +35,7 @@ pub struct ChartPoint {
 pub struct Chart {
     points: Vec<ChartPoint>,
     usage: UsageTotals,
+    step_start: Seq,
     prefix: PrefixWatch,
     cache_break: Option<String>,
     compacted: bool,
@@ -39,11 +44,10 @@ pub struct Chart {
 impl Projection for Chart {
     fn apply(&mut self, whole @ SessionEvent { seq, event, .. }: &SessionEvent) {
         self.prefix.apply(whole);
-        // The steps that a fork copied are on its chart, so their cost is too.
-        if !matches!(event, Event::EndSeed(_)) {
-            self.usage.apply(whole);
-        }
+        self.usage.apply(whole);
         match event {
+            Event::EndSeed(_) => self.points.iter_mut().for_each(|point| point.inherited = true),
+            Event::StepStart(_) => self.step_start = *seq,
             Event::CompactionEnd(_) => self.compacted = true,
             Event::LlmRequest(_) if self.cache_break.is_none() => {
                 self.cache_break = self.prefix.broken.as_ref().map(ToString::to_string);
@@ -52,13 +56,15 @@ impl Projection for Chart {
                 let usage = answer.usage.unwrap_or_default();
                 self.points.push(ChartPoint {
                     seq: *seq,
+                    from: self.step_start,
                     turn: answer.turn,
                     step: answer.step,
                     steps: 1,
                     context_tokens: usage.prompt_tokens(),
                     cached_tokens: usage.cache_read_tokens,
                     cost: self.usage.step.usage.cost,
-                    total_cost: self.usage.session.usage.cost.unwrap_or_default(),
+                    unpriced: self.usage.step.unpriced,
+                    inherited: false,
                     cache_break: self.cache_break.take(),
                     compacted: std::mem::take(&mut self.compacted),
                 });
@@ -79,7 +85,9 @@ fn merge(earlier: ChartPoint, later: ChartPoint) -> ChartPoint {
     let (context_tokens, cached_tokens) = (earlier.context_tokens, earlier.cached_tokens)
         .max((later.context_tokens, later.cached_tokens));
     ChartPoint {
+        from: earlier.from,
         steps: earlier.steps + later.steps,
+        unpriced: earlier.unpriced + later.unpriced,
         context_tokens,
         cached_tokens,
         cost: earlier.cost.into_iter().chain(later.cost).reduce(|a, b| a + b),

@@ -17,6 +17,7 @@ use super::{
 const MOST_DIFFS: usize = 100;
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Inspection {
     row: EventRow,
     /// Its payload, as it is stored.
@@ -29,6 +30,8 @@ pub struct Inspection {
     call: Option<CallView>,
     /// What that call changed, or what this snapshot found.
     diffs: Vec<FileDiff>,
+    /// More files changed than have a diff here.
+    has_more_diffs: bool,
     /// Of that call, or of the request that it is part of.
     timing: Option<Timing>,
     usage: Option<Usage>,
@@ -78,9 +81,11 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         let follows_call = matches!(&snapshot.occasion, Occasion::AfterCall { call_id: id } if Some(id) == call_id);
         if other.seq == seq || follows_call {
             // A session that was imported without its files has no diffs, and the rest still counts.
-            diffs.extend(session.diffs(snapshot, MOST_DIFFS).unwrap_or_default());
+            diffs.extend(session.diffs(snapshot, MOST_DIFFS + 1).unwrap_or_default());
         }
     }
+    let has_more_diffs = diffs.len() > MOST_DIFFS;
+    diffs.truncate(MOST_DIFFS);
 
     let is_request = matches!(
         event,
@@ -119,13 +124,14 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         images: event.shown_message().into_iter().flat_map(|it| it.images()).cloned().collect(),
         call,
         diffs,
+        has_more_diffs,
         timing,
         usage,
     })
 }
 
 /// From the start of the event's step up to the start of the next. Call ids are unique within it.
-fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent>> {
+pub fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent>> {
     let (mut events, end) = (Vec::new(), session.end()?);
     if seq < end {
         let from = step_start(session, seq, seq.saturating_sub(STEP_REACH))?;

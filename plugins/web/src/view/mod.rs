@@ -2,6 +2,7 @@
 
 mod chart;
 mod chat;
+mod filter;
 mod inspection;
 mod reading;
 mod request;
@@ -11,9 +12,10 @@ mod timeline;
 
 pub use chart::{Chart, ChartPoint};
 pub use chat::{ChatPage, chat_at, chat_page};
+pub use filter::{EventIndex, Filter, RelativeMatches, in_relatives, index};
 pub use inspection::{Inspection, inspect};
 pub use reading::Cursor;
 pub use request::{RequestView, request};
-pub use rows::{EventIndex, EventRow, EventSource, index, rows};
+pub use rows::{EventRow, EventSource, rows};
 pub use survey::Surveys;
 pub use timeline::{LaneFold, Timeline, timeline};

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use dsh_actors::seams::{SentRequest, StoredSession};
-use dsh_events::{ContextKind, ContextStatus, Json, RequestConfig, Seq, Source};
+use dsh_events::{ContextKind, ContextStatus, Event, Json, RequestConfig, Seq, Source};
 use dsh_projections::{ContextLedger, Projection};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::reading::each_of;
+use super::{inspection::step_around, reading::each_of};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,8 +25,9 @@ pub struct RequestView {
     /// Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then.
     files: Vec<ContextFileView>,
     messages: usize,
-    /// An estimate.
+    /// As the provider counted them, else an estimate.
     tokens: u64,
+    is_estimate: bool,
     /// The very bytes that the provider got.
     body: Option<String>,
     body_error: Option<String>,
@@ -75,6 +76,7 @@ pub fn request(session: &dyn StoredSession, event: Seq) -> Result<RequestView> {
         }
         _ => None,
     });
+    let counted = counted_tokens(session, seq)?;
     Ok(RequestView {
         seq,
         model: format!("{}/{}", header.config.provider, header.config.model),
@@ -84,10 +86,22 @@ pub fn request(session: &dyn StoredSession, event: Seq) -> Result<RequestView> {
         context: context.collect(),
         files: files(session, seq)?,
         messages: request.history.len(),
-        tokens: request.tokens(),
+        tokens: counted.unwrap_or_else(|| request.tokens()),
+        is_estimate: counted.is_none(),
         body_error: body.as_ref().err().map(|error| format!("{error:#}")),
         body: body.ok(),
     })
+}
+
+/// The size of the prompt of the request at `seq`, if it was answered and the answer says.
+fn counted_tokens(session: &dyn StoredSession, seq: Seq) -> Result<Option<u64>> {
+    let mut later = step_around(session, seq)?.into_iter().filter(|it| it.seq > seq);
+    let usage = later.find_map(|it| match it.event {
+        Event::AssistantMessage(answer) => Some(answer.usage),
+        Event::LlmRequest(_) => Some(None),
+        _ => None,
+    });
+    Ok(usage.flatten().map(|usage| usage.prompt_tokens()).filter(|tokens| *tokens > 0))
 }
 
 fn files(session: &dyn StoredSession, before: Seq) -> Result<Vec<ContextFileView>> {

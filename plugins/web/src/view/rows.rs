@@ -1,21 +1,19 @@
-//! The trajectory as a list with one row for each event: which events pass a filter, and their rows.
+//! The trajectory as a list with one row for each event.
 
-use std::{
-    borrow::Cow,
-    cell::{Cell, RefCell},
-};
+use std::borrow::Cow;
 
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
-use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse, message_text};
+use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     LaneFold,
-    reading::{each, each_of, step_start},
+    filter::{excerpt, is_failure},
+    reading::{each, step_start},
 };
 
 const SUMMARY_CHARS: usize = 240;
@@ -39,7 +37,7 @@ pub enum EventSource {
 
 impl EventSource {
     /// `None` if the kind does not tell.
-    fn of_kind(kind: &str) -> Option<Self> {
+    pub fn of_kind(kind: &str) -> Option<Self> {
         Some(match kind.split_once('/').unwrap_or_default() {
             ("user", _) => return None,
             ("assistant", "chunk") => Self::Stream,
@@ -56,7 +54,7 @@ impl EventSource {
         })
     }
 
-    fn of(event: &Event) -> Self {
+    pub fn of(event: &Event) -> Self {
         Self::of_kind(event.kind()).unwrap_or(match event {
             Event::UserMessage(message) if message.source == Source::User => Self::User,
             _ => Self::Context,
@@ -64,57 +62,7 @@ impl EventSource {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct EventIndex {
-    seqs: Vec<Seq>,
-    /// The first event that was not looked at.
-    next: Seq,
-}
-
-/// Of the session's own events from `from` on. Without a query, hardly any of them is parsed.
-pub fn index(
-    session: &dyn StoredSession,
-    from: Seq,
-    sources: Option<&[EventSource]>,
-    query: Option<&Query>,
-) -> Result<EventIndex> {
-    let (from, next) = (from.max(session.start()), session.end()?);
-    let is_shown = |source| sources.is_none_or(|sources| sources.contains(&source));
-    let (seqs, seq) = (RefCell::new(Vec::new()), Cell::new(from));
-    // A scan asks this of every event, in order.
-    let needs_parsing = |kind: &str| match (seq.replace(seq.get() + 1), EventSource::of_kind(kind))
-    {
-        (_, Some(source)) if !is_shown(source) => false,
-        (seq, Some(_)) if query.is_none() => {
-            seqs.borrow_mut().push(seq);
-            false
-        }
-        _ => true,
-    };
-    each_of(session, from..next, &needs_parsing, |SessionEvent { seq, event, .. }| {
-        let matches = |query: &Query| query.excerpt(&searched_text(&event)).is_some();
-        if is_shown(EventSource::of(&event)) && query.is_none_or(matches) {
-            seqs.borrow_mut().push(seq);
-        }
-    })?;
-    Ok(EventIndex { seqs: seqs.into_inner(), next })
-}
-
-fn searched_text(event: &Event) -> String {
-    let text = match (event, event.shown_message()) {
-        (Event::ToolResult(result), _) => {
-            [&message_text(&result.message), result.meta.diff.as_deref().unwrap_or_default()]
-                .join("\n")
-        }
-        (_, Some(message)) => message_text(message),
-        (Event::SystemMessage(system), _) => system.message.text(),
-        (Event::ToolStart(start), _) => format!("{} {}", start.name, start.arguments),
-        _ => payload_text(event),
-    };
-    format!("{text} {}", event.kind())
-}
-
-fn payload_text(event: &Event) -> String {
+pub fn payload_text(event: &Event) -> String {
     match event {
         Event::AssistantChunks(chunks) => {
             chunks.stream.iter().flat_map(StreamItem::texts).map(String::as_str).collect()
@@ -185,13 +133,20 @@ impl Narrator {
             let calls: Vec<_> = answer.message.calls().map(|call| call.name.as_str()).collect();
             summary = format!("{} · {summary}", calls.join(", ")).into();
         }
+        let (tone, label) = match event {
+            Event::ToolResult(result) if !result.message.is_error && is_failure(event) => {
+                summary = format!("exit {} · {summary}", result.meta.exit_code.unwrap_or(0)).into();
+                (Tone::Failure, format!("{} failed", label.trim_end_matches(" done")))
+            }
+            _ => (tone, label.into()),
+        };
         EventRow {
             seq: *seq,
             time: *time,
             kind: event.kind().into(),
             source: EventSource::of(event),
             tone,
-            label: label.into(),
+            label,
             summary: glimpse(&summary, SUMMARY_CHARS),
             turn: self.turn,
             step: self.step,
@@ -262,7 +217,7 @@ pub fn rows(
             let told = narrator.tell(&event);
             if run.binary_search(&event.seq).is_ok() {
                 let row = narrator.row(&event, &told);
-                let found = query.and_then(|query| query.excerpt(&searched_text(&event.event)));
+                let found = query.and_then(|query| excerpt(query, &event));
                 rows.push(EventRow { summary: found.unwrap_or(row.summary), ..row });
             }
         })?;

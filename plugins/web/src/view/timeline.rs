@@ -12,7 +12,7 @@ use dsh_projections::Projection;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Surveys;
+use super::{Surveys, filter::is_failure};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Timeline {
@@ -157,7 +157,7 @@ impl Projection for LaneFold {
                     self.cut_off(Tool, call);
                 }
                 self.end(Wait, call, result.message.is_error);
-                self.end(Tool, call, result.message.is_error);
+                self.end(Tool, call, is_failure(event));
             }
             Event::ApprovalAsked(asked) => {
                 self.approvals.insert(asked.id.clone(), asked.call_id.clone());

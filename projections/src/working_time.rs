@@ -1,0 +1,104 @@
+//! The time that a session has spent inside turns, without the stretches in which nothing ran it.
+
+use dsh_events::{Event, Millis, SessionEvent, ToolCode};
+
+use crate::Projection;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WorkingTime {
+    /// Of the latest turn, if its start was seen.
+    pub turn: Option<Millis>,
+    /// With what a fork copied.
+    pub total: Millis,
+    /// The part of the total that a fork copied.
+    pub inherited: Millis,
+    /// The time of the latest event, while a turn is open.
+    latest: Option<Millis>,
+    /// A fork of an open turn lies still until someone goes on with it.
+    is_still: bool,
+    awaits_answer: bool,
+}
+
+impl Projection for WorkingTime {
+    fn apply(&mut self, SessionEvent { time, event, .. }: &SessionEvent) {
+        let follows_pause = match event {
+            // Some readers leave these out, and all must come to the same figure.
+            Event::AssistantChunks(_) => return,
+            Event::Branch(_) => return *self = Self::default(),
+            Event::EndSeed(_) => {
+                (self.inherited, self.is_still) = (self.total, true);
+                true
+            }
+            Event::PickUp(_) | Event::Overtaken(_) => true,
+            // Only after a crash is a request made again with no word on the one before.
+            Event::LlmRequest(_) => self.awaits_answer,
+            Event::ToolResult(result) => result.failed_with(ToolCode::TOOL_OUTCOME_UNKNOWN),
+            _ => false,
+        };
+        if let Some(latest) = self.latest.as_mut().map(|latest| std::mem::replace(latest, *time))
+            && !follows_pause
+            && !self.is_still
+        {
+            let passed = time.saturating_sub(latest).max(0);
+            self.total = self.total.saturating_add(passed);
+            self.turn = self.turn.map(|turn| turn.saturating_add(passed));
+        }
+        match event {
+            Event::TurnStart(_) => {
+                (self.turn, self.latest, self.is_still) = (Some(0), Some(*time), false)
+            }
+            Event::TurnEnd(_) => self.latest = None,
+            Event::LlmRequest(_) => (self.awaits_answer, self.is_still) = (true, false),
+            Event::ToolStart(_) => self.is_still = false,
+            Event::AssistantMessage(_) | Event::LlmRetry(_) | Event::StepEnd(_) => {
+                self.awaits_answer = false
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dsh_events::*;
+
+    use super::*;
+
+    fn request() -> Event {
+        Event::LlmRequest(LlmRequest { turn: 1, step: 1, hash: String::new() })
+    }
+
+    fn check(events: Vec<(Millis, Event)>, turn: Millis, inherited: Millis) {
+        let mut worked = WorkingTime::default();
+        for (time, event) in events {
+            worked.apply(&SessionEvent { seq: Seq::default(), time, event });
+        }
+        assert_eq!((worked.turn, worked.total, worked.inherited), (Some(turn), turn, inherited));
+    }
+
+    #[test]
+    fn the_pause_before_a_fork_goes_on_is_no_part_of_its_turn() {
+        let at = Step { turn: 1, step: 1 };
+        let seed = EndSeed { parent_session: "parent".into(), undo: None };
+        let events = vec![
+            (0, Event::TurnStart(TurnStart { turn: 1 })),
+            (5, Event::StepStart(at)),
+            (60_000, Event::EndSeed(seed)),
+            (180_000, request()),
+            (182_000, Event::StepEnd(at)),
+        ];
+        check(events, 2005, 5);
+    }
+
+    #[test]
+    fn the_time_from_a_crash_to_the_next_request_is_left_out() {
+        let at = Step { turn: 1, step: 1 };
+        let events = vec![
+            (0, Event::TurnStart(TurnStart { turn: 1 })),
+            (5, request()),
+            (90_000, request()),
+            (90_010, Event::StepEnd(at)),
+        ];
+        check(events, 15, 0);
+    }
+}
