@@ -262,8 +262,10 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
         let at = states[member.index()].position.next_seq() - 1;
         let fork = store
             .tree(
-                &crate::fork(&store, &parent.relative(*member).unwrap(), at, |_| Ok(Vec::new()))
-                    .unwrap(),
+                &crate::fork(&store, &parent.relative(*member).unwrap(), at, None, |_| {
+                    Ok(Vec::new())
+                })
+                .unwrap(),
             )
             .unwrap();
         let root = fork.read().unwrap();

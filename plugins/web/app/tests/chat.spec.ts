@@ -1,11 +1,5 @@
 import { expect } from "@playwright/test";
-import { bash, call, gate, test, texts } from "./world";
-
-const outside = (file: string) =>
-  bash(`echo done > ../${file}`, {
-    sandbox_permissions: "danger-full-access",
-    justification: "It is outside the workspace",
-  });
+import { bash, call, gate, outside, test, texts } from "./world";
 
 test("a command outside the sandbox runs only if it is allowed", async ({ world, page }) => {
   await world.begin("Write two files", [outside("first"), outside("second"), { text: "One **of** two." }]);
@@ -177,5 +171,6 @@ test("a goal and its todos stay in view, and a budget stops the work", async ({ 
   await expect(page.getByTitle("Budget")).toContainText("2 / 2");
   world.write("go");
   await expect(world.button("Send")).toBeVisible();
+  await expect(world.chat).toContainText("To go on, raise it under Budget");
   expect(world.read("too-far")).toBeNull();
 });

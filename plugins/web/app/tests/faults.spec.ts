@@ -1,5 +1,6 @@
+import { once } from "node:events";
 import { expect } from "@playwright/test";
-import { bash, gate, test, texts } from "./world";
+import { bash, gate, outside, test, texts } from "./world";
 
 test("after the server is killed, the open page reconnects and resumes the turn", async ({ world, page }) => {
   await world.begin("Count once", [
@@ -82,15 +83,68 @@ test("an answer streams whole through dropped connections", async ({ world, page
   expect(drops).toBeGreaterThan(0);
 });
 
-test("a session that another process runs is followed live", async ({ world, page }) => {
+test("a session that another process runs is followed live, and can be steered", async ({ world, page }) => {
   world.script([gate, { text: "Finished elsewhere." }]);
   await world.open();
   const elsewhere = world.run("headless", "Run in a terminal");
   await page.getByRole("link", { name: /Run in a terminal/ }).click();
-  await expect(page.getByText("You are following it live")).toBeVisible();
-  await expect(world.box).toBeHidden();
+  await world.say("From the page", "Control+Enter");
+  await expect(page.getByText("Next step", { exact: true })).toBeVisible();
   world.write("go");
   await expect(world.chat).toContainText("Finished elsewhere.");
-  await elsewhere;
-  await expect(world.box).toBeVisible();
+  expect(await elsewhere).toBe("Finished elsewhere.\n");
+  expect(await world.said()).toEqual(texts("Run in a terminal", "From the page"));
+});
+
+test("a detached run is approved, talked to and stopped from the page", async ({ world, page }) => {
+  world.script([outside("allowed"), gate, bash("touch too-far")]);
+  const session = (await world.run("headless", "--detach", "Work alone")).trim();
+  try {
+    await world.open(`/s/${session}`);
+    await expect(page.getByRole("link", { name: /Work alone Needs you/ })).toBeVisible();
+    await world.button("Allow once").click();
+    await expect(world.chat).toContainText("at the gate");
+    expect(world.read("../allowed")).toBe("done\n");
+    await world.say("Afterwards");
+    await expect(page.getByText("Queued", { exact: true })).toBeVisible();
+    await world.button("Stop").click();
+    await expect(world.chat).toContainText("Stopped");
+    expect(world.read("too-far")).toBeNull();
+  } finally {
+    // The run is no child of the test's, so nothing else would end it.
+    await once(world.spawn("stop", session), "exit");
+  }
+});
+
+test("a wrong setting that is saved during a step is refused, and the server starts again", async ({
+  world,
+  page,
+}) => {
+  await world.begin("Start", [gate, { text: "Through." }]);
+  await world.atGate();
+  const session = world.session;
+  await world.open("/plugins/agent-loop");
+  await page.getByLabel("effort", { exact: true }).fill("hihg");
+  await world.button("Save").click();
+  await expect(page.getByRole("complementary").getByRole("alert")).toContainText("hihg");
+  await world.kill();
+  await world.serve();
+  await world.open(`/s/${session}`);
+  await world.button("Resume").click();
+  await expect(world.chat).toContainText("Through.");
+});
+
+test("the sessions stay listed while the settings are broken, and the page says why", async ({
+  world,
+  page,
+}) => {
+  await world.begin("Still here", [{ text: "Yes." }]);
+  await expect(world.chat).toContainText("Yes.");
+  await world.open("/plugins");
+  await page.getByRole("switch", { name: "fs", exact: true }).click();
+  await expect(page.getByRole("link", { name: /^fs .*Off$/ })).toBeVisible();
+  await page.reload();
+  const sidebar = page.getByRole("navigation", { name: "Sessions" });
+  await expect(sidebar.getByRole("status")).toContainText("fs");
+  await expect(sidebar.getByRole("link", { name: /Still here/ })).toBeVisible();
 });

@@ -1,32 +1,6 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { expect } from "@playwright/test";
+import { KEY, modelServer } from "./modelServer";
 import { test } from "./world";
-
-const KEY = "sk-made-up-4f9c2b7e81d0";
-
-/** Speaks OpenAI's Chat protocol to whoever has the key. */
-async function modelServer() {
-  const server = createServer((request, response) => {
-    request.resume();
-    if (request.headers.authorization !== `Bearer ${KEY}`) {
-      response.writeHead(401).end(JSON.stringify({ error: { message: "That key is wrong" } }));
-    } else if (request.method === "GET") {
-      response.end(JSON.stringify({ data: [{ id: "large" }, { id: "small" }] }));
-    } else {
-      const chunk = {
-        choices: [{ index: 0, delta: { content: "Hello from the box." }, finish_reason: "stop" }],
-        usage: { prompt_tokens: 1200, completion_tokens: 5, prompt_tokens_details: { cached_tokens: 900 } },
-      };
-      response
-        .writeHead(200, { "content-type": "text/event-stream" })
-        .end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
-}
 
 test("a new user connects a server, mends a wrong key, picks a model and gets an answer", async ({
   world,
@@ -44,7 +18,7 @@ test("a new user connects a server, mends a wrong key, picks a model and gets an
   await world.button("Another").click();
   await page.getByLabel("Name").fill("box");
   await page.getByLabel("API key").fill("sk-made-up-and-wrong");
-  await page.getByLabel("Base URL").fill(await modelServer());
+  await page.getByLabel("Base URL").fill((await modelServer()).url);
   await world.button("Connect").click();
   await expect(page.getByText("That key is wrong")).toBeVisible();
 

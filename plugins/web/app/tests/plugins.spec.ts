@@ -77,3 +77,44 @@ test("a plugin that crashes shows its restart and its error", async ({ world, pa
   await page.getByRole("link", { name: /fault-injection 1 restart/ }).click();
   await expect(page.getByRole("complementary")).toContainText("Last error");
 });
+
+test("a row is reached and left by keyboard, names its tools, and offers a choice as a list", async ({
+  world,
+  page,
+}) => {
+  await world.open("/plugins/%25");
+  const links = page.getByRole("list", { name: "Plugins" }).getByRole("link");
+  await expect(links.first()).toBeVisible();
+  for (const key of ["Tab", "Enter", "Tab", "Tab", "Tab", "ArrowDown"]) await page.keyboard.press(key);
+  await expect(links.nth(1)).toBeFocused();
+  await page.keyboard.press("Enter");
+  const details = page.getByRole("complementary");
+  await expect(details).toBeFocused();
+  await page.keyboard.press("Escape");
+  await expect(details).toBeHidden();
+  await expect(links.nth(1)).toBeFocused();
+
+  await world.open("/plugins/tool-bash");
+  await expect(details).toContainText("Toolsbash");
+  await world.open("/plugins/sandbox");
+  await details.getByRole("combobox", { name: "mode" }).selectOption("read-only");
+  await world.button("Save").click();
+  await expect(page.getByText("Saved").first()).toBeVisible();
+  await world.open("/settings");
+  await expect(world.button("Permission: Read only")).toBeVisible();
+});
+
+test("a restart asks first while a session is at work", async ({ world, page }) => {
+  await world.begin("A long build", [gate, { text: "Through." }]);
+  await world.atGate();
+  const session = world.session;
+  await world.open("/plugins/tool-bash");
+  await expect(page.getByRole("link", { name: /A long build Running/ })).toBeVisible();
+  await world.button("Restart").click();
+  await expect(page.getByRole("dialog")).toContainText("A long build");
+  await world.button("Cancel").click();
+  await world.open(`/s/${session}`);
+  world.write("go");
+  await expect(world.chat).toContainText("Through.");
+  await expect(world.chat).not.toContainText("interrupted");
+});

@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { expect } from "@playwright/test";
-import { bash, test } from "./world";
+import { bash, call, outside, test } from "./world";
 
 test("a session is found by what was said, renamed, exported and deleted", async ({ world, page }) => {
   await world.begin("Name a bird", [{ text: "The kingfisher." }]);
@@ -136,4 +136,99 @@ test("the keyboard alone changes a permission, sends, and walks the trajectory",
   await expect(page.getByRole("option", { selected: true })).toHaveAttribute("aria-posinset", "2");
   await press("/");
   await expect(page.getByRole("searchbox")).toBeFocused();
+});
+
+test("an archive is imported, given a folder, and goes on", async ({ world, page }) => {
+  world.script([{ text: "Before." }, bash("touch went-on"), { text: "After." }]);
+  await world.run("headless", "A shared run");
+  const archive = `${world.root}/run.dsh`;
+  await world.run("export", "--output", archive);
+  await world.open();
+  const chooser = page.waitForEvent("filechooser");
+  await world.button("Import a session").click();
+  await (await chooser).setFiles(archive);
+  await expect(world.chat).toContainText("Before.");
+  await world.button("Pick a folder").click();
+  await world.button("Go on here").click();
+  await expect(page.locator(".figures")).toContainText("shop");
+  await world.say("Go on");
+  await expect(world.chat).toContainText("After.");
+  expect(world.read("went-on")).toBe("");
+});
+
+test("a search finds one character and a title's words in any order, and counts what it leaves out", async ({
+  world,
+  page,
+}) => {
+  const steps = Array.from({ length: 5 }, () => ({ text: "一只鸟", ...call("glob", { pattern: "*" }) }));
+  await world.begin("Name a small bird", [...steps, { text: "Over." }]);
+  await expect(world.chat).toContainText("Over.");
+  await page.keyboard.press("Control+k");
+  const dialog = page.getByRole("dialog");
+  await page.getByRole("combobox").fill("鸟");
+  await expect(dialog.getByRole("status")).toHaveText("3 of 5 matches");
+  await page.getByRole("combobox").fill("bird name");
+  await expect(dialog.getByRole("option").first()).toContainText("shop ·");
+  await page.goBack();
+  await expect(dialog).toBeHidden();
+});
+
+test("two folders of one name are told apart", async ({ world, page }) => {
+  world.write("../other/shop/file");
+  world.script([]);
+  await world.open();
+  await world.button("Add a workspace").click();
+  await page.getByLabel("Folder").fill(`${world.root}/other/shop`);
+  await world.button("Add").click();
+  await expect(world.button("Workspace: other/shop")).toBeVisible();
+  await expect(world.button("other/shop")).toBeVisible();
+});
+
+test("a choice in one tab does not undo that of another", async ({ world, page }) => {
+  await world.open("/settings");
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await expect(other.getByRole("heading", { name: "Settings" })).toBeVisible();
+  await page.getByRole("radio", { name: "Dark" }).check();
+  await expect(other.getByRole("radio", { name: "Dark" })).toBeChecked();
+  await other.keyboard.press("Control+b");
+  await expect(world.button("Show the sidebar")).toBeVisible();
+  await page.reload();
+  await expect(page.getByRole("radio", { name: "Dark" })).toBeChecked();
+});
+
+test("a user who looks elsewhere is told of an approval and of the end", async ({ world, page }) => {
+  await page.addInitScript(() => {
+    document.hasFocus = () => false;
+    class Recorded extends EventTarget {
+      static requestPermission = async () => "granted";
+      constructor(title: string, { body }: NotificationOptions) {
+        super();
+        document.body.dataset.told = `${title}: ${body}`;
+      }
+    }
+    Object.assign(window, { Notification: Recorded });
+  });
+  world.script([outside("file"), { text: "Over." }]);
+  await world.open("/settings");
+  await page.getByRole("switch", { name: "Notifications" }).click();
+  await page.getByRole("link", { name: "New session" }).click();
+  await world.say("A long task");
+  await expect(page.locator("body")).toHaveAttribute("data-told", "A long task: Needs you");
+  await world.button("Allow once").click();
+  await expect(page.locator("body")).toHaveAttribute("data-told", "A long task: Finished");
+  await expect(page).toHaveTitle(/^✓ /);
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await expect(page).toHaveTitle(/^A long task/);
+});
+
+test.describe("on a touch screen", () => {
+  test.use({ hasTouch: true, isMobile: true, viewport: { width: 360, height: 740 } });
+
+  test("buttons are large enough for a finger", async ({ world }) => {
+    world.script([]);
+    await world.open();
+    for (const name of ["Send", "Sessions", "Mode: Act"])
+      expect((await world.button(name).boundingBox())?.height, name).toBeGreaterThanOrEqual(40);
+  });
 });

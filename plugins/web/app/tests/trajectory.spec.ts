@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { call, gate, test, texts, type World } from "./world";
+import { bash, call, gate, test, texts, type World } from "./world";
 
 async function twoWrites(world: World) {
   const write = (content: string) => call("write", { file_path: "note.txt", content });
@@ -38,7 +38,7 @@ test("a fork from an event has the history up to it, and compares with its origi
   await expect(page.getByRole("row", { name: "Tools write × 0 write × 2" })).toBeVisible();
 });
 
-test("a rewind shows what it will undo, and then undoes it", async ({ world, page }) => {
+test("a rewind shows what it will undo, undoes it, and can be undone", async ({ world, page }) => {
   world.write("kept.txt", "kept\n");
   await twoWrites(world);
   await world.button("Rewind").click();
@@ -46,8 +46,15 @@ test("a rewind shows what it will undo, and then undoes it", async ({ world, pag
   await expect(dialog.getByRole("listitem")).toHaveText([/note\.txt.*delete/]);
   expect(world.read("note.txt")).toBe("second draft\n");
   await dialog.getByRole("button", { name: "Rewind" }).click();
-  await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+  await expect(page.getByRole("link", { name: /Rewound to/ })).toBeVisible();
   expect([world.read("note.txt"), world.read("kept.txt")]).toEqual([null, "kept\n"]);
+
+  await page.reload();
+  await world.button("Undo the rewind").click();
+  await expect(dialog.getByRole("listitem")).toHaveText([/note\.txt.*bring back/]);
+  await dialog.getByRole("button", { name: "Rewind" }).click();
+  await expect(world.chat).toContainText("Both written.");
+  expect(world.read("note.txt")).toBe("second draft\n");
 });
 
 test("the inspector shows what the model was given, and an event's link opens it", async ({
@@ -140,7 +147,9 @@ test("a subagent's event can be forked and rewound to", async ({ world, page }) 
       .click();
     await world.button(action).click();
     await page.getByRole("dialog").getByRole("button", { name: action }).click();
-    await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+    await expect(
+      page.getByRole("link", { name: action === "Fork" ? /Forked at/ : /Rewound to/ }),
+    ).toBeVisible();
     expect([world.read("first"), world.read("second")]).toEqual(["text", second]);
     const copied = await world.run("replay", `${world.session}.1`, "--json");
     expect(copied.match(/"tool\/result"/g)).toHaveLength(1);
@@ -192,4 +201,101 @@ test("a list too tall for the browser to draw can be walked from end to end", as
   await expect(event(399_999)).toBeInViewport();
   await list.press("End");
   await expect(event(count - 1)).toBeInViewport();
+});
+
+test("a message to a fork of an open turn is read before what that turn was about to do", async ({
+  world,
+}) => {
+  await world.begin("Start", [{ text: "Adding one.", ...bash("echo one >> count") }, { text: "Done." }]);
+  await expect(world.chat).toContainText("Done.");
+  await world.inspect(/Adding one/);
+  await world.travel("Fork");
+  await world.say("Do not add it");
+  await expect(world.chat).toContainText("Done.");
+  expect(await world.said()).toEqual(texts("Start", "Do not add it"));
+  expect(world.read("count")).toBe("one\n");
+});
+
+test("a fork's folder goes beside the workspace, and its path is shown first", async ({ world, page }) => {
+  world.write("kept.txt", "kept\n");
+  await twoWrites(world);
+  await world.button("Fork").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByRole("textbox").fill("try2");
+  await expect(dialog.getByRole("status")).toHaveText(`${world.root}/try2`);
+  await dialog.getByRole("button", { name: "Fork" }).click();
+  await expect(page.getByRole("link", { name: /Forked at/ })).toBeVisible();
+  expect(world.read("../try2/kept.txt")).toBe("kept\n");
+});
+
+test("with many files, a rewind's warning and refusal are in view, and a step's diffs say where they stop", async ({
+  world,
+  page,
+}) => {
+  await world.begin("Make many", [
+    bash("for n in $(seq 120); do echo $n > file-$n; done"),
+    { text: "Made." },
+  ]);
+  await expect(world.chat).toContainText("Made.");
+  await expect(world.button("Send")).toBeVisible();
+  await world.inspect(/bash done/);
+  await expect(page.getByText("More files changed than the 100 shown here.")).toBeVisible();
+  await page.getByRole("searchbox").fill("files changed");
+  await expect(page.getByRole("option")).toHaveText([/120 files changed[^{]*$/]);
+  await page.getByRole("searchbox").clear();
+
+  world.write("yours", "mine");
+  await page
+    .getByRole("option", { name: /Make many/ })
+    .last()
+    .click();
+  await world.button("Rewind").click();
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByRole("listitem").filter({ hasText: "yours" })).toBeInViewport();
+  await expect(dialog.getByRole("checkbox")).toBeInViewport();
+  world.write("yours too", "mine");
+  await dialog.getByRole("button", { name: "Rewind" }).click();
+  await expect(dialog.getByRole("alert")).toBeInViewport();
+});
+
+test("failures are marked and filtered for, and a search leads into subagents", async ({ world, page }) => {
+  const delegate = call("subagent", { description: "Survey", prompt: "Look", model: "scripted/child" });
+  await world.begin("Delegate", [bash("true"), bash("exit 3"), delegate, { text: "It has looked." }], {
+    others: { child: [bash("echo $((6 * 7))nd; exit 1"), { text: "Nothing." }] },
+  });
+  await expect(world.chat).toContainText("It has looked.");
+  await page.getByRole("link", { name: "Trajectory", exact: true }).click();
+  await world.button("Failures").click();
+  await expect(page.getByRole("option")).toHaveText([/bash failed.*exit 3/]);
+  await world.button("Failures").click();
+  await page.getByRole("searchbox").fill("42nd");
+  await expect(page.getByText("0 matches")).toBeVisible();
+  await page.getByRole("link", { name: "Subagent 1 1" }).click();
+  await expect(page.getByRole("option")).toHaveText([/42nd/]);
+
+  await page.keyboard.press("Control+k");
+  await page.getByRole("combobox").fill("42nd");
+  await expect(page.getByRole("dialog").getByRole("option")).toHaveText([/42nd.*Subagents/s]);
+});
+
+test("the chart marks the step of the selected call, and says when a bar is several steps", async ({
+  world,
+  page,
+}) => {
+  await twoWrites(world);
+  const chart = page.getByRole("region", { name: "Context and cost" });
+  await page.route("**/api/trajectory/chart", async (route) => {
+    const points: object[] = await (await route.fetch()).json();
+    const json = points.map((point) => ({ ...point, contextTokens: 900, steps: 7, cost: 0.7, unpriced: 0 }));
+    await route.fulfill({ json });
+  });
+  await page.reload();
+  await page
+    .getByRole("option", { name: /write done/ })
+    .first()
+    .click();
+  await expect(chart.locator(".marked")).toHaveAttribute("x", "0");
+  await chart.locator(".cost").last().hover({ force: true });
+  await expect(chart).toContainText("7 steps to 1.3 · $0.70 in all");
+  await page.unrouteAll({ behavior: "wait" });
 });

@@ -23,12 +23,20 @@ export const bash = (command: string, more = {}) =>
 /** A command that runs until the test writes the file `go`. */
 export const gate = bash("echo at the gate; until [ -e go ]; do sleep 0.05; done");
 
+export const outside = (file: string) =>
+  bash(`echo done > ../${file}`, {
+    sandbox_permissions: "danger-full-access",
+    justification: "It is outside the workspace",
+  });
+
 export class World {
   // Not under /tmp, which the sandbox may always write.
   readonly root = mkdtempSync("/var/tmp/dsh-web-");
   readonly workspace = join(this.root, "shop");
   readonly home = join(this.root, "home");
   address = new URL("http://127.0.0.1:0");
+  /** Further variables for what is started from now on. */
+  readonly environment: Record<string, string> = {};
   private flags: string[] = [];
   private server?: ChildProcess;
   private readonly children: ChildProcess[] = [];
@@ -65,6 +73,7 @@ export class World {
         HOME: this.home,
         DSH_HOME: join(this.home, ".dsh"),
         TMPDIR: join(this.home, "tmp"),
+        ...this.environment,
       },
       stdio: ["ignore", "pipe", "pipe"],
     });
@@ -120,6 +129,25 @@ export class World {
   async say(message: string, key = "Enter") {
     await this.box.fill(message);
     await this.box.press(key);
+  }
+
+  /** Waits until the model's `gate` is running. */
+  async atGate() {
+    await expect(this.chat.locator("pre", { hasText: /^at the gate/ })).toBeVisible();
+  }
+
+  /** Opens the inspector on the session's first event with these words. */
+  async inspect(name: RegExp) {
+    await this.page.getByRole("link", { name: "Trajectory", exact: true }).click();
+    await this.page.getByRole("option", { name }).first().click();
+  }
+
+  /** Forks or rewinds from the inspector, and waits for the new session. */
+  async travel(action: "Fork" | "Rewind") {
+    const origin = this.session;
+    await this.button(action).click();
+    await this.page.getByRole("dialog").getByRole("button", { name: action }).click();
+    await expect.poll(() => this.session).not.toBe(origin);
   }
 
   /** Pastes a picture of 40 by 30 pixels into the message box, and waits until it is stored. */

@@ -1,9 +1,10 @@
 // Calls to the server, and the cache of their answers.
 import { QueryClient, skipToken, useMutation, useQuery } from "@tanstack/react-query";
 import { t } from "../i18n";
+import { forBrowser } from "../i18n/advice";
 import { reportFailure } from "../ui/toasts";
 import { key } from "./key";
-import type { Attachment, Calls } from "./types";
+import type { Attachment, Calls, Imported } from "./types";
 
 type Name = keyof Calls;
 type Input<N extends Name> = Calls[N]["input"];
@@ -25,18 +26,25 @@ async function request(path: string, how?: RequestInit): Promise<Response> {
   if (response.ok) return response;
   const why = (await response.json().catch(() => undefined))?.error;
   if (GATEWAY_FAILURES.includes(response.status)) unreachable(why);
-  throw new Error(why ?? `${response.status} ${response.statusText}`);
+  throw new Error(why ? forBrowser(why) : `${response.status} ${response.statusText}`);
 }
 
-async function post<Answer>(path: string, type: string, body: BodyInit): Promise<Answer> {
-  const response = await request(path, { method: "POST", headers: { "content-type": type }, body });
+async function post<Answer>(
+  path: string,
+  type: string,
+  body: BodyInit,
+  signal?: AbortSignal,
+): Promise<Answer> {
+  const response = await request(path, { method: "POST", headers: { "content-type": type }, body, signal });
   return response.json().catch(() => unreachable());
 }
 
-export const call = <N extends Name>(name: N, input: Input<N>) =>
-  post<Output<N>>(name, "application/json", JSON.stringify(input));
+export const call = <N extends Name>(name: N, input: Input<N>, signal?: AbortSignal) =>
+  post<Output<N>>(name, "application/json", JSON.stringify(input), signal);
 
 export const uploadImage = (file: File) => post<Attachment>("image", "application/octet-stream", file);
+
+export const uploadArchive = (file: File) => post<Imported>("import", "application/octet-stream", file);
 
 export async function fetchExport(session: string, format: string) {
   const response = await request(`export?${new URLSearchParams({ session, format })}`);

@@ -1,6 +1,7 @@
 // The tab's one socket: it keeps the lists of sessions and asks fresh, and carries the watches of sessions.
 import ReconnectingSocket from "partysocket/ws";
 import { create } from "zustand";
+import { forBrowser } from "../i18n/advice";
 import { announce } from "../ui/toasts";
 import { answers, call, refetch, Unreachable } from "./calls";
 import { keyed } from "./key";
@@ -77,11 +78,12 @@ socket.addEventListener("message", ({ data }) => {
         "model/providers",
         "plugin/list",
         "workspace/commands",
+        "workspace/folders",
         "workspace/trust",
         "session/panels",
       );
     case "warning":
-      return announce(message.text);
+      return announce(forBrowser(message.text));
     default:
       return watchers.get(message.session)?.(message);
   }

@@ -1,7 +1,7 @@
 // What an agent is waiting to hear from the user: an approval, answers, or the review of a plan or a plugin.
 import "./dock.css";
 import { Circle, CircleDot, MessageCircleQuestion, ShieldQuestion, Square, SquareCheck } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, type Ref, useImperativeHandle, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { useAction } from "../api/calls";
 import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, ShownQuestion } from "../api/types";
@@ -100,7 +100,17 @@ function Approval({
   );
 }
 
-function Questions({ id, questions, from }: { id: string; questions: ShownQuestion[]; from: ReactNode }) {
+/** Answers the question in view with words that were typed elsewhere. */
+export type AnswerWith = (words: string) => void;
+
+interface QuestionsProps {
+  id: string;
+  questions: ShownQuestion[];
+  from: ReactNode;
+  ref?: Ref<AnswerWith>;
+}
+
+function Questions({ id, questions, from, ref }: QuestionsProps) {
   const submit = useAction("ask/answer");
   const [place, setPlace] = useState(0);
   const [answers, setAnswers] = useState<QuestionAnswer[]>(questions.map(({ id }) => ({ id, selected: [] })));
@@ -111,11 +121,22 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
   const proceed = (answers: QuestionAnswer[]) =>
     last ? submit.mutate({ ask: id, answers }) : setPlace(place + 1);
 
+  // A single choice is an option or the user's words. Only the harness takes a remark along with one.
+  const isEither = !many && !question?.detail;
+
+  function write(words: string) {
+    const selected = isEither ? [] : (answer?.selected ?? []);
+    const changed = answer ? answers.with(place, { ...answer, selected, custom: words || null }) : answers;
+    setAnswers(changed);
+    return changed;
+  }
+  useImperativeHandle(ref, () => (words) => proceed(write(words)));
+
   function pick(label?: string) {
     if (!answer || label === undefined) return;
     const others = answer.selected.filter((chosen) => chosen !== label);
     const selected = !many ? [label] : others.length < answer.selected.length ? others : [...others, label];
-    const changed = answers.with(place, { ...answer, selected });
+    const changed = answers.with(place, { ...answer, selected, custom: isEither ? null : answer.custom });
     setAnswers(changed);
     if (!many) proceed(changed);
   }
@@ -175,9 +196,7 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
           aria-label={ownWords}
           placeholder={ownWords}
           value={answer.custom ?? ""}
-          onChange={(event) =>
-            setAnswers(answers.with(place, { ...answer, custom: event.target.value || null }))
-          }
+          onChange={(event) => write(event.target.value)}
         />
         <Button
           type="submit"
@@ -191,7 +210,15 @@ function Questions({ id, questions, from }: { id: string; questions: ShownQuesti
   );
 }
 
-export function AskCard({ ask: { id, label, body }, others }: { ask: Ask; others: number }) {
+export function AskCard({
+  ask: { id, label, body },
+  others,
+  ref,
+}: {
+  ask: Ask;
+  others: number;
+  ref?: Ref<AnswerWith>;
+}) {
   const from = (
     <>
       {label && <Badge tone="accent">{label}</Badge>}
@@ -201,6 +228,6 @@ export function AskCard({ ask: { id, label, body }, others }: { ask: Ask; others
   return body.type === "approval" ? (
     <Approval id={id} body={body} from={from} />
   ) : (
-    <Questions id={id} questions={body.questions} from={from} />
+    <Questions id={id} questions={body.questions} from={from} ref={ref} />
   );
 }

@@ -1,23 +1,27 @@
 // A session's chat: the conversation, and under it all that waits for the user.
 import "./chat.css";
 import "./dock.css";
-import { Play } from "lucide-react";
+import { FolderOpen, Play } from "lucide-react";
+import { useRef } from "react";
 import { Link } from "wouter";
 import { act, useAction, useCall } from "../api/calls";
 import { useListing, useServer } from "../api/socket";
 import type { Options, SessionView } from "../api/types";
 import { Composer } from "../composer/Composer";
-import { isCommand, send, useUnsent } from "../composer/outbox";
+import { queue } from "../composer/held";
+import { type Draft, isCommand, send, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker } from "../composer/pickers";
 import { Queue, Unsent } from "../composer/Queue";
 import { t } from "../i18n";
 import { Panels } from "../plugins/Panels";
 import { type Feed, useFed } from "../session/feed";
+import { MoveSession } from "../sessions/FolderDialog";
 import { isBusy } from "../sessions/StatusMark";
+import { openDialog } from "../shell/overlay";
 import { chatPath, rootOf } from "../shell/routes";
 import { Button } from "../ui/Button";
 import { Notice } from "../ui/notices";
-import { AskCard } from "./AskCard";
+import { type AnswerWith, AskCard } from "./AskCard";
 import { Figures } from "./Figures";
 import { Progress } from "./Progress";
 import { Transcript } from "./Transcript";
@@ -36,25 +40,70 @@ function Resume({ session }: { session: string }) {
   );
 }
 
-function Controls({ session, view }: { session: string; view?: SessionView }) {
-  const defaults = useCall("home/get", {}).data?.defaults;
+function Homeless({ session, start }: { session: string; start: string }) {
+  const button = (
+    <Button
+      kind="primary"
+      icon={FolderOpen}
+      onClick={() => openDialog(<MoveSession session={session} start={start} />)}
+    >
+      {t("Pick a folder")}
+    </Button>
+  );
+  return (
+    <Notice tone="warn" action={button}>
+      {t("This session was imported, or its folder is gone. It needs a folder to go on in.")}
+    </Notice>
+  );
+}
+
+interface ControlsProps {
+  session: string;
+  view?: SessionView;
+  /** Given while a question waits. */
+  onAnswer?: AnswerWith;
+}
+
+function Controls({ session, view, onAnswer }: ControlsProps) {
+  const home = useCall("home/get", {}).data;
+  const defaults = home?.defaults;
+  const machine = useListing(session)?.machine;
+  const isHere = home && view && !machine;
+  const isHomeless = useCall("workspace/folders", isHere ? { path: view.workspace } : null).isError;
   const configure = (options: Options) => act("session/configure", { session, options });
   const chat = view?.chat;
   const model = chat?.model ?? defaults?.model ?? "";
   const busy = isBusy(view?.status);
   const commanding = useUnsent(session).some(isCommand);
+
+  function submit(draft: Draft, steer: boolean) {
+    if (onAnswer && !isCommand(draft) && draft.images.length === 0) onAnswer(draft.text);
+    else if (busy && !steer) queue(session, draft);
+    else void send({ session, ...draft, steer });
+  }
+
   return (
     <>
-      {view?.status === "interrupted" && <Resume session={session} />}
-      <Queue session={session} queued={chat?.queued ?? []} />
+      {isHomeless ? (
+        <Homeless session={session} start={home?.cwd ?? "~"} />
+      ) : (
+        view?.status === "interrupted" && <Resume session={session} />
+      )}
+      <Queue session={session} queued={chat?.queued ?? []} busy={busy} />
       <Unsent box={session} />
       <Composer
         box={session}
         workspace={view?.workspace ?? ""}
         placeholder={
-          busy ? t("Steer this turn, or queue the next") : t("Reply. @ names a file, / runs a command")
+          onAnswer
+            ? t("Answer the question above")
+            : busy
+              ? t("Steer this turn, or queue the next")
+              : t("Reply. @ names a file, / runs a command")
         }
-        onSend={(draft, steer) => send({ session, ...draft, steer })}
+        disabled={isHomeless}
+        answers={onAnswer !== undefined}
+        onSend={submit}
         onStop={busy || commanding ? () => act("session/stop", { session }) : undefined}
       >
         {chat && defaults && (
@@ -89,15 +138,18 @@ function Dock({ feed }: { feed: Feed }) {
     (ask) => ask.root === session || ask.session === session,
   );
   const root = rootOf(session);
+  const answerWith = useRef<AnswerWith>(null);
+  const onAnswer =
+    asks[0]?.body.type === "questions" ? (words: string) => answerWith.current?.(words) : undefined;
   const damage = useListing(root)?.error;
   const writable = root === session && view?.holder !== "elsewhere";
   return (
     <div className="dock column">
       {damage && <Notice tone="bad">{damage}</Notice>}
       {view && <Progress session={session} chat={view.chat} writable={writable} />}
-      {asks[0] && <AskCard key={asks[0].id} ask={asks[0]} others={asks.length - 1} />}
+      {asks[0] && <AskCard key={asks[0].id} ask={asks[0]} others={asks.length - 1} ref={answerWith} />}
       {writable ? (
-        <Controls session={session} view={view} />
+        <Controls session={session} view={view} onAnswer={onAnswer} />
       ) : root === session ? (
         <Notice tone="accent">
           {t("Another process has this session open. You are following it live.")}

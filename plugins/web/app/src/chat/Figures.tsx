@@ -4,7 +4,17 @@ import { useState } from "react";
 import { useAction } from "../api/calls";
 import type { ChatStatus, Limits, SessionView } from "../api/types";
 import { t } from "../i18n";
-import { dollars, duration, percent, promptTokens, short, whole } from "../i18n/figures";
+import {
+  cost,
+  dollars,
+  duration,
+  isNothing,
+  percent,
+  promptTokens,
+  short,
+  tokensAndCost,
+  whole,
+} from "../i18n/figures";
 import { folderName } from "../shell/routes";
 import { Dialog } from "../ui/Dialog";
 import { Field } from "../ui/fields";
@@ -17,6 +27,17 @@ const accounts = ({ spent }: ChatStatus) =>
     { limit: "maxSteps", label: t("Steps"), spent: spent.steps, show: whole, unit: 1 },
     { limit: "maxTimeMs", label: t("Minutes"), spent: spent.time_ms, show: duration, unit: 60_000 },
   ] as const;
+
+/** Whose the tokens and the cost are. */
+export const coverage = ({ subagentSpend, inheritedSpend }: ChatStatus) =>
+  [
+    t("This session and its subagents"),
+    !isNothing(subagentSpend) && t("Of that, subagents: {{spend}}", { spend: tokensAndCost(subagentSpend) }),
+    !isNothing(inheritedSpend) &&
+      t("Not counted, from before the fork: {{spend}}", { spend: tokensAndCost(inheritedSpend) }),
+  ]
+    .filter(Boolean)
+    .join("\n");
 
 function Gauge({ label, used, most }: { label: string; used: number; most: number }) {
   return (
@@ -84,7 +105,7 @@ export function Figures({
   writable: boolean;
 }) {
   const [editing, setEditing] = useState(false);
-  const { usage, unpriced } = chat.spend;
+  const { usage } = chat.spend;
   const limited = accounts(chat).flatMap(({ limit, ...account }) =>
     chat.limits[limit] == null ? [] : { ...account, most: chat.limits[limit] },
   );
@@ -102,7 +123,7 @@ export function Figures({
           </span>
         )}
       </span>
-      <span className="row" title={t("Tokens read and written")}>
+      <span className="row" title={`${t("Tokens read and written")}\n${coverage(chat)}`}>
         ↑ <b>{short(promptTokens(usage))}</b> ↓ <b>{short(usage.outputTokens)}</b>
       </span>
       {chat.cacheRate != null && (
@@ -110,11 +131,13 @@ export function Figures({
           {t("Cache")} <b>{percent(chat.cacheRate)}</b>
         </span>
       )}
-      {usage.cost != null && chat.limits.maxCost == null && (
-        <b title={unpriced ? t("Some answers have no known price") : t("Cost")}>
-          {dollars(usage.cost)}
-          {unpriced > 0 && "+"}
-        </b>
+      {!isNothing(chat.spend) && chat.limits.maxCost == null && (
+        <b title={coverage(chat)}>{cost(chat.spend)}</b>
+      )}
+      {!isNothing(chat.inheritedSpend) && (
+        <span className="wide-only" title={coverage(chat)}>
+          {t("since the fork")}
+        </span>
       )}
       <button
         type="button"

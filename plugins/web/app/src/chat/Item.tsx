@@ -17,7 +17,8 @@ import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { ChatItem, ItemBody } from "../api/types";
 import { t, term } from "../i18n";
-import { allTokens, dollars, duration, moment, short } from "../i18n/figures";
+import { forBrowser } from "../i18n/advice";
+import { allTokens, cost, duration, moment, short } from "../i18n/figures";
 import { type Feed, keyText } from "../session/feed";
 import { openDialog } from "../shell/overlay";
 import { chatPath, memberOf, trajectoryPath } from "../shell/routes";
@@ -81,17 +82,17 @@ function TurnEnd({ session, item, end }: { session: string; item: ChatItem; end:
     reason.kind === "aborted" && t("Stopped"),
     durationMs != null && duration(durationMs),
     tokens && t("{{n}} tokens", { n: short(tokens) }),
-    usage?.cost && dollars(usage.cost),
+    usage?.cost && spend && cost(spend),
   ];
   return (
     <>
-      {reason.kind === "error" && <Notice tone="bad">{reason.error.message}</Notice>}
-      {reason.kind === "blocked" && <Notice tone="warn">{reason.reason}</Notice>}
+      {reason.kind === "error" && <Notice tone="bad">{forBrowser(reason.error.message)}</Notice>}
+      {reason.kind === "blocked" && <Notice tone="warn">{forBrowser(reason.reason)}</Notice>}
       {reason.kind === "max-tokens" && (
         <Notice tone="warn">{t("The answer reached the model's output limit.")}</Notice>
       )}
       <div className="row turn-end">
-        <span className="figure" title={moment(item.time)}>
+        <span className="figure" title={`${moment(item.time)}\n${t("This turn, without subagents")}`}>
           {figures.filter(Boolean).join(" · ")}
         </span>
         <hr className="grow" />
@@ -158,7 +159,7 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
       );
     case "command-result":
       return body.failed ? (
-        <Notice tone="bad">{body.text}</Notice>
+        <Notice tone="bad">{forBrowser(body.text)}</Notice>
       ) : (
         body.text && <pre className="plain result">{body.text}</pre>
       );
@@ -215,7 +216,7 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
         return (
           <Notice tone={body.level === "error" ? "bad" : "warn"}>
             {body.label !== "notice" && <b>{term(body.label)} </b>}
-            {body.text}
+            {forBrowser(body.text)}
           </Notice>
         );
       return (

@@ -23,6 +23,8 @@ interface Props {
   onSend: (draft: Draft, steer: boolean) => void;
   /** Given while a turn runs. */
   onStop?: () => void;
+  /** What is typed answers a question, so it is neither queued nor steered with. */
+  answers?: boolean;
   /** The pickers under the text. */
   children: ReactNode;
 }
@@ -67,7 +69,16 @@ function Suggestions({
   );
 }
 
-export function Composer({ box, workspace, placeholder, disabled, onSend, onStop, children }: Props) {
+export function Composer({
+  box,
+  workspace,
+  placeholder,
+  disabled,
+  onSend,
+  onStop,
+  answers,
+  children,
+}: Props) {
   const draft = useOutbox((outbox) => outbox.drafts[box] ?? BLANK);
   const steersByDefault = usePreferences((preferences) => preferences.busyEnter === "steer");
   const field = useRef<HTMLTextAreaElement>(null);
@@ -196,7 +207,7 @@ export function Composer({ box, workspace, placeholder, disabled, onSend, onStop
           />
           {children}
         </div>
-        {onStop && written && (
+        {onStop && written && !answers && (
           <>
             <Button
               kind={steersByDefault ? "primary" : "plain"}
@@ -216,7 +227,7 @@ export function Composer({ box, workspace, placeholder, disabled, onSend, onStop
             </Button>
           </>
         )}
-        {onStop ? (
+        {onStop && !(answers && written) ? (
           <IconButton kind="plain" className="stop" icon={Square} label={t("Stop")} onClick={onStop} />
         ) : (
           <IconButton

@@ -5,7 +5,7 @@ import { create } from "zustand";
 import { createJSONStorage, persist } from "zustand/middleware";
 import { call, Unreachable } from "../api/calls";
 import { onLink } from "../api/socket";
-import type { Attachment, Send } from "../api/types";
+import type { Attachment, Options, Send } from "../api/types";
 import { reportFailure } from "../ui/toasts";
 
 export interface Draft {
@@ -18,8 +18,19 @@ export const BLANK: Draft = { text: "", images: [] };
 export const NEW_SESSION = "";
 const RETRY_MS = 2000;
 
-export const useOutbox = create<{ drafts: Record<string, Draft>; unsent: Send[] }>()(
-  persist(() => ({ drafts: {}, unsent: [] as Send[] }), {
+interface Outbox {
+  drafts: Record<string, Draft>;
+  /** What has been picked for the next new session. */
+  start: { options: Options; plan: boolean };
+  unsent: Send[];
+  /** Not to be sent until their session's turn has ended. */
+  held: Send[];
+}
+
+export const NOTHING_PICKED = { options: {}, plan: false };
+
+export const useOutbox = create<Outbox>()(
+  persist((): Outbox => ({ drafts: {}, start: NOTHING_PICKED, unsent: [], held: [] }), {
     name: "dsh.outbox",
     storage: createJSONStorage(() => sessionStorage),
   }),
@@ -59,12 +70,22 @@ function nextChance() {
   });
 }
 
+export async function untilAnswered<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+  try {
+    return await ask();
+  } catch (error) {
+    if (error instanceof Unreachable) return nextChance().then(() => untilAnswered(ask));
+    throw error;
+  }
+}
+
 async function deliver(message: Send): Promise<boolean> {
   try {
-    await call("session/send", message);
+    const sent = await untilAnswered(() => call("session/send", message));
+    // What a command had no use for goes back into the box.
+    if (sent !== "taken") restore(message.session, sent === "failed" ? message.text : "", message.images);
     return true;
   } catch (error) {
-    if (error instanceof Unreachable) return nextChance().then(() => deliver(message));
     reportFailure(error);
     restore(boxOf(message), message.text, message.images);
     return false;

@@ -150,7 +150,7 @@ export function PresetPicker({
   const choices = presets.map(({ name, description, problem }) => ({
     value: name,
     label: name,
-    detail: problem ?? description,
+    detail: problem ?? term(description),
   }));
   return <Picker label={t("Preset")} icon={Layers} value={value} choices={choices} onPick={onPick} />;
 }

@@ -1,6 +1,6 @@
 // Numbers, money and times as people read them.
 import { locale, t } from ".";
-import type { Usage } from "../api/types";
+import type { Spend, Usage } from "../api/types";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const grouped = new Intl.NumberFormat("en");
@@ -15,6 +15,18 @@ export const short = (count: number) => compact.format(count);
 export const whole = (count: number) => grouped.format(count);
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
 export const dollars = (usd: number) => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+
+/** A cost that is not known is never shown as nothing. */
+export function cost({ usage, unpriced }: { usage: Pick<Usage, "cost"> } & Pick<Spend, "unpriced">) {
+  if (unpriced === 0) return dollars(usage.cost ?? 0);
+  return usage.cost ? t("{{known}} + unknown", { known: dollars(usage.cost) }) : t("cost unknown");
+}
+
+export const isNothing = ({ usage, unpriced }: Spend) => allTokens(usage) + unpriced === 0 && !usage.cost;
+
+export const tokensAndCost = (spend: Spend) =>
+  `${t("{{n}} tokens", { n: short(allTokens(spend.usage)) })} · ${cost(spend)}`;
+
 export const clock = (time: number) => clockTime.format(time);
 export const moment = (time: number) => new Date(time).toLocaleString(locale());
 

@@ -40,6 +40,12 @@ const LABELS: [Phrase, RegExp][] = [
   ["retry {{n}} in {{wait}}", /^retry (?<n>\d+) in (?<wait>.+)$/],
   ["{{n}} files changed", /^(?<n>\d+) files changed$/],
   ["goal {{how}}", /^goal (?<how>\w+)$/],
+  ["Load the plugin {{name}} into this session?", /^Load the plugin (?<name>\S+) into this session\?$/],
+  [
+    "Install the plugin {{name}} for all sessions{{note}}?",
+    /^Install the plugin (?<name>\S+) for all sessions(?<note>.*)\?$/,
+  ],
+  ["Save the preset {{name}}?", /^Save the preset (?<name>.+)\?$/],
   ["from {{name}}", /^from (?<name>\S+)$/],
   ["{{name}} {{how}}", /^(?<name>(?:↳ )?\S+) (?<how>done|failed|asks|completed)$/],
 ];

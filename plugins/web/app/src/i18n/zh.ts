@@ -30,7 +30,6 @@ export const zh = {
   "While a turn runs: steer instead of queue, or the reverse": "运行中：改排队为引导，或反之",
   "Answer an approval or a question": "回应审批或提问",
   "Go to the message box, or search the trajectory": "转到输入框，或搜索轨迹",
-  "Move through events": "在事件间移动",
   "Zoom, reset and pan the timeline": "缩放、复位和平移时间线",
   Search: "搜索",
   Save: "保存",
@@ -54,6 +53,13 @@ export const zh = {
   "{{n}}m": "{{n}} 分钟",
   "{{n}}h": "{{n}} 小时",
   "{{n}}d": "{{n}} 天",
+  "The browser does not let this page show notifications.": "浏览器不允许此页面显示通知。",
+  Finished: "已完成",
+  "When a session needs you or finishes while you look elsewhere.":
+    "当你不在此页面时，会话需要你或已完成则通知。",
+  "Skip to the content": "跳到正文",
+  "Move through events, plugins and sessions": "在事件、插件和会话间移动",
+  "Stop, or close the details": "停止，或关闭详情",
 
   // Workspaces and sessions.
   Session: "会话",
@@ -106,6 +112,16 @@ export const zh = {
   "Parts at": "分歧点",
   "Calls since": "此后的调用",
   differs: "不一致",
+  "This session was imported before.": "此会话之前已导入。",
+  "Imported without its {{powers}}.": "已导入，但不包含：{{powers}}。",
+  "Import a session": "导入会话",
+  "Of that, before the fork": "其中分叉之前",
+  "Rewound to #{{seq}}": "已回退到 #{{seq}}",
+  "Undo the rewind": "撤销回退",
+  "Go on here": "在此继续",
+  "The newest {{shown}} matches. Add a word to find older ones.":
+    "最新的 {{shown}} 条匹配。再加一个词可找到更早的。",
+  "{{shown}} of {{found}} matches": "{{found}} 条匹配中的 {{shown}} 条",
 
   // The message box.
   Message: "消息",
@@ -195,7 +211,6 @@ export const zh = {
   Tokens: "Token",
   "{{n}} tokens": "{{n}} token",
   "Tokens read and written": "读入和写出的 token",
-  "Some answers have no known price": "部分回答的价格未知",
   Budget: "预算",
   "The most that this session and its subagents may spend in all. At a limit, they stop.":
     "此会话及其子代理合计的花费上限。达到上限即停止。",
@@ -205,6 +220,15 @@ export const zh = {
   Minutes: "分钟",
   "Counted from when it is set": "从设置时开始计算",
   "{{amount}} so far": "已用 {{amount}}",
+  "{{known}} + unknown": "{{known}} + 未知",
+  "This session and its subagents": "本会话及其子代理",
+  "Of that, subagents: {{spend}}": "其中子代理：{{spend}}",
+  "Not counted, from before the fork: {{spend}}": "分叉之前的未计入：{{spend}}",
+  "This turn, without subagents": "本轮，不含子代理",
+  "Pick a folder": "选择文件夹",
+  "This session was imported, or its folder is gone. It needs a folder to go on in.":
+    "此会话是导入的，或其文件夹已不存在。需要一个文件夹才能继续。",
+  "Answer the question above": "回答上面的问题",
 
   // The trajectory.
   Timeline: "时间线",
@@ -273,6 +297,15 @@ export const zh = {
   "move back": "移回",
   "No file would change.": "没有文件会改变。",
   "Keep the changes that the agent did not make": "保留不是代理做出的修改",
+  "Also in": "也见于",
+  "cost unknown": "费用未知",
+  "since the fork": "自分叉起",
+  "before the fork": "分叉之前",
+  "{{steps}} steps to {{at}} · {{paid}} in all · up to {{n}} tokens":
+    "至 {{at}} 的 {{steps}} 步 · 共 {{paid}} · 最多 {{n}} token",
+  "about {{n}} (an estimate)": "约 {{n}}（估算）",
+  "More files changed than the {{n}} shown here.": "改动的文件多于此处显示的 {{n}} 个。",
+  Failures: "失败项",
 
   // Models.
   "Welcome to dsh": "欢迎使用 dsh",
@@ -309,6 +342,10 @@ export const zh = {
   "Sends one short request.": "将发送一个简短的请求。",
   "{{model}} answered in {{time}}. New sessions will use it.":
     "{{model}} 在 {{time}} 内作出了回答。新会话将使用它。",
+  "A key is set": "已设置密钥",
+  Reset: "重置",
+  "Your settings for it are deleted, and so is a key that you gave for an address of your own.":
+    "将删除你为它所做的设置，以及为自定义地址提供的密钥。",
 
   // Plugins.
   Plugin: "插件",
@@ -335,6 +372,9 @@ export const zh = {
   "It has no settings.": "它没有设置项。",
   "This server needs it, so it cannot be changed from here.": "服务器依赖它，因此不能在这里修改。",
   "{{name}} is not valid JSON: {{error}}": "{{name}} 不是有效的 JSON：{{error}}",
+  "Restart {{row}} now?": "现在重启 {{row}}？",
+  "These sessions are at work. What it is running for them, such as a command, is cut off.":
+    "这些会话正在工作。它为它们运行的内容（如命令）会被中断。",
 
   // The server's own words.
   "Carry out this plan?": "执行此计划？",
@@ -433,6 +473,31 @@ export const zh = {
   phase: "阶段",
   log: "日志",
   script: "脚本",
+  "raise it under Budget, below the message box, and press Resume":
+    "请在消息框下方的“预算”中调高限额，再点“恢复”",
+  "pick its folder above the message box": "请在消息框上方选择它的文件夹",
+  "give one under Models": "请在“模型”页面填写",
+  "add it under Models": "在“模型”页面添加",
+  "pick another model": "选择其他模型",
+  "allow the network under Permission": "请在“权限”中允许联网",
+  "trust it on the screen for a new session": "请在新会话页面信任它",
+  "see the rows under Plugins": "请在“插件”页面查看",
+  "Undo, at the top, brings them back": "点顶部的“撤销回退”即可恢复",
+  "Resume goes on": "点“恢复”即可接续",
+  "Load the plugin {{name}} into this session?": "将插件 {{name}} 载入本会话？",
+  "Install the plugin {{name}} for all sessions{{note}}?": "为所有会话安装插件 {{name}}{{note}}？",
+  "Save the preset {{name}}?": "保存预设 {{name}}？",
+  Creator: "创作",
+  "All that standard has, but the model calls its tools from TypeScript, through run_code alone.":
+    "具备 standard 的一切，但模型只通过 run_code 用 TypeScript 调用工具。",
+  "All that standard has, and the agent can write plugins and presets, which the user approves.":
+    "具备 standard 的一切，代理还能编写插件和预设，由用户批准。",
+  "All that standard has, and tools that hand a task to Claude Code or to Codex.":
+    "具备 standard 的一切，另有把任务交给 Claude Code 或 Codex 的工具。",
+  "A shell that keeps its state, an editor, and nothing else.":
+    "一个保持状态的 shell 和一个编辑器，别无其他。",
+  "The profile as it is: its system prompt, all its tools, and all the context that its rows give.":
+    "配置的原样：系统提示词、全部工具，以及各插件提供的全部上下文。",
   "turn {{n}}": "第 {{n}} 轮",
   "turn {{n}} {{how}}": "第 {{n}} 轮{{how}}",
   "step {{n}}": "第 {{n}} 步",

@@ -1,77 +1,61 @@
-// Sets up one provider: its key or address, then one of its models, which is tested before it is used.
+// Sets up one provider: its key or address, then one of its models.
 import { useMutation } from "@tanstack/react-query";
-import { useId, useState } from "react";
-import { act, call, refetch } from "../api/calls";
+import { useState } from "react";
+import { act, call, refetch, useAction, useCall } from "../api/calls";
 import type { Provider } from "../api/types";
 import { t } from "../i18n";
-import { duration } from "../i18n/figures";
 import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
 import { Field, Form } from "../ui/fields";
 import { Failure, Notice } from "../ui/notices";
 import { announce } from "../ui/toasts";
-import { isLocal } from "./providers";
+import { ChooseModel } from "./ChooseModel";
+import { brandOf, isLocal, isShipped } from "./providers";
+import { judge } from "./verdicts";
 
-function ChooseModel({
-  provider,
-  models,
-  onDone,
-}: {
-  provider: string;
-  models: string[];
-  onDone: () => void;
-}) {
-  const [typed, setTyped] = useState<string>();
-  const id = typed ?? models[0] ?? "";
-  const listId = useId();
-  const use = useMutation({
-    mutationFn: async () => {
-      const model = `${provider}/${id.trim()}`;
-      const { durationMs } = await call("model/test", { model });
-      await call("settings/set", { model: { model } });
-      announce(
-        t("{{model}} answered in {{time}}. New sessions will use it.", { model, time: duration(durationMs) }),
-      );
-      refetch("home/get");
-      onDone();
-    },
+/** Takes back all that the user has set for it. */
+function Remove({ provider, onRemoved }: { provider: Provider; onRemoved: () => void }) {
+  const isChanged = useCall("home/get", {}).data?.defaults.providers[provider.name] != null;
+  const [confirming, setConfirming] = useState(false);
+  const remove = useAction("model/remove", () => {
+    setConfirming(false);
+    judge(provider.name);
+    refetch("home/get", "model/providers");
+    onRemoved();
   });
-  const matching = models.includes(id)
-    ? models
-    : models.filter((model) => model.toLowerCase().includes(id.toLowerCase()));
+  const label = isShipped(provider) ? t("Reset") : t("Remove");
+  if (!isChanged) return null;
   return (
-    <Form className="stack choose-model" onSubmit={() => use.mutate()}>
-      <Field label={t("Model")}>
-        <input
-          className="input mono"
-          required
-          spellCheck={false}
-          value={id}
-          onChange={(event) => setTyped(event.target.value)}
-        />
-      </Field>
-      {matching.length > 0 && (
-        <div className="card offered" role="radiogroup" aria-label={t("Models")}>
-          {matching.map((model) => (
-            <label key={model} className="option mono">
-              <input type="radio" name={listId} checked={model === id} onChange={() => setTyped(model)} />{" "}
-              {model}
-            </label>
-          ))}
-        </div>
+    <>
+      <Button kind="quiet" onClick={() => setConfirming(true)}>
+        {label}
+      </Button>
+      {confirming && (
+        <Dialog
+          title={`${label}: ${brandOf(provider)}`}
+          onClose={() => setConfirming(false)}
+          action={{ label, run: () => remove.mutate({ provider: provider.name }), danger: true }}
+          progress={remove}
+        >
+          <p>
+            {t("Your settings for it are deleted, and so is a key that you gave for an address of your own.")}
+          </p>
+        </Dialog>
       )}
-      <Failure error={use.error} />
-      <div className="row">
-        <Button type="submit" kind="primary" busy={use.isPending}>
-          {t("Test and use")}
-        </Button>
-        <span className="faint">{t("Sends one short request.")}</span>
-      </div>
-    </Form>
+    </>
   );
 }
 
 /** Without a provider, it adds a server that speaks OpenAI's protocol. */
-export function Connect({ provider, onDone }: { provider?: Provider; onDone: () => void }) {
+export function Connect({
+  provider,
+  onDone,
+  onRemoved,
+}: {
+  provider?: Provider;
+  onDone: () => void;
+  onRemoved: () => void;
+}) {
   const [name, setName] = useState(provider?.name ?? "");
   const [key, setKey] = useState("");
   const [address, setAddress] = useState<string>();
@@ -90,6 +74,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
         });
       if (address) setAdded(name);
       setKey("");
+      judge(name);
       refetch("model/providers");
       // Some providers list no models, and one can still be named.
       return call("model/discover", { provider: name }).then(
@@ -97,13 +82,17 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
           models: [...new Set([...known, ...found.map((model) => model.id)])],
           problem: undefined,
         }),
-        (error: Error) => ({ models: known, problem: error.message }),
+        (error: Error) => {
+          judge(name, "fails");
+          return { models: known, problem: error.message };
+        },
       );
     },
   });
   const lacking = provider?.missing.filter((variable) => variable !== provider.keyName) ?? [];
   const forgetKey = () =>
     act("model/connect", { provider: name, key: "" }, () => {
+      judge(name);
       announce(t("No key is kept for it now."));
       refetch("model/providers");
     });
@@ -162,6 +151,7 @@ export function Connect({ provider, onDone }: { provider?: Provider; onDone: () 
               {t("Forget the key")}
             </Button>
           )}
+          {provider && <Remove provider={provider} onRemoved={onRemoved} />}
         </div>
         {connect.data?.problem && <Notice tone="warn">{connect.data.problem}</Notice>}
       </Form>

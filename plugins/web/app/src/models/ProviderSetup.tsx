@@ -1,14 +1,22 @@
 // The providers, beside the form of the one that is chosen.
 import "./models.css";
-import { Check, Plus } from "lucide-react";
+import { Check, KeyRound, Plus, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import type { Provider } from "../api/types";
 import { t } from "../i18n";
 import { Awaiting } from "../ui/notices";
 import { Connect } from "./Connect";
 import { brandOf, isLocal, useProviders } from "./providers";
+import { useVerdicts } from "./verdicts";
 
 const ANOTHER = "";
+
+function Standing({ provider }: { provider: Provider }) {
+  const verdict = useVerdicts((verdicts) => verdicts[provider.name]);
+  if (verdict === "works") return <Check aria-label={t("Ready")} />;
+  if (verdict === "fails") return <TriangleAlert aria-label={t("Failed")} />;
+  return provider.missing.length === 0 && !isLocal(provider) && <KeyRound aria-label={t("A key is set")} />;
+}
 
 export function ProviderSetup({ first, onDone }: { first: string; onDone: () => void }) {
   const { providers, error } = useProviders();
@@ -24,7 +32,7 @@ export function ProviderSetup({ first, onDone }: { first: string; onDone: () => 
       onClick={() => choose(each.name)}
     >
       <span className="clip grow">{brandOf(each)}</span>
-      {each.missing.length === 0 && !isLocal(each) && <Check aria-label={t("Ready")} />}
+      <Standing provider={each} />
     </button>
   );
   return (
@@ -40,7 +48,7 @@ export function ProviderSetup({ first, onDone }: { first: string; onDone: () => 
       </nav>
       <section className="stack">
         <h2>{provider ? brandOf(provider) : t("A server with OpenAI's API")}</h2>
-        <Connect key={chosen} provider={provider} onDone={onDone} />
+        <Connect key={chosen} provider={provider} onDone={onDone} onRemoved={() => choose(first)} />
       </section>
     </div>
   );

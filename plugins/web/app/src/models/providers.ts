@@ -23,8 +23,10 @@ const order = [...brands.keys()];
 
 export const brandOf = ({ name }: Provider) => brands.get(name) ?? name;
 
+export const isShipped = ({ name }: Provider) => brands.has(name);
+
 /** Whether it is a server that the user runs or has added, which may want no key. */
-export const isLocal = ({ name }: Provider) =>
+export const isLocal = ({ name }: Pick<Provider, "name">) =>
   !brands.has(name) || ["ollama", "llamacpp", "vllm"].includes(name);
 
 /** The user's own come first. The scripted models need no setting up. */

@@ -8,18 +8,10 @@ import { Button } from "../ui/Button";
 import { Field, Form } from "../ui/fields";
 import { Failure } from "../ui/notices";
 import { announce } from "../ui/toasts";
-
-interface Schema {
-  type?: string | string[];
-  description?: string;
-  default?: unknown;
-  properties?: Record<string, Schema>;
-  additionalProperties?: unknown;
-}
+import { type Schema, typeOf, withChoices } from "./schema";
 
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
-const typeOf = ({ type }: Schema) => [type].flat().find((name) => name !== "null");
 const toText = (value: unknown, schema: Schema) =>
   value == null ? "" : typeOf(schema) === "string" ? String(value) : JSON.stringify(value, null, 2);
 
@@ -55,24 +47,23 @@ function Input({
     value: text,
     onChange: ({ target }: { target: { value: string } }) => onChange(target.value),
   };
-  switch (typeOf(schema)) {
-    case "boolean":
-      return (
-        <select {...shared}>
-          <option value="">
-            {t("Default")}
-            {placeholder && ` (${placeholder})`}
-          </option>
-          <option>true</option>
-          <option>false</option>
-        </select>
-      );
-    case "integer":
-    case "number":
-      return <input {...shared} type="number" step="any" placeholder={placeholder} />;
-    default:
-      return <textarea {...shared} spellCheck={false} placeholder={placeholder} />;
-  }
+  const type = typeOf(schema);
+  const choices = type === "boolean" ? [true, false] : schema.enum;
+  if (choices)
+    return (
+      <select {...shared}>
+        <option value="">
+          {t("Default")}
+          {placeholder && ` (${placeholder})`}
+        </option>
+        {choices.map(String).map((choice) => (
+          <option key={choice}>{choice}</option>
+        ))}
+      </select>
+    );
+  if (type === "integer" || type === "number")
+    return <input {...shared} type="number" step="any" placeholder={placeholder} />;
+  return <textarea {...shared} spellCheck={false} placeholder={placeholder} />;
 }
 
 export function ConfigForm({ row }: { row: RowInfo }) {
@@ -80,7 +71,11 @@ export function ConfigForm({ row }: { row: RowInfo }) {
   const schema: Schema = isRecord(row.schema) ? row.schema : {};
   // A script's config has no schema, so it is edited whole.
   const whole = !schema.properties && schema.additionalProperties !== false;
-  const fields: Record<string, Schema> = whole ? { config: {} } : (schema.properties ?? {});
+  const fields: Record<string, Schema> = whole
+    ? { config: {} }
+    : Object.fromEntries(
+        Object.entries(schema.properties ?? {}).map(([name, field]) => [name, withChoices(field, schema)]),
+      );
   const values: Record<string, unknown> = whole ? { config } : config;
   const [edits, setEdits] = useState<Record<string, string>>({});
   const save = useMutation({

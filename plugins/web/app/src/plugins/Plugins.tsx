@@ -2,13 +2,14 @@
 import "./plugins.css";
 import { SearchX } from "lucide-react";
 import { useMemo, useState } from "react";
-import { Link } from "wouter";
+import { Link, useLocation } from "wouter";
 import { useCall } from "../api/calls";
 import { useServer } from "../api/socket";
 import type { RowInfo } from "../api/types";
 import { AskCard, reviewsPlugin } from "../chat/AskCard";
 import { t } from "../i18n";
 import { TopBar } from "../shell/Page";
+import { arrowsAmong } from "../ui/arrows";
 import { SearchField, Segments } from "../ui/fields";
 import { Awaiting, Badge, Empty, Notice } from "../ui/notices";
 import { RowDetails } from "./RowDetails";
@@ -23,12 +24,27 @@ const views = {
 
 const reveal = (item: Element | null) => void item?.scrollIntoView({ block: "nearest" });
 
-function Row({ row, depth, selected }: Branch & { selected: boolean }) {
+interface RowProps extends Branch {
+  selected: boolean;
+  /** Tab stops at one row, and the arrow keys lead to the others. */
+  isTabStop: boolean;
+  onFocus: () => void;
+}
+
+function Row({ row, depth, selected, isTabStop, onFocus }: RowProps) {
   const seams = row.provides.filter((seam) => seam !== row.id);
   const trouble = row.state === "failed" ? row.error : row.waitsFor;
   return (
     <li className="row" data-state={row.state} aria-current={selected} ref={selected ? reveal : undefined}>
-      <Link className="row grow" to={rowPath(row.id)} replace>
+      <Link
+        className="row grow"
+        to={rowPath(row.id)}
+        replace
+        tabIndex={isTabStop ? 0 : -1}
+        data-opener={selected || undefined}
+        onFocus={onFocus}
+        onKeyDown={arrowsAmong("ul", "li > a")}
+      >
         <span className="guides" style={{ width: depth * 18 }} />
         <span className="light" data-tone={stateTones[row.state]} />
         <span className="mono name clip">{row.id}</span>
@@ -40,12 +56,15 @@ function Row({ row, depth, selected }: Branch & { selected: boolean }) {
           {stateName(row)}
         </span>
       </Link>
-      <RowSwitch row={row} />
+      <RowSwitch row={row} tabIndex={isTabStop ? 0 : -1} />
     </li>
   );
 }
 
-export function Plugins({ selected }: { selected?: string }) {
+export function Plugins() {
+  // The router decodes only some of an address, so the address itself is compared.
+  useLocation();
+  const [focused, setFocused] = useState<string>();
   const { data, error } = useCall("plugin/list", {});
   const approvals = useServer((server) => server.asks).filter(
     ({ body }) => body.type === "questions" && body.questions.some(reviewsPlugin),
@@ -56,9 +75,13 @@ export function Plugins({ selected }: { selected?: string }) {
   const tree = useMemo(() => supervisionTree(rows), [rows]);
   const shown = tree.filter(
     ({ row }) =>
-      views[view](row) && `${row.id} ${row.plugin} ${row.provides}`.includes(query.trim().toLowerCase()),
+      views[view](row) &&
+      `${row.id} ${row.plugin} ${row.provides} ${data?.tools[row.id] ?? ""}`.includes(
+        query.trim().toLowerCase(),
+      ),
   );
-  const chosen = rows.find((row) => row.id === decodeURIComponent(selected ?? ""));
+  const chosen = rows.find((row) => rowPath(row.id) === location.pathname);
+  const tabStop = shown.find(({ row }) => row.id === (focused ?? chosen?.id)) ?? shown[0];
   const choice = (name: keyof typeof views, label: string): [keyof typeof views, string] => [
     name,
     `${label} ${rows.filter(views[name]).length}`,
@@ -103,13 +126,17 @@ export function Plugins({ selected }: { selected?: string }) {
                     row={row}
                     depth={shown.length === tree.length ? depth : 0}
                     selected={row === chosen}
+                    isTabStop={row === tabStop?.row}
+                    onFocus={() => setFocused(row.id)}
                   />
                 ))}
               </ul>
             )}
           </div>
         </div>
-        {chosen && <RowDetails key={chosen.id} row={chosen} rows={rows} />}
+        {chosen && (
+          <RowDetails key={chosen.id} row={chosen} rows={rows} tools={data?.tools[chosen.id] ?? []} />
+        )}
       </div>
     </>
   );

@@ -1,12 +1,17 @@
 // One row: its errors, what it needs and gives, and its settings.
 import { RotateCw, X } from "lucide-react";
+import { useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { useAction } from "../api/calls";
+import { useServer } from "../api/socket";
 import type { RowInfo } from "../api/types";
 import { t } from "../i18n";
+import { isBusy } from "../sessions/StatusMark";
 import { Button, IconButton } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
 import { Badge, Failure, Notice } from "../ui/notices";
+import { Pane } from "../ui/Pane";
 import { ConfigForm } from "./ConfigForm";
 import { rowPath, stateName, stateTones } from "./RowState";
 import { providerOf } from "./supervision";
@@ -25,13 +30,20 @@ function Links({ ids }: { ids: string[] }) {
   );
 }
 
-export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
+export function RowDetails({ row, rows, tools }: { row: RowInfo; rows: RowInfo[]; tools: string[] }) {
   const restart = useAction("plugin/restart");
+  const atWork = (useServer((server) => server.sessions) ?? []).filter(({ status }) => isBusy(status));
+  const [confirming, setConfirming] = useState(false);
+  const restartNow = () => {
+    setConfirming(false);
+    restart.mutate({ row: row.id });
+  };
+  const close = () => navigate("/plugins", { replace: true });
   const dependants = rows.filter(
     (other) => other.enabled && other.injects.some((seam) => row.provides.includes(seam)),
   );
   return (
-    <aside className="inspector" aria-label={row.id}>
+    <Pane label={row.id} focused onClose={close}>
       <header className="row">
         <h2 className="mono clip">{row.id}</h2>
         <Badge tone={stateTones[row.state]}>{stateName(row)}</Badge>
@@ -41,12 +53,12 @@ export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
             kind="quiet"
             icon={RotateCw}
             busy={restart.isPending}
-            onClick={() => restart.mutate({ row: row.id })}
+            onClick={atWork.length > 0 ? () => setConfirming(true) : restartNow}
           >
             {t("Restart")}
           </Button>
         )}
-        <IconButton icon={X} label={t("Close")} onClick={() => navigate("/plugins", { replace: true })} />
+        <IconButton icon={X} label={t("Close")} onClick={close} />
       </header>
       <div className="pane-body">
         <Failure error={restart.error} />
@@ -59,6 +71,8 @@ export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
         <dl className="facts">
           <dt>{t("Plugin")}</dt>
           <dd className="mono">{row.plugin}</dd>
+          <dt>{t("Tools")}</dt>
+          <dd className="mono">{tools.join(", ") || "—"}</dd>
           <dt>{t("Restarts")}</dt>
           <dd>{row.restarts}</dd>
           <dt>{t("Needs")}</dt>
@@ -75,6 +89,24 @@ export function RowDetails({ row, rows }: { row: RowInfo; rows: RowInfo[] }) {
           <ConfigForm key={JSON.stringify(row.config)} row={row} />
         )}
       </div>
-    </aside>
+      {confirming && (
+        <Dialog
+          title={t("Restart {{row}} now?", { row: row.id })}
+          onClose={() => setConfirming(false)}
+          action={{ label: t("Restart"), run: restartNow, danger: true }}
+        >
+          <p>
+            {t("These sessions are at work. What it is running for them, such as a command, is cut off.")}
+          </p>
+          <ul className="card list">
+            {atWork.map(({ id, title }) => (
+              <li key={id} className="clip">
+                {title || t("Untitled")}
+              </li>
+            ))}
+          </ul>
+        </Dialog>
+      )}
+    </Pane>
   );
 }

@@ -12,11 +12,12 @@ export const stateName = ({ state }: RowInfo) =>
 
 export const rowPath = (id: string) => `/plugins/${encodeURIComponent(id)}`;
 
-export function RowSwitch({ row }: { row: RowInfo }) {
+export function RowSwitch({ row, tabIndex }: { row: RowInfo; tabIndex: number }) {
   const enable = useAction("plugin/enable", () => refetch("plugin/list"));
   return (
     <Switch
       label={row.id}
+      tabIndex={tabIndex}
       checked={enable.isPending ? enable.variables.enabled : row.enabled}
       disabled={row.essential}
       onCheckedChange={(enabled) => enable.mutate({ row: row.id, enabled }, { onError: reportFailure })}

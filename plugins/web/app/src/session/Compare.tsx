@@ -7,7 +7,7 @@ import { useCall } from "../api/calls";
 import { useListing } from "../api/socket";
 import type { ComparedRun, Comparison } from "../api/types";
 import { t, term } from "../i18n";
-import { allTokens, dollars, duration, short, whole } from "../i18n/figures";
+import { allTokens, cost, dollars, duration, isNothing, short, tokensAndCost, whole } from "../i18n/figures";
 import { Page } from "../shell/Page";
 import { chatPath, trajectoryPath } from "../shell/routes";
 import { Code } from "../text/Code";
@@ -55,7 +55,13 @@ function Table({ a, b, differing }: Comparison) {
         ))}
         {measure(t("Time"), (run) => run.timeMs, duration)}
         {measure(t("Tokens"), ({ usage }) => allTokens(usage), short)}
-        {(a.usage.cost ?? b.usage.cost) != null && measure(t("Cost"), (run) => run.usage.cost ?? 0, dollars)}
+        {a.unpriced + b.unpriced > 0
+          ? line(t("Cost"), cost)
+          : measure(t("Cost"), (run) => run.usage.cost ?? 0, dollars)}
+        {!(isNothing(a.inherited) && isNothing(b.inherited)) &&
+          line(t("Of that, before the fork"), ({ inherited, inheritedTimeMs }) =>
+            isNothing(inherited) ? "—" : `${duration(inheritedTimeMs)} · ${tokensAndCost(inherited)}`,
+          )}
         {measure(t("Calls"), (run) => sum(Object.values(run.calls)), whole)}
         {line(t("Tools"), (run) => (
           <div className="row wrap">

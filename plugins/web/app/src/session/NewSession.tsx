@@ -8,12 +8,12 @@ import { act, refetch, useCall } from "../api/calls";
 import { useServer } from "../api/socket";
 import type { FolderTrust, Home, Options } from "../api/types";
 import { Composer } from "../composer/Composer";
-import { type Draft, isCommand, NEW_SESSION, send, useUnsent } from "../composer/outbox";
+import { type Draft, NEW_SESSION, NOTHING_PICKED, send, useOutbox, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker, PresetPicker } from "../composer/pickers";
 import { Unsent } from "../composer/Queue";
 import { t } from "../i18n";
 import { FirstRun } from "../models/FirstRun";
-import { FolderDialog } from "../sessions/FolderDialog";
+import { AddWorkspace } from "../sessions/FolderDialog";
 import { openDialog } from "../shell/overlay";
 import { TopBar } from "../shell/Page";
 import { prefer, usePreferences } from "../shell/preferences";
@@ -48,9 +48,9 @@ function Start({ home }: { home: Home }) {
   const preferred = usePreferences((preferences) => preferences.workspace);
   const folders = [...new Set([home.cwd, ...home.workspaces, ...sessions.map((listing) => listing.cwd)])];
   const workspace = folders.find((folder) => folder === preferred) ?? home.cwd;
-  const [chosen, setChosen] = useState<Options>({});
-  const [planning, setPlanning] = useState(false);
-  const choose = (change: Options) => setChosen({ ...chosen, ...change });
+  const { options: chosen, plan } = useOutbox((outbox) => outbox.start);
+  const choose = (change: Options) =>
+    useOutbox.setState({ start: { plan, options: { ...chosen, ...change } } });
   const trust = useCall("workspace/trust", { path: workspace }).data;
   const undecided = trust && trust.trusted !== false && trust.brings.length > 0;
   const starting = useUnsent(NEW_SESSION).length > 0;
@@ -58,9 +58,9 @@ function Start({ home }: { home: Home }) {
 
   async function start({ text, images }: Draft) {
     const session = newSessionId();
-    const task = planning && !isCommand({ text }) ? `/plan ${text}` : text;
-    const sent = await send({ session, text: task, images, create: { ...chosen, workspace } });
-    if (sent && location.pathname === "/") navigate(chatPath(session));
+    if (!(await send({ session, text, images, plan, create: { ...chosen, workspace } }))) return;
+    useOutbox.setState({ start: NOTHING_PICKED });
+    if (location.pathname === "/") navigate(chatPath(session));
   }
 
   return (
@@ -72,10 +72,14 @@ function Start({ home }: { home: Home }) {
             label={t("Workspace")}
             icon={Folder}
             value={workspace}
-            choices={folders.map((folder) => ({ value: folder, label: folderName(folder), detail: folder }))}
+            choices={folders.map((folder) => ({
+              value: folder,
+              label: folderName(folder, folders),
+              detail: folder,
+            }))}
             onPick={(workspace) => prefer({ workspace })}
           >
-            <MenuItem icon={FolderPlus} onClick={() => openDialog(<FolderDialog start={workspace} />)}>
+            <MenuItem icon={FolderPlus} onClick={() => openDialog(<AddWorkspace start={workspace} />)}>
               {t("Add a workspace")}
             </MenuItem>
           </Picker>
@@ -100,7 +104,10 @@ function Start({ home }: { home: Home }) {
             value={chosen.effort ?? (chosen.model ? null : home.defaults.effort)}
             onPick={(effort) => choose({ model, effort })}
           />
-          <ModePicker planning={planning} onPick={setPlanning} />
+          <ModePicker
+            planning={plan}
+            onPick={(plan) => useOutbox.setState({ start: { options: chosen, plan } })}
+          />
           <PermissionPicker
             value={chosen.permission ?? home.defaults.permission}
             onPick={(permission) => choose({ permission })}

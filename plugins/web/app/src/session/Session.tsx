@@ -1,33 +1,46 @@
 // A session's screen: its title and lineage, over its chat or its trajectory.
 import "./session.css";
-import { ChevronRight, GitBranch } from "lucide-react";
+import { ChevronRight, GitBranch, History, Undo2 } from "lucide-react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { useListing } from "../api/socket";
-import type { ForkPoint } from "../api/types";
+import type { ForkPoint, UndoPoint } from "../api/types";
 import { Chat } from "../chat/Chat";
 import { t } from "../i18n";
 import { SessionMenu } from "../sessions/SessionMenu";
 import { statusName } from "../sessions/StatusMark";
+import { openDialog } from "../shell/overlay";
 import { TopBar } from "../shell/Page";
 import { chatPath, rootOf, trajectoryPath } from "../shell/routes";
 import { EVEN_WHILE_TYPING } from "../shell/Shortcuts";
+import { RewindDialog } from "../trajectory/RewindDialog";
 import { Trajectory } from "../trajectory/Trajectory";
+import { IconButton } from "../ui/Button";
 import { Awaiting, Badge } from "../ui/notices";
 import { useFed, useFeed } from "./feed";
 
 const tones = { running: "accent", waiting: "warn", interrupted: "warn", damaged: "bad" } as const;
 
-function Origin({ session, seq }: ForkPoint) {
+function Origin({ session, seq, undo }: ForkPoint & { undo?: UndoPoint | null }) {
   return (
-    <Link
-      className="button quiet wide-only"
-      to={trajectoryPath(session, seq)}
-      title={useListing(session)?.title}
-    >
-      <GitBranch /> {t("Forked at #{{seq}}", { seq })}
-    </Link>
+    <>
+      <Link
+        className="button quiet wide-only"
+        to={trajectoryPath(session, seq)}
+        title={useListing(session)?.title}
+      >
+        {undo ? <History /> : <GitBranch />}
+        {undo ? t("Rewound to #{{seq}}", { seq }) : t("Forked at #{{seq}}", { seq })}
+      </Link>
+      {undo && (
+        <IconButton
+          icon={Undo2}
+          label={t("Undo the rewind")}
+          onClick={() => openDialog(<RewindDialog {...undo} />)}
+        />
+      )}
+    </>
   );
 }
 
@@ -67,7 +80,7 @@ export function Session({ id, tab, seq }: { id: string; tab: "chat" | "trajector
             <Badge tone={tones[status]}>{statusName(status)}</Badge>
           </span>
         )}
-        {root === id && listing?.forkedFrom && <Origin {...listing.forkedFrom} />}
+        {root === id && listing?.forkedFrom && <Origin {...listing.forkedFrom} undo={listing.undo} />}
         <span className="grow" />
         <nav className="segments" aria-label={t("View")}>
           <Link to={chatPath(id)} aria-current={tab === "chat" ? "page" : undefined}>

@@ -1,7 +1,7 @@
 // Type to go somewhere: to a screen, a session, a line in any journal, or a run to compare with.
 import "./sessions.css";
 import { Autocomplete } from "@base-ui/react/autocomplete";
-import { sort } from "d3-array";
+import { sort, sum } from "d3-array";
 import {
   Blocks,
   Cpu,
@@ -22,12 +22,14 @@ import type { Listing } from "../api/types";
 import { t } from "../i18n";
 import { moment } from "../i18n/figures";
 import { closeDialog } from "../shell/overlay";
-import { chatPath, comparePath, folderName, trajectoryPath } from "../shell/routes";
+import { chatPath, comparePath, folderName, rootOf, trajectoryPath } from "../shell/routes";
 import { Marked } from "../text/Marked";
 import { Modal, ModalTitle } from "../ui/Dialog";
 import { Spinner } from "../ui/notices";
 
 const MOST_SESSIONS = 30;
+/** The server stops there. */
+const MOST_HITS = 100;
 
 interface Destination {
   path: string;
@@ -43,9 +45,11 @@ interface Props {
   destinations: Destination[];
   busy?: boolean;
   error?: Error | null;
+  /** How much was found, and how much of it is not listed. */
+  tally?: string;
 }
 
-function Destinations({ title, query, onQuery, destinations, busy, error }: Props) {
+function Destinations({ title, query, onQuery, destinations, busy, error, tally }: Props) {
   const go = (path: string) => {
     closeDialog();
     navigate(path);
@@ -88,11 +92,16 @@ function Destinations({ title, query, onQuery, destinations, busy, error }: Prop
           <p className="empty">{error?.message ?? t("Nothing matches")}</p>
         )}
       </Autocomplete.Root>
+      {tally && <output className="faint">{tally}</output>}
     </Modal>
   );
 }
 
-const holds = (query: string, text: string) => text.toLowerCase().includes(query.trim().toLowerCase());
+const holds = (query: string, text: string) =>
+  query
+    .toLowerCase()
+    .split(/[\s"]+/)
+    .every((word) => text.toLowerCase().includes(word));
 
 function useSessions(query: string) {
   const sessions = useServer((server) => server.sessions) ?? [];
@@ -112,8 +121,9 @@ const toSession = (listing: Listing, path: string): Destination => ({
 export function Palette() {
   const [query, setQuery] = useState("");
   const [settled] = useDebounce(query.trim(), 200);
-  const search = useCall("session/search", settled.length > 1 ? { query: settled } : null);
-  const sessions = useSessions(query)
+  const search = useCall("session/search", settled ? { query: settled } : null);
+  const titled = useSessions(query);
+  const sessions = titled
     .slice(0, query ? MOST_SESSIONS : 6)
     .map((listing) => toSession(listing, chatPath(listing.id)));
   const screens = [
@@ -122,14 +132,22 @@ export function Palette() {
     { path: "/plugins", icon: Blocks, label: t("Plugins") },
     { path: "/settings", icon: Settings2, label: t("Settings") },
   ].filter((screen) => holds(query, screen.label));
-  const hits = (search.data ?? []).slice(0, MOST_SESSIONS).flatMap(({ session, title, hits }) =>
+  const hits = (search.data ?? []).flatMap(({ session, title, hits }) =>
     hits.map((hit) => ({
       path: trajectoryPath(session, hit.seq),
       icon: TextSearch,
       label: hit.excerpt,
-      detail: title,
+      detail: rootOf(session) === session ? title : `${t("Subagents")} · ${title}`,
     })),
   );
+  const shown = sessions.length + hits.length;
+  const found = titled.length + hits.length + sum(search.data ?? [], ({ more }) => more);
+  const tally =
+    hits.length >= MOST_HITS
+      ? t("The newest {{shown}} matches. Add a word to find older ones.", { shown })
+      : found > shown
+        ? t("{{shown}} of {{found}} matches", { shown, found })
+        : t("{{count}} matches", { count: found });
   return (
     <Destinations
       title={t("Search sessions and all that was said in them")}
@@ -138,6 +156,7 @@ export function Palette() {
       destinations={[...sessions, ...screens, ...hits]}
       busy={search.isFetching || settled !== query.trim()}
       error={search.error}
+      tally={search.data && found > 0 ? tally : undefined}
     />
   );
 }

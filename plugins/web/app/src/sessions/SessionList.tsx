@@ -11,8 +11,11 @@ import { age } from "../i18n/figures";
 import { openDialog, showDrawer } from "../shell/overlay";
 import { prefer } from "../shell/preferences";
 import { chatPath, folderName, rootOf } from "../shell/routes";
+import { arrowsAmong } from "../ui/arrows";
 import { IconButton } from "../ui/Button";
-import { FolderDialog } from "./FolderDialog";
+import { Notice } from "../ui/notices";
+import { AddWorkspace } from "./FolderDialog";
+import { ImportButton } from "./ImportButton";
 import { byWorkspace, type Descendant } from "./lineage";
 import { SessionMenu } from "./SessionMenu";
 import { StatusMark, statusName } from "./StatusMark";
@@ -41,6 +44,7 @@ function Entry({ listing, depth, current, now }: Descendant & { current: boolean
         aria-current={current ? "page" : undefined}
         style={{ paddingLeft: 8 + Math.min(depth, 4) * 10 }}
         onClick={() => showDrawer(false)}
+        onKeyDown={arrowsAmong(".session-list", ".entry > a")}
       >
         {status === "idle" && listing.forkedFrom ? (
           <GitBranch aria-label={t("Fork")} />
@@ -59,10 +63,12 @@ function Entry({ listing, depth, current, now }: Descendant & { current: boolean
 
 function Workspace({
   folder,
+  name,
   sessions,
   removable,
 }: {
   folder: string;
+  name: string;
   sessions: Descendant[];
   removable: boolean;
 }) {
@@ -89,7 +95,7 @@ function Workspace({
           onClick={() => setOpen(!open)}
         >
           <ChevronRight />
-          <span className="clip">{folderName(folder)}</span>
+          <span className="clip">{name}</span>
         </button>
         {removable && (
           <IconButton
@@ -100,7 +106,7 @@ function Workspace({
         )}
         <IconButton
           icon={Plus}
-          label={t("Start a session in {{folder}}", { folder: folderName(folder) })}
+          label={t("Start a session in {{folder}}", { folder: name })}
           onClick={startHere}
         />
       </header>
@@ -125,25 +131,30 @@ function Workspace({
 
 export function SessionList() {
   const listings = useServer((server) => server.sessions);
-  const home = useCall("home/get", {}).data;
+  const { data: home, error } = useCall("home/get", {});
   const workspaces = useMemo(
-    () => (home && listings ? byWorkspace(listings, [home.cwd, ...home.workspaces]) : []),
-    [home, listings],
+    () =>
+      (home || error) && listings ? byWorkspace(listings, home ? [home.cwd, ...home.workspaces] : []) : [],
+    [home, error, listings],
   );
+  const folders = workspaces.map(([folder]) => folder);
   return (
     <div className="session-list">
       <header className="row">
         <span className="caption grow">{t("Workspaces")}</span>
+        <ImportButton />
         <IconButton
           icon={FolderPlus}
           label={t("Add a workspace")}
-          onClick={() => openDialog(<FolderDialog start={home?.cwd ?? "~"} />)}
+          onClick={() => openDialog(<AddWorkspace start={home?.cwd ?? "~"} />)}
         />
       </header>
+      {error && <Notice tone="warn">{error.message}</Notice>}
       {workspaces.map(([folder, sessions]) => (
         <Workspace
           key={folder}
           folder={folder}
+          name={folderName(folder, folders)}
           sessions={sessions}
           removable={sessions.length === 0 && folder !== home?.cwd}
         />

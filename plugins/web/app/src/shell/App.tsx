@@ -36,7 +36,7 @@ function Screen() {
       </Route>
       <Route path="/compare/:a/:b">{({ a, b }) => <Compare a={a} b={b} />}</Route>
       <Route path="/models" component={Models} />
-      <Route path="/plugins/:row?">{({ row }) => <Plugins selected={row} />}</Route>
+      <Route path="/plugins/:row?" component={Plugins} />
       <Route path="/settings" component={Settings} />
       <Route>
         <Page title="dsh">
@@ -69,8 +69,11 @@ export function App() {
   return (
     // Every text is read afresh when the language changes.
     <div className="app" key={language}>
+      <button type="button" className="button skip" onClick={() => document.querySelector("main")?.focus()}>
+        {t("Skip to the content")}
+      </button>
       {sidebar && <Sidebar className="wide-only" />}
-      <main>
+      <main tabIndex={-1}>
         {!linked && (
           <output className="lost row">
             {refusal ? (

@@ -4,15 +4,17 @@ import { type ReactNode, useEffect } from "react";
 import { useServer } from "../api/socket";
 import { t } from "../i18n";
 import { IconButton } from "../ui/Button";
+import { useFinished } from "./attention";
 import { showDrawer } from "./overlay";
 import { prefer, usePreferences } from "./preferences";
 
 export function TopBar({ title, children }: { title: string; children?: ReactNode }) {
   const sidebar = usePreferences((preferences) => preferences.sidebar);
   const asks = useServer((server) => server.asks.length);
+  const finished = useFinished();
   useEffect(() => {
-    document.title = `${asks ? `(${asks}) ` : ""}${title} · dsh`;
-  }, [asks, title]);
+    document.title = `${asks ? `(${asks}) ` : finished ? "✓ " : ""}${title} · dsh`;
+  }, [asks, finished, title]);
   return (
     <header className="top-bar row">
       <IconButton

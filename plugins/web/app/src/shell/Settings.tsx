@@ -5,6 +5,7 @@ import type { Setting } from "../api/types";
 import { PermissionPicker, PresetPicker } from "../composer/pickers";
 import { t } from "../i18n";
 import { Segments, Switch } from "../ui/fields";
+import { canNotify, wantNotifications } from "./attention";
 import { LanguageChoice } from "./LanguageChoice";
 import { Page } from "./Page";
 import { prefer, usePreferences } from "./preferences";
@@ -25,7 +26,7 @@ function Line({ label, hint, children }: { label: string; hint?: string; childre
 const set = (setting: Setting) => act("settings/set", setting);
 
 export function Settings() {
-  const { theme, busyEnter } = usePreferences();
+  const { theme, busyEnter, notifies } = usePreferences();
   const home = useCall("home/get", {}).data;
   return (
     <Page title={t("Settings")}>
@@ -58,6 +59,17 @@ export function Settings() {
               ["steer", t("Steer")],
             ]}
             onPick={(busyEnter) => prefer({ busyEnter })}
+          />
+        </Line>
+        <Line
+          label={t("Notifications")}
+          hint={t("When a session needs you or finishes while you look elsewhere.")}
+        >
+          <Switch
+            label={t("Notifications")}
+            checked={notifies}
+            disabled={!canNotify()}
+            onCheckedChange={wantNotifications}
           />
         </Line>
       </div>

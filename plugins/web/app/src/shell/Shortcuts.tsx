@@ -26,10 +26,10 @@ export function ShortcutList() {
     ["Enter", t("Send")],
     ["Shift Enter", t("New line")],
     [`${MODIFIER} Enter`, t("While a turn runs: steer instead of queue, or the reverse")],
-    ["Esc", t("Stop")],
+    ["Esc", t("Stop, or close the details")],
     [`${ANSWER_KEY} 1…9`, t("Answer an approval or a question")],
     ["/", t("Go to the message box, or search the trajectory")],
-    ["↑ ↓ Home End", t("Move through events")],
+    ["↑ ↓ Home End", t("Move through events, plugins and sessions")],
     ["+ − 0 ← →", t("Zoom, reset and pan the timeline")],
     ["?", t("Keyboard shortcuts")],
   ];

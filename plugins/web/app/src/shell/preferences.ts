@@ -11,6 +11,8 @@ interface Preferences {
   /** What Enter does while a turn runs. With Ctrl or ⌘ it does the other. */
   busyEnter: "queue" | "steer";
   sidebar: boolean;
+  /** Whether the desktop is told when a session needs the user or has finished. */
+  notifies: boolean;
   /** The folder in which a session was last started. */
   workspace?: string;
 }
@@ -22,12 +24,19 @@ export const usePreferences = create<Preferences>()(
       language: navigator.language.startsWith("zh") ? "zh" : "en",
       busyEnter: "queue",
       sidebar: true,
+      notifies: false,
     }),
     { name: "dsh.preferences" },
   ),
 );
 
-export const prefer = (change: Partial<Preferences>) => usePreferences.setState(change);
+/** All tabs share the one stored copy, so each reads it before it writes. */
+export function prefer(change: Partial<Preferences>) {
+  void usePreferences.persist?.rehydrate();
+  usePreferences.setState(change);
+}
+
+addEventListener("storage", () => void usePreferences.persist?.rehydrate());
 
 function applyToPage({ theme, language }: Preferences) {
   document.documentElement.dataset.theme = theme;

@@ -12,4 +12,12 @@ export const rootOf = (session: string) => session.replace(/\.\d+$/, "");
 
 export const memberOf = (session: string, member: number) => `${rootOf(session)}.${member}`;
 
-export const folderName = (path: string) => path.split("/").findLast(Boolean) ?? path;
+/** Its last name, or as many as tell it from the `others`. */
+export function folderName(path: string, others: string[] = []) {
+  const ending = (of: string, names: number) => of.split("/").filter(Boolean).slice(-names).join("/");
+  const isShared = (names: number) =>
+    others.some((other) => other !== path && ending(other, names) === ending(path, names));
+  let names = 1;
+  while (names < path.split("/").length && isShared(names)) names++;
+  return ending(path, names) || path;
+}

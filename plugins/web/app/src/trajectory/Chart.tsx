@@ -1,13 +1,14 @@
 // The size of the context and the cost, step by step.
-import { bisectLeft, max, sum } from "d3-array";
+import { bisectRight, max, sum } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { area, curveStepAfter } from "d3-shape";
 import { memo, type MouseEvent, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { useCall } from "../api/calls";
-import type { ChartPoint } from "../api/types";
+import type { ChartPoint, ChatStatus } from "../api/types";
+import { coverage } from "../chat/Figures";
 import { t } from "../i18n";
-import { dollars, short } from "../i18n/figures";
+import { cost as costText, dollars, isNothing, short } from "../i18n/figures";
 import { trajectoryPath } from "../shell/routes";
 import { useWidth } from "./width";
 
@@ -16,11 +17,13 @@ const COST_HEIGHT = 26;
 const LABELS = 54;
 const MOST_POINTS = 160;
 
-function describe({ turn, step, contextTokens, cost, cacheBreak }: ChartPoint) {
+function describe({ turn, step, steps, contextTokens, cost, unpriced, inherited, cacheBreak }: ChartPoint) {
+  const [at, n, paid] = [`${turn}.${step}`, short(contextTokens), costText({ usage: { cost }, unpriced })];
   return [
-    `${turn}.${step}`,
-    t("{{n}} tokens", { n: short(contextTokens) }),
-    cost != null && dollars(cost),
+    steps > 1
+      ? t("{{steps}} steps to {{at}} · {{paid}} in all · up to {{n}} tokens", { steps, at, paid, n })
+      : `${at} · ${t("{{n}} tokens", { n })} · ${paid}`,
+    inherited && t("before the fork"),
     cacheBreak,
   ]
     .filter(Boolean)
@@ -64,6 +67,7 @@ function Plot({ points, width, marked }: { points: ChartPoint[]; width: number; 
           {point.cost != null && (
             <rect
               className="cost"
+              data-inherited={point.inherited}
               x={x(place) + gap / 2}
               width={x(1) - gap}
               y={HEIGHT - cost(point.cost)}
@@ -82,7 +86,7 @@ function Plot({ points, width, marked }: { points: ChartPoint[]; width: number; 
           </text>
         </g>
       )}
-      {marked !== undefined && marked < points.length && (
+      {marked !== undefined && marked >= 0 && marked < points.length && (
         <rect className="marked" x={x(marked)} width={Math.max(1.5, x(1))} height={HEIGHT} />
       )}
     </>
@@ -93,10 +97,12 @@ export const Chart = memo(function Chart({
   session,
   revision,
   selected,
+  chat,
 }: {
   session: string;
   revision: number;
   selected?: number;
+  chat?: ChatStatus;
 }) {
   const [plot, outerWidth] = useWidth();
   const [hovered, hover] = useState<number>();
@@ -104,16 +110,9 @@ export const Chart = memo(function Chart({
   const points = data ?? [];
   const counted = points.some((point) => point.contextTokens > 0);
   const width = Math.max(1, outerWidth - LABELS);
-  const marked =
-    hovered ??
-    (selected === undefined
-      ? undefined
-      : bisectLeft(
-          points.map((point) => point.seq),
-          selected,
-        ));
+  const starts = points.map((point) => point.from);
+  const marked = hovered ?? (selected === undefined ? undefined : bisectRight(starts, selected) - 1);
   const point = hovered === undefined ? undefined : points[hovered];
-  const total = points.at(-1)?.totalCost;
   const placeOf = (event: MouseEvent) =>
     Math.floor(((event.clientX - event.currentTarget.getBoundingClientRect().left) / width) * points.length);
   const open = (event: MouseEvent) => {
@@ -122,7 +121,9 @@ export const Chart = memo(function Chart({
   };
   const summary = [
     t("{{count}} steps", { count: sum(points, (each) => each.steps) }),
-    total && dollars(total),
+    chat &&
+      !isNothing(chat.spend) &&
+      `${costText(chat.spend)} ${isNothing(chat.inheritedSpend) ? "" : t("since the fork")}`.trim(),
   ]
     .filter(Boolean)
     .join(" · ");
@@ -130,7 +131,9 @@ export const Chart = memo(function Chart({
     <section className="chart" aria-label={t("Context and cost")}>
       <header className="row">
         {!point && <h2 className="caption grow">{t("Context and cost")}</h2>}
-        <span className="clip figure">{point ? describe(point) : summary}</span>
+        <span className="clip figure" title={chat && coverage(chat)}>
+          {point ? describe(point) : summary}
+        </span>
       </header>
       <div ref={plot}>
         <svg

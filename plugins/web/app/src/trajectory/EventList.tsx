@@ -98,7 +98,6 @@ export function EventList({ session, index: { seqs, filter, from }, selected, on
       End: seqs.length,
     };
     const target = targets[event.key];
-    if (event.key === "Escape") onSelect();
     if (target === undefined || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     onSelect(seqs[Math.max(0, Math.min(target, seqs.length - 1))]);
@@ -123,6 +122,7 @@ export function EventList({ session, index: { seqs, filter, from }, selected, on
         ref={scroller}
         className="scroller"
         role="listbox"
+        data-opener
         tabIndex={0}
         aria-label={t("Events")}
         aria-activedescendant={selected === undefined ? undefined : `event-${selected}`}

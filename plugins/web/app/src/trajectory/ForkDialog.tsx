@@ -6,6 +6,7 @@ import { useListing } from "../api/socket";
 import type { EventRef, Forked } from "../api/types";
 import { ModelPicker } from "../composer/pickers";
 import { t } from "../i18n";
+import { forBrowser } from "../i18n/advice";
 import { closeDialog } from "../shell/overlay";
 import { chatPath, rootOf } from "../shell/routes";
 import { Dialog } from "../ui/Dialog";
@@ -15,7 +16,13 @@ import { announce } from "../ui/toasts";
 export function openFork({ id, notes }: Forked) {
   closeDialog();
   navigate(chatPath(id));
-  if (notes.length > 0) announce(notes.join("\n"), { lasting: true });
+  if (notes.length > 0) announce(forBrowser(notes.join("\n")), { lasting: true });
+}
+
+/** A bare name means a folder beside the workspace. */
+function placed(typed: string, workspace: string) {
+  if (!typed || /^[/~]/.test(typed)) return typed;
+  return workspace.replace(/[^/]+\/*$/, "") + typed.replace(/^\.\.?\//, "");
 }
 
 export function ForkDialog({ session, seq }: EventRef) {
@@ -24,8 +31,9 @@ export function ForkDialog({ session, seq }: EventRef) {
   const own = useListing(session)?.model;
   const isSubagent = rootOf(session) !== session;
   const usual = useCall("home/get", {}).data?.defaults.model;
+  const folder = placed(into.trim(), useListing(rootOf(session))?.cwd ?? "");
   const fork = useAction("session/fork", openFork);
-  const run = () => fork.mutate({ session, seq, options: { model }, into: into.trim() || null });
+  const run = () => fork.mutate({ session, seq, options: { model }, into: folder || null });
   return (
     <Dialog
       title={t("Fork at #{{seq}}", { seq })}
@@ -48,6 +56,7 @@ export function ForkDialog({ session, seq }: EventRef) {
           onChange={(event) => setInto(event.target.value)}
         />
       </Field>
+      {folder && <output className="mono plain">{folder}</output>}
       {!isSubagent && (
         <div className="row">
           <b className="grow">{t("Model")}</b>

@@ -15,7 +15,8 @@ import { Arguments } from "../text/Arguments";
 import { Code, Json } from "../text/Code";
 import { Diff } from "../text/Diff";
 import { Button, CopyButton, IconButton } from "../ui/Button";
-import { Awaiting } from "../ui/notices";
+import { Awaiting, Notice } from "../ui/notices";
+import { Pane } from "../ui/Pane";
 import { ForkDialog } from "./ForkDialog";
 import { Request, type RequestPart } from "./Request";
 import { RewindDialog } from "./RewindDialog";
@@ -31,7 +32,7 @@ function Facts({ row, timing, usage }: Inspection) {
     [t("Input tokens"), usage && whole(promptTokens(usage))],
     [t("From the cache"), usage?.cacheReadTokens ? whole(usage.cacheReadTokens) : null],
     [t("Output tokens"), usage && whole(usage.outputTokens)],
-    [t("Cost"), usage?.cost != null ? dollars(usage.cost) : null],
+    [t("Cost"), usage && (usage.cost == null ? t("cost unknown") : dollars(usage.cost))],
   ];
   return (
     <dl className="facts">
@@ -48,7 +49,7 @@ function Facts({ row, timing, usage }: Inspection) {
 }
 
 function Overview({ session, inspection }: { session: string; inspection: Inspection }) {
-  const { row, call, sections, diffs, images } = inspection;
+  const { row, call, sections, diffs, hasMoreDiffs, images } = inspection;
   const card = call?.card;
   const workspace = useListing(rootOf(session))?.cwd;
   const file = card?.path?.startsWith(`${workspace}/`) ? card.path.replace(`${workspace}/`, "") : card?.path;
@@ -79,6 +80,9 @@ function Overview({ session, inspection }: { session: string; inspection: Inspec
             ))}
         </Fragment>
       ))}
+      {hasMoreDiffs && (
+        <Notice>{t("More files changed than the {{n}} shown here.", { n: diffs.length })}</Notice>
+      )}
       {others.map(({ path, patch }) => (
         <Diff key={path} patch={patch} path={path} titled />
       ))}
@@ -122,7 +126,7 @@ export function Inspector({
   ];
   const tab = tabs.some(([name]) => name === chosen) ? chosen : "overview";
   return (
-    <aside className="inspector" aria-label={t("Inspector")}>
+    <Pane label={t("Inspector")} onClose={onClose}>
       <header className="row">
         <span className="faint mono">#{seq}</span>
         <h2 className="clip grow mono" data-source={data?.row.source}>
@@ -171,6 +175,6 @@ export function Inspector({
       ) : (
         <Awaiting error={error} />
       )}
-    </aside>
+    </Pane>
   );
 }

@@ -77,7 +77,7 @@ function Context({ session, request: { context, files } }: { session: string; re
   );
 }
 
-function Body({ model, messages, tokens, config, body, bodyError }: RequestView) {
+function Body({ model, messages, tokens, isEstimate, config, body, bodyError }: RequestView) {
   const [form, setForm] = useState<"indented" | "exact">("indented");
   const text = useMemo(
     () => body && (form === "exact" ? body : JSON.stringify(JSON.parse(body), null, 2)),
@@ -91,7 +91,7 @@ function Body({ model, messages, tokens, config, body, bodyError }: RequestView)
         <dt>{t("Messages")}</dt>
         <dd>{whole(messages)}</dd>
         <dt>{t("Tokens")}</dt>
-        <dd>{whole(tokens)}</dd>
+        <dd>{isEstimate ? t("about {{n}} (an estimate)", { n: whole(tokens) }) : whole(tokens)}</dd>
       </dl>
       {text ? (
         <>

@@ -1,4 +1,5 @@
 // Shows what a rewind would do to the files, and then does exactly that.
+import { sort } from "d3-array";
 import { useState } from "react";
 import { useAction, useCall } from "../api/calls";
 import type { EventRef } from "../api/types";
@@ -37,24 +38,6 @@ export function RewindDialog({ session, seq }: EventRef) {
         <Awaiting error={error} />
       ) : (
         <>
-          <ul className="card list">
-            {preview.changes.map(({ path, action, author, session: other, both }) => (
-              <li key={path} className="row">
-                <span className="mono clip grow" title={path}>
-                  {path}
-                </span>
-                {other && <Badge tone="warn">{t("session {{id}}", { id: other })}</Badge>}
-                {both && <Badge tone="warn">{t("both changed it")}</Badge>}
-                {!both && !other && author !== "agent" && (
-                  <Badge tone="warn">
-                    {author === "others" ? t("not the agent's change") : t("author unknown")}
-                  </Badge>
-                )}
-                <Badge>{term(action)}</Badge>
-              </li>
-            ))}
-            {preview.changes.length === 0 && <li className="faint">{t("No file would change.")}</li>}
-          </ul>
           {(keepOthers || preview.changes.some((change) => change.author !== "agent")) && (
             <label className="row">
               <input
@@ -68,6 +51,26 @@ export function RewindDialog({ session, seq }: EventRef) {
           {preview.notes.map((note) => (
             <Notice key={note}>{note}</Notice>
           ))}
+          <ul className="card list">
+            {sort(preview.changes, ({ author, both }) => author === "agent" && !both).map(
+              ({ path, action, author, session: other, both }) => (
+                <li key={path} className="row">
+                  <span className="mono clip grow" title={path}>
+                    {path}
+                  </span>
+                  {other && <Badge tone="warn">{t("session {{id}}", { id: other })}</Badge>}
+                  {both && <Badge tone="warn">{t("both changed it")}</Badge>}
+                  {!both && !other && author !== "agent" && (
+                    <Badge tone="warn">
+                      {author === "others" ? t("not the agent's change") : t("author unknown")}
+                    </Badge>
+                  )}
+                  <Badge>{term(action)}</Badge>
+                </li>
+              ),
+            )}
+            {preview.changes.length === 0 && <li className="faint">{t("No file would change.")}</li>}
+          </ul>
         </>
       )}
     </Dialog>

@@ -146,7 +146,7 @@ export const Timeline = memo(function Timeline({
   const fine = pairs(ticks).some(([a, b]) => b.elapsed - a.elapsed < 999);
   return (
     <section className="timeline" aria-label={t("Timeline")}>
-      <header className="row" role="toolbar" tabIndex={-1} onKeyDown={press}>
+      <header className="row" role="toolbar" tabIndex={-1} data-repeats onKeyDown={press}>
         <h2 className="caption">{t("Timeline")}</h2>
         {hovered || error ? (
           <span className="clip grow figure">{hovered ? describe(hovered) : error?.message}</span>

@@ -1,24 +1,33 @@
 // The trajectory debugger: a timeline and a chart, over the list of events and the inspector.
 import "./drawings.css";
 import "./trajectory.css";
+import { CircleAlert } from "lucide-react";
 import { useEffect, useMemo, useRef, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { useDebounce, useThrottledCallback } from "use-debounce";
 import { navigate } from "wouter/use-browser-location";
+import { create } from "zustand";
 import type { EventSource } from "../api/types";
 import { t } from "../i18n";
 import { whole } from "../i18n/figures";
 import { type Feed, useFed } from "../session/feed";
-import { trajectoryPath } from "../shell/routes";
+import { rootOf, trajectoryPath } from "../shell/routes";
 import { AS_TYPED } from "../shell/Shortcuts";
+import { Button } from "../ui/Button";
 import { SearchField, Segments } from "../ui/fields";
 import { Awaiting, Spinner } from "../ui/notices";
 import { Chart } from "./Chart";
 import { EventList } from "./EventList";
 import { Inspector } from "./Inspector";
 import { useIndex } from "./journal";
+import { Relatives } from "./Relatives";
 import { SOURCES, sourceNames, USUAL_SOURCES } from "./sources";
 import { Timeline } from "./Timeline";
+
+const UNFILTERED = { sources: USUAL_SOURCES, typed: "", failures: false };
+
+/** The filter holds from one session of a tree to the next, so that a search can be followed into a subagent. */
+const useChoices = create(() => ({ tree: "", ...UNFILTERED }));
 
 /** The journal's length, at most once a second: the timeline and the chart are fetched whole. */
 function useRevision(end: number) {
@@ -60,10 +69,13 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
   const { session } = feed;
   const end = useFed(feed, (state) => state.cursor?.next ?? 0);
   const revision = useRevision(end);
-  const [sources, setSources] = useState(USUAL_SOURCES);
-  const [typed, setTyped] = useState("");
+  const tree = rootOf(session);
+  const choices = useChoices((choices) => (choices.tree === tree ? choices : UNFILTERED));
+  const choose = (change: Partial<typeof UNFILTERED>) => useChoices.setState({ ...choices, ...change, tree });
+  const { sources, typed, failures } = choices;
+  const chat = useFed(feed, (state) => state.view?.chat);
   const [query] = useDebounce(typed.trim(), 200);
-  const filter = useMemo(() => ({ sources, query }), [sources, query]);
+  const filter = useMemo(() => ({ sources, query, failures }), [sources, query, failures]);
   const { index, error, whole: complete } = useIndex(session, filter, end);
   const [overview, setOverview] = useState<"timeline" | "chart">("timeline");
   const search = useRef<HTMLInputElement>(null);
@@ -85,21 +97,35 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
       </div>
       <div className="overview" data-shown={overview}>
         <Timeline session={session} revision={revision} selected={seq} />
-        <Chart session={session} revision={revision} selected={seq} />
+        <Chart session={session} revision={revision} selected={seq} chat={chat} />
       </div>
       <div className="filters row">
-        <SearchField ref={search} label={t("Search the whole journal")} value={typed} onSearch={setTyped} />
-        <Sources chosen={sources} onChange={setSources} />
+        <SearchField
+          ref={search}
+          label={t("Search the whole journal")}
+          value={typed}
+          onSearch={(typed) => choose({ typed })}
+        />
+        <Button
+          kind="quiet"
+          icon={CircleAlert}
+          aria-pressed={failures}
+          onClick={() => choose({ failures: !failures })}
+        >
+          {t("Failures")}
+        </Button>
+        <Sources chosen={sources} onChange={(sources) => choose({ sources })} />
         <output className="faint figure wide-only">
           {error ? null : !complete ? (
             <Spinner />
-          ) : query ? (
+          ) : query || failures ? (
             t("{{count}} matches", { count })
           ) : (
             t("{{shown}} of {{all}} events", { shown: whole(count), all: whole(end) })
           )}
         </output>
       </div>
+      {(query || failures) && <Relatives session={session} filter={filter} />}
       <div className="ledger">
         {index && !error ? (
           <EventList

@@ -11,6 +11,7 @@ const MOST_KEPT_ROWS = 4000;
 export interface Filter {
   sources: EventSource[];
   query: string;
+  failures: boolean;
 }
 
 export interface Index {
@@ -27,7 +28,7 @@ export function useIndex(session: string, filter: Filter, end: number) {
   const [error, setError] = useState<Error>();
   const linked = useLinked();
   const known = index?.filter === filter ? index : undefined;
-  const tail = filter.query ? 0 : Math.max(0, end - TAIL);
+  const tail = filter.query || filter.failures ? 0 : Math.max(0, end - TAIL);
   // One question at a time, however often the journal grows.
   const asking = useRef<Filter>(undefined);
   useEffect(() => {
@@ -40,7 +41,7 @@ export function useIndex(session: string, filter: Filter, end: number) {
       asking.current = undefined;
       outcome();
     };
-    call("trajectory/index", { session, sources: filter.sources, query: filter.query || null, from }).then(
+    call("trajectory/index", { session, ...filter, from }).then(
       ({ seqs, next }) =>
         settle(() => {
           setError(undefined);

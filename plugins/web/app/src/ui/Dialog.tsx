@@ -1,7 +1,7 @@
 // A modal dialog, open for as long as it is mounted.
 import "./overlays.css";
 import { Dialog as Base } from "@base-ui/react/dialog";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import { t } from "../i18n";
 import { Button } from "./Button";
 import { Form } from "./fields";
@@ -23,6 +23,11 @@ export function Modal({
   onClose,
   children,
 }: Pick<Props, "onClose" | "children"> & { className: string }) {
+  // Back and Forward lead to another screen, which the dialog is not about.
+  useEffect(() => {
+    addEventListener("popstate", onClose);
+    return () => removeEventListener("popstate", onClose);
+  }, [onClose]);
   return (
     <Base.Root open onOpenChange={onClose}>
       <Base.Portal>
@@ -40,10 +45,8 @@ export function Dialog({ title, onClose, action, progress, wide, children }: Pro
     <Modal className={wide ? "dialog wide" : "dialog"} onClose={onClose}>
       <Form onSubmit={() => action?.run()}>
         <Base.Title>{title}</Base.Title>
-        <div className="stack dialog-body">
-          {children}
-          <Failure error={progress?.error} />
-        </div>
+        <div className="stack dialog-body">{children}</div>
+        <Failure error={progress?.error} />
         <footer className="row">
           <Button onClick={onClose}>{action ? t("Cancel") : t("Close")}</Button>
           {action && (

@@ -56,6 +56,7 @@ export function Switch({
   label: string;
   checked: boolean;
   disabled?: boolean;
+  tabIndex?: number;
   onCheckedChange: (on: boolean) => void;
 }) {
   return (
