@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::{BoxFuture, Registered, Scope, Session};
 
@@ -22,7 +22,7 @@ pub struct PanelContent {
 }
 
 /// All of it is a plugin's, so never trust it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct PanelView {
     /// `ROW/NAME`.
     pub id: String,

@@ -4,11 +4,12 @@ use std::{fmt, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{ApprovalId, CallId, QuestionId};
 
 // A permission that one call may be given beyond its session's. No doc comment: it would reach the model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum Grant {
     Network,
@@ -17,7 +18,7 @@ pub enum Grant {
 }
 
 /// What the user is asked to allow.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub enum Subject {
     Command(String),
@@ -28,7 +29,7 @@ pub enum Subject {
 }
 
 /// The later calls that an answer may cover as well.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Rule {
     /// Any simple command that starts with these words and runs inside the workspace.
@@ -54,7 +55,7 @@ pub struct Allowance {
     pub rule: Rule,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalAsked {
     pub id: ApprovalId,
@@ -82,7 +83,7 @@ pub struct ApprovalDecided {
     pub allowance: Option<Allowance>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum Decision {
     AllowedOnce,
@@ -112,7 +113,7 @@ pub struct QuestionAsked {
 }
 
 // Also the arguments of `ask_user_question`, so a doc comment here would reach the model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, TS)]
 pub struct Question {
     pub id: QuestionId,
     pub question: String,
@@ -128,7 +129,7 @@ pub struct Question {
     pub multi_select: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, TS)]
 pub struct QuestionOption {
     pub label: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -136,7 +137,7 @@ pub struct QuestionOption {
 }
 
 /// The user's answer to the [`Question`] with this id.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct QuestionAnswer {
     pub id: QuestionId,
     /// Labels of options.

@@ -2,12 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::Usage;
 
 /// The most that the tree may spend in all. A field left out stays as it was.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, TS)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+#[ts(optional_fields = nullable)]
 pub struct Limits {
     /// Answers from a model.
     #[serde(skip_serializing_if = "Option::is_none")]

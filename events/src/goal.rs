@@ -1,7 +1,7 @@
 //! Events about what a session does unprompted: its goal, and its schedules.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{CallId, GoalId, MessageId, Millis, ScheduleId};
 
@@ -21,7 +21,7 @@ pub struct GoalChange {
     pub call_id: Option<CallId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Goal {
     pub id: GoalId,
@@ -34,7 +34,7 @@ pub struct Goal {
     pub max_goal_rounds: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum GoalPhase {
     Active,

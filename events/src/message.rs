@@ -1,8 +1,8 @@
 //! Messages: the provider-neutral units of what a model sees.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use crate::{BlobId, CallId, MessageId};
 
@@ -71,7 +71,7 @@ pub struct ToolCall {
 }
 
 /// An image whose bytes are in the blob store.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Attachment {
     pub attachment_id: BlobId,

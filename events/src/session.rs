@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Json, Member, SessionId};
 
@@ -25,7 +26,7 @@ pub struct EndSeed {
 }
 
 /// The event that has the files as they were just before a rewind.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct UndoPoint {
     pub session: SessionId,
     pub seq: crate::Seq,
@@ -77,6 +78,7 @@ pub struct Notice {
     Serialize,
     Deserialize,
     JsonSchema,
+    TS,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxMode {

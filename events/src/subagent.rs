@@ -2,8 +2,8 @@
 
 use std::{fmt, path::PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{BlobId, CallId, Json, Member, Usage};
 
@@ -61,7 +61,7 @@ pub struct SubagentSettled {
     pub unpriced: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum SubagentStatus {
     /// It has work, though it may be waiting for a slot or for a resume.

@@ -3,8 +3,8 @@
 use std::ops::Add;
 
 use dsh_events::{Event, Limits, SessionEvent, Summary, Usage};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Projection, SessionState, duration};
 
@@ -15,7 +15,7 @@ pub struct Account {
     charged: Amount,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct Amount {
     pub steps: u64,
     pub tokens: u64,

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use dsh_events::{Event, Phase, Seq, SessionId};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Outline, Owed, SessionState};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum SessionStatus {
     Running,
@@ -22,7 +22,7 @@ pub enum SessionStatus {
 }
 
 /// One line of the index. Stored, its status is what it would be with a live writer.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Listing {
     pub id: SessionId,

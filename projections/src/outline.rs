@@ -1,14 +1,14 @@
 //! What a list of sessions says about one: its title, its age and where it came from.
 
 use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source, UndoPoint};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Projection, glimpse};
 
 const TITLE_CHARS: usize = 60;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
     /// As the user gave it, else the start of the first thing that they said.
@@ -21,7 +21,7 @@ pub struct Outline {
     pub undo: Option<UndoPoint>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct ForkPoint {
     pub session: SessionId,
     /// The last event that the fork shares with it.

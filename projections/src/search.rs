@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use dsh_events::{Block, CallId, Event, Message, Millis, Seq, SessionEvent, Source};
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::{block_text, glimpse, speaker};
 
@@ -60,7 +60,7 @@ fn fold(text: &str) -> String {
     text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect()
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct Hit {
     pub seq: Seq,
     pub time: Millis,

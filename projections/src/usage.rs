@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, iter::Sum, ops::AddAssign};
 
 use dsh_events::{Chunk, Event, Member, SessionEvent, StreamItem, SubagentSettled, Usage};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::Projection;
 
@@ -26,7 +26,7 @@ pub struct UsageTotals {
 }
 
 /// The usage of some requests, added up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Spend {
     /// Its cost is that of the requests whose cost is known, if there are any.

@@ -41,7 +41,7 @@ pub struct Row {
     pub config: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum PluginState {
     /// For a seam that it injects.

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use dsh_events::{CommandDone, Message};
 use futures_util::FutureExt;
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::Delivery;
 use crate::{BoxFuture, Scope, Session, seam};
@@ -21,8 +21,8 @@ seam! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Command")]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[ts(rename = "Command")]
 pub struct CommandInfo {
     /// Without the slash.
     pub name: String,

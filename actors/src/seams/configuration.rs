@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use dsh_events::{Preset, SandboxMode};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::watch;
+use ts_rs::TS;
 
 use crate::{PluginState, Stopped, seam};
 
@@ -51,7 +51,7 @@ seam! {
 }
 
 /// What a session has until it is given its own. The rows apply these; a front end only shows them.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Defaults {
     /// As `PROVIDER/MODEL`.
@@ -61,14 +61,16 @@ pub struct Defaults {
     pub network: bool,
     pub preset: String,
     /// The providers that the user has added or changed, by name.
+    #[ts(type = "Record<string, unknown>")]
     pub providers: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub enum Setting {
     Model {
         model: String,
+        #[ts(optional = nullable)]
         effort: Option<String>,
     },
     Permission(SandboxMode),
@@ -77,11 +79,12 @@ pub enum Setting {
     /// `change` is merged into the provider's settings, such as `baseURL`. A null removes them.
     Provider {
         name: String,
+        #[ts(type = "unknown")]
         change: Value,
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct PresetInfo {
     pub name: String,
     pub description: String,
@@ -90,7 +93,7 @@ pub struct PresetInfo {
     pub problem: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct RowInfo {
     pub id: String,
@@ -100,8 +103,10 @@ pub struct RowInfo {
     pub enabled: bool,
     /// The process needs it, so it cannot be turned off or configured from here.
     pub essential: bool,
+    #[ts(type = "unknown")]
     pub config: Value,
     /// The JSON Schema of its config.
+    #[ts(type = "unknown")]
     pub schema: Value,
     /// Where it was inserted and then changed, as `FILE:LINE`. Empty if the command added it.
     pub origins: Vec<String>,
@@ -127,7 +132,7 @@ pub struct Approved {
     pub changed_scripts: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct FolderTrust {
     /// With links resolved.
     pub folder: PathBuf,

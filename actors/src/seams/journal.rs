@@ -4,8 +4,8 @@ use std::{ops::Range, path::PathBuf};
 
 use dsh_events::{Member, Seq, SessionEvent, SessionId};
 use dsh_projections::{Hit, Query};
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::{Session, seam};
 
@@ -61,7 +61,7 @@ pub struct JournalSearch {
 }
 
 /// What a search found in one session.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, TS)]
 pub struct SessionHits {
     pub session: SessionId,
     pub title: String,

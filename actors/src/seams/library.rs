@@ -15,8 +15,8 @@ use dsh_events::{
 };
 use dsh_projections::{Listing, SessionState, Spend};
 use futures_util::Stream;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{JournalSearch, SessionHits};
 use crate::{SessionOptions, seam};
@@ -145,7 +145,7 @@ pub struct SentRequest {
     pub body: Result<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct FileDiff {
     pub path: String,
     pub kind: ChangeKind,
@@ -153,7 +153,7 @@ pub struct FileDiff {
     pub patch: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ExportFormat {
     Archive,
@@ -163,7 +163,7 @@ pub enum ExportFormat {
     Markdown,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Imported {
     pub id: SessionId,
@@ -172,14 +172,14 @@ pub struct Imported {
     pub withheld: BTreeSet<&'static str>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Forked {
     pub id: SessionId,
     /// What the user should know: which files have changed since, and how to undo a rewind.
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, TS)]
 pub struct RewindPreview {
     pub workspace: PathBuf,
     pub changes: Vec<RewindChange>,
@@ -194,7 +194,7 @@ pub struct RewindPreview {
     pub spared: usize,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct RewindChange {
     /// A file, or a part of a git repository.
     pub path: String,
@@ -228,7 +228,7 @@ impl RewindChange {
     }
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Comparison {
     /// The conversations differ in nothing but ids, times and the workspace's path.
     pub same: bool,
@@ -238,7 +238,7 @@ pub struct Comparison {
     pub differing: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ComparedRun {
     pub session: SessionId,
@@ -260,7 +260,7 @@ pub struct ComparedRun {
     pub inherited_time_ms: Millis,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Parting {
     pub seq: Seq,
     /// Such as "the result of bash".

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use dsh_events::*;
 use dsh_projections::{Answer, AnswerBuilder, History, Preamble, Request, nearest};
 use futures_util::{TryStreamExt, stream::BoxStream};
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use ts_rs::TS;
 
 use crate::{BoxFuture, Registered, Scope, Stopped, new_id, now, seam};
 
@@ -39,7 +39,7 @@ seam! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelTest {
     pub duration_ms: Millis,
@@ -196,7 +196,7 @@ pub struct ProviderInfo {
     pub address_variable: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelInfo {
     pub id: String,

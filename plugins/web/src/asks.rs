@@ -8,14 +8,14 @@ use dsh_actors::{
     seams::{Person, Request, Response, Verdict},
 };
 use dsh_events::{ApprovalAsked, CallId, Question, QuestionAnswer, QuestionAsked, ROOT, SessionId};
-use dsh_projections::{ShownQuestion, ToolCard};
-use schemars::JsonSchema;
+use dsh_projections::ToolCard;
 use serde::Serialize;
 use tokio::sync::{oneshot, watch};
+use ts_rs::TS;
 
 use crate::app::App;
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, TS)]
 pub struct Ask {
     /// New at each asking, so that an answer never reaches another request than it was meant for.
     id: String,
@@ -26,7 +26,7 @@ pub struct Ask {
     body: AskBody,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, TS)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 enum AskBody {
     Approval {
@@ -37,7 +37,6 @@ enum AskBody {
     },
     Questions {
         call_id: CallId,
-        #[schemars(with = "Vec<ShownQuestion>")]
         questions: Vec<Question>,
     },
 }

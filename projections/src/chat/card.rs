@@ -1,14 +1,14 @@
 //! A tool call as one card, from the model's asking to its result.
 
 use dsh_events::*;
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::ItemKey;
 use crate::{call_subject, own_tool_name, text_argument};
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCard {
     /// Unique only within its step; the item's key is unique in the session.
@@ -18,6 +18,7 @@ pub struct ToolCard {
     /// What the call is about: its command, path or pattern. It may have many lines, or be empty.
     pub title: String,
     /// A string, if the model did not write JSON.
+    #[ts(type = "unknown")]
     pub arguments: Value,
     /// The card of the script that made this call.
     pub within: Option<ItemKey>,
@@ -34,7 +35,7 @@ pub struct ToolCard {
     pub duration_ms: Option<Millis>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToolKind {
     Read,
@@ -49,7 +50,7 @@ pub enum ToolKind {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum ToolStatus {
     /// It waits for earlier calls, or for approval.

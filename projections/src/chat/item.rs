@@ -1,21 +1,21 @@
 //! What a conversation is made of, and the updates that build it.
 
 use dsh_events::*;
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::ToolCard;
 use crate::Spend;
 
 /// The event that added an item, and which of that event's items it is. Items are shown in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, TS)]
 pub struct ItemKey {
     pub seq: Seq,
     pub part: u32,
 }
 
 /// Its text is a model's, a tool's or a file's: never markup to trust, and not safe for a terminal.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct ChatItem {
     pub key: ItemKey,
     pub time: Millis,
@@ -24,7 +24,7 @@ pub struct ChatItem {
     pub body: ItemBody,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "op", rename_all = "kebab-case")]
 pub enum ChatUpdate {
     /// At the end.
@@ -35,7 +35,7 @@ pub enum ChatUpdate {
     Change { item: ChatItem },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum ItemBody {
     /// Added when the model is shown it. Until then it is among the status's queued messages.
@@ -58,7 +58,6 @@ pub enum ItemBody {
     /// Open until its call has a result. A plan's review is a question with a `detail`.
     Question {
         call_id: CallId,
-        #[schemars(with = "Vec<ShownQuestion>")]
         questions: Vec<Question>,
         /// The call's result, as the model read it.
         answer: Option<String>,
@@ -118,27 +117,19 @@ pub enum ItemBody {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 pub struct Speech {
     pub text: String,
     /// Its attempt failed or was cancelled, so it is not in the model's history.
     pub abandoned: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeLevel {
     Info,
     Warning,
     Error,
-}
-
-/// The schema of a question with its `detail`, which the model's schema leaves out.
-#[derive(JsonSchema)]
-pub struct ShownQuestion {
-    #[serde(flatten)]
-    pub question: Question,
-    pub detail: Option<String>,
 }
 
 impl ChatUpdate {

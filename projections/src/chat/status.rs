@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use dsh_events::*;
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::{Amount, Owed, SessionState, Spend};
 
 /// Its cost does not grow with the history, so take it afresh after each batch of events.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ChatStatus {
     pub title: String,
@@ -50,7 +50,7 @@ pub struct ChatStatus {
 }
 
 /// What the journal says. Whether a process is there to do the work, it cannot know.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum ChatActivity {
     #[default]
@@ -64,7 +64,7 @@ pub enum ChatActivity {
     Waiting,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct QueuedMessage {
     pub id: MessageId,
     pub text: String,
@@ -72,7 +72,7 @@ pub struct QueuedMessage {
     pub steers: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct WorkingSubagent {
     pub member: Member,
     pub label: String,

@@ -15,9 +15,9 @@ use std::collections::HashMap;
 
 use dsh_events::*;
 pub use figures::*;
-use schemars::JsonSchema;
 use serde::Serialize;
 pub use tools::call_subject;
+use ts_rs::TS;
 
 use crate::{PrefixWatch, Projection, UsageTotals, WorkingTime};
 
@@ -36,7 +36,7 @@ pub struct Row {
 }
 
 /// What kind of thing a row says. Front ends choose colours, and what to fold, by it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
     /// The start or end of a turn.

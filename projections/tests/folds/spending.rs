@@ -85,7 +85,8 @@ fn subagents_count_once_and_what_a_fork_copied_stays_apart() {
             [it.tree(), it.subagents, it.inherited].map(|spend| spend.usage.input_tokens);
         format!("{tree} with {below} below, {copied} copied: {:?}", it.tree().cost())
     };
-    let started = "subagent/started {'member': 1, 'key': 'k', 'label': 'Scout', 'handover': 'plugin'}";
+    let started =
+        "subagent/started {'member': 1, 'key': 'k', 'label': 'Scout', 'handover': 'plugin'}";
     let settled = |tokens: u64, cost: f64, unpriced: u64| {
         format!(
             "subagent/resumed {{'member': 1, 'handover': 'plugin'}};

@@ -12,8 +12,8 @@ use dsh_events::{
     SandboxMode, Seq, SessionId,
 };
 use image::ImageFormat;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::SessionRef;
 use crate::{
@@ -25,8 +25,9 @@ const MOST_IMAGES: usize = 20;
 const LONGEST_ID: usize = 128;
 
 /// What is left out stays as it is.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, TS)]
 #[serde(deny_unknown_fields, default)]
+#[ts(optional_fields = nullable)]
 pub struct Options {
     pub workspace: Option<String>,
     /// As `PROVIDER/MODEL`.
@@ -36,6 +37,7 @@ pub struct Options {
     pub permission: Option<SandboxMode>,
     pub network: Option<bool>,
     pub durable: Option<bool>,
+    #[ts(as = "Option<_>", optional)]
     pub limits: Limits,
 }
 
@@ -74,8 +76,9 @@ impl Options {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct ChatQuery {
     session: SessionId,
     /// The `older` of a page. Without it, the latest page.
@@ -86,28 +89,32 @@ pub async fn chat(app: Arc<App>, ChatQuery { session, before }: ChatQuery) -> Re
     app.read(session, move |stored| view::chat_page(stored, before)).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
-#[schemars(rename = "Send")]
+#[ts(rename = "Send")]
+#[ts(optional_fields = nullable)]
 pub struct Typed {
     pub session: SessionId,
     /// Of the sender's choosing. A message that is sent twice under one id counts once.
     pub id: MessageId,
     pub text: String,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub images: Vec<Attachment>,
     /// Into the open turn, rather than as a turn of its own.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub steer: bool,
     /// Starts the session, if there is none with this id.
     pub create: Option<Options>,
     /// Turns plan mode on first.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub plan: bool,
 }
 
 /// What became of a message, so that the page can give back what was not used.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sent {
     /// The model gets it, with its images.
@@ -183,13 +190,14 @@ pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
     matches!(format, ImageFormat::Png | ImageFormat::Jpeg).then(|| format.to_mime_type())
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Unqueue {
     session: SessionId,
     id: MessageId,
     /// Moves it into the open turn, rather than dropping it.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     steer: bool,
 }
 
@@ -209,7 +217,7 @@ pub async fn unqueue(
     app.desk.change(&lease.session, change).await.map(|()| images)
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Configure {
     session: SessionId,
@@ -238,8 +246,9 @@ pub async fn resume(app: Arc<App>, SessionRef { session }: SessionRef) -> Result
     app.holds.resume(&session).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct Approve {
     ask: String,
     verdict: Choice,
@@ -247,9 +256,8 @@ pub struct Approve {
     instead: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
-#[schemars(inline)]
 enum Choice {
     Once,
     Session,
@@ -267,7 +275,7 @@ pub async fn approve(app: Arc<App>, Approve { ask, verdict, instead }: Approve) 
     app.asks.reply(&ask, Response::Verdict(verdict))
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     ask: String,

@@ -22,8 +22,8 @@ use axum::{
 pub use conversation::image_type;
 use dsh_events::SessionId;
 pub use panels::panels_of;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use ts_rs::TS;
 pub use workspaces::RecentFiles;
 
 use crate::{app::App, http::Refusal, typescript::Types};
@@ -95,11 +95,11 @@ calls! {
     "plugin/restart" => plugins::restart,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct SessionRef {
     session: SessionId,
@@ -148,7 +148,7 @@ fn parse<I: DeserializeOwned>(body: &[u8]) -> Result<I, Refusal> {
     )
 }
 
-fn signature<I: JsonSchema, O: JsonSchema, F: Future<Output = Result<O>>>(
+fn signature<I: TS + 'static, O: TS + 'static, F: Future<Output = Result<O>>>(
     types: &mut Types,
     name: &str,
     _: fn(Arc<App>, I) -> F,

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::http::Uri;
 use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Setting};
 use dsh_events::ModelSelection;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use ts_rs::TS;
 
 use super::{Nothing, demo};
 use crate::app::App;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Provider {
     name: String,
@@ -56,7 +56,7 @@ fn plain_url(url: &str) -> Option<String> {
     Some(format!("{scheme}://{host}{}", url.path().trim_end_matches('/')))
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderName {
     provider: String,
@@ -66,8 +66,9 @@ pub async fn discover(app: Arc<App>, given: ProviderName) -> Result<Vec<ModelInf
     Ok(app.seam::<Llm>().await?.discover(given.provider).await?)
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[ts(optional_fields = nullable)]
 pub struct Connection {
     /// A new name makes a provider for a server that speaks OpenAI's Chat Completions.
     provider: String,
@@ -76,6 +77,7 @@ pub struct Connection {
     base_url: Option<String>,
     /// The user means to add a provider, so a name that is taken is refused.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     is_new: bool,
 }
 
@@ -147,7 +149,7 @@ pub async fn remove(app: Arc<App>, ProviderName { provider: name }: ProviderName
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct ModelName {
     /// As `PROVIDER/MODEL`.

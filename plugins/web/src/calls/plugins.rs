@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{seams::RowInfo, tool::ToolEntry};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::Nothing;
 use crate::app::App;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct Plugins {
     rows: Vec<RowInfo>,
     /// The names of the tools that each running row gives.
@@ -29,7 +29,7 @@ pub async fn list(app: Arc<App>, _: Nothing) -> Result<Plugins> {
     Ok(Plugins { rows, tools, problem: app.configuration.problem().await? })
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Enable {
     row: String,
@@ -40,11 +40,12 @@ pub async fn enable(app: Arc<App>, Enable { row, enabled }: Enable) -> Result<()
     app.configuration.set_enabled(row, enabled).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct RowChange {
     row: String,
     /// Merged into its config. A null undoes what was set for its key.
+    #[ts(type = "unknown")]
     change: Value,
 }
 
@@ -52,7 +53,7 @@ pub async fn configure(app: Arc<App>, RowChange { row, change }: RowChange) -> R
     app.configuration.configure(row, change).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct RowRef {
     row: String,

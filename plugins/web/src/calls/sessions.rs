@@ -9,8 +9,8 @@ use dsh_actors::{
 };
 use dsh_events::{Seq, SessionId};
 use dsh_projections::{Listing, Query};
-use schemars::JsonSchema;
 use serde::Deserialize;
+use ts_rs::TS;
 
 use super::{Nothing, SessionRef, conversation::Options};
 use crate::app::App;
@@ -19,8 +19,9 @@ pub async fn list(app: Arc<App>, _: Nothing) -> Result<Vec<Listing>> {
     app.library.list(None).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct SessionSearch {
     query: String,
     /// Without it, all of them.
@@ -46,7 +47,7 @@ pub async fn search(app: Arc<App>, given: SessionSearch) -> Result<Vec<SessionHi
     app.library.search(sessions.into_iter().map(|it| it.id).collect(), search).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Rename {
     session: SessionId,
@@ -64,13 +65,15 @@ pub async fn delete(app: Arc<App>, SessionRef { session }: SessionRef) -> Result
     app.library.remove(session).await.inspect(|()| app.holds.stir())
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct Fork {
     session: SessionId,
     /// The last event that the fork shares.
     seq: Seq,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     options: Options,
     /// A new folder, which gets the files as they were then.
     into: Option<String>,
@@ -82,13 +85,14 @@ pub async fn fork(app: Arc<App>, Fork { session, seq, options, into }: Fork) -> 
     app.library.fork(session, seq, options, into).await.inspect(|_| app.holds.stir())
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RewindTarget {
     session: SessionId,
     seq: Seq,
     /// Leaves alone the files that someone other than the agent has changed.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     keep_others: bool,
 }
 
@@ -96,12 +100,13 @@ pub async fn preview_rewind(app: Arc<App>, to: RewindTarget) -> Result<RewindPre
     app.library.preview_rewind(to.session, to.seq, to.keep_others).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rewind {
     session: SessionId,
     seq: Seq,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     keep_others: bool,
     /// Of the preview that the user agreed to.
     fingerprint: String,
@@ -113,7 +118,7 @@ pub async fn rewind(app: Arc<App>, to: Rewind) -> Result<Forked> {
     rewound.await.inspect(|_| app.holds.stir())
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Pair {
     a: SessionId,

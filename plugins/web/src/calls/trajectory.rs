@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use dsh_events::{Millis, ROOT, Seq, SessionId};
 use dsh_projections::Query;
-use schemars::JsonSchema;
 use serde::Deserialize;
+use ts_rs::TS;
 
 use crate::{
     app::App,
@@ -23,8 +23,9 @@ fn query(typed: Option<String>) -> Result<Option<Query>> {
     typed.filter(|it| !it.trim().is_empty()).map(|it| super::sessions::query(&it)).transpose()
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct IndexQuery {
     session: SessionId,
     /// Without it, all of them.
@@ -33,8 +34,10 @@ pub struct IndexQuery {
     query: Option<String>,
     /// Only what went wrong.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     failures: bool,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     from: Seq,
 }
 
@@ -56,8 +59,9 @@ pub async fn relatives(app: Arc<App>, given: IndexQuery) -> Result<Vec<RelativeM
     app.read(given.session, move |it| view::in_relatives(it, &filter)).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct RowsQuery {
     session: SessionId,
     seqs: Vec<Seq>,
@@ -71,8 +75,9 @@ pub async fn rows(app: Arc<App>, given: RowsQuery) -> Result<Vec<EventRow>> {
     app.read(given.session, move |stored| view::rows(stored, seqs, query.as_ref())).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct TimelineQuery {
     /// Any session of the tree.
     session: SessionId,
@@ -89,8 +94,9 @@ pub async fn timeline(app: Arc<App>, given: TimelineQuery) -> Result<Timeline> {
         .await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct ChartQuery {
     session: SessionId,
     /// Beyond this many, steps are merged. The default is 500.
@@ -102,7 +108,7 @@ pub async fn chart(app: Arc<App>, given: ChartQuery) -> Result<Vec<ChartPoint>> 
     app.read(given.session, move |stored| surveys.look(stored, |chart| chart.points(most))).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct EventRef {
     session: SessionId,

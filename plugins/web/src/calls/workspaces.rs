@@ -14,9 +14,9 @@ use dsh_actors::{
 };
 use dsh_events::Event;
 use parking_lot::Mutex;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use ts_rs::TS;
 
 use super::{Nothing, models};
 use crate::app::App;
@@ -27,7 +27,7 @@ const MOST_MATCHES: usize = 30;
 /// Long enough to type one name.
 const FILES_KEPT_FOR: Duration = Duration::from_secs(10);
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct Home {
     version: &'static str,
     /// The workspace of a new session that names none.
@@ -86,7 +86,7 @@ async fn set_added(app: &App, folder: &Path, wanted: bool) -> Result<()> {
     app.configuration.set_section(SECTION.into(), change).await
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Folder {
     path: String,
@@ -102,7 +102,7 @@ pub async fn remove(app: Arc<App>, Folder { path }: Folder) -> Result<()> {
     set_added(&app, &app.scope.address(&app.path(&path)), false).await
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct Folders {
     path: PathBuf,
     parent: Option<PathBuf>,
@@ -124,7 +124,7 @@ pub async fn folders(app: Arc<App>, Folder { path }: Folder) -> Result<Folders> 
 #[derive(Default)]
 pub struct RecentFiles(Mutex<Option<(PathBuf, Instant, Arc<FileIndex>)>>);
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct FileQuery {
     /// The workspace.
@@ -132,7 +132,7 @@ pub struct FileQuery {
     query: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct FileMatch {
     path: String,
     /// How it is written in a message.
@@ -171,7 +171,7 @@ pub async fn trust(app: Arc<App>, Folder { path }: Folder) -> Result<FolderTrust
     app.configuration.trust(app.folder(&path).await?).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct TrustChange {
     path: String,

@@ -15,10 +15,10 @@ use axum::{
 use dsh_actors::CancellationToken;
 use dsh_events::{CallId, Seq, SessionId};
 use dsh_projections::{ChatUpdate, Listing};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::mpsc, time};
 use tokio_util::sync::DropGuard;
+use ts_rs::TS;
 
 use self::watch::SessionView;
 use crate::{app::App, asks::Ask, view::Cursor};
@@ -32,7 +32,7 @@ const PING_PERIOD: Duration = Duration::from_secs(25);
 /// A tab that takes in nothing for this long is dropped. It loses nothing, as it keeps its cursors.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum ClientMessage {
     /// Asks for all that follows the cursor. It takes the place of an earlier watch of the session.
@@ -45,7 +45,7 @@ pub enum ClientMessage {
     },
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum ServerMessage {
     Sessions {

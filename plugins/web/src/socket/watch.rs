@@ -7,9 +7,9 @@ use dsh_actors::{LiveOutput, Session};
 use dsh_events::{Event, ROOT, SessionEvent, SessionId};
 use dsh_projections::{Chat, ChatStatus, Projection, SessionState, SessionStatus};
 use futures_util::StreamExt;
-use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::mpsc;
+use ts_rs::TS;
 
 use super::ServerMessage;
 use crate::{
@@ -24,7 +24,7 @@ const BATCH: usize = 256;
 /// How often a session that is being written, and is not in memory here, is looked at.
 const POLL: Duration = Duration::from_millis(50);
 
-#[derive(Clone, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, TS)]
 pub struct SessionView {
     status: SessionStatus,
     holder: Holder,
@@ -33,9 +33,8 @@ pub struct SessionView {
 }
 
 /// Who writes the session's tree now.
-#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
-#[schemars(inline)]
 enum Holder {
     Nobody,
     Here,

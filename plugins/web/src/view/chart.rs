@@ -2,11 +2,11 @@
 
 use dsh_events::{Event, Seq, SessionEvent};
 use dsh_projections::{PrefixWatch, Projection, UsageTotals};
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 /// One answer of the model, or a run of them under the last one's numbers.
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ChartPoint {
     seq: Seq,

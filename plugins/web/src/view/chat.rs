@@ -4,8 +4,8 @@ use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::Seq;
 use dsh_projections::{Chat, ChatItem, Projection};
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::reading::{Cursor, each, turn_start};
 
@@ -18,7 +18,7 @@ const FEWEST_ITEMS: usize = 12;
 const PAGE_STEPS: u32 = 30;
 const WATCH_STEPS: u32 = 500;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct ChatPage {
     items: Vec<ChatItem>,
     /// What to ask for the page before this one, if there is one.

@@ -4,11 +4,13 @@ use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
-use dsh_events::{CommandEnd, Event, Member, Seq, SessionEvent, SessionId, SubagentStatus, TurnEndReason};
+use dsh_events::{
+    CommandEnd, Event, Member, Seq, SessionEvent, SessionId, SubagentStatus, TurnEndReason,
+};
 use dsh_projections::{Projection, Query, Trajectory, message_text};
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::{
     reading::each_of,
@@ -22,7 +24,7 @@ pub struct Filter {
     pub only_failures: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct EventIndex {
     seqs: Vec<Seq>,
     /// The first event that was not looked at.
@@ -56,7 +58,7 @@ pub fn index(session: &dyn StoredSession, from: Seq, filter: &Filter) -> Result<
 }
 
 /// Another session of the tree, and how many of its events pass.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct RelativeMatches {
     session: SessionId,
     count: usize,
@@ -65,7 +67,8 @@ pub struct RelativeMatches {
 /// A subagent that was cut off before its first event, or is damaged, is left out.
 pub fn in_relatives(session: &dyn StoredSession, filter: &Filter) -> Result<Vec<RelativeMatches>> {
     session.end()?;
-    let all = Member::through(session.last_member()?).filter_map(|member| session.relative(member).ok());
+    let all =
+        Member::through(session.last_member()?).filter_map(|member| session.relative(member).ok());
     let found = all.filter(|other| other.id() != session.id()).filter_map(|other| {
         let count = index(&*other.0, Seq::FIRST, filter).ok()?.seqs.len();
         (count > 0).then(|| RelativeMatches { session: other.id().clone(), count })

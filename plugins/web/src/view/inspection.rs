@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use dsh_actors::seams::{FileDiff, StoredSession};
 use dsh_events::{Attachment, CallId, Event, Millis, Occasion, Seq, SessionEvent, Usage};
 use dsh_projections::{Chat, ItemBody, Projection, Row, Tone, ToolCard};
-use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use ts_rs::TS;
 
 use super::{
     reading::{STARTS, each, each_of, step_start},
@@ -16,12 +15,12 @@ use super::{
 
 const MOST_DIFFS: usize = 100;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Inspection {
     row: EventRow,
     /// Its payload, as it is stored.
-    #[schemars(with = "Value")]
+    #[ts(type = "unknown")]
     data: Event,
     /// It in words, with nothing cut.
     sections: Vec<Section>,
@@ -37,7 +36,7 @@ pub struct Inspection {
     usage: Option<Usage>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct Section {
     label: String,
     detail: String,
@@ -45,7 +44,7 @@ struct Section {
     body: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct CallView {
     card: ToolCard,
@@ -53,7 +52,7 @@ struct CallView {
     result_seq: Option<Seq>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct Timing {
     start: Millis,

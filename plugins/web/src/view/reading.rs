@@ -5,11 +5,11 @@ use std::ops::Range;
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::{Event, Millis, Seq, SessionEvent};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 /// How far a reader has come.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct Cursor {
     /// The first event that it has not seen.
     pub next: Seq,

@@ -4,19 +4,18 @@ use anyhow::Result;
 use dsh_actors::seams::{SentRequest, StoredSession};
 use dsh_events::{ContextKind, ContextStatus, Event, Json, RequestConfig, Seq, Source};
 use dsh_projections::{ContextLedger, Projection};
-use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use ts_rs::TS;
 
 use super::{inspection::step_around, reading::each_of};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct RequestView {
     /// The event that recorded it.
     seq: Seq,
     model: String,
-    #[schemars(with = "Value")]
+    #[ts(type = "unknown")]
     config: RequestConfig,
     system: String,
     tools: Vec<ToolView>,
@@ -33,15 +32,15 @@ pub struct RequestView {
     body_error: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct ToolView {
     name: String,
     description: String,
-    #[schemars(with = "Value")]
+    #[ts(type = "unknown")]
     parameters: Json,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct InjectedContext {
     seq: Seq,
     /// A topic, or a plugin's name.
@@ -49,7 +48,7 @@ struct InjectedContext {
     text: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct ContextFileView {
     kind: ContextKind,
     path: String,

@@ -6,9 +6,9 @@ use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
 use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::{
     LaneFold,
@@ -20,7 +20,7 @@ const SUMMARY_CHARS: usize = 240;
 /// How far back a row looks for the start of its step.
 pub const STEP_REACH: u64 = 4096;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum EventSource {
     User,
@@ -71,7 +71,7 @@ pub fn payload_text(event: &Event) -> String {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct EventRow {
     seq: Seq,

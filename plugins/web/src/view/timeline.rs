@@ -9,12 +9,12 @@ use dsh_events::{
     ToolCode,
 };
 use dsh_projections::Projection;
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use super::{Surveys, filter::is_failure};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct Timeline {
     /// Of the whole run, whatever the window.
     start: Millis,
@@ -22,7 +22,7 @@ pub struct Timeline {
     lanes: Vec<Lane>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct Lane {
     session: SessionId,
     member: Member,
@@ -31,7 +31,7 @@ struct Lane {
     spans: Vec<Span>,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Span {
     pub kind: SpanKind,
@@ -48,7 +48,7 @@ pub struct Span {
     count: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, TS)]
 #[serde(rename_all = "lowercase")]
 pub enum SpanKind {
     Model,

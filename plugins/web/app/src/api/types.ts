@@ -6,27 +6,29 @@ export interface Calls {
   "workspace/add": { input: Folder; output: Folder };
   "workspace/remove": { input: Folder; output: null };
   "workspace/folders": { input: Folder; output: Folders };
-  "workspace/files": { input: FileQuery; output: FileMatch[] };
-  "workspace/commands": { input: Folder; output: Command[] };
+  "workspace/files": { input: FileQuery; output: Array<FileMatch> };
+  "workspace/commands": { input: Folder; output: Array<Command> };
   "workspace/trust": { input: Folder; output: FolderTrust };
   "workspace/set-trust": { input: TrustChange; output: null };
-  "model/providers": { input: Nothing; output: Provider[] };
-  "model/discover": { input: ProviderName; output: ModelInfo[] };
+  "model/providers": { input: Nothing; output: Array<Provider> };
+  "model/discover": { input: ProviderName; output: Array<ModelInfo> };
   "model/connect": { input: Connection; output: null };
+  "model/remove": { input: ProviderName; output: null };
   "model/test": { input: ModelName; output: ModelTest };
   "settings/set": { input: Setting; output: null };
   "demo/start": { input: Nothing; output: SessionRef };
   "session/chat": { input: ChatQuery; output: ChatPage };
-  "session/send": { input: Send; output: null };
-  "session/unqueue": { input: Unqueue; output: Attachment[] };
+  "session/send": { input: Send; output: Sent };
+  "session/unqueue": { input: Unqueue; output: Array<Attachment> };
   "session/configure": { input: Configure; output: null };
+  "session/wait": { input: SessionRef; output: boolean };
   "session/stop": { input: SessionRef; output: null };
   "session/resume": { input: SessionRef; output: null };
-  "session/panels": { input: SessionRef; output: PanelView[] };
+  "session/panels": { input: SessionRef; output: Array<PanelView> };
   "ask/approve": { input: Approve; output: null };
   "ask/answer": { input: Answer; output: null };
-  "session/list": { input: Nothing; output: Listing[] };
-  "session/search": { input: SessionSearch; output: SessionHits[] };
+  "session/list": { input: Nothing; output: Array<Listing> };
+  "session/search": { input: SessionSearch; output: Array<SessionHits> };
   "session/rename": { input: Rename; output: null };
   "session/delete": { input: SessionRef; output: null };
   "session/fork": { input: Fork; output: Forked };
@@ -34,9 +36,10 @@ export interface Calls {
   "session/rewind": { input: Rewind; output: Forked };
   "session/compare": { input: Pair; output: Comparison };
   "trajectory/index": { input: IndexQuery; output: EventIndex };
-  "trajectory/rows": { input: RowsQuery; output: EventRow[] };
+  "trajectory/relatives": { input: IndexQuery; output: Array<RelativeMatches> };
+  "trajectory/rows": { input: RowsQuery; output: Array<EventRow> };
   "trajectory/timeline": { input: TimelineQuery; output: Timeline };
-  "trajectory/chart": { input: ChartQuery; output: ChartPoint[] };
+  "trajectory/chart": { input: ChartQuery; output: Array<ChartPoint> };
   "trajectory/event": { input: EventRef; output: Inspection };
   "trajectory/request": { input: EventRef; output: RequestView };
   "plugin/list": { input: Nothing; output: Plugins };
@@ -45,1105 +48,1053 @@ export interface Calls {
   "plugin/restart": { input: RowRef; output: null };
 }
 
-export type Amount = {
-  steps: number;
-  tokens: number;
-  cost: number;
-  time_ms: number;
-};
+export type Amount = { steps: number, tokens: number, cost: number, time_ms: number, };
 
-export type Answer = {
-  ask: string;
-  answers: QuestionAnswer[];
-};
+export type Answer = { ask: string, answers: Array<QuestionAnswer>, };
 
-export type ApprovalAsked = {
-  id: string;
-  toolName: string;
-  callId: CallId;
-  wanted: Grant;
-  subject: Subject;
-  /** Where a command would run. */
-  cwd: string;
-  /** In the model's words. */
-  reason?: string | null;
-  /** What "for this session" and "always" would cover. Without it they are not offered. */
-  rule?: Rule | null;
-};
+export type ApprovalAsked = { id: ApprovalId, toolName: string, callId: CallId, wanted: Grant, subject: Subject,
+/**
+ * Where a command would run.
+ */
+cwd: string,
+/**
+ * In the model's words.
+ */
+reason?: string | null,
+/**
+ * What "for this session" and "always" would cover. Without it they are not offered.
+ */
+rule?: Rule | null, };
 
-export type Approve = {
-  ask: string;
-  verdict: "once" | "session" | "always" | "no";
-  /** With `no`: what the model should do instead. */
-  instead?: string | null;
-};
+/**
+ * Pairs a request for approval with its decision, within a session.
+ */
+export type ApprovalId = string;
+
+export type Approve = { ask: string, verdict: Choice,
+/**
+ * With `no`: what the model should do instead.
+ */
+instead?: string | null, };
 
 export type Ask = {
-  /** New at each asking, so that an answer never reaches another request than it was meant for. */
-  id: string;
-  session: SessionId;
-  root: SessionId;
-  /** The subagent's; empty for a root. */
-  label: string;
-  body: AskBody;
-};
+/**
+ * New at each asking, so that an answer never reaches another request than it was meant for.
+ */
+id: string, session: SessionId, root: SessionId,
+/**
+ * The subagent's; empty for a root.
+ */
+label: string, body: AskBody, };
 
-export type AskBody = {
-  type: "approval";
-  asked: ApprovalAsked;
-  /** What "for this session" and "always" would allow. Without it they are not offered. */
-  rule: string | null;
-  diff: string | null;
-} | {
-  type: "questions";
-  callId: CallId;
-  questions: ShownQuestion[];
-};
+export type AskBody = { "type": "approval", asked: ApprovalAsked,
+/**
+ * What "for this session" and "always" would allow. Without it they are not offered.
+ */
+rule: string | null, diff: string | null, } | { "type": "questions", callId: CallId, questions: Array<Question>, };
 
-/** An image whose bytes are in the blob store. */
-export type Attachment = {
-  attachmentId: BlobId;
-  mediaType: string;
-  bytes: number;
-  width: number;
-  height: number;
-  name?: string | null;
-};
+/**
+ * An image whose bytes are in the blob store.
+ */
+export type Attachment = { attachmentId: BlobId, mediaType: string, bytes: number, width: number, height: number, name?: string | null, };
 
-export type Author = "agent" | "others" | "unknown";
+export type Author = "agent" | "unknown" | "others";
 
-/** The BLAKE3 hash of a blob's content, in hex. */
+/**
+ * The BLAKE3 hash of a blob's content, in hex.
+ */
 export type BlobId = string;
 
-/** Pairs a tool call with its result, within one step. */
+/**
+ * Pairs a tool call with its result, within one step.
+ */
 export type CallId = string;
 
-export type CallView = {
-  card: ToolCard;
-  startSeq: number | null;
-  resultSeq: number | null;
-};
+export type CallView = { card: ToolCard, startSeq: Seq | null, resultSeq: Seq | null, };
 
 export type ChangeKind = "added" | "modified" | "deleted";
 
-/** One answer of the model, or a run of them under the last one's numbers. */
-export type ChartPoint = {
-  seq: number;
-  turn: number;
-  step: number;
-  /** How many it stands for. */
-  steps: number;
-  /** The largest prompt among them, and how much of it came from the cache. */
-  contextTokens: number;
-  cachedTokens: number;
-  /** In US dollars, if it is known. */
-  cost: number | null;
-  /** So far, with summaries and failed attempts, and without subagents. */
-  totalCost: number;
-  /** Why the request did not extend the one before. */
-  cacheBreak: string | null;
-  /** Whether the history was compacted just before. */
-  compacted: boolean;
-};
+/**
+ * One answer of the model, or a run of them under the last one's numbers.
+ */
+export type ChartPoint = { seq: Seq,
+/**
+ * The event that began the first of its steps.
+ */
+from: Seq, turn: number, step: number,
+/**
+ * How many it stands for.
+ */
+steps: number,
+/**
+ * The largest prompt among them, and how much of it came from the cache.
+ */
+contextTokens: number, cachedTokens: number,
+/**
+ * In US dollars, if it is known.
+ */
+cost: number | null,
+/**
+ * How many of their requests have no known price.
+ */
+unpriced: number,
+/**
+ * A fork copied it, so it is no part of what the fork has cost.
+ */
+inherited: boolean,
+/**
+ * Why the request did not extend the one before.
+ */
+cacheBreak: string | null,
+/**
+ * Whether the history was compacted just before.
+ */
+compacted: boolean, };
 
-export type ChartQuery = {
-  session: SessionId;
-  /** Beyond this many, steps are merged. The default is 500. */
-  most?: number | null;
-};
+export type ChartQuery = { session: SessionId,
+/**
+ * Beyond this many, steps are merged. The default is 500.
+ */
+most?: number | null, };
 
-/** What the journal says. Whether a process is there to do the work, it cannot know. */
-export type ChatActivity = "idle" | "thinking" | "calling" | "compacting" | "stopped" | "waiting";
+/**
+ * What the journal says. Whether a process is there to do the work, it cannot know.
+ */
+export type ChatActivity = "idle" | "stopped" | "thinking" | "calling" | "compacting" | "waiting";
 
-/** Its text is a model's, a tool's or a file's: never markup to trust, and not safe for a terminal. */
-export type ChatItem = {
-  key: ItemKey;
-  time: number;
-  /** Whether it may still change. The last update of every item closes it. */
-  open: boolean;
-  body: ItemBody;
-};
+/**
+ * Its text is a model's, a tool's or a file's: never markup to trust, and not safe for a terminal.
+ */
+export type ChatItem = { key: ItemKey, time: number,
+/**
+ * Whether it may still change. The last update of every item closes it.
+ */
+open: boolean, body: ItemBody, };
 
-export type ChatPage = {
-  items: ChatItem[];
-  /** What to ask for the page before this one, if there is one. */
-  older: number | null;
-  /** Where this page ends. */
-  cursor: Cursor;
-};
+export type ChatPage = { items: Array<ChatItem>,
+/**
+ * What to ask for the page before this one, if there is one.
+ */
+older: Seq | null,
+/**
+ * Where this page ends.
+ */
+cursor: Cursor, };
 
-export type ChatQuery = {
-  session: SessionId;
-  /** The `older` of a page. Without it, the latest page. */
-  before?: number | null;
-};
+export type ChatQuery = { session: SessionId,
+/**
+ * The `older` of a page. Without it, the latest page.
+ */
+before?: Seq | null, };
 
-/** Its cost does not grow with the history, so take it afresh after each batch of events. */
-export type ChatStatus = {
-  title: string;
-  cwd: string;
-  activity: ChatActivity;
-  /** As `PROVIDER/MODEL`. Missing until the session has chosen one or made a request. */
-  model: string | null;
-  effort: string | null;
-  /** Empty for the default. */
-  preset: string;
-  /** The one in force, which in plan mode is read-only. Missing while the configuration's applies. */
-  permission: SandboxMode | null;
-  network: boolean | null;
-  planning: boolean;
-  /** The size of the next request. */
-  contextTokens: number;
-  contextWindow: number | null;
-  /** The share of this session's prompt tokens that came from the provider's cache, from 0 to 1. */
-  cacheRate: number | null;
-  /** The session's own, and that of its subagents when they last settled. */
-  spend: Spend;
-  limits: Limits;
-  /** What counts against the limits. */
-  spent: Amount;
-  todos: Todo[];
-  goal: Goal | null;
-  goalRounds: number;
-  /** What a person has sent and the model has not seen yet, in the order that it will. */
-  queued: QueuedMessage[];
-  /** Its own children that are at work. */
-  subagents: WorkingSubagent[];
-  /** The labels of its running jobs. */
-  jobs: string[];
-};
+/**
+ * Its cost does not grow with the history, so take it afresh after each batch of events.
+ */
+export type ChatStatus = { title: string, cwd: string, activity: ChatActivity,
+/**
+ * As `PROVIDER/MODEL`. Missing until the session has chosen one or made a request.
+ */
+model: string | null, effort: string | null,
+/**
+ * Empty for the default.
+ */
+preset: string,
+/**
+ * The one in force, which in plan mode is read-only. Missing while the configuration's applies.
+ */
+permission: SandboxMode | null, network: boolean | null, planning: boolean,
+/**
+ * The size of the next request.
+ */
+contextTokens: number, contextWindow: number | null,
+/**
+ * The share of this session's prompt tokens that came from the provider's cache, from 0 to 1.
+ */
+cacheRate: number | null,
+/**
+ * The session's own, and that of its subagents when they last settled.
+ */
+spend: Spend,
+/**
+ * The subagents' part of that.
+ */
+subagentSpend: Spend,
+/**
+ * What a fork copied, which is no part of it.
+ */
+inheritedSpend: Spend, limits: Limits,
+/**
+ * What counts against the limits.
+ */
+spent: Amount, todos: Array<Todo>, goal: Goal | null, goalRounds: number,
+/**
+ * What a person has sent and the model has not seen yet, in the order that it will.
+ */
+queued: Array<QueuedMessage>,
+/**
+ * Its own children that are at work.
+ */
+subagents: Array<WorkingSubagent>,
+/**
+ * The labels of its running jobs.
+ */
+jobs: Array<string>, };
 
-export type ChatUpdate = {
-  op: "add";
-  item: ChatItem;
-} | {
-  op: "append";
-  key: ItemKey;
-  text: string;
-} | {
-  op: "change";
-  item: ChatItem;
-};
+export type ChatUpdate = { "op": "add", item: ChatItem, } | { "op": "append", key: ItemKey, text: string, } | { "op": "change", item: ChatItem, };
 
-export type ClientMessage = {
-  type: "watch";
-  session: SessionId;
-  cursor: Cursor;
-} | {
-  type: "unwatch";
-  session: SessionId;
-};
+export type Choice = "once" | "session" | "always" | "no";
+
+export type ClientMessage = { "type": "watch", session: SessionId, cursor: Cursor, } | { "type": "unwatch", session: SessionId, };
 
 export type Command = {
-  /** Without the slash. */
-  name: string;
-  /** What may follow the name, such as `[TASK | off]`. */
-  usage: string;
-  summary: string;
-};
+/**
+ * Without the slash.
+ */
+name: string,
+/**
+ * What may follow the name, such as `[TASK | off]`.
+ */
+usage: string, summary: string, };
 
-/** The usage of some requests, added up. */
-export type ComparedRun = {
-  session: SessionId;
-  /** `None` if the runs are the same, or this one ends where the other goes on. */
-  partsAt: Parting | null;
-  model: string;
-  /** How often each tool was called. */
-  calls: Record<string, number>;
-  /** Each call since the runs parted, as its tool and its first argument. */
-  callsSince: string[];
-  files: Record<string, ChangeKind>;
-  /** Its cost is that of the requests whose cost is known, if there are any. */
-  usage: Usage;
-  /** How many requests had no known price, or reported no usage. */
-  unpriced: number;
-  /** The time inside turns. */
-  timeMs: number;
-};
+export type ComparedRun = { session: SessionId,
+/**
+ * `None` if the runs are the same, or this one ends where the other goes on.
+ */
+partsAt: Parting | null, model: string,
+/**
+ * How often each tool was called.
+ */
+calls: { [key in string]: number },
+/**
+ * Each call since the runs parted, as its tool and its first argument.
+ */
+callsSince: Array<string>, files: { [key in string]: ChangeKind },
+/**
+ * The part of that which a fork copied.
+ */
+inherited: Spend,
+/**
+ * The time inside turns.
+ */
+timeMs: number, inheritedTimeMs: number,
+/**
+ * Its cost is that of the requests whose cost is known, if there are any.
+ */
+usage: Usage,
+/**
+ * How many requests had no known price, or reported no usage.
+ */
+unpriced: number, };
 
 export type Comparison = {
-  /** The conversations differ in nothing but ids, times and the workspace's path. */
-  same: boolean;
-  a: ComparedRun;
-  b: ComparedRun;
-  /** The files that either run changed and that did not end up alike. */
-  differing: string[];
-};
+/**
+ * The conversations differ in nothing but ids, times and the workspace's path.
+ */
+same: boolean, a: ComparedRun, b: ComparedRun,
+/**
+ * The files that either run changed and that did not end up alike.
+ */
+differing: Array<string>, };
 
-export type Configure = {
-  session: SessionId;
-  options: Options;
-};
+export type Configure = { session: SessionId, options: Options, };
 
 export type Connection = {
-  /** A new name makes a provider for a server that speaks OpenAI's Chat Completions. */
-  provider: string;
-  /** An empty one removes the key. */
-  key?: string | null;
-  baseUrl?: string | null;
-  /** The user means to add a provider, so a name that is taken is refused. */
-  isNew?: boolean;
-};
+/**
+ * A new name makes a provider for a server that speaks OpenAI's Chat Completions.
+ */
+provider: string,
+/**
+ * An empty one removes the key.
+ */
+key?: string | null, baseUrl?: string | null,
+/**
+ * The user means to add a provider, so a name that is taken is refused.
+ */
+isNew?: boolean, };
 
-export type ContextFileView = {
-  kind: ContextKind;
-  path: string;
-  status: ContextStatus;
-  reason: string | null;
-};
+export type ContextFileView = { kind: ContextKind, path: string, status: ContextStatus, reason: string | null, };
 
-export type ContextKind = "instructions" | "skill" | "memory" | "agent" | "reference";
+export type ContextKind = "instructions" | "skill" | "agent" | "memory" | "reference";
 
-export type ContextStatus = "loaded" | "skipped" | "cut" | "removed";
+export type ContextStatus = "loaded" | "cut" | "skipped" | "removed";
 
-/** How far a reader has come. */
+/**
+ * How far a reader has come.
+ */
 export type Cursor = {
-  /** The first event that it has not seen. */
-  next: number;
-  /** Of the last that it has. A crash can lose an event that was shown, and another then gets its number. */
-  time: number;
-};
+/**
+ * The first event that it has not seen.
+ */
+next: Seq,
+/**
+ * Of the last that it has. A crash can lose an event that was shown, and another then gets its number.
+ */
+time: number, };
 
-export type Decision = "allowed-once" | "allowed-for-session" | "allowed-always" | "rejected" | "allowed-earlier" | "cancelled" | "unavailable";
+export type Decision = "allowed-once" | "allowed-for-session" | "allowed-always" | "allowed-earlier" | "rejected" | "cancelled" | "unavailable";
 
-/** What a session has until it is given its own. The rows apply these; a front end only shows them. */
+/**
+ * What a session has until it is given its own. The rows apply these; a front end only shows them.
+ */
 export type Defaults = {
-  /** As `PROVIDER/MODEL`. */
-  model: string;
-  effort: string | null;
-  permission: SandboxMode;
-  network: boolean;
-  preset: string;
-  /** The providers that the user has added or changed, by name. */
-  providers: Record<string, unknown>;
-};
+/**
+ * As `PROVIDER/MODEL`.
+ */
+model: string, effort: string | null, permission: SandboxMode, network: boolean, preset: string,
+/**
+ * The providers that the user has added or changed, by name.
+ */
+providers: Record<string, unknown>, };
 
-export type Enable = {
-  row: string;
-  enabled: boolean;
-};
+export type Enable = { row: string, enabled: boolean, };
 
-export type EventIndex = {
-  seqs: number[];
-  /** The first event that was not looked at. */
-  next: number;
-};
+export type EventIndex = { seqs: Array<Seq>,
+/**
+ * The first event that was not looked at.
+ */
+next: Seq, };
 
-export type EventRef = {
-  session: SessionId;
-  seq: number;
-};
+export type EventRef = { session: SessionId, seq: Seq, };
 
-export type EventRow = {
-  seq: number;
-  time: number;
-  kind: string;
-  source: EventSource;
-  tone: Tone;
-  label: string;
-  /** On one line. */
-  summary: string;
-  turn: number | null;
-  step: number | null;
-  /** Of the request, call or wait that it ends. */
-  durationMs: number | null;
-  /** The subagent that it is about. */
-  member: number | null;
-};
+export type EventRow = { seq: Seq, time: number, kind: string, source: EventSource, tone: Tone, label: string,
+/**
+ * On one line.
+ */
+summary: string, turn: number | null, step: number | null,
+/**
+ * Of the request, call or wait that it ends.
+ */
+durationMs: number | null,
+/**
+ * The subagent that it is about.
+ */
+member: Member | null, };
 
 export type EventSource = "user" | "model" | "tool" | "context" | "approval" | "files" | "subagent" | "session" | "step" | "stream";
 
 export type Failure = {
-  /** For people: the cause, and what to do. */
-  message: string;
-  code: FailureCode;
-  status?: number | null;
-  providerRetryAfterMs?: number | null;
-};
+/**
+ * For people: the cause, and what to do.
+ */
+message: string, code: FailureCode, status?: number | null, providerRetryAfterMs?: number | null, };
 
-export type FailureCode = "AUTH" | "QUOTA" | "RATE_LIMIT" | "CONTEXT_WINDOW_EXCEEDED" | "INVALID_REQUEST" | "SERVER" | "TIMEOUT" | "TRANSPORT" | "EMPTY_RESPONSE" | "UNREACHABLE" | "BUDGET" | "CONFIG" | "PLUGIN_STOPPED" | "INTERNAL";
+export type FailureCode = "AUTH" | "QUOTA" | "RATE_LIMIT" | "CONTEXT_WINDOW_EXCEEDED" | "INVALID_REQUEST" | "SERVER" | "TIMEOUT" | "TRANSPORT" | "UNREACHABLE" | "EMPTY_RESPONSE" | "BUDGET" | "CONFIG" | "PLUGIN_STOPPED" | "INTERNAL";
 
-export type FileDiff = {
-  path: string;
-  kind: ChangeKind;
-  /** Unified hunks, without the lines that hold secrets. */
-  patch: string;
-};
+export type FileDiff = { path: string, kind: ChangeKind,
+/**
+ * Unified hunks, without the lines that hold secrets.
+ */
+patch: string, };
 
-export type FileMatch = {
-  path: string;
-  /** How it is written in a message. */
-  mention: string;
-};
+export type FileMatch = { path: string,
+/**
+ * How it is written in a message.
+ */
+mention: string, };
 
 export type FileQuery = {
-  /** The workspace. */
-  path: string;
-  query: string;
-};
+/**
+ * The workspace.
+ */
+path: string, query: string, };
 
-export type Folder = {
-  path: string;
-};
+export type Folder = { path: string, };
 
 export type FolderTrust = {
-  /** With links resolved. */
-  folder: string;
-  /** The configuration of its own that is not approved as it is now, relative to it. */
-  brings: string[];
-  /** The user's answer, if they gave one. */
-  trusted: boolean | null;
-  /** For a trusted folder: how that differs from what was approved, as a diff. */
-  changes: string;
-};
+/**
+ * With links resolved.
+ */
+folder: string,
+/**
+ * The configuration of its own that is not approved as it is now, relative to it.
+ */
+brings: Array<string>,
+/**
+ * The user's answer, if they gave one.
+ */
+trusted: boolean | null,
+/**
+ * For a trusted folder: how that differs from what was approved, as a diff.
+ */
+changes: string, };
 
-export type Folders = {
-  path: string;
-  parent: string | null;
-  /** The names of the folders in it, but for hidden ones. */
-  folders: string[];
-};
+export type Folders = { path: string, parent: string | null,
+/**
+ * The names of the folders in it, but for hidden ones.
+ */
+folders: Array<string>, };
 
-export type Fork = {
-  session: SessionId;
-  /** The last event that the fork shares. */
-  seq: number;
-  options?: Options;
-  /** A new folder, which gets the files as they were then. */
-  into?: string | null;
-};
+export type Fork = { session: SessionId,
+/**
+ * The last event that the fork shares.
+ */
+seq: Seq, options?: Options,
+/**
+ * A new folder, which gets the files as they were then.
+ */
+into?: string | null, };
 
-export type ForkPoint = {
-  session: SessionId;
-  /** The last event that the fork shares with it. */
-  seq: number;
-};
+export type ForkPoint = { session: SessionId,
+/**
+ * The last event that the fork shares with it.
+ */
+seq: Seq, };
 
-export type Forked = {
-  id: SessionId;
-  /** What the user should know: which files have changed since, and how to undo a rewind. */
-  notes: string[];
-};
+export type Forked = { id: SessionId,
+/**
+ * What the user should know: which files have changed since, and how to undo a rewind.
+ */
+notes: Array<string>, };
 
-export type Goal = {
-  id: string;
-  /** Goes up with each change. */
-  revision: number;
-  objective: string;
-  phase: GoalPhase;
-  blockedReason?: string | null;
-  maxGoalRounds: number;
-};
+export type Goal = { id: GoalId,
+/**
+ * Goes up with each change.
+ */
+revision: number, objective: string, phase: GoalPhase, blockedReason?: string | null, maxGoalRounds: number, };
+
+/**
+ * Names a goal within a session.
+ */
+export type GoalId = string;
 
 export type GoalPhase = "active" | "paused" | "blocked" | "complete";
 
 export type Grant = "network" | "workspace-write" | "danger-full-access";
 
-export type Hit = {
-  seq: number;
-  time: number;
-  speaker: string;
-  /** On one line. */
-  excerpt: string;
-};
+export type Hit = { seq: Seq, time: number, speaker: string,
+/**
+ * On one line.
+ */
+excerpt: string, };
 
-export type Home = {
-  version: string;
-  /** The workspace of a new session that names none. */
-  cwd: string;
-  /** That one, those that were added, and those of stored sessions. */
-  workspaces: string[];
-  defaults: Defaults;
-  presets: PresetInfo[];
-  /** Whether the default model has all that it needs. */
-  ready: boolean;
-};
+/**
+ * Who writes the session's tree now.
+ */
+export type Holder = "nobody" | "here" | "elsewhere";
 
-export type IndexQuery = {
-  session: SessionId;
-  /** Without it, all of them. */
-  sources?: EventSource[] | null;
-  /** Words and "quoted phrases" that must all occur in an event. */
-  query?: string | null;
-  from?: number;
-};
+export type Home = { version: string,
+/**
+ * The workspace of a new session that names none.
+ */
+cwd: string,
+/**
+ * That one, those that were added, and those of stored sessions.
+ */
+workspaces: Array<string>, defaults: Defaults, presets: Array<PresetInfo>,
+/**
+ * Whether the default model has all that it needs.
+ */
+ready: boolean, };
 
-export type InjectedContext = {
-  seq: number;
-  /** A topic, or a plugin's name. */
-  source: string;
-  text: string;
-};
+export type Imported = { id: SessionId, isNew: boolean,
+/**
+ * The powers that it had, and that no import gives.
+ */
+withheld: Array<string>, };
 
-export type Inspection = {
-  row: EventRow;
-  /** Its payload, as it is stored. */
-  data: unknown;
-  /** It in words, with nothing cut. */
-  sections: Section[];
-  images: Attachment[];
-  /** The call that it is part of. */
-  call: CallView | null;
-  /** What that call changed, or what this snapshot found. */
-  diffs: FileDiff[];
-  /** Of that call, or of the request that it is part of. */
-  timing: Timing | null;
-  usage: Usage | null;
-};
+export type IndexQuery = { session: SessionId,
+/**
+ * Without it, all of them.
+ */
+sources?: Array<EventSource> | null,
+/**
+ * Words and "quoted phrases" that must all occur in an event.
+ */
+query?: string | null,
+/**
+ * Only what went wrong.
+ */
+failures?: boolean, from?: Seq, };
 
-export type ItemBody = {
-  type: "user";
-  id: MessageId;
-  text: string;
-  images: Attachment[];
-} | {
-  type: "text";
-} & Speech | {
-  type: "reasoning";
-} & Speech | {
-  type: "tool";
-} & ToolCard | {
-  type: "approval";
-  asked: ApprovalAsked;
-  /** What the call would change, if it is a file's. */
-  diff: string | null;
-  decision: Decision | null;
-} | {
-  type: "question";
-  callId: CallId;
-  questions: ShownQuestion[];
-  /** The call's result, as the model read it. */
-  answer: string | null;
-} | {
-  type: "notice";
-  level: NoticeLevel;
-  label: string;
-  text: string;
-} | {
-  type: "command";
-  name: string;
-  args: string;
-} | {
-  type: "command-result";
-  text: string;
-  failed: boolean;
-} | {
-  type: "compaction";
-  summary: string;
-  tokensBefore: number | null;
-  tokensAfter: number | null;
-} | {
-  type: "retry";
-  number: number;
-  delayMs: number;
-  reason: string;
-} | {
-  type: "context";
-  source: string;
-  text: string;
-} | {
-  type: "todos";
-  todos: Todo[];
-} | {
-  type: "subagent";
-  member: number;
-  /** Empty if it was started before the chat was. */
-  label: string;
-  status: SubagentStatus;
-  /** The call that waits for it. */
-  callId: CallId | null;
-  /** Its answer, or why there is none. */
-  text: string;
-} | {
-  type: "turn-end";
-  turn: number;
-  reason: TurnEndReason;
-  /** These two are missing if the turn began before the chat did. */
-  durationMs: number | null;
-  spend: Spend | null;
-};
+export type InjectedContext = { seq: Seq,
+/**
+ * A topic, or a plugin's name.
+ */
+source: string, text: string, };
 
-/** The event that added an item, and which of that event's items it is. Items are shown in this order. */
-export type ItemKey = {
-  seq: number;
-  part: number;
-};
+export type Inspection = { row: EventRow,
+/**
+ * Its payload, as it is stored.
+ */
+data: unknown,
+/**
+ * It in words, with nothing cut.
+ */
+sections: Array<Section>, images: Array<Attachment>,
+/**
+ * The call that it is part of.
+ */
+call: CallView | null,
+/**
+ * What that call changed, or what this snapshot found.
+ */
+diffs: Array<FileDiff>,
+/**
+ * More files changed than have a diff here.
+ */
+hasMoreDiffs: boolean,
+/**
+ * Of that call, or of the request that it is part of.
+ */
+timing: Timing | null, usage: Usage | null, };
 
-export type Lane = {
-  session: SessionId;
-  member: number;
-  parent: number | null;
-  label: string;
-  spans: Span[];
-};
+export type ItemBody = { "type": "user", id: MessageId, text: string, images: Array<Attachment>, } | { "type": "text" } & Speech | { "type": "reasoning" } & Speech | { "type": "tool" } & ToolCard | { "type": "approval", asked: ApprovalAsked,
+/**
+ * What the call would change, if it is a file's.
+ */
+diff: string | null, decision: Decision | null, } | { "type": "question", callId: CallId, questions: Array<Question>,
+/**
+ * The call's result, as the model read it.
+ */
+answer: string | null, } | { "type": "notice", level: NoticeLevel, label: string, text: string, } | { "type": "command", name: string, args: string, } | { "type": "command-result", text: string, failed: boolean, } | { "type": "compaction", summary: string, tokensBefore: number | null, tokensAfter: number | null, } | { "type": "retry", number: number, delayMs: number, reason: string, } | { "type": "context", source: string, text: string, } | { "type": "todos", todos: Array<Todo>, } | { "type": "subagent", member: Member,
+/**
+ * Empty if it was started before the chat was.
+ */
+label: string, status: SubagentStatus,
+/**
+ * The call that waits for it.
+ */
+callId: CallId | null,
+/**
+ * Its answer, or why there is none.
+ */
+text: string, } | { "type": "turn-end", turn: number, reason: TurnEndReason,
+/**
+ * These two are missing if the turn began before the chat did.
+ */
+durationMs: number | null,
+/**
+ * Without its subagents, and without what a fork copied.
+ */
+spend: Spend | null, };
 
-/** The most that the tree may spend in all. A field left out stays as it was. */
+/**
+ * The event that added an item, and which of that event's items it is. Items are shown in this order.
+ */
+export type ItemKey = { seq: Seq, part: number, };
+
+export type Lane = { session: SessionId, member: Member, parent: Member | null, label: string, spans: Array<Span>, };
+
+/**
+ * The most that the tree may spend in all. A field left out stays as it was.
+ */
 export type Limits = {
-  /** Answers from a model. */
-  maxSteps?: number | null;
-  /** Input, cached or not, and output. */
-  maxTokens?: number | null;
-  /** US dollars. */
-  maxCost?: number | null;
-  /** Of running, from when it is first set. */
-  maxTimeMs?: number | null;
-};
+/**
+ * Answers from a model.
+ */
+maxSteps?: number | null,
+/**
+ * Input, cached or not, and output.
+ */
+maxTokens?: number | null,
+/**
+ * US dollars.
+ */
+maxCost?: number | null,
+/**
+ * Of running, from when it is first set.
+ */
+maxTimeMs?: number | null, };
 
-/** One line of the index. Stored, its status is what it would be with a live writer. */
-export type Listing = {
-  id: SessionId;
-  /** As the user gave it, else the start of the first thing that they said. */
-  title: string;
-  createdAt: number;
-  updatedAt: number;
-  forkedFrom: ForkPoint | null;
-  /** The workspace. On another machine it is `MACHINE:PATH`, which is not absolute. */
-  cwd: string;
-  machine?: string | null;
-  status: SessionStatus;
-  model: string | null;
-  turns: number;
-  events: number;
-  /** It has had no task and no setting, as after a lone `/help`. */
-  blank?: boolean;
-  durable: boolean;
-  /** What is wrong with a damaged session, or what another has lost. */
-  error?: string | null;
-};
+/**
+ * One line of the index. Stored, its status is what it would be with a live writer.
+ */
+export type Listing = { id: SessionId,
+/**
+ * The workspace. On another machine it is `MACHINE:PATH`, which is not absolute.
+ */
+cwd: string, machine?: string | null, status: SessionStatus, model: string | null, turns: number, events: number,
+/**
+ * It has had no task and no setting, as after a lone `/help`.
+ */
+blank?: boolean, durable: boolean,
+/**
+ * What is wrong with a damaged session, or what another has lost.
+ */
+error?: string | null,
+/**
+ * As the user gave it, else the start of the first thing that they said.
+ */
+title: string, createdAt: number, updatedAt: number, forkedFrom: ForkPoint | null,
+/**
+ * Only if a rewind made it.
+ */
+undo?: UndoPoint | null, };
 
-/** Factors on all the prices of a request whose prompt has more than `above` tokens. */
-export type LongPrompt = {
-  above: number;
-  input: number;
-  output: number;
-};
+/**
+ * Factors on all the prices of a request whose prompt has more than `above` tokens.
+ */
+export type LongPrompt = { above: number, input: number, output: number, };
 
-/** Names a message within a session. Left empty, it is filled in when the message is appended. */
+/**
+ * A session's number within its tree: the root, then its subagents in the order they were made.
+ * Events name sessions of their own tree this way, so they stay true in a fork of the tree.
+ */
+export type Member = number;
+
+/**
+ * Names a message within a session. Left empty, it is filled in when the message is appended.
+ */
 export type MessageId = string;
 
-export type ModelInfo = {
-  id: string;
-  contextWindow: number | null;
-  reasoningEfforts: string[];
-  price: Price | null;
-};
+export type ModelInfo = { id: string, contextWindow: number | null, reasoningEfforts: Array<string>, price: Price | null, };
 
 export type ModelName = {
-  /** As `PROVIDER/MODEL`. */
-  model: string;
-};
+/**
+ * As `PROVIDER/MODEL`.
+ */
+model: string, };
 
-export type ModelTest = {
-  durationMs: number;
-  contextWindow: number | null;
-  usage: Usage;
-};
+export type ModelTest = { durationMs: number, contextWindow: number | null, usage: Usage, };
 
-export type Nothing = Record<string, never>;
+export type Nothing = Record<symbol, never>;
 
 export type NoticeLevel = "info" | "warning" | "error";
 
-/** What is left out stays as it is. */
-export type Options = {
-  workspace?: string | null;
-  /** As `PROVIDER/MODEL`. */
-  model?: string | null;
-  effort?: string | null;
-  preset?: string | null;
-  permission?: SandboxMode | null;
-  network?: boolean | null;
-  durable?: boolean | null;
-  limits?: Limits;
-};
+/**
+ * What is left out stays as it is.
+ */
+export type Options = { workspace?: string | null,
+/**
+ * As `PROVIDER/MODEL`.
+ */
+model?: string | null, effort?: string | null, preset?: string | null, permission?: SandboxMode | null, network?: boolean | null, durable?: boolean | null, limits?: Limits, };
 
-export type Pair = {
-  a: SessionId;
-  b: SessionId;
-};
+export type Pair = { a: SessionId, b: SessionId, };
 
-/** All of it is a plugin's, so never trust it. */
+/**
+ * All of it is a plugin's, so never trust it.
+ */
 export type PanelView = {
-  /** `ROW/NAME`. */
-  id: string;
-  title: string;
-  /** For a terminal, and for a browser if there is no `html`. */
-  text: string;
-  /** To be shown only in a frame with no origin and no network. */
-  html: string | null;
-};
+/**
+ * `ROW/NAME`.
+ */
+id: string, title: string,
+/**
+ * For a terminal, and for a browser if there is no `html`.
+ */
+text: string,
+/**
+ * To be shown only in a frame with no origin and no network.
+ */
+html: string | null, };
 
-export type Parting = {
-  seq: number;
-  /** Such as "the result of bash". */
-  what: string;
-  text: string;
-};
+export type Parting = { seq: Seq,
+/**
+ * Such as "the result of bash".
+ */
+what: string, text: string, };
 
-/** The prices hold from Monday to Friday, in these hours. */
+/**
+ * The prices hold from Monday to Friday, in these hours.
+ */
 export type PeakHours = {
-  /** From the first hour of each pair up to the second. */
-  utcHours: ([number, number])[];
-  /** The factor at all other times. */
-  otherwise: number;
-};
+/**
+ * From the first hour of each pair up to the second.
+ */
+utcHours: Array<[number, number]>,
+/**
+ * The factor at all other times.
+ */
+otherwise: number, };
 
-export type Plugins = {
-  rows: RowInfo[];
-  /** Why the files of the configuration are not in force, if their last edit was refused. */
-  problem: string | null;
-};
+export type Plugins = { rows: Array<RowInfo>,
+/**
+ * The names of the tools that each running row gives.
+ */
+tools: { [key in string]: Array<string> },
+/**
+ * Why the files of the configuration are not in force, if their last edit was refused.
+ */
+problem: string | null, };
 
-export type PresetInfo = {
-  name: string;
-  description: string;
-  shipped: boolean;
-  /** Why it cannot be used. */
-  problem: string | null;
-};
+export type PresetInfo = { name: string, description: string, shipped: boolean,
+/**
+ * Why it cannot be used.
+ */
+problem: string | null, };
 
-/** US dollars for a million tokens. */
-export type Price = {
-  input: number;
-  output: number;
-  /** As `input`, if left out. */
-  cacheRead?: number | null;
-  /** As `input`, if left out. */
-  cacheWrite?: number | null;
-  long?: LongPrompt | null;
-  peak?: PeakHours | null;
-};
+/**
+ * US dollars for a million tokens.
+ */
+export type Price = { input: number, output: number,
+/**
+ * As `input`, if left out.
+ */
+cacheRead?: number | null,
+/**
+ * As `input`, if left out.
+ */
+cacheWrite?: number | null, long?: LongPrompt | null, peak?: PeakHours | null, };
 
-export type Provider = {
-  name: string;
-  /** What has to be set before it can be used, such as `OPENAI_API_KEY`. */
-  missing: string[];
-  keyName: string | null;
-  /** Without the parts that may hold a secret. */
-  baseUrl: string | null;
-  models: ModelInfo[];
-};
+export type Provider = { name: string,
+/**
+ * What has to be set before it can be used, such as `OPENAI_API_KEY`.
+ */
+missing: Array<string>, keyName: string | null,
+/**
+ * Without the parts that may hold a secret.
+ */
+baseUrl: string | null, models: Array<ModelInfo>, };
 
-export type ProviderName = {
-  provider: string;
-};
+export type ProviderName = { provider: string, };
 
-/** The user's answer to the [`Question`] with this id. */
-export type QuestionAnswer = {
-  id: string;
-  /** Labels of options. */
-  selected: string[];
-  /** What the user typed instead. */
-  custom?: string | null;
-};
+export type Question = { id: QuestionId, question: string, header?: string | null, detail?: string | null, options?: Array<QuestionOption>, multi_select?: boolean, };
 
-export type QuestionOption = {
-  label: string;
-  description?: string | null;
-};
+/**
+ * The user's answer to the [`Question`] with this id.
+ */
+export type QuestionAnswer = { id: QuestionId,
+/**
+ * Labels of options.
+ */
+selected: Array<string>,
+/**
+ * What the user typed instead.
+ */
+custom?: string | null, };
 
-export type QueuedMessage = {
-  id: MessageId;
-  text: string;
-  /** It joins the open turn, rather than waiting for one of its own. */
-  steers: boolean;
-};
+/**
+ * Pairs a question to the user with its answer, within one call.
+ */
+export type QuestionId = string;
 
-export type Rename = {
-  session: SessionId;
-  title: string;
-};
+export type QuestionOption = { label: string, description?: string | null, };
+
+export type QueuedMessage = { id: MessageId, text: string,
+/**
+ * It joins the open turn, rather than waiting for one of its own.
+ */
+steers: boolean, };
+
+/**
+ * Another session of the tree, and how many of its events pass.
+ */
+export type RelativeMatches = { session: SessionId, count: number, };
+
+export type Rename = { session: SessionId, title: string, };
 
 export type RequestView = {
-  /** The event that recorded it. */
-  seq: number;
-  model: string;
-  config: unknown;
-  system: string;
-  tools: ToolView[];
-  /** The messages in it that nobody typed. */
-  context: InjectedContext[];
-  /** Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then. */
-  files: ContextFileView[];
-  messages: number;
-  /** An estimate. */
-  tokens: number;
-  /** The very bytes that the provider got. */
-  body: string | null;
-  bodyError: string | null;
-};
+/**
+ * The event that recorded it.
+ */
+seq: Seq, model: string, config: unknown, system: string, tools: Array<ToolView>,
+/**
+ * The messages in it that nobody typed.
+ */
+context: Array<InjectedContext>,
+/**
+ * Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then.
+ */
+files: Array<ContextFileView>, messages: number,
+/**
+ * As the provider counted them, else an estimate.
+ */
+tokens: number, isEstimate: boolean,
+/**
+ * The very bytes that the provider got.
+ */
+body: string | null, bodyError: string | null, };
 
-export type Rewind = {
-  session: SessionId;
-  seq: number;
-  keepOthers?: boolean;
-  /** Of the preview that the user agreed to. */
-  fingerprint: string;
-};
+export type Rewind = { session: SessionId, seq: Seq, keepOthers?: boolean,
+/**
+ * Of the preview that the user agreed to.
+ */
+fingerprint: string, };
 
 export type RewindChange = {
-  /** A file, or a part of a git repository. */
-  path: string;
-  /** "bring back", "revert", "delete" or "move back". */
-  action: string;
-  /** Whose change this undoes. Flag any that is not the agent's. */
-  author: Author;
-  /** Another session that changed it. */
-  session: SessionId | null;
-  /** The agent changed it, and so did someone else. If `author` is the agent, only its lines go. */
-  both: boolean;
-};
+/**
+ * A file, or a part of a git repository.
+ */
+path: string,
+/**
+ * "bring back", "revert", "delete" or "move back".
+ */
+action: string,
+/**
+ * Whose change this undoes. Flag any that is not the agent's.
+ */
+author: Author,
+/**
+ * Another session that changed it.
+ */
+session: SessionId | null,
+/**
+ * The agent changed it, and so did someone else. If `author` is the agent, only its lines go.
+ */
+both: boolean, };
 
-export type RewindPreview = {
-  workspace: string;
-  changes: RewindChange[];
-  notes: string[];
-  /** Differs once a rewind would do anything else. */
-  fingerprint: string;
-};
+export type RewindPreview = { workspace: string, changes: Array<RewindChange>, notes: Array<string>,
+/**
+ * Differs once a rewind would do anything else.
+ */
+fingerprint: string, };
 
-export type RewindTarget = {
-  session: SessionId;
-  seq: number;
-  /** Leaves alone the files that someone other than the agent has changed. */
-  keepOthers?: boolean;
-};
+export type RewindTarget = { session: SessionId, seq: Seq,
+/**
+ * Leaves alone the files that someone other than the agent has changed.
+ */
+keepOthers?: boolean, };
 
-export type RowChange = {
-  row: string;
-  /** Merged into its config. A null undoes what was set for its key. */
-  change: unknown;
-};
+export type RowChange = { row: string,
+/**
+ * Merged into its config. A null undoes what was set for its key.
+ */
+change: unknown, };
 
-export type RowInfo = {
-  id: string;
-  plugin: string;
-  /** The id of the group that holds it. */
-  group: string | null;
-  enabled: boolean;
-  /** The process needs it, so it cannot be turned off or configured from here. */
-  essential: boolean;
-  config: unknown;
-  /** The JSON Schema of its config. */
-  schema: unknown;
-  /** Where it was inserted and then changed, as `FILE:LINE`. Empty if the command added it. */
-  origins: string[];
-  provides: string[];
-  injects: string[];
-  /** What it is waiting for, down to the root cause. */
-  waitsFor: string | null;
-  restarts: number;
-  /** Why it last restarted or failed. */
-  lastError: string | null;
-} & ({
-  state: "waiting";
-} | {
-  state: "running";
-} | {
-  state: "failed";
-  error: string;
-} | {
-  state: "unloaded";
-});
+export type RowInfo = { id: string, plugin: string,
+/**
+ * The id of the group that holds it.
+ */
+group: string | null, enabled: boolean,
+/**
+ * The process needs it, so it cannot be turned off or configured from here.
+ */
+essential: boolean, config: unknown,
+/**
+ * The JSON Schema of its config.
+ */
+schema: unknown,
+/**
+ * Where it was inserted and then changed, as `FILE:LINE`. Empty if the command added it.
+ */
+origins: Array<string>, provides: Array<string>, injects: Array<string>,
+/**
+ * What it is waiting for, down to the root cause.
+ */
+waitsFor: string | null, restarts: number,
+/**
+ * Why it last restarted or failed.
+ */
+lastError: string | null, } & ({ "state": "waiting" } | { "state": "running" } | { "state": "failed", error: string, } | { "state": "unloaded" });
 
-export type RowRef = {
-  row: string;
-};
+export type RowRef = { row: string, };
 
-export type RowsQuery = {
-  session: SessionId;
-  seqs: number[];
-  /** With it, a row's summary is the text around the match. */
-  query?: string | null;
-};
+export type RowsQuery = { session: SessionId, seqs: Array<Seq>,
+/**
+ * With it, a row's summary is the text around the match.
+ */
+query?: string | null, };
 
-/** The later calls that an answer may cover as well. */
-export type Rule = {
-  prefix: string[];
-} | {
-  command: {
-    text: string;
-    cwd: string;
-  };
-} | {
-  path: string;
-} | {
-  tool: string;
-} | {
-  host: string;
-} | "registries";
+/**
+ * The later calls that an answer may cover as well.
+ */
+export type Rule = { "prefix": Array<string> } | { "command": { text: string, cwd: string, } } | { "path": string } | { "tool": string } | { "host": string } | "registries";
 
-/** From narrowest to widest. */
+/**
+ * From narrowest to widest.
+ */
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
 
-export type Section = {
-  label: string;
-  detail: string;
-  tone: Tone;
-  body: string;
-};
+export type Section = { label: string, detail: string, tone: Tone, body: string, };
 
-export type Send = {
-  session: SessionId;
-  /** Of the sender's choosing. A message that is sent twice under one id counts once. */
-  id: MessageId;
-  text: string;
-  images?: Attachment[];
-  /** Into the open turn, rather than as a turn of its own. */
-  steer?: boolean;
-  /** Starts the session, if there is none with this id. */
-  create?: Options | null;
-};
+export type Send = { session: SessionId,
+/**
+ * Of the sender's choosing. A message that is sent twice under one id counts once.
+ */
+id: MessageId, text: string, images?: Array<Attachment>,
+/**
+ * Into the open turn, rather than as a turn of its own.
+ */
+steer?: boolean,
+/**
+ * Starts the session, if there is none with this id.
+ */
+create?: Options | null,
+/**
+ * Turns plan mode on first.
+ */
+plan?: boolean, };
 
-export type ServerMessage = {
-  type: "sessions";
-  sessions: Listing[];
-} | {
-  type: "asks";
-  asks: Ask[];
-} | {
-  type: "configuration";
-} | {
-  type: "warning";
-  text: string;
-} | {
-  type: "events";
-  session: SessionId;
-  from: number;
-  cursor: Cursor;
-  updates: ChatUpdate[];
-  /** The tool whose arguments the model is writing. */
-  drafting: string | null;
-  /** Whether the session's panels may have changed. */
-  panels: boolean;
-} | {
-  type: "status";
-  session: SessionId;
-  view: SessionView;
-} | {
-  type: "output";
-  session: SessionId;
-  callId: CallId;
-  text: string;
-} | {
-  type: "reset";
-  session: SessionId;
-} | {
-  type: "failed";
-  session: SessionId;
-  error: string;
-};
+/**
+ * What became of a message, so that the page can give back what was not used.
+ */
+export type Sent = "taken" | "ran" | "failed";
 
-/** What a search found in one session. */
-export type SessionHits = {
-  session: SessionId;
-  title: string;
-  cwd: string;
-  /** The newest is first. */
-  hits: Hit[];
-  /** How many older matches there are. */
-  more: number;
-  /** Why the session could not be read to its end. */
-  error?: string | null;
-};
+/**
+ * An event's place in its session, from 0 and without gaps. Adding a count of events gives
+ * another place, and the difference between two places is a count.
+ */
+export type Seq = number;
 
-/** Names a session within a home: `TREE` for a root, and `TREE.MEMBER` for a subagent. */
+export type ServerMessage = { "type": "sessions", sessions: Array<Listing>, } | { "type": "asks", asks: Array<Ask>, } | { "type": "configuration" } | { "type": "warning", text: string, } | { "type": "events", session: SessionId, from: Seq, cursor: Cursor, updates: Array<ChatUpdate>,
+/**
+ * The tool whose arguments the model is writing.
+ */
+drafting: string | null,
+/**
+ * Whether the session's panels may have changed.
+ */
+panels: boolean, } | { "type": "status", session: SessionId, view: SessionView, } | { "type": "output", session: SessionId, callId: CallId, text: string, } | { "type": "reset", session: SessionId, } | { "type": "failed", session: SessionId, error: string, };
+
+/**
+ * What a search found in one session.
+ */
+export type SessionHits = { session: SessionId, title: string, cwd: string,
+/**
+ * The newest is first.
+ */
+hits: Array<Hit>,
+/**
+ * How many older matches there are.
+ */
+more: number,
+/**
+ * Why the session could not be read to its end.
+ */
+error: string | null, };
+
+/**
+ * Names a session within a home: `TREE` for a root, and `TREE.MEMBER` for a subagent.
+ */
 export type SessionId = string;
 
-export type SessionRef = {
-  session: SessionId;
-};
+export type SessionRef = { session: SessionId, };
 
-export type SessionSearch = {
-  query: string;
-  /** Without it, all of them. */
-  workspace?: string | null;
-};
+export type SessionSearch = { query: string,
+/**
+ * Without it, all of them.
+ */
+workspace?: string | null, };
 
-export type SessionStatus = "running" | "idle" | "damaged" | "waiting" | "interrupted";
+export type SessionStatus = "running" | "waiting" | "idle" | "interrupted" | "damaged";
 
-export type SessionView = {
-  status: SessionStatus;
-  /** Who writes the session's tree now. */
-  holder: "nobody" | "here" | "elsewhere";
-  workspace: string;
-  chat: ChatStatus;
-};
+export type SessionView = { status: SessionStatus, holder: Holder, workspace: string, chat: ChatStatus, };
 
-export type Setting = {
-  model: {
-    model: string;
-    effort?: string | null;
-  };
-} | {
-  permission: SandboxMode;
-} | {
-  network: boolean;
-} | {
-  preset: string;
-} | {
-  provider: {
-    name: string;
-    change: unknown;
-  };
-};
+export type Setting = { "model": { model: string, effort?: string | null, } } | { "permission": SandboxMode } | { "network": boolean } | { "preset": string } | { "provider": { name: string, change: unknown, } };
 
-/** The schema of a question with its `detail`, which the model's schema leaves out. */
-export type ShownQuestion = {
-  id: string;
-  question: string;
-  header?: string | null;
-  options?: QuestionOption[];
-  multi_select?: boolean;
-  detail: string | null;
-};
+export type Span = { kind: SpanKind,
+/**
+ * The event that began it.
+ */
+seq: Seq, start: number, end: number, firstChunk: number | null, label: string, failed: boolean,
+/**
+ * Nothing has ended it yet.
+ */
+open: boolean,
+/**
+ * How many were merged into it.
+ */
+count: number, };
 
-export type Span = {
-  kind: SpanKind;
-  /** The event that began it. */
-  seq: number;
-  start: number;
-  end: number;
-  firstChunk: number | null;
-  label: string;
-  failed: boolean;
-  /** Nothing has ended it yet. */
-  open: boolean;
-  /** How many were merged into it. */
-  count: number;
-};
+export type SpanKind = "model" | "tool" | "wait" | "compaction";
 
-export type SpanKind = "model" | "tool" | "compaction" | "wait";
+export type Speech = { text: string,
+/**
+ * Its attempt failed or was cancelled, so it is not in the model's history.
+ */
+abandoned: boolean, };
 
-export type Speech = {
-  text: string;
-  /** Its attempt failed or was cancelled, so it is not in the model's history. */
-  abandoned: boolean;
-};
-
-/** The usage of some requests, added up. */
+/**
+ * The usage of some requests, added up.
+ */
 export type Spend = {
-  /** Its cost is that of the requests whose cost is known, if there are any. */
-  usage: Usage;
-  /** How many requests had no known price, or reported no usage. */
-  unpriced: number;
-};
+/**
+ * Its cost is that of the requests whose cost is known, if there are any.
+ */
+usage: Usage,
+/**
+ * How many requests had no known price, or reported no usage.
+ */
+unpriced: number, };
 
-export type SubagentStatus = "completed" | "failed" | "stopped" | "running" | "paused";
+export type SubagentStatus = "running" | "completed" | "failed" | "stopped" | "paused";
 
-/** What the user is asked to allow. */
-export type Subject = {
-  command: string;
-} | {
-  path: string;
-} | {
-  host: string;
-};
+/**
+ * What the user is asked to allow.
+ */
+export type Subject = { "command": string } | { "path": string } | { "host": string };
 
 export type Timeline = {
-  /** Of the whole run, whatever the window. */
-  start: number;
-  end: number;
-  lanes: Lane[];
-};
+/**
+ * Of the whole run, whatever the window.
+ */
+start: number, end: number, lanes: Array<Lane>, };
 
 export type TimelineQuery = {
-  /** Any session of the tree. */
-  session: SessionId;
-  from?: number | null;
-  to?: number | null;
-  /** How many spans there is room for side by side. Narrower ones are merged. The default is 1000. */
-  most?: number | null;
-};
+/**
+ * Any session of the tree.
+ */
+session: SessionId, from?: number | null, to?: number | null,
+/**
+ * How many spans there is room for side by side. Narrower ones are merged. The default is 1000.
+ */
+most?: number | null, };
 
-export type Timing = {
-  start: number;
-  firstChunk: number | null;
-  end: number | null;
-};
+export type Timing = { start: number, firstChunk: number | null, end: number | null, };
 
-export type Todo = {
-  content: string;
-  status: TodoStatus;
-};
+export type Todo = { content: string, status: TodoStatus, };
 
 export type TodoStatus = "pending" | "in_progress" | "completed";
 
-/** What kind of thing a row says. Front ends choose colours, and what to fold, by it. */
-export type Tone = "user" | "reasoning" | "call" | "output" | "warning" | "failure" | "turn" | "quiet" | "remark" | "answer" | "diff";
+/**
+ * What kind of thing a row says. Front ends choose colours, and what to fold, by it.
+ */
+export type Tone = "turn" | "quiet" | "user" | "reasoning" | "remark" | "answer" | "call" | "output" | "diff" | "warning" | "failure";
 
 export type ToolCard = {
-  /** Unique only within its step; the item's key is unique in the session. */
-  callId: CallId;
-  name: string;
-  kind: ToolKind;
-  /** What the call is about: its command, path or pattern. It may have many lines, or be empty. */
-  title: string;
-  /** A string, if the model did not write JSON. */
-  arguments: unknown;
-  /** The card of the script that made this call. */
-  within: ItemKey | null;
-  status: ToolStatus;
-  /** The result. What a command has printed so far is not in the journal: see `Session::follow_output`. */
-  output: string;
-  images: Attachment[];
-  /** The hunks of a unified diff of `path`. */
-  diff: string | null;
-  /** The file that it reads or changes: as the model named it, and absolute once it has a result. */
-  path: string | null;
-  exitCode: number | null;
-  startedAt: number | null;
-  durationMs: number | null;
-};
+/**
+ * Unique only within its step; the item's key is unique in the session.
+ */
+callId: CallId, name: string, kind: ToolKind,
+/**
+ * What the call is about: its command, path or pattern. It may have many lines, or be empty.
+ */
+title: string,
+/**
+ * A string, if the model did not write JSON.
+ */
+arguments: unknown,
+/**
+ * The card of the script that made this call.
+ */
+within: ItemKey | null, status: ToolStatus,
+/**
+ * The result. What a command has printed so far is not in the journal: see `Session::follow_output`.
+ */
+output: string, images: Array<Attachment>,
+/**
+ * The hunks of a unified diff of `path`.
+ */
+diff: string | null,
+/**
+ * The file that it reads or changes: as the model named it, and absolute once it has a result.
+ */
+path: string | null, exitCode: number | null, startedAt: number | null, durationMs: number | null, };
 
-export type ToolKind = "read" | "edit" | "search" | "execute" | "fetch" | "script" | "delegate" | "other" | "think";
+export type ToolKind = "read" | "edit" | "search" | "execute" | "fetch" | "script" | "delegate" | "think" | "other";
 
-export type ToolStatus = "running" | "completed" | "failed" | "pending" | "interrupted";
+export type ToolStatus = "pending" | "running" | "completed" | "failed" | "interrupted";
 
-export type ToolView = {
-  name: string;
-  description: string;
-  parameters: unknown;
-};
+export type ToolView = { name: string, description: string, parameters: unknown, };
 
-export type TrustChange = {
-  path: string;
-  trusted: boolean;
-};
+export type TrustChange = { path: string, trusted: boolean, };
 
-export type TurnEndReason = {
-  kind: "completed";
-} | {
-  kind: "aborted";
-} | {
-  kind: "blocked";
-  reason: string;
-} | {
-  kind: "error";
-  error: Failure;
-} | {
-  kind: "max-tokens";
-};
+export type TurnEndReason = { "kind": "completed" } | { "kind": "aborted" } | { "kind": "blocked", reason: string, } | { "kind": "error", error: Failure, } | { "kind": "max-tokens" };
 
-export type Unqueue = {
-  session: SessionId;
-  id: MessageId;
-  /** Moves it into the open turn, rather than dropping it. */
-  steer?: boolean;
-};
+/**
+ * The event that has the files as they were just before a rewind.
+ */
+export type UndoPoint = { session: SessionId, seq: Seq, };
+
+export type Unqueue = { session: SessionId, id: MessageId,
+/**
+ * Moves it into the open turn, rather than dropping it.
+ */
+steer?: boolean, };
 
 export type Usage = {
-  /** Without the cached ones. */
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens?: number;
-  cacheWriteTokens?: number;
-  /** Part of the output tokens. */
-  reasoningTokens?: number;
-  /** In US dollars, at the price of the moment. None if it is not known. */
-  cost?: number | null;
-};
+/**
+ * Without the cached ones.
+ */
+inputTokens: number, outputTokens: number, cacheReadTokens?: number, cacheWriteTokens?: number,
+/**
+ * Part of the output tokens.
+ */
+reasoningTokens?: number,
+/**
+ * In US dollars, at the price of the moment. None if it is not known.
+ */
+cost?: number | null, };
 
-export type WorkingSubagent = {
-  member: number;
-  label: string;
-};
+export type WorkingSubagent = { member: Member, label: string, };

@@ -4,7 +4,7 @@ import { Circle, CircleDot, MessageCircleQuestion, ShieldQuestion, Square, Squar
 import { type ReactNode, type Ref, useImperativeHandle, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { useAction } from "../api/calls";
-import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, ShownQuestion } from "../api/types";
+import type { ApprovalAsked, Approve, Ask, AskBody, QuestionAnswer, Question } from "../api/types";
 import { t, term } from "../i18n";
 import { ANSWER_KEY, EVEN_WHILE_TYPING } from "../shell/Shortcuts";
 import { Code } from "../text/Code";
@@ -24,7 +24,7 @@ const visible = (text: string) =>
 export const subjectOf = ({ subject }: ApprovalAsked) =>
   visible("command" in subject ? subject.command : "host" in subject ? subject.host : subject.path);
 
-export const reviewsPlugin = (question: ShownQuestion) => question.id === "plugin";
+export const reviewsPlugin = (question: Question) => question.id === "plugin";
 
 /** With a modifier, so that a card which appears while the user types cannot be answered by accident. */
 function useNumberKeys(choose: (place: number) => void) {
@@ -105,7 +105,7 @@ export type AnswerWith = (words: string) => void;
 
 interface QuestionsProps {
   id: string;
-  questions: ShownQuestion[];
+  questions: Question[];
   from: ReactNode;
   ref?: Ref<AnswerWith>;
 }
