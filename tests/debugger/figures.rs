@@ -40,7 +40,10 @@ fn the_last_line_has_the_trees_totals_and_a_fork_starts_from_nothing() {
 #[test]
 fn a_subagent_with_one_request_of_unknown_price_makes_the_trees_cost_unknown() {
     let world = World::new();
-    world.patch("- {id: llm-scripted, disabled: false, config: {models: {free: [{text: done}]}}}");
+    world.patch(
+        "- {id: llm-scripted, disabled: false, config: {models: {free: [{text: done}]}}}\n\
+         - {id: subagents, config: {providers: [scripted]}}",
+    );
     let model = Model::start(|request| {
         let task = |prompt, model: Option<&str>| {
             let task = json!({"description": "Scout", "prompt": prompt, "model": model, "run_in_background": false});

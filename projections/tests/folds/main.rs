@@ -11,6 +11,7 @@ mod settings;
 mod spending;
 mod turns;
 mod work;
+mod working_time;
 
 use dsh_projections::SessionState;
 

@@ -88,6 +88,7 @@ test("a session that another process runs is followed live, and can be steered",
   await world.open();
   const elsewhere = world.run("headless", "Run in a terminal");
   await page.getByRole("link", { name: /Run in a terminal/ }).click();
+  await expect(world.button("Stop")).toBeVisible();
   await world.say("From the page", "Control+Enter");
   await expect(page.getByText("Next step", { exact: true })).toBeVisible();
   world.write("go");

@@ -299,3 +299,14 @@ test("the chart marks the step of the selected call, and says when a bar is seve
   await expect(chart).toContainText("7 steps to 1.3 · $0.70 in all");
   await page.unrouteAll({ behavior: "wait" });
 });
+
+test("at 1,024 pixels no label runs into the next, and every filter is in view", async ({ world, page }) => {
+  await page.setViewportSize({ width: 1024, height: 700 });
+  await twoWrites(world);
+  const chart = page.getByRole("region", { name: "Context and cost" });
+  await expect(chart).toContainText("3 steps · cost unknown");
+  const spills = (label: Element) =>
+    label.scrollWidth > label.clientWidth && getComputedStyle(label).overflowX === "visible";
+  expect(await chart.getByRole("heading").evaluate(spills)).toBe(false);
+  await expect(world.button("Stream")).toBeInViewport({ ratio: 1 });
+});

@@ -121,31 +121,22 @@ fn require_free_address(provider: Option<ProviderInfo>) -> Result<()> {
     )
 }
 
-/// Takes away all that the user has set for a provider. Its key goes too, unless that is still
-/// meant for the same address or for another provider.
+/// Takes away all that the user has set for a provider. A key that went to an address of the user's
+/// goes too, as it must not reach the shipped one, unless another provider still sends it elsewhere.
 pub async fn remove(app: Arc<App>, ProviderName { provider: name }: ProviderName) -> Result<()> {
-    let model = app.configuration.defaults().await?.model;
-    let before = known(&app).await?;
-    let own = before.iter().find(|it| it.name == name);
+    let (defaults, all) = (app.configuration.defaults().await?, known(&app).await?);
+    let own = all.iter().find(|it| it.name == name);
     let own = own.with_context(|| format!("there is no provider {name}"))?.key_destinations.first();
-    let removal = Setting::Provider { name: name.clone(), change: serde_json::Value::Null };
-    let removed = app.configuration.set(removal).await;
-    match selection(&model)?.provider == name {
-        true => {
-            removed.with_context(|| format!("new sessions use {model}; choose another first"))?
-        }
-        false => removed?,
-    }
-    let Some((key_name, _)) = own else { return Ok(()) };
-    let is_shared = |other: &ProviderInfo| {
-        other.name != name && other.key_destinations.iter().any(|(key, _)| key == key_name)
+    let had_address = defaults.providers.get(&name).is_some_and(|it| it.get("baseURL").is_some());
+    let is_own_key = |(key, url): &&(String, String)| {
+        let mut others =
+            all.iter().filter(|it| it.name != name).flat_map(|it| &it.key_destinations);
+        had_address && !others.any(|other| other.0 == *key && other.1 != *url)
     };
-    let after = known(&app).await?;
-    let is_unmoved = after.iter().any(|it| it.name == name && it.key_destinations.first() == own);
-    let is_others = before.iter().any(|it| is_shared(it) && it.key_destinations.first() != own);
-    match is_unmoved || is_others {
-        true => Ok(()),
-        false => app.configuration.set_key(key_name.clone(), None).await,
+    app.configuration.set(Setting::Provider { name: name.clone(), change: json!(null) }).await?;
+    match own.filter(is_own_key) {
+        Some((key, _)) => app.configuration.set_key(key.clone(), None).await,
+        None => Ok(()),
     }
 }
 

@@ -4,7 +4,7 @@ import "./dock.css";
 import { FolderOpen, Play } from "lucide-react";
 import { useRef } from "react";
 import { Link } from "wouter";
-import { act, useAction, useCall } from "../api/calls";
+import { act, Unreachable, useAction, useCall } from "../api/calls";
 import { useListing, useServer } from "../api/socket";
 import type { Options, SessionView } from "../api/types";
 import { Composer } from "../composer/Composer";
@@ -65,11 +65,12 @@ interface ControlsProps {
 }
 
 function Controls({ session, view, onAnswer }: ControlsProps) {
-  const home = useCall("home/get", {}).data;
+  const { data: home, isSuccess: canLook } = useCall("home/get", {});
   const defaults = home?.defaults;
   const machine = useListing(session)?.machine;
-  const isHere = home && view && !machine;
-  const isHomeless = useCall("workspace/folders", isHere ? { path: view.workspace } : null).isError;
+  const isHere = canLook && view && !machine;
+  const { error } = useCall("workspace/folders", isHere ? { path: view.workspace } : null);
+  const isHomeless = error !== null && !(error instanceof Unreachable);
   const configure = (options: Options) => act("session/configure", { session, options });
   const chat = view?.chat;
   const model = chat?.model ?? defaults?.model ?? "";
@@ -101,7 +102,6 @@ function Controls({ session, view, onAnswer }: ControlsProps) {
               ? t("Steer this turn, or queue the next")
               : t("Reply. @ names a file, / runs a command")
         }
-        disabled={isHomeless}
         answers={onAnswer !== undefined}
         onSend={submit}
         onStop={busy || commanding ? () => act("session/stop", { session }) : undefined}

@@ -117,6 +117,7 @@ export const zh = {
   "Import a session": "导入会话",
   "Of that, before the fork": "其中分叉之前",
   "Rewound to #{{seq}}": "已回退到 #{{seq}}",
+  Undo: "撤销",
   "Undo the rewind": "撤销回退",
   "Go on here": "在此继续",
   "The newest {{shown}} matches. Add a word to find older ones.":
@@ -482,7 +483,7 @@ export const zh = {
   "allow the network under Permission": "请在“权限”中允许联网",
   "trust it on the screen for a new session": "请在新会话页面信任它",
   "see the rows under Plugins": "请在“插件”页面查看",
-  "Undo, at the top, brings them back": "点顶部的“撤销回退”即可恢复",
+  "Undo, at the top, brings them back": "点顶部的“撤销”即可恢复",
   "Resume goes on": "点“恢复”即可接续",
   "Load the plugin {{name}} into this session?": "将插件 {{name}} 载入本会话？",
   "Install the plugin {{name}} for all sessions{{note}}?": "为所有会话安装插件 {{name}}{{note}}？",

@@ -8,7 +8,7 @@ import { Button } from "../ui/Button";
 import { Field, Form } from "../ui/fields";
 import { Failure } from "../ui/notices";
 import { announce } from "../ui/toasts";
-import { type Schema, typeOf, withChoices } from "./schema";
+import { type Schema, resolved, typeOf } from "./schema";
 
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -74,7 +74,7 @@ export function ConfigForm({ row }: { row: RowInfo }) {
   const fields: Record<string, Schema> = whole
     ? { config: {} }
     : Object.fromEntries(
-        Object.entries(schema.properties ?? {}).map(([name, field]) => [name, withChoices(field, schema)]),
+        Object.entries(schema.properties ?? {}).map(([name, field]) => [name, resolved(field, schema)]),
       );
   const values: Record<string, unknown> = whole ? { config } : config;
   const [edits, setEdits] = useState<Record<string, string>>({});

@@ -17,17 +17,19 @@ export interface Schema {
 
 export const typeOf = ({ type }: Schema) => [type].flat().find((name) => name !== "null");
 
-/** All the values that a field can have, with `undefined` for a branch that is not a fixed one. */
-function valuesOf(field: Schema, root: Schema): unknown[] {
+/** What a field can be other than null, with its references followed. */
+function formsOf(field: Schema, root: Schema): Schema[] {
   const named = field.$ref && (root.$defs ?? root.definitions)?.[field.$ref.split("/").at(-1) ?? ""];
   const branches = named ? [named] : (field.oneOf ?? field.anyOf ?? field.allOf);
-  if (branches) return branches.flatMap((branch) => valuesOf(branch, root));
-  return field.enum ?? [field.type === "null" ? null : field.const];
+  if (branches) return branches.flatMap((branch) => formsOf(branch, root));
+  return field.type === "null" ? [] : [field];
 }
 
-/** A field that is one of some words becomes a string with those as its `enum`. */
-export function withChoices(field: Schema, root: Schema): Schema {
-  const words = valuesOf(field, root).filter((value) => value !== null);
-  const isChoice = words.length > 0 && words.every((word) => typeof word === "string");
-  return isChoice ? { ...field, type: "string", enum: words } : { ...field, enum: undefined };
+/** The field with its type in place. One that is a choice of words has those as its `enum`. */
+export function resolved(field: Schema, root: Schema): Schema {
+  const forms = formsOf(field, root);
+  const words = forms.flatMap((form) => form.enum ?? [form.const]).filter((word) => word !== null);
+  if (words.length > 0 && words.every((word) => typeof word === "string"))
+    return { ...field, type: "string", enum: words };
+  return { ...field, type: forms.length === 1 ? forms[0]?.type : undefined, enum: undefined };
 }

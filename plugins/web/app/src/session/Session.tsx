@@ -16,7 +16,7 @@ import { chatPath, rootOf, trajectoryPath } from "../shell/routes";
 import { EVEN_WHILE_TYPING } from "../shell/Shortcuts";
 import { RewindDialog } from "../trajectory/RewindDialog";
 import { Trajectory } from "../trajectory/Trajectory";
-import { IconButton } from "../ui/Button";
+import { Button } from "../ui/Button";
 import { Awaiting, Badge } from "../ui/notices";
 import { useFed, useFeed } from "./feed";
 
@@ -34,11 +34,14 @@ function Origin({ session, seq, undo }: ForkPoint & { undo?: UndoPoint | null })
         {undo ? t("Rewound to #{{seq}}", { seq }) : t("Forked at #{{seq}}", { seq })}
       </Link>
       {undo && (
-        <IconButton
+        <Button
+          kind="quiet"
           icon={Undo2}
-          label={t("Undo the rewind")}
+          aria-label={t("Undo the rewind")}
           onClick={() => openDialog(<RewindDialog {...undo} />)}
-        />
+        >
+          <span className="wide-only">{t("Undo")}</span>
+        </Button>
       )}
     </>
   );

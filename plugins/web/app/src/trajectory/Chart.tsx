@@ -130,7 +130,7 @@ export const Chart = memo(function Chart({
   return (
     <section className="chart" aria-label={t("Context and cost")}>
       <header className="row">
-        {!point && <h2 className="caption grow">{t("Context and cost")}</h2>}
+        {!point && <h2 className="caption grow clip">{t("Context and cost")}</h2>}
         <span className="clip figure" title={chat && coverage(chat)}>
           {point ? describe(point) : summary}
         </span>
