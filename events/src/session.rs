@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Json, Member, SessionId};
 
@@ -19,6 +20,16 @@ pub struct SessionStart {
 #[serde(rename_all = "camelCase")]
 pub struct EndSeed {
     pub parent_session: SessionId,
+    /// Only if a rewind made the fork: where a second rewind goes to take that one back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoPoint>,
+}
+
+/// The event that has the files as they were just before a rewind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
+pub struct UndoPoint {
+    pub session: SessionId,
+    pub seq: crate::Seq,
 }
 
 /// From here on this is a subagent's session. Any turn before it was the parent's, and of that
@@ -67,6 +78,7 @@ pub struct Notice {
     Serialize,
     Deserialize,
     JsonSchema,
+    TS,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxMode {

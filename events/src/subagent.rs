@@ -2,8 +2,8 @@
 
 use std::{fmt, path::PathBuf};
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{BlobId, CallId, Json, Member, Usage};
 
@@ -56,9 +56,12 @@ pub struct SubagentSettled {
     pub changes: Option<String>,
     /// All that it and its own subagents have used so far.
     pub usage: Usage,
+    /// How many of those requests have no part in its cost, as their price is not known.
+    #[serde(default, skip_serializing_if = "crate::llm::is_zero")]
+    pub unpriced: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum SubagentStatus {
     /// It has work, though it may be waiting for a slot or for a resume.

@@ -1,14 +1,14 @@
 //! What a list of sessions says about one: its title, its age and where it came from.
 
-use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source};
-use schemars::JsonSchema;
+use dsh_events::{Event, Millis, Seq, SessionEvent, SessionId, Source, UndoPoint};
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Projection, glimpse};
 
 const TITLE_CHARS: usize = 60;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
     /// As the user gave it, else the start of the first thing that they said.
@@ -16,9 +16,12 @@ pub struct Outline {
     pub created_at: Millis,
     pub updated_at: Millis,
     pub forked_from: Option<ForkPoint>,
+    /// Only if a rewind made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<UndoPoint>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct ForkPoint {
     pub session: SessionId,
     /// The last event that the fork shares with it.
@@ -32,6 +35,7 @@ impl Projection for Outline {
             Event::SessionStart(_) | Event::Branch(_) => self.created_at = *time,
             Event::EndSeed(seed) => {
                 self.created_at = *time;
+                self.undo.clone_from(&seed.undo);
                 self.forked_from = Some(ForkPoint {
                     session: seed.parent_session.clone(),
                     seq: seq.saturating_sub(1),

@@ -4,8 +4,8 @@ use std::{ops::Range, path::PathBuf};
 
 use dsh_events::{Member, Seq, SessionEvent, SessionId};
 use dsh_projections::{Hit, Query};
-use schemars::JsonSchema;
 use serde::Serialize;
+use ts_rs::TS;
 
 use crate::{Session, seam};
 
@@ -56,10 +56,12 @@ pub struct JournalSearch {
     pub most_per_session: usize,
     /// How many sessions to read.
     pub most_sessions: usize,
+    /// Reads each root's subagents after it, and gives their matches under their own ids.
+    pub with_subagents: bool,
 }
 
 /// What a search found in one session.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, TS)]
 pub struct SessionHits {
     pub session: SessionId,
     pub title: String,

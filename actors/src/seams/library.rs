@@ -1,13 +1,22 @@
 //! The stored sessions of the home, as every front end browses them and travels in them.
 
-use std::{collections::BTreeMap, io::Write, ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Write,
+    ops::Range,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
-use dsh_events::{Author, ChangeKind, Member, Millis, Seq, SessionEvent, SessionId, Snapshot};
+use dsh_events::{
+    Author, ChangeKind, Limits, Member, Millis, Seq, SessionEvent, SessionId, Snapshot,
+};
 use dsh_projections::{Listing, SessionState, Spend};
 use futures_util::Stream;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::{JournalSearch, SessionHits};
 use crate::{SessionOptions, seam};
@@ -32,6 +41,8 @@ seam! {
         fn remove(id: SessionId) -> Result<(), anyhow::Error>;
         /// Writes the session's whole tree, from a thread that may block.
         fn export(id: SessionId, format: ExportFormat, out: Box<dyn Write + Send>) -> Result<(), anyhow::Error>;
+        /// Stores the tree in an exported archive. No budget in it may exceed `own_limits`, the user's default.
+        fn import(archive: PathBuf, own_limits: Limits) -> Result<Imported, anyhow::Error>;
         /// A new session from the events up to and including `at`. With `into`, it gets that folder, with the files as they were.
         fn fork(id: SessionId, at: Seq, options: SessionOptions, into: Option<PathBuf>) -> Result<Forked, anyhow::Error>;
         /// What a rewind would do. It changes nothing.
@@ -134,7 +145,7 @@ pub struct SentRequest {
     pub body: Result<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct FileDiff {
     pub path: String,
     pub kind: ChangeKind,
@@ -142,7 +153,7 @@ pub struct FileDiff {
     pub patch: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ExportFormat {
     Archive,
@@ -152,14 +163,23 @@ pub enum ExportFormat {
     Markdown,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Imported {
+    pub id: SessionId,
+    pub is_new: bool,
+    /// The powers that it had, and that no import gives.
+    pub withheld: BTreeSet<&'static str>,
+}
+
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Forked {
     pub id: SessionId,
     /// What the user should know: which files have changed since, and how to undo a rewind.
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, TS)]
 pub struct RewindPreview {
     pub workspace: PathBuf,
     pub changes: Vec<RewindChange>,
@@ -174,7 +194,7 @@ pub struct RewindPreview {
     pub spared: usize,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct RewindChange {
     /// A file, or a part of a git repository.
     pub path: String,
@@ -208,7 +228,7 @@ impl RewindChange {
     }
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Comparison {
     /// The conversations differ in nothing but ids, times and the workspace's path.
     pub same: bool,
@@ -218,7 +238,7 @@ pub struct Comparison {
     pub differing: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ComparedRun {
     pub session: SessionId,
@@ -233,11 +253,14 @@ pub struct ComparedRun {
     /// Of its subagents too, and of what a fork copied.
     #[serde(flatten)]
     pub spend: Spend,
+    /// The part of that which a fork copied.
+    pub inherited: Spend,
     /// The time inside turns.
     pub time_ms: Millis,
+    pub inherited_time_ms: Millis,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, TS)]
 pub struct Parting {
     pub seq: Seq,
     /// Such as "the result of bash".

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
     PluginState, PluginStatus, SessionOptions,
-    seams::{Blobs, Change, Delivery, Response, Verdict},
+    seams::{Blobs, Change, Delivery, Response, Until, Verdict},
 };
 use dsh_events::{
-    Attachment, Block, Limits, Message, MessageId, QuestionAnswer, Queue, SandboxMode, Seq,
-    SessionId,
+    Attachment, Block, CommandEnd, Limits, Message, MessageId, Phase, QuestionAnswer, Queue,
+    SandboxMode, Seq, SessionId,
 };
 use image::ImageFormat;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use super::SessionRef;
 use crate::{
@@ -25,8 +25,9 @@ const MOST_IMAGES: usize = 20;
 const LONGEST_ID: usize = 128;
 
 /// What is left out stays as it is.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, TS)]
 #[serde(deny_unknown_fields, default)]
+#[ts(optional_fields = nullable)]
 pub struct Options {
     pub workspace: Option<String>,
     /// As `PROVIDER/MODEL`.
@@ -36,6 +37,7 @@ pub struct Options {
     pub permission: Option<SandboxMode>,
     pub network: Option<bool>,
     pub durable: Option<bool>,
+    #[ts(as = "Option<_>", optional)]
     pub limits: Limits,
 }
 
@@ -74,8 +76,9 @@ impl Options {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct ChatQuery {
     session: SessionId,
     /// The `older` of a page. Without it, the latest page.
@@ -86,25 +89,44 @@ pub async fn chat(app: Arc<App>, ChatQuery { session, before }: ChatQuery) -> Re
     app.read(session, move |stored| view::chat_page(stored, before)).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
-#[schemars(rename = "Send")]
+#[ts(rename = "Send")]
+#[ts(optional_fields = nullable)]
 pub struct Typed {
     pub session: SessionId,
     /// Of the sender's choosing. A message that is sent twice under one id counts once.
     pub id: MessageId,
     pub text: String,
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub images: Vec<Attachment>,
     /// Into the open turn, rather than as a turn of its own.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     pub steer: bool,
     /// Starts the session, if there is none with this id.
     pub create: Option<Options>,
+    /// Turns plan mode on first.
+    #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
+    pub plan: bool,
 }
 
-pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
-    let Typed { session, id, text, images, steer, create } = typed;
+/// What became of a message, so that the page can give back what was not used.
+#[derive(Serialize, TS)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sent {
+    /// The model gets it, with its images.
+    Taken,
+    /// It was a command that gave the model nothing.
+    Ran,
+    /// It was a command, and the chat says why it failed.
+    Failed,
+}
+
+pub async fn send(app: Arc<App>, typed: Typed) -> Result<Sent> {
+    let Typed { session, id, text, images, steer, create, plan } = typed;
     ensure!(
         (1..=LONGEST_ID).contains(&id.as_str().len()),
         "a message needs an id of up to {LONGEST_ID} bytes"
@@ -119,14 +141,22 @@ pub async fn send(app: Arc<App>, typed: Typed) -> Result<()> {
     let lease = app.holds.take(&session, place).await?;
     // A repeat neither undoes later settings nor sets an interrupted session going.
     if lease.session.read(|state| state.inbox.has_accepted(&id)) {
-        return Ok(lease.session.sync().await?);
+        lease.session.sync().await?;
+        return Ok(Sent::Taken);
     }
     if let Some(options) = &options {
         app.desk.configure(&lease.session, options).await?;
     }
+    if plan && !lease.session.read(|state| state.commands.has_started(&id)) {
+        app.desk.change(&lease.session, Change::Planning(true)).await?;
+    }
     lease.wake();
     let delivery = if steer { Delivery::Steer } else { Delivery::Queue };
-    app.desk.submit(&lease.session, message, delivery).await.map(drop)
+    Ok(match app.desk.submit(&lease.session, message, delivery).await? {
+        Some(done) if done.kind == CommandEnd::Error => Sent::Failed,
+        Some(_) if !lease.session.read(|state| state.inbox.has_accepted(&id)) => Sent::Ran,
+        _ => Sent::Taken,
+    })
 }
 
 async fn message(
@@ -160,13 +190,14 @@ pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
     matches!(format, ImageFormat::Png | ImageFormat::Jpeg).then(|| format.to_mime_type())
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Unqueue {
     session: SessionId,
     id: MessageId,
     /// Moves it into the open turn, rather than dropping it.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     steer: bool,
 }
 
@@ -186,7 +217,7 @@ pub async fn unqueue(
     app.desk.change(&lease.session, change).await.map(|()| images)
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Configure {
     session: SessionId,
@@ -199,6 +230,13 @@ pub async fn configure(app: Arc<App>, Configure { session, options }: Configure)
     app.desk.configure(&lease.session, &options).await
 }
 
+/// Answers once the agent has no turn, and says whether the last was completed rather than cut short.
+pub async fn wait(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<bool> {
+    let lease = app.holds.take(&session, None).await?;
+    app.desk.wait(&lease.session, Until::Idle, None).await?;
+    Ok(lease.session.read(|state| state.position.phase() == Phase::Idle && !state.stopped_short()))
+}
+
 pub async fn stop(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
     let lease = app.holds.take(&session, None).await?;
     app.desk.stop(&lease.session).await
@@ -208,8 +246,9 @@ pub async fn resume(app: Arc<App>, SessionRef { session }: SessionRef) -> Result
     app.holds.resume(&session).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct Approve {
     ask: String,
     verdict: Choice,
@@ -217,9 +256,8 @@ pub struct Approve {
     instead: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
-#[schemars(inline)]
 enum Choice {
     Once,
     Session,
@@ -237,7 +275,7 @@ pub async fn approve(app: Arc<App>, Approve { ask, verdict, instead }: Approve) 
     app.asks.reply(&ask, Response::Verdict(verdict))
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     ask: String,

@@ -22,8 +22,8 @@ use axum::{
 pub use conversation::image_type;
 use dsh_events::SessionId;
 pub use panels::panels_of;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use ts_rs::TS;
 pub use workspaces::RecentFiles;
 
 use crate::{app::App, http::Refusal, typescript::Types};
@@ -56,6 +56,7 @@ calls! {
     "model/providers" => models::providers,
     "model/discover" => models::discover,
     "model/connect" => models::connect,
+    "model/remove" => models::remove,
     "model/test" => models::test,
     "settings/set" => models::set,
     "demo/start" => demo::start,
@@ -64,6 +65,7 @@ calls! {
     "session/send" => conversation::send,
     "session/unqueue" => conversation::unqueue,
     "session/configure" => conversation::configure,
+    "session/wait" => conversation::wait,
     "session/stop" => conversation::stop,
     "session/resume" => conversation::resume,
     "session/panels" => panels::panels,
@@ -80,6 +82,7 @@ calls! {
     "session/compare" => sessions::compare,
 
     "trajectory/index" => trajectory::index,
+    "trajectory/relatives" => trajectory::relatives,
     "trajectory/rows" => trajectory::rows,
     "trajectory/timeline" => trajectory::timeline,
     "trajectory/chart" => trajectory::chart,
@@ -92,11 +95,11 @@ calls! {
     "plugin/restart" => plugins::restart,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct SessionRef {
     session: SessionId,
@@ -145,7 +148,7 @@ fn parse<I: DeserializeOwned>(body: &[u8]) -> Result<I, Refusal> {
     )
 }
 
-fn signature<I: JsonSchema, O: JsonSchema, F: Future<Output = Result<O>>>(
+fn signature<I: TS + 'static, O: TS + 'static, F: Future<Output = Result<O>>>(
     types: &mut Types,
     name: &str,
     _: fn(Arc<App>, I) -> F,

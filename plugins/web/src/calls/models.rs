@@ -2,18 +2,18 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::http::Uri;
 use dsh_actors::seams::{Llm, ModelInfo, ModelTest, ProviderInfo, Setting};
 use dsh_events::ModelSelection;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use ts_rs::TS;
 
 use super::{Nothing, demo};
 use crate::app::App;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Provider {
     name: String,
@@ -34,7 +34,7 @@ pub async fn known(app: &App) -> Result<Vec<ProviderInfo>> {
 }
 
 pub async fn providers(app: Arc<App>, _: Nothing) -> Result<Vec<Provider>> {
-    let shown = |ProviderInfo { name, missing, models, key_destinations }| {
+    let shown = |ProviderInfo { name, missing, models, key_destinations, .. }| {
         let (key_name, base_url) = key_destinations.into_iter().next().unzip();
         let base_url = base_url.and_then(|url: String| plain_url(&url));
         Provider { name, missing, key_name, base_url, models }
@@ -56,7 +56,7 @@ fn plain_url(url: &str) -> Option<String> {
     Some(format!("{scheme}://{host}{}", url.path().trim_end_matches('/')))
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderName {
     provider: String,
@@ -66,8 +66,9 @@ pub async fn discover(app: Arc<App>, given: ProviderName) -> Result<Vec<ModelInf
     Ok(app.seam::<Llm>().await?.discover(given.provider).await?)
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[ts(optional_fields = nullable)]
 pub struct Connection {
     /// A new name makes a provider for a server that speaks OpenAI's Chat Completions.
     provider: String,
@@ -76,6 +77,7 @@ pub struct Connection {
     base_url: Option<String>,
     /// The user means to add a provider, so a name that is taken is refused.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     is_new: bool,
 }
 
@@ -92,12 +94,15 @@ pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
             plain_url(url).is_some(),
             "the endpoint must start with http:// or https://, as in http://localhost:11434/v1"
         );
+        require_free_address(find().await?)?;
         let mut change = json!({"baseURL": url});
         if find().await?.is_none() && !matches!(key, Some(Some(_))) {
             // Only a local server is asked without a key.
             change["local"] = "vllm".into();
         }
         app.configuration.set(Setting::Provider { name: name.clone(), change }).await?;
+        // Of a new provider, that is known only now.
+        require_free_address(find().await?)?;
     }
     let destination = find().await?.and_then(|it| it.key_destinations.into_iter().next());
     let (key_name, _) =
@@ -108,7 +113,34 @@ pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+/// The key that comes with an address must not go to another.
+fn require_free_address(provider: Option<ProviderInfo>) -> Result<()> {
+    let Some(variable) = provider.and_then(|it| it.address_variable) else { return Ok(()) };
+    bail!(
+        "{variable} is set, and wins over any address given here, so no key was saved; leave the address empty, or start dsh web without that variable"
+    )
+}
+
+/// Takes away all that the user has set for a provider. A key that went to an address of the user's
+/// goes too, as it must not reach the shipped one, unless another provider still sends it elsewhere.
+pub async fn remove(app: Arc<App>, ProviderName { provider: name }: ProviderName) -> Result<()> {
+    let (defaults, all) = (app.configuration.defaults().await?, known(&app).await?);
+    let own = all.iter().find(|it| it.name == name);
+    let own = own.with_context(|| format!("there is no provider {name}"))?.key_destinations.first();
+    let had_address = defaults.providers.get(&name).is_some_and(|it| it.get("baseURL").is_some());
+    let is_own_key = |(key, url): &&(String, String)| {
+        let mut others =
+            all.iter().filter(|it| it.name != name).flat_map(|it| &it.key_destinations);
+        had_address && !others.any(|other| other.0 == *key && other.1 != *url)
+    };
+    app.configuration.set(Setting::Provider { name: name.clone(), change: json!(null) }).await?;
+    match own.filter(is_own_key) {
+        Some((key, _)) => app.configuration.set_key(key.clone(), None).await,
+        None => Ok(()),
+    }
+}
+
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct ModelName {
     /// As `PROVIDER/MODEL`.

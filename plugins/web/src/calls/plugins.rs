@@ -1,29 +1,35 @@
 //! The rows of the configuration: how each is doing, and changing it while the server runs.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::seams::RowInfo;
-use schemars::JsonSchema;
+use dsh_actors::{seams::RowInfo, tool::ToolEntry};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ts_rs::TS;
 
 use super::Nothing;
 use crate::app::App;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 pub struct Plugins {
     rows: Vec<RowInfo>,
+    /// The names of the tools that each running row gives.
+    tools: BTreeMap<String, Vec<String>>,
     /// Why the files of the configuration are not in force, if their last edit was refused.
     problem: Option<String>,
 }
 
 pub async fn list(app: Arc<App>, _: Nothing) -> Result<Plugins> {
     let rows = app.configuration.rows().await?;
-    Ok(Plugins { rows, problem: app.configuration.problem().await? })
+    let mut tools = BTreeMap::<String, Vec<_>>::new();
+    for tool in app.scope.registered::<ToolEntry>().iter() {
+        tools.entry(tool.scope.name().to_string()).or_default().push(tool.spec.name.clone());
+    }
+    Ok(Plugins { rows, tools, problem: app.configuration.problem().await? })
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct Enable {
     row: String,
@@ -34,11 +40,12 @@ pub async fn enable(app: Arc<App>, Enable { row, enabled }: Enable) -> Result<()
     app.configuration.set_enabled(row, enabled).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct RowChange {
     row: String,
     /// Merged into its config. A null undoes what was set for its key.
+    #[ts(type = "unknown")]
     change: Value,
 }
 
@@ -46,7 +53,7 @@ pub async fn configure(app: Arc<App>, RowChange { row, change }: RowChange) -> R
     app.configuration.configure(row, change).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct RowRef {
     row: String,

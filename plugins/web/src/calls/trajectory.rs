@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use dsh_events::{Millis, ROOT, Seq, SessionId};
 use dsh_projections::Query;
-use schemars::JsonSchema;
 use serde::Deserialize;
+use ts_rs::TS;
 
 use crate::{
     app::App,
     view::{
-        self, ChartPoint, EventIndex, EventRow, EventSource, Inspection, RequestView, Timeline,
+        self, ChartPoint, EventIndex, EventRow, EventSource, Filter, Inspection, RelativeMatches,
+        RequestView, Timeline,
     },
 };
 
@@ -22,26 +23,45 @@ fn query(typed: Option<String>) -> Result<Option<Query>> {
     typed.filter(|it| !it.trim().is_empty()).map(|it| super::sessions::query(&it)).transpose()
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct IndexQuery {
     session: SessionId,
     /// Without it, all of them.
     sources: Option<Vec<EventSource>>,
     /// Words and "quoted phrases" that must all occur in an event.
     query: Option<String>,
+    /// Only what went wrong.
     #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
+    failures: bool,
+    #[serde(default)]
+    #[ts(as = "Option<_>", optional)]
     from: Seq,
 }
 
-pub async fn index(app: Arc<App>, given: IndexQuery) -> Result<EventIndex> {
-    let (sources, from, query) = (given.sources, given.from, query(given.query)?);
-    app.read(given.session, move |it| view::index(it, from, sources.as_deref(), query.as_ref()))
-        .await
+impl IndexQuery {
+    fn filter(&self) -> Result<Filter> {
+        let (sources, only_failures) = (self.sources.clone(), self.failures);
+        Ok(Filter { sources, query: query(self.query.clone())?, only_failures })
+    }
 }
 
-#[derive(Deserialize, JsonSchema)]
+pub async fn index(app: Arc<App>, given: IndexQuery) -> Result<EventIndex> {
+    let (filter, from) = (given.filter()?, given.from);
+    app.read(given.session, move |it| view::index(it, from, &filter)).await
+}
+
+/// The same filter on the tree's other sessions, each from its start.
+pub async fn relatives(app: Arc<App>, given: IndexQuery) -> Result<Vec<RelativeMatches>> {
+    let filter = given.filter()?;
+    app.read(given.session, move |it| view::in_relatives(it, &filter)).await
+}
+
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct RowsQuery {
     session: SessionId,
     seqs: Vec<Seq>,
@@ -55,8 +75,9 @@ pub async fn rows(app: Arc<App>, given: RowsQuery) -> Result<Vec<EventRow>> {
     app.read(given.session, move |stored| view::rows(stored, seqs, query.as_ref())).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct TimelineQuery {
     /// Any session of the tree.
     session: SessionId,
@@ -73,8 +94,9 @@ pub async fn timeline(app: Arc<App>, given: TimelineQuery) -> Result<Timeline> {
         .await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
+#[ts(optional_fields = nullable)]
 pub struct ChartQuery {
     session: SessionId,
     /// Beyond this many, steps are merged. The default is 500.
@@ -86,7 +108,7 @@ pub async fn chart(app: Arc<App>, given: ChartQuery) -> Result<Vec<ChartPoint>> 
     app.read(given.session, move |stored| surveys.look(stored, |chart| chart.points(most))).await
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 pub struct EventRef {
     session: SessionId,

@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use dsh_actors::seams::{FileDiff, StoredSession};
 use dsh_events::{Attachment, CallId, Event, Millis, Occasion, Seq, SessionEvent, Usage};
 use dsh_projections::{Chat, ItemBody, Projection, Row, Tone, ToolCard};
-use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use ts_rs::TS;
 
 use super::{
     reading::{STARTS, each, each_of, step_start},
@@ -16,11 +15,12 @@ use super::{
 
 const MOST_DIFFS: usize = 100;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct Inspection {
     row: EventRow,
     /// Its payload, as it is stored.
-    #[schemars(with = "Value")]
+    #[ts(type = "unknown")]
     data: Event,
     /// It in words, with nothing cut.
     sections: Vec<Section>,
@@ -29,12 +29,14 @@ pub struct Inspection {
     call: Option<CallView>,
     /// What that call changed, or what this snapshot found.
     diffs: Vec<FileDiff>,
+    /// More files changed than have a diff here.
+    has_more_diffs: bool,
     /// Of that call, or of the request that it is part of.
     timing: Option<Timing>,
     usage: Option<Usage>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 struct Section {
     label: String,
     detail: String,
@@ -42,7 +44,7 @@ struct Section {
     body: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct CallView {
     card: ToolCard,
@@ -50,7 +52,7 @@ struct CallView {
     result_seq: Option<Seq>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct Timing {
     start: Millis,
@@ -78,9 +80,11 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         let follows_call = matches!(&snapshot.occasion, Occasion::AfterCall { call_id: id } if Some(id) == call_id);
         if other.seq == seq || follows_call {
             // A session that was imported without its files has no diffs, and the rest still counts.
-            diffs.extend(session.diffs(snapshot, MOST_DIFFS).unwrap_or_default());
+            diffs.extend(session.diffs(snapshot, MOST_DIFFS + 1).unwrap_or_default());
         }
     }
+    let has_more_diffs = diffs.len() > MOST_DIFFS;
+    diffs.truncate(MOST_DIFFS);
 
     let is_request = matches!(
         event,
@@ -119,13 +123,14 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         images: event.shown_message().into_iter().flat_map(|it| it.images()).cloned().collect(),
         call,
         diffs,
+        has_more_diffs,
         timing,
         usage,
     })
 }
 
 /// From the start of the event's step up to the start of the next. Call ids are unique within it.
-fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent>> {
+pub fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent>> {
     let (mut events, end) = (Vec::new(), session.end()?);
     if seq < end {
         let from = step_start(session, seq, seq.saturating_sub(STEP_REACH))?;
