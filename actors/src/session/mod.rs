@@ -169,7 +169,17 @@ impl Session {
         let (followers, output) =
             (broadcast::Sender::new(FOLLOW_BUFFER), broadcast::Sender::new(4));
         let (state, (printed, leaving)) = (Mutex::new(state), Default::default());
-        Self(Arc::new(Inner { id, state, log, secrets, followers, output, printed, keeper, leaving }))
+        Self(Arc::new(Inner {
+            id,
+            state,
+            log,
+            secrets,
+            followers,
+            output,
+            printed,
+            keeper,
+            leaving,
+        }))
     }
 
     fn may_be_owned(&self) -> Result<(), SessionError> {
