@@ -1,10 +1,9 @@
 //! The command line: it parses, asks `dsh-profiles` or `dsh-debugger` for the work, and prints.
 
+mod allocator;
 mod args;
 mod commands;
-mod launch;
 mod limits;
-mod memory;
 mod shell;
 
 use std::{io::ErrorKind, process::ExitCode};
@@ -23,15 +22,18 @@ use crate::{args::Args, shell::Shell};
 /// provides one of its seams. One with a built-in plugin's name takes its place.
 pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
     dsh_profiles::become_helper_if_asked();
-    memory::give_large_blocks_back();
+    allocator::give_large_blocks_back();
     let Args { launcher, command, task, worker } = Args::read();
     let run = || {
         trace_if_asked()?;
         let shell = Shell::new(launcher, own_plugins())?;
         if worker { shell.serve_as_worker() } else { commands::run(command, task, &shell) }
     };
-    let _companion = launch::Companion::start();
+    // Opening the journal is the longest part of a launch, and cannot begin until the rows have started.
+    let warming = std::thread::Builder::new().spawn(dsh_store::warm_up);
     let ended = run();
+    // RocksDB's statics are destroyed at exit.
+    warming.map(|thread| thread.join()).ok();
     dsh_actors::stdio::finish();
     match ended {
         Ok(code) => code.into(),
