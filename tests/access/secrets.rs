@@ -120,10 +120,15 @@ fn the_secrets_of_every_env_file_stay_from_the_model() {
     world.write(".env.local", format!("PAYMENTS=sk_live_1{RANDOM}\r\n# OLD_TOKEN=2{RANDOM}\r\n"));
     world.write("apps/a b/api/.env", format!("export AUTH_TOKEN='3{RANDOM}'\nPORT=8080\n"));
     world.write("deploy/prod.env", "DB_PASSWORD=tulip7!\nDB=mysql://app:swordfish@db.test/shop\n");
+    world.write(".env.test", "JWT_SECRET=\"correct horse battery\"\n");
     world.write(".env.example", "API_KEY=sk-your-key-here\nDB=mysql://user:password@db/shop\n");
     let model = Model::playing([
         read("deploy/prod.env"),
         bash("cat .env.* apps/*/api/.env"),
+        bash(
+            "set -a; . deploy/prod.env; . ./.env.test; env; \
+             python3 -c 'import json, os; print(dict(os.environ), json.dumps(dict(os.environ)))'",
+        ),
         bash(&format!(
             "mkdir new; echo NEW_TOKEN=4$(echo {} | rev) | tee new/.env",
             String::from_iter(RANDOM.chars().rev())
@@ -131,7 +136,7 @@ fn the_secrets_of_every_env_file_stay_from_the_model() {
     ]);
     world.run(&model, &["headless", "Look at @.env.local"]).ok();
     let sent = model.requests().last().unwrap().json.to_string();
-    for secret in [RANDOM, "tulip7", "swordfish"] {
+    for secret in [RANDOM, "tulip7", "swordfish", "horse battery"] {
         assert!(!sent.contains(secret), "{secret} is in {:?}", last_results(&model));
     }
     assert_has(&sent, &["PORT=8080", "sk-your-key-here", "user:password@db", "NEW_TOKEN=[secret"]);

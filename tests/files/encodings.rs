@@ -71,3 +71,13 @@ fn a_file_that_mixes_two_encodings_keeps_every_byte_that_is_not_edited() {
     has(&results[1], "1: caf");
     assert_eq!(bytes(&world, "a.txt"), file("two"));
 }
+
+#[test]
+fn a_large_file_is_edited_in_the_encoding_that_it_was_read_in() {
+    let world = World::new();
+    let rest = "a line\n".repeat(200_000);
+    let file = |word: &str| [format!("{word}\n{rest}").as_bytes(), b"\x92\n"].concat();
+    world.write("a.txt", file("garçon"));
+    world.play(&[], [read("a.txt"), edit("a.txt", "garçon", "élève")]);
+    assert!(bytes(&world, "a.txt") == file("élève"));
+}

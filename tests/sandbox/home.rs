@@ -44,12 +44,15 @@ fn caches_are_at_their_real_paths_and_the_workspace_inside_the_home_is_real() {
 
 #[test]
 fn a_tools_folder_takes_writes_whatever_its_name_and_the_users_work_does_not() {
-    let site = Site::new(System::Native);
-    let files = ["Android/Sdk/a", "Documents/a", "src/team/app/.git/HEAD"];
-    files.iter().for_each(|file| drop(site.write(site.user.join(file), "real")));
-    let [tool, document, project] =
+    let mut site = Site::new(System::Native);
+    let files = ["Android/Sdk/a", "sdk/bin/cache/a", "Documents/a", "src/team/app/.git/HEAD"];
+    let all = files.iter().chain(&["Android/.DS_Store", "sdk/.git/HEAD"]);
+    all.for_each(|file| drop(site.write(site.user.join(file), "real")));
+    site.world.set_env("PATH", &format!("/usr/bin:/bin:{}/sdk/bin", site.user.display()));
+    let [tool, clone, document, project] =
         site.commands(files.map(|file| &*format!("cd; echo new > {file} && cat {file}").leak()));
     assert_says(&tool, &["new", "Android changed only for this workspace"]);
+    assert_says(&clone, &["new", "sdk/bin/cache changed only for this workspace"]);
     [document, project].iter().for_each(|it| assert_says(it, &["Read-only"]));
     files.iter().for_each(|file| assert_eq!(site.read(site.user.join(file)), "real"));
 }

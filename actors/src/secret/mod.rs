@@ -50,7 +50,7 @@ pub fn in_variable(name: &str, value: &str) -> Vec<String> {
 /// look for it only together with its name.
 pub fn is_password(name: &str, value: &str) -> bool {
     let name = name.trim().to_ascii_uppercase();
-    ["PASSWORD", "PASSWD", "PASSPHRASE", "_PASS", "_PWD"]
+    ["PASSWORD", "PASSWD", "PASSPHRASE", "_PASS", "_PWD", "_SECRET"]
         .iter()
         .any(|ending| name.ends_with(ending))
         && value.len() >= SHORTEST_PASSWORD

@@ -41,6 +41,8 @@ pub struct Home {
     /// Serves as the home if there is no layer.
     pub stand_in: PathBuf,
     pub settings: Vec<Setting>,
+    /// The folders of the user's `PATH`.
+    pub programs: Vec<PathBuf>,
 }
 
 /// The folders of an overlay.

@@ -103,7 +103,7 @@ impl KeyFile {
 
 /// For a project's file. A name alone is no evidence there, or a project could blank out any word.
 pub fn secrets_in_env_file(text: &str) -> Vec<String> {
-    let mut found = secret::in_text(text);
+    let (mut found, mut printed) = (secret::in_text(text), Vec::new());
     // A line that is commented out often holds the key of another stage.
     for line in
         text.split(['\n', '\r']).map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end())
@@ -124,9 +124,23 @@ pub fn secrets_in_env_file(text: &str) -> Vec<String> {
                 || secret::is_password(&name, &value) && !found.contains(&value)
             {
                 found.push(line.into());
+                printed.extend(as_printed(&name, &value));
             }
         }
     }
     let mut seen = HashSet::new();
-    found.into_iter().filter(|it| seen.insert(it.clone())).take(MOST_PROJECT_SECRETS).collect()
+    let all = found.into_iter().chain(printed);
+    all.filter(|it| seen.insert(it.clone())).take(MOST_PROJECT_SECRETS).collect()
+}
+
+/// A variable as `env`, Python, JSON, Node and YAML show it.
+fn as_printed(name: &str, value: &str) -> [String; 6] {
+    [
+        format!("{name}={value}"),
+        format!("{name}': '{value}"),
+        format!("{name}\": \"{value}"),
+        format!("{name}\":\"{value}"),
+        format!("{name}: '{value}"),
+        format!("{name}: {value}"),
+    ]
 }

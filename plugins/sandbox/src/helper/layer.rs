@@ -31,7 +31,12 @@ pub struct Overlay {
 
 impl Overlay {
     /// Comes before anything is made read-only, as an overlay needs to write.
-    pub fn new(home: &Path, layer: &Layer, workspace: &Path) -> io::Result<Self> {
+    pub fn new(
+        home: &Path,
+        layer: &Layer,
+        workspace: &Path,
+        programs: &[PathBuf],
+    ) -> io::Result<Self> {
         // A volatile mount makes a mark there that would refuse the next, also after a crash.
         let inner = layer.work.join("work");
         let unmark = || fs::remove_dir_all(inner.join("incompat")).ok();
@@ -53,7 +58,7 @@ impl Overlay {
         fs::set_permissions(&inner, Permissions::from_mode(0o700))?;
         unmark();
         let entries = fs::read_dir(home)?.flatten();
-        let mut own: Vec<_> = entries.filter(|it| is_users_own(it, workspace)).collect();
+        let mut own: Vec<_> = entries.filter(|it| is_users_own(it, workspace, programs)).collect();
         own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));
         let own =
             own.iter().take(MOST_OWN).filter_map(|it| Some((it.path(), copy(&it.path()).ok()?)));
@@ -72,13 +77,14 @@ impl Overlay {
 }
 
 /// Documents and other projects stay read-only: a write to them should fail, not seem to work.
-/// Tools install programs, or keep nothing but folders, as in `~/Android` and `~/R`.
-fn is_users_own(entry: &fs::DirEntry, workspace: &Path) -> bool {
+/// Tools install programs, are on the `PATH` as a clone of Flutter is, or keep nothing but folders, as in `~/Android`.
+fn is_users_own(entry: &fs::DirEntry, workspace: &Path, programs: &[PathBuf]) -> bool {
     let (name, path) = (entry.file_name(), entry.path());
     let holds_work = || {
         USUAL_FOLDERS.iter().any(|it| name == *it)
             || workspace.starts_with(&path)
             || !is_installation(&path)
+                && !programs.contains(&path.join("bin"))
                 && (!holds_only_folders(&path) || is_or_holds_repository(&path, 2))
     };
     !name.as_encoded_bytes().starts_with(b".")
@@ -93,7 +99,10 @@ pub fn is_installation(folder: &Path) -> bool {
 }
 
 fn holds_only_folders(folder: &Path) -> bool {
-    sample(folder).next().is_some() && sample(folder).all(|it| it.is_dir())
+    let is_shown =
+        |it: &PathBuf| !it.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+    let shown: Vec<_> = sample(folder).filter(is_shown).collect();
+    !shown.is_empty() && shown.iter().all(|it| it.is_dir())
 }
 
 fn is_or_holds_repository(folder: &Path, depth: u8) -> bool {

@@ -31,7 +31,7 @@ pub fn build(confinement: &Confinement) -> io::Result<Result<Overlay, String>> {
     mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
         .map_err(doing("mounting"))?;
     let overlay = home.ok_or_else(|| "there is no home".to_owned()).and_then(|home| {
-        Overlay::new(&home.path, &home.layer.clone()?, &confinement.workspace).map_err(|error| {
+        Overlay::new(&home.path, &home.layer.clone()?, &confinement.workspace, &home.programs).map_err(|error| {
             format!("{error}; the home may have a mount inside it, or the dsh home be on NFS or an overlay")
         })
     });

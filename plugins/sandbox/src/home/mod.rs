@@ -35,7 +35,10 @@ pub fn plan(policy: &Policy, user_home: &Path) -> (Home, Option<File>) {
         Err(cause) => (Err(cause), None),
     };
     let settings = settings::without_secrets(policy, &path);
-    (Home { path, layer, stand_in: policy.scratch.join("home"), settings }, lock)
+    let programs = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|it| it.to_str().is_some())
+        .collect();
+    (Home { path, layer, stand_in: policy.scratch.join("home"), settings, programs }, lock)
 }
 
 fn claim(policy: &Policy, home: &Path) -> io::Result<(Layer, File)> {

@@ -12,10 +12,9 @@ use dsh_events::ToolCode;
 use rustix::fs::OFlags;
 
 use super::guard::{self, failed};
+pub use crate::text::SMALL;
 use crate::text::{check_text, encoding_of};
 
-/// Up to this size a file is read whole, and its version is its content's.
-pub const SMALL: u64 = 1 << 20;
 /// Every read is journaled with its version, so it is kept short.
 const VERSION_DIGITS: usize = 10;
 const MOST_ENTRIES: usize = 100_000;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dsh_actors::tool::ToolError;
 use encoding_rs::{Decoder, Encoding};
 
-use super::{encode, encoding_of, line_end};
+use super::{SAMPLE, SMALL, encode, encoding_of, line_end};
 
 pub struct Document<'a> {
     pub text: String,
@@ -28,7 +28,10 @@ struct Place {
 
 impl<'a> Document<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let (encoding, body) = encoding_of(bytes, true);
+        // As much decides the encoding as does for a read.
+        let start = if bytes.len() as u64 > SMALL { &bytes[..SAMPLE] } else { bytes };
+        let (encoding, unmarked) = encoding_of(start, start.len() == bytes.len());
+        let body = &bytes[start.len() - unmarked.len()..];
         let raw = encoding.decode_without_bom_handling(body).0;
         let (endings, text) = if line_end(bytes) == b'\r' && !raw.contains('\n') {
             (raw.matches('\r').map(|_| "\r").collect(), raw.replace('\r', "\n"))

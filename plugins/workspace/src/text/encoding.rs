@@ -13,6 +13,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// How far into a file a NUL makes it binary, as for git.
 pub const BINARY_SAMPLE: usize = 8000;
+/// Up to this size a file is read whole, and its version is its content's.
+pub const SMALL: u64 = 1 << 20;
 /// How much of a large file's start decides how it is read.
 pub const SAMPLE: usize = 64 << 10;
 const BUFFER: usize = 64 << 10;
