@@ -32,6 +32,16 @@ impl Drop for Detached<'_> {
     }
 }
 
+/// A run in the middle of a command, with `touch owed` still to come in that step.
+fn owing_a_call(world: &World) -> (Model, Running) {
+    let calls = ["touch started; sleep 600", "touch owed"]
+        .map(|it| ("bash", json!({"command": it, "description": "Run"})));
+    let model = Model::playing([Reply::calls(calls)]);
+    let running = world.start(&model, &["headless", "Go"]);
+    world.wait_for_file("started");
+    (model, running)
+}
+
 #[test]
 fn a_detached_run_takes_a_queued_message_and_a_command_and_then_ends() {
     let (world, model) = (World::new(), Model::playing([held_command()]));
@@ -137,11 +147,7 @@ fn only_the_subagent_that_is_named_is_answered_and_a_stop_ends_them_all() {
 #[test]
 fn a_message_that_a_crash_left_unread_comes_before_the_calls_that_were_owed() {
     let world = World::new();
-    let calls = ["touch started; sleep 600", "touch owed"]
-        .map(|it| ("bash", json!({"command": it, "description": "Run"})));
-    let model = Model::playing([Reply::calls(calls)]);
-    let running = world.start(&model, &["headless", "Go"]);
-    world.wait_for_file("started");
+    let (model, running) = owing_a_call(&world);
     world.dsh(&["send", "Do not go on"]).ok();
     running.kill();
     world.run(&model, &["resume"]).ok();
@@ -190,11 +196,7 @@ fn a_sandboxed_command_cannot_reach_the_socket() {
 #[test]
 fn a_turn_that_was_cut_off_can_be_dropped() {
     let world = World::new();
-    let calls = ["touch started; sleep 600", "touch owed"]
-        .map(|it| ("bash", json!({"command": it, "description": "Run"})));
-    let model = Model::playing([Reply::calls(calls)]);
-    let running = world.start(&model, &["headless", "Go"]);
-    world.wait_for_file("started");
+    let (_model, running) = owing_a_call(&world);
     running.kill();
     world.dsh(&["stop"]).ok();
     assert_eq!(of_type(&world.events(), "turn/end").len(), 1);
