@@ -3,6 +3,7 @@
 //! It joins the journal, the snapshots, the sandbox and the model adapters, so it lies above the plugins.
 
 pub mod bisect;
+mod commands;
 pub mod compare;
 mod gc;
 mod library;
@@ -19,7 +20,7 @@ use dsh_projections::Settings;
 use dsh_snapshots::Archive;
 use dsh_store::Store;
 pub use library::{Destination, plugins, request};
-pub use locate::{EventRef, last_prompt};
+pub use locate::{EventRef, prompts};
 
 /// The sessions and snapshots of a dsh home.
 #[derive(Clone)]

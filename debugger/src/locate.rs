@@ -1,8 +1,9 @@
-//! Finds the event that an `EVENT` argument means, or that `dsh undo` goes back to.
+//! Finds the event that an `EVENT` argument means, and those that an undo goes back to.
 
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use dsh_actors::seams::Prompt;
 use dsh_events::{Event, Record, Seq, Source};
 use dsh_store::Reader;
 
@@ -25,25 +26,41 @@ impl FromStr for EventRef {
     }
 }
 
-/// The start of the latest turn that a message of the user's began, and that message.
-pub fn last_prompt(reader: &Reader) -> Result<(Seq, String)> {
-    let (mut unprompted, mut found) = (None, None);
+/// The messages of the user's that began a turn, the oldest first.
+pub fn prompts(reader: &Reader) -> Result<Vec<Prompt>> {
+    let (mut turn, mut unprompted, mut found) = (0, None, Vec::new());
     reader.scan(reader.start()..Seq::MAX, |seq, record| {
         let record = Record::decode(record)?;
         match record.kind {
-            "turn/start" => unprompted = Some(seq),
-            "user/message" if unprompted.is_some() => {
-                if let Event::UserMessage(message) = record.parse()?.event
+            "turn/start" => (turn, unprompted) = (turn + 1, Some(seq - 1)),
+            "user/message" => {
+                if let Some(before) = unprompted
+                    && let Event::UserMessage(message) = record.parse()?.event
                     && message.source == Source::User
                 {
-                    found = unprompted.take().map(|start| (start, message.text()));
+                    let (text, images) = (message.text(), message.images().cloned().collect());
+                    found.push(Prompt { turn, before, time: record.time, text, images });
+                    unprompted = None;
                 }
             }
             _ => {}
         }
         anyhow::Ok(())
     })?;
-    found.with_context(|| format!("session {} has no turn of yours to take back", reader.id()))
+    Ok(found)
+}
+
+/// The last event before any task was given.
+fn before_any_turn(reader: &Reader) -> Result<Seq> {
+    let mut first = None;
+    let scanned = reader.scan(reader.start()..Seq::MAX, |seq, record| {
+        if matches!(Record::decode(record)?.kind, "agent/inbox/spliced" | "turn/start") {
+            first.get_or_insert(seq);
+        }
+        anyhow::Ok(())
+    });
+    let end = first.map_or_else(|| scanned.and_then(|()| Ok(reader.end()?)), Ok)?;
+    Ok(end.saturating_sub(1))
 }
 
 impl EventRef {
@@ -59,6 +76,7 @@ impl EventRef {
                 );
                 Ok(seq)
             }
+            Self::TurnEnd(0) => before_any_turn(reader),
             Self::TurnEnd(turn) => {
                 let (mut found, mut ended) = (None, 0);
                 let scanned = reader.scan(reader.start()..Seq::MAX, |seq, record| {

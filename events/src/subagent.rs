@@ -54,6 +54,9 @@ pub struct SubagentSettled {
     /// What it changed in its own copy of the workspace, in words for the parent's model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<String>,
+    /// What it changed in its parent's workspace.
+    #[serde(default, skip_serializing_if = "crate::ChangedFiles::is_empty")]
+    pub files: crate::ChangedFiles,
     /// All that it and its own subagents have used so far.
     pub usage: Usage,
     /// How many of those requests have no part in its cost, as their price is not known.

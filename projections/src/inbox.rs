@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
+/// The sender of a note on what the user has done by hand. It is read before the prompt that followed it.
+pub const USER_DEEDS: &str = "user-action";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inbox {
     next_step: Vec<Arc<Message>>,
@@ -30,7 +33,14 @@ impl Inbox {
     /// The messages that the open step should show to the model.
     pub fn due(&self) -> Vec<Arc<Message>> {
         let prompt = self.next_turn.first().filter(|_| self.turn_owed_prompt);
-        prompt.into_iter().chain(&self.next_step).cloned().collect()
+        let is_deed = |it: &&Arc<Message>| matches!(&it.source, Source::Plugin { plugin } if plugin == USER_DEEDS);
+        let (deeds, rest) = (self.next_step.iter().filter(is_deed), self.next_step.iter());
+        match prompt {
+            Some(prompt) => {
+                deeds.chain([prompt]).chain(rest.filter(|it| !is_deed(it))).cloned().collect()
+            }
+            None => self.next_step.clone(),
+        }
     }
 
     /// Lets a front end send a message twice and have it count once.

@@ -4,12 +4,15 @@
 
 mod answer;
 mod approvals;
+mod bill;
 mod budget;
+mod changed_files;
 mod chat;
 mod commands;
 mod compaction;
 mod context;
 mod crashes;
+mod failure;
 mod goal;
 mod history;
 mod inbox;
@@ -39,16 +42,20 @@ mod tokens;
 mod trajectory;
 mod transcript;
 mod usage;
+mod window;
 mod working_time;
 
 pub use answer::*;
 pub use approvals::*;
+pub use bill::*;
 pub use budget::*;
+pub use changed_files::*;
 pub use chat::*;
 pub use commands::*;
 pub use compaction::*;
 pub use context::*;
 pub use crashes::*;
+pub use failure::*;
 pub use goal::*;
 pub use history::*;
 pub use inbox::*;

@@ -56,6 +56,7 @@ session_state! {
     schedules: Schedules,
     observed: ObservedFiles,
     snapshot: LatestSnapshot,
+    changed: TurnChanges,
     own: OwnFolds,
 }
 

@@ -15,12 +15,14 @@ pub fn estimate_tokens(json_bytes: usize, images: usize) -> u64 {
     (json_bytes / BYTES_PER_TOKEN + images * IMAGE_TOKENS) as u64
 }
 
+pub(crate) fn tool_bytes(tool: &dsh_events::ToolSpec) -> usize {
+    let texts = [&tool.name, &tool.description, tool.parameters.as_str()];
+    TOOL_FRAME_BYTES + texts.map(str::len).iter().sum::<usize>()
+}
+
 impl Preamble {
     pub fn tokens(&self) -> u64 {
-        let tools = self.header().tools.iter().map(|tool| {
-            let texts = [&tool.name, &tool.description, tool.parameters.as_str()];
-            TOOL_FRAME_BYTES + texts.map(str::len).iter().sum::<usize>()
-        });
+        let tools = self.header().tools.iter().map(tool_bytes);
         estimate_tokens(self.system().len() + tools.sum::<usize>(), 0)
     }
 }

@@ -112,7 +112,7 @@ impl Spend {
     }
 
     /// What has been added since it was `earlier`.
-    fn beyond(self, earlier: Self) -> Self {
+    pub(crate) fn beyond(self, earlier: Self) -> Self {
         let more = |of: fn(&Usage) -> u64| of(&self.usage).saturating_sub(of(&earlier.usage));
         let paid = earlier.usage.cost.unwrap_or_default();
         let usage = Usage {

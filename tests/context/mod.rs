@@ -2,6 +2,7 @@
 
 mod borrowed;
 mod commands;
+mod everyday;
 mod git;
 mod instructions;
 mod memory;

@@ -234,3 +234,19 @@ fn the_last_answer_is_copied_as_it_was_written() {
     screen.send("/copy").until("Copied").quit();
     assert_has(&String::from_utf8_lossy(&screen.bytes), &["\x1b]52;c;UnVuIGBsc2Au\x07"]);
 }
+
+#[test]
+fn what_the_user_ran_comes_before_their_next_message_and_a_compaction_is_told_once() {
+    let (world, model) = (World::new(), Model::playing([bash("seq 3000"), Reply::say("First.")]));
+    let mut screen = Screen::open(&world, &model, &["Go"]);
+    screen
+        .until_said("First.")
+        .send("!echo ran-$((6*7))")
+        .until("ran-42")
+        .send("Explain")
+        .until_said("done");
+    let told = model.requests().pop().unwrap().user_text();
+    assert!(told.find("ran-42").unwrap() < told.find("Explain").unwrap());
+    screen.send("/compact").until("Compacted from about").until_gone("Running /compact");
+    assert_eq!(screen.all().matches("Compacted from about").count(), 1);
+}

@@ -1,10 +1,13 @@
 //! The terminal interface, in a real terminal whose screen is emulated.
 
+mod background;
 mod browsing;
 mod chat;
 mod conversation;
 mod editing;
+mod images;
 mod prompts;
+mod reviewing;
 pub mod screen;
 mod setup;
 mod terminal;

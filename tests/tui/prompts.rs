@@ -13,6 +13,7 @@ fn an_approval_shows_the_whole_command_and_can_stand_for_the_session() {
         .looks_like("approval")
         .press("2")
         .until_said("Twice.")
+        .until("allowed for this session: network access, for ")
         .until("allowed earlier");
 
     let long: String = (0..60).map(|n| format!("echo part-{n}.\n")).collect();

@@ -192,3 +192,29 @@ fn an_interface_that_is_taken_away_restores_the_terminal_and_says_why() {
     assert_eq!(screen.ended(), Some(1));
     assert_has(&screen.all(), &["dsh: tui "]);
 }
+
+#[test]
+fn resizing_a_pane_of_tmux_leaves_one_editor() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let socket = world.root.path().join("tmux");
+    let tmux = |args: &[&str]| {
+        let mut command = world.program("tmux");
+        command.env("DEEPSEEK_BASE_URL", model.url()).env("TERM", "xterm-256color");
+        let output = command.args(["-u", "-f", "/dev/null", "-S"]).arg(&socket).args(args).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    let shown = || tmux(&["capture-pane", "-p", "-J", "-S", "-100"]);
+    tmux(&["new", "-d", "-x", "120", "-y", "30", env!("CARGO_BIN_EXE_dsh")]);
+    wait_until("it has started", || shown().contains("workspace-write"));
+    let mut draft = String::from("DRAFT");
+    tmux(&["send-keys", "-l", &draft]);
+    for width in ["59", "120", "35", "120", "30", "100"] {
+        tmux(&["resize-window", "-x", width, "-y", "30"]);
+        tmux(&["send-keys", "-l", "."]);
+        draft.push('.');
+        wait_until("it has drawn at that width", || shown().contains(&draft));
+    }
+    let all = shown();
+    tmux(&["kill-server"]);
+    assert_eq!((all.matches("DRAFT").count(), all.matches("─\n").count()), (1, 2), "{all}");
+}

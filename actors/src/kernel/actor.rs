@@ -18,6 +18,18 @@ pub enum Reply<T> {
     Later(BoxFuture<'static, T>),
 }
 
+impl<T: Send + 'static> IntoFuture for Reply<T> {
+    type Output = T;
+    type IntoFuture = BoxFuture<'static, T>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        match self {
+            Self::Now(value) => std::future::ready(value).boxed(),
+            Self::Later(work) => work,
+        }
+    }
+}
+
 impl<T: Send + 'static> Reply<T> {
     pub fn later(work: impl Future<Output = T> + Send + 'static) -> Self {
         Self::Later(work.boxed())

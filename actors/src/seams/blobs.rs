@@ -21,3 +21,14 @@ seam! {
         fn attach(file: Bytes) -> Result<Attachment, anyhow::Error>;
     }
 }
+
+impl Images {
+    /// In bytes, of a file that it takes.
+    pub const LARGEST: u64 = 20 << 20;
+
+    /// Whether a file is named as one that it takes.
+    pub fn is_named_as_one(path: &std::path::Path) -> bool {
+        let is = |ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
+        ["png", "jpg", "jpeg", "webp", "gif"].into_iter().any(is)
+    }
+}

@@ -76,6 +76,11 @@ impl SlashCommand {
 pub struct CommandSource(pub Box<dyn Fn(Session) -> Pending<Vec<SlashCommand>> + Send + Sync>);
 
 impl Scope {
+    /// Offers commands that give way to any of the user's own with the same name, from an earlier row.
+    pub fn fallback_commands(&self, make: impl Fn() -> Vec<SlashCommand> + Send + Sync + 'static) {
+        self.command_source(move |_| std::future::ready(Ok(make())));
+    }
+
     /// Offers the commands that `find` lists, until this scope unwinds.
     pub fn command_source<F: Future<Output = Result<Vec<SlashCommand>>> + Send + 'static>(
         &self,

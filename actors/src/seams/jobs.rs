@@ -1,9 +1,12 @@
 //! Work that goes on after the call that started it has returned.
 
+use std::sync::{Arc, OnceLock};
+
 use dsh_events::{JobId, JobSettled, JobStatus};
 use dsh_projections::JobRow;
 use tokio::sync::oneshot;
 
+use super::Ports;
 use crate::{CancellationToken, Session, seam, tool::ToolError};
 
 seam! {
@@ -36,14 +39,23 @@ pub struct Job {
     pub id: JobId,
     /// Cancelled when the work should stop.
     pub stop: CancellationToken,
+    /// Set it once the work has started.
+    pub window: Arc<OnceLock<JobWindow>>,
     end: oneshot::Sender<JobSettled>,
+}
+
+/// What a person can see of a running job, without taking anything from the model.
+pub struct JobWindow {
+    pub ports: Ports,
+    /// The end of its unread output.
+    pub latest: Box<dyn Fn() -> String + Send + Sync>,
 }
 
 impl Job {
     /// For providers: a job, and where its end arrives.
     pub fn new(id: JobId) -> (Self, oneshot::Receiver<JobSettled>) {
         let (end, ended) = oneshot::channel();
-        (Self { id, stop: CancellationToken::new(), end }, ended)
+        (Self { id, stop: CancellationToken::new(), window: Arc::default(), end }, ended)
     }
 
     pub fn settle(self, status: JobStatus, output: String, exit_code: Option<i32>) {

@@ -18,7 +18,7 @@ use futures_util::Stream;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::{JournalSearch, SessionHits};
+use super::{JournalSearch, Prompt, SessionHits, WorkDiff};
 use crate::{SessionOptions, seam};
 
 /// How often a session that another process writes is looked at.
@@ -84,6 +84,10 @@ pub trait StoredSession: Send + Sync {
     fn request(&self, event: Seq) -> Result<SentRequest>;
     /// The diffs of up to `most` of the files that a snapshot found changed.
     fn diffs(&self, snapshot: &Snapshot, most: usize) -> Result<Vec<FileDiff>>;
+    /// What the agent and its subagents changed in a turn, or else in all.
+    fn changes(&self, turn: Option<u32>) -> Result<WorkDiff>;
+    /// The messages of the user's that began a turn, the oldest first.
+    fn prompts(&self) -> Result<Vec<Prompt>>;
 }
 
 /// Clones refer to the same reader.

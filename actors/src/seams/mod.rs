@@ -23,6 +23,7 @@ mod storage;
 mod subagents;
 mod subprocess;
 mod tools;
+mod work;
 
 pub use agents::*;
 pub use approval::*;
@@ -47,3 +48,4 @@ pub use storage::*;
 pub use subagents::*;
 pub use subprocess::*;
 pub use tools::*;
+pub use work::*;

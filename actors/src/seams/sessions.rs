@@ -83,6 +83,8 @@ pub enum Receipt {
     Done,
     Command(CommandDone),
     Ended(Option<TurnOutcome>),
+    /// Whether there was any work to stop.
+    Stopped(bool),
     /// Whether any front end is attached.
     HandedOver(bool),
 }

@@ -74,6 +74,8 @@ pub struct Assignment {
     pub model: Option<String>,
     pub persona: Option<String>,
     pub tools: ToolFilter,
+    /// Whether it may change nothing, whatever its parent may do.
+    pub read_only: bool,
     /// The JSON Schema that its answer must fit.
     pub schema: Option<Value>,
     /// Whether it works in its own copy of the workspace, and hands back a diff.

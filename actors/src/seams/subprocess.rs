@@ -74,6 +74,9 @@ async fn keep(stream: Option<impl AsyncRead + Unpin>, most: u64, kept: &mut Vec<
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
 }
 
+/// It looks afresh at each call.
+pub type Ports = Box<dyn Fn() -> BoxFuture<'static, Vec<u16>> + Send + Sync>;
+
 /// Dropping it kills the process and all its descendants, unless they were released.
 pub trait ProcessControl: Send + Sync {
     /// Resolves when the process itself has ended. It may be called many times.
@@ -84,6 +87,11 @@ pub trait ProcessControl: Send + Sync {
 
     /// On a terminal: whether the process's own group is the one in the foreground.
     fn is_foreground(&self) -> BoxFuture<'static, bool>;
+
+    /// Finds the TCP ports that it and its descendants listen on, if they are this machine's.
+    fn ports(&self) -> Ports {
+        Box::new(|| std::future::ready(Vec::new()).boxed())
+    }
 
     /// Kills the process and all its descendants, and resolves when they are gone.
     fn kill(&self) -> BoxFuture<'static, ()>;

@@ -121,7 +121,7 @@ impl RunFlags {
     ) -> Result<u8> {
         let opening = root_of(session, &task)?.map_or(Opening::New, Opening::Resume);
         let (task, options) = (task.map(read_task).transpose()?, self.agent.options(shell)?);
-        terminal::open(shell, &dsh_tui::Config { opening, task, options })
+        terminal::open(shell, &dsh_tui::Config { opening, task, options, notify: None })
     }
 
     /// Without a `session`, starts one.

@@ -91,32 +91,28 @@ impl SendMessage {
 impl Stop {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let id = root(shell, self.session.as_deref(), &[AT_WORK])?;
-        let tree = shell.session(Some(id.as_str()))?;
-        let was_idle =
-            SessionStatus::of(&dsh_journal::load(&tree, &tree.read()?)?) == SessionStatus::Idle;
         let stop = async {
             let line = Line::to(&shell.launch.home, &id).await?;
+            let receipt = line.order(Order::Stop).await;
             // A run that ends with its turn may be gone before it has answered.
             Some(
-                line.order(Order::Stop)
-                    .await
-                    .map(drop)
-                    .or_else(|error| line.is_dead().then_some(()).ok_or(error)),
+                receipt
+                    .or_else(|error| line.is_dead().then_some(Receipt::Stopped(true)).ok_or(error)),
             )
         };
-        match block_on(stop)? {
-            Some(stopped) => stopped?,
+        let receipt = match block_on(stop)? {
+            Some(receipt) => receipt?,
             None => {
                 let id = id.clone();
                 shell.drive(move |desk| {
                     let id = id.clone();
-                    async move { desk.stop(&desk.reach(&id).await?).await }
+                    async move { desk.order(&desk.reach(&id).await?, Order::Stop).await }
                 })?
             }
-        }
-        warn(&match was_idle {
-            true => format!("session {id} had no turn to stop"),
-            false => format!("session {id} is stopped; \"dsh resume {id}\" goes on from here"),
+        };
+        warn(&match receipt {
+            Receipt::Stopped(false) => format!("session {id} had no turn to stop"),
+            _ => format!("session {id} is stopped; \"dsh resume {id}\" goes on from here"),
         });
         Ok(0)
     }

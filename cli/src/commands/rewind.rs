@@ -2,9 +2,9 @@
 
 use std::io::{Write, stderr};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::seams::{RewindChange, RewindPreview};
-use dsh_debugger::{Destination, compare::brief, last_prompt};
+use dsh_debugger::{Destination, compare::brief, prompts};
 use dsh_events::{Author, SessionId};
 use dsh_projections::printable;
 use dsh_store::Tree;
@@ -70,10 +70,11 @@ impl Rewind {
 impl Undo {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let tree = shell.session(self.session.as_deref())?;
-        let (turn_start, prompt) = last_prompt(&tree.read()?)?;
-        writeln!(stderr(), "Taking back \"{}\".", brief(&prompt, PROMPT_CHARS))?;
+        let none = || format!("session {} has no turn of yours to take back", tree.id());
+        let prompt = prompts(&tree.read()?)?.pop().with_context(none)?;
+        writeln!(stderr(), "Taking back \"{}\".", brief(&prompt.text, PROMPT_CHARS))?;
         let destination =
-            Destination { drops_prompts: true, ..Destination::at(turn_start - 1, !self.all) };
+            Destination { drops_prompts: true, ..Destination::at(prompt.before, !self.all) };
         self.consent.go_back(shell, &tree, destination)
     }
 }

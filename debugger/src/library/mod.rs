@@ -7,12 +7,15 @@ mod provider;
 pub mod request;
 mod rewind;
 mod stored;
+mod work;
 
 use dsh_actors::seams::FileDiff;
 use dsh_events::Snapshot;
 use dsh_snapshots::{Archive, Difference};
+pub(crate) use provider::Provider;
 pub use provider::plugins;
 pub use rewind::Destination;
+pub use work::{Selection, SessionWork};
 
 use crate::Home;
 

@@ -12,21 +12,24 @@ use dsh_store::Tree;
 use super::{Destination, Home, stored::Volume};
 
 pub fn plugins() -> Vec<Plugin> {
-    let start = |_: NoConfig, cx: &Context| {
-        let provider =
-            Provider { launch: cx.launch.clone(), storage: cx.inject()?, scope: cx.scope.clone() };
-        cx.provide::<Library>(Box::new(provider)).map(drop)
-    };
-    vec![Plugin::new("library", start).provides::<Library>().uses::<Storage>()]
+    let start =
+        |_: NoConfig, cx: &Context| cx.provide::<Library>(Box::new(Provider::new(cx)?)).map(drop);
+    let library = Plugin::new("library", start).provides::<Library>().uses::<Storage>();
+    vec![library, crate::commands::changes::plugin(), crate::commands::figures::plugin()]
 }
 
-struct Provider {
+#[derive(Clone)]
+pub struct Provider {
     launch: Arc<Launch>,
     storage: Storage,
     scope: Scope,
 }
 
 impl Provider {
+    pub fn new(cx: &Context) -> Result<Self> {
+        Ok(Self { launch: cx.launch.clone(), storage: cx.inject()?, scope: cx.scope.clone() })
+    }
+
     /// Runs `work` off the actors' thread, once those of `ids` that this process writes are all on the disk.
     fn at_home<T: Send + 'static>(
         &self,
@@ -50,7 +53,7 @@ impl Provider {
         })
     }
 
-    fn on_tree<T: Send + 'static>(
+    pub fn on_tree<T: Send + 'static>(
         &self,
         id: SessionId,
         work: impl FnOnce(Home, Tree) -> Result<T> + Send + 'static,

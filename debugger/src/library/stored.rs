@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use anyhow::{Result, anyhow};
-use dsh_actors::seams::{FileDiff, SentRequest, Stored, StoredSession};
+use dsh_actors::seams::{FileDiff, Prompt, SentRequest, Stored, StoredSession, WorkDiff};
 use dsh_events::{Member, Record, Seq, SessionEvent, SessionId, Snapshot};
 use dsh_projections::SessionState;
 use dsh_snapshots::changes;
@@ -79,5 +79,15 @@ impl StoredSession for Volume {
         let archive = &self.home.archive;
         let differences = archive.between(snapshot.parent.as_ref(), snapshot.tree.as_ref())?;
         Ok(changes(&differences).take(most).map(|it| file_diff(archive, snapshot, it)).collect())
+    }
+
+    fn changes(&self, turn: Option<u32>) -> Result<WorkDiff> {
+        self.reader.catch_up()?;
+        self.home.work(&self.tree, &self.reader, turn)?.diff()
+    }
+
+    fn prompts(&self) -> Result<Vec<Prompt>> {
+        self.reader.catch_up()?;
+        crate::prompts(&self.reader)
     }
 }

@@ -225,5 +225,14 @@ fn ending(member: Member, child: &SessionState) -> SubagentSettled {
         Some(_) => (SubagentStatus::Failed, child.progress.answer.clone()),
     };
     let Spend { usage, unpriced } = child.usage.tree();
-    SubagentSettled { member, status, text, value: None, changes: None, usage, unpriced }
+    SubagentSettled {
+        member,
+        status,
+        text,
+        value: None,
+        changes: None,
+        files: Default::default(),
+        usage,
+        unpriced,
+    }
 }

@@ -24,6 +24,7 @@ pub fn plugins() -> Vec<Plugin> {
     vec![
         commands::plugin(),
         commands::settings::plugin(),
+        commands::init::plugin(),
         references::plugin(),
         instructions::plugin(),
         skills::plugin(),

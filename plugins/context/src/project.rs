@@ -9,9 +9,12 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Context, Launch, Plugin, Scope, Session, expand_home,
-    seams::{FileKind, FolderEntry, Fs, HomeFs, LinePage, LineWindow, Policy, Sandbox, Stat},
+    seams::{
+        FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, Policy, Sandbox, Stat,
+    },
     tool::ToolError,
 };
+use dsh_events::Attachment;
 use dsh_events::{SessionId, ToolCode};
 use parking_lot::Mutex;
 
@@ -250,6 +253,16 @@ impl Project<'_> {
         let page = read.await.map_err(refusal)?;
         check_link(path, &page.path)?;
         Ok(page)
+    }
+
+    /// Stores an image as the model is to be sent it.
+    pub async fn attach_image(&self, path: &Path) -> Result<Attachment, Refusal> {
+        let images =
+            self.projects.scope.lookup::<Images>().ok_or("the row images is not running")?;
+        let (fs, policy) = self.way_to(path).await?;
+        let file = fs.read(policy, path.into(), Images::LARGEST + 1).await.map_err(refusal)?;
+        check_link(path, &file.path)?;
+        images.attach(file.bytes).await.map_err(|error| format!("{error:#}"))
     }
 
     /// Full access is for what the model sets out to do, and not for where a link points.

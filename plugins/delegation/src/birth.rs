@@ -96,7 +96,7 @@ impl Nursery {
             runner: task.runner,
             persona: task.persona.or(definition.persona),
             tools: task.tools.within(&definition.tools).within(&above.tools),
-            read_only: definition.read_only || above.read_only,
+            read_only: task.read_only || definition.read_only || above.read_only,
             schema: task.schema.as_ref().map(Json::new).transpose()?,
             copy_of: None,
             originals: above.originals,

@@ -9,7 +9,7 @@ use dsh_actors::{
     seams::{Delivery, Jobs, Runner},
 };
 use dsh_events::*;
-use dsh_projections::{Owed, Spend};
+use dsh_projections::{Owed, SessionState, Spend};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -66,7 +66,7 @@ impl Driver {
             Ok(child) => child,
             Err(error) => {
                 while self.orders.try_recv().is_ok() {}
-                return self.settle(Ending::failed(error), None, Spend::default()).await;
+                return self.settle(Ending::failed(error), None, None).await;
             }
         };
         *self.driven.session.lock() = Some(child.clone());
@@ -89,11 +89,10 @@ impl Driver {
             _ => copy::changes(&self.nursery.scope, &self.driven.parent, &child).await,
         };
         self.announce(SubagentStop, &child).await;
-        let spend = child.read(|state| state.usage.tree());
         self.unload(child.clone()).await?;
         let is_unchanged = changes.as_ref().is_some_and(|changes| changes.are_none);
         let is_done = ending.status == SubagentStatus::Completed;
-        self.settle(ending, changes.map(|changes| changes.words), spend).await?;
+        self.settle(ending, changes.map(|changes| changes.words), Some(&child)).await?;
         if is_unchanged && is_done {
             self.driven.parent.sync().await?;
             copy::remove(&self.nursery.scope, &child).await;
@@ -197,15 +196,32 @@ impl Driver {
         unless_restarting(self.nursery.journal.close(child).await).await
     }
 
-    async fn settle(&self, ending: Ending, changes: Option<String>, spend: Spend) -> Result<()> {
+    async fn settle(
+        &self,
+        ending: Ending,
+        changes: Option<String>,
+        child: Option<&Session>,
+    ) -> Result<()> {
         let (Driven { parent, member, .. }, Ending { status, text, value }) =
             (&*self.driven, ending);
         if !is_running(parent, *member) {
             return Ok(());
         }
-        let Spend { usage, unpriced } = spend;
-        let settled =
-            SubagentSettled { member: *member, status, text, value, changes, usage, unpriced };
+        let work = |state: &SessionState| {
+            let is_apart = state.family.descriptor.copy_of.is_some();
+            (state.usage.tree(), if is_apart { Default::default() } else { state.changed.listed() })
+        };
+        let (Spend { usage, unpriced }, files) = child.map(|it| it.read(work)).unwrap_or_default();
+        let settled = SubagentSettled {
+            member: *member,
+            status,
+            text,
+            value,
+            changes,
+            files,
+            usage,
+            unpriced,
+        };
         let seq = parent.append(Event::SubagentSettled(settled.clone()))?;
         let is_awaited = child_of(parent, *member)?.handover != Handover::Message;
         let report = (!is_awaited && status != SubagentStatus::Paused)

@@ -15,12 +15,10 @@ mod slot;
 mod tools;
 
 use dsh_actors::Plugin;
+use dsh_projections::PARENT;
 
 /// The sender of what this plugin tells a model.
 const PLUGIN: &str = "subagents";
-
-/// The sender of what a parent tells its child.
-const PARENT: &str = "parent";
 
 pub fn plugins() -> Vec<Plugin> {
     vec![provider::plugin(), tools::starting(), tools::steering()]

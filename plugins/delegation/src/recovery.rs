@@ -155,6 +155,7 @@ fn give_up(parent: &Session, member: Member) -> Result<()> {
             .into(),
         value: None,
         changes: None,
+        files: ChangedFiles::default(),
         usage: spend.usage,
         unpriced: spend.unpriced,
     }))?;

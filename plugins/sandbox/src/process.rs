@@ -1,7 +1,7 @@
 //! A started command as its caller holds it, and the task that follows it to its end.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
 use std::process::ExitStatus;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use dsh_actors::BoxFuture;
-use dsh_actors::seams::{Exit, Process, ProcessControl};
+use dsh_actors::seams::{Exit, Ports, Process, ProcessControl};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use rustix::termios;
@@ -21,10 +21,13 @@ use tokio::time::{Duration, Instant, sleep_until};
 use crate::enclosure::Enclosure;
 use crate::guarded::Author;
 use crate::link::Link;
-use crate::wire::{Ended, Streams, ToKeeper};
+use crate::wire::{Channel, Ended, Streams, ToKeeper};
 
 /// A keeper that takes longer than this to end a tree has been stopped, or is stuck.
 const KILL_DEADLINE: Duration = Duration::from_secs(10);
+
+/// With the socket for its answer, if it has one.
+type Order = (ToKeeper, Option<Channel>);
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
@@ -58,7 +61,7 @@ pub fn open(streams: Streams, attached: Vec<OwnedFd>) -> io::Result<(Process, Fo
 }
 
 pub struct Follower {
-    queued: mpsc::UnboundedReceiver<ToKeeper>,
+    queued: mpsc::UnboundedReceiver<Order>,
     new_causes: mpsc::UnboundedReceiver<BoxFuture<'static, ()>>,
     reports: watch::Sender<Progress>,
 }
@@ -68,13 +71,13 @@ impl Follower {
     pub async fn follow(mut self, keeper: Link, enclosure: Arc<Enclosure>) {
         let (mut deadline, mut causes) = (None, FuturesUnordered::new());
         let last = loop {
-            let order = tokio::select! {
+            let (order, answer) = tokio::select! {
                 Some(order) = self.queued.recv() => order,
                 Some(cause) = self.new_causes.recv() => {
                     causes.push(cause);
                     continue;
                 }
-                Some(()) = causes.next() => ToKeeper::KillAll,
+                Some(()) = causes.next() => (ToKeeper::KillAll, None),
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break None,
                 report = keeper.receive::<Ended>() => match report {
                     Ok((ended, _)) if ended.descendants => {
@@ -89,7 +92,7 @@ impl Follower {
                 deadline.get_or_insert(Instant::now() + KILL_DEADLINE);
             }
             // A keeper that has gone shows as such in its reports.
-            keeper.send(&order, &[]).await.ok();
+            keeper.send(&order, answer.as_ref().map(AsFd::as_fd).as_slice()).await.ok();
         };
         if last.is_none() {
             // Without their keeper, the command's processes can be ended only along with all.
@@ -108,7 +111,7 @@ fn exit(ended: Ended) -> Exit {
 }
 
 struct Control {
-    orders: mpsc::UnboundedSender<ToKeeper>,
+    orders: mpsc::UnboundedSender<Order>,
     causes: mpsc::UnboundedSender<BoxFuture<'static, ()>>,
     progress: watch::Receiver<Progress>,
     terminal: Option<OwnedFd>,
@@ -118,7 +121,7 @@ struct Control {
 impl Control {
     /// An order for a tree that has ended needs no carrying out.
     fn order(&self, order: ToKeeper) {
-        self.orders.send(order).ok();
+        self.orders.send((order, None)).ok();
     }
 
     /// Resolves to the exit once `reached` holds, or there will be no more progress.
@@ -144,6 +147,19 @@ impl ProcessControl for Control {
         let leads = |terminal| Ok(termios::tcgetpgrp(terminal)? == termios::tcgetsid(terminal)?);
         let answer: Option<rustix::io::Result<bool>> = self.terminal.as_ref().map(leads);
         std::future::ready(answer == Some(Ok(true))).boxed()
+    }
+
+    fn ports(&self) -> Ports {
+        let orders = self.orders.clone();
+        Box::new(move || {
+            let asked = Link::open().map(|(ours, theirs)| {
+                orders.send((ToKeeper::Ports, Some(theirs))).ok();
+                ours
+            });
+            // If the tree has ended, the other end is dropped unanswered.
+            let answer = async move { asked?.receive().await };
+            answer.map(|it| it.map(|it| it.0).unwrap_or_default()).boxed()
+        })
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {

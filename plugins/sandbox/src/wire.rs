@@ -136,6 +136,8 @@ pub enum ToKeeper {
     /// For the command's group or, on a terminal, the group in the foreground.
     Signal(i32),
     KillAll,
+    /// Answered on the attached socket, with the TCP ports that the command's tree listens on.
+    Ports,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

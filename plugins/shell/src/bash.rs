@@ -1,18 +1,21 @@
 //! The `bash` tool: each command in a new shell, in the foreground or as a job.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use dsh_actors::{
-    Plugin, Timeout,
-    seams::NewJob,
+    BoxFuture, CancellationToken, Plugin, Timeout,
+    seams::{Job, JobWindow, NewJob},
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Output, Subject, Tool, ToolError},
 };
 use dsh_events::{Effects, JobStatus};
+use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::time::sleep;
 
 use crate::{
-    command::{Command, Streams, alongside},
+    command::{Command, Ending, Streams, alongside},
+    foreground::Foreground,
     jobs::abandon,
     launcher::{Launcher, OUTPUT_BYTES, Place, SPILL_BYTES, check_input},
     output::{Capture, render},
@@ -45,7 +48,9 @@ impl Default for Config {
 pub fn plugin() -> Plugin {
     Launcher::declare(Plugin::new("tool-bash", |config: Config, context| {
         let launcher = Launcher::new(context, config.max_output_bytes, config.max_spill_bytes)?;
-        context.tool(Bash { launcher, config })
+        let foreground = Foreground::default();
+        context.register(foreground.command());
+        context.tool(Bash { launcher, config, foreground })
     }))
 }
 
@@ -68,6 +73,7 @@ struct Args {
 struct Bash {
     launcher: Launcher,
     config: Config,
+    foreground: Foreground,
 }
 
 impl Tool for Bash {
@@ -90,15 +96,9 @@ impl Tool for Bash {
         if args.run_in_background == Some(true) {
             return self.start_job(args, place, streams).await;
         }
-        let limit = time_limit(
-            args.timeout_ms,
-            self.config.timeout_ms.ms(),
-            self.config.max_timeout_ms.ms(),
-        );
-        let command =
-            Command::start(&self.launcher, &place, &args.command, streams.clone()).await?;
-        let showing = call.session.show_output(&call.call_id, || streams.text(Capture::latest));
-        Ok(alongside(showing, command.run_for(limit)).await)
+        let shown = streams.clone();
+        let showing = call.session.show_output(&call.call_id, || shown.text(Capture::latest));
+        alongside(showing, self.wait_for(args, place, streams)).await
     }
 }
 
@@ -109,9 +109,13 @@ pub fn time_limit(asked_ms: Option<f64>, usual_ms: u64, most_ms: u64) -> Duratio
 }
 
 impl Bash {
-    async fn start_job(&self, args: Args, place: Place, streams: Streams) -> Outcome {
-        let (jobs, unread) = (self.launcher.jobs()?, streams.clone());
-        let described = args.description.filter(|text| !text.trim().is_empty());
+    async fn register(
+        &self,
+        args: &Args,
+        place: &Place,
+        unread: Streams,
+    ) -> Result<Job, ToolError> {
+        let described = args.description.as_ref().filter(|text| !text.trim().is_empty());
         let job = NewJob {
             kind: "bash",
             label: described.map_or_else(
@@ -121,19 +125,77 @@ impl Bash {
             announced: true,
             unread: Box::new(move || unread.text(Capture::take)),
         };
-        let job = jobs.register(place.session.clone(), job).await?;
+        self.launcher.jobs()?.register(place.session.clone(), job).await
+    }
+
+    async fn start_job(&self, args: Args, place: Place, streams: Streams) -> Outcome {
+        let job = self.register(&args, &place, streams.clone()).await?;
         let command = match Command::start(&self.launcher, &place, &args.command, streams).await {
             Ok(command) => command,
-            Err(error) => return Err(abandon(&jobs, &place.session, job, error).await),
+            Err(error) => {
+                return Err(abandon(&self.launcher.jobs()?, &place.session, job, error).await);
+            }
         };
         let text = format!("Started job {}. You will be told when it ends.", job.id);
+        self.go_on_as(job, place, Running::new(command));
+        Ok(Output::text(text))
+    }
+
+    /// It ends early if the user sends the command to the background.
+    async fn wait_for(&self, args: Args, place: Place, streams: Streams) -> Outcome {
+        let limit = time_limit(
+            args.timeout_ms,
+            self.config.timeout_ms.ms(),
+            self.config.max_timeout_ms.ms(),
+        );
+        let command = Command::start(&self.launcher, &place, &args.command, streams.clone());
+        let (mut running, mut deadline) = (Running::new(command.await?), pin!(sleep(limit)));
+        loop {
+            let answer = tokio::select! {
+                biased;
+                ending = &mut running.ending => return Ok(ending.into_output(limit)),
+                () = &mut deadline => {
+                    running.stop.cancel();
+                    return Ok(running.ending.await.into_output(limit));
+                }
+                answer = self.foreground.sent_away(place.session.id()) => answer,
+            };
+            let job = self.register(&args, &place, streams.clone()).await;
+            answer.send(job.as_ref().map(|job| job.id.clone()).map_err(Clone::clone)).ok();
+            if let Ok(job) = job {
+                let note = format!(
+                    "the user sent this to the background, where it goes on as job {}. You will be told when it ends",
+                    job.id
+                );
+                let so_far = render(&streams.text(Capture::take), [note]);
+                self.go_on_as(job, place, running);
+                return Ok(Output::text(so_far));
+            }
+        }
+    }
+
+    fn go_on_as(&self, job: Job, place: Place, Running { ending, stop, window }: Running) {
+        job.window.set(window).ok();
         self.launcher.scope.spawn(async move {
-            let ending = command.run(job.stop.cancelled()).await;
+            let ending = alongside(job.stop.cancelled().map(|()| stop.cancel()), ending).await;
             let status =
                 if place.revoked.is_cancelled() { JobStatus::Killed } else { ending.status() };
             let exit_code = ending.exit_code();
             job.settle(status, render(&ending.output, ending.notes), exit_code);
         });
-        Ok(Output::text(text))
+    }
+}
+
+/// A command that a call or a job may wait for. Dropping it kills the whole tree.
+struct Running {
+    ending: BoxFuture<'static, Ending>,
+    stop: CancellationToken,
+    window: JobWindow,
+}
+
+impl Running {
+    fn new(command: Command) -> Self {
+        let (stop, window) = (CancellationToken::new(), command.window());
+        Self { ending: command.run(stop.clone().cancelled_owned()).boxed(), stop, window }
     }
 }

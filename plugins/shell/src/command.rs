@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use dsh_actors::{
     BoxFuture, Scope,
-    seams::{Exit, ProcessControl, Stdio},
+    seams::{Exit, JobWindow, ProcessControl, Stdio},
     tool::{Output, ToolError},
 };
 use dsh_events::JobStatus;
 use futures_util::{FutureExt, future::Shared};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::{
     launcher::{Launcher, Place},
@@ -89,6 +89,12 @@ impl Command {
         })
     }
 
+    pub fn window(&self) -> JobWindow {
+        let streams = self.streams.clone();
+        let latest = Box::new(move || streams.text(Capture::latest));
+        JobWindow { ports: self.control.ports(), latest }
+    }
+
     /// Waits until bash ends, or until `stop` does and the whole tree has been killed.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Ending {
         let Self { control, reading, streams, text, place, scope } = self;
@@ -117,10 +123,6 @@ impl Command {
         }
         control.release();
         ending
-    }
-
-    pub async fn run_for(self, limit: Duration) -> Output {
-        self.run(sleep(limit)).await.into_output(limit)
     }
 }
 

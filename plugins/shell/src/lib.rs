@@ -2,6 +2,7 @@
 
 mod bash;
 mod command;
+mod foreground;
 mod jobs;
 mod launcher;
 mod marker;

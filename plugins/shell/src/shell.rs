@@ -6,7 +6,7 @@ use std::{io, sync::Arc};
 
 use dsh_actors::{
     CancellationToken,
-    seams::{Exit, NewJob, Policy, ProcessControl, Stdio},
+    seams::{Exit, JobWindow, NewJob, Policy, ProcessControl, Stdio},
     tool::ToolError,
 };
 use dsh_events::JobId;
@@ -70,6 +70,9 @@ impl Shell {
             Ok(process) => process,
             Err(error) => return Err(abandon(&jobs, &place.session, job, error).await),
         };
+        let shown = output.clone();
+        let latest = Box::new(move || shown.latest());
+        job.window.set(JobWindow { ports: process.control.ports(), latest }).ok();
         let opened = Arc::new(Self {
             id: job.id.clone(),
             policy: place.policy.clone(),

@@ -163,9 +163,18 @@ impl Archive {
         now: Option<Entry>,
         edits: impl DoubleEndedIterator<Item = &'a Edit>,
     ) -> Result<Option<Entry>> {
+        self.unapply(now, edits.map(|edit| &edit.difference))
+    }
+
+    /// As [`Self::without`], for changes that no snapshot need have seen.
+    pub(crate) fn unapply<'a>(
+        &self,
+        now: Option<Entry>,
+        changes: impl DoubleEndedIterator<Item = &'a Difference>,
+    ) -> Result<Option<Entry>> {
         let Some(Entry::File { content, mut mode, .. }) = now else { return Ok(None) };
         let mut text = self.content(&content)?;
-        for Edit { difference: Difference { before, after, .. }, .. } in edits.rev() {
+        for Difference { before, after, .. } in changes.rev() {
             let (
                 Some(Entry::File { content: old, mode: old_mode, .. }),
                 Some(Entry::File { content: new, mode: new_mode, .. }),

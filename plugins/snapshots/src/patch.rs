@@ -7,7 +7,7 @@ use dsh_actors::seams::Secrets;
 use dsh_events::BlobId;
 use dsh_projections::bytes;
 use dsh_store::BlobStore;
-use similar::TextDiff;
+use similar::{DiffOp, TextDiff, udiff::UnifiedDiffHunk};
 
 use crate::{Archive, Difference, listing::Entry};
 
@@ -17,6 +17,12 @@ const LARGEST_TEXT: usize = 2 << 20;
 /// As in [`dsh_events::Snapshot::secret_lines`]. They are found while the keys are known, since
 /// whoever asks for a diff later may not have them.
 pub type SecretLines = BTreeMap<BlobId, Vec<usize>>;
+
+pub struct Hunk {
+    /// With its header.
+    pub text: String,
+    pub(crate) steps: Vec<DiffOp>,
+}
 
 pub(crate) fn is_text(content: &[u8]) -> bool {
     content.len() <= LARGEST_TEXT && memchr::memchr(0, content).is_none()
@@ -45,10 +51,20 @@ impl Archive {
 
     /// Lines that start with a backslash say what hunks cannot. It is not yet safe for a terminal.
     pub fn patch(&self, difference: &Difference, hidden: &SecretLines) -> Result<String> {
+        let (remarks, hunks) = self.hunks(difference, hidden)?;
+        Ok([remarks].into_iter().chain(hunks.into_iter().map(|hunk| hunk.text)).collect())
+    }
+
+    /// The parts of [`Self::patch`]: those lines, and the hunks.
+    pub fn hunks(
+        &self,
+        difference: &Difference,
+        hidden: &SecretLines,
+    ) -> Result<(String, Vec<Hunk>)> {
         let sides = [difference.before, difference.after];
-        let mut patch = match sides {
+        let mut remarks = match sides {
             [Some(Entry::Uncaptured(gap)), _] | [_, Some(Entry::Uncaptured(gap))] => {
-                return Ok(format!("\\ Not captured: {}\n", gap.reason()));
+                return Ok((format!("\\ Not captured: {}\n", gap.reason()), Vec::new()));
             }
             [Some(Entry::File { mode: old, .. }), Some(Entry::File { mode: new, .. })]
             | [Some(Entry::Folder { mode: old, .. }), Some(Entry::Folder { mode: new, .. })]
@@ -59,19 +75,30 @@ impl Archive {
             _ => String::new(),
         };
         if sides[0].and_then(Entry::blob) == sides[1].and_then(Entry::blob) {
-            return Ok(patch);
+            return Ok((remarks, Vec::new()));
         }
+        let mut hunks = Vec::new();
         match (self.text(sides[0], hidden)?, self.text(sides[1], hidden)?) {
             ((_, Some(old)), (_, Some(new))) => {
+                // Only a line feed ends a line, as for git and for the numbers of hidden lines.
+                let [old, new] =
+                    [&old, &new].map(|it| it.split_inclusive('\n').collect::<Vec<_>>());
                 let timeout = Duration::from_secs(1);
-                let diff = TextDiff::configure().timeout(timeout).diff_lines(&old, &new);
-                patch += &diff.unified_diff().to_string();
+                let diff = TextDiff::configure()
+                    .timeout(timeout)
+                    .newline_terminated(true)
+                    .diff_slices(&old, &new);
+                let hunk = |it: UnifiedDiffHunk<str>| Hunk {
+                    text: it.to_string(),
+                    steps: it.ops().into(),
+                };
+                hunks.extend(diff.unified_diff().iter_hunks().map(hunk));
             }
             ((old, _), (new, _)) => {
-                patch += &format!("\\ Binary or long: {} became {}\n", bytes(old), bytes(new))
+                remarks += &format!("\\ Binary or long: {} became {}\n", bytes(old), bytes(new))
             }
         }
-        Ok(patch)
+        Ok((remarks, hunks))
     }
 
     /// Its size, and its text if it is text.

@@ -33,6 +33,8 @@ pub struct Config {
     /// Sent as if it had been typed.
     pub task: Option<String>,
     pub options: SessionOptions,
+    /// Whether to notify a user who is looking elsewhere. It is on unless this is false.
+    pub notify: Option<bool>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]

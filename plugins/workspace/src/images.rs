@@ -16,7 +16,7 @@ use image::{
 
 use crate::tools::compute;
 
-pub const INPUT_BYTES: u64 = 20 << 20;
+pub const INPUT_BYTES: u64 = Images::LARGEST;
 const INPUT_SIDE: u32 = 8192;
 /// The tightest limits among providers: 2000 pixels a side, and 5 MB once in base64.
 const SENT_SIDE: u32 = 2000;

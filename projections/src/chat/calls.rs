@@ -31,6 +31,14 @@ impl Chat {
         });
     }
 
+    /// The update that closes the card carries them.
+    pub(super) fn note_changes(&mut self, call: &CallId, files: Vec<ChangedFile>) {
+        let item = self.key_of(call).and_then(|key| self.open.get_mut(&key));
+        if let Some(ItemBody::Tool(card)) = item.map(|item| &mut item.body) {
+            card.changed = files;
+        }
+    }
+
     pub(super) fn finish_call(&mut self, result: &ToolResult) {
         let Some(call) = &result.message.tool_call_id else { return };
         self.stop_asking(call, Some(result));

@@ -30,6 +30,8 @@ pub struct ToolCard {
     pub diff: Option<String>,
     /// The file that it reads or changes: as the model named it, and absolute once it has a result.
     pub path: Option<String>,
+    /// What a call that has no diff of its own, such as a command, has changed.
+    pub changed: Vec<ChangedFile>,
     pub exit_code: Option<i32>,
     pub started_at: Option<Millis>,
     pub duration_ms: Option<Millis>,
@@ -94,6 +96,7 @@ impl ToolCard {
             output: String::new(),
             images: Vec::new(),
             diff: None,
+            changed: Vec::new(),
             exit_code: None,
             started_at: None,
             duration_ms: None,
@@ -125,6 +128,9 @@ impl ToolCard {
         (self.output, self.images) = (message.text(), message.images().cloned().collect());
         (self.diff, self.exit_code) = (meta.diff.clone(), meta.exit_code);
         self.path = meta.file.as_ref().map(|file| file.path.clone()).or(self.path.take());
+        if self.diff.is_some() {
+            self.changed.clear();
+        }
         self.duration_ms = self.started_at.map(|start| time - start);
     }
 }

@@ -107,6 +107,13 @@ pub enum ItemBody {
         /// Its answer, or why there is none.
         text: String,
     },
+    /// Just before a turn's end, and again for work that was seen only after it.
+    Changes {
+        turn: u32,
+        files: Vec<ChangedFile>,
+        /// There are more than these.
+        more: bool,
+    },
     TurnEnd {
         turn: u32,
         reason: TurnEndReason,

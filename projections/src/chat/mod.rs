@@ -2,7 +2,7 @@
 //!
 //! It holds only the items that can still change, and hands out small updates. It can start at any
 //! [boundary](Chat::can_start_at), and then gives the same items under the same keys as it would
-//! have from the start, but for what it could not see: a turn's figures and a subagent's label.
+//! have from the start, but for what it could not see: a turn's figures and files, and a subagent's label.
 
 mod calls;
 mod card;
@@ -17,7 +17,7 @@ use dsh_events::*;
 pub use item::*;
 pub use status::*;
 
-use crate::{Projection, Tone, Trajectory, UsageTotals, WorkingTime};
+use crate::{Projection, Tone, Trajectory, TurnChanges, UsageTotals, WorkingTime};
 
 /// Updates gather here until they are taken.
 #[derive(Default)]
@@ -36,6 +36,9 @@ pub struct Chat {
     labels: HashMap<Member, String>,
     worked: WorkingTime,
     usage: UsageTotals,
+    changed: TurnChanges,
+    /// The latest turn, while no other has begun after its end.
+    ended_turn: Option<u32>,
 }
 
 impl Chat {
@@ -144,6 +147,12 @@ impl Chat {
         self.add(ItemBody::Subagent { member, label, status, call_id, text: text.into() });
     }
 
+    fn list_changes(&mut self, turn: u32, ChangedFiles { files, more }: ChangedFiles) {
+        if !files.is_empty() {
+            self.add(ItemBody::Changes { turn, files, more });
+        }
+    }
+
     fn open_compaction(&mut self) -> ItemKey {
         let body = ItemBody::Compaction {
             summary: String::new(),
@@ -160,9 +169,21 @@ impl Projection for Chat {
         (self.seq, self.parts, self.time) = (*seq, 0, *time);
         self.usage.apply(whole);
         self.worked.apply(whole);
+        self.changed.apply(whole);
         match event {
+            Event::TurnStart(_) => self.ended_turn = None,
+            Event::Snapshot(snapshot) => {
+                if let Occasion::AfterCall { call_id } = &snapshot.occasion {
+                    self.note_changes(call_id, TurnChanges::in_event(event).files);
+                }
+            }
             Event::TurnEnd(TurnEnd { turn, reason }) => {
                 let duration_ms = self.worked.turn.take();
+                // A chat that began in mid-turn has not seen them all.
+                let listed = std::mem::take(&mut self.changed).listed();
+                let more = listed.more || duration_ms.is_none();
+                self.list_changes(*turn, ChangedFiles { more, ..listed });
+                self.ended_turn = Some(*turn);
                 let spend = duration_ms.map(|_| self.usage.turn);
                 self.add(ItemBody::TurnEnd {
                     turn: *turn,
@@ -248,6 +269,9 @@ impl Projection for Chat {
             | Event::WorkflowStart(_)
             | Event::WorkflowEnd(_) => self.mention(whole),
             _ => {}
+        }
+        if let Some(turn) = self.ended_turn {
+            self.list_changes(turn, TurnChanges::in_event(event));
         }
     }
 }

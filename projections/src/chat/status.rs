@@ -45,8 +45,15 @@ pub struct ChatStatus {
     pub queued: Vec<QueuedMessage>,
     /// Its own children that are at work.
     pub subagents: Vec<WorkingSubagent>,
-    /// The labels of its running jobs.
-    pub jobs: Vec<String>,
+    /// Those that are running, but for the shell that a preset keeps open for its commands.
+    pub jobs: Vec<RunningJob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, TS)]
+pub struct RunningJob {
+    #[ts(type = "string")]
+    pub id: JobId,
+    pub label: String,
 }
 
 /// What the journal says. Whether a process is there to do the work, it cannot know.
@@ -124,8 +131,28 @@ impl ChatStatus {
             goal_rounds: state.goal.rounds_started,
             queued: queued.collect(),
             subagents: family.running.iter().filter_map(working).collect(),
-            jobs: state.jobs.running.iter().map(|job| job.label.clone()).collect(),
+            jobs: (state.jobs.running.iter().filter(|job| job.kind != "shell"))
+                .map(|job| RunningJob { id: job.id.clone(), label: job.label.clone() })
+                .collect(),
         }
+    }
+
+    /// The jobs that a typed command would kill, by taking away a permission that they may be using.
+    pub fn jobs_killed_by(&self, typed: &str) -> &[RunningJob] {
+        let typed = typed.to_lowercase();
+        let narrows = |mode| mode < self.permission.unwrap_or(SandboxMode::DangerFullAccess);
+        let takes_away =
+            |word: &&str| match SandboxMode::ALL.into_iter().find(|it| it.name() == *word) {
+                Some(mode) => narrows(mode),
+                None => *word == "no-network" && self.network != Some(false),
+            };
+        let kills = match &typed.split_whitespace().collect::<Vec<_>>()[..] {
+            ["/plan", "off" | "approve"] => false,
+            ["/plan", ..] => narrows(SandboxMode::ReadOnly),
+            ["/permission", words @ ..] => words.iter().any(takes_away),
+            _ => false,
+        };
+        if kills && typed.starts_with('/') { &self.jobs } else { &[] }
     }
 }
 

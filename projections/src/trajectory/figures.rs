@@ -50,3 +50,17 @@ pub fn cost(spend: &Spend) -> String {
 pub fn tokens_and_cost(spend: &Spend) -> String {
     format!("{} · {}", tokens(&spend.usage), cost(spend))
 }
+
+/// Rows in columns, the first set to the left and the others to the right.
+pub fn columns(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        let cells = rows.iter().filter(|row| row.len() > 1).filter_map(|row| row.get(column));
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let cell = |(column, text): (usize, &String)| match column {
+        0 => format!("{text:0$}", width(0)),
+        _ => format!("  {text:>0$}", width(column)),
+    };
+    let line = |row: &Vec<String>| row.iter().enumerate().map(cell).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use dsh_events::{CommandDone, Message};
+use dsh_projections::SessionStatus;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
@@ -62,15 +63,16 @@ impl Owner {
             Order::Resume => self
                 .in_line(move |_floor| async move { turns.resume().await.map(|()| Receipt::Done) }),
             Order::Stop => {
+                let had_work = turns.session.read(SessionStatus::of) != SessionStatus::Idle;
                 // An order ahead of it may be waiting for another machine.
                 self.latest
                     .take_if(|it| it.try_recv() == Err(oneshot::error::TryRecvError::Closed));
                 if self.latest.is_some() {
                     turns.cancel();
                 }
-                self.in_line(
-                    move |_floor| async move { turns.stop().await.map(|()| Receipt::Done) },
-                )
+                self.in_line(move |_floor| async move {
+                    turns.stop().await.map(|()| Receipt::Stopped(had_work))
+                })
             }
             Order::Change(change) => self.in_line(move |floor| async move {
                 let before = turns.session.next_seq();

@@ -1,5 +1,6 @@
 //! The `commands` row: tells commands from tasks, runs each once, and journals it.
 
+pub mod init;
 pub mod settings;
 
 use std::{

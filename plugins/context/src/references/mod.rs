@@ -6,11 +6,13 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{
-    NoConfig, Plugin,
+    NoConfig, Plugin, Session,
     hooks::StepInput,
-    seams::{FileKind, LineWindow},
+    seams::{FileKind, Images, LineWindow},
 };
-use dsh_events::{ContextKind, ContextStatus, FileVersion};
+use dsh_events::{
+    Attachment, Block, ContextKind, ContextStatus, Event, FileVersion, Message, Role, Source,
+};
 
 use self::scan::Reading;
 use crate::{
@@ -72,6 +74,13 @@ impl Teller for References {
             if !topics.insert(topic.clone()) {
                 continue;
             }
+            if kind != FileKind::Folder && Images::is_named_as_one(&path) {
+                findings.push(match project.attach_image(&path).await {
+                    Ok(image) => show_image(session, topic, &shown, image)?,
+                    Err(refusal) => Finding::faulty(&shown, refusal),
+                });
+                continue;
+            }
             let excerpt = match kind {
                 _ if left == 0 => Err("the earlier references take all the room".into()),
                 FileKind::Folder => folder(&project, &path).await,
@@ -95,6 +104,18 @@ impl Teller for References {
         }
         ledger::record(session, ContextKind::Reference, findings)
     }
+}
+
+/// Unless the model can see that very image under that name already.
+fn show_image(session: &Session, topic: String, shown: &str, image: Attachment) -> Result<Finding> {
+    let attachment = Attachment { name: Some(shown.into()), ..image };
+    let caption = Block::text(format!("The user refers to this image: {shown}"));
+    let content = vec![caption, Block::Image { attachment }];
+    if session.read(|state| state.history.context(&topic).is_none_or(|it| it.content != content)) {
+        let message = Message::new(Role::User, Source::Context { topic }, content);
+        session.append(Event::UserMessage(message.into()))?;
+    }
+    Ok(Finding::loaded(shown))
 }
 
 /// `@alice` is no reference at all, and `@types/node` hardly one.

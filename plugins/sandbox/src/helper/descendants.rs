@@ -20,16 +20,21 @@ pub fn reap(mut ended: impl FnMut(Pid, i32)) -> bool {
     }
 }
 
-/// Signals every descendant. Returns whether the signal reached any.
-pub fn signal_all(signal: Signal) -> bool {
+pub fn all() -> Vec<Pid> {
     let mut children = children_by_parent();
     let mut pending = children.remove(&process::getpid()).unwrap_or_default();
-    let mut reached = false;
+    let mut found = Vec::new();
     while let Some(id) = pending.pop() {
         pending.extend(children.remove(&id).unwrap_or_default());
-        reached |= process::kill_process(id, signal) != Err(Errno::PERM);
+        found.push(id);
     }
-    reached
+    found
+}
+
+/// Signals every descendant. Returns whether the signal reached any.
+pub fn signal_all(signal: Signal) -> bool {
+    all().into_iter().filter(|id| process::kill_process(*id, signal) != Err(Errno::PERM)).count()
+        > 0
 }
 
 /// Kills until no descendant is left, since one may fork between the listing and the signal.

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
-use super::{descendants, doing, kernel};
+use super::{descendants, doing, kernel, network::listeners};
 use crate::wire::{Channel, Ended, Launch, Launched, Streams, ToKeeper};
 
 /// Serves `channel` until the harness closes it or the spawner dies.
@@ -76,7 +76,15 @@ impl Running {
             if !waits[0].revents().is_empty() {
                 rustix::io::read(signals, &mut [0_u8; size_of::<libc::signalfd_siginfo>()])?;
             } else {
-                match channel.receive()?.0 {
+                let (order, attached) = channel.receive()?;
+                match order {
+                    ToKeeper::Ports => {
+                        for asker in attached {
+                            Channel(asker)
+                                .send(&listeners::ports_of(&descendants::all()), &[])
+                                .ok();
+                        }
+                    }
                     ToKeeper::Signal(signal) => self.signal(signal),
                     ToKeeper::KillAll => descendants::kill_all(|id, status| self.note(id, status)),
                     ToKeeper::Launch(_) => return Err(io::Error::other("a command is running")),

@@ -3,6 +3,7 @@
 //! The journal says which jobs should be running, and this process knows which are. One that only
 //! the journal has is lost, whether to a crash, an exit, a fork or a restarted plugin.
 
+mod command;
 mod notices;
 #[cfg(test)]
 mod tests;
@@ -10,13 +11,13 @@ pub mod tools;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use dsh_actors::{
     CancellationToken, Plugin, Reply, Scope, Session, SessionError,
     hooks::{PreStep, TurnStopping},
-    seams::{Job, Jobs, JobsProvider, NewJob},
+    seams::{Job, JobWindow, Jobs, JobsProvider, NewJob},
     tool::ToolError,
 };
 use dsh_events::{Event, JobId, JobRegistered, JobSettled, JobStatus, Message, SessionId};
@@ -56,6 +57,7 @@ pub fn plugin() -> Plugin {
         context.on(TurnStopping, move |session| {
             std::future::ready(stopping.warn_of_exit(&session).map_err(Into::into))
         });
+        context.register(board.command());
         context.provide::<Jobs>(Box::new(board)).map(drop)
     })
     .provides::<Jobs>()
@@ -81,6 +83,7 @@ struct Live {
     job: NewJob,
     stop: CancellationToken,
     ended: CancellationToken,
+    window: Arc<OnceLock<JobWindow>>,
     /// The model has been told that it ends with the process.
     warned: bool,
 }
@@ -155,7 +158,9 @@ impl Board {
 
         let (job, end) = Job::new(id.clone());
         let (stop, ended, key) = (job.stop.clone(), CancellationToken::new(), key(&session, &id));
-        let live = Live { job: new, stop: stop.clone(), ended: ended.clone(), warned: false };
+        let window = job.window.clone();
+        let live =
+            Live { job: new, stop: stop.clone(), ended: ended.clone(), window, warned: false };
         self.memory.lock().live.insert(key.clone(), live);
         // If this plugin stops, nobody could read the job or kill it, so it stops too.
         let (board, guards) = (self.clone(), (stop.drop_guard(), ended.drop_guard()));

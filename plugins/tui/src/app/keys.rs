@@ -11,6 +11,7 @@ use crate::{
 };
 
 const LONGEST_PASTE: usize = 8 << 20;
+const ESCAPE_AGAIN: &str = "press esc again to undo a turn";
 const PRESS_AGAIN: &str = "press ctrl+c again to quit";
 
 impl App {
@@ -32,7 +33,18 @@ impl App {
         let (status, is_empty) = (self.status(), self.editor.is_empty());
         let is_busy = self.is_working(&status) || self.shell.is_some();
         match (key.code, control(&key)) {
-            (KeyCode::Esc, _) => self.interrupt(),
+            (KeyCode::Esc, _) if hint == Some(ESCAPE_AGAIN) => self.driver.spawn(|it| it.undo()),
+            (KeyCode::Esc, _) => {
+                let has_past =
+                    self.session.read(|it| it.position.at().turn > 0 || it.outline.undo.is_some());
+                let can_undo = has_past && is_empty && !is_busy && self.command.is_none();
+                self.hint = can_undo.then_some(ESCAPE_AGAIN);
+                self.interrupt()
+            }
+            (_, Some('b')) if self.transcript.command_since().is_some() => {
+                self.driver.spawn(|it| async move { it.order("/background").await.map(drop) })
+            }
+            (_, Some('v')) => self.driver.spawn(|it| it.paste_image()),
             (_, Some('c')) if !is_empty => self.history.push(&self.editor.take()),
             (_, Some('c')) if is_busy || self.command.is_some() => self.interrupt(),
             (_, Some('c')) if hint != Some(PRESS_AGAIN) => self.hint = Some(PRESS_AGAIN),
@@ -75,7 +87,10 @@ impl App {
             self.hint = Some("that paste is over 8 MiB; put it in a file, and name the file");
         } else if !(self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.paste(text)) {
             self.dialogs.postpone();
-            self.editor.paste(text);
+            match self.driver.pasted.dropped(text) {
+                Some(label) => self.editor.insert(&label),
+                None => self.editor.paste(text),
+            }
             self.completion.ignore(&self.editor);
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! While nothing happens no timer runs, so an idle interface is asleep.
 
+mod attention;
 mod keys;
 mod outside;
 mod status;
@@ -24,6 +25,7 @@ use tokio::{
 };
 pub use view::empty_frame;
 
+use self::attention::Attention;
 use crate::{
     Config,
     dialog::Dialogs,
@@ -66,6 +68,7 @@ pub struct App {
     /// Takes the status line's place until the next key.
     hint: Option<&'static str>,
     working_since: Option<Instant>,
+    attention: Attention,
 }
 
 impl App {
@@ -75,7 +78,7 @@ impl App {
         let mut interrupts = signal(SignalKind::interrupt())?;
         let mut continues = signal(SignalKind::from_raw(Signal::CONT.as_raw()))?;
         let mut terminal = Terminal::take()?;
-        let mut app = Self::new(driver);
+        let mut app = Self::new(driver, config.notify != Some(false));
         app.transcript.pen.width = crate::terminal::size().0;
         if app.driver.begin(config) {
             app.greet();
@@ -127,7 +130,7 @@ impl App {
         }
     }
 
-    fn new(driver: Driver) -> Self {
+    fn new(driver: Driver, notifies: bool) -> Self {
         Self {
             session: driver.first_draft.clone(),
             driver,
@@ -147,6 +150,7 @@ impl App {
             ending: None,
             hint: None,
             working_since: None,
+            attention: Attention::new(notifies),
         }
     }
 
@@ -158,6 +162,13 @@ impl App {
     }
 
     fn input(&mut self, input: Input) {
+        match input {
+            Input::FocusGained | Input::FocusLost => {
+                return self.attention.focus(input == Input::FocusGained);
+            }
+            Input::Key(_) | Input::Paste(_) => self.attention.input(),
+            _ => {}
+        }
         match (&self.full, input) {
             (_, Input::Key(key)) if key.kind == KeyEventKind::Release => {}
             (_, Input::Key(key)) if crate::terminal::control(&key) == Some('z') => {

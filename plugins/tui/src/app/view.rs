@@ -2,6 +2,7 @@
 
 use std::io;
 
+use dsh_actors::now;
 use dsh_projections::{ChatActivity, ChatStatus, bytes, glimpse};
 use ratatui::text::Line;
 use tokio::{sync::mpsc, time::Instant};
@@ -18,13 +19,16 @@ use crate::{
 const SPOKES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const PANEL_ROWS: usize = 5;
 const QUEUE_ROWS: usize = 3;
+/// After this long, the key that sends a command to the background is shown.
+const LONG_COMMAND_MS: i64 = 3000;
 
 const INVITATION: &str = "Ask anything · / commands · @ files · ! shell";
 
 /// All that can be drawn before anything is known.
 pub fn empty_frame(width: usize) -> Frame {
     let mut frame = Frame { lines: vec![Line::default()], cursor: None };
-    frame.add_ruled(Editor::default().frame(CHOSEN, "", width, 1), line("─".repeat(width), DIM));
+    frame
+        .add_ruled(Editor::default().frame(CHOSEN, "", width, 1), line(terminal::rule(width), DIM));
     frame
 }
 
@@ -61,6 +65,11 @@ impl App {
         let (width, height) = terminal::size();
         self.transcript.pen.width = width;
         self.full.take_if(|(inputs, _)| inputs.is_closed() || self.ending.is_some());
+        let (status, preamble) = (self.status(), self.full.is_none().then(|| self.dialogs.show()));
+        let is_working = self.is_working(&status) || self.shell.is_some() || self.command.is_some();
+        self.working_since = is_working.then(|| self.working_since.unwrap_or_else(Instant::now));
+        let doing = (is_working, self.dialogs.is_unasked());
+        self.attention.update(&status, doing, &mut terminal.screen)?;
         if let Some((_, lines)) = &self.full {
             self.dialogs.hide();
             let mut lines = lines.clone();
@@ -71,23 +80,23 @@ impl App {
             }
             return terminal.screen.draw_full(&lines);
         }
-        if let Some(preamble) = self.dialogs.show() {
+        if let Some(preamble) = preamble.flatten() {
             self.transcript.print_lines(preamble);
             terminal.screen.ring()?;
         }
         let printed = self.transcript.take_printed();
-        let frame =
-            if self.ending.is_some() { Frame::default() } else { self.frame(width, height) };
+        let frame = if self.ending.is_some() {
+            Frame::default()
+        } else {
+            self.frame(status, width, height)
+        };
         terminal.screen.draw(&printed, &frame)?;
         self.dialogs.shown();
         Ok(())
     }
 
     /// Where the screen is too low, the top gives way.
-    fn frame(&mut self, width: usize, height: usize) -> Frame {
-        let status = self.status();
-        let is_working = self.is_working(&status) || self.shell.is_some() || self.command.is_some();
-        self.working_since = is_working.then(|| self.working_since.unwrap_or_else(Instant::now));
+    fn frame(&mut self, status: ChatStatus, width: usize, height: usize) -> Frame {
         let bottom = self.controls(&status, width, height);
         let mut middle = vec![Line::default()];
         if !self.dialogs.is_open() {
@@ -119,7 +128,7 @@ impl App {
         let is_command =
             self.editor.before_cursor().1 && self.editor.before_cursor().0.starts_with('!');
         let style = if status.planning || is_command { MODE } else { DIM };
-        let rule = line("─".repeat(width), style);
+        let rule = line(terminal::rule(width), style);
         if has_keys {
             frame.lines.insert(0, rule);
             frame.cursor = frame.cursor.map(|(row, column)| (row + 1, column));
@@ -173,7 +182,10 @@ impl App {
             seconds @ ..60 => format!("{seconds} s"),
             seconds => format!("{} min {} s", seconds / 60, seconds % 60),
         };
-        let rest = span(format!(" · {time} · esc to interrupt"), DIM);
+        let is_long =
+            self.transcript.command_since().is_some_and(|it| now() - it >= LONG_COMMAND_MS);
+        let away = if is_long { " · ctrl+b to the background" } else { "" };
+        let rest = span(format!(" · {time} · esc to interrupt{away}"), DIM);
         Some(vec![span(format!("{spoke} "), ACCENT), span(doing, PLAIN), rest].into())
     }
 

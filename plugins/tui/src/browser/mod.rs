@@ -2,6 +2,7 @@
 
 mod full_screen;
 mod inspect;
+mod review;
 mod rows;
 mod view;
 
@@ -14,6 +15,7 @@ use dsh_actors::{
 use dsh_events::{Author, Seq, SessionId};
 use dsh_projections::ItemBody;
 pub use full_screen::FullScreen;
+pub use review::review;
 
 use self::rows::{Mark, Rows};
 use crate::{
@@ -39,6 +41,12 @@ pub enum Travel {
     Rewind,
 }
 
+/// What is left to do once the screen has been given back, where questions can be asked.
+enum Departure {
+    Fork(Forked),
+    Rewind { id: SessionId, to: Seq, keep_others: bool, fingerprint: String },
+}
+
 /// What a command asks for, with its `EVENT`, which is empty if the user has yet to pick one.
 pub type Wish = (Travel, String);
 
@@ -58,7 +66,7 @@ pub async fn browse(driver: &Driver, id: SessionId, wish: Option<Wish>) -> Resul
     screen.show(vec![line(format!("Reading session {id}…"), DIM)]);
     let rows = Rows::read(driver.library.read(id).await?).await?;
     let mut browser = Browser { driver, screen, rows, above: Vec::new(), message: None };
-    let forked = match wish {
+    let departure = match wish {
         None => browser.run().await,
         Some((travel, event)) if event.is_empty() => {
             browser.message = Some(match travel {
@@ -78,12 +86,19 @@ pub async fn browse(driver: &Driver, id: SessionId, wish: Option<Wish>) -> Resul
         }
     };
     drop(browser);
+    let forked = match departure {
+        Some(Departure::Fork(forked)) => Some(forked),
+        Some(Departure::Rewind { id, to, keep_others, fingerprint }) => {
+            driver.rewind(id, to, keep_others, fingerprint).await?
+        }
+        None => None,
+    };
     let Some(forked) = forked else { return Ok(false) };
     driver.enter(forked).await.map(|()| true)
 }
 
 impl Browser<'_> {
-    async fn run(&mut self) -> Option<Forked> {
+    async fn run(&mut self) -> Option<Departure> {
         loop {
             self.screen.show(view::lines(&mut self.rows, self.message.as_deref()));
             let Some(key) = self.screen.key().await else { continue };
@@ -94,13 +109,13 @@ impl Browser<'_> {
             }
             match self.key(key).await {
                 Ok(None) => {}
-                Ok(forked) => return forked,
+                Ok(departure) => return departure,
                 Err(error) => self.message = Some(format!("{error:#}")),
             }
         }
     }
 
-    async fn key(&mut self, key: KeyEvent) -> Result<Option<Forked>> {
+    async fn key(&mut self, key: KeyEvent) -> Result<Option<Departure>> {
         let (rows, page) = (&mut self.rows, view::list_height() as isize);
         match (key.code, control(&key)) {
             (_, Some(_)) => {}
@@ -121,17 +136,20 @@ impl Browser<'_> {
             }
             (KeyCode::Char('/'), _) => {
                 if let Some(text) = self.screen.read("Search").await {
-                    rows.search(&text).await?;
-                    self.message = Some(rows.next_match(true));
+                    let below = rows.search(&text).await?;
+                    self.message = Some(rows.next_match(true) + &below);
                 }
+            }
+            (KeyCode::Char('x'), _) => {
+                let below = rows.find_failures().await?;
+                self.message = Some(rows.next_match(true) + &below);
             }
             (KeyCode::Char(way @ ('n' | 'N')), _) => {
                 self.message = Some(rows.next_match(way == 'n'))
             }
             (KeyCode::Enter, _) => match rows.current()?.mark {
                 Mark::Subagent(member) => {
-                    let child =
-                        Rows::read(rows.stored.with(move |it| it.relative(member)).await?).await?;
+                    let child = rows.enter(member).await?;
                     self.above.push(std::mem::replace(&mut self.rows, child));
                 }
                 _ => inspect::row(&mut self.screen, rows).await?,
@@ -139,7 +157,10 @@ impl Browser<'_> {
             (KeyCode::Char('e'), _) => inspect::event(&mut self.screen, rows).await?,
             (KeyCode::Char('r'), _) => inspect::request(&mut self.screen, rows, false).await?,
             (KeyCode::Char('R'), _) => inspect::request(&mut self.screen, rows, true).await?,
-            (KeyCode::Char('d'), _) => inspect::diffs(&mut self.screen, rows).await?,
+            (KeyCode::Char('d'), _) => match rows.current()?.turn {
+                Some(turn) => review(&mut self.screen, &rows.stored, Some(turn), None).await?,
+                None => inspect::diffs(&mut self.screen, rows).await?,
+            },
             (KeyCode::Char(key @ ('f' | 'w')), _) => {
                 let seq = rows.current()?.row.seq;
                 return self
@@ -154,7 +175,7 @@ impl Browser<'_> {
         Ok(None)
     }
 
-    async fn travel(&mut self, travel: Travel, seq: Seq) -> Result<Option<Forked>> {
+    async fn travel(&mut self, travel: Travel, seq: Seq) -> Result<Option<Departure>> {
         let id = self.rows.stored.id().clone();
         match travel {
             Travel::Fork => self.fork(id, seq).await,
@@ -162,41 +183,51 @@ impl Browser<'_> {
         }
     }
 
-    async fn fork(&mut self, id: SessionId, at: Seq) -> Result<Option<Forked>> {
+    async fn fork(&mut self, id: SessionId, at: Seq) -> Result<Option<Departure>> {
         let question = format!("Fork after event {at}, and go on there? No file changes. y/n");
         self.screen.show(view::lines(&mut self.rows, Some(&question)));
         if !self.screen.key().await.is_some_and(|key| key.code.is_char('y')) {
             return Ok(None);
         }
-        self.driver.library.fork(id, at, SessionOptions::default(), None).await.map(Some)
+        self.driver
+            .library
+            .fork(id, at, SessionOptions::default(), None)
+            .await
+            .map(|it| Some(Departure::Fork(it)))
     }
 
-    async fn rewind(&mut self, id: SessionId, to: Seq) -> Result<Option<Forked>> {
-        let (title, mut keep_others) =
-            (format!("Rewind the files to event {to}, and go on in a fork"), false);
-        loop {
-            let preview = self.driver.library.preview_rewind(id.clone(), to, keep_others).await?;
-            let has_others = preview.changes.iter().any(|change| change.author != Author::Agent);
-            let offer = match keep_others {
-                true => "y rewinds · o undoes others' changes too",
-                false if has_others => "y rewinds · o keeps others' changes",
-                false => "y rewinds",
-            };
-            match self
-                .screen
-                .page(&title, false, Some(offer), |width| changes(&preview, width))
-                .await
-            {
-                Some('y') => {
-                    return self
-                        .driver
-                        .rewind(id, to, keep_others, preview.fingerprint)
-                        .await
-                        .map(Some);
-                }
-                Some(_) => keep_others = has_others && !keep_others,
-                None => return Ok(None),
-            }
+    async fn rewind(&mut self, id: SessionId, to: Seq) -> Result<Option<Departure>> {
+        let title = format!("Rewind the files to event {to}, and go on in a fork");
+        let chosen = weigh_rewind(&mut self.screen, self.driver, (&id, to), false, &title).await?;
+        Ok(chosen.map(|(keep_others, RewindPreview { fingerprint, .. })| Departure::Rewind {
+            id,
+            to,
+            keep_others,
+            fingerprint,
+        }))
+    }
+}
+
+/// Shows what a rewind would do. If the user agrees, it gives that, and whether it keeps others' changes.
+pub async fn weigh_rewind(
+    screen: &mut FullScreen,
+    driver: &Driver,
+    (id, to): (&SessionId, Seq),
+    mut keep_others: bool,
+    title: &str,
+) -> Result<Option<(bool, RewindPreview)>> {
+    loop {
+        let preview = driver.library.preview_rewind(id.clone(), to, keep_others).await?;
+        let has_others = preview.changes.iter().any(|change| change.author != Author::Agent);
+        let offer = match keep_others {
+            true => "y rewinds · o undoes others' changes too",
+            false if has_others => "y rewinds · o keeps others' changes",
+            false => "y rewinds",
+        };
+        match screen.page(title, false, Some(offer), |width| changes(&preview, width)).await {
+            Some('y') => return Ok(Some((keep_others, preview))),
+            Some(_) => keep_others = has_others && !keep_others,
+            None => return Ok(None),
         }
     }
 }

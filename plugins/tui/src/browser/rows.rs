@@ -2,12 +2,12 @@
 //!
 //! Only the start of each row's body is kept. A search, and a whole body, are read from the journal again.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use anyhow::{Context, Result};
 use dsh_actors::seams::{Stored, StoredSession};
 use dsh_events::{Event, Member, Seq, SessionEvent};
-use dsh_projections::{Projection, Row, Trajectory};
+use dsh_projections::{Projection, Row, Trajectory, is_failure};
 
 const KEPT_BYTES: usize = 1500;
 
@@ -23,7 +23,11 @@ pub struct Entry {
     pub row: Row,
     pub mark: Mark,
     pub is_cut: bool,
+    /// The turn that it starts or ends.
+    pub turn: Option<u32>,
 }
+
+type Filter = Arc<dyn Fn(&SessionEvent, &Row) -> bool + Send + Sync>;
 
 pub struct Rows {
     pub stored: Stored,
@@ -35,6 +39,7 @@ pub struct Rows {
     /// After the last event that was read.
     pub end: Seq,
     trajectory: Trajectory,
+    filter: Option<Filter>,
 }
 
 fn scan(
@@ -48,6 +53,31 @@ fn scan(
         trajectory.take_rows().into_iter().for_each(|row| visit(&event, row));
         Ok(())
     })
+}
+
+/// The places of the rows that match, and how many more matches there are in subagents.
+fn matches(
+    stored: &dyn StoredSession,
+    end: Seq,
+    filter: &Filter,
+) -> Result<(BTreeSet<usize>, usize)> {
+    let (mut places, mut place, mut below) = (BTreeSet::new(), 0, 0);
+    scan(stored, stored.start()..end, &mut Trajectory::default(), |event, row| {
+        let within = |member| {
+            let child = stored.relative(member)?.0;
+            matches(&*child, child.end()?, filter).map(|(own, below)| own.len().max(below))
+        };
+        // One that is damaged, or never got to its first event, has none.
+        let found = match &event.event {
+            Event::SubagentStarted(started) => within(started.member).unwrap_or(0),
+            _ => 0,
+        };
+        if found > 0 || filter(event, &row) {
+            places.insert(place);
+        }
+        (place, below) = (place + 1, below + found);
+    })?;
+    Ok((places, below))
 }
 
 fn entry(event: &SessionEvent, mut row: Row) -> Entry {
@@ -64,14 +94,20 @@ fn entry(event: &SessionEvent, mut row: Row) -> Entry {
         text.truncate(text.floor_char_boundary(KEPT_BYTES));
         text.shrink_to_fit();
     }
-    Entry { row, mark, is_cut }
+    let turn = match &event.event {
+        Event::TurnStart(it) => Some(it.turn),
+        Event::TurnEnd(it) => Some(it.turn),
+        _ => None,
+    };
+    Entry { row, mark, is_cut, turn }
 }
 
 impl Rows {
     /// With the cursor on the last.
     pub async fn read(stored: Stored) -> Result<Self> {
         let (end, (entries, matches, trajectory)) = (stored.0.start(), Default::default());
-        let mut rows = Self { stored, entries, cursor: 0, top: 0, matches, end, trajectory };
+        let mut rows =
+            Self { stored, entries, cursor: 0, top: 0, matches, end, trajectory, filter: None };
         match rows.catch_up().await {
             Err(error) if rows.entries.is_empty() => Err(error),
             // What comes before any damage is worth seeing, and End tells of the damage.
@@ -121,23 +157,40 @@ impl Rows {
         self.cursor = self.entries.partition_point(|entry| entry.row.seq <= seq).saturating_sub(1);
     }
 
-    pub async fn search(&mut self, text: &str) -> Result<()> {
-        let (sought, end) = (text.to_lowercase(), self.end);
-        let found = self.stored.with(move |stored| {
-            let (mut matches, mut place) = (BTreeSet::new(), 0);
-            scan(stored, stored.start()..end, &mut Trajectory::default(), |_, row| {
-                if format!("{} {} {}", row.label, row.detail, row.body)
-                    .to_lowercase()
-                    .contains(&sought)
-                {
-                    matches.insert(place);
-                }
-                place += 1;
-            })?;
-            Ok(matches)
-        });
-        self.matches = found.await?;
-        Ok(())
+    /// Returns a few words on the matches in subagents, if there are any.
+    pub async fn search(&mut self, text: &str) -> Result<String> {
+        let sought = text.to_lowercase();
+        self.find(Arc::new(move |_, row| {
+            format!("{} {} {}", row.label, row.detail, row.body).to_lowercase().contains(&sought)
+        }))
+        .await
+    }
+
+    pub async fn find_failures(&mut self) -> Result<String> {
+        self.find(Arc::new(|event, _| is_failure(&event.event))).await
+    }
+
+    /// The row that starts a subagent matches if anything in that subagent does.
+    async fn find(&mut self, filter: Filter) -> Result<String> {
+        let end = self.end;
+        self.filter = Some(filter.clone());
+        let below;
+        (self.matches, below) = self.stored.with(move |it| matches(it, end, &filter)).await?;
+        Ok(if below > 0 {
+            format!(" · {below} in subagents, which enter opens")
+        } else {
+            String::new()
+        })
+    }
+
+    /// A subagent's rows, at the first match of this search.
+    pub async fn enter(&self, member: Member) -> Result<Self> {
+        let mut child = Self::read(self.stored.with(move |it| it.relative(member)).await?).await?;
+        if let Some(filter) = self.filter.clone() {
+            child.find(filter).await?;
+            child.cursor = child.matches.first().copied().unwrap_or(child.cursor);
+        }
+        Ok(child)
     }
 
     /// Goes there, round the end if need be, and says which it is.

@@ -16,18 +16,19 @@ use crate::{
 /// From this width on, the two panes are side by side.
 const WIDE: usize = 130;
 
-const KEYS: [(&str, &str); 15] = [
+const KEYS: [(&str, &str); 16] = [
     ("↑ ↓  k j", "The previous or the next event"),
     ("← →  h l", "The previous or the next step"),
     ("[ ]", "The previous or the next turn"),
     ("g G", "The start; the end, with whatever has happened since"),
     (":", "Go to an event by its number, or to turn:N"),
-    ("/  n N", "Search; the next match, the previous one"),
+    ("/  n N", "Search, in subagents too; the next match, the previous one"),
+    ("x", "Find the failures, which n and N then go through"),
     ("enter", "Show all of this row, or enter this subagent"),
     ("e", "The event, as it is recorded"),
     ("r", "The request of this step, message by message"),
     ("R", "The body that the provider was sent"),
-    ("d", "What changed in the files in this step"),
+    ("d", "What changed in the files in this step, or in this turn"),
     ("f", "Fork after this event"),
     ("w", "Rewind the files to this event, and fork"),
     ("q  esc", "Back"),

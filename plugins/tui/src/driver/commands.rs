@@ -17,7 +17,10 @@ use crate::{
 };
 
 /// Each one's name, usage and summary.
-const OWN: [(&str, &str, &str); 11] = [
+const OWN: [(&str, &str, &str); 14] = [
+    ("diff", "[TURN | last]", "Show the agent's changes; revert a file or a hunk"),
+    ("undo", "", "Take files and conversation back to before a message"),
+    ("redo", "", "Take back the last undo"),
     ("copy", "", "Copy the last answer, as Markdown"),
     ("mode", "[PRESET | plan]", "Choose the preset of prompt and tools, or plan mode"),
     ("new", "", "Start a new session"),
@@ -31,10 +34,12 @@ const OWN: [(&str, &str, &str); 11] = [
     ("quit", "", "Leave; the session is kept"),
 ];
 
-const KEYS: [(&str, &str); 12] = [
+const KEYS: [(&str, &str); 14] = [
     ("enter", "Send; while the agent works, steer it"),
     ("tab", "Complete; while the agent works, queue for the next turn"),
-    ("esc", "Interrupt"),
+    ("esc", "Interrupt; twice, undo"),
+    ("ctrl+b", "Send the running command to the background"),
+    ("ctrl+v", "Paste an image"),
     ("ctrl+j, shift+enter", "Break the line"),
     ("↑, ctrl+r", "Earlier messages; search them"),
     ("alt+↑", "Take queued messages back"),
@@ -55,6 +60,10 @@ impl Driver {
             ("help", "") => self.help().await?,
             ("quit" | "exit", "") => self.clone().quit().await?,
             ("new" | "clear", "") => self.start_afresh().await?,
+            ("diff", turn) => self.show_diff(turn).await?,
+            ("undo", "") => self.clone().undo().await?,
+            ("redo", "") => self.redo().await?,
+            ("jobs", "") => self.show_jobs().await?,
             ("trajectory", "") => self.clone().browse_own(None).await?,
             ("fork", event) => self.clone().browse_own(Some((Travel::Fork, event.into()))).await?,
             ("rewind", event) => {
@@ -124,7 +133,9 @@ impl Driver {
             self.scope.registered::<SlashCommand>().iter().any(|it| it.info.name == "plan");
         ensure!(is_offered, "this profile has no plan mode; turn the row plan-mode on");
         let active = !session.read(|state| state.settings.planning);
-        self.desk.change(&session, Change::Planning(active)).await?;
+        if !active || self.may_narrow(&session, "/plan").await {
+            self.desk.change(&session, Change::Planning(active)).await?;
+        }
         self.ui.with(|_| {});
         Ok(())
     }

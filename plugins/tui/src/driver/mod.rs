@@ -2,19 +2,22 @@
 
 mod commands;
 mod follow;
+mod images;
+mod jobs;
 mod person;
 mod pickers;
 mod sessions;
 mod setup;
 mod shell;
+mod undo;
 
 use std::{ops::Deref, path::Path, sync::Arc};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
     CancellationToken, Context, Desk, Launch, Scope, Seam, Session, SessionOptions, Stopped,
     new_id,
-    seams::{Change, Credentials, Delivery, Library, Secrets, Until},
+    seams::{Change, Commands, Credentials, Delivery, Library, Secrets, Until},
 };
 use dsh_events::Message;
 use dsh_projections::ChatStatus;
@@ -30,6 +33,7 @@ pub struct Shared {
     pub ui: Ui,
     pub library: Library,
     pub first_draft: Session,
+    pub pasted: images::Pasted,
     desk: Desk,
     scope: Scope,
     launch: Arc<Launch>,
@@ -44,6 +48,8 @@ pub struct Shared {
     commands: RwLock<()>,
     /// Ends the set-up's questions, behind which quitting would wait.
     quitting: CancellationToken,
+    /// Held while the user is asked whether quitting may kill jobs.
+    asks_to_quit: Mutex<()>,
 }
 
 struct Current {
@@ -82,6 +88,8 @@ impl Driver {
             commands: RwLock::default(),
             quitting: CancellationToken::new(),
             first_draft,
+            pasted: images::Pasted::default(),
+            asks_to_quit: Mutex::default(),
         })))
     }
 
@@ -147,13 +155,19 @@ impl Driver {
             return Ok(());
         }
         let mut current = self.current.lock().await;
+        if !self.may_narrow(&current.session, text).await {
+            let typed = vec![text.into()];
+            self.ui.with(|app| app.give_back(typed));
+            return Ok(());
+        }
+        let mut message = Message { id: new_id().into(), ..Message::user(text) };
+        message.content.extend(self.images_in(text).await?);
         let session = self.store(&mut current).await?;
         let command =
             text.split_whitespace().next().filter(|_| text.starts_with('/')).map(String::from);
         let _running = self.commands.read().await;
         // A command may take long, as /compact does, and Esc must not wait for it.
         let in_order = command.is_none().then_some(current);
-        let message = Message { id: new_id().into(), ..Message::user(text) };
         let id = message.id.clone();
         if in_order.is_none() {
             self.ui.with(|app| app.command = command);
@@ -167,6 +181,20 @@ impl Driver {
             self.watch(session);
         }
         Ok(())
+    }
+
+    /// Runs a command that a key stands for, in a session that is stored, and gives what it said.
+    pub async fn order(&self, command: &str) -> Result<String> {
+        let (session, name) = (self.session().await, command[1..].split(' ').next());
+        // Otherwise it would go to the agent as a task.
+        let offered = self.seam::<Commands>()?.list(session.clone()).await?;
+        ensure!(
+            offered.iter().any(|it| Some(&*it.name) == name),
+            "this profile cannot run {command}"
+        );
+        let message = Message { id: new_id().into(), ..Message::user(command) };
+        let done = self.desk.submit(&session, message, Delivery::Steer).await?;
+        Ok(done.map(|done| done.text).unwrap_or_default())
     }
 
     pub async fn go_on(self) -> Result<()> {

@@ -22,7 +22,7 @@ pub(super) fn model_choice(provider: &str, model: &ModelInfo) -> Choice {
     Choice::new(format!("{provider}/{}", model.id), facts.join(" · "))
 }
 
-fn age(time: Millis) -> String {
+pub(super) fn age(time: Millis) -> String {
     match (now() - time).max(0) as usize / 60_000 {
         0 => "just now".into(),
         minutes @ ..60 => format!("{minutes} min ago"),

@@ -202,6 +202,13 @@ impl Driver {
     }
 
     pub async fn quit(self) -> Result<()> {
+        // Asked to quit again while the question is open, it goes ahead.
+        if let Ok(_asking) = self.asks_to_quit.try_lock() {
+            let shown = self.ui.get(|app| app.session.clone()).await?;
+            if !self.may_leave(&shown, "Quitting").await {
+                return Ok(());
+            }
+        }
         self.quitting.cancel();
         let mut current = self.current.lock().await;
         let goes_on = current.session.is_elsewhere();
@@ -232,6 +239,9 @@ impl Driver {
     }
 
     pub(super) async fn start_afresh(&self) -> Result<()> {
+        if !self.may_leave(&self.session().await, "A new session").await {
+            return Ok(());
+        }
         let left = self.leave(&mut *self.current.lock().await).await?;
         self.ui.with(|app| app.greet());
         left.iter()
@@ -242,7 +252,9 @@ impl Driver {
     /// With `goes_on`, it takes up what the session is owed.
     pub(super) async fn switch(&self, id: SessionId, goes_on: bool) -> Result<()> {
         let mut current = self.current.lock().await;
-        if *current.session.id() == id {
+        if *current.session.id() == id
+            || !self.may_leave(&current.session, "Leaving this session").await
+        {
             return Ok(());
         }
         // First, so that a session which cannot be opened costs the user nothing.
@@ -272,25 +284,24 @@ impl Driver {
         Ok(())
     }
 
+    /// `None` if the user would rather keep their jobs.
     pub async fn rewind(
         &self,
         id: SessionId,
         to: Seq,
         keep_others: bool,
         fingerprint: String,
-    ) -> Result<Forked> {
-        let (root, mut current) = (id.split().0, self.current.lock().await);
-        let is_own = *current.session.id() == root;
-        if is_own {
-            let is_running = self.ui.get(|app| app.is_running()).await?;
-            ensure!(!is_running, "the agent is still at work; interrupt it, and then rewind");
-            self.leave(&mut current).await?;
+    ) -> Result<Option<Forked>> {
+        let is_running = self.ui.get(|app| app.is_running()).await?;
+        ensure!(!is_running, "the agent is still at work; interrupt it, and then go back");
+        if !self.may_leave(&self.session().await, "Going back").await {
+            return Ok(None);
         }
-        drop(current);
+        let left = self.leave(&mut *self.current.lock().await).await?;
         let rewound = self.library.rewind(id, to, keep_others, fingerprint).await;
-        if rewound.is_err() && is_own {
-            self.switch(root, false).await?;
+        if let Some(left) = left.filter(|_| rewound.is_err()) {
+            self.switch(left, false).await?;
         }
-        rewound
+        rewound.map(Some)
     }
 }

@@ -8,7 +8,7 @@ use dsh_actors::{
     seams::{Change, Credentials, Exit, Sandbox, Spawn, Stdio, Subprocess},
 };
 use dsh_events::{Grant, Message};
-use dsh_projections::{ItemBody, start_and_end};
+use dsh_projections::{ItemBody, USER_DEEDS, start_and_end};
 use tokio::{io::AsyncReadExt, time::timeout};
 
 use super::Driver;
@@ -63,7 +63,7 @@ impl Driver {
         let told = start_and_end(&text, TOLD_BYTES, "\n[… cut …]\n");
         let told = format!("The user ran this command themselves:\n{command}\nIt printed:\n{told}");
         self.desk
-            .change(&self.session().await, Change::Note(Message::plugin("terminal", told)))
+            .change(&self.session().await, Change::Note(Message::plugin(USER_DEEDS, told)))
             .await?;
         self.ui.print(ItemBody::CommandResult { text, failed: false });
         Ok(())

@@ -12,9 +12,9 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 pub use screen::{Frame, Screen};
 
-/// Bracketed paste, and keys told apart (so Shift+Enter) where the terminal can. Nothing is asked of it.
-const ENTER: &str = "\x1b[?2004h\x1b[>1u";
-const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[0m\x1b[?25h";
+/// Bracketed paste, reports of focus, and keys told apart (so Shift+Enter) where the terminal can. Nothing is asked of it.
+const ENTER: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u";
+const LEAVE: &str = "\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[0m\x1b[?25h";
 
 /// Whether there is a person at a terminal that can move its cursor.
 pub fn is_interactive() -> bool {
@@ -28,6 +28,12 @@ pub fn size() -> (usize, usize) {
     let known = rustix::termios::tcgetwinsize(stdout()).ok();
     let known = known.filter(|size| size.ws_col > 0 && size.ws_row > 0);
     known.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()))
+}
+
+/// The line above and under the editor. tmux makes room for a row that it folds by pushing the top
+/// of the pane into its history, where no frame can be erased, so there the line is too short to fold.
+pub fn rule(width: usize) -> String {
+    "─".repeat(if std::env::var_os("TMUX").is_some() { width.min(20) } else { width })
 }
 
 /// The letter of a key that is pressed with Ctrl.
@@ -109,7 +115,11 @@ impl Terminal {
 
     fn give_back(&mut self) -> io::Result<()> {
         self.keys = None;
-        let cleared = self.screen.withdraw().and_then(|()| screen::write(LEAVE));
+        let cleared = self
+            .screen
+            .withdraw()
+            .and(self.screen.entitle(None))
+            .and_then(|()| screen::write(LEAVE));
         dsh_actors::stdio::STDOUT.flush_briefly();
         disable_raw_mode().and(cleared)
     }

@@ -8,7 +8,7 @@
 use std::{fmt::Write as _, io};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use dsh_projections::printable;
+use dsh_projections::{one_line, printable};
 use ratatui::{backend::IntoCrossterm, style::Style, text::Line};
 
 use crate::text::{Lines, fit};
@@ -43,6 +43,8 @@ pub struct Screen {
     cursor_shown: bool,
     /// What the alternate screen holds, and for which size, while it is in use.
     full: Option<(Vec<Row>, (usize, usize))>,
+    /// Ours, while it takes the place of the window's own.
+    title: Option<String>,
 }
 
 pub fn write(text: &str) -> io::Result<()> {
@@ -58,6 +60,7 @@ impl Screen {
             cursor: (0, 0),
             cursor_shown: true,
             full: None,
+            title: None,
         }
     }
 
@@ -127,6 +130,28 @@ impl Screen {
 
     pub fn ring(&self) -> io::Result<()> {
         write("\x07")
+    }
+
+    /// Rings, and asks the terminal for a desktop notification in the form that it knows.
+    pub fn notify(&self, text: &str) -> io::Result<()> {
+        let term = std::env::var("TERM").unwrap_or_default();
+        let is_rxvt_like = term.starts_with("rxvt") || std::env::var_os("VTE_VERSION").is_some();
+        let form = if is_rxvt_like { "777;notify;dsh" } else { "9" };
+        write(&format!("\x1b]{form};{}\x1b\\\x07", one_line(&printable(text)).replace(';', ",")))
+    }
+
+    /// `None` gives the window its own title back.
+    pub fn entitle(&mut self, title: Option<String>) -> io::Result<()> {
+        let set = |text: &str| format!("\x1b]2;{}\x1b\\", one_line(&printable(text)));
+        let codes = match (&self.title, &title) {
+            (old, new) if old == new => return Ok(()),
+            (None, Some(new)) => format!("\x1b[22;2t{}", set(new)),
+            (_, Some(new)) => set(new),
+            // Emptied first, for a terminal that keeps no stack of titles.
+            (_, None) => format!("{}\x1b[23;2t", set("")),
+        };
+        self.title = title;
+        write(&codes)
     }
 
     /// Offers text to the terminal's clipboard, which works over SSH too.

@@ -1,5 +1,6 @@
 //! The lines of a tool call.
 
+use dsh_events::ChangedFile;
 use dsh_projections::{ToolCard, ToolKind, ToolStatus, duration, glimpse};
 use ratatui::text::{Line, Span};
 
@@ -7,6 +8,7 @@ use crate::text::{Lines, Pen, count, diff, diff_counts, fit, line, span, theme::
 
 const OUTPUT_LINES: usize = 5;
 const HEADING_LINES: usize = 6;
+const FILE_LINES: usize = 8;
 const DIFF_LINES: usize = 40;
 /// A call that is quicker than this does not say how long it took.
 const NOTABLE_MS: i64 = 2000;
@@ -69,7 +71,24 @@ pub fn heading(card: &ToolCard, pen: &mut Pen) -> Lines {
     fold(lines, HEADING_LINES, pen)
 }
 
+/// One on each row, with what became of it.
+pub fn files(files: &[ChangedFile], margin: &str, pen: &Pen) -> Lines {
+    let row = |it: &ChangedFile| {
+        let spans = vec![span(format!("{margin}{:9}", it.kind), DIM), span(&it.path, PLAIN)];
+        fit(&spans.into(), pen.width)
+    };
+    fold(files.iter().map(row).collect(), FILE_LINES, pen)
+}
+
 pub fn outcome(card: &ToolCard, pen: &Pen) -> Lines {
+    match &card.changed[..] {
+        [] => result(card, pen),
+        changed if card.output.trim() == "(no output)" => files(changed, "  └ ", pen),
+        changed => [result(card, pen), files(changed, "  └ ", pen)].concat(),
+    }
+}
+
+fn result(card: &ToolCard, pen: &Pen) -> Lines {
     let is_done = card.status == ToolStatus::Completed;
     let is_routine = is_done && (card.within.is_some() || card.kind == ToolKind::Read);
     match &card.diff {

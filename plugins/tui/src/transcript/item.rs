@@ -43,7 +43,12 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
             _ => [card::heading(card, pen), card::outcome(card, pen)].concat(),
         },
         ItemBody::Approval { decision: Some(decision), asked, .. } => {
-            let text = format!("{decision}: {}", asked.wanted);
+            let is_standing =
+                matches!(decision, Decision::AllowedForSession | Decision::AllowedAlways);
+            let text = match asked.rule.as_ref().filter(|_| is_standing) {
+                Some(rule) => format!("{decision}: {}, for {rule}", asked.wanted),
+                None => format!("{decision}: {}", asked.wanted),
+            };
             match decision {
                 Decision::Cancelled => Vec::new(),
                 _ if decision.allows() => note("✓ ", GOOD, &text, DIM),
@@ -114,6 +119,13 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
                 if unfolded { text.clone() } else { glimpse(text, 2 * width.saturating_sub(12)) };
             lines.extend(note("  └ ", DIM, &text, DIM));
             lines
+        }
+        ItemBody::Changes { turn, files, more } => {
+            let least = if *more { "at least " } else { "" };
+            let heading = span(format!("Changed {least}{}", count(files.len(), "file")), BOLD);
+            let advice = span(format!(" · /diff {turn} · /undo"), DIM);
+            let heading = Line::from(vec![span("± ", ACCENT), heading, advice]);
+            [vec![heading], card::files(files, "  ", pen)].concat()
         }
         ItemBody::TurnEnd { reason, duration_ms, spend, .. } => match reason {
             TurnEndReason::Completed => {

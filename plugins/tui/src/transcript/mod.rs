@@ -90,6 +90,14 @@ impl Transcript {
         self.output.extend(self.chat.key_of(call).map(|key| (key, text)));
     }
 
+    /// When the command that the agent is waiting for began.
+    pub fn command_since(&self) -> Option<dsh_events::Millis> {
+        self.waiting.iter().find_map(|item| match &item.body {
+            ItemBody::Tool(card) if item.open && card.kind == ToolKind::Execute => card.started_at,
+            _ => None,
+        })
+    }
+
     pub fn drafting(&self) -> Option<(&str, usize)> {
         self.chat.drafting()
     }
@@ -180,6 +188,10 @@ impl Transcript {
                     } else {
                         self.commit(item.body);
                     }
+                }
+                // The command's result says the same.
+                ItemBody::Compaction { .. } if matches!(self.recent.back(), Some(ItemBody::Command { name, .. }) if name == "compact") => {
+                    self.remember(item.body)
                 }
                 _ => self.commit(item.body),
             }

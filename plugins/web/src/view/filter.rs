@@ -4,10 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
-use dsh_events::{
-    CommandEnd, Event, Member, Seq, SessionEvent, SessionId, SubagentStatus, TurnEndReason,
-};
-use dsh_projections::{Projection, Query, Trajectory, message_text};
+use dsh_events::{Event, Member, Seq, SessionEvent, SessionId};
+use dsh_projections::{Projection, Query, Trajectory, is_failure, message_text};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -74,21 +72,6 @@ pub fn in_relatives(session: &dyn StoredSession, filter: &Filter) -> Result<Vec<
         (count > 0).then(|| RelativeMatches { session: other.id().clone(), count })
     });
     Ok(found.collect())
-}
-
-/// A command that exits with other than 0 is one too, though the model is not told of an error.
-pub fn is_failure(event: &Event) -> bool {
-    match event {
-        Event::ToolResult(it) => it.message.is_error || it.meta.exit_code.is_some_and(|it| it != 0),
-        Event::TurnEnd(end) => {
-            matches!(end.reason, TurnEndReason::Error { .. } | TurnEndReason::Blocked { .. })
-        }
-        Event::SubagentSettled(end) => end.status == SubagentStatus::Failed,
-        Event::CommandDone(done) => done.kind == CommandEnd::Error,
-        Event::WorkflowEnd(end) => end.failed,
-        Event::LlmRetry(_) | Event::SummaryFailure(_) => true,
-        _ => false,
-    }
 }
 
 /// The text around the match. What the event's row says is searched first, and then all its values.

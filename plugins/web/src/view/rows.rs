@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
-use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse};
+use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse, is_failure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
 
 use super::{
     LaneFold,
-    filter::{excerpt, is_failure},
+    filter::excerpt,
     reading::{each, step_start},
 };
 

@@ -8,11 +8,11 @@ use dsh_events::{
     ApprovalId, CallId, Event, Member, Millis, ROOT, Seq, SessionEvent, SessionId, StreamItem,
     ToolCode,
 };
-use dsh_projections::Projection;
+use dsh_projections::{Projection, is_failure};
 use serde::Serialize;
 use ts_rs::TS;
 
-use super::{Surveys, filter::is_failure};
+use super::Surveys;
 
 #[derive(Serialize, TS)]
 pub struct Timeline {

@@ -1,12 +1,13 @@
-//! Tells the agent's servers from the user's, among those that listen in the user's network.
+//! Finds who listens where, and tells the agent's servers from the user's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use parking_lot::Mutex;
+use rustix::process::Pid;
 
 /// All by the inode of the socket.
 #[derive(Default)]
@@ -38,13 +39,8 @@ impl Listeners {
 
 /// Whether one of the processes that `by` picks, given their folders in `/proc`, has the socket open.
 pub fn is_held(socket: u64, by: impl Fn(&Path) -> bool) -> bool {
-    let name = format!("socket:[{socket}]");
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    let is_it =
-        |open: fs::DirEntry| fs::read_link(open.path()).is_ok_and(|it| it == Path::new(&name));
-    entries("/proc".as_ref())
-        .map(|it| it.path())
-        .any(|it| by(&it) && entries(&it.join("fd")).any(is_it))
+    let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|it| it.path());
+    processes.any(|it| by(&it) && sockets_of(&it).any(|open| open == socket))
 }
 
 /// As the shell tool tells its commands.
@@ -55,15 +51,35 @@ pub fn session_of(process: &Path) -> Option<String> {
     String::from_utf8(value.into()).ok()
 }
 
-/// All that listen on `port`. The tables begin with the listeners.
+/// All that listen on `port`.
 pub fn on(port: u16) -> Vec<u64> {
-    let local = format!(":{port:04X}");
+    listening().filter(|it| it.0 == port).map(|it| it.1).collect()
+}
+
+/// The ports that these processes listen on, in order.
+pub fn ports_of(processes: &[Pid]) -> BTreeSet<u16> {
+    let folders =
+        processes.iter().map(|id| Path::new("/proc").join(id.as_raw_nonzero().to_string()));
+    let held: HashSet<_> = folders.flat_map(|it| sockets_of(&it)).collect();
+    listening().filter(|it| held.contains(&it.1)).map(|it| it.0).collect()
+}
+
+fn sockets_of(process: &Path) -> impl Iterator<Item = u64> + use<> {
+    fs::read_dir(process.join("fd")).into_iter().flatten().flatten().filter_map(|open| {
+        let target = fs::read_link(open.path()).ok()?;
+        target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    })
+}
+
+/// Each listener's port and socket. The tables begin with the listeners.
+fn listening() -> impl Iterator<Item = (u16, u64)> {
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(File::open);
     let rows = tables.flat_map(|table| {
         let rows = BufReader::new(table).lines().map_while(Result::ok).skip(1);
         rows.take_while(|row| row.split_whitespace().nth(3) == Some("0A"))
     });
-    rows.filter(|row| row.split_whitespace().nth(1).is_some_and(|it| it.ends_with(&local)))
-        .filter_map(|row| row.split_whitespace().nth(9)?.parse().ok())
-        .collect()
+    rows.filter_map(|row| {
+        let port = row.split_whitespace().nth(1)?.rsplit(':').next()?;
+        Some((u16::from_str_radix(port, 16).ok()?, row.split_whitespace().nth(9)?.parse().ok()?))
+    })
 }

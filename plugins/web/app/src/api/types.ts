@@ -114,6 +114,8 @@ export type CallView = { card: ToolCard, startSeq: Seq | null, resultSeq: Seq | 
 
 export type ChangeKind = "added" | "modified" | "deleted";
 
+export type ChangedFile = { path: string, kind: ChangeKind, };
+
 /**
  * One answer of the model, or a run of them under the last one's numbers.
  */
@@ -236,9 +238,9 @@ queued: Array<QueuedMessage>,
  */
 subagents: Array<WorkingSubagent>,
 /**
- * The labels of its running jobs.
+ * Those that are running, but for the shell that a preset keeps open for its commands.
  */
-jobs: Array<string>, };
+jobs: Array<RunningJob>, };
 
 export type ChatUpdate = { "op": "add", item: ChatItem, } | { "op": "append", key: ItemKey, text: string, } | { "op": "change", item: ChatItem, };
 
@@ -558,7 +560,11 @@ callId: CallId | null,
 /**
  * Its answer, or why there is none.
  */
-text: string, } | { "type": "turn-end", turn: number, reason: TurnEndReason,
+text: string, } | { "type": "changes", turn: number, files: Array<ChangedFile>,
+/**
+ * There are more than these.
+ */
+more: boolean, } | { "type": "turn-end", turn: number, reason: TurnEndReason,
 /**
  * These two are missing if the turn began before the chat did.
  */
@@ -881,6 +887,8 @@ query?: string | null, };
  */
 export type Rule = { "prefix": Array<string> } | { "command": { text: string, cwd: string, } } | { "path": string } | { "tool": string } | { "host": string } | "registries";
 
+export type RunningJob = { id: string, label: string, };
+
 /**
  * From narrowest to widest.
  */
@@ -1060,7 +1068,11 @@ diff: string | null,
 /**
  * The file that it reads or changes: as the model named it, and absolute once it has a result.
  */
-path: string | null, exitCode: number | null, startedAt: number | null, durationMs: number | null, };
+path: string | null,
+/**
+ * What a call that has no diff of its own, such as a command, has changed.
+ */
+changed: Array<ChangedFile>, exitCode: number | null, startedAt: number | null, durationMs: number | null, };
 
 export type ToolKind = "read" | "edit" | "search" | "execute" | "fetch" | "script" | "delegate" | "think" | "other";
 
