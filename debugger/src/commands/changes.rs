@@ -109,7 +109,11 @@ impl Commands {
         let task = Assignment { key, label, prompt, read_only: true, ..Assignment::default() };
         let child = subagents.start(session.clone(), task).await?;
         let (_, end) = subagents.wait(session.clone(), child).await?;
-        ensure!(end.status == SubagentStatus::Completed, "the review {}: {}", end.status, end.text);
+        match end.status {
+            SubagentStatus::Completed => {}
+            SubagentStatus::Failed => bail!("the review failed: {}", end.text),
+            _ => bail!("the review was interrupted"),
+        }
         let note =
             format!("The user had a reviewer go over the changes, who reported:\n{}", end.text);
         session.enqueue(Queue::NextStep, Message::plugin(USER_DEEDS, note))?;

@@ -232,15 +232,17 @@ pub async fn weigh_rewind(
     }
 }
 
+/// What the user has to weigh comes first, where it is in view.
 fn changes(preview: &RewindPreview, width: usize) -> Lines {
-    let mut lines: Lines = Vec::new();
-    for change in &preview.changes {
+    let notes = preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width));
+    let (mut lines, mut changes): (Lines, Vec<_>) = (notes.collect(), preview.changes.iter().collect());
+    changes.sort_by_key(|change| change.author == Author::Agent);
+    for change in &changes {
         let remark = change.remark().map(|remark| format!(" ({remark})")).unwrap_or_default();
         let text = format!("{}{remark}", change.path);
         let style = if change.author == Author::Agent { PLAIN } else { BAD };
         lines.extend(marked(span(format!("{:12}", change.action), BOLD), &text, style, width));
     }
-    lines.extend(lines.is_empty().then(|| line("No file would change.", PLAIN)));
-    lines.extend(preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width)));
+    lines.extend(changes.is_empty().then(|| line("No file would change.", PLAIN)));
     lines
 }

@@ -40,7 +40,7 @@ impl Driver {
         let redo = session.read(|state| state.outline.undo.clone());
         ensure!(!prompts.is_empty() || redo.is_some(), "there is no turn of yours to take back");
         let choices = prompts.iter().map(|it| {
-            Choice::new(glimpse(&it.text, 50), format!("turn {} · {}", it.turn, age(it.time)))
+            Choice::new(glimpse(&it.text, 37), format!("turn {} · {}", it.turn, age(it.time)))
         });
         let again = redo.iter().map(|_| Choice::new("Take back the last undo", "/redo"));
         let title = "Go back to before which message? Its text returns to the editor";

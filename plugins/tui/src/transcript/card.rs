@@ -8,7 +8,7 @@ use crate::text::{Lines, Pen, count, diff, diff_counts, fit, line, span, theme::
 
 const OUTPUT_LINES: usize = 5;
 const HEADING_LINES: usize = 6;
-const FILE_LINES: usize = 8;
+const FILE_LINES: usize = 3;
 const DIFF_LINES: usize = 40;
 /// A call that is quicker than this does not say how long it took.
 const NOTABLE_MS: i64 = 2000;
@@ -72,19 +72,19 @@ pub fn heading(card: &ToolCard, pen: &mut Pen) -> Lines {
 }
 
 /// One on each row, with what became of it.
-pub fn files(files: &[ChangedFile], margin: &str, pen: &Pen) -> Lines {
+pub fn files(files: &[ChangedFile], margin: &str, most: usize, pen: &Pen) -> Lines {
     let row = |it: &ChangedFile| {
         let spans = vec![span(format!("{margin}{:9}", it.kind), DIM), span(&it.path, PLAIN)];
         fit(&spans.into(), pen.width)
     };
-    fold(files.iter().map(row).collect(), FILE_LINES, pen)
+    fold(files.iter().map(row).collect(), most, pen)
 }
 
 pub fn outcome(card: &ToolCard, pen: &Pen) -> Lines {
     match &card.changed[..] {
         [] => result(card, pen),
-        changed if card.output.trim() == "(no output)" => files(changed, "  └ ", pen),
-        changed => [result(card, pen), files(changed, "  └ ", pen)].concat(),
+        changed if card.output.trim() == "(no output)" => files(changed, "  └ ", FILE_LINES, pen),
+        changed => [result(card, pen), files(changed, "  └ ", FILE_LINES, pen)].concat(),
     }
 }
 

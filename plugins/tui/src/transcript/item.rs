@@ -125,7 +125,7 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
             let heading = span(format!("Changed {least}{}", count(files.len(), "file")), BOLD);
             let advice = span(format!(" · /diff {turn} · /undo"), DIM);
             let heading = Line::from(vec![span("± ", ACCENT), heading, advice]);
-            [vec![heading], card::files(files, "  ", pen)].concat()
+            [vec![heading], card::files(files, "  ", 8, pen)].concat()
         }
         ItemBody::TurnEnd { reason, duration_ms, spend, .. } => match reason {
             TurnEndReason::Completed => {

@@ -43,6 +43,8 @@ pub struct Transcript {
     /// The open calls that have put a question, whose dialog showed the outcome.
     asked: HashSet<CallId>,
     output: HashMap<ItemKey, String>,
+    /// The slash command whose result has yet to be printed.
+    command: Option<String>,
     /// Whether the last thing printed was a single line about a call.
     is_in_run: bool,
 }
@@ -128,7 +130,19 @@ impl Transcript {
         }
     }
 
-    fn commit(&mut self, body: ItemBody) {
+    fn commit(&mut self, mut body: ItemBody) {
+        match (&mut body, self.command.as_deref()) {
+            (ItemBody::Command { name, .. }, _) => self.command = Some(name.clone()),
+            // The command's result says the same.
+            (ItemBody::Compaction { .. }, Some("compact")) => return self.remember(body),
+            (ItemBody::Subagent { text, .. }, Some("review")) => text.clear(),
+            (ItemBody::CommandResult { text, failed: false }, Some("review")) => {
+                body = ItemBody::Text(Speech { text: std::mem::take(text), abandoned: false });
+                self.command = None;
+            }
+            (ItemBody::CommandResult { .. } | ItemBody::User { .. }, _) => self.command = None,
+            _ => {}
+        }
         let lines = item::lines(&body, &mut self.pen);
         let is_brief =
             matches!(body, ItemBody::Tool(_) | ItemBody::Subagent { .. }) && lines.len() == 1;
@@ -188,10 +202,6 @@ impl Transcript {
                     } else {
                         self.commit(item.body);
                     }
-                }
-                // The command's result says the same.
-                ItemBody::Compaction { .. } if matches!(self.recent.back(), Some(ItemBody::Command { name, .. }) if name == "compact") => {
-                    self.remember(item.body)
                 }
                 _ => self.commit(item.body),
             }
