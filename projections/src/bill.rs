@@ -15,11 +15,14 @@ const LABEL_CHARS: usize = 30;
 pub struct Bill {
     totals: UsageTotals,
     model: String,
-    turn: u32,
-    prompts: HashMap<u32, String>,
+    /// `None` between turns.
+    turn: Option<u32>,
+    prompts: HashMap<Option<u32>, String>,
     labels: HashMap<Member, String>,
+    /// When each subagent was last set going. Its cost belongs there, whenever it ends.
+    began: HashMap<Member, Option<u32>>,
     models: BTreeMap<String, Spend>,
-    turns: BTreeMap<u32, Spend>,
+    turns: BTreeMap<Option<u32>, Spend>,
     subagents: BTreeMap<Member, Spend>,
 }
 
@@ -37,8 +40,10 @@ impl Bill {
             false => format!("In all: {}", tokens_and_cost(&total)),
         };
         let label = |known: Option<&String>| known.cloned().unwrap_or_default();
-        let turns = (self.turns.iter())
-            .map(|(turn, spend)| (format!("{turn} {}", label(self.prompts.get(turn))), *spend));
+        let turns = self.turns.iter().map(|(turn, spend)| match turn {
+            Some(number) => (format!("{number} {}", label(self.prompts.get(turn))), *spend),
+            None => ("between turns".into(), *spend),
+        });
         let subagents = (self.subagents.iter())
             .map(|(child, spend)| (format!("{child} {}", label(self.labels.get(child))), *spend));
         let rows = [
@@ -87,14 +92,17 @@ impl Projection for Bill {
             Event::RequestHeader(HeaderChange { header, .. }) => {
                 self.model = format!("{}/{}", header.config.provider, header.config.model)
             }
-            Event::TurnStart(start) => self.turn = start.turn,
+            Event::TurnStart(start) => self.turn = Some(start.turn),
+            Event::TurnEnd(_) => self.turn = None,
             Event::UserMessage(message) if message.source == Source::User => {
                 let prompt = || glimpse(&message.text(), LABEL_CHARS);
                 self.prompts.entry(self.turn).or_insert_with(prompt);
             }
             Event::SubagentStarted(started) => {
                 self.labels.insert(started.member, glimpse(&started.label, LABEL_CHARS));
+                self.began.insert(started.member, self.turn);
             }
+            Event::SubagentResumed(resumed) => drop(self.began.insert(resumed.member, self.turn)),
             _ => {}
         }
         let (spent, line) = match event {
@@ -112,6 +120,10 @@ impl Projection for Bill {
             ),
         };
         *line += spent;
-        *self.turns.entry(self.turn).or_default() += spent;
+        let turn = match event {
+            Event::SubagentSettled(end) => self.began.get(&end.member).copied().flatten(),
+            _ => self.turn,
+        };
+        *self.turns.entry(turn).or_default() += spent;
     }
 }

@@ -16,14 +16,15 @@ const NAMED: usize = 100;
 /// A subagent's list covers its latest task, however many turns that has taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnChanges {
-    /// Stored apart from the flag, since a checkpoint cannot leave a field out as an event does.
+    /// In the order of their paths.
     files: Vec<ChangedFile>,
+    /// There were more than a list names.
     more: bool,
     is_subagent: bool,
 }
 
 impl TurnChanges {
-    /// What this event says that the agent or its subagents changed. What may be theirs counts.
+    /// What this event says that the agent or its subagents changed.
     pub fn in_event(event: &Event) -> ChangedFiles {
         match event {
             Event::Snapshot(snapshot) => own_changes(snapshot),
@@ -32,7 +33,6 @@ impl TurnChanges {
         }
     }
 
-    /// In the order of their paths.
     pub fn listed(&self) -> ChangedFiles {
         ChangedFiles { files: self.files.clone(), more: self.more }
     }
@@ -56,12 +56,16 @@ fn own_changes(snapshot: &Snapshot) -> ChangedFiles {
     if matches!(snapshot.occasion, Occasion::Rewind { .. } | Occasion::Fork) {
         return ChangedFiles::default();
     }
+    // What may be anyone's counts if it happened during a call. Between calls it is more likely the user's.
+    let is_calls =
+        matches!(snapshot.occasion, Occasion::AfterCall { .. } | Occasion::AfterCutOff { .. });
+    let counts = |by| by == Author::Agent || by == Author::Unknown && is_calls;
     // A change that has a source is told by the session that made it.
     let mut own = (snapshot.changes.iter())
-        .filter(|it| it.source.is_none() && it.by.unwrap_or(snapshot.by) != Author::Others)
+        .filter(|it| it.source.is_none() && counts(it.by.unwrap_or(snapshot.by)))
         .map(|it| ChangedFile { path: it.path.clone(), kind: it.kind });
     let files = own.by_ref().take(NAMED).collect();
-    let more = own.next().is_some() || snapshot.unlisted > 0 && snapshot.by != Author::Others;
+    let more = own.next().is_some() || snapshot.unlisted > 0 && counts(snapshot.by);
     ChangedFiles { files, more }
 }
 

@@ -8,10 +8,14 @@ use serde::{Deserialize, Serialize};
 use crate::Projection;
 
 const SETTLED_KEPT: usize = 50;
+/// The kind of job that stands for what a command has left running, as with `server &`.
+pub const LEFT_RUNNING: &str = "child";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobTable {
     pub running: Vec<JobRow>,
+    /// Those of the kind [`LEFT_RUNNING`]. They are shown to people, and the model has no handle on them.
+    pub left_running: Vec<JobRow>,
     settled: VecDeque<JobRow>,
     /// How many of each kind there have been.
     counts: BTreeMap<String, u32>,
@@ -45,7 +49,12 @@ impl Projection for JobTable {
         match event {
             Event::JobRegistered(job) => {
                 *self.counts.entry(job.kind.clone()).or_default() += 1;
-                self.running.push(JobRow {
+                let list = if job.kind == LEFT_RUNNING {
+                    &mut self.left_running
+                } else {
+                    &mut self.running
+                };
+                list.push(JobRow {
                     id: job.id.clone(),
                     kind: job.kind.clone(),
                     label: job.label.clone(),
@@ -56,6 +65,7 @@ impl Projection for JobTable {
             }
             Event::JobSettled(end) => {
                 let (status, exit_code, settled_at) = (end.status, end.exit_code, Some(*seq));
+                self.left_running.retain(|row| row.id != end.id);
                 let ended = self.running.extract_if(.., |row| row.id == end.id);
                 self.settled.extend(ended.map(|row| JobRow {
                     status,

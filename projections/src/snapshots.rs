@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dsh_events::{BlobId, CallId, Effects, Event, GitHead, Millis, SessionEvent, Snapshot};
 use serde::{Deserialize, Serialize};
 
-use crate::Projection;
+use crate::{LEFT_RUNNING, Projection};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatestSnapshot {
@@ -51,7 +51,10 @@ impl Projection for LatestSnapshot {
             Event::ToolResult(result) if result.message.tool_call_id == self.unwatched_call => {
                 self.unwatched_call.take_if(|_| !result.is_cut_off());
             }
-            Event::JobSettled(_) => self.job_ended = true,
+            // What a command left running may be a daemon, beside which the user works for hours.
+            Event::JobSettled(end) if !end.id.as_str().starts_with(LEFT_RUNNING) => {
+                self.job_ended = true
+            }
             _ => {}
         }
     }

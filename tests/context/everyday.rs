@@ -101,3 +101,20 @@ fn context_names_what_takes_the_room_and_cost_shares_out_the_total() {
         ],
     );
 }
+
+#[test]
+fn a_file_that_the_user_changed_between_turns_is_reverted_only_turn_by_turn() {
+    use std::os::unix::fs::PermissionsExt;
+    let (world, model) = (World::new(), Model::playing([]));
+    let folder = world.write("private/notes", "one\n").parent().unwrap().to_owned();
+    std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o700)).unwrap();
+    world.play(&[], [bash("echo agent >> private/notes")]);
+    world.write("private/notes", "one\nagent\nmine\n");
+    command(&world, &Model::playing([bash("rm -r private")]), "Clear out");
+    assert_has(&world.dsh(&["changes"]).stderr, &["someone else's changes to private/notes"]);
+    let refused = world.run(&model, &["resume", "/revert private/notes"]);
+    assert_has(&(refused.stdout + &refused.stderr), &["one turn at a time"]);
+    command(&world, &model, "/revert turn:2 private/notes");
+    assert_eq!(world.read("private/notes"), "one\nagent\nmine\n");
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}

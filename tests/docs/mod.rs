@@ -85,7 +85,8 @@ impl Page {
 }
 
 fn pages() -> Vec<Page> {
-    let mut paths = vec![PathBuf::from("README.md"), "CHANGELOG.md".into(), "CONTRIBUTING.md".into()];
+    let mut paths =
+        vec![PathBuf::from("README.md"), "CHANGELOG.md".into(), "CONTRIBUTING.md".into()];
     for folder in ["docs", "docs/catalogues"] {
         let entries = fs::read_dir(repository().join(folder)).unwrap();
         paths.extend(entries.map(|entry| PathBuf::from(folder).join(entry.unwrap().file_name())));

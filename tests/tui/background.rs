@@ -97,3 +97,26 @@ fn a_user_who_is_away_is_told_of_a_request_and_of_a_long_turns_end() {
     wait_until("the end is announced", || written(&mut screen, "\x1b]9;dsh: Finished"));
     assert!(!written(&mut screen, "\x1b]0;"));
 }
+
+#[test]
+fn what_a_command_leaves_running_is_shown_asked_about_and_stopped_like_a_job() {
+    let world = World::new();
+    let serve =
+        bash(&format!("nohup {SERVER} >/dev/null 2>&1 & until [ -s port ]; do sleep 0.02; done"));
+    let model = Model::playing([bash("true & wait"), serve]);
+    let mut screen = Screen::open(&world, &model, &["Serve"]);
+    screen
+        .until_said("done")
+        .press("\x1b[Z")
+        .until("kills 1 running job")
+        .press("n")
+        .until_gone("kills");
+    screen
+        .send("/jobs")
+        .until(&format!("http://localhost:{}", world.read("port")))
+        .until("Stop a job?");
+    screen.press("1").until("Job child-1 has stopped.");
+    let address = format!("127.0.0.1:{}", world.read("port"));
+    wait_until("the server is gone", || std::net::TcpStream::connect(&address).is_err());
+    screen.quit();
+}

@@ -87,14 +87,14 @@ fn reverting_every_hunk_gives_the_very_bytes_back() {
 fn escape_twice_takes_back_files_and_conversation_and_that_can_be_taken_back() {
     let (world, model, mut screen) = worked();
     screen.press(ESC).until("press esc again").press(ESC).until("before which message?");
-    screen.press(DOWN).send("").until("Went back to before turn 1, and restored 3 files");
+    screen.press(DOWN).send("").until("Went back to before turn 1, with 3 changes");
     wait_until("the prompt is in the editor", || screen.text().contains("─\n› Change two lines"));
     assert!(
         world.read("a.txt") == numbered(&[])
             && world.exists("old/deep/b.txt")
             && !world.exists("c.txt")
     );
-    screen.press("\x03").send("/redo").until("Took back the undo, and restored 3 files");
+    screen.press("\x03").send("/redo").until("Took back the undo, with 3 changes");
     assert!(world.read("a.txt") == numbered(&[2, 28]) && !world.exists("old"));
 
     world.write("mine.txt", "mine");
@@ -145,4 +145,17 @@ fn a_rewind_can_go_to_before_the_first_turn() {
     assert!(
         !world.exists("c.txt") && !model.requests().pop().unwrap().user_said("Change two lines")
     );
+}
+
+#[test]
+fn a_file_whose_name_cannot_be_typed_is_not_taken_for_another() {
+    let (world, model) = (World::new(), Model::playing([bash("echo a > sp; echo b > 'sp '")]));
+    let mut screen = Screen::open(&world, &model, &["Go"]);
+    screen
+        .until_said("done")
+        .send("/diff")
+        .until("file 1 of 2")
+        .press("]R")
+        .until("Reverted the change");
+    assert!(world.exists("sp") && !world.exists("sp "));
 }

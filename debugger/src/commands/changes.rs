@@ -76,9 +76,8 @@ impl Commands {
         let is_at_rest =
             session.read(|it| it.position.phase() == Phase::Idle && it.family.running.is_empty());
         ensure!(is_at_rest, "the agent's turn is not over; wait for it, or interrupt it first");
-        let path = selection.rest.trim_start_matches("./").to_owned();
         let turn = selection.turn.map(|turn| format!(" in turn {turn}")).unwrap_or_default();
-        let hunk = self
+        let (path, hunk) = self
             .on_work(&session, selection.turn, move |it| it.revert(&selection, puts_back))
             .await?;
         let (did, text) =

@@ -1,4 +1,4 @@
-//! The slash commands that read a session's whole journal.
+//! The slash commands that look back over a session: at its changes, and at its figures.
 
 pub mod changes;
 pub mod figures;

@@ -1,12 +1,16 @@
 //! What the agent changed in a turn or a session: as a patch, as a diff to review, and reverted in part.
 
-use std::fmt;
+use std::{
+    fmt,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::{Hunk, WorkDiff, WorkFile};
 use dsh_projections::{Settings, count};
 use dsh_snapshots::{
-    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, changes,
+    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, Work, changes,
 };
 use dsh_store::{Reader, Tree};
 
@@ -22,10 +26,13 @@ pub struct SessionWork {
     timeline: Timeline,
     settings: Settings,
     /// The workspace that the session's own is a copy of, if it is one.
-    original: Option<std::path::PathBuf>,
+    original: Option<PathBuf>,
     turn: Option<u32>,
     turns: u32,
+    work: Work,
     differences: Vec<Difference>,
+    /// A job has run since the latest snapshot.
+    may_lag: bool,
     hidden: SecretLines,
     /// What is missing or in doubt, or that nothing changed.
     pub notes: Vec<String>,
@@ -56,15 +63,22 @@ impl fmt::Display for Selection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.turn.iter().try_for_each(|turn| write!(f, "turn:{turn} "))?;
         self.hunk.iter().try_for_each(|hunk| write!(f, "hunk:{hunk} "))?;
-        // A path that would be taken for one of those, or trimmed, is kept from it.
-        let is_plain = !self.rest.contains(':') && !self.rest.starts_with(char::is_whitespace);
-        write!(f, "{}{}", if is_plain { "" } else { "./" }, self.rest)
+        f.write_str(&self.rest)
     }
 }
 
-/// By its text, so that one which has changed since it was shown is not taken for it.
-fn hunk_id(hunk: &dsh_snapshots::Hunk) -> String {
-    blake3::hash(hunk.text.as_bytes()).to_hex()[..8].into()
+/// A hunk goes by its text, so that one which has changed since it was shown is not taken for it.
+fn id_of(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..8].into()
+}
+
+/// How a command names a file: by its path, or by an id if the path would not survive being typed.
+fn handle_of(path: &Path) -> String {
+    let is_plain = |name: &&str| {
+        name.trim() == *name && !name.contains(':') && !name.contains(char::is_control)
+    };
+    let by_id = || format!("file:{}", id_of(path.as_os_str().as_bytes()));
+    path.to_str().filter(is_plain).map_or_else(by_id, String::from)
 }
 
 impl Home {
@@ -83,7 +97,7 @@ impl Home {
         }
         hidden.values_mut().for_each(|lines| lines.sort_unstable());
 
-        let mut notes = Vec::from_iter(work.doubt());
+        let mut notes = work.doubts();
         let is_unseen = state.snapshot.unwatched_call.is_some() && turns.contains(&last);
         notes.extend(is_unseen.then(|| {
             "its last command has not been seen to end, so what that changed is missing; \"dsh resume\" takes it in".into()
@@ -99,6 +113,8 @@ impl Home {
             )),
             None => None,
         });
+        let may_lag =
+            turns.contains(&last) && (state.snapshot.job_ended || !state.jobs.running.is_empty());
         let (original, settings) =
             (state.family.descriptor.originals.first().cloned(), state.settings);
         Ok(SessionWork {
@@ -108,7 +124,9 @@ impl Home {
             original,
             turn,
             turns: last,
+            work,
             differences,
+            may_lag,
             hidden,
             notes,
         })
@@ -146,13 +164,14 @@ impl SessionWork {
                 count(more, "more file")
             ));
         }
+        notes.extend(self.may_lag.then(|| "what a background job has written since the agent's last command or edit is not shown yet".into()));
         Ok(WorkDiff { turn: self.turn, turns: self.turns, files, notes })
     }
 
     fn file(&self, difference: &Difference, present: Option<&Present>) -> Result<WorkFile> {
         let standing = |part: Part, hunk: Option<String>| {
             let reverted = present.is_some_and(|it| it.lacks(&part));
-            let selection = Selection { turn: self.turn, hunk, rest: difference.name() };
+            let selection = Selection { turn: self.turn, hunk, rest: handle_of(&difference.path) };
             (reverted, format!("/{} {selection}", if reverted { "reapply" } else { "revert" }))
         };
         let (reverted, command) = standing(Part::whole(difference), None);
@@ -162,7 +181,7 @@ impl SessionWork {
             let part =
                 is_parted.then(|| Part::hunk(&self.archive, difference, &hunk)).transpose()?;
             let (own, command) =
-                part.flatten().map(|it| standing(it, Some(hunk_id(&hunk)))).unzip();
+                part.flatten().map(|it| standing(it, Some(id_of(hunk.text.as_bytes())))).unzip();
             Ok(Hunk { text: hunk.text, reverted: own.unwrap_or(reverted), command })
         };
         let hunks = hunks.into_iter().map(hunk).collect::<Result<_>>()?;
@@ -176,28 +195,39 @@ impl SessionWork {
         })
     }
 
-    /// Returns the hunk's text, if one was chosen.
-    pub fn revert(&self, selection: &Selection, puts_back: bool) -> Result<Option<String>> {
-        let path = selection.rest.strip_prefix("./").unwrap_or(&selection.rest);
-        let difference = changes(&self.differences).find(|it| it.name() == path);
+    /// Returns the file's name, and the hunk's text if one was chosen.
+    pub fn revert(
+        &self,
+        selection: &Selection,
+        puts_back: bool,
+    ) -> Result<(String, Option<String>)> {
+        let given = &selection.rest;
+        let typed = Path::new(given.strip_prefix("./").unwrap_or(given));
+        let difference =
+            changes(&self.differences).find(|it| it.path == typed || handle_of(&it.path) == *given);
         let difference = difference.with_context(|| {
-            format!("the agent has not changed {path:?} there; /diff shows what it has")
+            format!("the agent has not changed {given:?} there; /diff shows what it has")
         })?;
+        let name = difference.name();
+        ensure!(
+            !self.work.is_mixed(difference),
+            "someone else changed {name} between the agent's changes, and would lose that; revert one turn at a time"
+        );
         let (part, text) = match &selection.hunk {
             None => (Part::whole(difference), None),
             Some(id) => {
-                let gone = || format!("{path} has no such hunk any more; look at /diff again");
+                let gone = || format!("{name} has no such hunk any more; look at /diff again");
                 let mut hunks = self.archive.hunks(difference, &self.hidden)?.1.into_iter();
-                let hunk = hunks.find(|it| hunk_id(it) == *id).with_context(gone)?;
+                let hunk = hunks.find(|it| id_of(it.text.as_bytes()) == *id).with_context(gone)?;
                 (Part::hunk(&self.archive, difference, &hunk)?.with_context(gone)?, Some(hunk.text))
             }
         };
         let is_done = self.present()?.take_out(&if puts_back { part.reversed() } else { part })?;
         ensure!(
             is_done,
-            "{path} {} that change already",
+            "{name} {} that change already",
             if puts_back { "has" } else { "is without" }
         );
-        Ok(text)
+        Ok((name, text))
     }
 }

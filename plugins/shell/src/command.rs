@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use dsh_actors::{
-    BoxFuture, Scope,
-    seams::{Exit, JobWindow, ProcessControl, Stdio},
+    BoxFuture, CancellationToken, Scope,
+    seams::{Exit, JobWindow, Ports, ProcessControl, Stdio},
     tool::{Output, ToolError},
 };
 use dsh_events::JobStatus;
@@ -66,6 +66,25 @@ pub struct Ending {
     pub stopped: bool,
     pub output: String,
     pub notes: Vec<String>,
+    pub left_running: Option<Descendants>,
+}
+
+/// The processes of a command, which may outlive its bash.
+pub struct Descendants {
+    /// Cancel it to kill them.
+    pub stop: CancellationToken,
+    /// Cancelled once none is left.
+    pub gone: CancellationToken,
+    pub ports: Ports,
+}
+
+impl Descendants {
+    fn of(control: &dyn ProcessControl) -> Self {
+        let (stop, gone) = (CancellationToken::new(), CancellationToken::new());
+        let alive = gone.clone().drop_guard();
+        control.kill_after(stop.clone().cancelled_owned().map(|()| drop(alive)).boxed());
+        Self { stop, gone, ports: control.ports() }
+    }
 }
 
 impl Command {
@@ -98,6 +117,7 @@ impl Command {
     /// Waits until bash ends, or until `stop` does and the whole tree has been killed.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Ending {
         let Self { control, reading, streams, text, place, scope } = self;
+        let descendants = Descendants::of(&*control);
         let ended = alongside(reading.clone(), async {
             tokio::select! {
                 biased;
@@ -112,7 +132,10 @@ impl Command {
             control.kill().await;
         }
         let exit = control.wait().await;
-        let outlived = timeout(LINGER, reading.clone()).await.is_err() && !stopped;
+        timeout(LINGER, futures_util::future::join(reading.clone(), descendants.gone.cancelled()))
+            .await
+            .ok();
+        let outlived = reading.peek().is_none() && !stopped;
         let mut ending = Ending::new(exit, stopped, streams.text(Capture::finish), &text, &place);
         if outlived {
             // Were the pipes closed or left to fill, the child would die or stall at its next write.
@@ -121,6 +144,7 @@ impl Command {
                 "a background process goes on, and its further output is discarded".to_owned(),
             );
         }
+        ending.left_running = Some(descendants).filter(|it| !it.gone.is_cancelled());
         control.release();
         ending
     }
@@ -147,7 +171,7 @@ impl Ending {
         };
         let denial = place.policy.explain_failure(complaints, &place.cwd);
         let notes = denial.map(|denial| format!("sandbox: {denial}")).into_iter().collect();
-        Self { exit, stopped, output, notes }
+        Self { exit, stopped, output, notes, left_running: None }
     }
 
     /// As a shell would report it.

@@ -39,7 +39,8 @@ impl Foreground {
             let found = own.0.lock().extract_if(.., is_wanted).next();
             found.and_then(|(_, ask)| ask.send(answer).ok());
             async move {
-                let job = answered.await.ok().context("the agent is running no command")??;
+                let job =
+                    answered.await.ok().context("the agent is running no command of its own")??;
                 Ok(CommandOutput::text(format!("It goes on as job {job}. /jobs shows it.")))
             }
         })

@@ -27,19 +27,41 @@ pub struct Edit {
     pub source: Option<ChangeSource>,
 }
 
-/// Each changed path in order, and whether the change is known to be the agent's.
-pub struct Work(Vec<(Difference, bool)>);
+/// Each changed path in order.
+pub struct Work(Vec<(Difference, Purity)>);
+
+/// How far a change is known to be the agent's alone.
+#[derive(Clone, Copy, PartialEq)]
+enum Purity {
+    Certain,
+    Doubtful,
+    /// It holds lines of someone else's, which could not be parted from the agent's.
+    Mixed,
+}
 
 impl Work {
     pub fn differences(&self) -> Vec<Difference> {
         self.0.iter().map(|(difference, _)| difference.clone()).collect()
     }
 
-    /// A sentence that names the changes which may be someone else's.
-    pub fn doubt(&self) -> Option<String> {
-        let names: Vec<_> = self.0.iter().filter(|it| !it.1).map(|it| it.0.name()).collect();
-        (!names.is_empty())
-            .then(|| format!("someone else may have changed {}", some_of(&names, ", ")))
+    /// Sentences that name the changes which are, or may be, someone else's too.
+    pub fn doubts(&self) -> Vec<String> {
+        let named = |purity| {
+            let names: Vec<_> =
+                self.0.iter().filter(|it| it.1 == purity).map(|it| it.0.name()).collect();
+            (!names.is_empty()).then(|| some_of(&names, ", "))
+        };
+        let mixed = named(Purity::Mixed).map(|names| {
+            format!("someone else's changes to {names} are shown too, as they cannot be parted from the agent's")
+        });
+        let doubtful =
+            named(Purity::Doubtful).map(|names| format!("someone else may have changed {names}"));
+        mixed.into_iter().chain(doubtful).collect()
+    }
+
+    /// Whether taking this change out would take someone else's along.
+    pub fn is_mixed(&self, difference: &Difference) -> bool {
+        self.0.iter().any(|(own, purity)| *purity == Purity::Mixed && own.path == difference.path)
     }
 }
 
@@ -127,13 +149,17 @@ impl Timeline {
             let follows = |pair: &[Edit]| {
                 archive.are_alike(pair[0].difference.after, pair[1].difference.before)
             };
+            let is_certain = edits.iter().all(|edit| edit.by == Author::Agent);
+            let mut purity = if is_certain { Purity::Certain } else { Purity::Doubtful };
             // Someone else has changed it in between, and their lines count as having been there before.
             if !edits.windows(2).all(follows) {
-                before = archive.without(after, edits.iter())?.or(before);
+                match archive.without(after, edits.iter())? {
+                    Some(theirs) => before = Some(theirs),
+                    None => purity = Purity::Mixed,
+                }
             }
             if !archive.are_alike(before, after) {
-                let is_certain = edits.iter().all(|edit| edit.by == Author::Agent);
-                work.push((Difference { path, before, after }, is_certain));
+                work.push((Difference { path, before, after }, purity));
             }
         }
         Ok(Work(work))

@@ -4,12 +4,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dsh_store::{Lease, Naming};
 use similar::DiffTag;
 
 use crate::{
     Archive, Difference, Entry, Hash, Hunk, Timeline,
+    archive::hash_of,
     scan::{Purpose, Scanner},
 };
 
@@ -19,6 +20,7 @@ pub struct Part(Difference);
 /// The workspace's files as they were just now.
 pub struct Present<'a> {
     archive: &'a Archive,
+    timeline: &'a Timeline,
     scanner: Scanner,
     whole: Hash,
     _lease: Lease,
@@ -54,11 +56,11 @@ impl Part {
 }
 
 impl<'a> Present<'a> {
-    pub fn of(archive: &'a Archive, timeline: &Timeline, workspace: &Path) -> Result<Self> {
+    pub fn of(archive: &'a Archive, timeline: &'a Timeline, workspace: &Path) -> Result<Self> {
         let mut scanner = Scanner::new(archive, workspace, Purpose::Draft);
         scanner.pin(timeline.pinned());
         let (view, lease) = scanner.scan()?;
-        Ok(Self { archive, scanner, whole: view.whole, _lease: lease })
+        Ok(Self { archive, timeline, scanner, whole: view.whole, _lease: lease })
     }
 
     /// From the path as it is to the path without that part. `None` if later changes overlap it.
@@ -78,6 +80,18 @@ impl<'a> Present<'a> {
         without.is_some_and(|it| self.archive.are_alike(it.before, it.after))
     }
 
+    /// A folder as the latest snapshot that has it holds it.
+    fn as_it_was(&self, folder: &Path) -> Result<Entry> {
+        for moment in self.timeline.moments.iter().rev() {
+            if let Some(tree) = hash_of(moment.snapshot.tree.as_ref())?
+                && let Some(found @ Entry::Folder { .. }) = self.archive.entry(tree, folder)?
+            {
+                return Ok(found);
+            }
+        }
+        bail!("no snapshot holds the folder {}", folder.display())
+    }
+
     /// Returns false if it was not there.
     pub fn take_out(&self, part: &Part) -> Result<bool> {
         let name = part.0.name();
@@ -91,12 +105,13 @@ impl<'a> Present<'a> {
         let mut steps = Vec::new();
         // Its folders may have gone with it.
         for above in own.path.ancestors().skip(1).filter(|_| own.after.is_some()) {
-            if self.archive.entry(self.whole, above)?.is_none() {
-                let folder = Entry::Folder { tree: self.whole, mode: 0o755 };
-                steps.insert(
-                    0,
-                    Difference { path: above.into(), before: None, after: Some(folder) },
-                );
+            match self.archive.entry(self.whole, above)? {
+                Some(Entry::Folder { .. }) => {}
+                Some(_) => bail!("{} is no longer a folder; revert that first", above.display()),
+                None => {
+                    let after = Some(self.as_it_was(above)?);
+                    steps.insert(0, Difference { path: above.into(), before: None, after });
+                }
             }
         }
         steps.push(own);

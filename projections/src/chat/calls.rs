@@ -31,7 +31,7 @@ impl Chat {
         });
     }
 
-    /// The update that closes the card carries them.
+    /// It makes no update of its own, since the call's result follows at once.
     pub(super) fn note_changes(&mut self, call: &CallId, files: Vec<ChangedFile>) {
         let item = self.key_of(call).and_then(|key| self.open.get_mut(&key));
         if let Some(ItemBody::Tool(card)) = item.map(|item| &mut item.body) {

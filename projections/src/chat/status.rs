@@ -45,7 +45,7 @@ pub struct ChatStatus {
     pub queued: Vec<QueuedMessage>,
     /// Its own children that are at work.
     pub subagents: Vec<WorkingSubagent>,
-    /// Those that are running, but for the shell that a preset keeps open for its commands.
+    /// Those that are running, with open shells and what commands have left running.
     pub jobs: Vec<RunningJob>,
 }
 
@@ -131,7 +131,7 @@ impl ChatStatus {
             goal_rounds: state.goal.rounds_started,
             queued: queued.collect(),
             subagents: family.running.iter().filter_map(working).collect(),
-            jobs: (state.jobs.running.iter().filter(|job| job.kind != "shell"))
+            jobs: (state.jobs.running.iter().chain(&state.jobs.left_running))
                 .map(|job| RunningJob { id: job.id.clone(), label: job.label.clone() })
                 .collect(),
         }

@@ -30,8 +30,9 @@ impl Board {
     }
 
     async fn show(&self, session: &Session) -> Result<String> {
-        let (ended, running): (Vec<_>, Vec<_>) =
+        let (ended, mut running): (Vec<_>, Vec<_>) =
             self.rows(session)?.into_iter().partition(|row| row.settled_at.is_some());
+        running.extend(session.read(|state| state.jobs.left_running.clone()));
         let heading = |row: &JobRow| format!("{} [{}] {}", row.id, standing(row), row.label);
         let mut lines = Vec::from_iter(running.is_empty().then(|| "No job is running.".into()));
         for row in &running {
@@ -54,11 +55,12 @@ impl Board {
     async fn stop(&self, session: &Session, id: JobId) -> Result<String> {
         let ending = self.memory.lock().live.get(&key(session, &id)).map(|live| {
             live.stop.cancel();
-            live.ended.clone()
+            (live.ended.clone(), glimpse(&live.job.label, 200))
         });
-        let ending = ending.with_context(|| format!("no job {id} is running; /jobs lists them"))?;
+        let (ending, label) =
+            ending.with_context(|| format!("no job {id} is running; /jobs lists them"))?;
         ending.cancelled().await;
-        let note = format!("The user has stopped job {id} ({}).", self.row(session, &id)?.label);
+        let note = format!("The user has stopped job {id} ({label}).");
         session.enqueue(Queue::NextStep, Message::plugin(USER_DEEDS, note))?;
         Ok(format!("Job {id} has stopped."))
     }

@@ -21,7 +21,7 @@ use dsh_actors::{
     tool::ToolError,
 };
 use dsh_events::{Event, JobId, JobRegistered, JobSettled, JobStatus, Message, SessionId};
-use dsh_projections::{JobRow, one_line};
+use dsh_projections::{JobRow, LEFT_RUNNING, one_line};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -95,6 +95,17 @@ fn key(session: &Session, id: &JobId) -> Key {
 impl Board {
     /// Answers with the notices that this has queued.
     fn settle_lost(&self, session: &Session) -> Result<Vec<Message>, SessionError> {
+        for JobRow { id, .. } in session.read(|state| state.jobs.left_running.clone()) {
+            if !self.memory.lock().live.contains_key(&key(session, &id)) {
+                let (status, output) = (JobStatus::Lost, String::new());
+                session.append(Event::JobSettled(JobSettled {
+                    id,
+                    status,
+                    output,
+                    exit_code: None,
+                }))?;
+            }
+        }
         let mut lost = session.read(|state| state.jobs.running.clone());
         lost.retain(|row| !self.memory.lock().live.contains_key(&key(session, &row.id)));
         lost.into_iter()
@@ -141,7 +152,7 @@ impl Board {
         self.settle_lost(&session)?;
         let (running, id) =
             session.read(|state| (state.jobs.running.len(), state.jobs.next_id(new.kind)));
-        if running >= self.config.max_jobs {
+        if running >= self.config.max_jobs && new.kind != LEFT_RUNNING {
             return Err(ToolError::new(
                 "TOO_MANY_JOBS",
                 format!(

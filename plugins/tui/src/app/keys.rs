@@ -87,7 +87,8 @@ impl App {
             self.hint = Some("that paste is over 8 MiB; put it in a file, and name the file");
         } else if !(self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.paste(text)) {
             self.dialogs.postpone();
-            match self.driver.pasted.dropped(text) {
+            let is_command = self.editor.text().starts_with('!');
+            match self.driver.pasted.dropped(text).filter(|_| !is_command) {
                 Some(label) => self.editor.insert(&label),
                 None => self.editor.paste(text),
             }

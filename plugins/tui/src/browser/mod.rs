@@ -8,10 +8,7 @@ mod view;
 
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent};
-use dsh_actors::{
-    SessionOptions,
-    seams::{Forked, RewindPreview},
-};
+use dsh_actors::{SessionOptions, seams::RewindPreview};
 use dsh_events::{Author, Seq, SessionId};
 use dsh_projections::ItemBody;
 pub use full_screen::FullScreen;
@@ -43,7 +40,7 @@ pub enum Travel {
 
 /// What is left to do once the screen has been given back, where questions can be asked.
 enum Departure {
-    Fork(Forked),
+    Fork(SessionId, Seq),
     Rewind { id: SessionId, to: Seq, keep_others: bool, fingerprint: String },
 }
 
@@ -87,7 +84,12 @@ pub async fn browse(driver: &Driver, id: SessionId, wish: Option<Wish>) -> Resul
     };
     drop(browser);
     let forked = match departure {
-        Some(Departure::Fork(forked)) => Some(forked),
+        Some(Departure::Fork(id, at)) => {
+            match driver.may_leave(&driver.session().await, "Going on in a fork").await {
+                true => Some(driver.library.fork(id, at, SessionOptions::default(), None).await?),
+                false => None,
+            }
+        }
         Some(Departure::Rewind { id, to, keep_others, fingerprint }) => {
             driver.rewind(id, to, keep_others, fingerprint).await?
         }
@@ -189,11 +191,7 @@ impl Browser<'_> {
         if !self.screen.key().await.is_some_and(|key| key.code.is_char('y')) {
             return Ok(None);
         }
-        self.driver
-            .library
-            .fork(id, at, SessionOptions::default(), None)
-            .await
-            .map(|it| Some(Departure::Fork(it)))
+        Ok(Some(Departure::Fork(id, at)))
     }
 
     async fn rewind(&mut self, id: SessionId, to: Seq) -> Result<Option<Departure>> {
@@ -235,7 +233,8 @@ pub async fn weigh_rewind(
 /// What the user has to weigh comes first, where it is in view.
 fn changes(preview: &RewindPreview, width: usize) -> Lines {
     let notes = preview.notes.iter().flat_map(|it| marked(span("! ", CAUTION), it, PLAIN, width));
-    let (mut lines, mut changes): (Lines, Vec<_>) = (notes.collect(), preview.changes.iter().collect());
+    let (mut lines, mut changes): (Lines, Vec<_>) =
+        (notes.collect(), preview.changes.iter().collect());
     changes.sort_by_key(|change| change.author == Author::Agent);
     for change in &changes {
         let remark = change.remark().map(|remark| format!(" ({remark})")).unwrap_or_default();

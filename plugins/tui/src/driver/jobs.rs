@@ -20,11 +20,12 @@ impl Driver {
             Choice::keyed('y', "Yes, go ahead"),
             Choice::keyed('n', "No, leave things as they are"),
         ];
-        self.ui.choose(Dialog::menu(title, choices)).await == Some(0)
+        let asked = self.ui.choose(Dialog::menu(title, choices));
+        self.quitting.run_until_cancelled(asked).await == Some(Some(0))
     }
 
     /// Jobs end with the hold on their session, unless another process has it.
-    pub(super) async fn may_leave(&self, session: &Session, deed: &str) -> bool {
+    pub async fn may_leave(&self, session: &Session, deed: &str) -> bool {
         session.is_elsewhere() || self.may_kill(&session.read(ChatStatus::of).jobs, deed).await
     }
 

@@ -110,7 +110,7 @@ impl Driver {
         Ok(self.seam::<Credentials>()?.secrets().await?)
     }
 
-    async fn session(&self) -> Session {
+    pub async fn session(&self) -> Session {
         self.current.lock().await.session.clone()
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use dsh_actors::{
     Session, SessionOptions, new_id,
-    seams::{Change, Delivery, Forked},
+    seams::{Change, Delivery, Forked, Jobs},
 };
 use dsh_events::{Message, Queue, Seq, SessionId};
 use dsh_projections::{SessionState, SessionStatus, glimpse};
@@ -150,6 +150,12 @@ impl Driver {
             self.ui.with(|app| app.transcript.print_lines(|_| vec![heading.into()]));
         }
         let from = session.next_seq();
+        // Listing them records as lost those that a fork or a crash has left only in the journal.
+        if let Some(jobs) =
+            self.scope.lookup::<Jobs>().filter(|_| is_old && !session.is_elsewhere())
+        {
+            jobs.list(session.clone()).await.ok();
+        }
         let shown = self.show_until(&session, from, is_old).await;
         self.keep_up(current, session, from);
         shown
@@ -249,11 +255,12 @@ impl Driver {
         Ok(())
     }
 
-    /// With `goes_on`, it takes up what the session is owed.
+    /// With `goes_on`, it asks about jobs, and takes up what the session is owed. Without, it follows
+    /// a fork or a rewind, before which the user has been asked.
     pub(super) async fn switch(&self, id: SessionId, goes_on: bool) -> Result<()> {
         let mut current = self.current.lock().await;
         if *current.session.id() == id
-            || !self.may_leave(&current.session, "Leaving this session").await
+            || goes_on && !self.may_leave(&current.session, "Leaving this session").await
         {
             return Ok(());
         }

@@ -35,6 +35,10 @@ impl Driver {
 
     pub async fn undo(self) -> Result<()> {
         let (session, stored) = self.stored().await?;
+        ensure!(
+            !session.is_elsewhere(),
+            "another process is running this session, so undo it there; /diff can revert files from here"
+        );
         let mut prompts = stored.with(|stored| stored.prompts()).await?;
         prompts.reverse();
         let redo = session.read(|state| state.outline.undo.clone());
@@ -68,7 +72,7 @@ impl Driver {
         Ok(())
     }
 
-    /// Says how many files it restored, unless the user backs out. They are asked only if there is something to weigh.
+    /// Says how much it changed, unless the user backs out. They are asked only if there is something to weigh.
     async fn go_back(&self, id: SessionId, to: Seq, title: &str) -> Result<Option<String>> {
         let (mut keep_others, mut preview) =
             (true, self.library.preview_rewind(id.clone(), to, true).await?);
@@ -83,7 +87,7 @@ impl Driver {
         }
         let files = match preview.changes.len() {
             0 => String::new(),
-            changed => format!(", and restored {}", count(changed, "file")),
+            changed => format!(", with {} to the workspace", count(changed, "change")),
         };
         let forked = self.rewind(id, to, keep_others, preview.fingerprint).await?;
         let Some(forked) = forked else { return Ok(None) };
