@@ -166,7 +166,7 @@ fn narrowing_the_permission_kills_what_runs_with_more() {
         let (world, results, said) = typing_beside_processes(command, both);
         assert_eq!(results[3], "free\n", "{command}");
         assert_has(&said, &["killed: flock a", "killed: setsid flock b"]);
-        assert_eq!(settlements(&world), ["killed"]);
+        assert_eq!(settlements(&world), ["killed", "killed"]);
     }
 }
 

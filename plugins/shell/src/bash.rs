@@ -3,7 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use dsh_actors::{
-    BoxFuture, CancellationToken, Plugin, Session, Timeout,
+    BoxFuture, CancellationToken, Plugin, Timeout,
     seams::{Job, JobWindow, NewJob},
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Output, Subject, Tool, ToolError},
 };
@@ -156,7 +156,7 @@ impl Bash {
                 biased;
                 mut ending = &mut running.ending => {
                     if let Some(left) = ending.left_running.take() {
-                        self.show_to_the_user(left, &args.command, place.session).await;
+                        self.show_to_the_user(left, &args.command, place).await;
                     }
                     return Ok(ending.into_output(limit));
                 }
@@ -182,7 +182,8 @@ impl Bash {
 
     /// So that the user can see and stop them, and is asked before they are killed. A subagent's
     /// are not shown, and a profile without jobs has nowhere to show them.
-    async fn show_to_the_user(&self, left: Descendants, command: &str, session: Session) {
+    async fn show_to_the_user(&self, left: Descendants, command: &str, place: Place) {
+        let Place { session, revoked, .. } = place;
         let Some(jobs) = self.launcher.jobs().ok().filter(|_| session.id().is_root()) else {
             return;
         };
@@ -193,7 +194,11 @@ impl Bash {
         job.window.set(JobWindow { ports, latest: Box::new(String::new) }).ok();
         self.launcher.scope.spawn(async move {
             alongside(job.stop.cancelled().map(|()| stop.cancel()), gone.cancelled()).await;
-            let status = if stop.is_cancelled() { JobStatus::Killed } else { JobStatus::Completed };
+            let status = if stop.is_cancelled() || revoked.is_cancelled() {
+                JobStatus::Killed
+            } else {
+                JobStatus::Completed
+            };
             job.settle(status, String::new(), None);
         });
     }
