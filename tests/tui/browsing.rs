@@ -87,3 +87,11 @@ fn the_fork_command_asks_where_or_whether() {
     assert!(!model.requests().pop().unwrap().user_said("Write two"));
     assert_eq!(world.read("a.txt"), "two\n");
 }
+
+#[test]
+fn a_bisect_goes_to_the_step_that_broke_the_command() {
+    let (world, model) = recorded();
+    let mut screen = Screen::open(&world, &model, &["replay", "-i"]);
+    screen.until("f fork").press("b").send("! grep two a.txt").until("which changed a.txt");
+    screen.press("q").until("f fork").press("d").until("+two");
+}

@@ -1,5 +1,6 @@
 //! The trajectory browser: every step of a stored session, and travel from any of them.
 
+mod bisect;
 mod full_screen;
 mod inspect;
 mod review;
@@ -140,6 +141,18 @@ impl Browser<'_> {
                 if let Some(text) = self.screen.read("Search").await {
                     let below = rows.search(&text).await?;
                     self.message = Some(rows.next_match(true) + &below);
+                }
+            }
+            (KeyCode::Char('b'), _) => {
+                let id = rows.stored.id().clone();
+                if let Some(found) =
+                    bisect::bisect(&mut self.screen, &self.driver.library, id).await?
+                {
+                    if found.session != *rows.stored.id() {
+                        let maker = rows.enter(found.session.split().1).await?;
+                        self.above.push(std::mem::replace(&mut self.rows, maker));
+                    }
+                    self.rows.go_to(found.seq);
                 }
             }
             (KeyCode::Char('x'), _) => {

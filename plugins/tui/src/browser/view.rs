@@ -16,7 +16,7 @@ use crate::{
 /// From this width on, the two panes are side by side.
 const WIDE: usize = 130;
 
-const KEYS: [(&str, &str); 16] = [
+const KEYS: [(&str, &str); 17] = [
     ("↑ ↓  k j", "The previous or the next event"),
     ("← →  h l", "The previous or the next step"),
     ("[ ]", "The previous or the next turn"),
@@ -29,6 +29,7 @@ const KEYS: [(&str, &str); 16] = [
     ("r", "The request of this step, message by message"),
     ("R", "The body that the provider was sent"),
     ("d", "What changed in the files in this step, or in this turn"),
+    ("b", "Bisect: find the first step after which a command fails"),
     ("f", "Fork after this event"),
     ("w", "Rewind the files to this event, and fork"),
     ("q  esc", "Back"),
