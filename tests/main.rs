@@ -21,6 +21,7 @@ mod owner;
 mod protocols;
 mod remote;
 mod sandbox;
+mod scoring;
 mod script;
 mod shell;
 mod snapshots;

@@ -140,6 +140,8 @@ pub struct AgentFlags {
     cwd: Option<PathBuf>,
     #[command(flatten)]
     budget: crate::limits::BudgetFlags,
+    #[command(flatten)]
+    scores: crate::scoring::ScoreFlags,
 }
 
 fn machine(command: &str) -> Result<Machine> {
@@ -170,6 +172,9 @@ impl AgentFlags {
             durable: self.durable,
             machine: self.cwd.as_ref().and(shell.launcher.remote.clone()),
             cwd: self.cwd,
+            check: self.scores.check(),
+            tags: self.scores.tag.into_iter().collect(),
+            attempts: None,
         })
     }
 }

@@ -4,6 +4,7 @@ mod allocator;
 mod args;
 mod commands;
 mod limits;
+mod scoring;
 mod shell;
 
 use std::{io::ErrorKind, process::ExitCode};

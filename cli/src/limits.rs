@@ -29,12 +29,13 @@ impl From<BudgetFlags> for Limits {
     }
 }
 
+/// Fails if a limit or a check is given, and the row that keeps it is off.
 pub fn require_budget(options: &SessionOptions, rows: &[Row]) -> Result<()> {
     ensure!(
         options.limits == Limits::default() || rows.iter().any(|row| row.plugin.name == "budget"),
         "the limit cannot be kept, as the row budget is off; turn it on, or give no limit"
     );
-    Ok(())
+    crate::scoring::require_scoring(options, rows)
 }
 
 fn positive(text: &str) -> Option<f64> {

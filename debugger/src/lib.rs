@@ -5,12 +5,14 @@
 pub mod bisect;
 mod commands;
 pub mod compare;
+pub mod datasets;
 mod gc;
 mod library;
 mod locate;
 pub mod original;
 pub mod replay;
 mod rerun;
+pub mod scoring;
 mod sharing;
 
 use anyhow::{Result, bail};

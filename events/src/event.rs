@@ -126,6 +126,16 @@ events! {
     "workflow/start" => WorkflowStart(Box<WorkflowStart>),
     "workflow/end" => WorkflowEnd(WorkflowEnd),
 
+    "session/tags" => Tagged(Tagged),
+    "session/check" => Check(Check),
+    "session/score" => Scored(Scored),
+    "attempts/plan" => AttemptsPlan(AttemptsPlan),
+    "attempts/start" => AttemptsStart(AttemptsStart),
+    "attempts/try" => TryStarted(TryStarted),
+    "attempts/result" => TryEnded(TryEnded),
+    "attempts/end" => AttemptsEnd(AttemptsEnd),
+    "bisect/curve" => Curve(Curve),
+
     "job/registered" => JobRegistered(JobRegistered),
     "job/settled" => JobSettled(JobSettled),
 }

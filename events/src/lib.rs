@@ -1,6 +1,7 @@
 //! The vocabulary of a journal: every fact is a [`SessionEvent`]. No I/O and no clock.
 
 mod approval;
+mod attempts;
 mod budget;
 mod chunk;
 mod command;
@@ -20,6 +21,7 @@ mod plan;
 mod position;
 mod preset;
 mod price;
+mod scoring;
 mod script;
 mod session;
 mod snapshot;
@@ -29,6 +31,7 @@ mod tool_code;
 mod turn;
 
 pub use approval::*;
+pub use attempts::*;
 pub use budget::*;
 pub use chunk::*;
 pub use command::*;
@@ -48,6 +51,7 @@ pub use plan::*;
 pub use position::*;
 pub use preset::*;
 pub use price::*;
+pub use scoring::*;
 pub use script::*;
 pub use session::*;
 pub use snapshot::*;

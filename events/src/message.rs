@@ -127,6 +127,15 @@ impl Message {
         self.texts().collect()
     }
 
+    /// The reasoning blocks, joined.
+    pub fn reasoning(&self) -> String {
+        let thoughts = self.content.iter().filter_map(|block| match block {
+            Block::Reasoning { text } => Some(text.as_str()),
+            _ => None,
+        });
+        thoughts.collect()
+    }
+
     pub fn images(&self) -> impl Iterator<Item = &Attachment> {
         self.content.iter().filter_map(|block| match block {
             Block::Image { attachment } => Some(attachment),

@@ -6,6 +6,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
     [
         vec![crate::configuration::plugin()],
         dsh_debugger::plugins(),
+        vec![dsh_debugger::scoring::plugin()],
         dsh_access::plugins(),
         dsh_acp::plugins(),
         dsh_agent::plugins(),

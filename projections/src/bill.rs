@@ -102,6 +102,10 @@ impl Projection for Bill {
             Event::SubagentSettled(end) => {
                 (self.totals.subagents.beyond(below), self.subagents.entry(end.member).or_default())
             }
+            Event::TryEnded(_) => (
+                self.totals.subagents.beyond(below),
+                self.models.entry("tries".into()).or_default(),
+            ),
             Event::Summary(_) | Event::SummaryFailure(_) => (
                 self.totals.session.beyond(own),
                 self.models.entry("summaries".into()).or_default(),

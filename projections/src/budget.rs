@@ -6,13 +6,18 @@ use dsh_events::{Event, Limits, SessionEvent, Summary, Usage};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Projection, SessionState, duration};
+use crate::{Projection, SessionState, Spend, duration};
+
+/// How the reason starts for which a budget ends a turn.
+pub const BUDGET_SPENT: &str = "the budget is spent";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub limits: Limits,
     /// All but the root's own tokens and cost, which are in its usage.
     charged: Amount,
+    /// The same tokens and cost, by kind.
+    pub(crate) below: Spend,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
@@ -63,7 +68,7 @@ impl Amount {
             _ => return None,
         };
         Some(format!(
-            "the budget is spent: {spent} used, and the limit is {limit}. To go on, resume with a higher --max-{flag}"
+            "{BUDGET_SPENT}: {spent} used, and the limit is {limit}. To go on, resume with a higher --max-{flag}"
         ))
     }
 }
@@ -72,12 +77,13 @@ impl Projection for Account {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.event {
             // A fork keeps the limits, and starts from nothing.
-            Event::EndSeed(_) => self.charged = Amount::default(),
+            Event::EndSeed(_) => (self.charged, self.below) = Default::default(),
             Event::BudgetLimits(limits) => self.limits = limits.or(self.limits),
             Event::AssistantMessage(_) | Event::Summary(Summary { by_model: true, .. }) => {
                 self.charged.steps = self.charged.steps.saturating_add(1)
             }
             Event::BudgetCharge(charge) => {
+                self.below += charge.usage.map(Spend::from).unwrap_or_default();
                 let used = Amount::from(charge.usage.unwrap_or_default());
                 self.charged =
                     self.charged + Amount { steps: charge.steps, time_ms: charge.time_ms, ..used };

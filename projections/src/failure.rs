@@ -12,6 +12,7 @@ pub fn is_failure(event: &Event) -> bool {
         Event::SubagentSettled(end) => end.status == SubagentStatus::Failed,
         Event::CommandDone(done) => done.kind == CommandEnd::Error,
         Event::WorkflowEnd(end) => end.failed,
+        Event::Scored(scored) => !crate::is_pass(scored.score),
         Event::LlmRetry(_) | Event::SummaryFailure(_) => true,
         _ => false,
     }

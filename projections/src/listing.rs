@@ -6,7 +6,7 @@ use dsh_events::{Event, Phase, Seq, SessionId};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Outline, Owed, SessionState};
+use crate::{End, Outline, Owed, SessionState, Tally};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +36,8 @@ pub struct Listing {
     pub model: Option<String>,
     pub turns: u32,
     pub events: u64,
+    #[serde(flatten)]
+    pub tally: Tally,
     /// It has had no task and no setting, as after a lone `/help`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blank: bool,
@@ -66,6 +68,7 @@ impl SessionStatus {
             || state.owed() != Owed::Nothing
             || state.family.is_busy()
             || state.scripts.owed.is_some()
+            || state.due_check().is_some()
             || !state.schedules.pending.is_empty()
         {
             Self::Running
@@ -92,6 +95,19 @@ impl Listing {
             || self.machine.as_ref().is_some_and(|machine| place.as_os_str() == &**machine)
     }
 
+    /// What it is while no process holds the session.
+    pub fn unheld(mut self) -> Self {
+        let held = self.status;
+        self.status = held.unheld(self.durable);
+        // A fork of an open turn that nobody has run yet was never alive.
+        let is_new_fork =
+            self.outline.forked_from.is_some() && !self.crashed && self.tally.steps == 0;
+        if self.status != held && !is_new_fork {
+            self.tally.end.get_or_insert(End::Killed);
+        }
+        self
+    }
+
     /// The counts and the time may lag while a turn runs; nothing else may.
     pub fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
         matches!(
@@ -103,6 +119,8 @@ impl Listing {
                 | Event::Machine(_)
                 | Event::Durable(_)
                 | Event::Title(_)
+                | Event::Tagged(_)
+                | Event::Scored(_)
         ) || self.status != SessionStatus::of(state)
             || self.blank != is_blank(state)
     }
@@ -118,6 +136,7 @@ impl Listing {
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
             events: state.position.next_seq() - Seq::FIRST,
+            tally: Tally::of(state),
             durable: state.settings.durable,
             crashed: false,
             error: None,

@@ -58,6 +58,9 @@ impl Projection for Progress {
                 let mute = silent && answer.finish == Finish::Stop && self.concluded;
                 self.unfinished = if cut || mute { self.unfinished + 1 } else { 0 };
             }
+            Event::AttemptsEnd(end) if !end.abandoned => {
+                (self.concluded, self.answer) = (true, end.text.clone())
+            }
             Event::TurnEnd(end) => self.turn_end = Some(end.reason.clone()),
             _ => {}
         }

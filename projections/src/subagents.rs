@@ -98,6 +98,10 @@ impl Projection for Family {
     fn apply(&mut self, SessionEvent { seq, event, .. }: &SessionEvent) {
         match event {
             Event::Branch(branch) => self.parent = Some(branch.parent),
+            // A try that moves, or a fork of one, is no longer in its copy.
+            Event::WorkspaceMove(_) if self.parent.is_none() => {
+                self.descriptor = Default::default()
+            }
             Event::SubagentDescriptor(descriptor) => self.descriptor = (**descriptor).clone(),
             Event::SubagentStarted(SubagentStarted { member, key, label, handover, .. }) => {
                 let child = Child {

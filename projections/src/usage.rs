@@ -15,7 +15,7 @@ pub struct UsageTotals {
     pub turn: Spend,
     /// A fork starts from nothing: what it copied was its parent's spend.
     pub session: Spend,
-    /// Of all below it, as far as they have settled. A fork starts from nothing here too.
+    /// Of its subagents and its tries, as far as they have settled. A fork starts from nothing here too.
     pub subagents: Spend,
     /// What a fork copied, with the subagents that had settled by then.
     pub inherited: Spend,
@@ -67,6 +67,11 @@ impl Projection for UsageTotals {
                 let now = Spend::from(end);
                 let before = self.reported.insert(end.member, now).unwrap_or_default();
                 self.subagents += now.beyond(before);
+            }
+            Event::TryEnded(end) => {
+                let spend = Spend { usage: end.usage, unpriced: end.unpriced };
+                self.subagents += spend;
+                self.turn += spend;
             }
             Event::TurnStart(_) => self.turn = Spend::default(),
             Event::StepStart(_) => self.step = Spend::default(),

@@ -1,10 +1,11 @@
 //! The time that a session has spent inside turns, without the stretches in which nothing ran it.
 
 use dsh_events::{Event, Millis, SessionEvent, ToolCode};
+use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkingTime {
     /// Of the latest turn, if its start was seen.
     pub turn: Option<Millis>,
@@ -29,7 +30,7 @@ impl Projection for WorkingTime {
                 (self.inherited, self.is_still) = (self.total, true);
                 true
             }
-            Event::PickUp(_) | Event::Overtaken(_) => true,
+            Event::PickUp(_) | Event::Overtaken(_) | Event::AttemptsStart(_) => true,
             // Only after a crash is a request made again with no word on the one before.
             Event::LlmRequest(_) => self.awaits_answer,
             Event::ToolResult(result) => result.failed_with(ToolCode::TOOL_OUTCOME_UNKNOWN),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times listing 10,000 sessions, and checks with strace that it opens no file of any database."""
+"""Times listing 10,000 sessions and reporting on them, and checks with strace that no database is opened."""
 
 import json
 import re
@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, default=10_000)
     args = parser.parse_args()
     with fresh(args.dsh) as user:
-        user.play([])
+        user.time(user.dsh, "headless", *user.script([]), "--tag", "a=b", "--check", "true", "Go")
         [first] = user.home.glob(".dsh/journals/*")
         files = [path for path in first.rglob("*") if path.is_file()]
         for n in range(1, args.sessions):
@@ -25,13 +25,19 @@ def main() -> None:
             for file in files:
                 (copy / file.relative_to(first)).hardlink_to(file)
 
-        runs = [user.time(user.dsh, "sessions", "--json") for _ in range(RUNS)]
-        trace = user.home / "trace"
-        user.time("strace", "-f", "-e", "trace=open,openat", "-o", trace, user.dsh, "sessions")
-        opened = len(re.findall(r'/db/[^"]', trace.read_text()))
-    listed, median = len(json.loads(runs[0].stdout)), statistics.median(run.ms for run in runs)
-    print(f"{listed} sessions listed in {median:.0f} ms; {opened} database files opened")
-    raise SystemExit(listed != args.sessions or opened > 0)
+        is_sound = True
+        for command in [["sessions", "--json"], ["report", "--by", "a", "--json"]]:
+            runs = [user.time(user.dsh, *command) for _ in range(RUNS)]
+            trace = user.home / "trace"
+            user.time("strace", "-f", "-e", "trace=open,openat", "-o", trace, user.dsh, *command)
+            opened = len(re.findall(r'/db/[^"]', trace.read_text()))
+            count = sum(entry.get("runs", 1) for entry in json.loads(runs[0].stdout))
+            median = statistics.median(run.ms for run in runs)
+            print(
+                f"dsh {command[0]}: {count} sessions in {median:.0f} ms; {opened} database files opened"
+            )
+            is_sound &= count == args.sessions and opened == 0
+    raise SystemExit(not is_sound)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ const COMMANDS: &[&str] = &[
     "systemctl ",
     "loginctl ",
     "journalctl ",
+    // This needs Docker and a real key.
+    "PYTHONPATH=python harbor ",
 ];
 
 /// Fragments of other programs, by page and language.

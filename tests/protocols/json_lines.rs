@@ -35,9 +35,10 @@ fn lines(original: bool, task: &[&str]) -> (i32, Vec<Value>) {
         {
             line.pointer_mut(own).into_iter().for_each(|field| *field = field.is_string().into());
         }
-        // The one field that we add.
-        let totals = line.as_object_mut().unwrap().shift_remove("totals");
-        assert_eq!(totals.is_some(), !original && line["type"] == "final");
+        for added in ["totals", "end", "score", "tags"] {
+            let field = line.as_object_mut().unwrap().shift_remove(added);
+            assert_eq!(field.is_some(), !original && line["type"] == "final");
+        }
         // It says that none were written to the cache, where we leave a zero out.
         line.get_mut("usage")
             .and_then(Value::as_object_mut)

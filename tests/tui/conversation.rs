@@ -250,3 +250,19 @@ fn what_the_user_ran_comes_before_their_next_message_and_a_compaction_is_told_on
     screen.send("/compact").until("Compacted from about").until_gone("Running /compact");
     assert_eq!(screen.all().matches("Compacted from about").count(), 1);
 }
+
+#[test]
+fn attempts_show_each_try_and_then_the_winners_answer() {
+    let world = World::new();
+    let tries = [
+        bash("touch wrong"),
+        Reply::say("No luck."),
+        bash("touch right"),
+        Reply::say("It works now."),
+    ];
+    let model = Model::playing(tries);
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.send("/attempts 2 --parallel 1 --check 'test -e right' Make it work");
+    screen.until("try 1 failed").until("It works now.").until("check passed");
+    assert!(world.exists("right") && !world.exists("wrong"));
+}

@@ -1,6 +1,6 @@
 //! The agent loop, as the owners of sessions and of subagents drive it.
 
-use dsh_events::{Message, ModelSelection, Phase};
+use dsh_events::{Message, ModelSelection, Phase, SessionId};
 
 use futures_util::{FutureExt, StreamExt, future::select_all};
 
@@ -39,6 +39,11 @@ seam! {
 pub struct Outstanding(pub Box<Watch>);
 
 type Watch = dyn Fn(&Session) -> Option<BoxFuture<'static, ()>> + Send + Sync;
+
+/// An extension point: for a root whose work is part of another's, such as a try, the session whose budget it spends.
+pub struct Payer(pub Box<FindPayer>);
+
+type FindPayer = dyn Fn(&SessionId) -> Option<Session> + Send + Sync;
 
 /// An extension point: a front end registers it if the process ends once the agent is quiet.
 pub struct ExitsWhenIdle;

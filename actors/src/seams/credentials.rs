@@ -22,6 +22,7 @@ seam! {
 /// An extension point: keys that are secrets from the start, whether or not they are ever used.
 pub struct KeySource(pub Box<dyn Fn() -> Vec<ConfiguredKey> + Send + Sync>);
 
+#[derive(Clone)]
 pub enum ConfiguredKey {
     /// To be looked up as [`Credentials::key`] does.
     Named(String),

@@ -66,6 +66,8 @@ pub enum Change {
     /// Gives a session that has had none a workflow to run.
     Workflow(WorkflowStart),
     Omit(Omission),
+    Score(Scored),
+    Curve(Curve),
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -224,7 +224,9 @@ impl Desk {
     /// Whether releasing it would cut something short: a turn, a subagent, a schedule, a job or an open shell.
     pub fn is_in_use(&self, session: &Session) -> bool {
         session.read(|state| {
-            state.has_work() && !state.stopped_short() || !running_jobs(state).is_empty()
+            state.has_work() && !state.stopped_short()
+                || state.due_check().is_some()
+                || !running_jobs(state).is_empty()
         }) || !self.scope.outstanding(session).is_empty()
     }
 

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use dsh_events::{
-    DirectoryChange, Durable, Event, Limits, ModelSelection, Permission, SandboxMode,
+    AttemptsPlan, Check, DirectoryChange, Durable, Event, Limits, ModelSelection, Permission,
+    SandboxMode, Tagged, Tags,
 };
-use dsh_projections::SessionState;
+use dsh_projections::{Owed, SessionState};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,12 @@ pub struct SessionOptions {
     #[schemars(skip)]
     pub machine: Option<dsh_events::Machine>,
     pub limits: Limits,
+    /// Labels, by which reports group runs. An empty value takes one away.
+    pub tags: Tags,
+    /// What scores the run when it ends.
+    pub check: Option<Check>,
+    #[schemars(skip)]
+    pub attempts: Option<AttemptsPlan>,
 }
 
 impl SessionOptions {
@@ -80,12 +87,32 @@ impl SessionOptions {
         if self.limits.or(state.account.limits) != state.account.limits {
             events.push(Event::BudgetLimits(self.limits));
         }
+        let mut tags = self.tags.clone();
+        tags.retain(|key, value| state.scoring.tags.get(key).map_or("", String::as_str) != value);
+        events.extend((!tags.is_empty()).then_some(Event::Tagged(Tagged { tags })));
+        events.extend(self.check.clone().filter(|it| state.scoring.lacks(it)).map(Event::Check));
+        let planned = state.attempts.plan.as_ref().map(|plan| &plan.prompt);
+        if let Some(plan) = self.attempts.clone().filter(|plan| planned != Some(&plan.prompt)) {
+            ensure!(
+                state.owed() == Owed::Nothing && state.attempts.under_way().is_none(),
+                "the session has work left; let that end before you ask for several tries"
+            );
+            ensure!(
+                settings.machine.is_none(),
+                "tries work in copies on this machine, and the session works on another"
+            );
+            events.push(Event::AttemptsPlan(plan));
+        }
         Ok(events)
     }
 
     /// Fails if no row has the provider that they name, so that a slip need start no session.
     pub async fn check(&self, scope: &Scope) -> Result<()> {
         if let Some(model) = self.named_model()? {
+            scope.model_provider(&model.provider).await?;
+        }
+        for model in self.attempts.iter().flat_map(|plan| &plan.models) {
+            let model: ModelSelection = model.parse().map_err(anyhow::Error::msg)?;
             scope.model_provider(&model.provider).await?;
         }
         Ok(())

@@ -8,15 +8,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::seams::{Sandbox, Subprocess};
+use dsh_actors::{
+    SessionOptions,
+    seams::{Sandbox, Subprocess},
+};
 use dsh_debugger::{
     bisect::{Interrupted, Search, Services, Trials, candidates, left_out},
     replay::story,
 };
-use dsh_events::{Permission, SandboxMode};
+use dsh_events::{Check, Permission, SandboxMode};
 use dsh_headless::{Detail, Painter};
 use dsh_projections::printable;
-use dsh_snapshots::{Archive, Dependencies, Scratch, Timeline, changes};
+use dsh_snapshots::{Archive, Dependencies, Timeline, changes};
 use dsh_store::Reader;
 use serde_json::json;
 use tokio::{
@@ -24,7 +27,12 @@ use tokio::{
     sync::Mutex,
 };
 
-use crate::{args::permission_parser, shell::Shell, warn};
+use super::rollouts::RolloutFlags;
+use crate::{
+    args::{Usage, permission_parser},
+    shell::Shell,
+    warn,
+};
 
 const SHOWN_FILES: usize = 10;
 
@@ -51,6 +59,8 @@ pub struct Bisect {
     /// It exits with 0 while all is well, and 125 if it cannot tell. A single word is run by sh
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    rollouts: RolloutFlags,
 }
 
 impl Bisect {
@@ -59,6 +69,12 @@ impl Bisect {
         let reader = tree.read()?;
         let workspace =
             dsh_debugger::local_workspace(dsh_journal::load(&tree, &reader)?.settings, "bisect")?;
+        if self.rollouts.rollouts.is_some() {
+            let options = self.options(shell, &workspace)?;
+            return self.rollouts.run(shell, &reader, options, self.json);
+        }
+        let usage = "only --rollouts asks a model, so there is nothing else for a budget to limit";
+        ensure!(self.rollouts.budget == Default::default(), Usage(usage.into()));
         let timeline = Timeline::read(&reader, &archive);
         let places = candidates(&archive, &timeline)?;
         ensure!(
@@ -74,7 +90,7 @@ impl Bisect {
         let needs =
             |errand: dsh_actors::Plugin| errand.injects::<Sandbox>().injects::<Subprocess>();
         let code = shell.errand_in(needs, move |cx| {
-            let interrupts = signal(SignalKind::interrupt())?;
+            let interrupts = Some(signal(SignalKind::interrupt())?);
             let mut services =
                 Services { sandbox: cx.inject()?, subprocess: cx.inject()?, interrupts };
             let (search, places) = (running.clone(), places.clone());
@@ -101,28 +117,37 @@ impl Bisect {
     fn trials(
         &self,
         shell: &Shell,
-        mut dependencies: Dependencies,
+        dependencies: Dependencies,
         workspace: &Path,
     ) -> Result<Trials> {
         let shared = self.link.iter().map(|path| within(workspace, &shell.launch.cwd.join(path)));
         let shared: Vec<_> = shared.collect::<Result<_>>()?;
-        let (lent, unfit) = dependencies.isolate(&shared);
+        let (mut trials, unfit) =
+            Trials::new(self.command.clone(), workspace, dependencies, shared)?;
         unfit.iter().for_each(|path| warn(&left_out(&workspace.join(path))));
-        Ok(Trials {
-            command: self.command.clone(),
-            permission: Permission {
-                mode: Some(self.permission),
-                network: self.allow_network.then_some(true),
-            },
-            hosts: self.allow_host.clone(),
-            workspace: workspace.into(),
-            below: shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new("")).into(),
-            dependencies,
-            lent,
-            shared,
-            scratch: Scratch::new()?,
-            tries: 0,
-            own_folder: None,
+        trials.permission =
+            Permission { mode: Some(self.permission), network: self.allow_network.then_some(true) };
+        (trials.hosts, trials.below) = (self.allow_host.clone(), below(shell, workspace).into());
+        Ok(trials)
+    }
+
+    /// Those of a rollout, whose check is the command.
+    fn options(&self, shell: &Shell, workspace: &Path) -> Result<SessionOptions> {
+        let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
+        let mut command = match &words[..] {
+            [whole] => whole.to_string(),
+            words => shlex::try_join(words.iter().map(|word| &**word))?,
+        };
+        let folder = below(shell, workspace).to_string_lossy();
+        if !folder.is_empty() {
+            command = format!("cd ./{} || exit\n{command}", shlex::try_quote(&folder)?);
+        }
+        Ok(SessionOptions {
+            check: Some(Check { command, files: Vec::new() }),
+            permission: Some(self.permission),
+            allow_network: self.allow_network.then_some(true),
+            allow_hosts: self.allow_host.clone(),
+            ..SessionOptions::default()
         })
     }
 
@@ -159,6 +184,11 @@ impl Bisect {
         }
         Ok(writeln!(stdout(), "\nTo try again from just before it:\n  {}", printable(&fork))?)
     }
+}
+
+/// Where in the workspace the user is.
+fn below<'a>(shell: &'a Shell, workspace: &Path) -> &'a Path {
+    shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new(""))
 }
 
 /// `path` as seen from the workspace. It may itself be a link that leads elsewhere.

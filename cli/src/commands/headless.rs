@@ -55,6 +55,8 @@ pub struct RunFlags {
     detached: bool,
     #[command(flatten)]
     agent: AgentFlags,
+    #[command(flatten)]
+    tries: crate::scoring::AttemptFlags,
 }
 
 impl Headless {
@@ -109,7 +111,8 @@ fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<S
 
 impl RunFlags {
     pub fn is_interactive(&self, shell: &Shell) -> Result<bool> {
-        Ok(!self.json && !self.detach && !self.detached && terminal::is_wanted(shell)?)
+        let is_plain = self.json || self.detach || self.detached || self.tries.attempts.is_some();
+        Ok(!is_plain && terminal::is_wanted(shell)?)
     }
 
     /// As [`Self::run`], in the terminal interface.
@@ -156,6 +159,8 @@ impl RunFlags {
             detached: self.detached,
             options: self.agent.options(shell)?,
         };
+        job.options.attempts =
+            self.tries.plan(job.task.as_ref().map(|_| &job.task_id), &job.options)?;
         if job.detached {
             let usage =
                 "a detached run is durable, as nobody is there to resume it or to answer it";

@@ -23,9 +23,12 @@ mod omit;
 mod plugin;
 mod protocols;
 mod replay;
+mod report;
 mod resume;
 mod rewind;
 mod rm;
+mod rollouts;
+mod score;
 mod search;
 mod sessions;
 mod terminal;
@@ -48,6 +51,10 @@ pub enum Command {
     Web(web::Web),
     /// List this folder's sessions, newest first
     Sessions(sessions::Sessions),
+    /// Group runs by a tag: their pass rate, cost, steps, time and failures
+    Report(report::Report),
+    /// Give a run a score, or tags
+    Score(score::Score),
     /// Continue a session, in the same turn if it was interrupted
     Resume(resume::Resume),
     /// Give a running session a message, which it reads at its next step
@@ -70,13 +77,13 @@ pub enum Command {
     Undo(rewind::Undo),
     /// Print what the agent changed, as a patch that "git apply" takes
     Changes(changes::Changes),
-    /// Find the step that made a command fail
+    /// Find the step that made a command fail, or that doomed the run
     Bisect(bisect::Bisect),
     /// Show where two runs part, and their calls, files, tokens, cost and time
     Diff(diff::Diff),
     /// Leave a message that a server rejects out of a session's later requests
     Omit(omit::Omit),
-    /// Write a session as an archive, as JSONL or as Markdown
+    /// Write a session as an archive, JSONL, Markdown or ATIF, or many as examples to train on
     Export(export::Export),
     /// Add an archive's session, or the original's sessions, to this home, and print their ids
     Import(import::Import),
@@ -129,6 +136,8 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Approve(command)) => command.run(shell),
         Some(Command::Stop(command)) => command.run(shell),
         Some(Command::Sessions(command)) => command.run(shell),
+        Some(Command::Report(command)) => command.run(shell),
+        Some(Command::Score(command)) => command.run(shell),
         Some(Command::Replay(command)) => command.run(shell),
         Some(Command::Search(command)) => command.run(shell),
         Some(Command::Fork(command)) => command.run(shell),

@@ -1,5 +1,7 @@
 //! A binary search over a session's snapshots for the one at which a command began to fail.
 
+pub mod fall;
+mod rollouts;
 mod trial;
 
 use std::io::Write;
@@ -8,11 +10,15 @@ use anyhow::{Result, bail, ensure};
 use dsh_actors::seams::Exit;
 use dsh_snapshots::{Archive, Timeline, changes};
 
-pub use self::trial::{Interrupted, Services, Trials, left_out};
+pub(crate) use self::trial::{start, to_end};
+pub use self::{
+    rollouts::{Estimate, Found, MOST_ROLLOUTS, Rollouts},
+    trial::{Interrupted, Services, Trials, left_out},
+};
 use crate::warn;
 
 /// As with `git bisect run`: the command cannot tell.
-const UNTESTABLE: i32 = 125;
+pub(crate) const UNTESTABLE: i32 = 125;
 /// How many snapshots are tried in search of one that passes, if the first does not.
 const SAMPLES: usize = 16;
 
@@ -106,7 +112,8 @@ impl Search {
         let mut progress = std::io::stderr();
         write!(progress, "{suspects:4} snapshots left; trying {} … ", self.name(place))?;
         let files = self.timeline.files_of(&self.archive, place)?;
-        let tried = self.trials.run(with, &self.archive, &files).await;
+        let copy = self.trials.show(&self.archive, &files)?;
+        let tried = self.trials.run_in(with, copy).await;
         let (exit, output) = tried.inspect_err(|_| drop(writeln!(progress)))?;
         let (verdict, word) = match exit {
             Exit::Code(0) => (Some(true), "passes"),

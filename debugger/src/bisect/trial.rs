@@ -15,6 +15,7 @@ use dsh_actors::{
 use dsh_events::{Event, Permission, SubagentDescriptor};
 use dsh_snapshots::{Archive, Dependencies, Files, Scratch};
 use dsh_store::remove;
+use futures_util::future::OptionFuture;
 use tokio::{io::AsyncReadExt, signal::unix::Signal};
 
 use crate::warn;
@@ -28,27 +29,28 @@ const LINGER: Duration = Duration::from_millis(50);
 pub struct Interrupted;
 
 pub struct Trials {
-    pub command: Vec<OsString>,
+    command: Vec<OsString>,
     pub permission: Permission,
     pub hosts: Vec<dsh_actors::seams::Host>,
-    pub workspace: PathBuf,
+    workspace: PathBuf,
     /// Where in the workspace the user is.
     pub below: PathBuf,
-    pub dependencies: Dependencies,
+    dependencies: Dependencies,
     /// Large ignored folders, to which each try's changes are its own.
-    pub lent: Vec<PathBuf>,
+    lent: Vec<PathBuf>,
     /// Ignored paths of which each try gets the real one.
-    pub shared: Vec<PathBuf>,
-    pub scratch: Scratch,
-    pub tries: usize,
+    shared: Vec<PathBuf>,
+    scratch: Scratch,
+    tries: usize,
     /// The sandbox's folder for the copy.
-    pub own_folder: Option<PathBuf>,
+    own_folder: Option<PathBuf>,
 }
 
 pub struct Services {
     pub sandbox: Sandbox,
     pub subprocess: Subprocess,
-    pub interrupts: Signal,
+    /// For a command that has to tidy up before it ends.
+    pub interrupts: Option<Signal>,
 }
 
 pub fn left_out(path: &Path) -> String {
@@ -59,27 +61,47 @@ pub fn left_out(path: &Path) -> String {
 }
 
 impl Trials {
-    /// Returns how the command ended, and the end of what it printed. No try can affect the next.
-    pub async fn run(
+    /// Also gives the ignored files that are too large for a copy to have.
+    pub fn new(
+        command: Vec<OsString>,
+        workspace: &Path,
+        mut dependencies: Dependencies,
+        shared: Vec<PathBuf>,
+    ) -> Result<(Self, Vec<PathBuf>)> {
+        let (lent, unfit) = dependencies.isolate(&shared);
+        let (permission, hosts, below, tries, own_folder) = Default::default();
+        let (workspace, scratch) = (workspace.into(), Scratch::new()?);
+        let trials = Self {
+            command,
+            permission,
+            hosts,
+            workspace,
+            below,
+            dependencies,
+            lent,
+            shared,
+            scratch,
+            tries,
+            own_folder,
+        };
+        Ok((trials, unfit))
+    }
+
+    /// Makes the copy hold these files, and returns it. No try can affect the next.
+    pub fn show(&mut self, archive: &Archive, files: &Files) -> Result<PathBuf> {
+        self.scratch.show(archive, files, &self.dependencies)
+    }
+
+    /// Returns how the command ended, and the end of what it printed.
+    pub async fn run_in(
         &mut self,
         services: &mut Services,
-        archive: &Archive,
-        files: &Files,
+        copy: PathBuf,
     ) -> Result<(Exit, String)> {
-        let copy = self.scratch.show(archive, files, &self.dependencies)?;
         let (policy, cwd) =
             (self.policy(&services.sandbox, copy.clone()).await?, copy.join(&self.below));
         std::fs::create_dir_all(&cwd)?;
-        // Through sh, a script that does not exist yet is a failure like any other.
-        let script =
-            if self.command.len() == 1 { "exec 2>&1; eval \"$1\"" } else { "exec \"$@\" 2>&1" };
-        let words = self.command.iter().map(|word| word.to_string_lossy().into_owned());
-        let argv = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(words).collect();
-        let env =
-            [("NO_COLOR", "1"), ("TERM", "dumb")].map(|(name, value)| (name.into(), value.into()));
-        let spawn =
-            Spawn { argv, cwd, env: env.into(), stdio: Stdio::OutputOnly, policy: policy.clone() };
-        let mut process = services.subprocess.spawn(spawn).await?;
+        let mut process = start(&services.subprocess, &self.command, cwd, policy.clone()).await?;
         // Where nothing can be mounted, the sandbox has copied those that fit.
         let is_lacking = |path: &mut PathBuf| {
             !copy.join(&*path).exists() && copy.join(&*path).parent().is_some_and(Path::is_dir)
@@ -89,7 +111,7 @@ impl Trials {
         }
         let ended = tokio::select! {
             biased;
-            _ = services.interrupts.recv() => None,
+            Some(_) = OptionFuture::from(services.interrupts.as_mut().map(Signal::recv)) => None,
             ended = to_end(&mut process) => Some(ended),
         };
         process.control.kill().await;
@@ -140,7 +162,25 @@ impl Drop for Trials {
     }
 }
 
-async fn to_end(process: &mut Process) -> (Exit, String) {
+/// A single word is run by sh. Both of its streams come as one.
+pub async fn start(
+    subprocess: &Subprocess,
+    command: &[OsString],
+    cwd: PathBuf,
+    policy: Arc<Policy>,
+) -> Result<Process> {
+    // Through sh, a script that does not exist yet is a failure like any other.
+    let script = if command.len() == 1 { "exec 2>&1; eval \"$1\"" } else { "exec \"$@\" 2>&1" };
+    let words = command.iter().map(|word| word.to_string_lossy().into_owned());
+    let argv = ["sh", "-c", script, "sh"].map(String::from).into_iter().chain(words).collect();
+    let env =
+        [("NO_COLOR", "1"), ("TERM", "dumb")].map(|(name, value)| (name.into(), value.into()));
+    Ok(subprocess
+        .spawn(Spawn { argv, cwd, env: env.into(), stdio: Stdio::OutputOnly, policy })
+        .await?)
+}
+
+pub async fn to_end(process: &mut Process) -> (Exit, String) {
     let (mut end, exit) = (Vec::new(), process.control.wait());
     let read = async {
         while process.stdout.read_buf(&mut end).await.is_ok_and(|read| read > 0) {

@@ -44,7 +44,7 @@ impl Home {
 }
 
 /// An event may hold what was not known to be a secret when it was recorded.
-fn scan(
+pub(crate) fn scan(
     reader: &Reader,
     range: Range<Seq>,
     secrets: Option<&Secrets>,

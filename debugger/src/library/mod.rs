@@ -1,7 +1,7 @@
 //! The row `library`, and the work behind it: reading, forking, rewinding, comparing and exporting.
 
 mod comparison;
-mod export;
+pub(crate) mod export;
 mod fork;
 mod provider;
 pub mod request;

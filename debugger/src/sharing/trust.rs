@@ -38,6 +38,7 @@ pub fn power(event: &Event) -> Option<&'static str> {
         Durable(_) | PickUp(_) => Some("--durable"),
         ScheduleChange(_) => Some("schedules"),
         GoalChange(_) => Some("goal"),
+        Check(_) | AttemptsPlan(_) => Some("check"),
         // What a plugin's own event allows is unknown.
         Plugin(own) => (own.kind != WITHHELD).then_some("plugins' events"),
         // `disarm` takes the paths out of these.
@@ -46,6 +47,9 @@ pub fn power(event: &Event) -> Option<&'static str> {
         BudgetLimits(_) | BudgetCharge(_) | PlanMode(_) | PlanDeferred(_) => None,
         // These choose among what is set up here, and each call is still judged here.
         Preset(_) | ModelSelection(_) | RequestHeader(_) | ScriptTools(_) => None,
+        // These say how the work went, and without their plan no try is set going.
+        Tagged(_) | Scored(_) | Curve(_) | AttemptsStart(_) | TryStarted(_) | TryEnded(_)
+        | AttemptsEnd(_) => None,
         // These are the conversation, and the record of its work.
         EndSeed(_) | Branch(_) | Title(_) | Notice(_) | Snapshot(_) | InboxSplice(_)
         | Overtaken(_) | TurnStart(_) | TurnEnd(_) | StepStart(_) | StepEnd(_) | UserMessage(_)

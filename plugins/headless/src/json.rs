@@ -1,6 +1,6 @@
 //! The lines of `dsh headless --json`, which are the original's, field for field.
 //!
-//! The last adds the `totals`. Only a run of `--workflow`, which the original lacks, has further types.
+//! The last adds the `totals`, the `end`, the `score` and the `tags`. Only a run of `--workflow`, which the original lacks, has further types.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,7 +10,7 @@ use std::{
 
 use dsh_actors::{Session, stdio::STDOUT};
 use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason, Usage};
-use dsh_projections::Spend;
+use dsh_projections::{SessionState, Tally};
 use serde_json::{Value, json};
 
 /// Of any string but the final answer. `dsh replay --json` has them whole.
@@ -59,12 +59,16 @@ fn print(mut line: Value) -> io::Result<()> {
 }
 
 /// Ends the output of a run whose turn has ended, however it did.
-pub fn answer(text: &str, spend: Spend) -> io::Result<()> {
+pub fn answer(text: &str, state: &SessionState) -> io::Result<()> {
+    let (spend, Tally { steps, time_ms, end, score, tags, .. }) =
+        (state.tree_spend(), Tally::of(state));
     // Not named `usage`, which a reader may be adding up over all lines.
     let mut totals = usage(spend.usage);
     (totals["cost"], totals["unpriced"]) = (spend.cost().into(), spend.unpriced.into());
+    (totals["steps"], totals["timeMs"]) = (steps.into(), time_ms.into());
+    let line = json!({"type": "final", "text": text, "totals": totals, "end": end, "score": score, "tags": tags});
     ENDED.store(true, Ordering::Relaxed);
-    STDOUT.write(&format!("{}\n", json!({"type": "final", "text": text, "totals": totals})))
+    STDOUT.write(&format!("{line}\n"))
 }
 
 /// Ends the output of a run that failed outside a turn.

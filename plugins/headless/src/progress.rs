@@ -58,7 +58,12 @@ impl Progress {
     }
 
     pub fn show(&mut self, event: &SessionEvent) {
-        if !self.terminal && !matches!(event.event, Event::Notice(_) | Event::LlmRetry(_)) {
+        use Event::{LlmRetry, Notice, Scored, TryEnded, TryStarted};
+        let is_news = matches!(
+            event.event,
+            Notice(_) | LlmRetry(_) | Scored(_) | TryStarted(_) | TryEnded(_)
+        );
+        if !self.terminal && !is_news {
             return;
         }
         self.track_prompts(ROOT, &event.event);

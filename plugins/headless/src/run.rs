@@ -114,10 +114,14 @@ impl Run {
             self.lines.session(&session, self.job.workflow.is_some())?;
         }
         let mut work = pin!(async {
-            self.begin(&session)
-                .await
-                .map(|until| self.desk.wait(&session, until, Some(began_at)))?
-                .await
+            let until = self.begin(&session).await?;
+            let outcome = self.desk.wait(&session, until, Some(began_at)).await?;
+            // A workflow ends outside the loop, in which the check is run.
+            if session.read(|state| state.scripts.ended.is_some() && state.due_check().is_some()) {
+                self.desk.resume(&session).await?;
+                self.desk.wait(&session, Until::Idle, None).await?;
+            }
+            anyhow::Ok(outcome)
         });
         let outcome = loop {
             // The session goes on while the reader is behind, and its events wait in the journal.
@@ -284,10 +288,13 @@ impl Run {
             session.read(|it| it.outcome(None).filter(|_| is_asked(it) && scripts.ended.is_none()))
         };
         if self.job.json {
-            json::answer(&answer, session.read(|state| state.usage.tree()))?;
+            session.read(|state| json::answer(&answer, state))?;
         }
         let shortfall = match outcome.or_else(earlier) {
             Some(TurnOutcome::Failed(error)) => bail!("{error}\nNothing is lost: {go_on}."),
+            Some(TurnOutcome::Blocked(reason)) if session.read(|it| it.attempts.is_lost) => {
+                bail!("{reason}")
+            }
             Some(TurnOutcome::Blocked(reason)) => bail!("{reason}\nNothing is lost: {go_on}."),
             Some(TurnOutcome::Cancelled) => bail!("the turn was cancelled; {go_on}"),
             Some(TurnOutcome::Unfinished) => bail!("the turn has not finished; {go_on}"),

@@ -83,7 +83,7 @@ fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Lis
     };
     listing.id = tree.id().clone();
     if holder != Holder::Live {
-        listing.status = listing.status.unheld(listing.durable);
+        listing = listing.unheld();
     }
     Some(listing).filter(is_wanted)
 }

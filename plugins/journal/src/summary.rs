@@ -18,6 +18,9 @@ pub struct Summary {
     pub stamp: Option<u64>,
     #[serde(default)]
     pub crashed: bool,
+    /// Those of 0.1.0 lack the tree's figures, and are made again.
+    #[serde(default)]
+    tallied: bool,
 }
 
 impl Summary {
@@ -27,13 +30,19 @@ impl Summary {
 
     /// Whether it still describes the tree, which is then not opened.
     pub fn holds(&self, tree: &Tree, holder: Holder) -> bool {
-        holder == Holder::Live || holder == Holder::Nobody && self.stamp == Some(tree.stamp())
+        holder == Holder::Live
+            || holder == Holder::Nobody && self.tallied && self.stamp == Some(tree.stamp())
     }
 }
 
 /// Call it once the writer is dropped.
 pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
-    claim.write_summary(&Summary { crashed: listing.crashed, listing, stamp: Some(claim.stamp()) })
+    claim.write_summary(&Summary {
+        crashed: listing.crashed,
+        listing,
+        stamp: Some(claim.stamp()),
+        tallied: true,
+    })
 }
 
 /// From the journal. `None` for a tree that has no event yet.

@@ -8,6 +8,7 @@ mod appliable;
 mod archive;
 mod beneath;
 mod blame;
+mod carry;
 mod config;
 mod copy;
 mod describe;
@@ -30,6 +31,7 @@ use std::{os::unix::ffi::OsStrExt, path::Path};
 
 pub use appliable::{Patch, Verbatim};
 pub use archive::{Archive, Difference, changes};
+pub use carry::Carriage;
 pub use config::Config;
 pub use copy::{History, finish_copy};
 use dsh_actors::Plugin;

@@ -254,6 +254,9 @@ impl Projection for Chat {
             Event::SubagentSettled(end) => {
                 self.subagent(end.member, end.status, &Handover::Plugin, &end.text)
             }
+            Event::AttemptsEnd(end) if !end.text.is_empty() => {
+                self.add(ItemBody::Text(Speech { text: end.text.clone(), abandoned: false }))
+            }
             Event::JobSettled(job) => {
                 self.notice(NoticeLevel::Info, &format!("job {}", job.id), job.status.name())
             }
@@ -266,6 +269,11 @@ impl Projection for Chat {
             | Event::ScheduleChange(_)
             | Event::SummaryFailure(_)
             | Event::ScriptNote(_)
+            | Event::Scored(_)
+            | Event::AttemptsPlan(_)
+            | Event::TryStarted(_)
+            | Event::TryEnded(_)
+            | Event::AttemptsEnd(_)
             | Event::WorkflowStart(_)
             | Event::WorkflowEnd(_) => self.mention(whole),
             _ => {}

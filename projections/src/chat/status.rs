@@ -47,6 +47,8 @@ pub struct ChatStatus {
     pub subagents: Vec<WorkingSubagent>,
     /// Those that are running, but for the shell that a preset keeps open for its commands.
     pub jobs: Vec<RunningJob>,
+    /// What the latest `dsh bisect --rollouts` found.
+    pub curve: Option<Curve>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
@@ -131,6 +133,7 @@ impl ChatStatus {
             goal_rounds: state.goal.rounds_started,
             queued: queued.collect(),
             subagents: family.running.iter().filter_map(working).collect(),
+            curve: state.scoring.curve.clone(),
             jobs: (state.jobs.running.iter().filter(|job| job.kind != "shell"))
                 .map(|job| RunningJob { id: job.id.clone(), label: job.label.clone() })
                 .collect(),
@@ -163,6 +166,7 @@ fn activity(state: &SessionState) -> ChatActivity {
         _ if state.compactions.owed.is_some() && !state.compactions.failed_in_step => {
             ChatActivity::Compacting
         }
+        Phase::Idle if state.due_check().is_some() => ChatActivity::Calling,
         Phase::Idle if state.stopped_short() => ChatActivity::Stopped,
         Phase::Idle if state.owed() == Owed::Nothing => ChatActivity::Idle,
         Phase::Answered if !state.position.open_calls().is_empty() => ChatActivity::Calling,

@@ -7,6 +7,7 @@ mod compaction;
 mod context;
 mod figures;
 mod files;
+mod scoring;
 mod scripts;
 mod subagents;
 mod tools;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 
 use dsh_events::*;
 pub use figures::*;
+pub use scoring::drawing;
 use serde::Serialize;
 pub use tools::call_subject;
 use ts_rs::TS;
@@ -304,7 +306,7 @@ impl Projection for Trajectory {
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other if self.subagent_rows(other) => {}
-            other if self.script_rows(other) => {}
+            other if self.script_rows(other) || self.scoring_rows(other) => {}
             other if self.compaction(other) || self.autonomy(other) => {}
             other => drop(self.row(
                 Tone::Quiet,

@@ -181,6 +181,8 @@ CASES = [
     command("import", STEPS, "linear", "linear", import_),
     command("rm", STEPS, "constant", "constant", on_fork("rm")),
     command("sessions", SESSIONS, "linear", "linear", on_home("sessions"), "Go"),
+    command("report", SESSIONS, "linear", "linear", on_home("report"), "all"),
+    command("score", STEPS, "linear", "linear", on_fork("score", "1")),
     command(
         "search",
         SESSIONS,

@@ -55,6 +55,12 @@ fn events_for(change: Change, session: &SessionId, state: &SessionState) -> Resu
         }
         Change::Workflow(_) if scripts.owed.is_some() || scripts.ended.is_some() => Vec::new(),
         Change::Workflow(workflow) => vec![Event::WorkflowStart(workflow.into())],
+        Change::Score(scored) => {
+            let is_sound = scored.score.is_none_or(|score| (0.0..=1.0).contains(&score));
+            ensure!(is_sound, "a score is a number from 0 to 1");
+            vec![Event::Scored(scored)]
+        }
+        Change::Curve(curve) => vec![Event::Curve(curve)],
         Change::Omit(omission) => {
             for seq in &omission.events {
                 ensure!(

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 const GLANCE: Duration = Duration::from_secs(1);
 
 pub struct Ledger {
-    root: Session,
+    pub root: Session,
     /// The most that each request in flight can come to.
     in_flight: watch::Sender<Vec<Amount>>,
     charged_until: Mutex<Instant>,

@@ -32,7 +32,7 @@ impl Meter {
         let config = &call.request.preamble.header().config;
         Self {
             ledger: ledger.clone(),
-            by_root: call.session.is_root(),
+            by_root: call.session == *ledger.root.id(),
             price: config.price.clone(),
             input_tokens: if ledger.limits() == Limits::default() {
                 0

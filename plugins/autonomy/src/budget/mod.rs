@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use dashmap::DashMap;
 use dsh_actors::{
-    Context, Next, Plugin,
+    Context, Next, Plugin, Scope,
     hooks::*,
-    seams::{ChunkStream, Journal, LlmCall},
+    seams::{ChunkStream, Journal, LlmCall, Payer},
 };
 use dsh_events::{
     Event, Failure, FailureCode, Limits, ROOT, RequestHeader, SessionId, TurnEndReason,
@@ -25,6 +25,7 @@ pub fn plugin() -> Plugin {
 
 struct Budget {
     journal: Journal,
+    scope: Scope,
     defaults: Limits,
     ledgers: DashMap<SessionId, Arc<Ledger>>,
 }
@@ -39,7 +40,12 @@ fn start(defaults: Limits, cx: &Context) -> Result<()> {
     {
         anyhow::ensure!(limit.is_none_or(|it| it > 0.0), "{name} must be above 0");
     }
-    let budget = Arc::new(Budget { journal: cx.inject()?, defaults, ledgers: DashMap::new() });
+    let budget = Arc::new(Budget {
+        journal: cx.inject()?,
+        scope: cx.scope.clone(),
+        defaults,
+        ledgers: DashMap::new(),
+    });
     let [on_wake, on_loop, on_stop, on_step, on_request, on_stream, on_close] =
         std::array::from_fn(|_| budget.clone());
     cx.on(AgentWake, move |session| {
@@ -72,12 +78,18 @@ impl Budget {
         if let Some(ledger) = self.ledgers.get(&id) {
             return Ok(ledger.clone());
         }
-        let root = self.journal.open(id.clone()).await?;
+        let root = match self.scope.registered::<Payer>().iter().find_map(|payer| (payer.0)(&id)) {
+            Some(payer) => payer,
+            None => self.journal.open(id.clone()).await?,
+        };
         let own = root.read(|state| state.account.limits);
         if own.or(self.defaults) != own {
             root.append(Event::BudgetLimits(own.or(self.defaults)))?;
         }
-        Ok(self.ledgers.entry(id).or_insert_with(|| Arc::new(Ledger::new(root))).clone())
+        let entry = self.ledgers.entry(root.id().clone());
+        let ledger = entry.or_insert_with(|| Arc::new(Ledger::new(root))).clone();
+        self.ledgers.insert(id, ledger.clone());
+        Ok(ledger)
     }
 
     /// The deadline ends a command or a wait as a cancel would.
@@ -95,7 +107,10 @@ impl Budget {
     }
 
     async fn admit(self: Arc<Self>, step: StepInput, next: Next<PreStep>) -> Result<Admission> {
-        match self.ledger(step.session.id()).await?.exhausted()? {
+        // A root that another pays for keeps to its own limits too.
+        let own = || step.session.read(|state| state.spent().reaches(&state.account.limits));
+        let spent = self.ledger(step.session.id()).await?.exhausted()?.or_else(own);
+        match spent {
             Some(reason) => Ok(Admission::Block(reason)),
             None => next.run(step).await,
         }

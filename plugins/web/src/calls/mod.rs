@@ -5,6 +5,7 @@ mod demo;
 mod models;
 mod panels;
 mod plugins;
+mod report;
 mod sessions;
 mod trajectory;
 mod workspaces;
@@ -80,6 +81,7 @@ calls! {
     "session/preview-rewind" => sessions::preview_rewind,
     "session/rewind" => sessions::rewind,
     "session/compare" => sessions::compare,
+    "report/get" => report::get,
 
     "trajectory/index" => trajectory::index,
     "trajectory/relatives" => trajectory::relatives,

@@ -53,7 +53,10 @@ pub async fn home(app: Arc<App>, _: Nothing) -> Result<Home> {
     let provider = models::selection(&defaults.model)?.provider;
     let providers = models::known(&app).await.unwrap_or_default();
     let cwd = app.scope.find_workspace(&given.cwd.unwrap_or(".".into())).await?;
-    let used = app.library.list(None).await?.into_iter().map(|listing| listing.cwd);
+    // A try's copy is no workspace of the user's.
+    let listings = app.library.list(None).await?.into_iter();
+    let used =
+        listings.filter(|it| !it.tally.tags.contains_key(dsh_events::TRY_OF)).map(|it| it.cwd);
     let known = added(&app).await?.into_iter().chain(used);
     let mut workspaces = vec![cwd.clone()];
     workspaces.extend(known.filter_map(|address| app.scope.folder_at(&address)));

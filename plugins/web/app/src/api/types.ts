@@ -35,6 +35,7 @@ export interface Calls {
   "session/preview-rewind": { input: RewindTarget; output: RewindPreview };
   "session/rewind": { input: Rewind; output: Forked };
   "session/compare": { input: Pair; output: Comparison };
+  "report/get": { input: ReportQuery; output: RunReport };
   "trajectory/index": { input: IndexQuery; output: EventIndex };
   "trajectory/relatives": { input: IndexQuery; output: Array<RelativeMatches> };
   "trajectory/rows": { input: RowsQuery; output: Array<EventRow> };
@@ -240,7 +241,11 @@ subagents: Array<WorkingSubagent>,
 /**
  * Those that are running, but for the shell that a preset keeps open for its commands.
  */
-jobs: Array<RunningJob>, };
+jobs: Array<RunningJob>,
+/**
+ * What the latest `dsh bisect --rollouts` found.
+ */
+curve: Curve | null, };
 
 export type ChatUpdate = { "op": "add", item: ChatItem, } | { "op": "append", key: ItemKey, text: string, } | { "op": "change", item: ChatItem, };
 
@@ -333,6 +338,33 @@ next: Seq,
  */
 time: number, };
 
+/**
+ * What `dsh bisect --rollouts` found: how often the model still passed from each step that was tried.
+ */
+export type Curve = { command: string,
+/**
+ * How many steps were searched.
+ */
+steps: number,
+/**
+ * In the order of their steps.
+ */
+points: Array<CurvePoint>,
+/**
+ * None if the search ended without finding one.
+ */
+fall: Fall | null, };
+
+export type CurvePoint = {
+/**
+ * How many of the run's steps the rollouts kept.
+ */
+step: number,
+/**
+ * The event at which they were forked.
+ */
+seq: Seq, runs: number, passed: number, };
+
 export type Decision = "allowed-once" | "allowed-for-session" | "allowed-always" | "allowed-earlier" | "rejected" | "cancelled" | "unavailable";
 
 /**
@@ -349,6 +381,8 @@ model: string, effort: string | null, permission: SandboxMode, network: boolean,
 providers: Record<string, unknown>, };
 
 export type Enable = { row: string, enabled: boolean, };
+
+export type End = "completed" | "cut-off" | "refused" | "cancelled" | "budget" | "blocked" | "rejected" | "unavailable" | "error" | "killed" | "no-try-passed";
 
 export type EventIndex = { seqs: Array<Seq>,
 /**
@@ -374,6 +408,8 @@ member: Member | null, };
 
 export type EventSource = "user" | "model" | "tool" | "context" | "approval" | "files" | "subagent" | "session" | "step" | "stream";
 
+export type FailedRun = { id: SessionId, title: string, cause: string, };
+
 export type Failure = {
 /**
  * For people: the cause, and what to do.
@@ -381,6 +417,23 @@ export type Failure = {
 message: string, code: FailureCode, status?: number | null, providerRetryAfterMs?: number | null, };
 
 export type FailureCode = "AUTH" | "QUOTA" | "RATE_LIMIT" | "CONTEXT_WINDOW_EXCEEDED" | "INVALID_REQUEST" | "SERVER" | "TIMEOUT" | "TRANSPORT" | "UNREACHABLE" | "EMPTY_RESPONSE" | "BUDGET" | "CONFIG" | "PLUGIN_STOPPED" | "INTERNAL";
+
+/**
+ * The step after which the pass rate falls.
+ */
+export type Fall = {
+/**
+ * Counted from 1 among those that were searched.
+ */
+step: number,
+/**
+ * The model's answer in that step.
+ */
+seq: Seq,
+/**
+ * The chance that it is this step and no other, if the rate falls at one step.
+ */
+confidence: number, };
 
 export type FileDiff = { path: string, kind: ChangeKind,
 /**
@@ -462,6 +515,44 @@ export type GoalId = string;
 export type GoalPhase = "active" | "paused" | "blocked" | "complete";
 
 export type Grant = "network" | "workspace-write" | "danger-full-access";
+
+export type Group = {
+/**
+ * The tags' values. None for the runs that have none of the tags.
+ */
+group: string | null, runs: number, passed: number,
+/**
+ * Those with a score under 1, and those that ended badly without one.
+ */
+failed: number,
+/**
+ * Of those that passed or failed. None if no run has a score.
+ */
+passRate: number | null,
+/**
+ * Wilson's 95% interval around it.
+ */
+interval: [number, number] | null, meanScore: number | null,
+/**
+ * Of all its runs, in US dollars. None if any part of it is unknown.
+ */
+cost: number | null, costPerPass: number | null,
+/**
+ * Totals, like the two that follow.
+ */
+steps: number,
+/**
+ * Input, cached or not, and output.
+ */
+tokens: number, timeMs: number,
+/**
+ * How many runs failed for each cause.
+ */
+failures: { [key in string]: number },
+/**
+ * The newest of each cause.
+ */
+failedRuns: Array<FailedRun>, };
 
 export type Hit = { seq: Seq, time: number, speaker: string,
 /**
@@ -625,7 +716,27 @@ title: string, createdAt: number, updatedAt: number, forkedFrom: ForkPoint | nul
 /**
  * Only if a rewind made it.
  */
-undo?: UndoPoint | null, };
+undo?: UndoPoint | null, tags: { [key in string]: string }, score: number | null,
+/**
+ * Answers from a model.
+ */
+steps: number,
+/**
+ * Without the cached ones.
+ */
+inputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, outputTokens: number,
+/**
+ * In US dollars. None if any part of it is unknown.
+ */
+cost: number | null,
+/**
+ * Inside turns.
+ */
+timeMs: number,
+/**
+ * None while it goes on, and before it has done anything.
+ */
+end: End | null, };
 
 /**
  * Factors on all the prices of a request whose prompt has more than `above` tokens.
@@ -780,6 +891,12 @@ export type RelativeMatches = { session: SessionId, count: number, };
 
 export type Rename = { session: SessionId, title: string, };
 
+export type ReportQuery = {
+/**
+ * The tags by which the runs are grouped.
+ */
+by: Array<string>, };
+
 export type RequestView = {
 /**
  * The event that recorded it.
@@ -886,6 +1003,12 @@ query?: string | null, };
  * The later calls that an answer may cover as well.
  */
 export type Rule = { "prefix": Array<string> } | { "command": { text: string, cwd: string, } } | { "path": string } | { "tool": string } | { "host": string } | "registries";
+
+export type RunReport = { groups: Array<Group>,
+/**
+ * All that the runs can be grouped by.
+ */
+keys: Array<string>, };
 
 export type RunningJob = { id: string, label: string, };
 

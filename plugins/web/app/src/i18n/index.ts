@@ -37,6 +37,7 @@ const LABELS: [Phrase, RegExp][] = [
   ["turn {{n}} {{how}}", /^turn (?<n>\d+) (?<how>.+)$/],
   ["step {{n}}", /^step (?<n>\d+)$/],
   ["subagent {{n}} {{how}}", /^subagent (?<n>\d+) (?<how>.+)$/],
+  ["try {{n}} {{how}}", /^try (?<n>\d+) (?<how>\w+)$/],
   ["retry {{n}} in {{wait}}", /^retry (?<n>\d+) in (?<wait>.+)$/],
   ["{{n}} files changed", /^(?<n>\d+) files changed$/],
   ["goal {{how}}", /^goal (?<how>\w+)$/],

@@ -14,6 +14,7 @@ import { Unsent } from "../composer/Queue";
 import { t } from "../i18n";
 import { FirstRun } from "../models/FirstRun";
 import { AddWorkspace } from "../sessions/FolderDialog";
+import { folderOf } from "../sessions/lineage";
 import { openDialog } from "../shell/overlay";
 import { TopBar } from "../shell/Page";
 import { prefer, usePreferences } from "../shell/preferences";
@@ -46,7 +47,7 @@ function TrustQuestion({ folder, brings, changes }: FolderTrust) {
 function Start({ home }: { home: Home }) {
   const sessions = useServer((server) => server.sessions) ?? [];
   const preferred = usePreferences((preferences) => preferences.workspace);
-  const folders = [...new Set([home.cwd, ...home.workspaces, ...sessions.map((listing) => listing.cwd)])];
+  const folders = [...new Set([home.cwd, ...home.workspaces, ...sessions.map(folderOf(sessions))])];
   const workspace = folders.find((folder) => folder === preferred) ?? home.cwd;
   const { options: chosen, plan } = useOutbox((outbox) => outbox.start);
   const choose = (change: Options) =>

@@ -22,11 +22,17 @@ function families(listings: Listing[]): Descendant[] {
   return below(null, 0);
 }
 
+/** A try that is at work in a copy counts as being in the folder of the session that it is for. */
+export function folderOf(listings: Listing[]) {
+  const folders = new Map(listings.map(({ id, cwd }) => [id, cwd]));
+  return ({ tags, cwd }: Listing) => folders.get(tags["try-of"] ?? "") ?? cwd;
+}
+
 /** Workspaces keep their places while sessions run: those in `folders` first, then the others by name. */
 export function byWorkspace(listings: Listing[], folders: string[]): [string, Descendant[]][] {
   const used = group(
     listings.filter((listing) => !listing.blank),
-    (listing) => listing.cwd,
+    folderOf(listings),
   );
   return [...new Set([...folders, ...sort(used.keys())])].map((folder) => [
     folder,

@@ -7,6 +7,7 @@ import { useLinked, useServer } from "../api/socket";
 import { t } from "../i18n";
 import { Models } from "../models/Models";
 import { Plugins } from "../plugins/Plugins";
+import { Report } from "../report/Report";
 import { Compare } from "../session/Compare";
 import { NewSession } from "../session/NewSession";
 import { Session } from "../session/Session";
@@ -35,6 +36,7 @@ function Screen() {
         )}
       </Route>
       <Route path="/compare/:a/:b">{({ a, b }) => <Compare a={a} b={b} />}</Route>
+      <Route path="/report" component={Report} />
       <Route path="/models" component={Models} />
       <Route path="/plugins/:row?" component={Plugins} />
       <Route path="/settings" component={Settings} />

@@ -1,5 +1,14 @@
 // The sidebar: ways to start and find a session, the sessions, and the other screens.
-import { Blocks, Cpu, type LucideIcon, PanelLeft, Search, Settings2, SquarePen } from "lucide-react";
+import {
+  Blocks,
+  ChartNoAxesColumn,
+  Cpu,
+  type LucideIcon,
+  PanelLeft,
+  Search,
+  Settings2,
+  SquarePen,
+} from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { t } from "../i18n";
 import { Palette } from "../sessions/Palette";
@@ -47,6 +56,7 @@ export function Sidebar({ className = "" }: { className?: string }) {
       </div>
       <SessionList />
       <footer>
+        <Place to="/report" icon={ChartNoAxesColumn} label={t("Report")} />
         <Place to="/models" icon={Cpu} label={t("Models")} />
         <Place to="/plugins" icon={Blocks} label={t("Plugins")} />
         <Place to="/settings" icon={Settings2} label={t("Settings")} />

@@ -7,6 +7,8 @@ export const trajectoryPath = (session: string, seq?: number) =>
 export const comparePath = (a: string, b: string) =>
   `/compare/${encodeURIComponent(a)}/${encodeURIComponent(b)}`;
 
+export const reportPath = (by: string) => (by ? `/report?${new URLSearchParams({ by })}` : "/report");
+
 /** A subagent's session is `ROOT.MEMBER`. */
 export const rootOf = (session: string) => session.replace(/\.\d+$/, "");
 

@@ -10,6 +10,7 @@ import { create } from "zustand";
 import type { EventSource } from "../api/types";
 import { t } from "../i18n";
 import { whole } from "../i18n/figures";
+import { RolloutCurve } from "../report/RolloutCurve";
 import { type Feed, useFed } from "../session/feed";
 import { rootOf, trajectoryPath } from "../shell/routes";
 import { AS_TYPED } from "../shell/Shortcuts";
@@ -99,6 +100,7 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
         <Timeline session={session} revision={revision} selected={seq} />
         <Chart session={session} revision={revision} selected={seq} chat={chat} />
       </div>
+      {chat?.curve && chat.curve.points.length > 0 && <RolloutCurve session={session} curve={chat.curve} />}
       <div className="filters row">
         <SearchField
           ref={search}

@@ -1,0 +1,199 @@
+//! Forks that the model finishes in copies of the workspace, at another session's expense: tries and rollouts.
+
+use std::{collections::HashMap, path::Path, sync::Arc};
+
+use anyhow::{Context as _, Result, bail};
+use dsh_actors::{
+    Context, Desk, Launch, Scope, Session, SessionOptions, new_id,
+    seams::{PathAccess, Payer, Sandbox, Storage, Until},
+};
+use dsh_events::{
+    DirectoryChange, Event, InboxSplice, Message, Queue, Seq, SessionId, SubagentDescriptor, TRY_OF,
+};
+use dsh_journal::Amendment;
+use dsh_projections::{End, SessionState, Tally, is_pass};
+use dsh_snapshots::{Archive, Config, History, Timeline};
+use dsh_store::remove;
+use parking_lot::Mutex;
+
+use crate::Home;
+
+const FOLDER_PREFIX: &str = "try-copy-";
+/// No more ignored folders than this are lent, as each takes a mount.
+const MOST_LENT: usize = 200;
+
+#[derive(Clone)]
+pub struct Forks {
+    pub(crate) scope: Scope,
+    pub(crate) desk: Desk,
+    launch: Arc<Launch>,
+    payers: Arc<Mutex<HashMap<SessionId, Session>>>,
+}
+
+/// What a fork that is at rest has come to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    /// It was stopped by something that says nothing of its work, and can go on.
+    Hindered,
+}
+
+impl Verdict {
+    pub fn of(state: &SessionState) -> Self {
+        use dsh_events::FailureCode::{Auth, Quota};
+        use dsh_projections::TurnOutcome::Failed;
+        let Tally { score, end, .. } = Tally::of(state);
+        let lacks_key =
+            matches!(state.outcome(None), Some(Failed(it)) if [Auth, Quota].contains(&it.code));
+        match end {
+            _ if is_pass(score) => Self::Passed,
+            Some(End::Budget | End::Unavailable) | None => Self::Hindered,
+            _ if lacks_key || score.is_none() => Self::Hindered,
+            _ => Self::Failed,
+        }
+    }
+}
+
+/// Why a fork was hindered, in words for the user.
+pub fn hindrance(state: &SessionState) -> String {
+    use dsh_projections::TurnOutcome::{Blocked, Failed};
+    match (state.outcome(None), &state.scoring.scored) {
+        (Some(Blocked(reason)), _) => reason,
+        (Some(Failed(failure)), _) => failure.message,
+        (_, Some(scored)) => scored.note.clone(),
+        _ => "it was stopped".into(),
+    }
+}
+
+impl Forks {
+    /// The row must have declared what a [`Desk`] needs.
+    pub fn new(cx: &Context) -> Result<Self> {
+        let payers = Arc::new(Mutex::new(HashMap::<SessionId, Session>::new()));
+        let known = payers.clone();
+        cx.register(Payer(Box::new(move |root| known.lock().get(root).cloned())));
+        Ok(Self {
+            scope: cx.scope.clone(),
+            desk: Desk::new(cx)?,
+            launch: cx.launch.clone(),
+            payers,
+        })
+    }
+
+    /// Runs `work` off the actors' thread.
+    pub(crate) async fn at_home<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Home) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let limits = self.scope.registered::<Config>().first().map(|it| **it).unwrap_or_default();
+        let (archive, launch) =
+            (Archive::new(&self.launch.home, limits), Launch::clone(&self.launch));
+        let storage = self.scope.wanted::<Storage>().await?;
+        storage.with(move |store| work(Home { launch, store, archive })).await
+    }
+
+    /// Forks `source` at an event, into a copy that passes for the workspace of `owner`. It runs nothing.
+    pub(crate) async fn make(
+        &self,
+        owner: &Session,
+        (source, at): (SessionId, Seq),
+        mut options: SessionOptions,
+    ) -> Result<SessionId> {
+        let policy = self.scope.wanted::<Sandbox>().await?.policy(owner.clone(), None).await?;
+        options.tags.insert(TRY_OF.into(), owner.id().to_string());
+        let workspace = owner.read(|state| state.settings.workspace.clone());
+        owner.sync().await?;
+        self.at_home(move |home| {
+            // The sandbox's rules go by path, so they would not hide it in the copy.
+            let mut hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
+            if let Some(rule) =
+                hidden.find(|it| it.path.starts_with(&policy.workspace) && it.path.exists())
+            {
+                bail!(
+                    "the workspace cannot be copied, as it holds {}, which the sandbox hides",
+                    rule.path.display()
+                );
+            }
+            let reader = home.store.tree(&source)?.read()?;
+            let files = Timeline::read(&reader, &home.archive).files_at(&home.archive, at)?;
+            let files = files.context("the workspace has no snapshot")?;
+            let into = policy.spill.join(format!("{FOLDER_PREFIX}{}", new_id()));
+            let copy = home.archive.materialise(&files, &workspace, &into, History::Copied)?;
+            let lent = copy.left_out.into_iter().filter(|path| workspace.join(path).is_dir());
+            let lent = lent.take(MOST_LENT).collect();
+            let descriptor =
+                SubagentDescriptor { originals: vec![workspace], lent, ..Default::default() };
+            let options = SessionOptions { cwd: Some(copy.workspace), ..options };
+            let id = home.fork(&reader, at, options, None).inspect_err(|_| drop(remove(&into)))?.id;
+            let mut fork = Amendment::open(home.store.tree(&id)?)?;
+            fork.append(Event::SubagentDescriptor(descriptor.into()))?;
+            fork.close().map(|()| id)
+        })
+        .await
+    }
+
+    /// Sets a fork going, unless it has passed or failed already. It spends the budget of `payer`.
+    pub(crate) async fn start(
+        &self,
+        id: &SessionId,
+        payer: &Session,
+        options: &SessionOptions,
+    ) -> Result<Session> {
+        self.payers.lock().insert(id.clone(), payer.clone());
+        let fork = self.desk.open(id.clone(), options).await?;
+        // One that was retired just before a crash would go on in the user's own folder.
+        let has_copy = fork.read(|state| !state.family.descriptor.originals.is_empty());
+        if has_copy && fork.read(Verdict::of) == Verdict::Hindered {
+            self.desk.resume(&fork).await?;
+        }
+        Ok(fork)
+    }
+
+    /// Waits until its work and its check have ended.
+    pub(crate) async fn finish(&self, fork: Session) -> Result<Session> {
+        self.desk.wait(&fork, Until::Rested, None).await.map(|_| fork)
+    }
+
+    /// Stops a fork and lets go of it, if this process holds it. Its copy stays, so it can go on.
+    pub(crate) async fn pause(&self, id: &SessionId) -> Result<()> {
+        if let Some(fork) = self.desk.held(id).await? {
+            self.desk.release(&fork).await?;
+        }
+        self.payers.lock().remove(id);
+        Ok(())
+    }
+
+    /// Stops a fork and deletes its copy. It stays as an ordinary fork in the original's folder. Gives its last state.
+    pub(crate) async fn retire(&self, id: &SessionId) -> Result<SessionState> {
+        self.pause(id).await?;
+        let id = id.clone();
+        self.at_home(move |home| {
+            let mut fork = Amendment::open(home.store.tree(&id)?)?;
+            let workspace = fork.state.settings.workspace.clone();
+            if let Some(cwd) = fork.state.family.descriptor.originals.first().cloned() {
+                remove_copy(&home.launch.home, &workspace)?;
+                let note = format!("Your copy of the workspace is gone. You now work in {}, where your changes may be missing.", cwd.display());
+                let start = fork.state.inbox.queue(Queue::NextStep).len();
+                let inserted = vec![Message::plugin(super::PLUGIN, note).into()];
+                fork.append(Event::WorkspaceMove(DirectoryChange { cwd }))?;
+                fork.append(Event::InboxSplice(InboxSplice { target: Queue::NextStep, start, removed_count: 0, inserted }))?;
+            }
+            let state = fork.state.clone();
+            fork.close().map(|()| state)
+        })
+        .await
+    }
+}
+
+/// The user may have moved the session since, so only a folder that was made for a fork is removed.
+fn remove_copy(home: &Path, workspace: &Path) -> Result<()> {
+    let is_copy = |folder: &&Path| {
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FOLDER_PREFIX))
+    };
+    let home = home.canonicalize()?;
+    if let Some(copy) = workspace.ancestors().find(is_copy).filter(|copy| copy.starts_with(&home)) {
+        remove(&dsh_sandbox::own_folder(&home, workspace))?;
+        remove(copy)?;
+    }
+    Ok(())
+}
