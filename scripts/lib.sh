@@ -44,3 +44,31 @@ web_app() (
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts --no-audit --no-fund >&2
     npm run --silent "$@"
 )
+
+# Prints the Python of an environment with what the package in python/ and its tests need.
+package_python() {
+    local pins=(pydantic==2.14.4 pytest==9.2.0 ray==2.61.0) folder
+    folder=$build_cache/peers/$(tr '= ' '-+' <<<"${pins[*]}")
+    if [[ ! -e $folder/installed ]]; then
+        install_packages python3 python3-venv
+        python3 -m venv --clear "$folder" && "$folder/bin/pip" install --quiet "${pins[@]}" >&2 || return
+        touch "$folder/installed"
+    fi
+    echo "$folder/bin/python"
+}
+
+# Runs that Python where there is only loopback, with a new home. Whatever it starts ends with it.
+python_on_loopback() {
+    local python home status=0
+    python=$(package_python)
+    install_packages iproute2
+    scripts/install-bucket-servers >/dev/null
+    home=$(mktemp -d)
+    env -i PATH="$PATH:/usr/sbin" HOME="$home" LANG=C.UTF-8 DSH_BUILD_CACHE="$build_cache" DSH_BINARY="${DSH_BINARY:-}" \
+        PYTHONPATH="$root/python:$root/scripts/benchmarks" PYTHONDONTWRITEBYTECODE=1 \
+        RAY_USAGE_STATS_ENABLED=0 RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 RAY_TMPDIR="$home" \
+        unshare --map-root-user --net --pid --fork --mount-proc --kill-child \
+        bash -c 'ip link set lo up && "$@"; exit' bash "$python" "$@" || status=$?
+    rm -rf "$home"
+    return "$status"
+}

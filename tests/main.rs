@@ -3,6 +3,7 @@
 
 mod access;
 mod autonomy;
+mod bucket;
 mod compaction;
 mod compose;
 mod context;

@@ -27,7 +27,7 @@ use crate::{
 #[derive(clap::Parser)]
 #[command(name = "dsh", version)]
 #[command(
-    after_help = "With no command, dsh opens the terminal interface. \"dsh demo\" needs no key. SESSION is an id or a unique prefix of one; \
+    after_help = "With no command, dsh opens the terminal interface. \"dsh demo\" needs no key. SESSION is an id, a unique prefix of one, or a name; \
 left out, it is this folder's newest. EVENT is an event's number, or turn:N for the end of that turn."
 )]
 pub struct Args {
@@ -96,6 +96,9 @@ pub struct Launcher {
     /// Work on another machine: an ssh host, or a command such as "docker exec -i NAME"; "none" is this one
     #[arg(long, global = true, value_name = "HOST|COMMAND", value_parser = machine)]
     pub remote: Option<Machine>,
+    /// A bucket that holds the runs too, such as s3://runs/team [default: $DSH_STORE]
+    #[arg(long, global = true, value_name = "URL")]
+    pub store: Option<String>,
     /// Print the rows that would be mounted, and stop
     #[arg(long, global = true)]
     pub dump_config: bool,

@@ -2,8 +2,9 @@
 
 use std::{io::Write, ops::Deref, path::Path, process::Command};
 
-use anyhow::{Context, Result};
-use dsh_actors::{Plugin, Row};
+use anyhow::{Context, Result, ensure};
+use dsh_actors::{Plugin, Row, Usage};
+use dsh_bucket::Address;
 use dsh_debugger::Home;
 use dsh_events::Machine;
 use dsh_profiles::{
@@ -37,6 +38,14 @@ impl Shell {
         harness.launch.flags = (own.map(|name| format!("--profile={name}")))
             .chain(patches.map(|it| format!("--patch={}", it.display())))
             .collect();
+        let store = launcher.store.clone().or_else(|| std::env::var("DSH_STORE").ok());
+        if let Some(given) = store.filter(|it| !it.is_empty()) {
+            let address = given.parse::<Address>().map_err(Usage)?;
+            harness.launch.flags.push(format!("--store={address}"));
+            let unused =
+                "--store needs the plugin journal, and a patch has put another in its place";
+            ensure!(harness.store().bucket().is_some(), Usage(unused.into()));
+        }
         launcher.remote.clone().map(|machine| harness.machine.set(machine));
         Ok(Self { harness, launcher })
     }
@@ -52,6 +61,11 @@ impl Shell {
     pub fn place(&self) -> &Path {
         let remote = self.launcher.remote.as_ref().and_then(|machine| machine.remote.as_ref());
         remote.map_or(&self.launch.cwd, Path::new)
+    }
+
+    /// Whose sessions a list shows, if not all. The runs in a bucket come from other machines' folders.
+    pub fn listed_place(&self, all: bool) -> Option<&Path> {
+        (!all && self.launch.store().is_none()).then(|| self.place())
     }
 
     /// Returns whether one of the `--dump` flags was given.
@@ -94,7 +108,7 @@ impl Shell {
     }
 
     fn home_with(&self, limits: Config) -> Home {
-        let archive = Archive::new(&self.launch.home, limits);
+        let archive = Archive::new(&self.launch.home, limits).backed_by(&self.store());
         Home { launch: self.launch.clone(), store: self.store(), archive }
     }
 
@@ -103,6 +117,7 @@ impl Shell {
         let mut again = Command::new(std::env::current_exe()?);
         again.arg(command).env("DSH_HOME", &self.launch.home);
         again.args(self.profile.iter().map(|name| format!("--profile={name}")));
+        again.args(self.launch.store().map(|address| format!("--store={address}")));
         for patch in &self.patches {
             again.arg("--patch").arg(self.launch.cwd.join(patch));
         }

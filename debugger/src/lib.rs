@@ -3,6 +3,7 @@
 //! It joins the journal, the snapshots, the sandbox and the model adapters, so it lies above the plugins.
 
 pub mod bisect;
+mod bucket;
 mod commands;
 pub mod compare;
 pub mod datasets;
@@ -16,6 +17,7 @@ pub mod scoring;
 mod sharing;
 
 use anyhow::{Result, bail};
+pub use bucket::open_store;
 use dsh_actors::{Launch, Usage, stdio::warn};
 use dsh_events::Machine;
 use dsh_projections::Settings;

@@ -18,7 +18,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_fetch::plugins(),
         dsh_headless::plugins(),
         dsh_hooks::plugins(),
-        dsh_journal::plugins(),
+        dsh_journal::plugins(dsh_debugger::open_store),
         dsh_llm::plugins(),
         dsh_lsp::plugins(),
         dsh_mcp::plugins(),

@@ -50,7 +50,7 @@ impl Harness {
     pub fn store(&self) -> Store {
         let open = || {
             let named = self.recipe("base").and_then(|recipe| recipe.store());
-            named.unwrap_or_else(|_| dsh_store::on_disk(&self.launch.home))
+            named.unwrap_or_else(|_| dsh_debugger::open_store(&self.launch))
         };
         self.store.get_or_init(open).clone()
     }

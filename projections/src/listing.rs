@@ -118,6 +118,7 @@ impl Listing {
                 | Event::WorkspaceMove(_)
                 | Event::Machine(_)
                 | Event::Durable(_)
+                | Event::Name(_)
                 | Event::Title(_)
                 | Event::Tagged(_)
                 | Event::Scored(_)

@@ -13,6 +13,9 @@ const TITLE_CHARS: usize = 60;
 pub struct Outline {
     /// As the user gave it, else the start of the first thing that they said.
     pub title: String,
+    /// As given to `--name`.
+    #[serde(default)]
+    pub name: Option<String>,
     pub created_at: Millis,
     pub updated_at: Millis,
     pub forked_from: Option<ForkPoint>,
@@ -32,9 +35,12 @@ impl Projection for Outline {
     fn apply(&mut self, SessionEvent { seq, time, event }: &SessionEvent) {
         self.updated_at = *time;
         match event {
-            Event::SessionStart(_) | Event::Branch(_) => self.created_at = *time,
+            Event::SessionStart(_) | Event::Branch(_) => {
+                (self.created_at, self.name) = (*time, None)
+            }
+            Event::Name(given) => self.name = Some(given.name.clone()),
             Event::EndSeed(seed) => {
-                self.created_at = *time;
+                (self.created_at, self.name) = (*time, None);
                 self.undo.clone_from(&seed.undo);
                 self.forked_from = Some(ForkPoint {
                     session: seed.parent_session.clone(),

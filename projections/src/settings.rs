@@ -27,6 +27,10 @@ pub struct Settings {
     pub durable: bool,
     /// The mode that the user chose, which is in force outside plan mode.
     pub chosen_mode: Option<SandboxMode>,
+    /// For a run that is kept in a bucket: where it last came to.
+    pub arrival: Option<dsh_events::Arrival>,
+    /// For a run with a name: the digest of what it was started with.
+    pub named_task: Option<String>,
 }
 
 impl Settings {
@@ -55,7 +59,9 @@ impl Projection for Settings {
                 self.permission.network = change.network.or(self.permission.network);
             }
             Event::Durable(change) => self.durable = change.durable,
-            Event::EndSeed(_) => self.durable = false,
+            Event::EndSeed(_) => (self.durable, self.arrival, self.named_task) = Default::default(),
+            Event::Arrival(arrival) => self.arrival = Some(arrival.clone()),
+            Event::Name(given) => self.named_task = Some(given.task.clone()),
             Event::PlanMode(plan) => self.planning = plan.active,
             _ => {}
         }

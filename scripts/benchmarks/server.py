@@ -85,3 +85,10 @@ def serving(answer: Callable[[Json], Json]) -> Iterator[dict[str, str]]:
 
     with listening(respond) as url:
         yield model_at(url)
+
+
+def results(request: Json) -> list[str]:
+    """The text of each tool's result in a request."""
+    blocks = (block for it in request["messages"] for block in it["content"] if isinstance(block, dict))
+    contents = (block["content"] for block in blocks if block["type"] == "tool_result")
+    return [it if isinstance(it, str) else "".join(part["text"] for part in it) for it in contents]

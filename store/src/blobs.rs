@@ -21,14 +21,14 @@ use std::{
     fs::{self, File},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
 use dsh_events::BlobId;
 
 use crate::{
-    At, GitObjects, Hash, Naming, Pack, StoreError,
+    At, GitObjects, Hash, Naming, Pack, Store, StoreError,
     files::{self, Keep},
     filling::Ownership,
     packs::Packs,
@@ -40,6 +40,8 @@ pub struct BlobStore {
     pub(crate) folder: PathBuf,
     pub(crate) packs: Arc<Packs>,
     pub git: Arc<GitObjects>,
+    /// A store whose bucket has what is not here.
+    backing: Arc<OnceLock<Store>>,
 }
 
 /// Keeps a collector from removing anything for as long as it is held.
@@ -53,7 +55,29 @@ impl BlobStore {
     pub fn new(home: &Path) -> Self {
         let folder = home.join("blobs");
         let (packs, git) = (Packs::new(folder.join("packs")), GitObjects::new(folder.join("git")));
-        Self { packs: packs.into(), git: git.into(), folder }
+        Self { packs: packs.into(), git: git.into(), folder, backing: Arc::default() }
+    }
+
+    /// From now on it, and each of its clones, asks this store's bucket for what the home lacks.
+    pub fn back_with(&self, store: &Store) {
+        if store.bucket().is_some() {
+            self.backing.get_or_init(|| store.clone());
+        }
+    }
+
+    /// Readies many blobs for reading at once.
+    pub fn fetch(&self, blobs: impl Iterator<Item = Hash>) -> Result<(), StoreError> {
+        let Some(bucket) = self.backing.get().and_then(Store::bucket) else { return Ok(()) };
+        let lacking = blobs.filter(|it| !self.packs.keeps(it));
+        bucket.fetch(&Vec::from_iter(lacking.map(|it| Self::id(&it))))
+    }
+
+    /// Whether it was kept out of the bucket for a secret in it, and is not here either.
+    pub fn is_withheld(&self, hash: &Hash) -> bool {
+        let bucket = self.backing.get().and_then(Store::bucket);
+        bucket.is_some_and(|it| it.lacks(&Self::id(hash)))
+            && !self.packs.keeps(hash)
+            && self.git.read(hash).is_none()
     }
 
     /// Once this returns, the content survives a power cut.
@@ -89,6 +113,15 @@ impl BlobStore {
             return Ok(content);
         }
         self.git.read(hash).map(Ok).unwrap_or_else(|| {
+            let id = Self::id(hash);
+            if let Some(store) = self.backing.get()
+                && store.bucket().is_some_and(|it| it.has(&id))
+            {
+                return store.blob(&id);
+            } else if self.is_withheld(hash) {
+                let detail = "it holds a secret, so the store has no copy of it".into();
+                return Err(StoreError::Io { path: "a file of the snapshot".into(), detail });
+            }
             self.packs.forget();
             let missing = || Err(io::Error::other(format!("blob {hash} is not there")));
             self.packs.read(hash).unwrap_or_else(|| missing().at(&self.packs.folder))

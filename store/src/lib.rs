@@ -22,6 +22,6 @@ pub use git::{GitObjects, LEASE_SIGNAL, high_first, is_pack_file};
 pub use hash::{Hash, Naming, ObjectId};
 pub use real_path::{Direct, real_path};
 pub use removal::{is_settled, paths_in, remove};
-pub use rocks::{on_disk, warm_up};
+pub use rocks::{KEPT_IN, on_disk, warm_up};
 pub use sweep::Sweep;
 pub use syncs::sync_folder_soon;

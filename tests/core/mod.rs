@@ -6,6 +6,7 @@ mod config;
 mod crash;
 mod demo;
 mod fork;
+mod named;
 mod replay;
 mod slips;
 mod supervision;

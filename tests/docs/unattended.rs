@@ -22,6 +22,9 @@ const COMMANDS: &[&str] = &[
     "journalctl ",
     // This needs Docker and a real key.
     "PYTHONPATH=python harbor ",
+    "pip install ",
+    // These need a bucket. The tests in tests/bucket run their like.
+    "dsh --store ",
 ];
 
 /// Fragments of other programs, by page and language.
@@ -30,6 +33,10 @@ const FRAGMENTS: &[(&str, &str)] = &[
     ("docs/configuration.md", "rust"),
     ("docs/editors.md", "js"),
     ("docs/editors.md", "lua"),
+    ("docs/fleets.md", "bash"),
+    ("docs/fleets.md", "yaml"),
+    // python/tests runs these.
+    ("docs/python.md", "py"),
 ];
 
 fn starts(command: &str, start: &str) -> bool {

@@ -33,6 +33,13 @@ pub struct Launch {
     pub flags: Vec<String>,
 }
 
+impl Launch {
+    /// The address of the bucket that holds the runs too.
+    pub fn store(&self) -> Option<&str> {
+        self.flags.iter().find_map(|flag| flag.strip_prefix("--store="))
+    }
+}
+
 /// A path as people write one, with `user_home` in the place of a leading `~`.
 pub fn expand_home(path: impl AsRef<Path>, user_home: Option<&Path>) -> PathBuf {
     match (path.as_ref().strip_prefix("~"), user_home) {

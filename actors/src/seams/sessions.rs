@@ -56,6 +56,7 @@ pub enum Change {
     Options(Box<SessionOptions>),
     Planning(bool),
     Title(String),
+    Name(dsh_events::SessionName),
     Directory(PathBuf),
     /// For the model, along with the next message.
     Note(Message),

@@ -16,10 +16,21 @@ seam! {
         fn copy(session: Session, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
         /// As `copy`, from the session's latest snapshot, when its folder is gone. `source` has the git history.
         fn recreate(session: Session, source: PathBuf, into: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
+        /// Writes the latest files of a run that has come from a bucket into the first of these
+        /// folders that fits. With `is_own`, any does. `None` if it has no snapshot.
+        fn bring(session: Session, folders: Vec<PathBuf>, is_own: bool) -> Result<Option<Arrived>, anyhow::Error>;
         /// What has changed from one snapshot to another, as a patch for `git apply`. It
         /// starts with a line on each change that it cannot carry, such as one next to a secret.
         fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
     }
+}
+
+pub struct Arrived {
+    pub workspace: PathBuf,
+    /// False if the folder was up to date.
+    pub has_written: bool,
+    /// What the folder has and lacks, in sentences for the model.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -20,11 +20,13 @@ const CLOSING: Duration = Duration::from_secs(10);
 /// Each method can be called twice with the same ids, so a front end may repeat what it was unsure of.
 #[derive(Clone)]
 pub struct Desk {
-    journal: Journal,
+    pub(super) journal: Journal,
     agents: Agents,
     sessions: Sessions,
-    scope: Scope,
-    launch: Arc<Launch>,
+    pub(super) scope: Scope,
+    pub(super) launch: Arc<Launch>,
+    /// A command to run whenever a run that is kept in a bucket comes to a new folder.
+    pub setup: Option<String>,
 }
 
 impl Desk {
@@ -41,11 +43,18 @@ impl Desk {
             sessions: cx.inject()?,
             scope,
             launch,
+            setup: None,
         })
     }
 
     /// Starts a session in `options.cwd`, else where `dsh` or its worker was started. One with this id is opened.
     pub async fn create(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
+        let session = self.begin(id, options).await?;
+        self.move_in(&session, options).await.map(|()| session)
+    }
+
+    /// As [`Self::create`], but of the options only the folder counts. [`Self::open`] must follow.
+    pub async fn begin(&self, id: SessionId, options: &SessionOptions) -> Result<Session> {
         let machine = self.scope.machine();
         let workspace = match (&options.cwd, &machine.remote) {
             (None, None) => self.launch.cwd.clone(),
@@ -58,7 +67,7 @@ impl Desk {
             let (cwd, machine) = (Some(workspace), Some(machine));
             SessionOptions { cwd, machine, ..SessionOptions::default() }.apply(&session)?;
         }
-        self.configure(&session, options).await.map(|()| session)
+        Ok(session)
     }
 
     /// Takes a stored root over, or gives the one that this process holds. It runs nothing.
@@ -70,7 +79,7 @@ impl Desk {
             if options.machine.is_none() {
                 self.scope.settled_machine_of(&session).await?;
             }
-            self.configure(&session, options).await
+            self.move_in(&session, options).await
         };
         let Err(error) = fitted.await else { return Ok(session) };
         if !was_held {
@@ -92,7 +101,12 @@ impl Desk {
         if let Some(session) = self.attach(id).await? {
             return Ok(session);
         }
-        let session = self.journal.open(id.clone()).await?;
+        self.take(id.clone()).await
+    }
+
+    /// Takes a root over as it is, to read it or to change its record. Its files may be on another machine.
+    pub async fn take(&self, id: SessionId) -> Result<Session> {
+        let session = self.journal.open(id).await?;
         self.order(&session, Order::Own).await.map(|_| session)
     }
 

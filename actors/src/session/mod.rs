@@ -1,5 +1,6 @@
 //! A session that is open for writing: the one way to add a fact, and to see what the facts add up to.
 
+mod arrival;
 mod consulting;
 mod descendants;
 mod desk;
@@ -82,6 +83,16 @@ pub trait Log: Send + Sync {
 
     /// Resolves once all that was queued before this call would survive a power cut.
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>>;
+
+    /// As [`Self::sync`], and if there is a bucket, it would survive the loss of this machine too.
+    fn secure(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        self.sync()
+    }
+
+    /// If there is a bucket: what tells this home from the others that reach it.
+    fn home(&self) -> Option<String> {
+        None
+    }
 
     /// As [`Self::sync`], but it asks for none, and waits for one that something else asks for.
     /// It gives `false` if it cannot vouch for that.
@@ -241,6 +252,11 @@ impl Session {
     /// Await this between recording an intent and acting on it.
     pub fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
         self.0.log.sync()
+    }
+
+    /// Await this in the place of [`Self::sync`] if the act must never be done twice. It waits out an outage of the bucket.
+    pub fn secure(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        self.0.log.secure()
     }
 
     /// See [`Log::next_sync`].

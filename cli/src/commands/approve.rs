@@ -163,9 +163,15 @@ async fn deliver(
             false => line,
         },
         None => {
+            let store = shell.store();
+            ensure!(
+                store.bucket().is_none() || store.tree(&root)?.holder() != dsh_store::Holder::Live,
+                "session {root} has a holder in another home; answer it there, or stop that and try again"
+            );
             let mut resume = shell.again("resume")?;
-            if shell.launch.flags.is_empty() {
-                resume.args(flags_of_holder(&shell.launch.home, &root)?);
+            if shell.launch.flags.iter().all(|it| it.starts_with("--store=")) {
+                let flags = flags_of_holder(&shell.launch.home, &root)?.into_iter();
+                resume.args(flags.filter(|it| !shell.launch.flags.contains(it)));
             }
             resume.args([DETACHED, "--", root.as_str()]).stdin(Stdio::null());
             ensure!(
@@ -195,6 +201,10 @@ async fn deliver(
             .any(|it| it.session == *session && it.request.call_id() != shown.call_id())
         {
             break;
+        } else if open.iter().any(|it| it.session == *session) {
+            bail!(
+                "it now asks for something else, as when its folder has moved, so nothing was answered; run \"dsh approve {root}\" again"
+            );
         }
         tokio::time::sleep(POLL).await;
     }

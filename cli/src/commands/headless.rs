@@ -22,6 +22,7 @@ use crate::{
 
 /// Twice what the largest context windows hold.
 const LONGEST_TASK: u64 = 8 << 20;
+const LONGEST_NAME: usize = 200;
 const LONGEST_WORKFLOW: u64 = 1 << 20;
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -31,6 +32,9 @@ pub struct Headless {
     /// Continue this session instead of starting one
     #[arg(long, value_name = "SESSION")]
     session_id: Option<String>,
+    /// Start the run of this name, or go on with it, or print its finished answer
+    #[arg(long, value_name = "NAME", conflicts_with = "session_id", value_parser = name)]
+    name: Option<String>,
     /// Run this script of many agents; the task, if any, is its `args`
     #[arg(long, value_name = "FILE", conflicts_with = "session_id")]
     workflow: Option<PathBuf>,
@@ -53,16 +57,29 @@ pub struct RunFlags {
     /// This is the process that --detach has started
     #[arg(long, hide = true)]
     detached: bool,
+    /// With --store: run this in the workspace at the start, and after each move to a new folder
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
     tries: crate::scoring::AttemptFlags,
 }
 
+fn name(given: &str) -> Result<String> {
+    let is_fit = !given.trim().is_empty() && !given.contains(char::is_control);
+    ensure!(
+        is_fit && given.chars().count() <= LONGEST_NAME,
+        "give one line of 1 to {LONGEST_NAME} characters"
+    );
+    Ok(given.into())
+}
+
 impl Headless {
     /// `dsh [TASK]`: in the terminal interface, if there is a terminal and nothing asks for a plain run.
     pub fn run_bare(self, shell: &Shell) -> Result<u8> {
-        if self.workflow.is_some() || self.task == ["-"] || !self.run.is_interactive(shell)? {
+        let is_plain = self.workflow.is_some() || self.name.is_some() || self.task == ["-"];
+        if is_plain || !self.run.is_interactive(shell)? {
             return self.run(shell);
         }
         let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
@@ -87,7 +104,21 @@ impl Headless {
             let task =
                 (!self.task.is_empty()).then(|| read_task(self.task.join(" "))).transpose()?;
             let args = self.args.or(task.map(Value::from)).unwrap_or_default();
-            return self.run.start(shell, None, None, Some(read_workflow(file, args)?));
+            return self.run.start(
+                shell,
+                self.name.map_or(Target::New, Target::Named),
+                None,
+                Some(read_workflow(file, args)?),
+            );
+        }
+        if let Some(name) = self.name {
+            // With no task, a run that exists goes on.
+            let task = match self.task.is_empty() {
+                true if stdin().is_terminal() => None,
+                true => Some(read_stdin()?).filter(|it| !it.trim().is_empty()),
+                false => Some(self.task.join(" ")),
+            };
+            return self.run.start(shell, Target::Named(name), task, None);
         }
         let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
         let task = if self.task.is_empty() && !stdin().is_terminal() {
@@ -97,6 +128,13 @@ impl Headless {
         };
         self.run.run(shell, session.map(|tree| tree.id().clone()), Some(task))
     }
+}
+
+/// The run that a command is about.
+enum Target {
+    New,
+    Named(String),
+    Stored(SessionId),
 }
 
 /// A subagent runs only under its parent, so it is the whole tree that goes on.
@@ -112,7 +150,7 @@ fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<S
 impl RunFlags {
     pub fn is_interactive(&self, shell: &Shell) -> Result<bool> {
         let is_plain = self.json || self.detach || self.detached || self.tries.attempts.is_some();
-        Ok(!is_plain && terminal::is_wanted(shell)?)
+        Ok(!is_plain && self.setup.is_none() && terminal::is_wanted(shell)?)
     }
 
     /// As [`Self::run`], in the terminal interface.
@@ -138,20 +176,24 @@ impl RunFlags {
             return super::detach::run_again();
         }
         let session = root_of(session, &task)?;
-        self.start(shell, session, task, None)
+        self.start(shell, session.map_or(Target::New, Target::Stored), task, None)
     }
 
     fn start(
         self,
         shell: &Shell,
-        session: Option<SessionId>,
+        target: Target,
         task: Option<String>,
         workflow: Option<WorkflowStart>,
     ) -> Result<u8> {
+        let usage = "--setup is for a run that can move; give --store too";
+        ensure!(self.setup.is_none() || shell.launch.store().is_some(), Usage(usage.into()));
         let composition = shell.compose("headless")?;
         let mut job = Job {
-            create: session.is_none(),
-            session: session.unwrap_or_else(|| new_id().into()),
+            create: true,
+            session: new_id().into(),
+            name: None,
+            setup: self.setup,
             task: task.map(read_task).transpose()?,
             workflow,
             task_id: new_id().into(),
@@ -159,6 +201,11 @@ impl RunFlags {
             detached: self.detached,
             options: self.agent.options(shell)?,
         };
+        match target {
+            Target::New => {}
+            Target::Named(name) => job = job.named(name),
+            Target::Stored(id) => (job.session, job.create) = (id, false),
+        }
         job.options.attempts =
             self.tries.plan(job.task.as_ref().map(|_| &job.task_id), &job.options)?;
         if job.detached {
@@ -171,18 +218,22 @@ impl RunFlags {
     }
 }
 
+fn read_stdin() -> Result<String> {
+    let mut bytes = Vec::new();
+    stdin()
+        .take(LONGEST_TASK + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read the task from stdin")?;
+    ensure!(
+        bytes.len() as u64 <= LONGEST_TASK,
+        "the task is over {LONGEST_TASK} bytes; put it in a file, and name the file in the task"
+    );
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+}
+
 pub fn read_task(mut task: String) -> Result<String> {
     if task == "-" {
-        let mut bytes = Vec::new();
-        stdin()
-            .take(LONGEST_TASK + 1)
-            .read_to_end(&mut bytes)
-            .context("cannot read the task from stdin")?;
-        ensure!(
-            bytes.len() as u64 <= LONGEST_TASK,
-            "the task is over {LONGEST_TASK} bytes; put it in a file, and name the file in the task"
-        );
-        task = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into();
+        task = read_stdin()?;
     }
     ensure!(
         !task.trim().is_empty(),

@@ -41,7 +41,7 @@ impl Omit {
 }
 
 async fn omit(desk: Desk, id: SessionId, omission: Omission) -> Result<()> {
-    let session = desk.open(id.clone(), &Default::default()).await?;
+    let session = desk.take(id.clone()).await?;
     desk.change(&session, Change::Omit(omission)).await?;
     Ok(writeln!(stdout(), "Later requests leave that out. Go on with: dsh resume {id}")?)
 }

@@ -20,12 +20,12 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let listings = dsh_journal::list(&shell.store(), (!self.all).then_some(shell.place()))?;
+        let listings = dsh_journal::list(&shell.store(), shell.listed_place(self.all))?;
         let mut out = BufWriter::new(stdout().lock());
         if self.json {
             writeln!(out, "{}", serde_json::to_string(&listings)?)?;
         } else if listings.is_empty() {
-            warn(if self.all {
+            warn(if shell.listed_place(self.all).is_none() {
                 "there are no sessions yet"
             } else {
                 "there are no sessions in this folder; --all lists those of every folder"

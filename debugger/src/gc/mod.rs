@@ -5,9 +5,11 @@ mod needs;
 use std::{collections::HashSet, io, path::Path};
 
 use anyhow::Result;
+use dsh_snapshots::Archive;
 use dsh_store::{BlobStore, StoreError, is_settled, paths_in, remove};
 
 use self::needs::Needs;
+pub use self::needs::hashes_in;
 use crate::{Home, warn};
 
 impl Home {
@@ -19,11 +21,11 @@ impl Home {
     ) -> Result<bool> {
         // The snapshots are on the disk, where other sessions than those of the configured store may need them.
         let (home, store) = (&self.launch.home, dsh_store::on_disk(&self.launch.home));
-        let stores = [self.store.clone(), store.clone()];
+        let stores = [self.store.at_home(), store.clone()];
         dsh_actors::forget_dead_holders(home, |root| store.tree(root).is_ok());
         report("left by crashes", remove_all(store.leftovers()?)?)?;
 
-        let mut needs = Needs::new(self.archive.clone());
+        let mut needs = Needs::new(Archive::new(home, Default::default()));
         needs.update(&stores)?;
         let sweep = BlobStore::new(home).begin_sweep()?;
         // Asked first: a fork that is finished after this is among the trees that are read next.
@@ -41,6 +43,10 @@ impl Home {
             "package caches and saved output",
             Self::empty_workspace_folders(home, &needs, caches)?,
         )?;
+
+        if let Some(bucket) = self.store.bucket() {
+            report(&format!("left by crashes in {}", bucket.address()), bucket.collect_garbage()?)?;
+        }
 
         for (id, fault) in &unknown {
             warn(&format!(

@@ -8,13 +8,15 @@ use std::{
 use anyhow::Result;
 use dsh_events::{DirectoryChange, Event, Member, Record, Seq, SessionId, SessionStart};
 use dsh_snapshots::{Archive, Hash, Objects};
-use dsh_store::{Holder, Store, StoreError, Tree};
+use dsh_store::{BlobStore, Holder, Store, StoreError, Tree};
 
 pub struct Needs {
     pub blobs: HashSet<Hash>,
     pub objects: Objects,
     archive: Archive,
     entered: HashSet<Hash>,
+    /// The same, for the trees that are kept in a bucket.
+    entered_in_part: HashSet<Hash>,
     trees: HashMap<SessionId, Seen>,
 }
 
@@ -26,10 +28,16 @@ struct Seen {
     fault: Option<String>,
 }
 
+/// Any string that is a hash counts, so a plugin's events keep their blobs too.
+pub fn hashes_in<'a>(record: &Record<'a>) -> impl Iterator<Item = Hash> + use<'a> {
+    let strings = record.payload.split('"').filter(|text| text.len() == 64);
+    strings.filter_map(|text| Hash::from_hex(text).ok())
+}
+
 impl Needs {
     pub fn new(archive: Archive) -> Self {
-        let (blobs, objects, entered, trees) = Default::default();
-        Self { blobs, objects, archive, entered, trees }
+        let (blobs, objects, entered, entered_in_part, trees) = Default::default();
+        Self { blobs, objects, archive, entered, entered_in_part, trees }
     }
 
     /// Reads the trees that are new, or have changed since the last call.
@@ -63,22 +71,26 @@ impl Needs {
             Err(StoreError::NoSession(_)) => return Ok(()),
             root => root?,
         };
+        let is_fetched = tree.kept_in().is_some();
         for member in Member::through(root.last_member()?) {
             let reader = match root.relative(member) {
                 Err(StoreError::NoSession(_)) => continue,
                 reader => reader?,
             };
             reader.scan(reader.start()..Seq::MAX, |_, record| {
-                self.take(Record::decode(record)?, workspaces)
+                self.take(Record::decode(record)?, is_fetched, workspaces)
             })?;
         }
         Ok(())
     }
 
-    fn take(&mut self, record: Record, workspaces: &mut HashSet<PathBuf>) -> Result<()> {
-        // Any string that is a hash counts, so a plugin's events keep their blobs too.
-        let strings = record.payload.split('"').filter(|text| text.len() == 64);
-        self.blobs.extend(strings.filter_map(|text| Hash::from_hex(text).ok()));
+    fn take(
+        &mut self,
+        record: Record,
+        is_fetched: bool,
+        workspaces: &mut HashSet<PathBuf>,
+    ) -> Result<()> {
+        self.blobs.extend(hashes_in(&record));
         let is_newer = !record.ignorable && !Event::KINDS.contains(&record.kind);
         if is_newer
             || matches!(record.kind, "session/start" | "workspace/move" | "workspace/snapshot")
@@ -87,8 +99,17 @@ impl Needs {
                 Event::SessionStart(SessionStart { cwd, .. })
                 | Event::WorkspaceMove(DirectoryChange { cwd }) => drop(workspaces.insert(cwd)),
                 Event::Snapshot(snapshot) => {
-                    let Self { archive, blobs, objects, entered, .. } = self;
-                    let marked = (archive.mark(&snapshot, blobs, entered))
+                    let Self { archive, blobs, objects, entered, entered_in_part, .. } = self;
+                    let marked = match is_fetched {
+                        true => {
+                            let tops = snapshot.parent.iter().chain(&snapshot.tree);
+                            tops.flat_map(BlobStore::hash)
+                                .for_each(|top| archive.mark_fetched(top, blobs, entered_in_part));
+                            Ok(())
+                        }
+                        false => archive.mark(&snapshot, blobs, entered),
+                    };
+                    let marked = marked
                         .and_then(|()| archive.mark_private(&snapshot, (blobs, entered), objects));
                     // Or a second reading would pass over the folder at which this one failed.
                     marked.inspect_err(|_| self.entered.clear())?;

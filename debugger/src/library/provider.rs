@@ -49,7 +49,9 @@ impl Provider {
                     }
                 }
             }
-            storage.with(move |store| work(Home { launch, store, archive })).await
+            storage
+                .with(move |store| work(Home { launch, archive: archive.backed_by(&store), store }))
+                .await
         })
     }
 

@@ -166,7 +166,8 @@ fn set_up(dsh: &Home, root: &Reader, real: &Path, scratch: &Path) -> Result<Laun
         warn("the recording has no snapshot, so the rerun starts from the files as they are now");
     }
     Dependencies::of(&archive, &timeline, real)?.bring_to(&cwd)?;
-    Ok(Launch { home, cwd, ..dsh.launch.clone() })
+    // A rerun is thrown away, so no bucket gets it.
+    Ok(Launch { home, cwd, flags: Vec::new(), ..dsh.launch.clone() })
 }
 
 fn relocation(dsh: &Home, originals: &[PathBuf], scratch: &Launch) -> Paths {

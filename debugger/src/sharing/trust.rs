@@ -36,6 +36,7 @@ pub fn power(event: &Event) -> Option<&'static str> {
         Permission(_) => Some("permissions"),
         ApprovalAsked(_) | ApprovalDecided(_) => Some("approvals"),
         Durable(_) | PickUp(_) => Some("--durable"),
+        Name(_) | Arrival(_) => Some("--name and --store"),
         ScheduleChange(_) => Some("schedules"),
         GoalChange(_) => Some("goal"),
         Check(_) | AttemptsPlan(_) => Some("check"),

@@ -195,7 +195,7 @@ async fn run(scope: Scope, tool: Registered<ToolEntry>, call: Invocation) -> Out
         effects: call.effects,
     }))?;
     if call.effects == Effects::Irreversible {
-        call.session.sync().await?;
+        call.session.secure().await?;
     }
 
     let outcome = scope

@@ -11,7 +11,8 @@ use dsh_actors::{
     seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{
-    Author, BlobId, ChangeKind, DirectoryChange, Event, Occasion, Seq, SubagentDescriptor,
+    Author, BlobId, ChangeKind, DirectoryChange, Event, Message, Occasion, Queue, Seq,
+    SubagentDescriptor,
 };
 use dsh_projections::start_and_end;
 
@@ -111,7 +112,11 @@ pub async fn move_into(
     child.append(Event::WorkspaceMove(DirectoryChange { cwd: workspace }))?;
     if !notes.is_empty() {
         let notes = format!("About your copy of the workspace: {}", notes.join("; "));
-        child.tell_context("workspace-copy", notes)?;
+        // Nothing may come between a call that was cut off and its result.
+        match child.read(|state| state.position.open_calls().is_empty()) {
+            true => child.tell_context("workspace-copy", notes)?,
+            false => drop(child.enqueue(Queue::NextStep, Message::plugin("subagents", notes))?),
+        }
     }
     ask_snapshots(scope, |it| it.take(child.clone(), Author::Others)).await
 }

@@ -37,7 +37,7 @@ impl Program {
 
         let mut recorder = Recorder::new(root.clone(), child.clone(), &self.name);
         recorder.begin(message)?;
-        child.sync().await?;
+        child.secure().await?;
         let spawn = Spawn {
             argv: [self.command.clone(), self.protocol.arguments(&task)].concat(),
             cwd: task.cwd.clone(),

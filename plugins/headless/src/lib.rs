@@ -1,6 +1,7 @@
 //! The row `headless`: runs a session until it is idle, and prints the last answer.
 
 mod json;
+mod named;
 mod paint;
 mod progress;
 mod run;

@@ -49,6 +49,12 @@ pub struct Job {
     /// Prints the session's id once the work is under way, and nothing after that.
     #[serde(default)]
     pub detached: bool,
+    /// Starts the run of this name, or goes on with it, or prints its answer.
+    #[serde(default)]
+    pub name: Option<String>,
+    /// A command to run whenever the run comes to a new folder.
+    #[serde(default)]
+    pub setup: Option<String>,
     pub options: SessionOptions,
 }
 
@@ -60,8 +66,9 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let job = config
         .job
         .context("there is no task; give one, as in: dsh headless \"fix the failing test\"")?;
-    let run =
-        Run { lines: json::Lines::default(), job, scope: cx.scope.clone(), desk: Desk::new(cx)? };
+    let mut desk = Desk::new(cx)?;
+    desk.setup.clone_from(&job.setup);
+    let run = Run { lines: json::Lines::default(), job, scope: cx.scope.clone(), desk };
     cx.register(ExitsWhenIdle);
     let kernel = cx.kernel.clone();
     cx.spawn_local(async move {
@@ -103,7 +110,12 @@ impl Run {
     }
 
     async fn run(&self, interrupt: &Notify) -> Result<u8> {
-        let session = self.open().await?;
+        self.job.options.check(&self.scope).await?;
+        let session = tokio::select! {
+            biased;
+            opened = self.job.open(&self.desk) => opened?,
+            () = interrupt.notified() => return Ok(INTERRUPTED),
+        };
         let (mut seen, mut progress) = (session.next_seq(), session.read(Progress::new));
         let began_at = session.read(SessionState::place);
         let old_goal = session.read(|state| state.goal.goal.clone());
@@ -121,6 +133,8 @@ impl Run {
                 self.desk.resume(&session).await?;
                 self.desk.wait(&session, Until::Idle, None).await?;
             }
+            // Whoever has the answer may take this machine away.
+            session.secure().await?;
             anyhow::Ok(outcome)
         });
         let outcome = loop {
@@ -187,22 +201,15 @@ impl Run {
         Ok(0)
     }
 
-    async fn open(&self) -> Result<Session> {
-        let Job { session: id, create, options, .. } = &self.job;
-        options.check(&self.scope).await?;
-        match create {
-            true => self.desk.create(id.clone(), options).await,
-            false => self.desk.open(id.clone(), options).await,
-        }
-    }
-
     /// Sets the work going, and says what to wait for.
     async fn begin(&self, session: &Session) -> Result<Until> {
         let mut until = Until::Quiet;
         if let Some(workflow) = &self.job.workflow {
             self.desk.change(session, Change::Workflow(workflow.clone())).await?;
         }
-        match &self.job.task {
+        let is_given = |it: &SessionState| it.inbox.has_accepted(&self.job.task_id);
+        match self.job.task.as_ref().filter(|_| self.job.name.is_none() || !session.read(is_given))
+        {
             Some(task) => {
                 let message = Message { id: self.job.task_id.clone(), ..Message::user(task) };
                 if let Some(done) = self.desk.submit(session, message, Delivery::Steer).await? {
@@ -216,7 +223,7 @@ impl Run {
             None => self.desk.resume(session).await?,
         }
         if self.job.detached {
-            session.sync().await?;
+            session.secure().await?;
             detach(session.id()).await?;
         }
         Ok(until)

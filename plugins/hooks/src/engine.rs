@@ -220,7 +220,7 @@ async fn run(
     };
     let (dialect, matcher) = (hook.file.dialect, &hook.matcher.text);
     record("hook/invoked", json!({"dialect": dialect, "matcher": matcher, "command": command}))?;
-    session.sync().await?;
+    session.secure().await?;
 
     let began = Instant::now();
     let ran = process::run(&subprocess, &hook, &session, &input).await;

@@ -20,7 +20,7 @@ pub fn list(store: &Store, workspace: Option<&Path>) -> Result<Vec<Listing>> {
 
 /// The sessions that a process holds now, in no order.
 pub fn list_live(store: &Store) -> Result<Vec<Listing>> {
-    let live = store.trees()?.into_iter().filter(|tree| tree.holder() == Holder::Live);
+    let live = store.at_home().trees()?.into_iter().filter(|tree| tree.holder() == Holder::Live);
     Ok(live.filter_map(|tree| listing(&tree)).collect())
 }
 
@@ -69,9 +69,10 @@ fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Lis
         let closed = holder == Holder::Nobody && it.stamp.is_some();
         closed && (trust == Trust::Closed || !is_wanted(&it.listing)) || it.holds(tree, holder)
     };
-    let mut listing = match stored {
-        Some(stored) if is_enough(&stored) => stored.into_listing(),
-        stale => {
+    let mut listing = match (tree.published::<Summary>(), stored) {
+        (Some(published), _) => Listing { crashed: holder == Holder::Dead, ..published.listing },
+        (_, Some(stored)) if is_enough(&stored) => stored.into_listing(),
+        (_, stale) => {
             // After a crash the journal is merely ahead. Otherwise something else has been at it.
             let stamp = tree.stamp();
             let listing = summary::rebuild(tree, stale, holder == Holder::Nobody)?;
@@ -110,7 +111,7 @@ pub fn machine_of(tree: &Tree) -> Option<String> {
     tree.summary::<Summary>().map(Summary::into_listing).or_else(|| listing(tree))?.machine
 }
 
-/// The tree that a `SESSION` argument means: an id, a unique prefix, or the newest in `workspace`.
+/// The tree that a `SESSION` argument means: an id, a name, a unique prefix, or the newest in `workspace`.
 pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<Tree> {
     let Some(given) = given else {
         let listings = newest_first(store, Some(workspace), Trust::Closed)?;
@@ -126,6 +127,10 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
             ),
         };
     };
+    let named = dsh_actors::id_for(given);
+    if let Some(tree) = (named.as_str() != given).then(|| store.tree(&named).ok()).flatten() {
+        return Ok(tree);
+    }
     match store.tree(&given.into()) {
         Err(StoreError::NoSession(_)) => {}
         exact => return Ok(exact?),

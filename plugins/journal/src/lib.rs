@@ -21,7 +21,8 @@ mod writer;
 
 pub use adopt::{TreeCheck, adopt};
 pub use amend::Amendment;
-use dsh_actors::Plugin;
+use dsh_actors::{Launch, Plugin};
+use dsh_records::Store;
 pub use fork::fork;
 pub use index::{check, list, list_live, machine_of, resolve};
 pub use pick_up::{pick_up, pick_up_all};
@@ -30,10 +31,11 @@ pub use read::{fold, load, load_before, scan};
 pub use search::{listing_for, search};
 pub use summary::waiting;
 
-pub fn plugins() -> Vec<Plugin> {
+/// `open` gives the store of the plugin `journal`.
+pub fn plugins(open: fn(&Launch) -> Store) -> Vec<Plugin> {
     let memory = dsh_records::in_memory();
     vec![
-        plugin_on("journal", |launch| dsh_store::on_disk(&launch.home)),
+        plugin_on("journal", open),
         plugin_on("journal-memory", move |_| memory.clone()),
         blobs::plugin(),
     ]

@@ -3,24 +3,29 @@
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use dsh_actors::{BoxFuture, Log, SessionError};
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId};
 use dsh_projections::{Listing, SessionState, SessionStatus};
-use dsh_records::{Append, Link, Reader};
+use dsh_records::{
+    Append, Link, Reader,
+    replica::{Done, Replica},
+};
 use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{checkpoint::Schedule, read::collect};
+use crate::{checkpoint::Schedule, read::collect, writer::refusal};
 
 pub struct Outbox {
     /// The root's.
     pub id: SessionId,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
+    /// If the tree is kept in a bucket too.
+    pub replica: OnceLock<Arc<dyn Replica>>,
 }
 
 #[derive(Default)]
@@ -77,7 +82,8 @@ impl Queue {
 
 impl Outbox {
     pub fn new(id: SessionId) -> Arc<Self> {
-        Arc::new(Self { id, queue: Mutex::default(), wake: Condvar::new() })
+        let (queue, wake, replica) = Default::default();
+        Arc::new(Self { id, queue, wake, replica })
     }
 
     /// Accepts no more from this session. `state` is the fold of all that it appended.
@@ -118,6 +124,24 @@ impl Outbox {
                 })
             })
             .boxed()
+    }
+
+    /// Syncs, and then waits for what it asks of the replica.
+    fn sync_and(
+        self: &Arc<Self>,
+        replica: Option<&Arc<dyn Replica>>,
+        ask: fn(&dyn Replica, Done),
+    ) -> BoxFuture<'static, Result<(), SessionError>> {
+        let synced = self.sync();
+        let Some(replica) = replica.cloned() else { return synced };
+        let outbox = self.clone();
+        async move {
+            synced.await?;
+            let (done, answer) = oneshot::channel();
+            ask(&*replica, Box::new(|outcome| drop(done.send(outcome))));
+            answer.await.map_err(|_| closed(&outbox.id))?.map_err(|it| refusal(&outbox, &it))
+        }
+        .boxed()
     }
 
     /// Runs `read` off the actors' thread, once all that is queued has been stored.
@@ -194,7 +218,16 @@ impl Log for MemberLog {
     }
 
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
-        self.outbox.sync()
+        let in_doubt = self.outbox.replica.get().filter(|replica| replica.is_in_doubt());
+        self.outbox.sync_and(in_doubt, |replica, done| replica.confirm(done))
+    }
+
+    fn secure(&self) -> BoxFuture<'static, Result<(), SessionError>> {
+        self.outbox.sync_and(self.outbox.replica.get(), |replica, done| replica.secure(done))
+    }
+
+    fn home(&self) -> Option<String> {
+        self.outbox.replica.get().map(|replica| replica.home().into())
     }
 
     fn next_sync(&self) -> BoxFuture<'static, bool> {

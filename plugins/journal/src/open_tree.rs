@@ -13,7 +13,7 @@ use dashmap::DashMap;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
 use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, Seq, SessionStart};
 use dsh_projections::SessionState;
-use dsh_records::{Claim, Link, Tree};
+use dsh_records::{Claim, Link, Tree, replica::Attendant};
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::{
@@ -53,6 +53,13 @@ impl OpenTree {
         };
         let scope = &scope.child();
         let outbox = Outbox::new(claim.id().clone());
+        if let Some(replica) = claim.replica() {
+            let (secrets, kernel) = (secrets.clone(), kernel.clone());
+            outbox.replica.get_or_init(|| replica).start(Attendant {
+                holds_secret: Box::new(move |text| secrets.are_in(text)),
+                warn: Box::new(move |problem| kernel.warn(problem)),
+            });
+        }
         let root = Session::new(
             outbox.id.clone(),
             state,

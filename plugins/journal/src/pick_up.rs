@@ -12,13 +12,18 @@ const MOST_CRASHES: u32 = 3;
 
 /// Every durable run that was cut off and that no process holds. The caller resumes them.
 pub fn pick_up_all(store: &Store) -> Result<Vec<PickedUp>> {
-    Ok(list(store, None)?.iter().filter_map(|listing| consider(store, listing)).collect())
+    Ok(list(&store.at_home(), None)?
+        .iter()
+        .filter_map(|listing| consider(store, listing))
+        .collect())
 }
 
 /// As [`pick_up_all`], for a process that can work on one machine only. A try would count against
 /// the others.
 pub(crate) fn pick_up_on(store: &Store, machine: &Machine) -> Result<Vec<PickedUp>> {
-    let own = list(store, None)?.into_iter().filter(|listing| listing.machine == machine.remote);
+    let own = list(&store.at_home(), None)?
+        .into_iter()
+        .filter(|listing| listing.machine == machine.remote);
     Ok(own.filter_map(|listing| consider(store, &listing)).collect())
 }
 
@@ -39,7 +44,14 @@ fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
     let refusal = match record(store.tree(&listing.id).ok()?, listing) {
         Ok(false) => return None,
         Ok(true) => None,
-        Err(error) if matches!(error.downcast_ref(), Some(StoreError::Held { .. })) => return None,
+        Err(error)
+            if matches!(
+                error.downcast_ref(),
+                Some(StoreError::Held { .. } | StoreError::HeldElsewhere { .. })
+            ) =>
+        {
+            return None;
+        }
         Err(error) => Some(format!("{error:#}")),
     };
     Some(PickedUp { session: listing.id.clone(), workspace: listing.cwd.clone(), refusal })

@@ -97,11 +97,20 @@ impl Trees {
 
 /// A new tree, or one whose creator died before its first event. `None` if the session exists.
 fn claim_unused(store: &Store, id: &SessionId) -> Result<Option<Claim>> {
-    match store.tree(id) {
-        Err(StoreError::NoSession(_)) => Ok(Some(store.create(id)?)),
-        Ok(tree) if !tree.has_records() => Ok(Some(tree.claim()?).filter(|it| !it.has_records())),
-        tree => Ok(tree.map(|_| None)?),
+    let claim = match store.tree(id) {
+        // Two commands with one name may start at once.
+        Err(StoreError::NoSession(_)) => {
+            store.create(id).or_else(|error| store.tree(id).map_err(|_| error)?.claim())?
+        }
+        Ok(tree) if !tree.has_records() => tree.claim()?,
+        tree => return Ok(tree.map(|_| None)?),
+    };
+    let claim = claim.take_over()?;
+    if claim.has_records() {
+        claim.release();
+        return Ok(None);
     }
+    Ok(Some(claim))
 }
 
 impl JournalProvider for Trees {
@@ -156,7 +165,8 @@ impl JournalProvider for Trees {
         ids: Vec<SessionId>,
         wanted: JournalSearch,
     ) -> Reply<Result<Vec<SessionHits>>> {
-        let store = self.store.clone();
+        // The runs of other homes are not the agent's to read.
+        let store = self.store.at_home();
         Reply::later(async move {
             // It is read from the disk like any other, so all of it must be there.
             asker.sync().await?;
@@ -177,7 +187,7 @@ impl JournalProvider for Trees {
         if id == *asker.id() {
             return Reply::later(async move { Ok(asker.events(range).await?) });
         }
-        let store = self.store.clone();
+        let store = self.store.at_home();
         Reply::blocking(move || {
             search::within_reach(&store, &asker, std::slice::from_ref(&id))?;
             collect(&store.tree(&id)?.read()?, range)

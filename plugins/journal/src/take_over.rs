@@ -26,7 +26,7 @@ pub struct Stored {
 }
 
 pub fn take_over(tree: Tree) -> Result<(Claim, Stored)> {
-    let claim = tree.claim()?;
+    let claim = tree.claim()?.take_over()?;
     match open(&claim) {
         Ok(stored) => Ok((claim, stored)),
         Err(error) => {

@@ -134,8 +134,11 @@ fn next_work(outbox: &Outbox, linger: Duration) -> Work {
     std::mem::take(&mut queue.work)
 }
 
-fn refusal(outbox: &Outbox, error: &StoreError) -> SessionError {
+pub fn refusal(outbox: &Outbox, error: &StoreError) -> SessionError {
     let id = &outbox.id;
+    if let StoreError::Fenced = error {
+        return SessionError::Storage(format!("session {id} has stopped here: {error}"));
+    }
     SessionError::Storage(format!(
         "session {id} cannot be recorded, so the run has stopped: {error}. Then \"dsh resume {id}\" goes on from the last recorded event"
     ))

@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsString,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, ensure};
 use dsh_actors::remote::{Remote, Workspace};
 use dsh_events::{BlobId, ChangeKind, Snapshot};
-use dsh_store::{BlobStore, Hash, Naming};
+use dsh_store::{BlobStore, Hash, Naming, Store};
 use parking_lot::Mutex;
 
 use crate::{
@@ -80,6 +81,12 @@ impl Archive {
         Self { blobs, home: home.into(), config, remote: None, made }
     }
 
+    /// What the home lacks is fetched from this store's bucket, if it has one.
+    pub fn backed_by(self, store: &Store) -> Self {
+        self.blobs.back_with(store);
+        self
+    }
+
     /// The same snapshots, for scanning and writing the folders of another machine, or of this one.
     pub fn reaching(&self, remote: Option<Remote>) -> Self {
         let (blobs, made) = (self.blobs.clone(), Default::default());
@@ -109,6 +116,11 @@ impl Archive {
     /// `mode` is that of the folder's own entry. Any will do for who needs no modes.
     pub(crate) fn listing(&self, tree: &Hash, mode: u32) -> Result<Listing> {
         listing::decode(tree.naming(), &self.content(tree)?, mode)
+    }
+
+    /// The names in a folder, with what each stands for.
+    pub fn entries(&self, tree: &Hash) -> Result<impl Iterator<Item = (OsString, Entry)> + use<>> {
+        Ok(self.listing(tree, 0)?.into_iter())
     }
 
     pub(crate) fn holds(&self, tree: &Hash) -> bool {
@@ -227,6 +239,21 @@ impl Archive {
     ) -> Result<()> {
         let roots = [hash_of(snapshot.parent.as_ref())?, hash_of(snapshot.tree.as_ref())?];
         roots.into_iter().flatten().try_for_each(|root| self.mark_tree(root, alive, entered))
+    }
+
+    /// As [`Self::mark`], for a run from a bucket, of whose folders the home may have only some.
+    pub fn mark_fetched(&self, top: Hash, alive: &mut HashSet<Hash>, entered: &mut HashSet<Hash>) {
+        let mut due = vec![top];
+        while let Some(tree) = due.pop() {
+            let entries = entered.insert(tree).then(|| self.entries(&tree).ok()).flatten();
+            for (_, entry) in entries.into_iter().flatten() {
+                match entry {
+                    Entry::Folder { tree, .. } => due.push(tree),
+                    leaf => alive.extend(leaf.blob()),
+                }
+            }
+            alive.insert(tree);
+        }
     }
 
     pub(crate) fn mark_tree(

@@ -124,6 +124,11 @@ impl Archive {
         tree: Hash,
     ) -> Result<(Vec<String>, Vec<PathBuf>)> {
         let (_, _lease, differences) = scanner.scan_towards(self, tree)?;
+        let (withheld, differences): (Vec<_>, Vec<_>) =
+            differences.into_iter().partition(|it| self.is_withheld(it));
+        let withheld = withheld
+            .iter()
+            .map(|it| format!("{} holds a secret, so the store has no copy of it", it.name()));
         let failures = self.restore(&scanner.workspace, &differences)?;
         ensure!(failures.is_empty(), "cannot write {}", some_of(&failures, "; "));
         let (ignored, rest): (Vec<_>, Vec<_>) = differences
@@ -131,7 +136,7 @@ impl Archive {
             .partition(|it| it.after == Some(IGNORED) && it.before.is_none());
         let lacking = rest.into_iter().filter(|it| it.after.and_then(Entry::blob).is_none());
         Ok((
-            lacking.filter_map(|it| it.obstacle()).collect(),
+            lacking.filter_map(|it| it.obstacle()).chain(withheld).collect(),
             ignored.into_iter().map(|it| it.path).collect(),
         ))
     }

@@ -6,6 +6,7 @@
 
 mod appliable;
 mod archive;
+mod arrival;
 mod beneath;
 mod blame;
 mod carry;

@@ -37,7 +37,8 @@ impl Archive {
         let mut found = SecretLines::new();
         let holds_secret = |text: &str| secrets.redact(text.into()) != text;
         let sides = crate::changes(differences).flat_map(|it| [it.before, it.after]);
-        for blob in sides.filter_map(|side| side?.blob()).filter(|_| secrets.longest() > 0) {
+        let blobs = sides.filter_map(|side| side?.blob());
+        for blob in blobs.filter(|it| secrets.longest() > 0 && !self.blobs.is_withheld(it)) {
             let content = self.content(&blob)?;
             let text = is_text(&content).then(|| String::from_utf8_lossy(&content));
             if let Some(text) = text.filter(|text| holds_secret(text)) {

@@ -63,6 +63,7 @@ impl Archive {
         if let Some(remote) = &self.remote {
             return self.restore_there(remote, folder, differences);
         }
+        self.blobs.fetch(differences.iter().filter_map(|it| it.after?.blob()))?;
         let restorer = Restorer { archive: self, root: Root::open(folder)? };
         let (due, mut failures) = (differences.iter().filter(|it| it.is_restorable()), Vec::new());
         let mut note = |it: &Difference, done: Result<()>| {

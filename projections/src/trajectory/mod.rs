@@ -231,6 +231,11 @@ impl Projection for Trajectory {
                 let after = if pick_up.crashed { "after a crash" } else { "after a shutdown" };
                 self.text(Tone::Warning, "picked up", after)
             }
+            Event::Name(given) => self.text(Tone::Quiet, "name", &given.name),
+            Event::Arrival(arrival) => {
+                let state = if arrival.home.is_some() { "is ready" } else { "is being set up" };
+                self.text(Tone::Quiet, "workspace", state)
+            }
             Event::Title(given) => self.text(Tone::Quiet, "title", &given.title),
             Event::Notice(notice) => self.text(Tone::Warning, "notice", &notice.text),
             Event::InboxSplice(splice) => {

@@ -7,7 +7,7 @@ use dsh_events::{Seq, SessionId};
 /// The version of a tree's files and keys. Records and payloads have versions of their own.
 pub const FORMAT: u32 = 1;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("there is no session {0}; list them with \"dsh sessions --all\"")]
     NoSession(SessionId),
@@ -17,6 +17,18 @@ pub enum StoreError {
         "session {id} is open in process {pid}; reach it with \"dsh attach {id}\" or \"dsh send {id} MESSAGE\", follow it with \"dsh replay {id} --follow\", or fork it"
     )]
     Held { id: SessionId, pid: String },
+    #[error(
+        "session {id} is held by {holder}, and can be taken over once that has been silent for {seconds} s"
+    )]
+    HeldElsewhere { id: SessionId, holder: String, seconds: u64 },
+    #[error("another holder has taken it over, or it has been removed")]
+    Fenced,
+    #[error(
+        "session {id} is kept in {address}, where another machine may have it; add --store {address}, or fork it"
+    )]
+    KeptIn { id: SessionId, address: String },
+    #[error("the store {address} cannot be reached: {detail}")]
+    Unreachable { address: String, detail: String },
     #[error("the journal of session {id} is damaged: {detail}")]
     Damaged { id: SessionId, detail: String },
     #[error(

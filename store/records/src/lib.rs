@@ -10,6 +10,7 @@ mod lineage;
 mod memory;
 pub mod provider;
 mod reader;
+pub mod replica;
 mod tree;
 mod writer;
 

@@ -8,7 +8,10 @@ use std::{
 
 use dsh_events::{BlobId, Member, SessionId};
 
-use crate::{Holder, Loss, StoreError};
+use crate::{
+    Holder, Loss, StoreError,
+    replica::{Bucket, Replica},
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -28,6 +31,9 @@ pub trait StoreProvider: Send + Sync {
     fn leftovers(&self) -> Result<Vec<PathBuf>> {
         Ok(Vec::new())
     }
+    fn bucket(&self) -> Option<&dyn Bucket> {
+        None
+    }
 }
 
 /// What anyone may do with a tree, whether or not it has a writer.
@@ -46,6 +52,14 @@ pub trait TreeProvider: Send + Sync {
     fn claim(&self) -> Result<Box<dyn ClaimProvider>>;
     /// Fails while it is claimed. Returns how many bytes that frees.
     fn remove(&self) -> Result<u64>;
+    /// The summary that its latest holder has put in a bucket, which spares fetching its records.
+    fn published(&self) -> Option<Vec<u8>> {
+        None
+    }
+    /// The address of the bucket that it is kept in too.
+    fn kept_in(&self) -> Option<String> {
+        None
+    }
     /// A folder of this machine that is deleted with the tree.
     fn folder(&self) -> Option<&Path> {
         None
@@ -61,6 +75,14 @@ pub enum Note {
 
 /// The sole right to change a tree. Dropping it without a release leaves the holder [`Holder::Dead`].
 pub trait ClaimProvider: Send + Sync {
+    /// Extends the right to adding events, against other homes too, and takes in what those have added.
+    fn take_over(&self) -> Result<()> {
+        Ok(())
+    }
+    /// After [`Self::take_over`].
+    fn replica(&self) -> Option<Arc<dyn Replica>> {
+        None
+    }
     fn create_journal(&self) -> Result<Arc<dyn Journal>>;
     fn open_journal(&self) -> Result<Arc<dyn Journal>>;
     /// Goes on from the last sound record. First it keeps the tree as it is, and says where.

@@ -17,7 +17,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn root(id: &SessionId, records: Arc<dyn Records>, loss: Option<Loss>) -> Self {
+    pub fn root(id: &SessionId, records: Arc<dyn Records>, loss: Option<Loss>) -> Self {
         Self { id: id.relative(ROOT), records, spans: vec![(ROOT, Seq::ALL)], loss }
     }
 

@@ -13,6 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     At, Reader, StoreError, Writer,
     provider::{ClaimProvider, Note, StoreProvider, TreeProvider},
+    replica::{Bucket, Replica},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,6 +41,20 @@ fn root_of(id: &SessionId) -> Result<SessionId, StoreError> {
 impl Store {
     pub fn new(provider: impl StoreProvider + 'static) -> Self {
         Self(Arc::new(provider))
+    }
+
+    /// For a provider that builds on this one.
+    pub fn provider(&self) -> &dyn StoreProvider {
+        &*self.0
+    }
+
+    pub fn bucket(&self) -> Option<&dyn Bucket> {
+        self.0.bucket()
+    }
+
+    /// The trees that are on this machine, as they are there.
+    pub fn at_home(&self) -> Self {
+        self.bucket().map_or_else(|| self.clone(), Bucket::home)
     }
 
     /// Every tree, in no order.
@@ -134,6 +149,16 @@ impl Tree {
         serde_json::from_slice(&self.provider.note(Note::Summary)?).ok()
     }
 
+    /// See [`TreeProvider::published`].
+    pub fn published<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&self.provider.published()?).ok()
+    }
+
+    /// The address of the bucket that it is kept in too.
+    pub fn kept_in(&self) -> Option<String> {
+        self.provider.kept_in()
+    }
+
     pub fn checkpoint(&self, member: Member) -> Option<Vec<u8>> {
         zstd::decode_all(&*self.provider.note(Note::Checkpoint(member))?).ok()
     }
@@ -155,6 +180,21 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// Call it before any event is added. If it fails, the tree is released.
+    pub fn take_over(self) -> Result<Self, StoreError> {
+        match self.right.take_over() {
+            Ok(()) => Ok(self),
+            Err(error) => {
+                self.release();
+                Err(error)
+            }
+        }
+    }
+
+    pub fn replica(&self) -> Option<Arc<dyn Replica>> {
+        self.right.replica()
+    }
+
     pub fn create_journal(&self) -> Result<Writer, StoreError> {
         Writer::new(&self.id, self.right.create_journal()?)
     }

@@ -10,6 +10,7 @@ use crate::{
     provider::{Journal, Survives},
 };
 
+#[derive(PartialEq)]
 pub struct Append {
     pub member: Member,
     pub seq: Seq,
@@ -27,7 +28,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(id: &SessionId, journal: Arc<dyn Journal>) -> Result<Self, StoreError> {
+    pub fn new(id: &SessionId, journal: Arc<dyn Journal>) -> Result<Self, StoreError> {
         let root = Reader::root(id, journal.clone(), None);
         let runs = root.runs()?;
         let order = (runs.last().map_or(ROOT, |(member, _)| *member), runs.len() as u64);

@@ -21,8 +21,8 @@ use dsh_records::{
     provider::{StoreProvider, TreeProvider},
 };
 
-pub use self::options::warm_up;
 use self::tree::{Folder, LOCK, REMOVED};
+pub use self::{options::warm_up, tree::KEPT_IN};
 use crate::{BlobStore, files, is_settled, paths_in, removal::is_named};
 
 const STAGED: &str = ".staged-";

@@ -30,6 +30,8 @@ use crate::{
 pub const DB_FOLDER: &str = "db";
 pub const LOCK: &str = "lock";
 pub const REMOVED: &str = ".removed-";
+/// Holds the address of the bucket that the tree is kept in too.
+pub const KEPT_IN: &str = "store";
 const FORMAT_FILE: &str = "format";
 
 fn file_of(note: Note) -> String {
@@ -127,6 +129,10 @@ impl TreeProvider for Folder {
         remove(if fs::rename(&self.path, &hidden).is_ok() { &hidden } else { &self.path })
     }
 
+    fn kept_in(&self) -> Option<String> {
+        fs::read_to_string(self.path.join(KEPT_IN)).ok()
+    }
+
     fn folder(&self) -> Option<&Path> {
         Some(&self.path)
     }
@@ -138,6 +144,12 @@ struct Locked {
 }
 
 impl ClaimProvider for Locked {
+    /// Going on without the bucket could run a command that another machine runs too.
+    fn take_over(&self) -> Result<(), StoreError> {
+        let refuse = |address| Err(StoreError::KeptIn { id: self.tree.id.clone(), address });
+        self.tree.kept_in().map_or(Ok(()), refuse)
+    }
+
     fn create_journal(&self) -> Result<Arc<dyn Journal>, StoreError> {
         let path = &self.tree.path;
         fs::write(path.join(FORMAT_FILE), format!("{FORMAT}\n")).at(path)?;

@@ -76,7 +76,7 @@ impl Owner {
             }
             Order::Change(change) => self.in_line(move |floor| async move {
                 let before = turns.session.next_seq();
-                let is_set_up = matches!(change, Change::Options(_))
+                let is_set_up = matches!(change, Change::Options(_) | Change::Name(_))
                     && turns.session.read(|it| it.position.at().turn == 0);
                 changes::make(change, &turns.scope, &turns.session).await?;
                 drop(floor);

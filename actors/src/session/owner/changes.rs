@@ -41,6 +41,7 @@ fn events_for(change: Change, session: &SessionId, state: &SessionState) -> Resu
             ensure!(!title.is_empty(), "a title cannot be empty");
             vec![Event::Title(SessionTitle { title })]
         }
+        Change::Name(name) => vec![Event::Name(name)],
         Change::Directory(cwd) if cwd == settings.cwd => Vec::new(),
         Change::Directory(cwd) => vec![Event::WorkingDirectory(DirectoryChange { cwd })],
         Change::Note(message) => vec![note(message.into())],

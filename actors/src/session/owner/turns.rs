@@ -60,6 +60,10 @@ impl Turns {
         let (id, workspace) =
             (self.session.id(), self.session.read(|it| it.settings.workspace.clone()));
         ensure!(
+            !self.session.is_away(),
+            "session {id} last worked in another home; \"dsh resume {id}\" with its --store brings its files here"
+        );
+        ensure!(
             self.scope.has_workspace(&self.session).await?,
             "the workspace of session {id}, {}, is gone; if it has moved, run \"dsh resume {id} --cwd DIR\"",
             workspace.display()

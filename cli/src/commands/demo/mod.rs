@@ -105,6 +105,7 @@ impl Stage {
             .args(args)
             .current_dir(&self.project)
             .env("DSH_HOME", &self.home)
+            .env_remove("DSH_STORE")
             .stdin(Stdio::null());
         Ok(command)
     }

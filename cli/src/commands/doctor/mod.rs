@@ -21,7 +21,7 @@ impl Doctor {
             Some(row) => remote::report(&row.config, &mut stdout())?,
             None => sandbox::report(&shell.launch, &rows, &mut stdout())?,
         };
-        let sound = storage::report(&shell.launch.home, &shell.store(), &mut stdout())?;
+        let sound = storage::report(&shell.launch.home, &shell.store().at_home(), &mut stdout())?;
         Ok(u8::from(!(usable && sound)))
     }
 }

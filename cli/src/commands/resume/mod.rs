@@ -3,6 +3,7 @@
 mod all;
 
 use anyhow::{Result, anyhow, ensure};
+use dsh_actors::id_for;
 use dsh_store::StoreError;
 
 use super::headless::RunFlags;
@@ -31,10 +32,11 @@ impl Resume {
             ensure!(self.run == RunFlags::default(), Usage(usage.into()));
             return all::run(shell);
         }
-        // No id is "-" or has a space, a slash or a letter beyond ASCII, so such an argument is the message.
+        // No id is "-" or has a space, a slash or a letter beyond ASCII, so such an argument is the message, unless it is a name.
         let start = self.session.take_if(|given| {
             let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii();
-            given == "-" || given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c))
+            let is_text = given.contains(|c: char| c.is_whitespace() || c == '/' || is_foreign(c));
+            given == "-" || is_text && shell.store().tree(&id_for(given)).is_err()
         });
         let message = start.into_iter().chain(self.message).reduce(|text, word| text + " " + &word);
         let tree = shell.session(self.session.as_deref()).and_then(|tree| match &self.session {

@@ -10,11 +10,11 @@ use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
     Context, Plugin, Reply, Session,
     hooks::{Execute, PostExecute, PreExecute, PreStep, SessionClose, SubagentStop},
-    seams::{Journal, Snapshots, SnapshotsProvider, WorkspaceCopy},
+    seams::{Arrived, Journal, Snapshots, SnapshotsProvider, Storage, WorkspaceCopy},
 };
 use dsh_events::{Author, BlobId, Occasion};
 use dsh_projections::LatestSnapshot;
-use dsh_store::{BlobStore, LEASE_SIGNAL};
+use dsh_store::{BlobStore, LEASE_SIGNAL, Store};
 use tokio::signal::unix::signal;
 
 pub use self::named_file::NamedFile;
@@ -22,7 +22,10 @@ use self::{
     calls::Watcher,
     recorder::{Recorder, Request},
 };
-use crate::{Archive, Config, Files, History, Verbatim, archive::hash_of, blame::Blame};
+use crate::{
+    Archive, Config, Difference, Entry, Files, History, Timeline, Verbatim, archive::hash_of,
+    blame::Blame,
+};
 
 pub fn plugin() -> Plugin {
     // It injects the journal so as to stop first, with the sessions still open for its last snapshots.
@@ -42,6 +45,10 @@ fn start(config: Config, cx: &Context) -> Result<()> {
             tokio::task::spawn_blocking(move || git.guard.defend()).await.ok();
         }
     });
+    if cx.launch.store().is_some() {
+        let own = watcher.clone();
+        cx.spawn(async move { drop(own.back_with_store().await) });
+    }
     let closing = watcher.clone();
     cx.defer(async move { closing.close(None).await });
 
@@ -92,6 +99,14 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     cx.provide::<Snapshots>(Box::new(Provider(watcher))).map(drop)
 }
 
+impl Watcher {
+    async fn back_with_store(&self) -> Result<Store> {
+        let store = self.scope.wanted::<Storage>().await?.store().await?;
+        self.recorder.archive.blobs.back_with(&store);
+        Ok(store)
+    }
+}
+
 struct Provider(Arc<Watcher>);
 
 async fn take(watcher: &Watcher, session: &Session, blame: Option<Blame>) -> Result<BlobId> {
@@ -128,12 +143,43 @@ impl SnapshotsProvider for Provider {
         Reply::later(async move { write_out(&watcher, &session, source, into).await })
     }
 
+    fn bring(
+        &mut self,
+        session: Session,
+        folders: Vec<PathBuf>,
+        is_own: bool,
+    ) -> Reply<Result<Option<Arrived>>> {
+        let watcher = self.0.clone();
+        Reply::later(async move {
+            if session.read(|it| it.snapshot.tree.is_none()) {
+                return Ok(None);
+            }
+            let store = watcher.back_with_store().await?;
+            session.sync().await?;
+            let bring = move || {
+                let (archive, reader) =
+                    (&watcher.recorder.archive, store.tree(session.id())?.read()?);
+                archive.bring(&Timeline::read(&reader, archive), &folders, is_own)
+            };
+            tokio::task::spawn_blocking(bring).await?
+        })
+    }
+
     fn diff(&mut self, session: Session, from: BlobId, to: BlobId) -> Reply<Result<String>> {
         let (archive, machine) =
             (self.0.recorder.archive.clone(), self.0.scope.machine_of(&session));
         Reply::blocking(move || {
-            let differences =
+            let mut differences =
                 archive.compare(Some(BlobStore::hash(&from)?), BlobStore::hash(&to)?)?;
+            // Nobody deleted a file that a move has left behind.
+            let is_left = |it: &Difference| {
+                it.after.is_none()
+                    && it
+                        .before
+                        .and_then(Entry::blob)
+                        .is_some_and(|it| archive.blobs.is_withheld(&it))
+            };
+            differences.retain(|it| !is_left(it));
             let hidden = archive.secret_lines(&differences, session.secrets())?;
             let workspace = session.read(|state| state.settings.workspace.clone());
             let below = archive.reaching(machine?).place_in_repository(workspace)?;

@@ -712,7 +712,11 @@ error?: string | null,
 /**
  * As the user gave it, else the start of the first thing that they said.
  */
-title: string, createdAt: number, updatedAt: number, forkedFrom: ForkPoint | null,
+title: string,
+/**
+ * As given to `--name`.
+ */
+name: string | null, createdAt: number, updatedAt: number, forkedFrom: ForkPoint | null,
 /**
  * Only if a rewind made it.
  */

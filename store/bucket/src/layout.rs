@@ -1,0 +1,88 @@
+//! The objects of a store.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `runs/ID` | A [`Run`]. It is the only object that is ever replaced |
+//! | `logs/LOG/segments/NUMBER` | A [`crate::segment::Segment`]. An empty one is the fence of a removed run |
+//! | `logs/LOG/bundles/COUNT-FIRST` | So many segments again, to be fetched at once |
+//! | `logs/LOG/packs/NAME` | Blobs, in blocks. A segment says which are where |
+//! | `probe` | Nothing. It shows whether writes are conditional, and what time the store has |
+
+use std::time::Duration;
+
+use dsh_events::SessionId;
+use serde::{Deserialize, Serialize};
+
+/// Of runs and segments.
+pub const FORMAT: u32 = 1;
+pub const RUNS: &str = "runs";
+pub const LOGS: &str = "logs";
+pub const PROBE: &str = "probe";
+
+pub fn run(id: &SessionId) -> String {
+    format!("{RUNS}/{id}")
+}
+
+pub fn log(log: &str) -> String {
+    format!("{LOGS}/{log}")
+}
+
+pub fn segments(log: &str) -> String {
+    format!("{LOGS}/{log}/segments")
+}
+
+pub fn segment(log: &str, number: u64) -> String {
+    format!("{}/{number:012}", segments(log))
+}
+
+/// The number in a segment's key.
+pub fn number_in(key: &str) -> Option<u64> {
+    key.rsplit_once("/segments/")?.1.parse().ok()
+}
+
+pub fn bundle(log: &str, count: u64, first: u64) -> String {
+    format!("{LOGS}/{log}/bundles/{count}-{first:012}")
+}
+
+pub fn pack(log: &str, name: &str) -> String {
+    format!("{LOGS}/{log}/packs/{name}")
+}
+
+pub fn random_name() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}
+
+/// Names a tree's log, and is its line in a listing. Its holder writes it again as a sign of life.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub format: u32,
+    /// It is random, so a run that is removed and started again shares nothing with the first.
+    pub log: String,
+    pub holder: Option<Writer>,
+    /// The log has at least this many segments.
+    pub segments: u64,
+    /// The segments that shut out a holder which may yet wake.
+    pub fences: Vec<u64>,
+    pub summary: Option<serde_json::Value>,
+    /// Makes each write differ from the last.
+    pub beat: u64,
+}
+
+/// One process, for as long as it holds a tree.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Writer {
+    pub token: String,
+    pub home: String,
+    /// For the user.
+    pub name: String,
+    /// After this long without a sign of life, it may be taken over from.
+    pub silence_ms: u64,
+}
+
+impl Writer {
+    pub fn silence(&self) -> Duration {
+        Duration::from_millis(self.silence_ms)
+    }
+}
