@@ -105,6 +105,20 @@ fn a_command_costs_two_writes_and_a_long_run_is_fetched_in_few_requests() {
     assert!(count(&fleet.gate.requests(), "GET", "/segments/") <= 32);
 }
 
+#[test]
+fn a_report_has_the_tags_and_scores_of_every_machine_and_fetches_no_log() {
+    let (fleet, model) = (Fleet::on_minio(), following([bash("touch made")]));
+    for (name, check) in [("good", "test -e made"), ("bad", "false")] {
+        let run = ["headless", "--name", name, "--tag", "suite=a", "--check", check, "Go"];
+        fleet.machine().run(&model, &run);
+    }
+    fleet.gate.requests();
+    let report = fleet.machine().dsh(&["report", "--by", "suite", "--json"]).ok();
+    let group = &serde_json::from_str::<Value>(&report).unwrap()[0];
+    assert_eq!([&group["runs"], &group["passed"], &group["steps"]], [2, 1, 4]);
+    assert_eq!(count(&fleet.gate.requests(), "GET", "/logs/"), 0);
+}
+
 #[cfg(feature = "web")]
 #[test]
 fn the_web_interface_lists_and_shows_a_fleets_run() {

@@ -55,6 +55,16 @@ fn a_run_that_failed_goes_on_and_a_workflow_runs_once() {
 }
 
 #[test]
+fn tries_that_have_all_failed_are_a_named_runs_result() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let run = [&RUN[..], &["--attempts", "1", "--check", "false"]].concat();
+    for _ in 0..2 {
+        world.run(&model, &run).fails(1, &["did not pass"]);
+    }
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
 fn a_name_never_gives_the_answer_to_other_work() {
     let (world, model) = (World::new(), Model::playing([]));
     world.run(&model, &RUN[..3]).fails(2, &["no run named", "give a task"]);

@@ -45,6 +45,11 @@ impl Desk {
         };
         let is_away = session.is_away();
         let (folders, is_own) = self.folders_for(&settings, options, is_away);
+        ensure!(
+            folders.is_empty() || session.read(|it| it.family.descriptor.originals.is_empty()),
+            "session {} is a try, whose copy of the workspace does not move; a message to its run gives the tries up",
+            session.id()
+        );
         let snapshots = self.scope.wanted::<Snapshots>().await.ok();
         let arrived = match &snapshots {
             Some(snapshots) if !folders.is_empty() => {

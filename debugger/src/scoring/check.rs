@@ -29,7 +29,7 @@ impl Scorer {
         since: Seq,
     ) -> Result<Scored> {
         // What it finds is about the work up to here, so that must not be lost.
-        session.sync().await?;
+        session.secure().await?;
         let (score, note) = match self.run_check(session, check, since).await {
             Ok((Some(Exit::Code(0)), output)) => (Some(1.0), output),
             Ok((Some(Exit::Lost), _)) => (None, "the check's process was lost".into()),

@@ -89,7 +89,9 @@ impl Forks {
         let (archive, launch) =
             (Archive::new(&self.launch.home, limits), Launch::clone(&self.launch));
         let storage = self.scope.wanted::<Storage>().await?;
-        storage.with(move |store| work(Home { launch, store, archive })).await
+        storage
+            .with(move |store| work(Home { launch, archive: archive.backed_by(&store), store }))
+            .await
     }
 
     /// Forks `source` at an event, into a copy that passes for the workspace of `owner`. It runs nothing.

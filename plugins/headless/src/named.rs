@@ -107,5 +107,5 @@ fn has_begun(state: &SessionState) -> bool {
 }
 
 fn is_over(state: &SessionState) -> bool {
-    has_begun(state) && SessionStatus::of(state) == SessionStatus::Idle
+    has_begun(state) && SessionStatus::of(state) == SessionStatus::Idle || state.attempts.is_lost
 }

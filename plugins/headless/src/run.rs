@@ -220,6 +220,8 @@ impl Run {
                     }
                 }
             }
+            // Tries that have all failed are its result. Going on would work in the folder itself.
+            None if self.job.name.is_some() && session.read(|it| it.attempts.is_lost) => {}
             None => self.desk.resume(session).await?,
         }
         if self.job.detached {
