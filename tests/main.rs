@@ -3,6 +3,7 @@
 
 mod access;
 mod autonomy;
+mod bucket;
 mod compaction;
 mod compose;
 mod context;
@@ -21,6 +22,7 @@ mod owner;
 mod protocols;
 mod remote;
 mod sandbox;
+mod scoring;
 mod script;
 mod shell;
 mod snapshots;

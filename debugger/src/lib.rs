@@ -3,17 +3,21 @@
 //! It joins the journal, the snapshots, the sandbox and the model adapters, so it lies above the plugins.
 
 pub mod bisect;
+mod bucket;
 mod commands;
 pub mod compare;
+pub mod datasets;
 mod gc;
 mod library;
 mod locate;
 pub mod original;
 pub mod replay;
 mod rerun;
+pub mod scoring;
 mod sharing;
 
 use anyhow::{Result, bail};
+pub use bucket::open_store;
 use dsh_actors::{Launch, Usage, stdio::warn};
 use dsh_events::Machine;
 use dsh_projections::Settings;

@@ -1,6 +1,7 @@
 //! The vocabulary of a journal: every fact is a [`SessionEvent`]. No I/O and no clock.
 
 mod approval;
+mod attempts;
 mod budget;
 mod chunk;
 mod command;
@@ -15,11 +16,13 @@ mod job;
 mod json;
 mod llm;
 mod message;
+mod moving;
 mod number;
 mod plan;
 mod position;
 mod preset;
 mod price;
+mod scoring;
 mod script;
 mod session;
 mod snapshot;
@@ -29,6 +32,7 @@ mod tool_code;
 mod turn;
 
 pub use approval::*;
+pub use attempts::*;
 pub use budget::*;
 pub use chunk::*;
 pub use command::*;
@@ -43,11 +47,13 @@ pub use job::*;
 pub use json::*;
 pub use llm::*;
 pub use message::*;
+pub use moving::*;
 pub use number::*;
 pub use plan::*;
 pub use position::*;
 pub use preset::*;
 pub use price::*;
+pub use scoring::*;
 pub use script::*;
 pub use session::*;
 pub use snapshot::*;

@@ -6,6 +6,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
     [
         vec![crate::configuration::plugin()],
         dsh_debugger::plugins(),
+        vec![dsh_debugger::scoring::plugin()],
         dsh_access::plugins(),
         dsh_acp::plugins(),
         dsh_agent::plugins(),
@@ -17,7 +18,7 @@ pub fn built_in_plugins() -> Vec<Plugin> {
         dsh_fetch::plugins(),
         dsh_headless::plugins(),
         dsh_hooks::plugins(),
-        dsh_journal::plugins(),
+        dsh_journal::plugins(dsh_debugger::open_store),
         dsh_llm::plugins(),
         dsh_lsp::plugins(),
         dsh_mcp::plugins(),

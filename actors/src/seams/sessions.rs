@@ -56,6 +56,7 @@ pub enum Change {
     Options(Box<SessionOptions>),
     Planning(bool),
     Title(String),
+    Name(dsh_events::SessionName),
     Directory(PathBuf),
     /// For the model, along with the next message.
     Note(Message),
@@ -66,6 +67,8 @@ pub enum Change {
     /// Gives a session that has had none a workflow to run.
     Workflow(WorkflowStart),
     Omit(Omission),
+    Score(Scored),
+    Curve(Curve),
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

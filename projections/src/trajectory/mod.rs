@@ -7,6 +7,7 @@ mod compaction;
 mod context;
 mod figures;
 mod files;
+mod scoring;
 mod scripts;
 mod subagents;
 mod tools;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 
 use dsh_events::*;
 pub use figures::*;
+pub use scoring::drawing;
 use serde::Serialize;
 pub use tools::call_subject;
 use ts_rs::TS;
@@ -229,6 +231,11 @@ impl Projection for Trajectory {
                 let after = if pick_up.crashed { "after a crash" } else { "after a shutdown" };
                 self.text(Tone::Warning, "picked up", after)
             }
+            Event::Name(given) => self.text(Tone::Quiet, "name", &given.name),
+            Event::Arrival(arrival) => {
+                let state = if arrival.home.is_some() { "is ready" } else { "is being set up" };
+                self.text(Tone::Quiet, "workspace", state)
+            }
             Event::Title(given) => self.text(Tone::Quiet, "title", &given.title),
             Event::Notice(notice) => self.text(Tone::Warning, "notice", &notice.text),
             Event::InboxSplice(splice) => {
@@ -304,7 +311,7 @@ impl Projection for Trajectory {
             Event::StepEnd(_) | Event::ToolIntent(_) | Event::ModelSelection(_) => {}
             other if self.context_rows(other) => {}
             other if self.subagent_rows(other) => {}
-            other if self.script_rows(other) => {}
+            other if self.script_rows(other) || self.scoring_rows(other) => {}
             other if self.compaction(other) || self.autonomy(other) => {}
             other => drop(self.row(
                 Tone::Quiet,
