@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::{BoxFuture, Registered, Scope, Session};
@@ -11,14 +11,46 @@ use crate::{BoxFuture, Registered, Scope, Session};
 pub struct Panel {
     pub id: String,
     pub title: String,
+    pub place: PanelPlace,
     pub render: Box<Render>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+#[serde(rename_all = "kebab-case")]
+pub enum PanelPlace {
+    Panel,
+    /// One short line, among the session's figures.
+    Status,
 }
 
 type Render = dyn Fn(Session) -> BoxFuture<'static, Result<Option<PanelContent>>> + Send + Sync;
 
+#[derive(Default)]
 pub struct PanelContent {
     pub text: String,
     pub html: Option<String>,
+    pub controls: Controls,
+}
+
+/// A front end presses a button with the command `/panel ID {"button": …, "values": {…}}`.
+/// `/panel ID` alone asks the user for both.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, TS)]
+pub struct Controls {
+    pub fields: Vec<PanelField>,
+    /// Their labels.
+    pub buttons: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(deny_unknown_fields)]
+pub struct PanelField {
+    pub name: String,
+    pub label: String,
+    #[serde(default)]
+    pub value: String,
+    /// With none, it takes any text.
+    #[serde(default)]
+    pub options: Vec<String>,
 }
 
 /// All of it is a plugin's, so never trust it.
@@ -31,6 +63,23 @@ pub struct PanelView {
     pub text: String,
     /// To be shown only in a frame with no origin and no network.
     pub html: Option<String>,
+    pub place: PanelPlace,
+    pub controls: Controls,
+}
+
+impl PanelView {
+    /// With its fields and buttons, for a front end that draws only text.
+    pub fn as_text(&self) -> String {
+        let Controls { fields, buttons } = &self.controls;
+        let fields = fields.iter().map(|it| {
+            format!("{}: {}", it.label, if it.value.is_empty() { "____" } else { &it.value })
+        });
+        let buttons: String = buttons.iter().map(|label| format!("[{label}] ")).collect();
+        let plugin = self.id.split('/').next().unwrap_or_default();
+        let buttons = (!buttons.is_empty()).then(|| format!("{buttons} /panel {plugin}"));
+        let text = (!self.text.is_empty()).then(|| self.text.clone());
+        text.into_iter().chain(fields).chain(buttons).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl Scope {
@@ -44,7 +93,9 @@ impl Scope {
 
 async fn view(panel: Registered<Panel>, session: Session) -> Option<PanelView> {
     let rendered = panel.scope.run(async { (panel.render)(session).await }).await.ok()?;
-    let PanelContent { text, html } = rendered
-        .unwrap_or_else(|error| Some(PanelContent { text: format!("{error:#}"), html: None }))?;
-    Some(PanelView { id: panel.id.clone(), title: panel.title.clone(), text, html })
+    let PanelContent { text, html, controls } = rendered.unwrap_or_else(|error| {
+        Some(PanelContent { text: format!("{error:#}"), ..Default::default() })
+    })?;
+    let (id, title, place) = (panel.id.clone(), panel.title.clone(), panel.place);
+    Some(PanelView { id, title, text, html, place, controls })
 }

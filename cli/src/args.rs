@@ -99,6 +99,9 @@ pub struct Launcher {
     /// A bucket that holds the runs too, such as s3://runs/team [default: $DSH_STORE]
     #[arg(long, global = true, value_name = "URL")]
     pub store: Option<String>,
+    /// Set a flag that a plugin has declared; it can be repeated
+    #[arg(long, global = true, value_name = "NAME[=VALUE]")]
+    pub flag: Vec<String>,
     /// Print the rows that would be mounted, and stop
     #[arg(long, global = true)]
     pub dump_config: bool,

@@ -37,6 +37,7 @@ impl Shell {
         let patches = harness.patches.iter().map(|it| harness.launch.cwd.join(it));
         harness.launch.flags = (own.map(|name| format!("--profile={name}")))
             .chain(patches.map(|it| format!("--patch={}", it.display())))
+            .chain(launcher.flag.iter().map(|it| format!("{}{it}", dsh_userland::FLAG)))
             .collect();
         let store = launcher.store.clone().or_else(|| std::env::var("DSH_STORE").ok());
         if let Some(given) = store.filter(|it| !it.is_empty()) {
@@ -121,6 +122,7 @@ impl Shell {
         for patch in &self.patches {
             again.arg("--patch").arg(self.launch.cwd.join(patch));
         }
+        again.args(self.launch.flags.iter().filter(|it| it.starts_with(dsh_userland::FLAG)));
         Ok(again)
     }
 

@@ -124,6 +124,8 @@ events! {
     "script/tools" => ScriptTools(ScriptTools),
     "script/call" => InnerCall(InnerCall),
     "script/reply" => ScriptReply(ScriptReply),
+    "script/request" => ScriptRequest(Box<ScriptRequest>),
+    "script/answer" => ScriptAnswer(Box<ScriptAnswer>),
     "script/note" => ScriptNote(ScriptNote),
     "workflow/start" => WorkflowStart(Box<WorkflowStart>),
     "workflow/end" => WorkflowEnd(WorkflowEnd),

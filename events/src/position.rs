@@ -154,7 +154,7 @@ impl Position {
                     (Phase::Answered, answer.message.calls().map(open).collect());
             }
             Event::ToolStart(start) => {
-                self.expect(Phase::Answered, start.turn, start.step)?;
+                self.expect_call(Some(&start.call_id), start.turn, start.step)?;
                 let open = self.open_call(&start.call_id)?;
                 require(
                     !matches!(open.started, Some((_, Effects::Irreversible))),
@@ -167,13 +167,16 @@ impl Position {
             }
             Event::InnerCall(InnerCall { within, call }) => {
                 let runs = |open: &OpenCall| open.call.id == *within && open.started.is_some();
-                require(self.calls.iter().any(runs), "an inner call is within a started call")?;
+                require(
+                    within.as_str().is_empty() || self.calls.iter().any(runs),
+                    "an inner call is within a started call",
+                )?;
                 require(self.call(&call.id).is_none(), "each call has an id of its own")?;
                 let open = OpenCall { call: call.clone(), started: None, intent: None };
                 self.inner.push((within.clone(), open));
             }
             Event::ToolResult(ToolResult { turn, step, message, meta, .. }) => {
-                self.expect(Phase::Answered, *turn, *step)?;
+                self.expect_call(message.tool_call_id.as_ref(), *turn, *step)?;
                 require(
                     message.role == Role::Tool && holds_only_content(message),
                     "a result is text and images in the tool role",
@@ -206,6 +209,12 @@ impl Position {
     fn expect(&self, phase: Phase, turn: u32, step: u32) -> Checked {
         require(self.phase == phase, "it does not fit this point of a turn")?;
         require(self.at == Step { turn, step }, "it names another turn or step")
+    }
+
+    /// A call that is within none of the model's may come at any point.
+    fn expect_call(&self, id: Option<&CallId>, turn: u32, step: u32) -> Checked {
+        let is_free = id.and_then(|id| self.caller_of(id)).is_some_and(|it| it.as_str().is_empty());
+        self.expect(if is_free { self.phase } else { Phase::Answered }, turn, step)
     }
 
     fn open_call(&mut self, id: &CallId) -> Result<&mut OpenCall, &'static str> {

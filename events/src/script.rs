@@ -4,14 +4,63 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CallId, Seq, ToolCall};
+use crate::{Attachment, CallId, Seq, ToolCall, Usage};
 
 /// A script makes a call of its own. From here on it is like any other, but the model never sees its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InnerCall {
-    /// The open call, of the model's, that runs the script.
+    /// The open call, of the model's, that runs the script. It is empty for a plugin's command,
+    /// hook or listener, whose call may come at any point of a session.
     pub within: CallId,
     pub call: ToolCall,
+}
+
+/// How the id of a call that a plugin makes starts.
+pub const PLUGIN_CALL: &str = "plugin-call-";
+
+/// A plugin is about to ask a model something, outside the conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScriptRequest {
+    pub plugin: String,
+    /// `PROVIDER/MODEL`.
+    pub model: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub system: String,
+    pub prompt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Attachment>,
+}
+
+/// What a model or the user answered a plugin. A handler that runs again in this step is given it again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ScriptAnswer {
+    pub plugin: String,
+    /// Names the handler's run and what it asked. It is empty if the answer is not to be given again.
+    pub key: String,
+    /// Null if no answer came.
+    pub value: Value,
+    /// The `question/asked` that it closes. Without one, it is a model's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<CallId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+impl ScriptAnswer {
+    pub fn is_by_model(&self) -> bool {
+        self.question.is_none()
+    }
+
+    /// For people.
+    pub fn text(&self) -> String {
+        let show = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        match &self.value {
+            Value::Null => "(no answer)".into(),
+            Value::Array(answers) => answers.iter().map(show).collect::<Vec<_>>().join("; "),
+            other => show(other),
+        }
+    }
 }
 
 /// The tools that scripts may call from now on.

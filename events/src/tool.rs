@@ -92,6 +92,18 @@ pub struct ToolMeta {
     /// The call whose script made this one. The result then goes to the script, not into the history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub within: Option<CallId>,
+    /// How a plugin wants people to see the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub card: Option<Box<Card>>,
+}
+
+/// Each part that it has takes the place of the usual one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

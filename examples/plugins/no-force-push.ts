@@ -5,6 +5,7 @@ export default {
   name: "no-force-push",
   description: "Refuses a plainly written git push --force",
   permissions: { conversation: true },
+  guard: true,
   setup(dsh) {
     dsh.prompt("Never force a push; if a push is refused, tell the user.");
     dsh.hook("tools/pre-execute", (call) => {

@@ -46,6 +46,11 @@ impl Projection for Approvals {
                     self.for_session.extend(decided.allowance.clone());
                 }
             }
+            Event::ScriptAnswer(answer) => {
+                self.questions.retain(|it| Some(&it.call_id) != answer.question.as_ref())
+            }
+            // What a crash left of a question that belonged to no call.
+            Event::TurnStart(_) | Event::TurnEnd(_) => self.questions.clear(),
             // One that a hook put about the call has been answered.
             Event::ToolStart(start) => self.questions.retain(|it| it.call_id != start.call_id),
             Event::ToolResult(result) => {

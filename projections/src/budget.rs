@@ -82,6 +82,9 @@ impl Projection for Account {
             Event::AssistantMessage(_) | Event::Summary(Summary { by_model: true, .. }) => {
                 self.charged.steps = self.charged.steps.saturating_add(1)
             }
+            Event::ScriptAnswer(answer) if answer.is_by_model() => {
+                self.charged.steps = self.charged.steps.saturating_add(1)
+            }
             Event::BudgetCharge(charge) => {
                 self.below += charge.usage.map(Spend::from).unwrap_or_default();
                 let used = Amount::from(charge.usage.unwrap_or_default());

@@ -1,8 +1,8 @@
 //! What a session's scripts may call, and how far a person's workflow has come.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use dsh_events::{Event, Seq, SessionEvent, WorkflowEnd};
+use dsh_events::{Event, PLUGIN_CALL, Seq, SessionEvent, WorkflowEnd};
 use serde::{Deserialize, Serialize};
 
 use crate::Projection;
@@ -14,6 +14,8 @@ pub struct Scripts {
     pub owed: Option<Seq>,
     /// How the workflow ended, until a turn follows it.
     pub ended: Option<WorkflowEnd>,
+    /// The events of this step that answered a plugin, by key or by call id.
+    pub answers: BTreeMap<String, Seq>,
 }
 
 impl Projection for Scripts {
@@ -23,6 +25,15 @@ impl Projection for Scripts {
             Event::WorkflowStart(_) => (self.owed, self.ended) = (Some(event.seq), None),
             Event::WorkflowEnd(end) => (self.owed, self.ended) = (None, Some(end.clone())),
             Event::TurnStart(_) => self.ended = None,
+            Event::StepStart(_) | Event::Branch(_) => self.answers.clear(),
+            Event::ScriptAnswer(answer) if !answer.key.is_empty() => {
+                self.answers.insert(answer.key.clone(), event.seq);
+            }
+            Event::ToolResult(result) if result.meta.within.is_some() => {
+                let ids = result.message.tool_call_id.iter().map(|id| id.as_str());
+                let own = ids.filter(|id| id.starts_with(PLUGIN_CALL));
+                self.answers.extend(own.map(|id| (id.to_owned(), event.seq)));
+            }
             _ => {}
         }
     }

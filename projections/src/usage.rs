@@ -87,6 +87,7 @@ impl Projection for UsageTotals {
                 self.count(answer.usage);
             }
             Event::Summary(summary) if summary.by_model => self.count(summary.usage),
+            Event::ScriptAnswer(answer) if answer.is_by_model() => self.count(answer.usage),
             Event::SummaryFailure(failed) if failed.usage.is_some() => self.count(failed.usage),
             Event::LlmRequest(_) | Event::LlmRetry(_) | Event::StepEnd(_) => {
                 if let abandoned @ Some(_) = self.attempt.take() {

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod front_ends;
+mod hosted;
 mod keys;
 mod link;
 mod machine;

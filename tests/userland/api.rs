@@ -146,7 +146,7 @@ fn a_faulty_plugin_is_left_out_with_its_file_and_line() {
     let cases = [
         ("export default {\n  name: 'a',,\n};".into(), "plugin.ts:2"),
         (String::new(), "default export is { name"),
-        ("import fs from 'node:fs'; fs.x;".into(), "a plugin is one file"),
+        ("import fs from 'node:fs'; fs.x;".into(), "need nothing of Node"),
         ("await fetch('http://127.0.0.1:0')".into(), "do that in setup()"),
         ("export default { name: 'turn', setup() {} }".into(), "dsh's own events"),
         (module("host: []", ""), "unknown field `host`"),

@@ -139,3 +139,47 @@ fn the_examples_and_a_new_plugin_agree_with_the_type_declarations() {
         Running::start(std::process::Command::new(&tsc).arg("-p").arg(project)).wait().ok();
     }
 }
+
+#[test]
+fn the_examples_pass_their_own_tests_with_no_key() {
+    let tested = ["ask-first.ts", "digest.ts", "inline-output.ts", "swap-programs.ts", "notes.ts", "teams"];
+    check_each(&tested, |file| {
+        let mut test = World::new().command(&["plugin", "test", example(file).to_str().unwrap()]);
+        let said = Running::start(test.current_dir("/").env_remove("DEEPSEEK_API_KEY")).wait().ok();
+        assert_has(&said, &["ok  ", " 0 failed"]);
+    });
+}
+
+#[test]
+fn a_plugins_test_fails_when_the_plugin_is_wrong_and_says_how() {
+    let world = World::new();
+    world.dsh(&["plugin", "new", "own"]).ok();
+    assert_has(&world.dsh(&["plugin", "test", "own"]).ok(), &["2 passed"]);
+    world.write("own/plugin.ts", world.read("own/plugin.ts").replace("Hello", "Bye"));
+    let wrong = world.dsh(&["plugin", "test", "own"]);
+    assert_has(&wrong.stdout, &["FAILED  greets", "Bye, Ana!", "1 passed and 1 failed"]);
+    world.write("own/plugin.ts", "export default {,}");
+    let broken = world.dsh(&["plugin", "test", "own"]);
+    assert_has(&broken.stdout, &["did not start", "plugin.ts:1", "0 passed"]);
+    assert_eq!([wrong.code, broken.code], [1, 1]);
+    world.write("own/plugin.test.yml", "- {name: a, prompt: b, expected: {}}");
+    world.dsh(&["plugin", "test", "own"]).fails(1, &["plugin.test.yml", "expected"]);
+    assert!(world.sessions().is_empty());
+}
+
+#[test]
+fn a_script_is_the_search_engine_and_its_cost_is_charged() {
+    use crate::fetch::site::{Site, page};
+    let found = json!({"web": {"results": [{"url": "https://a.test/", "title": "Añil", "description": "A dye"}]}});
+    let (mut world, site) = (World::new(), Site::start(move |_| page(200, "application/json", found.to_string())));
+    let address = format!("http://localhost:{}", site.address.port());
+    mount(&world, &example("brave-search.ts"), json!({"address": address, "dollarsPerSearch": 0.25}));
+    let search = || [Reply::call("web_search", json!({"queries": ["añil & co"]}))];
+    assert_has(&world.play(&[], search())[0], &["has to set BRAVE_API_KEY"]);
+    world.set_env("BRAVE_API_KEY", "made-up-brave-key");
+    assert_eq!(world.play(&[], search()), ["1. Añil\nhttps://a.test/\nA dye"]);
+    let [visit] = &site.visits()[..] else { panic!("there should be one request") };
+    assert_has(&visit.query, &["q=a%C3%B1il+%26+co"]);
+    assert_eq!(visit.headers["x-subscription-token"], "made-up-brave-key");
+    assert_eq!(of_type(&world.events(), "budget/charge")[0]["data"]["usage"]["cost"], 0.25);
+}

@@ -1,10 +1,13 @@
 //! Script plugins, `dsh plugin`, and the creator preset.
 
+mod acts;
 mod api;
+mod bundles;
 mod creator;
 mod examples;
 mod faults;
 mod install;
+pub mod packs;
 mod permissions;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +17,7 @@ use crate::web::server::Server;
 
 const TASK: [&str; 2] = ["headless", "Do the task"];
 
-fn example(file: &str) -> PathBuf {
+pub fn example(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/plugins").join(file)
 }
 

@@ -8,7 +8,10 @@ use std::{
     ops::Deref,
     path::{Path, PathBuf},
     rc::Rc,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -86,6 +89,8 @@ pub struct Plugin {
     pub uses: Vec<&'static str>,
     /// While its row has failed or is waiting, no tool runs.
     pub guard: bool,
+    /// As `guard`, for a plugin that finds out only as it starts.
+    pub says_guard: Arc<AtomicBool>,
     /// A reload restarts the row if this differs: the hash of a plugin's source, say.
     pub revision: String,
     pub wiring: Wiring,
@@ -136,6 +141,7 @@ impl Plugin {
             injects: Vec::new(),
             uses: Vec::new(),
             guard: false,
+            says_guard: Arc::default(),
             revision: String::new(),
             wiring: Wiring::default(),
             loader: None,
@@ -190,6 +196,10 @@ impl Plugin {
     /// The seams that must be there before it starts.
     pub fn needs(&self) -> impl Iterator<Item = &'static str> {
         self.injects.iter().chain(&self.uses).copied()
+    }
+
+    pub(crate) fn is_guard(&self) -> bool {
+        self.guard || self.says_guard.load(Ordering::Relaxed)
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {

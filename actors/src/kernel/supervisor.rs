@@ -203,7 +203,7 @@ impl Supervisor {
     async fn fail(&mut self, index: usize, error: String) {
         self.nodes[index].last_error = Some(error.clone());
         let Row { id, plugin, .. } = &self.nodes[index].row;
-        let outcome = if plugin.guard { "no tool runs without it" } else { "is left out" };
+        let outcome = if plugin.is_guard() { "no tool runs without it" } else { "is left out" };
         let warning = (!plugin.essential && !self.on_trial)
             .then(|| format!("the plugin {id} failed, and {outcome}: {error}"));
         self.stop(index, PluginState::Failed { error }).await;
@@ -275,7 +275,7 @@ impl Supervisor {
             waits_for: (node.state == PluginState::Waiting).then(|| self.explain(node)),
         };
         let is_missing = |node: &&Node| {
-            node.row.plugin.guard
+            node.row.plugin.is_guard()
                 && matches!(node.state, PluginState::Waiting | PluginState::Failed { .. })
         };
         *self.kernel.registry.missing_guard.lock() =

@@ -1,5 +1,7 @@
 //! Running JavaScript that nobody has vouched for. It reaches nothing but the caller.
 
+use std::collections::BTreeMap;
+
 use dsh_events::{Millis, NoteKind, ToolCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -35,6 +37,18 @@ pub struct Program {
     pub seed: String,
     /// What its clock shows until the first reply.
     pub time: Millis,
+    /// What a hosted module can import.
+    #[serde(default)]
+    pub imports: Imports,
+}
+
+/// Other files, found beforehand, since a script can open none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Imports {
+    /// Their texts, by names that start with `./`. An extension says what kind each is.
+    pub files: BTreeMap<String, String>,
+    /// For each file, the file that each of its specifiers means. The program's own is `""`.
+    pub links: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 /// Dropping it stops the script.

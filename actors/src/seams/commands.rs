@@ -29,6 +29,8 @@ pub struct CommandInfo {
     /// What may follow the name, such as `[TASK | off]`.
     pub usage: String,
     pub summary: String,
+    /// The key that runs it, such as `alt+r` or `f6`.
+    pub key: Option<String>,
 }
 
 pub struct CommandCall {
@@ -66,7 +68,12 @@ impl SlashCommand {
         summary: &str,
         body: impl Fn(CommandCall) -> F + Send + Sync + 'static,
     ) -> Self {
-        let info = CommandInfo { name: name.into(), usage: usage.into(), summary: summary.into() };
+        let info = CommandInfo {
+            name: name.into(),
+            usage: usage.into(),
+            summary: summary.into(),
+            key: None,
+        };
         Self { info, body: Box::new(move |call| body(call).boxed()) }
     }
 }

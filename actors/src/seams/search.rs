@@ -11,6 +11,11 @@ pub struct SearchProvider {
 pub trait SearchEngine: Send + Sync {
     /// Best first.
     fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>>;
+
+    /// Whether the user added it, so that it comes before those that ship.
+    fn is_added(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -259,6 +259,9 @@ impl Part {
                 let own = text.split_once("\n\n").map_or(&*text, |(_, own)| own);
                 self.summaries.push_back(Ok((own.into(), summary.usage)));
             }
+            Event::ScriptAnswer(answer) if answer.is_by_model() => {
+                self.summaries.push_back(Ok((answer.text(), answer.usage)))
+            }
             Event::SummaryFailure(failed) if failed.failure.code != FailureCode::Internal => {
                 self.summaries.push_back(Err(failed.failure.clone()))
             }

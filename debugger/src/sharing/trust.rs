@@ -44,6 +44,8 @@ pub fn power(event: &Event) -> Option<&'static str> {
         Plugin(own) => (own.kind != WITHHELD).then_some("plugins' events"),
         // `disarm` takes the paths out of these.
         SessionStart(_) | WorkspaceMove(_) | WorkingDirectory(_) | SubagentDescriptor(_) => None,
+        // `disarm` keeps an answer from being given to a plugin that runs here.
+        ScriptRequest(_) | ScriptAnswer(_) => None,
         // These can only narrow what a session does.
         BudgetLimits(_) | BudgetCharge(_) | PlanMode(_) | PlanDeferred(_) => None,
         // These choose among what is set up here, and each call is still judged here.
@@ -85,6 +87,9 @@ pub fn disarm(mut event: Event) -> Result<Event> {
     if let Event::SubagentDescriptor(descriptor) = &mut event {
         // The sandbox would open these paths, and their hooks and servers would be loaded.
         descriptor.originals.clear();
+    }
+    if let Event::ScriptAnswer(answer) = &mut event {
+        answer.key.clear();
     }
     if let Event::Snapshot(snapshot) = &mut event {
         // No archive holds these, and a rewind would write what they name into a `.git` folder.

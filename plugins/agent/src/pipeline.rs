@@ -10,7 +10,8 @@ use dsh_actors::{
     tool::{Invocation, Outcome, ToolEntry, ToolError, ToolSource},
 };
 use dsh_events::{
-    CallId, Effects, Event, Millis, OpenCall, Preset, Step, ToolCode, ToolSpec, ToolStart,
+    CallId, Effects, Event, Millis, OpenCall, PLUGIN_CALL, Preset, Step, ToolCode, ToolSpec,
+    ToolStart,
 };
 use dsh_projections::own_tool_name;
 use futures_util::FutureExt;
@@ -40,16 +41,7 @@ struct Pipeline {
 
 impl ToolsProvider for Pipeline {
     fn specs(&mut self) -> Reply<Result<Arc<[ToolSpec]>, Stopped>> {
-        let entries = self.scope.registered::<ToolEntry>();
-        if !Arc::ptr_eq(&entries, &self.listed) {
-            let usual = entries.iter().filter(|entry| {
-                !Preset::reserves(entry.scope.name()) && entry.body.replaces().is_empty()
-            });
-            let mut seen = HashSet::new();
-            let first = usual.filter(|entry| seen.insert(entry.spec.name.clone()));
-            self.specs = first.map(|entry| entry.spec.clone()).collect();
-            self.listed = entries;
-        }
+        self.list();
         Reply::Now(Ok(self.specs.clone()))
     }
 
@@ -58,6 +50,7 @@ impl ToolsProvider for Pipeline {
         session: Session,
         open: OpenCall,
     ) -> Reply<Result<PreparedCall, ToolError>> {
+        self.list();
         Reply::Now(self.check(session, open))
     }
 
@@ -78,6 +71,19 @@ impl ToolsProvider for Pipeline {
 }
 
 impl Pipeline {
+    fn list(&mut self) {
+        let entries = self.scope.registered::<ToolEntry>();
+        if !Arc::ptr_eq(&entries, &self.listed) {
+            let usual = entries.iter().filter(|entry| {
+                !Preset::reserves(entry.scope.name()) && entry.body.replaces().is_empty()
+            });
+            let mut seen = HashSet::new();
+            let first = usual.filter(|entry| seen.insert(entry.spec.name.clone()));
+            self.specs = first.map(|entry| entry.spec.clone()).collect();
+            self.listed = entries;
+        }
+    }
+
     fn find(
         &self,
         session: &Session,
@@ -94,6 +100,19 @@ impl Pipeline {
             let for_script = script.map(|_| state.scripts.tools.clone());
             (state.preamble.header().clone(), for_script)
         });
+        // A plugin may call what the model may, directly or from code.
+        let for_plugin = session.read(|state| {
+            let is_plugins =
+                id.as_str().starts_with(PLUGIN_CALL) && state.position.caller_of(id).is_some();
+            is_plugins.then(|| {
+                // Before a root's first request, nothing has been kept from its model.
+                let is_new = session.id().is_root() && header.config.model.is_empty();
+                let specs = if is_new { &self.specs } else { &header.tools };
+                let names = specs.iter().map(|spec| spec.name.clone());
+                names.chain(state.scripts.tools.iter().cloned()).collect()
+            })
+        });
+        let for_script = for_plugin.or(for_script);
         let offered: Vec<_> = match &for_script {
             Some(names) => names.iter().map(String::as_str).collect(),
             None => header.tools.iter().map(|spec| spec.name.as_str()).collect(),

@@ -10,7 +10,7 @@ use anyhow::Result;
 use dsh_actors::{
     Context, Launch, Plugin, Scope, Session, expand_home,
     seams::{
-        FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, Policy, Sandbox, Stat,
+        FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, PACKS_FOLDER, Pack, Policy, Sandbox, Stat,
     },
     tool::ToolError,
 };
@@ -25,7 +25,7 @@ pub const LARGEST_FILE: u64 = 1 << 20;
 pub const TOO_LARGE: &str = "it is larger than 1 MiB";
 
 /// The user's own files in the dsh home. They stay on this machine wherever the workspace is.
-const OWN: [&str; 5] = ["AGENTS.md", "agents", "commands", "memory", "skills"];
+const OWN: [&str; 6] = ["AGENTS.md", "agents", "commands", "memory", "skills", PACKS_FOLDER];
 
 /// What is in these was written by strangers, for their own work.
 pub const DEPENDENCIES: [&str; 2] = ["node_modules", "site-packages"];
@@ -120,6 +120,12 @@ impl Project<'_> {
     /// The dsh home, on this machine.
     pub fn home(&self) -> &Path {
         &self.projects.launch.home
+    }
+
+    /// The folders of this kind that installed plugins bring.
+    pub fn packed(&self, kind: &str) -> Vec<PathBuf> {
+        let packs = self.projects.scope.registered::<Pack>();
+        packs.iter().flat_map(|pack| pack.folders(kind)).map(PathBuf::from).collect()
     }
 
     /// On the workspace's machine.

@@ -147,7 +147,16 @@ impl Engine {
         let approved = if is_here { self.approved(&workspace).await? } else { None };
         let mut book = Book::default();
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
-        for file in self.scope.registered::<HookFile>().iter() {
+        let (named, packs) = (
+            self.scope.registered::<HookFile>(),
+            self.scope.registered::<dsh_actors::seams::Pack>(),
+        );
+        let packed = packs.iter().filter_map(|pack| {
+            let file = HookFile::new(pack.hooks.clone()?, crate::dialect::Dialect::ClaudeCode);
+            Some(HookFile { plugin_root: Some(pack.root.clone()), ..file })
+        });
+        let files: Vec<_> = named.iter().map(|it| HookFile::clone(it)).chain(packed).collect();
+        for file in &files {
             let is_it = |(_, name): &(_, &str)| without_dots(&file.path) == workspace.join(name);
             let (text, project) = match PROJECT_FILES.into_iter().find(is_it) {
                 // Naming it in a row does not stop the agent from editing it.

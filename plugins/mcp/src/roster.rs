@@ -120,6 +120,11 @@ impl Roster {
             }
             None => None,
         };
+        for pack in scope.registered::<dsh_actors::seams::Pack>().iter() {
+            if let Some(file) = &pack.servers {
+                all.extend(Setting { folder: &pack.root, ..in_workspace() }.read(file, file).await);
+            }
+        }
         let own = self.launch.home.join(HOME_FILE);
         if own.is_file() {
             // Launchers such as `npx` and `python -m` run what they find in their folder.

@@ -31,15 +31,15 @@ struct Scripts {
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-struct Answer {
-    reasoning: String,
-    text: String,
-    calls: Vec<Call>,
+pub struct Answer {
+    pub reasoning: String,
+    pub text: String,
+    pub calls: Vec<Call>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Call {
+pub struct Call {
     name: String,
     #[serde(default)]
     arguments: serde_json::Map<String, Value>,
@@ -108,7 +108,7 @@ impl Adapter for Scripts {
 }
 
 impl Answer {
-    fn chunks(self, input_tokens: Option<u64>) -> Vec<Chunk> {
+    pub fn chunks(self, input_tokens: Option<u64>) -> Vec<Chunk> {
         let mut chunks = Vec::new();
         chunks.extend(
             self.reasoning

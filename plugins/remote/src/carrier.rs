@@ -15,6 +15,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::wire::{Hello, Inlet, Outlet, VERSION};
 
 const FLAG: &str = "--worker";
+/// It carries the link itself for a machine that a plugin serves, and hands that only its declared keys.
+const THIS_PROGRAM: &str = "/proc/self/exe";
 /// How much of the end of what it printed an error quotes.
 const QUOTED_BYTES: usize = 600;
 /// From the end of its output to its exit.
@@ -31,6 +33,11 @@ pub fn words(command: &str) -> Result<Vec<String>> {
         words.first().is_some_and(|first| !first.is_empty() && !first.starts_with('-')),
         "{command:?} is no remote; give an ssh host, or a command such as \"docker exec -i NAME\""
     );
+    if let [only] = &words[..]
+        && let Some(machine) = only.strip_prefix("plugin:")
+    {
+        return Ok([THIS_PROGRAM, "plugin", "carry", machine, FLAG].map(String::from).into());
+    }
     if let [host] = &words[..]
         && !host.contains('/')
     {
@@ -101,7 +108,9 @@ impl Carrier {
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Some carriers pass their whole environment on. Tokens stay, as it may log in with one.
         for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-            if name.ends_with("API_KEY") && !words.iter().any(|word| word.contains(&name)) {
+            let is_wanted =
+                program == THIS_PROGRAM || words.iter().any(|word| word.contains(&name));
+            if name.ends_with("API_KEY") && !is_wanted {
                 command.env_remove(name);
             }
         }

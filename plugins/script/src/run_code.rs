@@ -107,6 +107,7 @@ impl Tool for RunCode {
             input: call.session.read(|state| state.scripts.tools.to_vec()).into(),
             seed,
             time,
+            imports: Default::default(),
         };
         let host = InnerCalls { tool: self, outer: call, run };
         let run = Run { runtime: &self.runtime, session: &call.session, run, host };

@@ -75,7 +75,8 @@ impl Workflow {
     ) -> Ending {
         let Origin { run, seed, time } = origin;
         let (typescript, prelude) = (name.ends_with(".ts"), include_str!("workflow.js").into());
-        let program = Program { name, source, typescript, prelude, input, seed, time };
+        let imports = Default::default();
+        let program = Program { name, source, typescript, prelude, input, seed, time, imports };
         let host = Agents { subagents: &self.subagents, session, run };
         Run { runtime: &self.runtime, session, run, host }.to_end(program).await
     }

@@ -1,4 +1,4 @@
-// The API of a dsh plugin. A plugin is one module, with no imports but these types:
+// The API of a dsh plugin. A plugin is a module like this:
 //
 //   import type { Plugin } from "dsh";
 //   export default {
@@ -13,8 +13,8 @@
 //     },
 //   } satisfies Plugin;
 //
-// It has standard JavaScript, console, timers and fetch, and nothing of Node or of a browser.
-// Its memory is lost at a restart: keep what matters in events, and read it back with a fold.
+// It has standard JavaScript and the globals at the end of this file, and nothing of Node.
+// Its memory is lost at a restart: keep what matters in events, or in its store.
 
 declare module "dsh" {
   type Async<T> = T | Promise<T>;
@@ -24,6 +24,8 @@ declare module "dsh" {
     name: string;
     description?: string;
     permissions?: Permissions;
+    /** While a guard cannot run, no tool does. Left out, a plugin that hooks `tools/pre-execute` is one. */
+    guard?: boolean;
     /** Adds everything, before it ends. `config` is that of the plugin's row. */
     setup(dsh: Dsh, config: Config): Async<void>;
   }
@@ -42,30 +44,42 @@ declare module "dsh" {
     unconfined?: string[];
     /** Names of credentials, such as `GITHUB_TOKEN`. */
     keys?: string[];
-    /** For waterfall hooks, providers, compaction, a loop, `messages`, `tell`, `send`, `compact`, and events other than its own and those that frame a turn or a step. */
+    /** The tools that `ctx.tools` may call. `conversation` allows them all. */
+    tools?: string[];
+    /** For waterfall hooks, `input`, providers, compaction, a loop, `llm`, subagents, `messages`, `tell`, `send`, `compact`, `rename`, and events other than its own and those that frame a turn or a step. */
     conversation?: boolean;
   }
 
   export interface Dsh extends Reach {
-    tool<Args = Record<string, unknown>>(tool: {
+    tool<Args = Record<string, unknown>, Returned = any>(tool: {
       name: string;
       description: string;
       /** A JSON Schema of the type "object". */
       parameters?: object;
       /** It changes nothing, so calls may overlap, and one is run again after a crash. */
       readOnly?: boolean;
-      /** Ten minutes, if left out. */
+      /** It is run again after a crash. `ask`, `llm`, `agent` and `tools` then give their recorded answers; all else is done again. */
+      resumable?: boolean;
+      /** If left out, ten minutes beside the time spent in `ask`, `llm`, `agent` and `tools`. */
       timeoutMs?: number;
-      /** What is not text reaches the model as JSON; what is thrown, as an error. */
-      run(args: Args, ctx: ToolContext): unknown;
+      /** What is not text reaches the model as JSON; what is thrown, as an error. It may be an image, or a list of texts and images. */
+      run(args: Args, ctx: Context): Async<Returned>;
+      /** How people see a call that succeeded. The model still gets what `run` returned. */
+      card?(args: Args, returned: Returned): Card;
     }): void;
     /** A slash command. `text` is for the user, and `prompt` is sent to the agent. */
     command(command: {
       name: string;
       usage?: string;
       description?: string;
-      run(args: string, ctx: Context): Async<string | { text?: string; prompt?: string } | void>;
+      /** Runs it in the terminal and the browser: `f2` to `f9` but `f5`, or `alt+` and a letter other than b, d and f. */
+      key?: string;
+      run(args: string, ctx: Context): Async<Shown>;
     }): void;
+    /** Declares `--flag NAME[=VALUE]`, and gives its value: `true` with none, and `undefined` if it was not set. */
+    flag(flag: { name: string; description: string }): string | true | undefined;
+    /** Gives the text that the model gets in place of what the user typed. The journal keeps both. */
+    input(rewrite: (message: Message, ctx: Context) => Async<string | void>): void;
     /** A section of the system prompt. For text that changes, use `ctx.tell` in a hook. */
     prompt(text: string): void;
     /** Wraps an action. A hook that returns nothing leaves all as it is, and `next` is called for it if need be. */
@@ -78,7 +92,7 @@ declare module "dsh" {
     /** Hears a working agent's events, such as `turn/end`, in order. The agent does not wait. A type with no slash is the plugin's own. */
     on<Data = any>(types: string | string[], listener: (event: Event<Data>, ctx: Context) => unknown): void;
     /** State that is made from a session's events, and so is right after a resume, a fork or a restart. `initial` is JSON. */
-    fold<State, Data = any>(fold: { events: string[]; initial: State; apply(state: State, event: Event<Data>): State }): { of(ctx: Context): Promise<State> };
+    fold<State, Data = any>(fold: { events: string[]; initial: State; apply(state: State, event: Event<Data>): State }): { of(ctx: SessionContext): Promise<State> };
     /** Serves `--model NAME/MODEL`. An error whose `code` is RATE_LIMIT, SERVER or TIMEOUT is retried. Prices are dollars for a million tokens. */
     provider(provider: {
       name: string;
@@ -90,18 +104,37 @@ declare module "dsh" {
     /** Takes the place of the agent's loop. It runs when the agent is set going, until nothing is owed; to end the turn early, it returns why. */
     loop(loop: (agent: Agent, ctx: Context) => Promise<string | void>): void;
     /** A terminal shows `text`; the web shows `html`, if there is any, in an isolated frame. */
-    panel(panel: { title: string; render(ctx: Context): Async<string | { text: string; html?: string } | null | void> }): void;
+    panel(panel: {
+      title: string;
+      /** It may run at any time, so it cannot use `ask`, `llm`, `agent` or `tools`. */
+      render(ctx: Context): Async<string | { text?: string; html?: string; fields?: PanelField[]; buttons?: string[] } | null | void>;
+      /** Runs as a command does, with the label of the button and the value of each field. */
+      press?(button: string, values: Record<string, string>, ctx: Context): Async<Shown>;
+    }): void;
+    /** A few words among the session's figures. It is drawn as a panel is. */
+    status(render: (ctx: Context) => Async<string | null | void>): void;
+    /** An engine for `web_search`, which is used before those that ship. `cost` is in dollars, for the budget. */
+    search(engine: { name: string; search(query: { query: string; count: number }, ctx: Reach): Async<Hit[] | { hits: Hit[]; cost?: number }> }): void;
+    /**
+     * Serves `--remote plugin:NAME`, and so the seams `fs` and `subprocess`. `connect` starts `dsh --worker` on the machine,
+     * passes `link.input` to its stdin and its stdout to `link.write`, and returns when it has ended.
+     */
+    machine(machine: { name: string; connect(link: { input: AsyncIterable<Uint8Array>; write(bytes: Uint8Array): Promise<void> }, ctx: Reach): Promise<void> }): void;
   }
+  export type Shown = string | { text?: string; prompt?: string } | void;
+  export interface Card { title?: string; text?: string }
+  export interface PanelField { name: string; label: string; value?: string; options?: string[] }
+  export interface Hit { url: string; title: string; excerpt?: string; date?: string }
 
   export interface Waterfalls {
-    /** Before each request. `messages` are those that are about to join the history. */
-    "agent/pre-step": Hook<{ messages: Message[] }, { add: string }, { block?: string }>;
+    /** Before each request. `messages` are those that are about to join the history, and `texts` replaces theirs, in order. */
+    "agent/pre-step": Hook<{ messages: Message[] }, { add?: string; texts?: (string | null)[] }, { block?: string }>;
     /** `next` may be given another model. The answer may leave tools out. */
     "agent/request": Hook<{ model: string; effort: string | null }, { model?: string; effort?: string }, { tools: string[]; maxTokens?: number | null }>;
     "llm/stream": (request: ModelRequest, next: () => AsyncIterable<Chunk>, ctx: ModelContext) => Async<Answer | void>;
     "agent/request-error": Hook<{ failure: { code: string; message: string; status?: number }; retries: number }, never, { retryInMs?: number }>;
-    /** If it throws, the call is refused. While a plugin with this hook cannot start, no tool runs. */
-    "tools/pre-execute": Hook<Call, never, { deny?: string }>;
+    /** If it throws, the call is refused. With `next({ args })`, every other guard judges the call again, as it will run. */
+    "tools/pre-execute": Hook<Call, { args: Record<string, unknown> }, { deny?: string }>;
     /** Around the tool itself, which does not run if this answers without `next`. */
     "tools/execute": Hook<Call, never, Result>;
     "tools/post-execute": Hook<{ call: Call; result: Result }, never, Result>;
@@ -112,35 +145,103 @@ declare module "dsh" {
 
   export interface Reach {
     /** Redirects are returned, not followed. */
-    fetch(url: string, options?: { method?: string; headers?: Record<string, string>; body?: string }): Promise<Response>;
+    fetch(url: string | URL, options?: { method?: string; headers?: Record<string, string>; body?: string | Uint8Array | URLSearchParams; signal?: AbortSignal }): Promise<Response>;
     /** No shell is involved. It runs in the workspace, for a minute at most unless told otherwise. `code` is null after a signal. */
     exec(argv: string[], options?: { input?: string; timeoutMs?: number }): Promise<{ code: number | null; stdout: string; stderr: string }>;
     key(name: string): Promise<string | null>;
+    /** JSON that the plugin keeps across sessions. A fork or a rewind does not take it back. */
+    store: {
+      get<T = any>(key: string): Promise<T | undefined>;
+      set(key: string, value: unknown): Promise<void>;
+      /** Loses no change, whatever other processes do. So `change` may be called more than once. */
+      update<T = any>(key: string, change: (old: T | undefined) => Async<T>): Promise<T>;
+      delete(key: string): Promise<void>;
+      keys(): Promise<string[]>;
+    };
   }
 
-  /** It is good until its handler ends. All that it started stops if the handler is cancelled. */
-  export interface Context extends ModelContext {
-    /** As it was when the handler began. */
-    session: Session;
-    files: {
-      read(path: string): Promise<string>;
-      write(path: string, text: string): Promise<void>;
-      list(path: string): Promise<{ name: string; folder: boolean }[]>;
-    };
+  /** What can be done with a session, whether it is the handler's own or its tree's root. */
+  export interface SessionContext {
+    session: { id: string };
     /** Tells the user, and not the model. */
     notify(text: string): Promise<void>;
-    /** Makes this the model's latest word on a topic, unless it is already. Call it in `agent/pre-step`. */
-    tell(topic: string, text: string): Promise<void>;
     /** A message to the agent: for its next step, or as a new turn. */
     send(text: string): Promise<void>;
     /** Records an event of the plugin's own, as `NAME/type`. */
     emit(type: string, data?: unknown): Promise<void>;
+    /** Its subagents. One that is started or sent more work here reports to the session's model when it has finished. */
+    agents: {
+      start(prompt: string, options?: AgentOptions): Promise<number>;
+      wait(id: number): Promise<string>;
+      send(id: number, text: string): Promise<void>;
+      /** Whether it was running. */
+      stop(id: number): Promise<boolean>;
+      list(): Promise<{ id: number; parent: number; label: string; status: "running" | "completed" | "failed" | "stopped" | "paused" }[]>;
+    };
+  }
+  export interface AgentOptions {
+    label?: string;
+    model?: string;
+    /** The name of an agent definition. */
+    agent?: string;
+    persona?: string;
+    tools?: string[];
+    /** It works in a copy of the workspace. */
+    isolated?: boolean;
+    /** It starts from this conversation. */
+    fork?: boolean;
+  }
+  export type Choice = string | { label: string; description?: string };
+  export interface Question {
+    question: string;
+    /** Markdown to read first. */
+    detail?: string;
+    options?: Choice[];
+  }
+  /** It is in the store of blobs, and `images.read` gives its bytes. */
+  export interface Image { imageId: string; mediaType: string; width: number; height: number }
+
+  /** It is good until its handler ends. All that it started stops if the handler is cancelled. */
+  export interface Context extends ModelContext, SessionContext {
+    /** As it was when the handler began. */
+    session: Session;
+    /** For what a whole tree of agents shares. */
+    root: SessionContext;
+    files: {
+      read(path: string): Promise<string>;
+      readBytes(path: string): Promise<Uint8Array>;
+      write(path: string, content: string | Uint8Array): Promise<void>;
+      list(path: string): Promise<{ name: string; folder: boolean }[]>;
+    };
+    images: {
+      /** Takes a PNG, JPEG, WebP or GIF, as bytes or in base 64. */
+      add(bytes: Uint8Array | string): Promise<Image>;
+      read(image: Image): Promise<Uint8Array>;
+    };
+    /** Makes this the model's latest word on a topic, unless it is already. Call it in `agent/pre-step`. */
+    tell(topic: string, text: string): Promise<void>;
     compact(focus?: string): Promise<void>;
+    /** Gives the session the title that lists show. */
+    rename(title: string): Promise<void>;
+
+    /** The label that the user chose, or what they typed. With nobody there, it throws an error with the code NOBODY_TO_ASK. */
+    ask(question: string, options?: Choice[]): Promise<string | null>;
+    ask(question: Question & { multiple: true; timeoutMs?: number }): Promise<string[] | null>;
+    /** It gives null when the time runs out. */
+    ask(question: Question & { timeoutMs?: number }): Promise<string | null>;
+    /** A form. The answers come by name, and that of a field with `multiple` is a list. */
+    ask<Name extends string>(form: (Question & { name: Name; multiple?: boolean })[]): Promise<Record<Name, any>>;
+    /** One request, outside the conversation. `model` is `PROVIDER/MODEL` or a model of the session's provider; left out, it is the session's. */
+    llm(request: { prompt: string; model?: string; effort?: string; system?: string; images?: Image[]; maxTokens?: number }): Promise<string>;
+    /** Runs a subagent to its end. With a JSON Schema it gives a value that fits, and otherwise text. */
+    agent<T = any>(prompt: string, options: AgentOptions & { schema: object }): Promise<T>;
+    agent(prompt: string, options?: AgentOptions): Promise<string>;
+    /** The tools that the model has. A call is guarded and approved as the model's are, and a failure is thrown with its `code`. */
+    tools: Record<string, (args?: object) => Promise<string>>;
+    /** As `tools`, with the result's images too. */
+    call(tool: string, args?: object): Promise<{ text: string; images: Image[] }>;
   }
-  export interface ToolContext extends Context {
-    /** The label that the user chose, or what they typed. With nobody there, it throws. */
-    ask(question: string, options?: string[]): Promise<string | null>;
-  }
+  export type ToolContext = Context;
   export interface ModelContext extends Reach {
     /** What the model sees. */
     messages(): Promise<Message[]>;
@@ -163,6 +264,9 @@ declare module "dsh" {
   export interface Session {
     id: string;
     subagent: boolean;
+    rootId: string;
+    /** Its number in its tree, where the root's is 0. */
+    agentId: number;
     workspace: string;
     cwd: string;
     model: string | null;
@@ -177,13 +281,20 @@ declare module "dsh" {
     /** `user` is what a person typed. */
     source: "user" | "model" | "tool" | "context" | "plugin";
     text: string;
+    images: Image[];
     calls: { id: string; name: string; arguments: string }[];
     callId: string | null;
     isError: boolean;
   }
   export interface Event<Data> { seq: number; time: number; type: string; data: Data }
   export interface Call { id: string; name: string; args: Record<string, any>; effects: "read-only" | "recoverable" | "irreversible" }
-  export interface Result { text: string; isError?: boolean }
+  export interface Result {
+    text: string;
+    isError?: boolean;
+    /** A hook may leave some out, and can add none. */
+    images?: Image[];
+    card?: Card;
+  }
   export interface Old { messages: Message[]; focus: string; maxTokens: number }
   export interface Response {
     status: number;
@@ -192,6 +303,9 @@ declare module "dsh" {
     headers: Map<string, string>;
     text(): Promise<string>;
     json(): Promise<any>;
+    bytes(): Promise<Uint8Array>;
+    arrayBuffer(): Promise<ArrayBuffer>;
+    chunks(): AsyncIterable<Uint8Array>;
     lines(): AsyncIterable<string>;
   }
 
@@ -225,3 +339,38 @@ declare function setTimeout(run: (...args: any[]) => unknown, millis?: number): 
 declare function setInterval(run: (...args: any[]) => unknown, millis?: number): number;
 declare function clearTimeout(id: number): void;
 declare function clearInterval(id: number): void;
+declare function queueMicrotask(run: () => unknown): void;
+declare function structuredClone<T>(value: T): T;
+declare function atob(base64: string): string;
+declare function btoa(bytes: string): string;
+declare const crypto: { randomUUID(): string; getRandomValues<T extends ArrayBufferView>(array: T): T };
+declare class TextEncoder { encode(text?: string): Uint8Array }
+declare class TextDecoder {
+  constructor(label?: "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean });
+  decode(bytes?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }): string;
+}
+interface URL extends Record<"href" | "origin" | "protocol" | "username" | "password" | "host" | "hostname" | "port" | "pathname" | "search" | "hash", string> {}
+declare class URL {
+  constructor(url: string | URL, base?: string | URL);
+  static canParse(url: string, base?: string | URL): boolean;
+  readonly searchParams: URLSearchParams;
+}
+declare class URLSearchParams {
+  constructor(given?: string | Record<string, string> | Iterable<[string, string]>);
+  get(name: string): string | null;
+  getAll(name: string): string[];
+  has(name: string): boolean;
+  set(name: string, value: string): void;
+  append(name: string, value: string): void;
+  delete(name: string): void;
+  sort(): void;
+  [Symbol.iterator](): Iterator<[string, string]>;
+}
+declare class AbortSignal {
+  static timeout(millis: number): AbortSignal;
+  readonly aborted: boolean;
+  readonly reason: unknown;
+  throwIfAborted(): void;
+  addEventListener(type: "abort", listener: () => unknown): void;
+}
+declare class AbortController { readonly signal: AbortSignal; abort(reason?: unknown): void }

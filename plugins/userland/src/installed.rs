@@ -7,13 +7,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::seams::PACKS_FOLDER;
 use dsh_store::rewrite;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Manifest, Permissions, Source, check_name};
+use crate::{
+    Manifest, Offered, Permissions, Source,
+    fetch::Content,
+    manifest::check_shape,
+    pack::{self, PackPin},
+};
 
 /// What the user approved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     #[serde(flatten)]
     pub origin: Origin,
@@ -23,18 +29,42 @@ pub struct Pin {
     pub guards: bool,
     pub description: String,
     pub permissions: Permissions,
+    /// The integrity of each `NAME@VERSION` that it was bundled with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, String>,
+    /// Of a Claude Code plugin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pack: Option<PackPin>,
+}
+
+impl Pin {
+    pub(crate) fn of(source: &Source, manifest: &Manifest, origin: Origin) -> Self {
+        let Manifest { description, permissions, guard, .. } = manifest.clone();
+        let (hash, typescript) = (source.hash(), source.is_typescript());
+        let guards = guard.unwrap_or_else(|| source.may_guard());
+        Self { origin, hash, typescript, guards, description, permissions, ..Self::default() }
+    }
+
+    /// One line for each thing, to complete "it may".
+    pub fn may(&self) -> Vec<String> {
+        self.pack.as_ref().map_or_else(|| self.permissions.lines(), |pack| pack.may.clone())
+    }
 }
 
 /// Where an update comes from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    /// An absolute path or a git URL. A plugin that an agent wrote has none.
+    /// An absolute path, a git URL or `npm:NAME`. A plugin that an agent wrote has none.
     pub source: Option<String>,
     #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     /// Within the folder or the repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// Which of a marketplace's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
+    /// Or a package's version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }
@@ -48,6 +78,9 @@ pub(crate) struct Allowance {
     pub only_hash: Option<String>,
     /// Of the text that the user last answered for, so that their answer reloads the row.
     pub approved_hash: Option<String>,
+    /// Whether it was a guard when it last ran, which holds while it is missing or does not compile.
+    #[serde(default)]
+    pub guards: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -65,7 +98,7 @@ fn parse_table<T: DeserializeOwned>(path: &Path, text: &str) -> Result<Table<T>>
         .with_context(|| format!("{} is damaged; mend it, or delete it", path.display()))
 }
 
-fn read_table<T: DeserializeOwned>(path: &Path) -> Result<Table<T>> {
+pub(crate) fn read_table<T: DeserializeOwned>(path: &Path) -> Result<Table<T>> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Table::new()),
         text => {
@@ -74,7 +107,7 @@ fn read_table<T: DeserializeOwned>(path: &Path) -> Result<Table<T>> {
     }
 }
 
-fn edit_table<T: DeserializeOwned + Serialize>(
+pub(crate) fn edit_table<T: DeserializeOwned + Serialize>(
     path: &Path,
     edit: impl FnOnce(&mut Table<T>) -> Result<()>,
 ) -> Result<()> {
@@ -106,9 +139,31 @@ impl Installed {
         self.0.join(name).join(if pin.typescript { "plugin.ts" } else { "plugin.js" })
     }
 
+    fn imports_file(&self, name: &str) -> PathBuf {
+        self.0.join(name).join("imports.json")
+    }
+
+    pub(crate) fn pack_folder(&self, name: &str) -> PathBuf {
+        self.0.with_file_name(PACKS_FOLDER).join(name)
+    }
+
+    pub(crate) fn store_file(&self, name: &str) -> PathBuf {
+        self.0.join(".stores").join(format!("{name}.json"))
+    }
+
+    /// Whether what is installed is still what was approved.
+    pub fn is_intact(&self, name: &str, pin: &Pin) -> bool {
+        match pin.pack {
+            Some(_) => pack::check(name, &self.pack_folder(name), pin).is_ok(),
+            None => self.source(name, pin).is_ok(),
+        }
+    }
+
     /// Fails unless the file is the one that was approved.
     pub fn source(&self, name: &str, pin: &Pin) -> Result<Source> {
-        let source = Source::read(&self.file(name, pin))?;
+        let mut source = Source::read_alone(&self.file(name, pin))?;
+        let imports = std::fs::read(self.imports_file(name)).unwrap_or_default();
+        source.imports = serde_json::from_slice(&imports).unwrap_or_default();
         ensure!(
             source.hash() == pin.hash,
             "{} has changed since it was installed; put it back with \"dsh plugin update {name}\"",
@@ -119,25 +174,37 @@ impl Installed {
 
     /// In place of any plugin of that name.
     pub fn add(&self, source: &Source, manifest: &Manifest, origin: Origin) -> Result<()> {
-        let Manifest { name, description, permissions } = manifest.clone();
-        let (typescript, guards) = (source.is_typescript(), source.may_guard());
-        let pin = Pin { origin, hash: source.hash(), typescript, guards, description, permissions };
+        let (name, pin) = (manifest.name.clone(), Pin::of(source, manifest, origin));
+        self.install(&Offered { name, pin, content: Content::Script(source.clone(), Table::new()) })
+    }
+
+    /// In place of any plugin of that name.
+    pub fn install(&self, Offered { name, pin, content }: &Offered) -> Result<()> {
         edit_table(&self.lock_file(), |pins| {
-            rewrite(&self.file(&name, &pin), |_| anyhow::Ok(source.text.clone()))?;
-            pins.insert(name, pin);
+            match content {
+                Content::Pack(packed) => packed.write(&self.pack_folder(name))?,
+                Content::Script(source, _) => {
+                    rewrite(&self.imports_file(name), |_| {
+                        anyhow::Ok(serde_json::to_string(&source.imports)?)
+                    })?;
+                    rewrite(&self.file(name, pin), |_| anyhow::Ok(source.text.clone()))?;
+                }
+            }
+            pins.insert(name.clone(), pin.clone());
             Ok(())
         })
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
-        check_name(name)?;
+        check_shape(name)?;
         edit_table::<Pin>(&self.lock_file(), |pins| {
             pins.remove(name).map(drop).with_context(|| not_installed(name))
         })?;
-        match std::fs::remove_dir_all(self.0.join(name)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        let folders = [self.0.join(name), self.pack_folder(name)].map(std::fs::remove_dir_all);
+        let removed = folders.into_iter().chain([std::fs::remove_file(self.store_file(name))]);
+        let mut failures =
+            removed.filter_map(Result::err).filter(|it| it.kind() != ErrorKind::NotFound);
+        failures.next().map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// What the file at this path may have, if a row has named it before.
@@ -157,7 +224,7 @@ impl Installed {
         let first = Allowance {
             permissions: found.map(|it| it.1.clone()).unwrap_or_default(),
             only_hash: found.map(|it| it.0.hash()),
-            approved_hash: None,
+            ..Allowance::default()
         };
         edit_table(&self.allowances_file(), |allowed| {
             allowed.entry(key(path)).or_insert(first);
@@ -173,13 +240,25 @@ impl Installed {
         permissions: &Permissions,
         edits: bool,
     ) -> Result<()> {
-        let allowance = Allowance {
-            permissions: permissions.clone(),
-            only_hash: (!edits).then(|| source.hash()),
-            approved_hash: Some(source.hash()),
-        };
+        self.change_allowance(path, |allowance| {
+            allowance.permissions = permissions.clone();
+            allowance.only_hash = (!edits).then(|| source.hash());
+            allowance.approved_hash = Some(source.hash());
+        })
+    }
+
+    pub(crate) fn note_guard(&self, path: &Path, guards: bool) -> Result<()> {
+        match self.allowance(path)? {
+            Some(known) if known.guards != guards => {
+                self.change_allowance(path, |it| it.guards = guards)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn change_allowance(&self, path: &Path, change: impl FnOnce(&mut Allowance)) -> Result<()> {
         edit_table(&self.allowances_file(), |allowed| {
-            allowed.insert(key(path), allowance);
+            change(allowed.entry(key(path)).or_default());
             Ok(())
         })
     }

@@ -1,6 +1,6 @@
 //! One life of a script plugin: its process, its set-up, and whom it serves.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
@@ -8,7 +8,7 @@ use dsh_actors::{
     seams::{CodeRuntime, Script},
 };
 use dsh_events::SessionId;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Manifest, Permissions, Source,
@@ -22,6 +22,15 @@ const SETUP: u32 = 0;
 const SETUP_LIMIT: Duration = Duration::from_secs(30);
 /// How long the handlers of a plugin that is going get to give their answers.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// How each flag for a plugin starts, among those of a [`Launch`].
+pub const FLAG: &str = "--flag=";
+
+/// Each flag's name, and its value if it has one.
+pub fn flags(launch: &Launch) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let given = launch.flags.iter().filter_map(|flag| flag.strip_prefix(FLAG));
+    given.map(|flag| flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value))))
+}
 
 /// An extension point: the agent of this tree has loaded a plugin of this name.
 pub struct Trial {
@@ -41,6 +50,8 @@ pub struct Placement {
     pub config: Value,
     pub launch: Arc<Launch>,
     pub log: Log,
+    /// The file of `ctx.store`.
+    pub store: PathBuf,
 }
 
 pub struct Instance {
@@ -48,6 +59,7 @@ pub struct Instance {
     pub placement: Placement,
     pub scope: Scope,
     pub link: Arc<Link>,
+    pub storing: tokio::sync::Mutex<()>,
 }
 
 /// Dropping it unloads the plugin.
@@ -75,13 +87,20 @@ impl Candidate {
         ensure!(more.is_empty(), "it asks for more than was approved: to {}", more.join("; "));
         let scope = parent.child();
         let (link, background) = Link::open(&scope, self.script, placement.log.clone());
-        let instance = Arc::new(Instance { manifest: self.manifest, placement, scope, link });
+        let instance = Arc::new(Instance {
+            manifest: self.manifest,
+            placement,
+            scope,
+            link,
+            storing: Default::default(),
+        });
         let mut loaded =
             Loaded { instance: instance.clone(), offers: Vec::new(), parent: parent.clone() };
         let visit = Visit::new(&instance, None);
         instance.scope.spawn(async move { drop(visit.attend(background, &|_, _| None).await) });
 
-        let config = instance.placement.config.clone();
+        let Placement { config, launch, .. } = &instance.placement;
+        let config = json!([config, flags(launch).collect::<Vec<_>>()]);
         let offered = Visit::new(&instance, None).run_within(SETUP_LIMIT, SETUP, config).await;
         loaded.offers = offered.and_then(parse).context("its setup failed")?;
         Offer::check_all(&loaded.offers, &instance)?;

@@ -1,16 +1,20 @@
 //! A plugin's file, and what it says about itself before it is given anything.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, io::Read, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
     now,
-    seams::{Program, Said, Script},
+    seams::{Imports, Program, Said, Script},
 };
 use dsh_events::Event;
 use serde::Deserialize;
 
-use crate::{Permissions, link::parse};
+use crate::{
+    Permissions,
+    bundle::{Bounds, Bundle, PACKAGES},
+    link::parse,
+};
 
 const MOST_BYTES: u64 = 2 << 20;
 const EXTENSIONS: [&str; 4] = ["ts", "js", "mts", "mjs"];
@@ -23,6 +27,7 @@ pub struct Source {
     /// What errors call it. Its extension says whether it is TypeScript.
     pub file: String,
     pub text: String,
+    pub imports: Arc<Imports>,
 }
 
 impl Source {
@@ -32,16 +37,37 @@ impl Source {
             && EXTENSIONS.iter().any(|it| path.extension().is_some_and(|ext| ext == *it))
     }
 
+    /// With what it imports from where it lies.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            ensure!(path.metadata()?.is_file(), "it is not a file");
-            Self::from_reader(path.display().to_string(), File::open(path)?)
-        };
-        read().with_context(|| format!("cannot read the plugin {}", path.display()))
+        Ok(Self::read_within(path, &Bounds::around(path))?.0)
     }
 
-    pub fn from_reader(file: String, reader: impl Read) -> Result<Self> {
-        Self::new(file, &std::io::read_to_string(reader.take(MOST_BYTES + 1))?)
+    pub(crate) fn read_within(path: &Path, bounds: &Bounds) -> Result<(Self, Bundle)> {
+        let mut source = Self::read_alone(path)?;
+        let is_commonjs =
+            ["module.exports", "exports.default"].iter().any(|it| source.text.contains(it))
+                && ["export default", " as default"].iter().all(|it| !source.text.contains(it));
+        let mut entry = path.to_owned();
+        if is_commonjs && !source.is_typescript() {
+            // The engine starts from an ES module, so it is given one that stands beside the file.
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            source.text =
+                format!("export {{ default }} from {};", serde_json::json!(format!("./{name}")));
+            entry.as_mut_os_string().push(".mjs");
+        }
+        let mut bundle =
+            bounds.gather(&entry, &source.text).with_context(|| source.file.clone())?;
+        source.imports = std::mem::take(&mut bundle.imports).into();
+        Ok((source, bundle))
+    }
+
+    pub(crate) fn read_alone(path: &Path) -> Result<Self> {
+        let read = || {
+            ensure!(path.metadata()?.is_file(), "it is not a file");
+            let text = std::io::read_to_string(File::open(path)?.take(MOST_BYTES + 1))?;
+            Self::new(path.display().to_string(), &text)
+        };
+        read().with_context(|| format!("cannot read the plugin {}", path.display()))
     }
 
     pub fn new(file: String, text: &str) -> Result<Self> {
@@ -50,21 +76,35 @@ impl Source {
             "a plugin may have {} MB at most",
             MOST_BYTES >> 20
         );
-        Ok(Self { file, text: text.trim_start_matches('\u{feff}').into() })
+        Ok(Self { file, text: text.trim_start_matches('\u{feff}').into(), imports: Arc::default() })
     }
 
     pub fn hash(&self) -> String {
-        format!("blake3:{}", blake3::hash(self.text.as_bytes()))
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(self.text.as_bytes());
+        if *self.imports != Imports::default() {
+            hasher.update(serde_json::json!(*self.imports).to_string().as_bytes());
+        }
+        format!("blake3:{}", hasher.finalize())
+    }
+
+    /// The text of its own files, and a line for each file of a package.
+    pub fn own_code(&self) -> String {
+        let shown = |(name, text): (&String, &String)| match name.contains(PACKAGES) {
+            true => format!("\n// {name}: {}", &blake3::hash(text.as_bytes()).to_hex()[..12]),
+            false => format!("\n// {name}\n{text}"),
+        };
+        self.imports.files.iter().map(shown).fold(self.text.clone(), |whole, more| whole + &more)
     }
 
     pub fn is_typescript(&self) -> bool {
         self.file.ends_with("ts")
     }
 
-    /// Whether it may stand between the model and the tools. This has to be known of a plugin
-    /// that will not even compile, so it goes by the text.
+    /// The last resort, for a plugin that fails before it has said whether it is a guard.
     pub fn may_guard(&self) -> bool {
-        self.text.contains("tools/pre-execute")
+        let mut texts = self.imports.files.values().chain([&self.text]);
+        texts.any(|text| text.contains("tools/pre-execute") || text.contains("guard: true"))
     }
 
     pub fn program(&self) -> Program {
@@ -76,6 +116,7 @@ impl Source {
             input: Default::default(),
             seed: String::new(),
             time: now(),
+            imports: Imports::clone(&self.imports),
         }
     }
 }
@@ -88,6 +129,8 @@ pub struct Manifest {
     pub description: String,
     #[serde(default)]
     pub permissions: Permissions,
+    /// Whether no tool may run while it cannot. Left out, that is so if it hooks `tools/pre-execute`.
+    pub guard: Option<bool>,
 }
 
 impl Manifest {
@@ -98,7 +141,9 @@ impl Manifest {
             match script.next().await.with_context(|| file.clone())? {
                 Said::Call(call) if call.name == "manifest" => break call.args,
                 Said::Failed(error) if error.contains("could not load module") => {
-                    bail!("{file}: {error}; a plugin is one file, so bundle what it imports")
+                    bail!(
+                        "{file}: {error}; a plugin imports files of its own folder, and packages that are in its package.json and need nothing of Node"
+                    )
                 }
                 Said::Failed(error) if error.contains(file) => bail!("{error}"),
                 Said::Failed(error) => bail!("{file}: {error}"),
@@ -119,17 +164,22 @@ impl Manifest {
 
 /// A name is also a folder, and the start of the plugin's own kinds of event.
 pub fn check_name(name: &str) -> Result<()> {
+    check_shape(name)?;
+    let families = Event::KINDS.iter().filter_map(|kind| kind.split('/').next());
+    ensure!(
+        families.chain(["import"]).all(|family| family != name),
+        "the name {name:?} is that of some of dsh's own events; choose another"
+    );
+    Ok(())
+}
+
+pub fn check_shape(name: &str) -> Result<()> {
     let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     ensure!(
         name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.len() <= 48
             && name.bytes().all(is_plain),
         "the name {name:?} should be a small letter, then up to 47 small letters, digits and hyphens"
-    );
-    let families = Event::KINDS.iter().filter_map(|kind| kind.split('/').next());
-    ensure!(
-        families.chain(["import"]).all(|family| family != name),
-        "the name {name:?} is that of some of dsh's own events; choose another"
     );
     Ok(())
 }

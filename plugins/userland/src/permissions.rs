@@ -22,6 +22,8 @@ pub struct Permissions {
     pub unconfined: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub conversation: bool,
 }
@@ -36,6 +38,7 @@ impl Permissions {
             ("run", &self.commands, " with any further arguments, in the session's sandbox"),
             ("run", &self.unconfined, " with any further arguments, OUTSIDE the sandbox"),
             ("read the key", &self.keys, ""),
+            ("call the tool", &self.tools, ", as the agent would"),
         ];
         let mut lines = Vec::new();
         for (verb, items, rest) in lists {
@@ -60,7 +63,11 @@ impl Permissions {
 
     /// As Markdown, which also reads well as plain text.
     pub fn describe(&self) -> String {
-        match &self.lines()[..] {
+        Self::listed(&self.lines())
+    }
+
+    pub fn listed(lines: &[String]) -> String {
+        match lines {
             [] => "It asks for no files, hosts, commands or keys.".into(),
             lines => format!("It may:\n- {}", lines.join("\n- ")),
         }

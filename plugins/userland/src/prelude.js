@@ -9,18 +9,43 @@
   const asker = (within) => (name, args = null) => host.call(name, [within, args]);
   const isIterable = (it) => typeof it === "object" && (it?.[Symbol.asyncIterator] ?? it?.[Symbol.iterator]);
 
-  const fetcher = (ask) => async (url, { method, headers = {}, body } = {}) => {
-    const response = await ask("fetch", { url: String(url), method, headers, body });
-    async function* pieces() {
-      for (let piece; (piece = await ask("body", response.body)) !== null; ) yield piece;
+  const isBytes = (it) => it instanceof ArrayBuffer || ArrayBuffer.isView(it);
+  const spell = (bytes) => (ArrayBuffer.isView(bytes) ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength) : new Uint8Array(bytes)).toBase64();
+  const isImage = (it) => typeof it?.imageId === "string" && typeof it.mediaType === "string";
+
+  /** Gives the harness's pieces until it has no more. */
+  async function* piecesOf(next, read = (piece) => piece) {
+    for (let piece; (piece = await next()) !== null; ) yield read(piece);
+  }
+
+  const fetcher = (ask) => async (url, { method, headers = {}, body, signal } = {}) => {
+    signal?.throwIfAborted();
+    const aborted = signal && new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+    const unlessAborted = (...request) => Promise.race([ask(...request), ...(aborted ? [aborted] : [])]);
+    headers = Object.fromEntries(isIterable(headers) ? headers : Object.entries(headers));
+    if (typeof body === "object" && body instanceof URLSearchParams && !Object.keys(headers).some((it) => /^content-type$/i.test(it))) {
+      headers["content-type"] = "application/x-www-form-urlencoded";
     }
+    const sent = isBytes(body) ? { bytes: spell(body) } : { body: typeof body === "object" && body instanceof URLSearchParams ? String(body) : body };
+    const response = await unlessAborted("fetch", { url: String(url), method, headers, ...sent });
+    const pieces = () => piecesOf(() => unlessAborted("body", response.body));
+    const chunks = () => piecesOf(() => unlessAborted("bodyBytes", response.body), Uint8Array.fromBase64);
     const text = async () => (await Array.fromAsync(pieces())).join("");
+    const bytes = async () => {
+      const all = await Array.fromAsync(chunks());
+      const whole = new Uint8Array(all.reduce((length, chunk) => length + chunk.length, 0));
+      all.reduce((at, chunk) => (whole.set(chunk, at), at + chunk.length), 0);
+      return whole;
+    };
     return {
       status: response.status,
       ok: response.status >= 200 && response.status < 300,
       headers: new Map(Object.entries(response.headers)),
       text,
       json: async () => JSON.parse(await text()),
+      bytes,
+      arrayBuffer: async () => (await bytes()).buffer,
+      chunks,
       async *lines() {
         let rest = "";
         for await (const piece of pieces()) {
@@ -33,31 +58,81 @@
     };
   };
 
+  const storeOf = (order) => ({
+    get: async (key) => (await order({ get: key })) ?? undefined,
+    set: async (key, value = null) => void (await order({ set: [key, value] })),
+    delete: async (key) => void (await order({ set: [key, null] })),
+    keys: () => order({ keys: null }),
+    async update(key, change) {
+      for (;;) {
+        const old = await order({ get: key });
+        const value = await change(JSON.parse(JSON.stringify(old)) ?? undefined);
+        if (await order({ swap: [key, old, value ?? null] })) return value;
+      }
+    },
+  });
+
   const reach = (ask) => ({
     fetch: fetcher(ask),
     key: (name) => ask("key", name),
     exec: (argv, options) => ask("exec", { ...options, argv }),
+    store: storeOf((order) => ask("store", order)),
   });
 
-  const context = (ask, session) => {
+  const askUser = async (ask, asked, options = []) => {
+    const field = ({ name, timeoutMs, options = [], ...rest }) => ({ ...rest, options: options.map((it) => (typeof it === "string" ? { label: it } : it)) });
+    if (Array.isArray(asked)) {
+      const answers = await ask("ask", { fields: asked.map(field) });
+      return Object.fromEntries(asked.map(({ name }, place) => [name, answers[place]]));
+    }
+    const one = typeof asked === "string" ? { question: asked, options } : asked;
+    return (await ask("ask", { fields: [field(one)], timeoutMs: one.timeoutMs }))?.[0] ?? null;
+  };
+
+  /** What a context shares with that of its tree's root. */
+  const sessionContext = (ask, session) => {
     const made = {
-      ...reach(ask),
       session,
-      files: {
-        read: (path) => ask("read", path),
-        write: (path, text) => ask("write", [path, text]),
-        list: (path) => ask("list", path),
-      },
       notify: (text) => ask("notify", String(text)),
-      tell: (topic, text) => ask("tell", [topic, text]),
       send: (text) => ask("send", text),
       emit: (type, data = null) => ask("emit", [type, data]),
-      messages: () => ask("messages"),
-      compact: (focus = "") => ask("compact", focus),
-      ask: (question, options = []) => ask("ask", { id: "", question, options: options.map((label) => ({ label })) }),
+      agents: {
+        start: (prompt, options) => ask("agents", { start: { ...options, prompt } }),
+        wait: (id) => ask("agents", { wait: id }),
+        send: (id, text) => ask("agents", { send: [id, text] }),
+        stop: (id) => ask("agents", { stop: id }),
+        list: () => ask("agents", { list: null }),
+      },
     };
     askers.set(made, ask);
     return made;
+  };
+
+  const context = (ask, session) => {
+    const call = (name, args = {}) => ask("tool", [name, args]);
+    const isToolName = (name) => typeof name === "string" && !["then", "toJSON"].includes(name);
+    return Object.assign(sessionContext(ask, session), reach(ask), {
+      root: sessionContext((name, args) => ask("root", [name, args]), { id: session?.rootId }),
+      files: {
+        read: (path) => ask("read", path),
+        readBytes: async (path) => Uint8Array.fromBase64(await ask("readBytes", path)),
+        write: (path, content) => (isBytes(content) ? ask("writeBytes", [path, spell(content)]) : ask("write", [path, content])),
+        list: (path) => ask("list", path),
+      },
+      images: {
+        add: (bytes) => ask("attach", typeof bytes === "string" ? bytes : spell(bytes)),
+        read: async (image) => Uint8Array.fromBase64(await ask("imageBytes", image)),
+      },
+      tell: (topic, text) => ask("tell", [topic, text]),
+      rename: (title) => ask("rename", title),
+      messages: () => ask("messages"),
+      compact: (focus = "") => ask("compact", focus),
+      ask: (asked, options) => askUser(ask, asked, options),
+      llm: (request) => ask("llm", typeof request === "string" ? { prompt: request } : request),
+      agent: (prompt, options) => ask("agents", { run: { ...options, prompt } }),
+      call,
+      tools: new Proxy({}, { get: (_, name) => (isToolName(name) ? async (args) => (await call(name, args)).text : undefined) }),
+    });
   };
 
   const kindOf = (value) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
@@ -120,6 +195,38 @@
     return loop(agent, ctx);
   };
 
+  const toolHandler = (run, parameters, card) => async (args, ctx) => {
+    checkArguments(args, parameters, "the arguments");
+    const result = await run(args, ctx);
+    const parts = [result].flat();
+    const images = parts.filter(isImage);
+    const asText = (it) => (typeof it === "string" ? it : JSON.stringify(it));
+    const value = images.length ? parts.filter((it) => !isImage(it)).map(asText).join("\n") : (result ?? null);
+    try {
+      const { title, text } = card?.(args, result) ?? {};
+      return { value, images, card: card && { title: title?.toString(), text: text?.toString() } };
+    } catch (error) {
+      // The call has had its effect, so the model still gets its result.
+      host.print(`its card failed: ${host.explain(error)}`);
+      return { value, images };
+    }
+  };
+
+  const inputHook = (rewrite) => async ({ messages }, next, ctx) => {
+    const texts = [];
+    for (const message of messages) texts.push((message.source === "user" && (await rewrite(message, ctx))) || null);
+    if (texts.some(Boolean)) return next({ texts });
+  };
+
+  const machineHandler = (connect) => async (_, ctx, ask) => {
+    const link = { input: piecesOf(() => ask("receive"), Uint8Array.fromBase64), write: (bytes) => ask("transmit", spell(bytes)) };
+    try {
+      await connect(link, ctx);
+    } finally {
+      await ask("hangUp");
+    }
+  };
+
   const fold = ({ events: types, initial, apply }) => {
     const [start, bySession] = [JSON.stringify(initial), new Map()];
     const catchUp = async (ctx) => {
@@ -143,7 +250,7 @@
   /** Each takes the input, a context and its asker. The first sets the plugin up. */
   const handlers = [];
 
-  const setUp = async (plugin, config) => {
+  const setUp = async (plugin, [config, flags]) => {
     let offers = [];
     const offer = (kind, fields, given, handle) => {
       if (!offers) throw new Error("add everything in setup(), before it ends");
@@ -157,8 +264,7 @@
     };
     const dsh = {
       ...reach(asker(BACKGROUND)),
-      tool: ({ run, parameters = { type: "object", properties: {} }, ...rest }) =>
-        offer("tool", { ...rest, parameters }, run, (args, ctx) => (checkArguments(args, parameters, "the arguments"), run(args, ctx))),
+      tool: ({ run, card, parameters = { type: "object", properties: {} }, ...rest }) => offer("tool", { ...rest, parameters }, run, toolHandler(run, parameters, card)),
       command: ({ run, ...rest }) => offer("command", rest, run, (args, ctx) => run(args, ctx)),
       prompt: (text) => offer("prompt", text),
       hook,
@@ -168,7 +274,23 @@
         offer("provider", rest, stream, async (request, ctx, ask) => sendAnswer(await stream(request, ctx), ask, () => true)),
       compaction: (summarise) => hook("compaction/summarise", (input, _, ctx) => summarise(input, ctx)),
       loop: (run) => hook("agent/loop", run),
-      panel: ({ render, ...rest }) => offer("panel", rest, render, (_, ctx) => render(ctx)),
+      input: (rewrite) => hook("agent/pre-step", typeof rewrite === "function" && inputHook(rewrite)),
+      panel({ render, press, title = plugin.name, ...rest }) {
+        const pressed = press && handlers.push(({ button, values }, ctx) => press(button, values, ctx)) - 1;
+        offer("panel", { ...rest, title, press: pressed }, render, (_, ctx) => render(ctx));
+      },
+      status: (render) => offer("panel", {}, render, (_, ctx) => render(ctx)),
+      search: ({ search, ...rest }) =>
+        offer("search", rest, search, async (query, ctx) => {
+          const found = await search(query, ctx);
+          return Array.isArray(found) ? { hits: found } : found;
+        }),
+      machine: ({ connect, ...rest }) => offer("machine", rest, connect, machineHandler(connect)),
+      flag(flag) {
+        offer("flag", flag);
+        const given = flags.findLast(([name]) => name === flag.name);
+        return given && (given[1] ?? true);
+      },
     };
     try {
       await plugin.setup(dsh, config);
@@ -217,8 +339,8 @@
       const plugin = typeof exported === "function" && exported.prototype?.setup ? new exported() : exported;
       if (typeof plugin?.setup !== "function") throw new TypeError("a plugin's default export is { name, setup(dsh) { ... } }");
       handlers.push((config) => setUp(plugin, config));
-      const { name, description, permissions } = plugin;
-      host.tell("manifest", { name, description, permissions });
+      const { name, description, permissions, guard } = plugin;
+      host.tell("manifest", { name, description, permissions, guard });
       for (;;) invoke(await host.call("listen", null));
     },
   };

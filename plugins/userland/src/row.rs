@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -16,8 +19,11 @@ use serde_json::Value;
 
 use crate::{
     Installed, Permissions, Source,
+    bundle::Bounds,
     installed::{Allowance, not_installed, row_id},
     instance::{Candidate, Loaded, Placement},
+    offers::Offer,
+    pack,
 };
 
 /// How the name of an installed plugin's row starts.
@@ -53,6 +59,10 @@ impl Loader for Scripts {
         let (found, guards, approved) = if let Some(name) = wanted.name.strip_prefix(INSTALLED) {
             watch.push(installed.lock_file());
             let pin = installed.pins()?.remove(name).with_context(|| not_installed(name))?;
+            if let Some(packed) = &pin.pack {
+                let root = installed.pack_folder(name);
+                return Ok(Some(pack::plugin(wanted.name, name, root, &pin, &packed.parts)));
+            }
             let consent = Consent::Pinned(pin.permissions.clone());
             let source = installed.source(name, &pin).map(|source| (source, consent));
             (source, pin.guards, pin.hash)
@@ -63,13 +73,23 @@ impl Loader for Scripts {
             watch.extend([path.clone(), installed.allowances_file()]);
             let is_approved = path.starts_with(wanted.launch.home.join(APPROVED_FOLDER))
                 && !path.iter().any(|part| part == "..");
-            let source =
-                Source::read(&path).inspect_err(|_| drop(installed.note_first_use(&path, None)))?;
-            let approved = installed.allowance(&path)?.and_then(|it| it.approved_hash);
-            let guards = source.may_guard();
+            let read = Source::read_within(&path, &Bounds::around(&path));
+            let read = read.inspect_err(|_| drop(installed.note_first_use(&path, None)));
+            let Allowance { approved_hash: approved, guards, .. } =
+                installed.allowance(&path)?.unwrap_or_default();
+            let has_run = LAST_GOOD.lock().contains_key(&(wanted.id.into(), intern(wanted.name)));
+            let source = match read {
+                // A guard that is missing still holds the tools back. On a reload, its old version goes on.
+                Err(error) if !guards || has_run => return Err(error),
+                read => read.map(|(source, bundle)| {
+                    watch.extend(bundle.paths);
+                    source
+                }),
+            };
+            let guards = guards || source.as_ref().is_ok_and(Source::may_guard);
             let consent =
                 if is_approved { Consent::AsAsked } else { Consent::AtFirstUse(path, installed) };
-            (Ok((source, consent)), guards, approved.unwrap_or_default())
+            (source.map(|source| (source, consent)), guards, approved.unwrap_or_default())
         } else {
             return Ok(None);
         };
@@ -79,13 +99,16 @@ impl Loader for Scripts {
         );
         let hash = found.as_ref().map(|(source, _)| source.hash()).unwrap_or_default();
         let (name, found) = (intern(wanted.name), found.map_err(|error| format!("{error:#}")));
+        let says_guard = Arc::new(AtomicBool::new(guards));
+        let own = says_guard.clone();
         let start = move |config: Value, cx: &Context| {
             let (source, consent) = found.clone().map_err(|error| anyhow!(error))?;
-            start(name, Version { source, consent, config }, cx)
+            start(name, Version { source, consent, config }, own.clone(), cx)
         };
         let mut plugin = Plugin::new(name, start).injects::<CodeRuntime>();
         plugin.revision = format!("{hash} {approved}");
-        Ok(Some(if guards { plugin.guards() } else { plugin }))
+        plugin.says_guard = says_guard;
+        Ok(Some(plugin))
     }
 
     fn rows(
@@ -122,11 +145,17 @@ struct Starter {
     kernel: Kernel,
     launch: Arc<Launch>,
     runtime: CodeRuntime,
+    says_guard: Arc<AtomicBool>,
 }
 
-fn start(name: &'static str, version: Version, cx: &Context) -> Result<()> {
+fn start(
+    name: &'static str,
+    version: Version,
+    says_guard: Arc<AtomicBool>,
+    cx: &Context,
+) -> Result<()> {
     let (scope, kernel, launch) = (cx.scope.clone(), cx.kernel.clone(), cx.launch.clone());
-    let starter = Starter { scope, kernel, launch, runtime: cx.inject()? };
+    let starter = Starter { scope, kernel, launch, runtime: cx.inject()?, says_guard };
     cx.starting(async move {
         let Starter { scope, kernel, .. } = &starter;
         let key = (scope.name().to_string(), name);
@@ -156,6 +185,9 @@ impl Starter {
             installed.note_first_use(path, None).ok();
         }
         let candidate = candidate?;
+        let declared = candidate.manifest.guard;
+        // An edit that is refused must not be able to say that the plugin is no guard.
+        self.says_guard.fetch_or(declared == Some(true), Ordering::Relaxed);
         let granted = match consent {
             Consent::Pinned(permissions) => permissions.clone(),
             Consent::AsAsked => candidate.manifest.permissions.clone(),
@@ -168,10 +200,29 @@ impl Starter {
         self.scope.register(KeySource(Box::new(named)));
         let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
         let log = Arc::new(move |line| kernel.warn(format!("{row}: {line}")));
-        let placement =
-            Placement { root: None, config: config.clone(), launch: self.launch.clone(), log };
+        let mut owner = candidate.manifest.name.clone();
+        if *consent == Consent::AsAsked {
+            // A project's plugin must not get the store of one of the user's by taking its name.
+            let project = blake3::hash(self.launch.cwd.as_os_str().as_encoded_bytes());
+            owner = format!("{owner}.{}", &project.to_hex()[..16]);
+        }
+        let store = Installed::in_home(&self.launch.home).store_file(&owner);
+        let placement = Placement {
+            root: None,
+            config: config.clone(),
+            launch: self.launch.clone(),
+            log,
+            store,
+        };
+        self.says_guard.fetch_and(declared != Some(false), Ordering::Relaxed);
         let loaded = candidate.set_up(&self.scope, &granted, placement).await;
-        self.supervise(loaded.with_context(|| source.file.clone())?)
+        let loaded = loaded.with_context(|| source.file.clone())?;
+        let guards = declared.unwrap_or_else(|| loaded.offers.iter().any(Offer::judges_calls));
+        self.says_guard.store(guards, Ordering::Relaxed);
+        if let Consent::AtFirstUse(path, installed) = consent {
+            installed.note_guard(path, guards)?;
+        }
+        self.supervise(loaded)
     }
 
     fn allowance(

@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use dsh_actors::{
-    Context, NoConfig, Plugin, PluginState, PluginStatus,
-    seams::{CommandOutput, SlashCommand},
+    Context, NoConfig, PanelView, Plugin, PluginState, PluginStatus,
+    hooks::TurnStopping,
+    seams::{CommandOutput, Installer, SlashCommand},
 };
 use dsh_projections::glimpse;
 use serde::{Deserialize, Serialize};
 
-use crate::row::Scripts;
+use crate::{
+    instance::flags, offered::provide_installer, offers::Flag, row::Scripts,
+    visit::close_stray_calls,
+};
 
 const MOST_ERROR_CHARS: usize = 400;
 
@@ -68,7 +72,7 @@ fn reports(home: &Path) -> PathBuf {
 }
 
 pub fn plugin() -> Plugin {
-    Plugin::new("command-plugins", start).loads(Scripts)
+    Plugin::new("command-plugins", start).loads(Scripts).provides::<Installer>()
 }
 
 fn start(_: NoConfig, cx: &Context) -> Result<()> {
@@ -82,15 +86,39 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         let scope = scope.clone();
         async move {
             let panels = scope.panels(&call.session).await;
-            let texts: Vec<_> =
-                panels.iter().map(|it| format!("{}\n{}", it.title, it.text)).collect();
+            let shown = |it: &PanelView| format!("{}\n{}", it.title, it.as_text());
+            let texts: Vec<_> = panels.iter().map(shown).collect();
             let text =
                 if texts.is_empty() { "No plugin has a panel.".into() } else { texts.join("\n\n") };
             Ok(CommandOutput::text(text))
         }
     }));
+    cx.on(TurnStopping, |session| {
+        std::future::ready(close_stray_calls(&session).map_err(Into::into))
+    });
     report_troubles(cx);
-    Ok(())
+    check_flags(cx);
+    provide_installer(cx)
+}
+
+/// Which flags there are is known only once the plugins have been set up.
+fn check_flags(cx: &Context) {
+    let (scope, kernel, launch) = (cx.scope.clone(), cx.kernel.clone(), cx.launch.clone());
+    if flags(&launch).next().is_none() {
+        return;
+    }
+    cx.spawn(async move {
+        scope.settled().await;
+        let known = scope.registered::<Flag>();
+        let unknown = flags(&launch).find(|(name, _)| known.iter().all(|it| it.name != *name));
+        if let Some((name, _)) = unknown {
+            let listed: String =
+                known.iter().map(|it| format!("\n  {}: {}", it.name, it.description)).collect();
+            let others = if listed.is_empty() { "" } else { "; there are:" };
+            let message = format!("no running plugin has the flag {name:?}{others}{listed}");
+            kernel.exit(Err(dsh_actors::Usage(message).into()));
+        }
+    });
 }
 
 /// Removes the report when its task is dropped.

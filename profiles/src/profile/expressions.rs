@@ -31,6 +31,7 @@ impl Outcomes {
             name: "expression".into(),
             source: "return outcomes;".into(),
             typescript: false,
+            imports: Default::default(),
             prelude: include_str!("expressions.js").into(),
             input: json!({
                 "sources": sources,

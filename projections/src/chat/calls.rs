@@ -41,7 +41,7 @@ impl Chat {
 
     pub(super) fn finish_call(&mut self, result: &ToolResult) {
         let Some(call) = &result.message.tool_call_id else { return };
-        self.stop_asking(call, Some(result));
+        self.stop_asking(call, Some(result.message.text()));
         let (Some(open), time) = (self.calls.remove(call), self.time) else { return };
         self.close(open.key, |body| {
             if let ItemBody::Tool(card) = body {
@@ -81,13 +81,13 @@ impl Chat {
         });
     }
 
-    fn stop_asking(&mut self, call: &CallId, result: Option<&ToolResult>) {
+    pub(super) fn stop_asking(&mut self, call: &CallId, said: Option<String>) {
         let Some(key) = self.calls.get_mut(call).and_then(|open| open.asking.take()) else {
             return;
         };
         self.close(key, |body| match body {
             ItemBody::Approval { decision, .. } => *decision = Some(Decision::Cancelled),
-            ItemBody::Question { answer, .. } => *answer = result.map(|it| it.message.text()),
+            ItemBody::Question { answer, .. } => *answer = said,
             _ => {}
         });
     }

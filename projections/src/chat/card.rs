@@ -131,6 +131,10 @@ impl ToolCard {
         if self.diff.is_some() {
             self.changed.clear();
         }
+        if let Some(Card { title, text }) = meta.card.as_deref().cloned() {
+            self.title = title.unwrap_or_else(|| std::mem::take(&mut self.title));
+            self.output = text.unwrap_or_else(|| std::mem::take(&mut self.output));
+        }
         self.duration_ms = self.started_at.map(|start| time - start);
     }
 }

@@ -215,6 +215,9 @@ impl Projection for Chat {
                 let QuestionAsked { call_id, questions } = asked.clone();
                 self.ask(&asked.call_id, ItemBody::Question { call_id, questions, answer: None });
             }
+            Event::ScriptAnswer(answer) => {
+                answer.question.iter().for_each(|call| self.stop_asking(call, Some(answer.text())))
+            }
             Event::CommandRun(run) => {
                 self.add(ItemBody::Command { name: run.name.clone(), args: run.args.clone() })
             }

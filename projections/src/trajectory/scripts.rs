@@ -13,6 +13,13 @@ impl Trajectory {
                 NoteKind::Phase => self.text(Tone::Call, "phase", &note.text),
                 NoteKind::Log => self.text(Tone::Remark, "log", &note.text),
             },
+            Event::ScriptRequest(request) => {
+                let label = format!("{} asks {}", request.plugin, request.model);
+                self.text(Tone::Call, &label, &request.prompt)
+            }
+            Event::ScriptAnswer(answer) => {
+                self.text(Tone::Quiet, &format!("answer to {}", answer.plugin), &answer.text())
+            }
             Event::WorkflowStart(start) => {
                 let args = Some(&start.args).filter(|args| !args.is_null());
                 let args = args.map(ToString::to_string).unwrap_or_default();

@@ -1,6 +1,6 @@
-//! One suite for the `fs` and `subprocess` seams, run on the local rows and on the remote one.
+//! One suite for the `fs` and `subprocess` seams, run on the local rows, on the remote one, and on a script plugin's machine.
 
-/// Makes two tests of each case.
+/// Makes three tests of each case.
 macro_rules! conformance {
     ($($case:ident),* $(,)?) => {$(
         mod $case {
@@ -12,6 +12,11 @@ macro_rules! conformance {
             #[test]
             fn through_sshd() {
                 super::through_sshd(super::$case);
+            }
+
+            #[test]
+            fn through_a_plugin() {
+                super::through_a_plugin(super::$case);
             }
         }
     )*};
@@ -81,6 +86,15 @@ fn through_sshd(case: impl AsyncFnOnce(Seams)) {
     let here: Vec<_> =
         world.workspace.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
     assert_eq!((here, machine.logins()), (vec![".git".into()], 1));
+}
+
+fn through_a_plugin(case: impl AsyncFnOnce(Seams)) {
+    let world = World::new();
+    let (_service, dsh) = (super::hosted::serve(&world), world.command(&[]));
+    let (home, dsh) = (world.user.display(), dsh.get_program().display());
+    // What `plugin:hosted` stands for, but that the running program is not dsh.
+    let command = format!("env -i HOME={home} {dsh} plugin carry hosted --worker");
+    run(&world, &world.workspace, vec![("remote", json!({"command": command}))], case);
 }
 
 fn run_on(world: &World, machine: &Machine, case: impl AsyncFnOnce(Seams)) {

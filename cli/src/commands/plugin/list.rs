@@ -1,10 +1,10 @@
 //! `dsh plugin list`: what is installed, and how the tree fares when it is mounted.
 
 use anyhow::Result;
-use dsh_userland::{Installed, RowState};
+use dsh_userland::{Installed, Permissions, RowState};
 use serde_json::json;
 
-use super::{fetch::describe, say};
+use super::say;
 use crate::shell::Shell;
 
 pub fn show(shell: &Shell, installed: Installed, json: bool) -> Result<u8> {
@@ -13,8 +13,9 @@ pub fn show(shell: &Shell, installed: Installed, json: bool) -> Result<u8> {
         let pins = installed.pins()?;
         if json {
             let plugins = pins.iter().map(|(name, pin)| {
-                json!({"name": name, "from": describe(&pin.origin), "commit": pin.origin.commit,
-                       "hash": pin.hash, "description": pin.description, "permissions": pin.permissions})
+                json!({"name": name, "from": pin.origin.describe(), "commit": pin.origin.commit,
+                       "hash": pin.hash, "description": pin.description, "permissions": pin.permissions,
+                       "may": pin.may(), "packages": pin.packages})
             });
             let processes = running.iter().map(|(pid, rows)| json!({"pid": pid, "rows": rows}));
             let (plugins, processes) = (Vec::from_iter(plugins), Vec::from_iter(processes));
@@ -29,8 +30,8 @@ pub fn show(shell: &Shell, installed: Installed, json: bool) -> Result<u8> {
         for (name, pin) in &pins {
             parts.push(format!(
                 "{name}, from {}\n{}",
-                describe(&pin.origin),
-                pin.permissions.describe()
+                pin.origin.describe(),
+                Permissions::listed(&pin.may())
             ));
         }
         parts.extend(pins.is_empty().then(|| "No plugin is installed.".into()));

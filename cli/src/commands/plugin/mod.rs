@@ -1,18 +1,22 @@
 //! `dsh plugin`.
 
-mod fetch;
 mod list;
 mod scaffold;
+mod test;
 
 use std::{
-    io::{Write, stderr, stdout},
+    io::{Write, stderr, stdin, stdout},
+    os::fd::{AsFd, BorrowedFd},
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::block_on;
+use anyhow::{Context, Result, ensure};
+use dsh_actors::{block_on, seams::PluginCard};
+use dsh_events::Machine;
 use dsh_projections::{glimpse, printable};
-use dsh_userland::{Installed, Manifest, Origin, Pin, Source, not_installed};
+use dsh_userland::{
+    Fetched, Installed, Manifest, Offered, Origin, Permissions, Pin, Source, not_installed,
+};
 use similar::TextDiff;
 
 use super::ask::confirm;
@@ -27,7 +31,7 @@ pub enum PluginCommand {
     },
     /// Show what a plugin asks for, and install a copy of it
     Add {
-        /// A file, a folder, or a git URL
+        /// A file, a folder, a git URL, npm:NAME[@VERSION] or a .tgz; a Claude Code plugin or marketplace too
         source: String,
         /// The branch, tag or commit [default: the repository's HEAD]
         #[arg(long = "ref", value_name = "REF")]
@@ -35,9 +39,27 @@ pub enum PluginCommand {
         /// Its path in the folder or the repository [default: plugin.ts or plugin.js]
         #[arg(long, value_name = "PATH")]
         file: Option<String>,
+        /// Which of a marketplace's plugins [default: each, in turn]
+        #[arg(long, value_name = "NAME")]
+        plugin: Option<String>,
         /// Approve without being asked
         #[arg(long, short)]
         yes: bool,
+    },
+    /// Run a plugin's tests against a scripted model and a scripted user, with no key
+    Test {
+        /// The plugin's file or folder. The tests of NAME.ts are in NAME.test.yml
+        #[arg(default_value = ".")]
+        plugins: Vec<PathBuf>,
+    },
+    /// Carry the link of "--remote plugin:MACHINE" on stdin and stdout
+    #[command(hide = true)]
+    Carry {
+        /// As its plugin names it
+        machine: String,
+        /// The link ends at a worker
+        #[arg(long, required = true)]
+        worker: bool,
     },
     /// Show the installed plugins, and every row's state, restarts and error
     List {
@@ -77,12 +99,15 @@ impl PluginCommand {
         let installed = Installed::in_home(&shell.launch.home);
         match self {
             Self::New { name } => scaffold::create(&name)?,
-            Self::Add { source, reference, file, yes } => {
-                let source = Some(fetch::absolute(source, &shell.launch.cwd));
-                add(&installed, Origin { source, reference, file, commit: None }, yes)?
+            Self::Add { source, reference, file, plugin, yes } => {
+                let origin =
+                    Origin { reference, file, plugin, ..Origin::given(&source, &shell.launch) };
+                return add_all(&installed, origin.fetch(&shell.launch)?, yes);
             }
+            Self::Test { plugins } => return test::run(&plugins),
+            Self::Carry { machine, .. } => return carry(shell, machine),
             Self::List { json } => return list::show(shell, installed, json),
-            Self::Update { names, yes } => return update_all(&installed, names, yes),
+            Self::Update { names, yes } => return update_all(shell, &installed, names, yes),
             Self::Remove { names } => names.iter().try_for_each(|name| {
                 installed.remove(name)?;
                 say(&format!("Removed {name}."))
@@ -91,7 +116,9 @@ impl PluginCommand {
                 let file = shell.launch.cwd.join(file);
                 let source = Source::read(&file)?;
                 let manifest = manifest_of(&source)?;
-                approve(&manifest, &source.file, yes)?;
+                let Manifest { name, description, permissions, .. } = manifest.clone();
+                let (from, hash, may) = (source.file.clone(), source.hash(), permissions.lines());
+                approve(&PluginCard { name, description, from, hash, may }, yes)?;
                 installed.allow(&file, &source, &manifest.permissions, edits)?;
                 say(&format!("Allowed {}.", manifest.name))?
             }
@@ -109,13 +136,32 @@ fn manifest_of(source: &Source) -> Result<Manifest> {
     block_on(async { Manifest::of(&mut *dsh_script::host(source.program()).await?, source).await })?
 }
 
-fn approve(manifest: &Manifest, from: &str, yes: bool) -> Result<()> {
-    let Manifest { name, description, permissions } = manifest;
+fn examine(fetched: Result<Fetched>) -> Result<Offered> {
+    block_on(fetched?.examine(dsh_script::host))?
+}
+
+fn carry(shell: &Shell, machine: String) -> Result<u8> {
+    // This process is the way to the machine, so its own rows stay here.
+    shell.machine.get_or_init(|| Machine { remote: None });
+    shell.errand_in(
+        |plugin| plugin,
+        move |cx| {
+            let (scope, machine) = (cx.scope.clone(), machine.clone());
+            let open = |fd: BorrowedFd| {
+                fd.try_clone_to_owned().map(|fd| tokio::fs::File::from_std(fd.into()))
+            };
+            let (input, output) = (open(stdin().as_fd())?, open(stdout().as_fd())?);
+            Ok(async move { dsh_userland::carry(&scope, &machine, input, output).await })
+        },
+    )
+}
+
+fn approve(PluginCard { name, description, from, may, .. }: &PluginCard, yes: bool) -> Result<()> {
     let about = format!("{name}, from {from}\n{}", glimpse(description, 200));
     writeln!(
         stderr(),
         "{}",
-        printable(&format!("{}\n{}", about.trim_end(), permissions.describe()))
+        printable(&format!("{}\n{}", about.trim_end(), Permissions::listed(may)))
     )?;
     ensure!(
         yes || confirm()?,
@@ -124,22 +170,31 @@ fn approve(manifest: &Manifest, from: &str, yes: bool) -> Result<()> {
     Ok(())
 }
 
-fn add(installed: &Installed, mut origin: Origin, yes: bool) -> Result<()> {
-    let source = fetch::fetch(&mut origin)?;
-    let manifest = manifest_of(&source)?;
-    let name = &manifest.name;
-    if let Some(other) = installed.pins()?.get(name).filter(|it| it.origin.source != origin.source)
-    {
-        let from = fetch::describe(&other.origin);
-        bail!("another {name} is installed, from {from}; first run \"dsh plugin remove {name}\"");
-    }
-    approve(&manifest, &fetch::describe(&origin), yes)?;
-    installed.add(&source, &manifest, origin)?;
-    say(&format!("Installed {name}."))
+/// Of a marketplace's plugins, one that fails or is refused does not hold up the rest.
+fn add_all(installed: &Installed, all: Vec<Result<Fetched>>, yes: bool) -> Result<u8> {
+    let add = |fetched| {
+        let offered = examine(fetched)?;
+        let Offered { name, pin, .. } = &offered;
+        offered.check_name_is_free(installed)?;
+        if !pin.packages.is_empty() {
+            let packages: Vec<_> = pin.packages.keys().map(String::as_str).collect();
+            warn(&format!("{name} is bundled with {}", packages.join(", ")));
+        }
+        approve(&pin.card(name), yes)?;
+        installed.install(&offered)?;
+        say(&format!("Installed {name}."))
+    };
+    let failures = all.into_iter().map(add).filter_map(Result::err);
+    Ok(failures.inspect(|error| warn(&format!("{error:#}"))).count().min(1) as u8)
 }
 
 /// One that fails does not hold up the rest.
-fn update_all(installed: &Installed, mut names: Vec<String>, yes: bool) -> Result<u8> {
+fn update_all(
+    shell: &Shell,
+    installed: &Installed,
+    mut names: Vec<String>,
+    yes: bool,
+) -> Result<u8> {
     let (pins, mut code) = (installed.pins()?, 0);
     if names.is_empty() {
         names =
@@ -150,7 +205,7 @@ fn update_all(installed: &Installed, mut names: Vec<String>, yes: bool) -> Resul
     }
     for name in names {
         let pin = pins.get(&name).with_context(|| not_installed(&name));
-        if let Err(error) = pin.and_then(|pin| update(installed, &name, pin, yes)) {
+        if let Err(error) = pin.and_then(|pin| update(shell, installed, &name, pin, yes)) {
             warn(&format!("{name} was not updated: {error:#}"));
             code = 1;
         }
@@ -158,28 +213,37 @@ fn update_all(installed: &Installed, mut names: Vec<String>, yes: bool) -> Resul
     Ok(code)
 }
 
-fn update(installed: &Installed, name: &str, pin: &Pin, yes: bool) -> Result<()> {
-    let mut origin = pin.origin.clone();
-    let source = fetch::fetch(&mut origin)?;
-    if source.hash() == pin.hash && installed.source(name, pin).is_ok() {
+fn update(shell: &Shell, installed: &Installed, name: &str, pin: &Pin, yes: bool) -> Result<()> {
+    let fetched = pin.origin.fetch(&shell.launch)?;
+    ensure!(fetched.len() == 1, "it has become a marketplace; remove it, and add it again");
+    let offered = examine(fetched.into_iter().next().context("there is nothing there")?)?;
+    let (card, is_changed) = (offered.pin.card(name), offered.pin.hash != pin.hash);
+    if !is_changed && installed.is_intact(name, pin) {
         return say(&format!("{name} is up to date."));
     }
-    let (manifest, from) = (manifest_of(&source)?, fetch::describe(&origin));
     ensure!(
-        manifest.name == name,
+        offered.name == name,
         "it now calls itself {}; remove it, and add it again",
-        manifest.name
+        offered.name
     );
-    let more = manifest.permissions.beyond(&pin.permissions);
+    let granted = pin.may();
+    let more: Vec<_> = card.may.iter().filter(|line| !granted.contains(line)).cloned().collect();
+    let runs_outside = offered
+        .pin
+        .pack
+        .as_ref()
+        .is_some_and(|it| it.parts.hooks.is_some() || it.parts.servers.is_some());
     if !more.is_empty() {
         warn(&format!("{name} now also asks to {}", more.join("; ")));
-        approve(&manifest, &from, yes)?;
-    } else if source.hash() != pin.hash && manifest.permissions.exceeds_sandbox() {
-        let old = installed.source(name, pin).map(|it| it.text).unwrap_or_default();
-        let diff = TextDiff::from_lines(&old, &source.text).unified_diff().to_string();
+        approve(&card, yes)?;
+    } else if is_changed && (runs_outside || offered.pin.permissions.exceeds_sandbox()) {
+        let old = installed.source(name, pin).map(|it| it.own_code()).unwrap_or_default();
+        let diff = TextDiff::from_lines(&old, &offered.code().unwrap_or_default())
+            .unified_diff()
+            .to_string();
         warn(&format!("{name} reaches beyond the sandbox, and its code has changed:\n{diff}"));
-        approve(&manifest, &from, yes)?;
+        approve(&card, yes)?;
     }
-    installed.add(&source, &manifest, origin)?;
-    say(&format!("Updated {name}, from {from}."))
+    installed.install(&offered)?;
+    say(&format!("Updated {name}, from {}.", card.from))
 }

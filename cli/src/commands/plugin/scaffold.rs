@@ -8,6 +8,7 @@ use dsh_userland::{DECLARATIONS, check_name};
 use super::say;
 
 const PLUGIN: &str = include_str!("template.ts");
+const TESTS: &str = include_str!("template.test.yml");
 const TSCONFIG: &str = include_str!("../../../../examples/plugins/tsconfig.json");
 /// How the examples' `tsconfig.json` finds the declarations.
 const SHARED_DECLARATIONS: &str = "../../plugins/userland/src/dsh.d.ts";
@@ -15,9 +16,11 @@ const SHARED_DECLARATIONS: &str = "../../plugins/userland/src/dsh.d.ts";
 pub fn create(name: &str) -> Result<()> {
     check_name(name)?;
     fs::create_dir(name).with_context(|| format!("cannot make the folder {name}"))?;
-    let plugin = PLUGIN.replace("NAME_tool", &format!("{}_greet", name.replace('-', "_")));
+    let tool = format!("{}_greet", name.replace('-', "_"));
+    let named = |text: &str| text.replace("NAME_tool", &tool).replace("NAME", name);
     for (file, text) in [
-        ("plugin.ts", plugin.replace("NAME", name)),
+        ("plugin.ts", named(PLUGIN)),
+        ("plugin.test.yml", named(TESTS)),
         ("dsh.d.ts", DECLARATIONS.into()),
         ("tsconfig.json", TSCONFIG.replace(SHARED_DECLARATIONS, "dsh.d.ts")),
         ("try.yml", format!("- insert:\n    - {{ id: try-{name}, name: ./plugin.ts }}\n")),
@@ -27,6 +30,7 @@ pub fn create(name: &str) -> Result<()> {
     say(&format!(
         "Made {name}/plugin.ts; the API is in {name}/dsh.d.ts.\n\
          Try it, with live reload:  dsh --patch {name}/try.yml\n\
+         Test it, with no key:      dsh plugin test {name}\n\
          Install it:                dsh plugin add {name}"
     ))
 }

@@ -190,5 +190,6 @@ pub fn roots(project: &Project, kind: &str, custom: &[String]) -> Vec<PathBuf> {
     if let Some(home) = &project.user_home() {
         roots.extend([".agents", ".claude"].map(|owner| within(home, owner)));
     }
+    roots.extend(project.packed(kind));
     roots
 }

@@ -101,7 +101,8 @@ impl WebSearch {
     ) -> Result<Vec<SearchHit>, ToolError> {
         let query =
             Query { text, count: MOST_HITS, provider, is_named: self.named.is_some(), charge };
-        let providers = self.scope.registered::<SearchProvider>();
+        let mut providers = self.scope.registered::<SearchProvider>().to_vec();
+        providers.sort_by_key(|provider| !provider.engine.is_added());
         let mut needs = Vec::new();
         for provider in providers.iter() {
             if self.named.as_ref().is_some_and(|named| *named != provider.name) {

@@ -14,7 +14,8 @@ use dsh_events::SandboxMode;
 use crate::policy::Config;
 
 /// All that commands may read in the dsh home, beside their own folders.
-const SHARED_IN_HOME: &[&str] = &["skills", "agents", "commands", "AGENTS.md"];
+const SHARED_IN_HOME: &[&str] =
+    &["skills", "agents", "commands", "AGENTS.md", dsh_actors::seams::PACKS_FOLDER];
 
 /// `own` are the workspace's folders in the dsh home.
 pub fn for_workspace(

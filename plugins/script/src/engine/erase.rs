@@ -1,5 +1,7 @@
 //! TypeScript to JavaScript: tree-sitter finds the types, and spaces take their place, so no line moves.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 use tree_sitter::{Node, Parser};
 
@@ -21,7 +23,8 @@ pub fn erase_types(source: &str) -> Result<Erased> {
         }
         return Ok(Erased::Unparsed { line: faulty.start_position().row + 1 });
     }
-    let mut edit = Edit { source, text: source.into(), insertions: Vec::new() };
+    let values = values_named(tree.root_node(), source);
+    let mut edit = Edit { source, values, text: source.into(), insertions: Vec::new() };
     let mut waiting = vec![tree.root_node()];
     while let Some(parent) = waiting.pop() {
         for (place, node) in children(parent).into_iter().enumerate() {
@@ -34,9 +37,25 @@ pub fn erase_types(source: &str) -> Result<Erased> {
     edit.finish().map(Erased::Whole)
 }
 
+/// The names that are used as values outside the imports.
+fn values_named<'a>(root: Node, source: &'a str) -> HashSet<&'a str> {
+    let (mut names, mut waiting) = (HashSet::new(), children(root));
+    while let Some(node) = waiting.pop() {
+        match node.kind() {
+            "import_statement" => {}
+            "identifier" | "shorthand_property_identifier" => {
+                names.insert(&source[node.byte_range()]);
+            }
+            _ => waiting.extend(children(node)),
+        }
+    }
+    names
+}
+
 /// Changes to a source, all by its original offsets.
 pub struct Edit<'a> {
     source: &'a str,
+    values: HashSet<&'a str>,
     text: Vec<u8>,
     insertions: Vec<(usize, String)>,
 }
@@ -114,13 +133,20 @@ fn exports_a_type(specifier: Node, clause: Node, edit: &Edit) -> bool {
     types.into_iter().any(is_it) && !values.into_iter().any(declares_it)
 }
 
+/// As in TypeScript, an import that is never used as a value is taken for a type.
+fn imports_a_type(specifier: Node, edit: &Edit) -> bool {
+    let name = specifier.child_by_field_name("alias").or(specifier.child_by_field_name("name"));
+    has_child(specifier, &["type"])
+        || name.is_some_and(|it| !edit.values.contains(edit.text_of(it)))
+}
+
 /// The module `dsh` and its file of declarations hold nothing but types.
 fn imports_only_types(import: Node, edit: &Edit) -> bool {
     let from = import.child_by_field_name("source").map_or("", |it| edit.text_of(it));
     let file = from.trim_matches(['"', '\'']).rsplit('/').next().unwrap_or_default();
     let clause = children(import).into_iter().find(|it| it.kind() == "import_clause");
     let named = clause.and_then(|it| it.child(0)).filter(|it| it.kind() == "named_imports");
-    let is_value = |it: &Node| it.kind() == "import_specifier" && !has_child(*it, &["type"]);
+    let is_value = |it: &Node| it.kind() == "import_specifier" && !imports_a_type(*it, edit);
     has_child(import, &["type"])
         || matches!(file, "dsh" | "dsh.js" | "dsh.d.ts")
         || named.is_some_and(|named| !children(named).iter().any(is_value))
@@ -141,7 +167,11 @@ fn erase(node: Node, parent: Node, place: usize, edit: &mut Edit) -> Result<bool
             false
         }
         ("public_field_definition", _) if has_child(node, &["declare", "abstract"]) => true,
-        ("import_specifier" | "export_specifier", _) if has_child(node, &["type"]) => {
+        ("import_specifier", _) if imports_a_type(node, edit) => {
+            is_item = true;
+            false
+        }
+        ("export_specifier", _) if has_child(node, &["type"]) => {
             is_item = true;
             false
         }

@@ -45,6 +45,15 @@
     globalThis.performance = { now: () => clock - began };
   }
 
+  if (hosted) {
+    // They are compiled when the first is wanted, as most plugins want none.
+    let web;
+    for (const key of "URL URLSearchParams TextEncoder TextDecoder structuredClone Event EventTarget AbortController AbortSignal crypto self".split(" ")) {
+      const set = (value) => Object.defineProperty(globalThis, key, { value, writable: true, configurable: true });
+      Object.defineProperty(globalThis, key, { get: () => (web ??= native.web())[key], set, configurable: true });
+    }
+  }
+
   const [open, unhandled] = [new Map(), new Map()];
   let [calls, returned] = [0, undefined];
   Object.defineProperty(globalThis, native.listener, {
@@ -54,7 +63,7 @@
   const explain = (error) => {
     // QuickJS throws null when it has no room for the error.
     if (error === null || (error instanceof InternalError && error.message === "out of memory")) native.outOfMemory();
-    const frames = String(error?.stack ?? "").split("\n").filter((frame) => frame.includes(`${name}:`));
+    const frames = String(error?.stack ?? "").split("\n").filter((frame) => frame.includes(`${name}:`) || /[ (]\.\//.test(frame));
     return [show(error), ...new Set(frames)].slice(0, 6).join("\n");
   };
   const fail = (error) => say({ failed: explain(error) });

@@ -2,7 +2,9 @@
 
 mod confine;
 mod erase;
+mod imports;
 mod lower;
+mod web;
 
 use std::{
     io::{BufRead, Write, stdin, stdout},
@@ -58,6 +60,8 @@ fn serve() -> Result<()> {
             ctx.catch();
         }
     })));
+    let files = imports::Files(order.1.clone().into());
+    runtime.set_loader(files.clone(), files);
     let context = Context::full(&runtime)?;
     let failure = context.with(|ctx| run(ctx, order));
     // The process is about to end, which frees all at once.
@@ -76,6 +80,7 @@ fn run<'js>(ctx: Ctx<'js>, Order(limits, program, life): &Order) -> Result<()> {
         let native = Object::new(ctx.clone())?;
         native.set("say", Function::new(ctx.clone(), say)?)?;
         native.set("outOfMemory", Function::new(ctx.clone(), out_of_memory)?)?;
+        native.set("web", Function::new(ctx.clone(), web::globals)?)?;
         native.set("listener", REJECTION_LISTENER)?;
         let Program { name, seed, time, input, .. } = program;
         let start = serde_json::json!([name, seed, time, input, hosted]);

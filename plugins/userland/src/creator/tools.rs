@@ -225,8 +225,8 @@ impl Tool for Save {
         let note = if replaces { ", in place of the one that is installed" } else { "" };
         let question = format!("Install the plugin {name} for all sessions{note}?");
         self.0.consent(call, question, version.for_review()).await?;
-        let description = workshop.candidate(&version.source).await?.manifest.description;
-        let manifest = crate::Manifest { name, description, permissions: version.permissions };
+        let described = workshop.candidate(&version.source).await?.manifest;
+        let manifest = crate::Manifest { name, permissions: version.permissions, ..described };
         installed.add(&source_of(&version.source)?, &manifest, Origin::default())?;
         Ok(Output::text(format!("Saved. \"dsh plugin remove {}\" undoes that.", manifest.name)))
     }

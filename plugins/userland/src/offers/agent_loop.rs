@@ -55,7 +55,9 @@ async fn drive(
     let driver = &Driver { input, turn: Default::default(), ending: Mutex::default() };
     let extra =
         move |name: &str, args: &Value| (name == "move").then(|| driver.make(args.clone()).boxed());
-    let said = Visit::new(&instance, Some(&session)).run_with(handler, Value::Null, &extra).await;
+    let mut visit = Visit::new(&instance, Some(&session));
+    visit.occasion = Some(handler.into());
+    let said = visit.run_with(handler, Value::Null, &extra).await;
     if let Some(ending) = driver.ending.lock().take() {
         return ending;
     }

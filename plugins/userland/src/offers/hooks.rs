@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use dsh_actors::{Next, Session, Waterfall, hooks::*};
+use dsh_actors::{BoxFuture, Next, Session, Waterfall, hooks::*, tool::Invocation};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{agent_loop, models, serials::SERIALS};
+use super::{agent_loop, guard, models, serials::SERIALS};
 use crate::{
     instance::Instance,
     link::{Thrown, parse},
@@ -24,7 +24,7 @@ const WATERFALLS: [(&str, Add); 9] = [
     (AgentRequest::NAME, around::<AgentRequest>),
     (LlmStream::NAME, models::add_hook),
     (RequestError::NAME, around::<RequestError>),
-    (PreExecute::NAME, around::<PreExecute>),
+    (PreExecute::NAME, guard::add),
     (Execute::NAME, around::<Execute>),
     (PostExecute::NAME, around::<PostExecute>),
     (Summarise::NAME, around::<Summarise>),
@@ -57,6 +57,16 @@ pub trait Bridge: Waterfall {
 
     fn session(input: &Self::Input) -> &Session;
 
+    /// The call that the hook is about.
+    fn call(_input: &Self::Input) -> Option<&Invocation> {
+        None
+    }
+
+    /// What tells two runs of the hook in one step apart.
+    fn occasion(input: &Self::Input) -> Value {
+        json!(Self::call(input).map(|call| (&call.call_id, &call.arguments)))
+    }
+
     fn show(input: &Self::Input) -> Value;
 
     fn show_output(output: &Self::Output) -> Value;
@@ -79,34 +89,60 @@ pub trait Bridge: Waterfall {
 
 fn around<P: Bridge>(instance: &Arc<Instance>, handler: u32) {
     let own = instance.clone();
-    instance
-        .scope
-        .around(P::POINT, move |input, next| wrap::<P>(own.clone(), handler, input, next));
+    instance.scope.around(P::POINT, move |input, next| {
+        let instance = own.clone();
+        async move { wrap::<P>(&instance, handler, input, next, &amended::<P>).await }
+    });
+}
+
+/// Runs the rest of a waterfall, with what the handler passed to `next`.
+type GoOn<'a, P> = dyn Fn(
+        <P as Waterfall>::Input,
+        Value,
+        Next<P>,
+    ) -> BoxFuture<'static, Result<<P as Waterfall>::Output>>
+    + Send
+    + Sync
+    + 'a;
+
+fn amended<P: Bridge>(
+    mut input: P::Input,
+    changes: Value,
+    next: Next<P>,
+) -> BoxFuture<'static, Result<P::Output>> {
+    async move {
+        P::amend(&mut input, changes)?;
+        next.run(input).await
+    }
+    .boxed()
 }
 
 /// A handler that neither decides nor calls `next` has it called for it.
-async fn wrap<P: Bridge>(
-    instance: Arc<Instance>,
+pub async fn wrap<P: Bridge>(
+    instance: &Arc<Instance>,
     handler: u32,
     input: P::Input,
     next: Next<P>,
+    go_on: &GoOn<'_, P>,
 ) -> Result<P::Output> {
     let session = P::session(&input).clone();
     if !instance.serves(session.id()) {
         return next.run(input).await;
     }
-    let (visit, shown) = (Visit::new(&instance, Some(&session)), P::show(&input));
+    let (mut visit, shown) = (Visit::new(instance, Some(&session)), P::show(&input));
+    visit.call = P::call(&input).cloned();
+    visit.occasion = Some(json!([handler, P::occasion(&input)]));
     let (rest, outcome) = (Mutex::new(Some((input, next))), Mutex::new(None));
     let said = {
         let (rest, outcome) = (&rest, &outcome);
         let extra = move |name: &str, changes: &Value| {
-            (name == "next").then(|| run_rest::<P>(rest, outcome, changes.clone()).boxed())
+            (name == "next").then(|| run_rest::<P>(rest, outcome, changes.clone(), go_on).boxed())
         };
         visit.run_with(handler, shown, &extra).await
     };
     let (said, outcome) = match (said, outcome.into_inner()) {
         (Err(_), Some(Err(inner))) => return Err(inner),
-        (said, outcome) => (said.map_err(|error| blame(error, &instance, P::NAME))?, outcome),
+        (said, outcome) => (said.map_err(|error| blame(error, instance, P::NAME))?, outcome),
     };
     let is_unchanged = matches!(&outcome, Some(Ok(output)) if P::show_output(output) == said);
     let verdict: Option<P::Verdict> = if is_unchanged {
@@ -132,12 +168,12 @@ async fn run_rest<P: Bridge>(
     rest: &Rest<P>,
     outcome: &Mutex<Option<Result<P::Output>>>,
     changes: Value,
+    go_on: &GoOn<'_, P>,
 ) -> Result<Value> {
-    let (mut input, next) = rest.lock().take().context("next() can be called only once")?;
-    let amended = if changes.is_null() { Ok(()) } else { P::amend(&mut input, changes) };
-    let output = match amended {
-        Ok(()) => next.run(input).await,
-        Err(error) => Err(error),
+    let (input, next) = rest.lock().take().context("next() can be called only once")?;
+    let output = match changes {
+        Value::Null => next.run(input).await,
+        changes => go_on(input, changes, next).await,
     };
     let shown = output.as_ref().map(P::show_output).map_err(|error| anyhow::anyhow!("{error:#}"));
     *outcome.lock() = Some(output);

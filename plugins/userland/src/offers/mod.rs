@@ -1,9 +1,13 @@
 //! What a plugin's `setup` offers, and how each kind becomes an entry of an extension point.
 
 mod agent_loop;
+mod guard;
 mod hooks;
 mod listeners;
+pub mod machine;
 mod models;
+mod panels;
+mod search;
 mod serials;
 mod tool;
 mod waterfalls;
@@ -12,18 +16,16 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    Panel, PanelContent, Session,
-    hooks::{PreStep, PromptSection, StepInput},
+    Session, Waterfall,
+    hooks::{PreExecute, PreStep, PromptSection, StepInput},
     seams::{CommandCall, CommandOutput, SlashCommand},
 };
-use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{instance::Instance, link::parse, visit::Visit};
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(600);
-const PANEL_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -34,7 +36,10 @@ pub enum Offer {
     Hook { handler: u32, point: String },
     Listener { handler: u32, types: Vec<String> },
     Provider(models::ProviderOffer),
-    Panel { handler: u32, title: String },
+    Panel(panels::PanelOffer),
+    Search { handler: u32, name: String },
+    Machine { handler: u32, name: String },
+    Flag(Flag),
 }
 
 #[derive(Clone, Deserialize)]
@@ -46,24 +51,39 @@ pub struct CommandOffer {
     usage: String,
     #[serde(default)]
     description: String,
+    key: Option<String>,
 }
 
-/// What a command or a panel gives: some text, or an object with that and more.
+/// An extension point: a flag that `--flag` may set.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Flag {
+    pub name: String,
+    pub description: String,
+}
+
+/// What a command or a button gives, if more than text.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Shown {
     text: String,
     prompt: Option<String>,
-    html: Option<String>,
 }
 
-impl Shown {
-    fn of(said: Value) -> Result<Option<Self>> {
-        match said {
-            Value::String(text) => Ok(Some(Self { text, ..Self::default() })),
-            other => parse(other).context("it gave neither text nor an object with text"),
-        }
-    }
+async fn run_command(visit: Visit, handler: u32, input: Value) -> Result<CommandOutput> {
+    let shown = match visit.run_within(COMMAND_LIMIT, handler, input).await? {
+        Value::String(text) => Some(Shown { text, prompt: None }),
+        other => parse(other).context("it gave neither text nor an object with text")?,
+    };
+    let Shown { text, prompt } = shown.unwrap_or_default();
+    Ok(CommandOutput { text, prompt })
+}
+
+/// Both front ends can hear these, and neither needs them for typing.
+fn is_free_key(key: &str) -> bool {
+    let letter = key.strip_prefix("alt+").filter(|it| it.len() == 1 && !"bdf".contains(it));
+    letter.is_some_and(|it| it.bytes().all(|it| it.is_ascii_lowercase()))
+        || ["f2", "f3", "f4", "f6", "f7", "f8", "f9"].contains(&key)
 }
 
 fn check_word(what: &str, name: &str) -> Result<()> {
@@ -85,8 +105,17 @@ impl Offer {
             Self::Hook { point, .. } => format!("hook {point}"),
             Self::Listener { types, .. } => format!("listener on {}", types.join(", ")),
             Self::Provider(provider) => format!("provider {}", provider.name),
-            Self::Panel { title, .. } => format!("panel {title}"),
+            Self::Panel(panel) => {
+                panel.title.as_ref().map_or("status item".into(), |it| format!("panel {it}"))
+            }
+            Self::Search { name, .. } => format!("search engine {name}"),
+            Self::Machine { name, .. } => format!("machine {name}"),
+            Self::Flag(flag) => format!("flag {}", flag.name),
         }
+    }
+
+    pub fn judges_calls(&self) -> bool {
+        matches!(self, Self::Hook { point, .. } if point == PreExecute::NAME)
     }
 
     pub fn check_all(offers: &[Self], instance: &Instance) -> Result<()> {
@@ -98,7 +127,16 @@ impl Offer {
                 Self::Provider(provider) => provider.check(instance)?,
                 Self::Hook { point, .. } => drop(hooks::find(point, instance)?),
                 Self::Listener { types, .. } => drop(instance.event_kinds(types)?),
-                Self::Prompt(_) | Self::Panel { .. } => {}
+                Self::Search { name, .. } | Self::Machine { name, .. } => {
+                    check_word("engine or machine", name)?;
+                    let label = offer.label();
+                    ensure!(
+                        instance.placement.root.is_none(),
+                        "the {label} would serve every session; install the plugin"
+                    );
+                }
+                Self::Flag(flag) => check_word("flag", &flag.name)?,
+                Self::Prompt(_) | Self::Panel(_) => {}
             }
             let is_named = matches!(offer, Self::Tool(_) | Self::Command(_) | Self::Provider(_));
             ensure!(
@@ -131,12 +169,12 @@ impl Offer {
             }
             Self::Prompt(text) if is_global => scope.register(PromptSection(text)),
             Self::Prompt(text) => tell_each_step(instance.clone(), text),
-            Self::Panel { handler, title } => {
-                let (id, instance) = (format!("{}/{handler}", instance.name()), instance.clone());
-                let render =
-                    move |session| render_panel(instance.clone(), handler, session).boxed();
-                scope.register(Panel { id, title, render: Box::new(render) });
+            Self::Panel(panel) => panel.register(instance),
+            Self::Search { handler, name } => search::register(instance, handler, name),
+            Self::Machine { handler, name } => {
+                scope.register(machine::Machine { name, instance: instance.clone(), handler })
             }
+            Self::Flag(flag) => scope.register(flag),
         }
         Ok(())
     }
@@ -151,6 +189,10 @@ impl CommandOffer {
             name.starts_with(char::is_alphanumeric) && *name == name.to_lowercase(),
             "the command /{name} could not be typed; start it with a letter, and use no capitals"
         );
+        ensure!(
+            self.key.as_deref().is_none_or(is_free_key),
+            "the key of /{name} should be f2 to f9 but f5, or alt+ and a small letter other than b, d and f"
+        );
         if instance.scope.registered::<SlashCommand>().iter().any(|it| it.info.name == *name) {
             (instance.placement.log)(format!("its command /{name} is hidden by dsh's own"));
         }
@@ -160,14 +202,11 @@ impl CommandOffer {
     pub fn bind(&self, instance: &Arc<Instance>) -> SlashCommand {
         let (instance, handler) = (instance.clone(), self.handler);
         let run = move |CommandCall { session, args }| {
-            let visit = Visit::new(&instance, Some(&session));
-            async move {
-                let said = visit.run_within(COMMAND_LIMIT, handler, args.into()).await?;
-                let Shown { text, prompt, .. } = Shown::of(said)?.unwrap_or_default();
-                Ok(CommandOutput { text, prompt })
-            }
+            run_command(Visit::new(&instance, Some(&session)), handler, args.into())
         };
-        SlashCommand::new(&self.name, &self.usage, &self.description, run)
+        let mut command = SlashCommand::new(&self.name, &self.usage, &self.description, run);
+        command.info.key.clone_from(&self.key);
+        command
     }
 }
 
@@ -184,17 +223,4 @@ fn tell_each_step(instance: Arc<Instance>, text: String) {
             next.run(input).await
         }
     });
-}
-
-async fn render_panel(
-    instance: Arc<Instance>,
-    handler: u32,
-    session: Session,
-) -> Result<Option<PanelContent>> {
-    if !instance.serves(session.id()) {
-        return Ok(None);
-    }
-    let visit = Visit::new(&instance, Some(&session));
-    let shown = Shown::of(visit.run_within(PANEL_LIMIT, handler, Value::Null).await?)?;
-    Ok(shown.map(|Shown { text, html, .. }| PanelContent { text, html }))
 }

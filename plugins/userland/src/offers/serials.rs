@@ -36,7 +36,9 @@ struct Hook {
 impl Hook {
     async fn run(self, session: Session) {
         let Self { instance, point, handler, limit } = self;
-        let visit = Visit::new(&instance, Some(&session));
+        let mut visit = Visit::new(&instance, Some(&session));
+        visit.occasion = (point != SessionClose::NAME).then(|| handler.into());
+        visit.is_hurried = limit == STOPPING_LIMIT;
         if let Err(error) = visit.run_within(limit, handler, Value::Null).await {
             (instance.placement.log)(format!("its hook on {point} failed: {error:#}"));
         }

@@ -9,14 +9,19 @@ use dsh_actors::{
     seams::MCP_PREFIX,
     tool::{Escalation, Invocation, Outcome, Output, ToolBody, ToolEntry, ToolError, ToolSource},
 };
-use dsh_events::{Effects, Json, Preset, ToolCode, ToolSpec};
+use dsh_events::{Block, Card, Effects, Json, Preset, ToolCode, ToolSpec};
 use dsh_projections::start_and_end;
 use futures_util::FutureExt;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::check_word;
-use crate::{installed, instance::Instance, link::Thrown, visit::Visit};
+use crate::{
+    installed,
+    instance::Instance,
+    link::{Thrown, parse},
+    visit::{Image, Visit},
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_RESULT_BYTES: usize = 50_000;
@@ -30,6 +35,8 @@ pub struct ToolOffer {
     parameters: Value,
     #[serde(default)]
     read_only: bool,
+    #[serde(default)]
+    resumable: bool,
     timeout_ms: Option<NonZeroU32>,
 }
 
@@ -57,13 +64,22 @@ impl ToolOffer {
     }
 
     pub fn register(self, instance: &Arc<Instance>) -> Result<()> {
-        let Self { handler, name, description, parameters, read_only, timeout_ms } = self;
+        let Self { handler, name, description, parameters, read_only, resumable, timeout_ms } =
+            self;
         let timeout = timeout_ms.map(|millis| Duration::from_millis(millis.get().into()));
         let entry = ToolEntry {
             spec: ToolSpec { name, description, parameters: Json::new(&parameters)? },
-            effects: if read_only { Effects::ReadOnly } else { Effects::Irreversible },
-            timeout: timeout.or(Some(DEFAULT_TIMEOUT)),
-            body: Box::new(Body { instance: instance.clone(), handler }),
+            effects: match (read_only, resumable) {
+                (true, _) => Effects::ReadOnly,
+                (_, true) => Effects::Recoverable,
+                _ => Effects::Irreversible,
+            },
+            timeout,
+            body: Box::new(Body {
+                instance: instance.clone(),
+                handler,
+                has_timeout: timeout.is_some(),
+            }),
         };
         match instance.placement.root {
             None => instance.scope.register(entry),
@@ -95,6 +111,15 @@ fn offer_to_own_tree(instance: &Arc<Instance>, entry: Arc<ToolEntry>) {
 struct Body {
     instance: Arc<Instance>,
     handler: u32,
+    has_timeout: bool,
+}
+
+/// What the script's half makes of all that a tool returns.
+#[derive(Deserialize)]
+struct Returned {
+    value: Value,
+    images: Vec<Image>,
+    card: Option<Box<Card>>,
 }
 
 impl Body {
@@ -121,15 +146,19 @@ impl ToolBody for Body {
     fn call<'a>(&'a self, call: &'a Invocation) -> BoxFuture<'a, Outcome> {
         let mut visit = Visit::new(&self.instance, Some(&call.session));
         visit.call = Some(call.clone());
+        visit.occasion = Some(json!(call.call_id));
         async move {
             if let Some(trial) = self.stand_in(call) {
                 return trial.body.call(call).await;
             }
             let fit = |text: &str| result_text(text, &call.session);
-            let text = match visit.run(self.handler, Value::clone(&call.arguments)).await {
-                Ok(Value::Null) => String::new(),
-                Ok(Value::String(text)) => text,
-                Ok(other) => other.to_string(),
+            let arguments = Value::clone(&call.arguments);
+            let said = match self.has_timeout {
+                true => visit.run(self.handler, arguments).await,
+                false => visit.run_within(DEFAULT_TIMEOUT, self.handler, arguments).await,
+            };
+            let Returned { value, images, mut card } = match said {
+                Ok(said) => parse(said)?,
                 Err(error) => {
                     let Thrown { message, code } = error.downcast()?;
                     return Err(match code {
@@ -143,7 +172,21 @@ impl ToolBody for Body {
                     });
                 }
             };
-            Ok(Output::text(if text.is_empty() { "(no output)".into() } else { fit(&text) }))
+            let text = match value {
+                Value::Null => String::new(),
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            let nothing = if images.is_empty() { "(no output)" } else { "(an image)" };
+            let mut output =
+                Output::text(if text.is_empty() { nothing.into() } else { fit(&text) });
+            for image in &images {
+                output.content.push(Block::Image { attachment: visit.attachment(image).await? });
+            }
+            let parts = card.iter_mut().flat_map(|card| [&mut card.title, &mut card.text]);
+            parts.flatten().for_each(|part| *part = fit(part));
+            output.meta.card = card;
+            Ok(output)
         }
         .boxed()
     }

@@ -2,18 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use dsh_actors::{
     Session,
     hooks::*,
     tool::{Invocation, Outcome, Output, ToolError},
 };
-use dsh_events::{Block, Message, RequestHeader, ToolCode};
+use dsh_events::{Block, Card, Message, RequestHeader, ToolCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{hooks::Bridge, tool::result_text};
-use crate::{link::parse, visit::show_message};
+use crate::{
+    link::parse,
+    visit::{Image, show_image, show_message},
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,9 +47,21 @@ impl Bridge for PreStep {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Changes {
-            add: String,
+            add: Option<String>,
+            /// For each message in turn, its new text.
+            #[serde(default)]
+            texts: Vec<Option<String>>,
         }
-        input.messages.push(Arc::new(Message::plugin("script", parse::<Changes>(changes)?.add)));
+        let Changes { add, texts } = parse(changes)?;
+        ensure!(texts.len() <= input.messages.len(), "there are more texts than messages");
+        for (message, text) in input.messages.iter_mut().zip(texts) {
+            let Some(text) = text else { continue };
+            ensure!(!text.trim().is_empty(), "a message may not be made blank");
+            let content = &mut Arc::make_mut(message).content;
+            content.retain(|block| !matches!(block, Block::Text { .. }));
+            content.insert(0, Block::text(text));
+        }
+        input.messages.extend(add.map(|text| Arc::new(Message::plugin("script", text))));
         Ok(())
     }
 
@@ -118,6 +133,10 @@ impl Bridge for RequestError {
         &input.session
     }
 
+    fn occasion(input: &FailedRequest) -> Value {
+        input.retries.into()
+    }
+
     fn show(input: &FailedRequest) -> Value {
         json!({"failure": input.failure, "retries": input.retries})
     }
@@ -139,41 +158,15 @@ pub fn show_call(call: &Invocation) -> Value {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CallVerdict {
-    deny: Option<String>,
-}
-
-impl Bridge for PreExecute {
-    const POINT: Self = Self;
-    type Verdict = CallVerdict;
-
-    fn session(call: &Invocation) -> &Session {
-        &call.session
-    }
-
-    fn show(call: &Invocation) -> Value {
-        show_call(call)
-    }
-
-    fn show_output(_: &Invocation) -> Value {
-        json!({})
-    }
-
-    fn decide(verdict: &CallVerdict, _: &Session) -> Option<Result<Invocation>> {
-        verdict
-            .deny
-            .as_ref()
-            .map(|reason| Err(ToolError::new(ToolCode::PLUGIN_DENIED, reason).into()))
-    }
-}
-
-#[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ResultVerdict {
     text: String,
     #[serde(default)]
     is_error: bool,
+    /// Those of the result's own images that stay.
+    #[serde(default)]
+    images: Vec<Image>,
+    card: Option<Box<Card>>,
 }
 
 impl ResultVerdict {
@@ -182,8 +175,21 @@ impl ResultVerdict {
         if self.is_error {
             Err(ToolError::new(ToolCode::TOOL_FAILED, text))
         } else {
-            Ok(Output::text(text))
+            let mut output = Output::text(text);
+            output.meta.card.clone_from(&self.card);
+            Ok(output)
         }
+    }
+
+    /// What the call did to a file stays on record, whatever the model is told of it.
+    fn replace(&self, outcome: Outcome, session: &Session) -> Outcome {
+        let (Output { content, mut meta }, mut output) =
+            (outcome.unwrap_or_default(), self.outcome(session)?);
+        let stays = |block: &Block| matches!(block, Block::Image { attachment } if self.images.iter().any(|it| it.id == attachment.attachment_id));
+        output.content.extend(content.into_iter().filter(stays));
+        // A card that was made of the old result may show what this hook has taken out.
+        meta.card = output.meta.card;
+        Ok(Output { meta, ..output })
     }
 }
 
@@ -198,7 +204,12 @@ fn show_outcome(outcome: &Outcome) -> Value {
             texts.collect()
         }
     };
-    json!({"text": text, "isError": outcome.is_err()})
+    let images =
+        outcome.iter().flat_map(|output| &output.content).filter_map(|block| match block {
+            Block::Image { attachment } => Some(show_image(attachment)),
+            _ => None,
+        });
+    json!({"text": text, "isError": outcome.is_err(), "images": images.collect::<Value>()})
 }
 
 impl Bridge for Execute {
@@ -207,6 +218,10 @@ impl Bridge for Execute {
 
     fn session(call: &Invocation) -> &Session {
         &call.session
+    }
+
+    fn call(call: &Invocation) -> Option<&Invocation> {
+        Some(call)
     }
 
     fn show(call: &Invocation) -> Value {
@@ -218,7 +233,11 @@ impl Bridge for Execute {
     }
 
     fn decide(verdict: &ResultVerdict, session: &Session) -> Option<Result<Outcome>> {
-        Some(Ok(verdict.outcome(session)))
+        verdict.images.is_empty().then(|| Ok(verdict.outcome(session)))
+    }
+
+    fn adjust(outcome: Outcome, verdict: ResultVerdict, session: &Session) -> Outcome {
+        verdict.replace(outcome, session)
     }
 }
 
@@ -230,6 +249,10 @@ impl Bridge for PostExecute {
         &call.session
     }
 
+    fn call((call, _): &(Invocation, Outcome)) -> Option<&Invocation> {
+        Some(call)
+    }
+
     fn show((call, outcome): &(Invocation, Outcome)) -> Value {
         json!({"call": show_call(call), "result": show_outcome(outcome)})
     }
@@ -238,10 +261,8 @@ impl Bridge for PostExecute {
         show_outcome(outcome)
     }
 
-    /// What the call did to a file stays on record, whatever the model is told of it.
     fn adjust(outcome: Outcome, verdict: ResultVerdict, session: &Session) -> Outcome {
-        let meta = outcome.map(|output| output.meta).unwrap_or_default();
-        verdict.outcome(session).map(|output| Output { meta, ..output })
+        verdict.replace(outcome, session)
     }
 }
 

@@ -13,7 +13,7 @@ use dsh_actors::{
 use dsh_events::{SandboxMode, ToolCode};
 use serde_json::{Value, json};
 
-use super::{Visit, undeclared};
+use super::{Visit, spell, undeclared};
 
 const MOST_BYTES: u64 = 8 << 20;
 
@@ -75,15 +75,15 @@ impl Visit {
         Err(refusal())
     }
 
-    pub(super) async fn read(&self, given: &str) -> Result<Value> {
+    pub(super) async fn read(&self, given: &str, as_text: bool) -> Result<Value> {
         let Reached { fs, policy, path, .. } = self.reach(given, false).await?;
-        let file = fs.read_text(policy, path, MOST_BYTES).await?;
-        ensure!(
-            !file.truncated,
-            "{given} is over the {} MB that a plugin can read",
-            MOST_BYTES >> 20
-        );
-        Ok(file.text.into())
+        let (content, truncated) = if as_text {
+            fs.read_text(policy, path, MOST_BYTES).await.map(|it| (it.text.into(), it.truncated))?
+        } else {
+            fs.read(policy, path, MOST_BYTES).await.map(|it| (spell(&it.bytes), it.truncated))?
+        };
+        ensure!(!truncated, "{given} is over the {} MB that a plugin can read", MOST_BYTES >> 20);
+        Ok(content)
     }
 
     pub(super) async fn list(&self, given: &str) -> Result<Value> {
@@ -94,9 +94,9 @@ impl Visit {
             .collect())
     }
 
-    pub(super) async fn write(&self, given: &str, text: String) -> Result<()> {
+    pub(super) async fn write(&self, given: &str, content: Vec<u8>) -> Result<()> {
         let Reached { fs, mut policy, path, declared } = self.reach(given, true).await?;
-        self.may_send(&text).await?;
+        self.may_send(&String::from_utf8_lossy(&content).into()).await?;
         let is_guarded =
             PathRule::governing(&policy.rules, &declared).is_some_and(|it| it.access.is_guarded());
         if policy.mode != SandboxMode::ReadOnly && !is_guarded && !self.is_rerun() {
@@ -108,7 +108,7 @@ impl Visit {
             Err(error) if error.code == ToolCode::FS_NOT_FOUND => None,
             old => Some(blake3::hash(&old?.bytes).to_string()),
         };
-        fs.write(policy, path, expected, text.into()).await?;
+        fs.write(policy, path, expected, content.into()).await?;
         Ok(())
     }
 }

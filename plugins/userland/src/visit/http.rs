@@ -9,7 +9,7 @@ use reqwest::{Client, Response, Url};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Visit, undeclared};
+use super::{Visit, bytes_of, spell, undeclared};
 
 /// With more unread than this, the oldest is hung up on.
 const MOST_OPEN: usize = 32;
@@ -23,6 +23,8 @@ pub struct Fetch {
     #[serde(default)]
     headers: BTreeMap<String, String>,
     body: Option<String>,
+    /// A body that is not text.
+    bytes: Option<String>,
 }
 
 /// The responses that are not read to their end, by id.
@@ -39,7 +41,10 @@ struct Body {
 }
 
 impl Visit {
-    pub(super) async fn fetch(&self, Fetch { url, method, headers, body }: Fetch) -> Result<Value> {
+    pub(super) async fn fetch(
+        &self,
+        Fetch { url, method, headers, body, bytes }: Fetch,
+    ) -> Result<Value> {
         let url: Url = url.parse().with_context(|| format!("{url:?} is not a URL"))?;
         if !self.instance.manifest.permissions.admits_url(&url) {
             return Err(undeclared(format!("connect to {}", url.authority()), "hosts"));
@@ -52,6 +57,7 @@ impl Visit {
             ensure!(!name.eq_ignore_ascii_case("host"), "a plugin may not set the header Host");
             request = request.header(name, value);
         }
+        let body = bytes.as_deref().map(bytes_of).transpose()?.or(body.map(String::into_bytes));
         let sent = body.into_iter().fold(request, |it, body| it.body(body)).send().await;
         // A client keeps the addresses that it first found, which may have been none.
         let response = sent.inspect_err(|_| drop(self.bodies.clients.lock().remove(&origin)))?;
@@ -82,16 +88,17 @@ impl Bodies {
         Ok(client)
     }
 
-    /// The next piece of text, or null at the end.
-    pub async fn read(&self, id: u64) -> Result<Value> {
+    /// The next piece, or null at the end.
+    pub async fn read(&self, id: u64, as_text: bool) -> Result<Value> {
         let body = self.open.lock().1.remove(&id);
         let Body { mut response, mut held } = body.context("the response has been read already")?;
         let Some(bytes) = response.chunk().await? else { return Ok(Value::Null) };
         held.extend(bytes);
-        let unfinished = held.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let unfinished =
+            held.utf8_chunks().last().filter(|_| as_text).map_or(0, |chunk| chunk.invalid().len());
         let rest = held.split_off(held.len() - unfinished);
         self.open.lock().1.insert(id, Body { response, held: rest });
-        Ok(String::from_utf8_lossy(&held).into())
+        Ok(if as_text { String::from_utf8_lossy(&held).into() } else { spell(&held) })
     }
 }
 

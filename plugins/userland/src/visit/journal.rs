@@ -5,10 +5,10 @@ use dsh_events::{Event, Json, Message, PluginEvent, Seq};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Visit;
+use super::{Visit, show_image};
 use crate::instance::Instance;
 
-pub(super) const MOST_EVENT_BYTES: usize = 1 << 20;
+pub const MOST_EVENT_BYTES: usize = 1 << 20;
 /// How many events one request looks at.
 const PAGE: u64 = 2048;
 /// They hold nothing that anybody said.
@@ -41,6 +41,7 @@ pub fn show_message(message: &Message) -> Value {
         "role": message.role,
         "source": json!(message.source)["kind"],
         "text": message.text(),
+        "images": message.images().map(show_image).collect::<Value>(),
         "calls": calls,
         "callId": message.tool_call_id,
         "isError": message.is_error,

@@ -1,27 +1,39 @@
 //! One run of a handler, and all that its context can ask the harness for.
 
+mod agents;
+mod asking;
+mod calls;
 mod commands;
 mod files;
 mod http;
+mod images;
 mod journal;
+mod memory;
+mod model;
+mod store;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use dsh_actors::{
     BoxFuture, Launch, Seam, Session,
     remote::keep_keys_here,
-    seams::{Agents, Approval, Compaction, Credentials, Delivery},
+    seams::{Agents, Compaction, Credentials, Delivery},
     tool::{Invocation, ToolError},
 };
-use dsh_events::{Message, Question, Trigger};
-use dsh_projections::{History, Spend, UsageTotals};
+use dsh_events::{Attachment, BlobId, Event, Message, SessionTitle, ToolCode, Trigger};
+use dsh_projections::{History, Spend, UsageTotals, glimpse};
 use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, RwLock, Semaphore};
 
-pub use self::journal::show_message;
+pub use self::{
+    asking::{Field, Form},
+    calls::close_stray_calls,
+    images::{Image, bytes_of, show_image, spell},
+    journal::show_message,
+};
 use crate::{
     instance::Instance,
     link::{Call, parse},
@@ -29,6 +41,7 @@ use crate::{
 
 /// Of one handler's files, commands and requests. Each holds memory or a process of the harness.
 const MOST_AT_ONCE: usize = 16;
+const MOST_TITLE_CHARS: usize = 80;
 
 /// An extension point: while there is one, no plugin has an effect outside the sandbox.
 pub struct Rerun;
@@ -36,13 +49,27 @@ pub struct Rerun;
 pub struct Visit {
     instance: Arc<Instance>,
     session: Option<Session>,
-    /// The tool call that the handler is.
+    /// The tool call that the handler is, or is a hook of.
     pub call: Option<Invocation>,
     /// What `messages` gives, if not the session's history.
     pub history: Option<History>,
     /// The totals as of the event that the handler is told of.
     pub usage: Option<UsageTotals>,
+    /// What tells this run of a handler from the others of its step. Without it, the handler is
+    /// never run again, so no answer is given to it twice.
+    pub occasion: Option<Value>,
+    /// It is run whenever a front end draws, so it may not ask, spend or call.
+    pub only_draws: bool,
+    /// It holds up a user who wants to stop, so its time runs while it waits too.
+    pub is_hurried: bool,
     bodies: http::Bodies,
+    images: parking_lot::Mutex<HashMap<BlobId, Attachment>>,
+    asked: memory::Asked,
+    clock: memory::Clock,
+    /// Held while the user is asked.
+    floor: Mutex<()>,
+    /// A call that may change things has it alone.
+    lane: RwLock<()>,
     places: Semaphore,
 }
 
@@ -56,19 +83,31 @@ enum Request {
     Sleep(u64),
     Key(String),
     Notify(String),
+    Rename(String),
     Tell(String, String),
     Send(String),
     Compact(String),
-    Ask(Question),
+    Ask(Form),
+    Llm(model::Prompt),
+    Agents(agents::Order),
+    Tool(String, Value),
+    Store(store::Order),
+    /// A request on behalf of the tree's root.
+    Root(String, Value),
+    Attach(String),
+    ImageBytes(Image),
     Emit(String, Value),
     Events(journal::Wanted),
     Messages(()),
     Read(String),
+    ReadBytes(String),
     Write(String, String),
+    WriteBytes(String, String),
     List(String),
     Exec(commands::Exec),
     Fetch(http::Fetch),
     Body(u64),
+    BodyBytes(u64),
 }
 
 /// The refusal of something that the plugin did not declare.
@@ -80,10 +119,27 @@ fn undeclared(what: impl std::fmt::Display, list: &str) -> anyhow::Error {
 
 impl Visit {
     pub fn new(instance: &Arc<Instance>, session: Option<&Session>) -> Self {
-        let (call, history, usage, bodies) = Default::default();
+        let (call, history, usage, occasion, only_draws, is_hurried) = Default::default();
+        let (bodies, images, asked, clock, floor, lane) = Default::default();
         let (instance, session) = (instance.clone(), session.cloned());
         let places = Semaphore::new(MOST_AT_ONCE);
-        Self { instance, session, call, history, usage, bodies, places }
+        Self {
+            instance,
+            session,
+            call,
+            history,
+            usage,
+            occasion,
+            only_draws,
+            is_hurried,
+            bodies,
+            images,
+            asked,
+            clock,
+            floor,
+            lane,
+            places,
+        }
     }
 
     pub async fn run(&self, handler: u32, input: Value) -> Result<Value> {
@@ -91,8 +147,13 @@ impl Visit {
     }
 
     pub async fn run_within(&self, limit: Duration, handler: u32, input: Value) -> Result<Value> {
-        let late = |_| anyhow!("{} gave no answer in {} s", self.instance.name(), limit.as_secs());
-        tokio::time::timeout(limit, self.run(handler, input)).await.map_err(late)?
+        tokio::select! {
+            said = self.run(handler, input) => said,
+            () = self.clock.run_down(limit) => {
+                let late = format!("{} gave no answer in {} s", self.instance.name(), limit.as_secs());
+                Err(ToolError::new(ToolCode::TOOL_TIMEOUT, late).into())
+            }
+        }
     }
 
     pub async fn run_with(&self, handler: u32, input: Value, extra: &Extra<'_>) -> Result<Value> {
@@ -118,6 +179,8 @@ impl Visit {
             json!({
                 "id": session.id(),
                 "subagent": !session.id().is_root(),
+                "rootId": session.id().split().0,
+                "agentId": session.id().split().1,
                 "workspace": settings.workspace.to_string_lossy(),
                 "cwd": settings.cwd.to_string_lossy(),
                 "model": settings.model.as_ref().map(ToString::to_string),
@@ -157,14 +220,38 @@ impl Visit {
         seam.with_context(|| format!("that needs the seam {}, which no row provides", S::NAME))
     }
 
+    fn serve_on_root(&self, name: String, args: Value) -> BoxFuture<'_, Result<Value>> {
+        async move {
+            let shared = ["emit", "events", "notify", "send", "agents"];
+            ensure!(shared.contains(&&*name), "ctx.root has no {name}");
+            let root = self.instance.scope.root_of(self.session()?).await?;
+            let mut visit = Visit::new(&self.instance, Some(&root));
+            visit.only_draws = self.only_draws;
+            let _waiting =
+                (args.get("wait").is_some() && !self.is_hurried).then(|| self.clock.pause());
+            visit.serve(name, args).await
+        }
+        .boxed()
+    }
+
     async fn serve(&self, name: String, args: Value) -> Result<Value> {
         let (instance, plugin) = (&self.instance, self.instance.name());
-        let request: Request = parse(json!({ name: args }))?;
+        let is_an_act = ["ask", "llm", "tool"].contains(&&*name)
+            || name == "agents" && args.get("list").is_none();
+        ensure!(
+            !is_an_act || !self.only_draws,
+            "a panel may not use {name} while it is drawn; do that in press()"
+        );
+        let whole = json!({ name: args });
+        let key = if is_an_act { self.key_for(&whole)? } else { String::new() };
+        let _waiting = (is_an_act && !self.is_hurried).then(|| self.clock.pause());
+        let request: Request = parse(whole)?;
         if let Request::Notify(text) | Request::Tell(_, text) | Request::Send(text) = &request {
             ensure!(text.len() <= journal::MOST_EVENT_BYTES, "a text may hold 1 MB at most");
         }
         let _place = match request {
-            Request::Sleep(_) | Request::Ask(_) | Request::Body(_) => None,
+            Request::Sleep(_) | Request::Ask(_) | Request::Agents(_) | Request::Root(..) => None,
+            Request::Body(_) | Request::BodyBytes(_) => None,
             _ => Some(self.places.acquire().await?),
         };
         match request {
@@ -174,6 +261,12 @@ impl Visit {
             }
             Request::Key(name) => return Err(undeclared(format!("read the key {name}"), "keys")),
             Request::Notify(text) => drop(self.session()?.notify(format!("{plugin}: {text}"))?),
+            Request::Rename(title) => {
+                instance.require_conversation("rename()")?;
+                let title = glimpse(&title, MOST_TITLE_CHARS);
+                ensure!(!title.is_empty(), "the title is blank");
+                self.session()?.append(Event::Title(SessionTitle { title }))?;
+            }
             Request::Tell(topic, text) => {
                 instance.require_conversation("tell()")?;
                 self.session()?.tell_context(&format!("plugin:{plugin}/{topic}"), text)?
@@ -188,25 +281,26 @@ impl Visit {
                 let session = self.session()?.clone();
                 self.seam::<Compaction>()?.compact(session, Trigger::User, focus).await?;
             }
-            Request::Ask(question) => {
-                let call = self.call.clone().context("only a tool can ask the user")?;
-                // These say who is asking, so that no question can pass for the harness's own.
-                let (id, header) =
-                    (format!("from-{plugin}").into(), Some(format!("Plugin {plugin}")));
-                let question = Question { id, header, ..question };
-                let answers = self.seam::<Approval>()?.ask(call, vec![question]).await?.await?;
-                let answer = answers.into_iter().next().unwrap_or_default();
-                return Ok(answer.custom.or(answer.selected.into_iter().next()).into());
-            }
+            Request::Ask(form) => return self.ask(form, key).await,
+            Request::Llm(prompt) => return self.llm(prompt, key).await,
+            Request::Agents(order) => return self.agents(order, key).await,
+            Request::Tool(name, args) => return self.call_tool(name, args, key).await,
+            Request::Store(order) => return self.store(order).await,
+            Request::Root(name, args) => return self.serve_on_root(name, args).await,
+            Request::Attach(bytes) => return self.attach(&bytes).await,
+            Request::ImageBytes(image) => return self.image_bytes(&image).await,
             Request::Emit(kind, data) => self.emit(&kind, data).await?,
             Request::Events(wanted) => return self.events(wanted).await,
             Request::Messages(()) => return self.messages(),
-            Request::Read(path) => return self.read(&path).await,
-            Request::Write(path, text) => self.write(&path, text).await?,
+            Request::Read(path) => return self.read(&path, true).await,
+            Request::ReadBytes(path) => return self.read(&path, false).await,
+            Request::Write(path, text) => self.write(&path, text.into()).await?,
+            Request::WriteBytes(path, bytes) => self.write(&path, bytes_of(&bytes)?).await?,
             Request::List(path) => return self.list(&path).await,
             Request::Exec(exec) => return self.exec(exec).await,
             Request::Fetch(fetch) => return self.fetch(fetch).await,
-            Request::Body(id) => return self.bodies.read(id).await,
+            Request::Body(id) => return self.bodies.read(id, true).await,
+            Request::BodyBytes(id) => return self.bodies.read(id, false).await,
         }
         Ok(Value::Null)
     }
