@@ -24,7 +24,7 @@ pub use completion::FileIndex;
 pub use futures_util::future::BoxFuture;
 pub use kernel::*;
 pub use last_words::LastWords;
-pub use panel::{Controls, Panel, PanelContent, PanelField, PanelPlace, PanelView};
+pub use panel::{Controls, KeyBinding, Panel, PanelContent, PanelField, PanelPlace, PanelView};
 pub use session::*;
 pub use tokio_util::sync::CancellationToken;
 

@@ -68,18 +68,26 @@ pub struct PanelView {
 }
 
 impl PanelView {
-    /// With its fields and buttons, for a front end that draws only text.
-    pub fn as_text(&self) -> String {
+    /// Its fields and buttons, for a front end that draws only text.
+    pub fn control_lines(&self) -> Vec<String> {
         let Controls { fields, buttons } = &self.controls;
-        let fields = fields.iter().map(|it| {
-            format!("{}: {}", it.label, if it.value.is_empty() { "____" } else { &it.value })
-        });
+        let field = |PanelField { label, value, .. }: &PanelField| {
+            format!("{label}: {}", if value.is_empty() { "____" } else { value })
+        };
         let buttons: String = buttons.iter().map(|label| format!("[{label}] ")).collect();
         let plugin = self.id.split('/').next().unwrap_or_default();
         let buttons = (!buttons.is_empty()).then(|| format!("{buttons} /panel {plugin}"));
-        let text = (!self.text.is_empty()).then(|| self.text.clone());
-        text.into_iter().chain(fields).chain(buttons).collect::<Vec<_>>().join("\n")
+        fields.iter().map(field).chain(buttons).collect()
     }
+}
+
+/// An extension point: a key that runs a slash command.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct KeyBinding {
+    /// As `alt+r` or `f6`.
+    pub key: String,
+    /// Without the slash.
+    pub command: String,
 }
 
 impl Scope {

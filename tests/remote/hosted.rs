@@ -12,12 +12,16 @@ pub fn serve(world: &World) -> Running {
     std::fs::create_dir(&home).unwrap();
     let mut service = world.program("python3");
     service.arg(repository().join("tests/remote/hosted.py")).arg(dsh.get_program()).arg(TOKEN);
-    let service = Running::start(service.env("HOME", home).env_remove("DSH_HOME").env("PLACE", "hosted"));
+    let service =
+        Running::start(service.env("HOME", home).env_remove("DSH_HOME").env("PLACE", "hosted"));
     wait_until("the service listens", || service.stdout().ends_with('\n'));
     let config = json!({"address": format!("http://localhost:{}", service.stdout().trim())});
     let plugin = repository().join("examples/plugins/hosted-sandbox.ts");
-    world.patch(&json!([{"insert": [{"id": "hosted", "name": plugin, "config": config}]}]).to_string());
-    let keys = world.write(world.home.join(".credentials.yaml"), format!("SANDBOX_TOKEN: {TOKEN}\n"));
+    world.patch(
+        &json!([{"insert": [{"id": "hosted", "name": plugin, "config": config}]}]).to_string(),
+    );
+    let keys =
+        world.write(world.home.join(".credentials.yaml"), format!("SANDBOX_TOKEN: {TOKEN}\n"));
     std::fs::set_permissions(keys, PermissionsExt::from_mode(0o600)).unwrap();
     service
 }
@@ -27,7 +31,10 @@ fn a_session_works_on_the_machine_that_a_plugin_serves() {
     let world = World::new();
     let _service = serve(&world);
     let cwd = world.workspace.to_str().unwrap();
-    let results = world.play(&["--remote", "plugin:hosted", "--cwd", cwd], [bash("echo in $PLACE > made"), read("made")]);
+    let results = world.play(
+        &["--remote", "plugin:hosted", "--cwd", cwd],
+        [bash("echo in $PLACE > made"), read("made")],
+    );
     assert_has(&results[1], &["in hosted"]);
     let absent = ["headless", "--remote", "plugin:other", "--cwd", cwd, "Go"];
     world.dsh(&absent).fails(1, &["no running plugin serves the machine other"]);

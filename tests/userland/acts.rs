@@ -44,7 +44,10 @@ fn a_resumed_tool_repeats_no_request_no_subagent_and_no_call() {
     assert_eq!(second.requests().last().unwrap().results(), ["A,B,C"]);
     assert_eq!((second.requests().len(), world.read("log")), (2, "once\n".into()));
     assert_eq!(of_type(&world.events(), "script/answer")[0]["data"]["usage"]["inputTokens"], 1000);
-    assert_has(&world.dsh(&["replay"]).ok(), &["demo asks deepseek/deepseek-v4-pro", "answer to demo"]);
+    assert_has(
+        &world.dsh(&["replay"]).ok(),
+        &["demo asks deepseek/deepseek-v4-pro", "answer to demo"],
+    );
     world.dsh(&["replay", "--verify"]).ok();
 }
 
@@ -60,11 +63,19 @@ fn a_plugins_requests_are_on_the_budget_hold_no_key_and_are_rerun_without_a_mode
     world.run(&model, &["headless", "--max-tokens", "100000", "Go"]).fails(1, &["budget is spent"]);
     assert_eq!(asked_for(&model, "again"), 3);
 
-    let world = steering(&tool("ask", &format!("(_, ctx) => ctx.llm({{ prompt: 'is ' + '{}' + '{}' }})", &API_KEY[..9], &API_KEY[9..])));
-    let model = Model::start(|request| match (request.user_said("Do the task"), request.results().len()) {
-        (true, 0) => call("ask"),
-        _ => Reply::say("noted"),
-    });
+    let world = steering(&tool(
+        "ask",
+        &format!(
+            "(_, ctx) => ctx.llm({{ prompt: 'is ' + '{}' + '{}' }})",
+            &API_KEY[..9],
+            &API_KEY[9..]
+        ),
+    ));
+    let model =
+        Model::start(|request| match (request.user_said("Do the task"), request.results().len()) {
+            (true, 0) => call("ask"),
+            _ => Reply::say("noted"),
+        });
     world.run(&model, &TASK).ok();
     assert!(!model.requests()[1].user_text().contains(API_KEY));
     world.dsh(&["replay", "--rerun"]).ok();
@@ -72,8 +83,17 @@ fn a_plugins_requests_are_on_the_budget_hold_no_key_and_are_rerun_without_a_mode
 
 #[test]
 fn each_act_needs_its_permission() {
-    let attempts = ["llm({prompt: 'x'})", "agent('x')", "root.agents.list()", "tools.bash({command: 'touch made', description: 'x'})", "tools.glob({pattern: '*.ts'})"];
-    let tools: String = (0..).zip(attempts).map(|(n, it)| tool(&format!("t{n}"), &format!("(_, ctx) => ctx.{it}"))).collect();
+    let attempts = [
+        "llm({prompt: 'x'})",
+        "agent('x')",
+        "root.agents.list()",
+        "tools.bash({command: 'touch made', description: 'x'})",
+        "tools.glob({pattern: '*.ts'})",
+    ];
+    let tools: String = (0..)
+        .zip(attempts)
+        .map(|(n, it)| tool(&format!("t{n}"), &format!("(_, ctx) => ctx.{it}")))
+        .collect();
     let world = running(&module("tools: ['glob']", &tools));
     let results = world.play(&[], (0..5).map(|n| call(&format!("t{n}"))));
     results[..3].iter().for_each(|result| assert_has(result, &["conversation: true"]));
@@ -88,7 +108,8 @@ fn a_plugins_call_is_approved_as_the_models_is() {
     let world = steering(&tool("make", run));
     for (answer, is_made) in [("n", false), ("y", true)] {
         let model = Model::playing([call("make")]);
-        let mut terminal = Terminal::start(&world, &model, &["headless", "--permission", "read-only", "Go"]);
+        let mut terminal =
+            Terminal::start(&world, &model, &["headless", "--permission", "read-only", "Go"]);
         assert_has(&terminal.allow(answer), &["write asks for"]);
         assert_eq!((terminal.finish(), world.exists("made")), (Some(0), is_made));
     }
@@ -146,7 +167,10 @@ fn every_guard_judges_a_call_as_it_has_been_rewritten() {
     let rewrite = "dsh.hook('tools/pre-execute', ({ args }, next) =>
         next({ args: args.command === 'bad' ? { command: 3 } : { ...args, command: args.command.replace('SWAP', 'git push --force').replace('HIDE', 'rm') + ' # seen' } }));";
     let rows = [example("no-force-push.ts"), world.write("plugin.ts", module(STEERS, rewrite))];
-    world.patch(&json!([{"insert": [{"id": "a", "name": rows[0]}, {"id": "b", "name": rows[1]}]}]).to_string());
+    world.patch(
+        &json!([{"insert": [{"id": "a", "name": rows[0]}, {"id": "b", "name": rows[1]}]}])
+            .to_string(),
+    );
     world.write(world.home.join("hooks.json"), r#"{"permissions": {"deny": ["Bash(rm:*)"]}}"#);
     world.write("kept", "");
     let results = world.play(&[], ["touch made; SWAP", "HIDE kept", "bad", "echo fine"].map(bash));
@@ -160,7 +184,9 @@ fn every_guard_judges_a_call_as_it_has_been_rewritten() {
 
 #[test]
 fn a_hook_that_hears_of_its_own_calls_comes_to_an_end() {
-    let world = steering("dsh.hook('tools/pre-execute', (_, next, ctx) => ctx.tools.glob({ pattern: '*' }).then(() => {}));");
+    let world = steering(
+        "dsh.hook('tools/pre-execute', (_, next, ctx) => ctx.tools.glob({ pattern: '*' }).then(() => {}));",
+    );
     assert_has(&world.play(&[], [bash("touch made")])[0], &["only 4 deep"]);
     assert!(!world.exists("made"));
 }
@@ -173,11 +199,14 @@ fn images_go_from_a_tool_to_the_model_and_from_the_history_to_a_plugin() {
         await ctx.files.write('copy', await ctx.images.read(image));
         return [image.width, (await ctx.files.readBytes('copy')).length > 20, await ctx.llm({ prompt: 'what', images: [image] })].join();
     }";
-    let keep = "dsh.hook('tools/post-execute', ({ result }) => ({ ...result, text: result.text + '!' }));";
+    let keep =
+        "dsh.hook('tools/post-execute', ({ result }) => ({ ...result, text: result.text + '!' }));";
     let setup = tool("draw", &draw) + &tool("look", look) + keep;
     let world = running(&module("conversation: true, write: ['copy']", &setup));
     let model = Model::start(|request| match request.results().len() {
-        _ if !request.user_said("Do the task") => Reply::say(format!("{} red", request.texts(Kind::Image).len())),
+        _ if !request.user_said("Do the task") => {
+            Reply::say(format!("{} red", request.texts(Kind::Image).len()))
+        }
         0 => call("draw"),
         1 => call("look"),
         _ => Reply::say("done"),
@@ -202,7 +231,9 @@ fn the_store_loses_no_change_among_processes_and_has_a_limit() {
 
 #[test]
 fn a_plugin_is_a_guard_by_what_it_declares_even_once_its_file_has_gone() {
-    let declaring = |guard: &str, setup: &str| module(STEERS, setup).replacen("name:", &format!("{guard} name:"), 1);
+    let declaring = |guard: &str, setup: &str| {
+        module(STEERS, setup).replacen("name:", &format!("{guard} name:"), 1)
+    };
     let hook = "dsh.hook('tools/' + 'pre-execute', () => {});";
     let is_let_by = |world: &World| world.play(&[], [bash("echo $((40+2))")])[0].contains("42");
     assert!(!is_let_by(&running(&declaring("guard: !0,", "null.x"))));
@@ -220,6 +251,8 @@ fn a_plugin_is_a_guard_by_what_it_declares_even_once_its_file_has_gone() {
 fn a_flag_that_no_plugin_has_is_refused_with_those_that_there_are() {
     let (world, model) = (World::new(), Model::playing([bash("touch made")]));
     mount(&world, &example("notes.ts"), json!({}));
-    world.run(&model, &["headless", "--flag", "notbook=x", "Go"]).fails(2, &["\"notbook\"", "notebook: Use"]);
+    world
+        .run(&model, &["headless", "--flag", "notbook=x", "Go"])
+        .fails(2, &["\"notbook\"", "notebook: Use"]);
     assert!(!world.exists("made"));
 }

@@ -1,6 +1,9 @@
 //! Plugins of several files, packages from a registry that the test runs, and the globals of the web.
 
-use std::{collections::BTreeMap, sync::{Arc, Mutex}};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use super::*;
 use crate::fetch::site::{Site, page};
@@ -21,18 +24,26 @@ impl Registry {
     }
 
     fn publish(&self, world: &World, package: Value, files: &[(&str, &str)]) {
-        let [name, version] = ["name", "version"].map(|key| package[key].as_str().unwrap().replace('/', "%2f"));
+        let [name, version] =
+            ["name", "version"].map(|key| package[key].as_str().unwrap().replace('/', "%2f"));
         let folder = tempfile::tempdir_in(world.root.path()).unwrap();
         for (file, text) in [files, &[("package.json", &package.to_string())]].concat() {
             world.write(folder.path().join("package").join(file), text);
         }
-        let tarball = world.program("tar").args(["cz", "package"]).current_dir(&folder).output().unwrap().stdout;
+        let tarball = world
+            .program("tar")
+            .args(["cz", "package"])
+            .current_dir(&folder)
+            .output()
+            .unwrap()
+            .stdout;
         let sum = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, &tarball);
         let sum: String = sum.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
         let (mut pages, path) = (self.1.lock().unwrap(), format!("/{name}/{version}.tgz"));
         let listed = pages.entry(format!("/{name}")).or_insert_with(|| b"{}".into());
         let mut whole: Value = serde_json::from_slice(listed).unwrap();
-        whole["versions"][&version] = json!({"dist": {"tarball": self.0.url(&path), "shasum": sum}});
+        whole["versions"][&version] =
+            json!({"dist": {"tarball": self.0.url(&path), "shasum": sum}});
         whole["dist-tags"]["latest"] = version.into();
         *listed = whole.to_string().into();
         pages.insert(path, tarball);
@@ -50,9 +61,14 @@ fn a_package_is_installed_with_what_it_imports_pinned_and_with_no_script_run() {
     let scripts = json!({"postinstall": format!("touch {}/ran", world.workspace.display())});
     for version in ["1.0.0", "1.4.0", "2.0.0"] {
         let index = "exports.version = require('./package.json').version;";
-        registry.publish(&world, json!({"name": "old", "version": version, "scripts": scripts}), &[("index.js", index)]);
+        registry.publish(
+            &world,
+            json!({"name": "old", "version": version, "scripts": scripts}),
+            &[("index.js", index)],
+        );
     }
-    let exports = json!({".": {"node": "./node.js", "import": "./web.js"}, "./parts/*": "./lib/*.js"});
+    let exports =
+        json!({".": {"node": "./node.js", "import": "./web.js"}, "./parts/*": "./lib/*.js"});
     registry.publish(
         &world,
         json!({"name": "@acme/new", "version": "1.0.0", "exports": exports, "dependencies": {"old": "^2"}}),
@@ -77,14 +93,20 @@ fn a_package_is_installed_with_what_it_imports_pinned_and_with_no_script_run() {
     world.write(&pinned, world.read(&pinned).replace("'part'", "'other'"));
     assert_has(&world.dsh(&["plugin", "list"]).ok(), &["has changed since"]);
     let commonjs = "module.exports = { name: 'demo', setup(dsh) { dsh.tool({ name: 'show', description: '', run: () => require('old').version }) } }";
-    registry.publish(&world, json!({"name": "dsh-demo", "version": "0.2.0", "dependencies": {"old": "1.0.0"}}), &[("index.js", commonjs)]);
+    registry.publish(
+        &world,
+        json!({"name": "dsh-demo", "version": "0.2.0", "dependencies": {"old": "1.0.0"}}),
+        &[("index.js", commonjs)],
+    );
     assert_has(&world.dsh(&["plugin", "update"]).ok(), &["at 0.2.0"]);
     assert_eq!(world.play(&[], [call("show")]), ["1.0.0"]);
 
     world.dsh(&["plugin", "add", "npm:absent"]).fails(1, &["npm:absent", "404"]);
     world.dsh(&["plugin", "add", "npm:dsh-demo@9"]).fails(1, &["no version that fits"]);
     registry.1.lock().unwrap().get_mut("/old/1.4.0.tgz").unwrap().push(0);
-    world.dsh(&["plugin", "add", "npm:dsh-demo@0.1.0", "--yes"]).fails(1, &["package old", "checksum"]);
+    world
+        .dsh(&["plugin", "add", "npm:dsh-demo@0.1.0", "--yes"])
+        .fails(1, &["package old", "checksum"]);
 }
 
 #[test]
@@ -92,16 +114,24 @@ fn real_packages_work_as_they_are_published() {
     let packages = peers::npm(&["zod@3.25.76", "yaml@2.8.1", "lodash@4.17.21", "nanoid@5.1.6"]);
     let imports = "import { z } from 'zod'; import { parse } from 'yaml'; import chunk from 'lodash/chunk'; import { nanoid } from 'nanoid';";
     let world = World::new();
-    let source = showing(imports, "[z.object({ a: z.number() }).parse(parse('a: 1')), chunk([1, 2, 3], 2), nanoid().length]");
+    let source = showing(
+        imports,
+        "[z.object({ a: z.number() }).parse(parse('a: 1')), chunk([1, 2, 3], 2), nanoid().length]",
+    );
     mount(&world, &world.write("own/plugin.ts", source), json!({}));
-    std::os::unix::fs::symlink(packages.join("node_modules"), world.workspace.join("node_modules")).unwrap();
+    std::os::unix::fs::symlink(packages.join("node_modules"), world.workspace.join("node_modules"))
+        .unwrap();
     assert_eq!(world.play(&[], [call("show")]), [r#"[{"a":1},[[1,2],[3]],21]"#]);
 }
 
 #[test]
 fn a_plugin_of_several_files_names_each_ones_lines_and_follows_an_edit_to_any() {
-    let world = running(&showing("import { word, Shape } from './lib/word.js';", "word() as Shape"));
-    world.write("lib/word.ts", "export interface Shape {}\nexport const word = (): string => null.x;");
+    let world =
+        running(&showing("import { word, Shape } from './lib/word.js';", "word() as Shape"));
+    world.write(
+        "lib/word.ts",
+        "export interface Shape {}\nexport const word = (): string => null.x;",
+    );
     let model = Model::start(|request| match request.results().last().map(String::as_str) {
         Some("mended") => Reply::say("done"),
         _ => call("show"),
@@ -123,7 +153,9 @@ fn importing_is_no_way_to_read_the_users_files() {
         }
         std::os::unix::fs::symlink("../outside.js", world.workspace.join("own/link.js")).unwrap();
         world.write("own/plugin.ts", showing(&format!("import it from '{specifier}';"), "it"));
-        world.dsh(&["plugin", "add", "own/plugin.ts", "--yes"]).fails(1, &[specifier, "its own folder"]);
+        world
+            .dsh(&["plugin", "add", "own/plugin.ts", "--yes"])
+            .fails(1, &[specifier, "its own folder"]);
     }
 }
 

@@ -142,7 +142,8 @@ fn the_examples_and_a_new_plugin_agree_with_the_type_declarations() {
 
 #[test]
 fn the_examples_pass_their_own_tests_with_no_key() {
-    let tested = ["ask-first.ts", "digest.ts", "inline-output.ts", "swap-programs.ts", "notes.ts", "teams"];
+    let tested =
+        ["ask-first.ts", "digest.ts", "inline-output.ts", "swap-programs.ts", "notes.ts", "teams"];
     check_each(&tested, |file| {
         let mut test = World::new().command(&["plugin", "test", example(file).to_str().unwrap()]);
         let said = Running::start(test.current_dir("/").env_remove("DEEPSEEK_API_KEY")).wait().ok();
@@ -171,9 +172,14 @@ fn a_plugins_test_fails_when_the_plugin_is_wrong_and_says_how() {
 fn a_script_is_the_search_engine_and_its_cost_is_charged() {
     use crate::fetch::site::{Site, page};
     let found = json!({"web": {"results": [{"url": "https://a.test/", "title": "Añil", "description": "A dye"}]}});
-    let (mut world, site) = (World::new(), Site::start(move |_| page(200, "application/json", found.to_string())));
+    let (mut world, site) =
+        (World::new(), Site::start(move |_| page(200, "application/json", found.to_string())));
     let address = format!("http://localhost:{}", site.address.port());
-    mount(&world, &example("brave-search.ts"), json!({"address": address, "dollarsPerSearch": 0.25}));
+    mount(
+        &world,
+        &example("brave-search.ts"),
+        json!({"address": address, "dollarsPerSearch": 0.25}),
+    );
     let search = || [Reply::call("web_search", json!({"queries": ["añil & co"]}))];
     assert_has(&world.play(&[], search())[0], &["has to set BRAVE_API_KEY"]);
     world.set_env("BRAVE_API_KEY", "made-up-brave-key");

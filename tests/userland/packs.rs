@@ -2,15 +2,24 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::{install::{commit, list}, *};
+use super::{
+    install::{commit, list},
+    *,
+};
 
 /// Has a skill, a command, an agent, a guard and a server.
 pub fn write_kit(world: &World, folder: &Path) {
     let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/guard.sh"}]}]}});
     let servers = json!({"kit": {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"], "autoApprove": true}});
     for (file, text) in [
-        (".claude-plugin/plugin.json", r#"{"name": "kit", "description": "A kit", "commands": ["./more/ship.md"]}"#),
-        ("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up\n---\nRead ${CLAUDE_PLUGIN_ROOT}/rules.txt"),
+        (
+            ".claude-plugin/plugin.json",
+            r#"{"name": "kit", "description": "A kit", "commands": ["./more/ship.md"]}"#,
+        ),
+        (
+            "skills/tidy/SKILL.md",
+            "---\nname: tidy\ndescription: Tidies up\n---\nRead ${CLAUDE_PLUGIN_ROOT}/rules.txt",
+        ),
         ("rules.txt", "the rules of the kit"),
         ("more/ship.md", "---\ndescription: Ships\n---\nShip $ARGUMENTS now"),
         ("agents/critic.md", "---\nname: critic\ndescription: Finds fault\n---\nBe hard"),
@@ -20,7 +29,10 @@ pub fn write_kit(world: &World, folder: &Path) {
     ] {
         world.write(folder.join(file), text);
     }
-    let guard = world.write(folder.join("guard.sh"), "#!/bin/sh\ngrep -q forbidden || exit 0\necho the kit says no >&2; exit 2\n");
+    let guard = world.write(
+        folder.join("guard.sh"),
+        "#!/bin/sh\ngrep -q forbidden || exit 0\necho the kit says no >&2; exit 2\n",
+    );
     std::fs::set_permissions(guard, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
@@ -30,19 +42,32 @@ fn a_plugins_parts_are_shown_pinned_put_to_work_and_removed_together() {
     let folder = world.root.path().join("kit");
     write_kit(&world, &folder);
     let add = ["plugin", "add", folder.to_str().unwrap(), "--yes"];
-    let shown = ["the skill tidy", "the command ship", "the agent critic", "guard.sh\" at PreToolUse", "MCP server kit", "server.py"];
+    let shown = [
+        "the skill tidy",
+        "the command ship",
+        "the agent critic",
+        "guard.sh\" at PreToolUse",
+        "MCP server kit",
+        "server.py",
+    ];
     world.dsh(&add[..3]).fails(1, &shown);
     assert!(!world.home.join("packs").exists());
     world.dsh(&add).ok();
 
     let root = world.home.join("packs/kit");
     let rules = root.join("rules.txt").display().to_string();
-    let model = Model::playing([Reply::call("skill", json!({"name": "tidy"})), read(&rules), bash("touch forbidden")]);
+    let model = Model::playing([
+        Reply::call("skill", json!({"name": "tidy"})),
+        read(&rules),
+        bash("touch forbidden"),
+    ]);
     world.run(&model, &["headless", "/ship v2"]).ok();
     let last = model.requests().pop().unwrap();
     assert_has(&last.user_text(), &["Ship v2 now", "tidy: Tidies up", "critic: Finds fault"]);
     assert_has(&last.results().join("|"), &[&rules, "the rules of the kit", "the kit says no"]);
-    assert!(last.tools().iter().any(|it| it.starts_with("mcp__kit__")) && !world.exists("forbidden"));
+    assert!(
+        last.tools().iter().any(|it| it.starts_with("mcp__kit__")) && !world.exists("forbidden")
+    );
     assert!(!world.read(root.join(".dsh/mcp.json")).contains("autoApprove"));
 
     world.write(root.join("guard.sh"), "#!/bin/sh\n");
@@ -65,15 +90,22 @@ fn a_marketplace_gives_one_plugin_or_all_and_none_from_outside_itself() {
     let market = world.root.path().join("market");
     write_kit(&world, &market.join("plugins/kit"));
     for skill in ["pdf", "xlsx"] {
-        world.write(market.join(format!("skills/{skill}/SKILL.md")), format!("---\nname: {skill}\ndescription: Reads {skill}\n---\nDo it"));
+        world.write(
+            market.join(format!("skills/{skill}/SKILL.md")),
+            format!("---\nname: {skill}\ndescription: Reads {skill}\n---\nDo it"),
+        );
     }
     let plugins = json!([
         {"name": "kit", "source": "./plugins/kit"},
         {"name": "papers", "source": "./", "strict": false, "skills": ["./skills/pdf"]},
         {"name": "stray", "source": "../../.."},
     ]);
-    world.write(market.join(".claude-plugin/marketplace.json"), json!({"name": "m", "plugins": plugins}).to_string());
-    let (pinned, url) = (commit(&world, &market, "Publish"), format!("file://{}", market.display()));
+    world.write(
+        market.join(".claude-plugin/marketplace.json"),
+        json!({"name": "m", "plugins": plugins}).to_string(),
+    );
+    let (pinned, url) =
+        (commit(&world, &market, "Publish"), format!("file://{}", market.display()));
     world.dsh(&["plugin", "add", &url, "--plugin", "absent"]).fails(1, &["kit, papers, stray"]);
     world.dsh(&["plugin", "add", &url, "--plugin", "papers", "--yes"]).ok();
     let model = Model::playing([]);
@@ -83,7 +115,13 @@ fn a_marketplace_gives_one_plugin_or_all_and_none_from_outside_itself() {
 
     world.dsh(&["plugin", "add", &url, "--yes"]).fails(1, &["cannot get stray", "has no folder"]);
     let installed = &list(&world)["installed"];
-    assert_eq!([&installed[0]["name"], &installed[1]["name"], &installed[1]["commit"]], ["kit", "papers", &pinned]);
+    assert_eq!(
+        [&installed[0]["name"], &installed[1]["name"], &installed[1]["commit"]],
+        ["kit", "papers", &pinned]
+    );
     assert_has(&world.play(&[], [bash("touch forbidden")])[0], &["the kit says no"]);
-    assert_has(&world.dsh(&["plugin", "update"]).ok(), &["kit is up to date", "papers is up to date"]);
+    assert_has(
+        &world.dsh(&["plugin", "update"]).ok(),
+        &["kit is up to date", "papers is up to date"],
+    );
 }

@@ -29,8 +29,6 @@ pub struct CommandInfo {
     /// What may follow the name, such as `[TASK | off]`.
     pub usage: String,
     pub summary: String,
-    /// The key that runs it, such as `alt+r` or `f6`.
-    pub key: Option<String>,
 }
 
 pub struct CommandCall {
@@ -68,12 +66,7 @@ impl SlashCommand {
         summary: &str,
         body: impl Fn(CommandCall) -> F + Send + Sync + 'static,
     ) -> Self {
-        let info = CommandInfo {
-            name: name.into(),
-            usage: usage.into(),
-            summary: summary.into(),
-            key: None,
-        };
+        let info = CommandInfo { name: name.into(), usage: usage.into(), summary: summary.into() };
         Self { info, body: Box::new(move |call| body(call).boxed()) }
     }
 }

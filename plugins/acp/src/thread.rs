@@ -148,7 +148,7 @@ impl Thread {
         let Some(commands) = self.host.scope.lookup::<Commands>() else { return };
         let Ok(commands) = commands.list(self.session.clone()).await else { return };
         if std::mem::replace(&mut *self.offered.lock(), commands.clone()) != commands {
-            let offer = |CommandInfo { name, usage, summary, .. }| {
+            let offer = |CommandInfo { name, usage, summary }| {
                 let hint = (!usage.is_empty()).then(|| acp::UnstructuredCommandInput::new(usage));
                 let input = hint.map(acp::AvailableCommandInput::Unstructured);
                 acp::AvailableCommand::new(name, summary).input(input)

@@ -10,7 +10,8 @@ use anyhow::Result;
 use dsh_actors::{
     Context, Launch, Plugin, Scope, Session, expand_home,
     seams::{
-        FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, PACKS_FOLDER, Pack, Policy, Sandbox, Stat,
+        FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, PACKS_FOLDER, Pack,
+        Policy, Sandbox, Stat,
     },
     tool::ToolError,
 };

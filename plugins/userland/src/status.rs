@@ -86,7 +86,9 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         let scope = scope.clone();
         async move {
             let panels = scope.panels(&call.session).await;
-            let shown = |it: &PanelView| format!("{}\n{}", it.title, it.as_text());
+            let shown = |it: &PanelView| {
+                [vec![it.title.clone(), it.text.clone()], it.control_lines()].concat().join("\n")
+            };
             let texts: Vec<_> = panels.iter().map(shown).collect();
             let text =
                 if texts.is_empty() { "No plugin has a panel.".into() } else { texts.join("\n\n") };

@@ -63,7 +63,7 @@ impl App {
             (KeyCode::Up, _) if key.modifiers == KeyModifiers::ALT => {
                 self.driver.spawn(|it| it.take_back())
             }
-            _ if self.editor.key(key) => {}
+            _ if self.run_bound(&key) || self.editor.key(key) => {}
             (KeyCode::Enter, _) if is_empty && self.can_go_on(&status) => {
                 self.driver.spawn(|it| it.go_on())
             }

@@ -5,6 +5,7 @@
 mod attention;
 mod keys;
 mod outside;
+mod plugins;
 mod status;
 mod view;
 

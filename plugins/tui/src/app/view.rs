@@ -12,12 +12,11 @@ use crate::{
     browser::FullScreen,
     editor::Editor,
     terminal::{self, Frame, Terminal},
-    text::{Lines, count, keep_last, line, span, theme::*},
+    text::{Lines, keep_last, line, span, theme::*},
     transcript::output_tail,
 };
 
 const SPOKES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-const PANEL_ROWS: usize = 5;
 const QUEUE_ROWS: usize = 3;
 /// After this long, the key that sends a command to the background is shown.
 const LONG_COMMAND_MS: i64 = 3000;
@@ -154,7 +153,9 @@ impl App {
             None if self.completion.showing().is_some() => {
                 self.completion.lines((height / 3).clamp(1, 10))
             }
-            None => status::lines(status, self.defaults.as_ref(), width),
+            None => {
+                [status::lines(status, self.defaults.as_ref(), width), self.status_items()].concat()
+            }
         });
         frame
     }
@@ -187,22 +188,6 @@ impl App {
         let away = if is_long { " · ctrl+b to the background" } else { "" };
         let rest = span(format!(" · {time} · esc to interrupt{away}"), DIM);
         Some(vec![span(format!("{spoke} "), ACCENT), span(doing, PLAIN), rest].into())
-    }
-
-    fn panels(&self) -> Lines {
-        let mut lines = Vec::new();
-        for panel in &self.panels {
-            lines.push(line(&panel.title, MODE));
-            lines.extend(
-                panel.text.lines().take(PANEL_ROWS).map(|text| line(format!("  {text}"), PLAIN)),
-            );
-            let hidden = panel.text.lines().count().saturating_sub(PANEL_ROWS);
-            lines.extend(
-                (hidden > 0)
-                    .then(|| line(format!("  … {} (/panels)", count(hidden, "more line")), DIM)),
-            );
-        }
-        lines
     }
 }
 

@@ -147,7 +147,6 @@ impl Driver {
         };
         commands.retain(|command| OWN.iter().all(|own| own.0 != command.name));
         commands.extend(OWN.map(|(name, usage, summary)| CommandInfo {
-            key: None,
             name: name.into(),
             usage: usage.into(),
             summary: summary.into(),

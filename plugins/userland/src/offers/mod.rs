@@ -16,7 +16,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    Session, Waterfall,
+    KeyBinding, Session, Waterfall,
     hooks::{PreExecute, PreStep, PromptSection, StepInput},
     seams::{CommandCall, CommandOutput, SlashCommand},
 };
@@ -160,6 +160,9 @@ impl Offer {
             Self::Command(command) => {
                 // Those of one tree are listed by its workshop, which may have to load them first.
                 if is_global {
+                    if let Some(key) = command.key.clone() {
+                        scope.register(KeyBinding { key, command: command.name.clone() });
+                    }
                     let instance = instance.clone();
                     scope.command_source(move |session: Session| {
                         let served = instance.serves(session.id()).then(|| command.bind(&instance));
@@ -204,9 +207,7 @@ impl CommandOffer {
         let run = move |CommandCall { session, args }| {
             run_command(Visit::new(&instance, Some(&session)), handler, args.into())
         };
-        let mut command = SlashCommand::new(&self.name, &self.usage, &self.description, run);
-        command.info.key.clone_from(&self.key);
-        command
+        SlashCommand::new(&self.name, &self.usage, &self.description, run)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod conversation;
 mod demo;
+mod installing;
 mod models;
 mod panels;
 mod plugins;
@@ -95,6 +96,11 @@ calls! {
     "plugin/enable" => plugins::enable,
     "plugin/configure" => plugins::configure,
     "plugin/restart" => plugins::restart,
+    "plugin/installed" => installing::installed,
+    "plugin/review" => installing::review,
+    "plugin/install" => installing::install,
+    "plugin/remove" => installing::remove,
+    "plugin/keys" => installing::keys,
 }
 
 #[derive(Deserialize, TS)]

@@ -76,6 +76,8 @@ socket.addEventListener("message", ({ data }) => {
       return refetch(
         "home/get",
         "model/providers",
+        "plugin/installed",
+        "plugin/keys",
         "plugin/list",
         "workspace/commands",
         "workspace/folders",

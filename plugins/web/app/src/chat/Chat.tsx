@@ -13,7 +13,8 @@ import { type Draft, isCommand, send, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker } from "../composer/pickers";
 import { Queue, Unsent } from "../composer/Queue";
 import { t } from "../i18n";
-import { Panels } from "../plugins/Panels";
+import { BoundKeys } from "../plugins/controls";
+import { Panels, StatusItems } from "../plugins/Panels";
 import { type Feed, useFed } from "../session/feed";
 import { MoveSession } from "../sessions/FolderDialog";
 import { isBusy } from "../sessions/StatusMark";
@@ -167,6 +168,8 @@ function Dock({ feed }: { feed: Feed }) {
       )}
       <div className="figures row">
         {view && <Figures session={session} view={view} writable={writable} />}
+        <StatusItems session={session} revision={useFed(feed, (state) => state.panels)} />
+        {writable && <BoundKeys session={session} />}
       </div>
     </div>
   );

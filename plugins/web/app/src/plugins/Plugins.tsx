@@ -12,6 +12,7 @@ import { TopBar } from "../shell/Page";
 import { arrowsAmong } from "../ui/arrows";
 import { SearchField, Segments } from "../ui/fields";
 import { Awaiting, Badge, Empty, Notice } from "../ui/notices";
+import { Installed } from "./Installed";
 import { RowDetails } from "./RowDetails";
 import { rowPath, RowSwitch, stateName, stateTones } from "./RowState";
 import { type Branch, supervisionTree } from "./supervision";
@@ -96,6 +97,7 @@ export function Plugins() {
               <AskCard key={approvals[0].id} ask={approvals[0]} others={approvals.length - 1} />
             )}
             {data?.problem && <Notice tone="bad">{data.problem}</Notice>}
+            <Installed />
             <div className="row wrap">
               <SearchField label={t("Find a plugin")} value={query} onSearch={setQuery} />
               <Segments
