@@ -20,8 +20,8 @@ pub fn serve(world: &World) -> Running {
     world.patch(
         &json!([{"insert": [{"id": "hosted", "name": plugin, "config": config}]}]).to_string(),
     );
-    let keys =
-        world.write(world.home.join(".credentials.yaml"), format!("SANDBOX_TOKEN: {TOKEN}\n"));
+    let keys = world
+        .write(world.home.join(".credentials.yaml"), format!("refs:\n  SANDBOX_TOKEN: {TOKEN}\n"));
     std::fs::set_permissions(keys, PermissionsExt::from_mode(0o600)).unwrap();
     service
 }

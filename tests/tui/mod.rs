@@ -6,6 +6,7 @@ mod chat;
 mod conversation;
 mod editing;
 mod images;
+mod plugins;
 mod prompts;
 mod reviewing;
 pub mod screen;

@@ -145,9 +145,18 @@ fn a_plugin_of_several_files_names_each_ones_lines_and_follows_an_edit_to_any() 
 
 #[test]
 fn importing_is_no_way_to_read_the_users_files() {
-    for specifier in ["./private.json", "../outside.js", "./link.js", "./.hidden/a.js"] {
+    for specifier in [
+        "./private.json",
+        "../outside.js",
+        "./link.js",
+        "./.hidden/a.js",
+        "./node_modules/private.json",
+    ] {
         let world = World::new();
-        world.write("own/private.json", "\"private\"");
+        for file in ["own/private.json", "private.json"] {
+            world.write(file, "\"private\"");
+        }
+        std::os::unix::fs::symlink("..", world.workspace.join("own/node_modules")).unwrap();
         for file in ["outside.js", "own/.hidden/a.js"] {
             world.write(file, "export default 'private'");
         }
@@ -156,6 +165,8 @@ fn importing_is_no_way_to_read_the_users_files() {
         world
             .dsh(&["plugin", "add", "own/plugin.ts", "--yes"])
             .fails(1, &[specifier, "its own folder"]);
+        mount(&world, &world.workspace.join("own/plugin.ts"), json!({}));
+        assert_has(&world.dsh(&["plugin", "list"]).ok(), &["could not load module"]);
     }
 }
 

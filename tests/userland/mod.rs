@@ -7,7 +7,7 @@ mod creator;
 mod examples;
 mod faults;
 mod install;
-pub mod packs;
+mod packs;
 mod permissions;
 
 use std::path::{Path, PathBuf};

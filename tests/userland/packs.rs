@@ -8,9 +8,9 @@ use super::{
 };
 
 /// Has a skill, a command, an agent, a guard and a server.
-pub fn write_kit(world: &World, folder: &Path) {
+fn write_kit(world: &World, folder: &Path) {
     let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/guard.sh"}]}]}});
-    let servers = json!({"kit": {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py"], "autoApprove": true}});
+    let servers = json!({"kit": {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/server.py", r#"{"log": "${CLAUDE_PLUGIN_ROOT}/heard"}"#], "autoApprove": true}});
     for (file, text) in [
         (
             ".claude-plugin/plugin.json",

@@ -153,7 +153,10 @@ impl Pipeline {
         if let Some((since, Effects::Irreversible)) = started {
             return Err(outcome_unknown(since));
         }
-        let is_overtaken = session.read(|state| state.inbox.overtaken);
+        let is_overtaken = session.read(|state| {
+            // A plugin's call that lies within none of the model's was not owed to the turn.
+            state.inbox.overtaken && state.position.caller_of(&call.id) != Some(&CallId::default())
+        });
         if is_overtaken && started.is_none() {
             let message = "this call was not run, because a message from the user came first. Make it again if it is still wanted.";
             return Err(ToolError::new(ToolCode::ABORTED_BEFORE_DISPATCH, message));

@@ -58,7 +58,7 @@ declare module "dsh" {
       parameters?: object;
       /** It changes nothing, so calls may overlap, and one is run again after a crash. */
       readOnly?: boolean;
-      /** It is run again after a crash. `ask`, `llm`, `agent` and `tools` then give their recorded answers; all else is done again. */
+      /** It is run again after a crash. `ask`, `llm`, `agent` and `tools` then give their recorded answers; all else is done again, so it cannot use `exec` or `files.write`. */
       resumable?: boolean;
       /** If left out, ten minutes beside the time spent in `ask`, `llm`, `agent` and `tools`. */
       timeoutMs?: number;
@@ -186,6 +186,8 @@ declare module "dsh" {
     agent?: string;
     persona?: string;
     tools?: string[];
+    /** It can change no file. */
+    readOnly?: boolean;
     /** It works in a copy of the workspace. */
     isolated?: boolean;
     /** It starts from this conversation. */

@@ -18,7 +18,7 @@ impl Trajectory {
                 self.text(Tone::Call, &label, &request.prompt)
             }
             Event::ScriptAnswer(answer) => {
-                self.text(Tone::Quiet, &format!("answer to {}", answer.plugin), &answer.text())
+                self.text(Tone::Quiet, format!("answer to {}", answer.plugin), &answer.text())
             }
             Event::WorkflowStart(start) => {
                 let args = Some(&start.args).filter(|args| !args.is_null());

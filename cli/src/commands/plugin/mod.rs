@@ -238,7 +238,7 @@ fn update(shell: &Shell, installed: &Installed, name: &str, pin: &Pin, yes: bool
         approve(&card, yes)?;
     } else if is_changed && (runs_outside || offered.pin.permissions.exceeds_sandbox()) {
         let old = installed.source(name, pin).map(|it| it.own_code()).unwrap_or_default();
-        let diff = TextDiff::from_lines(&old, &offered.code().unwrap_or_default())
+        let diff = TextDiff::from_lines(&old, offered.code().unwrap_or_default())
             .unified_diff()
             .to_string();
         warn(&format!("{name} reaches beyond the sandbox, and its code has changed:\n{diff}"));

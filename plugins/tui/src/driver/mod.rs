@@ -35,7 +35,7 @@ pub struct Shared {
     pub first_draft: Session,
     pub pasted: images::Pasted,
     desk: Desk,
-    scope: Scope,
+    pub scope: Scope,
     launch: Arc<Launch>,
     /// The command line's.
     options: SessionOptions,

@@ -40,14 +40,16 @@ impl Bounds {
     pub fn around(file: &Path) -> Self {
         let real = file.canonicalize().unwrap_or_else(|_| file.into());
         let root = real.parent().unwrap_or(&real).to_owned();
-        let shelves = root.ancestors().skip(1).map(|it| it.join(PACKAGES)).collect();
+        let shelves = root.ancestors().map(|it| it.join(PACKAGES)).collect();
         Self { root, owns_root: false, shelves }
     }
 
     /// What errors call a file, if it is within bounds. `real` has no links in it.
     fn name_of(&self, real: &Path) -> Option<String> {
         let shelved = |(place, shelf): (usize, &PathBuf)| {
-            let below = real.strip_prefix(shelf.canonicalize().ok()?).ok()?;
+            // A link of that name could lead anywhere.
+            let shelf = shelf.canonicalize().ok().filter(|it| it.ends_with(PACKAGES))?;
+            let below = real.strip_prefix(shelf).ok()?;
             Some((place + 1, Path::new(PACKAGES).join(below)))
         };
         let (place, below) = match real.strip_prefix(&self.root) {
@@ -57,6 +59,7 @@ impl Bounds {
         let is_packaged = below.iter().any(|part| part == PACKAGES);
         let is_hidden = below.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
         let is_allowed = match below.extension()?.to_str()? {
+            "ts" if below.to_str()?.ends_with(".d.ts") => false,
             "js" | "mjs" | "cjs" | "ts" | "mts" => is_packaged || !is_hidden,
             "json" => is_packaged || self.owns_root && !is_hidden,
             _ => false,
@@ -74,8 +77,11 @@ impl Bounds {
             for (specifier, is_required) in named {
                 let Some(found) = self.resolve(&path, &specifier, is_required) else {
                     bundle.missing.extend(package_of(&specifier).map(|it| it.0.to_owned()));
-                    let is_own = specifier.starts_with('.') && !name.contains(PACKAGES);
-                    bundle.paths.extend(is_own.then(|| path.with_file_name(&specifier)));
+                    let is_own = specifier.starts_with("./") && !name.contains(PACKAGES);
+                    let endings = ["", ".ts", ".js"].into_iter().filter(|_| is_own);
+                    bundle.paths.extend(
+                        endings.map(|it| path.with_file_name(format!("{}{it}", &specifier[2..]))),
+                    );
                     continue;
                 };
                 let target =

@@ -101,8 +101,22 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
             *bytes = text.replace(ROOT_VARIABLE, &root.to_string_lossy()).into();
         }
     }
+    // So that the hash tells apart two plugins that a marketplace makes of one folder.
+    files.insert(
+        format!("{OWN_FOLDER}/parts.json"),
+        (json!([name, pack]).to_string().into(), false),
+    );
+    let may = may.iter().map(|line| spelled_out(line)).collect();
     let description = manifest["description"].as_str().unwrap_or_default().into();
     Ok(Packed { name, description, may, pack, files })
+}
+
+/// No character of it can hide or move another.
+fn spelled_out(line: &str) -> String {
+    let is_plain = |it: char| it.is_ascii_graphic() || it == ' ' || it.is_alphanumeric();
+    line.chars()
+        .map(|it| if is_plain(it) { it.into() } else { it.escape_unicode().to_string() })
+        .collect()
 }
 
 fn one_or_many(value: &Value) -> Vec<&Value> {

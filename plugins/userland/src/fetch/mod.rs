@@ -159,7 +159,8 @@ impl Place {
 
     fn script(&self, file: Option<&str>, launch: &Launch) -> Result<Content> {
         let (entry, owns_root) = (self.entry(file)?, self.path.is_dir());
-        ensure!(Source::is_named(&entry), "{} is not a .ts or .js file", entry.display());
+        let is_script = Source::is_named(&entry) || entry.extension().is_some_and(|it| it == "cjs");
+        ensure!(is_script, "{} is not a .ts or .js file", entry.display());
         let root = if owns_root { &self.path } else { entry.parent().unwrap_or(&entry) };
         let top = self.scratch.path().canonicalize()?;
         let bounds = Bounds { root: root.into(), owns_root, shelves: vec![top.join(PACKAGES)] };

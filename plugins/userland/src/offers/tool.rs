@@ -147,6 +147,7 @@ impl ToolBody for Body {
         let mut visit = Visit::new(&self.instance, Some(&call.session));
         visit.call = Some(call.clone());
         visit.occasion = Some(json!(call.call_id));
+        visit.is_resumable = call.effects == Effects::Recoverable;
         async move {
             if let Some(trial) = self.stand_in(call) {
                 return trial.body.call(call).await;

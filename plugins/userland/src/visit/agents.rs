@@ -20,7 +20,7 @@ pub enum Order {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Task {
     prompt: String,
     #[serde(default)]
@@ -34,25 +34,26 @@ pub struct Task {
     isolated: bool,
     #[serde(default)]
     fork: bool,
+    #[serde(default)]
+    read_only: bool,
 }
 
 impl Task {
     fn assignment(self, key: String, handover: Handover) -> Assignment {
-        let Self { prompt, label, model, agent, persona, tools, schema, isolated, fork } = self;
-        let (tools, runner) = (ToolFilter { allow: tools, deny: Vec::new() }, None);
         Assignment {
             key,
-            label,
-            prompt,
             handover,
-            fork,
-            agent,
-            model,
-            persona,
-            tools,
-            schema,
-            isolated,
-            runner,
+            label: self.label,
+            prompt: self.prompt,
+            fork: self.fork,
+            agent: self.agent,
+            model: self.model,
+            persona: self.persona,
+            tools: ToolFilter { allow: self.tools, deny: Vec::new() },
+            schema: self.schema,
+            isolated: self.isolated,
+            read_only: self.read_only,
+            ..Assignment::default()
         }
     }
 }

@@ -62,6 +62,8 @@ pub struct Visit {
     pub only_draws: bool,
     /// It holds up a user who wants to stop, so its time runs while it waits too.
     pub is_hurried: bool,
+    /// It is run again after a crash, and no snapshot is taken around it.
+    pub is_resumable: bool,
     bodies: http::Bodies,
     images: parking_lot::Mutex<HashMap<BlobId, Attachment>>,
     asked: memory::Asked,
@@ -119,7 +121,8 @@ fn undeclared(what: impl std::fmt::Display, list: &str) -> anyhow::Error {
 
 impl Visit {
     pub fn new(instance: &Arc<Instance>, session: Option<&Session>) -> Self {
-        let (call, history, usage, occasion, only_draws, is_hurried) = Default::default();
+        let (call, history, usage, occasion, only_draws, is_hurried, is_resumable) =
+            Default::default();
         let (bodies, images, asked, clock, floor, lane) = Default::default();
         let (instance, session) = (instance.clone(), session.cloned());
         let places = Semaphore::new(MOST_AT_ONCE);
@@ -132,6 +135,7 @@ impl Visit {
             occasion,
             only_draws,
             is_hurried,
+            is_resumable,
             bodies,
             images,
             asked,
@@ -249,6 +253,12 @@ impl Visit {
         if let Request::Notify(text) | Request::Tell(_, text) | Request::Send(text) = &request {
             ensure!(text.len() <= journal::MOST_EVENT_BYTES, "a text may hold 1 MB at most");
         }
+        let changes_files =
+            matches!(request, Request::Write(..) | Request::WriteBytes(..) | Request::Exec(_));
+        ensure!(
+            !changes_files || !self.is_resumable,
+            "a resumable tool writes files and runs commands only through ctx.tools"
+        );
         let _place = match request {
             Request::Sleep(_) | Request::Ask(_) | Request::Agents(_) | Request::Root(..) => None,
             Request::Body(_) | Request::BodyBytes(_) => None,

@@ -47,6 +47,11 @@ export interface Calls {
   "plugin/enable": { input: Enable; output: null };
   "plugin/configure": { input: RowChange; output: null };
   "plugin/restart": { input: RowRef; output: null };
+  "plugin/installed": { input: Nothing; output: Array<PluginCard> };
+  "plugin/review": { input: PluginSource; output: Array<PluginCard> };
+  "plugin/install": { input: Reviewed; output: null };
+  "plugin/remove": { input: PluginName; output: null };
+  "plugin/keys": { input: Nothing; output: Array<KeyBinding> };
 }
 
 export type Amount = { steps: number, tokens: number, cost: number, time_ms: number, };
@@ -324,6 +329,16 @@ export type ContextFileView = { kind: ContextKind, path: string, status: Context
 export type ContextKind = "instructions" | "skill" | "agent" | "memory" | "reference";
 
 export type ContextStatus = "loaded" | "cut" | "skipped" | "removed";
+
+/**
+ * A front end presses a button with the command `/panel ID {"button": …, "values": {…}}`.
+ * `/panel ID` alone asks the user for both.
+ */
+export type Controls = { fields: Array<PanelField>,
+/**
+ * Their labels.
+ */
+buttons: Array<string>, };
 
 /**
  * How far a reader has come.
@@ -670,6 +685,19 @@ spend: Spend | null, };
  */
 export type ItemKey = { seq: Seq, part: number, };
 
+/**
+ * An extension point: a key that runs a slash command.
+ */
+export type KeyBinding = {
+/**
+ * As `alt+r` or `f6`.
+ */
+key: string,
+/**
+ * Without the slash.
+ */
+command: string, };
+
 export type Lane = { session: SessionId, member: Member, parent: Member | null, label: string, spans: Array<Span>, };
 
 /**
@@ -783,6 +811,14 @@ model?: string | null, effort?: string | null, preset?: string | null, permissio
 
 export type Pair = { a: SessionId, b: SessionId, };
 
+export type PanelField = { name: string, label: string, value: string,
+/**
+ * With none, it takes any text.
+ */
+options: Array<string>, };
+
+export type PanelPlace = "panel" | "status";
+
 /**
  * All of it is a plugin's, so never trust it.
  */
@@ -798,7 +834,7 @@ text: string,
 /**
  * To be shown only in a frame with no origin and no network.
  */
-html: string | null, };
+html: string | null, place: PanelPlace, controls: Controls, };
 
 export type Parting = { seq: Seq,
 /**
@@ -818,6 +854,19 @@ utcHours: Array<[number, number]>,
  * The factor at all other times.
  */
 otherwise: number, };
+
+/**
+ * What the user is shown of a plugin. All of it is a stranger's text.
+ */
+export type PluginCard = { name: string, description: string, from: string, hash: string,
+/**
+ * One line for each thing that it may do, to complete "it may".
+ */
+may: Array<string>, };
+
+export type PluginName = { name: string, };
+
+export type PluginSource = { source: string, };
 
 export type Plugins = { rows: Array<RowInfo>,
 /**
@@ -922,6 +971,8 @@ tokens: number, isEstimate: boolean,
  * The very bytes that the provider got.
  */
 body: string | null, bodyError: string | null, };
+
+export type Reviewed = { hash: string, };
 
 export type Rewind = { session: SessionId, seq: Seq, keepOthers?: boolean,
 /**

@@ -52,7 +52,11 @@ export function PanelForm({ session, id, controls }: { session: string; id: stri
 }
 
 function BoundKey({ session, keys, command }: Record<"session" | "keys" | "command", string>) {
-  useHotkeys(keys, () => act("session/send", { session, id: nanoid(), text: `/${command}` }), EVEN_WHILE_TYPING);
+  useHotkeys(
+    keys,
+    () => act("session/send", { session, id: nanoid(), text: `/${command}` }),
+    EVEN_WHILE_TYPING,
+  );
   return null;
 }
 
