@@ -110,18 +110,26 @@ fn a_package_is_installed_with_what_it_imports_pinned_and_with_no_script_run() {
 }
 
 #[test]
-fn real_packages_work_as_they_are_published() {
-    let packages = peers::npm(&["zod@3.25.76", "yaml@2.8.1", "lodash@4.17.21", "nanoid@5.1.6"]);
-    let imports = "import { z } from 'zod'; import { parse } from 'yaml'; import chunk from 'lodash/chunk'; import { nanoid } from 'nanoid';";
+fn a_file_finds_the_packages_above_it_in_their_builds_for_the_browser() {
     let world = World::new();
-    let source = showing(
-        imports,
-        "[z.object({ a: z.number() }).parse(parse('a: 1')), chunk([1, 2, 3], 2), nanoid().length]",
+    let package = json!({"main": "lib/node.js", "browser": {"./lib/node.js": "./lib/web.js"}, "imports": {"#word": "./word.cjs"}});
+    for (file, text) in [
+        ("package.json", &*package.to_string()),
+        ("lib/node.js", "require('node:fs')"),
+        (
+            "lib/web.js",
+            "exports.__esModule = true; exports.default = require('#word') + process.env.NODE_ENV",
+        ),
+        ("word.cjs", "#!/usr/bin/env node\nsloppy = 'in '; module.exports = sloppy"),
+    ] {
+        world.write(Path::new("node_modules/both").join(file), text);
+    }
+    mount(
+        &world,
+        &world.write("own/plugin.ts", showing("import it from 'both';", "it")),
+        json!({}),
     );
-    mount(&world, &world.write("own/plugin.ts", source), json!({}));
-    std::os::unix::fs::symlink(packages.join("node_modules"), world.workspace.join("node_modules"))
-        .unwrap();
-    assert_eq!(world.play(&[], [call("show")]), [r#"[{"a":1},[[1,2],[3]],21]"#]);
+    assert_eq!(world.play(&[], [call("show")]), ["in production"]);
 }
 
 #[test]

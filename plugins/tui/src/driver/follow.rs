@@ -66,6 +66,8 @@ impl Driver {
         });
         let driver = self.clone();
         scope.spawn(async move {
+            // A script adds its panels as it starts.
+            driver.scope.settled().await;
             loop {
                 let panels = driver.scope.panels(&session).await;
                 driver.ui.with(|app| app.panels = panels);

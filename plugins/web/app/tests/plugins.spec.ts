@@ -85,7 +85,7 @@ test("a row is reached and left by keyboard, names its tools, and offers a choic
   await world.open("/plugins/%25");
   const links = page.getByRole("list", { name: "Plugins" }).getByRole("link");
   await expect(links.first()).toBeVisible();
-  for (const key of ["Tab", "Enter", "Tab", "Tab", "Tab", "ArrowDown"]) await page.keyboard.press(key);
+  for (const key of ["Tab", "Enter", "Tab", "Tab", "Tab", "Tab", "ArrowDown"]) await page.keyboard.press(key);
   await expect(links.nth(1)).toBeFocused();
   await page.keyboard.press("Enter");
   const details = page.getByRole("complementary");

@@ -34,11 +34,9 @@ test("a plugin is reviewed and installed, its controls work, and it is removed",
   await expect(page.getByText("notes: 2")).toBeVisible();
   await world.box.press("F6");
   await expect(world.chat).toContainText("2. <b>Use tabs</b>");
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT + "1.png" });
 
   await page.getByRole("link", { name: "Plugins" }).click();
   await world.button("Remove notes").click();
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT + "2.png" });
   await world.button("Remove").click();
   await expect(rows).not.toContainText("plugin-notes");
   expect(await world.run("plugin", "list")).toContain("No plugin is installed");
@@ -51,6 +49,7 @@ test("a plugin's guard asks before a command", async ({ world, page }) => {
   const question = page.getByRole("form", { name: "Question" });
   await expect(question).toContainText("Plugin ask-first");
   await world.say("Leave it");
-  await expect(world.chat).toContainText("the user answered: Leave it");
+  await expect(world.chat).toContainText("Left it.");
+  expect(await world.run("replay")).toContain("the user answered: Leave it");
   await expect(question).toHaveCount(0);
 });
