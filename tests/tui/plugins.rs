@@ -23,7 +23,7 @@ fn a_card_a_status_item_a_key_and_a_panels_form_are_drawn_and_work() {
         .until_asked()
         .press("1");
     screen.until("notes: 2").until("  2. Use tabs").until(READY);
-    screen.press("\x1b[17~").until("/notes");
+    screen.press("\x1b[17~").until("/notes\n  1. Port 8080");
     screen.quit();
     assert_eq!(
         of_type(&world.events(), "command/done")[1]["data"]["text"],
