@@ -106,6 +106,10 @@ impl Projection for Bill {
                 self.totals.subagents.beyond(below),
                 self.models.entry("tries".into()).or_default(),
             ),
+            Event::ScriptAnswer(answer) => (
+                self.totals.session.beyond(own),
+                self.models.entry(format!("plugin {}", answer.plugin)).or_default(),
+            ),
             Event::Summary(_) | Event::SummaryFailure(_) => (
                 self.totals.session.beyond(own),
                 self.models.entry("summaries".into()).or_default(),

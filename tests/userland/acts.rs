@@ -62,6 +62,7 @@ fn a_plugins_requests_are_on_the_budget_hold_no_key_and_are_rerun_without_a_mode
     let model = Model::start(spending);
     world.run(&model, &["headless", "--max-tokens", "100000", "Go"]).fails(1, &["budget is spent"]);
     assert_eq!(asked_for(&model, "again"), 3);
+    assert_has(&world.dsh(&["resume", &world.session(), "/cost"]).ok(), &["plugin demo"]);
 
     let world = steering(&tool(
         "ask",
