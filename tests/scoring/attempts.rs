@@ -188,6 +188,12 @@ fn tries_go_on_after_a_kill_or_a_cancel_and_repeat_nothing() {
         running.signal(signal);
         running.wait();
         assert!(!world.exists("answer"));
+        // As when the kill comes just after a try has ended, or while the next is being copied.
+        let all = json_of(&world, &["sessions", "--all", "--json"]);
+        let numbered =
+            |n| all.as_array().unwrap().iter().find(|it| it["tags"]["try"] == n).unwrap();
+        world.dsh(&["score", numbered("1")["id"].as_str().unwrap(), "0"]).ok();
+        world.write(format!("{}-unfinished/file", numbered("2")["cwd"].as_str().unwrap()), "");
         assert_eq!(world.run(&model, &["resume"]).ok(), "done after 1\n");
         assert_eq!((world.read("answer"), model.requests().len()), ("right\n".into(), 5));
         assert_eq!((outcomes(&world), copies(&world)), (vec![json!("failed"), json!("passed")], 0));

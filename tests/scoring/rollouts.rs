@@ -78,6 +78,20 @@ fn it_keeps_to_its_budget_and_says_when_there_is_nothing_to_find() {
     world.dsh(&["bisect", "--max-cost", "1", "--", CHECK]).fails(2, &["only --rollouts"]);
 }
 
+#[test]
+fn a_search_clears_away_the_copies_of_one_that_was_killed() {
+    let world = World::new();
+    let (model, stalled) = (doomed(&world), Model::playing([Reply::say("Hm").then_hang()]));
+    let search = ["bisect", "--rollouts", "1", "--", CHECK];
+    let running = world.start(&stalled, &search);
+    stalled.wait_for_requests(1);
+    running.kill();
+    assert_eq!(copies(&world), 1);
+    world.run(&model, &search).ok();
+    let all = json_of(&world, &["sessions", "--all", "--json"]);
+    assert_eq!((all.as_array().unwrap().len(), copies(&world)), (1, 0));
+}
+
 /// On made-up runs with noisy rates, it is right about as often as it says.
 #[test]
 fn its_confidence_is_earned() {

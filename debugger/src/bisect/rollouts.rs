@@ -108,6 +108,7 @@ impl Rollouts {
         if owner.read(|state| state.snapshot.tree.is_none()) {
             forks.scope.wanted::<Snapshots>().await?.take(owner.clone(), Author::Others).await?;
         }
+        forks.sweep(&owner).await?;
         let payer = Session::draft(owner.read(|state| state.settings.workspace.clone()))?;
         payer.append(Event::BudgetLimits(self.limits))?;
         let command = self.options.check.as_ref().map(|it| it.command.clone()).unwrap_or_default();

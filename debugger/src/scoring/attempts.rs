@@ -74,6 +74,9 @@ impl Scorer {
             .into_iter()
             .partition(|it| it.id == plan.prompt);
         let begun = session.read(|state| state.attempts.at);
+        if begun.is_some() {
+            self.forks.sweep(session).await?;
+        }
         if begun.is_some() && others.iter().any(|message| message.source == Source::User) {
             self.stop_open_tries(session).await?;
             tell(

@@ -1,6 +1,10 @@
 //! Forks that the model finishes in copies of the workspace, at another session's expense: tries and rollouts.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context as _, Result, bail};
 use dsh_actors::{
@@ -13,7 +17,7 @@ use dsh_events::{
 use dsh_journal::Amendment;
 use dsh_projections::{End, SessionState, Tally, is_pass};
 use dsh_snapshots::{Archive, Config, History, Timeline};
-use dsh_store::remove;
+use dsh_store::{paths_in, remove};
 use parking_lot::Mutex;
 
 use crate::Home;
@@ -104,6 +108,7 @@ impl Forks {
         let policy = self.scope.wanted::<Sandbox>().await?.policy(owner.clone(), None).await?;
         options.tags.insert(TRY_OF.into(), owner.id().to_string());
         let workspace = owner.read(|state| state.settings.workspace.clone());
+        let into = policy.spill.join(prefix_for(owner) + &new_id());
         owner.sync().await?;
         self.at_home(move |home| {
             // The sandbox's rules go by path, so they would not hide it in the copy.
@@ -119,7 +124,6 @@ impl Forks {
             let reader = home.store.tree(&source)?.read()?;
             let files = Timeline::read(&reader, &home.archive).files_at(&home.archive, at)?;
             let files = files.context("the workspace has no snapshot")?;
-            let into = policy.spill.join(format!("{FOLDER_PREFIX}{}", new_id()));
             let copy = home.archive.materialise(&files, &workspace, &into, History::Copied)?;
             let lent = copy.left_out.into_iter().filter(|path| workspace.join(path).is_dir());
             let lent = lent.take(MOST_LENT).collect();
@@ -132,6 +136,37 @@ impl Forks {
             fork.close().map(|()| id)
         })
         .await
+    }
+
+    /// Clears away the forks and copies that a crash has left of `owner`, but for its open tries.
+    pub(crate) async fn sweep(&self, owner: &Session) -> Result<()> {
+        let policy = self.scope.wanted::<Sandbox>().await?.policy(owner.clone(), None).await?;
+        let open: Vec<_> = owner
+            .read(|state| state.attempts.with_outcome(None).map(|it| it.session.clone()).collect());
+        let prefix = prefix_for(owner);
+        let clear = move |home: Home| {
+            let (listings, mut strays) = (dsh_journal::list(&home.store, None)?, Vec::new());
+            let is_owners = |copy: &PathBuf| {
+                copy.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
+            };
+            for copy in paths_in(&policy.spill).into_iter().filter(is_owners) {
+                match listings.iter().find(|it| it.cwd.starts_with(&copy)) {
+                    Some(fork) if open.contains(&fork.id) => {}
+                    Some(fork) => strays.push((fork.id.clone(), fork.tally.steps, copy)),
+                    None => drop(remove(&copy)?),
+                }
+            }
+            Ok(strays)
+        };
+        for (id, steps, copy) in self.at_home(clear).await? {
+            self.retire(&id).await?;
+            // It may have been cut off before it knew that its folder was a copy.
+            self.at_home(move |_| Ok(remove(&copy)?)).await?;
+            if steps == 0 {
+                self.desk.library().await?.remove(id).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Sets a fork going, unless it has passed or failed already. It spends the budget of `payer`.
@@ -185,6 +220,10 @@ impl Forks {
         })
         .await
     }
+}
+
+fn prefix_for(owner: &Session) -> String {
+    format!("{FOLDER_PREFIX}{}.", owner.id())
 }
 
 /// The user may have moved the session since, so only a folder that was made for a fork is removed.

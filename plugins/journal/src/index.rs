@@ -117,9 +117,10 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
         let listings = newest_first(store, Some(workspace), Trust::Closed)?;
         let here = listings.iter().filter(|listing| listing.is_in(workspace));
         // The first of those that rank alike is the newest.
-        return match here
-            .min_by_key(|it| it.blank && it.error.is_none() && it.outline.forked_from.is_none())
-        {
+        let is_empty =
+            |it: &Listing| it.blank && it.error.is_none() && it.outline.forked_from.is_none();
+        let is_try = |it: &Listing| it.tally.tags.contains_key(dsh_events::TRY_OF);
+        return match here.min_by_key(|it| (is_empty(it), is_try(it))) {
             Some(newest) => Ok(store.tree(&newest.id)?),
             None => bail!(
                 "there is no session in {}; start one with \"dsh headless TASK\", or name one from \"dsh sessions --all\"",
