@@ -178,6 +178,7 @@ impl AgentFlags {
             check: self.scores.check(),
             tags: self.scores.tag.into_iter().collect(),
             attempts: None,
+            worktree: false,
         })
     }
 }

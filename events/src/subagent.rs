@@ -76,7 +76,7 @@ pub enum SubagentStatus {
     Paused,
 }
 
-/// In the child: what it was made as.
+/// In the child: what it was made as. A root has one at depth 0 to say what its worktree is a copy of.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SubagentDescriptor {

@@ -30,6 +30,9 @@ pub struct Listing {
     pub outline: Outline,
     /// The workspace. On another machine it is `MACHINE:PATH`, which is not absolute.
     pub cwd: PathBuf,
+    /// The copy of `cwd` that it works in, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
     pub status: SessionStatus,
@@ -92,6 +95,7 @@ impl Listing {
     /// `place` is a workspace as in [`Self::cwd`], or the command that reaches a machine, for all of its.
     pub fn is_in(&self, place: &Path) -> bool {
         self.cwd == place
+            || self.worktree.as_deref() == Some(place)
             || self.machine.as_ref().is_some_and(|machine| place.as_os_str() == &**machine)
     }
 
@@ -108,6 +112,12 @@ impl Listing {
         self
     }
 
+    /// Whether the files that it may change are in `folder`, or hold it.
+    pub fn works_in(&self, folder: &Path) -> bool {
+        let own = self.worktree.as_ref().unwrap_or(&self.cwd);
+        own.starts_with(folder) || folder.starts_with(own)
+    }
+
     /// The counts and the time may lag while a turn runs; nothing else may.
     pub fn is_outdated_by(&self, event: &Event, state: &SessionState) -> bool {
         matches!(
@@ -116,6 +126,7 @@ impl Listing {
                 | Event::TurnEnd(_)
                 | Event::ModelSelection(_)
                 | Event::WorkspaceMove(_)
+                | Event::SubagentDescriptor(_)
                 | Event::Machine(_)
                 | Event::Durable(_)
                 | Event::Name(_)
@@ -127,10 +138,12 @@ impl Listing {
     }
 
     pub fn of(id: &SessionId, state: &SessionState) -> Self {
+        let (workspace, original) = (&state.settings.workspace, state.family.worktree_of());
         Self {
             id: id.clone(),
             outline: state.outline.clone(),
-            cwd: state.settings.address(&state.settings.workspace),
+            cwd: state.settings.address(original.unwrap_or(workspace)),
+            worktree: original.map(|_| workspace.clone()),
             machine: state.settings.machine.clone(),
             status: SessionStatus::of(state),
             blank: is_blank(state),

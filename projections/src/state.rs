@@ -64,6 +64,11 @@ session_state! {
 }
 
 impl SessionState {
+    /// The user's own folder: the workspace, or what that is a copy of. Trust and settings go by it.
+    pub fn folder(&self) -> &std::path::Path {
+        self.family.descriptor.originals.first().unwrap_or(&self.settings.workspace)
+    }
+
     /// Gives a subagent what it inherits. The answer that made it is left out, so that its first
     /// request extends the parent's last.
     fn hand_down(self, child: &mut Self, calls_were_open: bool) {

@@ -1,6 +1,9 @@
 //! A session's place in its tree: what it was made as, its children, and the results it is owed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use dsh_events::*;
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,7 @@ const REPORT_PREFIX: &str = "subagent-report-";
 pub struct Family {
     /// None for a root.
     pub parent: Option<Member>,
-    /// The default for a root.
+    /// A root has the default, unless it works in a worktree.
     pub descriptor: SubagentDescriptor,
     pub children: BTreeMap<Member, Child>,
     pub keys: BTreeMap<String, Member>,
@@ -39,6 +42,12 @@ pub struct Child {
 }
 
 impl Family {
+    /// For a root that works in a copy of its own: the folder that was copied.
+    pub fn worktree_of(&self) -> Option<&Path> {
+        let is_one = self.parent.is_none() && self.descriptor.copy_of.is_some();
+        self.descriptor.originals.first().filter(|_| is_one).map(|it| &**it)
+    }
+
     /// The id of the message that reports what settled at `since`.
     pub fn report_id(member: Member, since: Seq) -> MessageId {
         format!("{REPORT_PREFIX}{member}-{since}").into()

@@ -73,6 +73,18 @@ pub fn read_settings(path: &Path) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
+/// JSON as people write it in settings, without its comments and trailing commas. Each line stays
+/// where it was. A text that holds nothing else is an empty object.
+pub fn plain_json(text: &str) -> String {
+    let mut plain = format!("{}\n", text.trim_start_matches('\u{feff}'));
+    match json_strip_comments::strip(&mut plain) {
+        // The parser says what is wrong with it.
+        Err(_) => text.into(),
+        Ok(()) if plain.trim().is_empty() => "{}".into(),
+        Ok(()) => plain.trim_end().into(),
+    }
+}
+
 /// Changes a text file that the user may edit too, or creates it. Processes take turns, a link is
 /// followed, and only the user can read the result.
 pub fn rewrite<E: From<StoreError>>(

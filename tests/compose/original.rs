@@ -127,3 +127,19 @@ fn its_newer_rows_reach_ours() {
     #[cfg(feature = "web")]
     assert_has(&world.dsh(&["web", "--dump-config"]).ok(), &["port: 4000"]);
 }
+
+#[test]
+fn each_row_of_its_own_configuration_can_be_given_with_the_flag() {
+    let world = World::new();
+    let sdk = peers::python(&["deepseek-harness-sdk==0.2.1rc2"]);
+    let mut dump = world.program(sdk.join("bin/dsh"));
+    dump.args(["--profile", "headless", "--dump-default-config"])
+        .env("DSH_TELEMETRY_DISABLED", "1");
+    let rows = Running::start(&mut dump).wait().ok();
+    let ids = rows.lines().filter(|line| line.starts_with("- id: "));
+    let patch: String = ids.map(|line| format!("{line}\n  disabled: false\n")).collect();
+    assert!(patch.lines().count() > 100, "{rows}");
+    world.write("theirs.yml", patch + "- {id: tool-todo, config: {allowParallelInProgress: true}}");
+    let ended = world.run(&Model::playing([]), &["headless", "--patch", "theirs.yml", "go"]);
+    ended.fails(0, &["theirs.yml", "skipped", "no such setting: allowParallelInProgress"]);
+}

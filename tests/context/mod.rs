@@ -2,6 +2,7 @@
 
 mod borrowed;
 mod commands;
+mod doctor;
 mod everyday;
 mod git;
 mod instructions;

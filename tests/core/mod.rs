@@ -6,6 +6,7 @@ mod config;
 mod crash;
 mod demo;
 mod fork;
+mod going_on;
 mod named;
 mod replay;
 mod slips;

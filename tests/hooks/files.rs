@@ -73,7 +73,7 @@ fn a_mistake_is_reported_and_costs_only_its_own_hook() {
     });
     claude(&world, hooks);
     borrow(&world);
-    world.write(world.user.join(".codex/hooks.json"), "{\n  \"hooks\": {,\n}");
+    world.write(world.user.join(".codex/hooks.json"), "{\n  \"hooks\": {;\n}");
     let said = [
         "hooks.json: a PreToolUse hook is not run",
         "its type is prompt",

@@ -46,7 +46,7 @@ fn with_nobody_to_ask_the_call_is_refused_and_the_cause_is_named() {
         ),
         (r#"{"permissions": {"deny": ["Bash(touch *"]}}"#.into(), "bracket is not closed"),
         (r#"{"permissions": {"deny": ["Bsah(touch *)"]}}"#.into(), "did you mean Bash"),
-        (r#"{"permissions": {"deny": ["Bash(touch *)",]}}"#.into(), "not valid JSON"),
+        (r#"{"permissions": {"deny": ["Bash(touch *)" "Read"]}}"#.into(), "not valid JSON"),
     ];
     check_each(&cases, |(hooks, cause)| {
         let world = World::new();

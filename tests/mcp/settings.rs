@@ -28,9 +28,9 @@ fn add_and_remove_change_one_server_and_keep_the_rest_of_the_file() {
     world.dsh(&["mcp", "remove", "one"]).ok();
     assert_eq!(saved(), json!({"theme": "é", "mcpServers": {"two": two}}));
 
-    world.write(&file, "{\"mcpServers\": {},}");
+    world.write(&file, "{\"mcpServers\": {};}");
     world.dsh(&["mcp", "add", "one", "x"]).fails(1, &["mcp.json", "line 1"]);
-    assert_eq!(world.read(&file), "{\"mcpServers\": {},}");
+    assert_eq!(world.read(&file), "{\"mcpServers\": {};}");
     assert_has(listed(&world)[0]["problem"].as_str().unwrap(), &["not valid JSON"]);
 }
 

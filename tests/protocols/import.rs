@@ -148,8 +148,7 @@ fn spoiled_copies(log: &str, packed: &[u8]) {
         (world.dsh(&["import", "in"]), world)
     };
     for (from, to, words) in [
-        ("\"version\":4", "\"version\":0", &["version 0", "release 0.2"][..]),
-        ("\"version\":4", "\"version\":5", &["version 5", "only version 4"]),
+        ("\"version\":4", "\"version\":5", &["version 5", "only up to version 4"][..]),
         ("\"seq\":9,", "\"seq\":9", &["damaged after 9 events"]),
         ("\"seq\":9,", "\"seq\":99,", &["damaged after 9 events"]),
         (

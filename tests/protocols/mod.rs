@@ -6,6 +6,7 @@ mod acp_reach;
 mod bad_frames;
 mod import;
 pub mod import_cases;
+mod import_earlier;
 mod json_lines;
 mod rough_runs;
 mod sdk;

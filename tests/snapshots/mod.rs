@@ -13,6 +13,7 @@ mod replay;
 mod rewind;
 mod subagents;
 mod undo;
+mod worktree;
 
 use std::{
     collections::BTreeMap,

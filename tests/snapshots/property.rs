@@ -15,7 +15,7 @@ fn random_path(random: &mut Rng) -> String {
 }
 
 /// Many of these fail, as a model's do: a folder is in the way, or there is nothing to move.
-fn random_command(random: &mut Rng) -> String {
+pub fn random_command(random: &mut Rng) -> String {
     let (one, other, number) = (random_path(random), random_path(random), random.u8(10..100));
     match random.u8(..11) {
         0 | 1 => {

@@ -74,3 +74,14 @@ fn a_definition_gives_no_more_than_its_writer_meant() {
     assert!(!made && tools.contains(&"bash".into()));
     assert!(!tools.iter().any(|tool| tool.starts_with("subagent")), "{tools:?}");
 }
+
+#[test]
+fn a_model_that_cannot_be_served_means_the_parents() {
+    check_each(&["claude-sonnet-4-5", "anthropic/claude-opus-4", "nowhere/x"], |named| {
+        let world = World::new();
+        world.write(".claude/agents/a.md", format!("---\nmodel: {named}\n---\nWork."));
+        let model = delegating([child_with("a", json!({"agent": "a"}))], answering);
+        world.run(&model, &RUN).fails(0, &[named, "gets deepseek/"]);
+        assert_eq!(last_of(&model, "a").json["model"], last_of(&model, "root").json["model"]);
+    });
+}

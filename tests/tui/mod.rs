@@ -11,6 +11,7 @@ mod reviewing;
 pub mod screen;
 mod setup;
 mod terminal;
+mod together;
 
 use screen::*;
 

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{JournalSearch, Prompt, SessionHits, WorkDiff};
-use crate::{SessionOptions, seam};
+use crate::{CancellationToken, SessionOptions, seam};
 
 /// How often a session that another process writes is looked at.
 const POLL: Duration = Duration::from_millis(50);
@@ -52,6 +52,10 @@ seam! {
         fn rewind(id: SessionId, to: Seq, keep_others: bool, fingerprint: String) -> Result<Forked, anyhow::Error>;
         /// Where two runs part, and what each did and cost.
         fn compare(a: SessionId, b: SessionId) -> Result<Comparison, anyhow::Error>;
+        /// The roots that any process holds now, in no order.
+        fn live() -> Result<Vec<Listing>, anyhow::Error>;
+        /// Finds the step after which a shell command fails, by running it in the sandbox on copies of the snapshots.
+        fn bisect(id: SessionId, command: String, watch: BisectWatcher, stop: CancellationToken) -> Result<Bisected, anyhow::Error>;
     }
 }
 
@@ -270,4 +274,39 @@ pub struct Parting {
     /// Such as "the result of bash".
     pub what: String,
     pub text: String,
+}
+
+/// Hears of each try twice: when it starts, and with its verdict.
+pub type BisectWatcher = Box<dyn Fn(BisectTry) + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, Serialize, TS)]
+pub struct BisectTry {
+    /// The event whose files are tried.
+    pub seq: Seq,
+    /// How many snapshots may still be the first to fail.
+    pub suspects: usize,
+    pub verdict: Option<BisectVerdict>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, TS)]
+#[serde(rename_all = "lowercase")]
+pub enum BisectVerdict {
+    Passes,
+    Fails,
+    Unknown,
+}
+
+/// The first step after which the command fails.
+#[derive(Clone, Debug, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Bisected {
+    /// The root or the subagent that made the step.
+    pub session: SessionId,
+    pub seq: Seq,
+    /// Where to fork to go another way.
+    pub fork_at: Seq,
+    pub files: Vec<String>,
+    /// The end of what the command printed there.
+    pub output: String,
+    pub notes: Vec<String>,
 }

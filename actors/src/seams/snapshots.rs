@@ -6,6 +6,9 @@ use dsh_events::{Author, BlobId};
 
 use crate::{Session, seam};
 
+/// A copy is lent no more ignored folders than this, as each takes a mount.
+pub const MOST_LENT: usize = 200;
+
 seam! {
     /// Snapshots of workspaces. Those around a session's own tool calls are taken unasked.
     pub Snapshots: SnapshotsProvider = "snapshots" {
@@ -22,6 +25,8 @@ seam! {
         /// What has changed from one snapshot to another, as a patch for `git apply`. It
         /// starts with a line on each change that it cannot carry, such as one next to a secret.
         fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
+        /// Copies a folder of this machine into the home's `worktrees/`, for a root to work in.
+        fn worktree(of: PathBuf) -> Result<WorkspaceCopy, anyhow::Error>;
     }
 }
 

@@ -8,7 +8,7 @@ use dsh_projections::{SessionState, TurnOutcome};
 use dsh_records::StoreError;
 use futures_util::{FutureExt, TryFutureExt};
 
-use super::{Keeper, mirror::Mirror, owner};
+use super::{Keeper, mirror::Mirror, neighbours::Neighbours, owner};
 use crate::{
     BoxFuture, Context, Launch, Plugin, Scope, Session, SessionOptions, Stopped,
     hooks::SessionClose, seams::*,
@@ -27,6 +27,7 @@ pub struct Desk {
     pub(super) launch: Arc<Launch>,
     /// A command to run whenever a run that is kept in a bucket comes to a new folder.
     pub setup: Option<String>,
+    neighbours: Neighbours,
 }
 
 impl Desk {
@@ -44,6 +45,7 @@ impl Desk {
             scope,
             launch,
             setup: None,
+            neighbours: Neighbours::default(),
         })
     }
 
@@ -155,6 +157,10 @@ impl Desk {
 
     /// What is changed holds from the next step on.
     pub async fn configure(&self, session: &Session, options: &SessionOptions) -> Result<()> {
+        ensure!(
+            !options.worktree || self.launch.store().is_none(),
+            "a worktree stays on this machine, so its run cannot be kept in a store; leave out one of the two"
+        );
         self.change(session, Change::Options(options.clone().into())).await
     }
 
@@ -168,7 +174,10 @@ impl Desk {
     ) -> Result<Option<CommandDone>> {
         match self.order(session, Order::Submit(typed, delivery)).await? {
             Receipt::Command(done) => Ok(Some(done)),
-            _ => Ok(None),
+            _ => {
+                self.neighbours.announce(&self.scope, &self.journal, session);
+                Ok(None)
+            }
         }
     }
 

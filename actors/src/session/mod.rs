@@ -7,10 +7,12 @@ mod desk;
 mod feed;
 mod folds;
 mod mirror;
+mod neighbours;
 mod options;
 mod owner;
 mod results;
 mod waiting;
+mod worktree;
 
 use std::{
     collections::HashMap,

@@ -35,6 +35,8 @@ pub struct SessionOptions {
     pub durable: Option<bool>,
     /// Where the workspace is now.
     pub cwd: Option<PathBuf>,
+    /// Whether a new session works in a copy of its workspace.
+    pub worktree: bool,
     /// The machine that `cwd` is on, to move the session to another.
     #[schemars(skip)]
     pub machine: Option<dsh_events::Machine>,
@@ -54,6 +56,10 @@ impl SessionOptions {
         let machine = self.machine.clone().filter(|it| it.remote != settings.machine);
         events.extend(machine.map(Event::Machine));
         if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
+            // Or the sandbox would show the new folder in the place of the one that was copied.
+            events.extend(
+                state.family.worktree_of().map(|_| Event::SubagentDescriptor(Box::default())),
+            );
             events.push(Event::WorkspaceMove(DirectoryChange { cwd }));
         }
         if let Some(durable) = self.durable.filter(|durable| *durable != settings.durable) {
@@ -133,7 +139,9 @@ impl SessionOptions {
             if self.machine.is_none() {
                 scope.machine_of(session)?;
             }
-            self.cwd = Some(scope.find_workspace(given).await?);
+            let cwd = scope.find_workspace(given).await?;
+            let is_copied = session.read(|it| it.family.worktree_of() == Some(&cwd));
+            self.cwd = Some(cwd).filter(|_| !(self.worktree && is_copied));
         }
         if self.model.is_none()
             && self.effort.is_some()

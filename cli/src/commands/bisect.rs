@@ -2,15 +2,15 @@
 
 use std::{
     ffi::OsString,
-    io::{Write, stdout},
+    io::{Write, stderr, stdout},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    SessionOptions,
-    seams::{Sandbox, Subprocess},
+    CancellationToken, SessionOptions,
+    seams::{BisectTry, BisectVerdict, Sandbox, Subprocess},
 };
 use dsh_debugger::{
     bisect::{Interrupted, Search, Services, Trials, candidates, left_out},
@@ -90,9 +90,15 @@ impl Bisect {
         let needs =
             |errand: dsh_actors::Plugin| errand.injects::<Sandbox>().injects::<Subprocess>();
         let code = shell.errand_in(needs, move |cx| {
-            let interrupts = Some(signal(SignalKind::interrupt())?);
+            let (mut interrupts, stop) =
+                (signal(SignalKind::interrupt())?, CancellationToken::new());
+            let (stopper, watch) = (stop.clone(), Box::new(show_progress));
+            cx.spawn(async move {
+                interrupts.recv().await;
+                stopper.cancel();
+            });
             let mut services =
-                Services { sandbox: cx.inject()?, subprocess: cx.inject()?, interrupts };
+                Services { sandbox: cx.inject()?, subprocess: cx.inject()?, stop, watch };
             let (search, places) = (running.clone(), places.clone());
             Ok(async move {
                 let mut search = search.lock().await;
@@ -103,7 +109,7 @@ impl Bisect {
         let Search { archive, timeline, output, found, .. } = &mut *search.try_lock()?;
         match found.take() {
             None => Ok(code),
-            Some(Err(error)) if error.is::<Interrupted>() => Ok(130),
+            Some(Err(error)) if error.is::<Interrupted>() => Ok(writeln!(stderr()).map(|()| 130)?),
             Some(Err(error)) => Err(error),
             Some(Ok(place)) => {
                 let first = changes(&timeline.differences(archive, place)?).next().cloned();
@@ -189,6 +195,16 @@ impl Bisect {
 /// Where in the workspace the user is.
 fn below<'a>(shell: &'a Shell, workspace: &Path) -> &'a Path {
     shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new(""))
+}
+
+fn show_progress(BisectTry { seq, suspects, verdict }: BisectTry) {
+    let text = match verdict {
+        None => &format!("{suspects:4} snapshots left; trying event {seq} … "),
+        Some(BisectVerdict::Passes) => "passes\n",
+        Some(BisectVerdict::Fails) => "fails\n",
+        Some(BisectVerdict::Unknown) => "cannot tell\n",
+    };
+    stderr().write_all(text.as_bytes()).ok();
 }
 
 /// `path` as seen from the workspace. It may itself be a link that leads elsewhere.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::new_id;
+use dsh_actors::{SessionOptions, new_id};
 use dsh_events::{ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job, print_failure};
 use dsh_tui::Opening;
@@ -35,6 +35,9 @@ pub struct Headless {
     /// Start the run of this name, or go on with it, or print its finished answer
     #[arg(long, value_name = "NAME", conflicts_with = "session_id", value_parser = name)]
     name: Option<String>,
+    /// Continue this folder's newest session instead of starting one
+    #[arg(short = 'c', long = "continue", conflicts_with_all = ["session_id", "workflow", "name"])]
+    continues: bool,
     /// Run this script of many agents; the task, if any, is its `args`
     #[arg(long, value_name = "FILE", conflicts_with = "session_id")]
     workflow: Option<PathBuf>,
@@ -60,6 +63,9 @@ pub struct RunFlags {
     /// With --store: run this in the workspace at the start, and after each move to a new folder
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
+    /// Work in a copy of the folder; "dsh worktree apply" brings the changes back
+    #[arg(long)]
+    worktree: bool,
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
@@ -76,15 +82,22 @@ fn name(given: &str) -> Result<String> {
 }
 
 impl Headless {
+    /// The session to go on with, if any.
+    fn session(&self, shell: &Shell) -> Result<Option<SessionId>> {
+        let is_old = self.continues || self.session_id.is_some();
+        let tree = is_old.then(|| shell.session(self.session_id.as_deref())).transpose()?;
+        Ok(tree.map(|tree| tree.id().clone()))
+    }
+
     /// `dsh [TASK]`: in the terminal interface, if there is a terminal and nothing asks for a plain run.
     pub fn run_bare(self, shell: &Shell) -> Result<u8> {
         let is_plain = self.workflow.is_some() || self.name.is_some() || self.task == ["-"];
         if is_plain || !self.run.is_interactive(shell)? {
             return self.run(shell);
         }
-        let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
+        let session = self.session(shell)?;
         let task = (!self.task.is_empty()).then(|| self.task.join(" "));
-        self.run.open(shell, session.map(|tree| tree.id().clone()), task)
+        self.run.open(shell, session, task)
     }
 
     pub fn run(self, shell: &Shell) -> Result<u8> {
@@ -114,19 +127,21 @@ impl Headless {
         if let Some(name) = self.name {
             // With no task, a run that exists goes on.
             let task = match self.task.is_empty() {
-                true if stdin().is_terminal() => None,
-                true => Some(read_stdin()?).filter(|it| !it.trim().is_empty()),
+                true => piped_task()?,
                 false => Some(self.task.join(" ")),
             };
             return self.run.start(shell, Target::Named(name), task, None);
         }
-        let session = self.session_id.map(|given| shell.session(Some(&given))).transpose()?;
+        let session = self.session(shell)?;
+        if self.continues && self.task.is_empty() {
+            return self.run.run(shell, session, piped_task()?);
+        }
         let task = if self.task.is_empty() && !stdin().is_terminal() {
             "-".into()
         } else {
             self.task.join(" ")
         };
-        self.run.run(shell, session.map(|tree| tree.id().clone()), Some(task))
+        self.run.run(shell, session, Some(task))
     }
 }
 
@@ -161,7 +176,8 @@ impl RunFlags {
         task: Option<String>,
     ) -> Result<u8> {
         let opening = root_of(session, &task)?.map_or(Opening::New, Opening::Resume);
-        let (task, options) = (task.map(read_task).transpose()?, self.agent.options(shell)?);
+        let task = task.map(read_task).transpose()?;
+        let options = SessionOptions { worktree: self.worktree, ..self.agent.options(shell)? };
         terminal::open(shell, &dsh_tui::Config { opening, task, options, notify: None })
     }
 
@@ -199,7 +215,7 @@ impl RunFlags {
             task_id: new_id().into(),
             json: self.json,
             detached: self.detached,
-            options: self.agent.options(shell)?,
+            options: SessionOptions { worktree: self.worktree, ..self.agent.options(shell)? },
         };
         match target {
             Target::New => {}
@@ -231,10 +247,13 @@ fn read_stdin() -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
 }
 
-pub fn read_task(mut task: String) -> Result<String> {
-    if task == "-" {
-        task = read_stdin()?;
-    }
+fn piped_task() -> Result<Option<String>> {
+    let piped = (!stdin().is_terminal()).then(read_stdin).transpose()?;
+    Ok(piped.filter(|task| !task.trim().is_empty()))
+}
+
+pub fn read_task(task: String) -> Result<String> {
+    let task = if task == "-" { read_stdin()? } else { task };
     ensure!(
         !task.trim().is_empty(),
         Usage("there is no task; give one, as in: dsh headless \"fix the failing test\"".into())

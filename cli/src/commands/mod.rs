@@ -34,6 +34,7 @@ mod sessions;
 mod terminal;
 mod trust;
 mod web;
+mod worktree;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -77,6 +78,8 @@ pub enum Command {
     Undo(rewind::Undo),
     /// Print what the agent changed, as a patch that "git apply" takes
     Changes(changes::Changes),
+    /// List the copies that --worktree made, bring one's changes back, or remove it
+    Worktree(worktree::Worktree),
     /// Find the step that made a command fail, or that doomed the run
     Bisect(bisect::Bisect),
     /// Show where two runs part, and their calls, files, tokens, cost and time
@@ -103,7 +106,7 @@ pub enum Command {
     Mcp(mcp::Mcp),
     /// Let a folder's own configuration, plugins, hooks and MCP servers load
     Trust(trust::Trust),
-    /// Check the sandbox, the disk and every stored session
+    /// Check the sandbox, your set-up, the disk and every stored session
     Doctor(doctor::Doctor),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp(protocols::Protocol),
@@ -153,6 +156,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Rewind(command)) => command.run(shell),
         Some(Command::Undo(command)) => command.run(shell),
         Some(Command::Changes(command)) => command.run(shell),
+        Some(Command::Worktree(command)) => command.run(shell),
         Some(Command::Bisect(command)) => command.run(shell),
         Some(Command::Diff(command)) => command.run(shell),
         Some(Command::Export(command)) => command.run(shell),

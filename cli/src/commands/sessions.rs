@@ -46,6 +46,9 @@ impl Sessions {
                 if let Some(fork) = listing.outline.forked_from {
                     about += &format!(" (fork of {} at {})", fork.session, fork.seq);
                 }
+                if listing.worktree.is_some() {
+                    about += " (in a worktree)";
+                }
                 if self.all {
                     about += &format!("  [{}]", listing.cwd.display());
                 }

@@ -4,10 +4,8 @@ pub mod fall;
 mod rollouts;
 mod trial;
 
-use std::io::Write;
-
 use anyhow::{Result, bail, ensure};
-use dsh_actors::seams::Exit;
+use dsh_actors::seams::{BisectTry, BisectVerdict, Exit};
 use dsh_snapshots::{Archive, Timeline, changes};
 
 pub(crate) use self::trial::{start, to_end};
@@ -109,21 +107,21 @@ impl Search {
         place: usize,
         suspects: usize,
     ) -> Result<Option<bool>> {
-        let mut progress = std::io::stderr();
-        write!(progress, "{suspects:4} snapshots left; trying {} … ", self.name(place))?;
+        let moment = &self.timeline.moments[place];
+        let begun = BisectTry { seq: moment.result.unwrap_or(moment.seq), suspects, verdict: None };
+        (with.watch)(begun);
         let files = self.timeline.files_of(&self.archive, place)?;
         let copy = self.trials.show(&self.archive, &files)?;
-        let tried = self.trials.run_in(with, copy).await;
-        let (exit, output) = tried.inspect_err(|_| drop(writeln!(progress)))?;
+        let (exit, output) = self.trials.run_in(with, copy).await?;
         let (verdict, word) = match exit {
-            Exit::Code(0) => (Some(true), "passes"),
-            Exit::Code(UNTESTABLE) | Exit::Lost => (None, "cannot tell"),
-            _ => (Some(false), "fails"),
+            Exit::Code(0) => (Some(true), BisectVerdict::Passes),
+            Exit::Code(UNTESTABLE) | Exit::Lost => (None, BisectVerdict::Unknown),
+            _ => (Some(false), BisectVerdict::Fails),
         };
         if verdict == Some(false) {
             self.output = output;
         }
-        writeln!(progress, "{word}")?;
+        (with.watch)(BisectTry { verdict: Some(word), ..begun });
         Ok(verdict)
     }
 }

@@ -9,14 +9,16 @@ use std::{
 
 use anyhow::{Result, bail};
 use dsh_actors::{
-    Session,
-    seams::{Exit, PathAccess, PathRule, Policy, Process, Sandbox, Spawn, Stdio, Subprocess},
+    CancellationToken, Session,
+    seams::{
+        BisectWatcher, Exit, PathAccess, PathRule, Policy, Process, Sandbox, Spawn, Stdio,
+        Subprocess,
+    },
 };
 use dsh_events::{Event, Permission, SubagentDescriptor};
 use dsh_snapshots::{Archive, Dependencies, Files, Scratch};
 use dsh_store::remove;
-use futures_util::future::OptionFuture;
-use tokio::{io::AsyncReadExt, signal::unix::Signal};
+use tokio::io::AsyncReadExt;
 
 use crate::warn;
 
@@ -49,8 +51,8 @@ pub struct Trials {
 pub struct Services {
     pub sandbox: Sandbox,
     pub subprocess: Subprocess,
-    /// For a command that has to tidy up before it ends.
-    pub interrupts: Option<Signal>,
+    pub stop: CancellationToken,
+    pub watch: BisectWatcher,
 }
 
 pub fn left_out(path: &Path) -> String {
@@ -111,7 +113,7 @@ impl Trials {
         }
         let ended = tokio::select! {
             biased;
-            Some(_) = OptionFuture::from(services.interrupts.as_mut().map(Signal::recv)) => None,
+            () = services.stop.cancelled() => None,
             ended = to_end(&mut process) => Some(ended),
         };
         process.control.kill().await;
@@ -124,7 +126,7 @@ impl Trials {
     async fn policy(&mut self, sandbox: &Sandbox, copy: PathBuf) -> Result<Arc<Policy>> {
         let session = Session::draft(copy)?;
         let (originals, lent) =
-            (vec![self.workspace.clone()], [&self.lent[..], &self.shared].concat());
+            (self.dependencies.originals(), [&self.lent[..], &self.shared].concat());
         session.append(Event::SubagentDescriptor(
             SubagentDescriptor { originals, lent, ..Default::default() }.into(),
         ))?;

@@ -27,6 +27,7 @@ impl Home {
 
         let mut needs = Needs::new(Archive::new(home, Default::default()));
         needs.update(&stores)?;
+        report("worktrees with no session and no change", self.remove_worktrees(&needs)?)?;
         let sweep = BlobStore::new(home).begin_sweep()?;
         // Asked first: a fork that is finished after this is among the trees that are read next.
         let staging = stores.iter().any(|store| store.is_staging());
@@ -59,6 +60,20 @@ impl Home {
             );
         }
         Ok(unknown.is_empty())
+    }
+
+    fn remove_worktrees(&self, needs: &Needs) -> Result<u64> {
+        let named: HashSet<_> = needs.workspaces(false).collect();
+        let mut unused = self.archive.worktrees()?;
+        unused.retain(|it| {
+            !named.contains(&it.workspace) && !it.is_fresh() && needs.faults().next().is_none()
+        });
+        // One that has changes refuses.
+        Ok(unused
+            .iter()
+            .filter_map(|it| it.remove(&self.archive, false).ok())
+            .map(|it| it.freed)
+            .sum())
     }
 
     fn empty_workspace_folders(home: &Path, needs: &Needs, caches: bool) -> Result<u64> {

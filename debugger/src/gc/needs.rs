@@ -54,7 +54,7 @@ impl Needs {
                 });
             self.trees.insert(tree.id().clone(), Seen { running, ..seen });
         }
-        Ok(())
+        self.archive.mark_worktrees(&mut self.blobs, &mut self.entered)
     }
 
     pub fn faults(&self) -> impl Iterator<Item = (&SessionId, &String)> {

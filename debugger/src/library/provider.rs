@@ -2,14 +2,17 @@
 
 use std::{io::Write, path::PathBuf, sync::Arc};
 
-use anyhow::{Result, ensure};
-use dsh_actors::{Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions, seams::*};
+use anyhow::{Context as _, Result, ensure};
+use dsh_actors::{
+    CancellationToken, Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions, seams::*,
+};
 use dsh_events::{Limits, ROOT, Seq, SessionId};
 use dsh_projections::Listing;
 use dsh_snapshots::{Archive, Config};
 use dsh_store::Tree;
 
 use super::{Destination, Home, stored::Volume};
+use crate::bisect::Services;
 
 pub fn plugins() -> Vec<Plugin> {
     let start =
@@ -168,6 +171,25 @@ impl LibraryProvider for Provider {
         self.at_home(vec![a.clone(), b.clone()], move |home| {
             let store = &home.store;
             home.compare(&store.tree(&a)?.read()?, &store.tree(&b)?.read()?)
+        })
+    }
+
+    fn live(&mut self) -> Reply<Result<Vec<Listing>>> {
+        self.at_home(Vec::new(), |home| dsh_journal::list_live(&home.store))
+    }
+
+    fn bisect(
+        &mut self,
+        id: SessionId,
+        command: String,
+        watch: BisectWatcher,
+        stop: CancellationToken,
+    ) -> Reply<Result<Bisected>> {
+        let seams = self.scope.lookup().zip(self.scope.lookup());
+        self.on_tree(id, move |home, tree| {
+            let (sandbox, subprocess) =
+                seams.context("a bisect needs the rows sandbox and subprocess")?;
+            home.bisect(&tree, command, Services { sandbox, subprocess, stop, watch })
         })
     }
 }

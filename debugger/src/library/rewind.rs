@@ -136,7 +136,7 @@ impl Home {
         let live = dsh_journal::list_live(&self.store)?.into_iter().filter(|it| {
             matches!(it.status, SessionStatus::Running | SessionStatus::Waiting)
                 && it.id != own.split().0
-                && (it.cwd.starts_with(workspace) || workspace.starts_with(&it.cwd))
+                && it.works_in(workspace)
         });
         Ok(live.map(|it| it.id).collect())
     }

@@ -12,6 +12,7 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use super::earlier::{Upgrade, events_in};
 use crate::warn;
 
 const VERSION: u64 = 4;
@@ -36,6 +37,8 @@ pub struct Header {
     /// Of a subagent, and of a fork.
     pub parent_session: Option<String>,
     origin: Option<String>,
+    version: u64,
+    seed_length: Option<Seq>,
 }
 
 impl Header {
@@ -50,7 +53,9 @@ impl Header {
 pub struct Line {
     #[serde(rename = "type")]
     pub kind: String,
+    #[serde(alias = "seq0")]
     pub seq: Seq,
+    #[serde(alias = "time0")]
     pub time: Millis,
     pub data: Json,
     /// How it changes what the model sees, if it does.
@@ -121,8 +126,8 @@ impl Log {
         let (header, _) = start(path)?;
         let version = &header["version"];
         ensure!(
-            *version == VERSION,
-            "it is a version {version} log, and this dsh imports only version {VERSION}, which \
+            version.as_u64() <= Some(VERSION),
+            "it is a version {version} log, and this dsh imports only up to version {VERSION}, which \
              release 0.2 of the original writes; open it with the release that made it"
         );
         let header = Header::deserialize(header).context("its header is damaged")?;
@@ -138,6 +143,8 @@ impl Log {
     /// Its size is taken from `room`.
     pub fn lines(&self, room: &mut usize) -> Result<Vec<Line>> {
         let (mut rest, mut lines, mut damage) = (start(&self.path)?.1, Vec::new(), None);
+        let Header { version, seed_length, .. } = self.header;
+        let (mut upgrade, mut sound) = ((version < VERSION).then(|| Upgrade::new(seed_length)), 0);
         loop {
             let mut raw = Vec::new();
             match (&mut rest).take(MAX_RECORD as u64).read_until(b'\n', &mut raw) {
@@ -149,24 +156,28 @@ impl Log {
                     damage.get_or_insert(anyhow!("it is cut off"));
                     break;
                 }
-                Err(error) => bail!("it is damaged after {} events: {error}", lines.len()),
+                Err(error) => bail!("it is damaged after {sound} events: {error}"),
             }
             let text = String::from_utf8_lossy(raw.trim_ascii());
             match (parse::<Line>(&text), &damage) {
                 _ if text.is_empty() => {}
-                (Ok(line), None) if line.seq == Seq::at(lines.len()) => {
-                    lines.push(Line { time: line.time.max(0), ..line })
+                (Ok(line), None) if line.seq == Seq::new(sound) => {
+                    let line = Line { time: line.time.max(0), ..line };
+                    sound += events_in(&line)?;
+                    match &mut upgrade {
+                        Some(upgrade) => upgrade.take(line, &mut lines)?,
+                        None => lines.push(line),
+                    }
                 }
                 (Ok(line), _) => {
                     let why = damage.get_or_insert(anyhow!("an event is missing"));
-                    let sound = lines.len();
                     ensure!(line.kind != "turn/end", "it is damaged after {sound} events: {why}");
                 }
                 (Err(error), _) => drop(damage.get_or_insert(error)),
             }
         }
         if let Some(why) = damage {
-            let (path, sound) = (self.path.display(), lines.len());
+            let path = self.path.display();
             warn(&format!("{path} is read up to its first {sound} events: {why}"));
         }
         Ok(lines)

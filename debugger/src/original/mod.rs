@@ -1,5 +1,6 @@
 //! The importer of the original's session logs, which it only ever reads.
 
+mod earlier;
 mod inbox;
 mod log;
 mod message;

@@ -239,10 +239,17 @@ impl<'a> Converter<'a> {
             reasoning_effort: config.reasoning_effort.clone().filter(|_| was_chosen),
         };
         let tools: Vec<ToolSpec> = Json::new(&header["tools"])?.parse().unwrap_or_default();
+        // Up to version 2 of the log, the system prompt is a part of the header.
+        let (Step { turn, step }, phase) = (self.state.position.at(), self.state.position.phase());
+        let system = header["system"].as_str().filter(|_| phase == Phase::Asking).map(|text| {
+            let message = Message::new(Role::System, Source::SystemPrompt, vec![Block::text(text)]);
+            Event::SystemMessage(SystemMessage { turn, step, message: message.into() })
+        });
         let header = Arc::new(RequestHeader { config, tools: tools.into() });
         let is_new_model = self.state.settings.model.as_ref() != Some(&model);
         let is_new_header = *self.state.preamble.header() != header;
         let changes = [
+            system,
             is_new_model.then_some(Event::ModelSelection(model)),
             is_new_header.then_some(Event::RequestHeader(HeaderChange { header })),
         ];

@@ -159,14 +159,14 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
         line.kind == "session/end-seed"
             && line.data.parse::<Value>().is_ok_and(|data| data["inherited"] == true)
     };
-    let inherited = source.lines.iter().rposition(is_cut).map_or(0, |cut| cut + 1);
+    let inherited = source.lines.iter().rfind(|line| is_cut(line)).map(|cut| cut.seq);
     let take = |session: &mut Converter, line: &Line| {
         session.take(line).with_context(|| format!("event {} ({})", line.seq, line.kind))
     };
     // A cut inside a turn is followed by the events that close that turn.
     let mut own = &source.lines[..];
     while let [line, rest @ ..] = own
-        && (line.seq < Seq::at(inherited) || session.state.position.phase() != Phase::Idle)
+        && (Some(line.seq) <= inherited || session.state.position.phase() != Phase::Idle)
     {
         take(session, line)?;
         own = rest;
@@ -177,7 +177,7 @@ fn convert(source: &Source, session: &mut Converter, mut news: News) -> Result<S
             session.push(Event::Branch(Branch { parent }))?;
             session.push(Event::SubagentDescriptor(descriptor(own, source.depth).into()))?;
         }
-        (None, Some(parent)) if inherited > 0 => {
+        (None, Some(parent)) if inherited.is_some() => {
             session.push(Event::EndSeed(EndSeed { parent_session: name(parent), undo: None }))?;
         }
         (None, _) => {}

@@ -81,7 +81,8 @@ fn rerun(dsh: &Home, given: &Reader, users_rows: Vec<Row>) -> Result<u8> {
     let homes = [&*dsh.launch.home, &launch.home];
     let own = recorded.workspaces().filter(|(member, _)| *member == ROOT);
     let originals: Vec<_> = own.map(|(_, path)| path).chain([real]).collect();
-    let mut unlike_topics = vec!["memory", "mcp", "mcp-tools", "hooks", "image-descriptions"];
+    let mut unlike_topics =
+        vec!["memory", "mcp", "mcp-tools", "hooks", "image-descriptions", "worktree"];
     unlike_topics.extend(script.was_wide.then_some("sandbox"));
     let by_call = !script.is_concurrent;
     let rerun = Arc::new(Rerun {

@@ -101,7 +101,8 @@ impl Scorer {
         let (mut trials, copy) = self.forks.at_home(prepare).await?;
         let scope = &self.forks.scope;
         let (sandbox, subprocess) = (scope.wanted().await?, scope.wanted::<Subprocess>().await?);
-        let mut services = Services { sandbox, subprocess, interrupts: None };
+        let mut services =
+            Services { sandbox, subprocess, stop: Default::default(), watch: Box::new(drop) };
         let ended = tokio::time::timeout(self.timeout, trials.run_in(&mut services, copy)).await;
         tokio::task::spawn_blocking(move || drop(trials)).await?;
         Ok(ended

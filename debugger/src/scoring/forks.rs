@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context, Desk, Launch, Scope, Session, SessionOptions, new_id,
-    seams::{PathAccess, Payer, Sandbox, Storage, Until},
+    seams::{MOST_LENT, Payer, Sandbox, Storage, Until},
 };
 use dsh_events::{
     DirectoryChange, Event, InboxSplice, Message, Queue, Seq, SessionId, SubagentDescriptor, TRY_OF,
@@ -19,8 +19,6 @@ use parking_lot::Mutex;
 use crate::Home;
 
 const FOLDER_PREFIX: &str = "try-copy-";
-/// No more ignored folders than this are lent, as each takes a mount.
-const MOST_LENT: usize = 200;
 
 #[derive(Clone)]
 pub struct Forks {
@@ -103,28 +101,22 @@ impl Forks {
     ) -> Result<SessionId> {
         let policy = self.scope.wanted::<Sandbox>().await?.policy(owner.clone(), None).await?;
         options.tags.insert(TRY_OF.into(), owner.id().to_string());
-        let workspace = owner.read(|state| state.settings.workspace.clone());
+        self.scope.require_copyable(&policy).await?;
+        let (workspace, above) =
+            owner.read(|state| (state.settings.workspace.clone(), state.family.descriptor.clone()));
         owner.sync().await?;
         self.at_home(move |home| {
-            // The sandbox's rules go by path, so they would not hide it in the copy.
-            let mut hidden = policy.rules.iter().filter(|rule| rule.access == PathAccess::Hide);
-            if let Some(rule) =
-                hidden.find(|it| it.path.starts_with(&policy.workspace) && it.path.exists())
-            {
-                bail!(
-                    "the workspace cannot be copied, as it holds {}, which the sandbox hides",
-                    rule.path.display()
-                );
-            }
             let reader = home.store.tree(&source)?.read()?;
             let files = Timeline::read(&reader, &home.archive).files_at(&home.archive, at)?;
             let files = files.context("the workspace has no snapshot")?;
             let into = policy.spill.join(format!("{FOLDER_PREFIX}{}", new_id()));
             let copy = home.archive.materialise(&files, &workspace, &into, History::Copied)?;
             let lent = copy.left_out.into_iter().filter(|path| workspace.join(path).is_dir());
-            let lent = lent.take(MOST_LENT).collect();
-            let descriptor =
-                SubagentDescriptor { originals: vec![workspace], lent, ..Default::default() };
+            // The owner may work in a worktree, which borrows too.
+            let lent = lent.filter(|path| !above.lent.contains(path));
+            let lent = above.lent.iter().cloned().chain(lent).take(MOST_LENT).collect();
+            let originals = [above.originals, vec![workspace]].concat();
+            let descriptor = SubagentDescriptor { originals, lent, ..Default::default() };
             let options = SessionOptions { cwd: Some(copy.workspace), ..options };
             let id = home.fork(&reader, at, options, None).inspect_err(|_| drop(remove(&into)))?.id;
             let mut fork = Amendment::open(home.store.tree(&id)?)?;
@@ -172,7 +164,7 @@ impl Forks {
         self.at_home(move |home| {
             let mut fork = Amendment::open(home.store.tree(&id)?)?;
             let workspace = fork.state.settings.workspace.clone();
-            if let Some(cwd) = fork.state.family.descriptor.originals.first().cloned() {
+            if let Some(cwd) = fork.state.family.descriptor.originals.last().cloned() {
                 remove_copy(&home.launch.home, &workspace)?;
                 let note = format!("Your copy of the workspace is gone. You now work in {}, where your changes may be missing.", cwd.display());
                 let start = fork.state.inbox.queue(Queue::NextStep).len();

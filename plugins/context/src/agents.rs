@@ -19,7 +19,7 @@ use crate::{
         catalogue::{is_skill_file, roots},
         front_matter::{self, Fields, slug},
     },
-    telling::{Teller, before_each_request, tagged, take_back},
+    telling::{Teller, from_files, tagged, take_back},
 };
 
 const TOPIC: &str = "agents";
@@ -31,7 +31,7 @@ const INHERITED_MODELS: [&str; 5] = ["", "inherit", "haiku", "sonnet", "opus"];
 pub fn plugin() -> Plugin {
     Projects::needed_by(Plugin::new("agent-definitions", |_: NoConfig, context| {
         let shelf = Arc::new(Shelf(Projects::new(context)?));
-        before_each_request(context, shelf.clone());
+        from_files(context, shelf.clone());
         context.provide::<AgentDefinitions>(Box::new(Finder(shelf))).map(drop)
     }))
     .provides::<AgentDefinitions>()

@@ -18,7 +18,7 @@ use crate::{
     project::{DEPENDENCIES, Found, Project, Projects, is_markdown},
     references::scan::references,
     skills::front_matter::{self, Fields},
-    telling::{Teller, before_each_request, start_of, tagged, take_back},
+    telling::{Teller, from_files, start_of, tagged, take_back},
 };
 
 const KIND: ContextKind = ContextKind::Instructions;
@@ -43,7 +43,7 @@ impl Default for Config {
 pub fn plugin() -> Plugin {
     Projects::needed_by(Plugin::new("agent-instructions", |config: Config, context| {
         let projects = Projects::new(context)?;
-        before_each_request(context, Arc::new(Instructions { projects, config }));
+        from_files(context, Arc::new(Instructions { projects, config }));
         Ok(())
     }))
 }

@@ -19,6 +19,7 @@ mod telling;
 mod todo;
 
 use dsh_actors::Plugin;
+pub use telling::survey;
 
 pub fn plugins() -> Vec<Plugin> {
     vec![

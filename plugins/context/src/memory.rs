@@ -24,7 +24,7 @@ use crate::{
     ledger::{self, Finding},
     plan::check_changes_allowed,
     project::{LARGEST_FILE, Project, Projects, TOO_LARGE},
-    telling::{Teller, before_each_request, start_of, tagged, take_back},
+    telling::{Teller, from_files, start_of, tagged, take_back},
 };
 
 const TOPIC: &str = "memory";
@@ -36,7 +36,7 @@ const FOLDER: &str = "memory";
 pub fn plugin() -> Plugin {
     Projects::needed_by(Plugin::new("memory", |_: NoConfig, context| {
         let memory = Arc::new(Memory(Projects::new(context)?));
-        before_each_request(context, memory.clone());
+        from_files(context, memory.clone());
         context.tool(MemoryTool(memory.clone()))?;
         let summary = "Show this project's notes and their file, or add one";
         let run = move |call| command(memory.clone(), call);
@@ -49,7 +49,12 @@ struct Memory(Projects);
 
 /// The name is for people, and the hash keeps two projects of one name apart.
 fn file_of(project: &Project) -> PathBuf {
-    let root = project.root();
+    // A copy of a project has the project's notes.
+    let root = &project.session.read(|state| {
+        let below = state.settings.workspace.strip_prefix(project.root()).ok();
+        let root = below.and_then(|below| state.folder().ancestors().nth(below.iter().count()));
+        root.unwrap_or(project.root()).to_owned()
+    });
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name = start_of(name.trim_start_matches('.'), 64);
     let address = project.session.read(|state| state.settings.address(root));

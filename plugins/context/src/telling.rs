@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use dsh_actors::{
-    Scope, Session,
+    BoxFuture, Scope, Session,
     hooks::{PreStep, StepInput},
 };
 use dsh_events::Source;
@@ -25,6 +25,27 @@ pub fn before_each_request(scope: &Scope, teller: Arc<impl Teller>) {
             next.run(step).await
         }
     });
+}
+
+/// A teller that reads the user's files, and records in the ledger what became of each.
+struct Reader(Box<dyn Fn(StepInput) -> BoxFuture<'static, Result<()>> + Send + Sync>);
+
+/// As [`before_each_request`], and it takes part in a [`survey`] too.
+pub fn from_files(scope: &Scope, teller: Arc<impl Teller>) {
+    before_each_request(scope, teller.clone());
+    scope.register(Reader(Box::new(move |mut step| {
+        let teller = teller.clone();
+        Box::pin(async move { teller.tell(&mut step).await })
+    })));
+}
+
+/// Fills a draft's ledger as its first request would.
+pub async fn survey(scope: &Scope, draft: &Session) -> Result<()> {
+    let at = draft.read(|state| state.position.at());
+    for reader in scope.registered::<Reader>().iter() {
+        (reader.0)(StepInput { session: draft.clone(), at, messages: Vec::new() }).await?;
+    }
+    Ok(())
 }
 
 /// What a person has typed for this step.

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use dsh_actors::seams::ModelInfo;
 use dsh_actors::{
     Session,
     seams::{AgentDefinition, AgentDefinitions, Assignment},
@@ -82,7 +83,10 @@ impl Nursery {
         task.schema.clone().map(AnswerSchema::compile).transpose()?;
         task.runner.as_deref().map(|name| self.runner(name)).transpose()?;
         let definition = self.definition(parent, task.agent).await?;
-        let model = self.model(parent, task.model.or(definition.model)).await?;
+        let model = match (task.model, definition.model) {
+            (None, Some(defined)) => self.defined_model(parent, defined).await?,
+            (named, _) => self.model(parent, named).await?,
+        };
         let copy = match task.isolated || definition.isolated {
             true => Some(copy::make(&self.scope, parent).await?),
             false => None,
@@ -125,6 +129,30 @@ impl Nursery {
         let definitions = self.scope.lookup::<AgentDefinitions>();
         let definitions = definitions.context("this profile has no agent definitions")?;
         Ok(definitions.find(parent.clone(), name).await?)
+    }
+
+    /// A definition may have been written for another harness, so a model that cannot be served means the parent's.
+    async fn defined_model(&self, parent: &Session, named: String) -> Result<ModelSelection> {
+        let own = self.model(parent, None).await?;
+        let why = match self.model(parent, Some(named.clone())).await {
+            Ok(model) if model.model == own.model || self.is_offered(&model).await => {
+                return Ok(model);
+            }
+            Ok(model) => format!("{} does not list it", model.provider),
+            Err(error) => format!("{error:#}"),
+        };
+        parent.notify(format!(
+            "an agent's definition names the model {named}, and gets {own}: {why}"
+        ))?;
+        Ok(own)
+    }
+
+    /// Its provider's server is asked only about a model that we do not know.
+    async fn is_offered(&self, wanted: &ModelSelection) -> bool {
+        let has_it = |models: &[ModelInfo]| models.iter().any(|it| it.id == wanted.model);
+        let providers = self.llm.providers().await.unwrap_or_default();
+        providers.iter().any(|it| it.name == wanted.provider && has_it(&it.models))
+            || self.llm.discover(wanted.provider.clone()).await.is_ok_and(|models| has_it(&models))
     }
 
     /// A model or a project's file must not send the user's work to a provider that they did not choose.

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Scope, Session, Stopped, new_id,
-    seams::{FileKind, Fs, PathAccess, Policy, Sandbox, Snapshots, WorkspaceCopy},
+    seams::{FileKind, Fs, MOST_LENT, Policy, Sandbox, Snapshots, WorkspaceCopy},
 };
 use dsh_events::{
     Author, BlobId, ChangeKind, DirectoryChange, Event, Message, Occasion, Queue, Seq,
@@ -19,8 +19,6 @@ use dsh_projections::start_and_end;
 const FOLDER_PREFIX: &str = "subagent-copy-";
 const RELOADS: usize = 5;
 
-/// No more ignored folders than this are lent, as each takes a mount.
-const MOST_LENT: usize = 200;
 const NAMED_BYTES: usize = 500;
 /// Of a longer diff, only the lines on what it lacks are shown.
 const SHOWN_BYTES: usize = 16 << 10;
@@ -60,18 +58,7 @@ fn sandbox(scope: &Scope) -> Result<Sandbox> {
 /// It lies in the parent's spill folder, which the parent can read and no command of its can change.
 pub async fn make(scope: &Scope, parent: &Session) -> Result<WorkspaceCopy> {
     let policy = sandbox(scope)?.policy(parent.clone(), None).await?;
-    // The sandbox's rules go by path, so they would not hide it in the copy.
-    let inside = policy.rules.iter().filter(|rule| rule.path.starts_with(&policy.workspace));
-    let hidden =
-        inside.filter(|rule| rule.access == PathAccess::Hide).map(|rule| rule.path.clone());
-    let anywhere = Policy::unconfined(policy.workspace.clone()).into();
-    let hidden = fs(scope)?.stat_all(anywhere, hidden.collect()).await?;
-    if let Some(hidden) = hidden.iter().flatten().find(|it| it.kind != FileKind::Missing) {
-        bail!(
-            "the workspace cannot be copied, as it holds {}, which the sandbox hides",
-            hidden.path.display()
-        );
-    }
+    scope.require_copyable(&policy).await?;
     let copy = ask_snapshots(scope, |it| it.copy(parent.clone(), new_folder(&policy)));
     copy.await.context("cannot copy the workspace")
 }

@@ -137,9 +137,7 @@ impl Engine {
 
     /// The rows' files, then the user's, then the project's.
     pub async fn read_book(&self, session: &Session) -> Result<Book> {
-        let workspace = session.read(|state| {
-            state.family.descriptor.originals.first().unwrap_or(&state.settings.workspace).clone()
-        });
+        let workspace = session.read(|state| state.folder().to_owned());
         let anchors =
             Anchors { workspace: &workspace, user_home: self.launch.user_home.as_deref() };
         // A remote workspace's path means nothing here.

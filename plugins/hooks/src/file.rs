@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_projections::nearest;
-use dsh_store::read_settings;
+use dsh_store::{plain_json, read_settings};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -206,10 +206,8 @@ impl HookFile {
         anchors: &Anchors,
         into: &mut Contents,
     ) -> Result<()> {
-        let text = text?;
-        let text = text.trim_end();
-        let Merged(whole) = serde_json::from_str(if text.is_empty() { "{}" } else { text })
-            .context("it is not valid JSON")?;
+        let Merged(whole) =
+            serde_json::from_str(&plain_json(&text?)).context("it is not valid JSON")?;
         let whole = whole.as_object().context("it must be a JSON object")?;
         into.turns_all_off = whole.get("disableAllHooks").is_some_and(|off| *off == true);
         for (key, value) in whole.iter().filter(|(_, value)| !value.is_null()) {

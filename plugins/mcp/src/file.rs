@@ -43,8 +43,7 @@ struct Entry {
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>> {
-    let text = text.trim_end();
-    serde_json::from_str(if text.is_empty() { "{}" } else { text }).context("it is not valid JSON")
+    serde_json::from_str(&dsh_store::plain_json(text)).context("it is not valid JSON")
 }
 
 fn servers(file: &mut Map<String, Value>) -> Result<&mut Map<String, Value>> {
@@ -57,6 +56,11 @@ fn servers(file: &mut Map<String, Value>) -> Result<&mut Map<String, Value>> {
 /// The file's text with this server set, or with `None` removed, and whether it had one before.
 pub fn with_server(text: &str, name: &str, entry: Option<Value>) -> Result<(String, bool)> {
     let mut file = parse(text)?;
+    let marks = |text: &str| text.matches(['/', '#']).count();
+    ensure!(
+        marks(text) == marks(&dsh_store::plain_json(text)),
+        "it has comments, which this command would lose; make the change in an editor"
+    );
     let servers = servers(&mut file)?;
     let old = match entry {
         Some(entry) => servers.insert(name.into(), entry),

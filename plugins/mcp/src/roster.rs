@@ -62,7 +62,7 @@ impl Roster {
     pub async fn refresh(&self, session: &Session) -> Result<Servers> {
         let workspace = session.read(|state| {
             // A subagent's copy of the workspace is not a project of its own.
-            state.family.descriptor.originals.first().unwrap_or(&state.settings.workspace).clone()
+            state.folder().to_owned()
         });
         let (root, mut wanted) = (root_of(session), self.configured(&workspace).await?);
         let attached = self.attached.lock().get(&root).cloned().unwrap_or_default();

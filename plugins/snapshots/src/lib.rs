@@ -27,6 +27,7 @@ mod scan;
 mod scratch;
 mod timeline;
 mod watch;
+mod worktree;
 
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
@@ -47,6 +48,7 @@ pub use revert::{Part, Present};
 pub use rewind::{Credit, Repair, Rewind};
 pub use scratch::{Dependencies, Scratch};
 pub use timeline::{Files, Moment, Timeline};
+pub use worktree::Worktree;
 
 /// The name of the plugin, whose row holds the [`Config`].
 pub const PLUGIN: &str = "snapshots";

@@ -11,7 +11,7 @@ use dsh_store::{Allowance, COPY_ALLOWANCE, copy_all, make_way, paths_in, remove}
 use tempfile::TempDir;
 
 use crate::{
-    Archive, Files, History, Timeline,
+    Archive, Files, History, Timeline, Worktree,
     git::Repository,
     scan::{ORDINARY, Purpose, Scanner},
 };
@@ -26,6 +26,8 @@ pub struct Dependencies {
     copied: Vec<PathBuf>,
     built: Vec<PathBuf>,
     large: Vec<PathBuf>,
+    /// If the workspace is one.
+    worktree: Option<Worktree>,
 }
 
 /// One folder, which is made to hold one snapshot after another. It is removed when this is dropped.
@@ -55,7 +57,13 @@ impl Dependencies {
                 }
             }
         }
-        Ok(Self { workspace: workspace.into(), copied, built, large })
+        let worktree = archive.worktree_at(workspace).ok();
+        Ok(Self { workspace: workspace.into(), copied, built, large, worktree })
+    }
+
+    /// The folders that a copy of the workspace borrows from, the user's own first.
+    pub fn originals(&self) -> Vec<PathBuf> {
+        self.worktree.iter().map(|it| it.original.clone()).chain([self.workspace.clone()]).collect()
     }
 
     /// Leaves out what a build made, and all in `shared`. Returns the large folders, which are for
@@ -74,7 +82,9 @@ impl Dependencies {
                 () => unfit.push(path),
             }
         }
-        (lent, unfit)
+        let borrowed = self.worktree.iter().flat_map(|it| it.lent.clone()).filter(is_due);
+        let borrowed: Vec<_> = borrowed.filter(|path| !lent.contains(path)).collect();
+        ([lent, borrowed].concat(), unfit)
     }
 
     /// Adds them to a copy of the workspace. Large ones are linked, which is safe only for a sandboxed command.

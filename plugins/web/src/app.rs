@@ -12,7 +12,7 @@ use tokio::sync::{broadcast, oneshot};
 
 use crate::{
     asks::Asks,
-    calls::RecentFiles,
+    calls::{Bisections, RecentFiles},
     holds::Holds,
     roster::Roster,
     server::Config,
@@ -34,6 +34,7 @@ pub struct App {
     pub timelines: Arc<Surveys<LaneFold>>,
     pub charts: Arc<Surveys<Chart>>,
     pub files: RecentFiles,
+    pub bisections: Bisections,
 }
 
 impl App {
@@ -54,6 +55,7 @@ impl App {
             timelines: Arc::default(),
             charts: Arc::default(),
             files: RecentFiles::default(),
+            bisections: Bisections::default(),
         }))
     }
 

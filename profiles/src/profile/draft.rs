@@ -95,7 +95,9 @@ impl Draft<'_> {
 
     pub fn apply(&mut self, patch: Patch, layer: &Layer, origin: &str) -> Result<()> {
         let (Patch::Insert { row: fields, .. } | Patch::Change(fields)) = &patch;
-        let shared = layer.shared || fields.name.as_deref().is_some_and(original::is_package);
+        let is_ours = layer.is_named && self.is_in_our_terms(&patch);
+        let shared =
+            layer.shared && !is_ours || fields.name.as_deref().is_some_and(original::is_package);
         let from = Cause { layer, origin, shared };
         // What was meant to confine is never skipped.
         let may_skip = shared && !fields.id.as_deref().is_some_and(is_meant_to_confine);
@@ -108,6 +110,21 @@ impl Draft<'_> {
             applied => applied.with_context(|| origin.to_owned())?,
         }
         Ok(())
+    }
+
+    /// Whether it brings a plugin, or seems to be meant for a row of ours and misses it.
+    fn is_in_our_terms(&self, patch: &Patch) -> bool {
+        let is_slip = |id: &str| {
+            let is_known =
+                self.place_of(id).is_some() || self.built_in(id).is_some() || original::has_row(id);
+            !is_known && nearest(id, self.rows.iter().map(|row| row.id.as_str())).is_some()
+        };
+        match patch {
+            Patch::Insert { .. } => true,
+            Patch::Change(change) => {
+                change.swap.is_some() || change.id.as_deref().is_none_or(is_slip)
+            }
+        }
     }
 
     pub fn place_of(&self, id: &str) -> Option<usize> {

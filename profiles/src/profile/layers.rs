@@ -30,6 +30,8 @@ pub struct Layer {
     pub folder: PathBuf,
     /// The original may read it too, so it may hold rows and keys that we lack.
     pub shared: bool,
+    /// It was given with `--patch`, so a likely slip in it stops the start.
+    pub is_named: bool,
 }
 
 impl Layer {
@@ -42,12 +44,18 @@ impl Layer {
             file: None,
             folder: PathBuf::new(),
             shared: false,
+            is_named: false,
         })
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.canonicalize().ok().filter(|file| file.is_file());
         Ok(Self { file, ..Self::new(path, crate::profile::files::read(path)?) })
+    }
+
+    /// A file of `--patch`, which may have been written for the original.
+    pub fn named(path: &Path) -> Result<Self> {
+        Ok(Self { shared: true, is_named: true, ..Self::read(path)? })
     }
 
     pub fn new(path: &Path, text: String) -> Self {
@@ -59,6 +67,7 @@ impl Layer {
             file: None,
             folder: whole.parent().map(Into::into).unwrap_or_default(),
             shared: path.ends_with(USER_PATCH),
+            is_named: false,
         }
     }
 }

@@ -116,7 +116,7 @@ impl Recipe {
             profile: profile.into(),
             bundles: layers::bundles(profile, &launch.home)?,
             own,
-            patches: patches.iter().map(|path| Layer::read(path)).collect::<Result<_>>()?,
+            patches: patches.iter().map(|path| Layer::named(path)).collect::<Result<_>>()?,
             kept: Arc::default(),
         })
     }

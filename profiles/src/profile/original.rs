@@ -50,6 +50,13 @@ pub fn renamed(theirs: &str) -> Option<&'static str> {
     RENAMED.iter().find(|(name, _)| *name == theirs).map(|(_, ours)| *ours)
 }
 
+/// Its rows that we lack, and whose ids could pass for a slip for one of ours.
+const LOOKALIKES: &[&str] = &["session", "tool-pwsh"];
+
+pub fn has_row(id: &str) -> bool {
+    renamed(id).is_some() || LOOKALIKES.contains(&id)
+}
+
 /// Its bundles take two modes from the environment, so any patch or setting overrides them.
 pub fn apply_variables(draft: &mut Draft) -> Result<()> {
     let variables: [(_, _, &[_]); 2] = [

@@ -9,6 +9,10 @@ impl Trajectory {
     pub(super) fn subagent_rows(&mut self, event: &Event) -> bool {
         match event {
             Event::Branch(_) => {}
+            Event::SubagentDescriptor(made) if made.depth == 0 => {
+                let of = made.originals.first().map(|it| format!("a copy of {}", it.display()));
+                self.row(Tone::Turn, "workspace", of.unwrap_or("no longer a copy".into()));
+            }
             Event::SubagentDescriptor(made) => {
                 self.depth = 0;
                 let detail = format!("at depth {}: {}", made.depth, made.label);

@@ -4,7 +4,11 @@ use anyhow::{Context, Result, ensure};
 use dsh_events::*;
 use dsh_projections::{SessionState, glimpse};
 
-use crate::{Scope, Session, seams::Change};
+use crate::{
+    Scope, Session,
+    seams::Change,
+    session::{Keeper, worktree},
+};
 
 const TITLE_CHARS: usize = 200;
 
@@ -13,9 +17,13 @@ pub async fn make(change: Change, scope: &Scope, session: &Session) -> Result<()
         Change::Options(options) => Change::Options(options.fitted(scope, session).await?.into()),
         other => other,
     };
+    let wants_worktree = matches!(&change, Change::Options(options) if options.worktree);
     // All actors share one thread, so nothing comes between the look and the appends.
     for event in session.read(|state| events_for(change, session.id(), state))? {
         session.append(event)?;
+    }
+    if wants_worktree && !matches!(session.0.keeper, Keeper::Draft) {
+        worktree::enter(scope, session).await?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod remote;
 mod sandbox;
+mod setup;
 mod storage;
 
 use std::io::stdout;
@@ -19,7 +20,10 @@ impl Doctor {
         let rows = shell.compose("headless")?.into_rows();
         let usable = match rows.iter().find(|row| row.plugin.name == dsh_remote::PLUGIN) {
             Some(row) => remote::report(&row.config, &mut stdout())?,
-            None => sandbox::report(&shell.launch, &rows, &mut stdout())?,
+            None => {
+                let is_usable = sandbox::report(&shell.launch, &rows, &mut stdout())?;
+                setup::report(shell, &mut stdout()).map(|()| is_usable)?
+            }
         };
         let sound = storage::report(&shell.launch.home, &shell.store().at_home(), &mut stdout())?;
         Ok(u8::from(!(usable && sound)))

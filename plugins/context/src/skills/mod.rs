@@ -21,7 +21,7 @@ use self::catalogue::{Catalogue, Skill};
 use crate::{
     ledger,
     project::{Projects, is_markdown},
-    telling::{Teller, before_each_request, take_back, typed},
+    telling::{Teller, from_files, take_back, typed},
 };
 
 const TOPIC: &str = "skills";
@@ -37,7 +37,7 @@ struct Config {
 pub fn plugin() -> Plugin {
     Projects::needed_by(Plugin::new("skill", |config: Config, context| {
         let skills = Arc::new(Skills { projects: Projects::new(context)?, config });
-        before_each_request(context, skills.clone());
+        from_files(context, skills.clone());
         context.tool(SkillTool(skills.clone()))?;
         context.command_source(move |session| {
             let skills = skills.clone();

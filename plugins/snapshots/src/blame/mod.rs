@@ -55,7 +55,8 @@ impl Blame {
 
     pub fn of_session(by: Author, id: &SessionId, state: &SessionState) -> Self {
         let workspace = state.settings.machine.is_none().then(|| state.settings.workspace.clone());
-        let is_private = !state.family.descriptor.originals.is_empty();
+        let is_private =
+            state.family.parent.is_some() && !state.family.descriptor.originals.is_empty();
         Self { own: id.clone(), workspace, is_private, ..Self::on(by) }
     }
 

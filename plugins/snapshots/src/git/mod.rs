@@ -105,6 +105,37 @@ impl Repository {
         known.get_or_insert_with(look_up).2.clone()
     }
 
+    /// Fetches each branch of `clone`, its stash and a detached `HEAD`, if this repository lacks
+    /// its commit, to a branch under `prefix`. Returns those branches. None loses a commit.
+    pub fn fetch_new(&self, clone: &Self, prefix: &str) -> Result<Vec<String>> {
+        let mut list = git(&self.root);
+        list.arg("ls-remote").arg(&clone.root).args(["refs/heads/*", "refs/stash", "HEAD"]);
+        let (listed, mut branches) = (run(&mut list)?, Vec::new());
+        let mut refs: Vec<_> = listed.lines().filter_map(|line| line.split_once('\t')).collect();
+        refs.retain(|(commit, name)| is_commit(commit) && !name.starts_with("refs/remotes/"));
+        refs.sort_by_key(|(_, name)| *name == "HEAD");
+        for (commit, name) in refs {
+            if run(git(&self.root).args(["cat-file", "-e", commit])).is_ok() {
+                continue;
+            }
+            let fetch = |branch: String| {
+                let flags = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+                let mut fetch = git(&self.root);
+                fetch
+                    .args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch"])
+                    .args(flags);
+                run(fetch.arg(&clone.root).arg(format!("{name}:refs/heads/{branch}")))
+                    .map(|_| branch)
+            };
+            let short = name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/"));
+            let branch = format!("{prefix}/{}", short.unwrap_or("detached"));
+            // The branch of an earlier fetch may have been built on, or the clone's rewritten.
+            branches
+                .push(fetch(branch.clone()).or_else(|_| fetch(format!("{branch}-{commit:.7}")))?);
+        }
+        Ok(branches)
+    }
+
     /// Clones into an empty folder at `head`, with its files only if `check_out`.
     ///
     /// The agent may have written this repository, so nothing that it names is run: the clone has

@@ -49,6 +49,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         let own = watcher.clone();
         cx.spawn(async move { drop(own.back_with_store().await) });
     }
+    crate::worktree::offer(&cx.scope, watcher.recorder.archive.reaching(None));
     let closing = watcher.clone();
     cx.defer(async move { closing.close(None).await });
 
@@ -163,6 +164,11 @@ impl SnapshotsProvider for Provider {
             };
             tokio::task::spawn_blocking(bring).await?
         })
+    }
+
+    fn worktree(&mut self, of: PathBuf) -> Reply<Result<WorkspaceCopy>> {
+        let archive = self.0.recorder.archive.reaching(None);
+        Reply::blocking(move || archive.make_worktree(&of))
     }
 
     fn diff(&mut self, session: Session, from: BlobId, to: BlobId) -> Reply<Result<String>> {

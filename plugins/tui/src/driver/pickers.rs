@@ -122,7 +122,7 @@ impl Driver {
 
     pub(super) async fn pick_session(&self) -> Result<()> {
         let own = self.session().await;
-        let workspace = own.read(|state| state.settings.address(&state.settings.workspace));
+        let workspace = own.read(|state| state.settings.address(state.folder()));
         let mut listed = self.library.list(Some(workspace)).await?;
         listed.retain(|listing| !listing.blank && listing.id != *own.id());
         if listed.is_empty() {

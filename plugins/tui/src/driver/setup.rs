@@ -57,8 +57,7 @@ impl Driver {
 
     async fn ask_for_trust(&self, session: &Session) -> Result<()> {
         let Some(configuration) = self.scope.lookup::<Configuration>() else { return Ok(()) };
-        let trust =
-            configuration.trust(session.read(|state| state.settings.workspace.clone())).await?;
+        let trust = configuration.trust(session.read(|state| state.folder().to_owned())).await?;
         if !trust.needs_asking() {
             return Ok(());
         }

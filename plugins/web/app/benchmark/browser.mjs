@@ -1,7 +1,7 @@
 // Opens and scrolls two sessions in Chromium, and prints the figures as JSON. scripts/benchmarks/web_app.py runs it.
 import { chromium } from "@playwright/test";
 import { median } from "d3-array";
-import { executablePath } from "../tests/chromium.mjs";
+import { chromiumPath } from "../tests/browsers.mjs";
 
 const [address = "", short = "", long = "", runs = "9"] = process.argv.slice(2);
 const FRAMES = 300;
@@ -12,7 +12,7 @@ const views = {
   trajectory: { path: "/trajectory", drawn: ".event .summary", scroller: "[role=listbox]" },
 };
 
-const browser = await chromium.launch({ executablePath });
+const browser = await chromium.launch({ executablePath: chromiumPath() });
 const page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
 await page.goto(address);
 

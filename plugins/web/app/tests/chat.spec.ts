@@ -94,29 +94,33 @@ test("a slash command that takes its time can be stopped", async ({ world, page 
   await expect(world.chat).toContainText("/slow was interrupted");
 });
 
-test("Enter does not send while an input method is composing", async ({ world, page }) => {
-  await world.begin("Start", [{ text: "Ready." }, { text: "好的。" }]);
-  await expect(world.chat).toContainText("Ready.");
-  await world.box.focus();
-  const browser = await page.context().newCDPSession(page);
-  await browser.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
-  await browser.send("Input.dispatchKeyEvent", {
-    type: "rawKeyDown",
-    key: "Enter",
-    windowsVirtualKeyCode: 13,
-  });
-  await browser.send("Input.insertText", { text: "你好" });
-  // As Safari does it.
-  await browser.send("Input.dispatchKeyEvent", {
-    type: "rawKeyDown",
-    key: "Enter",
-    windowsVirtualKeyCode: 229,
-  });
-  await expect(world.box).toHaveValue("你好");
-  await page.keyboard.press("Enter");
-  await expect(world.chat).toContainText("好的。");
-  expect(await world.said()).toEqual(texts("Start", "你好"));
-});
+test(
+  "Enter does not send while an input method is composing",
+  { tag: "@chromium" },
+  async ({ world, page }) => {
+    await world.begin("Start", [{ text: "Ready." }, { text: "好的。" }]);
+    await expect(world.chat).toContainText("Ready.");
+    await world.box.focus();
+    const browser = await page.context().newCDPSession(page);
+    await browser.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
+    await browser.send("Input.dispatchKeyEvent", {
+      type: "rawKeyDown",
+      key: "Enter",
+      windowsVirtualKeyCode: 13,
+    });
+    await browser.send("Input.insertText", { text: "你好" });
+    // As Safari does it.
+    await browser.send("Input.dispatchKeyEvent", {
+      type: "rawKeyDown",
+      key: "Enter",
+      windowsVirtualKeyCode: 229,
+    });
+    await expect(world.box).toHaveValue("你好");
+    await page.keyboard.press("Enter");
+    await expect(world.chat).toContainText("好的。");
+    expect(await world.said()).toEqual(texts("Start", "你好"));
+  },
+);
 
 test("files and commands complete, and a pasted image is sent", async ({ world, page }) => {
   world.write("src/price list.txt", "tea 3");

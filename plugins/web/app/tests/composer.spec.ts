@@ -76,7 +76,7 @@ test("after Stop, a queued message can be sent at once, and a queued command com
   expect(await world.said()).toEqual(texts("Start", "Do this instead"));
 });
 
-test("a double click is one action", async ({ world, page }) => {
+test("a double click is one action", { tag: "@chromium" }, async ({ world, page }) => {
   await world.begin("Start", [
     { text: "Ready." },
     gate,

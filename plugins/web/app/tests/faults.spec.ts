@@ -50,11 +50,17 @@ test("a message whose answer is lost is sent again after a reload, and counts on
 }) => {
   await world.begin("First", [{ text: "One." }, { text: "Two." }, { text: "Three." }]);
   await expect(world.chat).toContainText("One.");
-  const cutOff = { status: 503, json: { error: "the server restarted" } };
-  await page.route("**/api/session/send", (route) => route.fetch().then(() => route.fulfill(cutOff)));
+  // Until the reload, the server gets each message and the page hears that it has restarted.
+  await page.evaluate(() => {
+    const real = fetch;
+    window.fetch = async (...given) => {
+      const answer = await real(...given);
+      const cutOff = Response.json({ error: "the server restarted" }, { status: 503 });
+      return answer.url.endsWith("/session/send") ? cutOff : answer;
+    };
+  });
   await world.say("Second");
   await expect(world.chat).toContainText("Two.");
-  await page.unrouteAll({ behavior: "wait" });
   const again = page.waitForResponse("**/api/session/send");
   await page.reload();
   await again;

@@ -2,44 +2,48 @@ import { text } from "node:stream/consumers";
 import { expect } from "@playwright/test";
 import { bash, call, outside, test } from "./world";
 
-test("a session is found by what was said, renamed, exported and deleted", async ({ world, page }) => {
-  await world.begin("Name a bird", [{ text: "The kingfisher." }]);
-  await expect(world.chat).toContainText("kingfisher");
-  const session = world.session;
-  const choose = async (action: string) => {
-    await page.getByRole("main").getByRole("button", { name: "Session actions" }).click();
-    await page.getByRole("menuitem", { name: action }).click();
-  };
+test(
+  "a session is found by what was said, renamed, exported and deleted",
+  { tag: "@chromium" },
+  async ({ world, page }) => {
+    await world.begin("Name a bird", [{ text: "The kingfisher." }]);
+    await expect(world.chat).toContainText("kingfisher");
+    const session = world.session;
+    const choose = async (action: string) => {
+      await page.getByRole("main").getByRole("button", { name: "Session actions" }).click();
+      await page.getByRole("menuitem", { name: action }).click();
+    };
 
-  await world.open("/settings");
-  await world.button("Search Ctrl K").click();
-  await page.getByRole("combobox").fill("kingfisher");
-  await expect(page.getByRole("option")).toContainText("The kingfisher.");
-  await page.keyboard.press("Enter");
-  await expect(page.getByRole("complementary", { name: "Inspector" })).toContainText("The kingfisher.");
+    await world.open("/settings");
+    await world.button("Search Ctrl K").click();
+    await page.getByRole("combobox").fill("kingfisher");
+    await expect(page.getByRole("option")).toContainText("The kingfisher.");
+    await page.keyboard.press("Enter");
+    await expect(page.getByRole("complementary", { name: "Inspector" })).toContainText("The kingfisher.");
 
-  await choose("Rename");
-  await page.getByLabel("Title").fill("Birds 鸟");
-  await page.keyboard.press("Enter");
-  await expect(page.getByRole("link", { name: /Birds 鸟/ })).toBeVisible();
-  expect(await world.run("sessions")).toContain("Birds 鸟");
+    await choose("Rename");
+    await page.getByLabel("Title").fill("Birds 鸟");
+    await page.keyboard.press("Enter");
+    await expect(page.getByRole("link", { name: /Birds 鸟/ })).toBeVisible();
+    expect(await world.run("sessions")).toContain("Birds 鸟");
 
-  await choose("Export");
-  const failure = { status: 422, json: { error: "the disk is full" } };
-  await page.route("**/api/export?*", (route) => route.fulfill(failure), { times: 1 });
-  await page.getByRole("button", { name: /^Markdown/ }).click();
-  await expect(page.getByRole("dialog").getByRole("alert")).toHaveText("the disk is full");
-  const download = page.waitForEvent("download");
-  await page.getByRole("button", { name: /^Markdown/ }).click();
-  expect(await text(await (await download).createReadStream())).toContain("The kingfisher.");
-  expect((await download).suggestedFilename()).toBe(`${session}.md`);
-  await world.button("Close").click();
+    await choose("Export");
+    const failure = { status: 422, json: { error: "the disk is full" } };
+    await page.route("**/api/export?*", (route) => route.fulfill(failure), { times: 1 });
+    await page.getByRole("button", { name: /^Markdown/ }).click();
+    await expect(page.getByRole("dialog").getByRole("alert")).toHaveText("the disk is full");
+    const download = page.waitForEvent("download");
+    await page.getByRole("button", { name: /^Markdown/ }).click();
+    expect(await text(await (await download).createReadStream())).toContain("The kingfisher.");
+    expect((await download).suggestedFilename()).toBe(`${session}.md`);
+    await world.button("Close").click();
 
-  await choose("Delete");
-  await world.button("Delete").click();
-  await expect(page.getByText("No sessions yet")).toBeVisible();
-  expect(await world.run("sessions", "--json")).not.toContain(session);
-});
+    await choose("Delete");
+    await world.button("Delete").click();
+    await expect(page.getByText("No sessions yet")).toBeVisible();
+    expect(await world.run("sessions", "--json")).not.toContain(session);
+  },
+);
 
 test("a session starts in a workspace that was added", async ({ world }) => {
   world.write("../garden/seeds");
@@ -222,7 +226,7 @@ test("a user who looks elsewhere is told of an approval and of the end", async (
   await expect(page).toHaveTitle(/^A long task/);
 });
 
-test.describe("on a touch screen", () => {
+test.describe("on a touch screen", { tag: "@chromium" }, () => {
   test.use({ hasTouch: true, isMobile: true, viewport: { width: 360, height: 740 } });
 
   test("buttons are large enough for a finger", async ({ world }) => {

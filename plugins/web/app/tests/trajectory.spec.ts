@@ -285,7 +285,9 @@ test("the chart marks the step of the selected call, and says when a bar is seve
   await twoWrites(world);
   const chart = page.getByRole("region", { name: "Context and cost" });
   await page.route("**/api/trajectory/chart", async (route) => {
-    const points: object[] = await (await route.fetch()).json();
+    // Over BiDi, a route is not given the request's body.
+    const answer = await route.fetch({ postData: { session: world.session } });
+    const points: object[] = await answer.json();
     const json = points.map((point) => ({ ...point, contextTokens: 900, steps: 7, cost: 0.7, unpriced: 0 }));
     await route.fulfill({ json });
   });

@@ -157,7 +157,9 @@ export class World {
       canvas.getContext("2d")?.fillRect(0, 0, 20, 20);
       const clipboardData = new DataTransfer();
       clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", { type: "image/png" }));
-      box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+      // Firefox ignores the data that is given to the event's constructor.
+      const paste = new ClipboardEvent("paste", { bubbles: true });
+      box.dispatchEvent(Object.defineProperty(paste, "clipboardData", { value: clipboardData }));
     });
     await expect(this.page.locator(".composer img")).toBeVisible();
     await expect(this.button("Attach images")).toBeVisible();
@@ -206,11 +208,21 @@ export class World {
 
 export const texts = (...messages: string[]) => messages.map((text) => [{ type: "text", text }]);
 
+/** Firefox reports these as errors of the page, while a test has the server down. */
+const LOST_SOCKET = /^(Firefox can’t establish a connection to the server at|The connection to) ws:/;
+
+/** Over BiDi, Playwright fills a field by setting its value, which React takes for no edit. This makes a real one. */
+function fillByEditing() {
+  const insert = (text: string) => void document.execCommand("insertText", false, text);
+  Object.defineProperty(window, "__pw_bidiInsertText", { get: () => insert, set() {} });
+}
+
 export const test = base.extend<{ world: World }>({
-  world: async ({ page }, run) => {
+  world: async ({ page, browserName }, run) => {
+    if (browserName === "firefox") await page.context().addInitScript(fillByEditing);
     const world = new World(page);
     const mistakes: string[] = [];
-    page.on("pageerror", (error) => mistakes.push(error.message));
+    page.on("pageerror", ({ message }) => LOST_SOCKET.test(message) || mistakes.push(message));
     page.on("console", (message) => {
       if (message.text().includes("Content Security Policy")) mistakes.push(message.text());
     });

@@ -37,6 +37,8 @@ pub struct Options {
     pub permission: Option<SandboxMode>,
     pub network: Option<bool>,
     pub durable: Option<bool>,
+    /// Only for a new session: it works in a copy of the workspace.
+    pub worktree: Option<bool>,
     #[ts(as = "Option<_>", optional)]
     pub limits: Limits,
 }
@@ -68,6 +70,7 @@ impl Options {
             permission: self.permission.or(base.permission),
             allow_network: self.network.or(base.allow_network),
             durable: self.durable.or(base.durable),
+            worktree: self.worktree.unwrap_or(base.worktree),
             limits: self.limits.or(base.limits),
             preset,
             cwd,

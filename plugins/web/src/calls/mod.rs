@@ -1,5 +1,6 @@
 //! Every call, as `POST /api/NAME` with JSON in and out. The one table gives the routes and the types.
 
+mod bisect;
 mod conversation;
 mod demo;
 mod models;
@@ -8,6 +9,7 @@ mod plugins;
 mod report;
 mod sessions;
 mod trajectory;
+mod work;
 mod workspaces;
 
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use axum::{
     http::{StatusCode, header},
     routing::{MethodRouter, post},
 };
+pub use bisect::Bisections;
 pub use conversation::image_type;
 use dsh_events::SessionId;
 pub use panels::panels_of;
@@ -70,6 +73,10 @@ calls! {
     "session/stop" => conversation::stop,
     "session/resume" => conversation::resume,
     "session/panels" => panels::panels,
+    "session/command" => work::command,
+    "session/changes" => work::changes,
+    "session/prompts" => work::prompts,
+    "job/list" => work::jobs,
     "ask/approve" => conversation::approve,
     "ask/answer" => conversation::answer,
 
@@ -90,6 +97,9 @@ calls! {
     "trajectory/chart" => trajectory::chart,
     "trajectory/event" => trajectory::event,
     "trajectory/request" => trajectory::request,
+    "bisect/start" => bisect::start,
+    "bisect/get" => bisect::get,
+    "bisect/cancel" => bisect::cancel,
 
     "plugin/list" => plugins::list,
     "plugin/enable" => plugins::enable,

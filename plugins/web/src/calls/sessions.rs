@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use dsh_actors::{
     SessionOptions,
     seams::{Comparison, Forked, JournalSearch, RewindPreview, SessionHits},
@@ -81,6 +81,7 @@ pub struct Fork {
 
 pub async fn fork(app: Arc<App>, Fork { session, seq, options, into }: Fork) -> Result<Forked> {
     let options = options.over(SessionOptions::default(), &app).await?;
+    ensure!(!options.worktree, "a fork gets a copy of the files with \"into\"");
     let into = into.map(|typed| app.path(&typed));
     app.library.fork(session, seq, options, into).await.inspect(|_| app.holds.stir())
 }

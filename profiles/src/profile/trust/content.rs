@@ -142,8 +142,7 @@ fn bytes(path: &Path, is_copy: bool) -> Option<Vec<u8>> {
 fn settings_differ(old: Option<&Vec<u8>>, new: Option<&Vec<u8>>) -> bool {
     let parse = |bytes: Option<&Vec<u8>>| {
         let text = String::from_utf8_lossy(bytes.map_or(&[], Vec::as_slice));
-        let text = text.trim_start_matches('\u{feff}').trim();
-        serde_json::from_str::<Map<String, Value>>(if text.is_empty() { "{}" } else { text }).ok()
+        serde_json::from_str::<Map<String, Value>>(&dsh_store::plain_json(&text)).ok()
     };
     let (Some(mut old), Some(mut new)) = (parse(old), parse(new)) else { return true };
     let rules = |settings: &Map<String, Value>, list: &str| {

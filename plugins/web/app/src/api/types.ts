@@ -43,6 +43,9 @@ export interface Calls {
   "trajectory/chart": { input: ChartQuery; output: Array<ChartPoint> };
   "trajectory/event": { input: EventRef; output: Inspection };
   "trajectory/request": { input: EventRef; output: RequestView };
+  "bisect/start": { input: StartBisect; output: null };
+  "bisect/get": { input: SessionRef; output: Bisection | null };
+  "bisect/cancel": { input: SessionRef; output: null };
   "plugin/list": { input: Nothing; output: Plugins };
   "plugin/enable": { input: Enable; output: null };
   "plugin/configure": { input: RowChange; output: null };
@@ -100,6 +103,43 @@ rule: string | null, diff: string | null, } | { "type": "questions", callId: Cal
 export type Attachment = { attachmentId: BlobId, mediaType: string, bytes: number, width: number, height: number, name?: string | null, };
 
 export type Author = "agent" | "unknown" | "others";
+
+export type BisectState = { "is": "running" } | { "is": "cancelled" } | { "is": "failed", error: string, } | { "is": "found", step: Bisected, };
+
+export type BisectTry = {
+/**
+ * The event whose files are tried.
+ */
+seq: Seq,
+/**
+ * How many snapshots may still be the first to fail.
+ */
+suspects: number, verdict: BisectVerdict | null, };
+
+export type BisectVerdict = "passes" | "fails" | "unknown";
+
+/**
+ * The first step after which the command fails.
+ */
+export type Bisected = {
+/**
+ * The root or the subagent that made the step.
+ */
+session: SessionId, seq: Seq,
+/**
+ * Where to fork to go another way.
+ */
+forkAt: Seq, files: Array<string>,
+/**
+ * The end of what the command printed there.
+ */
+output: string, notes: Array<string>, };
+
+export type Bisection = { command: string,
+/**
+ * In the order in which they ran.
+ */
+tries: Array<BisectTry>, state: BisectState, };
 
 /**
  * The BLAKE3 hash of a blob's content, in hex.
@@ -700,7 +740,11 @@ export type Listing = { id: SessionId,
 /**
  * The workspace. On another machine it is `MACHINE:PATH`, which is not absolute.
  */
-cwd: string, machine?: string | null, status: SessionStatus, model: string | null, turns: number, events: number,
+cwd: string,
+/**
+ * The copy of `cwd` that it works in, if it has one.
+ */
+worktree?: string | null, machine?: string | null, status: SessionStatus, model: string | null, turns: number, events: number,
 /**
  * It has had no task and no setting, as after a lone `/help`.
  */
@@ -779,7 +823,11 @@ export type Options = { workspace?: string | null,
 /**
  * As `PROVIDER/MODEL`.
  */
-model?: string | null, effort?: string | null, preset?: string | null, permission?: SandboxMode | null, network?: boolean | null, durable?: boolean | null, limits?: Limits, };
+model?: string | null, effort?: string | null, preset?: string | null, permission?: SandboxMode | null, network?: boolean | null, durable?: boolean | null,
+/**
+ * Only for a new session: it works in a copy of the workspace.
+ */
+worktree?: boolean | null, limits?: Limits, };
 
 export type Pair = { a: SessionId, b: SessionId, };
 
@@ -1132,6 +1180,12 @@ usage: Usage,
  * How many requests had no known price, or reported no usage.
  */
 unpriced: number, };
+
+export type StartBisect = { session: SessionId,
+/**
+ * For `sh`. It exits with 0 while all is well, and 125 if it cannot tell.
+ */
+command: string, };
 
 export type SubagentStatus = "running" | "completed" | "failed" | "stopped" | "paused";
 

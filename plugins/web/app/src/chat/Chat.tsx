@@ -3,13 +3,14 @@ import "./chat.css";
 import "./dock.css";
 import { FolderOpen, Play } from "lucide-react";
 import { useRef } from "react";
+import { useHotkeys } from "react-hotkeys-hook";
 import { Link } from "wouter";
 import { act, Unreachable, useAction, useCall } from "../api/calls";
 import { useListing, useServer } from "../api/socket";
 import type { Options, SessionView } from "../api/types";
 import { Composer } from "../composer/Composer";
 import { queue } from "../composer/held";
-import { type Draft, isCommand, send, useUnsent } from "../composer/outbox";
+import { type Draft, isCommand, restore, send, useUnsent } from "../composer/outbox";
 import { EffortPicker, ModelPicker, ModePicker, PermissionPicker } from "../composer/pickers";
 import { Queue, Unsent } from "../composer/Queue";
 import { t } from "../i18n";
@@ -19,11 +20,15 @@ import { MoveSession } from "../sessions/FolderDialog";
 import { isBusy } from "../sessions/StatusMark";
 import { openDialog } from "../shell/overlay";
 import { chatPath, rootOf } from "../shell/routes";
+import { ANSWER_KEY, EVEN_WHILE_TYPING } from "../shell/Shortcuts";
 import { Button } from "../ui/Button";
 import { Notice } from "../ui/notices";
+import { openUndo, runOnPage, runsAtOnce } from "../work/commands";
+import { mayKillJobs, runCommand } from "../work/jobs";
 import { type AnswerWith, AskCard } from "./AskCard";
 import { Figures } from "./Figures";
 import { Progress } from "./Progress";
+import { isForeground } from "./ToolCall";
 import { Transcript } from "./Transcript";
 
 function Resume({ session }: { session: string }) {
@@ -77,9 +82,14 @@ function Controls({ session, view, onAnswer }: ControlsProps) {
   const busy = isBusy(view?.status);
   const commanding = useUnsent(session).some(isCommand);
 
-  function submit(draft: Draft, steer: boolean) {
-    if (onAnswer && !isCommand(draft) && draft.images.length === 0) onAnswer(draft.text);
-    else if (busy && !steer) queue(session, draft);
+  const allows = async (killedBy: string) => !chat?.jobs.length || mayKillJobs({ session, killedBy });
+  const ifAllowed = async (command: string, run: () => unknown) => (await allows(command)) && run();
+
+  async function submit(draft: Draft, steer: boolean) {
+    if (runOnPage(session, draft.text)) restore(session, "", draft.images);
+    else if (isCommand(draft) && !(await allows(draft.text))) restore(session, draft.text, draft.images);
+    else if (onAnswer && !isCommand(draft) && draft.images.length === 0) onAnswer(draft.text);
+    else if (busy && !steer && !runsAtOnce(draft.text)) queue(session, draft);
     else void send({ session, ...draft, steer });
   }
 
@@ -104,6 +114,7 @@ function Controls({ session, view, onAnswer }: ControlsProps) {
         }
         answers={onAnswer !== undefined}
         onSend={submit}
+        onUndo={() => openUndo(session)}
         onStop={busy || commanding ? () => act("session/stop", { session }) : undefined}
       >
         {chat && defaults && (
@@ -116,13 +127,18 @@ function Controls({ session, view, onAnswer }: ControlsProps) {
             />
             <ModePicker
               planning={chat.planning}
-              onPick={(planning) => send({ session, text: planning ? "/plan" : "/plan off" })}
+              onPick={(planning) => {
+                const text = planning ? "/plan" : "/plan off";
+                void ifAllowed(text, () => send({ session, text }));
+              }}
             />
             <PermissionPicker
               value={chat.permission ?? defaults.permission}
-              onPick={(permission) => configure({ permission })}
+              onPick={(permission) => ifAllowed(`/permission ${permission}`, () => configure({ permission }))}
               network={chat.network ?? defaults.network}
-              onNetwork={(network) => configure({ network })}
+              onNetwork={(network) =>
+                ifAllowed(`/permission ${network ? "network" : "no-network"}`, () => configure({ network }))
+              }
             />
           </>
         )}
@@ -143,6 +159,15 @@ function Dock({ feed }: { feed: Feed }) {
     asks[0]?.body.type === "questions" ? (words: string) => answerWith.current?.(words) : undefined;
   const damage = useListing(root)?.error;
   const writable = root === session && view?.holder !== "elsewhere";
+  useHotkeys(
+    `${ANSWER_KEY}+b`,
+    () => {
+      const { items } = feed.store.getState();
+      if (items.some(({ body }) => body.type === "tool" && isForeground(body)))
+        runCommand(session, "/background");
+    },
+    { ...EVEN_WHILE_TYPING, enabled: writable },
+  );
   return (
     <div className="dock column">
       {damage && <Notice tone="bad">{damage}</Notice>}

@@ -28,7 +28,9 @@ import { ForkDialog } from "../trajectory/ForkDialog";
 import { CopyButton, IconButton } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { Badge, Notice, Spinner } from "../ui/notices";
+import { TurnChanges } from "../work/ChangedFiles";
 import { subjectOf } from "./AskCard";
+import { CommandResult } from "./CommandResult";
 import { Images } from "./Images";
 import { isOrder } from "./lines";
 import { Todos } from "./Progress";
@@ -161,7 +163,7 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
       return body.failed ? (
         <Notice tone="bad">{forBrowser(body.text)}</Notice>
       ) : (
-        body.text && <pre className="plain result">{body.text}</pre>
+        body.text && <CommandResult text={body.text} />
       );
     case "text":
       return (
@@ -278,6 +280,8 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
       );
     case "subagent":
       return <Subagent id={id} session={session} body={body} />;
+    case "changes":
+      return <TurnChanges session={session} {...body} />;
     case "turn-end":
       return <TurnEnd session={session} item={item} end={body} />;
   }

@@ -1,16 +1,5 @@
 // Where the work stands: the goal, the todos, and the subagents and jobs that are running.
-import {
-  Bot,
-  Circle,
-  CircleCheck,
-  CircleDot,
-  ListTodo,
-  Pause,
-  Play,
-  SquareTerminal,
-  Target,
-  X,
-} from "lucide-react";
+import { Bot, Circle, CircleCheck, CircleDot, ListTodo, Pause, Play, Target, X } from "lucide-react";
 import { Link } from "wouter";
 import type { ChatStatus, Todo } from "../api/types";
 import { send } from "../composer/outbox";
@@ -19,6 +8,7 @@ import { chatPath, memberOf } from "../shell/routes";
 import { IconButton } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { Badge } from "../ui/notices";
+import { Job } from "../work/jobs";
 
 const marks = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
 const goalTones = { active: "accent", paused: "neutral", blocked: "warn", complete: "good" } as const;
@@ -96,10 +86,8 @@ export function Progress({
               <Bot /> <span className="clip">{label}</span>
             </Link>
           ))}
-          {jobs.map((job, place) => (
-            <span key={place} className="row">
-              <SquareTerminal /> <span className="clip">{job}</span>
-            </span>
+          {jobs.map((job) => (
+            <Job key={job.id} session={session} job={job} writable={writable} />
           ))}
         </div>
       )}

@@ -1,5 +1,6 @@
 // A tool call: one line that unfolds to what went in and what came out.
 import {
+  ArrowDownToLine,
   Bot,
   Braces,
   FilePen,
@@ -15,12 +16,16 @@ import type { ToolCard } from "../api/types";
 import { t, term } from "../i18n";
 import { duration } from "../i18n/figures";
 import { type Feed, useFed } from "../session/feed";
-import { trajectoryPath } from "../shell/routes";
+import { rootOf, trajectoryPath } from "../shell/routes";
+import { ANSWER_KEY } from "../shell/Shortcuts";
 import { Arguments } from "../text/Arguments";
 import { Code } from "../text/Code";
 import { Diff, DiffCount } from "../text/Diff";
+import { Button } from "../ui/Button";
 import { Fold } from "../ui/Fold";
 import { Badge, Spinner } from "../ui/notices";
+import { ChangedFiles } from "../work/ChangedFiles";
+import { runCommand } from "../work/jobs";
 import { Images } from "./Images";
 
 const icons = {
@@ -53,6 +58,10 @@ function Outcome({ status, exitCode }: Pick<ToolCard, "status" | "exitCode">) {
   );
 }
 
+/** Whether it is a command that could go on as a job. */
+export const isForeground = ({ name, status, within }: ToolCard) =>
+  name === "bash" && status === "running" && !within;
+
 export function ToolCall({ id, card, feed, seq }: { id: string; card: ToolCard; feed: Feed; seq: number }) {
   const running = card.status === "running";
   const printed = useFed(feed, (state) => (running ? state.outputs[card.callId] : undefined));
@@ -68,26 +77,41 @@ export function ToolCall({ id, card, feed, seq }: { id: string; card: ToolCard; 
       {card.durationMs != null && <small className="figure faint">{duration(card.durationMs)}</small>}
     </>
   );
+  const canLeave = live && isForeground(card) && rootOf(feed.session) === feed.session;
   return (
-    <Fold
-      id={id}
-      className={card.within ? "line tool inner" : "line tool"}
-      summary={summary}
-      open={Boolean(card.diff || printed || card.images.length)}
-    >
-      {card.diff ? <Diff patch={card.diff} path={card.path} /> : !printed && <Input card={card} />}
-      {printed && (
-        <div className="code live">
-          <pre>{printed}</pre>
-        </div>
+    <>
+      <Fold
+        id={id}
+        className={card.within ? "line tool inner" : "line tool"}
+        summary={summary}
+        open={Boolean(card.diff || printed || card.images.length)}
+      >
+        {card.diff ? <Diff patch={card.diff} path={card.path} /> : !printed && <Input card={card} />}
+        {printed && (
+          <div className="code live">
+            <pre>{printed}</pre>
+          </div>
+        )}
+        {card.output && !card.diff && <Code text={card.output} />}
+        {card.changed.length > 0 && <ChangedFiles files={card.changed} />}
+        <Images images={card.images} />
+        {!card.diff && !running && (
+          <Link className="link" to={trajectoryPath(feed.session, seq)}>
+            {t("Show in the trajectory")}
+          </Link>
+        )}
+      </Fold>
+      {canLeave && (
+        <Button
+          kind="quiet"
+          className="to-background"
+          icon={ArrowDownToLine}
+          title={`${ANSWER_KEY} B`}
+          onClick={() => runCommand(feed.session, "/background")}
+        >
+          {t("Send to the background")}
+        </Button>
       )}
-      {card.output && !card.diff && <Code text={card.output} />}
-      <Images images={card.images} />
-      {!card.diff && !running && (
-        <Link className="link" to={trajectoryPath(feed.session, seq)}>
-          {t("Show in the trajectory")}
-        </Link>
-      )}
-    </Fold>
+    </>
   );
 }

@@ -13,7 +13,7 @@ import { Button, IconButton } from "../ui/Button";
 import { Spinner } from "../ui/notices";
 import { reportFailure } from "../ui/toasts";
 import { type Suggestion, useSuggestions } from "./completion";
-import { BLANK, type Draft, editDraft, useOutbox } from "./outbox";
+import { BLANK, type Draft, editDraft, NEW_SESSION, useOutbox } from "./outbox";
 
 interface Props {
   box: string;
@@ -23,11 +23,15 @@ interface Props {
   onSend: (draft: Draft, steer: boolean) => void;
   /** Given while a turn runs. */
   onStop?: () => void;
+  /** For Esc twice, while no turn runs. */
+  onUndo?: () => void;
   /** What is typed answers a question, so it is neither queued nor steered with. */
   answers?: boolean;
   /** The pickers under the text. */
   children: ReactNode;
 }
+
+const SECOND_ESCAPE_MS = 800;
 
 /** Safari ends a composition before the keydown of the Enter that ended it, and marks that key with 229. */
 const isComposing = ({ nativeEvent }: KeyboardEvent) =>
@@ -76,6 +80,7 @@ export function Composer({
   disabled,
   onSend,
   onStop,
+  onUndo,
   answers,
   children,
 }: Props) {
@@ -83,12 +88,13 @@ export function Composer({
   const steersByDefault = usePreferences((preferences) => preferences.busyEnter === "steer");
   const field = useRef<HTMLTextAreaElement>(null);
   const chooser = useRef<HTMLInputElement>(null);
+  const escapedAt = useRef(-Infinity);
   const listId = useId();
   const [uploads, setUploads] = useState(0);
   /** Where suggestions are offered; 0 offers none. */
   const [caret, setCaret] = useState(0);
   const [moved, setMoved] = useState(0);
-  const suggestions = useSuggestions(workspace, draft.text.slice(0, caret));
+  const suggestions = useSuggestions(workspace, draft.text.slice(0, caret), box !== NEW_SESSION);
   const active = Math.min(moved, suggestions.length - 1);
   const written = draft.text.trim() !== "" || draft.images.length > 0;
   const ready = written && !disabled && uploads === 0;
@@ -123,7 +129,14 @@ export function Composer({
     setMoved(0);
   }
 
-  function actionOf({ key, shiftKey, ctrlKey, metaKey }: KeyboardEvent) {
+  function escape(time: number) {
+    const isSecond = time - escapedAt.current < SECOND_ESCAPE_MS;
+    escapedAt.current = isSecond ? -Infinity : time;
+    // Not during this event, which would go on to close the dialog.
+    if (isSecond && onUndo) setTimeout(onUndo);
+  }
+
+  function actionOf({ key, shiftKey, ctrlKey, metaKey, repeat, timeStamp }: KeyboardEvent) {
     const suggestion = suggestions[active];
     if (shiftKey) return undefined;
     if (suggestion) {
@@ -135,7 +148,7 @@ export function Composer({
     }
     if (key === "Enter" && (ctrlKey || metaKey)) return () => submit(!steersByDefault);
     if (key === "Enter" && hasKeyboard()) return () => submit(steersByDefault);
-    return key === "Escape" ? onStop : undefined;
+    return key === "Escape" && !repeat ? (onStop ?? (() => escape(timeStamp))) : undefined;
   }
 
   function take(event: { preventDefault(): void }, { files }: DataTransfer) {

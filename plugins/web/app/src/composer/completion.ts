@@ -1,6 +1,7 @@
 // What the `@file` or `/command` before the caret could become.
 import { sort } from "d3-array";
 import { useCall } from "../api/calls";
+import { pageCommands } from "../work/commands";
 
 export interface Suggestion {
   label: string;
@@ -9,14 +10,16 @@ export interface Suggestion {
   completed: string;
 }
 
-export function useSuggestions(workspace: string, typed: string): Suggestion[] {
+export function useSuggestions(workspace: string, typed: string, inSession: boolean): Suggestion[] {
   const command = /^\/([\w:-]*)$/.exec(typed)?.[1];
   const mention = /(?<=^|\s)@("[^"\n]*|[^\s"]*)$/.exec(typed);
   const query = mention?.[1]?.replace(/^"/, "") ?? "";
   const commands = useCall("workspace/commands", command === undefined ? null : { path: workspace }).data;
   const files = useCall("workspace/files", mention && { path: workspace, query }, { keep: true }).data;
   if (command !== undefined) {
-    return sort(commands ?? [], ({ name }) => name)
+    const own = inSession ? pageCommands() : [];
+    const others = (commands ?? []).filter(({ name }) => own.every((it) => it.name !== name));
+    return sort([...own, ...others], ({ name }) => name)
       .filter(({ name }) => name.startsWith(command))
       .map(({ name, usage, summary }) => ({
         label: `/${name} ${usage}`,

@@ -10,6 +10,7 @@ const en = {
   "{{count}} restarts_one": "{{count}} restart",
   "{{count}} matches_one": "{{count}} match",
   "{{count}} steps_one": "{{count}} step",
+  "{{count}} changed files_one": "{{count}} changed file",
   "allowed-once": "allowed once",
   "allowed-for-session": "allowed for this session",
   "allowed-always": "always allowed",

@@ -1,5 +1,68 @@
 // Simplified Chinese, by the English text.
 export const zh = {
+  // Changes, undo and jobs.
+  "Changed files": "有改动的文件",
+  "Changed files, among others": "部分有改动的文件",
+  "{{count}} changed files": "{{count}} 个文件有改动",
+  "Show the diff": "查看差异",
+  reverted: "已还原",
+  "Put the file back": "恢复文件的改动",
+  "Revert the file": "还原文件",
+  "Put the hunk back": "恢复此片段",
+  "Revert the hunk": "还原此片段",
+  "The whole session": "整个会话",
+  "Turn {{n}}": "第 {{n}} 轮",
+  Changes: "改动",
+  "Changes of": "改动范围",
+  "You can revert once the turn has ended.": "本轮结束后即可还原。",
+  "Go back to before which message?": "回到哪条消息之前？",
+  "This session has no message of yours to take back.": "此会话中没有可撤回的消息。",
+  "This stops these jobs. Go on?": "这会停止以下后台任务。要继续吗？",
+  "This may stop these jobs. Go on?": "这可能会停止以下后台任务。要继续吗？",
+  "Go on": "继续",
+  "These jobs will be stopped: {{jobs}}": "以下后台任务将被停止：{{jobs}}",
+  "Stop this job?": "停止此后台任务？",
+  "Show the jobs, with their ports and output": "查看后台任务及其端口和输出",
+  "Stop the job": "停止后台任务",
+  "Show what the agent changed, and revert a file or a hunk": "查看智能体的改动，并可还原文件或片段",
+  "Take the files and the conversation back to before a message": "将文件和对话退回到某条消息之前",
+  "Take the latest undo back": "取消最近一次撤销",
+  "No undo or rewind has made this session, so there is nothing to redo.":
+    "此会话不是由撤销或回退产生的，没有可重做的内容。",
+  "Send to the background": "转到后台",
+  "Take this message back?": "撤回这条消息？",
+  "The files and the conversation go back to just before it, and it is put in the message box. /redo takes that back.":
+    "文件和对话将回到它之前，消息会放回输入框。/redo 可以取消此操作。",
+
+  // Worktrees.
+  "Works in": "工作位置",
+  "The folder itself": "文件夹本身",
+  "You see each change as it is made.": "每处改动都会立即生效。",
+  "A copy of its own": "独立副本",
+  "A worktree, whose changes you apply when you like them.": "在工作树中进行，满意后再应用改动。",
+  Worktree: "工作树",
+  "Show what is left to apply": "查看尚未应用的改动",
+  "Apply to the folder": "应用到文件夹",
+  "Remove the worktree": "删除工作树",
+
+  // Bisect.
+  Bisect: "二分查找",
+  "Find the step that broke it": "找出导致失败的步骤",
+  "A command that fails now": "现在会失败的命令",
+  "It runs in the sandbox, with no network, on copies of the files as they were. It exits with 0 while all is well, and with 125 if it cannot tell.":
+    "它在沙箱中对当时文件的副本运行，没有网络。正常时以 0 退出，无法判断时以 125 退出。",
+  "Searching. It goes on if you close this.": "正在查找。关闭此窗口后仍会继续。",
+  Tries: "尝试",
+  "The files at #{{seq}}": "#{{seq}} 时的文件",
+  "Snapshots left: {{n}}": "剩余快照：{{n}}",
+  passes: "通过",
+  fails: "失败",
+  "cannot tell": "无法判断",
+  "It first fails after #{{seq}}, which changed {{files}}":
+    "在 #{{seq}} 之后首次失败，该步骤改动了 {{files}}",
+  "Show the step": "查看该步骤",
+  "Fork just before it": "从它之前分叉",
+
   // The frame and the settings.
   "The server cannot be reached. Is dsh web still running?": "无法连接服务器。dsh web 还在运行吗？",
   "The server refuses this tab: {{why}}": "服务器拒绝了此标签页：{{why}}",

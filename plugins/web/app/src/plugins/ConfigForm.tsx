@@ -8,6 +8,7 @@ import { Button } from "../ui/Button";
 import { Field, Form } from "../ui/fields";
 import { Failure } from "../ui/notices";
 import { announce } from "../ui/toasts";
+import { mayKillJobs } from "../work/jobs";
 import { type Schema, resolved, typeOf } from "./schema";
 
 const isRecord = (value: unknown): value is Record<string, unknown> =>
@@ -97,7 +98,7 @@ export function ConfigForm({ row }: { row: RowInfo }) {
   });
   if (Object.keys(fields).length === 0) return <p className="faint">{t("It has no settings.")}</p>;
   return (
-    <Form className="stack config" onSubmit={() => save.mutate()}>
+    <Form className="stack config" onSubmit={async () => (await mayKillJobs({})) && save.mutate()}>
       {Object.entries(fields).map(([name, field]) => (
         <Field key={name} label={name} hint={field.description}>
           <Input

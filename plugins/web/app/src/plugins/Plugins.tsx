@@ -90,7 +90,7 @@ export function Plugins() {
     <>
       <TopBar title={t("Plugins")} />
       <div className="plugins">
-        <div className="tree">
+        <div className="tree" tabIndex={-1}>
           <div className="stack">
             {approvals[0] && (
               <AskCard key={approvals[0].id} ask={approvals[0]} others={approvals.length - 1} />

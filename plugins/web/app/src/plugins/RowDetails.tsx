@@ -12,6 +12,7 @@ import { Button, IconButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { Badge, Failure, Notice } from "../ui/notices";
 import { Pane } from "../ui/Pane";
+import { mayKillJobs } from "../work/jobs";
 import { ConfigForm } from "./ConfigForm";
 import { rowPath, stateName, stateTones } from "./RowState";
 import { providerOf } from "./supervision";
@@ -34,9 +35,9 @@ export function RowDetails({ row, rows, tools }: { row: RowInfo; rows: RowInfo[]
   const restart = useAction("plugin/restart");
   const atWork = (useServer((server) => server.sessions) ?? []).filter(({ status }) => isBusy(status));
   const [confirming, setConfirming] = useState(false);
-  const restartNow = () => {
+  const restartNow = async () => {
     setConfirming(false);
-    restart.mutate({ row: row.id });
+    if (await mayKillJobs({})) restart.mutate({ row: row.id });
   };
   const close = () => navigate("/plugins", { replace: true });
   const dependants = rows.filter(

@@ -4,6 +4,7 @@ import type { RowInfo } from "../api/types";
 import { t } from "../i18n";
 import { Switch } from "../ui/fields";
 import { reportFailure } from "../ui/toasts";
+import { mayKillJobs } from "../work/jobs";
 
 export const stateTones = { running: "good", waiting: "warn", failed: "bad", unloaded: "neutral" } as const;
 
@@ -20,7 +21,10 @@ export function RowSwitch({ row, tabIndex }: { row: RowInfo; tabIndex: number })
       tabIndex={tabIndex}
       checked={enable.isPending ? enable.variables.enabled : row.enabled}
       disabled={row.essential}
-      onCheckedChange={(enabled) => enable.mutate({ row: row.id, enabled }, { onError: reportFailure })}
+      onCheckedChange={async (enabled) => {
+        if (enabled || (await mayKillJobs({})))
+          enable.mutate({ row: row.id, enabled }, { onError: reportFailure });
+      }}
     />
   );
 }

@@ -22,6 +22,7 @@ import { chatPath, folderName } from "../shell/routes";
 import { Button } from "../ui/Button";
 import { MenuItem, Picker } from "../ui/Menu";
 import { Awaiting, Notice } from "../ui/notices";
+import { WorktreePicker } from "./Worktree";
 
 const newSessionId = customAlphabet("0123456789abcdef", 12);
 
@@ -84,6 +85,7 @@ function Start({ home }: { home: Home }) {
               {t("Add a workspace")}
             </MenuItem>
           </Picker>
+          <WorktreePicker value={chosen.worktree ?? false} onPick={(worktree) => choose({ worktree })} />
           <PresetPicker
             presets={home.presets}
             value={chosen.preset ?? home.defaults.preset}

@@ -19,6 +19,7 @@ import { Trajectory } from "../trajectory/Trajectory";
 import { Button } from "../ui/Button";
 import { Awaiting, Badge } from "../ui/notices";
 import { useFed, useFeed } from "./feed";
+import { WorktreeMenu } from "./Worktree";
 
 const tones = { running: "accent", waiting: "warn", interrupted: "warn", damaged: "bad" } as const;
 
@@ -84,6 +85,7 @@ export function Session({ id, tab, seq }: { id: string; tab: "chat" | "trajector
           </span>
         )}
         {root === id && listing?.forkedFrom && <Origin {...listing.forkedFrom} undo={listing.undo} />}
+        {root === id && listing?.worktree && <WorktreeMenu session={id} path={listing.worktree} />}
         <span className="grow" />
         <nav className="segments" aria-label={t("View")}>
           <Link to={chatPath(id)} aria-current={tab === "chat" ? "page" : undefined}>

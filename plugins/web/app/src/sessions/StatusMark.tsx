@@ -5,6 +5,7 @@ import type { SessionStatus } from "../api/types";
 import { t } from "../i18n";
 import { rootOf } from "../shell/routes";
 import { Notice } from "../ui/notices";
+import { JobsAtStake } from "../work/jobs";
 
 /** Whether it has a turn that can be stopped. */
 export const isBusy = (status?: SessionStatus) => status === "running" || status === "waiting";
@@ -22,8 +23,13 @@ export function StatusMark({ status }: { status: SessionStatus }) {
   return <span className="mark" data-status={status} title={statusName(status)} />;
 }
 
-/** For a dialog whose action ends the session's turn. */
+/** For a dialog whose action ends the session's turn and its jobs. */
 export function StillAtWork({ session }: { session: string }) {
   const busy = isBusy(useListing(rootOf(session))?.status);
-  return busy && <Notice tone="warn">{t("This session is at work, and will be stopped first.")}</Notice>;
+  return (
+    <>
+      {busy && <Notice tone="warn">{t("This session is at work, and will be stopped first.")}</Notice>}
+      <JobsAtStake session={session} />
+    </>
+  );
 }

@@ -40,7 +40,8 @@ export function Page({ title, wide, children }: { title: string; wide?: boolean;
   return (
     <>
       <TopBar title={title} />
-      <div className="page">
+      {/* Firefox would make a stop for Tab of anything that scrolls. */}
+      <div className="page" tabIndex={-1}>
         <div className={wide ? "stack wide" : "stack"}>{children}</div>
       </div>
     </>

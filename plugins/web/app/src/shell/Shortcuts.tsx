@@ -10,7 +10,7 @@ import { prefer, usePreferences } from "./preferences";
 
 const APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
 export const MODIFIER = APPLE ? "⌘" : "Ctrl";
-/** Held with a digit to answer. On a Mac, Option and a digit types a sign such as # or [. */
+/** Held with a digit to answer, or with B. On a Mac, Option and a digit types a sign such as # or [. */
 export const ANSWER_KEY = APPLE ? "Ctrl" : "Alt";
 
 export const EVEN_WHILE_TYPING = { enableOnFormTags: true, preventDefault: true };
@@ -27,6 +27,8 @@ export function ShortcutList() {
     ["Shift Enter", t("New line")],
     [`${MODIFIER} Enter`, t("While a turn runs: steer instead of queue, or the reverse")],
     ["Esc", t("Stop, or close the details")],
+    ["Esc Esc", t("Take the files and the conversation back to before a message")],
+    [`${ANSWER_KEY} B`, t("Send to the background")],
     [`${ANSWER_KEY} 1…9`, t("Answer an approval or a question")],
     ["/", t("Go to the message box, or search the trajectory")],
     ["↑ ↓ Home End", t("Move through events, plugins and sessions")],

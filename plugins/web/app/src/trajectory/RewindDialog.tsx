@@ -10,8 +10,13 @@ import { Dialog } from "../ui/Dialog";
 import { Awaiting, Badge, Notice } from "../ui/notices";
 import { openFork } from "./ForkDialog";
 
-export function RewindDialog({ session, seq }: EventRef) {
-  const [keepOthers, setKeepOthers] = useState(false);
+interface Props extends EventRef {
+  /** Given if it takes back a message of the user's. */
+  undo?: { prompt: string; onDone: (fork: string) => void };
+}
+
+export function RewindDialog({ session, seq, undo }: Props) {
+  const [keepOthers, setKeepOthers] = useState(undo !== undefined);
   const target = { session, seq, keepOthers };
   const {
     data: preview,
@@ -19,20 +24,39 @@ export function RewindDialog({ session, seq }: EventRef) {
     isFetching,
     refetch,
   } = useCall("session/preview-rewind", target, { keep: true });
-  const rewind = useAction("session/rewind", openFork);
+  const rewind = useAction("session/rewind", (fork) => {
+    undo?.onDone(fork.id);
+    openFork(fork);
+  });
   // If the files have changed since the preview, the server refuses, and the user sees a new one.
   const run = () =>
     preview &&
     rewind.mutate({ ...target, fingerprint: preview.fingerprint }, { onError: () => void refetch() });
   const action = {
-    label: t("Rewind"),
+    label: undo ? t("Undo") : t("Rewind"),
     run,
     danger: true,
     disabled: !preview || isFetching,
   };
   return (
-    <Dialog title={t("Rewind to #{{seq}}", { seq })} onClose={closeDialog} action={action} progress={rewind}>
-      <p>{t("The files go back to how they were at this event, and a new session goes on from there.")}</p>
+    <Dialog
+      title={undo ? t("Take this message back?") : t("Rewind to #{{seq}}", { seq })}
+      onClose={closeDialog}
+      action={action}
+      progress={rewind}
+    >
+      {undo ? (
+        <>
+          <b className="clip">{undo.prompt.slice(0, 300)}</b>
+          <p>
+            {t(
+              "The files and the conversation go back to just before it, and it is put in the message box. /redo takes that back.",
+            )}
+          </p>
+        </>
+      ) : (
+        <p>{t("The files go back to how they were at this event, and a new session goes on from there.")}</p>
+      )}
       <StillAtWork session={session} />
       {!preview ? (
         <Awaiting error={error} />

@@ -1,7 +1,7 @@
 // The trajectory debugger: a timeline and a chart, over the list of events and the inspector.
 import "./drawings.css";
 import "./trajectory.css";
-import { CircleAlert } from "lucide-react";
+import { CircleAlert, ScanSearch } from "lucide-react";
 import { useEffect, useMemo, useRef, useState } from "react";
 import { useHotkeys } from "react-hotkeys-hook";
 import { useDebounce, useThrottledCallback } from "use-debounce";
@@ -12,11 +12,13 @@ import { t } from "../i18n";
 import { whole } from "../i18n/figures";
 import { RolloutCurve } from "../report/RolloutCurve";
 import { type Feed, useFed } from "../session/feed";
+import { openDialog } from "../shell/overlay";
 import { rootOf, trajectoryPath } from "../shell/routes";
 import { AS_TYPED } from "../shell/Shortcuts";
 import { Button } from "../ui/Button";
 import { SearchField, Segments } from "../ui/fields";
 import { Awaiting, Spinner } from "../ui/notices";
+import { BisectDialog, useBisection } from "./BisectDialog";
 import { Chart } from "./Chart";
 import { EventList } from "./EventList";
 import { Inspector } from "./Inspector";
@@ -82,6 +84,7 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
   const search = useRef<HTMLInputElement>(null);
   const select = (seq?: number) => navigate(trajectoryPath(session, seq), { replace: true });
   useHotkeys("/", () => search.current?.focus(), AS_TYPED);
+  const bisecting = useBisection(tree).data?.state.is === "running";
   const count = index?.seqs.length ?? 0;
   return (
     <div className="trajectory">
@@ -115,6 +118,14 @@ export function Trajectory({ feed, seq }: { feed: Feed; seq?: number }) {
           onClick={() => choose({ failures: !failures })}
         >
           {t("Failures")}
+        </Button>
+        <Button
+          kind="quiet"
+          aria-label={t("Bisect")}
+          onClick={() => openDialog(<BisectDialog session={tree} />)}
+        >
+          {bisecting ? <Spinner /> : <ScanSearch />}
+          <span className="wide-only">{t("Bisect")}</span>
         </Button>
         <Sources chosen={sources} onChange={(sources) => choose({ sources })} />
         <output className="faint figure wide-only">

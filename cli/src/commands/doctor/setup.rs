@@ -1,0 +1,63 @@
+//! The instructions, skills, commands, agents and hooks that were found, and why any is not used.
+
+use std::{io::Write, sync::mpsc};
+
+use anyhow::Result;
+use dsh_actors::{
+    Scope, Session,
+    seams::{CommandCall, Credentials, SlashCommand},
+};
+use dsh_events::{ContextKind, ContextStatus};
+use dsh_profiles::profile::trust::Standing;
+use dsh_projections::{count, printable};
+
+use crate::shell::Shell;
+
+const KINDS: [(ContextKind, &str); 4] = [
+    (ContextKind::Instructions, "instructions"),
+    (ContextKind::Skill, "skills and commands"),
+    (ContextKind::Agent, "agents"),
+    (ContextKind::Memory, "memory"),
+];
+
+/// It reads what a new session in this folder would, and runs none of it.
+pub fn report(shell: &Shell, out: &mut impl Write) -> Result<()> {
+    let ((found, lines), folder) = (mpsc::channel(), shell.launch.cwd.clone());
+    let mut composition = shell.compose("base")?;
+    let quiet = composition.rows.iter().filter(|row| !row.plugin.name.starts_with("mcp"));
+    composition.rows = quiet.cloned().collect();
+    let surveyed = shell.errand_on(composition, std::convert::identity, move |cx| {
+        let (scope, found) = (cx.scope.clone(), found.clone());
+        let (draft, secrets) =
+            (Session::draft(folder.clone())?, cx.inject::<Credentials>()?.secrets());
+        Ok(async move {
+            let (lines, secrets) = (survey(&scope, draft).await?, secrets.await?);
+            lines.into_iter().try_for_each(|line| Ok(found.send(secrets.redact(line))?))
+        })
+    });
+    let mut lines = Vec::from_iter(lines.try_iter());
+    lines.extend(surveyed.err().map(|error| format!("failed   {error:#}")));
+    let waiting = Standing::of(&shell.launch.home, &shell.launch.cwd)?.describe().brings;
+    lines.extend(waiting.iter().map(|it| format!("unused   {it}: approve it with \"dsh trust\"")));
+    writeln!(out, "Your set-up")?;
+    Ok(lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?)
+}
+
+async fn survey(scope: &Scope, draft: Session) -> Result<Vec<String>> {
+    dsh_context::survey(scope, &draft).await?;
+    let (ledger, mut lines) = (draft.read(|state| state.context.clone()), Vec::new());
+    for (kind, name) in KINDS {
+        let used = ledger.files(kind).filter(|it| it.status != ContextStatus::Skipped).count();
+        lines.push(format!("ok       {name}: {} in use", count(used, "file")));
+        lines.extend(ledger.files(kind).filter_map(|file| {
+            let word = if file.status == ContextStatus::Cut { "partial" } else { "unused" };
+            Some(format!("{word:8} {}: {}", file.path, file.reason.as_ref()?))
+        }));
+    }
+    let commands = scope.registered::<SlashCommand>();
+    if let Some(hooks) = commands.iter().find(|it| it.info.name == "hooks") {
+        let listed = (hooks.body)(CommandCall { session: draft, args: String::new() }).await?;
+        lines.push(format!("hooks    {}", listed.text.replace('\n', "\n           ")));
+    }
+    Ok(lines)
+}
