@@ -12,6 +12,7 @@ mod reviewing;
 pub mod screen;
 mod setup;
 mod terminal;
+mod together;
 
 use screen::*;
 
