@@ -37,7 +37,7 @@ pub struct Headless {
     name: Option<String>,
     /// Continue this folder's newest session instead of starting one
     #[arg(short = 'c', long = "continue", conflicts_with_all = ["session_id", "workflow", "name"])]
-    continues: bool,
+    pub continues: bool,
     /// Run this script of many agents; the task, if any, is its `args`
     #[arg(long, value_name = "FILE", conflicts_with = "session_id")]
     workflow: Option<PathBuf>,

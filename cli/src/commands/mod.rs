@@ -164,7 +164,9 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         Some(Command::Completions(command)) => command.run(),
         Some(Command::Demo(command)) => command.run(),
         None => {
-            refuse_typo(&bare.task, shell)?;
+            if !bare.continues {
+                refuse_typo(&bare.task, shell)?;
+            }
             bare.run_bare(shell)
         }
     }

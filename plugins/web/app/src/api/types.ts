@@ -25,6 +25,10 @@ export interface Calls {
   "session/stop": { input: SessionRef; output: null };
   "session/resume": { input: SessionRef; output: null };
   "session/panels": { input: SessionRef; output: Array<PanelView> };
+  "session/command": { input: RunCommand; output: null };
+  "session/changes": { input: ChangesQuery; output: WorkDiff };
+  "session/prompts": { input: SessionRef; output: Array<Prompt> };
+  "job/list": { input: JobsQuery; output: Array<RunningJob> };
   "ask/approve": { input: Approve; output: null };
   "ask/answer": { input: Answer; output: null };
   "session/list": { input: Nothing; output: Array<Listing> };
@@ -161,6 +165,12 @@ export type CallView = { card: ToolCard, startSeq: Seq | null, resultSeq: Seq | 
 export type ChangeKind = "added" | "modified" | "deleted";
 
 export type ChangedFile = { path: string, kind: ChangeKind, };
+
+export type ChangesQuery = { session: SessionId,
+/**
+ * Without it, the whole session.
+ */
+turn?: number | null, };
 
 /**
  * One answer of the model, or a run of them under the last one's numbers.
@@ -634,6 +644,16 @@ workspaces: Array<string>, defaults: Defaults, presets: Array<PresetInfo>,
  */
 ready: boolean, };
 
+export type Hunk = {
+/**
+ * With its header, and without the lines that hold secrets.
+ */
+text: string, reverted: boolean,
+/**
+ * As its file's. There is none if the hunk cannot be parted from the rest, as in a new file.
+ */
+command: string | null, };
+
 export type Imported = { id: SessionId, isNew: boolean,
 /**
  * The powers that it had, and that no import gives.
@@ -724,6 +744,16 @@ spend: Spend | null, };
  * The event that added an item, and which of that event's items it is. Items are shown in this order.
  */
 export type ItemKey = { seq: Seq, part: number, };
+
+export type JobsQuery = {
+/**
+ * Without it, those of every session that is open here.
+ */
+session?: SessionId | null,
+/**
+ * Only those that this slash command would kill.
+ */
+killedBy?: string | null, };
 
 /**
  * An extension point: a key that runs a slash command.
@@ -945,6 +975,15 @@ cacheRead?: number | null,
  */
 cacheWrite?: number | null, long?: LongPrompt | null, peak?: PeakHours | null, };
 
+/**
+ * A message of the user's that began a turn.
+ */
+export type Prompt = { turn: number,
+/**
+ * A rewind to this event takes the turn back.
+ */
+before: Seq, time: number, text: string, images: Array<Attachment>, };
+
 export type Provider = { name: string,
 /**
  * What has to be set before it can be used, such as `OPENAI_API_KEY`.
@@ -1106,6 +1145,12 @@ query?: string | null, };
  * The later calls that an answer may cover as well.
  */
 export type Rule = { "prefix": Array<string> } | { "command": { text: string, cwd: string, } } | { "path": string } | { "tool": string } | { "host": string } | "registries";
+
+export type RunCommand = { session: SessionId,
+/**
+ * With its slash.
+ */
+text: string, };
 
 export type RunReport = { groups: Array<Group>,
 /**
@@ -1340,5 +1385,36 @@ reasoningTokens?: number,
  * In US dollars, at the price of the moment. None if it is not known.
  */
 cost?: number | null, };
+
+/**
+ * What the agent and its subagents changed, and nothing that anyone else did.
+ */
+export type WorkDiff = {
+/**
+ * `None` for the whole session.
+ */
+turn: number | null,
+/**
+ * How many the session has had.
+ */
+turns: number, files: Array<WorkFile>,
+/**
+ * What is missing or in doubt, or that nothing changed.
+ */
+notes: Array<string>, };
+
+export type WorkFile = { path: string, kind: ChangeKind,
+/**
+ * Lines that start with a backslash, on what hunks cannot say.
+ */
+remarks: string, hunks: Array<Hunk>,
+/**
+ * The file in the workspace no longer has this change.
+ */
+reverted: boolean,
+/**
+ * The slash command that reverts it, or puts it back if it is reverted.
+ */
+command: string, };
 
 export type WorkingSubagent = { member: Member, label: string, };
