@@ -143,3 +143,15 @@ fn each_row_of_its_own_configuration_can_be_given_with_the_flag() {
     let ended = world.run(&Model::playing([]), &["headless", "--patch", "theirs.yml", "go"]);
     ended.fails(0, &["theirs.yml", "skipped", "no such setting: allowParallelInProgress"]);
 }
+
+#[test]
+fn a_restriction_given_with_the_flag_is_never_skipped() {
+    let world = World::new();
+    for entry in ["{id: bash, disabled: true}", "{id: permissions, config: {deny: [Bash]}}"] {
+        world.write("mine.yml", format!("- {entry}"));
+        let model = Model::playing([]);
+        let ended = world.run(&model, &["headless", "--patch", "mine.yml", "go"]);
+        assert_has(&ended.stderr, &["there is no row"]);
+        assert!(model.requests().is_empty(), "{entry}");
+    }
+}

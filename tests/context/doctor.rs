@@ -15,6 +15,7 @@ fn it_lists_what_was_found_and_not_used_with_the_reason_and_runs_none_of_it() {
     world.write(".claude/agents/good.md", "Answer briefly.");
     world.write(".claude/agents/narrow.md", "---\ntools: Bash(git:*)\n---\nUse git.");
     world.write(".claude/skills/broken/SKILL.md", "---\nuser-invocable: mostly\n---\nTidy.");
+    world.write(".claude/commands/own.md", "---\ndisable-model-invocation: true\n---\nTidy.");
     let start = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}});
     world.write(".claude/settings.json", start.to_string());
     world.write(world.home.join("hooks.json"), start.to_string());
@@ -23,6 +24,7 @@ fn it_lists_what_was_found_and_not_used_with_the_reason_and_runs_none_of_it() {
         &world.dsh(&["doctor"]).stdout,
         &[
             "instructions: 1 file in use",
+            "ok       .claude/commands/own.md: not listed for the model",
             "agents: 1 file in use",
             "unused   .claude/agents/narrow.md: its tools have a pattern",
             "unused   .claude/skills/broken/SKILL.md: ",

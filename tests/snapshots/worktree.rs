@@ -168,6 +168,54 @@ fn tries_in_it_have_the_packages_and_the_one_that_passes_reaches_only_the_worktr
 }
 
 #[test]
+fn uncommitted_work_is_dropped_only_by_force_and_is_saved_first() {
+    let world = project();
+    world.write("b.txt", "mine\n");
+    let copy = work(&world, "true");
+    shell(&world, &copy, "git checkout -- .; rm draft.txt; echo fix >> a.txt");
+    let before = contents(&world.workspace);
+    world.dsh(&["worktree", "apply"]).fails(1, &["b.txt, draft.txt", "--force"]);
+    assert_eq!(contents(&world.workspace), before);
+    let said = world.dsh(&["worktree", "apply", "--force"]).ok();
+    assert_has(&said, &["draft.txt (deleted)"]);
+    let saved = said.lines().find_map(|line| line.split_once("are saved in ")).unwrap().1;
+    assert_eq!(world.read(Path::new(saved.trim_end_matches('.')).join("b.txt")), "mine\n");
+}
+
+#[test]
+fn what_only_the_folder_ignores_is_named_and_not_removed() {
+    let world = project();
+    work(&world, "echo node_modules > .gitignore; echo A=1 >> .env");
+    assert_has(&world.dsh(&["worktree", "apply"]).ok(), &["copy them yourself", ": .env"]);
+    world.dsh(&["worktree", "remove"]).fails(1, &[".env"]);
+}
+
+#[test]
+fn removing_it_loses_no_ignored_file_repository_or_stash() {
+    let world = project();
+    let copy = work(&world, "echo A=1 >> .env");
+    world.dsh(&["worktree", "remove"]).fails(1, &["ignored files", ".env"]);
+    shell(&world, &copy, "rm .env; git init -q old");
+    world.dsh(&["worktree", "remove"]).fails(1, &["--force"]);
+    let stash = "git -c user.name=A -c user.email=a@b.invalid stash -q";
+    let script = format!("rm -rf old/.git; for n in 1 2; do echo $n > a.txt; {stash}; done");
+    shell(&world, &copy, &script);
+    world.dsh(&["worktree", "remove"]).ok();
+    assert_eq!(git(&world, "branch --list dsh/*").lines().count(), 2);
+}
+
+#[test]
+fn removing_it_from_a_session_moves_its_other_sessions_too() {
+    let world = project();
+    work(&world, "echo first > a.txt");
+    world.dsh(&["undo", "--yes"]).ok();
+    world.run(&Model::playing([]), &["-c", "/worktree remove"]).ok();
+    let sessions = world.sessions();
+    assert_eq!([0, 1].map(|place| sessions[place]["cwd"].is_string()), [true; 2]);
+    assert_eq!([0, 1].map(|place| sessions[place]["worktree"].is_null()), [true; 2]);
+}
+
+#[test]
 fn whatever_both_sides_do_no_content_is_lost() {
     check_each(&Vec::from_iter(0..8), |seed| {
         let (world, mut random) = (plain_world(), fastrand::Rng::with_seed(*seed));

@@ -54,6 +54,8 @@ seam! {
         fn compare(a: SessionId, b: SessionId) -> Result<Comparison, anyhow::Error>;
         /// The roots that any process holds now, in no order.
         fn live() -> Result<Vec<Listing>, anyhow::Error>;
+        /// Moves the sessions of a removed worktree back to their folder, but for the one that is open. Returns a line about each.
+        fn leave_worktree(worktree: PathBuf, open: SessionId) -> Result<Vec<String>, anyhow::Error>;
         /// Finds the step after which a shell command fails, by running it in the sandbox on copies of the snapshots.
         fn bisect(id: SessionId, command: String, watch: BisectWatcher, stop: CancellationToken) -> Result<Bisected, anyhow::Error>;
     }

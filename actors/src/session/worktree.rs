@@ -39,7 +39,7 @@ pub(super) async fn enter(scope: &Scope, session: &Session) -> Result<()> {
     }
     ensure!(
         !has_begun,
-        "only a new session can get a worktree, and session {0} has begun; \"dsh fork {0} --into DIR\" gives it a copy of its files",
+        "only a new session can get a worktree, and session {0} has begun; \"dsh fork {0} --at EVENT --into DIR\" gives it a copy of its files",
         session.id()
     );
     ensure!(

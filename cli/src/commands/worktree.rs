@@ -3,9 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, bail};
-use dsh_actors::SessionOptions;
 use dsh_debugger::Home;
-use dsh_journal::Amendment;
 use dsh_projections::{Listing, printable};
 
 use crate::shell::Shell;
@@ -25,7 +23,13 @@ enum Action {
         all: bool,
     },
     /// Merge a worktree's changes into its folder; if one conflicts, the folder is left alone
-    Apply(Which),
+    Apply {
+        #[command(flatten)]
+        which: Which,
+        /// Also if that drops uncommitted work, or a session is at work in the folder
+        #[arg(long)]
+        force: bool,
+    },
     /// Delete a worktree; its sessions go on in the folder itself
     Remove {
         #[command(flatten)]
@@ -47,7 +51,10 @@ impl Worktree {
         let home = shell.home()?;
         let said = match self.action.unwrap_or(Action::List { all: false }) {
             Action::List { all } => list(shell, &home, all)?,
-            Action::Apply(which) => which.find(shell, &home)?.apply(&home.archive)?,
+            Action::Apply { which, force } => {
+                let live = dsh_journal::list_live(&home.store)?;
+                which.find(shell, &home)?.apply(&home.archive, &live, force)?
+            }
             Action::Remove { which, force } => remove(&home, &which.find(shell, &home)?, force)?,
         };
         writeln!(stdout(), "{}", printable(&said))?;
@@ -110,13 +117,7 @@ fn list(shell: &Shell, home: &Home, all: bool) -> Result<String> {
 }
 
 fn remove(home: &Home, worktree: &dsh_snapshots::Worktree, force: bool) -> Result<String> {
-    let mut said = worktree.remove(&home.archive, force)?.said;
-    let back = SessionOptions { cwd: Some(worktree.original.clone()), ..Default::default() };
-    for Listing { id, .. } in sessions_in(home, worktree)? {
-        let mut session = Amendment::open(home.store.tree(&id)?)?;
-        back.changes(&session.state)?.into_iter().try_for_each(|event| session.append(event))?;
-        session.close()?;
-        said += &format!("\nSession {id} now works in {}.", worktree.original.display());
-    }
-    Ok(said)
+    let mut said = vec![worktree.remove(&home.archive, force)?.said];
+    said.extend(home.leave_worktree(&worktree.workspace, None)?);
+    Ok(said.join("\n"))
 }

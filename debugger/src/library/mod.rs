@@ -9,6 +9,7 @@ pub mod request;
 mod rewind;
 mod stored;
 mod work;
+mod worktree;
 
 use dsh_actors::seams::FileDiff;
 use dsh_events::Snapshot;

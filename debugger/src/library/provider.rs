@@ -99,6 +99,10 @@ impl LibraryProvider for Provider {
         })
     }
 
+    fn leave_worktree(&mut self, worktree: PathBuf, open: SessionId) -> Reply<Result<Vec<String>>> {
+        self.at_home(Vec::new(), move |home| home.leave_worktree(&worktree, Some(&open)))
+    }
+
     fn remove(&mut self, id: SessionId) -> Reply<Result<()>> {
         self.on_tree(id, |_, tree| {
             let id = tree.id();

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
     BoxFuture, CancellationToken, Context, Desk, Kernel, Scope, Session, SessionOptions,
-    seams::Until,
+    seams::{Jobs, Until},
 };
 use dsh_events::{ROOT, SessionId};
 use tokio::sync::{OnceCell, watch};
@@ -129,7 +129,15 @@ impl Holds {
         };
         hold.usage.send_modify(|it| (it.leases, it.taken) = (it.leases + 1, it.taken + 1));
         let claim = Claim(hold.clone(), self.held.clone());
-        let session = hold.session.get_or_try_init(|| open).await?.clone();
+        let opened = || async move {
+            let session = open.await?;
+            // Listing them records as lost those that a fork or a crash has left only in the journal.
+            if let Some(jobs) = self.scope.lookup::<Jobs>().filter(|_| !session.is_elsewhere()) {
+                jobs.list(session.clone()).await.ok();
+            }
+            anyhow::Ok(session)
+        };
+        let session = hold.session.get_or_try_init(opened).await?.clone();
         self.stir();
         Ok(Lease { session, claim })
     }

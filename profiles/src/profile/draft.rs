@@ -66,6 +66,15 @@ pub fn is_meant_to_confine(given: &str) -> bool {
     !["sandbox", "tools"].contains(&given) && nearest(&given.to_lowercase(), known).is_some()
 }
 
+/// Whether it turns off a tool by the tool's name, or has rules that forbid something.
+fn restricts(id: &str, fields: &Fields) -> bool {
+    const TOOLS: [&str; 6] = ["bash", "read", "write", "edit", "web_fetch", "web_search"];
+    let is_off = fields.disabled.as_ref().is_some_and(|it| it.as_bool() != Some(false));
+    let has_rules = |it: &Value| ["deny", "ask"].iter().any(|key| it.get(*key).is_some());
+    is_off && TOOLS.contains(&id.to_lowercase().as_str())
+        || fields.config.iter().chain(&fields.merge).any(has_rules)
+}
+
 /// Each group is followed by its rows.
 pub struct Draft<'a> {
     pub rows: Vec<Written>,
@@ -114,10 +123,12 @@ impl Draft<'_> {
 
     /// Whether it brings a plugin, or seems to be meant for a row of ours and misses it.
     fn is_in_our_terms(&self, patch: &Patch) -> bool {
+        let (Patch::Insert { row: fields, .. } | Patch::Change(fields)) = patch;
         let is_slip = |id: &str| {
             let is_known =
                 self.place_of(id).is_some() || self.built_in(id).is_some() || original::has_row(id);
-            !is_known && nearest(id, self.rows.iter().map(|row| row.id.as_str())).is_some()
+            let ids = self.rows.iter().map(|row| row.id.as_str());
+            !is_known && (restricts(id, fields) || nearest(id, ids).is_some())
         };
         match patch {
             Patch::Insert { .. } => true,

@@ -50,7 +50,11 @@ async fn survey(scope: &Scope, draft: Session) -> Result<Vec<String>> {
         let used = ledger.files(kind).filter(|it| it.status != ContextStatus::Skipped).count();
         lines.push(format!("ok       {name}: {} in use", count(used, "file")));
         lines.extend(ledger.files(kind).filter_map(|file| {
-            let word = if file.status == ContextStatus::Cut { "partial" } else { "unused" };
+            let word = match file.status {
+                ContextStatus::Loaded => "ok",
+                ContextStatus::Cut => "partial",
+                ContextStatus::Skipped | ContextStatus::Removed => "unused",
+            };
             Some(format!("{word:8} {}: {}", file.path, file.reason.as_ref()?))
         }));
     }

@@ -105,7 +105,7 @@ impl Repository {
         known.get_or_insert_with(look_up).2.clone()
     }
 
-    /// Fetches each branch of `clone`, its stash and a detached `HEAD`, if this repository lacks
+    /// Fetches each branch of `clone`, each stash and a detached `HEAD`, if this repository lacks
     /// its commit, to a branch under `prefix`. Returns those branches. None loses a commit.
     pub fn fetch_new(&self, clone: &Self, prefix: &str) -> Result<Vec<String>> {
         let mut list = git(&self.root);
@@ -114,6 +114,10 @@ impl Repository {
         let mut refs: Vec<_> = listed.lines().filter_map(|line| line.split_once('\t')).collect();
         refs.retain(|(commit, name)| is_commit(commit) && !name.starts_with("refs/remotes/"));
         refs.sort_by_key(|(_, name)| *name == "HEAD");
+        // Only the newest stash has a ref.
+        let stashes = line(&clone.common.join(STASH_LOG));
+        let stashed = stashes.lines().filter_map(|entry| entry.split(' ').nth(1));
+        refs.extend(stashed.filter(|commit| is_commit(commit)).map(|commit| (commit, commit)));
         for (commit, name) in refs {
             if run(git(&self.root).args(["cat-file", "-e", commit])).is_ok() {
                 continue;
@@ -121,6 +125,8 @@ impl Repository {
             let fetch = |branch: String| {
                 let flags = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
                 let mut fetch = git(&self.root);
+                // Older protocols give no commit by its id.
+                fetch.args(["-c", "protocol.version=2"]);
                 fetch
                     .args(["-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch"])
                     .args(flags);
@@ -128,7 +134,10 @@ impl Repository {
                     .map(|_| branch)
             };
             let short = name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/"));
-            let branch = format!("{prefix}/{}", short.unwrap_or("detached"));
+            let branch = match name == commit {
+                true => format!("{prefix}/stash-{commit:.7}"),
+                false => format!("{prefix}/{}", short.unwrap_or("detached")),
+            };
             // The branch of an earlier fetch may have been built on, or the clone's rewritten.
             branches
                 .push(fetch(branch.clone()).or_else(|_| fetch(format!("{branch}-{commit:.7}")))?);
@@ -180,6 +189,13 @@ impl Repository {
 pub fn place_in_repository(workspace: &Path) -> PathBuf {
     let repository = Repository::around(workspace);
     repository.and_then(|it| workspace.strip_prefix(it.root).ok()).unwrap_or("".as_ref()).into()
+}
+
+/// What the last commit has at this path below the folder.
+pub fn committed(folder: &Path, path: &Path) -> Option<Vec<u8>> {
+    let name = Path::new("HEAD:.").join(path);
+    let output = git(folder).args(["cat-file", "blob"]).arg(name).output().ok()?;
+    output.status.success().then_some(output.stdout)
 }
 
 fn git(folder: &Path) -> Command {

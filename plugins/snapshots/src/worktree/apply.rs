@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use dsh_projections::count;
+use dsh_projections::{Listing, SessionStatus, count};
 use dsh_store::BlobStore;
 
 use super::{
@@ -15,7 +15,7 @@ use crate::{Archive, Entry, changes, describe::some_of, git::Repository, listing
 const FOLDER: &str = "folder";
 const WORKTREE: &str = "worktree";
 
-fn named<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+pub(super) fn named<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
     some_of(&Vec::from_iter(paths.into_iter().map(|it| it.display().to_string())), ", ")
 }
 
@@ -33,14 +33,27 @@ fn carry_out(archive: &Archive, folder: &Path, merge: &Merge) -> Result<()> {
 impl Worktree {
     /// Merges what has changed since the last time into the folder, and says what it did. If a
     /// change conflicts, the folder is left alone, and this fails with what there is to settle.
-    pub fn apply(mut self, archive: &Archive) -> Result<String> {
+    /// With `force`, it may drop uncommitted work, and pays no heed to the `live` sessions.
+    pub fn apply(mut self, archive: &Archive, live: &[Listing], force: bool) -> Result<String> {
+        ensure!(
+            self.original.is_dir(),
+            "{} is gone; give the folder that path again, or copy the files yourself from {}",
+            self.original.display(),
+            self.workspace.display()
+        );
+        let is_at_work = |it: &&Listing| {
+            it.cwd == self.original && it.worktree.is_none() && it.status == SessionStatus::Running
+        };
+        if let Some(Listing { id, .. }) = live.iter().find(is_at_work).filter(|_| !force) {
+            bail!("session {id} is at work in the folder; wait for it, or add --force");
+        }
         let (copy, folder) =
             (Look::at(archive, &self.workspace)?, Look::at(archive, &self.original)?);
         self.require_settled(archive, &copy)?;
         let base = BlobStore::hash(&self.base)?;
         let own = Side { tree: copy.view.tree, label: WORKTREE };
         let other = Side { tree: folder.view.tree, label: FOLDER };
-        let merge = archive.merge(base, own, other)?;
+        let mut merge = archive.merge(base, own, other)?;
         if !merge.conflicts.is_empty() {
             let back = archive.merge(base, other, own)?;
             // What the worktree cannot take would later pass for a change of its own.
@@ -56,6 +69,8 @@ impl Worktree {
             carry_out(archive, &self.workspace, &back)?;
             return self.stop_at_conflicts(&back, &folder);
         }
+        merge.stranded.extend(self.unignored_changes(archive, &copy)?);
+        let saved = self.save_uncommitted(archive, &merge.steps(), force)?;
         carry_out(archive, &self.original, &merge)?;
         copy.scanner.keep();
         self.base = BlobStore::id(&own.tree);
@@ -64,16 +79,21 @@ impl Worktree {
         self.save()?;
 
         let (steps, shown) = (merge.steps(), self.original.display());
-        let names: Vec<_> = changes(&steps).map(|it| it.name()).collect();
+        let names: Vec<_> = changes(&steps)
+            .map(|it| {
+                format!("{}{}", it.name(), if it.after.is_none() { " (deleted)" } else { "" })
+            })
+            .collect();
         let mut said = vec![match names.len() {
             0 => format!("No file had to be changed in {shown}."),
             many => {
                 format!("Changed {} in {shown}: {}", count(many, "file"), some_of(&names, ", "))
             }
         }];
+        said.extend(saved);
         if !merge.stranded.is_empty() {
             said.push(format!(
-                "These are too large, or the folder has something else in their place, so copy them yourself from {}: {}",
+                "These are too large, or the folder ignores them or has something else in their place, so copy them yourself from {}: {}",
                 self.workspace.display(),
                 named(&merge.stranded)
             ));
@@ -137,13 +157,16 @@ impl Worktree {
     }
 
     /// The topmost ignored paths under which the worktree has written a file.
-    fn ignored_changes(&self, archive: &Archive, copy: &Look) -> Result<Vec<PathBuf>> {
+    pub(super) fn ignored_changes(&self, archive: &Archive, copy: &Look) -> Result<Vec<PathBuf>> {
         let mut tops = Vec::new();
         for change in archive.compare(Some(BlobStore::hash(&self.start)?), copy.view.whole)? {
             let is_ignored = |path: &&Path| {
                 archive.entry(copy.view.tree, path).is_ok_and(|it| it == Some(IGNORED))
             };
-            let is_written = change.after.and_then(Entry::blob).is_some() && !change.was_ignored();
+            // What is too large for a snapshot counts only if it is new.
+            let is_new = change.before.is_none() && change.after == Some(IGNORED);
+            let is_written =
+                is_new || change.after.and_then(Entry::blob).is_some() && !change.was_ignored();
             let top = change.path.ancestors().filter(|_| is_written).find(is_ignored);
             tops.extend(top.filter(|it| !it.ends_with("__pycache__")).map(PathBuf::from));
         }
@@ -151,10 +174,14 @@ impl Worktree {
         Ok(tops)
     }
 
+    pub(super) fn repository(&self) -> Option<Repository> {
+        Repository::around(&self.workspace).filter(|it| it.root.starts_with(&self.place))
+    }
+
     /// Gives the folder's repository the commits that only the worktree has, and says where they are.
     pub(super) fn bring_commits(&self) -> Result<Option<String>> {
-        let own = Repository::around(&self.workspace).filter(|it| it.root.starts_with(&self.place));
-        let Some((own, original)) = own.zip(Repository::around(&self.original)) else {
+        let Some((own, original)) = self.repository().zip(Repository::around(&self.original))
+        else {
             return Ok(None);
         };
         let branches = original.fetch_new(&own, &format!("dsh/{}", self.name()))?;

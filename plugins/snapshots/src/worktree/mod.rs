@@ -4,6 +4,7 @@
 //! journal, since the forks of a session share one copy and it outlives them all.
 
 mod apply;
+mod losses;
 mod merge;
 mod row;
 
@@ -170,7 +171,9 @@ impl Worktree {
         let differences = archive.compare(Some(BlobStore::hash(&self.base)?), look.view.tree)?;
         let changed = changes(&differences).filter(|it| merge::is_a_change(it)).map(|it| it.name());
         let stranded = self.stranded.iter().filter(|it| self.workspace.join(it).exists());
-        let all: BTreeSet<_> = changed.chain(stranded.map(|it| it.display().to_string())).collect();
+        let unignored = self.unignored_changes(archive, &look)?;
+        let apart = stranded.chain(&unignored).map(|it| it.display().to_string());
+        let all: BTreeSet<_> = changed.chain(apart).collect();
         Ok(all.into_iter().collect())
     }
 
@@ -193,7 +196,7 @@ impl Worktree {
                 self.original.display(),
                 some_of(&pending, ", ")
             );
-            said.extend(self.bring_commits()?);
+            said.extend(self.rescue(archive)?);
         }
         let freed = remove(&self.place)? + remove(&self.record())?;
         Ok(Removal { said: said.join("\n"), freed })

@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use crate::{Archive, describe::some_of};
 
 const TOPIC: &str = "worktree";
-const USAGE: &str = "[apply | remove [--force]]";
+const USAGE: &str = "[apply [--force] | remove [--force]]";
 
 pub fn offer(scope: &Scope, archive: Archive) {
     scope.around(PreStep, |step, next| async move {
@@ -81,17 +81,22 @@ async fn run(scope: Scope, archive: Archive, call: CommandCall) -> Result<String
         matches!(status, SessionStatus::Idle | SessionStatus::Interrupted),
         "the agent is at work in the worktree; wait for it, or stop it"
     );
-    let live = scope.wanted::<Library>().await?.live().await?;
+    let library = scope.wanted::<Library>().await?;
+    let (live, force) = (library.live().await?, words.len() > 1);
     worktree.require_alone(&live, Some(session.id()))?;
     match words[..] {
-        ["apply"] => spawn_blocking(move || worktree.apply(&archive)).await?,
+        ["apply"] | ["apply", "--force"] => {
+            spawn_blocking(move || worktree.apply(&archive, &live, force)).await?
+        }
         ["remove"] | ["remove", "--force"] => {
             ensure!(!has_jobs, "a job is still running in the worktree; stop it first");
-            let (force, original) = (words.len() > 1, worktree.original.clone());
+            let original = worktree.original.clone();
             let said = spawn_blocking(move || worktree.remove(&archive, force)).await??.said;
             let moved = format!("{said}\nThis session now works in {}.", original.display());
             SessionOptions { cwd: Some(original), ..SessionOptions::default() }.apply(&session)?;
-            Ok(moved)
+            let mut lines = library.leave_worktree(workspace, session.id().clone()).await?;
+            lines.insert(0, moved);
+            Ok(lines.join("\n"))
         }
         _ => bail!("the command is /worktree {USAGE}"),
     }

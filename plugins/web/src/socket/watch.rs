@@ -49,7 +49,12 @@ impl SessionView {
             status => status,
         };
         let workspace = state.settings.workspace.clone();
-        Self { status, holder, workspace, chat: ChatStatus::of(state) }
+        let mut chat = ChatStatus::of(state);
+        // A fork or a crash leaves jobs in the journal, but none runs unless a process holds it.
+        if holder == Holder::Nobody {
+            chat.jobs.clear();
+        }
+        Self { status, holder, workspace, chat }
     }
 }
 

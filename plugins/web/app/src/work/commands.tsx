@@ -9,7 +9,7 @@ import { DiffDialog } from "./DiffDialog";
 import { UndoDialog } from "./UndoDialog";
 
 export const pageCommands = (): Command[] => [
-  { name: "diff", usage: "[TURN]", summary: t("Show what the agent changed, and revert a file or a hunk") },
+  { name: "diff", usage: "[TURN | FILE]", summary: t("Show what the agent changed, and revert a file or a hunk") },
   { name: "undo", usage: "", summary: t("Take the files and the conversation back to before a message") },
   { name: "redo", usage: "", summary: t("Take the latest undo back") },
 ];
@@ -27,9 +27,11 @@ function redo(session: string) {
 
 /** Returns whether the text was one of the page's own commands. */
 export function runOnPage(session: string, text: string) {
-  const [, name, rest = ""] = /^\/(diff|undo|redo)(?:\s+(.*))?$/s.exec(text.trim().toLowerCase()) ?? [];
-  const turn = /^(?:turn[: ]?)?([1-9]\d*)$/.exec(rest)?.[1];
-  if (name === "diff") openDialog(<DiffDialog session={session} turn={turn ? Number(turn) : undefined} />);
+  const [, typed, rest = ""] = /^\/(diff|undo|redo)(?:\s+(.*))?$/is.exec(text.trim()) ?? [];
+  const name = typed?.toLowerCase();
+  const turn = /^(?:turn[: ]?)?([1-9]\d*)$/i.exec(rest)?.[1];
+  const shown = turn ? { turn: Number(turn) } : { focus: rest.replace(/^@?(\.\/)?/, "") };
+  if (name === "diff") openDialog(<DiffDialog session={session} {...shown} />);
   if (name === "undo") openUndo(session);
   if (name === "redo") redo(session);
   return name !== undefined;
