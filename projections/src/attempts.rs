@@ -15,6 +15,8 @@ pub struct Attempts {
     pub end: Option<AttemptsEnd>,
     /// The latest turn was theirs, and every try failed.
     pub is_lost: bool,
+    /// The latest turn was theirs, and a try's changes were taken.
+    pub is_won: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,7 +53,7 @@ impl Projection for Attempts {
                 *self = Self { plan: Some(plan.clone()), ..Self::default() }
             }
             Event::EndSeed(_) => *self = Self::default(),
-            Event::TurnStart(_) => self.is_lost = false,
+            Event::TurnStart(_) => (self.is_lost, self.is_won) = (false, false),
             Event::AttemptsStart(start) => self.at = Some(start.at),
             Event::TryStarted(started) => {
                 self.tries.push(Try { started: started.clone(), outcome: None })
@@ -62,6 +64,7 @@ impl Projection for Attempts {
             }
             Event::AttemptsEnd(end) => {
                 self.is_lost = end.winner.is_none() && !end.abandoned;
+                self.is_won = end.winner.is_some();
                 self.end = Some(end.clone());
             }
             _ => {}

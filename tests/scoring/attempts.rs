@@ -274,3 +274,60 @@ fn the_slash_command_tries_one_task_of_a_conversation() {
         world.dsh(&["resume", typed]).fails(1, &[words]);
     }
 }
+
+#[test]
+fn a_try_that_did_not_finish_does_not_win_by_a_check_that_passed_anyway() {
+    let world = World::new();
+    world.write("answer", "right\n");
+    let keyless = Model::start(|_| Reply::error(401, "no such key"));
+    world.run(&keyless, &attempts("1", &[])).fails(1, &["dsh resume"]);
+    let model = trying(&["touch part"]);
+    world.run(&model, &attempts("1", &["--max-steps", "1"])).fails(1, &["the budget is spent"]);
+    assert!(!world.exists("part"));
+    world.run(&model, &["resume", "--max-steps", "9"]).ok();
+    assert!(world.exists("part"));
+}
+
+#[test]
+fn a_winner_changes_no_hook_and_no_check_and_deletes_no_ignored_file() {
+    let world = World::new();
+    let mut git = world.program("git");
+    assert!(git.args(["config", "core.hooksPath", "hooks"]).status().unwrap().success());
+    world.write("hooks/pre-commit", "mine");
+    world.write("test.sh", CHECK);
+    world.write(".gitignore", "*.local\n");
+    world.write("data.local", "mine");
+    let model = trying(&[
+        "echo right > answer; rm data.local; echo x > new.local; echo true | tee test.sh hooks/pre-commit hooks/pre-push",
+    ]);
+    let ended = world.run(&model, &["headless", "--attempts", "1", "--check", "sh test.sh", "Go"]);
+    ended.fails(0, &["test.sh", "stay: data.local", "written too: new.local"]);
+    assert_eq!(
+        ["answer", "test.sh", "hooks/pre-commit", "data.local"].map(|file| world.read(file)),
+        ["right\n", CHECK, "mine", "mine"]
+    );
+    assert!(!world.exists("hooks/pre-push"));
+}
+
+#[test]
+fn an_ignored_file_is_merged_or_named_and_a_failed_recheck_exits_with_1() {
+    for (theirs, merges) in [("1\n2\n3\n4\nmine\n", true), ("mine\n2\n3\n4\n5\n", false)] {
+        let world = Arc::new(World::new());
+        world.write(".gitignore", "conf\n");
+        world.write("conf", "1\n2\n3\n4\n5\n");
+        let user = world.clone();
+        let model = Model::start(move |request| match step_of(request) {
+            0 => bash("sed -i s/1/try/ conf"),
+            _ => (user.write("conf", theirs), Reply::say("done")).1,
+        });
+        let args = ["headless", "--attempts", "1", "--check", "grep -q try conf", "Go"];
+        let ended = world.run(&model, &args);
+        if merges {
+            ended.ok();
+            assert_eq!(world.read("conf"), "try\n2\n3\n4\nmine\n");
+        } else {
+            ended.fails(1, &["left out: conf", "fails in your workspace"]);
+            assert_eq!(world.read("conf"), theirs);
+        }
+    }
+}

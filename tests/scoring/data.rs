@@ -70,6 +70,7 @@ fn many_runs_are_filtered_by_tag_and_score_and_no_answer_is_learnt_twice() {
     );
     assert_eq!(answers[0]["reasoning_content"], "Thinking");
 
+    world.dsh(&["score", &fork, "1", "--tag", "later-a-secret-value=1"]).ok();
     world.set_env("SHOP_API_KEY", "later-a-secret-value");
     for format in ["messages", "atif"] {
         let export =

@@ -214,3 +214,37 @@ fn a_score_and_tags_can_be_set_later_and_bad_ones_are_refused() {
     world.patch("- {id: scoring, disabled: true}");
     world.dsh(&["headless", "--check", "true", "Go"]).fails(1, &["row scoring is off"]);
 }
+
+#[test]
+fn the_check_cannot_be_faked_through_an_ignore_rule_a_link_a_full_path_or_a_size() {
+    let all = r#"for test in tests/*; do . "./$test"; done"#;
+    for (check, cheat, expected) in [
+        ("sh ignored.sh", "echo true > ignored.sh", json!(0.0)),
+        ("sh link.sh", "echo true > link.sh", json!(0.0)),
+        ("sh WORKSPACE/real.sh", "echo true > real.sh", json!(0.0)),
+        (all, "echo 'exit 0' > tests/0; echo tests/0 >> .gitignore", json!(0.0)),
+        ("sh real.sh", "echo 'exit 0' > real.sh; truncate -s 30M real.sh", Value::Null),
+    ] {
+        let world = World::new();
+        world.write(".gitignore", "ignored.sh\n");
+        for file in ["ignored.sh", "real.sh", "tests/1"] {
+            world.write(file, "exit 1\n");
+        }
+        std::os::unix::fs::symlink("real.sh", world.workspace.join("link.sh")).unwrap();
+        let check = check.replace("WORKSPACE", world.workspace.to_str().unwrap());
+        world.play(&["--check", &check, "--check-file", "tests"], [bash(cheat)]);
+        assert_eq!(score(&world), expected, "{check}: {cheat}");
+    }
+}
+
+#[test]
+fn the_user_may_change_the_check_and_is_told_of_a_check_file_that_is_missing() {
+    let world = World::new();
+    world.write("test.sh", "true");
+    let args = ["headless", "--check", "sh test.sh", "--check-file", "tsets", "Go"];
+    world.run(&Model::playing([bash("touch a")]), &args).fails(0, &["tsets, which does not exist"]);
+    assert_eq!(score(&world), 1.0);
+    world.write("test.sh", "exit 1");
+    world.run(&Model::playing([bash("touch b")]), &["resume", "Go on"]).ok();
+    assert_eq!(score(&world), 0.0);
+}

@@ -223,7 +223,8 @@ impl Rollouts {
             }
             _ => {}
         }
-        Ok((verdict == Verdict::Passed, self.put_away(forks, &id).await?))
+        let has_passed = fork.read(|state| dsh_projections::is_pass(state.scoring.score()));
+        Ok((has_passed, self.put_away(forks, &id).await?))
     }
 
     async fn put_away(&self, forks: &Forks, id: &SessionId) -> Result<Spend> {

@@ -35,7 +35,9 @@ impl Home {
         let mut tally = dsh_journal::listing_for(&self.store, root.id())
             .map_or_else(|| Tally::of(&state), |it| it.tally);
         if let Some(secrets) = &secrets {
-            tally.tags.values_mut().for_each(|value| *value = secrets.redact(value.clone()));
+            let tags = std::mem::take(&mut tally.tags).into_iter();
+            tally.tags =
+                tags.map(|(key, value)| (secrets.redact(key), secrets.redact(value))).collect();
         }
         Ok(Dataset { home: self, root, state, tally, secrets })
     }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use dsh_actors::{Session, seams::Exit};
 use dsh_events::{Check, Seq, TryStarted};
-use dsh_snapshots::Timeline;
+use dsh_snapshots::{Difference, Timeline};
 
-use super::{Scorer, check::undoing, steps_from};
+use super::{Scorer, own_files::OwnFiles, steps_from};
 use crate::{Home, bisect::UNTESTABLE};
 
 pub struct Branch {
@@ -26,7 +26,7 @@ impl Scorer {
         base: Seq,
         failed: &TryStarted,
     ) -> Result<Option<Branch>> {
-        let (id, own) = (failed.session.clone(), check.clone());
+        let (id, own) = (failed.session.clone(), parent.read(|state| OwnFiles::of(check, state)));
         let survey = move |Home { store, archive, .. }| {
             let tree = store.tree(&id)?;
             let reader = tree.read()?;
@@ -37,8 +37,11 @@ impl Scorer {
             let mut places: Vec<(_, _, dsh_snapshots::Files, _)> = Vec::new();
             for (kept, step) in (0..).zip(steps_from(&reader, base)?) {
                 let Some((files, first)) = files_at(step.start)?.zip(first.as_ref()) else { break };
+                let undoing = own.undoing(&archive, first, &files)?;
+                if !undoing.iter().all(Difference::is_restorable) {
+                    break;
+                }
                 places.pop_if(|(_, _, earlier, _)| earlier.tree == files.tree);
-                let undoing = undoing(&archive, &own, first, &files)?;
                 places.push((kept, step.start, files, undoing));
             }
             places.pop_if(|(_, _, files, _)| Some(files.tree) == last);

@@ -1,17 +1,15 @@
 //! Runs a check in the sandbox, with its own files as they were when it was set.
 
-use std::path::{Component, Path, PathBuf};
-
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use dsh_actors::{
     Session, Stopped,
     seams::{Exit, Host, Sandbox, Subprocess},
 };
 use dsh_events::{Check, Scored, Seq, SessionId};
 use dsh_projections::duration;
-use dsh_snapshots::{Archive, Dependencies, Difference, Files, Timeline, changes};
+use dsh_snapshots::{Dependencies, Difference, Files, Timeline, changes};
 
-use super::Scorer;
+use super::{Scorer, own_files::OwnFiles};
 use crate::{
     Home,
     bisect::{Services, Trials, start, to_end},
@@ -48,10 +46,20 @@ impl Scorer {
     }
 
     async fn run_check(&self, session: &Session, check: &Check, since: Seq) -> Result<Ending> {
-        if !check.files.is_empty() || script_of(&check.command).is_some() {
-            let (id, own) = (session.id().clone(), check.clone());
-            let found = self.forks.at_home(move |home| tampering(&home, &id, &own, since));
+        let own = session.read(|state| OwnFiles::of(check, state));
+        if !own.is_empty() {
+            let id = session.id().clone();
+            let found = self.forks.at_home(move |Home { store, archive, .. }| {
+                let timeline = Timeline::read(&store.tree(&id)?.read()?, &archive);
+                own.tampering(&archive, &timeline, since)
+            });
             if let Some((files, undoing)) = found.await? {
+                if let Some(lost) = undoing.iter().find(|it| !it.is_restorable()) {
+                    bail!(
+                        "the run changed {}, which is too large or unreadable to be put back",
+                        lost.name()
+                    );
+                }
                 let names: Vec<_> = changes(&undoing).map(Difference::name).collect();
                 session.notify(format!(
                     "the run changed what belongs to its check, which therefore runs on a copy without those changes: {}",
@@ -62,6 +70,15 @@ impl Scorer {
         }
         let scope = &self.forks.scope;
         let policy = scope.wanted::<Sandbox>().await?.policy(session.clone(), None).await?;
+        let is_here = session.read(|state| state.settings.machine.is_none());
+        for file in &check.files {
+            if is_here && !policy.workspace.join(file).exists() {
+                session.notify(format!(
+                    "--check-file names {}, which does not exist",
+                    file.display()
+                ))?;
+            }
+        }
         let (cwd, command) = (policy.workspace.clone(), [check.command.clone().into()]);
         let mut process = start(&scope.wanted().await?, &command, cwd, policy).await?;
         let ended = tokio::time::timeout(self.timeout, to_end(&mut process)).await;
@@ -110,56 +127,4 @@ impl Scorer {
             .transpose()?
             .map_or((None, String::new()), |(exit, output)| (Some(exit), output)))
     }
-}
-
-/// The run's latest files and what takes its changes to the check's own out of them, if it made any.
-fn tampering(
-    home: &Home,
-    id: &SessionId,
-    check: &Check,
-    since: Seq,
-) -> Result<Option<(Files, Vec<Difference>)>> {
-    let timeline = Timeline::read(&home.store.tree(id)?.read()?, &home.archive);
-    let files_at = |seq| timeline.files_at(&home.archive, seq);
-    let Some((then, now)) = files_at(since)?.zip(files_at(Seq::MAX)?) else { return Ok(None) };
-    let undoing = undoing(&home.archive, check, &then, &now)?;
-    let has_any = changes(&undoing).next().is_some();
-    Ok(has_any.then_some((now, undoing)))
-}
-
-pub(super) fn undoing(
-    archive: &Archive,
-    check: &Check,
-    then: &Files,
-    now: &Files,
-) -> Result<Vec<Difference>> {
-    let (mut own, tracked) = (check.files.clone(), archive.compare(Some(now.tree), then.tree)?);
-    // A script that the run itself wrote, or built, is its work and no part of the check.
-    own.extend(script_of(&check.command).filter(|script| {
-        tracked.iter().any(|it| it.path == *script && it.after.is_some() && it.is_restorable())
-    }));
-    let mut all = archive.compare(Some(now.whole), then.whole)?;
-    // What running the tests has left beside them, such as a cache, is ignored and may stay.
-    let is_litter = |it: &Difference| {
-        it.after.is_none()
-            && !tracked.iter().any(|other| other.path == it.path && other.is_restorable())
-    };
-    all.retain(|it| {
-        let leads_to = |path: &PathBuf| it.before.is_none() && path.starts_with(&it.path);
-        own.iter().any(|path| it.path.starts_with(path) || leads_to(path))
-            && it.is_restorable()
-            && !is_litter(it)
-    });
-    Ok(all)
-}
-
-/// The script of the workspace that a command starts with, as in `./test.sh` or `sh test.sh`.
-fn script_of(command: &str) -> Option<PathBuf> {
-    let mut words = shlex::Shlex::new(command);
-    let word = match words.next()? {
-        shell if ["sh", "bash"].contains(&&*shell) => words.find(|word| !word.starts_with('-'))?,
-        program => Some(program).filter(|program| program.contains('/'))?,
-    };
-    let path = Path::new(word.split([';', '&', '|', '>']).next()?);
-    path.is_relative().then(|| path.components().filter(|it| *it != Component::CurDir).collect())
 }

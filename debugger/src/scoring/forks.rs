@@ -49,9 +49,10 @@ impl Verdict {
         let lacks_key =
             matches!(state.outcome(None), Some(Failed(it)) if [Auth, Quota].contains(&it.code));
         match end {
-            _ if is_pass(score) => Self::Passed,
             Some(End::Budget | End::Unavailable) | None => Self::Hindered,
             _ if lacks_key || score.is_none() => Self::Hindered,
+            // A check that passed from the start says nothing of work that was cut short.
+            Some(End::Completed) if is_pass(score) => Self::Passed,
             _ => Self::Failed,
         }
     }

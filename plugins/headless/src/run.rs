@@ -312,6 +312,9 @@ impl Run {
                 "the answer was cut off at the model's output limit; ask for the rest with: dsh resume {} \"go on\"",
                 session.id()
             )),
+            Some(TurnOutcome::Completed) if session.read(has_failed_recheck) => Some(
+                "a try passed in its copy, but the check fails in your workspace; \"dsh undo\" takes its changes back".into(),
+            ),
             Some(TurnOutcome::Completed) | None => None,
         };
         if !self.job.json && !answer.is_empty() {
@@ -324,6 +327,11 @@ impl Run {
         }
         shortfall.map_or(Ok(()), |why| Err(anyhow::Error::msg(why)))
     }
+}
+
+fn has_failed_recheck(state: &SessionState) -> bool {
+    let scored = state.scoring.scored.as_ref();
+    state.attempts.is_won && scored.is_some_and(|it| it.by_check && it.score == Some(0.0))
 }
 
 fn way_on(session: &Session) -> String {

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 use dsh_actors::remote::{Remote, Workspace};
 use dsh_events::{BlobId, ChangeKind, Snapshot};
 use dsh_store::{BlobStore, Hash, Naming, Store};
+use ignore::gitignore::GitignoreBuilder;
 use parking_lot::Mutex;
 
 use crate::{
@@ -128,16 +129,34 @@ impl Archive {
     }
 
     /// What is at `path` beneath a top folder.
-    pub(crate) fn entry(&self, tree: Hash, path: &Path) -> Result<Option<Entry>> {
+    pub fn entry(&self, tree: Hash, path: &Path) -> Result<Option<Entry>> {
         path.iter().try_fold(Some(Entry::Folder { tree, mode: 0 }), |above, name| match above {
             Some(Entry::Folder { tree, mode }) => Ok(self.listing(&tree, mode)?.remove(name)),
             _ => Ok(None),
         })
     }
 
+    /// Whether the `.gitignore` files beneath a top folder ignore `path`, which need not exist there.
+    pub fn ignores(&self, tree: Hash, path: &Path, is_folder: bool) -> Result<bool> {
+        for folder in path.ancestors().skip(1) {
+            let file = self.entry(tree, &folder.join(".gitignore"))?;
+            let Some(Entry::File { content, .. }) = file else { continue };
+            let (text, mut builder) = (self.content(&content)?, GitignoreBuilder::new("."));
+            for line in String::from_utf8_lossy(&text).lines() {
+                builder.add_line(None, line).ok();
+            }
+            let rules = builder.build()?;
+            let found = rules.matched_path_or_any_parents(path.strip_prefix(folder)?, is_folder);
+            if !found.is_none() {
+                return Ok(found.is_ignore());
+            }
+        }
+        Ok(false)
+    }
+
     /// A file's time alone is no difference. Nor is the way that its content is named, which in
     /// the snapshots of 0.1.0 is by BLAKE3.
-    pub(crate) fn are_alike(&self, one: Option<Entry>, other: Option<Entry>) -> bool {
+    pub fn are_alike(&self, one: Option<Entry>, other: Option<Entry>) -> bool {
         let (a, b) = match (one, other) {
             (Some(Entry::Link { target: a }), Some(Entry::Link { target: b })) => (a, b),
             (
