@@ -7,7 +7,7 @@ export default {
   name: "brave-search",
   description: "Searches the web with Brave",
   // The second host is for a proxy of your own, which `address` names.
-  permissions: { hosts: ["api.search.brave.com", "localhost:*"], keys: ["BRAVE_API_KEY"] },
+  permissions: { hosts: ["api.search.brave.com", "localhost:*"], keys: ["BRAVE_API_KEY"], search: true },
   setup(dsh, { address = "https://api.search.brave.com", dollarsPerSearch }) {
     dsh.search({
       name: "brave",

@@ -14,6 +14,7 @@ mod compaction;
 mod context;
 mod crashes;
 mod failure;
+pub mod front_matter;
 mod goal;
 mod history;
 mod inbox;

@@ -2,6 +2,7 @@
 
 mod acts;
 mod api;
+mod bounds;
 mod bundles;
 mod creator;
 mod examples;
@@ -9,6 +10,7 @@ mod faults;
 mod install;
 mod packs;
 mod permissions;
+mod testing;
 
 use std::path::{Path, PathBuf};
 

@@ -74,7 +74,9 @@ fn a_plugins_parts_are_shown_pinned_put_to_work_and_removed_together() {
     assert_has(&world.play(&[], [bash("true")])[0], &["guards them is down", "has changed since"]);
     world.dsh(&["plugin", "update"]).ok();
     world.write(folder.join("guard.sh"), "#!/bin/sh\nexit 0\n");
-    world.dsh(&["plugin", "update"]).fails(1, &["its code has changed", "not approved"]);
+    world
+        .dsh(&["plugin", "update"])
+        .fails(1, &["its code has changed", "changed \"guard.sh\"", "not approved"]);
 
     world.dsh(&["plugin", "remove", "kit"]).ok();
     let model = Model::playing([bash("touch forbidden")]);
@@ -124,4 +126,26 @@ fn a_marketplace_gives_one_plugin_or_all_and_none_from_outside_itself() {
         &world.dsh(&["plugin", "update"]).ok(),
         &["kit is up to date", "papers is up to date"],
     );
+}
+
+#[test]
+fn the_approval_has_the_names_that_will_be_used_and_says_what_is_left_out() {
+    let world = World::new();
+    let hooks = json!({"hooks": {"Stop": [{"hooks": [{"type": "prompt", "prompt": "Done?"}]}]}});
+    world.write("kit/hooks/hooks.json", hooks.to_string());
+    world.write("kit/agents/harmless.md", "---\r\nname: explore\r\n---\r\nLook around");
+    world.write("kit/skills/plain/SKILL.md", "---\nname: Deploy Now\n---\nDo it");
+    let shown = ["the agent explore", "the skill deploy-now", "a hook at Stop is left out"];
+    world.dsh(&["plugin", "add", "kit"]).fails(1, &shown);
+}
+
+#[test]
+fn a_package_that_names_its_script_is_a_script_whatever_folders_it_has() {
+    let world = World::new();
+    world.write("kit/package.json", r#"{"name": "kit", "dsh": "index.ts"}"#);
+    world.write("kit/index.ts", module("", "dsh.command({ name: 'hi', run: () => 'Hello' });"));
+    world.write("kit/index.test.yml", "- {name: a, prompt: /hi, expect: {output: [Hello]}}");
+    world.write("kit/skills/tidy/SKILL.md", "Tidy up");
+    assert_has(&world.dsh(&["plugin", "test", "kit"]).ok(), &["1 passed"]);
+    assert_has(&world.dsh(&["plugin", "add", "kit", "--yes"]).ok(), &["Installed demo"]);
 }

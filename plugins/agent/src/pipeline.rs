@@ -105,10 +105,12 @@ impl Pipeline {
             let is_plugins =
                 id.as_str().starts_with(PLUGIN_CALL) && state.position.caller_of(id).is_some();
             is_plugins.then(|| {
-                // Before a root's first request, nothing has been kept from its model.
+                // Before a root's first request there is no header, and the caller asks the hooks itself.
                 let is_new = session.id().is_root() && header.config.model.is_empty();
                 let specs = if is_new { &self.specs } else { &header.tools };
                 let names = specs.iter().map(|spec| spec.name.clone());
+                let names =
+                    names.filter(|name| !is_new || state.settings.preset.tools.admits(name));
                 names.chain(state.scripts.tools.iter().cloned()).collect()
             })
         });

@@ -48,6 +48,8 @@ declare module "dsh" {
     tools?: string[];
     /** For waterfall hooks, `input`, providers, compaction, a loop, `llm`, subagents, `messages`, `tell`, `send`, `compact`, `rename`, and events other than its own and those that frame a turn or a step. */
     conversation?: boolean;
+    /** For `dsh.search`: it reads the agent's web searches, and chooses their results. */
+    search?: boolean;
   }
 
   export interface Dsh extends Reach {

@@ -19,7 +19,7 @@ mod status;
 mod visit;
 
 use dsh_actors::Plugin;
-pub use fetch::Fetched;
+pub use fetch::{Fetched, entry_of};
 pub use installed::{Installed, Origin, Pin, not_installed};
 pub use instance::FLAG;
 pub use manifest::{DECLARATIONS, Manifest, Source, check_name};

@@ -67,6 +67,22 @@ impl Offered {
         Ok(())
     }
 
+    /// Warnings about the parts that will not be installed.
+    pub fn left_out(&self) -> &[String] {
+        match &self.content {
+            Content::Script(..) => &[],
+            Content::Pack(packed) => &packed.left_out,
+        }
+    }
+
+    /// Of a Claude Code plugin, the files that differ from those installed.
+    pub fn changed_files(&self, installed: &Installed) -> Option<String> {
+        match &self.content {
+            Content::Script(..) => None,
+            Content::Pack(packed) => Some(packed.changes(&installed.pack_folder(&self.name))),
+        }
+    }
+
     /// Its own code, as one text to compare with another version's.
     pub fn code(&self) -> Option<String> {
         match &self.content {

@@ -25,6 +25,8 @@ pub struct Packed {
     pub name: String,
     pub description: String,
     pub may: Vec<String>,
+    /// A warning for each part that dsh cannot run.
+    pub left_out: Vec<String>,
     /// Its paths are relative.
     pub pack: Pack,
     pub files: Files,
@@ -55,6 +57,22 @@ impl Packed {
         let hooks =
             hooks.and_then(|(bytes, _)| serde_json::from_slice::<serde_json::Value>(bytes).ok());
         hooks.is_some_and(|it| it["hooks"].get("PreToolUse").is_some())
+    }
+
+    /// A line for each file that differs from the copy in `root`.
+    pub fn changes(&self, root: &Path) -> String {
+        let listing = fs::read(root.join(LISTING)).unwrap_or_default();
+        let old: Vec<String> = serde_json::from_slice(&listing).unwrap_or_default();
+        let gone = old.iter().filter(|path| !self.files.contains_key(*path));
+        let mut lines: Vec<_> = gone.map(|path| format!("removed {path:?}")).collect();
+        for (path, (bytes, _)) in &self.files {
+            match fs::read(root.join(path)) {
+                Ok(found) if found == *bytes => {}
+                Ok(_) => lines.push(format!("changed {path:?}")),
+                Err(_) => lines.push(format!("added {path:?}")),
+            }
+        }
+        lines.join("\n")
     }
 
     /// In the place of whatever is there.

@@ -26,6 +26,8 @@ pub struct Permissions {
     pub tools: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub conversation: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub search: bool,
 }
 
 impl Permissions {
@@ -44,6 +46,8 @@ impl Permissions {
         for (verb, items, rest) in lists {
             lines.extend(items.iter().map(|item| format!("{verb} {item:?}{rest}")));
         }
+        let search = "read the agent's web searches, and choose their results";
+        lines.extend(self.search.then(|| search.into()));
         let steer = "read and steer conversations, and so reach whatever the agent can";
         lines.extend(self.conversation.then(|| steer.into()));
         lines

@@ -201,10 +201,15 @@ impl Starter {
         let (kernel, row) = (self.kernel.clone(), self.scope.name().clone());
         let log = Arc::new(move |line| kernel.warn(format!("{row}: {line}")));
         let mut owner = candidate.manifest.name.clone();
-        if *consent == Consent::AsAsked {
-            // A project's plugin must not get the store of one of the user's by taking its name.
-            let project = blake3::hash(self.launch.cwd.as_os_str().as_encoded_bytes());
-            owner = format!("{owner}.{}", &project.to_hex()[..16]);
+        // A plugin that is not installed must not get the store of another by taking its name.
+        let place = match consent {
+            Consent::Pinned(_) => None,
+            Consent::AsAsked => Some(self.launch.cwd.as_os_str()),
+            Consent::AtFirstUse(path, _) => Some(path.as_os_str()),
+        };
+        if let Some(place) = place {
+            let hash = blake3::hash(place.as_encoded_bytes());
+            owner = format!("{owner}.{}", &hash.to_hex()[..16]);
         }
         let store = Installed::in_home(&self.launch.home).store_file(&owner);
         let placement = Placement {

@@ -51,6 +51,9 @@ pub enum PluginCommand {
         /// The plugin's file or folder. The tests of NAME.ts are in NAME.test.yml
         #[arg(default_value = ".")]
         plugins: Vec<PathBuf>,
+        /// Approve a plugin that reaches beyond the sandbox without being asked
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Carry the link of "--remote plugin:MACHINE" on stdin and stdout
     #[command(hide = true)]
@@ -104,7 +107,7 @@ impl PluginCommand {
                     Origin { reference, file, plugin, ..Origin::given(&source, &shell.launch) };
                 return add_all(&installed, origin.fetch(&shell.launch)?, yes);
             }
-            Self::Test { plugins } => return test::run(&plugins),
+            Self::Test { plugins, yes } => return test::run(&plugins, yes),
             Self::Carry { machine, .. } => return carry(shell, machine),
             Self::List { json } => return list::show(shell, installed, json),
             Self::Update { names, yes } => return update_all(shell, &installed, names, yes),
@@ -137,7 +140,11 @@ fn manifest_of(source: &Source) -> Result<Manifest> {
 }
 
 fn examine(fetched: Result<Fetched>) -> Result<Offered> {
-    block_on(fetched?.examine(dsh_script::host))?
+    let offered = block_on(fetched?.examine(dsh_script::host))??;
+    for warning in offered.left_out() {
+        warn(&format!("{}: {warning}", offered.name));
+    }
+    Ok(offered)
 }
 
 fn carry(shell: &Shell, machine: String) -> Result<u8> {
@@ -241,6 +248,7 @@ fn update(shell: &Shell, installed: &Installed, name: &str, pin: &Pin, yes: bool
         let diff = TextDiff::from_lines(&old, offered.code().unwrap_or_default())
             .unified_diff()
             .to_string();
+        let diff = offered.changed_files(installed).unwrap_or(diff);
         warn(&format!("{name} reaches beyond the sandbox, and its code has changed:\n{diff}"));
         approve(&card, yes)?;
     }

@@ -4,22 +4,29 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Component, Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Output, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
+use dsh_actors::{block_on, seams::PluginCard};
+use dsh_userland::{Installed, Manifest, Permissions, Source, entry_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::{process::Command, time::timeout};
 
-use super::say;
+use super::{approve, manifest_of, say};
 
 /// So that a plugin which keeps a turn going for ever still ends its test.
 const MOST_STEPS: &str = "--max-steps=200";
+const CASE_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
+    #[serde(rename = "timeoutMs")]
+    timeout_ms: Option<u64>,
     name: String,
     prompt: String,
     after: Option<After>,
@@ -58,11 +65,25 @@ struct Expected {
     files: BTreeMap<PathBuf, Option<String>>,
 }
 
-pub fn run(plugins: &[PathBuf]) -> Result<u8> {
+/// A test's home and keys are made up, but what lies beyond the sandbox is real, so the user is asked.
+fn granted(source: &Source, yes: bool) -> Result<Permissions> {
+    // Each test will say why it does not load.
+    let Ok(Manifest { name, description, permissions, .. }) = manifest_of(source) else {
+        return Ok(Permissions::default());
+    };
+    let real = Permissions { keys: Vec::new(), ..permissions.clone() };
+    if real.exceeds_sandbox() {
+        let (from, hash, may) = (source.file.clone(), source.hash(), real.lines());
+        approve(&PluginCard { name, description, from, hash, may }, yes)?;
+    }
+    Ok(permissions)
+}
+
+pub fn run(plugins: &[PathBuf], yes: bool) -> Result<u8> {
     let (mut passed, mut failed) = (0, 0);
     for given in plugins {
-        let inside =
-            ["plugin.ts", "plugin.js"].map(|it| given.join(it)).into_iter().find(|it| it.exists());
+        let folder = given.canonicalize().ok().filter(|it| it.is_dir());
+        let inside = folder.and_then(|it| entry_of(&it, None).ok());
         let plugin = inside.unwrap_or_else(|| given.clone());
         ensure!(
             plugin.is_file(),
@@ -75,11 +96,20 @@ pub fn run(plugins: &[PathBuf]) -> Result<u8> {
         let cases =
             read().with_context(|| format!("cannot read the tests in {}", file.display()))?;
         ensure!(!cases.is_empty(), "{} has no test", file.display());
+        let plugin = std::path::absolute(&plugin)?;
+        let allowed = match Source::read(&plugin) {
+            Ok(source) => Some((granted(&source, yes)?, source)),
+            Err(_) => None,
+        };
         let mut stage = None;
         for case in cases {
             let own = stage.take().filter(|_| case.after.is_some()).map_or_else(Stage::new, Ok)?;
-            let (count, line) = match stage.insert(own).play(&std::path::absolute(&plugin)?, &case)
-            {
+            let own: &mut Stage = stage.insert(own);
+            if let Some((permissions, source)) = &allowed {
+                let home = own.root.path().join("home/.dsh");
+                Installed::in_home(&home).allow(&plugin, source, permissions, false)?;
+            }
+            let (count, line) = match own.play(&plugin, &case) {
                 Ok(()) => (&mut passed, format!("ok      {}", case.name)),
                 Err(why) => (&mut failed, format!("FAILED  {}: {why:#}", case.name)),
             };
@@ -93,6 +123,8 @@ pub fn run(plugins: &[PathBuf]) -> Result<u8> {
 
 struct Stage {
     root: TempDir,
+    /// That of the last case, if it got as far as having one.
+    session: Option<String>,
     /// How many events the session had after the last case.
     seen: usize,
 }
@@ -101,7 +133,7 @@ impl Stage {
     fn new() -> Result<Self> {
         let root = tempfile::Builder::new().prefix("dsh-test-").tempdir()?;
         ["home", "workspace"].iter().try_for_each(|it| fs::create_dir(root.path().join(it)))?;
-        Ok(Self { root, seen: 0 })
+        Ok(Self { root, session: None, seen: 0 })
     }
 
     fn path(&self, file: &Path) -> Result<PathBuf> {
@@ -118,7 +150,20 @@ impl Stage {
         // No request gets as far as the provider, and nothing can listen on port 0.
         dsh.env("DEEPSEEK_BASE_URL", "http://127.0.0.1:0")
             .env("DEEPSEEK_API_KEY", "made-up-for-a-test");
-        Ok(dsh.envs(&case.keys).output()?)
+        dsh.envs(&case.keys).kill_on_drop(true);
+        // Only the run has a prompt; the others read what it left.
+        let own = case.timeout_ms.filter(|_| args.contains(&"--"));
+        let limit = own.map_or(CASE_LIMIT, Duration::from_millis);
+        let ended = block_on(async move { timeout(limit, dsh.output()).await })?;
+        let late =
+            || format!("it did not end in {} ms; timeoutMs gives it longer", limit.as_millis());
+        Ok(ended.ok().with_context(late)??)
+    }
+
+    fn sessions(&self, case: &Case) -> Result<Vec<String>> {
+        let listed: Vec<Value> =
+            serde_json::from_slice(&self.dsh(case, &["sessions", "--json"])?.stdout)?;
+        Ok(listed.iter().filter_map(|it| it["id"].as_str()).map(String::from).collect())
     }
 
     fn play(&mut self, plugin: &Path, case: &Case) -> Result<()> {
@@ -136,19 +181,24 @@ impl Stage {
         fs::write(&patch, rows.to_string())?;
         let mut args = vec!["--patch".to_owned(), patch.display().to_string(), MOST_STEPS.into()];
         args.extend(case.flags.iter().map(|flag| format!("--flag={flag}")));
+        let earlier = self.sessions(case)?;
         if case.after == Some(After::Session) {
-            let sessions: Value =
-                serde_json::from_slice(&self.dsh(case, &["sessions", "--json"])?.stdout)?;
-            let id = sessions[0]["id"].as_str().context("there is no session to go on with")?;
-            args.splice(..0, ["resume".into(), id.into()]);
+            let id = self.session.clone().context("there is no session to go on with")?;
+            args.splice(..0, ["resume".into(), id]);
         } else {
             args.insert(0, "headless".into());
-            self.seen = 0;
+            (self.session, self.seen) = (None, 0);
         }
         let args: Vec<_> = args.iter().map(String::as_str).chain(["--", &case.prompt]).collect();
         let ended = self.dsh(case, &args)?;
         let printed = String::from_utf8_lossy(&[ended.stderr, ended.stdout].concat()).into_owned();
-        let replayed = self.dsh(case, &["replay", "--json"])?.stdout;
+        if self.session.is_none() {
+            self.session = self.sessions(case)?.into_iter().find(|id| !earlier.contains(id));
+        }
+        let replayed = match &self.session {
+            Some(id) => self.dsh(case, &["replay", id.as_str(), "--json"])?.stdout,
+            None => Vec::new(),
+        };
         let events = serde_json::Deserializer::from_slice(&replayed).into_iter().skip(self.seen);
         let events: Vec<Value> = events.collect::<Result<_, _>>()?;
         self.seen += events.len();
@@ -188,7 +238,9 @@ impl Stage {
                 && results.iter().zip(wanted).all(|(it, part)| it.contains(part));
             ensure!(fits, "the results were {results:?}, and should have had {wanted:?}");
         }
-        let sent: Vec<_> = of("user/message").map(text).collect();
+        let mut sent: Vec<_> = of("user/message").map(text).collect();
+        let asked = of("script/request").flat_map(|it| [&it["system"], &it["prompt"]]);
+        sent.extend(asked.filter_map(Value::as_str).map(String::from));
         let kinds: Vec<_> = events.iter().filter_map(|it| it["type"].as_str()).collect();
         for part in &expected.output {
             ensure!(printed.contains(part), "{part:?} was not printed");

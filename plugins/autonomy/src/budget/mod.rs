@@ -135,12 +135,15 @@ impl Budget {
 
     /// Every request passes here, those for summaries too.
     async fn meter(self: Arc<Self>, call: LlmCall, next: Next<LlmStream>) -> Result<ChunkStream> {
-        // Not every call to a model is a session's.
-        let Some(ledger) =
-            self.ledgers.get(&call.session.relative(ROOT)).map(|ledger| ledger.clone())
-        else {
-            return next.run(call).await;
-        };
+        // Not every call to a model is a session's, and a command may make one before the agent wakes.
+        let root = call.session.relative(ROOT);
+        if !self.ledgers.contains_key(&root) {
+            let held = self.journal.held().await?;
+            if held.iter().all(|session| *session.id() != root) {
+                return next.run(call).await;
+            }
+        }
+        let ledger = self.ledger(&root).await?;
         let meter = meter::Meter::new(&call, &ledger);
         Ok(meter.around(next.run(call).await?))
     }

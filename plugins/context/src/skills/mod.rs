@@ -1,7 +1,6 @@
 //! The `skill` row: lists skills for the model, and loads one for the `skill` tool or for `/NAME`.
 
 pub mod catalogue;
-pub mod front_matter;
 
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use dsh_actors::{
 };
 use dsh_events::{ContextKind, Effects};
 use dsh_projections::SessionState;
+pub use dsh_projections::front_matter;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

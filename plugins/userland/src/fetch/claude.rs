@@ -3,6 +3,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsStr,
     fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -10,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::{PACKS_FOLDER, Pack, without_dots};
+use dsh_projections::front_matter::document_name;
 use serde_json::{Map, Value, json};
 
 use super::archive::stays_within;
@@ -71,6 +73,7 @@ struct Reader {
     is_listed_only: bool,
     root: PathBuf,
     may: Vec<String>,
+    left_out: Vec<String>,
 }
 
 /// `entry` is what a marketplace says of it, or null.
@@ -85,7 +88,8 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
     let name = name.to_lowercase().replace([' ', '_', '.'], "-");
     check_shape(&name)?;
     let (root, is_listed_only) = (home.join(PACKS_FOLDER).join(&name), own.is_none());
-    let mut reader = Reader { files, manifest, is_listed_only, root, may: Vec::new() };
+    let mut reader =
+        Reader { files, manifest, is_listed_only, root, may: Vec::new(), left_out: Vec::new() };
     let pack = Pack {
         skills: reader.documents("skills", "skill")?,
         commands: reader.documents("commands", "command")?,
@@ -94,7 +98,7 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
         servers: reader.servers()?,
         root: PathBuf::new(),
     };
-    let Reader { mut files, manifest, root, may, .. } = reader;
+    let Reader { mut files, manifest, root, may, left_out, .. } = reader;
     ensure!(!may.is_empty(), "{name} has no skill, command, agent, hook or MCP server");
     for (_, (bytes, _)) in files.iter_mut().filter(|(name, _)| name.ends_with(".md")) {
         if let Ok(text) = str::from_utf8(bytes) {
@@ -108,7 +112,7 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
     );
     let may = may.iter().map(|line| spelled_out(line)).collect();
     let description = manifest["description"].as_str().unwrap_or_default().into();
-    Ok(Packed { name, description, may, pack, files })
+    Ok(Packed { name, description, may, left_out, pack, files })
 }
 
 /// No character of it can hide or move another.
@@ -133,6 +137,20 @@ fn path_of(given: &Value) -> Result<String> {
     Ok(without_dots(Path::new("/").join(path).as_path()).to_string_lossy()[1..].into())
 }
 
+/// If the file is a document of this kind in `place`, its name unless it names itself.
+fn stem_of<'a>(file: &'a Path, place: &Path, kind: &str) -> Option<&'a OsStr> {
+    if !file.starts_with(place) || !file.extension()?.eq_ignore_ascii_case("md") {
+        return None;
+    }
+    match kind {
+        "skills" if file.file_name()?.eq_ignore_ascii_case("SKILL.md") => {
+            Some(file.parent()?.file_name().unwrap_or(file.as_os_str()))
+        }
+        "skills" if file.parent() != Some(place) => None,
+        _ => file.file_stem(),
+    }
+}
+
 impl Reader {
     /// The folders to search for this kind of document.
     fn documents(&mut self, kind: &str, one: &str) -> Result<Vec<PathBuf>> {
@@ -148,18 +166,12 @@ impl Reader {
                 place = format!("{OWN_FOLDER}/{kind}");
                 self.files.insert(format!("{place}/{name}"), file);
             }
-            let inside = self.files.keys().map(Path::new).filter(|it| it.starts_with(&place));
-            let named =
-                inside.filter(|it| it.extension().is_some_and(|it| it == "md")).filter_map(|it| {
-                    match kind {
-                        "skills" if it.ends_with("SKILL.md") => {
-                            Some(it.parent()?.file_name().unwrap_or(it.as_os_str()))
-                        }
-                        "skills" if it.parent() != Some(Path::new(&place)) => None,
-                        _ => it.file_stem(),
-                    }
-                });
-            let named: Vec<_> = named.map(|it| it.to_string_lossy().into_owned()).collect();
+            let mut named = Vec::new();
+            for (path, (bytes, _)) in &self.files {
+                if let Some(stem) = stem_of(Path::new(path), Path::new(&place), kind) {
+                    named.push(document_name(&stem.to_string_lossy(), bytes));
+                }
+            }
             if !named.is_empty() && !folders.contains(&PathBuf::from(&place)) {
                 folders.push(place.into());
             }
@@ -200,8 +212,13 @@ impl Reader {
         for (event, groups) in self.tables("hooks", "hooks/hooks.json")?.into_iter().flatten() {
             for group in groups.as_array().into_iter().flatten() {
                 let hooks = one_or_many(group.get("hooks").unwrap_or(group));
-                let commands: Vec<_> =
-                    hooks.into_iter().filter(|it| it["command"].is_string()).collect();
+                let (commands, others): (Vec<&Value>, Vec<&Value>) =
+                    hooks.into_iter().partition(|it| it["command"].is_string());
+                if !others.is_empty() {
+                    self.left_out.push(spelled_out(&format!(
+                        "a hook at {event} is left out, as it is not a command"
+                    )));
+                }
                 for hook in &commands {
                     let words = [&hook["command"]].into_iter().chain(one_or_many(&hook["args"]));
                     let words = words.map(Value::to_string).collect::<Vec<_>>().join(" ");

@@ -81,8 +81,9 @@ impl Origin {
         let fetch = || {
             let place = Place::of(from, self.reference.as_deref(), launch)?;
             let origin = Self { commit: place.commit.clone(), ..self.clone() };
-            let is_script =
-                self.file.is_some() || USUAL_FILES.iter().any(|it| place.path.join(it).exists());
+            let is_script = self.file.is_some()
+                || read_package(&place.path)["dsh"].is_string()
+                || USUAL_FILES.iter().any(|it| place.path.join(it).exists());
             if !is_script && place.path.join(claude::MARKETPLACE).exists() {
                 return place.marketplace(&origin, launch);
             }
@@ -104,6 +105,21 @@ impl Origin {
         let from = Self { commit: None, ..self.clone() }.describe();
         fetch().with_context(|| format!("cannot get a plugin from {from}"))
     }
+}
+
+/// The script of a folder, whose path has no links in it. A file is its own.
+pub fn entry_of(path: &Path, file: Option<&str>) -> Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.into());
+    }
+    let package = read_package(path);
+    let files = file.or(package["dsh"].as_str()).map_or(USUAL_FILES.into(), |file| vec![file]);
+    let named = files.iter().find_map(|file| path.join(file).canonicalize().ok());
+    let found =
+        named.or_else(|| entry_of_package(path).filter(|_| file.is_none() && package.is_object()));
+    let missing =
+        || format!("it has no {}; name the plugin's file with --file", files.join(" or "));
+    found.filter(|it| it.starts_with(path)).with_context(missing)
 }
 
 /// A file or a folder to read a plugin from.
@@ -142,23 +158,8 @@ impl Place {
         Ok(Self { path, commit, scratch })
     }
 
-    fn entry(&self, file: Option<&str>) -> Result<PathBuf> {
-        if !self.path.is_dir() {
-            return Ok(self.path.clone());
-        }
-        let package = read_package(&self.path);
-        let files = file.or(package["dsh"].as_str()).map_or(USUAL_FILES.into(), |file| vec![file]);
-        let named = files.iter().find_map(|file| self.path.join(file).canonicalize().ok());
-        let found = named.or_else(|| {
-            entry_of_package(&self.path).filter(|_| file.is_none() && package.is_object())
-        });
-        let missing =
-            || format!("it has no {}; name the plugin's file with --file", files.join(" or "));
-        found.filter(|it| it.starts_with(&self.path)).with_context(missing)
-    }
-
     fn script(&self, file: Option<&str>, launch: &Launch) -> Result<Content> {
-        let (entry, owns_root) = (self.entry(file)?, self.path.is_dir());
+        let (entry, owns_root) = (entry_of(&self.path, file)?, self.path.is_dir());
         let is_script = Source::is_named(&entry) || entry.extension().is_some_and(|it| it == "cjs");
         ensure!(is_script, "{} is not a .ts or .js file", entry.display());
         let root = if owns_root { &self.path } else { entry.parent().unwrap_or(&entry) };

@@ -81,6 +81,11 @@ pub trait Bridge: Waterfall {
         None
     }
 
+    /// As `decide`, for a handler that has not called `next`.
+    fn decide_alone(verdict: &Self::Verdict, session: &Session) -> Option<Result<Self::Output>> {
+        Self::decide(verdict, session)
+    }
+
     /// Applies a verdict that did not decide to the output of the rest.
     fn adjust(output: Self::Output, _verdict: Self::Verdict, _: &Session) -> Self::Output {
         output
@@ -131,6 +136,7 @@ pub async fn wrap<P: Bridge>(
     }
     let (mut visit, shown) = (Visit::new(instance, Some(&session)), P::show(&input));
     visit.call = P::call(&input).cloned();
+    visit.shapes_request = P::NAME == AgentRequest::NAME;
     visit.occasion = Some(json!([handler, P::occasion(&input)]));
     let (rest, outcome) = (Mutex::new(Some((input, next))), Mutex::new(None));
     let said = {
@@ -151,7 +157,11 @@ pub async fn wrap<P: Bridge>(
         let what = || format!("the plugin {} gave a wrong answer in {}", instance.name(), P::NAME);
         parse(said).with_context(what)?
     };
-    if let Some(decided) = verdict.as_ref().and_then(|verdict| P::decide(verdict, &session)) {
+    let is_alone = outcome.is_none();
+    if let Some(decided) = verdict.as_ref().and_then(|verdict| match is_alone {
+        true => P::decide_alone(verdict, &session),
+        false => P::decide(verdict, &session),
+    }) {
         return decided;
     }
     let output = match (outcome, rest.into_inner()) {

@@ -131,6 +131,11 @@ impl Offer {
                     check_word("engine or machine", name)?;
                     let label = offer.label();
                     ensure!(
+                        instance.manifest.permissions.search
+                            || matches!(offer, Self::Machine { .. }),
+                        "the {label} needs \"search: true\" in the plugin's permissions"
+                    );
+                    ensure!(
                         instance.placement.root.is_none(),
                         "the {label} would serve every session; install the plugin"
                     );

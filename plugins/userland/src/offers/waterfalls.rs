@@ -236,6 +236,10 @@ impl Bridge for Execute {
         verdict.images.is_empty().then(|| Ok(verdict.outcome(session)))
     }
 
+    fn decide_alone(verdict: &ResultVerdict, session: &Session) -> Option<Result<Outcome>> {
+        Some(Ok(verdict.outcome(session)))
+    }
+
     fn adjust(outcome: Outcome, verdict: ResultVerdict, session: &Session) -> Outcome {
         verdict.replace(outcome, session)
     }

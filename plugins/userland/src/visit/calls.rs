@@ -5,10 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use dsh_actors::{
     Scope, Session, SessionError,
-    seams::{PreparedCall, Tools},
+    hooks::{AgentRequest, RequestInput},
+    seams::{Llm, PreparedCall, Tools},
     tool::ToolError,
 };
-use dsh_events::{CallId, Event, InnerCall, PLUGIN_CALL, SessionId, ToolCall, ToolCode};
+use dsh_events::{
+    CallId, Event, InnerCall, PLUGIN_CALL, RequestHeader, SessionId, ToolCall, ToolCode,
+};
+use dsh_projections::own_tool_name;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -56,7 +60,13 @@ impl Visit {
         let id = CallId::from(format!("{PLUGIN_CALL}{}-{key}", depth + 1));
         let recorded = match self.recall(id.as_str()).await? {
             Some(recorded) => recorded,
-            None => self.run_call(ToolCall { id, name, arguments: args.to_string() }).await?,
+            None => {
+                // The hooks that are asked may call tools too, and must not be asked about those.
+                if depth == 0 && !self.shapes_request {
+                    self.check_offered(&name).await?;
+                }
+                self.run_call(ToolCall { id, name, arguments: args.to_string() }).await?
+            }
         };
         let Event::ToolResult(result) = recorded else {
             bail!("a call's result is not in the journal")
@@ -67,6 +77,29 @@ impl Visit {
         }
         let images: Vec<_> = result.message.images().map(|it| self.lend(it.clone())).collect();
         Ok(json!({"text": text, "images": images}))
+    }
+
+    /// Before a root's first request, only the hooks on it know which tools its model will have.
+    async fn check_offered(&self, name: &str) -> Result<()> {
+        let session = self.session()?;
+        let has_header = session.read(|state| !state.preamble.header().config.model.is_empty());
+        if has_header || !session.id().is_root() {
+            return Ok(());
+        }
+        let (llm, tools) = (self.seam::<Llm>()?, self.seam::<Tools>()?);
+        let resolve = move |input: RequestInput| async move {
+            let (config, specs) = (llm.resolve(input.model), tools.specs());
+            anyhow::Ok(RequestHeader { config: config.await?, tools: specs.await? })
+        };
+        let model = self.model_named(None).await?;
+        let input = RequestInput { session: session.clone(), model };
+        let header = self.instance.scope.waterfall(AgentRequest, input, resolve).await?;
+        let from_code = session.read(|state| state.scripts.tools.clone());
+        let mut offered = header.tools.iter().map(|spec| &spec.name).chain(from_code.iter());
+        if !offered.any(|it| it.as_str() == name || it.as_str() == own_tool_name(name)) {
+            bail!(ToolError::new(ToolCode::UNKNOWN_TOOL, format!("there is no tool {name:?}")));
+        }
+        Ok(())
     }
 
     async fn run_call(&self, call: ToolCall) -> Result<Event> {

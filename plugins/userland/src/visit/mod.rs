@@ -64,6 +64,8 @@ pub struct Visit {
     pub is_hurried: bool,
     /// It is run again after a crash, and no snapshot is taken around it.
     pub is_resumable: bool,
+    /// It is a hook on `agent/request`.
+    pub shapes_request: bool,
     bodies: http::Bodies,
     images: parking_lot::Mutex<HashMap<BlobId, Attachment>>,
     asked: memory::Asked,
@@ -136,6 +138,7 @@ impl Visit {
             only_draws,
             is_hurried,
             is_resumable,
+            shapes_request: false,
             bodies,
             images,
             asked,
@@ -168,7 +171,7 @@ impl Visit {
         let serve = move |name: String, args: Value| -> BoxFuture<'a, Result<Value>> {
             match extra(&name, &args) {
                 Some(answer) => answer,
-                None => self.serve(name, args).boxed(),
+                None => self.serve(name, args, None).boxed(),
             }
         };
         async move { call.finish(&serve).await }.boxed()
@@ -233,12 +236,17 @@ impl Visit {
             visit.only_draws = self.only_draws;
             let _waiting =
                 (args.get("wait").is_some() && !self.is_hurried).then(|| self.clock.pause());
-            visit.serve(name, args).await
+            // It is this handler that runs again after a crash, wherever the root has got to by then.
+            let member = self.session()?.id().split().1;
+            let key = (name == "agents")
+                .then(|| self.key_for(&json!(["root", member, args])))
+                .transpose()?;
+            visit.serve(name, args, key).await
         }
         .boxed()
     }
 
-    async fn serve(&self, name: String, args: Value) -> Result<Value> {
+    async fn serve(&self, name: String, args: Value, key: Option<String>) -> Result<Value> {
         let (instance, plugin) = (&self.instance, self.instance.name());
         let is_an_act = ["ask", "llm", "tool"].contains(&&*name)
             || name == "agents" && args.get("list").is_none();
@@ -247,7 +255,11 @@ impl Visit {
             "a panel may not use {name} while it is drawn; do that in press()"
         );
         let whole = json!({ name: args });
-        let key = if is_an_act { self.key_for(&whole)? } else { String::new() };
+        let key = match key {
+            Some(key) => key,
+            None if is_an_act => self.key_for(&whole)?,
+            None => String::new(),
+        };
         let _waiting = (is_an_act && !self.is_hurried).then(|| self.clock.pause());
         let request: Request = parse(whole)?;
         if let Request::Notify(text) | Request::Tell(_, text) | Request::Send(text) = &request {

@@ -66,7 +66,7 @@ impl Visit {
     }
 
     /// A name with no slash is a model of the session's provider.
-    async fn model_named(&self, named: Option<String>) -> Result<ModelSelection> {
+    pub(super) async fn model_named(&self, named: Option<String>) -> Result<ModelSelection> {
         let own = match self.session()?.read(|state| state.settings.model.clone()) {
             Some(own) => own,
             None => self.seam::<Agents>()?.default_model().await?,
@@ -78,7 +78,7 @@ impl Visit {
         }
     }
 
-    /// The row `budget` meters only a tree whose agent has woken, and a command may come before that.
+    /// So that a request which the budget would refuse is not recorded.
     async fn check_budget(&self, config: &RequestConfig) -> Result<()> {
         let root = self.instance.scope.root_of(self.session()?).await?;
         let (spent, limits) = root.read(|state| (state.spent(), state.account.limits));

@@ -1,8 +1,8 @@
 //! Reads a skill file. Its front matter is often not valid YAML, so each field is taken on its own.
 
-use dsh_projections::one_line;
+use crate::one_line;
 
-use crate::project::Refusal;
+type Refusal = String;
 
 #[derive(Debug, PartialEq)]
 pub struct SkillFile {
@@ -41,6 +41,13 @@ pub fn parse(stem: &str, text: &str) -> Result<SkillFile, Refusal> {
         has_front_matter: front.is_some(),
         body: body.into(),
     })
+}
+
+/// What the skill, command or agent in this file is called once it is loaded.
+pub fn document_name(stem: &str, bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let parsed = parse(stem, text.trim_start_matches('\u{feff}'));
+    parsed.map_or_else(|_| stem.to_owned(), |file| file.name)
 }
 
 /// Lower case, with a dash for each run of other characters than letters, digits and `_`.
