@@ -1,16 +1,21 @@
 //! Opens the store that the command line names, and decides which blobs go to its bucket.
 //!
 //! The bucket gets what an export with files would have: images, and the files that are not ignored.
-//! An export fails on a file that holds a secret; here that file is left out.
+//! An export fails on a file that holds a secret or was ignored at first; here that file is left out.
 
-use std::{collections::HashSet, ffi::OsString, path::PathBuf};
+use std::{
+    collections::HashSet,
+    ffi::OsString,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use dsh_actors::{Launch, seams::Secrets, secret};
 use dsh_bucket::{Cargo, Packer, Part};
 use dsh_events::{BlobId, DirectoryChange, Event, Record, SessionStart};
 use dsh_projections::glimpse;
 use dsh_snapshots::{Archive, Entry, Hash};
-use dsh_store::{Append, BlobStore, Store, StoreError};
+use dsh_store::{Append, BlobStore, Naming, Store, StoreError};
 
 use crate::{gc::hashes_in, sharing::format::images};
 
@@ -32,6 +37,8 @@ pub fn open_store(launch: &Launch) -> Store {
             workspaces,
             secrets,
             withheld: HashSet::new(),
+            pinned: Vec::new(),
+            latest: None,
         })
     })
 }
@@ -44,30 +51,37 @@ struct Blobs {
     secrets: Vec<Secrets>,
     /// The names of the files that the user has been told are left out.
     withheld: HashSet<OsString>,
+    /// The ignored files that tools have edited.
+    pinned: Vec<String>,
+    /// The tree that was packed last.
+    latest: Option<Hash>,
+}
+
+/// A log withholds this name of no blob, so that later holders too know that the path was ignored at first.
+fn mark_of(path: &Path) -> BlobId {
+    let text = [b"ignored at first\0".as_slice(), path.as_os_str().as_bytes()].concat();
+    BlobStore::id(&Naming::Blake3.hash(&text))
+}
+
+fn tell(cargo: &Cargo, why: &str, names: &[OsString]) {
+    if !names.is_empty() {
+        let names: Vec<_> = names.iter().map(|it| it.to_string_lossy()).collect();
+        let names = glimpse(&names.join(", "), NAMED_CHARS);
+        cargo.warn(format!("the store gets no copy of files that {why}: {names}"));
+    }
 }
 
 impl Packer for Blobs {
     fn pack(&mut self, records: &[Append], cargo: &mut Cargo) -> Result<()> {
         let (mut trees, mut loose) = (Vec::new(), Vec::new());
+        self.search_workspaces(records);
         for record in records.iter().filter_map(|it| Record::decode(&it.record).ok()) {
-            let is_place = matches!(record.kind, "session/start" | "workspace/move");
-            if !is_place && hashes_in(&record).next().is_none() {
+            if hashes_in(&record).next().is_none() {
                 continue;
             }
             match record.parse().map(|it| it.event) {
-                Ok(
-                    Event::SessionStart(SessionStart { cwd })
-                    | Event::WorkspaceMove(DirectoryChange { cwd }),
-                ) => {
-                    if self.workspaces.insert(cwd.clone()) {
-                        self.secrets.push(dsh_access::secrets_of(
-                            &self.launch,
-                            Vec::new(),
-                            Some(&cwd),
-                        ));
-                    }
-                }
                 Ok(Event::Snapshot(snapshot)) => {
+                    self.pinned.extend(snapshot.pinned.iter().cloned());
                     trees.extend(snapshot.parent.into_iter().chain(snapshot.tree))
                 }
                 Ok(Event::Plugin(_)) => {
@@ -79,7 +93,9 @@ impl Packer for Blobs {
         }
         let mut files = Vec::new();
         for tree in trees {
+            let before = std::mem::replace(&mut self.latest, BlobStore::hash(&tree).ok());
             if !cargo.has_or_copies(&tree)? {
+                self.withhold_ignored(before, cargo, &files);
                 self.add_listings(&tree, cargo, &mut files)?;
             }
         }
@@ -94,16 +110,67 @@ impl Packer for Blobs {
                 names.extend(name.filter(|it| self.withheld.insert(it.clone())));
             }
         }
-        if !names.is_empty() {
-            let names: Vec<_> = names.iter().map(|it| it.to_string_lossy()).collect();
-            let names = glimpse(&names.join(", "), NAMED_CHARS);
-            cargo.warn(format!("the store gets no copy of files that hold secrets: {names}"));
-        }
+        tell(cargo, "hold secrets", &names);
         Ok(())
+    }
+
+    fn find_secret<'a>(&mut self, records: &'a [Append]) -> Option<&'a Append> {
+        self.search_workspaces(records);
+        records.iter().find(|it| {
+            let text = String::from_utf8_lossy(&it.record);
+            self.secrets.iter().any(|secrets| secrets.redact_json(text.to_string()) != text)
+        })
     }
 }
 
 impl Blobs {
+    fn search_workspaces(&mut self, records: &[Append]) {
+        let records = records.iter().filter_map(|it| Record::decode(&it.record).ok());
+        for record in records.filter(|it| matches!(it.kind, "session/start" | "workspace/move")) {
+            if let Ok(
+                Event::SessionStart(SessionStart { cwd })
+                | Event::WorkspaceMove(DirectoryChange { cwd }),
+            ) = record.parse().map(|it| it.event)
+                && self.workspaces.insert(cwd.clone())
+            {
+                self.secrets.push(dsh_access::secrets_of(&self.launch, Vec::new(), Some(&cwd)));
+            }
+        }
+    }
+
+    /// Leaves out what the latest tree has at paths that were ignored at first, unless an earlier
+    /// tree has made the same content `due`.
+    fn withhold_ignored(
+        &mut self,
+        before: Option<Hash>,
+        cargo: &mut Cargo,
+        due: &[(Hash, Option<OsString>)],
+    ) {
+        let Some((before, after)) = before.zip(self.latest) else { return };
+        let (mut found, mut names) = (Vec::new(), Vec::new());
+        for change in self.archive.compare(Some(before), after).unwrap_or_default() {
+            let Some(blob) = change.after.and_then(Entry::blob) else { continue };
+            let mark = mark_of(&change.path);
+            if change.was_ignored(&self.pinned) || cargo.has(&mark) {
+                cargo.withhold(mark);
+                found.push((blob, change.path.into_os_string()));
+            }
+        }
+        if found.is_empty() {
+            return;
+        }
+        let due: HashSet<Hash> = due.iter().map(|it| it.0).collect();
+        // Any other empty file would be left out with an empty one.
+        for (blob, name) in found.into_iter().filter(|it| !due.contains(&it.0) && !it.0.names(&[]))
+        {
+            cargo.withhold(BlobStore::id(&blob));
+            if self.withheld.insert(name.clone()) {
+                names.push(name);
+            }
+        }
+        tell(cargo, "were ignored at first", &names);
+    }
+
     /// A tree that the home lacks adds nothing: a session may have been imported without its files.
     fn add_listings(
         &self,

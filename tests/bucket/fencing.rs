@@ -102,6 +102,43 @@ fn a_frozen_holder_that_wakes_records_and_starts_nothing_even_once_the_run_is_re
 }
 
 #[test]
+fn a_removed_run_starts_afresh_even_in_a_home_that_has_its_beginning() {
+    let fleet = Fleet::on_minio();
+    let (first, second) = (fleet.machine(), fleet.machine());
+    let hanging = following([bash(HANG)]);
+    let running = first.start(&hanging, &RUN);
+    first.wait_for_file("started");
+    running.kill();
+    let model = following([bash("echo 1 >> count"), bash("echo 2 >> count")]);
+    second.run(&model, &RUN).ok();
+    second.dsh(&["rm", "job"]).ok();
+    first.run(&model, &RUN).ok();
+    assert_eq!([second.read("count"), first.read("count")], ["2\n", "1\n2\n"]);
+    assert_eq!(second.events_of("job"), first.events_of("job"));
+}
+
+#[test]
+fn a_holder_that_is_cut_off_edits_nothing_once_another_may_have_taken_over() {
+    let (fleet, latch) = (Fleet::on_minio(), Latch::default());
+    let edit = Reply::call("write", json!({"file_path": "late", "content": "late"}));
+    let (cut_off, slow) = (fleet.machine(), following([bash("true"), latch.holding(edit)]));
+    let first = cut_off.start(&slow, &RUN);
+    slow.wait_for_requests(2);
+    first.signal(Signal::STOP);
+    fleet.machine().run(&following([]), &RUN).ok();
+    fleet.gate.shut(true);
+    latch.open();
+    first.signal(Signal::CONT);
+    wait_until("the edit is due", || {
+        let events = cut_off.dsh(&["replay", "job", "--json", "--store="]).ok();
+        events.lines().any(|it| it.contains("\"tool/call\"") && it.contains("file_path"))
+    });
+    fleet.gate.shut(false);
+    first.wait().fails(1, &["taken it over"]);
+    assert!(!cut_off.exists("late"));
+}
+
+#[test]
 fn in_an_outage_reads_go_on_and_a_command_waits_and_nothing_is_lost() {
     let (fleet, latch) = (Fleet::on_minio(), Latch::default());
     let (world, model) =

@@ -4,8 +4,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::{servers::SECRET_KEY, *};
 
-const PASSWORD: &str = "Zq8vLr2mWx5TnB7kPd3H";
-
 #[test]
 fn files_come_along_without_secrets_and_the_model_is_told_what_did_not() {
     let fleet = Fleet::on_minio();

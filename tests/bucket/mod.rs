@@ -1,9 +1,12 @@
 //! `--store`, against real servers. Each world is a machine, with a home and a folder of its own.
 
+mod checkouts;
 mod commands;
 mod fencing;
 mod files;
+mod others;
 mod refusals;
+mod secrets;
 mod servers;
 mod trees;
 
@@ -13,6 +16,8 @@ use self::servers::Fleet;
 use crate::support::{model::Kind, *};
 
 const RUN: [&str; 4] = ["headless", "--name", "job", "Do the task"];
+
+const PASSWORD: &str = "Zq8vLr2mWx5TnB7kPd3H";
 
 /// A command that runs until its process is killed, once it has made the file `started`.
 const HANG: &str = "touch started; sleep 600";

@@ -84,7 +84,16 @@ impl Fleet {
 
     /// Of the bucket itself, past the gate.
     pub fn request(&self, method: &str, path: &str) -> Option<Vec<u8>> {
+        self.send(method, path, &[])
+    }
+
+    pub fn put(&self, key: &str) {
+        self.send("PUT", &format!("/{key}"), &["--data-binary", "not of dsh"]).unwrap();
+    }
+
+    fn send(&self, method: &str, path: &str, options: &[&str]) -> Option<Vec<u8>> {
         let mut curl = self.host.program("curl");
+        curl.args(options);
         curl.args(["-sf", "-X", method, "--aws-sigv4", "aws:amz:us-east-1:s3"]);
         curl.args([
             "-H",

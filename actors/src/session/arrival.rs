@@ -51,6 +51,13 @@ impl Desk {
             session.id()
         );
         let snapshots = self.scope.wanted::<Snapshots>().await.ok();
+        // Half filled, the run's own folder would pass for one in which a command was cut off.
+        if let Some(Arrival { folder, .. }) = settings.arrival.clone()
+            && folders.first().is_some_and(|it| is_empty(it) && identity(it) == folder)
+        {
+            session.append(Event::Arrival(Arrival { folder, home: None }))?;
+            session.secure().await?;
+        }
         let arrived = match &snapshots {
             Some(snapshots) if !folders.is_empty() => {
                 snapshots.bring(session.clone(), folders, is_own).await?
@@ -66,14 +73,20 @@ impl Desk {
 
         let workspace = session.read(|it| it.settings.workspace.clone());
         let (folder, has_moved) = (identity(&workspace), arrived.is_some() || is_away && !is_new);
-        if !has_moved && !is_away && settings.arrival.as_ref().is_some_and(|it| it.folder == folder)
+        if !has_moved
+            && !session.is_away()
+            && settings.arrival.as_ref().is_some_and(|it| it.folder == folder)
         {
             return Ok(());
         }
         let setup = self.setup.as_deref().filter(|_| has_moved || is_new);
         if let Some(command) = setup {
+            // The next machine may start from a fresh checkout, as this one has.
+            if let Some(snapshots) = snapshots.as_ref().filter(|_| is_new) {
+                snapshots.take(session.clone(), Author::Others).await.ok();
+            }
             session.append(Event::Arrival(Arrival { folder: folder.clone(), home: None }))?;
-            session.sync().await?;
+            session.secure().await?;
             self.set_up(session, command).await?;
         }
         // A run that has changed nothing needs its files on the next machine all the same. If

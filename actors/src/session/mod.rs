@@ -89,6 +89,11 @@ pub trait Log: Send + Sync {
         self.sync()
     }
 
+    /// Whether another machine may have taken the tree over unnoticed.
+    fn may_be_lost(&self) -> bool {
+        false
+    }
+
     /// If there is a bucket: what tells this home from the others that reach it.
     fn home(&self) -> Option<String> {
         None
@@ -257,6 +262,11 @@ impl Session {
     /// Await this in the place of [`Self::sync`] if the act must never be done twice. It waits out an outage of the bucket.
     pub fn secure(&self) -> BoxFuture<'static, Result<(), SessionError>> {
         self.0.log.secure()
+    }
+
+    /// Whether another machine may have taken the run over unnoticed. [`Self::secure`] finds out.
+    pub fn may_be_lost(&self) -> bool {
+        self.0.log.may_be_lost()
     }
 
     /// See [`Log::next_sync`].

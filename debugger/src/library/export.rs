@@ -113,7 +113,7 @@ fn check_files(
             if let Some(blob) = blobs.get(&blob).filter(|_| dsh_access::is_env_file(&name)) {
                 secrets.extend(dsh_access::secrets_in_env_file(&text(blob)?));
             }
-            if change.was_ignored() && !pinned.contains(&change.name()) {
+            if change.was_ignored(pinned) {
                 holders.insert(change.name() + " (ignored at first)");
             }
             paths.insert(blob, change.name());

@@ -82,6 +82,9 @@ impl ForkPoint<'_> {
             state.family.parent.is_none() || !changes.iter().any(|it| matches!(it, Event::Permission(_))),
             Usage("a subagent has its parent's permission; give that option to \"dsh resume\" instead".into())
         );
+        // Without a folder of its own, the fork of another home's run has its files there too.
+        let is_unplaced = into.is_none() && options.cwd.is_none() && home.store.bucket().is_some();
+        let away = is_unplaced.then(|| home.away(self.parent)).transpose()?.flatten();
         // The session may have left the event's folder since, and that may be someone else's by now.
         options.cwd = options.cwd.or_else(|| timeline.workspace.clone());
         let mut notes = Vec::new();
@@ -94,8 +97,15 @@ impl ForkPoint<'_> {
         let moved = options.cwd.as_deref().filter(|new| new != old);
         let time = Record::decode(&self.parent.get(at)?.context("the event is missing")?)?.time;
         let secrets = dsh_access::secrets(&home.launch);
-        *survey =
-            ForkSurvey::take(archive, timeline, (state, at, time), moved.unwrap_or(old), &secrets);
+        if away.is_none() {
+            *survey = ForkSurvey::take(
+                archive,
+                timeline,
+                (state, at, time),
+                moved.unwrap_or(old),
+                &secrets,
+            );
+        }
         survey.notes.extend(notes);
 
         let mut events = options.changes(state)?;
@@ -106,6 +116,7 @@ impl ForkPoint<'_> {
             .filter(|cwd| archive.find_folder(cwd.clone()).is_ok());
         events.extend(cwd.map(|cwd| Event::WorkingDirectory(DirectoryChange { cwd })));
         events.append(&mut survey.events);
+        events.extend(away.filter(|_| state.family.parent.is_none()).map(Event::Arrival));
         events.extend(survey.message(moved).map(|message| {
             Event::InboxSplice(InboxSplice {
                 target: Queue::NextStep,

@@ -1,5 +1,6 @@
 //! The row `library`, and the work behind it: reading, forking, rewinding, comparing and exporting.
 
+mod away;
 mod comparison;
 pub(crate) mod export;
 mod fork;

@@ -90,6 +90,7 @@ impl Home {
     ) -> Result<(Option<Rewind>, RewindPreview)> {
         let (id, secrets) = (reader.id(), dsh_access::secrets(&self.launch));
         ensure!(to < state.position.next_seq(), "session {id} has no event {to}");
+        self.require_here(reader)?;
         // The state may come from a checkpoint, and the timeline end at damage before a move.
         ensure!(
             timeline.machine.remote == state.settings.machine,

@@ -23,6 +23,8 @@ pub struct SessionWork {
     settings: Settings,
     /// The workspace that the session's own is a copy of, if it is one.
     original: Option<std::path::PathBuf>,
+    /// The folder at its path is not its own.
+    is_away: bool,
     turn: Option<u32>,
     turns: u32,
     differences: Vec<Difference>,
@@ -106,6 +108,7 @@ impl Home {
             timeline,
             settings,
             original,
+            is_away: self.away(reader)?.is_some(),
             turn,
             turns: last,
             differences,
@@ -131,6 +134,10 @@ impl SessionWork {
     }
 
     fn present(&self) -> Result<Present<'_>> {
+        ensure!(
+            !self.is_away,
+            "the session last worked in another home; \"dsh resume\" brings its files here"
+        );
         Present::of(&self.archive, &self.timeline, &self.settings.workspace)
     }
 

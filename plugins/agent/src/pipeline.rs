@@ -194,7 +194,9 @@ async fn run(scope: Scope, tool: Registered<ToolEntry>, call: Invocation) -> Out
         arguments,
         effects: call.effects,
     }))?;
-    if call.effects == Effects::Irreversible {
+    // On a shared disk, the next holder works on the same files.
+    let may_clash = call.effects == Effects::Recoverable && call.session.may_be_lost();
+    if call.effects == Effects::Irreversible || may_clash {
         call.session.secure().await?;
     }
 

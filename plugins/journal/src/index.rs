@@ -111,7 +111,7 @@ pub fn machine_of(tree: &Tree) -> Option<String> {
     tree.summary::<Summary>().map(Summary::into_listing).or_else(|| listing(tree))?.machine
 }
 
-/// The tree that a `SESSION` argument means: an id, a name, a unique prefix, or the newest in `workspace`.
+/// The tree that a `SESSION` argument means: an id, a whole name, a unique prefix of an id, or the newest in `workspace`.
 pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<Tree> {
     let Some(given) = given else {
         let listings = newest_first(store, Some(workspace), Trust::Closed)?;
@@ -137,6 +137,8 @@ pub fn resolve(store: &Store, given: Option<&str>, workspace: &Path) -> Result<T
     }
     let ((prefix, member), mut matches) = (SessionId::from(given).split(), store.trees()?);
     matches.retain(|tree| tree.id().as_str().starts_with(prefix.as_str()) && tree.has_records());
+    // The start of one name is often another name.
+    matches.retain(|tree| listing(tree).is_none_or(|it| it.outline.name.is_none()));
     if matches.len() > 1 {
         let mut ids: Vec<_> = matches.iter().take(8).map(|tree| tree.id().as_str()).collect();
         ids.sort_unstable();

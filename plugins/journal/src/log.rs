@@ -226,6 +226,10 @@ impl Log for MemberLog {
         self.outbox.sync_and(self.outbox.replica.get(), |replica, done| replica.secure(done))
     }
 
+    fn may_be_lost(&self) -> bool {
+        self.outbox.replica.get().is_some_and(|replica| replica.may_be_lost())
+    }
+
     fn home(&self) -> Option<String> {
         self.outbox.replica.get().map(|replica| replica.home().into())
     }

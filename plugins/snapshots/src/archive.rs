@@ -49,8 +49,10 @@ impl Difference {
         }
     }
 
-    pub fn was_ignored(&self) -> bool {
-        self.before == Some(IGNORED)
+    /// Whether a change of the rules has uncovered it, so that its content is not for sharing.
+    /// One of `pinned` is in the snapshot because a tool has edited it.
+    pub fn was_ignored(&self, pinned: &[String]) -> bool {
+        self.before == Some(IGNORED) && !pinned.contains(&self.name())
     }
 
     /// The path as text, with a slash after a folder's.

@@ -13,6 +13,7 @@ use dsh_store::Hash;
 use crate::{
     Archive, Difference, Entry, Timeline,
     archive::hash_of,
+    beneath::Root,
     describe::some_of,
     git::Repository,
     listing::IGNORED,
@@ -35,11 +36,13 @@ impl Archive {
     ///
     /// Only a file that some snapshot holds is ever replaced, so nothing is lost. A folder with
     /// other files fits only if it `is_own`: the run has just worked there, as on a disk that machines share.
+    /// If that one `is_ready`, as its filling was not cut short, it is newer than any snapshot and is left alone.
     pub(crate) fn bring(
         &self,
         timeline: &Timeline,
         folders: &[PathBuf],
         is_own: bool,
+        is_ready: bool,
     ) -> Result<Option<Arrived>> {
         let snapshots = || timeline.moments.iter().map(|moment| &moment.snapshot);
         let trees = snapshots().filter_map(|it| hash_of(it.tree.as_ref()).transpose());
@@ -61,12 +64,15 @@ impl Archive {
                     continue;
                 }
             };
-            let (differences, mut notes) =
-                self.within_reach(self.compare(Some(view.tree), latest)?);
-            let known = if is_empty { HashSet::new() } else { self.versions(&trees)? };
+            let differences = self.compare(Some(view.tree), latest)?;
+            self.save_withheld(&workspace, &differences)?;
+            let (differences, mut notes) = self.within_reach(differences);
+            let is_newer = is_own && is_ready && !is_empty;
+            let known = if is_empty || is_newer { HashSet::new() } else { self.versions(&trees)? };
             let (stale, own): (Vec<_>, Vec<_>) = differences.into_iter().partition(|it| {
                 let found = version(&it.path, it.before);
-                is_empty || known.contains(&found) || found == version(&it.path, it.after)
+                !is_newer
+                    && (is_empty || known.contains(&found) || found == version(&it.path, it.after))
             });
             let is_foreign = own.iter().any(|it| it.before.is_some());
             if is_foreign && !is_own {
@@ -78,7 +84,7 @@ impl Archive {
             }
             // Whatever is missing is written, which can lose nothing.
             let (missing, own): (Vec<_>, Vec<_>) =
-                own.into_iter().partition(|it| it.before.is_none());
+                own.into_iter().partition(|it| it.before.is_none() && !is_newer);
             let mut due = [stale, missing].concat();
             due.sort_by(|a, b| a.path.cmp(&b.path));
             let failures = self.restore(&workspace, &due)?;
@@ -122,12 +128,34 @@ impl Archive {
         let is_absent = |it: &Difference| it.before.is_none() && !self.is_withheld(it);
         let notes = [
             note("Ignored files", &|it| is_absent(it) && it.after == Some(IGNORED)),
-            note("Files that hold secrets", &|it| self.is_withheld(it)),
+            note("Files that were ignored at first or hold secrets", &|it| self.is_withheld(it)),
             note("Very large or unreadable files", &|it| {
                 is_absent(it) && it.after != Some(IGNORED)
             }),
         ];
         (within, notes.into_iter().flatten().collect())
+    }
+
+    /// Gives the home the contents that the bucket lacks and this folder has, before any is replaced.
+    fn save_withheld(&self, folder: &Path, differences: &[Difference]) -> Result<()> {
+        let (root, pack) = (Root::open(folder)?, self.blobs.draft());
+        let mut has_saved = false;
+        for it in differences {
+            let blob = it.before.and_then(Entry::blob).filter(|it| self.blobs.is_withheld(it));
+            let Some(blob) = blob else { continue };
+            let content = match it.before {
+                Some(Entry::Link { .. }) => Some(root.read_link(&it.path)?),
+                _ => root.read(&it.path, self.config.max_file_bytes.into())?,
+            };
+            let content = content.with_context(|| format!("cannot save {}", it.name()))?;
+            pack.add(blob.naming(), &content)?;
+            has_saved = true;
+        }
+        if has_saved {
+            pack.commit()?;
+            pack.keep();
+        }
+        Ok(())
     }
 
     /// What each path held before it changed.
@@ -138,8 +166,6 @@ impl Archive {
             let differences = self.compare(Some(pair[0]), pair[1])?;
             known.extend(differences.iter().map(|it| version(&it.path, it.before)));
         }
-        // A file that was kept out of the bucket could not be had again.
-        known.retain(|(_, _, blob)| !blob.is_some_and(|it| self.blobs.is_withheld(&it)));
         Ok(known)
     }
 

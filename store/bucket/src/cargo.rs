@@ -21,6 +21,8 @@ const PACK_BYTES: usize = 16 << 20;
 pub trait Packer: Send {
     /// Gives `cargo` each blob that the records name and that it lacks.
     fn pack(&mut self, records: &[Append], cargo: &mut Cargo) -> Result<()>;
+    /// The first of a tree's records that holds what is by now known to be a secret.
+    fn find_secret<'a>(&mut self, records: &'a [Append]) -> Option<&'a Append>;
 }
 
 /// Each has blocks of its own, so that two snapshots can be compared without their files.

@@ -116,7 +116,7 @@ impl Copy {
     }
 
     /// The journal's records after this one. `None` if it does not have that, or is damaged.
-    fn records_after(&self, last: Option<(Member, Seq)>) -> Result<Option<Vec<Append>>> {
+    pub fn records_after(&self, last: Option<(Member, Seq)>) -> Result<Option<Vec<Append>>> {
         if !self.tree.has_records() {
             return Ok(last.is_none().then(Vec::new));
         }
@@ -152,8 +152,8 @@ impl Copy {
     /// Gives the journal all that the log has. The caller has the tree's lock.
     pub fn pull(&self, right: &dyn ClaimProvider, run: &Run) -> Result<Level> {
         let (log, (name, mut headers, is_whole)) = (self.site.log(&run.log), self.noted());
-        if name != run.log {
-            headers.clear();
+        if name != run.log && self.leave_log()? {
+            return self.pull(right, run);
         }
         let known = headers.len();
         let length = log.length(run.segments.max(known as u64))?;
@@ -205,6 +205,19 @@ impl Copy {
                 "its session {id} is another than the {id} of this home. Fork or remove the home's without --store, or use another DSH_HOME"
             )));
         }
+        self.set_aside()
+    }
+
+    /// For a copy whose run has been removed. Others may have gone on after its last event, so
+    /// to go on from there could run their commands again. False if it never had a log.
+    pub fn leave_log(&self) -> Result<bool> {
+        if self.noted().0.is_empty() {
+            return Ok(false);
+        }
+        self.set_aside().map(|()| true)
+    }
+
+    fn set_aside(&self) -> Result<()> {
         let aside = tempfile::Builder::new()
             .prefix(ASIDE)
             .tempdir_in(&self.folder)

@@ -71,6 +71,7 @@ impl Hold {
         }
         let writer = site.writer()?;
         site.check_fencing()?;
+        Self::check_backlog(copy)?;
         let (mut run, version) = Self::find_or_make_run(copy, &writer)?;
         let Level { mut headers, unsent } = copy.pull(right, &run)?;
         let (number, last) = (headers.len() as u64, headers.last().cloned());
@@ -126,6 +127,21 @@ impl Hold {
         Ok(hold)
     }
 
+    /// An event is sent as it is, and may hold what was not known to be a secret when it was recorded.
+    fn check_backlog(copy: &Copy) -> Result<()> {
+        if copy.tree.kept_in().is_some() || !copy.tree.has_records() {
+            return Ok(());
+        }
+        let records = copy.records_after(None)?.unwrap_or_default();
+        let Some(found) = (copy.site.packer)().find_secret(&records) else { return Ok(()) };
+        Err(copy.site.objects.unfit(format!(
+            "event {} of session {} holds a secret that was not known when it was recorded, so \
+             nothing was sent. \"dsh export\" and \"dsh import\" make a copy without it",
+            found.seq,
+            copy.id.relative(found.member)
+        )))
+    }
+
     /// With its version. It fails if the run has a live holder.
     fn find_or_make_run(copy: &Copy, writer: &Writer) -> Result<(Run, Option<String>)> {
         let (site, id) = (&copy.site, &copy.id);
@@ -136,6 +152,8 @@ impl Hold {
                     .map(|it| site.check_silent(id, it, found.facts.written, writer))
                     .transpose()?;
                 return Ok((found.run.clone(), found.facts.version.clone()));
+            } else if copy.leave_log()? {
+                return Err(StoreError::NoSession(id.clone()));
             }
             let (segments, fences, summary, beat) = Default::default();
             let (log, holder) = (layout::random_name(), Some(writer.clone()));
@@ -272,7 +290,11 @@ impl Replica for Hold {
         self.enlist(done, |state| &mut state.securing, &self.to_ship);
     }
 
-    /// In an outage there is no finding out, and what can be taken back goes on.
+    fn may_be_lost(&self) -> bool {
+        self.has_lapsed(&self.state.lock())
+    }
+
+    /// In an outage there is no finding out, and what changes no file goes on.
     fn is_in_doubt(&self) -> bool {
         let state = self.state.lock();
         state.end.is_some() || state.outage.is_none() && self.has_lapsed(&state)

@@ -48,6 +48,26 @@ pub fn pack(log: &str, name: &str) -> String {
     format!("{LOGS}/{log}/packs/{name}")
 }
 
+/// Whether this is exactly the key of a segment, a bundle or a pack. The bucket may hold others' objects too.
+pub fn is_of_a_log(key: &str) -> bool {
+    let is_name = |it: &str| it.len() == 16 && it.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_number = |it: &str| it.len() == 12 && it.bytes().all(|byte| byte.is_ascii_digit());
+    let [LOGS, log, kind, name] = key.split('/').collect::<Vec<_>>()[..] else { return false };
+    is_name(log)
+        && match (kind, name.split_once('-')) {
+            ("segments", None) => is_number(name),
+            ("bundles", Some((count, first))) => count.parse::<u64>().is_ok() && is_number(first),
+            ("packs", None) => is_name(name),
+            _ => false,
+        }
+}
+
+/// Whether a session could have this key.
+pub fn is_of_a_run(key: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    key.split_once('/').is_some_and(|(folder, id)| folder == RUNS && id.bytes().all(is_plain))
+}
+
 pub fn random_name() -> String {
     format!("{:016x}", fastrand::u64(..))
 }

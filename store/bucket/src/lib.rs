@@ -24,5 +24,6 @@ mod tree;
 pub use address::Address;
 pub use cargo::{Cargo, Packer, Part};
 pub use provider::in_bucket;
+pub use site::home_name;
 
 type Result<T, E = dsh_records::StoreError> = std::result::Result<T, E>;

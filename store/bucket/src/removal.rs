@@ -34,7 +34,7 @@ pub fn remove(site: &Site, id: &SessionId) -> Result<u64> {
     if run.holder.as_ref().is_some_and(|it| it.home != own.home) || end > run.segments {
         fences.extend([end.saturating_sub(1), end]);
     }
-    let mut objects = site.objects.list(&layout::log(&run.log), None)?;
+    let mut objects = objects_of(site, &run.log)?;
     let freed = found.facts.size + objects.iter().map(|it| it.size).sum::<u64>();
     for fence in objects
         .extract_if(.., |it| layout::number_in(&it.key).is_some_and(|it| fences.contains(&it)))
@@ -48,14 +48,22 @@ pub fn remove(site: &Site, id: &SessionId) -> Result<u64> {
 /// Empties the logs that no run names. A run exists before its log does, so no clock is needed.
 pub fn collect_garbage(site: &Site) -> Result<u64> {
     let logs = site.objects.folders(LOGS)?;
-    let runs = site.runs(&site.objects.list(RUNS, None)?)?;
-    let (named, mut freed): (HashSet<_>, _) = (runs.values().map(|it| &it.run.log).collect(), 0);
-    for log in logs.iter().filter(|log| !named.contains(log)) {
-        let mut objects = site.objects.list(&layout::log(log), None)?;
+    // A run that cannot be read may name any of them.
+    let runs = site.runs(&site.objects.list(RUNS, None)?)?.into_values();
+    let named = runs.map(|it| Ok(it?.run.log.clone())).collect::<Result<HashSet<String>>>()?;
+    let mut freed = 0;
+    for log in logs.iter().filter(|log| !named.contains(*log)) {
+        let mut objects = objects_of(site, log)?;
         objects.retain(|it| it.size > 0);
         freed += delete(site, &objects)?;
     }
     Ok(freed)
+}
+
+fn objects_of(site: &Site, log: &str) -> Result<Vec<Facts>> {
+    let mut objects = site.objects.list(&layout::log(log), None)?;
+    objects.retain(|it| layout::is_of_a_log(&it.key));
+    Ok(objects)
 }
 
 fn delete(site: &Site, objects: &[Facts]) -> Result<u64> {

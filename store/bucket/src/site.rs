@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
@@ -42,8 +42,11 @@ pub struct Memory {
     /// A moment by the store's clock, and by ours.
     clocks: OnceLock<(SystemTime, SystemTime)>,
     /// As the latest listing found them.
-    runs: Mutex<HashMap<String, Arc<Found>>>,
+    runs: Mutex<Runs>,
 }
+
+/// By key. One that cannot be read does not spoil the others.
+pub type Runs = HashMap<String, Result<Arc<Found>>>;
 
 pub struct Found {
     pub run: Run,
@@ -55,12 +58,8 @@ impl Site {
         Log { objects: &self.objects, name }
     }
 
-    /// A home that is deleted and made again at the same path is another. Call it once the home has a tree.
+    /// Call it once the home has a tree.
     pub fn writer(&self) -> Result<Writer> {
-        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let folder =
-            fs::metadata(self.home.join("journals")).map(|it| (it.ino(), it.created().ok()));
-        let home = blake3::hash(format!("{host} {:?} {:?}", self.home, folder.ok()).as_bytes());
         let seconds = match std::env::var(SILENCE_VARIABLE).ok().filter(|it| !it.is_empty()) {
             None => SILENCE_SECONDS,
             Some(given) => (given.trim().parse().ok().filter(|it| (2..=86_400).contains(it)))
@@ -72,8 +71,8 @@ impl Site {
         };
         Ok(Writer {
             token: layout::random_name(),
-            home: home.to_hex()[..16].into(),
-            name: format!("process {} on {}", std::process::id(), host.trim()),
+            home: home_name(&self.home),
+            name: format!("process {} on {}", std::process::id(), host().trim()),
             silence_ms: seconds * 1000,
         })
     }
@@ -142,11 +141,11 @@ impl Site {
     }
 
     /// Those that are listed and still exist, by key. Only the ones that have changed since the last call are fetched.
-    pub fn runs(&self, listed: &[Facts]) -> Result<HashMap<String, Arc<Found>>> {
+    pub fn runs(&self, listed: &[Facts]) -> Result<Runs> {
         let mut known = self.memory.runs.lock();
-        let is_known =
-            |it: &&Facts| known.get(&it.key).is_some_and(|found| found.facts.version == it.version);
-        let (same, changed): (Vec<_>, Vec<_>) = listed.iter().partition(is_known);
+        let is_known = |it: &&Facts| matches!(known.get(&it.key), Some(Ok(found)) if found.facts.version == it.version);
+        let (same, changed): (Vec<&Facts>, Vec<&Facts>) =
+            listed.iter().filter(|it| layout::is_of_a_run(&it.key)).partition(is_known);
         let mut runs: HashMap<_, _> =
             same.iter().map(|it| (it.key.clone(), known[&it.key].clone())).collect();
         for found in self
@@ -155,7 +154,7 @@ impl Site {
             .into_iter()
             .flatten()
         {
-            runs.insert(found.1.key.clone(), self.parse(found)?);
+            runs.insert(found.1.key.clone(), self.parse(found));
         }
         known.clone_from(&runs);
         Ok(runs)
@@ -172,6 +171,16 @@ impl Site {
             serde_json::to_vec(run).map_err(|error| self.objects.unfit(error.to_string()))?;
         self.objects.put(&layout::run(id), json.into(), condition)
     }
+}
+
+fn host() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default()
+}
+
+/// Tells a home from every other. One that is deleted and made again at the same path is another.
+pub fn home_name(home: &Path) -> String {
+    let folder = fs::metadata(home.join("journals")).map(|it| (it.ino(), it.created().ok()));
+    blake3::hash(format!("{} {home:?} {:?}", host(), folder.ok()).as_bytes()).to_hex()[..16].into()
 }
 
 pub fn held(id: &SessionId, holder: &Writer) -> StoreError {

@@ -1,7 +1,6 @@
 //! A tree that is in the home, in the bucket, or in both. Its records are fetched when it is first read.
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::{Duration, Instant, SystemTime},
@@ -21,7 +20,7 @@ use crate::{
     layout,
     objects::Facts,
     removal,
-    site::{Found, Site, is_silent},
+    site::{Found, Runs, Site, is_silent},
 };
 
 /// How long what the bucket has said is believed.
@@ -32,7 +31,7 @@ type Lookup = Result<Option<Arc<Found>>>;
 /// The runs of one listing, which are fetched together when the first is wanted.
 pub struct Listed {
     pub all: Vec<Facts>,
-    pub runs: OnceLock<Result<HashMap<String, Arc<Found>>>>,
+    pub runs: OnceLock<Result<Runs>>,
 }
 
 #[derive(Clone)]
@@ -61,7 +60,8 @@ impl Tree {
     pub fn look_up(&self) -> Lookup {
         if let Some(listed) = &self.listed {
             let runs = listed.runs.get_or_init(|| self.site.runs(&listed.all));
-            return Ok(runs.as_ref().map_err(Clone::clone)?.get(&layout::run(&self.id)).cloned());
+            let runs = runs.as_ref().map_err(Clone::clone)?;
+            return runs.get(&layout::run(&self.id)).cloned().transpose();
         }
         let mut latest = self.latest.lock();
         latest.take_if(|(time, _)| time.elapsed() > FRESH);

@@ -39,6 +39,8 @@ pub trait Replica: Send + Sync {
     fn start(&self, attendant: Attendant);
     /// Calls `done` once all that has been written would survive the loss of this machine.
     fn secure(&self, done: Done);
+    /// Whether the bucket has not heard of this process for so long that another may have the tree, or soon will.
+    fn may_be_lost(&self) -> bool;
     /// Whether this process has been silent for so long, as after a freeze, that another may have the tree by now.
     fn is_in_doubt(&self) -> bool;
     /// Calls `done` once the doubt has been looked into.

@@ -156,10 +156,12 @@ impl SnapshotsProvider for Provider {
             }
             let store = watcher.back_with_store().await?;
             session.sync().await?;
+            let is_ready =
+                session.read(|it| it.settings.arrival.as_ref().is_some_and(|it| it.home.is_some()));
             let bring = move || {
                 let (archive, reader) =
                     (&watcher.recorder.archive, store.tree(session.id())?.read()?);
-                archive.bring(&Timeline::read(&reader, archive), &folders, is_own)
+                archive.bring(&Timeline::read(&reader, archive), &folders, is_own, is_ready)
             };
             tokio::task::spawn_blocking(bring).await?
         })
