@@ -27,6 +27,8 @@ pub struct SessionWork {
     settings: Settings,
     /// The workspace that the session's own is a copy of, if it is one.
     original: Option<PathBuf>,
+    /// The folder at its path is not its own.
+    is_away: bool,
     turn: Option<u32>,
     turns: u32,
     work: Work,
@@ -122,6 +124,7 @@ impl Home {
             timeline,
             settings,
             original,
+            is_away: self.away(reader)?.is_some(),
             turn,
             turns: last,
             work,
@@ -149,6 +152,10 @@ impl SessionWork {
     }
 
     fn present(&self) -> Result<Present<'_>> {
+        ensure!(
+            !self.is_away,
+            "the session last worked in another home; \"dsh resume\" brings its files here"
+        );
         Present::of(&self.archive, &self.timeline, &self.settings.workspace)
     }
 
