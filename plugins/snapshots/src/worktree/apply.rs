@@ -166,7 +166,7 @@ impl Worktree {
             // What is too large for a snapshot counts only if it is new.
             let is_new = change.before.is_none() && change.after == Some(IGNORED);
             let is_written =
-                is_new || change.after.and_then(Entry::blob).is_some() && !change.was_ignored();
+                is_new || change.after.and_then(Entry::blob).is_some() && !change.was_ignored(&[]);
             let top = change.path.ancestors().filter(|_| is_written).find(is_ignored);
             tops.extend(top.filter(|it| !it.ends_with("__pycache__")).map(PathBuf::from));
         }

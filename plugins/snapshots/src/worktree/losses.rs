@@ -65,7 +65,7 @@ impl Worktree {
         for it in archive.compare(Some(BlobStore::hash(&self.base)?), copy.view.tree)? {
             let is_file =
                 !matches!(it.after, None | Some(Entry::Folder { .. })) && it.after != Some(IGNORED);
-            if it.was_ignored()
+            if it.was_ignored(&[])
                 && is_file
                 && !archive.are_alike(archive.entry(start, &it.path)?, it.after)
             {
