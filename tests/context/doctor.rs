@@ -11,7 +11,7 @@ const GUARD: &str = r#"{
 #[test]
 fn it_lists_what_was_found_and_not_used_with_the_reason_and_runs_none_of_it() {
     let world = World::new();
-    world.write("AGENTS.md", "Be brief.");
+    world.write("AGENTS.md", "Be brief. @gone.md");
     world.write(".claude/agents/good.md", "Answer briefly.");
     world.write(".claude/agents/narrow.md", "---\ntools: Bash(git:*)\n---\nUse git.");
     world.write(".claude/skills/broken/SKILL.md", "---\nuser-invocable: mostly\n---\nTidy.");
@@ -25,6 +25,7 @@ fn it_lists_what_was_found_and_not_used_with_the_reason_and_runs_none_of_it() {
         &[
             "instructions: 1 file in use",
             "ok       .claude/commands/own.md: not listed for the model",
+            "unused   gone.md: AGENTS.md imports it, and there is no such file",
             "agents: 1 file in use",
             "unused   .claude/agents/narrow.md: its tools have a pattern",
             "unused   .claude/skills/broken/SKILL.md: ",

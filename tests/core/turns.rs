@@ -144,7 +144,10 @@ fn json_output_is_one_object_a_line() {
     assert_eq!((of_type(&lines, "tool_call").len(), of_type(&lines, "tool_result").len()), (6, 6));
     let mut last = lines.last().unwrap().clone();
     assert!(last.as_object_mut().unwrap().remove("totals").is_some());
-    assert_eq!(last, json!({"type": "final", "text": "Fixed."}));
+    assert_eq!(
+        last,
+        json!({"type": "final", "text": "Fixed.", "end": "completed", "score": null, "tags": {}})
+    );
 }
 
 #[test]

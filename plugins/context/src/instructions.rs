@@ -177,8 +177,14 @@ impl Survey {
                     } else {
                         Vec::new()
                     };
-                    let imports =
-                        project.find(imports).await?.into_iter().filter(|it| !it.is_folder());
+                    let found = project.find(imports.clone()).await?;
+                    let missing =
+                        imports.iter().filter(|path| found.iter().all(|it| it.path != **path));
+                    self.skipped.extend(missing.map(|path| {
+                        let why = format!("{} imports it, and there is no such file", file.path);
+                        Finding::passed_over(&project.shown(path), why)
+                    }));
+                    let imports = found.into_iter().filter(|it| !it.is_folder());
                     due.extend(imports.map(|it| (it, file.scope.clone(), depth + 1)));
                     files.push(file);
                 }

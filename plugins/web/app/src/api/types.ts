@@ -294,7 +294,7 @@ queued: Array<QueuedMessage>,
  */
 subagents: Array<WorkingSubagent>,
 /**
- * Those that are running, but for the shell that a preset keeps open for its commands.
+ * Those that are running, with open shells and what commands have left running.
  */
 jobs: Array<RunningJob>,
 /**

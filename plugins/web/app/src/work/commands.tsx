@@ -9,7 +9,11 @@ import { DiffDialog } from "./DiffDialog";
 import { UndoDialog } from "./UndoDialog";
 
 export const pageCommands = (): Command[] => [
-  { name: "diff", usage: "[TURN | FILE]", summary: t("Show what the agent changed, and revert a file or a hunk") },
+  {
+    name: "diff",
+    usage: "[TURN | FILE]",
+    summary: t("Show what the agent changed, and revert a file or a hunk"),
+  },
   { name: "undo", usage: "", summary: t("Take the files and the conversation back to before a message") },
   { name: "redo", usage: "", summary: t("Take the latest undo back") },
 ];
