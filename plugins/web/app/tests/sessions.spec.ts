@@ -182,7 +182,7 @@ test("two folders of one name are told apart", async ({ world, page }) => {
   world.script([]);
   await world.open();
   await world.button("Add a workspace").click();
-  await page.getByLabel("Folder").fill(`${world.root}/other/shop`);
+  await page.getByRole("textbox", { name: "Folder" }).fill(`${world.root}/other/shop`);
   await world.button("Add").click();
   await expect(world.button("Workspace: other/shop")).toBeVisible();
   await expect(world.button("other/shop")).toBeVisible();
