@@ -12,7 +12,11 @@ say() { echo "dsh: $*" >&2; }
 
 rocksdb_version=$(sed -n '/^name = "librocksdb-sys"/{n;s/.*"\(.*\)"/\1/p}' Cargo.lock)
 build_cache=${DSH_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dsh-build}
-export ROCKSDB_LIB_DIR=$build_cache/rocksdb-$rocksdb_version-zstd-$(uname -m)
+conda=$(command -v micromamba mamba conda | head -1) || true
+[[ -z ${DSH_WITHOUT_CONDA:-} ]] || conda=
+# RocksDB comes ready from conda-forge if a client for that is installed, and is compiled otherwise.
+rocksdb_origin=${conda:+prebuilt}
+export ROCKSDB_LIB_DIR=$build_cache/rocksdb-$rocksdb_version-${rocksdb_origin:-zstd}-$(uname -m)
 export ROCKSDB_STATIC=1
 # Where scripts/setup puts Node, if the machine has none that is new enough.
 PATH=$build_cache/node/bin:$PATH
@@ -36,6 +40,32 @@ install_packages() {
     say "installing ${missing[*]}"
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Installs these packages from conda-forge, once, and prints the folder that has them.
+from_conda_forge() (
+    folder=$build_cache/conda/$(tr -c '[:alnum:]._\n' - <<<"$*")
+    mkdir -p "$build_cache/conda"
+    exec 9>"$folder.lock"
+    flock 9
+    if [[ ! -e $folder/installed ]]; then
+        if [[ -z $conda ]]; then
+            say "micromamba is needed, to install $*: https://mamba.readthedocs.io"
+            exit 1
+        fi
+        say "installing $*"
+        rm -rf "$folder"
+        "$conda" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 || exit
+        touch "$folder/installed"
+    fi
+    echo "$folder"
+)
+
+# Prints the folder of a C and C++ compiler whose programs need no glibc newer than 2.28.
+portable_compiler() {
+    local platform
+    platform=linux-$(uname -m | sed s/x86_64/64/)
+    from_conda_forge "gxx_impl_$platform=16" "sysroot_$platform=2.28"
 }
 
 # Runs a script of the web app's package.json, with the tools that its lockfile names.
