@@ -23,7 +23,8 @@ fn without_snapshots_it_goes_by_timestamps() {
     let world = World::new();
     world.write("same", "1");
     world.write("edited", "1");
-    world.play(&[], [read("edited")]);
+    // A run that may write prepares its first snapshot if the model is slow enough.
+    world.play(&["--permission", "read-only"], [read("edited")]);
     let end = world.events().last().unwrap()["time"].as_u64().unwrap();
     wait_until("the file's clock is past the run", || {
         let time = world.write("edited", "2").metadata().unwrap().modified().unwrap();
