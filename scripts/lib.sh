@@ -75,16 +75,22 @@ web_app() (
     npm run --silent "$@"
 )
 
-# Prints the Python of an environment with what the package in python/ and its tests need.
-package_python() {
-    local pins=(pydantic==2.14.4 pytest==9.2.0 ray==2.61.0) folder
-    folder=$build_cache/peers/$(tr '= ' '-+' <<<"${pins[*]}")
+# Installs these packages from PyPI, once, and prints the folder of their environment.
+from_pypi() {
+    local folder
+    folder=$build_cache/peers/$(tr '= ' '-+' <<<"$*")
     if [[ ! -e $folder/installed ]]; then
         install_packages python3 python3-venv
-        python3 -m venv --clear "$folder" && "$folder/bin/pip" install --quiet "${pins[@]}" >&2 || return
+        python3 -m venv --clear "$folder" && "$folder/bin/pip" install --quiet "$@" >&2 || return
         touch "$folder/installed"
     fi
-    echo "$folder/bin/python"
+    echo "$folder"
+}
+
+# Prints the Python of an environment with what the package in python/ and its tests need.
+package_python() {
+    local folder
+    folder=$(from_pypi pydantic==2.14.4 pytest==9.2.0 ray==2.61.0) && echo "$folder/bin/python"
 }
 
 # Runs that Python where there is only loopback, with a new home. Whatever it starts ends with it.

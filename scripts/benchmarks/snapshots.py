@@ -28,7 +28,7 @@ def fill(user: User, files: int, in_git: bool) -> None:
             folder = user.workspace / top / f"p{n // 2500}/m{n // 250 % 10}/d{n // 25 % 10}"
             folder.mkdir(parents=True, exist_ok=True)
             text = "\n".join(rng.choices(lines, k=rng.randint(5, 75)))
-            (folder / f"f{n}.rs").write_text(f"// {n}\n{text}\n")
+            (folder / f"f{n}.rs").write_text(f"// file {n}.\n{text}\n")
     if in_git:
         # With a threshold, git writes one pack and no loose objects.
         add = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1", "add", "-A"]
