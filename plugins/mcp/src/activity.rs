@@ -27,7 +27,9 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl Activity {
     pub fn hear(&self, request: &ProgressToken) {
-        self.0.lock().heard.get_mut(request).into_iter().for_each(|at| *at = Instant::now());
+        if let Some(at) = self.0.lock().heard.get_mut(request) {
+            *at = Instant::now();
+        }
     }
 
     /// No request times out while what this returns is alive.

@@ -4,6 +4,7 @@
 //! shows the model their tools.
 
 mod activity;
+mod boxed;
 mod call;
 mod catalogue;
 mod commands;
@@ -11,6 +12,7 @@ mod content;
 mod definition;
 mod elicitation;
 mod file;
+mod http;
 mod keys;
 mod listener;
 mod naming;

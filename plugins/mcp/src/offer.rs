@@ -53,6 +53,10 @@ pub fn filters(state: &SessionState) -> [&ToolFilter; 2] {
     [&state.settings.preset.tools, &state.family.descriptor.tools]
 }
 
+pub fn admits(session: &Session, tool: &str) -> bool {
+    session.read(|state| filters(state).iter().all(|filter| filter.admits(tool)))
+}
+
 /// False for a preset such as `minimal`, which then neither starts servers nor waits for them.
 pub fn may_use_servers(session: &Session) -> bool {
     let reaches = |name: &String| {
@@ -120,9 +124,7 @@ impl Roster {
         let instructions = servers.iter().filter_map(|server| {
             let (name, catalogue) = (&server.definition.name, server.catalogue()?);
             let text = catalogue.instructions.as_ref()?.replace("</mcp_server", "<\\/mcp_server");
-            let is_offered = session.read(|state| {
-                catalogue.tools.keys().any(|tool| filters(state).iter().all(|it| it.admits(tool)))
-            });
+            let is_offered = catalogue.tools.keys().any(|tool| admits(session, tool));
             is_offered.then(|| format!("<mcp_server name={name:?}>\n{text}\n</mcp_server>"))
         });
         let instructions = instructions.collect::<Vec<_>>().join("\n");

@@ -7,13 +7,15 @@ use dsh_actors::{
     Session,
     tool::{Invocation, Outcome, Tool, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Json, ToolFilter, ToolSpec};
+use dsh_events::{Effects, ToolFilter};
 use dsh_projections::glimpse;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{content, naming::prefix_of, offer::filters, roster::Roster, server::Server};
+use crate::{
+    content, naming::prefix_of, offer::filters, roster::Roster, server::Server, tool::own_entry,
+};
 
 pub const NAMES: [&str; 2] = [List::NAME, Read::NAME];
 
@@ -26,16 +28,11 @@ pub fn tools(roster: &Arc<Roster>) -> Result<[ToolEntry; 2]> {
         "required": ["server", "uri"],
     });
     let listing = "List the resources and URI templates of one MCP server, or of all.";
+    let reading = "Read a resource of an MCP server.";
     Ok([
-        entry(List(roster.clone()), listing, &list)?,
-        entry(Read(roster.clone()), "Read a resource of an MCP server.", &read)?,
+        own_entry(List::NAME, listing, &list, Box::new(List(roster.clone())))?,
+        own_entry(Read::NAME, reading, &read, Box::new(Read(roster.clone())))?,
     ])
-}
-
-fn entry<T: Tool>(tool: T, description: &str, schema: &Value) -> Result<ToolEntry> {
-    let parameters = Json::new(schema)?;
-    let spec = ToolSpec { name: T::NAME.into(), description: description.into(), parameters };
-    Ok(ToolEntry { spec, effects: T::EFFECTS, timeout: None, body: Box::new(tool) })
 }
 
 pub fn were_offered(session: &Session) -> bool {

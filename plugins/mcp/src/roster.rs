@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Launch, Session,
-    seams::{Configuration, Credentials, McpServer, McpTransport, Secrets},
+    seams::{Configuration, Credentials, McpServer, McpTransport, Pack, Secrets},
 };
 use dsh_events::SessionId;
 use parking_lot::Mutex;
@@ -93,8 +93,9 @@ impl Roster {
         let mut running = self.running.lock();
         running.retain(|server| server.strong_count() > 0);
         let share_or_start = |definition: Definition| {
-            let shared = running.iter().filter_map(Weak::upgrade);
-            shared.into_iter().find(|it| it.definition == definition).unwrap_or_else(|| {
+            let shared =
+                running.iter().filter_map(Weak::upgrade).find(|it| it.definition == definition);
+            shared.unwrap_or_else(|| {
                 let server = Arc::new(self.host.start(definition, secrets.clone()));
                 running.push(Arc::downgrade(&server));
                 server
@@ -120,7 +121,7 @@ impl Roster {
             }
             None => None,
         };
-        for pack in scope.registered::<dsh_actors::seams::Pack>().iter() {
+        for pack in scope.registered::<Pack>().iter() {
             if let Some(file) = &pack.servers {
                 all.extend(Setting { folder: &pack.root, ..in_workspace() }.read(file, file).await);
             }

@@ -9,12 +9,12 @@ use dsh_actors::{
     BoxFuture, Session,
     tool::{Escalation, Invocation, Outcome, Tool, ToolBody, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Json, ToolSpec};
+use dsh_events::{Effects, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{content, offer::filters, roster::Roster};
+use crate::{content, offer::admits, roster::Roster, tool::own_entry};
 
 pub const NAMES: [&str; 2] = [Search::NAME, "mcp_call"];
 
@@ -26,25 +26,19 @@ const MOST_FOUND: usize = 5;
 const INDEX_BYTES: usize = 8 << 10;
 
 pub fn tools(roster: &Arc<Roster>) -> Result<[ToolEntry; 2]> {
-    let entry = |name: &str, description: &str, fields: Value, required: &str, body| {
-        let parameters =
-            Json::new(&json!({"type": "object", "properties": fields, "required": [required]}))?;
-        let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
-        anyhow::Ok(ToolEntry { spec, effects: Effects::ReadOnly, timeout: None, body })
-    };
-    let (text, search): (_, Box<dyn ToolBody>) =
-        (json!({"type": "string"}), Box::new(Search(roster.clone())));
+    let text = json!({"type": "string"});
+    let search = json!({"type": "object", "properties": {"query": text}, "required": ["query"]});
+    let call = json!({
+        "type": "object",
+        "properties": {"tool": text, "arguments": {"type": "object"}},
+        "required": ["tool"],
+    });
     let searching = "Find tools of the MCP servers by keywords or by name, and get their schemas.";
     let calling = "Call a tool that mcp_search has shown you.";
-    let call = json!({"tool": text, "arguments": {"type": "object"}});
     Ok([
-        entry(NAMES[0], searching, json!({"query": text}), "query", search)?,
-        entry(NAMES[1], calling, call, "tool", Box::new(Call(roster.clone())))?,
+        own_entry(NAMES[0], searching, &search, Box::new(Search(roster.clone())))?,
+        own_entry(NAMES[1], calling, &call, Box::new(Call(roster.clone())))?,
     ])
-}
-
-fn admits(session: &Session, tool: &str) -> bool {
-    session.read(|state| filters(state).iter().all(|filter| filter.admits(tool)))
 }
 
 impl Roster {

@@ -213,7 +213,7 @@ impl Life {
 
     async fn serve(&self, to: &McpTransport, connection: &mut Connection) -> Result<Infallible> {
         let line = &self.line;
-        let connecting = connection.carrier.connect(&line.scope, to, line);
+        let connecting = connection.carrier.connect(to, line);
         let silent = |_| anyhow!("it did not answer within {} s", CONNECT_TIMEOUT.as_secs());
         let service = timeout(CONNECT_TIMEOUT, connecting).await.map_err(silent)??;
         let peer = connection.service.insert(service).peer().clone();

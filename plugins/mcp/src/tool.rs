@@ -6,10 +6,22 @@ use dsh_actors::{
     BoxFuture,
     tool::{Escalation, Invocation, Outcome, Subject, ToolBody, ToolEntry, ToolError},
 };
-use dsh_events::{Effects, Grant, ToolCode, ToolSpec};
+use dsh_events::{Effects, Grant, Json, ToolCode, ToolSpec};
 use serde_json::{Value, json};
 
 use crate::{call::Line, content, server::Server};
+
+/// Makes the entry of one of the tools that dsh adds beside those of the servers.
+pub fn own_entry(
+    name: &str,
+    description: &str,
+    schema: &Value,
+    body: Box<dyn ToolBody>,
+) -> anyhow::Result<ToolEntry> {
+    let parameters = Json::new(schema)?;
+    let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
+    Ok(ToolEntry { spec, effects: Effects::ReadOnly, timeout: None, body })
+}
 
 pub struct ServerTool {
     pub line: Line,

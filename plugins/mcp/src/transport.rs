@@ -2,7 +2,7 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use dsh_actors::{
     LastWords, Scope,
     seams::{
@@ -11,26 +11,20 @@ use dsh_actors::{
 };
 use dsh_events::ToolCode;
 use parking_lot::Mutex;
-use reqwest::{
-    Url,
-    header::{AUTHORIZATION, HeaderName, HeaderValue},
-};
 use rmcp::{
     RoleClient,
     model::ProtocolVersion,
     service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
-    transport::{
-        StreamableHttpClientTransport, auth::AuthClient, common::client_side_sse::SseRetryPolicy,
-        streamable_http_client::StreamableHttpClientTransportConfig,
-    },
+    transport::async_rw::AsyncRwTransport,
 };
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::io::InspectReader;
 
 use crate::{
+    boxed::BoxedTransport,
     call::{Line, in_words},
+    http,
     listener::Listener,
-    oauth::Account,
 };
 
 /// How long a program may take to end by itself once its input has.
@@ -41,26 +35,9 @@ const LOG_LINES: usize = 8;
 pub type Service = RunningService<RoleClient, Listener>;
 
 /// Another attempt would end the same way.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Hopeless(pub String);
-
-impl std::fmt::Display for Hopeless {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Hopeless {}
-
-/// A call whose server has gone fails soon, rather than when its time is up.
-#[derive(Debug)]
-struct FewRetries;
-
-impl SseRetryPolicy for FewRetries {
-    fn retry(&self, tried: usize) -> Option<Duration> {
-        (tried < 4).then(|| Duration::from_millis(250 << tried))
-    }
-}
 
 /// What a connection holds besides its service. Dropping it kills the program.
 #[derive(Default)]
@@ -75,13 +52,8 @@ pub struct Carrier {
 }
 
 impl Carrier {
-    pub async fn connect(
-        &mut self,
-        scope: &Scope,
-        to: &McpTransport,
-        line: &Line,
-    ) -> Result<Service> {
-        let refusal = match self.open(scope, to, line, ClientLifecycleMode::Initialize).await? {
+    pub async fn connect(&mut self, to: &McpTransport, line: &Line) -> Result<Service> {
+        let refusal = match self.open(to, line, ClientLifecycleMode::Initialize).await? {
             Ok(service) => return Ok(service),
             Err(refusal) => refusal,
         };
@@ -96,7 +68,7 @@ impl Carrier {
         if let ClientInitializeError::JsonRpcError(_) = refusal {
             let preferred_versions = vec![ProtocolVersion::LATEST];
             let newer = ClientLifecycleMode::Discover { preferred_versions };
-            if let Ok(service) = self.open(scope, to, line, newer).await? {
+            if let Ok(service) = self.open(to, line, newer).await? {
                 return Ok(service);
             }
         }
@@ -110,21 +82,15 @@ impl Carrier {
         })
     }
 
+    /// The outer error is a failure to start, and the inner one is a failed handshake.
     async fn open(
         &mut self,
-        scope: &Scope,
         to: &McpTransport,
         line: &Line,
         mode: ClientLifecycleMode,
     ) -> Result<Result<Service, ClientInitializeError>> {
-        let listener = Listener(line.clone());
-        match to {
+        let transport = match to {
             McpTransport::Stdio { command, args, env, cwd } => {
-                if scope.remote().is_some() {
-                    let why = "with --remote it would run on the other machine, and its keys \
-                               would go there. Only servers with a url can be used";
-                    bail!(Hopeless(why.into()));
-                }
                 let cwd = cwd.clone().unwrap_or_default();
                 let spawn = Spawn {
                     argv: std::iter::once(command).chain(args).cloned().collect(),
@@ -133,52 +99,38 @@ impl Carrier {
                     policy: Arc::new(Policy::unconfined(cwd.clone())),
                     cwd,
                 };
-                let subprocess: Subprocess = scope.lookup().context("no row starts programs")?;
-                let Process { stdin, stdout, stderr, control } =
-                    subprocess.spawn(spawn).await.map_err(|error| match error.code {
-                        ref code if *code == ToolCode::SPAWN_FAILED => {
-                            anyhow!(Hopeless(error.message))
-                        }
-                        _ => anyhow!(error.message),
-                    })?;
-                self.program = Some(control);
-                let keeping = self.log.clone().keep(stderr.context("it has no stderr")?);
-                let (open, closed) = oneshot::channel();
-                self.log_is_whole = Some(closed);
-                scope.spawn(async move {
-                    keeping.await;
-                    drop(open);
-                });
-                *self.banner.lock() = Some(Vec::new());
-                let banner = self.banner.clone();
-                let stdout = InspectReader::new(stdout, move |it: &[u8]| keep_banner(&banner, it));
-                let pipes = (stdout, stdin.context("it has no stdin")?);
-                Ok(listener.serve_with_lifecycle(pipes, mode).await)
+                self.start_program(&line.scope, spawn).await?
             }
-            McpTransport::Http { url, headers } => {
-                let hopeless = |error: anyhow::Error| Hopeless(format!("{error:#}"));
-                let (url, config) = http_config(url, headers.iter()).map_err(hopeless)?;
-                let has_key = config.custom_headers.contains_key(&AUTHORIZATION);
-                let authoriser = match scope.lookup().filter(|_| !has_key) {
-                    Some(keys) => Account::new(url.clone(), keys, &line.home).authoriser().await?,
-                    None => None,
-                };
-                let client =
-                    tokio::task::spawn_blocking(move || dsh_actors::http::builder(&url).build());
-                let client = client.await??;
-                Ok(match authoriser {
-                    Some(authoriser) => {
-                        let client = AuthClient::new(client, authoriser);
-                        let transport = StreamableHttpClientTransport::with_client(client, config);
-                        listener.serve_with_lifecycle(transport, mode).await
-                    }
-                    None => {
-                        let transport = StreamableHttpClientTransport::with_client(client, config);
-                        listener.serve_with_lifecycle(transport, mode).await
-                    }
-                })
-            }
+            McpTransport::Http { url, headers } => http::open(line, url, headers).await?,
+        };
+        Ok(Listener(line.clone()).serve_with_lifecycle(transport, mode).await)
+    }
+
+    async fn start_program(&mut self, scope: &Scope, spawn: Spawn) -> Result<BoxedTransport> {
+        if scope.remote().is_some() {
+            let why = "with --remote it would run on the other machine, and its keys would go \
+                       there. Only servers with a url can be used";
+            bail!(Hopeless(why.into()));
         }
+        let subprocess: Subprocess = scope.lookup().context("no row starts programs")?;
+        let Process { stdin, stdout, stderr, control } =
+            subprocess.spawn(spawn).await.map_err(|error| match error.code {
+                ref code if *code == ToolCode::SPAWN_FAILED => anyhow!(Hopeless(error.message)),
+                _ => anyhow!(error.message),
+            })?;
+        self.program = Some(control);
+        let keeping = self.log.clone().keep(stderr.context("it has no stderr")?);
+        let (open, closed) = oneshot::channel();
+        self.log_is_whole = Some(closed);
+        scope.spawn(async move {
+            keeping.await;
+            drop(open);
+        });
+        *self.banner.lock() = Some(Vec::new());
+        let banner = self.banner.clone();
+        let stdout = InspectReader::new(stdout, move |it: &[u8]| keep_banner(&banner, it));
+        let stdin = stdin.context("it has no stdin")?;
+        Ok(BoxedTransport::new(AsyncRwTransport::new_client(stdout, stdin)))
     }
 
     /// Resolves when the program has ended, though something that it started may hold its pipes.
@@ -209,27 +161,6 @@ impl Carrier {
         let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
     }
-}
-
-fn http_config<'a>(
-    url: &str,
-    headers: impl Iterator<Item = (&'a String, &'a String)>,
-) -> Result<(Url, StreamableHttpClientTransportConfig)> {
-    let url = Url::parse(url).context("its url is not valid")?;
-    ensure!(["http", "https"].contains(&url.scheme()), "its url must start with http or https");
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-    config.retry_config = Arc::new(FewRetries);
-    for (name, value) in headers {
-        let name: HeaderName = name.trim().parse().context("a header's name is not valid")?;
-        let mut value = HeaderValue::from_str(value.trim())
-            .with_context(|| format!("its header {name} holds a control character"))?;
-        value.set_sensitive(true);
-        // The transport sets these itself.
-        if name != "accept" && name != "content-type" {
-            config.custom_headers.insert(name, value);
-        }
-    }
-    Ok((url, config))
 }
 
 fn keep_banner(banner: &Mutex<Option<Vec<u8>>>, piece: &[u8]) {

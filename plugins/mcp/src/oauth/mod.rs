@@ -3,13 +3,14 @@
 mod redirect;
 mod tokens;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dsh_actors::seams::Credentials;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
 };
 
 use self::{redirect::Redirect, tokens::Tokens};
@@ -22,7 +23,22 @@ pub struct SignIn {
     pub port: u16,
 }
 
-/// The user's standing with one server.
+/// Makes an authoriser that has no token, and so adds nothing to a request. With it, every server
+/// gets the same type of client, and the library's HTTP transport is compiled only once.
+pub async fn without_tokens(url: Url) -> Result<AuthorizationManager> {
+    Ok(AuthorizationManager::new_with_oauth_http_client(url, Arc::new(NoSignIn)).await?)
+}
+
+/// An authoriser without tokens has nothing to renew, so it needs no HTTP client of its own.
+struct NoSignIn;
+
+impl OAuthHttpClient for NoSignIn {
+    fn execute(&self, _: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(std::future::ready(Err("the user has not signed in".into())))
+    }
+}
+
+/// The user's sign-in at one server.
 pub struct Account {
     url: Url,
     tokens: Tokens,
