@@ -198,3 +198,17 @@ fn job_output_waits_for_a_text_and_says_when_it_has_not_come() {
     assert_has(&results[2], &["it has not printed \"ready\"", "status: running"]);
     assert_has(&results[4], &["it has not printed \"ready\"", "status: killed"]);
 }
+
+#[test]
+fn what_a_job_leaves_running_is_recorded_for_the_user_and_not_listed_to_the_model() {
+    let world = World::new();
+    let model = Model::playing([start("sleep 600 >/dev/null 2>&1 &"), wait("bash-1"), list()]);
+    world.run(&model, &["headless", "Do the task"]).ok();
+    let events = world.events();
+    let registered = of_type(&events, "job/registered");
+    let ids: Vec<_> = registered.iter().map(|it| it["data"]["id"].as_str().unwrap()).collect();
+    assert_eq!(ids, ["bash-1", "child-1"]);
+    let listed = model.requests().pop().unwrap().results().pop().unwrap();
+    assert_has(&listed, &["bash-1 [completed, exit code 0]"]);
+    assert!(!listed.contains("child-1"), "{listed}");
+}

@@ -8,14 +8,13 @@ use dsh_actors::{
     tool::{Escalation, EscalationArgs, Invocation, Outcome, Output, Subject, Tool, ToolError},
 };
 use dsh_events::{Effects, JobStatus};
-use dsh_projections::LEFT_RUNNING;
 use futures_util::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::sleep;
 
 use crate::{
-    command::{Command, Descendants, Ending, Streams, alongside},
+    command::{Command, Ending, Streams, alongside},
     foreground::Foreground,
     jobs::abandon,
     launcher::{Launcher, OUTPUT_BYTES, Place, SPILL_BYTES, check_input},
@@ -154,12 +153,7 @@ impl Bash {
         loop {
             let answer = tokio::select! {
                 biased;
-                mut ending = &mut running.ending => {
-                    if let Some(left) = ending.left_running.take() {
-                        self.show_to_the_user(left, &args.command, place).await;
-                    }
-                    return Ok(ending.into_output(limit));
-                }
+                ending = &mut running.ending => return Ok(ending.into_output(limit)),
                 () = &mut deadline => {
                     running.stop.cancel();
                     return Ok(running.ending.await.into_output(limit));
@@ -178,29 +172,6 @@ impl Bash {
                 return Ok(Output::text(so_far));
             }
         }
-    }
-
-    /// So that the user can see and stop them, and is asked before they are killed. A subagent's
-    /// are not shown, and a profile without jobs has nowhere to show them.
-    async fn show_to_the_user(&self, left: Descendants, command: &str, place: Place) {
-        let Place { session, revoked, .. } = place;
-        let Some(jobs) = self.launcher.jobs().ok().filter(|_| session.id().is_root()) else {
-            return;
-        };
-        let (label, unread) = (format!("left running by: {command}"), Box::new(String::new));
-        let job = NewJob { kind: LEFT_RUNNING, label, announced: false, unread };
-        let Ok(job) = jobs.register(session, job).await else { return };
-        let Descendants { stop, gone, ports } = left;
-        job.window.set(JobWindow { ports, latest: Box::new(String::new) }).ok();
-        self.launcher.scope.spawn(async move {
-            alongside(job.stop.cancelled().map(|()| stop.cancel()), gone.cancelled()).await;
-            let status = if stop.is_cancelled() || revoked.is_cancelled() {
-                JobStatus::Killed
-            } else {
-                JobStatus::Completed
-            };
-            job.settle(status, String::new(), None);
-        });
     }
 
     fn go_on_as(&self, job: Job, place: Place, Running { ending, stop, window }: Running) {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use dsh_actors::{
-    BoxFuture, CancellationToken, Scope,
-    seams::{Exit, JobWindow, Ports, ProcessControl, Stdio},
+    BoxFuture,
+    seams::{Exit, JobWindow, ProcessControl, Stdio},
     tool::{Output, ToolError},
 };
 use dsh_events::JobStatus;
@@ -13,6 +13,7 @@ use tokio::time::timeout;
 
 use crate::{
     launcher::{Launcher, Place},
+    left_running::Descendants,
     output::{Capture, render},
 };
 
@@ -56,7 +57,7 @@ pub struct Command {
     streams: Streams,
     text: String,
     place: Place,
-    scope: Scope,
+    launcher: Launcher,
 }
 
 /// How a command ended.
@@ -66,25 +67,6 @@ pub struct Ending {
     pub stopped: bool,
     pub output: String,
     pub notes: Vec<String>,
-    pub left_running: Option<Descendants>,
-}
-
-/// The processes of a command, which may outlive its bash.
-pub struct Descendants {
-    /// Cancel it to kill them.
-    pub stop: CancellationToken,
-    /// Cancelled once none is left.
-    pub gone: CancellationToken,
-    pub ports: Ports,
-}
-
-impl Descendants {
-    fn of(control: &dyn ProcessControl) -> Self {
-        let (stop, gone) = (CancellationToken::new(), CancellationToken::new());
-        let alive = gone.clone().drop_guard();
-        control.kill_after(stop.clone().cancelled_owned().map(|()| drop(alive)).boxed());
-        Self { stop, gone, ports: control.ports() }
-    }
 }
 
 impl Command {
@@ -104,7 +86,7 @@ impl Command {
             streams,
             text: command.to_owned(),
             place: place.clone(),
-            scope: launcher.scope.clone(),
+            launcher: launcher.clone(),
         })
     }
 
@@ -116,7 +98,7 @@ impl Command {
 
     /// Waits until bash ends, or until `stop` does and the whole tree has been killed.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Ending {
-        let Self { control, reading, streams, text, place, scope } = self;
+        let Self { control, reading, streams, text, place, launcher } = self;
         let descendants = Descendants::of(&*control);
         let ended = alongside(reading.clone(), async {
             tokio::select! {
@@ -139,13 +121,15 @@ impl Command {
         let mut ending = Ending::new(exit, stopped, streams.text(Capture::finish), &text, &place);
         if outlived {
             // Were the pipes closed or left to fill, the child would die or stall at its next write.
-            scope.spawn(reading);
+            launcher.scope.spawn(reading);
             ending.notes.push(
                 "a background process goes on, and its further output is discarded".to_owned(),
             );
         }
-        ending.left_running = Some(descendants).filter(|it| !it.gone.is_cancelled());
         control.release();
+        if !stopped {
+            descendants.show_to_the_user(&launcher, place, &text).await;
+        }
         ending
     }
 }
@@ -171,7 +155,7 @@ impl Ending {
         };
         let denial = place.policy.explain_failure(complaints, &place.cwd);
         let notes = denial.map(|denial| format!("sandbox: {denial}")).into_iter().collect();
-        Self { exit, stopped, output, notes, left_running: None }
+        Self { exit, stopped, output, notes }
     }
 
     /// As a shell would report it.

@@ -5,6 +5,7 @@ mod command;
 mod foreground;
 mod jobs;
 mod launcher;
+mod left_running;
 mod marker;
 mod output;
 mod persistent;

@@ -100,7 +100,7 @@ impl Shell {
             shell.control.kill().await;
             timeout(LINGER, reading).await.ok();
             let (exit, output) = (shell.control.wait().await, shell.output.finish());
-            let ending = Ending { exit, stopped, output, notes: Vec::new(), left_running: None };
+            let ending = Ending { exit, stopped, output, notes: Vec::new() };
             job.settle(ending.status(), ending.output.clone(), ending.exit_code());
             shell.activity.send_replace(Activity::Ended(exit, ending.output.into()));
         });

@@ -6,9 +6,9 @@ use dsh_actors::{
     seams::{CommandCall, CommandOutput, SlashCommand},
 };
 use dsh_events::{JobId, Message, Queue};
-use dsh_projections::{JobRow, USER_DEEDS, glimpse};
+use dsh_projections::{USER_DEEDS, glimpse};
 
-use super::{Board, key, tools::standing};
+use super::{Board, key, tools::heading};
 
 const LATEST_LINES: usize = 3;
 const ENDED_SHOWN: usize = 3;
@@ -33,7 +33,6 @@ impl Board {
         let (ended, mut running): (Vec<_>, Vec<_>) =
             self.rows(session)?.into_iter().partition(|row| row.settled_at.is_some());
         running.extend(session.read(|state| state.jobs.left_running.clone()));
-        let heading = |row: &JobRow| format!("{} [{}] {}", row.id, standing(row), row.label);
         let mut lines = Vec::from_iter(running.is_empty().then(|| "No job is running.".into()));
         for row in &running {
             lines.push(heading(row));

@@ -92,31 +92,33 @@ fn key(session: &Session, id: &JobId) -> Key {
     (session.id().clone(), id.clone())
 }
 
+/// What a command has left running is for people only. The model cannot name it, is not told of
+/// its end, and is not refused a job because of it.
+fn is_known_to_model(kind: &str) -> bool {
+    kind != LEFT_RUNNING
+}
+
+fn alive_in_journal(session: &Session) -> Vec<JobRow> {
+    session
+        .read(|state| state.jobs.running.iter().chain(&state.jobs.left_running).cloned().collect())
+}
+
 impl Board {
-    /// Answers with the notices that this has queued.
+    /// Ends each job that the journal has and this process lacks. It returns the notices that it has
+    /// queued for the model, which hears only of the jobs that it knows.
     fn settle_lost(&self, session: &Session) -> Result<Vec<Message>, SessionError> {
-        for JobRow { id, .. } in session.read(|state| state.jobs.left_running.clone()) {
-            if !self.memory.lock().live.contains_key(&key(session, &id)) {
-                let (status, output) = (JobStatus::Lost, String::new());
-                session.append(Event::JobSettled(JobSettled {
-                    id,
-                    status,
-                    output,
-                    exit_code: None,
-                }))?;
-            }
-        }
-        let mut lost = session.read(|state| state.jobs.running.clone());
+        let mut lost = alive_in_journal(session);
         lost.retain(|row| !self.memory.lock().live.contains_key(&key(session, &row.id)));
-        lost.into_iter()
-            .map(|row| {
-                let (id, status) = (row.id.clone(), JobStatus::Lost);
-                let end = JobSettled { id, status, output: String::new(), exit_code: None };
-                let notice = notices::queue_end(session, &JobRow { status, ..row })?;
-                session.append(Event::JobSettled(end))?;
-                Ok(notice)
-            })
-            .collect()
+        let mut queued = Vec::new();
+        for row in lost {
+            let (id, status) = (row.id.clone(), JobStatus::Lost);
+            if is_known_to_model(&row.kind) {
+                queued.push(notices::queue_end(session, &JobRow { status, ..row })?);
+            }
+            let end = JobSettled { id, status, output: String::new(), exit_code: None };
+            session.append(Event::JobSettled(end))?;
+        }
+        Ok(queued)
     }
 
     fn rows(&self, session: &Session) -> Result<Vec<JobRow>, ToolError> {
@@ -152,7 +154,7 @@ impl Board {
         self.settle_lost(&session)?;
         let (running, id) =
             session.read(|state| (state.jobs.running.len(), state.jobs.next_id(new.kind)));
-        if running >= self.config.max_jobs && new.kind != LEFT_RUNNING {
+        if running >= self.config.max_jobs && is_known_to_model(new.kind) {
             return Err(ToolError::new(
                 "TOO_MANY_JOBS",
                 format!(

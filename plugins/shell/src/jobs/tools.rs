@@ -34,10 +34,12 @@ pub fn standing(row: &JobRow) -> String {
     format!("{}{code}", row.status.name())
 }
 
-/// One line for each job.
+pub fn heading(row: &JobRow) -> String {
+    format!("{} [{}] {}", row.id, standing(row), row.label)
+}
+
 pub fn listing<'a>(rows: impl Iterator<Item = &'a JobRow>, none: &str) -> Output {
-    let lines: Vec<_> =
-        rows.map(|row| format!("{} [{}] {}", row.id, standing(row), row.label)).collect();
+    let lines: Vec<_> = rows.map(heading).collect();
     Output::text(if lines.is_empty() { none.to_owned() } else { lines.join("\n") })
 }
 
