@@ -58,6 +58,16 @@ fn a_tools_folder_takes_writes_whatever_its_name_and_the_users_work_does_not() {
 }
 
 #[test]
+fn a_folder_that_is_too_large_to_look_through_counts_as_the_users_work() {
+    let site = Site::new(System::Native);
+    for number in 0..40 {
+        site.write(site.user.join(format!("clients/{number}/a")), "real");
+    }
+    let [written] = site.commands(["cd; echo new > clients/0/a"]);
+    assert_says(&written, &["Read-only"]);
+}
+
+#[test]
 fn an_install_that_lands_only_in_the_layer_is_said_to() {
     everywhere(|site| {
         let model =

@@ -19,6 +19,7 @@ pub(crate) mod review;
 mod seccomp;
 mod spawner;
 mod stand_in;
+mod users_own;
 mod view;
 mod warden;
 

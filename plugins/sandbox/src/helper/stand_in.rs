@@ -9,7 +9,7 @@ use std::path::Path;
 
 use dsh_actors::seams::PathRule;
 
-use super::layer::is_installation;
+use super::users_own::is_installation;
 use crate::wire::Home;
 
 /// A folder with more entries than this is a cache.
