@@ -185,16 +185,11 @@ fn namespace_remedy() -> String {
     };
     if setting("kernel.apparmor_restrict_unprivileged_userns", "1") {
         let binary = std::env::current_exe().unwrap_or_else(|_| "/path/to/dsh".into());
+        let lines = APPARMOR_PROFILE.lines().filter(|it| !it.starts_with('#')).map(str::trim);
+        let profile = lines.collect::<Vec<_>>().join(" ");
+        let profile = profile.trim().replace("/usr/bin/dsh", &format!("{binary:?}"));
         format!(
-            "AppArmor withholds them. Put `{}` in /etc/apparmor.d/dsh, then run `sudo apparmor_parser -r /etc/apparmor.d/dsh`",
-            APPARMOR_PROFILE
-                .lines()
-                .filter(|it| !it.starts_with('#'))
-                .map(str::trim)
-                .collect::<Vec<_>>()
-                .join(" ")
-                .trim()
-                .replace("/usr/bin/dsh", &format!("{binary:?}"))
+            "AppArmor withholds them. Put `{profile}` in /etc/apparmor.d/dsh, then run `sudo apparmor_parser -r /etc/apparmor.d/dsh`"
         )
     } else if setting("kernel.unprivileged_userns_clone", "0") {
         "run `sudo sysctl kernel.unprivileged_userns_clone=1`".into()

@@ -1,7 +1,6 @@
 //! The harness's side of one policy's helper processes: starts them, hands out keepers, and has
 //! the guarded paths looked at whenever one of them changes.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -11,46 +10,20 @@ use std::time::SystemTime;
 use dsh_actors::seams::{Policy, Secrets};
 use dsh_events::SandboxMode;
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
+use crate::confinement::{Config, confinement};
 use crate::environment;
-use crate::git_drafts::{self, Drafts};
+use crate::git_drafts::Drafts;
 use crate::guarded::{Author, Guarded};
 use crate::helper;
 use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
 use crate::originals::{Originals, Stamp};
-use crate::wire::{self, Confinement, Enforcement, Home, Ready, Reviewed, ToWarden};
+use crate::wire::{self, Enforcement, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
 const MOST_IDLE: usize = 16;
-
-/// `namespaces` and `landlockAbi` make the sandbox behave as it would on an older or stricter system.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Config {
-    /// Whether to use user namespaces where they work.
-    pub namespaces: bool,
-    /// The newest Landlock ABI to use.
-    pub landlock_abi: Option<u8>,
-    /// Variables that commands get although they hold a secret. A name may end in `*`.
-    pub pass_env: Vec<String>,
-    /// Where these host names lead once they are allowed, each as `ADDRESS` or `ADDRESS:PORT`.
-    pub addresses: BTreeMap<String, String>,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            namespaces: true,
-            landlock_abi: None,
-            pass_env: Vec::new(),
-            addresses: BTreeMap::new(),
-        }
-    }
-}
 
 pub struct Enclosure {
     pub policy: Arc<Policy>,
@@ -303,28 +276,4 @@ impl Enclosure {
             self.warden.close();
         }
     }
-}
-
-fn confinement(policy: &Policy, config: &Config, home: Option<Home>) -> io::Result<Confinement> {
-    let landlock_abi = helper::kernel_abi().min(config.landlock_abi.map_or(i32::MAX, i32::from));
-    if landlock_abi == 0 {
-        return Err(io::Error::other(
-            "this system has no Landlock, which takes Linux 5.13 or later with \"landlock\" in \
-             its lsm= list",
-        ));
-    }
-    let (rules, view, network) = (policy.rules.clone(), policy.view.clone(), policy.network);
-    let (drafts, addresses) =
-        (git_drafts::choose(&rules, &policy.workspace), config.addresses.clone());
-    Ok(Confinement {
-        workspace: policy.workspace.clone(),
-        rules,
-        view,
-        home,
-        drafts,
-        network,
-        addresses,
-        namespaces: config.namespaces,
-        landlock_abi,
-    })
 }

@@ -107,7 +107,7 @@ impl Caller {
             return answer;
         }
         let outcome = approval.reach(&self.call, host, None).await;
-        self.answers.lock().insert(covered.clone(), outcome.is_ok());
+        self.answers.lock().insert(covered, outcome.is_ok());
         outcome.map_err(|error| self.refusals.lock().push(error.message)).is_ok()
     }
 }

@@ -1,33 +1,38 @@
 //! Reads git's configuration files, as far as the sandbox has to understand them.
 
 /// Settings that `git init` and `git clone` write, or that people set next, and that run nothing.
+#[rustfmt::skip]
 const HARMLESS: &[(&str, &[&str])] = &[
-    ("core", &["repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks"]),
-    ("core", &["ignorecase", "precomposeunicode", "autocrlf", "eol", "sparsecheckout"]),
-    ("extensions", &["objectformat", "refstorage", "worktreeconfig"]),
-    ("core", &["sparsecheckoutcone"]),
-    ("index", &["sparse"]),
-    ("user", &["name", "email"]),
-    ("remote", &["url", "pushurl", "fetch", "tagopt", "promisor", "partialclonefilter"]),
-    ("remote", &["push", "prune", "pushdefault", "gh-resolved"]),
-    ("branch", &["description", "gh-merge-base", "autosetupmerge", "autosetuprebase"]),
-    ("fetch", &["prune"]),
-    ("lfs", &["repositoryformatversion", "access", "locksverify"]),
-    ("branch", &["remote", "merge", "rebase", "pushremote", "vscode-merge-base"]),
-    ("submodule", &["active", "url"]),
-    ("init", &["defaultbranch"]),
-    ("commit", &["gpgsign"]),
-    ("pull", &["rebase", "ff"]),
-    ("push", &["default", "autosetupremote"]),
-    ("gc", &["auto"]),
-    ("core", &["quotepath", "longpaths", "safecrlf", "whitespace", "untrackedcache"]),
-    ("diff", &["algorithm", "colormoved", "renames"]),
-    ("merge", &["conflictstyle", "ff"]),
-    ("rerere", &["enabled", "autoupdate"]),
-    ("rebase", &["autostash", "autosquash", "updaterefs"]),
-    ("push", &["followtags"]),
-    ("color", &["ui"]),
     ("blame", &["ignorerevsfile"]),
+    ("branch", &[
+        "description", "gh-merge-base", "autosetupmerge", "autosetuprebase", "remote", "merge",
+        "rebase", "pushremote", "vscode-merge-base",
+    ]),
+    ("color", &["ui"]),
+    ("commit", &["gpgsign"]),
+    ("core", &[
+        "repositoryformatversion", "filemode", "bare", "logallrefupdates", "symlinks", "ignorecase",
+        "precomposeunicode", "autocrlf", "eol", "sparsecheckout", "sparsecheckoutcone", "quotepath",
+        "longpaths", "safecrlf", "whitespace", "untrackedcache",
+    ]),
+    ("diff", &["algorithm", "colormoved", "renames"]),
+    ("extensions", &["objectformat", "refstorage", "worktreeconfig"]),
+    ("fetch", &["prune"]),
+    ("gc", &["auto"]),
+    ("index", &["sparse"]),
+    ("init", &["defaultbranch"]),
+    ("lfs", &["repositoryformatversion", "access", "locksverify"]),
+    ("merge", &["conflictstyle", "ff"]),
+    ("pull", &["rebase", "ff"]),
+    ("push", &["default", "autosetupremote", "followtags"]),
+    ("rebase", &["autostash", "autosquash", "updaterefs"]),
+    ("remote", &[
+        "url", "pushurl", "fetch", "tagopt", "promisor", "partialclonefilter", "push", "prune",
+        "pushdefault", "gh-resolved",
+    ]),
+    ("rerere", &["enabled", "autoupdate"]),
+    ("submodule", &["active", "url"]),
+    ("user", &["name", "email"]),
 ];
 
 #[derive(PartialEq)]

@@ -113,21 +113,17 @@ impl Draft {
             }
             Some((old, new)) => {
                 let (harmless, keys) = git_config::harmless_change(&old, &new);
-                let what = match git_config::run_the_same(&old, &harmless)
+                let mut place = shown.to_string();
+                if git_config::run_the_same(&old, &harmless)
                     && str::from_utf8(&text).is_ok()
                     && !keys.is_empty()
                 {
-                    true => {
-                        text = git_config::with_file_mode_of(&text, harmless.as_bytes());
-                        pinned(&self.real, |real| overwrite(real, &text))?;
-                        format!("{} in", keys.join(", "))
-                    }
-                    false => String::new(),
-                };
-                let place = [&*what, &shown.to_string()].join(" ");
+                    text = git_config::with_file_mode_of(&text, harmless.as_bytes());
+                    pinned(&self.real, |real| overwrite(real, &text))?;
+                    place = format!("{} in {place}", keys.join(", "));
+                }
                 notice = Some(format!(
-                    "the change to {} was dropped, because it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it",
-                    place.trim_start()
+                    "the change to {place} was dropped, because it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it"
                 ));
             }
             None => {}

@@ -3,6 +3,7 @@
 //! `policy` and `rules` decide what a session may touch. `subprocess` starts commands through
 //! one `enclosure` per policy, whose `helper` processes do the confining.
 
+mod confinement;
 mod diagnosis;
 mod enclosure;
 mod environment;

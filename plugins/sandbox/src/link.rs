@@ -30,11 +30,18 @@ impl Link {
         message: &(impl Serialize + Sync),
         attached: &[BorrowedFd<'_>],
     ) -> io::Result<()> {
-        self.0.async_io(Interest::WRITABLE, |channel| channel.send(message, attached)).await
+        let bytes = serde_json::to_vec(message)?;
+        self.send_bytes(&bytes, attached).await
+    }
+
+    /// This stands apart from `send`, so that the waiting is not compiled for each type of message.
+    async fn send_bytes(&self, bytes: &[u8], attached: &[BorrowedFd<'_>]) -> io::Result<()> {
+        self.0.async_io(Interest::WRITABLE, |channel| channel.send_bytes(bytes, attached)).await
     }
 
     pub async fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
-        self.0.async_io(Interest::READABLE, Channel::receive).await
+        let (bytes, attached) = self.0.async_io(Interest::READABLE, Channel::receive_bytes).await?;
+        Ok((serde_json::from_slice(&bytes)?, attached))
     }
 
     /// Whether the helper has closed its end.

@@ -3,13 +3,14 @@
 //! They are ordinary files, so git can switch them. dsh loads its own only as they were approved.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::Scope;
 use dsh_actors::hooks::Execute;
 use dsh_actors::tool::Invocation;
 use dsh_events::Effects;
+
+use crate::originals::{Stamp, stamp};
 
 /// By the folder that holds them, so that a missing one costs a single look.
 const WATCHED: &[(&str, &[&str])] = &[
@@ -44,8 +45,8 @@ pub fn hook(scope: &Scope) {
     });
 }
 
-/// The inode and the time of change, which no command can set, by path in the workspace.
-fn stamps(workspace: &Path) -> BTreeMap<PathBuf, (u64, i64, i64)> {
+/// The paths in the map are relative to the workspace.
+fn stamps(workspace: &Path) -> BTreeMap<PathBuf, Stamp> {
     let present = WATCHED.iter().filter(|(folder, _)| workspace.join(folder).is_dir());
     let paths =
         present.flat_map(|(folder, names)| names.iter().map(move |it| Path::new(folder).join(it)));
@@ -56,9 +57,9 @@ fn stamps(workspace: &Path) -> BTreeMap<PathBuf, (u64, i64, i64)> {
         }
         false => vec![path],
     });
-    let stamp = |path: PathBuf| {
+    let stamped = |path: PathBuf| {
         let found = workspace.join(&path).metadata().ok().filter(|it| it.is_file())?;
-        Some((path, (found.ino(), found.ctime(), found.ctime_nsec())))
+        Some((path, stamp(&found)))
     };
-    files.filter_map(stamp).collect()
+    files.filter_map(stamped).collect()
 }

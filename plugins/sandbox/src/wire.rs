@@ -190,19 +190,27 @@ impl Channel {
     }
 
     pub fn send(&self, message: &impl Serialize, attached: &[BorrowedFd]) -> io::Result<()> {
-        let bytes = serde_json::to_vec(message)?;
+        self.send_bytes(&serde_json::to_vec(message)?, attached)
+    }
+
+    pub fn send_bytes(&self, bytes: &[u8], attached: &[BorrowedFd]) -> io::Result<()> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if !attached.is_empty() {
             control.push(SendAncillaryMessage::ScmRights(attached));
         }
-        let data = [IoSlice::new(&bytes)];
+        let data = [IoSlice::new(bytes)];
         retry_on_intr(|| net::sendmsg(self, &data, &mut control, SendFlags::NOSIGNAL))?;
         Ok(())
     }
 
     /// The next message. A closed peer is `UnexpectedEof`.
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+        let (bytes, attached) = self.receive_bytes()?;
+        Ok((serde_json::from_slice(&bytes)?, attached))
+    }
+
+    pub fn receive_bytes(&self) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
         let peek = RecvFlags::PEEK | RecvFlags::TRUNC;
         let (_, length) = retry_on_intr(|| net::recv(self, &mut [0_u8; 0], peek))?;
         if length == 0 {
@@ -219,7 +227,7 @@ impl Channel {
                 attached.extend(descriptors);
             }
         }
-        Ok((serde_json::from_slice(&bytes)?, attached))
+        Ok((bytes, attached))
     }
 }
 

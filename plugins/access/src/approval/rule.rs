@@ -7,54 +7,18 @@ use dsh_events::{Allowance, ApprovalAsked, Rule, Subject};
 
 /// Programs whose second word says what they will do. For any other, such as `rm` or `python`, no
 /// prefix is narrow enough to offer.
+#[rustfmt::skip]
 const WITH_SUBCOMMANDS: &[&str] = &[
-    "apt",
-    "apt-get",
-    "brew",
-    "bun",
-    "bundle",
-    "cargo",
-    "composer",
-    "conda",
-    "deno",
-    "docker",
-    "dotnet",
-    "gem",
-    "gh",
-    "git",
-    "go",
-    "gradle",
-    "helm",
-    "kubectl",
-    "make",
-    "mvn",
-    "npm",
-    "pip",
-    "pip3",
-    "pnpm",
-    "podman",
-    "poetry",
-    "rustup",
-    "terraform",
-    "uv",
-    "yarn",
+    "apt", "apt-get", "brew", "bun", "bundle", "cargo", "composer", "conda", "deno", "docker",
+    "dotnet", "gem", "gh", "git", "go", "gradle", "helm", "kubectl", "make", "mvn", "npm", "pip",
+    "pip3", "pnpm", "podman", "poetry", "rustup", "terraform", "uv", "yarn",
 ];
 
 /// Subcommands that run whatever follows them.
+#[rustfmt::skip]
 const LAUNCHERS: &[&str] = &[
-    "api",
-    "bisect",
-    "compose",
-    "config",
-    "container",
-    "dlx",
-    "eval",
-    "exec",
-    "rebase",
-    "run",
-    "submodule",
-    "tool",
-    "x",
+    "api", "bisect", "compose", "config", "container", "dlx", "eval", "exec", "rebase", "run",
+    "submodule", "tool", "x",
 ];
 
 /// Options that make a command destroy what it would otherwise keep, or run another program.

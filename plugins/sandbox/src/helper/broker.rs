@@ -14,8 +14,9 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
@@ -196,7 +197,7 @@ impl Broker {
         family: AddressFamily,
         backlog: i32,
     ) -> io::Result<()> {
-        let mut own = self.own();
+        let mut own = self.own.lock();
         let first = !sockopt::socket_acceptconn(socket)?;
         net::listen(socket, backlog)?;
         if first && family == AddressFamily::UNIX {
@@ -212,21 +213,17 @@ impl Broker {
     fn connect_unix(&self, caller: &Path, socket: &OwnedFd, address: &[u8]) -> io::Result<()> {
         let name = address.get(size_of::<libc::sa_family_t>()..).unwrap_or_default();
         if let [0, name @ ..] = name {
-            if !self.own().abstract_names.contains(name) {
+            if !self.own.lock().abstract_names.contains(name) {
                 return Err(Errno::ACCESS.into());
             }
             return kernel::connect_raw(socket.as_fd(), address);
         }
         let file = open_as(caller, name.split(|byte| *byte == 0).next().unwrap_or_default())?;
         let identity = |file: &File| file.metadata().ok().map(|found| (found.dev(), found.ino()));
-        if !self.own().files.iter().any(|own| identity(own) == identity(&file)) {
+        if !self.own.lock().files.iter().any(|own| identity(own) == identity(&file)) {
             return Err(Errno::ACCESS.into());
         }
         Ok(net::connect(socket, &SocketAddrUnix::new(kernel::path_of(&file))?)?)
-    }
-
-    fn own(&self) -> MutexGuard<'_, Listeners> {
-        self.own.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

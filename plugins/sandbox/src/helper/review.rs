@@ -14,22 +14,11 @@ use crate::{git_config, git_drafts};
 const SUFFIX: &str = "blocked-by-dsh";
 pub const LARGEST_CONFIG: u64 = 1 << 20;
 /// The hooks that git runs in a working copy.
+#[rustfmt::skip]
 const HOOKS: &[&str] = &[
-    "applypatch-msg",
-    "commit-msg",
-    "post-applypatch",
-    "post-checkout",
-    "post-commit",
-    "post-index-change",
-    "post-merge",
-    "post-rewrite",
-    "pre-applypatch",
-    "pre-auto-gc",
-    "pre-commit",
-    "pre-merge-commit",
-    "pre-push",
-    "pre-rebase",
-    "prepare-commit-msg",
+    "applypatch-msg", "commit-msg", "post-applypatch", "post-checkout", "post-commit",
+    "post-index-change", "post-merge", "post-rewrite", "pre-applypatch", "pre-auto-gc",
+    "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase", "prepare-commit-msg",
     "reference-transaction",
 ];
 

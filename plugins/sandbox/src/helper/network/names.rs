@@ -70,20 +70,10 @@ impl Names {
         let address = self.address_of(&labels.join(".").to_ascii_lowercase());
         let code = if address.is_some() { 0 } else { NO_SUCH_NAME };
         let address = address.filter(|_| question.ends_with(&ADDRESS_QUERY));
-        let mut answer = vec![
-            query[0],
-            query[1],
-            0x81,
-            0x80 | code,
-            0,
-            1,
-            0,
-            address.is_some().into(),
-            0,
-            0,
-            0,
-            0,
-        ];
+        // The header has the query's id, the flags of a reply, and how many records each section has.
+        let counts = [0, 1, 0, u8::from(address.is_some()), 0, 0, 0, 0];
+        let mut answer = vec![query[0], query[1], 0x81, 0x80 | code];
+        answer.extend(counts);
         answer.extend(question);
         if let Some(address) = address {
             // The name as in the question, a minute to live, and four bytes.
