@@ -10,7 +10,6 @@ use dsh_actors::{
 };
 use dsh_projections::bytes;
 use futures_util::FutureExt;
-use serde::Serialize;
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
@@ -128,8 +127,8 @@ impl Wire {
     pub async fn call(
         &mut self,
         method: &str,
-        params: impl Serialize,
-        listener: &mut impl Listener,
+        params: Value,
+        listener: &mut dyn Listener,
     ) -> Result<Value> {
         let (id, answer) = self.pending.open();
         self.write(&(rpc::call(Some(id), method, params) + "\n")).await;
@@ -147,7 +146,7 @@ impl Wire {
     }
 
     /// Takes one message. All but an answer goes to the listener.
-    pub async fn serve(&mut self, listener: &mut impl Listener) -> Result<()> {
+    pub async fn serve(&mut self, listener: &mut dyn Listener) -> Result<()> {
         match self.receive().await?.into() {
             Frame::Call { id, method, params } => {
                 let result = listener.hear(&method, &params)?;

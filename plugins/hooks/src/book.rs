@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Session,
-    seams::{Approved, Configuration, PathRule, without_dots},
+    seams::{Approved, Configuration, Pack, PathRule, without_dots},
 };
 use dsh_projections::glimpse;
 use dsh_store::read_settings;
@@ -103,6 +103,12 @@ impl fmt::Display for Book {
     }
 }
 
+/// Most of the files are missing at most launches, which one look tells. To resolve a path takes a
+/// system call for each of its folders.
+fn real_file(path: &Path) -> Option<PathBuf> {
+    if path.is_file() { path.canonicalize().ok() } else { None }
+}
+
 impl Engine {
     fn users_files(&self) -> Vec<(Family, PathBuf)> {
         let moved = |variable, usual: &str| {
@@ -143,14 +149,13 @@ impl Engine {
         // A remote workspace's path means nothing here.
         let is_here = self.scope.machine_of(session)?.is_none();
         let approved = if is_here { self.approved(&workspace).await? } else { None };
+        let copy_of =
+            |name: &str| approved.as_ref().map(|it| it.copy.join(name)).filter(|it| it.exists());
         let mut book = Book::default();
         let (mut read, mut seen) = (Vec::<(Option<Family>, Contents)>::new(), Vec::new());
-        let (named, packs) = (
-            self.scope.registered::<HookFile>(),
-            self.scope.registered::<dsh_actors::seams::Pack>(),
-        );
+        let (named, packs) = (self.scope.registered::<HookFile>(), self.scope.registered::<Pack>());
         let packed = packs.iter().filter_map(|pack| {
-            let file = HookFile::new(pack.hooks.clone()?, crate::dialect::Dialect::ClaudeCode);
+            let file = HookFile::new(pack.hooks.clone()?, Dialect::ClaudeCode);
             Some(HookFile { plugin_root: Some(pack.root.clone()), ..file })
         });
         let files: Vec<_> = named.iter().map(|it| HookFile::clone(it)).chain(packed).collect();
@@ -159,10 +164,8 @@ impl Engine {
             let (text, project) = match PROJECT_FILES.into_iter().find(is_it) {
                 // Naming it in a row does not stop the agent from editing it.
                 Some((_, name)) => {
-                    let copy =
-                        approved.as_ref().map(|it| it.copy.join(name)).filter(|it| it.exists());
-                    let copy =
-                        copy.ok_or_else(|| io::Error::other("approve it with \"dsh trust\""));
+                    let copy = copy_of(name)
+                        .ok_or_else(|| io::Error::other("approve it with \"dsh trust\""));
                     (copy.and_then(|copy| read_settings(&copy)), Some(workspace.clone()))
                 }
                 None => (read_settings(&file.path), None),
@@ -174,10 +177,9 @@ impl Engine {
         let (users, others): (Vec<_>, Vec<_>) =
             self.users_files().into_iter().partition(|(family, _)| self.borrows(*family));
         // They are no project's either, though the workspace be the home folder.
-        seen.extend(others.iter().filter_map(|(_, path)| path.canonicalize().ok()));
+        seen.extend(others.iter().filter_map(|(_, path)| real_file(path)));
         for (family, path) in users {
-            let real = path.canonicalize().ok().filter(|it| it.is_file() && !seen.contains(it));
-            let Some(real) = real else { continue };
+            let Some(real) = real_file(&path).filter(|it| !seen.contains(it)) else { continue };
             let text = read_settings(&path);
             read.push((Some(family), HookFile::new(path, family.dialect()).parse(text, &anchors)));
             seen.push(real);
@@ -186,12 +188,12 @@ impl Engine {
             |(family, _): &(Family, _)| is_here && self.config.discover.contains(family);
         for (family, name) in PROJECT_FILES.into_iter().filter(is_wanted) {
             let path = workspace.join(name);
-            if !path.canonicalize().is_ok_and(|it| seen.contains(&it)) {
+            if seen.is_empty() || real_file(&path).is_none_or(|it| !seen.contains(&it)) {
                 let file = HookFile {
                     project: Some(workspace.clone()),
                     ..HookFile::new(path, family.dialect())
                 };
-                let copy = approved.as_ref().map(|it| it.copy.join(name)).filter(|it| it.exists());
+                let copy = copy_of(name);
                 read.push((Some(family), file.parse_of_project(copy.as_deref(), &anchors)));
             }
         }

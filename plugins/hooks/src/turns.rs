@@ -18,14 +18,16 @@ use crate::{
 const END_WAIT: Duration = Duration::from_millis(1500);
 
 pub fn hook(engine: &Arc<Engine>) {
-    let (scope, [a, b, c, d, e, f, g]) = (&engine.scope, std::array::from_fn(|_| engine.clone()));
-    scope.on(AgentWake, move |session| a.clone().wake(session));
-    scope.around(PreStep, move |step, next| b.clone().before_step(step, next));
-    scope.on(TurnStopping, move |session| c.clone().stopping(session));
-    scope.around(Summarise, move |input, next| g.clone().before_summary(input, next));
-    scope.on(SubagentStart, move |child| d.clone().subagent_starts(child));
+    let scope = &engine.scope;
+    let [waking, stepping, stopping, compacting, delegating, closing, ending] =
+        std::array::from_fn(|_| engine.clone());
+    scope.on(AgentWake, move |session| waking.clone().wake(session));
+    scope.around(PreStep, move |step, next| stepping.clone().before_step(step, next));
+    scope.on(TurnStopping, move |session| stopping.clone().stopping(session));
+    scope.around(Summarise, move |input, next| compacting.clone().before_summary(input, next));
+    scope.on(SubagentStart, move |child| delegating.clone().subagent_starts(child));
     scope.on(SessionClose, move |root| {
-        let engine = e.clone();
+        let engine = closing.clone();
         async move {
             let tree = engine.trees.lock().remove(root.id());
             engine.end(tree.unwrap_or_default()).await;
@@ -34,8 +36,8 @@ pub fn hook(engine: &Arc<Engine>) {
         }
     });
     scope.defer(async move {
-        let trees = std::mem::take(&mut *f.trees.lock());
-        join_all(trees.into_values().map(|tree| f.end(tree))).await;
+        let trees = std::mem::take(&mut *ending.trees.lock());
+        join_all(trees.into_values().map(|tree| ending.end(tree))).await;
     });
 }
 

@@ -7,7 +7,7 @@ use dsh_actors::{LastWords, Launch, tool::ToolError};
 use dsh_events::ToolCode;
 use rustix::process::{Pid, Signal, kill_process_group, set_parent_process_death_signal, setsid};
 use tokio::{
-    process::{Child, ChildStdin, ChildStdout, Command},
+    process::{Child, Command},
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -22,7 +22,7 @@ const QUOTED_BYTES: usize = 600;
 /// From the end of its output to its exit.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
-pub type Ends = (Inlet<ChildStdout>, Outlet<ChildStdin>);
+pub type Ends = (Inlet, Outlet);
 
 /// The program and arguments that start a worker. No shell of this machine sees them.
 pub fn words(command: &str) -> Result<Vec<String>> {
@@ -128,7 +128,7 @@ impl Carrier {
         };
         let errors = LastWords::default();
         let reading_errors = AbortOnDropHandle::new(tokio::spawn(errors.clone().keep(stderr)));
-        let ends = (Inlet::new(output, patience), Outlet::new(input));
+        let ends = (Inlet::new(Box::new(output), patience), Outlet::new(Box::new(input)));
         Ok((Self { child, errors, reading_errors }, ends))
     }
 

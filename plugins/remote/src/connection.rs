@@ -18,10 +18,7 @@ use dsh_actors::{
 };
 use dsh_events::ToolCode;
 use parking_lot::Mutex;
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    sync::{Semaphore, mpsc, oneshot},
-};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use crate::{
     stream::Piece,
@@ -112,7 +109,7 @@ impl Connection {
     pub async fn carry(
         &self,
         mut queued: Queue,
-        (mut inlet, mut outlet): (Inlet<impl AsyncRead + Unpin>, Outlet<impl AsyncWrite + Unpin>),
+        (mut inlet, mut outlet): (Inlet, Outlet),
         mut on_call: impl FnMut(u64, &str, &[u8]),
     ) -> io::Error {
         let pause = inlet.patience / 4;

@@ -76,10 +76,10 @@ impl From<Fault> for ToolError {
     }
 }
 
-pub struct Outlet<W>(BufWriter<W>);
+pub struct Outlet(BufWriter<Box<dyn AsyncWrite + Send + Unpin>>);
 
-impl<W: AsyncWrite + Unpin> Outlet<W> {
-    pub fn new(output: W) -> Self {
+impl Outlet {
+    pub fn new(output: Box<dyn AsyncWrite + Send + Unpin>) -> Self {
         Self(BufWriter::with_capacity(READ_BYTES, output))
     }
 
@@ -100,14 +100,14 @@ impl<W: AsyncWrite + Unpin> Outlet<W> {
     }
 }
 
-pub struct Inlet<R> {
-    input: R,
+pub struct Inlet {
+    input: Box<dyn AsyncRead + Send + Unpin>,
     unread: BytesMut,
     pub patience: Duration,
 }
 
-impl<R: AsyncRead + Unpin> Inlet<R> {
-    pub fn new(input: R, patience: Duration) -> Self {
+impl Inlet {
+    pub fn new(input: Box<dyn AsyncRead + Send + Unpin>, patience: Duration) -> Self {
         Self { input, unread: BytesMut::new(), patience }
     }
 

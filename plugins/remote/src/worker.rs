@@ -61,8 +61,8 @@ async fn work(scope: Scope, launch: Arc<Launch>, fs: Fs, subprocess: Subprocess)
     scope.settled().await;
 
     let open = |fd: BorrowedFd| fd.try_clone_to_owned().map(|fd| File::from_std(fd.into()));
-    let mut inlet = Inlet::new(open(io::stdin().as_fd())?, FIRST_PATIENCE);
-    let mut outlet = Outlet::new(open(io::stdout().as_fd())?);
+    let mut inlet = Inlet::new(Box::new(open(io::stdin().as_fd())?), FIRST_PATIENCE);
+    let mut outlet = Outlet::new(Box::new(open(io::stdout().as_fd())?));
     outlet.greet().await?;
     inlet.patience = inlet.read::<Hello>().await?.patience;
     outlet.write(&launch).await?;

@@ -11,7 +11,7 @@ use dsh_actors::{
 use dsh_events::Attachment;
 use image::{
     DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits,
-    codecs::jpeg::JpegEncoder,
+    codecs::{jpeg::JpegEncoder, png::PngEncoder},
 };
 
 use crate::tools::compute;
@@ -85,7 +85,8 @@ pub fn prepare(file: &[u8]) -> ImageResult<Picture> {
     }
     let (mut bytes, mut format) = (Vec::new(), ImageFormat::Png);
     if !is_photo {
-        image.to_rgba8().write_to(&mut Cursor::new(&mut bytes), format)?;
+        // Naming the encoder keeps those of the other formats out of the binary.
+        image.to_rgba8().write_with_encoder(PngEncoder::new(&mut bytes))?;
     }
     for quality in [90, 70, 30] {
         if bytes.is_empty() || bytes.len() > SENT_BYTES {

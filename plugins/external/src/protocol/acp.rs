@@ -35,11 +35,11 @@ pub async fn converse(task: &Task, wire: &mut Wire, recorder: &mut Recorder) -> 
     ensure!(version == VERSION, "it speaks version {version} of ACP, and dsh speaks {VERSION}");
 
     let place = acp::NewSessionRequest::new(task.cwd.to_string_lossy().into_owned());
-    let session = wire.call(AGENT.session_new, place, client).await?;
+    let session = wire.call(AGENT.session_new, json!(place), client).await?;
     let session: acp::NewSessionResponse = read(&session).context("it gave its session no id")?;
 
     let prompt = acp::PromptRequest::new(session.session_id, vec![task.prompt.clone().into()]);
-    let ended = wire.call(AGENT.session_prompt, prompt, client).await?;
+    let ended = wire.call(AGENT.session_prompt, json!(prompt), client).await?;
     recorder.used = Usage { cost: recorder.used.cost, ..tokens(&ended["usage"]) };
     ensure!(
         read(&ended["stopReason"]) == Some(acp::StopReason::EndTurn),

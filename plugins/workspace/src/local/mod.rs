@@ -110,7 +110,7 @@ impl FsProvider for LocalFs {
     }
 
     fn spill(&mut self, policy: Arc<Policy>, text: String) -> Answer<PathBuf> {
-        Reply::blocking(move || write::spill(&policy, &text))
+        Reply::blocking(move || spills::spill(&policy, &text))
     }
 
     fn spills(&mut self) -> Answer<Arc<dyn Spills>> {

@@ -1,16 +1,19 @@
-//! The files that hold the whole output of commands.
+//! The files that hold all of a result that is too long to show the model.
 
 use std::{
     cmp::Reverse,
     fs::{self, File},
     io::{self, Write},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use dsh_actors::seams::{SPILL_PREFIX, Spills};
+use dsh_actors::{
+    seams::{Policy, SPILL_PREFIX, Spills},
+    tool::ToolError,
+};
 
-use super::write::create_private;
+use super::{guard::failed, write::create_private};
 
 pub struct LocalSpills;
 
@@ -27,6 +30,13 @@ impl Spills for LocalSpills {
             fs::remove_file(path).ok();
         })
     }
+}
+
+pub fn spill(policy: &Policy, text: &str) -> Result<PathBuf, ToolError> {
+    let path = policy.spill.join(format!("{}.txt", dsh_actors::new_id()));
+    let written = create_private(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(failed("write", &path))?;
+    Ok(path)
 }
 
 fn prune(folder: &Path, mut room: u64) {

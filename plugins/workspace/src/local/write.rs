@@ -229,18 +229,11 @@ fn is_partly_written(now: &[u8], old: &[u8], new: &[u8]) -> bool {
     lengths.contains(&now.len()) && now.iter().enumerate().all(explained)
 }
 
-pub fn spill(policy: &Policy, text: &str) -> Result<PathBuf, ToolError> {
-    let path = policy.spill.join(format!("{}.txt", dsh_actors::new_id()));
-    let written = create_private(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(failed("write", &path))?;
-    Ok(path)
-}
-
 pub fn remove_folder(policy: &Policy, path: &Path) -> Result<(), ToolError> {
-    let path = super::guard::writable(policy, path)?;
+    let path = guard::writable(policy, path)?;
     let mut beneath = policy.rules.iter().filter(|rule| rule.path.starts_with(&path));
     beneath.try_for_each(|rule| policy.check_write(&rule.path))?;
-    match std::fs::remove_dir_all(&path) {
+    match fs::remove_dir_all(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.map_err(failed("remove", &path)),
     }

@@ -6,6 +6,7 @@ mod directory;
 mod edit;
 mod editor;
 mod image;
+mod listing;
 mod patch;
 mod read;
 mod search;

@@ -3,8 +3,8 @@
 use std::{fmt::Write, path::Path, time::Duration};
 
 use dsh_actors::{
-    seams::{FileMatches, Found, Fs, MatchedLine, Search, Secrets},
-    tool::{Invocation, Outcome, Output, Tool, ToolError},
+    seams::{FileMatches, Fs, MatchedLine, Search, Secrets},
+    tool::{Invocation, Outcome, Tool, ToolError},
 };
 use dsh_events::Effects;
 use schemars::JsonSchema;
@@ -12,13 +12,13 @@ use serde::Deserialize;
 
 use super::{
     Files,
-    access::{Access, compute, shown},
+    access::{Access, shown},
+    listing::{List, Listing},
 };
 use crate::text::{CUT_MARGIN, LINE_LIMIT, cut};
 
 const PATHS_SHOWN: usize = 100;
 const MATCHES_SHOWN: usize = 250;
-const BYTES_SHOWN: usize = 51_200;
 /// Past the provider's own limit, for a provider that is stuck.
 const TIMEOUT: Duration = Duration::from_secs(40);
 
@@ -186,37 +186,6 @@ fn list_matches(listing: &mut Listing, file: &FileMatches, cwd: &Path, secrets: 
     }
 }
 
-type List<T> = fn(&mut Listing, &T, &Path, &Secrets);
-
-/// All the results of a search, and how many of them the model is shown.
-struct Listing {
-    noun: &'static str,
-    most_shown: usize,
-    text: String,
-    count: usize,
-    shown: usize,
-    shown_bytes: usize,
-}
-
-impl Listing {
-    fn new(noun: &'static str, most_shown: usize) -> Self {
-        Self { noun, most_shown, text: String::new(), count: 0, shown: 0, shown_bytes: 0 }
-    }
-
-    fn add(&mut self, result: std::fmt::Arguments) {
-        self.count += 1;
-        self.add_context(result);
-    }
-
-    /// A line that goes with the results, and is not counted among them.
-    fn add_context(&mut self, line: std::fmt::Arguments) {
-        writeln!(self.text, "{line}").ok();
-        if self.count <= self.most_shown && self.text.len() <= BYTES_SHOWN {
-            (self.shown, self.shown_bytes) = (self.count, self.text.len());
-        }
-    }
-}
-
 /// Ends a search when its call is dropped.
 struct Running<'a>(&'a Fs, u64);
 
@@ -235,43 +204,5 @@ impl Access<'_> {
             Search { id, root, pattern, line_bytes, skip_ignored, ..Search::default() },
             Running(self.fs, id),
         )
-    }
-
-    async fn report<T: Send + 'static>(
-        &self,
-        Found { items, overflowed, unreadable }: Found<T>,
-        mut listing: Listing,
-        list: List<T>,
-        nothing: &str,
-    ) -> Outcome {
-        let (cwd, secrets) = (self.cwd.clone(), self.call.session.secrets().clone());
-        let (mut text, listed_bytes, Listing { noun, text: whole, count, shown, shown_bytes, .. }) =
-            compute(move || {
-                items.iter().for_each(|item| list(&mut listing, item, &cwd, &secrets));
-                let start = listing.text[..listing.shown_bytes].trim_end_matches('\n').to_owned();
-                // Events are redacted as they are appended, but the spill is no event.
-                (
-                    start,
-                    listing.text.len(),
-                    Listing { text: secrets.redact(listing.text), ..listing },
-                )
-            })
-            .await;
-        if count == 0 {
-            text += nothing;
-        } else if shown_bytes < listed_bytes {
-            let rest = match self.fs.spill(self.policy.clone(), whole).await {
-                Ok(path) => format!("All are in {}", path.display()),
-                Err(error) => format!("The rest could not be kept: {error}"),
-            };
-            text += &format!("\n({shown} of {count} {noun}. {rest})");
-        }
-        if overflowed {
-            text += "\n(The search stopped early, as it found too much. Narrow it.)";
-        }
-        if unreadable > 0 {
-            text += &format!("\n(Files or folders that could not be searched: {unreadable}.)");
-        }
-        Ok(Output::text(text))
     }
 }

@@ -106,7 +106,9 @@ impl<'a> Plan<'a> {
 
     fn push_command(&mut self, path: &str, command: String, needs: Option<Grant>, done: String) {
         self.push(path, "bash", json!({"command": command}), needs);
-        self.parts.last_mut().into_iter().for_each(|part| part.success = Some(done.clone()));
+        if let Some(part) = self.parts.last_mut() {
+            part.success = Some(done);
+        }
     }
 
     async fn add(&mut self, path: &str, action: Action) -> Result<(), ToolError> {
