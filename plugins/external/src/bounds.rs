@@ -96,7 +96,7 @@ impl Program {
         }
     }
 
-    /// What it gets on top of an environment without credentials.
+    /// Returns the variables that the program gets on top of an environment without credentials.
     pub async fn variables(&self, child: &Session) -> Result<Variables> {
         let mut variables = self.config.env.clone();
         for (name, value) in &variables {

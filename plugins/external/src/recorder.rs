@@ -16,14 +16,14 @@ use crate::budget;
 const MOST_STEPS: u32 = 10_000;
 /// How many calls may wait behind one that has no result yet.
 const MOST_WAITING: usize = 32;
-/// Of an answer, a remark, a call's arguments or its result.
+/// This bounds an answer, a remark, a call's arguments and its result.
 const TEXT_BYTES: usize = 64_000;
 const NAME_CHARS: usize = 64;
 const NO_RESULT: &str = "[no result was recorded]";
 
 /// Dropped before [`Self::end`], it records that the turn was cancelled.
 pub struct Recorder {
-    /// It keeps the account of the whole tree.
+    /// The root keeps the account of the whole tree.
     root: Session,
     session: Session,
     provider: String,
@@ -44,7 +44,7 @@ struct Words {
 }
 
 struct Call {
-    /// The program's own.
+    /// The program's own id for the call.
     id: String,
     words: Words,
     name: String,

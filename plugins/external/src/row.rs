@@ -102,7 +102,7 @@ fn start(protocol: Protocol, config: Config, cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Written out, because the name and the description differ from row to row.
+/// The spec is written out, because the name and the description differ from row to row.
 fn spec(tool: String, name: &str) -> Result<ToolSpec> {
     let description = format!(
         "Hand a task to {name}, another coding agent, and get its answer. It sees only the prompt \

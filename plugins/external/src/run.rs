@@ -136,6 +136,6 @@ fn prompt(child: &Session, task: &Message, mode: SandboxMode) -> String {
         .map(|schema| format!("End with JSON alone, by this schema: {}", schema.as_str()));
     let parts = [made.persona, Some(task.text()), read_only, schema];
     let prompt = parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    // It would be taken for one of the program's own commands.
+    // A prompt that starts with a slash would be taken for one of the program's own commands.
     if prompt.trim_start().starts_with('/') { format!("Task: {prompt}") } else { prompt }
 }

@@ -168,7 +168,7 @@ impl Log {
         self.tail.clone().keep(&mut self.stderr).await
     }
 
-    /// Never ends. Without it, a program would block once its stderr is full.
+    /// Reads stderr and never resolves. Without it, a program would block once that pipe is full.
     async fn keep(&mut self) {
         self.drain().await;
         pending().await

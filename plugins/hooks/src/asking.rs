@@ -25,7 +25,8 @@ const HEAD_START: Duration = Duration::from_secs(1);
 pub struct Doorman(pub Arc<Engine>);
 
 impl Person for Doorman {
-    /// Never alone: hooks must not make it seem that someone is there.
+    /// Hooks take part only beside a front end, since they must not make it seem that someone is
+    /// there.
     fn serves(&self, session: &Session) -> bool {
         let points = [Point::PermissionRequest, Point::Notification];
         points.into_iter().any(|point| self.0.knows_of(session, point))
@@ -117,7 +118,7 @@ impl Engine {
         });
     }
 
-    /// For a turn that is about to end: tells the hooks if no other follows soon.
+    /// Call it when a turn is about to end. It tells the hooks if no other turn follows soon.
     pub fn watch_for_idleness(self: &Arc<Self>, root: &Session) {
         if !self.knows_of(root, Point::Notification) {
             return;

@@ -141,7 +141,7 @@ impl Engine {
         self.users_files().into_iter().filter_map(line).collect()
     }
 
-    /// The rows' files, then the user's, then the project's.
+    /// Reads the files that rows name, then the user's, and then the project's.
     pub async fn read_book(&self, session: &Session) -> Result<Book> {
         let workspace = session.read(|state| state.folder().to_owned());
         let anchors =
@@ -176,7 +176,8 @@ impl Engine {
         // The user set these up for other programs, and they may send a session elsewhere.
         let (users, others): (Vec<_>, Vec<_>) =
             self.users_files().into_iter().partition(|(family, _)| self.borrows(*family));
-        // They are no project's either, though the workspace be the home folder.
+        // The files that are not borrowed must not count as a project's either, even if the
+        // workspace is the home folder.
         seen.extend(others.iter().filter_map(|(_, path)| real_file(path)));
         for (family, path) in users {
             let Some(real) = real_file(&path).filter(|it| !seen.contains(it)) else { continue };

@@ -38,7 +38,7 @@ const OURS_ALONE: [&str; 5] =
 
 /// How a hook sees one call.
 pub struct View<'a> {
-    /// Those that a matcher may use. The first is the one that the hook is given.
+    /// The names that a matcher may use. The first is the one that the hook is given.
     pub names: Vec<&'a str>,
     pub input: Value,
     back: Back,

@@ -38,7 +38,7 @@ pub struct Engine {
     pub launch: Arc<Launch>,
     pub subprocess: Subprocess,
     pub tools: Tools,
-    /// By root.
+    /// The key is the id of the tree's root.
     pub trees: Mutex<HashMap<SessionId, TreeHooks>>,
     pub transcripts: Mutex<HashMap<SessionId, Transcript>>,
     /// The calls that the guards are judging.
@@ -48,7 +48,7 @@ pub struct Engine {
 #[derive(Default)]
 pub struct TreeHooks {
     pub book: Arc<Book>,
-    /// Since this process first took a step in it.
+    /// This is set once this process has taken a step in the tree.
     pub begun: Option<Begun>,
 }
 
@@ -244,7 +244,7 @@ pub fn word(point: Point, text: &str) -> Message {
     Message::plugin(PLUGIN, format!("The user's {point} hook says:\n{text}"))
 }
 
-/// For the next step.
+/// Queues what a hook has to say for the model's next step.
 pub fn pass_on(session: &Session, point: Point, text: Option<&String>) -> Result<()> {
     text.map(|text| session.enqueue(Queue::NextStep, word(point, text))).transpose()?;
     Ok(())

@@ -103,7 +103,7 @@ pub struct Broken {
 struct Handler {
     command: String,
     args: Option<Vec<String>>,
-    /// In seconds.
+    /// The timeout is in seconds.
     #[serde(alias = "timeoutSec")]
     timeout: Option<Value>,
     #[serde(default, rename = "async")]
@@ -148,7 +148,7 @@ fn is_slip_for(meant: &str, given: &str) -> bool {
     nearest(&given.to_lowercase(), [meant].into_iter()).is_some()
 }
 
-/// For a text that could not be parsed.
+/// Guesses whether a text that could not be parsed was meant to guard anything.
 fn mentions_a_guard(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.any(|word| is_slip_for("pretooluse", word) || word == "deny" || word == "ask")

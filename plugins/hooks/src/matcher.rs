@@ -83,7 +83,7 @@ impl Condition {
         };
         let glob = glob.split('*').map(regex::escape).collect::<Vec<_>>().join(".*");
         let glob = glob.replace(' ', r"\s+");
-        // Any command of a list or a pipeline, and any tail of a path.
+        // The pattern may fit any command of a list or a pipeline, and any tail of a path.
         let within = Regex::new(&format!(r#"(?s)(^|[\s;&|(`/"']){glob}{end}"#))?;
         Ok(Self { tool: tool.into(), within: Some(within) })
     }

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use crate::file::Hook;
 
-/// Of each stream. A rewritten `write` holds a whole file.
+/// This bounds each stream. It is large because a rewritten `write` holds a whole file.
 const MOST_OUTPUT: u64 = 16 << 20;
 
 pub struct Ran {

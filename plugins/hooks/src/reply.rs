@@ -9,7 +9,7 @@ use crate::{
     process::Ran,
 };
 
-/// Of each text that a hook gives the model or the user.
+/// This bounds each text that a hook gives the model or the user.
 const TEXT_BYTES: usize = 10_000;
 
 #[derive(Default)]
@@ -22,12 +22,12 @@ pub struct Reply {
     pub allows: bool,
     /// Why the turn should end now.
     pub halt: Option<String>,
-    /// For the model.
+    /// What the model is told.
     pub context: Option<String>,
-    /// For the user.
+    /// What the user is told.
     pub message: Option<String>,
     pub updated_input: Option<Value>,
-    /// In the place of a call's result.
+    /// This takes the place of a call's result.
     pub updated_output: Option<String>,
 }
 
@@ -57,7 +57,7 @@ fn text_of(output: &Value) -> String {
 }
 
 impl Reply {
-    /// An error is a hook that failed.
+    /// An error means that the hook has failed.
     pub fn of(point: Point, Ran { code, stdout, stderr }: &Ran) -> Result<Self> {
         let printed = Self::printed(point, stdout);
         match (code, printed) {
@@ -74,7 +74,7 @@ impl Reply {
         }
     }
 
-    /// What it comes to that `hook` failed in this way.
+    /// Says what follows when `hook` has failed in this way.
     pub fn of_failure(hook: &Hook, why: String) -> Self {
         let guards = matches!(hook.point, Point::PreToolUse | Point::PermissionRequest);
         let (block, ask, outcome) = match hook.on_failure {
@@ -144,7 +144,7 @@ impl Reply {
         })
     }
 
-    /// For the journal.
+    /// Names the decision for the journal.
     pub fn decision(&self) -> &'static str {
         match self {
             Self { halt: Some(_), .. } => "stop",

@@ -14,7 +14,7 @@ use crate::{
     file::Point,
 };
 
-/// For all of a session's `SessionEnd` hooks together.
+/// All of a session's `SessionEnd` hooks together get this long.
 const END_WAIT: Duration = Duration::from_millis(1500);
 
 pub fn hook(engine: &Arc<Engine>) {

@@ -9,7 +9,7 @@ use url::Url;
 /// Its line and character count from 1.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
-    /// Or the URI itself, for something that is no file, such as a class in an archive.
+    /// For something that is no file, such as a class in an archive, this is the URI itself.
     pub path: PathBuf,
     pub line: u64,
     pub character: u64,
@@ -43,7 +43,7 @@ fn one_or_many(value: &Value) -> &[Value] {
     }
 }
 
-/// In order, and each once.
+/// Returns the locations in order, and each once.
 pub fn locations(result: &Value) -> serde_json::Result<Vec<Location>> {
     let read = |target| {
         let Target { uri, range: Range { start } } = Target::deserialize(target)?;

@@ -32,7 +32,7 @@ pub struct Connection {
 }
 
 struct Shared {
-    /// Whole messages, so that a cancelled caller never leaves half of one on the pipe.
+    /// Messages are queued whole, so that a cancelled caller never leaves half of one on the pipe.
     outgoing: mpsc::UnboundedSender<String>,
     calls: Pending,
     /// The tokens of the work that the server says it is doing, such as indexing.

@@ -48,7 +48,7 @@ pub struct Question<'a> {
     pub file: &'a Path,
     pub language: &'a str,
     pub text: &'a str,
-    /// From 0, in UTF-16 units.
+    /// The line and the character count from 0, and the character is in UTF-16 units.
     pub line: u32,
     pub character: u32,
     /// How long to wait for the server's indexing, before answering without it.

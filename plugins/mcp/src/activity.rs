@@ -1,4 +1,5 @@
-//! Whether a request has been silent for too long. Time in which the user is being asked does not count.
+//! Times how long each request has been silent. Time in which the user is being asked does not
+//! count.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

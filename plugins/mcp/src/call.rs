@@ -42,13 +42,13 @@ pub struct Status {
     pub state: McpState,
     pub problem: Option<String>,
     pub peer: Option<Peer<RoleClient>>,
-    /// Its lists are to be fetched again, which also shows whether it is still there.
+    /// The server's lists must be fetched again, which also shows whether it is still there.
     pub stale: bool,
-    /// Until when requests to the model wait for its lists.
+    /// A request to the model waits for the server's lists until this time.
     pub awaited: Option<Instant>,
 }
 
-/// Clones refer to the same server.
+/// The way to one server, which stays good when the connection is replaced. Clones share it.
 #[derive(Clone)]
 pub struct Line {
     pub name: Arc<str>,
@@ -102,7 +102,7 @@ impl Line {
         })
     }
 
-    /// It is sent once at most. Dropping the future tells the server to stop.
+    /// The request is sent once at most. Dropping the future tells the server to stop.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, ToolError> {
         let answer = self.ask(&self.peer().await?, method, params, self.patience).await;
         answer.map_err(|error| self.failure(error))
@@ -114,7 +114,7 @@ impl Line {
     }
 
     fn failure(&self, error: ServiceError) -> ToolError {
-        // A cut could halve a key.
+        // Keys are replaced before the text is cut, because half of a key would not be recognised.
         let words = self.secrets.redact(explain(&error));
         let (name, words) = (&self.name, start_and_end(&words, ERROR_BYTES, " […] "));
         if let ServiceError::Timeout { .. } = error {
@@ -137,7 +137,7 @@ impl Line {
         }
     }
 
-    /// As JSON, so that one malformed item of a result does not take the others with it.
+    /// The result stays JSON, so that one malformed item does not take the others with it.
     async fn ask(
         &self,
         peer: &Peer<RoleClient>,
@@ -159,7 +159,7 @@ impl Line {
         serde_json::to_value(answer?).map_err(|_| ServiceError::UnexpectedResponse)
     }
 
-    /// Empty if the server has no such list.
+    /// Fetches every page of a list. The result is empty if the server has no such list.
     pub async fn pages(
         &self,
         peer: &Peer<RoleClient>,
@@ -184,7 +184,7 @@ impl Line {
     }
 }
 
-/// A request that has no answer yet.
+/// A request that has no answer yet. Dropping it tells the server to stop.
 struct Open<'a> {
     scope: &'a Scope,
     peer: &'a Peer<RoleClient>,
@@ -215,7 +215,8 @@ pub fn explain(error: &ServiceError) -> String {
     }
 }
 
-/// The root cause. The layers above it name Rust types, and the URL, which may hold a key.
+/// Words only the root cause, because the layers above it name Rust types and the URL, which may
+/// hold a key.
 pub fn in_words(mut error: &(dyn Error + 'static)) -> String {
     loop {
         error = match (error.downcast_ref::<StreamableHttpError<reqwest::Error>>(), error.source())

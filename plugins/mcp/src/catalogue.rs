@@ -16,14 +16,14 @@ use crate::{
     tool::ServerTool,
 };
 
-/// Of a tool's description, and of a server's instructions.
+/// A tool's description and a server's instructions are each cut to this length.
 const TEXT_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub struct Catalogue {
-    /// By public name, so that their order does not depend on the server's.
+    /// The key is the name that the model knows, so that the order does not depend on the server's.
     pub tools: BTreeMap<String, Arc<ToolEntry>>,
-    /// By the name of their command.
+    /// The key is the name of the prompt's slash command.
     pub prompts: BTreeMap<String, Prompt>,
     pub has_resources: bool,
     pub instructions: Option<String>,

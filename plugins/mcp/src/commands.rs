@@ -41,7 +41,7 @@ async fn mcp(roster: Arc<Roster>, call: CommandCall) -> Result<CommandOutput> {
     Ok(CommandOutput::text(report(&statuses)))
 }
 
-/// The servers' states, for people.
+/// Describes the state of each server for a person to read.
 pub fn report(servers: &[McpStatus]) -> String {
     if servers.is_empty() {
         return "No MCP server is set up. Add one with \"dsh mcp add\".".into();
@@ -104,7 +104,8 @@ async fn fill_in(line: Line, prompt: Prompt, typed: String) -> Result<CommandOut
     Ok(CommandOutput { text: String::new(), prompt: Some(text) })
 }
 
-/// In order, quoted as in a shell, or as `NAME=VALUE`. A prompt's only argument takes all the text.
+/// Arguments are typed in order, quoted as in a shell, or as `NAME=VALUE`. A prompt's only argument
+/// takes all the text.
 fn arguments(prompt: &Prompt, typed: &str) -> Result<Map<String, Value>> {
     let wanted = prompt.arguments.as_deref().unwrap_or_default();
     let words = match wanted {

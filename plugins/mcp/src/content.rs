@@ -1,4 +1,4 @@
-//! From what a server returns to what the model is shown.
+//! Turns what a server returns into what the model is shown.
 
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -120,7 +120,8 @@ async fn bounded(scope: &Scope, call: &Invocation, text: String) -> String {
     if text.len() <= most {
         return text;
     }
-    // The file is no event, and a cut could halve a key.
+    // Keys are replaced here, because the file is not redacted as an event is, and the cut could
+    // halve one.
     let text = call.session.secrets().redact(text);
     let spill = async {
         let policy = scope.lookup::<Sandbox>()?.policy(call.session.clone(), None).await.ok()?;

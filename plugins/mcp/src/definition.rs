@@ -21,14 +21,14 @@ use crate::naming::{is_legal, public_name};
 pub struct Definition {
     pub name: String,
     pub origin: String,
-    /// The one tree that it was attached to.
+    /// A server that a front end has attached belongs to that one tree of sessions.
     pub owner: Option<SessionId>,
-    /// Or what is wrong with its settings.
+    /// The error says what is wrong with the server's settings.
     pub transport: Result<McpTransport, String>,
     pub call_timeout: Duration,
     pub reconnect: Reconnect,
     pub auto_approve: AutoApprove,
-    /// No request goes to the model until it has been ready.
+    /// No request goes to the model until this server has been ready once.
     pub required: bool,
     /// The folders that it is told to work in.
     pub roots: Vec<PathBuf>,
@@ -73,7 +73,7 @@ impl Default for AutoApprove {
 }
 
 impl AutoApprove {
-    /// `tool` is the model's name for it. The list may have that, or the server's own.
+    /// `tool` is the name that the model knows. The list may hold that name, or the server's own.
     pub fn covers(&self, server: &str, tool: &str) -> bool {
         match self {
             Self::All(all) => *all,
@@ -127,7 +127,8 @@ impl Definition {
         Self { call_timeout: millis.map_or(self.call_timeout, Duration::from_millis), ..self }
     }
 
-    /// Enough to know it by, and none of the places where a key may be.
+    /// Names the program or the origin only, since the arguments and the rest of a URL may hold a
+    /// key.
     pub fn target(&self) -> String {
         match &self.transport {
             Ok(McpTransport::Stdio { command, .. }) => {

@@ -19,7 +19,7 @@ use crate::call::Line;
 const SKIP: &str = "-";
 const SHOWN_CHARACTERS: usize = 2000;
 
-/// The calls that a server is working on, each with what ends when it does.
+/// The calls that a server is working on, each with a token that is cancelled when the call ends.
 #[derive(Clone, Default)]
 pub struct Callers(Arc<Mutex<Vec<(Invocation, CancellationToken)>>>);
 
@@ -85,7 +85,7 @@ async fn ask(
         return Some(ElicitResult::new(ElicitationAction::Decline));
     }
     let (mut content, mut open) = (Map::new(), fields.iter().collect::<Vec<_>>());
-    // Those whose answers do not fit are asked again.
+    // A field whose answer does not fit is asked again.
     while !open.is_empty() {
         let questions = open.iter().map(|(name, field)| question(name, field, is_required(name)));
         let answers = approval.ask(call.clone(), questions.collect()).await.ok()?.await.ok()?;
@@ -150,7 +150,8 @@ fn words(answer: &QuestionAnswer) -> Vec<&str> {
     all.filter(|word| !word.is_empty() && *word != SKIP).collect()
 }
 
-/// None if the field cannot take it. Finer rules, such as a range, are the server's to check.
+/// Returns `None` if the field cannot take the answer. Finer rules, such as a range, are the
+/// server's to check.
 fn value_of(field: &Value, said: &[&str]) -> Option<Value> {
     let choices = choices(field);
     let one = |word: &&str| match field["type"].as_str() {

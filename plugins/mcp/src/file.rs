@@ -35,7 +35,8 @@ struct Entry {
     headers: Option<Map<String, Value>>,
     tool_call_timeout_ms: Option<u64>,
     auto_approve: Option<AutoApprove>,
-    // Read before the rest. Here they refuse a value, such as "true", that would leave it running.
+    // These two are read from the raw JSON. They stand here to refuse a value such as "true", which
+    // would leave the server running.
     #[serde(rename = "disabled")]
     _disabled: Option<bool>,
     #[serde(rename = "enabled")]
@@ -53,7 +54,8 @@ fn servers(file: &mut Map<String, Value>) -> Result<&mut Map<String, Value>> {
     servers.with_context(|| format!("its \"{section}\" must be an object, by server name"))
 }
 
-/// The file's text with this server set, or with `None` removed, and whether it had one before.
+/// Sets a server in the file's text, or removes it if `entry` is `None`. It also returns whether
+/// the file had that server before.
 pub fn with_server(text: &str, name: &str, entry: Option<Value>) -> Result<(String, bool)> {
     let mut file = parse(text)?;
     let marks = |text: &str| text.matches(['/', '#']).count();
@@ -79,8 +81,9 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// By name, with `None` for one that is turned off. A file that cannot be read stands as one
-    /// server that has failed, so that it shows wherever they do. `origin` is what the user knows it as.
+    /// Returns each server with its name, and `None` for one that is turned off. A file that cannot
+    /// be read stands as one failed server, so that it shows wherever servers are listed. `origin`
+    /// is the path that the user knows the file by.
     pub async fn read(&self, path: &Path, origin: &Path) -> Vec<(String, Option<Definition>)> {
         let origin = origin.display().to_string();
         let entries =
@@ -105,7 +108,7 @@ impl Setting<'_> {
                         ..plain
                     })
                 }
-                // Its message would quote the value, which may be a key.
+                // The parser's own message would quote the value, which may be a key.
                 Err(error) => {
                     let error = match error.path().iter().next() {
                         Some(field) => anyhow::anyhow!("its \"{field}\" has the wrong type"),
@@ -184,7 +187,8 @@ impl Setting<'_> {
             return Ok(Some(self.workspace.display().to_string()));
         }
         match &self.credentials {
-            // Only keys, since a project's `.env` is among the files: it must not choose a program or a host.
+            // Only keys are looked up among the credentials. Those include a project's `.env`,
+            // which must not choose a program or a host.
             Some(credentials) if names_a_secret(name) => credentials.key(name.into()).await,
             _ => Ok(std::env::var(name).ok().filter(|value| !value.is_empty())),
         }

@@ -3,7 +3,7 @@
 use dsh_actors::{seams::McpTransport, secret};
 use serde_json::{Value, json};
 
-/// In a server's `args`, `env`, `url` and `headers`, as a file or a row has them.
+/// Looks in a server's `args`, `env`, `url` and `headers`, as a file or a row has them.
 pub fn keys_in(settings: &Value) -> Vec<String> {
     let table = |name| {
         let fields = settings.get(name).and_then(Value::as_object).into_iter().flatten();

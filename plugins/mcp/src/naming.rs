@@ -10,13 +10,13 @@ pub fn is_legal(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// One `_` for each UTF-16 unit, as the original counts them.
+/// Each illegal UTF-16 unit becomes one `_`, so that names match those of DeepSeek Harness.
 fn legal(text: &str) -> String {
     let unit = |unit: u16| char::from_u32(unit.into()).filter(|c| is_legal(*c)).unwrap_or('_');
     text.encode_utf16().map(unit).collect()
 }
 
-/// Legal for every provider, and the same in every process.
+/// The name is legal for every provider, and is the same in every process.
 pub fn public_name(server: &str, tool: &str) -> String {
     let whole = format!("{MCP_PREFIX}{server}__{tool}");
     let mut name = legal(&whole);

@@ -48,7 +48,7 @@ pub fn hook(scope: &Scope, roster: &Arc<Roster>) {
     scope.register(ToolSource(Box::new(move |session, name| finding.find(session, name))));
 }
 
-/// The preset's, and a subagent's own.
+/// Returns the filter of the session's preset, and the one that a subagent was given.
 pub fn filters(state: &SessionState) -> [&ToolFilter; 2] {
     [&state.settings.preset.tools, &state.family.descriptor.tools]
 }
@@ -57,7 +57,8 @@ pub fn admits(session: &Session, tool: &str) -> bool {
     session.read(|state| filters(state).iter().all(|filter| filter.admits(tool)))
 }
 
-/// False for a preset such as `minimal`, which then neither starts servers nor waits for them.
+/// This is false for a preset such as `minimal`, which then neither starts servers nor waits for
+/// them.
 pub fn may_use_servers(session: &Session) -> bool {
     let reaches = |name: &String| {
         is_mcp_tool(name)
@@ -88,7 +89,8 @@ impl Roster {
             ROOT => self.refresh(&session).await?,
             _ => self.of(&session).await?,
         };
-        // After a crash, calls come before any request.
+        // After a crash, open calls run before any request, so the wait that precedes a step comes
+        // too late for them.
         if session.read(|state| !state.position.open_calls().is_empty()) {
             for server in servers.iter() {
                 server.line.listed().await;

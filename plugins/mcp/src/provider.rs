@@ -22,7 +22,7 @@ use crate::{
 /// How long a survey waits for the slowest server.
 const SURVEY_WAIT: Duration = Duration::from_secs(30);
 
-/// An extension point, for a command that has no session.
+/// Lets a command that has no session, such as `dsh mcp list`, look at the servers.
 #[derive(Clone)]
 pub struct Survey(Arc<Roster>);
 
@@ -47,7 +47,7 @@ pub fn plugin() -> Plugin {
 
 fn start(config: Config, cx: &Context, attached: Attached) -> Result<()> {
     let host = Host {
-        // Made first, so that its tasks are still there when the servers are closed.
+        // This scope is made first, so that its tasks are still there when the servers are closed.
         scope: cx.child(),
         home: cx.launch.home.as_path().into(),
         startup_wait: Duration::from_millis(config.startup_wait_ms),

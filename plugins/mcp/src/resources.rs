@@ -39,7 +39,8 @@ pub fn were_offered(session: &Session) -> bool {
     session.read(|state| state.preamble.header().tools.iter().any(|it| it.name == Read::NAME))
 }
 
-/// With `named`, that one alone. A session that is denied a whole server is denied its resources.
+/// Returns the servers that have resources, or only the `named` one. A session that is denied a
+/// whole server is denied its resources.
 fn servers(
     roster: &Roster,
     session: &Session,

@@ -20,7 +20,7 @@ use crate::{
     server::{Host, Server},
 };
 
-/// By name.
+/// The servers are sorted by name.
 pub type Servers = Arc<[Arc<Server>]>;
 
 /// What front ends have attached, by root. It outlives a restart of the plugin, as they do.
@@ -31,7 +31,7 @@ pub struct Roster {
     pub launch: Arc<Launch>,
     pub attached: Attached,
     pub trees: Mutex<HashMap<SessionId, TreeServers>>,
-    /// Each lives as long as a tree has it.
+    /// A server lives for as long as some tree has it.
     pub running: Mutex<Vec<Weak<Server>>>,
 }
 
@@ -104,7 +104,7 @@ impl Roster {
         wanted.into_values().map(share_or_start).collect()
     }
 
-    /// Of two with one name, the project's wins over a row's, and a row's over the home's.
+    /// Of two servers with one name, the project's wins over a row's, and a row's over the home's.
     pub async fn configured(&self, workspace: &Path) -> Result<BTreeMap<String, Definition>> {
         let scope = &self.host.scope;
         let (configuration, mut all) = (scope.lookup::<Configuration>(), BTreeMap::new());

@@ -12,7 +12,7 @@ const UNIONS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const UNPORTABLE: [&str; 4] = [r"\0", r"\p", r"\P", "(?"];
 
 pub fn normalise(schema: &Value) -> Result<Value> {
-    // First, since mending a huge one would hold up every session.
+    // The size is checked first, since mending a huge schema would hold up every session.
     ensure!(schema.to_string().len() <= MOST_BYTES, "it is over {} KiB", MOST_BYTES >> 10);
     let mut schema = if schema.is_null() { json!({}) } else { schema.clone() };
     mend(&mut schema)?;
@@ -37,7 +37,8 @@ fn flatten(root: &mut Map<String, Value>) {
                 continue;
             }
             let branch = pointer.and_then(|it| whole.pointer(it)).unwrap_or(branch);
-            // Its fields are not among the root's, and the pipeline must not refuse them.
+            // The fields of a nested union are not among the root's, and the pipeline must not
+            // refuse them.
             if UNIONS.iter().chain(&["$ref"]).any(|deeper| branch.get(deeper).is_some()) {
                 root.insert("additionalProperties".into(), true.into());
             }
@@ -77,7 +78,7 @@ fn mend(schema: &mut Value) -> Result<()> {
     };
     schema.retain(|keyword, value| match keyword.as_str() {
         "required" => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
-        // The server still checks it.
+        // A pattern can safely be dropped, because the server still checks it.
         "pattern" => {
             value.as_str().is_some_and(|it| !UNPORTABLE.iter().any(|part| it.contains(part)))
         }
@@ -91,7 +92,7 @@ fn mend(schema: &mut Value) -> Result<()> {
     if let Some(unknown) = types.iter().find(|kind| !TYPES.iter().any(|known| *kind == known)) {
         bail!("{unknown} is not a type");
     }
-    // The older form of a tuple is no schema to providers, who read the newest.
+    // Providers read the newest draft of JSON Schema, in which `items` cannot be a list.
     if let Some(items) = schema.get_mut("items").filter(|items| items.is_array()) {
         *items = if items[0].is_null() { json!({}) } else { json!({"anyOf": items.take()}) };
     }

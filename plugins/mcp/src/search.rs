@@ -18,11 +18,11 @@ use crate::{content, offer::admits, roster::Roster, tool::own_entry};
 
 pub const NAMES: [&str; 2] = [Search::NAME, "mcp_call"];
 
-/// The tools are listed unless they are past both.
+/// The tools are listed in the request unless they are past both of these limits.
 const MOST_LISTED: usize = 40;
 const MOST_LISTED_BYTES: usize = 32 << 10;
 const MOST_FOUND: usize = 5;
-/// Of the names that the model is told, for all servers together.
+/// This bounds the names that the model is told, for all servers together.
 const INDEX_BYTES: usize = 8 << 10;
 
 pub fn tools(roster: &Arc<Roster>) -> Result<[ToolEntry; 2]> {

@@ -22,7 +22,8 @@ use crate::{
     transport::{Carrier, GRACE, Hopeless, Service},
 };
 
-/// For the handshake and for each list. A launcher such as `npx` may have to download the server.
+/// This bounds the handshake and each list. A launcher such as `npx` may have to download the
+/// server.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Keeps a server that never stops announcing changes from taking the thread.
 const RELIST_GAP: Duration = Duration::from_millis(50);
@@ -37,7 +38,7 @@ pub struct Host {
     pub running: TaskTracker,
 }
 
-/// It stops when it is dropped.
+/// The server stops when this is dropped.
 pub struct Server {
     life: Arc<Life>,
     _stop: DropGuard,
@@ -46,7 +47,7 @@ pub struct Server {
 pub struct Life {
     pub definition: Definition,
     pub line: Line,
-    /// `None` until it is first ready, and once it has failed.
+    /// This is `None` until the server is first ready, and again once it has failed.
     catalogue: watch::Sender<Option<Arc<Catalogue>>>,
     restart: Notify,
     startup_wait: Duration,

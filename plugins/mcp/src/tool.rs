@@ -25,7 +25,7 @@ pub fn own_entry(
 
 pub struct ServerTool {
     pub line: Line,
-    /// The server's name for it.
+    /// The server's own name for the tool. The model knows it as `public`.
     pub name: String,
     pub public: String,
     pub reads_only: bool,

@@ -34,7 +34,7 @@ const LOG_LINES: usize = 8;
 
 pub type Service = RunningService<RoleClient, Listener>;
 
-/// Another attempt would end the same way.
+/// A failure that another attempt would only repeat, so the server is not tried again.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Hopeless(pub String);
@@ -45,9 +45,10 @@ pub struct Carrier {
     program: Option<Box<dyn ProcessControl>>,
     /// The program's stderr.
     log: LastWords,
-    /// The start of its stdout, for as long as that has held no protocol: often how to call it.
+    /// The start of the program's stdout is kept until a message of the protocol comes. It often
+    /// says how to call the program.
     banner: Arc<Mutex<Option<Vec<u8>>>>,
-    /// Closes when all of its stderr has been read.
+    /// This closes when all of the program's stderr has been read.
     log_is_whole: Option<oneshot::Receiver<()>>,
 }
 

@@ -15,11 +15,12 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::wire::{Hello, Inlet, Outlet, VERSION};
 
 const FLAG: &str = "--worker";
-/// It carries the link itself for a machine that a plugin serves, and hands that only its declared keys.
+/// This program is the carrier for a machine that a plugin serves, and hands the plugin only its
+/// declared keys.
 const THIS_PROGRAM: &str = "/proc/self/exe";
 /// How much of the end of what it printed an error quotes.
 const QUOTED_BYTES: usize = 600;
-/// From the end of its output to its exit.
+/// How long the carrier may take from the end of its output to its exit.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
 pub type Ends = (Inlet, Outlet);
@@ -49,7 +50,7 @@ pub fn words(command: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// Dropping it kills its process group.
+/// Dropping this kills the carrier's process group.
 pub struct Carrier {
     child: Child,
     errors: LastWords,
@@ -114,7 +115,8 @@ impl Carrier {
                 command.env_remove(name);
             }
         }
-        // Off the terminal, so that Ctrl-C cancels a turn and not the link, and no prompt is drawn.
+        // The carrier leaves the terminal, so that Ctrl-C cancels a turn and not the link, and no
+        // prompt is drawn.
         let detach = || {
             setsid()?;
             Ok(set_parent_process_death_signal(Some(Signal::TERM))?)
@@ -155,7 +157,8 @@ impl Carrier {
 
 impl Drop for Carrier {
     fn drop(&mut self) {
-        // It has no id once it has been waited for, and so the number cannot be another's.
+        // A child has no id once it has been waited for, so this number cannot be another
+        // process's.
         if let Some(leader) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             kill_process_group(leader, Signal::KILL).ok();
         }

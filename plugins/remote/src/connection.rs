@@ -37,7 +37,7 @@ pub struct Open {
     pub inflows: HashMap<u64, mpsc::UnboundedSender<Piece>>,
     /// How many more bytes each may send.
     pub outflows: HashMap<u64, Arc<Semaphore>>,
-    /// Once it is set, nothing is added to the others.
+    /// Why the link has closed. Once this is set, nothing is added to the other fields.
     pub closed: Option<String>,
 }
 
@@ -84,7 +84,7 @@ impl Connection {
         }
     }
 
-    /// It is queued by this call.
+    /// The request is queued now, and not when the future is first polled.
     pub fn call(
         self: &Arc<Self>,
         service: &str,
@@ -96,7 +96,8 @@ impl Connection {
         answer
     }
 
-    /// For what only this connection's worker knows of. It is queued by this call.
+    /// Asks about something that only this connection's worker knows of. The request is queued now,
+    /// as in [`Self::call`].
     pub fn ask<S: Service>(
         self: &Arc<Self>,
         request: &S,

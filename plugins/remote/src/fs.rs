@@ -162,7 +162,7 @@ pub fn serve(scope: &Scope, fs: &Fs, spills: Arc<dyn Spills>) {
     scope.serve(move |Glob(policy, search)| own.glob(policy, search).map_ok(convert_found));
     let own = fs.clone();
     scope.serve(move |CancelSearch(id)| own.cancel_search(id).map(|_| Ok(())));
-    // At once, so that it is done before whatever was sent after it.
+    // The write is made at once, so that it is done before whatever was sent after it.
     scope.serve(move |spilling| {
         let done = match spilling {
             Spilling::Create(file, room) => spills.create(&file, room),

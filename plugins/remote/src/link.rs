@@ -99,7 +99,8 @@ impl Link {
             is_due
         });
         if is_due {
-            // Not in the caller's task, which may be cancelled, or on a thread that soon ends.
+            // The caller's task will not do, since it may be cancelled, or be on a thread that soon
+            // ends.
             self.tasks.spawn_on(self.clone().connect(), &self.runtime);
         }
         let mut status = self.status.subscribe();

@@ -103,7 +103,8 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Without it a model would spend its steps on calls that cannot work.
+/// Holds up steps and calls while the link is down, or a model would spend its steps on calls that
+/// cannot work.
 struct Gate {
     link: Arc<Link>,
     scope: Scope,

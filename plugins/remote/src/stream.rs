@@ -18,7 +18,7 @@ pub const WINDOW: usize = 1 << 20;
 
 pub enum Piece {
     Bytes(Bytes),
-    /// Dropped once all before it has been passed on.
+    /// The mark is dropped once all before it has been passed on.
     Mark(oneshot::Sender<()>),
     End,
 }

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 /// Messages do not describe themselves, so both ends must be alike. Raise the number after the
 /// slash whenever a frame or a service changes within one version.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
-/// No login banner has a NUL.
+/// The greeting starts with a NUL, which no login banner has.
 const GREETING: &str = "\0dsh worker ";
 const LONGEST_BANNER: usize = 64 << 10;
 const MARK: [u8; 4] = *b"\0dsh";

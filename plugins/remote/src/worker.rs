@@ -27,7 +27,7 @@ use crate::{
     wire::{Hello, Inlet, Outlet},
 };
 
-/// For the harness's first frame, which says how long to wait for the later ones.
+/// How long to wait for the harness's first frame, which says how long to wait for the later ones.
 const FIRST_PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn plugin() -> Plugin {

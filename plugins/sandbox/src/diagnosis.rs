@@ -21,7 +21,7 @@ pub struct Guarantee {
     pub name: &'static str,
     /// What holds here.
     pub state: String,
-    /// How to get the rest, if that is not all.
+    /// How to get the whole guarantee, if only a part of it holds.
     pub remedy: Option<String>,
 }
 

@@ -29,27 +29,28 @@ pub struct Enclosure {
     pub policy: Arc<Policy>,
     warden: Link,
     process: tokio::sync::Mutex<tokio::process::Child>,
-    /// The warden's.
+    /// The id of the warden's process.
     pub pid: Option<u32>,
-    /// `None` if the policy confines nothing.
+    /// This is `None` if the policy confines nothing.
     pub enforcement: Option<Enforcement>,
-    /// What commands get beside the warden's own.
+    /// Commands get these variables beside those that the warden was started with.
     pub variables: Vec<(String, String)>,
     /// The warden's questions about connections, for whoever will answer them.
     pub gate: Option<Link>,
     overlay: Option<OwnedFd>,
     _layer_lock: Option<std::fs::File>,
-    /// The user's home, and how the settings in it stood of which commands get copies.
+    /// The user's home, and the stamps that its settings files had when they were copied for
+    /// commands.
     settings: Option<(PathBuf, Vec<Option<Stamp>>)>,
     idle: Mutex<Vec<Link>>,
-    /// Held through each exchange with the warden.
+    /// The lock is held through each exchange with the warden.
     watch: tokio::sync::Mutex<Watch>,
     /// What the warden has set aside and nobody has been told yet.
     pub notices: Mutex<Vec<String>>,
 }
 
 struct Watch {
-    /// The commands that are alive, or have a descendant that is.
+    /// How many commands are alive, or have a descendant that is.
     alive: usize,
     guarded: Guarded,
     originals: Originals,
@@ -75,7 +76,7 @@ impl Enclosure {
             policy.is_confined().then(|| confinement(&policy, config, home.clone())).transpose()?;
         let (warden, theirs) = Link::open()?;
         let mut command = helper::command(helper::WARDEN, theirs);
-        // Without it, bash asks the user database at every start.
+        // Without this variable, bash asks the user database at every start.
         command.env("SHELL", "/bin/bash");
         command.envs(environment::inherited(secrets, &config.pass_env));
         let process = tokio::process::Command::from(command).spawn()?;
@@ -133,13 +134,14 @@ impl Enclosure {
         self.warden.is_closed()
     }
 
-    /// Whether a new one would give commands other settings, and nothing is running in this one.
+    /// Whether a new enclosure would give commands other settings, and nothing is running in this
+    /// one.
     pub fn is_outdated(&self) -> bool {
         !self.is_in_use()
             && self.settings.as_ref().is_some_and(|(home, seen)| home::stamps(home) != *seen)
     }
 
-    /// Tells of the paths among `words` that only commands have as they do.
+    /// Adds a notice on the paths among `words` that commands see otherwise than the user does.
     pub async fn explain(&self, words: &[String]) {
         if self.overlay.is_some() {
             let news = self.watch.lock().await.news.about(words);
@@ -147,7 +149,7 @@ impl Enclosure {
         }
     }
 
-    /// Returns when all its processes are gone.
+    /// Ends the enclosure, and returns when all its processes are gone.
     pub async fn end(&self) {
         self.warden.close();
         if let Err(error) = self.process.lock().await.wait().await {
@@ -155,7 +157,7 @@ impl Enclosure {
         }
     }
 
-    /// Says it once, however often it happens before anyone is told.
+    /// Adds a notice only once, however often its cause recurs before anyone is told.
     pub fn tell(&self, notice: String) {
         let mut notices = self.notices.lock();
         if !notices.contains(&notice) {
@@ -163,7 +165,7 @@ impl Enclosure {
         }
     }
 
-    /// A keeper for one command. Unless this fails, [`Self::leave`] must follow.
+    /// Hands out a keeper for one command. Unless this fails, [`Self::leave`] must follow.
     pub async fn enter(&self) -> io::Result<Link> {
         let mut watch = self.watch.lock().await;
         self.review_changes(&mut watch, Author::Anyone).await?;
@@ -195,7 +197,7 @@ impl Enclosure {
         self.watch.lock().await.alive > 0
     }
 
-    /// For while a command or one of its descendants lives.
+    /// Looks at the guarded paths while a command or one of its descendants lives.
     pub async fn review(&self, author: Author) {
         self.give_up_on(self.review_changes(&mut *self.watch.lock().await, author).await);
     }
@@ -212,7 +214,8 @@ impl Enclosure {
         self.give_up_on(exchange.await);
     }
 
-    /// For when a command's whole tree has ended. Takes its keeper back, if that is still sound.
+    /// Call it when all of a command's processes have ended. It takes the keeper back, if that is
+    /// still sound.
     pub async fn leave(&self, keeper: Option<Link>) {
         let mut watch = self.watch.lock().await;
         let mut outcome = self.review_changes(&mut watch, Author::Command).await;
@@ -251,7 +254,8 @@ impl Enclosure {
 
     async fn review_changes(&self, watch: &mut Watch, author: Author) -> io::Result<()> {
         let has_changed = watch.guarded.take_changes(author);
-        // Only after that look, or the overlay could miss a new store that is to be masked.
+        // The refresh comes after that look, or the overlay could miss a new store that is to be
+        // masked.
         if author == Author::Anyone {
             self.overlay.iter().for_each(home::refresh);
         }

@@ -10,12 +10,12 @@ use dsh_events::SandboxMode;
 use crate::home;
 use crate::wire::{Enforcement, Home};
 
-/// The harness's own go, and so do git's numbered settings, which may carry a header. They go as
-/// a whole: with only some of them, git refuses to run.
+/// The harness's own variables are withheld, and so are git's numbered settings, which may carry a
+/// header. Those are withheld as a whole, because git refuses to run with only some of them.
 const WITHHELD_PREFIXES: &[&str] =
     &["DSH_", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"];
 
-/// All but those that hold a secret, unless `passed` names them.
+/// Returns this process's variables, without those that hold a secret unless `passed` names them.
 pub fn inherited(
     secrets: &Secrets,
     passed: &[String],
@@ -33,7 +33,7 @@ pub fn inherited(
     })
 }
 
-/// What a confined policy's commands get beside those.
+/// Returns the variables that confined commands get beside the inherited ones.
 pub fn added(
     policy: &Policy,
     enforcement: &Enforcement,

@@ -22,21 +22,23 @@ use crate::wire::{Channel, ToGate};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Wish {
     host: Host,
-    /// Those that work in the command's workspace.
+    /// The sessions that work in the command's workspace.
     sessions: Vec<SessionId>,
     /// The session that the command claims to be of.
     named: Option<String>,
 }
 
-/// The sessions that have made calls, each with its latest that could start a command.
+/// The sessions that have made calls, each with its latest call that could start a command.
 #[derive(Default)]
 pub struct Callers(Mutex<HashMap<SessionId, Option<Arc<Caller>>>>);
 
 struct Caller {
     call: Invocation,
-    /// Held through a question, so that many connections to one host make one.
+    /// The lock is held through a question, so that the user is asked once about many connections
+    /// to one host.
     asking: tokio::sync::Mutex<()>,
-    /// By what each covers. "Once" lasts as long as this does.
+    /// The answers so far, by the rule that each covers. A yes for "once" lasts as long as this
+    /// caller does.
     answers: Mutex<HashMap<String, bool>>,
     /// What the model has yet to be told.
     refusals: Mutex<Vec<String>>,
@@ -58,7 +60,7 @@ impl Callers {
         self.0.lock().contains_key(session)
     }
 
-    /// For a session that uses the sandbox without a call that could be noted.
+    /// Adds a session that uses the sandbox without a call that could be noted.
     pub fn admit(&self, session: &SessionId) {
         self.0.lock().entry(session.clone()).or_default();
     }
@@ -68,12 +70,12 @@ impl Callers {
         caller.map(|it| std::mem::take(&mut *it.refusals.lock())).unwrap_or_default()
     }
 
-    /// Returns whether it had made any.
+    /// Returns whether the session, or one of its subagents, had made any call.
     pub fn forget(&self, session: &SessionId) -> bool {
         self.0.lock().extract_if(|id, _| ends_with(id, session)).count() > 0
     }
 
-    /// `None` if there is no call on whose behalf the user could be asked.
+    /// Returns `None` if there is no call on whose behalf the user could be asked.
     pub async fn decide(scope: &Scope, wish: &Wish) -> Option<bool> {
         let callers = Arc::clone(scope.registered::<Arc<Self>>().first()?);
         let caller = callers.find(&wish.sessions, wish.named.as_deref())?;

@@ -81,7 +81,7 @@ fn lines(text: &str) -> impl Iterator<Item = (&str, Line<'_>)> {
     })
 }
 
-/// The values of `key` in every section of that name. Both are given in lower case.
+/// Returns the values of `key` in every section of that name. Give both names in lower case.
 pub fn values<'a>(text: &'a str, section: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     lines(text).filter_map(move |(_, line)| match line {
         Line::Setting { section: s, key: k, value } if s == section && k == key => Some(value),
@@ -89,13 +89,15 @@ pub fn values<'a>(text: &'a str, section: &'a str, key: &'a str) -> impl Iterato
     })
 }
 
-/// `text` with only the settings known to be harmless; `None` if it has no others.
+/// Returns `text` with only the settings that are known to be harmless, or `None` if it has no
+/// others.
 pub fn without_commands(text: &str) -> Option<String> {
     let (kept, dropped): (Vec<_>, Vec<_>) = lines(text).partition(|(_, line)| line.is_harmless());
     (!dropped.is_empty()).then(|| kept.into_iter().flat_map(|(line, _)| [line, "\n"]).collect())
 }
 
-/// `new` without the lines that `old` lacks and that are not known to be harmless, and the names of those settings.
+/// Drops each line that `new` adds to `old` and that is not known to be harmless. It returns what
+/// is left, and the names of the dropped settings.
 pub fn harmless_change(old: &str, new: &str) -> (String, Vec<String>) {
     let known: Vec<_> = lines(old).map(|(_, line)| line).collect();
     let (kept, dropped): (Vec<_>, Vec<_>) =
@@ -117,8 +119,8 @@ pub fn run_the_same(old: &str, new: &str) -> bool {
     old == risky(new) && old.iter().all(|(_, line)| *line != Line::Doubtful)
 }
 
-/// `new`, with the `core.filemode` of `old`. `git init` tests for it by changing the config's mode,
-/// which goes wrong when that is a link.
+/// Returns `new` with the `core.filemode` of `old`. `git init` finds that setting by changing the
+/// config's mode, which goes wrong when the config is a link.
 pub fn with_file_mode_of(old: &[u8], new: &[u8]) -> Vec<u8> {
     let is_mode = |line: &&[u8]| line.trim_ascii().to_ascii_lowercase().starts_with(b"filemode");
     let kept =

@@ -17,9 +17,10 @@ use crate::helper::path_of;
 use crate::helper::review::{LARGEST_CONFIG, pinned};
 use crate::originals::{Stamp, stamp};
 
-/// Each is looked at around every command. The config of the others is read-only.
+/// Each draft is looked at around every command. Any further repository has a read-only config.
 const MOST_DRAFTS: usize = 16;
-/// What the link says. Most repositories have that folder, and git has long had no use for it.
+/// The link leads here. Most repositories have a folder `branches`, and git has long had no use for
+/// it.
 pub const DRAFT: &str = "branches/.config";
 
 /// The files that get a draft, those of the workspace's own repository first.
@@ -37,7 +38,7 @@ pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Of a draft's folder, in the sandbox's own `/dev/shm`.
+/// Names a draft's folder, which lies in the sandbox's own `/dev/shm`.
 pub fn name(index: usize) -> String {
     format!(".git-config-{index}")
 }
@@ -50,9 +51,10 @@ pub struct Drafts {
 struct Draft {
     real: PathBuf,
     draft: PathBuf,
-    /// The draft's path leads through it, so no link that a command makes can redirect that.
+    /// The draft's path leads through this descriptor, so no link that a command makes can redirect
+    /// it.
     _folder: OwnedFd,
-    /// Of both, when they last agreed.
+    /// The stamps that the real file and the draft had when they last agreed.
     seen: [Option<Stamp>; 2],
 }
 
@@ -160,7 +162,8 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// In place, under git's own lock: replacing the file would take away the mounts that guard it.
+/// Writes in place, under git's own lock. Replacing the file would take away the mounts that guard
+/// it.
 fn overwrite(real: &Path, text: &[u8]) -> io::Result<()> {
     let lock = real.with_extension("lock");
     File::create_new(&lock)?;

@@ -14,7 +14,7 @@ pub enum Author {
     Anyone,
 }
 
-/// Inode numbers alone are used again at once.
+/// A time goes with the inode number, because the number of a deleted file is used again at once.
 type Identity = Result<(u64, Option<SystemTime>), io::ErrorKind>;
 
 pub struct Guarded {

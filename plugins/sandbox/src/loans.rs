@@ -8,15 +8,17 @@ use dsh_store::{COPY_ALLOWANCE, make_way};
 
 use crate::rules::resolve;
 
-/// In a workspace's own folder: the working folders of its loans' overlays.
+/// This folder, in a workspace's own, holds the working folders of its overlays.
 pub const LAYERS: &str = "layers";
-/// Among the layers: the loans have been copied.
+/// This mark among the layers says that the loans have been copied.
 const COPIED: &str = "copied";
 
-/// `None` for a workspace that is no copy. Each of `lent` comes from the first of `originals` that has anything there.
+/// Returns `None` for a workspace that is no copy. Each of `lent` comes from the first of
+/// `originals` that has anything there.
 pub fn view(policy: &Policy, originals: &[PathBuf], lent: &[PathBuf]) -> Option<View> {
     let original = resolve(originals.first()?);
-    // It would hide them.
+    // The copy cannot be mounted over an original that holds the copy or its scratch folder, as
+    // that would hide them.
     let holds_own =
         [&policy.workspace, &policy.scratch].iter().any(|own| own.starts_with(&original));
     let loan = |path: &PathBuf| {
@@ -75,7 +77,7 @@ pub fn copying(view: &View) -> (Vec<Vec<String>>, Vec<String>) {
     (commands, notices)
 }
 
-/// From then on, one that a command removes stays removed.
+/// From then on, a loan that a command removes stays removed.
 pub fn mark_copied(view: &View) {
     std::fs::create_dir_all(view.layers.join(COPIED)).ok();
 }

@@ -13,7 +13,7 @@ use dsh_actors::seams::{PathAccess, PathRule, Policy};
 use crate::git_config;
 use crate::helper::review;
 
-/// The shallowest come first.
+/// A sweep looks into this many folders, the shallowest first.
 const MOST_FOLDERS: usize = 20_000;
 /// File times come from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(10);

@@ -25,13 +25,13 @@ pub struct Originals {
 
 struct Original {
     stamp: Stamp,
-    /// `None` for a link, or a file that is too large or cannot be read.
+    /// This is `None` for a link, and for a file that is too large or cannot be read.
     content: Option<(Vec<u8>, Permissions)>,
 }
 
 pub type Stamp = (u64, i64, i64);
 
-/// No command can set the time of a change.
+/// A stamp changes whenever its file does, because no command can set the time of a change.
 pub fn stamp(found: &Metadata) -> Stamp {
     (found.ino(), found.ctime(), found.ctime_nsec())
 }
@@ -114,7 +114,8 @@ fn put_back(path: &Path, original: &Original) -> io::Result<Option<String>> {
         original.content.as_ref().ok_or_else(|| io::Error::other("no copy was kept"))?;
     if let Some((now, _)) = content(path).filter(|(_, now)| now == permissions) {
         let [old, new] = [bytes, &now].map(|it| String::from_utf8_lossy(it));
-        // Such as the upstream that an editor records while a server runs in the background.
+        // A harmless change stays, such as the upstream that an editor records while a server runs
+        // in the background.
         if now == *bytes || (path.ends_with("config") && git_config::run_the_same(&old, &new)) {
             return Ok(None);
         }

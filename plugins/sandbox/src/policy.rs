@@ -43,7 +43,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// The mode, at most `widest`, and whether the network is on.
+    /// Returns the mode, which is at most `widest`, and whether the network is on.
     pub fn permission(
         &self,
         session: &Session,
@@ -66,7 +66,7 @@ impl Config {
     }
 }
 
-/// For the model, so that it need not learn its limits by failing.
+/// Describes the permission to the model, so that it need not learn its limits by failing.
 fn describe((mode, network): (SandboxMode, bool)) -> String {
     let files = match mode {
         SandboxMode::ReadOnly => "Only $TMPDIR can be written.",
@@ -128,7 +128,7 @@ pub struct Terms {
     mode: SandboxMode,
     network: bool,
     config: Config,
-    /// For a copy of a workspace, as in its session's descriptor.
+    /// This and `lent` are set for a copy of a workspace, as in its session's descriptor.
     originals: Vec<PathBuf>,
     lent: Vec<PathBuf>,
 }
@@ -185,7 +185,8 @@ impl Policies {
         if let Some(policy) = self.made.lock().get(&key) {
             return Reply::Now(Ok(policy.clone()));
         }
-        // They may lie where anyone can write, such as in a temporary folder.
+        // The originals get a rule that makes them read-only, since they may lie where anyone can
+        // write, such as in a temporary folder.
         let SubagentDescriptor { originals, lent, .. } =
             session.read(|it| it.family.descriptor.clone());
         let mut config = Config::clone(&self.config);

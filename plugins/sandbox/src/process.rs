@@ -26,7 +26,7 @@ use crate::wire::{Channel, Ended, Streams, ToKeeper};
 /// A keeper that takes longer than this to end a tree has been stopped, or is stuck.
 const KILL_DEADLINE: Duration = Duration::from_secs(10);
 
-/// With the socket for its answer, if it has one.
+/// An order to the keeper, with the socket for its answer if it has one.
 type Order = (ToKeeper, Option<Channel>);
 
 #[derive(Clone, Copy, Default)]

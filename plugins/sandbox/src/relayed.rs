@@ -34,7 +34,7 @@ impl Service for Decided {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Open {
     version: u64,
-    /// Each under the version that it came with.
+    /// The key of each wish is the version that it came with.
     wishes: BTreeMap<u64, Wish>,
 }
 
@@ -42,7 +42,7 @@ struct Open {
 #[derive(Default)]
 pub struct Relayed {
     open: watch::Sender<Open>,
-    /// `None` until a harness has asked for wishes.
+    /// This is `None` until a harness has asked for wishes.
     waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Option<bool>>>>>,
 }
 
@@ -64,7 +64,7 @@ impl Relayed {
         });
     }
 
-    /// `None` if nobody could be asked. Dropping it takes the question back.
+    /// Returns `None` if nobody could be asked. Dropping the future takes the question back.
     pub async fn ask(&self, wish: Wish) -> Option<bool> {
         let ((answer, answered), id) = (oneshot::channel(), self.open.borrow().version + 1);
         self.waiting.lock().as_mut()?.insert(id, answer);

@@ -29,9 +29,10 @@ pub struct Review {
     pub session: SessionId,
     pub workspace: PathBuf,
     pub occasion: Occasion,
-    /// Another session hears nothing of the read-only sandbox, in which dsh runs git for itself.
+    /// Only a read-only session hears of the read-only sandbox, because dsh also runs git there for
+    /// itself.
     pub is_read_only: bool,
-    /// The words of a call that has ended which may be paths in the home.
+    /// The words in the call that has just ended which may be paths in the home.
     pub paths: Vec<String>,
 }
 
@@ -57,7 +58,8 @@ pub struct Findings {
 
 impl Service for Review {
     const NAME: &str = "sandbox/review";
-    /// What the last worker ran has ended with it.
+    /// A review is not repeated after the link has dropped, because all that the last worker ran
+    /// has ended with it.
     const REPEATABLE: bool = false;
     type Answer = Findings;
 }
@@ -150,7 +152,7 @@ fn paths_in(call: &Invocation) -> Vec<String> {
 
 async fn prepare(scope: Scope, callers: Arc<Callers>, session: Session) -> Option<()> {
     let enclosures = Arc::clone(scope.registered::<Arc<Enclosures>>().first()?);
-    // Before any wait, so that the session cannot leave unnoticed.
+    // The session is noted before any wait, so that it cannot leave unnoticed.
     callers.admit(session.id());
     enclosures.add_user(session.id().clone(), &session.read(|it| it.settings.workspace.clone()));
     let policy = scope.lookup::<Sandbox>()?.policy(session.clone(), None).await.ok()?;

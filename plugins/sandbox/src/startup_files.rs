@@ -12,7 +12,7 @@ use dsh_events::Effects;
 
 use crate::originals::{Stamp, stamp};
 
-/// By the folder that holds them, so that a missing one costs a single look.
+/// The files are grouped by folder, so that a missing folder costs a single look.
 const WATCHED: &[(&str, &[&str])] = &[
     ("", &[".mcp.json", ".envrc", ".pre-commit-config.yaml", "lefthook.yml"]),
     (".claude", &["settings.json", "settings.local.json", "hooks"]),

@@ -36,7 +36,7 @@ pub struct Confinement {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Home {
     pub path: PathBuf,
-    /// Or why there is to be none.
+    /// The error says why the home is to have no layer.
     pub layer: Result<Layer, String>,
     /// Serves as the home if there is no layer.
     pub stand_in: PathBuf,
@@ -55,9 +55,9 @@ pub struct Layer {
 /// A hidden file, of which commands get a part.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setting {
-    /// Relative to the home.
+    /// The file's path, relative to the home.
     pub name: PathBuf,
-    /// With links resolved.
+    /// The file's whole path, with links resolved.
     pub path: PathBuf,
     pub text: String,
 }
@@ -98,7 +98,8 @@ pub enum Sockets {
 /// Its [slots](fill) are the home's overlay, the folder of the drafts, and the socket for [`ToGate`].
 pub type Ready = Result<(Option<Enforcement>, [bool; 3]), String>;
 
-/// For descriptors of which some may be missing: which are there, and those to attach.
+/// Prepares descriptors of which some may be missing. It returns which are there, and those to
+/// attach.
 pub fn present<const N: usize>(slots: &[Option<OwnedFd>; N]) -> ([bool; N], Vec<BorrowedFd<'_>>) {
     (slots.each_ref().map(Option::is_some), slots.iter().flatten().map(AsFd::as_fd).collect())
 }
@@ -133,7 +134,7 @@ pub enum ToWarden {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToKeeper {
     Launch(Launch),
-    /// For the command's group or, on a terminal, the group in the foreground.
+    /// The signal goes to the command's group or, on a terminal, to the group in the foreground.
     Signal(i32),
     KillAll,
     /// Answered on the attached socket, with the TCP ports that the command's tree listens on.
@@ -165,7 +166,7 @@ pub type Launched = Result<(), String>;
 /// Sent when the command exits, and again when its last descendant does if that is later.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Ended {
-    /// As `waitpid` gave it.
+    /// The status as `waitpid` gave it.
     pub status: i32,
     pub descendants: bool,
 }

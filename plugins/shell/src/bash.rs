@@ -141,7 +141,7 @@ impl Bash {
         Ok(Output::text(text))
     }
 
-    /// It ends early if the user sends the command to the background.
+    /// The wait ends early if the user sends the command to the background.
     async fn wait_for(&self, args: Args, place: Place, streams: Streams) -> Outcome {
         let limit = time_limit(
             args.timeout_ms,

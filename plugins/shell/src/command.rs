@@ -17,10 +17,11 @@ use crate::{
     output::{Capture, render},
 };
 
-/// How long output may go on after the process has ended. Only a child that holds the pipe uses it.
+/// How long output is awaited after the process has ended. The wait is noticed only if a child
+/// still holds the pipe.
 pub const LINGER: Duration = Duration::from_millis(50);
 
-/// From SIGTERM to SIGKILL.
+/// How long a command has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
 const LOST: &str = "the sandbox or the link to its machine was lost, so the outcome is unknown; \
@@ -49,10 +50,10 @@ impl Streams {
     }
 }
 
-/// Dropping it kills the whole tree.
+/// A started command. Dropping it kills all its processes.
 pub struct Command {
     control: Box<dyn ProcessControl>,
-    /// Ends when nothing holds either pipe.
+    /// This resolves when no process holds either pipe any more.
     reading: Shared<BoxFuture<'static, ()>>,
     streams: Streams,
     text: String,
@@ -63,7 +64,7 @@ pub struct Command {
 /// How a command ended.
 pub struct Ending {
     pub exit: Exit,
-    /// It was told to stop.
+    /// Whether the command was told to stop.
     pub stopped: bool,
     pub output: String,
     pub notes: Vec<String>,
@@ -158,7 +159,7 @@ impl Ending {
         Self { exit, stopped, output, notes }
     }
 
-    /// As a shell would report it.
+    /// Returns the code as a shell would report it.
     pub fn exit_code(&self) -> Option<i32> {
         match self.exit {
             Exit::Code(code) => Some(code),
@@ -176,7 +177,7 @@ impl Ending {
         }
     }
 
-    /// For a command that is stopped only by running past `limit`.
+    /// The caller must have stopped the command for no other reason than that it ran past `limit`.
     pub fn into_output(mut self, limit: Duration) -> Output {
         if self.stopped {
             self.notes.insert(0, format!("timed out after {}ms", limit.as_millis()));

@@ -63,7 +63,7 @@ pub struct Place {
     pub session: Session,
     pub policy: Arc<Policy>,
     pub cwd: PathBuf,
-    /// Cancelled when what runs here is killed because the permission has been narrowed.
+    /// This is cancelled when a narrower permission kills what runs here.
     pub revoked: CancellationToken,
     /// The session's first event that `policy` may not reflect.
     since: Seq,
@@ -186,7 +186,7 @@ impl Place {
         }
         revoked.cancel();
         let text = format!("The permission was narrowed, so this was killed: {what}");
-        // It has to end even if the journal has failed.
+        // The command has to end even if the journal has failed.
         session.notify(&text).ok();
         session.enqueue(Queue::NextStep, Message::plugin("jobs", text)).ok();
     }

@@ -3,18 +3,18 @@
 use dsh_actors::new_id;
 use memchr::{memchr, memmem};
 
-/// No marker is longer.
+/// No marker has more bytes than this.
 const LONGEST: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {
     Busy,
-    /// For a command, after one that had this exit code.
+    /// The shell waits for a command, and the last one had this exit code.
     Ready(i32),
 }
 
 pub struct Marker {
-    /// Random, so that no file's content passes for a marker.
+    /// It is random, so that no file's content passes for a marker.
     nonce: String,
     /// The end of the last read, in which a marker may have begun.
     carried: Vec<u8>,
@@ -25,7 +25,8 @@ impl Marker {
         Self { nonce: new_id(), carried: Vec::new() }
     }
 
-    /// For a prompt string or `printf`. `code` is the last exit code, or empty for [`Mark::Busy`].
+    /// Writes the marker for a prompt string or `printf`. `code` is the last exit code, or empty
+    /// for [`Mark::Busy`].
     pub fn escaped(&self, code: &str) -> String {
         format!(r"\e]{};{code}\a", self.nonce)
     }

@@ -35,17 +35,17 @@ pub struct NewShell<'a> {
     pub scrollback_bytes: usize,
 }
 
-/// It changes at every read, so a watcher can tell silence too.
+/// What the shell is doing. Watchers are woken at every read, so they can tell silence too.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Activity {
     Marked(Mark),
-    /// With what it had written that nobody had read.
+    /// The shell has ended, and nobody had read this output.
     Ended(Exit, Arc<str>),
 }
 
 pub struct Shell {
     pub id: JobId,
-    /// As it was at the start; a running process cannot be given another.
+    /// The policy that the shell started with, since a running process cannot be given another.
     pub policy: Arc<Policy>,
     pub output: Capture,
     pub control: Box<dyn ProcessControl>,

@@ -162,8 +162,8 @@ impl Gate {
     }
 }
 
-/// The workspace that an allowance is for. It does not hold in a namesake on another machine, but
-/// one for a host holds in the workspace's copies.
+/// Names the workspace that an allowance is for. No allowance holds in a folder of the same name on
+/// another machine, and one for a host also holds in the workspace's copies.
 fn address(session: &Session, asked: &ApprovalAsked, policy: &Policy) -> PathBuf {
     session.read(|state| {
         let original = state.family.descriptor.originals.first();

@@ -17,8 +17,8 @@ impl Saved {
         Self(home.join("approvals.jsonl"))
     }
 
-    /// Read at each request, so that deleting a line takes effect at once. A bad line allows
-    /// nothing, and the first is described.
+    /// The file is read at each request, so that deleting a line takes effect at once. A bad line
+    /// allows nothing, and the first one is described.
     pub async fn load(&self) -> (Vec<Allowance>, Option<String>) {
         let path = self.0.display();
         let bytes = match fs::read(&self.0).await {
@@ -41,7 +41,8 @@ impl Saved {
         (allowances, problem)
     }
 
-    /// One append, so that processes sharing a home lose none of each other's lines.
+    /// The line is written in one append, so that processes that share a home lose none of each
+    /// other's lines.
     pub async fn add(&self, allowance: &Allowance) -> Result<()> {
         let append = async {
             let unended = fs::read(&self.0).await.is_ok_and(|old| !old.ends_with(b"\n"));

@@ -21,7 +21,7 @@ const MOST_PROJECT_SECRETS: usize = 100;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Credentials,
-    /// Written by whoever wrote the project, and for another program.
+    /// This file was written by whoever wrote the project, and for another program.
     ProjectEnv,
     HomeEnv,
 }
@@ -101,7 +101,8 @@ impl KeyFile {
     }
 }
 
-/// For a project's file. A name alone is no evidence there, or a project could blank out any word.
+/// Finds the secrets in a project's file. A name alone is no evidence there, or a project could
+/// blank out any word.
 pub fn secrets_in_env_file(text: &str) -> Vec<String> {
     let (mut found, mut printed) = (secret::in_text(text), Vec::new());
     // A line that is commented out often holds the key of another stage.

@@ -15,7 +15,7 @@ use super::file::{KeyFile, Kind};
 const MOST_WORKSPACE_SECRETS: usize = 1000;
 
 pub struct Keyring {
-    /// In the order in which they are searched for a key.
+    /// The files are searched for a key in this order.
     files: [KeyFile; 3],
     /// The other `.env` files of workspaces. They supply no key.
     others: HashMap<PathBuf, KeyFile>,

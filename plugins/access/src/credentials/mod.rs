@@ -88,7 +88,7 @@ pub fn secrets(launch: &Launch) -> Secrets {
     secrets_of(launch, Vec::new(), None)
 }
 
-/// As [`secrets`], with the keys of a configuration and the secrets of a workspace.
+/// Does what [`secrets`] does, and adds the keys of a configuration and the secrets of a workspace.
 pub fn secrets_of(launch: &Launch, keys: Vec<ConfiguredKey>, workspace: Option<&Path>) -> Secrets {
     let mut keyring = Keyring::new(launch);
     keyring.hide(keys);
@@ -111,7 +111,7 @@ impl Service for WorkspaceSecrets {
 #[derive(Clone)]
 struct Keeper {
     keyring: Arc<Mutex<Keyring>>,
-    /// By workspace.
+    /// Each workspace has one survey.
     surveys: Arc<Mutex<HashMap<PathBuf, Arc<Survey>>>>,
     /// The workspaces on another machine that have been searched.
     asked_about: Arc<Mutex<HashSet<PathBuf>>>,

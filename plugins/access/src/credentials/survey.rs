@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::timeout};
 
-/// The shallowest come first.
+/// A search looks into this many folders, the shallowest first.
 const MOST_FOLDERS: usize = 200_000;
 const MOST_ENV_FILES: usize = 500;
 /// How long a call waits for the first search. What is found later is hidden from then on.
@@ -20,12 +20,12 @@ const SURVEY_WAIT: Duration = Duration::from_secs(5);
 const FEW_ENTRIES: usize = 200;
 /// A larger one is searched again after a rest of this many times the length of its last search.
 const REST: u32 = 30;
-/// What a call waits for such a repeat, as long as the last one took no longer.
+/// A call waits for such a repeat only if the last search took less than this.
 const BRIEF: Duration = Duration::from_millis(25);
-/// They hold other people's files, and most of a workspace's folders.
+/// These hold other people's files, and most of a workspace's folders.
 const SKIPPED: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
-/// True of `.env`, `.env.local`, `.envrc` and `prod.env`.
+/// Whether the name is like `.env`, `.env.local`, `.envrc` or `prod.env`.
 pub fn is_env_file(name: &str) -> bool {
     name.starts_with(".env") || name.ends_with(".env")
 }

@@ -12,7 +12,7 @@ use tokio::io::{Interest, unix::AsyncFd};
 pub struct Keyboard(AsyncFd<Stdin>);
 
 impl Keyboard {
-    /// `None` in a background job, which the kernel would stop for touching the terminal.
+    /// Returns `None` in a background job, which the kernel would stop for touching the terminal.
     pub fn open() -> Option<Self> {
         if tcgetpgrp(stdin()).is_ok_and(|foreground| foreground != getpgrp()) {
             return None;

@@ -25,7 +25,8 @@ pub fn plugin() -> Plugin {
 
 #[derive(Default)]
 struct Terminal {
-    /// Held from a request's first line to its answer, so that no two are on the screen at once.
+    /// This is held from a request's first line to its answer, so that no two are on the screen at
+    /// once.
     floor: Mutex<()>,
 }
 

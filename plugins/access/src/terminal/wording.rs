@@ -4,7 +4,7 @@ use dsh_actors::{Session, seams::Verdict};
 use dsh_events::{ApprovalAsked, Question, QuestionAnswer, Subject};
 use dsh_projections::printable;
 
-/// Empty for the user's own session.
+/// Names the subagent that asks. The text is empty for the user's own session.
 pub fn asker(session: &Session) -> String {
     match session.id().split().1 {
         dsh_events::ROOT => String::new(),
@@ -42,7 +42,7 @@ pub fn approval(asked: &ApprovalAsked) -> String {
     text + "  n  no (or type what to do instead)\n"
 }
 
-/// `None` for what is more likely a slip than an answer.
+/// Returns `None` for what is more likely a slip than an answer.
 pub fn verdict(asked: &ApprovalAsked, line: &str) -> Option<Verdict> {
     match line.to_lowercase().as_str() {
         "y" | "yes" => Some(Verdict::Once),
@@ -75,7 +75,7 @@ pub fn question(question: &Question) -> String {
     }
 }
 
-/// `None` for an empty line, or numbers that are no valid choice.
+/// Returns `None` for an empty line, and for numbers that are no valid choice.
 pub fn answer(question: &Question, line: &str) -> Option<QuestionAnswer> {
     let mut answer = QuestionAnswer { id: question.id.clone(), ..Default::default() };
     let words = line.split([',', ' ']).filter(|word| !word.is_empty());

@@ -17,7 +17,7 @@ pub const HOME: Home = Home {
     login: Some("auth.json"),
 };
 
-/// Each item also comes whole when it is over.
+/// These notifications are turned off, since each item also comes whole when it is over.
 const DELTAS: [&str; 4] = [
     "item/agentMessage/delta",
     "item/commandExecution/outputDelta",
@@ -31,7 +31,7 @@ fn key(task: &Task) -> Option<&String> {
 }
 
 pub fn arguments(task: &Task) -> Vec<String> {
-    // Or logging in with the key would replace the user's own login.
+    // The login must not be saved, or logging in with the key would replace the user's own.
     let unsaved = key(task).map(|_| ["-c", r#"cli_auth_credentials_store="ephemeral""#]);
     unsaved.into_iter().flatten().chain(["app-server"]).map(String::from).collect()
 }
@@ -54,7 +54,7 @@ pub async fn converse(task: &Task, wire: &mut Wire, recorder: &mut Recorder) -> 
         "it has no login. In its row, the user must list OPENAI_API_KEY under \"keys\", or \
          ~/.codex/auth.json under \"writable\""
     );
-    // A thread that starts with more would have Codex trust the project's own settings.
+    // The thread starts read-only, because with more Codex would trust the project's own settings.
     let settings = json!({
         "cwd": task.cwd.to_string_lossy(), "ephemeral": true, "approvalPolicy": "never", "sandbox": "read-only",
     });

@@ -72,7 +72,7 @@ impl Protocol {
         }
     }
 
-    /// They never hold the prompt, which goes to the program's input.
+    /// The arguments never hold the prompt, which goes to the program's input.
     pub fn arguments(self, task: &Task) -> Vec<String> {
         match self {
             Self::Claude => claude::arguments(task),

@@ -97,7 +97,7 @@ fn host_and_port(url: &Url) -> Result<(&str, u16), ToolError> {
     ))
 }
 
-/// By IANA's registries of special-purpose addresses.
+/// This follows IANA's registries of special-purpose addresses.
 fn is_public(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(ip) => is_public_v4(ip),

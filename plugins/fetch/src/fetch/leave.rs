@@ -11,7 +11,8 @@ use reqwest::Url;
 
 const WEB_TOOLS: [&str; 2] = ["web_fetch", "web_search"];
 
-/// Whether it is a server of the agent's own or a host that the user has named, and whether the whole network is open.
+/// Returns two answers: whether the host is a server of the agent's own or one that the user has
+/// named, and whether the whole network is open.
 pub async fn standing(
     scope: &Scope,
     session: &Session,

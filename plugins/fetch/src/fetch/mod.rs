@@ -33,7 +33,8 @@ pub fn plugin() -> Plugin {
     Plugin::new("tool-web-fetch", |reach: Reach, context: &Context| {
         let (reach, scope) = (Arc::new(reach), context.scope.clone());
         let tool = WebFetch { reach: reach.clone(), scope: scope.clone() };
-        // In a hook, so that the time that the user takes is not the fetch's.
+        // The user is asked in a hook, so that the time that they take does not count against the
+        // fetch's timeout.
         context.around(PreExecute, move |call, next| {
             let (reach, scope) = (reach.clone(), scope.clone());
             async move {
@@ -81,7 +82,8 @@ impl Tool for WebFetch {
         let response = self.follow(url, &call.session).await?;
         let heading = format!("HTTP {} from {}", response.status(), response.url());
         let page = self.page_of(response, &call.session).await?;
-        // Before the cut, which could halve a secret, and before the spill, which is no event.
+        // Secrets are replaced before the cut, which could halve one, and before the spill, which
+        // is not redacted as an event is.
         let text = call.session.secrets().redact(page.text);
         let shown = transfer::start_of(&text, MOST_CHARACTERS);
         let mut result =

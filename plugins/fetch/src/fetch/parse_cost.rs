@@ -16,10 +16,10 @@ use html5ever::{
     tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeSink},
 };
 
-/// In looks at a node.
+/// The unit of cost is one look at a node.
 const BUDGET: usize = 20_000_000;
 const COST_OF_A_NODE: usize = 25;
-/// For the work that no sink sees, such as comparing a tag's attributes with each other.
+/// This bounds the work that no sink sees, such as comparing a tag's attributes with each other.
 const PATIENCE: Duration = Duration::from_secs(8);
 const STRIDE: usize = 512;
 

@@ -17,7 +17,8 @@ use tokio::sync::OnceCell;
 
 use crate::transfer;
 
-/// Shorter than the tool's own limit, so that one slow query does not lose the others' hits.
+/// This is shorter than the tool's own limit, so that one slow query does not lose the others'
+/// hits.
 const PATIENCE: Duration = Duration::from_secs(45);
 const LONGEST_DEEPSEEK_QUERY: usize = 128;
 const DEEPSEEK: &str = "https://api.deepseek.com";
@@ -163,8 +164,8 @@ impl SearchEngine for Engine {
 }
 
 impl Engine {
-    /// For DeepSeek's engine: each provider whose models use its key, with the base URL that gets it.
-    /// Gateways come first.
+    /// Lists each provider whose models use the key of DeepSeek's engine, with the base URL that
+    /// gets the key. Gateways come first, and the other engines have none.
     async fn destinations(&self, key_name: Option<&str>) -> Result<Vec<(String, String)>> {
         if self.api != Api::DeepSeek {
             return Ok(Vec::new());

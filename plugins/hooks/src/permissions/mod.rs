@@ -19,7 +19,7 @@ const WRITERS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 const SUBJECTS: [&str; 3] = ["subagent_type", "skill", "query"];
 
 pub struct Rule {
-    /// As it is written.
+    /// The rule as it is written in its file.
     pub text: String,
     pub file: PathBuf,
     /// It leaves the call to the user, and does not refuse it.
@@ -136,7 +136,7 @@ impl Rule {
         }
     }
 
-    /// For a command that no sandbox confines: whether it names a path that may not be read.
+    /// Whether a command that no sandbox confines names a path that may not be read.
     pub fn is_named_in(&self, command: &str, cwd: &Path) -> bool {
         matches!(self.target, Target::Paths(PathAccess::Hide, _))
             && dsh_projections::words_in(command).any(|word| self.covers_path(&cwd.join(word)))

@@ -11,9 +11,10 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Rule, Target};
 
-/// For the patterns that start in one folder. The shallowest come first.
+/// The patterns that start in one folder are looked for in this many below it, the shallowest
+/// first.
 const MOST_FOLDERS: usize = 20_000;
-/// Each costs the sandbox a mount.
+/// Each denied path costs the sandbox a mount.
 const MOST_PATHS: usize = 300;
 /// A pattern is applied inside these only if it starts there.
 const SKIPPED: [&str; 2] = [".git", "node_modules"];
@@ -25,9 +26,9 @@ pub struct Anchors<'a> {
 }
 
 pub struct Pattern {
-    /// As far as the pattern has no wildcard.
+    /// The start of the pattern, up to its first wildcard.
     root: PathBuf,
-    /// For what is below the root.
+    /// This matches what is below the root.
     rest: Option<GlobMatcher>,
     depth: usize,
 }
@@ -67,7 +68,7 @@ impl Pattern {
         Ok(Self { root: without_dots(&root), rest, depth })
     }
 
-    /// Either as it is written, or where its links lead.
+    /// A path is covered either as it is written, or where its links lead.
     pub fn covers(&self, path: &Path) -> bool {
         let real = |path: &Path| {
             path.ancestors()

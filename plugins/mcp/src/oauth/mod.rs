@@ -15,11 +15,11 @@ use rmcp::transport::auth::{
 
 use self::{redirect::Redirect, tokens::Tokens};
 
-/// For a server that lets no client register itself.
+/// The settings of a sign-in, which are needed for a server that lets no client register itself.
 #[derive(Clone, Default)]
 pub struct SignIn {
     pub client_id: Option<String>,
-    /// Of the address that the browser comes back to. With 0, any that is free.
+    /// The browser comes back to this port. With 0, any free port is used.
     pub port: u16,
 }
 
@@ -57,7 +57,7 @@ impl Account {
         Ok(manager)
     }
 
-    /// What adds the token to each request and renews it, if the user has signed in.
+    /// Returns what adds the token to each request and renews it, if the user has signed in.
     pub async fn authoriser(&self) -> Result<Option<AuthorizationManager>> {
         // A fault in the file of keys must not cost a server that needs none. A sign-in reports it.
         if self.tokens.load().await.ok().flatten().is_none() {
@@ -104,7 +104,7 @@ impl Account {
         Ok(())
     }
 
-    /// Whether there was anything to forget.
+    /// Returns whether the user was signed in.
     pub async fn sign_out(&self) -> Result<bool> {
         let was_signed_in = self.tokens.load().await?.is_some();
         self.tokens.clear().await?;

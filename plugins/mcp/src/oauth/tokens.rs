@@ -15,7 +15,8 @@ use rmcp::transport::auth::{
 };
 use serde_json::Value;
 
-/// Each is a key of its own. The one that cannot be had again is saved first.
+/// Each of these is stored as a key of its own. The refresh token is saved first, as it cannot be
+/// had again.
 const SECRET_FIELDS: [&str; 2] = ["refresh_token", "access_token"];
 /// The key that holds all else, such as the client's id and when the token runs out.
 const REST: &str = "grant";
@@ -23,7 +24,8 @@ const REST: &str = "grant";
 #[derive(Clone)]
 pub struct Tokens {
     credentials: Credentials,
-    /// A hash of the whole URL. A server's name would let a project's server of that name have them.
+    /// This is a hash of the whole URL. If it were the server's name, a project's server of that
+    /// name would get the tokens.
     server: String,
     lock: PathBuf,
 }

@@ -33,7 +33,8 @@ impl Service for Start {
     type Answer = ();
 }
 
-/// A process's streams, and the two answers that follow that to its start, even if it fails.
+/// The ids of a process's streams, and of two further answers to its start. Both are sent even if
+/// it cannot start.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Ids {
     stdin: u64,

@@ -19,14 +19,15 @@ use crate::{
     stream::{Inflow, Outflow, WINDOW},
 };
 
-/// How long an exit is held back for the output to end. Only a child that holds the pipe uses it.
+/// How long an exit is held back for the output to end. The wait is noticed only if a child still
+/// holds the pipe.
 const LINGER: Duration = Duration::from_millis(50);
 
 struct Processes {
     connection: Arc<Connection>,
     subprocess: Subprocess,
     scope: Scope,
-    /// Those of which anything is alive.
+    /// A process stays here for as long as it or one of its descendants is alive.
     controls: Mutex<HashMap<u64, Box<dyn ProcessControl>>>,
 }
 

@@ -131,7 +131,7 @@ impl Broker {
         let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
     }
 
-    /// For a call that does not cross the sandbox's edge.
+    /// Deals with a call that does not cross the sandbox's edge.
     fn within(&self, carry_out: impl FnOnce() -> io::Result<()>) -> io::Result<Step> {
         if self.is_only_guard { carry_out().map(|()| Step::Done) } else { Ok(Step::LeftToKernel) }
     }

@@ -20,7 +20,7 @@ pub fn run(channel: &Channel) -> io::Result<()> {
     kernel::discard_children(false);
     kernel::block_signals(true);
     process::set_child_subreaper(Some(process::getpid()))?;
-    // The one signal that wakes a keeper.
+    // The spawner's death is reported as SIGCHLD, which is the one signal that wakes a keeper.
     process::set_parent_process_death_signal(Some(Signal::CHILD))?;
     let outcome = serve(channel, process::getppid());
     descendants::kill_all(|_, _| {});
@@ -133,7 +133,7 @@ fn start(launch: &Launch) -> io::Result<(Pid, Vec<OwnedFd>)> {
             command.process_group(0).stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
         }
     }
-    // A child inherits the mask.
+    // A child inherits the signal mask, so that is cleared while it starts.
     kernel::block_signals(false);
     let child = command.spawn();
     kernel::block_signals(true);

@@ -42,7 +42,8 @@ pub fn close_from(first: RawFd, keep: Option<RawFd>) -> io::Result<()> {
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
         .collect();
     for descriptor in open.into_iter().filter(|open| *open >= first && Some(*open) != keep) {
-        // SAFETY: see above. The listing's own descriptor is closed already, which is harmless.
+        // SAFETY: the caller never drops the owners. The listing's own descriptor is closed
+        // already, which is harmless.
         unsafe { libc::close(descriptor) };
     }
     Ok(())

@@ -42,7 +42,7 @@ pub fn restrict(
     }
     let rules = if namespaces { &[][..] } else { &confinement.rules };
     let mut grants = Grants { ruleset: ruleset.create().map_err(io::Error::other)?, abi, rules };
-    // Sockets made inside the sandbox need no right, so this one is granted nowhere.
+    // Sockets that are made inside the sandbox need no right, so `ResolveUnix` is granted nowhere.
     let write = AccessFs::from_all(abi) & !AccessFs::ResolveUnix;
     let write = write & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let read = AccessFs::from_read(abi);

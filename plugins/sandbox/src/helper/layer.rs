@@ -13,10 +13,11 @@ use super::mounts::{attach, copy, open, seal};
 use super::users_own::is_users_own;
 use crate::wire::Layer;
 
-/// Each costs a mount. The rest take writes as a tool's folder does.
+/// Each entry of the user's own costs a mount. Any further ones take writes as a tool's folder
+/// does.
 const MOST_OWN: usize = 128;
 
-/// Made, but not yet in place.
+/// An overlay that has been made, and is not yet mounted over the home.
 pub struct Overlay {
     pub home: PathBuf,
     /// The file system, as opposed to its mount.
@@ -26,7 +27,7 @@ pub struct Overlay {
 }
 
 impl Overlay {
-    /// Comes before anything is made read-only, as an overlay needs to write.
+    /// Call it before anything is made read-only, as an overlay needs to write.
     pub fn new(
         home: &Path,
         layer: &Layer,
@@ -38,7 +39,8 @@ impl Overlay {
         let unmark = || fs::remove_dir_all(inner.join("incompat")).ok();
         unmark();
         let context = mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
-        // By descriptor, since a path may hold the marks that divide the options.
+        // The folders are given by descriptor, since a path may hold the marks that divide the
+        // options.
         let folders = [open(home)?, open(&layer.upper)?, open(&layer.work)?];
         for (option, folder) in ["lowerdir", "upperdir", "workdir"].into_iter().zip(&folders) {
             mount::fsconfig_set_string(&context, option, path_of(folder))?;

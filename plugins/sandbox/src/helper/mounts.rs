@@ -36,7 +36,7 @@ pub fn build(confinement: &Confinement) -> io::Result<Result<Overlay, String>> {
         })
     });
     view.inspect(|it| view::lend(it));
-    // Copied first, while they are still writable and not yet under a mask.
+    // The mounts are copied first, while they are still writable and not yet under a mask.
     let copies = rules.iter().map(|rule| match rule.access {
         PathAccess::Hide => Ok(None),
         PathAccess::Write if rule.path.is_symlink() => Ok(None),
@@ -66,7 +66,7 @@ pub fn build(confinement: &Confinement) -> io::Result<Result<Overlay, String>> {
         placed.map_err(doing(format_args!("mounting {}", rule.path.display())))?;
     }
     unplaced.map_or(Ok(()), place_home)?;
-    // Only now, because the exceptions inside a mask needed mount points.
+    // The masks become read-only only now, because the exceptions inside them needed mount points.
     for mask in masks {
         let read_only = MountFlags::BIND | MountFlags::RDONLY | INERT;
         mount::mount_remount(kernel::path_of(&mask), read_only, "")?;
@@ -114,7 +114,7 @@ pub fn run_remount(warden: Channel) -> io::Result<()> {
     warden.send(&outcome.map_err(|error| error.to_string()), &[])
 }
 
-/// Other processes, terminals and shared memory are out of sight.
+/// Puts other processes, terminals and shared memory out of sight.
 fn mount_private_folders() -> io::Result<()> {
     mount::mount("proc", "/proc", "proc", INERT | MountFlags::NOEXEC, None)
         .map_err(doing("mounting /proc"))?;
@@ -200,8 +200,8 @@ fn place(copy: &OwnedFd, rule: &PathRule) -> io::Result<()> {
     attach(copy, &rule.path)
 }
 
-/// Puts an empty folder over a folder, and returns it, still writable. Over a file goes one that
-/// says nothing: many tools stop at a configuration file that they cannot open.
+/// Covers a folder with an empty one, which it returns still writable. A file is covered with one
+/// that has no settings, because many tools stop at a configuration file that they cannot open.
 fn mask(path: &Path) -> io::Result<Option<OwnedFd>> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => {

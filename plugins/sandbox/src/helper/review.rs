@@ -110,7 +110,7 @@ fn judge_pinned(path: &Path, found: &Path) -> io::Result<Option<String>> {
     Ok(Some(format!("settings that could run programs were moved from {shown} to {aside}")))
 }
 
-/// True of git's sample hooks.
+/// Whether git would run nothing in the folder, as when it holds only the sample hooks.
 fn holds_nothing_live(folder: &Path) -> io::Result<bool> {
     for entry in fs::read_dir(folder)? {
         let name = PathBuf::from(entry?.file_name());
@@ -121,7 +121,7 @@ fn holds_nothing_live(folder: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
-/// True of the names of git's sample hooks, and of what has been set aside.
+/// Whether this is the name of one of git's sample hooks, or of something that has been set aside.
 pub fn is_inert(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_string_lossy();
     extension == "sample" || extension.starts_with(SUFFIX)

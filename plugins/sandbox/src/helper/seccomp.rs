@@ -107,11 +107,11 @@ impl Filter {
         for call in keyring.into_iter().chain(mounts).chain([libc::SYS_bpf]) {
             self.refuse(call, &[], libc::EPERM);
         }
-        // Typing into a terminal that is not the command's own.
+        // These requests could type into a terminal that is not the command's own.
         for request in [libc::TIOCSTI, libc::TIOCLINUX] {
             self.refuse(libc::SYS_ioctl, &[Test::is(1, request as c_int)], libc::EPERM);
         }
-        // Others, such as vsock, belong to no network namespace.
+        // Other families, such as vsock, belong to no network namespace.
         let known = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
         let unknown = known.map(|family| Test::is_not(0, family));
         self.refuse(libc::SYS_socket, &unknown, libc::EAFNOSUPPORT);

@@ -15,7 +15,7 @@ use crate::wire::Home;
 /// A folder with more entries than this is a cache.
 const MOST_LINKS: usize = 256;
 
-/// What cannot be made is missing, or is there from last time.
+/// Failures are ignored: what cannot be made is either there from last time, or stays missing.
 pub fn furnish(home: &Home, rules: &[PathRule]) {
     fs::create_dir_all(&home.stand_in).ok();
     let has_rule = |path: &Path| rules.iter().any(|rule| rule.path == path);
@@ -57,7 +57,7 @@ fn is_setting(file: &Path) -> bool {
         || file.file_stem().is_some_and(|it| it == "config" || it == "settings")
 }
 
-/// True of `.cargo/bin`, `.local/lib` and `.rustup/toolchains`.
+/// Whether the folder is like `.cargo/bin`, `.local/lib` or `.rustup/toolchains`.
 fn holds_programs(folder: &Path) -> bool {
     let first = || entries(folder).map(|it| it.path()).find(|it| it.is_dir());
     ["bin", "lib"].iter().any(|name| folder.ends_with(name))

@@ -13,13 +13,13 @@ use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags};
 use super::kernel::path_of;
 use super::mounts::{attach, copy, seal};
 
-/// A command may have left a link anywhere on the way.
+/// Follows no link, since a command may have left one anywhere on the way.
 fn open(path: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     Ok(fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
 
-/// Comes before anything is made read-only, as an overlay needs to write. A loan that cannot be
+/// Call it before anything is made read-only, as an overlay needs to write. A loan that cannot be
 /// made is missing, as it is in any clone.
 pub fn lend(view: &View) {
     for loan in &view.loans {
@@ -79,7 +79,8 @@ fn overlay(view: &View, source: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
     )?)
 }
 
-/// Comes last, so that all which is hidden or protected in the copy is so at the other path too.
+/// Call it last, so that whatever is hidden or protected in the copy is so at the original's path
+/// too.
 pub fn cover_original(view: &View) -> io::Result<()> {
     let Some(original) = view.original.as_deref().filter(|path| path.is_dir()) else {
         return Ok(());

@@ -19,7 +19,7 @@ use crate::loans::LAYERS;
 use crate::rules::resolve;
 use crate::wire::{Home, Layer};
 
-/// Among a workspace's layers: those over the home, one for each mode.
+/// This folder among a workspace's layers holds those over the home, one for each mode.
 pub const HOME_LAYERS: &str = "home";
 
 /// Also returns the lock on the layer's working folder, which no other mount may use meanwhile.

@@ -1,5 +1,5 @@
-//! Tells of what a command meant for the user, and put only in the layer: programs, and files
-//! directly in the home, and any other path that a call names. Caches are not worth a word.
+//! Tells of what a command meant for the user and put only in the layer. That covers programs,
+//! files directly in the home, and any other path that a call names, but not caches.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -68,7 +68,7 @@ impl News {
             let is_plain = below.components().all(|part| matches!(part, Component::Normal(_)));
             let (own, real) =
                 (self.layer.join(below).symlink_metadata().ok()?, self.home.join(below));
-            // A folder of both is only on the way to something.
+            // A folder that both the layer and the home have is only on the way to something.
             (is_plain && !(own.is_dir() && real.is_dir())).then_some(real)
         };
         self.tell(words.iter().filter_map(changed).collect())

@@ -9,14 +9,14 @@ use crate::originals::{Stamp, stamp};
 use crate::rules::resolve;
 use crate::wire::Setting;
 
-/// Relative to the home.
+/// The paths are relative to the home.
 #[rustfmt::skip]
 pub const SETTINGS: &[&str] = &[
     ".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".condarc",
     ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".yarnrc", ".bundle/config",
 ];
 
-/// They change when the user changes one of the files.
+/// The stamps change when the user changes one of the files.
 pub fn stamps(home: &Path) -> Vec<Option<Stamp>> {
     SETTINGS.iter().map(|name| home.join(name).metadata().ok().as_ref().map(stamp)).collect()
 }

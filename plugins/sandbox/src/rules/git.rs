@@ -12,7 +12,7 @@ use crate::git_config;
 /// A folder with more entries than this is not a collection of repositories.
 const MOST_ENTRIES: usize = 512;
 const DEEPEST_SUBMODULE: usize = 8;
-/// Far above any config or pointer file. A command can leave a sparse file of any size.
+/// This is far above any config or pointer file. A command can leave a sparse file of any size.
 const MOST_BYTES: u64 = 16 << 20;
 
 /// Adds the repository that `workspace` lies in or may become, and those directly inside it.
@@ -118,7 +118,7 @@ fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
         .ok()
 }
 
-/// Empty for anything but a readable file: opening a pipe would never return.
+/// Returns nothing for anything but a readable file, because opening a pipe would never return.
 fn read(file: &Path) -> String {
     let mut bytes = Vec::new();
     if file.is_file() {

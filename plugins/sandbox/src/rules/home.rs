@@ -81,13 +81,13 @@ pub fn show_ssh_settings(draft: &mut Draft, hidden: &[String]) {
         .any(|it| folder.starts_with(super::resolve(&draft.locate(draft.workspace, it))))
     {
         for name in ["known_hosts", "config"] {
-            // Not where it leads: a link here has to show through the mask.
+            // The path is not resolved, because a link here has to show through the mask.
             draft.insert(folder.join(name), PathAccess::Read);
         }
     }
 }
 
-/// For a workspace that is the home folder: its settings are not project files.
+/// When the workspace is the home folder, the settings in it are still not project files.
 pub fn protect_settings(draft: &mut Draft, home: &Path) {
     for entry in std::fs::read_dir(home).into_iter().flatten().flatten() {
         let name = entry.file_name();

@@ -36,13 +36,13 @@ pub fn for_workspace(
     home::show_ssh_settings(&mut draft, &config.hidden);
     draft.add(launch.home.clone(), PathAccess::Hide);
     for name in SHARED_IN_HOME {
-        // Not where it leads: a link here has to show through the mask.
+        // The path is not resolved, because a link here has to show through the mask.
         draft.insert(resolve(&launch.home).join(name), PathAccess::Read);
     }
     for (path, access) in own {
         draft.add(path.to_path_buf(), *access);
     }
-    // It may lie in a hidden folder.
+    // The workspace needs a rule of its own, since it may lie in a hidden folder.
     draft.add(workspace.to_owned(), PathAccess::Read);
     draft.add_all(&config.hidden, PathAccess::Hide);
     if mode == SandboxMode::WorkspaceWrite {
@@ -56,7 +56,8 @@ pub fn for_workspace(
         }
         git::add_rules(&mut draft, workspace);
         if let Some(home) = &user_home {
-            // It may lie in a temporary folder, or in the workspace.
+            // The home needs a rule of its own, since it may lie in a temporary folder or in the
+            // workspace.
             draft.add(home.clone(), PathAccess::Read);
             home::protect_startup(&mut draft, home);
             if draft.rules.get(home) == Some(&PathAccess::Write) {
@@ -98,7 +99,7 @@ impl Draft<'_> {
         }
     }
 
-    /// As [`resolve`], but looks at each folder once: this runs before the first request.
+    /// Does what [`resolve`] does, but looks only once at the folders that many rules share.
     fn resolve(&mut self, path: &Path) -> PathBuf {
         if let Some(known) = self.resolved.get(path.as_os_str()) {
             return known.clone();

@@ -72,11 +72,11 @@ pub struct Enclosures {
     config: Config,
     user_home: Option<PathBuf>,
     scope: Scope,
-    /// Held while one starts, so that commands with one policy share one.
+    /// This is held while an enclosure starts, so that commands with one policy share one.
     starting: tokio::sync::Mutex<()>,
-    /// Held while a copy of a workspace is given its loans.
+    /// This is held while a copy of a workspace is given its loans.
     copying: tokio::sync::Mutex<()>,
-    /// Everything unconfined shares the one under `None`.
+    /// All unconfined commands share the enclosure under `None`.
     running: Mutex<HashMap<Option<Arc<Policy>>, Arc<Enclosure>>>,
     /// The sessions that have made calls and not left.
     users: Mutex<HashMap<SessionId, Workspace>>,
@@ -120,7 +120,7 @@ impl Enclosures {
         Ok((enclosure, keeper))
     }
 
-    /// Hold `starting` meanwhile.
+    /// The caller must hold `starting`.
     async fn start(self: &Arc<Self>, policy: &Arc<Policy>) -> io::Result<Arc<Enclosure>> {
         let secrets = match self.scope.lookup::<Credentials>() {
             Some(credentials) => credentials.secrets().await.map_err(io::Error::other)?,

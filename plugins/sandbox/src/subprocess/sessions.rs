@@ -53,7 +53,8 @@ impl Enclosures {
 
     /// A sandbox lasts while a session works in its workspace, or one of its commands is alive.
     pub async fn free_unused(&self) {
-        // One that is still starting is not among the running ones yet.
+        // The lock is needed because an enclosure that is still starting is not among the running
+        // ones yet.
         let starting = self.starting.lock().await;
         let is_deserted = |it: &&Arc<Enclosure>| {
             it.policy.is_confined()
@@ -122,7 +123,8 @@ impl Enclosures {
         let running: Vec<_> =
             self.running.lock().values().filter(|it| it.is_in_use()).cloned().collect();
         for enclosure in running {
-            // In a task of its own, so that a cancel cannot leave the warden's answer unread.
+            // This runs in a task of its own, so that a cancel cannot leave the warden's answer
+            // unread.
             let (done, waiting) = tokio::sync::oneshot::channel::<()>();
             self.scope.spawn(async move {
                 if approved {

@@ -84,7 +84,7 @@ struct Live {
     stop: CancellationToken,
     ended: CancellationToken,
     window: Arc<OnceLock<JobWindow>>,
-    /// The model has been told that it ends with the process.
+    /// Whether the model has been told that the job will end with this process.
     warned: bool,
 }
 

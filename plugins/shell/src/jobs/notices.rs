@@ -32,7 +32,8 @@ fn end_notice(row: &JobRow) -> Message {
 /// Has the next step tell of a job's end. It wakes no agent.
 pub fn queue_end(session: &Session, row: &JobRow) -> Result<Message, SessionError> {
     let notice = end_notice(row);
-    // After a crash right after this, the same job is found lost again.
+    // A crash right after this finds the same job lost again, and the notice must not then be
+    // queued twice.
     withdraw_end(session, &row.id)?;
     session.enqueue(Queue::NextStep, notice.clone())?;
     Ok(notice)

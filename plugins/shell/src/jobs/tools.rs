@@ -28,7 +28,7 @@ pub fn plugin() -> Plugin {
     .injects::<Jobs>()
 }
 
-/// Such as `running`, or `failed, exit code 2`.
+/// Words a job's state, such as `running` or `failed, exit code 2`.
 pub fn standing(row: &JobRow) -> String {
     let code = row.exit_code.map(|code| format!(", exit code {code}")).unwrap_or_default();
     format!("{}{code}", row.status.name())
@@ -110,7 +110,7 @@ impl Tool for JobList {
 #[derive(Deserialize, JsonSchema)]
 struct KillArgs {
     job_id: String,
-    // For whoever reads the call in the journal.
+    // The reason is only for whoever reads the call in the journal.
     #[serde(rename = "reason")]
     _reason: Option<String>,
 }

@@ -20,7 +20,8 @@ use self::{
 };
 pub use excerpt::{Limits, end};
 
-/// Text that may be the start of a secret is held back, but a reader is not kept from this little.
+/// Text that may be the start of a secret is held back. This few bytes give nothing away, so a
+/// reader gets them all the same.
 const HARMLESS_START: usize = 4;
 
 /// How much of the newest raw output is kept once the rest is being skipped.
@@ -35,7 +36,7 @@ pub struct Capture(Arc<Mutex<State>>);
 struct State {
     secrets: Secrets,
     cleaner: Cleaner,
-    /// May be the start of a secret.
+    /// The end of the text, which is held back because it may be the start of a secret.
     held: String,
     /// How much of `held` has been passed on all the same.
     passed: usize,
@@ -91,7 +92,7 @@ impl Capture {
         }
     }
 
-    /// What has come since the last call.
+    /// Takes what has come since the last call.
     pub fn take(&self) -> String {
         let mut state = self.0.lock();
         state.catch_up();
@@ -105,7 +106,7 @@ impl Capture {
         state.unread.latest(WATCHED_BYTES).to_owned()
     }
 
-    /// As [`Self::take`], holding nothing back. Whatever comes later is dropped.
+    /// Takes all that is left, and holds nothing back. Whatever comes later is dropped.
     pub fn finish(&self) -> String {
         let mut state = self.0.lock();
         state.catch_up();
@@ -161,7 +162,8 @@ impl State {
     }
 }
 
-/// A result's parts, each on lines of its own. Silence is named, so that it is not taken for a fault.
+/// Puts the output and each note on lines of their own. Silence is named, so that it is not taken
+/// for a fault.
 pub fn render(output: &str, notes: impl IntoIterator<Item = String>) -> String {
     let mut text = if output.is_empty() { "(no output)".to_owned() } else { output.to_owned() };
     for note in notes {

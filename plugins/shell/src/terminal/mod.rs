@@ -107,7 +107,7 @@ impl Terminals {
     }
 }
 
-/// Answers with the reason why the wait is over.
+/// Returns the reason why the wait is over.
 async fn type_and_wait(shell: &Shell, keys: &str, idle: Duration) -> &'static str {
     if !keys.is_empty() {
         // A write fails only if the shell has ended, and that is seen next.

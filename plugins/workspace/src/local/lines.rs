@@ -52,7 +52,8 @@ impl Lines<'_> {
             self.passed += 1;
             lines.push(decode_line(&raw, window.line_bytes));
             bytes += raw.len().min(window.line_bytes);
-            // Only in a large file: the end of this line may be gigabytes away.
+            // Only a large file gets here. The end of this line may be gigabytes away, so the page
+            // ends with it.
             if raw.len() as u64 == 2 * SMALL && raw.last() != Some(&self.end) {
                 return Ok((lines, None));
             }

@@ -29,7 +29,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 type Answer<T> = Reply<Result<T, ToolError>>;
 
 pub struct LocalFs {
-    /// One write at a time, so that two agents cannot both find a file as they expect it.
+    /// Writes go one at a time, so that two agents cannot both find a file as they expect it.
     writer: Arc<Mutex<Writer>>,
     searches: HashMap<u64, Weak<Progress>>,
 }

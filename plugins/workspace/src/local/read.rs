@@ -39,7 +39,7 @@ pub struct Started {
     pub path: PathBuf,
     pub version: String,
     pub start: Vec<u8>,
-    /// Unless `start` is the whole file.
+    /// This is `None` if `start` is the whole file.
     pub rest: Option<File>,
 }
 

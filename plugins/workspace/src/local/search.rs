@@ -106,7 +106,7 @@ fn matching_lines(
     if is_binary(&start) {
         return Ok(Vec::new());
     }
-    // As much decides the encoding as does for a read.
+    // The encoding is decided from the same bytes as for a read, so that both show the same text.
     if !is_whole && file.metadata()?.len() <= SMALL {
         is_whole = ((&file).take(SMALL).read_to_end(&mut start)? as u64) < SMALL;
     }

@@ -126,7 +126,7 @@ impl Existing {
         for (name, value) in wanted.iter().filter(|xattr| !inherited.contains(xattr)) {
             sys::fsetxattr(copy, name, value, XattrFlags::empty())?;
         }
-        // Last, because a new owner or access list changes the mode.
+        // The mode is set last, because a new owner or access list changes it.
         copy.set_permissions(self.metadata.permissions())
     }
 }
@@ -146,7 +146,7 @@ fn xattrs(file: &File) -> io::Result<Vec<(OsString, Vec<u8>)>> {
     names.map(OsStr::from_bytes).map(xattr).collect()
 }
 
-/// The same for the same write, so that what a crash leaves behind can be found.
+/// The same write always gets the same name, so that what a crash leaves behind can be found.
 pub(super) fn staged_name(path: &Path, hash: &str) -> OsString {
     let key = blake3::hash(&[path.as_os_str().as_bytes(), hash.as_bytes()].concat());
     format!(".dsh-{}.tmp", &key.to_hex()[..16]).into()

@@ -12,7 +12,7 @@ pub struct Document<'a> {
     mark: &'a [u8],
     body: &'a [u8],
     encoding: &'static Encoding,
-    /// Of each line that has one.
+    /// The ending of each line that has one.
     endings: Vec<&'static str>,
 }
 
@@ -20,7 +20,7 @@ pub struct Document<'a> {
 #[derive(Clone, Copy, Default)]
 struct Place {
     text: usize,
-    /// In the text with its own line endings.
+    /// The offset in the text as it is with its own line endings.
     decoded: usize,
     byte: usize,
     line: usize,
@@ -28,7 +28,8 @@ struct Place {
 
 impl<'a> Document<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        // As much decides the encoding as does for a read.
+        // The encoding is decided from the same bytes as for a read, so that both show the same
+        // text.
         let start = if bytes.len() as u64 > SMALL { &bytes[..SAMPLE] } else { bytes };
         let (encoding, unmarked) = encoding_of(start, start.len() == bytes.len());
         let body = &bytes[start.len() - unmarked.len()..];
@@ -92,8 +93,8 @@ impl<'a> Document<'a> {
         Ok(place)
     }
 
-    /// Whole new content in this file's form, which the model never saw and so cannot have meant to
-    /// change. The remarks tell it what became of that form.
+    /// Gives whole new content this file's encoding and line endings, which the model never saw and
+    /// so cannot have meant to change. The remarks tell it what became of them.
     pub fn rewrite(&self, content: &str) -> (Vec<u8>, Vec<String>) {
         let mut remarks = Vec::new();
         let mut content = content.to_owned();

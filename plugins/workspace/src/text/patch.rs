@@ -23,7 +23,7 @@ pub enum Action {
 pub struct Hunk {
     /// Lines that come before it, outermost first.
     anchors: Vec<String>,
-    /// Each with its mark: a space, `-` or `+`.
+    /// Each line comes with its mark, which is a space, `-` or `+`.
     lines: Vec<(char, String)>,
     ends_file: bool,
 }

@@ -143,7 +143,8 @@ impl Access<'_> {
         }))
     }
 
-    /// One that does not parse, as after a merge with conflicts, is shown as the text that it is.
+    /// A notebook that does not parse, as after a merge with conflicts, is shown as the text that
+    /// it is.
     async fn notebook(&self, part: Part) -> Outcome {
         let file = self.read_whole().await?;
         let cells =

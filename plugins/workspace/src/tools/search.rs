@@ -19,7 +19,7 @@ use crate::text::{CUT_MARGIN, LINE_LIMIT, cut};
 
 const PATHS_SHOWN: usize = 100;
 const MATCHES_SHOWN: usize = 250;
-/// Past the provider's own limit, for a provider that is stuck.
+/// This is longer than the provider's own limit, and is for a provider that is stuck.
 const TIMEOUT: Duration = Duration::from_secs(40);
 
 pub struct Glob(pub Files);
@@ -160,7 +160,7 @@ fn glob_of(language: &str) -> Result<String, ToolError> {
     })
 }
 
-/// As a glob either would quietly match nothing.
+/// Either of these would quietly match nothing if it were taken as a glob.
 fn is_negated_or_list(glob: &str) -> bool {
     let mut braces = 0;
     glob.starts_with('!')

@@ -9,7 +9,7 @@ use std::path::Path;
 use parking_lot::Mutex;
 use rustix::process::Pid;
 
-/// All by the inode of the socket.
+/// A socket is known here by its inode number.
 #[derive(Default)]
 pub struct Listeners {
     own: Mutex<HashSet<u64>>,
@@ -43,7 +43,7 @@ pub fn is_held(socket: u64, by: impl Fn(&Path) -> bool) -> bool {
     processes.any(|it| by(&it) && sockets_of(&it).any(|open| open == socket))
 }
 
-/// As the shell tool tells its commands.
+/// Reads the session's id from the variable that the shell tool gives its commands.
 pub fn session_of(process: &Path) -> Option<String> {
     let variables = fs::read(process.join("environ")).ok()?;
     let value =
@@ -51,7 +51,7 @@ pub fn session_of(process: &Path) -> Option<String> {
     String::from_utf8(value.into()).ok()
 }
 
-/// All that listen on `port`.
+/// Returns the sockets that listen on `port`.
 pub fn on(port: u16) -> Vec<u64> {
     listening().filter(|it| it.0 == port).map(|it| it.1).collect()
 }

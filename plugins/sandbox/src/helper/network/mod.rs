@@ -45,7 +45,7 @@ pub struct Caller<'a> {
 pub struct Gateway {
     harness: Channel,
     inside: Arc<Inside>,
-    /// What the user has mapped, as `ADDRESS` or `ADDRESS:PORT`.
+    /// The host names that the user has mapped, each to an `ADDRESS` or an `ADDRESS:PORT`.
     addresses: BTreeMap<String, String>,
     names: Arc<Names>,
     listeners: Listeners,
@@ -73,7 +73,7 @@ impl Gateway {
         Ok(Self { harness, inside: Arc::new(inside), addresses, names, listeners, published })
     }
 
-    /// A command has begun to listen on a TCP socket.
+    /// Call it when a command has begun to listen on a TCP socket.
     pub fn listening(&self, socket: &OwnedFd) -> io::Result<()> {
         if let Inside::Shared = *self.inside {
             return self.listeners.add_own(socket);
@@ -87,7 +87,7 @@ impl Gateway {
         Ok(())
     }
 
-    /// `false` if the connection stays within the sandbox, and is still to be made.
+    /// Returns `false` if the connection stays within the sandbox, and is still to be made.
     pub fn connect(&self, caller: &Caller, socket: &OwnedFd, to: SocketAddr) -> io::Result<bool> {
         let (address, port) = (to.ip().to_canonical(), to.port());
         let is_private = matches!(*self.inside, Inside::Private(_));
@@ -121,7 +121,8 @@ impl Gateway {
         } else {
             let name = self.names.name_of(address).unwrap_or_else(|| address.to_string());
             if !self.ask(caller, Host::new(&name, Some(port)))? {
-                // Package managers do not retry this one for minutes.
+                // This error is chosen because package managers give up on it soon, while they
+                // retry others for minutes.
                 return Err(Errno::HOSTUNREACH.into());
             }
             self.dial(&name, port).map_err(|error| {
@@ -179,7 +180,8 @@ impl Gateway {
                 vec![mapped.parse().or_else(|_| bare()).map_err(wrong)?]
             }
             (None, Ok(address)) => vec![(address, port).into()],
-            // Whoever owns a name chooses its addresses.
+            // Whoever owns a name chooses its addresses, so those that lead to this machine are
+            // left out.
             (None, Err(_)) => {
                 (name, port).to_socket_addrs()?.filter(|it| !is_local_address(it.ip())).collect()
             }

@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, TcpStream, UdpSocket};
 use parking_lot::Mutex;
 
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 53, 53), 53);
-/// The range that is set aside for benchmarks.
+/// Addresses are given out from here on, in the range that is set aside for benchmarks.
 const FIRST: u32 = Ipv4Addr::new(198, 18, 0, 1).to_bits();
 const MOST_NAMES: usize = 1 << 16;
 const HEADER: usize = 12;
@@ -76,7 +76,8 @@ impl Names {
         answer.extend(counts);
         answer.extend(question);
         if let Some(address) = address {
-            // The name as in the question, a minute to live, and four bytes.
+            // The record points at the name in the question, lives for a minute, and has four bytes
+            // of data.
             answer.extend(
                 [0xC0, HEADER as u8].into_iter().chain(ADDRESS_QUERY).chain([0, 0, 0, 60, 0, 4]),
             );

@@ -56,7 +56,8 @@ impl Published {
         let sockets = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         watch(&sockets)?;
         let bound = [false, true].map(|is_v6| TcpListener::bind((loopback(is_v6), port)));
-        // With one of the two, "localhost" would lead now to this server and now to the user's.
+        // Both addresses must be free, or "localhost" would lead now to this server and now to the
+        // user's.
         let is_taken = bound
             .iter()
             .any(|it| it.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse));
@@ -76,7 +77,8 @@ impl Published {
             let mut all = self.0.lock();
             let Some(address) = all.get(&port).filter(|it| it.is_listening()).map(|it| it.address)
             else {
-                // Under the lock, so that the port is free for a server that starts again.
+                // The port is closed under the lock, so that it is free for a server that starts
+                // again.
                 drop(outside);
                 all.remove(&port);
                 return;

@@ -16,7 +16,7 @@ use crate::wire::Channel;
 pub enum Inside {
     /// A namespace, in which only the spawner can make sockets.
     Private(Channel),
-    /// The user's own.
+    /// The user's own network.
     Shared,
 }
 
@@ -79,7 +79,7 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     std::thread::Builder::new().spawn(work).map(drop)
 }
 
-/// Each side may finish sending before the other does.
+/// Copies bytes both ways. Each side may finish sending before the other does.
 pub fn join(one: TcpStream, other: TcpStream) {
     let pour = |mut from: &TcpStream, mut to: &TcpStream| {
         to.set_nodelay(true).ok();

@@ -11,7 +11,7 @@ pub const HOW: &str = "(To add a cell, put a line such as \"--- cell, code ---\"
 
 pub const OUTPUT: &str = "--- output ---";
 
-/// The number, if it has one, and the type.
+/// Reads a heading's number, if it has one, and the cell's type.
 fn heading(line: &str) -> Option<(Option<usize>, &str)> {
     let (number, kind) = line.strip_prefix("--- cell")?.strip_suffix(" ---")?.split_once(", ")?;
     ["code", "markdown", "raw"].contains(&kind).then(|| (number.trim().parse().ok(), kind))
@@ -21,7 +21,7 @@ pub fn are_named(Replacement { old, new, .. }: &Replacement) -> bool {
     old.lines().chain(new.lines()).any(|line| heading(line).is_some())
 }
 
-/// `text` without the outputs that `read` shows, and those.
+/// Returns `text` without the outputs that `read` shows, and those outputs.
 fn part_from_outputs(text: &str) -> (String, Vec<String>) {
     let (mut rest, mut outputs, mut is_output) = (String::new(), Vec::<String>::new(), false);
     for line in text.split_inclusive('\n') {
@@ -148,7 +148,8 @@ impl Notebook<'_> {
         format!("{start}{}{end}", cell.source_for(source.trim_end_matches('\n')))
     }
 
-    /// Laid out as Jupyter does. Its id is a hash, so that a rerun makes the same file.
+    /// The cell is laid out as Jupyter would do it. Its id is a hash, so that a rerun makes the
+    /// same file.
     fn new_cell(&self, file: &Document, place: usize, kind: &str, source: &str) -> String {
         let id = blake3::hash(format!("{place} {source} {}", file.text).as_bytes()).to_hex();
         let lines: Vec<_> = source.split_inclusive('\n').collect();

@@ -32,7 +32,7 @@ pub struct Part {
 enum Planned {
     Missing,
     Text(String),
-    /// As the file at this path is now.
+    /// The file will hold what the one at this path holds now.
     Like(String),
 }
 
