@@ -1,4 +1,5 @@
-//! Whether a request has been silent for too long. Time in which the user is being asked does not count.
+//! Times how long each request has been silent. Time in which the user is being asked does not
+//! count.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -27,7 +28,9 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl Activity {
     pub fn hear(&self, request: &ProgressToken) {
-        self.0.lock().heard.get_mut(request).into_iter().for_each(|at| *at = Instant::now());
+        if let Some(at) = self.0.lock().heard.get_mut(request) {
+            *at = Instant::now();
+        }
     }
 
     /// No request times out while what this returns is alive.

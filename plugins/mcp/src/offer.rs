@@ -48,12 +48,17 @@ pub fn hook(scope: &Scope, roster: &Arc<Roster>) {
     scope.register(ToolSource(Box::new(move |session, name| finding.find(session, name))));
 }
 
-/// The preset's, and a subagent's own.
+/// Returns the filter of the session's preset, and the one that a subagent was given.
 pub fn filters(state: &SessionState) -> [&ToolFilter; 2] {
     [&state.settings.preset.tools, &state.family.descriptor.tools]
 }
 
-/// False for a preset such as `minimal`, which then neither starts servers nor waits for them.
+pub fn admits(session: &Session, tool: &str) -> bool {
+    session.read(|state| filters(state).iter().all(|filter| filter.admits(tool)))
+}
+
+/// This is false for a preset such as `minimal`, which then neither starts servers nor waits for
+/// them.
 pub fn may_use_servers(session: &Session) -> bool {
     let reaches = |name: &String| {
         is_mcp_tool(name)
@@ -84,7 +89,8 @@ impl Roster {
             ROOT => self.refresh(&session).await?,
             _ => self.of(&session).await?,
         };
-        // After a crash, calls come before any request.
+        // After a crash, open calls run before any request, so the wait that precedes a step comes
+        // too late for them.
         if session.read(|state| !state.position.open_calls().is_empty()) {
             for server in servers.iter() {
                 server.line.listed().await;
@@ -120,9 +126,7 @@ impl Roster {
         let instructions = servers.iter().filter_map(|server| {
             let (name, catalogue) = (&server.definition.name, server.catalogue()?);
             let text = catalogue.instructions.as_ref()?.replace("</mcp_server", "<\\/mcp_server");
-            let is_offered = session.read(|state| {
-                catalogue.tools.keys().any(|tool| filters(state).iter().all(|it| it.admits(tool)))
-            });
+            let is_offered = catalogue.tools.keys().any(|tool| admits(session, tool));
             is_offered.then(|| format!("<mcp_server name={name:?}>\n{text}\n</mcp_server>"))
         });
         let instructions = instructions.collect::<Vec<_>>().join("\n");

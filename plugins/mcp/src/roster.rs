@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Launch, Session,
-    seams::{Configuration, Credentials, McpServer, McpTransport, Secrets},
+    seams::{Configuration, Credentials, McpServer, McpTransport, Pack, Secrets},
 };
 use dsh_events::SessionId;
 use parking_lot::Mutex;
@@ -20,7 +20,7 @@ use crate::{
     server::{Host, Server},
 };
 
-/// By name.
+/// The servers are sorted by name.
 pub type Servers = Arc<[Arc<Server>]>;
 
 /// What front ends have attached, by root. It outlives a restart of the plugin, as they do.
@@ -31,7 +31,7 @@ pub struct Roster {
     pub launch: Arc<Launch>,
     pub attached: Attached,
     pub trees: Mutex<HashMap<SessionId, TreeServers>>,
-    /// Each lives as long as a tree has it.
+    /// A server lives for as long as some tree has it.
     pub running: Mutex<Vec<Weak<Server>>>,
 }
 
@@ -93,8 +93,9 @@ impl Roster {
         let mut running = self.running.lock();
         running.retain(|server| server.strong_count() > 0);
         let share_or_start = |definition: Definition| {
-            let shared = running.iter().filter_map(Weak::upgrade);
-            shared.into_iter().find(|it| it.definition == definition).unwrap_or_else(|| {
+            let shared =
+                running.iter().filter_map(Weak::upgrade).find(|it| it.definition == definition);
+            shared.unwrap_or_else(|| {
                 let server = Arc::new(self.host.start(definition, secrets.clone()));
                 running.push(Arc::downgrade(&server));
                 server
@@ -103,7 +104,7 @@ impl Roster {
         wanted.into_values().map(share_or_start).collect()
     }
 
-    /// Of two with one name, the project's wins over a row's, and a row's over the home's.
+    /// Of two servers with one name, the project's wins over a row's, and a row's over the home's.
     pub async fn configured(&self, workspace: &Path) -> Result<BTreeMap<String, Definition>> {
         let scope = &self.host.scope;
         let (configuration, mut all) = (scope.lookup::<Configuration>(), BTreeMap::new());
@@ -120,7 +121,7 @@ impl Roster {
             }
             None => None,
         };
-        for pack in scope.registered::<dsh_actors::seams::Pack>().iter() {
+        for pack in scope.registered::<Pack>().iter() {
             if let Some(file) = &pack.servers {
                 all.extend(Setting { folder: &pack.root, ..in_workspace() }.read(file, file).await);
             }

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 /// Messages do not describe themselves, so both ends must be alike. Raise the number after the
 /// slash whenever a frame or a service changes within one version.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
-/// No login banner has a NUL.
+/// The greeting starts with a NUL, which no login banner has.
 const GREETING: &str = "\0dsh worker ";
 const LONGEST_BANNER: usize = 64 << 10;
 const MARK: [u8; 4] = *b"\0dsh";
@@ -76,10 +76,10 @@ impl From<Fault> for ToolError {
     }
 }
 
-pub struct Outlet<W>(BufWriter<W>);
+pub struct Outlet(BufWriter<Box<dyn AsyncWrite + Send + Unpin>>);
 
-impl<W: AsyncWrite + Unpin> Outlet<W> {
-    pub fn new(output: W) -> Self {
+impl Outlet {
+    pub fn new(output: Box<dyn AsyncWrite + Send + Unpin>) -> Self {
         Self(BufWriter::with_capacity(READ_BYTES, output))
     }
 
@@ -100,14 +100,14 @@ impl<W: AsyncWrite + Unpin> Outlet<W> {
     }
 }
 
-pub struct Inlet<R> {
-    input: R,
+pub struct Inlet {
+    input: Box<dyn AsyncRead + Send + Unpin>,
     unread: BytesMut,
     pub patience: Duration,
 }
 
-impl<R: AsyncRead + Unpin> Inlet<R> {
-    pub fn new(input: R, patience: Duration) -> Self {
+impl Inlet {
+    pub fn new(input: Box<dyn AsyncRead + Send + Unpin>, patience: Duration) -> Self {
         Self { input, unread: BytesMut::new(), patience }
     }
 

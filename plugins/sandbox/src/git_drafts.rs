@@ -17,9 +17,10 @@ use crate::helper::path_of;
 use crate::helper::review::{LARGEST_CONFIG, pinned};
 use crate::originals::{Stamp, stamp};
 
-/// Each is looked at around every command. The config of the others is read-only.
+/// Each draft is looked at around every command. Any further repository has a read-only config.
 const MOST_DRAFTS: usize = 16;
-/// What the link says. Most repositories have that folder, and git has long had no use for it.
+/// The link leads here. Most repositories have a folder `branches`, and git has long had no use for
+/// it.
 pub const DRAFT: &str = "branches/.config";
 
 /// The files that get a draft, those of the workspace's own repository first.
@@ -37,7 +38,7 @@ pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Of a draft's folder, in the sandbox's own `/dev/shm`.
+/// Names a draft's folder, which lies in the sandbox's own `/dev/shm`.
 pub fn name(index: usize) -> String {
     format!(".git-config-{index}")
 }
@@ -50,9 +51,10 @@ pub struct Drafts {
 struct Draft {
     real: PathBuf,
     draft: PathBuf,
-    /// The draft's path leads through it, so no link that a command makes can redirect that.
+    /// The draft's path leads through this descriptor, so no link that a command makes can redirect
+    /// it.
     _folder: OwnedFd,
-    /// Of both, when they last agreed.
+    /// The stamps that the real file and the draft had when they last agreed.
     seen: [Option<Stamp>; 2],
 }
 
@@ -113,21 +115,17 @@ impl Draft {
             }
             Some((old, new)) => {
                 let (harmless, keys) = git_config::harmless_change(&old, &new);
-                let what = match git_config::run_the_same(&old, &harmless)
+                let mut place = shown.to_string();
+                if git_config::run_the_same(&old, &harmless)
                     && str::from_utf8(&text).is_ok()
                     && !keys.is_empty()
                 {
-                    true => {
-                        text = git_config::with_file_mode_of(&text, harmless.as_bytes());
-                        pinned(&self.real, |real| overwrite(real, &text))?;
-                        format!("{} in", keys.join(", "))
-                    }
-                    false => String::new(),
-                };
-                let place = [&*what, &shown.to_string()].join(" ");
+                    text = git_config::with_file_mode_of(&text, harmless.as_bytes());
+                    pinned(&self.real, |real| overwrite(real, &text))?;
+                    place = format!("{} in {place}", keys.join(", "));
+                }
                 notice = Some(format!(
-                    "the change to {} was dropped, because it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it",
-                    place.trim_start()
+                    "the change to {place} was dropped, because it could make git run a program; a call with sandbox_permissions \"danger-full-access\" can make it"
                 ));
             }
             None => {}
@@ -164,7 +162,8 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// In place, under git's own lock: replacing the file would take away the mounts that guard it.
+/// Writes in place, under git's own lock. Replacing the file would take away the mounts that guard
+/// it.
 fn overwrite(real: &Path, text: &[u8]) -> io::Result<()> {
     let lock = real.with_extension("lock");
     File::create_new(&lock)?;

@@ -36,7 +36,7 @@ pub struct Confinement {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Home {
     pub path: PathBuf,
-    /// Or why there is to be none.
+    /// The error says why the home is to have no layer.
     pub layer: Result<Layer, String>,
     /// Serves as the home if there is no layer.
     pub stand_in: PathBuf,
@@ -55,9 +55,9 @@ pub struct Layer {
 /// A hidden file, of which commands get a part.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setting {
-    /// Relative to the home.
+    /// The file's path, relative to the home.
     pub name: PathBuf,
-    /// With links resolved.
+    /// The file's whole path, with links resolved.
     pub path: PathBuf,
     pub text: String,
 }
@@ -98,7 +98,8 @@ pub enum Sockets {
 /// Its [slots](fill) are the home's overlay, the folder of the drafts, and the socket for [`ToGate`].
 pub type Ready = Result<(Option<Enforcement>, [bool; 3]), String>;
 
-/// For descriptors of which some may be missing: which are there, and those to attach.
+/// Prepares descriptors of which some may be missing. It returns which are there, and those to
+/// attach.
 pub fn present<const N: usize>(slots: &[Option<OwnedFd>; N]) -> ([bool; N], Vec<BorrowedFd<'_>>) {
     (slots.each_ref().map(Option::is_some), slots.iter().flatten().map(AsFd::as_fd).collect())
 }
@@ -133,7 +134,7 @@ pub enum ToWarden {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToKeeper {
     Launch(Launch),
-    /// For the command's group or, on a terminal, the group in the foreground.
+    /// The signal goes to the command's group or, on a terminal, to the group in the foreground.
     Signal(i32),
     KillAll,
     /// Answered on the attached socket, with the TCP ports that the command's tree listens on.
@@ -165,7 +166,7 @@ pub type Launched = Result<(), String>;
 /// Sent when the command exits, and again when its last descendant does if that is later.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Ended {
-    /// As `waitpid` gave it.
+    /// The status as `waitpid` gave it.
     pub status: i32,
     pub descendants: bool,
 }
@@ -190,19 +191,27 @@ impl Channel {
     }
 
     pub fn send(&self, message: &impl Serialize, attached: &[BorrowedFd]) -> io::Result<()> {
-        let bytes = serde_json::to_vec(message)?;
+        self.send_bytes(&serde_json::to_vec(message)?, attached)
+    }
+
+    pub fn send_bytes(&self, bytes: &[u8], attached: &[BorrowedFd]) -> io::Result<()> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if !attached.is_empty() {
             control.push(SendAncillaryMessage::ScmRights(attached));
         }
-        let data = [IoSlice::new(&bytes)];
+        let data = [IoSlice::new(bytes)];
         retry_on_intr(|| net::sendmsg(self, &data, &mut control, SendFlags::NOSIGNAL))?;
         Ok(())
     }
 
     /// The next message. A closed peer is `UnexpectedEof`.
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
+        let (bytes, attached) = self.receive_bytes()?;
+        Ok((serde_json::from_slice(&bytes)?, attached))
+    }
+
+    pub fn receive_bytes(&self) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
         let peek = RecvFlags::PEEK | RecvFlags::TRUNC;
         let (_, length) = retry_on_intr(|| net::recv(self, &mut [0_u8; 0], peek))?;
         if length == 0 {
@@ -219,7 +228,7 @@ impl Channel {
                 attached.extend(descriptors);
             }
         }
-        Ok((serde_json::from_slice(&bytes)?, attached))
+        Ok((bytes, attached))
     }
 }
 

@@ -3,26 +3,42 @@
 mod redirect;
 mod tokens;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dsh_actors::seams::Credentials;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
 };
 
 use self::{redirect::Redirect, tokens::Tokens};
 
-/// For a server that lets no client register itself.
+/// The settings of a sign-in, which are needed for a server that lets no client register itself.
 #[derive(Clone, Default)]
 pub struct SignIn {
     pub client_id: Option<String>,
-    /// Of the address that the browser comes back to. With 0, any that is free.
+    /// The browser comes back to this port. With 0, any free port is used.
     pub port: u16,
 }
 
-/// The user's standing with one server.
+/// Makes an authoriser that has no token, and so adds nothing to a request. With it, every server
+/// gets the same type of client, and the library's HTTP transport is compiled only once.
+pub async fn without_tokens(url: Url) -> Result<AuthorizationManager> {
+    Ok(AuthorizationManager::new_with_oauth_http_client(url, Arc::new(NoSignIn)).await?)
+}
+
+/// An authoriser without tokens has nothing to renew, so it needs no HTTP client of its own.
+struct NoSignIn;
+
+impl OAuthHttpClient for NoSignIn {
+    fn execute(&self, _: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(std::future::ready(Err("the user has not signed in".into())))
+    }
+}
+
+/// The user's sign-in at one server.
 pub struct Account {
     url: Url,
     tokens: Tokens,
@@ -41,7 +57,7 @@ impl Account {
         Ok(manager)
     }
 
-    /// What adds the token to each request and renews it, if the user has signed in.
+    /// Returns what adds the token to each request and renews it, if the user has signed in.
     pub async fn authoriser(&self) -> Result<Option<AuthorizationManager>> {
         // A fault in the file of keys must not cost a server that needs none. A sign-in reports it.
         if self.tokens.load().await.ok().flatten().is_none() {
@@ -88,7 +104,7 @@ impl Account {
         Ok(())
     }
 
-    /// Whether there was anything to forget.
+    /// Returns whether the user was signed in.
     pub async fn sign_out(&self) -> Result<bool> {
         let was_signed_in = self.tokens.load().await?.is_some();
         self.tokens.clear().await?;

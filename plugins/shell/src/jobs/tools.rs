@@ -28,16 +28,18 @@ pub fn plugin() -> Plugin {
     .injects::<Jobs>()
 }
 
-/// Such as `running`, or `failed, exit code 2`.
+/// Words a job's state, such as `running` or `failed, exit code 2`.
 pub fn standing(row: &JobRow) -> String {
     let code = row.exit_code.map(|code| format!(", exit code {code}")).unwrap_or_default();
     format!("{}{code}", row.status.name())
 }
 
-/// One line for each job.
+pub fn heading(row: &JobRow) -> String {
+    format!("{} [{}] {}", row.id, standing(row), row.label)
+}
+
 pub fn listing<'a>(rows: impl Iterator<Item = &'a JobRow>, none: &str) -> Output {
-    let lines: Vec<_> =
-        rows.map(|row| format!("{} [{}] {}", row.id, standing(row), row.label)).collect();
+    let lines: Vec<_> = rows.map(heading).collect();
     Output::text(if lines.is_empty() { none.to_owned() } else { lines.join("\n") })
 }
 
@@ -108,7 +110,7 @@ impl Tool for JobList {
 #[derive(Deserialize, JsonSchema)]
 struct KillArgs {
     job_id: String,
-    // For whoever reads the call in the journal.
+    // The reason is only for whoever reads the call in the journal.
     #[serde(rename = "reason")]
     _reason: Option<String>,
 }

@@ -29,7 +29,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 type Answer<T> = Reply<Result<T, ToolError>>;
 
 pub struct LocalFs {
-    /// One write at a time, so that two agents cannot both find a file as they expect it.
+    /// Writes go one at a time, so that two agents cannot both find a file as they expect it.
     writer: Arc<Mutex<Writer>>,
     searches: HashMap<u64, Weak<Progress>>,
 }
@@ -110,7 +110,7 @@ impl FsProvider for LocalFs {
     }
 
     fn spill(&mut self, policy: Arc<Policy>, text: String) -> Answer<PathBuf> {
-        Reply::blocking(move || write::spill(&policy, &text))
+        Reply::blocking(move || spills::spill(&policy, &text))
     }
 
     fn spills(&mut self) -> Answer<Arc<dyn Spills>> {

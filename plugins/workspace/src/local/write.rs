@@ -126,7 +126,7 @@ impl Existing {
         for (name, value) in wanted.iter().filter(|xattr| !inherited.contains(xattr)) {
             sys::fsetxattr(copy, name, value, XattrFlags::empty())?;
         }
-        // Last, because a new owner or access list changes the mode.
+        // The mode is set last, because a new owner or access list changes it.
         copy.set_permissions(self.metadata.permissions())
     }
 }
@@ -146,7 +146,7 @@ fn xattrs(file: &File) -> io::Result<Vec<(OsString, Vec<u8>)>> {
     names.map(OsStr::from_bytes).map(xattr).collect()
 }
 
-/// The same for the same write, so that what a crash leaves behind can be found.
+/// The same write always gets the same name, so that what a crash leaves behind can be found.
 pub(super) fn staged_name(path: &Path, hash: &str) -> OsString {
     let key = blake3::hash(&[path.as_os_str().as_bytes(), hash.as_bytes()].concat());
     format!(".dsh-{}.tmp", &key.to_hex()[..16]).into()
@@ -229,18 +229,11 @@ fn is_partly_written(now: &[u8], old: &[u8], new: &[u8]) -> bool {
     lengths.contains(&now.len()) && now.iter().enumerate().all(explained)
 }
 
-pub fn spill(policy: &Policy, text: &str) -> Result<PathBuf, ToolError> {
-    let path = policy.spill.join(format!("{}.txt", dsh_actors::new_id()));
-    let written = create_private(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(failed("write", &path))?;
-    Ok(path)
-}
-
 pub fn remove_folder(policy: &Policy, path: &Path) -> Result<(), ToolError> {
-    let path = super::guard::writable(policy, path)?;
+    let path = guard::writable(policy, path)?;
     let mut beneath = policy.rules.iter().filter(|rule| rule.path.starts_with(&path));
     beneath.try_for_each(|rule| policy.check_write(&rule.path))?;
-    match std::fs::remove_dir_all(&path) {
+    match fs::remove_dir_all(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.map_err(failed("remove", &path)),
     }

@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, TcpStream, UdpSocket};
 use parking_lot::Mutex;
 
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 53, 53), 53);
-/// The range that is set aside for benchmarks.
+/// Addresses are given out from here on, in the range that is set aside for benchmarks.
 const FIRST: u32 = Ipv4Addr::new(198, 18, 0, 1).to_bits();
 const MOST_NAMES: usize = 1 << 16;
 const HEADER: usize = 12;
@@ -70,23 +70,14 @@ impl Names {
         let address = self.address_of(&labels.join(".").to_ascii_lowercase());
         let code = if address.is_some() { 0 } else { NO_SUCH_NAME };
         let address = address.filter(|_| question.ends_with(&ADDRESS_QUERY));
-        let mut answer = vec![
-            query[0],
-            query[1],
-            0x81,
-            0x80 | code,
-            0,
-            1,
-            0,
-            address.is_some().into(),
-            0,
-            0,
-            0,
-            0,
-        ];
+        // The header has the query's id, the flags of a reply, and how many records each section has.
+        let counts = [0, 1, 0, u8::from(address.is_some()), 0, 0, 0, 0];
+        let mut answer = vec![query[0], query[1], 0x81, 0x80 | code];
+        answer.extend(counts);
         answer.extend(question);
         if let Some(address) = address {
-            // The name as in the question, a minute to live, and four bytes.
+            // The record points at the name in the question, lives for a minute, and has four bytes
+            // of data.
             answer.extend(
                 [0xC0, HEADER as u8].into_iter().chain(ADDRESS_QUERY).chain([0, 0, 0, 60, 0, 4]),
             );
