@@ -53,17 +53,17 @@ class Result:
 class Client:
     """How to run dsh. It holds no process, so it can be shared between threads and sent to other machines."""
 
-    #: As PROVIDER/MODEL.
+    #: The model is written as PROVIDER/MODEL.
     model: str | None = None
-    #: Such as s3://runs/team.
+    #: The address of a bucket, such as s3://runs/team.
     store: str | None = None
     tools: Sequence[Tool | Callable[..., Any]] = ()
     #: More flags for each run, such as ["--max-cost", "2"].
     flags: Sequence[str] = ()
-    #: Added to this process's environment.
+    #: These variables are added to this process's environment.
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     home: PathLike | None = None
-    #: A path, or a name on PATH.
+    #: The program to run, as a path or as a name on PATH.
     binary: PathLike = "dsh"
 
     def run(
@@ -108,12 +108,12 @@ class Client:
         return Result(seen["session"]["sessionId"], seen["final"]["text"], seen["final"]["totals"])
 
     def sessions(self) -> list[Json]:
-        """Those of every folder, and of the store, the newest first."""
+        """Lists the sessions of every folder and of the store, the newest first."""
         listed: list[Json] = json.loads(self.command("sessions", "--all", "--json"))
         return listed
 
     def events(self, session: str) -> list[Json]:
-        """All that a session has recorded. `session` is an id or a name."""
+        """Gives all that a session has recorded. `session` is an id or a name."""
         return [json.loads(line) for line in self._lines(["replay", "--json", "--", session])]
 
     def fork(self, session: str, at: int | str, into: PathLike | None = None) -> str:
@@ -156,7 +156,7 @@ class Client:
                     yield from child.stdout or ()
                     child.wait()
                 finally:
-                    # This leaves its turn open, to be resumed.
+                    # A run that is terminated leaves its turn open, so it can be resumed.
                     child.terminate()
                     listener.join()
         if child.returncode:

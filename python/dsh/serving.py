@@ -17,7 +17,7 @@ CALL_MS = 24 * 3600 * 1000
 
 
 def answer(tools: Mapping[str, Bound], method: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    """The `result` or the `error` of a response."""
+    """Answers a request with the `result` or the `error` of its response."""
     if method == "initialize":
         about = {"name": "dsh-python", "version": "1"}
         return {
@@ -39,7 +39,7 @@ def answer(tools: Mapping[str, Bound], method: str, params: Mapping[str, Any]) -
 
 @contextmanager
 def serving(tools: Sequence[Bound]) -> Iterator[dict[str, Any]]:
-    """Gives the row of a patch that makes dsh use them."""
+    """Serves the tools, and gives the row of a patch that makes dsh use them."""
     by_name = {tool.name: tool for tool in tools}
     if len(by_name) < len(tools):
         raise ValueError("two tools have the same name; rename one with Tool(function, name=...)")
@@ -71,7 +71,7 @@ def serving(tools: Sequence[Bound]) -> Iterator[dict[str, Any]]:
                 self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
-            """The journal has every call."""
+            """Logs nothing, since the journal has every call."""
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

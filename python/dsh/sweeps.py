@@ -26,19 +26,19 @@ KEPT_IN = "dsh-sweep"
 
 @dataclass(frozen=True)
 class Task:
-    #: Unique in the store, or without one in the home.
+    #: The name must be unique in the store, or in the home if there is no store.
     name: str
     prompt: str
     #: A folder of this machine. The run works in a copy of it, and else in an empty folder.
     workspace: PathLike | None = None
-    #: With a store: a command that is run at the start, and after each move.
+    #: This command is run at the start and after each move. It needs a store.
     setup: str | None = None
     flags: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """It has either a result or an error."""
+    """How a task ended: with either a result or an error."""
 
     task: Task
     result: Result | None = None
@@ -48,7 +48,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Progress:
     latest: Outcome
-    #: Those that have failed count too.
+    #: How many tasks have ended, including those that failed.
     finished: int
     failed: int
     total: int
@@ -139,7 +139,7 @@ def sweep(
 
 
 def _check(tasks: Sequence[Task], client: Client, concurrency: int | None) -> None:
-    """Finds here what would fail on every node."""
+    """Refuses at once what would fail on every node."""
     if twice := [name for name, count in Counter(it.name for it in tasks).items() if count > 1]:
         raise ValueError(f"each task needs a name of its own, and several have {twice[0]!r}")
     if concurrency is not None and concurrency < 1:

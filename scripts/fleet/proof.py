@@ -201,6 +201,12 @@ def main() -> None:
             fault.result()
         laptop = replace(trial.client, env=env | machines.new_disk()[1])
         totals = sum((trial.check(outcome, laptop) for outcome in outcomes), Counter[str]())
+        # A holder that ended in an outage counts as alive until it has been silent for long enough.
+        wait_until(
+            "no run is listed as running",
+            lambda: all(it["status"] != "running" for it in laptop.sessions()),
+            seconds=given.silence + 5,
+        )
         statuses = Counter(it["status"] for it in laptop.sessions())
     print(", ".join(f"{count} {what}" for what, count in (trial.landed + totals).items()))
     if (

@@ -131,6 +131,8 @@ struct Traffic {
     is_shut: bool,
     /// The next request that starts so, and is for such a key, is passed on, and its answer is not.
     swallows: Option<(&'static str, &'static str)>,
+    /// Each request whose first line starts so is cut off before the server has it.
+    refuses: Option<&'static str>,
     lines: Vec<String>,
 }
 
@@ -150,6 +152,10 @@ impl Gate {
 
     pub fn shut(&self, is_shut: bool) {
         self.state.lock().unwrap().is_shut = is_shut;
+    }
+
+    pub fn refuse(&self, start: Option<&'static str>) {
+        self.state.lock().unwrap().refuses = start;
     }
 
     pub fn lose_the_answer_to(&self, method: &'static str, key: &'static str) {
@@ -189,6 +195,9 @@ fn relay(mut client: TcpStream, server: u16, state: &Mutex<Traffic>) -> std::io:
                 |(method, key): &mut (&str, &str)| line.starts_with(*method) && line.contains(*key);
             *is_muted.lock().unwrap() = traffic.swallows.take_if(is_it).is_some();
             traffic.lines.push(line.into());
+            if traffic.refuses.is_some_and(|start| line.starts_with(start)) {
+                break;
+            }
         }
         drop(traffic);
         server.write_all(&buffer[..count])?;

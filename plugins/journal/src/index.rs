@@ -70,7 +70,7 @@ fn listing_in(tree: &Tree, workspace: Option<&Path>, trust: Trust) -> Option<Lis
         closed && (trust == Trust::Closed || !is_wanted(&it.listing)) || it.holds(tree, holder)
     };
     let mut listing = match (tree.published::<Summary>(), stored) {
-        (Some(published), _) => Listing { crashed: holder == Holder::Dead, ..published.listing },
+        (Some(published), _) => published.listing,
         (_, Some(stored)) if is_enough(&stored) => stored.into_listing(),
         (_, stale) => {
             // After a crash the journal is merely ahead. Otherwise something else has been at it.

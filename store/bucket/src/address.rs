@@ -5,12 +5,12 @@ use std::{fmt, str::FromStr};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     pub(crate) bucket: String,
-    /// Empty, or ends in a slash.
+    /// It is empty, or ends in a slash.
     pub(crate) folder: String,
 }
 
 impl FromStr for Address {
-    /// It does not quote what was given, which may hold a key.
+    /// An error does not quote what was given, which may hold a key.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -25,7 +25,7 @@ pub trait Packer: Send {
     fn find_secret<'a>(&mut self, records: &'a [Append]) -> Option<&'a Append>;
 }
 
-/// Each has blocks of its own, so that two snapshots can be compared without their files.
+/// The kinds of blob. Each has blocks of its own, so that two snapshots can be compared without their files.
 #[derive(Clone, Copy)]
 pub enum Part {
     Listing,
@@ -37,10 +37,10 @@ type OpenBlock = (Vec<(BlobId, Vec<u8>)>, usize);
 
 pub struct Cargo<'a> {
     hold: &'a Hold,
-    /// All that the log has or withholds.
+    /// The blobs that the log has or withholds.
     shipped: &'a mut HashSet<BlobId>,
     header: &'a mut Header,
-    /// One for each part.
+    /// The block that is being filled for each [`Part`].
     open: [OpenBlock; 2],
     pack: (String, Vec<u8>),
 }
@@ -60,7 +60,7 @@ impl<'a> Cargo<'a> {
         }
     }
 
-    /// If so, the log has all that the blob names too.
+    /// Whether the log has or withholds the blob. If so, it has all that the blob names too.
     pub fn has(&self, blob: &BlobId) -> bool {
         self.shipped.contains(blob)
     }

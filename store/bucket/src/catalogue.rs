@@ -22,7 +22,7 @@ const BATCH_BYTES: u64 = 64 << 20;
 
 pub struct Catalogue {
     blobs: BlobStore,
-    /// It is this process's own, as a reader may hold the turn at the shared one.
+    /// Fetched blobs go to a pack of this process's own, as a reader may hold the turn at the shared one.
     fetched: Pack,
     known: Mutex<Known>,
 }
@@ -31,7 +31,7 @@ pub struct Catalogue {
 struct Known {
     places: HashMap<BlobId, Place>,
     withheld: HashSet<BlobId>,
-    /// From the first segment on.
+    /// The headers of each log, from its first segment on.
     logs: HashMap<Arc<str>, Vec<Arc<Header>>>,
 }
 

@@ -24,7 +24,7 @@ pub struct Claim {
     held: Held,
 }
 
-/// Dropping it ends the hold's threads.
+/// The hold, once it is won. Dropping it ends the hold's threads.
 #[derive(Default)]
 struct Held(OnceLock<Arc<Hold>>);
 

@@ -34,8 +34,9 @@ pub struct Copy {
 
 #[derive(Default)]
 pub struct Level {
-    /// Of every segment.
+    /// The headers of all the log's segments.
     pub headers: Vec<Arc<Header>>,
+    /// The records that the journal has and the log lacks.
     pub unsent: Vec<Append>,
 }
 
@@ -63,7 +64,7 @@ impl Copy {
         file.lock().at(&path).map(|()| file)
     }
 
-    /// From here on nothing is added to it without the bucket.
+    /// Marks the copy as kept in this store, so that nothing is added to it without the bucket.
     pub fn mark(&self) -> Result<()> {
         let path = self.folder.join(KEPT_IN);
         if !path.exists() {
@@ -74,7 +75,7 @@ impl Copy {
         Ok(())
     }
 
-    /// Differs once it has more segments.
+    /// A number that changes when the copy gains segments.
     pub fn stamp(&self) -> u64 {
         fs::metadata(self.folder.join(SEGMENTS)).map_or(0, |file| file.len())
     }
@@ -98,7 +99,7 @@ impl Copy {
         self.site.catalogue.learn(&log, &headers);
     }
 
-    /// Adds to the file. With the first segment it starts afresh.
+    /// Adds headers to the file `segments`, which starts afresh with the log's first.
     pub fn note(&self, log: &str, headers: &[Arc<Header>]) -> Result<()> {
         let is_start = headers.first().is_some_and(|it| it.number == 0);
         let mut text = if is_start { format!("{log}\n") } else { String::new() };
@@ -191,8 +192,8 @@ impl Copy {
         Ok(Level { headers, unsent })
     }
 
-    /// For a journal that is damaged, or has gone another way than the log. What it alone has was
-    /// never secured, so nothing was done on the strength of it. It is kept aside all the same.
+    /// Sets aside a journal that is damaged, or has gone another way than the log. What it alone
+    /// has was never secured, so nothing was done on the strength of it.
     fn start_over(&self, segments: u64) -> Result<()> {
         let id = &self.id;
         if segments == 0 {
@@ -208,8 +209,8 @@ impl Copy {
         self.set_aside()
     }
 
-    /// For a copy whose run has been removed. Others may have gone on after its last event, so
-    /// to go on from there could run their commands again. False if it never had a log.
+    /// Sets aside a copy whose run has been removed, and says whether it had a log. Others may have
+    /// gone on after its last event, so to go on from there could run their commands again.
     pub fn leave_log(&self) -> Result<bool> {
         if self.noted().0.is_empty() {
             return Ok(false);

@@ -21,7 +21,7 @@ use crate::{
     pulse,
     segment::{Header, Segment, fences},
     shipping,
-    site::{Site, held},
+    site::{Site, taken_first},
 };
 
 /// The longest wait between two tries.
@@ -32,7 +32,7 @@ pub struct Hold {
     pub copy: Copy,
     pub log: String,
     pub writer: Writer,
-    /// Until there is one, nothing is sent unasked.
+    /// The running session. Until there is one, nothing is sent unasked.
     pub attendant: OnceLock<Attendant>,
     pub state: Mutex<State>,
     /// Each wakes one thread: that of `shipping.rs`, that of `pulse.rs`, and whoever waits for the end.
@@ -44,17 +44,23 @@ pub struct Hold {
 pub struct State {
     /// What the journal has and the log lacks.
     pub unsent: Vec<Append>,
-    /// When the oldest of those was written.
+    /// When the oldest unsent record was written.
     pub since: Instant,
-    /// The summary that goes with them.
+    /// The summary that goes with the unsent records.
     pub summary: Option<serde_json::Value>,
-    /// Those who wait for them to be sent.
+    /// Those who wait for the unsent records to reach the bucket.
     pub securing: Vec<Done>,
+    /// Those who wait for the next sign of life.
     pub confirming: Vec<Done>,
     pub is_closing: bool,
-    /// As it is to be written. Its summary is never ahead of the log.
+    /// Whether no record has been written since the latest summary.
+    pub is_summed_up: bool,
+    /// The run as it is to be written. It has no summary until this holder has one, and none that is ahead of the log.
     pub run: Run,
     pub is_run_new: bool,
+    /// Whether the bucket's run names this holder. No event is sent before it does, or a sealed
+    /// summary could stay behind the log.
+    pub is_signed: bool,
     /// When the latest sign of life began that got through. This clock goes on while a machine sleeps.
     pub confirmed: SystemTime,
     /// Why the latest request failed.
@@ -75,7 +81,7 @@ impl Hold {
         let (mut run, version) = Self::find_or_make_run(copy, &writer)?;
         let Level { mut headers, unsent } = copy.pull(right, &run)?;
         let (number, last) = (headers.len() as u64, headers.last().cloned());
-        // Its writer may not have signed the run yet.
+        // The writer of the last segment may be alive, and not have signed the run yet.
         if let Some(last) =
             last.as_ref().filter(|it| !it.releases && Some(&it.writer) != run.holder.as_ref())
         {
@@ -92,9 +98,7 @@ impl Hold {
         let object = claim.encode().map_err(|error| site.objects.unfit(error.to_string()))?;
         let confirmed = SystemTime::now();
         site.log(&run.log).append(number, &object.into()).map_err(|error| match error {
-            StoreError::Fenced => {
-                held(id, &Writer { name: "another process".into(), ..writer.clone() })
-            }
+            StoreError::Fenced => taken_first(id, &writer),
             other => other,
         })?;
         headers.push(claim.header.into());
@@ -103,6 +107,8 @@ impl Hold {
 
         let is_run_new = run.holder.replace(writer.clone()).as_ref() != Some(&writer);
         (run.segments, run.fences) = (number + 1, fences(headers.iter().map(|it| &**it)));
+        run.is_sealed = false;
+        let known = pulse::Known { version: Some(version), summary: run.summary.take() };
         let (log, since) = (run.log.clone(), Instant::now());
         let (summary, securing, confirming, is_closing, outage, end) = Default::default();
         let state = State {
@@ -112,8 +118,10 @@ impl Hold {
             securing,
             confirming,
             is_closing,
+            is_summed_up: false,
             run,
             is_run_new,
+            is_signed: !is_run_new,
             confirmed,
             outage,
             end,
@@ -122,7 +130,7 @@ impl Hold {
         let (site, copy, state) = (site.clone(), copy.clone(), state.into());
         let hold =
             Arc::new(Self { site, copy, log, writer, attendant, state, to_ship, to_beat, to_end });
-        hold.spawn("pulse", move |hold| pulse::run(hold, version))?;
+        hold.spawn("pulse", move |hold| pulse::run(hold, known))?;
         hold.spawn("shipping", move |hold| shipping::run(hold, &headers))?;
         Ok(hold)
     }
@@ -142,7 +150,7 @@ impl Hold {
         )))
     }
 
-    /// With its version. It fails if the run has a live holder.
+    /// Gives the run with its version. It fails if the run has a live holder.
     fn find_or_make_run(copy: &Copy, writer: &Writer) -> Result<(Run, Option<String>)> {
         let (site, id) = (&copy.site, &copy.id);
         loop {
@@ -155,9 +163,8 @@ impl Hold {
             } else if copy.leave_log()? {
                 return Err(StoreError::NoSession(id.clone()));
             }
-            let (segments, fences, summary, beat) = Default::default();
             let (log, holder) = (layout::random_name(), Some(writer.clone()));
-            let run = Run { format: FORMAT, log, holder, segments, fences, summary, beat };
+            let run = Run { format: FORMAT, log, holder, ..Run::default() };
             if let Some(version) = site.write_run(id, &run, Condition::Absent)? {
                 return Ok((run, version));
             }
@@ -186,7 +193,7 @@ impl Hold {
             .inspect_err(|it| self.end(Err(it.clone())))
     }
 
-    /// The first end counts.
+    /// Ends the hold and tells all who wait. If it has ended already, the first outcome stands.
     pub fn end(&self, end: Result<()>) {
         let mut state = self.state.lock();
         let end = state.end.get_or_insert(end).clone();
@@ -206,9 +213,7 @@ impl Hold {
             std::mem::replace(&mut self.state.lock().outage, outcome.as_ref().err().cloned());
         let news = match (before, outcome) {
             (_, Err(StoreError::Fenced)) => return,
-            (None, Err(error)) => format!(
-                "{error}. The run waits for it before any call that cannot be taken back, and loses nothing"
-            ),
+            (None, Err(error)) => outage_news(error),
             (Some(_), Ok(_)) => format!("the store {} is back", self.site.address),
             _ => return,
         };
@@ -230,9 +235,10 @@ impl Hold {
         }
     }
 
-    /// They are in the journal already.
+    /// Queues records that the journal has just taken.
     pub fn send(&self, records: Vec<Append>) {
         let mut state = self.state.lock();
+        state.is_summed_up &= records.is_empty();
         if state.unsent.is_empty() {
             state.since = Instant::now();
             self.to_ship.notify_one();
@@ -240,8 +246,11 @@ impl Hold {
         state.unsent.extend(records);
     }
 
+    /// Queues a summary of all the records so far.
     pub fn publish(&self, summary: &[u8]) {
-        self.state.lock().summary = serde_json::from_slice(summary).ok();
+        let mut state = self.state.lock();
+        state.summary = serde_json::from_slice(summary).ok();
+        state.is_summed_up = state.summary.is_some();
         self.to_ship.notify_one();
     }
 
@@ -270,9 +279,16 @@ impl Hold {
         wake.notify_one();
     }
 
+    /// Whether half of the silence that is allowed has passed without a sign of life.
     pub fn has_lapsed(&self, state: &State) -> bool {
         state.confirmed.elapsed().is_ok_and(|time| time > self.writer.silence() / 2)
     }
+}
+
+fn outage_news(error: &StoreError) -> String {
+    format!(
+        "{error}. The run waits for it before any call that cannot be taken back, and loses nothing"
+    )
 }
 
 impl Replica for Hold {
@@ -281,8 +297,11 @@ impl Replica for Hold {
     }
 
     fn start(&self, attendant: Attendant) {
-        let _state = self.state.lock();
-        self.attendant.get_or_init(|| attendant);
+        let state = self.state.lock();
+        let attendant = self.attendant.get_or_init(|| attendant);
+        if let Some(error) = &state.outage {
+            (attendant.warn)(outage_news(error));
+        }
         self.to_ship.notify_one();
     }
 

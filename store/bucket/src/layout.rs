@@ -13,7 +13,7 @@ use std::time::Duration;
 use dsh_events::SessionId;
 use serde::{Deserialize, Serialize};
 
-/// Of runs and segments.
+/// The version of the format in which runs and segments are written.
 pub const FORMAT: u32 = 1;
 pub const RUNS: &str = "runs";
 pub const LOGS: &str = "logs";
@@ -73,7 +73,7 @@ pub fn random_name() -> String {
 }
 
 /// Names a tree's log, and is its line in a listing. Its holder writes it again as a sign of life.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
     pub format: u32,
@@ -85,7 +85,11 @@ pub struct Run {
     /// The segments that shut out a holder which may yet wake.
     pub fences: Vec<u64>,
     pub summary: Option<serde_json::Value>,
-    /// Makes each write differ from the last.
+    /// Whether the last holder let go with a summary of all its events. Unless this is so, or the
+    /// holder is alive, readers go by the log.
+    #[serde(default)]
+    pub is_sealed: bool,
+    /// This count makes each write differ from the last.
     pub beat: u64,
 }
 
@@ -95,7 +99,7 @@ pub struct Run {
 pub struct Writer {
     pub token: String,
     pub home: String,
-    /// For the user.
+    /// How messages to the user name the process.
     pub name: String,
     /// After this long without a sign of life, it may be taken over from.
     pub silence_ms: u64,

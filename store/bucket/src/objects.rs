@@ -24,7 +24,7 @@ use crate::{Address, Result};
 const WIDTH: usize = 32;
 /// How long the store may stay silent in a request.
 const PATIENCE: Duration = Duration::from_secs(15);
-/// An upload gets a second more for each of these.
+/// An upload gets one more second for each so many bytes.
 const SLOWEST_BYTES: usize = 100 << 10;
 
 pub struct Objects {
@@ -35,11 +35,11 @@ pub struct Objects {
 /// What is known of an object.
 #[derive(Clone)]
 pub struct Facts {
-    /// Within the store's folder.
+    /// The key is relative to the store's folder.
     pub key: String,
     pub size: u64,
     pub version: Option<String>,
-    /// By the store's clock.
+    /// When it was written, by the store's clock.
     pub written: SystemTime,
 }
 
@@ -53,7 +53,7 @@ pub enum Condition {
 
 fn connect(bucket: &str) -> Result<(runtime::Handle, Arc<AmazonS3>), String> {
     #[allow(deprecated, reason = "aws-lc, the alternative, takes minutes to build")]
-    // Fails only if it has been done before.
+    // This fails only if it has been done before.
     rustls::crypto::ring::default_provider().install_default().ok();
     let retry = RetryConfig { max_retries: 2, retry_timeout: PATIENCE, ..RetryConfig::default() };
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
@@ -130,12 +130,12 @@ impl Objects {
         }
     }
 
-    /// For what no waiting will mend.
+    /// The error for a fault that no waiting will mend.
     pub fn unfit(&self, detail: impl Into<String>) -> StoreError {
         StoreError::Io { path: format!("the store {}", self.address), detail: detail.into() }
     }
 
-    /// The library's own text has the whole answer, which may repeat a key.
+    /// Picks the reason out of the library's error, whose own text has the whole answer and may repeat a key.
     fn explain(&self, error: &Error) -> StoreError {
         let text = error.to_string();
         let between = |open: &str, close: &str| Some(text.split_once(open)?.1.split_once(close)?.0);
@@ -202,7 +202,7 @@ impl Objects {
         Ok(self.get_all([(key.into(), None)])?.pop().flatten())
     }
 
-    /// Each object, or that part of it, in order.
+    /// Fetches each object, or the given range of it, and keeps their order.
     pub fn get_all(
         &self,
         wanted: impl IntoIterator<Item = (String, Option<Range<u64>>)>,
@@ -248,7 +248,7 @@ impl Objects {
         Ok(found.common_prefixes.iter().filter_map(|it| Some(it.filename()?.into())).collect())
     }
 
-    /// Each from the first key to the second, without fetching it.
+    /// Copies each object from the first key to the second, without fetching it.
     pub fn copy_all(&self, pairs: &[(String, String)]) -> Result<()> {
         let pairs: Vec<_> =
             pairs.iter().map(|(from, to)| (self.path(from), self.path(to))).collect();

@@ -24,7 +24,7 @@ use crate::{
     tree::{Listed, Tree},
 };
 
-/// Making one touches nothing. `packer` is called for each tree that is taken over.
+/// Opens a store without touching the disk or the bucket. `packer` is called for each tree that is taken over.
 pub fn in_bucket(
     home: &Path,
     address: Address,

@@ -8,12 +8,12 @@ use dsh_records::StoreError;
 
 use crate::{
     Result,
-    layout::{self, LOGS, RUNS, Writer},
+    layout::{self, LOGS, RUNS},
     objects::{Condition, Facts},
-    site::{Site, held},
+    site::{Site, taken_first},
 };
 
-/// Fails if it has a live holder. Returns how many bytes that frees.
+/// Removes a run, and returns how many bytes that frees. It fails if the run has a live holder.
 ///
 /// A holder that was taken over from may wake at any time, and must find its next segment taken.
 /// So each fence stays, as an empty object.
@@ -26,9 +26,8 @@ pub fn remove(site: &Site, id: &SessionId) -> Result<u64> {
     }
     let log = site.log(&run.log);
     let end = log.length(run.segments)?;
-    let is_taken = || held(id, &Writer { name: "another process".into(), ..own.clone() });
     match log.append(end, &Bytes::new()) {
-        Err(StoreError::Fenced) => return Err(is_taken()),
+        Err(StoreError::Fenced) => return Err(taken_first(id, &own)),
         fenced => fenced?,
     }
     if run.holder.as_ref().is_some_and(|it| it.home != own.home) || end > run.segments {

@@ -20,7 +20,7 @@ pub struct Header {
     pub last: Option<(Member, Seq)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Block>,
-    /// The blobs that were kept out.
+    /// The blobs that were kept out of the bucket, such as files with secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<BlobId>,
 }
@@ -62,7 +62,7 @@ impl Segment {
         compress(&bincode::encode_to_vec(row, format()).map_err(io::Error::other)?)
     }
 
-    /// Those of a segment's object, or of a bundle's, which are the same bytes end to end.
+    /// Reads a segment's object, or a bundle's, which is the bytes of its segments end to end.
     pub fn decode_all(object: &[u8]) -> io::Result<Vec<Self>> {
         let (plain, mut segments) = (zstd::decode_all(object)?, Vec::new());
         let mut rest = &plain[..];

@@ -45,6 +45,7 @@ pub fn run(hold: &Arc<Hold>, headers: &[Arc<Header>]) -> Result<()> {
         let mut state = hold.state.lock();
         state.run.segments = shipper.latest.number + 1;
         state.run.holder.take_if(|_| is_last);
+        state.run.is_sealed = is_last && state.is_summed_up;
         if summary.is_some() || is_last {
             state.run.summary = summary.or(state.run.summary.take());
             state.is_run_new = true;
@@ -57,9 +58,12 @@ pub fn run(hold: &Arc<Hold>, headers: &[Arc<Header>]) -> Result<()> {
     Ok(())
 }
 
-/// `None` once the hold has ended.
+/// Waits until there is something to send. It gives `None` once the hold has ended.
 fn next_batch(hold: &Hold) -> Option<Batch> {
     let mut state = hold.state.lock();
+    while state.end.is_none() && !state.is_signed {
+        hold.to_ship.wait(&mut state);
+    }
     while state.end.is_none() && state.securing.is_empty() && !state.is_closing {
         if hold.attendant.get().is_none() || state.unsent.is_empty() && state.summary.is_none() {
             hold.to_ship.wait(&mut state);
@@ -94,13 +98,13 @@ impl Shipper<'_> {
             Bytes::from(segment.encode().map_err(|error| site.objects.unfit(error.to_string()))?);
         self.hold.persist(|| site.log(log).append(number, &object))?;
         self.latest = segment.header.into();
-        // Without it, the next holder in this home only fetches more.
+        // If this fails, the next holder in this home only fetches more.
         copy.note(log, std::slice::from_ref(&self.latest)).ok();
         self.bundle_if_due();
         Ok(())
     }
 
-    /// Nothing waits for it, and a reader does without a bundle that is missing.
+    /// Nothing waits for a bundle, since a reader does without one that is missing.
     fn bundle_if_due(&self) {
         let (hold, length) = (self.hold.clone(), self.latest.number + 1);
         if Log::fills_bundle(length) {

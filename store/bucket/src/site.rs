@@ -41,11 +41,11 @@ pub struct Memory {
     can_fence: OnceLock<()>,
     /// A moment by the store's clock, and by ours.
     clocks: OnceLock<(SystemTime, SystemTime)>,
-    /// As the latest listing found them.
+    /// The runs as the latest listing found them.
     runs: Mutex<Runs>,
 }
 
-/// By key. One that cannot be read does not spoil the others.
+/// Runs by their keys. One that cannot be read does not spoil the others.
 pub type Runs = HashMap<String, Result<Arc<Found>>>;
 
 pub struct Found {
@@ -58,7 +58,7 @@ impl Site {
         Log { objects: &self.objects, name }
     }
 
-    /// Call it once the home has a tree.
+    /// A new identity for this process. The home must have a tree by now, or its name would change later.
     pub fn writer(&self) -> Result<Writer> {
         let seconds = match std::env::var(SILENCE_VARIABLE).ok().filter(|it| !it.is_empty()) {
             None => SILENCE_SECONDS,
@@ -92,7 +92,7 @@ impl Site {
         ))
     }
 
-    /// By the store's clock, since machines disagree.
+    /// The time by the store's clock, since the clocks of machines disagree.
     fn now(&self) -> Result<SystemTime> {
         let (there, here) = match self.memory.clocks.get() {
             Some(clocks) => *clocks,
@@ -140,7 +140,7 @@ impl Site {
         self.objects.get(&layout::run(id))?.map(|it| self.parse(it)).transpose()
     }
 
-    /// Those that are listed and still exist, by key. Only the ones that have changed since the last call are fetched.
+    /// The runs that are listed and still exist. Only the ones that have changed since the last call are fetched.
     pub fn runs(&self, listed: &[Facts]) -> Result<Runs> {
         let mut known = self.memory.runs.lock();
         let is_known = |it: &&Facts| matches!(known.get(&it.key), Some(Ok(found)) if found.facts.version == it.version);
@@ -183,7 +183,12 @@ pub fn home_name(home: &Path) -> String {
     blake3::hash(format!("{} {home:?} {:?}", host(), folder.ok()).as_bytes()).to_hex()[..16].into()
 }
 
-pub fn held(id: &SessionId, holder: &Writer) -> StoreError {
+/// The error for a process whose segment another has written first.
+pub fn taken_first(id: &SessionId, own: &Writer) -> StoreError {
+    held(id, &Writer { name: "another process".into(), ..own.clone() })
+}
+
+fn held(id: &SessionId, holder: &Writer) -> StoreError {
     let (holder, seconds) = (holder.name.clone(), holder.silence().as_secs());
     StoreError::HeldElsewhere { id: id.clone(), holder, seconds }
 }

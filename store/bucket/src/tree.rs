@@ -38,7 +38,7 @@ pub struct Listed {
 pub struct Tree {
     site: Arc<Site>,
     id: SessionId,
-    /// It differs from what the id would give while the tree is staged.
+    /// The home's copy, once there is one. While the tree is staged, its id alone would not find it.
     copy: OnceLock<Copy>,
     folder: Option<PathBuf>,
     listed: Option<Arc<Listed>>,
@@ -102,7 +102,7 @@ impl Tree {
         self.at_home().is_some_and(|it| it.holder() == Holder::Live)
     }
 
-    /// A reader that is catching up does not count, and is waited for.
+    /// Whether a writer of this home has the tree. A reader that is catching up is waited for.
     fn is_held_for_long(&self) -> Result<bool> {
         self.copy.get().map(Copy::lock).transpose().map(|_no_reader| self.is_held_here())
     }
@@ -126,7 +126,7 @@ impl Tree {
 }
 
 impl TreeProvider for Tree {
-    /// It goes by this machine's clock, which is good enough to show.
+    /// Silence is judged by this machine's clock here, since no takeover rests on the answer.
     fn holder(&self) -> Holder {
         if self.is_held_here() {
             return Holder::Live;
@@ -136,7 +136,8 @@ impl TreeProvider for Tree {
         };
         let is_own = |home: &str| self.site.writer().is_ok_and(|own| own.home == home);
         match &found.run.holder {
-            None => Holder::Nobody,
+            None if found.run.is_sealed => Holder::Nobody,
+            None => Holder::Dead,
             Some(it)
                 if is_silent(it, found.facts.written, SystemTime::now()) || is_own(&it.home) =>
             {
@@ -192,8 +193,10 @@ impl TreeProvider for Tree {
         Ok(freed? + self.at_home().map_or(Ok(0), TreeProvider::remove)?)
     }
 
+    /// A dead holder may have sent events after its last summary, so only its log can say how it ended.
     fn published(&self) -> Option<Vec<u8>> {
-        let found = (!self.is_held_here()).then(|| self.run()).flatten()?;
+        let is_current = !self.is_held_here() && self.holder() != Holder::Dead;
+        let found = is_current.then(|| self.run()).flatten()?;
         serde_json::to_vec(found.run.summary.as_ref()?).ok()
     }
 

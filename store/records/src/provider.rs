@@ -53,6 +53,7 @@ pub trait TreeProvider: Send + Sync {
     /// Fails while it is claimed. Returns how many bytes that frees.
     fn remove(&self) -> Result<u64>;
     /// The summary that its latest holder has put in a bucket, which spares fetching its records.
+    /// There is none while the holder is [`Holder::Dead`], as it may be behind them.
     fn published(&self) -> Option<Vec<u8>> {
         None
     }
