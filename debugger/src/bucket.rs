@@ -2,10 +2,11 @@
 //!
 //! The bucket gets what an export with files would have: images, and the files that are not ignored.
 //! An export fails on a file that holds a secret or was ignored at first; here that file is left out.
+//! It also gets what the run has added to its git repository, by the same rules.
 
 use std::{
     collections::HashSet,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -14,7 +15,7 @@ use dsh_actors::{Launch, seams::Secrets, secret};
 use dsh_bucket::{Cargo, Packer, Part};
 use dsh_events::{BlobId, DirectoryChange, Event, Record, SessionStart};
 use dsh_projections::glimpse;
-use dsh_snapshots::{Archive, Entry, Hash};
+use dsh_snapshots::{Archive, Entry, Gap, Hash};
 use dsh_store::{Append, BlobStore, Naming, Store, StoreError};
 
 use crate::{gc::hashes_in, sharing::format::images};
@@ -74,6 +75,7 @@ fn tell(cargo: &Cargo, why: &str, names: &[OsString]) {
 impl Packer for Blobs {
     fn pack(&mut self, records: &[Append], cargo: &mut Cargo) -> Result<()> {
         let (mut trees, mut loose) = (Vec::new(), Vec::new());
+        let mut in_git = Vec::<(BlobId, Vec<BlobId>)>::new();
         self.search_workspaces(records);
         for record in records.iter().filter_map(|it| Record::decode(&it.record).ok()) {
             if hashes_in(&record).next().is_none() {
@@ -82,7 +84,9 @@ impl Packer for Blobs {
             match record.parse().map(|it| it.event) {
                 Ok(Event::Snapshot(snapshot)) => {
                     self.pinned.extend(snapshot.pinned.iter().cloned());
-                    trees.extend(snapshot.parent.into_iter().chain(snapshot.tree))
+                    let tops = Vec::from_iter(snapshot.parent.into_iter().chain(snapshot.tree));
+                    in_git.extend(snapshot.git_work.map(|work| (work, tops.clone())));
+                    trees.extend(tops)
                 }
                 Ok(Event::Plugin(_)) => {
                     loose.extend(hashes_in(&record).map(|it| BlobStore::id(&it)))
@@ -111,7 +115,7 @@ impl Packer for Blobs {
             }
         }
         tell(cargo, "hold secrets", &names);
-        Ok(())
+        in_git.iter().try_for_each(|(work, tops)| self.add_git_work(work, tops, cargo))
     }
 
     fn find_secret<'a>(&mut self, records: &'a [Append]) -> Option<&'a Append> {
@@ -188,13 +192,8 @@ impl Blobs {
             };
             for (name, entry) in self.archive.entries(&tree).into_iter().flatten() {
                 let file = entry.blob().filter(|it| !cargo.has(&BlobStore::id(it)));
-                if let Some(file) =
-                    file.filter(|_| dsh_access::is_env_file(&name.to_string_lossy()))
-                {
-                    let content = self.archive.content(&file).unwrap_or_default();
-                    self.secrets[0].extend(dsh_access::secrets_in_env_file(
-                        &String::from_utf8_lossy(&content),
-                    ));
+                if let Some(file) = &file {
+                    self.learn_secrets(&name, file);
                 }
                 files.extend(file.map(|it| (it, Some(name))));
                 if let Entry::Folder { tree, .. } = entry {
@@ -202,6 +201,45 @@ impl Blobs {
                 }
             }
             cargo.add(Part::Listing, id, content)?;
+        }
+        Ok(())
+    }
+
+    /// If this is a file such as `.env`, its values are secrets from here on.
+    fn learn_secrets(&self, name: &OsStr, file: &Hash) {
+        if dsh_access::is_env_file(&name.to_string_lossy()) {
+            let content = self.archive.content(file).unwrap_or_default();
+            self.secrets[0]
+                .extend(dsh_access::secrets_in_env_file(&String::from_utf8_lossy(&content)));
+        }
+    }
+
+    /// A commit may hold a file that no snapshot has seen, or one that the trees `tops` ignore.
+    fn add_git_work(&self, work: &BlobId, tops: &[BlobId], cargo: &mut Cargo) -> Result<()> {
+        if cargo.has_or_copies(work)? {
+            return Ok(());
+        }
+        let mut blobs = self.archive.blobs_of_git_work(work, &mut |list| cargo.has(list));
+        blobs.retain(|it| !cargo.has(&BlobStore::id(&it.0)));
+        for (blob, path) in &blobs {
+            let Some(path) = path.as_deref().map(Path::new) else { continue };
+            self.learn_secrets(path.file_name().unwrap_or_default(), blob);
+            let is_ignored_in = |top: Hash| {
+                let mut entries = path.ancestors().map(|it| self.archive.entry(top, it));
+                entries.any(|it| matches!(it, Ok(Some(Entry::Uncaptured(Gap::Ignored)))))
+            };
+            let is_private = cargo.has(&mark_of(path))
+                || tops.iter().flat_map(BlobStore::hash).any(is_ignored_in);
+            if is_private && !blob.names(&[]) {
+                cargo.withhold(BlobStore::id(blob));
+            }
+        }
+        let mut is_whole = true;
+        for (blob, _) in blobs {
+            is_whole &= self.add_file(blob, cargo)?;
+        }
+        if !is_whole {
+            cargo.warn("the store gets no copy of the git objects that hold secrets, so the commits that need them do not move".into());
         }
         Ok(())
     }

@@ -21,6 +21,10 @@ pub struct Snapshot {
     /// Lists the git repositories in and around the workspace. Exports leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repositories: Option<BlobId>,
+    /// Lists the commits, branches and index that move with a run in a bucket. It is recorded when
+    /// the repositories change, and exports leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git_work: Option<BlobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
     /// The tree that `changes` start from.

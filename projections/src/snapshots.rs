@@ -13,6 +13,8 @@ pub struct LatestSnapshot {
     pub tree: Option<BlobId>,
     pub whole: Option<BlobId>,
     pub repositories: Option<BlobId>,
+    /// Of the latest snapshot that has one.
+    pub git_work: Option<BlobId>,
     pub head: Option<GitHead>,
     pub time: Millis,
     /// Why the latest snapshot failed, if it did.
@@ -29,6 +31,7 @@ impl LatestSnapshot {
     pub fn take(&mut self, snapshot: &Snapshot, time: Millis) {
         (self.tree, self.whole) = (snapshot.tree.clone(), snapshot.whole.clone());
         (self.repositories, self.head) = (snapshot.repositories.clone(), snapshot.head.clone());
+        self.git_work = snapshot.git_work.clone().or(self.git_work.take());
         self.time = time;
     }
 }

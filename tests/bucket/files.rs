@@ -35,7 +35,7 @@ fn files_come_along_without_secrets_and_the_model_is_told_what_did_not() {
         &format!("workspace is now {}", second.workspace.display()),
         "Ignored files did not come along: .env, deps",
         "secrets did not come along: key.txt, src/config.py",
-        "git repository did not come along",
+        "Your commits, branches, tags, stashes and index came along",
         "set-up command was run",
     ];
     assert_has(&request.user_text(), &told);

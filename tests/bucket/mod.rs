@@ -4,6 +4,8 @@ mod checkouts;
 mod commands;
 mod fencing;
 mod files;
+mod history;
+mod listings;
 mod others;
 mod refusals;
 mod secrets;

@@ -102,3 +102,35 @@ fn an_open_approval_is_answered_on_another_machine() {
     assert_eq!(second.run(&model, &run).ok(), "done\n");
     assert!(second.user.join("made").exists() && !first.user.join("made").exists());
 }
+
+#[test]
+fn a_try_goes_on_in_a_new_copy_with_its_commit_and_repeats_no_command() {
+    let fleet = Fleet::on_minio();
+    let (first, second) = (fleet.machine(), fleet.machine());
+    assert!(first.program("git").args(["init", "-q"]).status().unwrap().success());
+    first.write("count", "");
+    let commit =
+        "git add -A; git -c user.name=Ana -c user.email=ana@example.invalid commit -qm saved";
+    let model = following([
+        bash(&format!("echo 1 >> count; {commit}")),
+        bash("echo 2 >> count; sleep 600"),
+        bash("echo 3 >> count; git log --format=%s > log"),
+    ]);
+    let run = [&RUN[..], &["--attempts", "1", "--check", "grep -q 3 count"]].concat();
+    let running = first.start(&model, &run);
+    wait_until("the bucket has that the try's second command starts", || {
+        let listed = second.sessions();
+        let Some(own) = listed.iter().find(|it| it["id"] != "job") else { return false };
+        let events = second.dsh(&["replay", own["id"].as_str().unwrap(), "--json"]).stdout;
+        events.matches("\"tool/call\"").count() == 2
+    });
+    running.kill();
+    drop(first);
+
+    second.run(&model, &run).ok();
+    assert_eq!([second.read("count"), second.read("log")], ["1\n3\n", "saved\n"]);
+    let request = last_request(&model);
+    assert_has(&request.results()[1], &["outcome of this call is unknown"]);
+    assert_has(&request.user_text(), &["Your copy of the workspace is now"]);
+    assert_eq!(second.sessions().len(), 2);
+}

@@ -22,6 +22,9 @@ seam! {
         /// Writes the latest files of a run that has come from a bucket into the first of these
         /// folders that fits. With `is_own`, any does. `None` if it has no snapshot.
         fn bring(session: Session, folders: Vec<PathBuf>, is_own: bool) -> Result<Option<Arrived>, anyhow::Error>;
+        /// Gives the folder's repository, or a new one, the [`Arrived::git_work`]. Returns a sentence
+        /// on each thing that it still lacks. It is safe to repeat.
+        fn bring_git(workspace: PathBuf, work: BlobId) -> Result<Vec<String>, anyhow::Error>;
         /// What has changed from one snapshot to another, as a patch for `git apply`. It
         /// starts with a line on each change that it cannot carry, such as one next to a secret.
         fn diff(session: Session, from: BlobId, to: BlobId) -> Result<String, anyhow::Error>;
@@ -34,6 +37,8 @@ pub struct Arrived {
     pub workspace: PathBuf,
     /// False if the folder was up to date.
     pub has_written: bool,
+    /// The run's commits, branches and index, if the folder may lack them.
+    pub git_work: Option<BlobId>,
     /// What the folder has and lacks, in sentences for the model.
     pub notes: Vec<String>,
 }

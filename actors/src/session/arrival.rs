@@ -27,7 +27,16 @@ fn identity(folder: &Path) -> String {
     format!("{:016x}", Digest::default().then(&facts).0)
 }
 
+const GIT_CAME: &str = "Your commits, branches, tags, stashes and index came along, but for any \
+that are named here. Git's settings and reflog, nested repositories and the state of an unfinished \
+merge or rebase did not.";
+
 impl Session {
+    /// Whether it is kept in a bucket and works on this machine, so that its files go there too.
+    pub fn can_move(&self) -> bool {
+        self.0.log.home().is_some() && self.read(|it| it.settings.machine.is_none())
+    }
+
     /// Whether it last worked in another home, so that the folder which it names may hold anything.
     pub fn is_away(&self) -> bool {
         let (here, there) = (self.0.log.home(), self.read(|it| it.settings.arrival.clone()));
@@ -44,12 +53,15 @@ impl Desk {
             return self.configure(session, options).await;
         };
         let is_away = session.is_away();
-        let (folders, is_own) = self.folders_for(&settings, options, is_away);
-        ensure!(
-            folders.is_empty() || session.read(|it| it.family.descriptor.originals.is_empty()),
-            "session {} is a try, whose copy of the workspace does not move; a message to its run gives the tries up",
-            session.id()
-        );
+        let (mut folders, is_own) = self.folders_for(&settings, options, is_away);
+        if session.read(|it| !it.family.descriptor.originals.is_empty()) {
+            ensure!(
+                !is_away,
+                "session {} is a try that last worked on another machine; resume its run, which gives it a copy of the workspace here",
+                session.id()
+            );
+            folders.clear();
+        }
         let snapshots = self.scope.wanted::<Snapshots>().await.ok();
         // Half filled, the run's own folder would pass for one in which a command was cut off.
         if let Some(Arrival { folder, .. }) = settings.arrival.clone()
@@ -80,6 +92,12 @@ impl Desk {
             return Ok(());
         }
         let setup = self.setup.as_deref().filter(|_| has_moved || is_new);
+        let git_work = arrived.as_ref().and_then(|it| it.git_work.clone());
+        let git = snapshots.as_ref().zip(git_work);
+        let mut git_lacks = Vec::new();
+        if let Some((snapshots, work)) = &git {
+            git_lacks = snapshots.bring_git(workspace.clone(), work.clone()).await?;
+        }
         if let Some(command) = setup {
             // The next machine may start from a fresh checkout, as this one has.
             if let Some(snapshots) = snapshots.as_ref().filter(|_| is_new) {
@@ -88,14 +106,21 @@ impl Desk {
             session.append(Event::Arrival(Arrival { folder: folder.clone(), home: None }))?;
             session.secure().await?;
             self.set_up(session, command).await?;
+            // It may have fetched the history that the run's commits stand on.
+            if let Some((snapshots, work)) = git.as_ref().filter(|_| !git_lacks.is_empty()) {
+                git_lacks = snapshots.bring_git(workspace.clone(), work.clone()).await?;
+            }
+        }
+        if git.is_some() && workspace.join(".git").exists() {
+            git_lacks.insert(0, GIT_CAME.into());
         }
         // A run that has changed nothing needs its files on the next machine all the same. If
         // they cannot be recorded, the snapshot's event tells the user.
-        if let Some(snapshots) = snapshots {
+        if let Some(snapshots) = &snapshots {
             snapshots.take(session.clone(), Author::Others).await.ok();
         }
         if has_moved {
-            let text = telling(&settings.workspace, &workspace, arrived, setup);
+            let text = telling(&settings.workspace, &workspace, arrived, git_lacks, setup);
             session.notify(&text)?;
             self.tell_all(session, &text).await?;
         }
@@ -167,7 +192,13 @@ impl Desk {
     }
 }
 
-fn telling(old: &Path, new: &Path, arrived: Option<Arrived>, setup: Option<&str>) -> String {
+fn telling(
+    old: &Path,
+    new: &Path,
+    arrived: Option<Arrived>,
+    git: Vec<String>,
+    setup: Option<&str>,
+) -> String {
     let mut lines = vec![
         "This run has moved. Running processes, and whatever was installed or written outside the \
          workspace, did not come along."
@@ -177,6 +208,7 @@ fn telling(old: &Path, new: &Path, arrived: Option<Arrived>, setup: Option<&str>
         lines.push(format!("The workspace is now {}, not {}.", new.display(), old.display()));
     }
     lines.extend(arrived.map_or(vec!["No files came along.".into()], |it| it.notes));
+    lines.extend(git);
     lines.extend(setup.map(|command| format!("Then this set-up command was run: {command}")));
     lines.join("\n")
 }

@@ -77,6 +77,9 @@ impl Scorer {
         let begun = session.read(|state| state.attempts.at);
         if begun.is_some() {
             self.forks.sweep(session).await?;
+            for open in open_tries(session) {
+                self.forks.move_here(session, &open.session).await?;
+            }
         }
         if begun.is_some() && others.iter().any(|message| message.source == Source::User) {
             self.stop_open_tries(session).await?;
@@ -226,7 +229,8 @@ impl Scorer {
         let started =
             TryStarted { number, session: id, after, kept: branch.map_or(0, |it| it.kept) };
         session.append(Event::TryStarted(started.clone()))?;
-        session.sync().await?;
+        // Or the next machine would know nothing of a try that has run commands, and make it again.
+        session.secure().await?;
         Ok(started)
     }
 

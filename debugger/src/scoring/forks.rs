@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context as _, Result};
 use dsh_actors::{
     Context, Desk, Launch, Scope, Session, SessionOptions, new_id,
-    seams::{MOST_LENT, Payer, Sandbox, Storage, Until},
+    seams::{MOST_LENT, Payer, Policy, Sandbox, Storage, Until},
 };
 use dsh_events::{
     DirectoryChange, Event, InboxSplice, Message, Queue, Seq, SessionId, SubagentDescriptor, TRY_OF,
@@ -107,23 +107,18 @@ impl Forks {
         let policy = self.scope.wanted::<Sandbox>().await?.policy(owner.clone(), None).await?;
         options.tags.insert(TRY_OF.into(), owner.id().to_string());
         self.scope.require_copyable(&policy).await?;
-        let (workspace, above) =
-            owner.read(|state| (state.settings.workspace.clone(), state.family.descriptor.clone()));
-        let into = policy.spill.join(prefix_for(owner) + &new_id());
+        let site = Site::for_fork_of(owner, &policy);
         owner.sync().await?;
         self.at_home(move |home| {
             let reader = home.store.tree(&source)?.read()?;
             let files = Timeline::read(&reader, &home.archive).files_at(&home.archive, at)?;
             let files = files.context("the workspace has no snapshot")?;
-            let copy = home.archive.materialise(&files, &workspace, &into, History::Copied)?;
-            let lent = copy.left_out.into_iter().filter(|path| workspace.join(path).is_dir());
-            // The owner may work in a worktree, which borrows too.
-            let lent = lent.filter(|path| !above.lent.contains(path));
-            let lent = above.lent.iter().cloned().chain(lent).take(MOST_LENT).collect();
-            let originals = [above.originals, vec![workspace]].concat();
-            let descriptor = SubagentDescriptor { originals, lent, ..Default::default() };
+            let copy =
+                home.archive.materialise(&files, &site.workspace, &site.into, History::Copied)?;
+            let descriptor = site.descriptor(&copy.left_out);
             let options = SessionOptions { cwd: Some(copy.workspace), ..options };
-            let id = home.fork(&reader, at, options, None).inspect_err(|_| drop(remove(&into)))?.id;
+            let id =
+                home.fork(&reader, at, options, None).inspect_err(|_| drop(remove(&site.into)))?.id;
             let mut fork = Amendment::open(home.store.tree(&id)?)?;
             fork.append(Event::SubagentDescriptor(descriptor.into()))?;
             fork.close().map(|()| id)
@@ -203,16 +198,52 @@ impl Forks {
             if let Some(cwd) = fork.state.family.descriptor.originals.last().cloned() {
                 remove_copy(&home.launch.home, &workspace)?;
                 let note = format!("Your copy of the workspace is gone. You now work in {}, where your changes may be missing.", cwd.display());
-                let start = fork.state.inbox.queue(Queue::NextStep).len();
-                let inserted = vec![Message::plugin(super::PLUGIN, note).into()];
                 fork.append(Event::WorkspaceMove(DirectoryChange { cwd }))?;
-                fork.append(Event::InboxSplice(InboxSplice { target: Queue::NextStep, start, removed_count: 0, inserted }))?;
+                tell(&mut fork, note)?;
             }
             let state = fork.state.clone();
             fork.close().map(|()| state)
         })
         .await
     }
+}
+
+/// Where a fork's copy goes, and the workspace that it passes for.
+pub(super) struct Site {
+    pub workspace: PathBuf,
+    pub into: PathBuf,
+    above: SubagentDescriptor,
+}
+
+impl Site {
+    pub fn for_fork_of(owner: &Session, policy: &Policy) -> Self {
+        let (workspace, above) =
+            owner.read(|state| (state.settings.workspace.clone(), state.family.descriptor.clone()));
+        Self { workspace, into: policy.spill.join(prefix_for(owner) + &new_id()), above }
+    }
+
+    /// The copy is lent the folders among those that it has `left_out`.
+    pub fn descriptor(&self, left_out: &[PathBuf]) -> SubagentDescriptor {
+        let Self { workspace, above, .. } = self;
+        let lent = left_out.iter().filter(|path| workspace.join(path).is_dir());
+        // The owner may work in a worktree, which borrows too.
+        let lent = lent.filter(|path| !above.lent.contains(path));
+        let lent = above.lent.iter().chain(lent).take(MOST_LENT).cloned().collect();
+        let originals = above.originals.iter().chain([workspace]).cloned().collect();
+        SubagentDescriptor { originals, lent, ..Default::default() }
+    }
+}
+
+/// Queues a note for the fork's next step.
+pub(super) fn tell(fork: &mut Amendment, note: String) -> Result<()> {
+    let start = fork.state.inbox.queue(Queue::NextStep).len();
+    let inserted = vec![Message::plugin(super::PLUGIN, note).into()];
+    fork.append(Event::InboxSplice(InboxSplice {
+        target: Queue::NextStep,
+        start,
+        removed_count: 0,
+        inserted,
+    }))
 }
 
 fn prefix_for(owner: &Session) -> String {

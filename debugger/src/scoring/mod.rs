@@ -7,6 +7,7 @@ mod branch;
 mod check;
 mod command;
 mod forks;
+mod moved;
 mod own_files;
 mod steps;
 

@@ -93,7 +93,7 @@ pub fn disarm(mut event: Event) -> Result<Event> {
     }
     if let Event::Snapshot(snapshot) = &mut event {
         // No archive holds these, and a rewind would write what they name into a `.git` folder.
-        (snapshot.whole, snapshot.repositories) = (None, None);
+        (snapshot.whole, snapshot.repositories, snapshot.git_work) = (None, None, None);
     }
     if power(&event).is_some() {
         let kind = event.kind();

@@ -101,8 +101,10 @@ impl Archive {
                 notes.push(format!("Later changes are lost, as their snapshot failed: {why}."));
             }
             let head = snapshots().rfind(|it| it.tree.is_some()).and_then(|it| it.head.as_ref());
+            let git_work = timeline.git_work().filter(|_| !is_newer);
             if let Some(head) = head.filter(|it| {
-                Repository::around(&workspace).map(|found| found.head()).as_ref() != Some(it)
+                git_work.is_none()
+                    && Repository::around(&workspace).map(|found| found.head()).as_ref() != Some(it)
             }) {
                 let at = head.commit.as_ref().map(|it| format!(", which was at commit {it},"));
                 notes.push(format!(
@@ -110,7 +112,7 @@ impl Archive {
                     at.unwrap_or_default()
                 ));
             }
-            return Ok(Some(Arrived { workspace, has_written: !due.is_empty(), notes }));
+            return Ok(Some(Arrived { workspace, has_written: !due.is_empty(), git_work, notes }));
         }
         bail!(
             "{refusal}, so nothing was restored; run this in an empty folder, or name one with --cwd"

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::WorkspaceCopy;
-use dsh_events::GitHead;
+use dsh_events::{BlobId, GitHead};
 use dsh_store::{BlobStore, Hash, paths_in, remove};
 
 use crate::{
@@ -45,6 +45,23 @@ impl Archive {
     ) -> Result<WorkspaceCopy> {
         let copy = self.begin_copy(files, source, into, history)?;
         finish_copy(into);
+        Ok(copy)
+    }
+
+    /// As [`Self::materialise`], for a copy that is gone, and whose own commits `source` never had.
+    pub fn recreate(
+        &self,
+        mut files: Files,
+        git_work: Option<BlobId>,
+        source: &Path,
+        into: &Path,
+    ) -> Result<WorkspaceCopy> {
+        let work = git_work.filter(|_| self.remote.is_none());
+        files.head = work.as_ref().and_then(|it| self.head_before(it)).or(files.head);
+        let mut copy = self.materialise(&files, source, into, History::Copied)?;
+        if let Some(work) = work {
+            copy.notes.extend(self.unpack_git_work(&copy.workspace, &work)?);
+        }
         Ok(copy)
     }
 

@@ -35,7 +35,7 @@ pub use appliable::{Patch, Verbatim};
 pub use archive::{Archive, Difference, changes};
 pub use carry::Carriage;
 pub use config::Config;
-pub use copy::{History, finish_copy};
+pub use copy::{History, finish_copy, lacking};
 use dsh_actors::Plugin;
 pub use dsh_store::Hash;
 pub use edits::Work;

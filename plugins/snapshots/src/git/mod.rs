@@ -1,10 +1,13 @@
 //! The git repository around a workspace: where it stands, and a clone of it.
 
+mod gather;
 mod index;
 pub mod listing;
 mod pair;
 mod recorded;
 mod repair;
+mod unpack;
+mod work;
 
 use std::{
     path::{Path, PathBuf},

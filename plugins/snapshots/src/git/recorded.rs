@@ -8,8 +8,8 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_events::Snapshot;
-use dsh_store::{Hash, Naming};
+use dsh_events::{BlobId, Snapshot};
+use dsh_store::{BlobStore, Hash, Naming};
 
 use super::{branch_of, is_commit, is_target};
 use crate::{
@@ -157,7 +157,7 @@ impl Archive {
         Ok(Refs { targets, elsewhere, stashes: Stash::all_in(&read(STASH_LOG.as_ref())?) })
     }
 
-    /// As [`Self::mark`], for what stays in this home: the ignored files and the repositories.
+    /// As [`Self::mark`], for what no export holds: the ignored files and the repositories.
     /// `objects` gets the places of git's own files.
     pub fn mark_private(
         &self,
@@ -168,6 +168,11 @@ impl Archive {
         let list = hash_of(snapshot.repositories.as_ref())?.filter(|list| entered.insert(*list));
         let mut trees = Vec::from_iter(hash_of(snapshot.whole.as_ref())?);
         alive.extend(list);
+        if let Some(work) = &snapshot.git_work {
+            let mut is_known =
+                |list: &BlobId| BlobStore::hash(list).is_ok_and(|it| !entered.insert(it));
+            alive.extend(self.blobs_of_git_work(work, &mut is_known).into_iter().map(|it| it.0));
+        }
         for Recorded { files, index, .. } in self.repositories(list)? {
             self.find_objects(Path::new(""), files, objects)?;
             alive.extend(index.into_iter().chain([files]));

@@ -1,4 +1,4 @@
-//! Carries out the repairs of a rewind in a repository. It is the only code that writes to one.
+//! Changes a repository's files, refs, stashes and index, for a rewind or for a run that has moved.
 
 use std::{
     collections::HashMap,
@@ -130,7 +130,7 @@ impl Mender<'_> {
         orders.rewind()?;
         run(self
             .git()
-            .args(["update-ref", "--no-deref", "-m", "dsh rewind", "-z", "--stdin"])
+            .args(["update-ref", "--no-deref", "-m", "dsh", "-z", "--stdin"])
             .stdin(orders))
         .map(drop)
     }

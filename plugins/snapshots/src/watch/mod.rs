@@ -23,8 +23,7 @@ use self::{
     recorder::{Recorder, Request},
 };
 use crate::{
-    Archive, Config, Difference, Entry, Files, History, Timeline, Verbatim, archive::hash_of,
-    blame::Blame,
+    Archive, Config, Difference, Entry, Files, Timeline, Verbatim, archive::hash_of, blame::Blame,
 };
 
 pub fn plugin() -> Plugin {
@@ -130,7 +129,7 @@ impl SnapshotsProvider for Provider {
         Reply::later(async move {
             take(&watcher, &session, None).await?;
             let source = session.read(|state| state.settings.workspace.clone());
-            write_out(&watcher, &session, source, into).await
+            write_out(&watcher, &session, None, source, into).await
         })
     }
 
@@ -141,7 +140,13 @@ impl SnapshotsProvider for Provider {
         into: PathBuf,
     ) -> Reply<Result<WorkspaceCopy>> {
         let watcher = self.0.clone();
-        Reply::later(async move { write_out(&watcher, &session, source, into).await })
+        let git_work = session.read(|state| state.snapshot.git_work.clone());
+        Reply::later(async move { write_out(&watcher, &session, git_work, source, into).await })
+    }
+
+    fn bring_git(&mut self, workspace: PathBuf, work: BlobId) -> Reply<Result<Vec<String>>> {
+        let archive = self.0.recorder.archive.clone();
+        Reply::blocking(move || archive.unpack_git_work(&workspace, &work))
     }
 
     fn bring(
@@ -202,6 +207,7 @@ impl SnapshotsProvider for Provider {
 async fn write_out(
     watcher: &Watcher,
     session: &Session,
+    git_work: Option<BlobId>,
     source: PathBuf,
     into: PathBuf,
 ) -> Result<WorkspaceCopy> {
@@ -218,7 +224,7 @@ async fn write_out(
             head,
             caveat: None,
         };
-        archive.materialise(&files, &source, &into, History::Copied)
+        archive.recreate(files, git_work, &source, &into)
     };
     tokio::task::spawn_blocking(copy).await?
 }

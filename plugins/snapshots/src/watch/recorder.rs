@@ -304,7 +304,14 @@ fn capture(
         blame.unwrap_or_else(|| session.read(|state| Blame::between_calls(session.id(), state)));
     let (snapshot, differences) =
         archive.describe(earlier, &view, &blame.among(ledger, since), session.secrets())?;
-    let snapshot = Snapshot { pinned: pin.into_iter().collect(), ..snapshot };
+    let mut snapshot = Snapshot { pinned: pin.into_iter().collect(), ..snapshot };
+    if session.can_move()
+        && (latest.git_work.is_none() || latest.repositories != snapshot.repositories)
+    {
+        // Without it the files still move, and the model is told that the repository did not.
+        snapshot.git_work =
+            archive.gather_git_work(&scanner.workspace, earlier, &snapshot).unwrap_or_default();
+    }
     let gaps = match differences {
         Some(differences) => new_gaps(differences),
         None => {

@@ -1,0 +1,231 @@
+//! What a run has done in the git repository at the top of its workspace, in a form that can go to a bucket.
+//!
+//! Each object is a plain blob, so it is searched for secrets as any file is, and a file that a
+//! snapshot holds too is stored once. Of the history that the run found, only the commits that it
+//! builds on are kept. `gather.rs` writes this form, and `unpack.rs` reads it into a repository.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{Read, Seek, Write},
+    path::Path,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use dsh_events::{BlobId, GitHead};
+use dsh_store::{BlobStore, Hash};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    HEAD, Repository, git, is_commit,
+    listing::{self, FOLDER, KIND, Row},
+};
+use crate::{Archive, Timeline};
+
+/// The agent can write a repository in which git never ends.
+const PATIENCE: Duration = Duration::from_secs(60);
+const SUBMODULE: u64 = 0o160_000;
+
+/// The blob that a snapshot names.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    /// Lists the refs as the run found them. Their history is a clone's to supply.
+    pub base: BlobId,
+    /// The text of `HEAD`.
+    pub head: String,
+    /// The branch that is checked out, and each branch, tag or stash that the run has made or moved.
+    pub refs: Vec<(String, String)>,
+    /// The lines of git's log for those stashes.
+    pub stashes: Vec<String>,
+    pub index: Option<BlobId>,
+    /// Each lists the objects that one snapshot added.
+    pub parcels: Vec<BlobId>,
+    /// The size of the objects that have been read from the repository.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Kind {
+    Commit,
+    Tree,
+    Blob,
+    Tag,
+    /// A folder of the index, which is no object of git's.
+    Staged,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Object {
+    pub kind: Kind,
+    pub id: String,
+    /// Only a commit and a tag need it. Snapshots name the other kinds as git does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_as: Option<BlobId>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub path: String,
+}
+
+impl Object {
+    pub fn new(kind: Kind, id: String, path: String) -> Self {
+        Self { kind, id, stored_as: None, path }
+    }
+
+    pub fn content(&self) -> Result<Hash> {
+        if let Some(blob) = &self.stored_as {
+            return Ok(BlobStore::hash(blob)?);
+        }
+        ensure!(self.id.len() == 40, "only a repository that uses SHA-1 can move");
+        let padded = Hash::from_hex(&format!("{:0<64}", self.id))?;
+        let id = *padded.as_bytes().first_chunk().context("an id is too short")?;
+        Ok(if self.kind == Kind::Blob { Hash::of_blob(id) } else { Hash::of_tree(id) })
+    }
+}
+
+/// A manifest with the lists that it names.
+#[derive(Default)]
+pub(super) struct GitWork {
+    pub manifest: Manifest,
+    pub base: BTreeMap<String, String>,
+    pub objects: Vec<Object>,
+}
+
+impl Timeline {
+    /// The latest that fits the latest snapshot. A rewind may have moved `HEAD` since one was recorded.
+    pub fn git_work(&self) -> Option<BlobId> {
+        let head = &self.before(self.moments.len())?.head;
+        let snapshots = self.moments.iter().rev().map(|moment| &moment.snapshot);
+        snapshots.filter(|it| it.head == *head).find_map(|it| it.git_work.clone())
+    }
+}
+
+impl Archive {
+    fn json<T: DeserializeOwned>(&self, blob: &BlobId) -> Result<T> {
+        Ok(serde_json::from_slice(&self.content(&BlobStore::hash(blob)?)?)?)
+    }
+
+    fn base(&self, manifest: &Manifest) -> Result<BTreeMap<String, String>> {
+        Ok(self.json::<Vec<(String, String)>>(&manifest.base)?.into_iter().collect())
+    }
+
+    pub(super) fn read_git_work(&self, work: &BlobId) -> Result<GitWork> {
+        let (manifest, mut objects) = (self.json::<Manifest>(work)?, Vec::new());
+        let lists = manifest.parcels.iter().chain([&manifest.base]);
+        self.blobs.fetch(lists.flat_map(BlobStore::hash))?;
+        for parcel in &manifest.parcels {
+            objects.extend(self.json::<Vec<Object>>(parcel)?);
+        }
+        Ok(GitWork { base: self.base(&manifest)?, manifest, objects })
+    }
+
+    /// Where the repository stood when the run found it.
+    pub(crate) fn head_before(&self, work: &BlobId) -> Option<GitHead> {
+        let base = self.base(&self.json::<Manifest>(work).ok()?).ok()?;
+        let head = base.get(HEAD)?;
+        let commit = base.get(head.trim_start_matches("ref: ")).unwrap_or(head);
+        Some(GitHead {
+            commit: Some(commit.clone()).filter(|it| is_commit(it)),
+            branch: head.strip_prefix("ref: refs/heads/").map(String::from),
+        })
+    }
+
+    /// The blobs that a snapshot's `git_work` needs, with the path of each that is a file. A list
+    /// that `is_known`, or that the home lacks, is not looked into.
+    pub fn blobs_of_git_work(
+        &self,
+        work: &BlobId,
+        is_known: &mut dyn FnMut(&BlobId) -> bool,
+    ) -> Vec<(Hash, Option<String>)> {
+        let Ok(manifest) = self.json::<Manifest>(work) else { return Vec::new() };
+        let mut found = Vec::new();
+        for parcel in manifest.parcels.iter().filter(|it| !is_known(it)) {
+            for it in self.json::<Vec<Object>>(parcel).unwrap_or_default() {
+                let content = it.content();
+                let path = (it.kind == Kind::Blob).then_some(it.path);
+                found.extend(content.ok().map(|content| (content, path)));
+            }
+        }
+        let lists = manifest.parcels.iter().chain([&manifest.base, work]);
+        found.extend(lists.flat_map(BlobStore::hash).map(|list| (list, None)));
+        found
+    }
+
+    /// The folders and files of a stored index, but for the folders whose id `is_known`.
+    pub(super) fn staged(
+        &self,
+        index: Hash,
+        is_known: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Object>> {
+        let (mut due, mut found) = (vec![(index, String::new())], Vec::new());
+        while let Some((tree, folder)) = due.pop() {
+            let own = format!("{tree:.40}");
+            if is_known(&own) {
+                continue;
+            }
+            let rows = self.content(&tree)?;
+            for Row { mode, name, id } in listing::decode(&rows)? {
+                let path = format!("{folder}{}", String::from_utf8_lossy(name));
+                if mode == FOLDER {
+                    due.push((Hash::of_tree(id), path + "/"));
+                } else if mode & KIND != SUBMODULE {
+                    found.push(Object::new(Kind::Blob, format!("{:.40}", Hash::of_blob(id)), path));
+                }
+            }
+            found.push(Object::new(Kind::Staged, own, String::new()));
+        }
+        Ok(found)
+    }
+}
+
+impl Repository {
+    /// The one whose checkout is this very folder.
+    pub(super) fn at(workspace: &Path) -> Option<Self> {
+        Self::around(workspace).filter(|it| it.root == workspace)
+    }
+
+    /// Runs git with these lines as its input, and gives what it prints.
+    pub(super) fn ask(&self, args: &[&str], lines: &[&str]) -> Result<Vec<u8>> {
+        let mut input = tempfile::tempfile()?;
+        input.write_all(lines.iter().flat_map(|it| [*it, "\n"]).collect::<String>().as_bytes())?;
+        self.feed(args, input)
+    }
+
+    pub(super) fn ask_text(&self, args: &[&str], lines: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.ask(args, lines)?).into())
+    }
+
+    pub(super) fn feed(&self, args: &[&str], mut input: File) -> Result<Vec<u8>> {
+        let (mut output, mut command) = (tempfile::tempfile()?, git(&self.root));
+        input.rewind()?;
+        command.arg("--no-replace-objects").arg("--git-dir").arg(&self.own).args(args);
+        command.stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());
+        let (mut child, began) = (command.spawn().context("cannot run git")?, Instant::now());
+        let status = loop {
+            if let Some(status) = child.try_wait()? {
+                break status;
+            } else if began.elapsed() > PATIENCE {
+                child.kill().and_then(|()| child.wait())?;
+                bail!("git {} does not end", args[0]);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        };
+        ensure!(status.success(), "git {} has failed", args[0]);
+        let mut printed = Vec::new();
+        output.rewind()?;
+        output.read_to_end(&mut printed)?;
+        Ok(printed)
+    }
+
+    /// The kind and the size of each object, if the repository has it.
+    pub(super) fn look_up(&self, ids: &[&str]) -> Result<Vec<Option<(Kind, u64)>>> {
+        let found =
+            self.ask_text(&["cat-file", "--batch-check=%(objecttype) %(objectsize)"], ids)?;
+        let facts = |line: &str| {
+            let (kind, size) = line.split_once(' ')?;
+            Some((serde_json::from_value::<Kind>(kind.into()).ok()?, size.parse::<u64>().ok()?))
+        };
+        Ok(found.lines().map(facts).collect())
+    }
+}
