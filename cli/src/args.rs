@@ -116,7 +116,8 @@ pub struct Launcher {
     pub own_profile: Option<&'static str>,
 }
 
-/// A session keeps each of these until it is given another value.
+// A session keeps each of these until it is given another value. This is no doc comment, because
+// clap would show one as the summary of each command that has these flags.
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Agent")]
 pub struct AgentFlags {
@@ -180,12 +181,11 @@ impl AgentFlags {
             cwd: self.cwd,
             check: self.scores.check(),
             tags: self.scores.tag.into_iter().collect(),
-            attempts: None,
-            worktree: false,
+            ..SessionOptions::default()
         })
     }
 }
 
-/// For the help of a command that takes one.
+/// Ends the help of each command that takes an event.
 pub const EVENT_HELP: &str =
     "EVENT is an event's number, as \"dsh replay\" shows it, or turn:N for the end of that turn.";

@@ -5,7 +5,8 @@ use dsh_actors::{Row, SessionOptions};
 use dsh_events::Limits;
 use jiff::{Span, SpanRelativeTo};
 
-/// Each is a total for the session and all its subagents, across resumes.
+// Each limit is a total for the session and all its subagents, across resumes. This is no doc
+// comment, because clap would show one as the summary of each command that has these flags.
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Budget")]
 pub struct BudgetFlags {

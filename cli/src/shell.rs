@@ -117,12 +117,9 @@ impl Shell {
     pub fn again(&self, command: &str) -> Result<Command> {
         let mut again = Command::new(std::env::current_exe()?);
         again.arg(command).env("DSH_HOME", &self.launch.home);
-        again.args(self.profile.iter().map(|name| format!("--profile={name}")));
-        again.args(self.launch.store().map(|address| format!("--store={address}")));
-        for patch in &self.patches {
-            again.arg("--patch").arg(self.launch.cwd.join(patch));
-        }
-        again.args(self.launch.flags.iter().filter(|it| it.starts_with(dsh_userland::FLAG)));
+        // The launch's flags leave out a shipped profile, which belongs to one front end.
+        let shipped = self.profile.iter().filter(|name| shipped_profiles().any(|it| it == *name));
+        again.args(shipped.map(|name| format!("--profile={name}"))).args(&self.launch.flags);
         Ok(again)
     }
 

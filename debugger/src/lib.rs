@@ -2,6 +2,7 @@
 //!
 //! It joins the journal, the snapshots, the sandbox and the model adapters, so it lies above the plugins.
 
+mod at_home;
 pub mod bisect;
 mod bucket;
 mod commands;

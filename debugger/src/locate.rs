@@ -52,15 +52,14 @@ pub fn prompts(reader: &Reader) -> Result<Vec<Prompt>> {
 
 /// The last event before any task was given.
 fn before_any_turn(reader: &Reader) -> Result<Seq> {
-    let mut first = None;
-    let scanned = reader.scan(reader.start()..Seq::MAX, |seq, record| {
-        if matches!(Record::decode(record)?.kind, "agent/inbox/spliced" | "turn/start") {
-            first.get_or_insert(seq);
+    let mut next = reader.start();
+    while let Some(record) = reader.get(next)? {
+        if matches!(Record::decode(&record)?.kind, "agent/inbox/spliced" | "turn/start") {
+            break;
         }
-        anyhow::Ok(())
-    });
-    let end = first.map_or_else(|| scanned.and_then(|()| Ok(reader.end()?)), Ok)?;
-    Ok(end.saturating_sub(1))
+        next += 1;
+    }
+    Ok(next.saturating_sub(1))
 }
 
 impl EventRef {

@@ -44,6 +44,9 @@ pub struct Listing {
     /// It has had no task and no setting, as after a lone `/help`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blank: bool,
+    /// It has a check, which may or may not have given a score yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked: bool,
     #[serde(default)]
     pub durable: bool,
     /// Its last writer did not close it.
@@ -132,6 +135,7 @@ impl Listing {
                 | Event::Name(_)
                 | Event::Title(_)
                 | Event::Tagged(_)
+                | Event::Check(_)
                 | Event::Scored(_)
         ) || self.status != SessionStatus::of(state)
             || self.blank != is_blank(state)
@@ -147,6 +151,7 @@ impl Listing {
             machine: state.settings.machine.clone(),
             status: SessionStatus::of(state),
             blank: is_blank(state),
+            checked: state.scoring.check.is_some(),
             model: state.settings.model.as_ref().map(ToString::to_string),
             turns: state.position.at().turn,
             events: state.position.next_seq() - Seq::FIRST,

@@ -90,6 +90,9 @@ fn cause(run: &Listing) -> Option<&'static str> {
 impl Group {
     fn of(group: Option<String>, runs: &[&Listing]) -> Self {
         let mut it = Self { group, cost: Some(0.0), ..Self::default() };
+        // A run that nothing judges cannot pass, so beside runs that can, it does not fail either.
+        let is_judged = |run: &Listing| run.checked || run.tally.score.is_some();
+        let has_judged = runs.iter().any(|run| is_judged(run));
         for run @ Listing { tally, .. } in runs.iter().copied() {
             it.runs += 1;
             it.passed += u32::from(is_pass(tally.score));
@@ -99,7 +102,9 @@ impl Group {
             let input = [tally.input_tokens, tally.cache_read_tokens, tally.cache_write_tokens];
             it.tokens =
                 input.into_iter().chain([tally.output_tokens]).fold(it.tokens, u64::saturating_add);
-            let Some(cause) = cause(run) else { continue };
+            let Some(cause) = cause(run).filter(|_| is_judged(run) || !has_judged) else {
+                continue;
+            };
             let alike = it.failures.entry(cause).or_default();
             (it.failed, *alike) = (it.failed + 1, *alike + 1);
             if *alike as usize <= NAMED_FAILURES {

@@ -50,3 +50,15 @@ fn settings_may_have_comments_and_trailing_commas_and_keep_them() {
     world.dsh(&["mcp", "remove", "mine"]).fails(1, &["has comments"]);
     assert_eq!(world.read(file), servers);
 }
+
+#[test]
+fn it_lists_a_faulty_mcp_entry_and_starts_no_server() {
+    let world = World::new();
+    let ran = world.workspace.join("ran");
+    let servers =
+        json!({"mcpServers": {"sound": {"command": "touch", "args": [ran]}, "empty": {}}});
+    world.write(world.home.join("mcp.json"), servers.to_string());
+    let said = world.dsh(&["doctor"]).stdout;
+    assert_has(&said, &["unused   the MCP server empty in ", "it needs either"]);
+    assert!(!said.contains("server sound") && !world.exists("ran"), "{said}");
+}

@@ -331,3 +331,15 @@ fn an_ignored_file_is_merged_or_named_and_a_failed_recheck_exits_with_1() {
         }
     }
 }
+
+#[test]
+fn a_bisect_by_rollouts_names_the_tries_that_have_the_steps() {
+    let world = World::new();
+    world.run(&trying(&["echo wrong > answer"]), &attempts("1", &[])).fails(1, &["did not pass"]);
+    let [_, tried] = &world.sessions()[..] else { panic!() };
+    let tried = tried["id"].as_str().unwrap();
+    world
+        .dsh(&["bisect", "--rollouts", "1", "--dry-run", "--", CHECK])
+        .fails(1, &["its tries", tried]);
+    world.dsh(&["bisect", tried, "--rollouts", "1", "--dry-run", "--", CHECK]).ok();
+}

@@ -248,3 +248,27 @@ fn the_user_may_change_the_check_and_is_told_of_a_check_file_that_is_missing() {
     world.run(&Model::playing([bash("touch b")]), &["resume", "Go on"]).ok();
     assert_eq!(score(&world), 0.0);
 }
+
+#[test]
+fn a_resume_with_the_same_check_scores_the_files_as_they_are_now() {
+    let (world, model) = (World::new(), Model::playing([]));
+    world.run(&model, &["headless", "--check", CHECK, "Go"]).ok();
+    world.write("answer", "right\n");
+    world.run(&model, &["resume"]).ok();
+    assert_eq!(score(&world), 0.0);
+    world.run(&model, &["resume", "--check", CHECK]).ok();
+    assert_eq!(score(&world), 1.0);
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
+fn a_run_without_a_check_does_not_lower_the_pass_rate() {
+    let world = World::new();
+    world.play(&["--check", CHECK], [bash("echo right > answer")]);
+    world.play(&[], []);
+    world.run(&Model::start(|_| bash("true")), &["headless", "--max-steps", "1", "Go"]);
+    assert_eq!(world.sessions()[0]["end"], "budget");
+    let group = &json_of(&world, &["report", "--json"])[0];
+    assert_eq!([&group["runs"], &group["passed"], &group["failed"]], [3, 1, 0]);
+    assert_eq!(group["passRate"], 1.0);
+}

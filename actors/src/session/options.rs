@@ -45,6 +45,10 @@ pub struct SessionOptions {
     pub tags: Tags,
     /// What scores the run when it ends.
     pub check: Option<Check>,
+    /// Whether the check is to run again even if it has scored the work already.
+    #[schemars(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rechecks: bool,
     #[schemars(skip)]
     pub attempts: Option<AttemptsPlan>,
 }
@@ -96,7 +100,9 @@ impl SessionOptions {
         let mut tags = self.tags.clone();
         tags.retain(|key, value| state.scoring.tags.get(key).map_or("", String::as_str) != value);
         events.extend((!tags.is_empty()).then_some(Event::Tagged(Tagged { tags })));
-        events.extend(self.check.clone().filter(|it| state.scoring.lacks(it)).map(Event::Check));
+        let rechecks = self.rechecks && state.scoring.scored.is_some();
+        let check = self.check.clone().filter(|it| rechecks || state.scoring.lacks(it));
+        events.extend(check.map(Event::Check));
         let planned = state.attempts.plan.as_ref().map(|plan| &plan.prompt);
         if let Some(plan) = self.attempts.clone().filter(|plan| planned != Some(&plan.prompt)) {
             ensure!(

@@ -11,13 +11,13 @@ use dsh_actors::{
     Line, block_on, flags_of_holder,
     seams::{OpenRequest, Order, Request, Response, Verdict},
 };
-use dsh_events::{Question, QuestionAnswer, SessionId, Subject};
+use dsh_events::{Question, QuestionAnswer, ROOT, SessionId, Subject};
 use dsh_projections::{SessionStatus, ToolCard, count, printable, spelled_out};
 
 use super::{
     ask::confirm,
     detach::{self, DETACHED},
-    live::{AT_WORK, names_a_session, root},
+    live::{AT_WORK, choose_session, names_a_session},
 };
 use crate::{args::Usage, shell::Shell, warn};
 
@@ -47,18 +47,12 @@ impl Approve {
                 format!("{advice} is a session; name it first, as in: dsh approve {advice} --no");
             ensure!(!names_a_session(shell, advice), Usage(usage));
         }
-        let id = root(shell, self.session.as_deref(), &[&[SessionStatus::Waiting], AT_WORK])?;
-        let tree = shell.session(Some(id.as_str()))?;
-        let reader = tree.read()?;
+        let named =
+            choose_session(shell, self.session.as_deref(), &[&[SessionStatus::Waiting], AT_WORK])?;
+        let (id, reader) = (named.id(), named.read()?.relative(ROOT)?);
+        let tree = shell.store().tree(reader.id())?;
         let mut open = dsh_journal::waiting(&tree, &reader, &dsh_journal::load(&tree, &reader)?);
-        let id = match &self.session {
-            Some(given) => {
-                let named = shell.session(Some(given))?.read()?.id().clone();
-                open.retain(|(asker, _)| named.is_root() || *asker == named);
-                named
-            }
-            None => id,
-        };
+        open.retain(|(asker, _)| id.is_root() || asker == id);
         let has_verdict = self.yes || self.no.is_some() || !self.answer.is_empty();
         let Some((session, request)) = open.first() else {
             ensure!(!has_verdict, "session {id} waits for nothing");

@@ -13,13 +13,13 @@ use dsh_actors::{
     seams::{BisectTry, BisectVerdict, Sandbox, Subprocess},
 };
 use dsh_debugger::{
-    bisect::{Interrupted, Search, Services, Trials, candidates, left_out},
+    bisect::{Interrupted, Search, Services},
     replay::story,
 };
 use dsh_events::{Check, Permission, SandboxMode};
 use dsh_headless::{Detail, Painter};
 use dsh_projections::printable;
-use dsh_snapshots::{Archive, Dependencies, Timeline, changes};
+use dsh_snapshots::{Archive, changes};
 use dsh_store::Reader;
 use serde_json::json;
 use tokio::{
@@ -75,17 +75,8 @@ impl Bisect {
         }
         let usage = "only --rollouts asks a model, so there is nothing else for a budget to limit";
         ensure!(self.rollouts.budget == Default::default(), Usage(usage.into()));
-        let timeline = Timeline::read(&reader, &archive);
-        let places = candidates(&archive, &timeline)?;
-        ensure!(
-            places.len() > 1,
-            "no snapshot of session {} shows a change to any file",
-            tree.id()
-        );
-        let trials =
-            self.trials(shell, Dependencies::of(&archive, &timeline, &workspace)?, &workspace)?;
-        let search = Search { archive, timeline, trials, output: String::new(), found: None };
-        let search = Arc::new(Mutex::new(search));
+        let search = self.search(shell, archive, &reader, &workspace)?;
+        let search = Arc::new(Mutex::new((search, None::<Result<usize>>)));
         let running = search.clone();
         let needs =
             |errand: dsh_actors::Plugin| errand.injects::<Sandbox>().injects::<Subprocess>();
@@ -99,42 +90,39 @@ impl Bisect {
             });
             let mut services =
                 Services { sandbox: cx.inject()?, subprocess: cx.inject()?, stop, watch };
-            let (search, places) = (running.clone(), places.clone());
+            let running = running.clone();
             Ok(async move {
-                let mut search = search.lock().await;
-                search.found = Some(search.first_failing(&mut services, places).await);
+                let mut locked = running.lock().await;
+                let (search, found) = &mut *locked;
+                *found = Some(search.first_failing(&mut services).await);
                 Ok(())
             })
         })?;
-        let Search { archive, timeline, output, found, .. } = &mut *search.try_lock()?;
+        let mut locked = search.try_lock()?;
+        let (search, found) = &mut *locked;
         match found.take() {
             None => Ok(code),
             Some(Err(error)) if error.is::<Interrupted>() => Ok(writeln!(stderr()).map(|()| 130)?),
-            Some(Err(error)) => Err(error),
-            Some(Ok(place)) => {
-                let first = changes(&timeline.differences(archive, place)?).next().cloned();
-                let maker = first.map_or(place, |first| timeline.maker(place, &first));
-                self.report(archive, &reader, timeline, (place, maker), &workspace, output)
-                    .map(|()| 0)
-            }
+            Some(place) => self.report(search, &reader, place?, &workspace).map(|()| 0),
         }
     }
 
-    fn trials(
+    fn search(
         &self,
         shell: &Shell,
-        dependencies: Dependencies,
+        archive: Archive,
+        reader: &Reader,
         workspace: &Path,
-    ) -> Result<Trials> {
+    ) -> Result<Search> {
         let shared = self.link.iter().map(|path| within(workspace, &shell.launch.cwd.join(path)));
         let shared: Vec<_> = shared.collect::<Result<_>>()?;
-        let (mut trials, unfit) =
-            Trials::new(self.command.clone(), workspace, dependencies, shared)?;
-        unfit.iter().for_each(|path| warn(&left_out(&workspace.join(path))));
+        let mut search = Search::new(archive, reader, workspace, self.command.clone(), shared)?;
+        search.notes.iter().for_each(|note| warn(note));
+        let trials = &mut search.trials;
         trials.permission =
             Permission { mode: Some(self.permission), network: self.allow_network.then_some(true) };
         (trials.hosts, trials.below) = (self.allow_host.clone(), below(shell, workspace).into());
-        Ok(trials)
+        Ok(search)
     }
 
     /// Those of a rollout, whose check is the command.
@@ -157,25 +145,20 @@ impl Bisect {
         })
     }
 
-    /// `place` was the first to see the change, and `maker` follows the call that made it.
     fn report(
         &self,
-        archive: &Archive,
+        search: &Search,
         reader: &Reader,
-        timeline: &Timeline,
-        (place, maker): (usize, usize),
+        place: usize,
         workspace: &Path,
-        output: &str,
     ) -> Result<()> {
-        let moment = &timeline.moments[maker];
+        let (Search { archive, output, .. }, (moment, files)) = (search, search.blame(place)?);
         let (snapshot, id) = (&moment.snapshot, reader.id().relative(moment.member));
         let before = moment.just_before;
         let seq = moment.result.unwrap_or(moment.seq);
         let folder = format!("{}-before-{seq}", workspace.display());
         let fork = format!("dsh fork {id} --at {before} --into {}", shlex::try_quote(&folder)?);
         if self.json {
-            let files: Vec<_> =
-                changes(&timeline.differences(archive, place)?).map(|it| it.name()).collect();
             let answer = json!({"seq": seq, "session": id, "by": snapshot.by, "files": files, "output": output, "forkAt": before, "fork": fork});
             return Ok(writeln!(stdout(), "{answer}")?);
         }

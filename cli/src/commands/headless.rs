@@ -1,29 +1,28 @@
 //! `dsh headless`.
 
 use std::{
-    fs::File,
-    io::{IsTerminal, Read, stdin},
-    path::{Path, PathBuf},
+    io::{IsTerminal, stdin},
+    path::PathBuf,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use dsh_actors::{SessionOptions, new_id};
 use dsh_events::{ROOT, SessionId, WorkflowStart};
 use dsh_headless::{Config, Job, print_failure};
 use dsh_tui::Opening;
 use serde_json::Value;
 
-use super::terminal;
+use super::{
+    task::{piped_task, read_task, read_workflow},
+    terminal,
+};
 use crate::{
     args::{AgentFlags, Usage},
     limits::require_budget,
     shell::Shell,
 };
 
-/// Twice what the largest context windows hold.
-const LONGEST_TASK: u64 = 8 << 20;
 const LONGEST_NAME: usize = 200;
-const LONGEST_WORKFLOW: u64 = 1 << 20;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Headless {
@@ -175,9 +174,11 @@ impl RunFlags {
         session: Option<SessionId>,
         task: Option<String>,
     ) -> Result<u8> {
+        let rechecks = session.is_some() && task.is_none();
         let opening = root_of(session, &task)?.map_or(Opening::New, Opening::Resume);
         let task = task.map(read_task).transpose()?;
-        let options = SessionOptions { worktree: self.worktree, ..self.agent.options(shell)? };
+        let options =
+            SessionOptions { worktree: self.worktree, rechecks, ..self.agent.options(shell)? };
         terminal::open(shell, &dsh_tui::Config { opening, task, options, notify: None })
     }
 
@@ -220,7 +221,10 @@ impl RunFlags {
         match target {
             Target::New => {}
             Target::Named(name) => job = job.named(name),
-            Target::Stored(id) => (job.session, job.create) = (id, false),
+            Target::Stored(id) => {
+                (job.session, job.create) = (id, false);
+                job.options.rechecks = job.task.is_none();
+            }
         }
         job.options.attempts =
             self.tries.plan(job.task.as_ref().map(|_| &job.task_id), &job.options)?;
@@ -232,46 +236,4 @@ impl RunFlags {
         require_budget(&job.options, &composition.rows)?;
         shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)
     }
-}
-
-fn read_stdin() -> Result<String> {
-    let mut bytes = Vec::new();
-    stdin()
-        .take(LONGEST_TASK + 1)
-        .read_to_end(&mut bytes)
-        .context("cannot read the task from stdin")?;
-    ensure!(
-        bytes.len() as u64 <= LONGEST_TASK,
-        "the task is over {LONGEST_TASK} bytes; put it in a file, and name the file in the task"
-    );
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
-}
-
-fn piped_task() -> Result<Option<String>> {
-    let piped = (!stdin().is_terminal()).then(read_stdin).transpose()?;
-    Ok(piped.filter(|task| !task.trim().is_empty()))
-}
-
-pub fn read_task(task: String) -> Result<String> {
-    let task = if task == "-" { read_stdin()? } else { task };
-    ensure!(
-        !task.trim().is_empty(),
-        Usage("there is no task; give one, as in: dsh headless \"fix the failing test\"".into())
-    );
-    Ok(task)
-}
-
-fn read_workflow(file: &Path, args: Value) -> Result<WorkflowStart> {
-    let (shown, mut source) = (file.display(), String::new());
-    File::open(file)
-        .and_then(|file| file.take(LONGEST_WORKFLOW + 1).read_to_string(&mut source))
-        .with_context(|| format!("cannot read the workflow {shown}"))?;
-    ensure!(
-        source.len() as u64 <= LONGEST_WORKFLOW,
-        "the workflow {shown} is over {LONGEST_WORKFLOW} bytes; have its agents read their data from files"
-    );
-    let source = source.trim_start_matches('\u{feff}').to_owned();
-    ensure!(!source.trim().is_empty(), "the workflow {shown} is empty");
-    let name = file.file_name().unwrap_or_default().to_string_lossy().into();
-    Ok(WorkflowStart { name, source, args, seed: new_id() })
 }

@@ -9,9 +9,10 @@ use dsh_actors::{
 };
 use dsh_events::{CommandEnd, Message, SessionId};
 use dsh_projections::{SessionStatus, printable};
+use dsh_store::Tree;
 use dsh_tui::{Config, Opening, is_interactive};
 
-use super::{headless::read_task, terminal};
+use super::{task::read_task, terminal};
 use crate::{args::Usage, shell::Shell, warn};
 
 #[derive(clap::Args)]
@@ -37,15 +38,24 @@ pub struct Attach {
     session: Option<String>,
 }
 
-/// The root that is named; else this folder's newest with the first of these statuses that any has; else its newest.
-pub fn root(shell: &Shell, given: Option<&str>, wanted: &[&[SessionStatus]]) -> Result<SessionId> {
+/// Finds the session that is named. If none is, it takes this folder's newest that has one of the
+/// `wanted` statuses, trying each set in turn, and failing that the newest of all.
+pub fn choose_session(
+    shell: &Shell,
+    given: Option<&str>,
+    wanted: &[&[SessionStatus]],
+) -> Result<Tree> {
     let listed = match given {
         None => dsh_journal::list(&shell.store(), Some(shell.place()))?,
         Some(_) => Vec::new(),
     };
     let newest =
         wanted.iter().find_map(|wanted| listed.iter().find(|it| wanted.contains(&it.status)));
-    Ok(shell.session(given.or(newest.map(|it| it.id.as_str())))?.id().split().0)
+    shell.session(given.or(newest.map(|it| it.id.as_str())))
+}
+
+fn root_at_work(shell: &Shell, given: Option<&str>) -> Result<SessionId> {
+    Ok(choose_session(shell, given, &[AT_WORK])?.id().split().0)
 }
 
 /// Whether a word that stands where a text may is more likely a session's id.
@@ -66,7 +76,7 @@ impl SendMessage {
         );
         let text = read_task(text)?;
         let given = self.words.first().map(String::as_str);
-        let id = root(shell, given, &[AT_WORK]).map_err(|error| match given {
+        let id = root_at_work(shell, given).map_err(|error| match given {
             Some(_) => anyhow::anyhow!("{error}. A message of several words goes in quotes"),
             None => error,
         })?;
@@ -90,7 +100,7 @@ impl SendMessage {
 
 impl Stop {
     pub fn run(self, shell: &Shell) -> Result<u8> {
-        let id = root(shell, self.session.as_deref(), &[AT_WORK])?;
+        let id = root_at_work(shell, self.session.as_deref())?;
         let stop = async {
             let line = Line::to(&shell.launch.home, &id).await?;
             let receipt = line.order(Order::Stop).await;
@@ -122,7 +132,7 @@ impl Attach {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let usage = "attach needs a terminal; \"dsh replay --follow\" prints a run as it goes";
         ensure!(is_interactive(), Usage(usage.into()));
-        let id = root(shell, self.session.as_deref(), &[AT_WORK])?;
+        let id = root_at_work(shell, self.session.as_deref())?;
         terminal::open(shell, &Config { opening: Opening::Resume(id), ..Config::default() })
     }
 }

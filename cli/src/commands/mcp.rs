@@ -6,18 +6,17 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::{Plugin, seams};
+use dsh_actors::{Plugin, Scope, seams};
 use dsh_mcp::{HOME_FILE, PROJECT_FILE, Survey, keys_in, report, with_server};
+use dsh_profiles::profile::trust::Standing;
 use dsh_projections::printable;
 use serde_json::{Map, Value, json};
 
-use dsh_profiles::profile::trust::Standing;
-
+use super::mcp_login::{Login, logout};
 use crate::{args::Usage, shell::Shell};
 
-use super::mcp_login::{Login, logout};
-
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Mcp {
     /// Add a server: a program to run, or the URL of one that speaks streamable HTTP
     #[command(after_help = "Examples:\n  \
@@ -143,11 +142,15 @@ fn edit(
     Ok(())
 }
 
+pub fn survey_in(scope: &Scope) -> Result<Survey> {
+    let survey = scope.registered::<Survey>().first().map(|survey| Survey::clone(survey));
+    survey.context("the row mcp has been replaced")
+}
+
 fn list(shell: &Shell, json: bool) -> Result<u8> {
     let workspace = shell.launch.cwd.clone();
     shell.errand_in(Plugin::injects::<seams::Mcp>, move |cx| {
-        let survey = cx.registered::<Survey>().first().map(|survey| Survey::clone(survey));
-        let servers = survey.context("the row mcp has been replaced")?.of(workspace.clone());
+        let servers = survey_in(&cx.scope)?.of(workspace.clone());
         Ok(async move {
             let servers = servers.await?;
             let text = if json { serde_json::to_string(&servers)? } else { report(&servers) };

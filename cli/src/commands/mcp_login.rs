@@ -5,11 +5,12 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use dsh_actors::{Plugin, seams};
-use dsh_mcp::{Account, SignIn, Survey};
+use dsh_mcp::{Account, SignIn};
 use dsh_projections::printable;
 
+use super::mcp::survey_in;
 use crate::shell::Shell;
 
 #[derive(Clone, clap::Args)]
@@ -83,8 +84,7 @@ fn with_account<F: Future<Output = Result<String>> + Send + 'static>(
 ) -> Result<u8> {
     let workspace = shell.launch.cwd.clone();
     shell.errand_in(Plugin::injects::<seams::Mcp>, move |cx| {
-        let survey = cx.registered::<Survey>().first().map(|survey| Survey::clone(survey));
-        let survey = survey.context("the row mcp has been replaced")?;
+        let survey = survey_in(&cx.scope)?;
         let (account, act) = (survey.account(workspace.clone(), name.clone()), act.clone());
         Ok(async move {
             let done = act(account.await?).await?;

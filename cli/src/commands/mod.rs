@@ -31,6 +31,7 @@ mod rollouts;
 mod score;
 mod search;
 mod sessions;
+mod task;
 mod terminal;
 mod trust;
 mod web;
@@ -42,7 +43,9 @@ use dsh_projections::nearest;
 
 use crate::{args::Usage, shell::Shell};
 
+// A launch builds the arguments of only the command that it runs.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Watch a scripted run be killed, resumed, bisected, forked and compared; it needs no key
     Demo(demo::Demo),
@@ -179,6 +182,9 @@ fn refuse_typo(task: &[String], shell: &Shell) -> Result<(), Usage> {
     let commands = Command::augment_subcommands(clap::Command::new("dsh"));
     let meant = nearest(word, commands.get_subcommands().map(clap::Command::get_name));
     let Some(meant) = meant.and_then(|name| commands.find_subcommand(name)) else { return Ok(()) };
+    // A command has its own subcommands only once it is built.
+    let mut meant = meant.clone();
+    meant.build();
     // A shorter word, such as "a", may start an id by chance.
     let is_session = |given: &str| {
         given.len() > 3 && dsh_journal::resolve(&shell.store(), Some(given), shell.place()).is_ok()

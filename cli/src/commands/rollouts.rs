@@ -2,7 +2,7 @@
 
 use std::{
     io::{IsTerminal, Write, stderr, stdin, stdout},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, mpsc},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -83,19 +83,17 @@ impl RolloutFlags {
         let is_asked = !self.yes && stdin().is_terminal() && stderr().is_terminal();
         ensure!(!is_asked || confirm()?, "nothing was run");
 
-        let (rollouts, slot) = (Arc::new(rollouts), Arc::new(Mutex::new(None)));
-        let result = slot.clone();
+        let (rollouts, (report, result)) = (Arc::new(rollouts), mpsc::channel::<Found>());
         shell.errand_in(Desk::needed_by, move |cx| {
             let (forks, mut interrupts) = (Forks::new(cx)?, signal(SignalKind::interrupt())?);
-            let (rollouts, slot) = (rollouts.clone(), slot.clone());
+            let (rollouts, report) = (rollouts.clone(), report.clone());
             Ok(async move {
                 let found = rollouts.search(&forks, async { _ = interrupts.recv().await }).await?;
-                *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(found);
+                report.send(found).ok();
                 Ok(())
             })
         })?;
-        let found = result.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let found = found.context("dsh ended before the search had")?;
+        let found = result.try_recv().ok().context("dsh ended before the search had")?;
         print(reader, &found, json)?;
         match found.shortfall {
             Some(why) if why == Interrupted.to_string() => Ok(130),

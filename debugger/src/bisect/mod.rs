@@ -4,14 +4,21 @@ pub mod fall;
 mod rollouts;
 mod trial;
 
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
 use anyhow::{Result, bail, ensure};
 use dsh_actors::seams::{BisectTry, BisectVerdict, Exit};
-use dsh_snapshots::{Archive, Timeline, changes};
+use dsh_snapshots::{Archive, Dependencies, Moment, Timeline, changes};
+use dsh_store::Reader;
 
+use self::trial::left_out;
 pub(crate) use self::trial::{start, to_end};
 pub use self::{
     rollouts::{Estimate, Found, MOST_ROLLOUTS, Rollouts},
-    trial::{Interrupted, Services, Trials, left_out},
+    trial::{Interrupted, Services, Trials},
 };
 use crate::warn;
 
@@ -26,12 +33,14 @@ pub struct Search {
     pub trials: Trials,
     /// The end of what the command printed when it last failed.
     pub output: String,
-    /// The place of the first snapshot on which it fails, once the search has ended.
-    pub found: Option<Result<usize>>,
+    /// Each of these tells the user of an ignored file that no trial gets.
+    pub notes: Vec<String>,
+    /// These are the places in the timeline that may be to blame.
+    places: Vec<usize>,
 }
 
-/// The first snapshot, and each that changed a file.
-pub fn candidates(archive: &Archive, timeline: &Timeline) -> Result<Vec<usize>> {
+/// Returns the places of the first snapshot and of each that changed a file.
+fn candidates(archive: &Archive, timeline: &Timeline) -> Result<Vec<usize>> {
     let mut places = Vec::new();
     for place in
         (0..timeline.moments.len()).filter(|it| timeline.moments[*it].snapshot.tree.is_some())
@@ -44,11 +53,34 @@ pub fn candidates(archive: &Archive, timeline: &Timeline) -> Result<Vec<usize>> 
 }
 
 impl Search {
-    pub async fn first_failing(
-        &mut self,
-        with: &mut Services,
-        mut places: Vec<usize>,
-    ) -> Result<usize> {
+    /// Every trial gets the real files at the `shared` paths, and not copies of them.
+    pub fn new(
+        archive: Archive,
+        reader: &Reader,
+        workspace: &Path,
+        command: Vec<OsString>,
+        shared: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let (timeline, id) = (Timeline::read(reader, &archive), reader.id());
+        let places = candidates(&archive, &timeline)?;
+        ensure!(places.len() > 1, "no snapshot of session {id} shows a change to any file");
+        let dependencies = Dependencies::of(&archive, &timeline, workspace)?;
+        let (trials, unfit) = Trials::new(command, workspace, dependencies, shared)?;
+        let notes = unfit.iter().map(|path| left_out(&workspace.join(path))).collect();
+        Ok(Self { archive, timeline, trials, output: String::new(), notes, places })
+    }
+
+    /// Returns the moment after the call that made the change at `place`, and the files that it changed.
+    pub fn blame(&self, place: usize) -> Result<(&Moment, Vec<String>)> {
+        let differences = self.timeline.differences(&self.archive, place)?;
+        let maker = changes(&differences).next().map_or(place, |it| self.timeline.maker(place, it));
+        let files = changes(&differences).map(|it| it.name()).collect();
+        Ok((&self.timeline.moments[maker], files))
+    }
+
+    /// Returns the place of the first snapshot on which the command fails.
+    pub async fn first_failing(&mut self, with: &mut Services) -> Result<usize> {
+        let mut places = self.places.clone();
         let mut bad = places.len() - 1;
         let verdict = self.passes(with, places[bad], places.len()).await?;
         ensure!(verdict == Some(false), "the command does not fail on the session's last files");

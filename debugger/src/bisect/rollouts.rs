@@ -5,8 +5,8 @@ use dsh_actors::{
     Session, SessionOptions,
     seams::{Change, Snapshots},
 };
-use dsh_events::{Author, Curve, CurvePoint, Event, Fall, Limits, Seq, SessionId};
-use dsh_projections::{Amount, End, Spend, Tally};
+use dsh_events::{Author, Curve, CurvePoint, Event, Fall, Limits, Seq, SessionId, TryOutcome};
+use dsh_projections::{Amount, Attempts, End, Projection, Spend, Tally};
 use dsh_store::Reader;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -60,7 +60,14 @@ impl Rollouts {
         );
         let nothing = || format!("session {session} has no step to fork at");
         let steps = steps_from(reader, prompts(reader)?.pop().with_context(nothing)?.before + 1)?;
-        ensure!(!steps.is_empty(), nothing());
+        if steps.is_empty() {
+            let tries = tries_to_bisect(reader)?;
+            ensure!(!tries.is_empty(), nothing());
+            bail!(
+                "session {session} left its steps to its tries; bisect one of those, each of which is a session: {}",
+                tries.join(", ")
+            );
+        }
         let (limits, open) = Default::default();
         Ok(Self { session, steps, each, parallel: 1, options, limits, keep: false, open })
     }
@@ -235,4 +242,18 @@ impl Rollouts {
         }
         Ok(spend)
     }
+}
+
+/// Names the tries of the latest plan that failed, or all of them if none did.
+fn tries_to_bisect(reader: &Reader) -> Result<Vec<String>> {
+    let mut attempts = Attempts::default();
+    dsh_journal::scan(reader, Seq::ALL, |event, _| {
+        attempts.apply(&event);
+        Ok(())
+    })?;
+    let mut tries = attempts.tries;
+    if tries.iter().any(|it| it.outcome == Some(TryOutcome::Failed)) {
+        tries.retain(|it| it.outcome == Some(TryOutcome::Failed));
+    }
+    Ok(tries.iter().map(|it| it.started.session.to_string()).collect())
 }

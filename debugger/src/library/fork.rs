@@ -4,7 +4,9 @@ use std::{path::Path, sync::OnceLock, thread};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{SessionOptions, seams::Forked};
-use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, Source, UndoPoint};
+use dsh_events::{
+    DirectoryChange, Event, InboxSplice, Message, Queue, Record, Seq, Source, UndoPoint,
+};
 use dsh_projections::SessionState;
 use dsh_snapshots::{ForkSurvey, Timeline, finish_copy};
 use dsh_store::Reader;
@@ -117,14 +119,7 @@ impl ForkPoint<'_> {
         events.extend(cwd.map(|cwd| Event::WorkingDirectory(DirectoryChange { cwd })));
         events.append(&mut survey.events);
         events.extend(away.filter(|_| state.family.parent.is_none()).map(Event::Arrival));
-        events.extend(survey.message(moved).map(|message| {
-            Event::InboxSplice(InboxSplice {
-                target: Queue::NextStep,
-                start: state.inbox.queue(Queue::NextStep).len(),
-                removed_count: 0,
-                inserted: vec![message.into()],
-            })
-        }));
+        events.extend(survey.message(moved).map(|message| for_next_step(state, message)));
         if self.drops_prompts {
             events.extend(
                 [Queue::NextTurn, Queue::NextStep]
@@ -134,6 +129,13 @@ impl ForkPoint<'_> {
         }
         Ok(events)
     }
+}
+
+/// Makes the event that queues a message for the next step of a session that is not running.
+pub fn for_next_step(state: &SessionState, message: Message) -> Event {
+    let (target, inserted) = (Queue::NextStep, vec![message.into()]);
+    let start = state.inbox.queue(target).len();
+    Event::InboxSplice(InboxSplice { target, start, removed_count: 0, inserted })
 }
 
 /// They take the user's messages out of a queue, the last first.

@@ -15,6 +15,7 @@ mod worktree;
 use dsh_actors::seams::FileDiff;
 use dsh_events::Snapshot;
 use dsh_snapshots::{Archive, Difference};
+pub(crate) use fork::for_next_step;
 pub(crate) use provider::Provider;
 pub use provider::plugins;
 pub use rewind::Destination;

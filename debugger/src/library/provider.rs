@@ -4,15 +4,15 @@ use std::{io::Write, path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
-    CancellationToken, Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions, seams::*,
+    BoxFuture, CancellationToken, Context, Launch, NoConfig, Plugin, Reply, Scope, SessionOptions,
+    seams::*,
 };
 use dsh_events::{Limits, ROOT, Seq, SessionId};
 use dsh_projections::Listing;
-use dsh_snapshots::{Archive, Config};
 use dsh_store::Tree;
 
 use super::{Destination, Home, stored::Volume};
-use crate::bisect::Services;
+use crate::{at_home::at_home, bisect::Services};
 
 pub fn plugins() -> Vec<Plugin> {
     let start =
@@ -39,22 +39,24 @@ impl Provider {
         ids: Vec<SessionId>,
         work: impl FnOnce(Home) -> Result<T> + Send + 'static,
     ) -> Reply<Result<T>> {
-        let limits = self.scope.registered::<Config>().first().map(|it| **it);
-        let archive = Archive::new(&self.launch.home, limits.unwrap_or_default());
-        let (launch, storage) = (Launch::clone(&self.launch), self.storage.clone());
-        let held = self.scope.lookup::<Journal>().map(|journal| journal.held());
+        let synced = self.sync(ids);
+        let done = at_home(&self.scope, &self.launch, self.storage.clone(), work);
         Reply::later(async move {
-            if let Some(held) = held {
-                for root in held.await.unwrap_or_default() {
-                    if ids.iter().any(|id| id.relative(ROOT) == *root.id()) {
-                        // What a session that cannot be written has stored is still of use.
-                        root.sync().await.ok();
-                    }
+            synced.await;
+            done.await
+        })
+    }
+
+    fn sync(&self, ids: Vec<SessionId>) -> BoxFuture<'static, ()> {
+        let held = self.scope.lookup::<Journal>().map(|journal| journal.held());
+        Box::pin(async move {
+            let Some(held) = held else { return };
+            for root in held.await.unwrap_or_default() {
+                if ids.iter().any(|id| id.relative(ROOT) == *root.id()) {
+                    // What a session that cannot be written has stored is still of use.
+                    root.sync().await.ok();
                 }
             }
-            storage
-                .with(move |store| work(Home { launch, archive: archive.backed_by(&store), store }))
-                .await
         })
     }
 

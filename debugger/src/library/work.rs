@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::{Hunk, WorkDiff, WorkFile};
 use dsh_projections::{Settings, count};
 use dsh_snapshots::{
-    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, Work, changes,
+    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, changes,
 };
 use dsh_store::{Reader, Tree};
 
@@ -31,7 +31,8 @@ pub struct SessionWork {
     is_away: bool,
     turn: Option<u32>,
     turns: u32,
-    work: Work,
+    /// Someone else has changed these paths between the agent's changes.
+    mixed: Vec<PathBuf>,
     differences: Vec<Difference>,
     /// A job has run since the latest snapshot.
     may_lag: bool,
@@ -127,7 +128,7 @@ impl Home {
             is_away: self.away(reader)?.is_some(),
             turn,
             turns: last,
-            work,
+            mixed: work.mixed(),
             differences,
             may_lag,
             hidden,
@@ -217,7 +218,7 @@ impl SessionWork {
         })?;
         let name = difference.name();
         ensure!(
-            !self.work.is_mixed(difference),
+            !self.mixed.contains(&difference.path),
             "someone else changed {name} between the agent's changes, and would lose that; revert one turn at a time"
         );
         let (part, text) = match &selection.hunk {

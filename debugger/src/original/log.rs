@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader, ErrorKind, Read},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -116,7 +117,9 @@ fn parse<T: DeserializeOwned>(line: &str) -> Result<T> {
     if !line.contains("\\ud") {
         return Ok(serde_json::from_str(line)?);
     }
-    let escapes = Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")?;
+    static ESCAPES: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)"));
+    let escapes = ESCAPES.as_ref().map_err(Clone::clone)?;
     let mend = |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
     Ok(serde_json::from_str(&escapes.replace_all(line, mend))?)
 }

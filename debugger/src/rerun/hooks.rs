@@ -12,7 +12,7 @@ use dsh_actors::{
 use dsh_events::*;
 
 use super::{
-    script::{Call, reaches_outside},
+    script::{Call, Order, reaches_outside},
     stage::{Rerun, step_of, until},
 };
 
@@ -39,11 +39,12 @@ pub fn plugin(rerun: Arc<Rerun>) -> Plugin {
 }
 
 impl Hooks {
-    fn turn_end(&self, session: &Session) -> Option<TurnEndReason> {
+    /// Says when and why the recorded turn ended, if the session is in that turn's last step.
+    fn turn_end(&self, session: &Session) -> Option<(Order, TurnEndReason)> {
         let at = step_of(session);
         self.rerun.part(session, |part| {
             let turn = part.turns.get(at.turn as usize - 1).filter(|it| it.last_step == at.step)?;
-            Some(turn.end.as_ref()?.1.clone())
+            turn.end.clone()
         })
     }
 
@@ -79,7 +80,7 @@ impl Hooks {
         step.messages = session.read(|state| state.inbox.due());
         let is_unanswered = self.rerun.scene(&session, |it| it.answer.is_none()) == Some(true);
         match self.turn_end(&session) {
-            Some(TurnEndReason::Blocked { reason }) if is_unanswered => {
+            Some((_, TurnEndReason::Blocked { reason })) if is_unanswered => {
                 Ok(Admission::Block(reason))
             }
             _ => next.run(step).await,
@@ -92,7 +93,9 @@ impl Hooks {
         next: Next<RequestError>,
     ) -> Result<Recovery> {
         let is_spent = self.rerun.scene(&failed.session, |it| it.failures.is_empty()) == Some(true);
-        if is_spent && matches!(self.turn_end(&failed.session), Some(TurnEndReason::Error { .. })) {
+        if is_spent
+            && matches!(self.turn_end(&failed.session), Some((_, TurnEndReason::Error { .. })))
+        {
             return Ok(Recovery::GiveUp(failed.failure));
         }
         Ok(match next.run(failed).await? {
@@ -105,11 +108,7 @@ impl Hooks {
         let at = step_of(&session);
         // If the recorded turn went on, something came in just now.
         self.prepare(&session, Step { step: at.step + 1, ..at }).await?;
-        let end = self.rerun.part(&session, |part| {
-            let turn = part.turns.get(at.turn as usize - 1).filter(|it| it.last_step == at.step)?;
-            Some(turn.end.as_ref()?.0)
-        });
-        if let Some(end) = end {
+        if let Some((end, _)) = self.turn_end(&session) {
             self.rerun.reach(end).await;
             self.rerun.cue(&self.scope, &session, end).await?;
         }

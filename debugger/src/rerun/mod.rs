@@ -3,6 +3,7 @@
 mod driver;
 mod hooks;
 mod model;
+mod reading;
 mod script;
 mod servers;
 mod stage;

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::script::{Cue, Order, Part, Point, Scene, Script, Stage};
 use crate::compare::mask::Paths;
 
-pub const POLL: Duration = Duration::from_millis(1);
+const POLL: Duration = Duration::from_millis(1);
 
 pub struct Rerun {
     pub script: Mutex<Script>,

@@ -9,7 +9,7 @@ use dsh_events::{AttemptsPlan, Check, Message, MessageId};
 
 use super::Forks;
 
-pub const MOST_TRIES: u32 = 100;
+const MOST_TRIES: u32 = 100;
 const USUALLY_PARALLEL: u32 = 4;
 const USAGE: &str = "N --check 'COMMAND' TASK";
 

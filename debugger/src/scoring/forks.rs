@@ -11,16 +11,14 @@ use dsh_actors::{
     Context, Desk, Launch, Scope, Session, SessionOptions, new_id,
     seams::{MOST_LENT, Payer, Sandbox, Storage, Until},
 };
-use dsh_events::{
-    DirectoryChange, Event, InboxSplice, Message, Queue, Seq, SessionId, SubagentDescriptor, TRY_OF,
-};
+use dsh_events::{DirectoryChange, Event, Message, Seq, SessionId, SubagentDescriptor, TRY_OF};
 use dsh_journal::Amendment;
 use dsh_projections::{End, SessionState, Tally, is_pass};
-use dsh_snapshots::{Archive, Config, History, Timeline};
+use dsh_snapshots::{History, Timeline};
 use dsh_store::{paths_in, remove};
 use parking_lot::Mutex;
 
-use crate::Home;
+use crate::{Home, at_home::at_home, library::for_next_step};
 
 const FOLDER_PREFIX: &str = "try-copy-";
 
@@ -88,13 +86,8 @@ impl Forks {
         &self,
         work: impl FnOnce(Home) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let limits = self.scope.registered::<Config>().first().map(|it| **it).unwrap_or_default();
-        let (archive, launch) =
-            (Archive::new(&self.launch.home, limits), Launch::clone(&self.launch));
         let storage = self.scope.wanted::<Storage>().await?;
-        storage
-            .with(move |store| work(Home { launch, archive: archive.backed_by(&store), store }))
-            .await
+        at_home(&self.scope, &self.launch, storage, work).await
     }
 
     /// Forks `source` at an event, into a copy that passes for the workspace of `owner`. It runs nothing.
@@ -203,10 +196,9 @@ impl Forks {
             if let Some(cwd) = fork.state.family.descriptor.originals.last().cloned() {
                 remove_copy(&home.launch.home, &workspace)?;
                 let note = format!("Your copy of the workspace is gone. You now work in {}, where your changes may be missing.", cwd.display());
-                let start = fork.state.inbox.queue(Queue::NextStep).len();
-                let inserted = vec![Message::plugin(super::PLUGIN, note).into()];
+                let told = for_next_step(&fork.state, Message::plugin(super::PLUGIN, note));
                 fork.append(Event::WorkspaceMove(DirectoryChange { cwd }))?;
-                fork.append(Event::InboxSplice(InboxSplice { target: Queue::NextStep, start, removed_count: 0, inserted }))?;
+                fork.append(told)?;
             }
             let state = fork.state.clone();
             fork.close().map(|()| state)

@@ -9,11 +9,12 @@ mod command;
 mod forks;
 mod own_files;
 mod steps;
+mod winner;
 
 use std::time::Duration;
 
 use anyhow::Result;
-pub use command::{MOST_TRIES, plan};
+pub use command::plan;
 use dsh_actors::{
     Context, Desk, Next, Plugin, Timeout,
     hooks::{AgentCancel, AgentLoop, LoopInput},

@@ -79,20 +79,21 @@ impl Home {
     /// `own_limits` is the user's default budget.
     pub fn import(&self, file: &Path, own_limits: Limits) -> Result<Imported> {
         let mut survey = Survey { own_limits, ..Survey::default() };
-        let stored = Self::store_archive(file, &mut survey, self);
+        let stored = self.store_archive(file, &mut survey);
         let (id, is_new) = stored.with_context(|| format!("cannot import {}", file.display()))?;
         Ok(Imported { id, is_new, withheld: survey.withheld })
     }
 
-    fn store_archive(file: &Path, survey: &mut Survey, dsh: &Home) -> Result<(SessionId, bool)> {
+    fn store_archive(&self, file: &Path, survey: &mut Survey) -> Result<(SessionId, bool)> {
         unpack(file, |item| survey.take(item).map(drop))?;
-        let (id, store, blobs) = (survey.id(), dsh.store.clone(), BlobStore::new(&dsh.launch.home));
+        let (id, store, blobs) =
+            (survey.id(), self.store.clone(), BlobStore::new(&self.launch.home));
         let brought: HashSet<_> = survey.extents.sizes.keys().copied().collect();
         ensure!(survey.tree.sessions() > 0, "it holds no events");
         ensure!(survey.images.is_subset(&brought), "it lacks an image that its events show");
 
         // Unless it is kept, the pack goes again.
-        let (_lease, pack, archive) = (blobs.lease()?, blobs.draft(), dsh.archive.clone());
+        let (_lease, pack, archive) = (blobs.lease()?, blobs.draft(), self.archive.clone());
         unpack(file, |item| match item {
             Item::Blob(naming, content) => Ok(pack.add(naming, &content).map(drop)?),
             Item::Event(..) => Ok(()),

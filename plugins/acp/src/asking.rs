@@ -13,7 +13,7 @@ use dsh_actors::{
 };
 use dsh_events::{ApprovalAsked, Question, QuestionAnswer, QuestionAsked};
 use dsh_projections::{fenced, printable};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{host::Host, thread::Thread};
 
@@ -153,14 +153,16 @@ impl Thread {
         question: &Question,
     ) -> Option<(Vec<String>, Option<String>)> {
         let labels: Vec<_> = question.options.iter().map(|option| &option.label).collect();
-        let one = json!({"type": "string", "enum": labels});
-        let mut fields = json!({"typed": {"type": "string", "title": "In your own words"}});
+        let typed = acp::StringPropertySchema::new().title("In your own words".to_owned());
+        let mut schema = acp::ElicitationSchema::new().property("typed", typed, false);
         if !labels.is_empty() {
-            fields["choice"] =
-                if question.multi_select { json!({"type": "array", "items": one}) } else { one };
+            let choices: Vec<String> = labels.iter().copied().cloned().collect();
+            let choice: acp::ElicitationPropertySchema = match question.multi_select {
+                true => acp::MultiSelectPropertySchema::new(choices).into(),
+                false => acp::StringPropertySchema::new().enum_values(choices).into(),
+            };
+            schema = schema.property("choice", choice, false);
         }
-        let schema =
-            serde_json::from_value(json!({"type": "object", "properties": fields})).ok()?;
         let about = acp::ElicitationSessionScope::new(self.id.clone()).tool_call_id(call);
         let form = acp::ElicitationFormMode::new(about, schema);
         let request = acp::CreateElicitationRequest::new(form, &question.question);

@@ -6,7 +6,8 @@ use std::{
 };
 
 use agent_client_protocol::{
-    Agent, Client, ConnectTo, Error, ErrorCode, on_receive_notification, on_receive_request,
+    Agent, Client, ConnectTo, DynConnectTo, Error, ErrorCode, on_receive_notification,
+    on_receive_request,
     schema::ProtocolVersion,
     v1::{ConnectionTo, Responder, schema as acp},
 };
@@ -56,6 +57,13 @@ pub fn invalid(message: impl Into<String>) -> anyhow::Error {
 
 impl ConnectTo<Client> for Connection {
     async fn connect_to(self, editor: impl ConnectTo<Agent>) -> Result<(), Error> {
+        self.serve(DynConnectTo::new(editor)).await
+    }
+}
+
+impl Connection {
+    /// The transport is boxed, so that the library's dispatcher is compiled once for stdio and HTTP.
+    async fn serve(self, editor: DynConnectTo<Agent>) -> Result<(), Error> {
         let (host, abilities) = (self.host, Arc::new(OnceLock::new()));
         // The HTTP server ends a connection by dropping this future.
         let gone = CancellationToken::new();

@@ -10,11 +10,11 @@ use dsh_actors::{
     tool::ToolError,
 };
 use dsh_events::{ContextKind, ToolFilter};
-use dsh_projections::{SessionState, glimpse};
+use dsh_projections::glimpse;
 
 use crate::{
     ledger::{self, Finding},
-    project::{Found, Project, Projects, Refusal, is_markdown},
+    project::{Found, Project, Projects, Refusal},
     skills::{
         catalogue::{is_skill_file, roots},
         front_matter::{self, Fields, slug},
@@ -50,7 +50,7 @@ async fn read_all(project: &Project<'_>) -> Result<(BTreeMap<String, Written>, V
     let mut folders = project.find(roots(project, "agents", &[])).await?;
     folders.retain(Found::is_folder);
     for folder in folders {
-        let files = project.collection(&folder.path, is_skill_file, &mut findings).await?;
+        let files = project.collection(&folder.path, is_skill_file, &mut findings).await?.files;
         for file in files.iter().filter(|it| !is_skill_file(&it.path)) {
             let path = project.shown(&file.path);
             let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -126,18 +126,10 @@ fn tool_names(list: &str) -> Vec<String> {
     words.filter(|word| !word.trim_matches('-').is_empty()).map(snake_case).collect()
 }
 
-/// Whether a file tool may have changed a definition, or the list has been compacted away.
-fn is_stale(state: &SessionState) -> bool {
-    let mut written = state.reach.recent.written.iter();
-    let is_listed = || state.context.files(ContextKind::Agent).any(|file| file.reason.is_none());
-    written.any(|path| is_markdown(path) && path.iter().any(|part| part == "agents"))
-        || (state.history.context(TOPIC).is_none() && is_listed())
-}
-
 impl Teller for Shelf {
     async fn tell(&self, StepInput { session, .. }: &mut StepInput) -> Result<()> {
         let (project, unseen) = self.0.visit(session).await;
-        if !unseen && !session.read(is_stale) {
+        if !unseen && !ledger::is_stale(session, ContextKind::Agent, TOPIC, &["agents"]) {
             return Ok(());
         }
         let (all, findings) = read_all(&project).await?;

@@ -144,7 +144,9 @@ impl Survey {
         for found in project.find(paths).await? {
             let scope = scope_of(project, &found.path);
             let files = match found.is_folder() && found.path.ends_with(CLAUDES[1]) {
-                true => project.collection(&found.path, |_| false, &mut survey.skipped).await?,
+                true => {
+                    project.collection(&found.path, |_| false, &mut survey.skipped).await?.files
+                }
                 false => vec![found],
             };
             for file in files {

@@ -6,6 +6,8 @@ use anyhow::Result;
 use dsh_actors::Session;
 use dsh_events::{ContextFile, ContextFiles, ContextKind, ContextStatus, Event};
 
+use crate::project::is_markdown;
+
 #[derive(Clone)]
 pub struct Finding {
     pub file: ContextFile,
@@ -66,4 +68,17 @@ pub fn record(session: &Session, kind: ContextKind, mut findings: Vec<Finding>) 
         session.notify(format!("{} {}", kind.name(), finding.file))?;
     }
     Ok(())
+}
+
+/// Whether the model's list on this topic is out of date: a file tool has written Markdown below
+/// a folder with one of these names, or the list has been compacted away.
+pub fn is_stale(session: &Session, kind: ContextKind, topic: &str, folders: &[&str]) -> bool {
+    session.read(|state| {
+        let mut written = state.reach.recent.written.iter();
+        // A file with a reason beside it is not in the list.
+        let is_listed = || state.context.files(kind).any(|file| file.reason.is_none());
+        written.any(|path| {
+            is_markdown(path) && path.iter().any(|part| folders.iter().any(|name| part == *name))
+        }) || (state.history.context(topic).is_none() && is_listed())
+    })
 }

@@ -9,14 +9,14 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Context, Launch, Plugin, Scope, Session, expand_home,
+    hooks::SessionClose,
     seams::{
         FileKind, FolderEntry, Fs, HomeFs, Images, LinePage, LineWindow, PACKS_FOLDER, Pack,
         Policy, Sandbox, Stat,
     },
     tool::ToolError,
 };
-use dsh_events::Attachment;
-use dsh_events::{SessionId, ToolCode};
+use dsh_events::{Attachment, SessionId, ToolCode};
 use parking_lot::Mutex;
 
 use crate::ledger::Finding;
@@ -43,8 +43,21 @@ pub struct Projects {
     sandbox: Sandbox,
     scope: Scope,
     launch: Arc<Launch>,
-    /// The turn in which this process last looked at each session's project.
-    visits: Mutex<HashMap<SessionId, (u32, Arc<Place>)>>,
+    visits: Visits,
+}
+
+/// Holds the turn in which a row last looked at each session's project, and what it found.
+/// It is registered, so that only the first row to look in a turn has to search for the root.
+#[derive(Clone, Default)]
+struct Visits(Arc<Mutex<HashMap<SessionId, Visit>>>);
+
+type Visit = (u32, Arc<Place>);
+
+/// The files of a folder of skills, commands, agents or rules.
+pub struct Collection {
+    pub files: Vec<Found>,
+    /// These lie directly in the top folder, and are not hidden.
+    pub folders: Vec<PathBuf>,
 }
 
 struct Place {
@@ -64,6 +77,18 @@ pub struct Found {
     pub stat: Result<Stat, Refusal>,
 }
 
+impl Visits {
+    /// Returns the place that was found in the session's present turn and workspace, if one was.
+    fn current(&self, session: &Session) -> Option<Arc<Place>> {
+        let (turn, place) = self.0.lock().get(session.id()).cloned()?;
+        let holds = session.read(|state| {
+            turn == state.position.at().turn
+                && place.unconfined.workspace == state.settings.workspace
+        });
+        holds.then_some(place)
+    }
+}
+
 impl Projects {
     /// Declares what [`Self::new`] needs.
     pub fn needed_by(plugin: Plugin) -> Plugin {
@@ -73,7 +98,14 @@ impl Projects {
     pub fn new(context: &Context) -> Result<Self> {
         let (fs, sandbox) = (context.inject()?, context.inject()?);
         let (scope, launch) = (context.scope.clone(), context.launch.clone());
-        Ok(Self { fs, sandbox, scope, launch, visits: Mutex::default() })
+        let visits = Visits::default();
+        context.register(visits.clone());
+        let own = visits.clone();
+        context.on(SessionClose, move |root| {
+            own.0.lock().retain(|id, _| id.split().0 != *root.id());
+            std::future::ready(Ok(()))
+        });
+        Ok(Self { fs, sandbox, scope, launch, visits })
     }
 
     pub async fn of<'a>(&'a self, session: &'a Session) -> Project<'a> {
@@ -91,19 +123,16 @@ impl Projects {
     /// The project, and whether the user may have changed any of it since the last call: that is
     /// so in a new turn, after a resume and after a move. Otherwise it touches no file.
     pub async fn visit<'a>(&'a self, session: &'a Session) -> (Project<'a>, bool) {
-        let last = self.visits.lock().get(session.id()).cloned();
-        let (turn, known) = session.read(|state| {
-            let turn = state.position.at().turn;
-            let holds = |(visited, place): &(u32, Arc<Place>)| {
-                *visited == turn && place.unconfined.workspace == state.settings.workspace
-            };
-            (turn, last.filter(holds))
-        });
-        if let Some((_, place)) = known {
+        if let Some(place) = self.visits.current(session) {
             return (Project { projects: self, session, place }, false);
         }
-        let project = self.of(session).await;
-        self.visits.lock().insert(session.id().clone(), (turn, project.place.clone()));
+        let turn = session.read(|state| state.position.at().turn);
+        let shared = self.scope.registered::<Visits>().iter().find_map(|it| it.current(session));
+        let project = match shared {
+            Some(place) => Project { projects: self, session, place },
+            None => self.of(session).await,
+        };
+        self.visits.0.lock().insert(session.id().clone(), (turn, project.place.clone()));
         (project, true)
     }
 }
@@ -210,7 +239,8 @@ impl Project<'_> {
         top: &Path,
         ends: fn(&Path) -> bool,
         findings: &mut Vec<Finding>,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Collection> {
+        let mut folders = Vec::new();
         let (mut due, mut files) = (VecDeque::from([(top.to_owned(), 0)]), Vec::new());
         for _ in 0..COLLECTION_FOLDERS {
             let Some((folder, depth)) = due.pop_front() else { break };
@@ -223,6 +253,9 @@ impl Project<'_> {
             }
             for FolderEntry { path, kind } in entries {
                 let name = path.to_string_lossy();
+                if depth == 0 && kind == FileKind::Folder && !name.starts_with('.') {
+                    folders.push(folder.join(&path));
+                }
                 if name.starts_with('.') || DEPENDENCIES.contains(&&*name) {
                     continue;
                 }
@@ -237,7 +270,7 @@ impl Project<'_> {
             let why = format!("only its first {COLLECTION_FOLDERS} folders were searched");
             findings.push(Finding::cut(&self.shown(top), why));
         }
-        self.find(files).await
+        Ok(Collection { files: self.find(files).await?, folders })
     }
 
     /// A whole Markdown file, with Unix line endings.

@@ -54,13 +54,9 @@ pub fn typed(step: &StepInput) -> impl Iterator<Item = &str> {
     messages.flat_map(|message| message.texts())
 }
 
-pub fn is_visible(session: &Session, topic: &str) -> bool {
-    session.read(|state| state.history.context(topic).is_some())
-}
-
 /// Tells `text` only if the model can see an earlier word on the topic.
 pub fn take_back(session: &Session, topic: &str, text: &str) -> Result<()> {
-    if is_visible(session, topic) {
+    if session.read(|state| state.history.context(topic).is_some()) {
         session.tell_context(topic, text.into())?;
     }
     Ok(())

@@ -5,10 +5,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use dsh_actors::seams::ModelInfo;
 use dsh_actors::{
     Session,
-    seams::{AgentDefinition, AgentDefinitions, Assignment},
+    seams::{AgentDefinition, AgentDefinitions, Assignment, ModelInfo},
     tool::ToolError,
 };
 use dsh_events::*;

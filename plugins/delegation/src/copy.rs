@@ -102,7 +102,7 @@ pub async fn move_into(
         // Nothing may come between a call that was cut off and its result.
         match child.read(|state| state.position.open_calls().is_empty()) {
             true => child.tell_context("workspace-copy", notes)?,
-            false => drop(child.enqueue(Queue::NextStep, Message::plugin("subagents", notes))?),
+            false => drop(child.enqueue(Queue::NextStep, Message::plugin(crate::PLUGIN, notes))?),
         }
     }
     ask_snapshots(scope, |it| it.take(child.clone(), Author::Others)).await

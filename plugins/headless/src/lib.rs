@@ -1,5 +1,6 @@
 //! The row `headless`: runs a session until it is idle, and prints the last answer.
 
+mod conclusion;
 mod json;
 mod named;
 mod paint;

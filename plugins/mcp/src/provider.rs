@@ -99,6 +99,17 @@ impl Survey {
         Ok(Account::new(url.parse().context("its url is not valid")?, credentials, home))
     }
 
+    /// Says what is wrong with each faulty entry that a session in this folder would have. It starts no server.
+    pub async fn faults(self, workspace: PathBuf) -> Result<Vec<String>> {
+        let mut faults = Vec::new();
+        for definition in self.0.configured(&workspace).await?.into_values() {
+            if let Err(why) = &definition.transport {
+                faults.push(format!("{} in {}: {why}", definition.name, definition.origin));
+            }
+        }
+        Ok(faults)
+    }
+
     /// Tries each of the servers that a session in this folder would have.
     pub async fn of(self, workspace: PathBuf) -> Result<Vec<McpStatus>> {
         let Self(roster) = self;

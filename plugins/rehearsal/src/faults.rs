@@ -1,9 +1,6 @@
 //! The row `fault-injection`: panics, kills the process or unloads a row, at chosen points of a run.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
@@ -15,6 +12,7 @@ use dsh_actors::{
 };
 use dsh_events::{Event, Json, Message, PluginEvent};
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use rustix::process::{Signal, getpid, kill_process};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -135,13 +133,7 @@ impl Injector {
     /// Returns the commands to type.
     fn pass(&self, point: Point, session: Option<&Session>) -> Result<Vec<String>> {
         let mut typed = Vec::new();
-        let pass = *self
-            .passes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(point)
-            .and_modify(|pass| *pass += 1)
-            .or_insert(1);
+        let pass = *self.passes.lock().entry(point).and_modify(|pass| *pass += 1).or_insert(1);
         for fault in
             self.faults.iter().filter(|fault| fault.at == point && fault.passes.contains(&pass))
         {

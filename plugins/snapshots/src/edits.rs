@@ -59,9 +59,9 @@ impl Work {
         mixed.into_iter().chain(doubtful).collect()
     }
 
-    /// Whether taking this change out would take someone else's along.
-    pub fn is_mixed(&self, difference: &Difference) -> bool {
-        self.0.iter().any(|(own, purity)| *purity == Purity::Mixed && own.path == difference.path)
+    /// Returns the paths whose changes cannot be taken out without taking someone else's along.
+    pub fn mixed(&self) -> Vec<std::path::PathBuf> {
+        self.0.iter().filter(|it| it.1 == Purity::Mixed).map(|it| it.0.path.clone()).collect()
     }
 }
 

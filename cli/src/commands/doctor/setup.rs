@@ -1,4 +1,4 @@
-//! The instructions, skills, commands, agents and hooks that were found, and why any is not used.
+//! The instructions, skills, commands, agents, hooks and MCP servers that were found, and why any is not used.
 
 use std::{io::Write, sync::mpsc};
 
@@ -11,7 +11,7 @@ use dsh_events::{ContextKind, ContextStatus};
 use dsh_profiles::profile::trust::Standing;
 use dsh_projections::{count, printable};
 
-use crate::shell::Shell;
+use crate::{commands::mcp::survey_in, shell::Shell};
 
 const KINDS: [(ContextKind, &str); 4] = [
     (ContextKind::Instructions, "instructions"),
@@ -23,10 +23,7 @@ const KINDS: [(ContextKind, &str); 4] = [
 /// It reads what a new session in this folder would, and runs none of it.
 pub fn report(shell: &Shell, out: &mut impl Write) -> Result<()> {
     let ((found, lines), folder) = (mpsc::channel(), shell.launch.cwd.clone());
-    let mut composition = shell.compose("base")?;
-    let quiet = composition.rows.iter().filter(|row| !row.plugin.name.starts_with("mcp"));
-    composition.rows = quiet.cloned().collect();
-    let surveyed = shell.errand_on(composition, std::convert::identity, move |cx| {
+    let surveyed = shell.errand_in(std::convert::identity, move |cx| {
         let (scope, found) = (cx.scope.clone(), found.clone());
         let (draft, secrets) =
             (Session::draft(folder.clone())?, cx.inject::<Credentials>()?.secrets());
@@ -57,6 +54,11 @@ async fn survey(scope: &Scope, draft: Session) -> Result<Vec<String>> {
             };
             Some(format!("{word:8} {}: {}", file.path, file.reason.as_ref()?))
         }));
+    }
+    if let Ok(servers) = survey_in(scope) {
+        let folder = draft.read(|state| state.settings.workspace.clone());
+        let faults = servers.faults(folder).await?;
+        lines.extend(faults.iter().map(|fault| format!("unused   the MCP server {fault}")));
     }
     let commands = scope.registered::<SlashCommand>();
     if let Some(hooks) = commands.iter().find(|it| it.info.name == "hooks") {

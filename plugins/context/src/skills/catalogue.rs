@@ -6,12 +6,11 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_actors::seams::FileKind;
 
 use super::front_matter::{self, SkillFile};
 use crate::{
     ledger::Finding,
-    project::{Found, Project, Refusal},
+    project::{Collection, Found, Project, Refusal},
     telling::tagged,
 };
 
@@ -52,7 +51,8 @@ impl Catalogue {
 
     async fn add_skills(&mut self, project: &Project<'_>, root: &Path) -> Result<()> {
         let start = self.findings.len();
-        let mut files = project.collection(root, is_skill_file, &mut self.findings).await?;
+        let Collection { mut files, folders } =
+            project.collection(root, is_skill_file, &mut self.findings).await?;
         files.retain(|it| is_skill_file(&it.path) || it.path.parent() == Some(root));
         for found in &files {
             let own_folder = found.path.parent().filter(|folder| *folder != root);
@@ -62,12 +62,8 @@ impl Catalogue {
             };
             self.findings.push(finding);
         }
-        for entry in project.list(root).await.unwrap_or_default() {
-            let place = root.join(&entry.path);
-            if entry.kind == FileKind::Folder
-                && !entry.path.to_string_lossy().starts_with('.')
-                && !files.iter().any(|it| it.path.starts_with(&place))
-            {
+        for place in folders {
+            if !files.iter().any(|it| it.path.starts_with(&place)) {
                 self.findings
                     .push(Finding::passed_over(&project.shown(&place), "it has no SKILL.md"));
             }
@@ -78,7 +74,7 @@ impl Catalogue {
 
     /// A command is a skill that only the user invokes.
     async fn add_commands(&mut self, project: &Project<'_>, root: &Path) -> Result<()> {
-        for found in project.collection(root, |_| false, &mut self.findings).await? {
+        for found in project.collection(root, |_| false, &mut self.findings).await?.files {
             let finding = match read(project, &found, &found.path).await {
                 Ok(mut command) => {
                     let below = found.path.strip_prefix(root).unwrap_or(&found.path);

@@ -12,7 +12,6 @@ use dsh_actors::{
     tool::{Invocation, Outcome, Output, Tool, ToolError},
 };
 use dsh_events::{ContextKind, Effects};
-use dsh_projections::SessionState;
 pub use dsh_projections::front_matter;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,7 +19,7 @@ use serde::Deserialize;
 use self::catalogue::{Catalogue, Skill};
 use crate::{
     ledger,
-    project::{Projects, is_markdown},
+    project::Projects,
     telling::{Teller, from_files, take_back, typed},
 };
 
@@ -66,7 +65,9 @@ impl Teller for Skills {
         let session = &step.session;
         let (project, unseen) = self.projects.visit(session).await;
         let mentions: Vec<_> = typed(step).flat_map(mentions).collect();
-        if !unseen && mentions.is_empty() && !session.read(is_stale) {
+        let is_stale =
+            || ledger::is_stale(session, ContextKind::Skill, TOPIC, &["skills", "commands"]);
+        if !unseen && mentions.is_empty() && !is_stale() {
             return Ok(());
         }
         let mut catalogue = Catalogue::of(&project, &self.config.custom_skill_dirs).await?;
@@ -87,16 +88,6 @@ impl Teller for Skills {
         }
         Ok(())
     }
-}
-
-/// Whether a file tool may have changed a skill, or the list has been compacted away.
-fn is_stale(state: &SessionState) -> bool {
-    let mut written = state.reach.recent.written.iter();
-    // A skill with a reason beside it is not in the list.
-    let is_listed = || state.context.files(ContextKind::Skill).any(|file| file.reason.is_none());
-    written.any(|path| {
-        is_markdown(path) && path.iter().any(|part| part == "skills" || part == "commands")
-    }) || (state.history.context(TOPIC).is_none() && is_listed())
 }
 
 /// Each `/name` that stands alone in `text`, with the text after it.
