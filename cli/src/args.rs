@@ -67,7 +67,8 @@ impl Args {
     }
 }
 
-/// After `dsh --resume` or `dsh sesions --all`, clap would suggest some flag of a task.
+/// Suggests a command after `dsh --resume` or `dsh sesions --all`, where clap would suggest some
+/// flag of a task.
 fn name_command(mut error: clap::Error, first: &OsStr, dsh: &clap::Command) -> clap::Error {
     let first = first.to_string_lossy();
     let is_refused = error.get(ContextKind::InvalidArg).is_some_and(|it| it.to_string() == first);

@@ -103,7 +103,7 @@ impl Shell {
         Ok(self.home_with(limits.unwrap_or_default()))
     }
 
-    /// As [`Self::home`], for a command that takes no snapshot, and so needs no sound configuration.
+    /// Opens the home for a command that takes no snapshot, and so needs no sound configuration.
     pub fn home_to_read(&self) -> Home {
         self.home_with(Config::default())
     }
@@ -113,7 +113,8 @@ impl Shell {
         Home { launch: self.launch.clone(), store: self.store(), archive }
     }
 
-    /// Another process of this dsh, with the same home, profile and patches.
+    /// Makes the command for another process of this dsh, with the same home, store, profile,
+    /// patches and flags.
     pub fn again(&self, command: &str) -> Result<Command> {
         let mut again = Command::new(std::env::current_exe()?);
         again.arg(command).env("DSH_HOME", &self.launch.home);

@@ -46,7 +46,8 @@ pub fn open_store(launch: &Launch) -> Store {
 struct Blobs {
     launch: Launch,
     archive: Archive,
-    /// Those that have been searched for secrets. A running session does so too, but may not have got that far.
+    /// These workspaces have been searched for secrets. A running session searches too, but may not
+    /// have got that far.
     workspaces: HashSet<PathBuf>,
     secrets: Vec<Secrets>,
     /// The names of the files that the user has been told are left out.
@@ -57,7 +58,8 @@ struct Blobs {
     latest: Option<Hash>,
 }
 
-/// A log withholds this name of no blob, so that later holders too know that the path was ignored at first.
+/// Makes a name that no blob has. The bucket's log records it as withheld, so that later holders
+/// too know that the path was ignored at first.
 fn mark_of(path: &Path) -> BlobId {
     let text = [b"ignored at first\0".as_slice(), path.as_os_str().as_bytes()].concat();
     BlobStore::id(&Naming::Blake3.hash(&text))
@@ -160,7 +162,7 @@ impl Blobs {
             return;
         }
         let due: HashSet<Hash> = due.iter().map(|it| it.0).collect();
-        // Any other empty file would be left out with an empty one.
+        // An empty file is not withheld, as all other empty files have the same blob.
         for (blob, name) in found.into_iter().filter(|it| !due.contains(&it.0) && !it.0.names(&[]))
         {
             cargo.withhold(BlobStore::id(&blob));
@@ -206,7 +208,7 @@ impl Blobs {
         Ok(())
     }
 
-    /// False if it is left out.
+    /// Returns false if the file is left out.
     fn add_file(&self, file: Hash, cargo: &mut Cargo) -> Result<bool> {
         let id = BlobStore::id(&file);
         if cargo.has(&id) {

@@ -36,7 +36,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// The same home, for scanning and writing the folders of a session's machine.
+    /// Returns this home, set up to scan and write the folders of a session's machine.
     fn on(&self, machine: &Machine) -> Result<Self> {
         let remote = machine.remote.as_deref().map(dsh_remote::reach).transpose()?;
         Ok(Self { archive: self.archive.reaching(remote), ..self.clone() })

@@ -11,7 +11,7 @@ pub fn confirm() -> Result<bool> {
     Ok(choose("[y/N]")? == Some('y'))
 }
 
-/// The first letter of the answer, if that is "yes" or "all", whole or by that letter.
+/// Asks, and returns the answer's first letter if it is "yes" or "all", whole or by that letter.
 pub fn choose(choices: &str) -> Result<Option<char>> {
     write!(stderr(), "Go ahead? {choices} {}", if stdin().is_terminal() { "" } else { "\n" })?;
     let mut answer = String::new();
@@ -20,7 +20,7 @@ pub fn choose(choices: &str) -> Result<Option<char>> {
     Ok(answer.chars().next().filter(|_| ["y", "yes", "a", "all"].contains(&&*answer)))
 }
 
-/// All that is piped in, or one line that is typed and not shown.
+/// Reads all that is piped in, or one line that is typed and not shown.
 pub fn read_key(name: &str) -> Result<String> {
     let (mut input, mut key) = (stdin().lock().take(LONGEST_INPUT), String::new());
     let read = if stdin().is_terminal() {

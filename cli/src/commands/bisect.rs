@@ -125,7 +125,7 @@ impl Bisect {
         Ok(search)
     }
 
-    /// Those of a rollout, whose check is the command.
+    /// Returns the options of a rollout, whose check is the command.
     fn options(&self, shell: &Shell, workspace: &Path) -> Result<SessionOptions> {
         let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
         let mut command = match &words[..] {
@@ -175,7 +175,7 @@ impl Bisect {
     }
 }
 
-/// Where in the workspace the user is.
+/// The user's folder is this path below the workspace.
 fn below<'a>(shell: &'a Shell, workspace: &Path) -> &'a Path {
     shell.launch.cwd.strip_prefix(workspace).unwrap_or(Path::new(""))
 }
@@ -190,7 +190,7 @@ fn show_progress(BisectTry { seq, suspects, verdict }: BisectTry) {
     stderr().write_all(text.as_bytes()).ok();
 }
 
-/// `path` as seen from the workspace. It may itself be a link that leads elsewhere.
+/// Returns `path` as seen from the workspace. It may itself be a link that leads elsewhere.
 fn within(workspace: &Path, path: &Path) -> Result<PathBuf> {
     let find = || {
         let place = path.parent()?.canonicalize().ok()?.join(path.file_name()?);

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 
 const FLAG: &str = "--detach";
-/// Takes its place in the new process.
+/// This flag takes the place of `--detach` in the new process.
 pub const DETACHED: &str = "--detached";
 
 /// Runs this very command again, detached, and prints the session's id.
@@ -23,7 +23,8 @@ pub fn run_again() -> Result<u8> {
     }
 }
 
-/// Waits until the run is under way, and gives the line with its id; else its exit code. What it says meanwhile is passed on.
+/// Waits until the run is under way, and returns the line with its id, or its exit code if it has
+/// ended instead. What it says meanwhile is passed on.
 pub fn start(command: &mut Command) -> Result<Result<String, u8>> {
     // SAFETY: this is one system call, which neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };

@@ -114,7 +114,8 @@ impl Export {
         Ok(0)
     }
 
-    /// The oldest comes first. A damaged run is left out, so that it costs no other.
+    /// Writes the oldest run first. A damaged run is left out, so that it does not keep the others
+    /// from being written.
     fn write_many(
         &self,
         home: &Home,
@@ -145,7 +146,8 @@ impl Export {
     }
 }
 
-/// Beside the file, so that they move together. Those of stdout go into the home, by their whole paths.
+/// Images go beside the file, so that the two move together. If the output is stdout, they go into
+/// the home and are named by their whole paths.
 fn images(shell: &Shell, output: Option<&Path>) -> ImageFolder {
     match output.map(|file| shell.launch.cwd.join(file).with_extension("images")) {
         Some(path) => ImageFolder { named: path.file_name().unwrap_or_default().into(), path },

@@ -81,14 +81,15 @@ fn name(given: &str) -> Result<String> {
 }
 
 impl Headless {
-    /// The session to go on with, if any.
+    /// Finds the session to go on with, if there is one.
     fn session(&self, shell: &Shell) -> Result<Option<SessionId>> {
         let is_old = self.continues || self.session_id.is_some();
         let tree = is_old.then(|| shell.session(self.session_id.as_deref())).transpose()?;
         Ok(tree.map(|tree| tree.id().clone()))
     }
 
-    /// `dsh [TASK]`: in the terminal interface, if there is a terminal and nothing asks for a plain run.
+    /// Runs `dsh [TASK]`. It opens the terminal interface if there is a terminal and nothing asks
+    /// for a plain run.
     pub fn run_bare(self, shell: &Shell) -> Result<u8> {
         let is_plain = self.workflow.is_some() || self.name.is_some() || self.task == ["-"];
         if is_plain || !self.run.is_interactive(shell)? {
@@ -167,7 +168,7 @@ impl RunFlags {
         Ok(!is_plain && self.setup.is_none() && terminal::is_wanted(shell)?)
     }
 
-    /// As [`Self::run`], in the terminal interface.
+    /// Does what [`Self::run`] does, in the terminal interface.
     pub fn open(
         self,
         shell: &Shell,
@@ -182,7 +183,7 @@ impl RunFlags {
         terminal::open(shell, &dsh_tui::Config { opening, task, options, notify: None })
     }
 
-    /// Without a `session`, starts one.
+    /// Goes on with `session`, or starts a new one if there is none.
     pub fn run(
         self,
         shell: &Shell,

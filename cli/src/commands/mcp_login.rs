@@ -52,7 +52,8 @@ impl Login {
     }
 }
 
-/// The first line that is typed. A thread of its own does not hold up the end of the process.
+/// Waits for the first line that is typed. A thread of its own reads it, so that the process can
+/// end meanwhile.
 async fn pasted() -> String {
     let (send, typed) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {

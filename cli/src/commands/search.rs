@@ -13,7 +13,7 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{args::Usage, shell::Shell, warn};
 
-/// When several sessions are searched, so that one does not hide the others.
+/// This limit holds when several sessions are searched, so that one does not hide the others.
 const MOST_PER_SESSION: usize = 10;
 
 #[derive(clap::Args)]

@@ -66,7 +66,7 @@ fn is_here(worktree: &dsh_snapshots::Worktree, shell: &Shell) -> bool {
     [&worktree.original, &worktree.workspace].contains(&&shell.launch.cwd)
 }
 
-/// The newest comes first.
+/// Lists the sessions that work in it, the newest first.
 fn sessions_in(home: &Home, worktree: &dsh_snapshots::Worktree) -> Result<Vec<Listing>> {
     let mut sessions = dsh_journal::list(&home.store, Some(&worktree.workspace))?;
     sessions.retain(|it| it.worktree.is_some());
@@ -74,7 +74,7 @@ fn sessions_in(home: &Home, worktree: &dsh_snapshots::Worktree) -> Result<Vec<Li
 }
 
 impl Which {
-    /// It fails while a session is open there.
+    /// Finds the worktree, and fails while a session is open in it.
     fn find(self, shell: &Shell, home: &Home) -> Result<dsh_snapshots::Worktree> {
         let mut fitting = home.archive.worktrees()?;
         fitting.retain(|it| self.session.as_ref().map_or(is_here(it, shell), |a| *a == it.name()));

@@ -22,7 +22,7 @@ pub use self::{
 };
 use crate::warn;
 
-/// As with `git bisect run`: the command cannot tell.
+/// With this exit code the command says that it cannot tell, as with `git bisect run`.
 pub(crate) const UNTESTABLE: i32 = 125;
 /// How many snapshots are tried in search of one that passes, if the first does not.
 const SAMPLES: usize = 16;
@@ -132,7 +132,7 @@ impl Search {
         format!("event {}", moment.result.unwrap_or(moment.seq))
     }
 
-    /// `None` if the command cannot tell.
+    /// Runs the command on one snapshot. Returns `None` if the command cannot tell.
     async fn passes(
         &mut self,
         with: &mut Services,

@@ -26,9 +26,9 @@ pub struct Rollouts {
     /// How many are run from each step that is tried.
     pub each: u32,
     pub parallel: usize,
-    /// Those of each rollout. They must have a check.
+    /// Each rollout has these options, which must hold a check.
     pub options: SessionOptions,
-    /// Of all rollouts together.
+    /// These limit all rollouts together.
     pub limits: Limits,
     /// The forks are kept, and not deleted once they are scored.
     pub keep: bool,
@@ -46,12 +46,13 @@ pub struct Estimate {
 pub struct Found {
     pub curve: Curve,
     pub spend: Spend,
-    /// Why there is no fall.
+    /// If no fall was found, this says why.
     pub shortfall: Option<String>,
 }
 
 impl Rollouts {
-    /// They search the steps since the user's last message, as no fork would be sent a later one.
+    /// The rollouts search the steps since the user's last message, as no fork would be sent a
+    /// later one.
     pub fn new(reader: &Reader, each: u32, options: SessionOptions) -> Result<Self> {
         let session = reader.id().clone();
         ensure!(
@@ -72,7 +73,7 @@ impl Rollouts {
         Ok(Self { session, steps, each, parallel: 1, options, limits, keep: false, open })
     }
 
-    /// If each rollout costs what the run itself did from that step on.
+    /// The estimate assumes that each rollout costs what the run itself did from that step on.
     pub fn estimate(&self) -> Estimate {
         let count = self.steps.len();
         let probes = count.next_power_of_two().ilog2();
@@ -97,7 +98,8 @@ impl Rollouts {
         self.steps.last().is_some_and(|last| !last.has_calls && last.end == event)
     }
 
-    /// Where to fork so as to keep this many steps, and how often. One rollout tells all of a run that is over.
+    /// Says where to fork so as to keep this many steps, and how often. One rollout tells all of a
+    /// run that is over.
     fn point_after(&self, kept: u32) -> (Seq, u32) {
         let end = self.steps.last().map_or(Seq::FIRST, |last| last.end);
         let seq = self.steps.get(kept as usize).map_or(end, |next| next.start);
@@ -130,7 +132,7 @@ impl Rollouts {
             found.spend += self.put_away(forks, &id).await?;
         }
         found.shortfall = ended.err().map(|error| format!("{error:#}"));
-        // Even an empty one makes the session the folder's newest again.
+        // Even an empty curve is recorded, as that makes the session the folder's newest again.
         forks.desk.change(&owner, Change::Curve(found.curve.clone())).await?;
         Ok(found)
     }
@@ -183,7 +185,8 @@ impl Rollouts {
                 Err(error) => failure = failure.and(Err(error)),
             }
         }
-        // Those that a budget lets finish are the short ones, so a part of a point would mislead.
+        // The rollouts that a budget lets finish are the short ones, so a part of a point would
+        // mislead.
         failure?;
         warn(&format!(
             "keeping {kept} of {} steps, {} of {} pass",

@@ -35,7 +35,7 @@ pub struct Trials {
     pub permission: Permission,
     pub hosts: Vec<dsh_actors::seams::Host>,
     workspace: PathBuf,
-    /// Where in the workspace the user is.
+    /// The user's folder is this path below the workspace.
     pub below: PathBuf,
     dependencies: Dependencies,
     /// Large ignored folders, to which each try's changes are its own.
@@ -63,7 +63,7 @@ pub fn left_out(path: &Path) -> String {
 }
 
 impl Trials {
-    /// Also gives the ignored files that are too large for a copy to have.
+    /// Also returns the ignored files that are too large for a copy to have.
     pub fn new(
         command: Vec<OsString>,
         workspace: &Path,
@@ -122,7 +122,7 @@ impl Trials {
         Ok(ended)
     }
 
-    /// That of an isolated subagent of a session in the workspace.
+    /// A trial has the policy that an isolated subagent of a session in the workspace would have.
     async fn policy(&mut self, sandbox: &Sandbox, copy: PathBuf) -> Result<Arc<Policy>> {
         let session = Session::draft(copy)?;
         let (originals, lent) =

@@ -19,7 +19,7 @@ pub enum Kind {
 pub struct Fact {
     pub seq: Seq,
     pub kind: Kind,
-    /// Such as "the result of bash".
+    /// This names the fact for the user, as in "the result of bash".
     pub what: String,
     pub text: String,
 }
@@ -72,7 +72,7 @@ pub fn facts<'a>(events: impl Iterator<Item = &'a SessionEvent>, mask: &Mask) ->
                 };
                 add(*seq, Kind::Request, what, &content(message), stands);
             }
-            // It is full of event numbers.
+            // A summary is full of event numbers, so its digits are left out.
             Event::Summary(summary) => {
                 let text = summary.message.text().replace(|c: char| c.is_ascii_digit(), "");
                 add(*seq, Kind::Request, "the summary".into(), &text, false);
@@ -117,10 +117,10 @@ pub fn content(message: &Message) -> String {
     message.content.iter().map(block).collect::<Vec<_>>().join("\n")
 }
 
-/// By path: how it changed, and what it then held.
+/// Says for each path how it changed, and what it then held.
 pub type Delta = BTreeMap<String, (ChangeKind, String)>;
 
-/// Empty if the home lacks either tree, as it does for a run that changed nothing.
+/// The delta is empty if the home lacks either tree, as it does for a run that changed nothing.
 pub fn delta(archive: &Archive, from: Option<&BlobId>, to: Option<&BlobId>, mask: &Mask) -> Delta {
     described(archive, &archive.between(from, to).unwrap_or_default(), mask)
 }
@@ -149,7 +149,8 @@ pub fn own_delta(archive: &Archive, reader: &dsh_store::Reader, mask: &Mask) -> 
     described(archive, &work.map(|it| it.differences()).unwrap_or_default(), mask)
 }
 
-/// From the first snapshot of a root's workspace to the last that its run took, whoever made the changes.
+/// Compares the first snapshot of a root's workspace with the last that its run took, whoever made
+/// the changes.
 pub fn whole_delta(archive: &Archive, root: &dsh_store::Reader, mask: &Mask) -> Delta {
     let timeline = Timeline::read(root, archive);
     let snapshots = timeline.moments.iter().map(|it| &it.snapshot);

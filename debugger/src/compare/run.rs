@@ -9,7 +9,8 @@ use dsh_store::Reader;
 use crate::sharing::trust;
 
 pub struct Run {
-    /// In the order of their appends. Chunks are left out, and an import's changes are undone.
+    /// The events are in the order of their appends. Chunks are left out, and an import's changes
+    /// are undone.
     pub events: Vec<(Member, SessionEvent)>,
 }
 

@@ -165,7 +165,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// For the events that are no step of their own.
+    /// Takes in an event that is no step of its own.
     fn note(&mut self, event: &Event) -> Result<()> {
         match event {
             Event::RequestHeader(change) => self.header = Some(change.header.clone()),
@@ -233,7 +233,7 @@ impl Draft<'_> {
         })
     }
 
-    /// Plain text, unless it has an image.
+    /// A message is written as plain text, unless it has an image.
     fn content(&self, message: &Message) -> Result<Value> {
         if message.images().next().is_none() {
             return Ok(Vec::from_iter(message.texts()).join("\n\n").into());

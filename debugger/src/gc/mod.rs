@@ -29,7 +29,8 @@ impl Home {
         needs.update(&stores)?;
         report("worktrees with no session and no change", self.remove_worktrees(&needs)?)?;
         let sweep = BlobStore::new(home).begin_sweep()?;
-        // Asked first: a fork that is finished after this is among the trees that are read next.
+        // This is asked before the trees are read again, so a fork that is finished meanwhile is
+        // among them.
         let staging = stores.iter().any(|store| store.is_staging());
         needs.update(&stores)?;
         let unknown: Vec<_> = needs.faults().collect();
@@ -68,7 +69,7 @@ impl Home {
         unused.retain(|it| {
             !named.contains(&it.workspace) && !it.is_fresh() && needs.faults().next().is_none()
         });
-        // One that has changes refuses.
+        // A worktree that has changes refuses to be removed.
         Ok(unused
             .iter()
             .filter_map(|it| it.remove(&self.archive, false).ok())

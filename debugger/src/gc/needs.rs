@@ -15,7 +15,8 @@ pub struct Needs {
     pub objects: Objects,
     archive: Archive,
     entered: HashSet<Hash>,
-    /// The same, for the trees that are kept in a bucket.
+    /// These folders were entered for sessions in a bucket, of whose files the home may have only a
+    /// part.
     entered_in_part: HashSet<Hash>,
     trees: HashMap<SessionId, Seen>,
 }
@@ -111,7 +112,8 @@ impl Needs {
                     };
                     let marked = marked
                         .and_then(|()| archive.mark_private(&snapshot, (blobs, entered), objects));
-                    // Or a second reading would pass over the folder at which this one failed.
+                    // The marks are cleared, or a second reading would pass over the folder at
+                    // which this one failed.
                     marked.inspect_err(|_| self.entered.clear())?;
                 }
                 _ => {}

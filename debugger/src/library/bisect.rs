@@ -9,7 +9,7 @@ use super::Home;
 use crate::bisect::{Search, Services};
 
 impl Home {
-    /// It blocks, on a thread of the runtime's pool.
+    /// This blocks, so it must run on a thread of the runtime's pool.
     pub(super) fn bisect(
         self,
         tree: &Tree,

@@ -22,7 +22,7 @@ pub struct ForkPoint<'a> {
     pub at: Seq,
     /// The user's messages that were waiting at that event are taken out of the fork's inbox.
     pub drops_prompts: bool,
-    /// If a rewind makes the fork.
+    /// A rewind that makes the fork says here how to undo it.
     pub undo: Option<UndoPoint>,
 }
 
@@ -138,7 +138,7 @@ pub fn for_next_step(state: &SessionState, message: Message) -> Event {
     Event::InboxSplice(InboxSplice { target, start, removed_count: 0, inserted })
 }
 
-/// They take the user's messages out of a queue, the last first.
+/// Makes the events that take the user's messages out of a queue, the last message first.
 fn withdrawals(state: &SessionState, target: Queue) -> impl Iterator<Item = Event> {
     let waiting = state.inbox.queue(target).iter().enumerate().rev();
     waiting.filter(|(_, message)| message.source == Source::User).map(move |(start, _)| {

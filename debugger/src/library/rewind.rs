@@ -46,7 +46,8 @@ impl Home {
         confirm: impl FnOnce(&RewindPreview) -> Result<()>,
         tell: impl FnOnce(&str),
     ) -> Result<Forked> {
-        // Held throughout, so that the agent cannot be at work while its files are changed.
+        // The session is held throughout, so that the agent cannot be at work while its files are
+        // changed.
         let mut session = Amendment::open(tree.clone())?;
         let timeline = &Timeline::read(&session.reader, &self.archive);
         let home = &self.on(&timeline.machine)?;

@@ -27,7 +27,8 @@ pub struct SessionWork {
     settings: Settings,
     /// The workspace that the session's own is a copy of, if it is one.
     original: Option<PathBuf>,
-    /// The folder at its path is not its own.
+    /// The session last worked in another home, so the folder at its workspace's path is not its
+    /// own.
     is_away: bool,
     turn: Option<u32>,
     turns: u32,
@@ -138,14 +139,14 @@ impl Home {
 }
 
 impl SessionWork {
-    /// For `git apply`.
+    /// Makes a patch that `git apply` takes.
     pub fn patch(&self) -> Result<Patch> {
         let workspace = self.original.as_ref().unwrap_or(&self.settings.workspace);
         let below = self.archive.place_in_repository(workspace.clone())?;
         self.archive.appliable(&self.differences, &below, &self.hidden, Verbatim::AnyText)
     }
 
-    /// For a reader: each file's name, and then its hunks.
+    /// Gives each file's name and its hunks, for a reviewer to read.
     pub fn readable(&self) -> impl Iterator<Item = Result<(String, String)>> {
         changes(&self.differences).map(|it| {
             Ok((format!("{} ({})", it.name(), it.kind()), self.archive.patch(it, &self.hidden)?))

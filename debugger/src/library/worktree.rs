@@ -10,7 +10,8 @@ use dsh_journal::Amendment;
 use crate::Home;
 
 impl Home {
-    /// Moves them back to their folder, but for one that is `open`. Returns a line about each.
+    /// Moves the worktree's sessions back to their folder, but for one that is `open`. Returns a
+    /// line about each.
     pub fn leave_worktree(&self, worktree: &Path, open: Option<&SessionId>) -> Result<Vec<String>> {
         let (mut sessions, mut said) =
             (dsh_journal::list(&self.store, Some(worktree))?, Vec::new());

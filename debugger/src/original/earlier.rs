@@ -73,7 +73,7 @@ impl Upgrade {
     }
 }
 
-/// Does nothing to what is no message.
+/// Rewords a message as version 4 has it, and leaves any other value alone.
 fn reword(message: &mut Value) {
     if message["role"] == "system" {
         message["source"] = json!({"kind": "system-prompt"});

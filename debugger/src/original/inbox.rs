@@ -47,7 +47,7 @@ impl Queues {
         events
     }
 
-    /// At the end of a turn: takes out what the original took and never showed.
+    /// Takes out, at the end of a turn, what the original took and never showed.
     pub fn settle(&mut self, ours: &Inbox) -> Vec<Event> {
         removals(ours, |queue, id| !self.queue(queue).contains(id))
     }

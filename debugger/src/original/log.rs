@@ -19,9 +19,9 @@ use crate::warn;
 const VERSION: u64 = 4;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const LONGEST_HEADER: u64 = 1 << 16;
-/// Of a session's log and those of its subagents together, unpacked.
+/// A session's log and those of its subagents may take this much together, unpacked.
 pub const MOST_BYTES: usize = 1 << 30;
-/// From a home down to a session's own folder.
+/// A session's own folder lies this many levels below a home.
 const DEEPEST: usize = 3;
 
 pub struct Log {
@@ -35,7 +35,7 @@ pub struct Header {
     pub id: String,
     pub created_at: Millis,
     pub cwd: Option<PathBuf>,
-    /// Of a subagent, and of a fork.
+    /// A subagent and a fork both name their parent here.
     pub parent_session: Option<String>,
     origin: Option<String>,
     version: u64,
@@ -84,7 +84,7 @@ fn find_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// The N of `session[.vN].jsonl[.zstd]`.
+/// Returns the N of `session[.vN].jsonl[.zstd]`.
 fn generation(file: &Path) -> Option<u32> {
     let name = file.file_name()?.to_str().filter(|_| file.is_file())?;
     let name = name.strip_suffix(".zstd").unwrap_or(name);
@@ -98,7 +98,7 @@ pub fn has_header(path: &Path) -> bool {
     path.is_file() && start(path).is_ok()
 }
 
-/// The header, and the rest.
+/// Reads the header, and returns it with a reader of the lines that follow.
 fn start(path: &Path) -> Result<(Value, Box<dyn BufRead>)> {
     let mut file = BufReader::new(File::open(path)?);
     let mut lines: Box<dyn BufRead> = match file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
@@ -142,8 +142,8 @@ impl Log {
         self.path.ancestors().nth(DEEPEST + 1).unwrap_or(&self.path)
     }
 
-    /// Its events. What a crash tore off the end is left out; damage before a turn's end is an error.
-    /// Its size is taken from `room`.
+    /// Reads the log's events. What a crash tore off the end is left out; damage before a turn's
+    /// end is an error. Its size is taken from `room`.
     pub fn lines(&self, room: &mut usize) -> Result<Vec<Line>> {
         let (mut rest, mut lines, mut damage) = (start(&self.path)?.1, Vec::new(), None);
         let Header { version, seed_length, .. } = self.header;

@@ -49,7 +49,8 @@ impl<'a> Messages<'a> {
             _ if original["offloaded"] == true => return Ok(Block::text(OFFLOADED)),
             Ok(Block::Image { attachment }) => attachment,
             Ok(block) => return Ok(block),
-            // Such as a file that was attached: the model still learns its name.
+            // A block of another kind, such as an attached file, becomes text, so the model still
+            // learns its name.
             Err(_) => return Ok(Block::text(original.to_string())),
         };
         let Some(image) = self.image(&attachment) else {
@@ -103,7 +104,8 @@ fn source(original: &Value, content: &[Block]) -> Source {
             replay_state: replay_state(&original["replayState"], content).map(Box::new),
         },
         "plugin" => Source::Plugin { plugin: field("plugin") },
-        // Not standing context, even where it was there: nothing here would ever supersede it.
+        // Nothing becomes standing context, even if it was that in the original, as nothing here
+        // would ever supersede it.
         other => Source::Plugin { plugin: other.into() },
     }
 }

@@ -33,7 +33,7 @@ impl<'a> Origin<'a> {
         Self { mark: Mark { id: id.into(), digest: digest(logs.values().copied()) }, logs }
     }
 
-    /// For telling it from other sessions of its name.
+    /// This tells the import from other sessions of its name.
     pub fn short_digest(&self) -> &str {
         &self.mark.digest[..8]
     }

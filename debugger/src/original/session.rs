@@ -35,7 +35,7 @@ const SKIPPED: [&str; 9] = [
 pub struct Converter<'a> {
     pub state: SessionState,
     pub records: Vec<(Millis, Vec<u8>)>,
-    /// Of the events that are added next.
+    /// The events that are added next get this time.
     pub time: Millis,
     messages: &'a Messages<'a>,
     /// Whether the log is the user's own, so that its folder can be believed.
@@ -101,7 +101,8 @@ impl<'a> Converter<'a> {
         events.into_iter().try_for_each(|event| self.push(event).map(drop))
     }
 
-    /// At the end of the log. The original never runs a call that was left open, so nor do we.
+    /// Ends the calls that are open at the end of the log. The original never runs those, so nor do
+    /// we.
     pub fn close_calls(&mut self) -> Result<()> {
         if self.state.position.open_calls().is_empty() {
             return Ok(());
@@ -109,7 +110,8 @@ impl<'a> Converter<'a> {
         self.step_ending().into_iter().try_for_each(|event| self.push(event).map(drop))
     }
 
-    /// An event that the model does not see. Turns and steps get our numbers, which in a subagent start anew.
+    /// Converts an event that the model does not see. Turns and steps get our numbers, which in a
+    /// subagent start anew.
     fn translate(&mut self, line: &Line, data: &Value) -> Result<Vec<Event>> {
         let Step { turn, step } = self.state.position.at();
         Ok(match line.kind.as_str() {
@@ -172,7 +174,8 @@ impl<'a> Converter<'a> {
         })
     }
 
-    /// An event that the model sees. Returns the event of ours that brought its message to the history.
+    /// Converts an event that the model sees. Returns the event of ours that brought its message to
+    /// the history.
     fn show(&mut self, line: &Line, data: &Value, stretch: &Stretch) -> Result<Option<Seq>> {
         let (Step { turn, step }, phase) = (self.state.position.at(), self.state.position.phase());
         let message = self.messages.read(data.get("message").unwrap_or(data));
@@ -280,7 +283,7 @@ impl<'a> Converter<'a> {
     }
 }
 
-/// Kept for reading, with no effect.
+/// Keeps a line for reading, as an event that has no effect.
 fn inert(line: &Line) -> Event {
     Event::Plugin(PluginEvent { kind: format!("original/{}", line.kind), data: line.data.clone() })
 }

@@ -13,7 +13,7 @@ pub fn usage(data: &Value) -> Option<Usage> {
     Some(Usage { cost: None, ..Usage::deserialize(&data["usage"]).ok()? })
 }
 
-/// Also gives the reason that the stream ended for, if it is one of ours.
+/// Also returns the reason that the stream ended for, if it is one of ours.
 pub fn repack(stream: &Value) -> (Vec<StreamItem>, Option<Finish>) {
     let (mut packer, mut finish) = (Packer::default(), None);
     for item in list(stream) {

@@ -24,7 +24,7 @@ struct Source<'a> {
     lines: Vec<Line>,
     parent: Option<Member>,
     depth: u32,
-    /// Never before its parent.
+    /// A session is never born before its parent.
     born: Millis,
 }
 

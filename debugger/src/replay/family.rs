@@ -78,7 +78,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// `None` for a root.
+    /// Returns `None` for a root, which has no parent.
     pub fn of(reader: &Reader) -> Result<Option<Self>> {
         let Some(link) = reader.link(reader.member())? else { return Ok(None) };
         let parent = reader.relative(link.parent)?;

@@ -165,7 +165,8 @@ impl Hooks {
     }
 }
 
-/// Present if somebody was, so that the same tools are offered. It allows nothing.
+/// The rerun has a person if the recording had one, so that the same tools are offered. That person
+/// allows nothing.
 impl Person for Hooks {
     fn serves(&self, session: &Session) -> bool {
         self.rerun.scene(session, |scene| scene.attended) == Some(true)

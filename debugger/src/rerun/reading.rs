@@ -28,7 +28,7 @@ struct Cursor {
     unanswered: Option<RequestConfig>,
     workspace: PathBuf,
     tree: Option<BlobId>,
-    /// Since then, others may have changed files unseen.
+    /// Others may have changed files unseen since this event.
     unseen_from: Order,
     watched: HashSet<CallId>,
     changed: HashMap<CallId, (Option<BlobId>, Option<BlobId>)>,

@@ -23,7 +23,7 @@ pub enum Stage {
     #[default]
     Begun,
     Asked,
-    /// With this many results owed, negated.
+    /// It holds the number of results that are owed, negated so that the stage only grows.
     Answered(isize),
     TurnOver,
 }
@@ -46,7 +46,7 @@ pub struct Script {
     pub is_concurrent: bool,
 }
 
-/// One session's.
+/// One session's share of the script.
 #[derive(Default)]
 pub struct Part {
     pub turns: Vec<Turn>,
@@ -63,7 +63,7 @@ pub struct Turn {
 
 #[derive(Default)]
 pub struct Scene {
-    /// Its last request, or failing that its last input.
+    /// This is the place of the step's last request, or failing that of its last input.
     pub asked: Order,
     pub workspace: PathBuf,
     /// Whether there was somebody to ask.
@@ -71,7 +71,7 @@ pub struct Scene {
     /// The jobs that had ended by then, and the subagents that had not.
     pub jobs_ended: BTreeSet<JobId>,
     pub children_running: BTreeSet<Member>,
-    /// Those that change what is asked next, and the one that ended the turn.
+    /// These are the failures that change what is asked next, and the one that ended the turn.
     pub failures: VecDeque<Failure>,
     pub answer: Option<(Order, Millis, AssistantMessage)>,
     pub calls: HashMap<CallId, Call>,
@@ -98,6 +98,6 @@ pub enum Cue {
     Compact(String),
     /// Someone else, or a call that is not run, changed the files from one tree to another.
     Files(Option<BlobId>, Option<BlobId>),
-    /// These places of the history.
+    /// The user left this part out of the messages at these places of the history.
     Omit(Vec<usize>, MessagePart),
 }

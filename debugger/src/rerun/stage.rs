@@ -17,16 +17,16 @@ const POLL: Duration = Duration::from_millis(1);
 
 pub struct Rerun {
     pub script: Mutex<Script>,
-    /// The real home's.
+    /// This is the real home's archive, which has the recording's files.
     pub archive: Archive,
-    /// From the recording's to the rerun's.
+    /// These map the recording's paths to the rerun's.
     pub paths: Mutex<Paths>,
     pub spilled: Regex,
-    /// Each with the latest step in which it has asked the model.
+    /// Each session comes with the latest step in which it has asked the model.
     pub sessions: Mutex<HashMap<Member, (Session, Step)>>,
-    /// How many milestones are behind it.
+    /// The rerun has reached this many milestones.
     pub passed: Mutex<usize>,
-    /// Why it cannot follow the recording any further.
+    /// This says why the rerun cannot follow the recording any further, once that is so.
     pub astray: Mutex<Option<String>>,
 }
 
@@ -123,7 +123,7 @@ impl Rerun {
                 Cue::Compact(focus) => {
                     let compaction: Compaction =
                         scope.lookup().context("this profile cannot compact")?;
-                    // One that failed in the recording fails here too, and stays owed.
+                    // A compaction that failed in the recording fails here too, and stays owed.
                     compaction.compact(session.clone(), Trigger::User, focus).await.ok();
                 }
                 Cue::Files(from, to) => {

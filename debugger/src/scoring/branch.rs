@@ -33,7 +33,7 @@ impl Scorer {
             let timeline = Timeline::read(&reader, &archive);
             let files_at = |seq| timeline.files_at(&archive, seq);
             let (first, last) = (files_at(base)?, files_at(Seq::MAX)?.map(|files| files.tree));
-            // For each state of the files, the last step that started from it.
+            // For each state of the files, this keeps the last step that started from it.
             let mut places: Vec<(_, _, dsh_snapshots::Files, _)> = Vec::new();
             for (kept, step) in (0..).zip(steps_from(&reader, base)?) {
                 let Some((files, first)) = files_at(step.start)?.zip(first.as_ref()) else { break };

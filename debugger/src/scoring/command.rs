@@ -13,7 +13,7 @@ const MOST_TRIES: u32 = 100;
 const USUALLY_PARALLEL: u32 = 4;
 const USAGE: &str = "N --check 'COMMAND' TASK";
 
-/// With the usual number of tries at a time, unless one is given.
+/// The plan has the usual number of tries at a time, unless `parallel` gives another.
 pub fn plan(
     prompt: MessageId,
     check: Check,

@@ -164,7 +164,7 @@ impl Forks {
     ) -> Result<Session> {
         self.payers.lock().insert(id.clone(), payer.clone());
         let fork = self.desk.open(id.clone(), options).await?;
-        // One that was retired just before a crash would go on in the user's own folder.
+        // A fork that was retired just before a crash would go on in the user's own folder.
         let has_copy = fork.read(|state| !state.family.descriptor.originals.is_empty());
         if has_copy && fork.read(Verdict::of) == Verdict::Hindered {
             self.desk.resume(&fork).await?;

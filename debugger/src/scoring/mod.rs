@@ -78,7 +78,7 @@ impl Scorer {
         let session = input.session.clone();
         let (mut ended, mut won) = (None, None);
         if session.read(attempts::are_due) {
-            // Boxed, so that a run without tries does not carry their state.
+            // The future is boxed, so that a run without tries does not carry their state.
             won = Box::pin(self.see_tries_through(&session)).await?;
         }
         if won.is_some() || !session.read(attempts::have_stopped_the_turn) {

@@ -12,7 +12,7 @@ use dsh_events::{Author, Check, Seq};
 use dsh_projections::SessionState;
 use dsh_snapshots::{Archive, Difference, Entry, Files, Gap, Hash, Timeline, changes};
 
-/// As many as the system follows.
+/// The system follows no more links than this either.
 const MOST_LINKS: usize = 40;
 
 pub(super) struct OwnFiles {

@@ -12,7 +12,7 @@ pub struct RunStep {
     pub start: Seq,
     pub answer: Seq,
     pub end: Seq,
-    /// With the subagents that settled in it.
+    /// This includes the subagents that settled in the step.
     pub spend: Spend,
     pub has_calls: bool,
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::Home;
 
-/// Of the list of changed files that the session's own model is given.
+/// The session's own model is given this much of the list of changed files.
 const LISTED_BYTES: usize = 2000;
 
 impl Scorer {

@@ -17,7 +17,7 @@ const NAME: &str = "dsh-session";
 /// Version 2 adds the blobs that are named as git names them.
 const VERSION: u64 = 2;
 
-/// In the year 6429. No sum or difference of times up to it overflows.
+/// This time is in the year 6429. No sum or difference of times up to it overflows.
 pub const LATEST_TIME: Millis = (1 << 47) - 1;
 
 const MOST_LINES: u64 = 5_000_000;
@@ -44,7 +44,8 @@ enum Line {
 #[derive(Serialize, Deserialize)]
 struct Stored {
     member: Member,
-    /// With a subagent's first event: its parent, and how many of the parent's events it shares.
+    /// A subagent's first event names its parent here, and how many of the parent's events it
+    /// shares.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     link: Option<(Member, Seq)>,
     seq: Seq,

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use crate::{host::Host, thread::Thread};
 
-/// The first two are the original's ids.
+/// `ALLOW` and `REJECT` are the ids that the original uses.
 const ALLOW: &str = "allow-once";
 const REJECT: &str = "reject-once";
 const FOR_SESSION: &str = "allow-session";

@@ -31,7 +31,7 @@ pub struct Connection {
 #[derive(Clone)]
 pub struct Editor {
     pub link: ConnectionTo<Client>,
-    /// Set by `initialize`. The allocation tells one editor from another.
+    /// `initialize` sets these. The allocation tells one editor from another.
     abilities: Arc<OnceLock<acp::ClientCapabilities>>,
 }
 
@@ -80,7 +80,7 @@ impl Connection {
         };
         let on_cancel = async move |cancel: acp::CancelNotification, link| {
             let (own, editor) = (host.clone(), Editor { link, abilities: abilities.clone() });
-            // As a task, so that it comes after the prompt that it is meant for.
+            // The cancel runs as a task, so that it comes after the prompt that it is meant for.
             host.scope.spawn(async move {
                 own.thread(&editor, &cancel.session_id).iter().for_each(|thread| thread.cancel())
             });

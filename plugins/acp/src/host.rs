@@ -17,7 +17,7 @@ pub struct Host {
     pub desk: Desk,
     pub scope: Scope,
     pub options: SessionOptions,
-    /// By root. A session is shown in one editor at a time.
+    /// The key is the root's id. A session is shown in one editor at a time.
     pub threads: Mutex<HashMap<SessionId, Arc<Thread>>>,
 }
 

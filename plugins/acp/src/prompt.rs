@@ -13,7 +13,7 @@ use dsh_projections::{SessionState, TurnOutcome};
 use crate::{content, thread::Thread};
 
 impl Thread {
-    /// One that comes while another is under way steers its turn, and both end together.
+    /// A prompt that comes while another is under way steers its turn, and both end together.
     pub async fn prompt(self: &Arc<Self>, blocks: Vec<ContentBlock>) -> Result<StopReason> {
         let cancel = self.cancel.lock().clone();
         self.prompts.fetch_add(1, Ordering::Relaxed);
@@ -64,7 +64,7 @@ impl Thread {
         submitted.map(|_| None)
     }
 
-    /// Also stops a turn that no prompt waits for, such as a schedule's.
+    /// Cancels the open prompts, and also a turn that no prompt waits for, such as a schedule's.
     pub fn cancel(&self) {
         std::mem::take(&mut *self.cancel.lock()).cancel();
         let stopped = self.host.desk.stop(&self.session);

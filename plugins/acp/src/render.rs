@@ -11,7 +11,7 @@ use dsh_projections::{
 
 use crate::cards;
 
-/// Of a subagent it gives only the calls, each under the subagent's label.
+/// Renders one session. Of a subagent it gives only the calls, each under the subagent's label.
 pub struct Renderer {
     pub chat: Chat,
     member: Member,

@@ -113,7 +113,7 @@ impl Host {
             None => None,
         };
         let listed = self.desk.library().await?.list(workspace).await?;
-        // Those of other machines could not be loaded.
+        // The sessions of other machines are left out, as they could not be loaded.
         let own = |it: Listing| Some(Listing { cwd: self.scope.folder_at(&it.cwd)?, ..it });
         let mut all: Vec<_> = listed.into_iter().filter_map(own).collect();
         // An editor starts a session whenever its panel opens.

@@ -96,7 +96,7 @@ impl Thread {
         self.host.scope.lookup().context("no row provides the seam llm")
     }
 
-    /// It holds from the next step on.
+    /// Applies the editor's choice, which holds from the next step on.
     pub async fn choose(&self, option: &str, value: &str) -> Result<()> {
         let (mut options, wrong) =
             (SessionOptions::default(), |error| invalid(format!("{error:#}")));
@@ -135,7 +135,7 @@ impl Thread {
         Ok(self.session.sync().await?)
     }
 
-    /// A command or an approved plan changes them too.
+    /// Tells the editor the settings, which a command or an approved plan may have changed.
     pub async fn send_settings(&self, with_mode: bool) {
         if let (true, Ok(mode)) = (with_mode, self.mode().await) {
             self.send(acp::SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode)));
@@ -148,7 +148,7 @@ impl Thread {
     }
 }
 
-/// Those of the providers that lack no key, and the one in use.
+/// Offers the models of the providers that lack no key, and the one in use.
 fn models(providers: &[ProviderInfo], current: &ModelSelection) -> Vec<Choice> {
     let mut ready: Vec<_> = providers.iter().filter(|it| it.missing.is_empty()).collect();
     // One provider may have two names.

@@ -32,13 +32,13 @@ pub struct Thread {
     pub session: Session,
     /// No other front end of this process had it open.
     pub is_ours: bool,
-    /// Of the prompts that are under way. Each cancel uses one up.
+    /// This cancels the prompts that are under way. Each cancel leaves a new token in its place.
     pub cancel: Mutex<CancellationToken>,
     /// How many prompts are under way. Each reports the end of its own turn.
     pub prompts: AtomicUsize,
     /// The editor is asked about its folder once at most.
     pub weighed_trust: AtomicBool,
-    /// The root's, and one for each subagent that is at work.
+    /// There is a view of the root, and one of each subagent that is at work.
     views: Mutex<HashMap<SessionId, Arc<View>>>,
     offered: Mutex<Vec<CommandInfo>>,
     title: Mutex<String>,
@@ -143,7 +143,8 @@ impl Thread {
         }
     }
 
-    /// Only if they have changed, as they do when a skill is written or a server starts.
+    /// Sends the commands if they have changed, as they do when a skill is written or a server
+    /// starts.
     pub async fn offer_commands(&self) {
         let Some(commands) = self.host.scope.lookup::<Commands>() else { return };
         let Ok(commands) = commands.list(self.session.clone()).await else { return };

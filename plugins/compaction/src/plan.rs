@@ -10,7 +10,7 @@ const LEAST_SUMMARY_TOKENS: u64 = 200;
 const MOST_EARLIER_REQUEST_TOKENS: u64 = 8000;
 const LEAST_RESULT_BYTES: usize = 256;
 
-/// From the mildest to the harshest. Each is planned on what the one before has left.
+/// The stages go from the mildest to the harshest. Each is planned on what the one before has left.
 #[derive(Clone, Copy)]
 pub enum Stage {
     OldSteps,
@@ -28,7 +28,7 @@ pub enum Move {
 pub struct Cut {
     /// The last message to replace.
     pub through: Seq,
-    /// Those that stay verbatim, in the history's order.
+    /// These messages stay verbatim. They are in the history's order.
     pub kept: Vec<Seq>,
     pub summary_tokens: u64,
 }
@@ -38,9 +38,9 @@ pub struct Plan<'a> {
     history: &'a History,
     window: Window,
     trigger: Trigger,
-    /// What no compaction can take out.
+    /// No compaction can take out these tokens.
     fixed: u64,
-    /// What the threshold leaves for the rest.
+    /// The threshold leaves this many tokens for the rest.
     room: u64,
     /// The place after the latest summary.
     fresh: usize,
@@ -50,7 +50,8 @@ fn sum(entries: &[Entry]) -> u64 {
     entries.iter().map(|entry| entry.tokens).sum()
 }
 
-/// The place after the latest summary. A later summary must reach past it, to take its place.
+/// Returns the place after the latest summary. A later summary must reach past it, to take its
+/// place.
 pub fn after_summary(state: &SessionState) -> usize {
     let summary = state.compactions.summary.and_then(|seq| state.history.place_of(seq));
     summary.map_or(0, |place| place + 1)
@@ -122,7 +123,8 @@ impl<'a> Plan<'a> {
         Some(tail)
     }
 
-    /// If the request is too long even now: how much its replaceable part may take.
+    /// Says how much the replaceable part of the request may take, if the request is too long even
+    /// now.
     fn allowance(&self) -> Option<u64> {
         let (size, brim) = (self.state.tokens(), self.window.brim());
         let free = brim.saturating_sub(self.fixed);

@@ -24,7 +24,8 @@ use crate::{
     window::{Config, Window},
 };
 
-/// For one step. Each about halves what can be taken out.
+/// A step gives up after this many requests were refused as too long. Each refusal about halves
+/// what is left to take out.
 const MOST_REFUSALS: u32 = 10;
 
 pub fn plugin() -> Plugin {
@@ -53,7 +54,7 @@ struct Compactor {
     config: Config,
     llm: Llm,
     busy: Arc<parking_lot::Mutex<HashMap<SessionId, Weak<Mutex<()>>>>>,
-    /// For a compaction outside a turn, which no agent would drop at a cancel.
+    /// These stop a compaction outside a turn, which no agent would drop at a cancel.
     stops: Arc<parking_lot::Mutex<HashMap<SessionId, CancellationToken>>>,
 }
 
@@ -83,7 +84,7 @@ impl Compactor {
         lock.lock_owned().await
     }
 
-    /// None before the session has a model.
+    /// Returns `None` while the session has no model.
     async fn prepare<'a>(
         &'a self,
         session: &'a Session,

@@ -22,7 +22,8 @@ pub fn message(text: &str, through: Seq, cut: &Cut) -> Arc<Message> {
     Arc::new(Message::plugin("compaction", text))
 }
 
-/// The last resort: the earlier summary, then a line for each of the newest events that fit.
+/// Writes the last resort, which is the earlier summary and then a line for each of the newest
+/// events that fit.
 pub fn index(state: &SessionState, cut: &Cut) -> String {
     let (history, fresh) = (&state.history, after_summary(state));
     let earlier = history[..fresh].last().map(|entry| {

@@ -17,10 +17,10 @@ use crate::{
 const INSTRUCTIONS: &str = include_str!("instructions.md");
 const MOST_FOCUS_BYTES: usize = 4000;
 
-/// Room for reasoning too.
+/// This leaves room for the model's reasoning as well as its summary.
 const MOST_OUTPUT_TOKENS: u64 = 16_000;
 
-/// For the JSON around the instructions and the transcript.
+/// The JSON around the instructions and the transcript takes about this much.
 const FRAME_TOKENS: u64 = 150;
 
 const LEAST_CLIP_BYTES: usize = 200;

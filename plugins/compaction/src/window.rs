@@ -31,8 +31,8 @@ impl Default for Config {
     }
 }
 
-/// A share in hundredths. It is checked as it is read, so that a mistake stops the boot and does
-/// not leave a run without compaction.
+/// Reads a share whose bounds are given in hundredths. It is checked as it is read, so that a
+/// mistake stops the boot and does not leave a run without compaction.
 fn share<'de, D: Deserializer<'de>, const LEAST: u8, const MOST: u8>(
     from: D,
 ) -> Result<f64, D::Error> {
@@ -50,7 +50,8 @@ pub struct Window {
 }
 
 impl Window {
-    /// The `stated` window, less what the server's own counts and refusals show it to be too much.
+    /// Starts from the `stated` window, and shrinks it as far as the server's own counts and
+    /// refusals show it to be too large.
     pub fn of(config: Config, stated: Option<u64>, state: &SessionState) -> Self {
         let density = state.history.measured().map_or(1.0, |measured| {
             let estimate = state.preamble.tokens() + measured.history_tokens;

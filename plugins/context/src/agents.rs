@@ -44,7 +44,7 @@ struct Written {
     definition: AgentDefinition,
 }
 
-/// Of two with one name, the one in the earlier folder wins.
+/// Of two definitions with one name, the one in the earlier folder wins.
 async fn read_all(project: &Project<'_>) -> Result<(BTreeMap<String, Written>, Vec<Finding>)> {
     let (mut all, mut findings) = (BTreeMap::new(), Vec::new());
     let mut folders = project.find(roots(project, "agents", &[])).await?;

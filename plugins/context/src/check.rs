@@ -15,7 +15,7 @@ const REMINDER: &str = "You have changed files and run nothing since. If a test,
     run can check the change, run it now. Then give your final answer again, in full: only your last \
     one is shown.";
 
-/// Nothing can be run to check these, nor a file with no extension, as a rule.
+/// Nothing can be run to check a file with one of these extensions, nor as a rule one with none.
 const PROSE: [&str; 5] = ["md", "markdown", "txt", "rst", "adoc"];
 /// How the names start of the tools that run something, or that have another agent do so.
 const RUNNERS: [&str; 8] =

@@ -21,7 +21,7 @@ use crate::{
 
 const BRANCH: &str = "git-branch";
 const STATUS: &str = "git-status";
-/// The request has the machine to itself for this long.
+/// `git status` waits this long, so that it does not slow the sending of the request.
 const HEAD_START: Duration = Duration::from_millis(100);
 const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 const STATUS_BYTES: usize = 2000;
@@ -83,7 +83,7 @@ fn tell_status(session: &Session, status: &str) -> Result<()> {
     Ok(session.tell_context(STATUS, tagged("git_status", &as_of, &format!("{shown}{more}")))?)
 }
 
-/// None outside a repository, and in one that has never tracked a file.
+/// Returns `None` outside a repository, and in one that has never tracked a file.
 async fn branch(project: &Project<'_>) -> Option<String> {
     let first_line = async |path: std::path::PathBuf| {
         let window = LineWindow { first: 1, count: 1, bytes: 4096, line_bytes: 4096 };
@@ -94,7 +94,7 @@ async fn branch(project: &Project<'_>) -> Option<String> {
     let file =
         found.iter().find(|it| it.stat.as_ref().is_ok_and(|it| it.kind == FileKind::File))?;
     let folder = match file.path == git {
-        // In a worktree or a submodule it is a file that names the folder.
+        // In a worktree or a submodule, `.git` is a file that names the folder.
         true => project.root().join(first_line(git).await?.strip_prefix("gitdir: ")?),
         false => git,
     };

@@ -47,7 +47,7 @@ pub fn plugin() -> Plugin {
     })
 }
 
-/// Those that came after the last answer and the last description.
+/// Finds the images that came after the last answer and the last description.
 fn new_images(state: &SessionState) -> Vec<Attachment> {
     let told = state.history.context(TOPIC).map(|message| &message.id);
     let messages = state.history.iter().rev().map(|entry| &entry.message);

@@ -115,7 +115,8 @@ impl Instructions {
         let mut base = Survey::of(project, paths, HashSet::new()).await?;
         let mut below =
             Survey::of(project, candidates(subfolders), std::mem::take(&mut base.seen)).await?;
-        // Of the base the most specific matters most; below it, what was told first keeps its room.
+        // Down to the workspace, the most specific file gets room first. In subfolders, what was
+        // told first keeps its room.
         share(base.files.iter_mut().rev(), self.config.max_bytes);
         share(below.files.iter_mut(), self.config.max_bytes);
 
@@ -284,7 +285,8 @@ fn was_compacted(state: &SessionState) -> bool {
     told.any(|file| state.history.context(&topic(&file.path)).is_none())
 }
 
-/// Those of `folders` that are in the project and not on the way to the workspace, as they were reached.
+/// Keeps the `folders` that are in the project and not on the way to the workspace, in the order in
+/// which they were reached.
 fn subfolders(
     project: &Project,
     state: &SessionState,

@@ -28,12 +28,12 @@ impl Finding {
         Self::new(path, ContextStatus::Cut, Some(reason), true)
     }
 
-    /// Skipped, because something is wrong with it.
+    /// The file is skipped because something is wrong with it.
     pub fn faulty(path: &str, reason: String) -> Self {
         Self::new(path, ContextStatus::Skipped, Some(reason), true)
     }
 
-    /// Skipped, in the ordinary course of things.
+    /// The file is skipped in the ordinary course of things.
     pub fn passed_over(path: &str, reason: impl Into<String>) -> Self {
         Self::new(path, ContextStatus::Skipped, Some(reason.into()), false)
     }

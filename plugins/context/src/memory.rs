@@ -30,7 +30,7 @@ use crate::{
 const TOPIC: &str = "memory";
 /// All the notes of a project are sent with each of its sessions.
 const MEMORY_BYTES: usize = 16_384;
-/// In the dsh home.
+/// The notes are kept in this folder of the dsh home.
 const FOLDER: &str = "memory";
 
 pub fn plugin() -> Plugin {
@@ -62,7 +62,7 @@ fn file_of(project: &Project) -> PathBuf {
     project.home().join(FOLDER).join(format!("{name}-{}.md", &hash[..8]))
 }
 
-/// Empty if there is no file.
+/// The notes are empty if there is no file.
 async fn read(project: &Project<'_>) -> Result<String, ToolError> {
     let (fs, policy) = project.unconfined()?;
     match fs.read_text(policy, file_of(project), LARGEST_FILE).await {

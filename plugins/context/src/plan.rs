@@ -50,7 +50,6 @@ fn switch(session: &Session, active: bool) -> Result<(), SessionError> {
     Ok(())
 }
 
-/// Fails in plan mode.
 pub fn check_changes_allowed(session: &Session) -> Result<(), ToolError> {
     if is_planning(session) {
         let why = "nothing may be changed in plan mode. Finish the plan and call exit_plan_mode";

@@ -158,12 +158,12 @@ impl Project<'_> {
         packs.iter().flat_map(|pack| pack.folders(kind)).map(PathBuf::from).collect()
     }
 
-    /// On the workspace's machine.
+    /// Returns the user's home on the workspace's machine.
     pub fn user_home(&self) -> Option<PathBuf> {
         self.projects.scope.launch_there(&self.projects.launch).user_home.clone()
     }
 
-    /// For the harness's own files, which no policy lets a session see.
+    /// Gives access to the harness's own files, which no policy lets a session see.
     pub fn unconfined(&self) -> Result<(Fs, Arc<Policy>), ToolError> {
         let fs = if self.is_remote() {
             let missing = || ToolError::new(ToolCode::FS_FAILED, "the row fs-home is not running");
@@ -195,7 +195,7 @@ impl Project<'_> {
         base.join(expand_home(path, self.user_home().as_deref())).components().collect()
     }
 
-    /// Those of `paths` that are there, in order. It reads no content, and so spares a project
+    /// Finds the `paths` that are there, in order. It reads no content, and so spares a project
     /// without such files the making of a policy.
     pub async fn find(&self, paths: Vec<PathBuf>) -> Result<Vec<Found>> {
         if paths.is_empty() {

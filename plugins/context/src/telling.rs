@@ -30,7 +30,7 @@ pub fn before_each_request(scope: &Scope, teller: Arc<impl Teller>) {
 /// A teller that reads the user's files, and records in the ledger what became of each.
 struct Reader(Box<dyn Fn(StepInput) -> BoxFuture<'static, Result<()>> + Send + Sync>);
 
-/// As [`before_each_request`], and it takes part in a [`survey`] too.
+/// Does what [`before_each_request`] does, and has the teller take part in a [`survey`] too.
 pub fn from_files(scope: &Scope, teller: Arc<impl Teller>) {
     before_each_request(scope, teller.clone());
     scope.register(Reader(Box::new(move |mut step| {
@@ -62,7 +62,7 @@ pub fn take_back(session: &Session, topic: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// `text` in a tag that it cannot close.
+/// Puts `text` in a tag that it cannot close.
 pub fn tagged(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
     let quoted = |(name, value): &(&str, &str)| format!(" {name}={}", serde_json::json!(value));
     let attributes: String = attributes.iter().map(quoted).collect();
@@ -70,7 +70,7 @@ pub fn tagged(tag: &str, attributes: &[(&str, &str)], text: &str) -> String {
     format!("<{tag}{attributes}>\n{text}\n</{tag}>")
 }
 
-/// As many whole lines of `text` as fit in `bytes`, or else the start of its first.
+/// Returns as many whole lines of `text` as fit in `bytes`, or else the start of its first.
 pub fn start_of(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {
         return text;

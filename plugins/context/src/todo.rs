@@ -72,7 +72,7 @@ impl Teller for Todos {
     }
 }
 
-/// The list, unless the answer that wrote it is still in the history.
+/// Words the list for the model, unless the answer that wrote it is still in the history.
 fn reminder(state: &SessionState) -> Option<String> {
     let plans = &state.plans;
     if plans.todos.is_empty() || plans.todos_written_in > state.compactions.replaced_through {

@@ -92,7 +92,8 @@ impl Nursery {
                 "only the root agent can end plan mode. Answer with your plan".into(),
             ));
         }
-        // Else what the user once allowed the tree would let it write, with nobody asked.
+        // Without this check, what the user once allowed the tree would let a read-only child
+        // write, with nobody asked.
         let writes = call.escalation.as_ref().is_some_and(|it| it.wanted != Grant::Network);
         if writes && child.read(|state| state.family.descriptor.read_only) {
             return Err(refusal("you may only read, and cannot ask for more".into()));

@@ -24,7 +24,7 @@ const NAMED_BYTES: usize = 500;
 const SHOWN_BYTES: usize = 16 << 10;
 
 pub struct Changes {
-    /// For the parent's model.
+    /// These words tell the parent's model what the child changed.
     pub words: String,
     pub are_none: bool,
 }
@@ -146,7 +146,7 @@ pub async fn find_again(scope: &Scope, parent: &Session, child: &Session) -> Res
     Ok(record(made)?)
 }
 
-/// `None` for a child that shares its parent's workspace.
+/// Returns `None` for a child that shares its parent's workspace.
 pub async fn changes(scope: &Scope, parent: &Session, child: &Session) -> Option<Changes> {
     let (start, folder) = child.read(|state| {
         Some((state.family.descriptor.copy_of.clone()?, state.settings.workspace.clone()))

@@ -50,16 +50,17 @@ pub struct Nursery {
     pub agents: Agents,
     pub llm: Llm,
     pub roots: Roots,
-    /// Told when a driver could not record how its child ended.
+    /// This is notified when a driver could not record how its child ended.
     pub unrecorded: Notify,
     pub broods: Mutex<HashMap<SessionId, Arc<Brood>>>,
-    /// By the child's id.
+    /// The key is the child's id.
     pub driven: Mutex<HashMap<SessionId, Arc<Driven>>>,
 }
 
 /// What the subagents of one tree share.
 pub struct Brood {
-    /// Held while a child is made, so that children are counted, and numbered in the order of asking.
+    /// This is held while a child is made, so that children are counted, and numbered in the order
+    /// of asking.
     pub births: tokio::sync::Mutex<()>,
     slots: Arc<Semaphore>,
 }
@@ -69,11 +70,11 @@ pub struct Driven {
     pub parent: Session,
     pub member: Member,
     pub slot: Slot,
-    /// While it is loaded.
+    /// The child's session is here while it is loaded.
     pub session: Mutex<Option<Session>>,
     pub settled: watch::Sender<Option<(Seq, SubagentSettled)>>,
     orders: mpsc::UnboundedSender<Order>,
-    /// Alive while the parent's cancel waits for this child.
+    /// This is alive while the parent's cancel waits for this child.
     pausing: Mutex<Weak<()>>,
 }
 

@@ -22,7 +22,7 @@ pub fn hook(nursery: &Arc<Nursery>) {
     scope.on(AgentWake, move |session| own.clone().take_up(session));
     let own = nursery.clone();
     scope.on(AgentCancel, move |session| own.clone().pause_children(session));
-    // Those that a message of the user's held back go on once the model has dealt with it.
+    // Children that a message of the user's held back go on once the model has dealt with it.
     let own = nursery.clone();
     scope.around(PreStep, move |step, next| {
         own.drive_all(&step.session);
@@ -162,7 +162,7 @@ fn give_up(parent: &Session, member: Member) -> Result<()> {
     Ok(())
 }
 
-/// It wakes no agent.
+/// Queues a report unless it is queued already, and wakes no agent.
 pub fn queue_once(parent: &Session, report: Message) -> Result<(), SessionError> {
     let (is_queued, is_idle) =
         parent.read(|state| (state.inbox.has_accepted(&report.id), state.owed() == Owed::Nothing));

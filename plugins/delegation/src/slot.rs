@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Slot {
-    /// The tree's. It serves in the order of asking.
+    /// The whole tree shares these slots, which are given out in the order of asking.
     slots: Arc<Semaphore>,
     held: Mutex<Option<OwnedSemaphorePermit>>,
     queued: AtomicBool,

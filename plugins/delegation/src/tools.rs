@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// Of those that have settled, `list_agents` shows the latest.
+/// `list_agents` shows only this many of the subagents that have settled, the latest ones.
 const MOST_SETTLED_LISTED: usize = 100;
 
 pub fn starting() -> Plugin {

@@ -13,9 +13,9 @@ use dsh_events::{Block, Event, Member, ROOT, ToolCall, TurnEndReason, Usage};
 use dsh_projections::{SessionState, Tally};
 use serde_json::{Value, json};
 
-/// Of any string but the final answer. `dsh replay --json` has them whole.
+/// Any string but the final answer is cut to this length. `dsh replay --json` has them whole.
 const LONGEST_STRING: usize = 8 << 10;
-/// Of any line but the last, with its line break.
+/// Any line but the last is kept within this length, with its line break.
 const LONGEST_LINE: usize = 32 << 10;
 
 /// Whether the line that ends the output has been printed.
@@ -24,7 +24,7 @@ static ENDED: AtomicBool = AtomicBool::new(false);
 #[derive(Default)]
 pub struct Lines {
     is_workflow: Cell<bool>,
-    /// Of the open step's answer.
+    /// The open step's answer used this much.
     usage: Cell<Option<Usage>>,
     /// The calls of that answer that have not been printed.
     calls: RefCell<Vec<ToolCall>>,
@@ -62,7 +62,7 @@ fn print(mut line: Value) -> io::Result<()> {
 pub fn answer(text: &str, state: &SessionState) -> io::Result<()> {
     let (spend, Tally { steps, time_ms, end, score, tags, .. }) =
         (state.tree_spend(), Tally::of(state));
-    // Not named `usage`, which a reader may be adding up over all lines.
+    // The totals are not named `usage`, which a reader may be adding up over all lines.
     let mut totals = usage(spend.usage);
     (totals["cost"], totals["unpriced"]) = (spend.cost().into(), spend.unpriced.into());
     (totals["steps"], totals["timeMs"]) = (steps.into(), time_ms.into());
@@ -118,7 +118,7 @@ impl Lines {
             Event::ToolStart(start) => self.call(|call| call.id == start.call_id),
             Event::ToolResult(result) if result.meta.within.is_none() => {
                 let (message, id) = (&result.message, &result.message.tool_call_id);
-                // One that was refused never started.
+                // A call that was refused never started, so it has not been printed yet.
                 self.call(|call| Some(&call.id) == id.as_ref())?;
                 let status = if message.is_error { "error" } else { "completed" };
                 print(

@@ -114,7 +114,7 @@ impl Painter {
     }
 }
 
-/// Of a row's label, and of its text.
+/// Returns the styles of a row's label and of its text.
 fn styles(tone: Tone) -> (Style, Style) {
     let plain = Style::new();
     match tone {

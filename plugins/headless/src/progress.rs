@@ -15,7 +15,7 @@ use crate::{Detail, Painter};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// More than a line holds.
+/// This much of the model's text is kept, which is more than a line holds.
 const TAIL_BYTES: usize = 2048;
 
 pub struct Progress {
@@ -34,11 +34,11 @@ pub struct Progress {
 }
 
 enum Status {
-    /// For the model, since then.
+    /// The run has waited for the model since then.
     Waiting(Instant),
     /// The end of what the model has written.
     Streaming(String),
-    /// Until then.
+    /// The run waits until then before it tries again.
     BackingOff(Instant),
 }
 
@@ -88,7 +88,7 @@ impl Progress {
         self.draw(out);
     }
 
-    /// Of a subagent: its warnings, and on a terminal a line for each call.
+    /// Shows a subagent's warnings, and on a terminal a line for each of its calls.
     pub fn show_below(&mut self, member: Member, event: &SessionEvent) {
         let wanted = match event.event {
             Event::Notice(_) | Event::LlmRetry(_) => true,
@@ -185,7 +185,7 @@ fn next_status(status: Option<Status>, event: &Event) -> Option<Status> {
     }
 }
 
-/// The end of `line` that fits the terminal without wrapping.
+/// Returns the end of `line` that fits the terminal without wrapping.
 fn last_columns(line: &str) -> &str {
     let columns = rustix::termios::tcgetwinsize(stderr())
         .ok()

@@ -64,7 +64,7 @@ enum Action {
     Type(String),
 }
 
-/// Kept across the plugin's restarts, or a panic on the first pass would never end.
+/// The counts are kept across the plugin's restarts, or a panic on the first pass would never end.
 type Passes = Arc<Mutex<HashMap<Point, u32>>>;
 
 struct Injector {

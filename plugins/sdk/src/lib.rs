@@ -49,9 +49,10 @@ struct Server {
     scope: Scope,
     flags: SessionOptions,
     setup: Mutex<Option<Setup>>,
-    /// Held while a root is opened or given a message, so that its requests take effect in order.
+    /// A root's lock is held while it is opened or given a message, so that its requests take
+    /// effect in order.
     turnstiles: Mutex<HashMap<SessionId, Arc<tokio::sync::Mutex<()>>>>,
-    /// One for each session that is loaded, subagents too.
+    /// Each session that is loaded has a reporter, subagents too.
     reporters: Mutex<HashMap<SessionId, Arc<Reporter>>>,
     /// Whether the client answers approvals and questions.
     answers: AtomicBool,

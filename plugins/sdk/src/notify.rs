@@ -89,7 +89,7 @@ impl Server {
         self.reporters.lock().get(id).cloned()
     }
 
-    /// From its next event on.
+    /// Reports a session to the client, from its next event on.
     pub fn report_on(self: &Arc<Self>, session: &Session, name: String) {
         let (id, from) = (session.id().clone(), session.next_seq());
         let (running, providers) = Default::default();

@@ -25,7 +25,7 @@ pub async fn converse(server: Arc<Server>) -> Result<()> {
                 goodbye = id;
                 break;
             }
-            // All that follows depends on it.
+            // It is answered before the next frame is read, as all later requests depend on it.
             Frame::Call { id, method, params } if method == "initialize" => {
                 respond(id, server.initialize(params).await).await
             }
@@ -60,7 +60,7 @@ pub async fn notify(method: &str, params: impl Serialize) {
 }
 
 impl Server {
-    /// `None` if the client answers with an error.
+    /// Returns `None` if the client answers with an error.
     pub async fn request(&self, method: &str, params: Value) -> Option<Value> {
         let (id, answer) = self.pending.open();
         stdio::send(rpc::call(Some(id), method, params)).await.ok()?;

@@ -49,7 +49,7 @@ impl Server {
         Ok((session, turn))
     }
 
-    /// Any session, for reading: a subagent too, and one that another process holds.
+    /// Opens any session for reading, even a subagent or one that another process holds.
     pub async fn stored(&self, name: &str) -> Result<Stored> {
         let (library, root) = (self.desk.library().await?, id_for(name));
         for id in [&root, &name.into()] {

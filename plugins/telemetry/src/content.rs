@@ -4,7 +4,7 @@ use dsh_events::{Block, Message, Role};
 use dsh_projections::start_and_end;
 use serde_json::{Value, json};
 
-/// Of each text. Collectors refuse large spans.
+/// Each text is cut to this length, as collectors refuse large spans.
 const TEXT_BYTES: usize = 16 << 10;
 
 pub fn clipped(text: &str) -> String {

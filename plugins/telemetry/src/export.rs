@@ -38,7 +38,7 @@ pub struct Exporter {
     settings: Arc<Settings>,
     kernel: Kernel,
     has_complained: Arc<AtomicBool>,
-    /// From here on nothing waits or is tried twice.
+    /// Once this is cancelled, nothing waits or is tried twice.
     ending: CancellationToken,
 }
 
@@ -63,7 +63,7 @@ impl Exporter {
         self.queue.closed().await;
     }
 
-    /// Once in a process.
+    /// Warns the user, but only once in a process.
     pub fn complain(&self, why: &str) {
         if !self.has_complained.swap(true, Ordering::Relaxed) {
             let collector = self.settings.url.origin().ascii_serialization();

@@ -37,7 +37,7 @@ struct Follower {
 }
 
 pub fn start(cx: &Context, settings: Settings) {
-    // Made first, so that its tasks are still there for the last spans.
+    // The scope is made first, so that its tasks are still there for the last spans.
     let (scope, settings) = (cx.child(), Arc::new(settings));
     let exporter = Exporter::start(&scope, settings.clone(), cx.kernel.clone());
     let followers = Arc::new(Followers { scope, settings, exporter, all: Default::default() });
@@ -132,7 +132,7 @@ impl Followers {
 }
 
 impl Follower {
-    /// Under the call that waits for this child, or else under the open turn.
+    /// Puts a child's spans under the call that waits for it, or else under the open turn.
     fn place_of(&self, child: &Session) -> Option<Place> {
         let id = self.session.id();
         self.session.read(|state| {

@@ -40,7 +40,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().into()).filter(|it: &String| !it.is_empty())
 }
 
-/// The one for traces, else the one for all signals.
+/// Reads the variable for traces, or else the one for all signals.
 fn otlp(name: &str) -> Option<String> {
     variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
         .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
@@ -50,7 +50,7 @@ fn says(name: &str, values: &[&str]) -> bool {
     variable(name).is_some_and(|value| values.contains(&&*value.to_lowercase()))
 }
 
-/// `NAME=VALUE,…`, with its values percent-encoded.
+/// Parses `NAME=VALUE,…`, whose values are percent-encoded.
 fn pairs(list: &str) -> BTreeMap<String, String> {
     let decoded = |(name, value): (&str, &str)| {
         (name.trim().into(), percent_decode_str(value.trim()).decode_utf8_lossy().into())
@@ -59,7 +59,7 @@ fn pairs(list: &str) -> BTreeMap<String, String> {
 }
 
 impl Settings {
-    /// `None` if nothing is to be sent.
+    /// Returns `None` if nothing is to be sent.
     pub fn new(config: Config) -> Result<Option<Self>> {
         let Some(endpoint) = config.endpoint.clone().or_else(|| otlp("ENDPOINT")) else {
             return Ok(None);
@@ -94,7 +94,7 @@ impl Settings {
             keys.extend(secret::in_header(name.as_str(), &value));
             headers.insert(name, sent);
         }
-        // As the variable has them too, so that no command inherits it.
+        // The variable's whole value counts as a key too, so that no command inherits it.
         keys.extend((!keys.is_empty()).then_some(listed));
 
         let mut resource = pairs(&variable("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default());

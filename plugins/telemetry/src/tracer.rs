@@ -16,7 +16,7 @@ pub struct Tracer {
     pub session: SessionId,
     /// When its tree began.
     pub born: Millis,
-    /// For a subagent: the span that gave it its work.
+    /// A subagent's turns lie under this span, which gave it its work.
     pub above: Option<Place>,
     pub capture_content: bool,
     pub model: RequestConfig,
@@ -27,11 +27,11 @@ pub struct Tracer {
 
 pub struct Turn {
     span: Open,
-    /// Of its spans.
+    /// The spans of the turn's requests and calls go here.
     inside: Place,
     spend: Spend,
     request: Option<(Open, bool)>,
-    /// Those that have no result yet, each with the time at which it started.
+    /// These calls have no result yet. Each comes with the time at which it started.
     calls: HashMap<CallId, (ToolCall, Option<Millis>)>,
     /// What the model has yet to be sent, if content is captured.
     unsent: Vec<Value>,

@@ -40,7 +40,8 @@ pub fn show(
     }
     let mut standing = family::Standing::of(reader)?;
     loop {
-        // Asked before catching up, so that the writer's last events are not missed.
+        // The holder is looked at before catching up, so that the writer's last events are not
+        // missed.
         let mut more_may_come = flags.follow && tree.holder() == Holder::Live;
         if flags.follow {
             reader.catch_up()?;

@@ -109,7 +109,8 @@ fn command(shell: &Shell, run: &PickedUp) -> Result<Command> {
     });
     command.args(["--", run.session.as_str()]);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // Off the terminal, so that it gets each signal once, and no two runs ask the user at a time.
+    // The run leaves the terminal, so that it gets each signal once, and no two runs ask the user
+    // at a time.
     let detach = || {
         setsid()?;
         Ok(set_parent_process_death_signal(Some(Signal::KILL))?)

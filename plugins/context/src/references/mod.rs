@@ -21,7 +21,7 @@ use crate::{
     telling::{Teller, before_each_request, tagged, typed},
 };
 
-/// Of one step. A pasted log may hold any number of `@`.
+/// One step looks up no more references than this, as a pasted log may hold any number of `@`.
 const MOST_REFERENCES: usize = 100;
 const STEP_BYTES: usize = 204_800;
 const FILE_BYTES: usize = 51_200;
@@ -106,7 +106,7 @@ impl Teller for References {
     }
 }
 
-/// Unless the model can see that very image under that name already.
+/// Shows the image, unless the model can see that very image under that name already.
 fn show_image(session: &Session, topic: String, shown: &str, image: Attachment) -> Result<Finding> {
     let attachment = Attachment { name: Some(shown.into()), ..image };
     let caption = Block::text(format!("The user refers to this image: {shown}"));

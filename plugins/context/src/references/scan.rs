@@ -14,7 +14,8 @@ pub struct Reading {
     pub lines: Option<RangeInclusive<u64>>,
 }
 
-/// For each reference outside code, its readings: the most literal first, the likeliest last.
+/// Gives the readings of each reference outside code, with the most literal first and the likeliest
+/// last.
 pub fn references(text: &str) -> impl Iterator<Item = Vec<Reading>> {
     let prose = text.split("```").step_by(2);
     prose.flat_map(|text| text.match_indices('@').filter_map(|(at, _)| reference(text, at)))
@@ -38,7 +39,7 @@ fn reference(text: &str, at: usize) -> Option<Vec<Reading>> {
     (!readings.is_empty()).then_some(readings)
 }
 
-/// Up to the first space that is neither quoted nor escaped.
+/// Reads up to the first space that is neither quoted nor escaped.
 fn word(text: &str) -> String {
     let mut chars = text.chars().take(4096).peekable();
     let mut quote = chars.next_if(|c| ['"', '\''].contains(c));

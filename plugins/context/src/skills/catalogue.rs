@@ -163,7 +163,7 @@ impl Skill {
         }
     }
 
-    /// With `arguments` in the place that the skill marks for them.
+    /// Returns the skill's text, with `arguments` in the place that it marks for them.
     pub fn content(&self, arguments: Option<&str>) -> String {
         let body = self.file.body.replace("$ARGUMENTS", arguments.unwrap_or("$ARGUMENTS"));
         let attributes = [("name", &*self.file.name), ("folder", &self.folder.to_string_lossy())];
