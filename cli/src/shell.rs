@@ -118,7 +118,7 @@ impl Shell {
     pub fn again(&self, command: &str) -> Result<Command> {
         let mut again = Command::new(std::env::current_exe()?);
         again.arg(command).env("DSH_HOME", &self.launch.home);
-        // The launch's flags leave out a shipped profile, which belongs to one front end.
+        // The launch's flags name a profile only if it is the user's own.
         let shipped = self.profile.iter().filter(|name| shipped_profiles().any(|it| it == *name));
         again.args(shipped.map(|name| format!("--profile={name}"))).args(&self.launch.flags);
         Ok(again)
