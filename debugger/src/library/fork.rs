@@ -4,7 +4,9 @@ use std::{path::Path, sync::OnceLock, thread};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{SessionOptions, seams::Forked};
-use dsh_events::{DirectoryChange, Event, InboxSplice, Queue, Record, Seq, Source, UndoPoint};
+use dsh_events::{
+    DirectoryChange, Event, InboxSplice, Message, Queue, Record, Seq, Source, UndoPoint,
+};
 use dsh_projections::SessionState;
 use dsh_snapshots::{ForkSurvey, Timeline, finish_copy};
 use dsh_store::Reader;
@@ -20,7 +22,7 @@ pub struct ForkPoint<'a> {
     pub at: Seq,
     /// The user's messages that were waiting at that event are taken out of the fork's inbox.
     pub drops_prompts: bool,
-    /// If a rewind makes the fork.
+    /// A rewind that makes the fork says here how to undo it.
     pub undo: Option<UndoPoint>,
 }
 
@@ -117,14 +119,7 @@ impl ForkPoint<'_> {
         events.extend(cwd.map(|cwd| Event::WorkingDirectory(DirectoryChange { cwd })));
         events.append(&mut survey.events);
         events.extend(away.filter(|_| state.family.parent.is_none()).map(Event::Arrival));
-        events.extend(survey.message(moved).map(|message| {
-            Event::InboxSplice(InboxSplice {
-                target: Queue::NextStep,
-                start: state.inbox.queue(Queue::NextStep).len(),
-                removed_count: 0,
-                inserted: vec![message.into()],
-            })
-        }));
+        events.extend(survey.message(moved).map(|message| for_next_step(state, message)));
         if self.drops_prompts {
             events.extend(
                 [Queue::NextTurn, Queue::NextStep]
@@ -136,7 +131,14 @@ impl ForkPoint<'_> {
     }
 }
 
-/// They take the user's messages out of a queue, the last first.
+/// Makes the event that queues a message for the next step of a session that is not running.
+pub fn for_next_step(state: &SessionState, message: Message) -> Event {
+    let (target, inserted) = (Queue::NextStep, vec![message.into()]);
+    let start = state.inbox.queue(target).len();
+    Event::InboxSplice(InboxSplice { target, start, removed_count: 0, inserted })
+}
+
+/// Makes the events that take the user's messages out of a queue, the last message first.
 fn withdrawals(state: &SessionState, target: Queue) -> impl Iterator<Item = Event> {
     let waiting = state.inbox.queue(target).iter().enumerate().rev();
     waiting.filter(|(_, message)| message.source == Source::User).map(move |(start, _)| {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::{Hunk, WorkDiff, WorkFile};
 use dsh_projections::{Settings, count};
 use dsh_snapshots::{
-    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, Work, changes,
+    Archive, Difference, Part, Patch, Present, SecretLines, Timeline, Verbatim, changes,
 };
 use dsh_store::{Reader, Tree};
 
@@ -27,11 +27,13 @@ pub struct SessionWork {
     settings: Settings,
     /// The workspace that the session's own is a copy of, if it is one.
     original: Option<PathBuf>,
-    /// The folder at its path is not its own.
+    /// The session last worked in another home, so the folder at its workspace's path is not its
+    /// own.
     is_away: bool,
     turn: Option<u32>,
     turns: u32,
-    work: Work,
+    /// Someone else has changed these paths between the agent's changes.
+    mixed: Vec<PathBuf>,
     differences: Vec<Difference>,
     /// A job has run since the latest snapshot.
     may_lag: bool,
@@ -127,7 +129,7 @@ impl Home {
             is_away: self.away(reader)?.is_some(),
             turn,
             turns: last,
-            work,
+            mixed: work.mixed(),
             differences,
             may_lag,
             hidden,
@@ -137,14 +139,14 @@ impl Home {
 }
 
 impl SessionWork {
-    /// For `git apply`.
+    /// Makes a patch that `git apply` takes.
     pub fn patch(&self) -> Result<Patch> {
         let workspace = self.original.as_ref().unwrap_or(&self.settings.workspace);
         let below = self.archive.place_in_repository(workspace.clone())?;
         self.archive.appliable(&self.differences, &below, &self.hidden, Verbatim::AnyText)
     }
 
-    /// For a reader: each file's name, and then its hunks.
+    /// Gives each file's name and its hunks, for a reviewer to read.
     pub fn readable(&self) -> impl Iterator<Item = Result<(String, String)>> {
         changes(&self.differences).map(|it| {
             Ok((format!("{} ({})", it.name(), it.kind()), self.archive.patch(it, &self.hidden)?))
@@ -217,7 +219,7 @@ impl SessionWork {
         })?;
         let name = difference.name();
         ensure!(
-            !self.work.is_mixed(difference),
+            !self.mixed.contains(&difference.path),
             "someone else changed {name} between the agent's changes, and would lose that; revert one turn at a time"
         );
         let (part, text) = match &selection.hunk {

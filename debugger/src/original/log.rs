@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader, ErrorKind, Read},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -18,9 +19,9 @@ use crate::warn;
 const VERSION: u64 = 4;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const LONGEST_HEADER: u64 = 1 << 16;
-/// Of a session's log and those of its subagents together, unpacked.
+/// A session's log and those of its subagents may take this much together, unpacked.
 pub const MOST_BYTES: usize = 1 << 30;
-/// From a home down to a session's own folder.
+/// A session's own folder lies this many levels below a home.
 const DEEPEST: usize = 3;
 
 pub struct Log {
@@ -34,7 +35,7 @@ pub struct Header {
     pub id: String,
     pub created_at: Millis,
     pub cwd: Option<PathBuf>,
-    /// Of a subagent, and of a fork.
+    /// A subagent and a fork both name their parent here.
     pub parent_session: Option<String>,
     origin: Option<String>,
     version: u64,
@@ -83,7 +84,7 @@ fn find_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// The N of `session[.vN].jsonl[.zstd]`.
+/// Returns the N of `session[.vN].jsonl[.zstd]`.
 fn generation(file: &Path) -> Option<u32> {
     let name = file.file_name()?.to_str().filter(|_| file.is_file())?;
     let name = name.strip_suffix(".zstd").unwrap_or(name);
@@ -97,7 +98,7 @@ pub fn has_header(path: &Path) -> bool {
     path.is_file() && start(path).is_ok()
 }
 
-/// The header, and the rest.
+/// Reads the header, and returns it with a reader of the lines that follow.
 fn start(path: &Path) -> Result<(Value, Box<dyn BufRead>)> {
     let mut file = BufReader::new(File::open(path)?);
     let mut lines: Box<dyn BufRead> = match file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
@@ -116,7 +117,9 @@ fn parse<T: DeserializeOwned>(line: &str) -> Result<T> {
     if !line.contains("\\ud") {
         return Ok(serde_json::from_str(line)?);
     }
-    let escapes = Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")?;
+    static ESCAPES: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)"));
+    let escapes = ESCAPES.as_ref().map_err(Clone::clone)?;
     let mend = |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
     Ok(serde_json::from_str(&escapes.replace_all(line, mend))?)
 }
@@ -139,8 +142,8 @@ impl Log {
         self.path.ancestors().nth(DEEPEST + 1).unwrap_or(&self.path)
     }
 
-    /// Its events. What a crash tore off the end is left out; damage before a turn's end is an error.
-    /// Its size is taken from `room`.
+    /// Reads the log's events. What a crash tore off the end is left out; damage before a turn's
+    /// end is an error. Its size is taken from `room`.
     pub fn lines(&self, room: &mut usize) -> Result<Vec<Line>> {
         let (mut rest, mut lines, mut damage) = (start(&self.path)?.1, Vec::new(), None);
         let Header { version, seed_length, .. } = self.header;

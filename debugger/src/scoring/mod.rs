@@ -10,11 +10,12 @@ mod forks;
 mod moved;
 mod own_files;
 mod steps;
+mod winner;
 
 use std::time::Duration;
 
 use anyhow::Result;
-pub use command::{MOST_TRIES, plan};
+pub use command::plan;
 use dsh_actors::{
     Context, Desk, Next, Plugin, Timeout,
     hooks::{AgentCancel, AgentLoop, LoopInput},
@@ -78,7 +79,7 @@ impl Scorer {
         let session = input.session.clone();
         let (mut ended, mut won) = (None, None);
         if session.read(attempts::are_due) {
-            // Boxed, so that a run without tries does not carry their state.
+            // The future is boxed, so that a run without tries does not carry their state.
             won = Box::pin(self.see_tries_through(&session)).await?;
         }
         if won.is_some() || !session.read(attempts::have_stopped_the_turn) {
