@@ -1,22 +1,47 @@
-//! Compares each figure with the constant or the default that `sources.txt` names for it.
+//! Compares each row with the constants, the defaults and the tests that `sources.txt` names for it.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use super::*;
 
+/// The sources of a row's figures, and its tests.
+fn named_for(what: &str) -> [Vec<String>; 2] {
+    let sources = fs::read_to_string(repository().join("tests/limits/sources.txt")).unwrap();
+    let line = sources.lines().find_map(|line| line.strip_prefix(&format!("{what} =")));
+    let line = line.unwrap_or_else(|| panic!("sources.txt has no line for {what:?}"));
+    let (figures, tests) = line.split_once('|').unwrap_or((line, ""));
+    [figures, tests].map(|names| names.split_whitespace().map(String::from).collect())
+}
+
+#[test]
+fn each_limit_that_refuses_or_stops_names_its_test() {
+    let code = text_under(&repository().join("tests"));
+    let all: HashSet<_> =
+        code.split("#[test]\nfn ").filter_map(|it| it.split('(').next()).collect();
+    for Row { what, outcome, .. } in table() {
+        let [_, tests] = named_for(&what);
+        let stops = outcome.starts_with("Stopped");
+        let needs_one = stops || outcome.starts_with("Refused");
+        assert!(!needs_one || !tests.is_empty(), "sources.txt names no test for {what:?}");
+        for test in tests {
+            assert!(
+                all.contains(&*test) || (stops && test == "-"),
+                "{what}: there is no test {test}"
+            );
+        }
+    }
+}
+
 #[test]
 fn each_figure_of_the_table_is_that_of_the_code() {
-    let sources = fs::read_to_string(repository().join("tests/limits/sources.txt")).unwrap();
     let mut faults = Vec::new();
-    for (what, figures) in table() {
-        let named = sources.lines().find_map(|line| line.strip_prefix(&format!("{what} =")));
-        let named = named.unwrap_or_else(|| panic!("sources.txt has no line for {what:?}"));
-        let named: Vec<_> = named.split_whitespace().collect();
+    for Row { what, figures, .. } in table() {
+        let [named, _] = named_for(&what);
         assert_eq!(named.len(), figures.len(), "the sources of {what:?}");
         for (source, figure) in named.into_iter().zip(figures).filter(|it| it.0 != "-") {
             let values = match source.split_once(':') {
                 Some((family, name)) => constants(family, name),
-                None => Vec::from_iter(default_of(source)),
+                None => Vec::from_iter(default_of(&source)),
             };
             if !values.contains(&figure) {
                 faults.push(format!("{what}: the table has {figure}, and {source} is {values:?}"));

@@ -1,22 +1,34 @@
-//! The table of `docs/limits.md`, against the code and against the binary.
+//! The tables of `docs/limits.md`, against the code and against the binary.
 
 mod figures;
+mod imports;
+mod plugins;
+mod probe;
 mod refusals;
+#[cfg(feature = "web")]
+mod web;
 
 use std::fs;
 
+use self::probe::*;
 use crate::support::*;
 
-/// What each row limits, and its figures in bytes, milliseconds or as counts.
-fn table() -> Vec<(String, Vec<u64>)> {
+struct Row {
+    what: String,
+    /// In bytes, milliseconds or as counts.
+    figures: Vec<u64>,
+    /// What happens past the limit.
+    outcome: String,
+}
+
+fn table() -> Vec<Row> {
     let page = fs::read_to_string(repository().join("docs/limits.md")).unwrap();
-    let rows = page.lines().skip_while(|line| !line.starts_with("| What |")).skip(2);
-    rows.filter(|row| !row.starts_with("| **"))
-        .map(|row| {
-            let cells: Vec<_> = row.split('|').map(str::trim).collect();
-            (cells[1].into(), figures_in(cells[2]))
-        })
-        .collect()
+    let rows = page.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| What |"));
+    rows.map(|row| {
+        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+        Row { what: cells[1].into(), figures: figures_in(cells[2]), outcome: cells[3].into() }
+    })
+    .collect()
 }
 
 fn figures_in(cell: &str) -> Vec<u64> {
@@ -39,6 +51,6 @@ fn figures_in(cell: &str) -> Vec<u64> {
 
 /// The first figure of the row that starts with these words.
 fn limit(what: &str) -> usize {
-    let row = table().into_iter().find(|row| row.0.starts_with(what));
-    row.unwrap_or_else(|| panic!("docs/limits.md has no row {what:?}")).1[0] as usize
+    let row = table().into_iter().find(|row| row.what.starts_with(what));
+    row.unwrap_or_else(|| panic!("docs/limits.md has no row {what:?}")).figures[0] as usize
 }

@@ -1,60 +1,9 @@
-//! Goes one past the table's figure, and looks for the refusal.
+//! What a user, a model or a server gives is refused past its limit.
 
-use std::{
-    fs::{File, hard_link},
-    os::unix::fs::symlink,
-    path::PathBuf,
-};
+use std::{fs::hard_link, net::TcpListener, os::unix::fs::symlink, path::PathBuf};
 
 use super::*;
-use crate::{files::image::gif, tui::screen::Screen};
-
-/// A row, words of its refusal, and an attempt of a given size that returns all that dsh said.
-type Probe = (&'static str, &'static str, fn(&World, usize) -> String);
-
-fn check_past(probes: &[Probe]) {
-    check_each(probes, |(what, refusal, attempt)| {
-        let said = attempt(&World::new(), limit(what) + 1);
-        assert!(said.contains(refusal) && !said.contains("panicked"), "{what}: {said:.3000}");
-    });
-}
-
-/// For those that are also cheap to meet exactly.
-fn check_at_and_past(probes: &[Probe]) {
-    check_past(probes);
-    check_each(probes, |(what, refusal, attempt)| {
-        let said = attempt(&World::new(), limit(what));
-        assert!(!said.contains(refusal), "{what} is refused at its limit: {said:.3000}");
-    });
-}
-
-fn said(ended: Ended) -> String {
-    ended.stderr + &ended.stdout
-}
-
-fn run(world: &World, args: &[&str]) -> String {
-    said(world.run(&Model::playing([]), args))
-}
-
-/// The result of one call.
-fn call(world: &World, tool: &str, arguments: Value) -> String {
-    world.play(&[], [Reply::call(tool, arguments)]).remove(0)
-}
-
-fn piped(world: &World, args: &[&str], input: PathBuf) -> String {
-    said(Running::start(world.command(args).stdin(File::open(input).unwrap())).wait())
-}
-
-fn padded(text: &str, size: usize) -> String {
-    text.to_owned() + &" ".repeat(size - text.len())
-}
-
-/// Text at its start, and then a hole.
-fn sparse(world: &World, name: &str, size: usize) -> PathBuf {
-    let path = world.write(name, "line\n".repeat(100_000));
-    File::options().write(true).open(&path).unwrap().set_len(size as u64).unwrap();
-    path
-}
+use crate::{access::terminal::Terminal, files::image::gif, tui::screen::Screen};
 
 fn in_home(world: &World, name: &str, text: String, args: &[&str]) -> String {
     world.write(world.home.join(name), text);
@@ -72,25 +21,6 @@ fn nested(levels: usize) -> String {
 fn workflow(world: &World, source: String) -> String {
     world.write("flow.js", source);
     run(world, &["headless", "--workflow", "flow.js"])
-}
-
-fn archive(world: &World, rest: &str) -> String {
-    let text = format!("{}\n{rest}", json!({"format": "dsh-session", "version": 1}));
-    world.write("a.dsh", zstd::encode_all(text.as_bytes(), 1).unwrap());
-    run(world, &["import", "a.dsh"])
-}
-
-fn with_plugin(world: &World, source: String) {
-    world.patch(
-        &json!([{"insert": [{"id": "it", "name": world.write("it.js", source)}]}]).to_string(),
-    );
-}
-
-fn plugin_result(world: &World, expression: &str) -> String {
-    let tool = format!("{{ name: 'try', description: 'Try', run: (_, ctx) => {expression} }}");
-    let head = "name: 'it', permissions: { read: ['.'] }";
-    with_plugin(world, format!("export default {{ {head}, setup(dsh) {{ dsh.tool({tool}) }} }}"));
-    call(world, "try", json!({}))
 }
 
 /// Runs a task with an MCP server that lists these tools, two to a page.
@@ -113,11 +43,19 @@ fn answered(world: &World, body: String) -> String {
 fn what_a_user_gives_is_refused_past_its_limit() {
     check_at_and_past(&[
         ("A workflow's file", "is over", |world, n| workflow(world, padded("return 1", n))),
-        ("A search's query", "query is over", |world, n| run(world, &["search", &"q".repeat(n)])),
+        ("A query of `dsh search`", "query is over", |world, n| {
+            run(world, &["search", &"q".repeat(n)])
+        }),
         ("What `/compact`", "may take", |world, n| {
             run(world, &["headless", &format!("/compact {}", "x".repeat(n))])
         }),
-        ("A key that", "key is over", |world, n| {
+        ("A tag", "a tag has at most", |world, n| {
+            run(world, &["headless", "--tag", &format!("{:v<n$}", "key="), "Go"])
+        }),
+        ("`--rollouts`", "is not in", |world, n| {
+            run(world, &["bisect", "--rollouts", &n.to_string(), "--", "true"])
+        }),
+        ("A stored API key", "key is over", |world, n| {
             piped(world, &["config", "key", "SOME_API_KEY"], world.write("key", "k".repeat(n)))
         }),
     ]);
@@ -133,7 +71,7 @@ fn what_a_user_gives_is_refused_past_its_limit() {
         ("A task from stdin", "task is over", |world, n| {
             piped(world, &["headless", "-"], sparse(world, "task", n))
         }),
-        ("A goal's objective", "objective is over", |world, n| {
+        ("A goal's or", "objective is over", |world, n| {
             run(world, &["headless", &format!("/goal {}", "x".repeat(n))])
         }),
     ]);
@@ -141,7 +79,7 @@ fn what_a_user_gives_is_refused_past_its_limit() {
 
 #[test]
 fn configuration_is_refused_past_its_limit() {
-    const FILE: &str = "A file of patches";
+    const FILE: &str = "A configuration file";
     const TOO_LARGE: &str = "the limit for a configuration file";
     check_at_and_past(&[
         (FILE, TOO_LARGE, |world, n| {
@@ -151,8 +89,8 @@ fn configuration_is_refused_past_its_limit() {
             in_home(world, "hooks.json", padded("{}", n), &["headless", "Go"])
         }),
         (FILE, TOO_LARGE, |world, n| in_home(world, "mcp.json", padded("{}", n), &["mcp", "list"])),
-        ("Nesting in a YAML", "levels deep", |world, n| settings(world, nested(n - 1))),
-        ("Presets, or profiles", "too deeply", |world, n| {
+        ("Nesting in YAML", "levels deep", |world, n| settings(world, nested(n - 1))),
+        ("Presets or profiles", "too deeply", |world, n| {
             for link in 1..n {
                 let text = format!("extends: p{}", link + 1);
                 world.write(world.home.join(format!("presets/p{link}.yml")), text);
@@ -166,10 +104,10 @@ fn configuration_is_refused_past_its_limit() {
         }),
     ]);
     check_past(&[
-        ("Values in a YAML", "values, with its aliases", |world, n| {
+        ("Values in YAML", "values, with its aliases", |world, n| {
             settings(world, format!("[&a [{}], {}]", "0,".repeat(999), "*a,".repeat(n / 1000)))
         }),
-        ("Text in a YAML", "of text, with its aliases", |world, n| {
+        ("Text in YAML", "of text, with its aliases", |world, n| {
             settings(world, format!("[&a {}, {}]", "x".repeat(1 << 16), "*a,".repeat(n >> 16)))
         }),
         ("Rows", "more than", |world, n| {
@@ -224,7 +162,7 @@ fn a_call_is_refused_past_its_limit() {
             sparse(world, "big.png", n);
             call(world, "read_image", json!({"file_path": "big.png"}))
         }),
-        ("Entries of a folder", "entries", |world, n| {
+        ("Entries of a listed", "entries", |world, n| {
             // Links are far quicker to make than files, and one file can have only so many.
             for entry in 0..n {
                 let (first, name) =
@@ -248,6 +186,21 @@ fn a_call_is_refused_past_its_limit() {
                 json!({"queries": Vec::from_iter((0..n).map(|it| it.to_string()))}),
             )
         }),
+        ("A PDF", "it is over", |world, n| {
+            sparse(world, "big.pdf", n);
+            call(world, "read", json!({"file_path": "big.pdf"}))
+        }),
+        ("Questions to you", "give 1 to", |world, n| {
+            let question = |it: usize| json!({"id": it.to_string(), "question": "Well?"});
+            let questions = json!({"questions": Vec::from_iter((0..n).map(question))});
+            let model = Model::playing([Reply::call("ask_user_question", questions)]);
+            assert_eq!(Terminal::start(world, &model, &["headless", "Go"]).finish(), Some(0));
+            model.requests()[1].results().remove(0)
+        }),
+        ("A goal's or", "prompt is over", |world, n| {
+            world.patch("- {id: schedule, disabled: false}");
+            call(world, "schedule_create", json!({"prompt": "x".repeat(n), "after_seconds": 9999}))
+        }),
         ("Pending schedules", "schedules already", |world, n| {
             world.patch("- {id: schedule, disabled: false}");
             let create =
@@ -261,7 +214,7 @@ fn a_call_is_refused_past_its_limit() {
 }
 
 #[test]
-fn scripts_plugins_and_servers_are_refused_past_their_limits() {
+fn scripts_and_servers_are_refused_past_their_limits() {
     check_at_and_past(&[
         ("Items of `parallel`", "at most", |world, n| {
             workflow(world, format!("await pipeline(Array({n}).fill(0), (it) => it)"))
@@ -275,19 +228,25 @@ fn scripts_plugins_and_servers_are_refused_past_their_limits() {
             with_mcp_tools(world, vec![json!({"name": "t", "inputSchema": {"title": title}})])
         }),
     ]);
-    check_past(&[
-        ("A plugin's source", "at most", |world, n| {
-            with_plugin(world, padded("", n));
-            run(world, &["headless", "Go"])
-        }),
-        ("A file that a plugin", "that a plugin can read", |world, n| {
-            sparse(world, "big", n);
-            plugin_result(world, "ctx.files.read('big')")
-        }),
-        ("A plugin's event", "at most", |world, n| {
-            plugin_result(world, &format!("ctx.notify('x'.repeat({n}))"))
-        }),
-    ]);
+    check_past(&[("A remote machine's message", "a message is over", |world, n| {
+        let dsh = PathBuf::from(world.command(&[]).get_program());
+        let greet = format!("'{}' --worker </dev/null | head -n 1", dsh.display());
+        world.write("frame", [*b"\0dsh", (n as u32).to_le_bytes()].concat());
+        world.write("worker", format!("{greet}; cat frame; cat >/dev/null"));
+        run(world, &["headless", "--remote", "sh worker", "Go"])
+    })]);
+}
+
+#[test]
+fn a_model_that_never_begins_is_stopped() {
+    let (world, deaf) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    world.patch(
+        "- {id: llm-retry, config: {maxRetries: 0}}\n\
+         - {id: llm-deepseek, config: {firstTokenTimeoutMs: 100}}",
+    );
+    let mut command = world.command(&["headless", "Go"]);
+    command.env("DEEPSEEK_BASE_URL", format!("http://{}", deaf.local_addr().unwrap()));
+    Running::start(&mut command).wait().fails(1, &["it sent nothing for 100ms"]);
 }
 
 #[test]
@@ -298,59 +257,6 @@ fn a_model_that_never_stops_is_stopped() {
             let event = json!({"type": "content_block_start", "index": 0, "content_block": block});
             answered(world, format!("data: {event}\n\n"))
         }),
-        ("One event of an answer", "an event of over", |world, n| {
-            answered(world, padded("data: ", n))
-        }),
-    ]);
-}
-
-#[test]
-fn an_archive_is_refused_past_its_limit() {
-    check_past(&[
-        ("One file in an archive", "a file over the limit", |world, n| {
-            archive(world, &format!("{}\n", json!({"blob": n})))
-        }),
-        ("An archive's sessions", "over the limit", |world, n| {
-            let start = |member: usize| {
-                let (link, data) = ((member > 0).then_some([0, 0]), json!({"cwd": "/"}));
-                let event = json!({"member": member, "link": link, "seq": 0, "time": 0, "type": "session/start", "data": data});
-                format!("{}\n", json!({"event": event}))
-            };
-            archive(world, &(0..n).map(start).collect::<String>())
-        }),
-        // A line may be a little longer than its record.
-        ("An event", "an event over the limit", |world, n| {
-            archive(world, &(padded("", n + 1024) + "\n"))
-        }),
-    ]);
-}
-
-#[cfg(feature = "web")]
-#[test]
-fn a_web_call_is_refused_past_its_limit() {
-    use crate::web::{server::Server, tab::Tab};
-    check_past(&[
-        ("A call of the web API", "is over", |world, n| {
-            let server = Server::start(world, &Model::playing([]));
-            server.request("POST /api/session/list", padded("{}", n).as_bytes()).text()
-        }),
-        ("A message on the web's socket", "closed", |world, n| {
-            let server = Server::start(world, &Model::playing([]));
-            Tab::blank(&server).complaint_about([padded("{}", n)])
-        }),
-        ("Sessions that a tab watches", "sessions at most", |world, n| {
-            let server = Server::start(world, &Model::playing([]));
-            server.say("a", "Go");
-            let mut tab = Tab::open(&server, "a");
-            let cursor = tab.cursor.clone();
-            let watch =
-                |it| json!({"type": "watch", "session": format!("s{it}"), "cursor": cursor});
-            tab.complaint_about((1..n).map(|it| watch(it).to_string()))
-        }),
-        ("Images in a web message", "images at most", |world, n| {
-            let image = json!({"attachmentId": "0".repeat(64), "mediaType": "image/png", "bytes": 1, "width": 1, "height": 1});
-            let message = json!({"session": "a", "id": "m", "text": "Go", "create": {}, "images": vec![image; n]});
-            Server::start(world, &Model::playing([])).try_call("session/send", message).unwrap_err()
-        }),
+        ("One streamed piece", "an event of over", |world, n| answered(world, padded("data: ", n))),
     ]);
 }
