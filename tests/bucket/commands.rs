@@ -71,8 +71,9 @@ fn a_fork_is_in_the_bucket_outlives_its_parent_and_compares_with_it() {
 #[test]
 fn rm_refuses_a_live_run_and_empties_the_bucket_of_another_and_gc_clears_what_is_left() {
     let (fleet, laptop) = finished();
-    let (node, model) =
+    let (mut node, model) =
         (fleet.machine(), following([bash("touch started; until [ -e go ]; do sleep 0.05; done")]));
+    node.set_env("DSH_TAKEOVER_SECONDS", "600");
     let live = node.start(&model, &["headless", "--name", "live", "Wait"]);
     node.wait_for_file("started");
     laptop.dsh(&["rm", "live"]).fails(1, &["not removed", "is held by process"]);

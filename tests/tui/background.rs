@@ -5,7 +5,7 @@ use super::*;
 const AWAY: &str = "\x1b[O";
 const BACK: &str = "\x1b[I";
 const SERVER: &str = "python3 -c \"import socket, time; s = socket.create_server(('127.0.0.1', 0)); \
-    print('port', s.getsockname()[1]); open('port', 'w').write(str(s.getsockname()[1])); time.sleep(600)\"";
+    open('port', 'w').write(str(s.getsockname()[1])); print('port', s.getsockname()[1]); time.sleep(600)\"";
 
 fn statuses(world: &World) -> Vec<String> {
     let events = world.events();

@@ -239,12 +239,9 @@ fn the_last_answer_is_copied_as_it_was_written() {
 fn what_the_user_ran_comes_before_their_next_message_and_a_compaction_is_told_once() {
     let (world, model) = (World::new(), Model::playing([bash("seq 3000"), Reply::say("First.")]));
     let mut screen = Screen::open(&world, &model, &["Go"]);
-    screen
-        .until_said("First.")
-        .send("!echo ran-$((6*7))")
-        .until("ran-42")
-        .send("Explain")
-        .until_said("done");
+    screen.until_said("First.").send("!echo ran-$((6*7))").until("ran-42");
+    wait_until("it is recorded", || json!(world.events()).to_string().contains("ran-42"));
+    screen.send("Explain").until_said("done");
     let told = model.requests().pop().unwrap().user_text();
     assert!(told.find("ran-42").unwrap() < told.find("Explain").unwrap());
     screen.send("/compact").until("Compacted from about").until_gone("Running /compact");

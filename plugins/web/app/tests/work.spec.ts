@@ -58,8 +58,10 @@ test("Esc twice takes the files and the chat back to a prompt, keeps the user's 
   await twoTurns(world);
   world.write("mine.txt", "mine\n");
   const dialog = page.getByRole("dialog");
-  await world.box.press("Escape");
-  await world.box.press("Escape");
+  // Two presses count as one gesture only if they come close together, however busy the machine is.
+  await world.box.evaluate((box) => {
+    for (const key of ["Escape", "Escape"]) box.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  });
   await expect(dialog.getByRole("button", { name: /^Add a file/ })).toBeFocused();
   await page.keyboard.press("Enter");
   await expect(dialog.getByRole("listitem")).toHaveText([/new\.txt.*delete/]);

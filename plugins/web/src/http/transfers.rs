@@ -81,11 +81,12 @@ pub async fn export(
 pub async fn import(State(app): State<Arc<App>>, body: Body) -> Result<Json<Imported>, Refusal> {
     let archive = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
     let mut file = tokio::fs::File::from_std(archive.reopen()?);
+    let announced = axum::body::HttpBody::size_hint(&body).lower() as usize;
     let (mut parts, mut length) = (body.into_data_stream(), 0);
     while let Some(part) = parts.next().await {
         let part = part.map_err(|_| Refusal::of_body(StatusCode::BAD_REQUEST, LARGEST_ARCHIVE))?;
         length += part.len();
-        if length > LARGEST_ARCHIVE {
+        if length.max(announced) > LARGEST_ARCHIVE {
             return Err(Refusal::of_body(StatusCode::PAYLOAD_TOO_LARGE, LARGEST_ARCHIVE));
         }
         file.write_all(&part).await?;
