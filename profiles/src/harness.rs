@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::{
     configuration,
-    profile::{Composition, Recipe, Watched},
+    profile::{Composition, Recipe, Watched, shipped_profiles},
 };
 
 pub struct Harness {
@@ -65,6 +65,17 @@ impl Harness {
         };
         first.get_or_insert_with(|| recipe.clone());
         Ok(recipe.on(self.machine.get().cloned()))
+    }
+
+    /// The shipped profile that has this row. It is `base` if that has it, or if none has.
+    pub fn profile_with(&self, row: &str) -> Result<&'static str> {
+        for profile in ["base"].into_iter().chain(shipped_profiles()) {
+            let recipe = self.recipe(profile)?;
+            if recipe.defaults(&mut Watched::default())?.place_of(row).is_some() {
+                return Ok(profile);
+            }
+        }
+        Ok("base")
     }
 
     /// The rows of [`Self::profile`], else of `default_profile`, with every patch applied.

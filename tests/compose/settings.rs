@@ -47,7 +47,7 @@ fn an_empty_settings_file_is_none() {
 #[test]
 fn a_refused_change_saves_nothing() {
     let world = World::new();
-    let cases: [(&[&str], &str); 10] = [
+    let cases: [(&[&str], &str); 13] = [
         (&["model", "nameless"], "PROVIDER/MODEL"),
         (&["model", "antropic/claude"], "did you mean anthropic"),
         (&["disable", "tool-bsh"], "did you mean tool-bash"),
@@ -57,6 +57,9 @@ fn a_refused_change_saves_nothing() {
         (&["provider", "a/b", "{}"], "cannot name a provider"),
         (&["disable", "llm"], "needs the seam llm"),
         (&["disable", "configuration"], "cannot change"),
+        (&["disable", "tui"], "is a front end"),
+        (&["set", "tui", "{notify: seldom}"], "notify"),
+        (&["set", "web", "{wallpaper: red}"], "no such setting: wallpaper"),
         (&["enable", "remote"], "both provide"),
     ];
     for (args, word) in cases {
@@ -65,6 +68,32 @@ fn a_refused_change_saves_nothing() {
         assert!(!refused.stderr.contains("settings.yaml:"), "{}", refused.stderr);
         assert!(!world.home.join("settings.yaml").exists(), "{args:?}");
     }
+}
+
+#[test]
+fn a_row_that_only_one_profile_has_is_changed_for_the_next_start_of_that_profile() {
+    let world = World::new();
+    let at_next_start = |profile: &str, id: &str| {
+        let rows = dumped(&world, &["--profile", profile, "--dump-config"]);
+        rows.into_iter().find(|row| row["id"] == id).unwrap()
+    };
+    world.dsh(&["config", "set", "tui", "{notify: false}"]).ok();
+    assert_eq!(at_next_start("tui", "tui")["config"]["notify"], false);
+    world.dsh(&["config", "set", "tui", "{notify: true}", "--profile", "tui"]).ok();
+    assert_eq!(at_next_start("tui", "tui")["config"]["notify"], true);
+    world.dsh(&["config", "set", "web", "{port: 4567}"]).ok();
+    assert_eq!(at_next_start("web", "web")["config"]["port"], 4567);
+    world.dsh(&["config", "disable", "acp-http"]).ok();
+    assert_eq!(at_next_start("web", "acp-http")["disabled"], true);
+    assert!(offers(&first_request(&world, &[]), "read"));
+}
+
+#[test]
+fn turning_a_front_end_on_again_does_not_start_it() {
+    let world = World::new();
+    let file = world.write(world.home.join("settings.yaml"), "enabled: {tui: false}\n");
+    world.dsh(&["config", "enable", "tui"]).ok();
+    assert_has(&world.read(&file), &["tui: true"]);
 }
 
 #[test]

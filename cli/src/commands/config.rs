@@ -114,9 +114,15 @@ impl Config {
             Some(Action::Key { name, remove: false }) => Some(read_key(name)?),
             _ => None,
         };
+        let profile = match &self.action {
+            Some(Action::Enable { row } | Action::Disable { row } | Action::Set { row, .. }) => {
+                shell.profile_with(row)?
+            }
+            _ => "base",
+        };
         // It starts without settings that are wrong, so that it can mend them.
-        let composition = shell.compose("base").or_else(|error| {
-            let without = shell.compose_from(shell.recipe("base")?, Some(String::new()));
+        let composition = shell.compose(profile).or_else(|error| {
+            let without = shell.compose_from(shell.recipe(profile)?, Some(String::new()));
             without.inspect(|_| warn(&format!("{error:#}"))).map_err(|_| error)
         })?;
         shell.errand_on(composition, dsh_actors::Plugin::injects::<Configuration>, move |cx| {

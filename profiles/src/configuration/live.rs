@@ -33,7 +33,8 @@ pub struct Booted {
     pub changed: watch::Sender<()>,
     /// Where agents have worked since the boot.
     pub workspaces: Mutex<BTreeSet<PathBuf>>,
-    /// The ids of the rows that the command took out.
+    /// The ids of the rows that the command took out. A front end is not among them: one that does
+    /// not run here can be configured for its next start.
     removed: Vec<String>,
     /// The rows that no file changes: the front end, this one, and all that the command added or
     /// altered. Each is with its place.
@@ -56,7 +57,9 @@ impl Booted {
                 || row.plugin.name == NAME
                 || !composed.iter().any(|it| it.is_same_as(row))
         };
-        let removed = composed.iter().filter(|row| rows.iter().all(|it| it.id != row.id));
+        let removed = composed
+            .iter()
+            .filter(|row| !row.plugin.essential && rows.iter().all(|it| it.id != row.id));
         Self {
             removed: removed.map(|row| row.id.clone()).collect(),
             pinned: rows
@@ -82,7 +85,10 @@ impl Booted {
 
     pub fn rows(self: &Arc<Self>, composition: &Composition) -> Vec<Row> {
         let mut rows = composition.rows.to_vec();
-        rows.retain(|row| !self.removed.contains(&row.id));
+        // A change never starts a front end that the command did not.
+        rows.retain(|row| {
+            !self.removed.contains(&row.id) && (!row.plugin.essential || self.is_fixed(&row.id))
+        });
         for (place, pinned) in &self.pinned {
             match rows.iter_mut().find(|row| row.id == pinned.id) {
                 Some(row) => *row = pinned.clone(),

@@ -133,6 +133,16 @@ impl Provider {
         Ok((row, change))
     }
 
+    fn change_enabled(&self, row: String, enabled: bool) -> Result<(String, Value)> {
+        self.changeable(&row)?;
+        let rows = self.live.booted.composition().rows;
+        ensure!(
+            enabled || !rows.iter().any(|it| it.id == row && it.plugin.essential),
+            "the row {row} is a front end, which runs only when its command is given, so it cannot be turned off"
+        );
+        Ok((settings::ENABLED.into(), json!({row: enabled})))
+    }
+
     async fn apply(self, setting: Setting) -> Result<()> {
         let (row, change) = match setting {
             Setting::Model { model, effort } => {
@@ -254,9 +264,7 @@ impl ConfigurationProvider for Provider {
         if enabled && self.live.kernel.status().iter().any(has_failed) {
             self.live.kernel.load(&row);
         }
-        self.change(
-            self.changeable(&row).map(|_| (settings::ENABLED.into(), json!({row: enabled}))),
-        )
+        self.change(self.change_enabled(row, enabled))
     }
 
     fn configure(&mut self, row: String, change: Value) -> Reply<Result<()>> {
