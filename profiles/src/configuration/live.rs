@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{NAME, check, stir::Stir, with_provider};
-use crate::profile::{Composition, Watched, settings};
+use crate::profile::{Composition, Watched, files, settings};
 
 /// A few `stat` calls at this rate need no thread, and see a file however it is replaced.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -124,7 +124,7 @@ impl Live {
                 if now == now.now()
                     && let Err(error) = self.reload().await
                 {
-                    self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+                    self.warn_of_refusal(&error);
                 }
             } else if let Some(stir) = watching {
                 tokio::select! {
@@ -133,6 +133,10 @@ impl Live {
                 }
             }
         }
+    }
+
+    pub fn warn_of_refusal(&self, error: &anyhow::Error) {
+        self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
     }
 
     pub async fn reload(&self) -> Result<()> {
@@ -150,7 +154,7 @@ impl Live {
     pub async fn set(&self, section: String, change: Value) -> Result<()> {
         let turn = self.booted.turn.lock().await;
         let path = settings::path(&self.booted.composition().recipe.launch.home);
-        let old = crate::profile::files::read_if_there(&path)?;
+        let old = files::read_if_there(&path)?;
         let text = settings::edited(&path, &old, &section, change.clone())?;
         let is_reset = change.as_object().is_none_or(|keys| keys.values().all(Value::is_null));
         let is_idle = settings::sections(&path, &old)? == settings::sections(&path, &text)?;
@@ -230,7 +234,7 @@ impl Live {
         before: Composition,
     ) {
         let Err(error) = mounting.await else { return };
-        self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+        self.warn_of_refusal(&error);
         let mut state = self.booted.state.lock();
         (state.composition, state.problem) = (before, Some(format!("{error:#}")));
         self.booted.changed.send_replace(());

@@ -11,7 +11,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
-    Context, Launch, NoConfig, Plugin, Reply, Row, Session, Stopped, hooks::AgentWake, seams::*,
+    Context, Launch, NoConfig, Plugin, PluginState, PluginStatus, Reply, Row, Session, Stopped,
+    hooks::AgentWake, seams::*,
 };
 use dsh_events::Preset;
 use parking_lot::Mutex;
@@ -23,7 +24,8 @@ use self::{
     live::{Booted, Live},
 };
 use crate::profile::{
-    Composition, Watched, did_you_mean, presets, secrets, settings, trust::Standing,
+    Composition, Watched, did_you_mean, files, presets, secrets, settings,
+    trust::{self, Standing},
 };
 
 pub const NAME: &str = "configuration";
@@ -96,7 +98,12 @@ impl Provider {
     }
 
     fn approved_in(&self, folder: PathBuf, tells: bool) -> Result<Option<Approved>> {
-        let standing = self.standing_of(folder)?;
+        let (home, folder) = (&self.launch.home, self.address(folder));
+        // The files of a folder that is not trusted are read only to tell the user of them.
+        if !tells && trust::approved_copy(home, &folder)?.is_none() {
+            return Ok(None);
+        }
+        let standing = Standing::of(home, &folder)?;
         if tells && let Some(news) = self.folders.lock().news(&standing)? {
             self.live.kernel.warn(news);
         }
@@ -209,9 +216,8 @@ impl ConfigurationProvider for Provider {
 
     fn section(&mut self, name: String) -> Reply<Result<Value>> {
         let path = settings::path(&self.launch.home);
-        let all = front_end_section(&name).and_then(|()| {
-            settings::sections(&path, &crate::profile::files::read_if_there(&path)?)
-        });
+        let all = front_end_section(&name)
+            .and_then(|()| settings::sections(&path, &files::read_if_there(&path)?));
         Reply::Now(all.map(|mut all| all.remove(&name).unwrap_or_default()))
     }
 
@@ -258,9 +264,8 @@ impl ConfigurationProvider for Provider {
     }
 
     fn set_enabled(&mut self, row: String, enabled: bool) -> Reply<Result<()>> {
-        let has_failed = |it: &dsh_actors::PluginStatus| {
-            it.id == row && matches!(it.state, dsh_actors::PluginState::Failed { .. })
-        };
+        let has_failed =
+            |it: &PluginStatus| it.id == row && matches!(it.state, PluginState::Failed { .. });
         if enabled && self.live.kernel.status().iter().any(has_failed) {
             self.live.kernel.load(&row);
         }
@@ -297,7 +302,7 @@ impl ConfigurationProvider for Provider {
             }
             // The answer stands, whatever is wrong with what the folder brings.
             if let Err(error) = live.reload().await {
-                live.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+                live.warn_of_refusal(&error);
             }
             Ok(())
         })

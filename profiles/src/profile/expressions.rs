@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Kernel, Launch, NoConfig, Plugin, Row, block_on, now,
     seams::{CodeRuntime, Program, Said},
@@ -116,5 +116,5 @@ fn run(program: Program, launch: &Launch) -> Result<Vec<Value>> {
     ];
     let rows = rows.map(|(plugin, config)| Row { id: plugin.name.into(), plugin, config });
     block_on(Kernel::run(rows.into(), launch.clone(), drop))??;
-    serde_json::from_value(returned.lock().take()).map_err(|error| anyhow!(error))
+    Ok(serde_json::from_value(returned.lock().take())?)
 }

@@ -10,7 +10,7 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{original, yaml};
+use super::{files, original, yaml};
 
 /// As the build script leaves them.
 pub static SHIPPED: Dir = include_dir!("$OUT_DIR/shipped");
@@ -50,7 +50,7 @@ impl Layer {
 
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.canonicalize().ok().filter(|file| file.is_file());
-        Ok(Self { file, ..Self::new(path, crate::profile::files::read(path)?) })
+        Ok(Self { file, ..Self::new(path, files::read(path)?) })
     }
 
     /// A file of `--patch`, which may have been written for the original.
@@ -128,8 +128,7 @@ fn chain(profile: &str, home: &Path, links_left: usize) -> Result<Vec<Layer>> {
 /// read from where its package manager put them.
 fn of_package(path: &Path, home: &Path) -> Result<Vec<Layer>> {
     let package = |path: &Path| -> Result<Value> {
-        serde_json::from_str(&crate::profile::files::read(path)?)
-            .with_context(|| path.display().to_string())
+        serde_json::from_str(&files::read(path)?).with_context(|| path.display().to_string())
     };
     let definition = package(path)?;
     let names = definition["dsh"]["profile"]["bundles"].as_array().into_iter().flatten();

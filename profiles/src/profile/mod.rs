@@ -84,8 +84,10 @@ impl Watched {
     }
 
     fn read(&mut self, path: &Path) -> Result<Layer> {
-        self.add(path.into());
-        Ok(Layer::new(path, files::read_if_there(path)?))
+        let found = stamp(path);
+        self.0.push((path.into(), found));
+        let text = found.map(|_| files::read_if_there(path)).transpose()?;
+        Ok(Layer::new(path, text.unwrap_or_default()))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -93,9 +95,7 @@ impl Watched {
     }
 
     pub fn now(&self) -> Self {
-        let mut now = Self::default();
-        self.0.iter().for_each(|(path, _)| now.add(path.clone()));
-        now
+        Self(self.paths().map(|path| (path.into(), stamp(path))).collect())
     }
 }
 

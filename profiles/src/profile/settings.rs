@@ -13,6 +13,7 @@ use serde_saphyr::Spanned;
 
 use super::{
     draft::Draft,
+    files,
     layers::Layer,
     original,
     patch::{Fields, Patch},
@@ -43,7 +44,7 @@ pub fn save(home: &Path, name: &str, change: Value) -> Result<()> {
     let mut has_moved = false;
     dsh_store::rewrite(&own, |old| {
         has_moved = !own.exists();
-        let old = if has_moved { &crate::profile::files::read_if_there(&shared)? } else { old };
+        let old = if has_moved { &files::read_if_there(&shared)? } else { old };
         edited(&path(home), old, name, change)
     })?;
     if has_moved {

@@ -146,8 +146,8 @@ impl Scanner {
     pub fn glance(&mut self) -> Option<&View> {
         self.known.view.as_ref().filter(|_| self.committing.is_none())?;
         self.gather_doubts();
-        let Known { view, doubts, rules_changed, .. } = &self.known;
-        view.as_ref().filter(|_| doubts.is_empty() && !rules_changed)
+        let is_current = self.known.doubts.is_empty() && !self.refresh_rules();
+        self.known.view.as_ref().filter(|_| is_current)
     }
 
     pub fn doubt_all(&mut self) {
@@ -155,12 +155,17 @@ impl Scanner {
     }
 
     fn gather_doubts(&mut self) {
-        let Known { top, doubts, surroundings, rules_changed, .. } = &mut self.known;
+        let Known { top, doubts, .. } = &mut self.known;
         self.notices.drain(doubts);
         // No notice tells of a folder above the workspace being replaced.
         let inode = Stamp::of(CWD, &self.workspace).map(|it| it.inode);
         doubts.total |= inode != top.listed.map(|(stamp, _)| stamp.inode);
-        *rules_changed |= surroundings.refresh(&self.workspace, now());
+    }
+
+    /// Returns whether the ignore rules around the workspace have changed since the last walk.
+    fn refresh_rules(&mut self) -> bool {
+        self.known.rules_changed |= self.known.surroundings.refresh(&self.workspace, now());
+        self.known.rules_changed
     }
 
     /// Hold the lease until an event that names the trees is synced.
@@ -278,6 +283,7 @@ impl Scanner {
     fn walk(&mut self, patience: Patience) -> Result<Root> {
         let is_first = self.known.top.listed.is_none();
         self.gather_doubts();
+        self.refresh_rules();
         self.notices.settle();
         let (workspace, home) = (&self.workspace, &self.archive.home);
         let root = Root::open(workspace)

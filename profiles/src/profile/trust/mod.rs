@@ -16,7 +16,7 @@ use dsh_actors::seams::{APPROVED_FOLDER, Approved, FolderTrust};
 use serde::{Deserialize, Serialize};
 
 pub use self::content::Content;
-use super::yaml;
+use super::files;
 
 pub const FILE: &str = "trusted-folders.json";
 pub const PROJECT_PATCH: &str = ".dsh/cordis.patch.yml";
@@ -46,17 +46,18 @@ impl Answer {
 }
 
 fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, Answer>> {
-    yaml::parse(text).with_context(|| format!("{} is damaged; mend or delete it", path.display()))
+    serde_json::from_str(&dsh_store::plain_json(text))
+        .with_context(|| format!("{} is damaged; mend or delete it", path.display()))
 }
 
 /// One that is not on this machine, or no longer there, goes by the name that it is given.
 pub fn resolved(folder: &Path) -> PathBuf {
-    folder.canonicalize().unwrap_or_else(|_| folder.into())
+    dsh_store::real_path(folder).unwrap_or_else(|_| folder.into())
 }
 
 pub fn answers(home: &Path) -> Result<BTreeMap<String, Answer>> {
     let path = home.join(FILE);
-    parse(&path, &crate::profile::files::read_if_there(&path)?)
+    parse(&path, &files::read_if_there(&path)?)
 }
 
 /// An answer holds for one folder, and not for those in it: a clone is not trusted for where it lies.
