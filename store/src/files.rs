@@ -3,7 +3,7 @@
 use std::{
     fs::{DirBuilder, File},
     io::{self, Read, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::Path,
 };
 
@@ -26,6 +26,11 @@ pub fn sync_folder(folder: &Path) -> Result<(), StoreError> {
 pub fn open_or_create(folder: &Path) -> Result<File, StoreError> {
     File::open(folder)
         .or_else(|_| create_private(folder).and_then(|()| File::open(folder).at(folder)))
+}
+
+/// Opens a file for writing, as it is. A new one can be read only by the user.
+pub fn open_private(path: &Path) -> Result<File, StoreError> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path).at(path)
 }
 
 /// Waits until no other process has the folder locked. The lock lasts as long as the file.

@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, ErrorKind},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    os::unix::fs::FileExt,
     path::Path,
     sync::Arc,
 };
@@ -14,7 +14,8 @@ use parking_lot::{Mutex, RwLock};
 use zstd::bulk::Compressor;
 
 use crate::{
-    At, Hash, Naming, StoreError, files,
+    At, Hash, Naming, StoreError,
+    files::{self, open_private},
     git::Borrowed,
     packs::{ENTRY_BYTES, Level, Packs, Span},
     syncs::Syncing,
@@ -222,10 +223,6 @@ impl Filling {
     fn end_turn(&mut self) {
         self.files.take_if(|_| self.ownership == Ownership::Shared);
     }
-}
-
-fn open_private(path: &Path) -> Result<File, StoreError> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path).at(path)
 }
 
 impl Files {

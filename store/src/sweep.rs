@@ -25,12 +25,10 @@ pub struct Sweep {
 impl BlobStore {
     /// Waits for every lease to end. `None` if the home has no blobs.
     pub fn begin_sweep(&self) -> Result<Option<Sweep>, StoreError> {
-        let lock = match File::open(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            lock => lock.at(&self.folder)?,
-        };
-        lock.lock().at(&self.folder)?;
-        Ok(Some(Sweep { blobs: self.clone(), _lock: lock }))
+        if !self.folder.try_exists().at(&self.folder)? {
+            return Ok(None);
+        }
+        Ok(Some(Sweep { blobs: self.clone(), _lock: files::lock(&self.folder)? }))
     }
 }
 

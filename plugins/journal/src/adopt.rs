@@ -72,11 +72,5 @@ pub fn adopt(
         anyhow::Ok(Listing::of(id, &load(&claim, &writer)?))
     };
     let written = claim.create_journal().map_err(Into::into).and_then(write);
-    match written.and_then(|listing| Ok(summary::seal(&claim, listing)?)) {
-        Ok(()) => Ok(claim.publish(id)?),
-        Err(error) => {
-            claim.discard().ok();
-            Err(error)
-        }
-    }
+    summary::publish(claim, id, written)
 }

@@ -1,12 +1,12 @@
 //! Adds events to a session that no agent is running.
 
 use anyhow::Result;
-use dsh_events::Event;
+use dsh_actors::now;
+use dsh_events::{Event, SessionEvent};
 use dsh_projections::{Listing, SessionState};
-use dsh_records::{Claim, Reader, Tree, Writer};
+use dsh_records::{Append, Claim, Reader, Tree, Writer};
 
 use crate::{
-    fork::extend,
     load, summary,
     take_over::{Stored, take_over},
 };
@@ -40,4 +40,21 @@ impl Amendment {
         claim.release();
         Ok(())
     }
+}
+
+/// Appends events to a session, and folds them into its `state`. It does not sync them.
+pub fn extend(
+    writer: &Writer,
+    session: &Reader,
+    state: &mut SessionState,
+    events: Vec<Event>,
+) -> Result<()> {
+    for mut event in events {
+        let seq = state.position.next_seq();
+        event.name_messages(seq);
+        let (record, event) = SessionEvent { seq, time: now(), event }.seal(|json| json)?;
+        state.apply(&event)?;
+        writer.append(&[Append { member: session.member(), seq, record, link: None }], false)?;
+    }
+    Ok(())
 }

@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, ops::Range, panic::resume_unwind, thread};
 
 use anyhow::{Result, ensure};
-use dsh_actors::{new_id, now};
+use dsh_actors::new_id;
 use dsh_events::{
     EndSeed, Event, Member, Notice, ROOT, RecordError, Seq, SessionEvent, SessionId, UndoPoint,
 };
 use dsh_projections::{History, Listing, SessionState};
 use dsh_records::{Append, Claim, Reader, Store, Tree, Writer};
 
-use crate::{fold, load_before, summary};
+use crate::{amend::extend, fold, load_before, summary};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -26,15 +26,8 @@ pub fn fork(
     ensure!(at < parent.end()?, "session {} has no event {at}", parent.id());
     let (tree, id) = (store.tree(parent.id())?, SessionId::from(new_id()));
     let claim = store.stage(&id)?;
-    match fill(&claim, &tree, parent, at, undo, more)
-        .and_then(|listing| Ok(summary::seal(&claim, listing)?))
-    {
-        Ok(()) => Ok(claim.publish(&id).map(|()| id)?),
-        Err(error) => {
-            claim.discard().ok();
-            Err(error)
-        }
-    }
+    let filled = fill(&claim, &tree, parent, at, undo, more);
+    summary::publish(claim, &id, filled).map(|()| id)
 }
 
 fn fill(
@@ -160,20 +153,4 @@ fn copy(
     }
     writer.append(&batch, false)?;
     Ok(cut)
-}
-
-pub(crate) fn extend(
-    writer: &Writer,
-    session: &Reader,
-    state: &mut SessionState,
-    events: Vec<Event>,
-) -> Result<()> {
-    for mut event in events {
-        let seq = state.position.next_seq();
-        event.name_messages(seq);
-        let (record, event) = SessionEvent { seq, time: now(), event }.seal(|json| json)?;
-        state.apply(&event)?;
-        writer.append(&[Append { member: session.member(), seq, record, link: None }], false)?;
-    }
-    Ok(())
 }

@@ -17,7 +17,11 @@ use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{checkpoint::Schedule, read::collect, writer::refusal};
+use crate::{
+    checkpoint::Schedule,
+    read::collect,
+    writer::{died, refusal},
+};
 
 pub struct Outbox {
     /// The root's.
@@ -117,13 +121,7 @@ impl Outbox {
         }
         drop(queue);
         self.wake.notify_one();
-        synced
-            .map(|synced| {
-                synced.unwrap_or_else(|_| {
-                    Err(SessionError::Storage("the journal's writer died".into()))
-                })
-            })
-            .boxed()
+        synced.map(|synced| synced.unwrap_or_else(|_| Err(died()))).boxed()
     }
 
     /// Syncs, and then waits for what it asks of the replica.

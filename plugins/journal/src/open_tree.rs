@@ -1,6 +1,7 @@
 //! A tree that this process writes: its writer thread, and those of its sessions that are in memory.
 
 use std::{
+    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
@@ -9,11 +10,11 @@ use std::{
 };
 
 use anyhow::Result;
-use dashmap::DashMap;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
 use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, Seq, SessionStart};
 use dsh_projections::SessionState;
 use dsh_records::{Claim, Link, Tree, replica::Attendant};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::{
@@ -32,7 +33,7 @@ pub struct OpenTree {
     tree: Tree,
     outbox: Arc<Outbox>,
     last_member: AtomicU32,
-    children: DashMap<Member, Arc<OnceCell<Session>>>,
+    children: Mutex<HashMap<Member, Arc<OnceCell<Session>>>>,
 }
 
 impl OpenTree {
@@ -72,7 +73,7 @@ impl OpenTree {
             tree: Tree::clone(&claim),
             outbox: outbox.clone(),
             last_member: last_member.get().into(),
-            children: DashMap::new(),
+            children: Mutex::default(),
         });
         let (running, ended) = oneshot::channel::<()>();
         thread::Builder::new().name("journal".into()).spawn(move || {
@@ -82,7 +83,7 @@ impl OpenTree {
         let closing = tree.clone();
         scope.defer(async move {
             let children: Vec<_> =
-                closing.children.iter().filter_map(|child| child.get().cloned()).collect();
+                closing.children.lock().values().filter_map(|child| child.get().cloned()).collect();
             children.iter().for_each(|child| closing.close(child));
             closing.root.read(|state| closing.outbox.close(state));
             ended.await.ok();
@@ -97,7 +98,8 @@ impl OpenTree {
         if member == ROOT {
             return Ok(self.root.clone());
         }
-        let (slot, tree) = (self.children.entry(member).or_default().clone(), self.tree.clone());
+        let slot = self.children.lock().entry(member).or_default().clone();
+        let tree = self.tree.clone();
         let load = || async {
             let (state, schedule) =
                 self.outbox.read(member, move |reader| load_with_schedule(&tree, reader)).await?;
@@ -118,7 +120,7 @@ impl OpenTree {
         };
         let link = Link { parent, start: state.position.next_seq() };
         let child = self.session(member, state, schedule.unwrap_or_default(), Some(link));
-        self.children.insert(member, Arc::new(child.clone().into()));
+        self.children.lock().insert(member, Arc::new(child.clone().into()));
         if !inherit {
             child.append(Event::SessionStart(SessionStart {
                 cwd: from.read(|state| state.settings.workspace.clone()),
@@ -140,8 +142,8 @@ impl OpenTree {
 
     pub fn close(&self, child: &Session) {
         let (_, member) = child.id().split();
-        if let Some(open) = self.children.remove(&member).and_then(|(_, slot)| slot.get().cloned())
-        {
+        let slot = self.children.lock().remove(&member);
+        if let Some(open) = slot.and_then(|slot| slot.get().cloned()) {
             open.read(|state| self.outbox.close_member(member, state));
         }
     }

@@ -12,18 +12,15 @@ const MOST_CRASHES: u32 = 3;
 
 /// Every durable run that was cut off and that no process holds. The caller resumes them.
 pub fn pick_up_all(store: &Store) -> Result<Vec<PickedUp>> {
-    Ok(list(&store.at_home(), None)?
-        .iter()
-        .filter_map(|listing| consider(store, listing))
-        .collect())
+    pick_up_on(store, None)
 }
 
-/// As [`pick_up_all`], for a process that can work on one machine only. A try would count against
-/// the others.
-pub(crate) fn pick_up_on(store: &Store, machine: &Machine) -> Result<Vec<PickedUp>> {
+/// As [`pick_up_all`], but only the runs on `machine`, if one is given. A try at a run on a machine
+/// that this process cannot reach would count against that run.
+pub(crate) fn pick_up_on(store: &Store, machine: Option<&Machine>) -> Result<Vec<PickedUp>> {
     let own = list(&store.at_home(), None)?
         .into_iter()
-        .filter(|listing| listing.machine == machine.remote);
+        .filter(|listing| machine.is_none_or(|it| it.remote == listing.machine));
     Ok(own.filter_map(|listing| consider(store, &listing)).collect())
 }
 

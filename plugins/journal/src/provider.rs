@@ -30,13 +30,13 @@ pub fn plugin_on(
     plugin.offers(OpenStore(open))
 }
 
+struct Shared(Store);
+
 impl StorageProvider for Shared {
     fn store(&mut self) -> Reply<Result<Store, Stopped>> {
         Reply::Now(Ok(self.0.clone()))
     }
 }
-
-struct Shared(Store);
 
 fn start(store: Store, cx: &Context) -> Result<()> {
     cx.provide::<Storage>(Box::new(Shared(store.clone())))?;
@@ -156,7 +156,7 @@ impl JournalProvider for Trees {
 
     fn pick_up(&mut self) -> Reply<Result<Vec<PickedUp>>> {
         let (store, machine) = (self.store.clone(), self.scope.machine());
-        Reply::blocking(move || pick_up_on(&store, &machine))
+        Reply::blocking(move || pick_up_on(&store, Some(&machine)))
     }
 
     fn search(

@@ -45,6 +45,17 @@ pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
     })
 }
 
+/// Gives a staged tree its summary and this id. If it could not be `filled`, or sealed, it is deleted.
+pub fn publish(claim: Claim, id: &SessionId, filled: Result<Listing>) -> Result<()> {
+    match filled.and_then(|listing| Ok(seal(&claim, listing)?)) {
+        Ok(()) => Ok(claim.publish(id)?),
+        Err(error) => {
+            claim.discard().ok();
+            Err(error)
+        }
+    }
+}
+
 /// From the journal. `None` for a tree that has no event yet.
 pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Listing> {
     let crashed = tree.holder() == Holder::Dead

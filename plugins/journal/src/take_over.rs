@@ -7,7 +7,7 @@ use dsh_events::*;
 use dsh_projections::SessionState;
 use dsh_records::{Claim, Loss, Reader, Tree, Writer};
 
-use crate::{checkpoint::Schedule, fork::extend, load, read::load_with_schedule};
+use crate::{amend::extend, checkpoint::Schedule, load, read::load_with_schedule};
 
 const MAY_HAVE_RUN: &str = "Error: the outcome of this call is unknown, because the end of the \
 session's record was lost. It has not been run again. Check before you repeat it.";

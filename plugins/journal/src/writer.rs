@@ -144,6 +144,10 @@ pub fn refusal(outbox: &Outbox, error: &StoreError) -> SessionError {
     ))
 }
 
+pub fn died() -> SessionError {
+    SessionError::Storage("the journal's writer died".into())
+}
+
 /// However the thread ends, nobody is left waiting for it.
 struct RefuseOnExit<'a>(&'a Outbox);
 
@@ -151,10 +155,7 @@ impl Drop for RefuseOnExit<'_> {
     fn drop(&mut self) {
         TREES.fetch_sub(1, Ordering::Relaxed);
         let mut queue = self.0.queue.lock();
-        let refusal = queue
-            .refusal
-            .get_or_insert_with(|| SessionError::Storage("the journal's writer died".into()))
-            .clone();
+        let refusal = queue.refusal.get_or_insert_with(died).clone();
         queue.work.syncs.drain(..).for_each(|waiter| drop(waiter.send(Err(refusal.clone()))));
     }
 }

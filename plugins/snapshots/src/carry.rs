@@ -4,7 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use crate::{Archive, Difference, Entry, Files, describe::some_of, listing::IGNORED};
+use crate::{
+    Archive, Difference, Files,
+    describe::some_of,
+    listing::{IGNORED, is_folder, is_ignored_file},
+};
 
 /// What would make the workspace hold the copy's work.
 #[derive(Default)]
@@ -30,8 +34,6 @@ impl Archive {
         let (mut barred, mut spared) = (Vec::new(), Vec::new());
         let (mut clashing, mut written) = (Vec::new(), Vec::new());
         let (mut carriage, mut conflicts) = (Carriage::default(), Vec::new());
-        let is_folder = |entry| matches!(entry, Some(Entry::Folder { .. }));
-        let is_ignored = |entry| matches!(entry, Some(Entry::File { modified: Some(_), .. }));
         for it in self.compare(Some(base), done)? {
             if !it.is_restorable() {
                 carriage.notes.extend(it.obstacle().filter(|_| it.after.is_some()));
@@ -58,7 +60,7 @@ impl Archive {
                 let undoing = Difference { before: it.after, after: it.before, ..it.clone() };
                 let Some(merged) = self.unapply(mine, [&undoing].into_iter())? else {
                     // A log or a build that both have written is no reason to hold the work back.
-                    if [it.before, it.after].into_iter().any(is_ignored) {
+                    if [it.before, it.after].into_iter().any(is_ignored_file) {
                         clashing.push(it.name());
                     } else {
                         conflicts.push(it.name());

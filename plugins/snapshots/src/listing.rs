@@ -61,6 +61,25 @@ pub fn format() -> impl Config {
     standard().with_limit::<{ 1 << 30 }>()
 }
 
+impl Entry {
+    /// A file's content, or a link's target.
+    pub fn blob(self) -> Option<Hash> {
+        match self {
+            Self::File { content: blob, .. } | Self::Link { target: blob } => Some(blob),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_folder(entry: Option<Entry>) -> bool {
+    matches!(entry, Some(Entry::Folder { .. }))
+}
+
+/// Whether it is a file that is captured though it is ignored. Only those keep their times.
+pub fn is_ignored_file(entry: Option<Entry>) -> bool {
+    matches!(entry, Some(Entry::File { modified: Some(_), .. }))
+}
+
 impl Gap {
     /// Completes "it is …".
     pub fn reason(self) -> &'static str {

@@ -23,7 +23,7 @@ use rustix::{
 use crate::{
     Archive, Difference,
     beneath::Root,
-    listing::{Entry, Gap},
+    listing::{Entry, Gap, is_folder},
     scan::stamp::SECOND,
 };
 
@@ -51,10 +51,6 @@ impl Difference {
             _ => None,
         }
     }
-}
-
-fn is_folder(entry: Option<Entry>) -> bool {
-    matches!(entry, Some(Entry::Folder { .. }))
 }
 
 impl Archive {

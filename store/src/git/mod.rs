@@ -54,12 +54,8 @@ pub(crate) struct Borrowed {
 
 impl GitObjects {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
-            guard: Guard::default(),
-            useful: Mutex::default(),
-            unsynced: Mutex::default(),
-        }
+        let (guard, useful, unsynced) = Default::default();
+        Self { folder, guard, useful, unsynced }
     }
 
     /// Where the object file with this path in a repository is kept.

@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    os::unix::fs::FileExt,
     path::Path,
     thread::sleep,
     time::Duration,
@@ -13,6 +13,8 @@ use std::{
 
 use dsh_events::SessionId;
 use dsh_records::{At, Holder, StoreError};
+
+use crate::files::open_private;
 
 /// A look by another process, or a killed writer's last moments, can hold the lock this briefly.
 const PATIENCE: (u32, Duration) = (50, Duration::from_millis(5));
@@ -29,13 +31,7 @@ impl Lock {
 
     /// It writes nothing, so it works on a full disk.
     pub fn take_unsigned(path: &Path, id: &SessionId) -> Result<Self, StoreError> {
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .mode(0o600)
-            .open(path)
-            .at(path)?;
+        let file = open_private(path)?;
         for _ in 0..PATIENCE.0 {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),

@@ -5,7 +5,7 @@
 
 use std::{
     collections::VecDeque,
-    fs::{self, File},
+    fs::File,
     io::{Read, Seek, SeekFrom, Write},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::PathBuf,
@@ -89,8 +89,7 @@ impl Ledger {
 
     pub fn catch_up(&mut self) {
         let Ok(mut file) = File::open(self.blobs.hint(&self.name)) else { return };
-        let (inode, length) =
-            file.metadata().map_or((0, 0), |it: fs::Metadata| (it.ino(), it.len()));
+        let (inode, length) = file.metadata().map_or((0, 0), |it| (it.ino(), it.len()));
         let start = if inode == self.read.0 && length >= self.read.1 { self.read.1 } else { 0 };
         let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).ok();

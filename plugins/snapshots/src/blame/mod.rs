@@ -16,7 +16,7 @@ pub use self::ledger::{Call, Ledger, pulse_name, words_of};
 use crate::scan::stamp::{Stamp, TICK};
 
 /// A person may well save a file during a longer command.
-pub const BRIEF_MS: Millis = 2000;
+const BRIEF_MS: Millis = 2000;
 /// A longer one is credited with a file that it names if that changed this near its start or its end.
 const EDGE_MS: Millis = 1000;
 /// A call whose pulse is older than this has died with its process.
@@ -46,6 +46,7 @@ pub struct Blame {
     calls: Vec<Call>,
 }
 
+/// Who made a change, and the session that it came from, if that is another.
 pub type Verdict = (Author, Option<ChangeSource>);
 
 impl Blame {

@@ -1,31 +1,29 @@
 //! The plan for putting a workspace back as it was: what would change, and whose work that undoes.
 
+mod credit;
 mod history;
 mod uncaptured;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ffi::OsStr,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use dsh_actors::seams::Secrets;
-use dsh_events::{Author, ChangeSource, Occasion, Seq, SessionId, Snapshot};
+use dsh_events::{Author, Occasion, Seq, SessionId, Snapshot};
 use dsh_projections::{LatestSnapshot, SessionState};
 use dsh_store::Lease;
 
-pub use self::history::Repair;
+pub use self::{credit::Credit, history::Repair};
 use crate::{
-    Archive, Difference, Entry, Files, Timeline,
+    Archive, Difference, Files, Timeline,
     archive::hash_of,
     blame::{Blame, Ledger},
     changes,
-    describe::some_of,
     edits::Edit,
     git::{Mender, Step},
-    listing::{Gap, IGNORED},
+    listing::{Gap, IGNORED, is_ignored_file},
     scan::{Purpose, Scanner, View},
 };
 
@@ -45,16 +43,6 @@ pub struct Rewind {
     /// The snapshot of an earlier rewind, if nothing but that rewind has changed anything since.
     pub saved_at: Option<Seq>,
     has_head_moved: bool,
-}
-
-/// Whose work a line of the plan undoes.
-pub struct Credit {
-    /// The least trusted of those who have changed it.
-    pub author: Author,
-    /// Another session that has.
-    pub session: Option<SessionId>,
-    /// So has the agent.
-    pub both: bool,
 }
 
 impl Rewind {
@@ -189,13 +177,8 @@ impl Rewind {
         time: i64,
     ) -> Result<()> {
         // A database or a log that only someone else has written is no part of the run.
-        let is_ignored = |it: &Difference| {
-            [it.before, it.after]
-                .iter()
-                .any(|side| matches!(side, Some(Entry::File { modified: Some(_), .. })))
-        };
         let is_theirs = |it: &&Difference| {
-            is_ignored(it)
+            (is_ignored_file(it.before) || is_ignored_file(it.after))
                 && it.is_restorable()
                 && self.history_of(&it.path).all(|edit| edit.by == Author::Others)
         };
@@ -243,77 +226,6 @@ impl Rewind {
         let needed: HashSet<_> =
             rest.flat_map(|it| it.path.ancestors()).map(Path::to_owned).collect();
         self.differences.retain(|it| !paths.contains(&it.path) || needed.contains(&it.path));
-    }
-
-    /// A path's own changes, those of its companions, and the making of any folder above it that was left out at the time.
-    fn history_of<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Edit> {
-        let above = path.ancestors().skip(1).filter_map(|folder| self.edits.get(folder)).flatten();
-        let own = companions(path).filter_map(|path| self.edits.get(&path)).flatten();
-        above.filter(|edit| edit.difference.after == Some(IGNORED)).chain(own)
-    }
-
-    pub fn credit(&self, difference: &Difference) -> Credit {
-        let edits = || self.history_of(&difference.path);
-        let author = edits().map(|edit| edit.by).max().unwrap_or(Author::Agent);
-        let session = edits().find_map(|edit| match &edit.source {
-            Some(ChangeSource::Session(id)) => Some(id.clone()),
-            _ => None,
-        });
-        Credit {
-            author,
-            session,
-            both: author != Author::Agent && edits().any(|edit| edit.by == Author::Agent),
-        }
-    }
-
-    /// Takes out of the plan what anyone but the agent may have changed, and returns how many paths
-    /// that is. From a file that both changed, only the agent's lines go.
-    pub fn spare_others(&mut self, archive: &Archive) -> Result<usize> {
-        let mut all = std::mem::take(&mut self.differences);
-        let (mut own, mut merged, mut spared) =
-            (HashSet::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
-        for it in changes(&all).filter(|it| it.is_restorable()) {
-            let why = match self.credit(it) {
-                Credit { author: Author::Agent, .. } => {
-                    // A folder that only came or went with what is in it follows those files.
-                    own.extend(it.path.ancestors().map(Path::to_owned));
-                    continue;
-                }
-                Credit { both: true, .. } => {
-                    let edits = self.edits.get(&it.path).into_iter().flatten();
-                    let mut companions = companions(&it.path).filter(|path| *path != it.path);
-                    if companions.all(|path| !self.edits.contains_key(&path))
-                        && let Some(without) =
-                            archive.without(it.before, edits.filter(|it| it.by == Author::Agent))?
-                    {
-                        merged.extend(
-                            Some((it.path.clone(), without)).filter(|_| Some(without) != it.before),
-                        );
-                        continue;
-                    }
-                    "by both the agent and someone else, in ways that cannot be parted".into()
-                }
-                Credit { session: Some(id), .. } => ChangeSource::Session(id).to_string(),
-                Credit { author, .. } => author.to_string(),
-            };
-            spared.entry(why).or_default().push(it.name());
-        }
-        all.retain_mut(|it| {
-            let without = merged.get(&it.path).inspect(|without| it.after = Some(**without));
-            without.is_some() || own.contains(&it.path) && self.credit(it).author == Author::Agent
-        });
-        self.differences = all;
-        let is_others = |it: &mut Repair| {
-            it.author == Author::Others || it.author == Author::Unknown && it.is_move
-        };
-        for repair in self.repairs.extract_if(.., is_others) {
-            spared.entry(repair.author.to_string()).or_default().push(repair.name);
-        }
-        let notes = spared
-            .iter()
-            .map(|(why, names)| format!("kept, as changed {why}: {}", some_of(names, ", ")));
-        self.notes.extend(notes);
-        Ok(spared.values().map(Vec::len).sum())
     }
 
     /// Takes out of the plan all that would move a branch, `HEAD` or what is staged.
@@ -364,14 +276,4 @@ impl Rewind {
         }
         Ok(failures)
     }
-}
-
-/// A database and its logs make sense only together, so they share their authors. It includes `path` itself.
-fn companions(path: &Path) -> impl Iterator<Item = PathBuf> {
-    const LOGS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
-    let path = path.as_os_str().as_bytes();
-    let database = LOGS.iter().find_map(|log| path.strip_suffix(log.as_bytes())).unwrap_or(path);
-    LOGS.into_iter()
-        .chain([""])
-        .map(move |log| OsStr::from_bytes(&[database, log.as_bytes()].concat()).into())
 }

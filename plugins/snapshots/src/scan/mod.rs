@@ -314,11 +314,9 @@ impl Scanner {
             *rules_changed = walked.is_err();
             walked?;
             let findings = walk.findings;
-            findings
-                .repositories
-                .into_inner()
-                .into_iter()
-                .for_each(|it| repositories.add(it, None));
+            for place in findings.repositories.into_inner() {
+                repositories.add(place, None);
+            }
             if doubts.total || !findings.has_new_link.load(Relaxed) {
                 return Ok(root);
             }

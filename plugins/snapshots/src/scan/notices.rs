@@ -48,7 +48,7 @@ pub struct Doubt {
     pub relist: bool,
 }
 
-pub const DEEP: Doubt = Doubt { deep: true, relist: false };
+const DEEP: Doubt = Doubt { deep: true, relist: false };
 
 /// The folders that may differ from their pictures, by their absolute paths.
 #[derive(Default)]

@@ -68,13 +68,13 @@ impl Exceptions<'_> {
             Choice::Captured(Standing::Plain)
         } else {
             let path = folder.join(name);
-            Choice::Captured(match () {
-                () if leads_through(self.pins, &path) || self.tracked.leads_through(&path) => {
-                    Standing::Pinned
-                }
-                () if leads_through(self.wanted, &path) => Standing::Wanted,
-                () => Standing::Ignored,
-            })
+            if leads_through(self.pins, &path) || self.tracked.leads_through(&path) {
+                Choice::Captured(Standing::Pinned)
+            } else if leads_through(self.wanted, &path) {
+                Choice::Captured(Standing::Wanted)
+            } else {
+                Choice::Captured(Standing::Ignored)
+            }
         }
     }
 }

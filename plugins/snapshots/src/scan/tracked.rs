@@ -24,8 +24,7 @@ pub struct Tracked {
 }
 
 impl Tracked {
-    /// Calls `changed` with each path that has come to be tracked or has ceased to be, unless
-    /// there was no earlier look.
+    /// Calls `changed` with each path that has come to be tracked or has ceased to be.
     pub fn refresh(
         &mut self,
         repository: Option<&Repository>,

@@ -10,7 +10,7 @@ use super::{Look, Worktree, apply::named};
 use crate::{
     Archive, Difference, Entry,
     git::{Repository, committed},
-    listing::IGNORED,
+    listing::{IGNORED, is_folder},
 };
 
 /// Beside the worktrees, since it outlives them.
@@ -95,8 +95,9 @@ impl Worktree {
         let copy = Look::at(archive, &self.workspace)?;
         let at = |folder: PathBuf| Repository::around(&folder).filter(|it| it.root == folder);
         for it in archive.compare(None, copy.view.tree)? {
-            let is_folder = matches!(it.after, Some(Entry::Folder { .. }));
-            let Some(own) = is_folder.then(|| at(self.workspace.join(&it.path))).flatten() else {
+            let Some(own) =
+                is_folder(it.after).then(|| at(self.workspace.join(&it.path))).flatten()
+            else {
                 continue;
             };
             let original = at(self.original.join(&it.path)).with_context(|| homeless(&own.root))?;

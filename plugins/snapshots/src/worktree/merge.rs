@@ -9,7 +9,11 @@ use anyhow::Result;
 use dsh_store::{Hash, Naming};
 use similar::TextMerge;
 
-use crate::{Archive, Difference, Entry, listing::IGNORED, patch::is_text};
+use crate::{
+    Archive, Difference, Entry,
+    listing::{IGNORED, is_folder},
+    patch::is_text,
+};
 
 /// A tree, and what conflict markers call it.
 #[derive(Clone, Copy)]
@@ -48,10 +52,6 @@ impl Merge {
 pub fn is_a_change(it: &Difference) -> bool {
     let is_lacking = matches!(it.before, Some(Entry::Uncaptured(_))) && it.after.is_none();
     !is_lacking && ![it.before, it.after].contains(&Some(IGNORED))
-}
-
-fn is_folder(entry: Option<Entry>) -> bool {
-    matches!(entry, Some(Entry::Folder { .. }))
 }
 
 struct Merger<'a> {

@@ -1,21 +1,24 @@
-//! Reads the stored snapshots of a home: what is at a path, how two differ, and what one needs.
+//! Reads the stored snapshots of a home: what is at a path, and how two differ.
+
+mod marking;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     ffi::OsString,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Result, ensure};
 use dsh_actors::remote::{Remote, Workspace};
-use dsh_events::{BlobId, ChangeKind, Snapshot};
+use dsh_events::{BlobId, ChangeKind};
 use dsh_store::{BlobStore, Hash, Naming, Store};
 use ignore::gitignore::GitignoreBuilder;
 use parking_lot::Mutex;
 
 use crate::{
     Config,
-    listing::{self, Entry, Gap, IGNORED, Listing},
+    listing::{self, Entry, Gap, IGNORED, Listing, is_folder},
 };
 
 /// No path that the system accepts has more parts.
@@ -29,7 +32,7 @@ pub struct Archive {
     /// Where workspaces are, if not on this machine.
     pub(crate) remote: Option<Remote>,
     /// Trees and files that were put together from several snapshots, and are stored nowhere.
-    made: std::sync::Arc<Mutex<HashMap<Hash, Vec<u8>>>>,
+    made: Arc<Mutex<HashMap<Hash, Vec<u8>>>>,
 }
 
 /// One path that two snapshots disagree on. `None` means that it did not exist.
@@ -58,8 +61,8 @@ impl Difference {
 
     /// The path as text, with a slash after a folder's.
     pub fn name(&self) -> String {
-        let is_folder = matches!(self.after.or(self.before), Some(Entry::Folder { .. }));
-        format!("{}{}", self.path.display(), if is_folder { "/" } else { "" })
+        let slash = if is_folder(self.after.or(self.before)) { "/" } else { "" };
+        format!("{}{slash}", self.path.display())
     }
 }
 
@@ -246,67 +249,5 @@ impl Archive {
         };
         listing.insert(name.into(), entry);
         Ok(self.make(Naming::Blake3, listing::encode_listing(&listing)?))
-    }
-
-    /// Adds every blob of this event's `tree` and `parent` to `alive`. Give one `entered` to a whole
-    /// series of calls, and each folder is read once.
-    ///
-    /// A tree that is not in the home adds nothing: a session may have been imported without its files.
-    pub fn mark(
-        &self,
-        snapshot: &Snapshot,
-        alive: &mut HashSet<Hash>,
-        entered: &mut HashSet<Hash>,
-    ) -> Result<()> {
-        let roots = [hash_of(snapshot.parent.as_ref())?, hash_of(snapshot.tree.as_ref())?];
-        roots.into_iter().flatten().try_for_each(|root| self.mark_tree(root, alive, entered))
-    }
-
-    /// As [`Self::mark`], for a run from a bucket, of whose folders the home may have only some.
-    pub fn mark_fetched(&self, top: Hash, alive: &mut HashSet<Hash>, entered: &mut HashSet<Hash>) {
-        let mut due = vec![top];
-        while let Some(tree) = due.pop() {
-            let entries = entered.insert(tree).then(|| self.entries(&tree).ok()).flatten();
-            for (_, entry) in entries.into_iter().flatten() {
-                match entry {
-                    Entry::Folder { tree, .. } => due.push(tree),
-                    leaf => alive.extend(leaf.blob()),
-                }
-            }
-            alive.insert(tree);
-        }
-    }
-
-    pub(crate) fn mark_tree(
-        &self,
-        root: Hash,
-        alive: &mut HashSet<Hash>,
-        entered: &mut HashSet<Hash>,
-    ) -> Result<()> {
-        let mut due =
-            Vec::from_iter(Some(root).filter(|it| !entered.contains(it) && self.holds(it)));
-        while let Some(tree) = due.pop() {
-            if !entered.insert(tree) {
-                continue;
-            }
-            alive.insert(tree);
-            for entry in self.listing(&tree, 0)?.into_values() {
-                match entry {
-                    Entry::Folder { tree, .. } => due.push(tree),
-                    leaf => alive.extend(leaf.blob()),
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Entry {
-    /// A file's content, or a link's target.
-    pub fn blob(self) -> Option<Hash> {
-        match self {
-            Self::File { content: blob, .. } | Self::Link { target: blob } => Some(blob),
-            _ => None,
-        }
     }
 }
