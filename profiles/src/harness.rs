@@ -18,9 +18,9 @@ use crate::{
 
 pub struct Harness {
     pub launch: Launch,
-    /// In the place of the profile that the caller would boot.
+    /// If it is set, this profile is booted in the place of the one that the caller names.
     pub profile: Option<String>,
-    /// Files of changes to its rows.
+    /// The patch files that are applied to the profile's rows.
     pub patches: Vec<PathBuf>,
     /// Where to work. Until it is set, the patches decide.
     pub machine: OnceLock<Machine>,

@@ -136,7 +136,7 @@ impl BlobStore {
         Hash::from_hex(id.as_str())
     }
 
-    /// For storing many blobs with one sync, each only if no other process has.
+    /// A writer that stores many blobs with one sync, and skips those that any process has stored.
     pub fn pack(&self) -> Pack {
         Pack::new(self.packs.clone(), Ownership::Shared)
     }

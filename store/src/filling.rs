@@ -26,7 +26,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 const BATCH_BYTES: u64 = 16 << 20;
 
 thread_local! {
-    // Setting one up costs more than a small file does.
+    // Each thread keeps a compressor, as setting one up costs more than compressing a small file.
     static COMPRESSOR: RefCell<io::Result<Compressor<'static>>> = RefCell::new(Compressor::new(1));
 }
 
@@ -67,7 +67,7 @@ pub(crate) enum Ownership {
 
 struct Filling {
     ownership: Ownership,
-    /// Those of a shared pack are open only for one turn.
+    /// The files of a shared pack are open only while it is this writer's turn.
     files: Option<Files>,
     /// What is to follow the content that has been written.
     buffer: Vec<u8>,
@@ -236,7 +236,7 @@ impl Files {
         Ok(())
     }
 
-    /// Waits for its turn.
+    /// Waits until no other writer has the shared pack, and opens it.
     fn shared(packs: &Packs) -> Result<Self, StoreError> {
         let folder = &packs.folder;
         let turn = files::open_or_create(folder)?;

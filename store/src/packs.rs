@@ -29,7 +29,7 @@ const SHARED_BYTES: u64 = 256 << 20;
 const SHARED: &str = "shared-";
 
 thread_local! {
-    // Setting one up costs more than a small file does.
+    // Each thread keeps a decompressor, as setting one up costs more than unpacking a small file.
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
@@ -158,7 +158,7 @@ impl Packs {
         for pack in packs.filter(|path| path.extension().is_some_and(|kind| kind == "pack")) {
             let name = pack.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
             let number = name.strip_prefix(SHARED).and_then(|number| number.parse().ok());
-            // In this order, because a draft may be renamed at any moment.
+            // The draft is read before the index, because it may be renamed to that at any moment.
             let pack = Arc::from(pack);
             let [_, level] = ["draft", "index"]
                 .map(|kind| index.read_on(&pack, kind, Level::default()).unwrap_or_default());

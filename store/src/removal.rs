@@ -17,7 +17,7 @@ pub fn is_settled(path: &Path) -> bool {
     changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED))
 }
 
-/// Nothing, if it is not a folder that can be read.
+/// The paths of a folder's entries. A folder that cannot be read has none.
 pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -36,7 +36,7 @@ impl Sweep {
     /// `objects` are the places of git's files that are to stay. Returns how many bytes it freed.
     pub fn run(self, alive: &HashSet<Hash>, objects: &HashSet<PathBuf>) -> Result<u64, StoreError> {
         let generation = self.blobs.folder.join("generation");
-        // A hole takes no room, and the disk may be full.
+        // The file grows by a hole, which takes no room, since the disk may be full.
         (File::options().append(true).create(true).open(&generation))
             .and_then(|file| file.set_len(file.metadata()?.len() + 1))
             .at(&generation)?;
@@ -101,7 +101,7 @@ impl Sweep {
         going.iter().map(|place| remove(place)).sum()
     }
 
-    /// A recent one may say who is at work in a folder.
+    /// Recent hints stay, as one may say who is at work in a folder.
     fn old_hints(&self) -> Result<u64, StoreError> {
         let hints = paths_in(&self.blobs.hint(""));
         hints.iter().filter(|hint| is_settled(hint)).map(|hint| remove(hint)).sum()
@@ -158,7 +158,7 @@ impl Survivors {
         Ok(Some(Self { path: path.into(), entries, is_partial: used < length }))
     }
 
-    /// Into a new pack, which is durable when this returns. Returns its size.
+    /// Copies them into a new pack, which is durable when this returns, and returns that pack's size.
     fn copy(&self, folder: &Path) -> Result<u64, StoreError> {
         let mut named = tempfile::Builder::new();
         let new = named.prefix("").suffix(".pack").rand_bytes(16).tempfile_in(folder).at(folder)?;

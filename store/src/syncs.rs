@@ -18,7 +18,7 @@ static IDLE: Mutex<Vec<Sender<Task>>> = Mutex::new(Vec::new());
 /// The syncs that [`sync_folder_soon`] has begun, anywhere in this process.
 static FOLDERS: Mutex<Vec<Syncing>> = Mutex::new(Vec::new());
 
-/// It carries the way to its thread, which ends once nobody has that.
+/// A job carries a sender to its own thread, which ends once no such sender is left.
 struct Task(Job, Sender<Task>);
 
 #[must_use]

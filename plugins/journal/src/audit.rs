@@ -11,7 +11,7 @@ use tokio::{sync::oneshot, task::spawn_blocking, time::timeout};
 
 use crate::{fold, log::Outbox};
 
-/// The first request goes out first.
+/// The check waits this long, so that it does not delay the first request.
 const HEAD_START: Duration = Duration::from_millis(250);
 /// How long a check that is not done may hold up the end of the process.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -11,11 +11,11 @@ const SHORTEST_TAIL: usize = 128 << 10;
 /// When the next checkpoint is worth its cost.
 #[derive(Clone, Copy, Default)]
 pub struct Schedule {
-    /// The size of the last one.
+    /// The size of the last checkpoint.
     size: usize,
-    /// The size of the records since.
+    /// The size of the records that have been appended since then.
     tail: usize,
-    /// How many events were not read, because the session was loaded from one.
+    /// How many events were not read, because the session was loaded from a checkpoint.
     pub skipped: Seq,
 }
 
@@ -33,7 +33,7 @@ impl Schedule {
         self.tail > SHORTEST_TAIL.max(self.size / 8)
     }
 
-    /// For a subagent that inherits the session: its checkpoint would hold all that again.
+    /// The schedule of a subagent that inherits the session, whose checkpoint would hold all of that again.
     pub fn inherited(self) -> Self {
         Self { size: self.size + self.tail, ..Self::default() }
     }
@@ -54,7 +54,7 @@ fn seal(reader: &Reader, state: &SessionState) -> Option<String> {
     Some(blake3::hash(&last).to_string())
 }
 
-/// Returns its size.
+/// Stores a checkpoint of `state`, and returns its size.
 pub fn save(claim: &Claim, reader: &Reader, state: &SessionState) -> Result<usize> {
     let mut content = FOLD_VERSION.as_bytes().to_vec();
     serde_json::to_writer(

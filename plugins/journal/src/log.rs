@@ -24,11 +24,11 @@ use crate::{
 };
 
 pub struct Outbox {
-    /// The root's.
+    /// The id of the tree's root.
     pub id: SessionId,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
-    /// If the tree is kept in a bucket too.
+    /// It is set if the tree is kept in a bucket too.
     pub replica: OnceLock<Arc<dyn Replica>>,
 }
 
@@ -52,10 +52,10 @@ pub struct Queue {
 }
 
 pub struct OpenMember {
-    /// Tells its log from one that was closed before it.
+    /// The number of the session's log, which tells it from an earlier log that was closed.
     log: u64,
     pub schedule: Schedule,
-    /// Until its first event has taken it along.
+    /// A new subagent's link waits here, to be stored with its first event.
     link: Option<Link>,
 }
 

@@ -37,7 +37,7 @@ pub struct OpenTree {
 }
 
 impl OpenTree {
-    /// Without `stored` it is a new one.
+    /// Starts the tree's writer thread. Without `stored`, the tree is a new one.
     pub fn start(
         claim: Claim,
         stored: Option<Stored>,

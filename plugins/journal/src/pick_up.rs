@@ -54,7 +54,7 @@ fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
     Some(PickedUp { session: listing.id.clone(), workspace: listing.cwd.clone(), refusal })
 }
 
-/// False if the run was not cut off: it was cancelled, or it failed.
+/// Records that the run is picked up. Returns false if it was not cut off, but was cancelled or failed.
 fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     let (id, reader) = (&listing.id, tree.read()?);
     let state = load(&tree, &reader)?;
@@ -74,7 +74,7 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     );
     let pick_up = PickUp { steps: finished_steps(&reader)?, crashed: listing.crashed };
     ensure!(
-        // It was not its work that it crashed on.
+        // A run that was waiting for the user did not crash on its own work.
         listing.status == SessionStatus::Waiting
             || state.crashes.with(pick_up).count < MOST_CRASHES,
         "it has crashed {MOST_CRASHES} times at step {} of turn {}; {by_hand}",
@@ -86,7 +86,7 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     amendment.close().map(|()| true)
 }
 
-/// A root may wait at one step for days while its subagents get on.
+/// Counts the steps of the whole tree, as a root may wait at one step for days while its subagents get on.
 fn finished_steps(root: &Reader) -> Result<u64> {
     let mut steps = 0;
     for reader in

@@ -42,7 +42,7 @@ pub fn search(store: &Store, sessions: Vec<Listing>, search: &JournalSearch) -> 
     found
 }
 
-/// One that was cut off before its first event is left out.
+/// A subagent that was cut off before its first event is left out.
 fn subagents(root: &Reader) -> Vec<Reader> {
     let members = Member::subagents_through(root.last_member().unwrap_or_default());
     members.filter_map(|member| root.relative(member).ok()).collect()
@@ -64,7 +64,8 @@ pub fn listing_for(store: &Store, id: &SessionId) -> Option<Listing> {
     Some(Listing { id: id.clone(), ..listing(&root)? })
 }
 
-/// Those of `ids`, which must be in the asker's workspace; with none, the asker and then all that are.
+/// The listings of `ids`, which must be in the asker's workspace. Without any ids, it gives the
+/// asker and then every other session there.
 pub(crate) fn within_reach(
     store: &Store,
     asker: &Session,

@@ -13,12 +13,12 @@ use crate::{audit::audit, fold, load};
 pub struct Summary {
     #[serde(flatten)]
     pub listing: Listing,
-    /// Of the database's files, once its writer had closed it.
+    /// The stamp of the database's files, taken once its writer had closed it.
     #[serde(default)]
     pub stamp: Option<u64>,
     #[serde(default)]
     pub crashed: bool,
-    /// Those of 0.1.0 lack the tree's figures, and are made again.
+    /// It is false in a summary of 0.1.0, which lacks the tree's figures and so is made again.
     #[serde(default)]
     tallied: bool,
 }
@@ -35,7 +35,7 @@ impl Summary {
     }
 }
 
-/// Call it once the writer is dropped.
+/// Writes the summary with the database's stamp. Call it once the writer is dropped.
 pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
     claim.write_summary(&Summary {
         crashed: listing.crashed,
@@ -56,7 +56,7 @@ pub fn publish(claim: Claim, id: &SessionId, filled: Result<Listing>) -> Result<
     }
 }
 
-/// From the journal. `None` for a tree that has no event yet.
+/// Makes a tree's listing from its journal. Returns `None` for a tree that has no event yet.
 pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Listing> {
     let crashed = tree.holder() == Holder::Dead
         || stale.as_ref().is_none_or(|stale| stale.stamp.is_none() || stale.crashed);

@@ -15,10 +15,10 @@ use crate::{
     summary,
 };
 
-/// How long a record waits for company when nobody is waiting for it.
+/// How long a record that nobody is waiting for is held, so that it can be written with later ones.
 const LINGER: Duration = Duration::from_millis(20);
 
-/// The same for a new tree. Its task then reaches the disk with its start, and a crash leaves no
+/// A new tree's first records are held longer, so that its task is stored with its start and a crash leaves no
 /// session without one for a later `dsh resume` to pick.
 const FIRST_LINGER: Duration = Duration::from_secs(1);
 
@@ -39,7 +39,7 @@ pub fn run(outbox: &Outbox, claim: Claim, writer: Option<Writer>) {
         .and_then(|writer| serve(outbox, &claim, writer, linger))
     {
         Ok(last) => {
-            // Without it the next listing reads the journal.
+            // If the summary cannot be sealed, the next listing reads the journal instead.
             last.map(|listing| summary::seal(&claim, listing));
             claim.release();
         }

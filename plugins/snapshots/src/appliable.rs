@@ -89,7 +89,8 @@ impl Archive {
         Ok(Some(Side { mode, content: self.content(&blob)? }))
     }
 
-    /// By their text, since a side may have been put together from several stored files.
+    /// The text of each hidden line. Numbers would not do, as a side may be put together from
+    /// several stored files.
     fn lines_of(&self, hidden: &SecretLines) -> Result<HashSet<Vec<u8>>> {
         let mut found = HashSet::new();
         for (blob, numbers) in hidden {
@@ -178,7 +179,7 @@ fn one_file(
     Ok(bytes)
 }
 
-/// As git writes a name that is not plain.
+/// Quotes a name that is not plain, in the way that git does.
 fn quoted(path: &Path) -> String {
     let is_plain = |c: char| !c.is_control() && c != '"' && c != '\\';
     match path.to_str().filter(|text| text.chars().all(is_plain)) {

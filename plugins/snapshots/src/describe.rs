@@ -38,7 +38,8 @@ impl View {
 }
 
 impl Archive {
-    /// The event, less its occasion, and all that differs from `latest`, if that can be gone by.
+    /// Returns the event, without its occasion, and all that differs from `latest` if the home
+    /// holds that snapshot.
     pub(crate) fn describe(
         &self,
         latest: &LatestSnapshot,

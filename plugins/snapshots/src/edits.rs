@@ -20,14 +20,14 @@ use crate::{
 };
 
 pub struct Edit {
-    /// That of the moment which was the first to see it.
+    /// The place in the timeline of the moment that was the first to see it.
     place: usize,
     pub difference: Difference,
     pub by: Author,
     pub source: Option<ChangeSource>,
 }
 
-/// Each changed path in order.
+/// What the agent changed, with one entry for each path, in order of path.
 pub struct Work(Vec<(Difference, Purity)>);
 
 /// How far a change is known to be the agent's alone.

@@ -19,14 +19,14 @@ use crate::{
 /// How many changed files the model and the user are told of by name.
 const NAMED: usize = 50;
 
-/// Hold it until the fork's events are durable.
+/// How a fork's files differ from what its history says. Hold it until the fork's events are durable.
 #[derive(Default)]
 pub struct ForkSurvey {
     /// A line for each file that is not as it was at the fork's last event.
     changed: Vec<String>,
     /// What else the user should know.
     pub notes: Vec<String>,
-    /// For the fork's journal.
+    /// The events to append to the fork's journal.
     pub events: Vec<Event>,
     lease: Option<Lease>,
 }

@@ -39,7 +39,7 @@ pub enum Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gap {
-    /// By an ignore rule, and in a whole tree also by its size; or it is the dsh home, a pipe,
+    /// An ignore rule covers it, and in a whole tree it is too large as well. Or it is the dsh home, a pipe,
     /// a socket or a device.
     Ignored,
     /// `version` is made from its size and modification time.
@@ -142,7 +142,7 @@ fn encode_as_git(entries: &[(&OsStr, Entry)], mode: u32) -> Option<Vec<u8>> {
     Some(listing)
 }
 
-/// In our own form.
+/// Encodes a listing in our own form, never in git's.
 pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
     let entries: Vec<_> = listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)).collect();
     Ok(encode(&entries, None)?.1)

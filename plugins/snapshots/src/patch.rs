@@ -19,7 +19,7 @@ const LARGEST_TEXT: usize = 2 << 20;
 pub type SecretLines = BTreeMap<BlobId, Vec<usize>>;
 
 pub struct Hunk {
-    /// With its header.
+    /// The hunk's header and its lines.
     pub text: String,
     pub(crate) steps: Vec<DiffOp>,
 }

@@ -74,7 +74,7 @@ impl Archive {
         for it in due.clone().filter(|it| it.after.is_some()) {
             note(it, restorer.in_parent(it, Restorer::create));
         }
-        // Last, since a mode may forbid writing in the folder.
+        // Folders get their modes last, since a mode may forbid writing in one.
         for it in due.rev() {
             if let Some(Entry::Folder { mode, .. }) = it.after {
                 let set = |folder| fs::fchmod(folder, Mode::from_raw_mode(mode));

@@ -63,7 +63,8 @@ impl<'a> Present<'a> {
         Ok(Self { archive, timeline, scanner, whole: view.whole, _lease: lease })
     }
 
-    /// From the path as it is to the path without that part. `None` if later changes overlap it.
+    /// The change that takes this part out of the path as it is now. Returns `None` if later
+    /// changes overlap it.
     fn without(&self, Part(part): &Part) -> Result<Option<Difference>> {
         let (archive, path) = (self.archive, part.path.clone());
         let now = archive.entry(self.whole, &path)?;
@@ -92,7 +93,7 @@ impl<'a> Present<'a> {
         bail!("no snapshot holds the folder {}", folder.display())
     }
 
-    /// Returns false if it was not there.
+    /// Takes the part out of the workspace. Returns false if it was not there.
     pub fn take_out(&self, part: &Part) -> Result<bool> {
         let name = part.0.name();
         ensure!(part.0.is_restorable(), "no snapshot holds {name}, so it is left as it is");

@@ -26,14 +26,14 @@ pub struct Dependencies {
     copied: Vec<PathBuf>,
     built: Vec<PathBuf>,
     large: Vec<PathBuf>,
-    /// If the workspace is one.
+    /// It is set if the workspace is a worktree.
     worktree: Option<Worktree>,
 }
 
 /// One folder, which is made to hold one snapshot after another. It is removed when this is dropped.
 pub struct Scratch {
     folder: TempDir,
-    /// Of the workspace's place in it, once there is one.
+    /// The scanner of the workspace's place in the folder, once a snapshot has been shown.
     scanner: Option<Scanner>,
 }
 

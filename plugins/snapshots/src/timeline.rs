@@ -19,11 +19,11 @@ pub struct Timeline {
     pub moments: Vec<Moment>,
     /// Where the session works by now, if its own events say.
     pub workspace: Option<PathBuf>,
-    /// The machine that that is on.
+    /// The machine that the workspace is on.
     pub machine: Machine,
 }
 
-/// Its event numbers are those of the session that took it, all but `from`.
+/// One snapshot. Its event numbers are those of the session that took it, except `from` and `turn_end`.
 pub struct Moment {
     pub member: Member,
     pub seq: Seq,
@@ -234,7 +234,7 @@ impl Timeline {
     pub fn files_at(&self, archive: &Archive, event: Seq) -> Result<Option<Files>> {
         let Some(place) = self.place_at(event) else { return Ok(None) };
         let moment = &self.moments[place];
-        // They may hold the keys of the machine that they were on.
+        // Files from another machine may hold that machine's keys, so they are not sent on.
         if let Some(there) = self.machine.remote.as_ref().filter(|_| moment.machine != self.machine)
         {
             bail!(

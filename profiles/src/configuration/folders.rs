@@ -10,7 +10,7 @@ use dsh_actors::seams::{FolderTrust, Secrets};
 
 use crate::profile::trust::{Content, Standing};
 
-/// Each is by folder.
+/// Each map is keyed by the folder's real path.
 #[derive(Default)]
 pub struct Folders {
     /// What a front end was last given to show, and so what a yes approves.
@@ -32,7 +32,8 @@ impl Folders {
         trust
     }
 
-    /// What is to be recorded for an answer. A no to changes leaves in force what was approved before.
+    /// Returns what is to be recorded for an answer. A no to changes records nothing, so what was
+    /// approved before stays in force.
     pub fn answer(&mut self, now: Standing, trusted: Option<bool>) -> Option<Standing> {
         let standing = self.shown.remove(&now.folder).unwrap_or(now);
         if trusted != Some(false)

@@ -37,9 +37,9 @@ pub struct Booted {
     /// not run here can be configured for its next start.
     removed: Vec<String>,
     /// The rows that no file changes: the front end, this one, and all that the command added or
-    /// altered. Each is with its place.
+    /// altered. Each comes with its place among the rows.
     pinned: Vec<(usize, Row)>,
-    /// One change at a time.
+    /// Whoever changes the configuration holds this, so that changes come one at a time.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -241,14 +241,16 @@ impl Live {
     }
 }
 
-/// Without the line of `file` that it names, which is one of a text that was never saved.
+/// Takes out of an error the line of `file` that it names, since that line is in a text that was
+/// never saved.
 fn unplaced(error: anyhow::Error, file: &Path) -> anyhow::Error {
     let causes = error.chain().map(ToString::to_string);
     let is_place = |cause: &String| cause.rsplit_once(':').is_some_and(|(name, _)| file == name);
     anyhow!(causes.skip_while(is_place).collect::<Vec<_>>().join(": "))
 }
 
-/// For a reset that finds nothing to undo in the settings: it must not seem to have worked if a patch sets the value.
+/// A reset that finds nothing to undo in the settings must not seem to have worked if a patch sets
+/// the value.
 fn check_reset(now: &Composition, id: &str, change: &Value) -> Result<()> {
     let Some(row) = now.written.iter().find(|row| row.id == id) else { return Ok(()) };
     let defaults = now.recipe.defaults(&mut Watched::default())?.rows;

@@ -30,7 +30,7 @@ use crate::profile::{
 
 pub const NAME: &str = "configuration";
 
-/// It has something to configure only once [`attach`] has been given the boot's rows.
+/// This plugin has something to configure only once [`attach`] has been given the boot's rows.
 pub fn plugin() -> Plugin {
     attached(None)
 }
@@ -63,7 +63,8 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
         cx.register(KeySource(Box::new(move || secrets::configured(&booted.composition().rows))));
         let provider = Provider { live, launch: cx.launch.clone(), folders: Arc::default() };
         let teller = provider.clone();
-        // By now a front end has had its chance to ask.
+        // The user is told of an untrusted folder only when an agent wakes, so that a front end can
+        // ask about it first.
         cx.on(AgentWake, move |session: Session| {
             let cwd = &teller.launch.cwd;
             let workspace = session.read(|state| state.settings.workspace.clone());

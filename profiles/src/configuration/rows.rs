@@ -51,7 +51,8 @@ pub fn describe(live: &Live, known: &Secrets) -> Vec<RowInfo> {
     composition.written.iter().chain(&unwritten).map(describe).collect()
 }
 
-/// Its config is left out: it may hold the values of expressions.
+/// Describes a row that the command added. Its config is left out, as it may hold the values of
+/// expressions.
 fn as_written(row: &Row) -> Written {
     Written { id: row.id.clone(), name: row.plugin.name.into(), ..Written::default() }
 }

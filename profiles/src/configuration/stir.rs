@@ -30,7 +30,7 @@ impl Stir {
         Ok(())
     }
 
-    /// Until anything has happened since the last call.
+    /// Returns once anything has happened in a watched folder since the last call.
     pub async fn wait(&self) {
         let Ok(mut ready) = self.0.readable().await else { return };
         let mut events = [0; 4096];

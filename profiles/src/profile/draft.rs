@@ -37,7 +37,7 @@ pub struct Written {
     pub origins: Vec<String>,
     /// Where a relative `name` starts.
     pub folder: PathBuf,
-    /// It was last set in the original's terms, or in a file that the original may share.
+    /// Whether the row was last set in the original's terms, or in a file that the original may share.
     pub shared: bool,
 }
 
@@ -75,7 +75,7 @@ fn restricts(id: &str, fields: &Fields) -> bool {
         || fields.config.iter().chain(&fields.merge).any(has_rules)
 }
 
-/// Each group is followed by its rows.
+/// The rows while patches are being applied to them. Each group is followed by the rows in it.
 pub struct Draft<'a> {
     pub rows: Vec<Written>,
     pub warnings: Vec<String>,
@@ -152,7 +152,7 @@ impl Draft<'_> {
             .with_context(|| format!("there is no row {id:?}{}", did_you_mean(id, ids)))
     }
 
-    /// Where the rows in this one end.
+    /// The place just after the row at `place` and all the rows in it.
     fn end_of(&self, place: usize) -> usize {
         let is_inside =
             |row: &&Written| lineage(&self.rows, row).any(|it| it.id == self.rows[place].id);
@@ -174,7 +174,8 @@ impl Draft<'_> {
                 !plugin.is_some_and(|it| it.essential),
                 "the command that is run picks the front end"
             );
-            // What its own bundles insert, ours have inserted already.
+            // Our bundles have already inserted the rows that the original's do, so this counts as
+            // a change.
             if let Some(id) = there.or_else(|| original::renamed(&theirs).map(|_| theirs.clone())) {
                 row.disabled.get_or_insert(false.into());
                 return self.change(Fields { id: Some(id), ..row }, from);

@@ -11,7 +11,7 @@ use super::{
     yaml::{EXPRESSION, source_of},
 };
 
-/// Expressions are left as they are.
+/// The rows as YAML, with secrets hidden and expressions not evaluated.
 pub fn rows(all: &[Written], known: &Secrets) -> Result<String> {
     within(None, all, known)
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::{draft::Written, yaml::source_of};
 
-/// By source: `{value}`, `{error}`, or nothing for undefined.
+/// The outcome of each expression, by its source: `{value}`, `{error}`, or `{}` if it is undefined.
 pub struct Outcomes(HashMap<String, Value>);
 
 impl Outcomes {
@@ -88,7 +88,7 @@ fn collect(value: &Value, sources: &mut Vec<String>) {
     }
 }
 
-/// The tree is not there yet, so the runtime gets a small one of its own.
+/// No plugin is running yet, so the script runtime gets a small kernel of its own.
 fn run(program: Program, launch: &Launch) -> Result<Vec<Value>> {
     let returned = Arc::new(Mutex::new(Value::Null));
     let kept = returned.clone();

@@ -8,7 +8,7 @@ pub fn read(path: &Path) -> Result<String> {
     dsh_store::read_settings(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// For a file that nobody named: it is empty if it is not there.
+/// Reads a file that the user need not have. A missing one counts as empty.
 pub fn read_if_there(path: &Path) -> Result<String> {
     let Ok(found) = path.metadata() else { return Ok(String::new()) };
     ensure!(!found.file_type().is_fifo(), "{} is a pipe, and must be a file", path.display());

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{files, original, yaml};
 
-/// As the build script leaves them.
+/// The shipped profiles, bundles and presets, as `build.rs` has prepared them.
 pub static SHIPPED: Dir = include_dir!("$OUT_DIR/shipped");
 
 pub const USER_PATCH: &str = "cordis.patch.yml";
@@ -22,7 +22,7 @@ const LONGEST_CHAIN: usize = 8;
 pub struct Layer {
     pub name: String,
     pub text: Cow<'static, str>,
-    /// The text of such a profile or bundle is JSON, which is read far faster than YAML.
+    /// The text of a shipped profile or bundle is JSON, which is read far faster than YAML.
     pub is_shipped: bool,
     /// The file that was named, with its links resolved, unless it is a pipe.
     pub file: Option<PathBuf>,

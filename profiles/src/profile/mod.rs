@@ -59,7 +59,7 @@ pub struct Recipe {
 pub struct Composition {
     pub recipe: Arc<Recipe>,
     pub written: Arc<[Written]>,
-    /// Those that are enabled.
+    /// The rows that are enabled, ready to run.
     pub rows: Arc<[Row]>,
     pub warnings: Vec<String>,
     /// Why plugins could not be loaded.

@@ -14,7 +14,7 @@ use super::{
 
 pub const PREFIX: &str = "@deepseek-ai/dsh-";
 
-/// Its rows, packages and sections of settings whose work one of our rows does under another id.
+/// The original's rows, packages and sections whose work one of our rows does under another id.
 /// Several share a row of ours, so their keys are merged into it.
 const RENAMED: &[(&str, &str)] = &[
     ("agent-default-model", "agent-loop"),
@@ -50,14 +50,14 @@ pub fn renamed(theirs: &str) -> Option<&'static str> {
     RENAMED.iter().find(|(name, _)| *name == theirs).map(|(_, ours)| *ours)
 }
 
-/// Its rows that we lack, and whose ids could pass for a slip for one of ours.
+/// The original's rows that we lack, and whose ids could pass for a misspelling of one of ours.
 const LOOKALIKES: &[&str] = &["session", "tool-pwsh"];
 
 pub fn has_row(id: &str) -> bool {
     renamed(id).is_some() || LOOKALIKES.contains(&id)
 }
 
-/// Its bundles take two modes from the environment, so any patch or setting overrides them.
+/// The original's bundles take two modes from the environment, so any patch or setting overrides them.
 pub fn apply_variables(draft: &mut Draft) -> Result<()> {
     let variables: [(_, _, &[_]); 2] = [
         ("DSH_PERMISSION_MODE", "sandbox-policy", &SandboxMode::ALL.map(SandboxMode::name)),
@@ -145,7 +145,7 @@ fn translate_keys(id: &str, config: &mut Value, more: &mut Vec<Fields>) {
             let intercept = json!({"sandbox": {"mode": "read-only"}}).as_object().cloned();
             more.push(Fields { intercept, ..Fields::of(id) });
         }
-        // Its row of this id picks the engines, and ours is the front end.
+        // The original's row `web` picks the search engine, whereas ours is the front end.
         "web" => {
             config.shift_remove("fetchProvider");
             more.extend(config.shift_remove("searchProvider").map(|engine| {

@@ -81,7 +81,7 @@ impl Fields {
     }
 }
 
-/// Read by hand, as serde's flattening would lose the tags and the lines.
+/// An entry of a patch file. It is read by hand, as serde's flattening would lose the tags and the lines.
 #[derive(Default)]
 struct Entry {
     insert: Option<Vec<Spanned<Yaml>>>,

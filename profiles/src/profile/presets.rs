@@ -19,13 +19,13 @@ const LONGEST_CHAIN: usize = 8;
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Definition {
-    /// For lists. If it is left out, a comment on the first line serves.
+    /// Lists of presets show this. If it is left out, they show a comment on the first line.
     description: Option<String>,
     extends: Option<String>,
     prompt: Option<String>,
     /// The only tools that are offered.
     tools: Option<Vec<String>>,
-    /// Tools that are not.
+    /// The tools that are not offered.
     without: Vec<String>,
     rows: Vec<String>,
     context: Option<bool>,
@@ -36,7 +36,7 @@ pub fn preset(name: &str, home: &Path) -> Result<Preset> {
     resolve(name, find(name, &folder)?, &folder, LONGEST_CHAIN)
 }
 
-/// The shipped ones first, and `standard` first of those.
+/// Lists every preset: `standard`, then the other shipped ones, then the user's.
 pub fn list(home: &Path) -> Vec<PresetInfo> {
     let folder = home.join("presets");
     let describe = |name: String| {

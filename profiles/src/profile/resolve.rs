@@ -119,7 +119,7 @@ impl Resolver<'_> {
     }
 
     /// Gives the owner's `inject`, `isolate`, `intercept` and `guard` to itself or the rows in it.
-    /// A group comes before its rows, so the innermost word is the last.
+    /// A group comes before its rows, so what the innermost one says is applied last and wins.
     fn wire(
         &mut self,
         owner: &Written,

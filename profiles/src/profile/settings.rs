@@ -119,7 +119,7 @@ pub fn edited(path: &Path, text: &str, name: &str, change: Value) -> Result<Stri
     let new: String = kept.flat_map(|line| [line, "\n"]).collect();
     match sections(path, &new) {
         Ok(found) if found == wanted => Ok(new),
-        // It is not laid out as one block a section.
+        // The file does not have one block for each section, so it is written anew, without its comments.
         _ => Ok(serde_saphyr::to_string(&wanted)?),
     }
 }

@@ -10,7 +10,7 @@ use serde::{
 use serde_json::{Map, Value, json};
 use serde_saphyr::{Tagged, budget::BudgetBreach};
 
-/// With aliases expanded.
+/// These limits count a text with its aliases expanded.
 const MOST_NODES: usize = 200_000;
 const MOST_TEXT: usize = 4 << 20;
 const DEEPEST: usize = 64;

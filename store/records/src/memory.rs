@@ -17,7 +17,7 @@ pub fn in_memory() -> Store {
     Store::new(Memory::default())
 }
 
-/// By id, and whether it is staged.
+/// Each tree, by its id and whether it is staged.
 type Trees = Arc<Mutex<HashMap<(SessionId, bool), Arc<Content>>>>;
 
 #[derive(Default)]

@@ -8,9 +8,9 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// The part of a store that is not on this machine. Every call may block.
 pub trait Bucket: Send + Sync {
-    /// As the user gave it.
+    /// The bucket's address, as the user gave it.
     fn address(&self) -> &str;
-    /// Only what is in the home.
+    /// A store that has only what is in the home.
     fn home(&self) -> Store;
     /// Whether it has this blob, for one of the trees that have been read.
     fn has(&self, blob: &BlobId) -> bool;
@@ -25,7 +25,7 @@ pub trait Bucket: Send + Sync {
 /// What a [`Replica`] needs of the process that runs its tree.
 pub struct Attendant {
     pub holds_secret: Box<dyn Fn(&str) -> bool + Send + Sync>,
-    /// Tells the user.
+    /// Shows the user a warning.
     pub warn: Box<dyn Fn(String) + Send + Sync>,
 }
 

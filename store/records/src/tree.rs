@@ -43,7 +43,7 @@ impl Store {
         Self(Arc::new(provider))
     }
 
-    /// For a provider that builds on this one.
+    /// Lets another provider build on this store's.
     pub fn provider(&self) -> &dyn StoreProvider {
         &*self.0
     }
@@ -229,7 +229,7 @@ impl Claim {
         self.right.write_note(Note::Checkpoint(member), &compress().at("a checkpoint".as_ref())?)
     }
 
-    /// For a fork that has all the events that the parent's root's checkpoint stands for.
+    /// Copies the checkpoint of the parent's root. The fork must have all the events that it stands for.
     pub fn inherit_checkpoint(&self, parent: &Tree) -> Result<(), StoreError> {
         let note = Note::Checkpoint(ROOT);
         parent.provider.note(note).map_or(Ok(()), |content| self.right.write_note(note, &content))

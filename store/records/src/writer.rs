@@ -15,7 +15,7 @@ pub struct Append {
     pub member: Member,
     pub seq: Seq,
     pub record: Vec<u8>,
-    /// With a subagent's first event.
+    /// It is given with a subagent's first event, and with no other.
     pub link: Option<Link>,
 }
 

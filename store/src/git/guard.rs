@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 
 use crate::files;
 
-/// A process that does not listen for it ignores it.
+/// This signal is chosen because a process that does not listen for it ignores it.
 pub const LEASE_SIGNAL: i32 = libc::SIGURG;
-/// Each takes a descriptor.
+/// Each guarded file takes a descriptor.
 const MOST_GUARDED: usize = 128;
 /// The `libc` crate lacks it for glibc.
 const F_SETSIG: i32 = 10;
@@ -61,7 +61,7 @@ impl Guard {
         }
     }
 
-    /// Lets go of all.
+    /// Gives up every lease.
     pub fn clear(&self) {
         self.0.lock().clear();
     }

@@ -47,7 +47,7 @@ pub struct GitObjects {
 /// does not sync them, and they are too many to guard.
 #[derive(Default)]
 pub(crate) struct Borrowed {
-    /// The largest first.
+    /// The largest pack comes first, as it is the likeliest to have an object.
     packs: Vec<GitPack>,
     indexes: HashSet<PathBuf>,
 }

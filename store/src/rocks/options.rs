@@ -5,7 +5,7 @@ use rocksdb::{
     Options,
 };
 
-/// With more than this, some are merged.
+/// When a database has more tables than this, some are merged.
 const MOST_TABLES: i32 = 6;
 
 pub fn options() -> Result<Options, rocksdb::Error> {

@@ -69,7 +69,7 @@ fn reaches(db: &DB, synced: Option<(Member, Seq)>) -> bool {
     synced.is_none_or(|(member, seq)| !matches!(db.get_pinned(keys::event(member, seq)), Ok(None)))
 }
 
-/// For a database whose manifest, or one of whose tables, is beyond use.
+/// Opens a repaired copy of a database whose manifest, or one of whose tables, is beyond use.
 pub fn repaired(place: &Place) -> Option<Database> {
     let copy = tempfile::Builder::new().prefix("dsh-salvage-").tempdir().ok()?;
     for file in fs::read_dir(&place.path).ok()?.flatten() {

@@ -119,7 +119,7 @@ impl Archive {
         hash
     }
 
-    /// `mode` is that of the folder's own entry. Any will do for who needs no modes.
+    /// `mode` is that of the folder's own entry. A caller that needs no modes may give any.
     pub(crate) fn listing(&self, tree: &Hash, mode: u32) -> Result<Listing> {
         listing::decode(tree.naming(), &self.content(tree)?, mode)
     }

@@ -17,7 +17,8 @@ use crate::scan::stamp::{Stamp, TICK};
 
 /// A person may well save a file during a longer command.
 const BRIEF_MS: Millis = 2000;
-/// A longer one is credited with a file that it names if that changed this near its start or its end.
+/// A longer command is credited with a file that it names, if that changed this near to its start
+/// or its end.
 const EDGE_MS: Millis = 1000;
 /// A call whose pulse is older than this has died with its process.
 const SILENCE_MS: Millis = 1000;
@@ -25,7 +26,7 @@ const SILENCE_MS: Millis = 1000;
 /// A command names a repository if it has `git` and one of these words.
 const GIT_WRITERS: &str = "add am apply branch checkout cherry-pick clone commit config fetch gc init merge mv pull rebase \
                            remote reset restore revert rm stash submodule switch tag update-ref";
-/// A fetch may move thousands of refs at once.
+/// Only so many paths of a repository are dated, as a fetch may move thousands of refs at once.
 const MOST_WITNESSES: usize = 200;
 
 #[derive(Clone, Default)]
@@ -38,11 +39,11 @@ pub struct Blame {
     crashed: Option<CallId>,
     /// Where the files' times can be read by this machine's clock.
     workspace: Option<PathBuf>,
-    /// It is a subagent's copy, where nobody else works.
+    /// Whether the workspace is a subagent's copy, where nobody else works.
     is_private: bool,
     /// When the session last looked.
     since: Millis,
-    /// Those that have been running since, each with its end filled in.
+    /// The calls that have been running since then, each with its end filled in.
     calls: Vec<Call>,
 }
 
@@ -61,7 +62,7 @@ impl Blame {
         Self { own: id.clone(), workspace, is_private, ..Self::on(by) }
     }
 
-    /// For changes made while the session had no call running that it could see the end of.
+    /// The blame for changes that were made while the session was watching no call of its own.
     pub fn between_calls(id: &SessionId, state: &SessionState) -> Self {
         let LatestSnapshot { failure, unwatched_call, job_ended, .. } = &state.snapshot;
         let unwatched = unwatched_call.is_some()
@@ -134,7 +135,8 @@ impl Blame {
         })
     }
 
-    /// For the changes to repositories that these paths date. It is in doubt unless all have one author.
+    /// Who changed the repositories, going by the times of these paths. It is unknown unless all
+    /// have one author.
     pub fn repositories_author(
         &self,
         witnesses: impl FnOnce() -> Result<Vec<PathBuf>>,
@@ -174,7 +176,7 @@ impl Blame {
             || time.is_none_or(|time| time - call.started < EDGE_MS || end(call) - time < EDGE_MS)
     }
 
-    /// `None` if no command was running at that time.
+    /// Decides among the commands that were running at that time. Returns `None` if there were none.
     fn among_commands(
         &self,
         time: Option<Millis>,
@@ -203,7 +205,7 @@ impl Blame {
         self.is_private || end(call) - call.started < BRIEF_MS
     }
 
-    /// `None` unless all of these are of one tree.
+    /// Credits a change to these calls. Returns `None` unless they all belong to one tree.
     fn credit(&self, calls: &[&Call]) -> Option<Verdict> {
         let (root, member) = calls.last()?.session.split();
         if calls.iter().any(|call| call.session.split().0 != root) {

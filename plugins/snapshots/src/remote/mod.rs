@@ -51,9 +51,9 @@ services! {
     Ignores = "snapshots/ignores" { site: Site, path: PathBuf } -> bool, repeatable: true;
     PlaceInRepository = "snapshots/place-in-repository" { workspace: PathBuf } -> PathBuf, repeatable: true;
     WrittenSince = "snapshots/written-since" { site: Site, time: Millis } -> Vec<OsString>, repeatable: true;
-    /// The first of these blobs, one at least.
+    /// The answer has as many of the first of these blobs as fit, and at least one.
     Fetch = "snapshots/fetch" { blobs: Vec<Hash> } -> Vec<Named>, repeatable: false;
-    /// Those of these blobs that the worker has not, even once it has scanned the site.
+    /// The answer has those of these blobs that the worker lacks, even once it has scanned the site.
     Lacks = "snapshots/lacks" { site: Site, blobs: Vec<Hash> } -> Vec<Hash>, repeatable: true;
     Put = "snapshots/put" { contents: Vec<Named> } -> (), repeatable: false;
     /// Each path has a listing with its two sides. The answer is the failures.
@@ -66,7 +66,7 @@ services! {
 const SIDES: [&str; 2] = ["before", "after"];
 
 impl Archive {
-    /// Of a workspace on the machine that this reaches.
+    /// Where a workspace lies in its repository, on the machine that this archive reaches.
     pub fn place_in_repository(&self, workspace: PathBuf) -> Result<PathBuf> {
         match &self.remote {
             Some(remote) => Ok(remote.ask_blocking(&PlaceInRepository { workspace })?),

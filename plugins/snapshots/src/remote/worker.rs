@@ -104,7 +104,7 @@ impl Shelf {
     }
 
     fn lacks(&mut self, Lacks { site, mut blobs }: Lacks) -> Result<Vec<Hash>> {
-        // Of a workspace that is gone, all has to be sent.
+        // The scan fails if the workspace is gone, and then every blob is lacking.
         self.scanner(site).scan().ok();
         blobs.retain(|blob| {
             !self.received.has(blob) && !self.scanners.values().any(|it| it.has(blob))

@@ -17,9 +17,9 @@ use crate::{Archive, Difference, changes, describe::some_of, edits::Edit, listin
 pub struct Credit {
     /// The least trusted of those who have changed it.
     pub author: Author,
-    /// Another session that has.
+    /// Another session that has changed it, if any.
     pub session: Option<SessionId>,
-    /// So has the agent.
+    /// Whether both the agent and someone else have changed it.
     pub both: bool,
 }
 

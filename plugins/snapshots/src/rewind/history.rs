@@ -20,7 +20,7 @@ use crate::{
 /// One line of the plan.
 #[derive(Debug)]
 pub struct Repair {
-    /// As in [`crate::git::Recorded`].
+    /// `place` and `own` name the repository, as in [`crate::git::Recorded`].
     pub(super) place: PathBuf,
     pub(super) own: PathBuf,
     pub(super) step: Step,

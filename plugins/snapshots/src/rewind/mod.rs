@@ -27,11 +27,11 @@ use crate::{
     scan::{Purpose, Scanner, View},
 };
 
-/// It changes nothing, and stores nothing for good, until it is told to.
+/// A plan changes nothing before [`Self::apply`], and stores nothing for good before [`Self::save`].
 pub struct Rewind {
     scanner: Scanner,
     _lease: Lease,
-    /// From the files as they are, to the files as they were.
+    /// The changes that lead from the files as they are to the files as they were.
     pub differences: Vec<Difference>,
     pub repairs: Vec<Repair>,
     /// What cannot be put back, and other things to know.

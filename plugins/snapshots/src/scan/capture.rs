@@ -38,7 +38,7 @@ pub struct Capture<'a> {
     pub patience: Patience<'a>,
     /// Without this, files are only given their names.
     pub stores_contents: bool,
-    /// Commands are going to run beside the packs that it borrows.
+    /// Whether commands are going to run that could spoil the git packs that it borrows.
     pub guards_packs: bool,
 }
 

@@ -72,7 +72,7 @@ pub enum Purpose {
     Draft,
     /// It scans again and again for a dsh elsewhere, and keeps nothing, not even of git's.
     Serve,
-    /// For a folder of our own making, whose files are only to be told from those of a snapshot.
+    /// It stores no contents, as the folder's files are only to be compared with those of a snapshot.
     Compare,
 }
 
@@ -89,7 +89,7 @@ pub struct Scanner {
     known: Known,
     /// What the latest scan stored, until that is known to be on the disk.
     committing: Option<Committing>,
-    /// It is not counted again and again.
+    /// A workspace that was found too large is refused from then on, without being counted again.
     too_large: Option<TooLarge>,
     /// For a workspace on another machine, where a scanner of the worker's does the looking.
     mirror: Option<Mirror>,
@@ -98,7 +98,7 @@ pub struct Scanner {
 /// All that is forgotten when some of it may not be on the disk.
 #[derive(Default)]
 struct Known {
-    /// Of the blob store.
+    /// The generation of the blob store in which all this was learned.
     generation: Option<u64>,
     surroundings: Surroundings,
     rules_changed: bool,
@@ -107,7 +107,7 @@ struct Known {
     doubts: Doubts,
     cache: StatCache,
     uncached_files: usize,
-    /// That of the latest scan, if it came to its end.
+    /// The view of the latest scan, if that came to its end.
     view: Option<View>,
 }
 
@@ -249,7 +249,7 @@ impl Scanner {
             (*purpose != Purpose::Compare, *purpose == Purpose::Record);
         let capture =
             Capture { archive, root: &root, pack, cache, patience, stores_contents, guards_packs };
-        // They come first, so that no file is stored which git holds.
+        // The repositories are scanned first, so that no file is stored which git holds.
         let repositories = if matches!(purpose, Purpose::Record | Purpose::Draft) {
             let (limits, findings) = (Limits::for_repositories(archive.config), Default::default());
             let (root, top, now) = (&root, &**workspace, now());
@@ -309,7 +309,7 @@ impl Scanner {
                 now: now(),
                 findings: Default::default(),
             };
-            // One that is cut short may have passed new rules on to only some of the folders.
+            // A walk that is cut short may have passed new rules on to only some of the folders.
             let walked = walk.run(top, surroundings.rules(), *rules_changed);
             *rules_changed = walked.is_err();
             walked?;
@@ -356,7 +356,7 @@ impl Scanner {
     pub fn save_stat_cache(&mut self) {
         let Known { top, view, uncached_files, .. } = &mut self.known;
         if self.pack.is_kept() && view.is_some() && *uncached_files >= WORTH_CACHING {
-            // Without it the next process only reads more.
+            // If the cache cannot be saved, the next process only has to read more files.
             StatCache::save(&self.archive.blobs, &self.workspace, top).ok();
             *uncached_files = 0;
         }

@@ -42,7 +42,7 @@ const WANTED: WatchFlags = WatchFlags::ALL_EVENTS
 /// Why a folder has to be looked at.
 #[derive(Clone, Copy, Default)]
 pub struct Doubt {
-    /// So has all beneath it.
+    /// All the folders beneath it have to be looked at too.
     pub deep: bool,
     /// What is captured in it may have changed, though its entries have not.
     pub relist: bool,
@@ -64,7 +64,7 @@ impl Doubts {
         *known = Doubt { deep: known.deep || doubt.deep, relist: known.relist || doubt.relist };
     }
 
-    /// For a path in `top` that has come to be captured, or has ceased to be.
+    /// Doubts the folders above a path in `top` that has come to be captured, or has ceased to be.
     pub fn relist_above(&mut self, top: &Path, path: &Path) {
         for folder in path.ancestors().skip(1) {
             self.add(top.join(folder), Doubt { deep: false, relist: true });
@@ -75,13 +75,13 @@ impl Doubts {
         self.folders.get(folder).copied()
     }
 
-    /// Whether any is at or beneath this folder.
+    /// Whether any folder in doubt is this one or lies beneath it.
     pub fn reach(&self, folder: &PathBuf) -> bool {
         let next = self.folders.range::<PathBuf, _>(folder..).next();
         next.is_some_and(|(path, _)| path.starts_with(folder))
     }
 
-    /// The names in this folder at or beneath which there is any, in order.
+    /// The names in this folder that lead to a folder in doubt, in order.
     pub fn names_in(&self, folder: &PathBuf) -> Vec<&OsStr> {
         let paths = self.folders.range::<PathBuf, _>(folder..);
         let beneath = paths.map_while(|(path, _)| path.strip_prefix(folder).ok());
@@ -192,7 +192,7 @@ impl Notices {
         }
     }
 
-    /// For a folder that is no longer captured, whose notices would only fill the queue.
+    /// Stops watching a folder that is no longer captured, whose notices would only fill the queue.
     pub fn stop_beneath(&self, top: &Path) {
         let Some(inotify) = &self.inotify else { return };
         self.state.lock().watches.retain(|id, watch| {
@@ -248,7 +248,7 @@ impl Notices {
         state.polled.drain(..).for_each(|place| doubts.add(place, Doubt::default()));
     }
 
-    /// A scan has seen every name that was told of so far.
+    /// Forgets the new names, since the scan that is starting will see all that are left.
     pub fn settle(&mut self) {
         self.state.get_mut().newcomers = Newcomers::default();
     }

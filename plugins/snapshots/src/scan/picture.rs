@@ -33,14 +33,14 @@ pub struct Folder {
     pub is_open: bool,
     /// Its stored listings, unless something in it has changed since.
     pub sealed: Option<Sealed>,
-    /// Of its own entries, and of all beneath it, as far as they are not ignored.
+    /// `weight` counts its own entries, and `total` all beneath it too. Ignored ones do not count.
     pub weight: Weight,
     pub total: Weight,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sealed {
-    /// With ignored files named and no more.
+    /// The listing in which ignored files are only named.
     pub tree: Hash,
     pub whole: Hash,
 }
@@ -89,7 +89,7 @@ pub enum Content {
     Blob(Hash),
     TooLarge,
     Unreadable,
-    /// Of the ignored files, others have taken the room.
+    /// It is ignored, and smaller ignored files have taken the room.
     Crowded,
     Gone,
 }

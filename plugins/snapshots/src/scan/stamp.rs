@@ -33,7 +33,7 @@ impl From<Stat> for Stamp {
 }
 
 impl Stamp {
-    /// Of where `path` leads.
+    /// The stamp of what `path` leads to, with links followed.
     pub fn of(folder: impl AsFd, path: &Path) -> Option<Self> {
         statat(folder, path, AtFlags::empty()).ok().map(Self::from)
     }

@@ -33,7 +33,7 @@ impl Key {
 }
 
 impl StatCache {
-    /// One that is missing or damaged is empty.
+    /// A cache that is missing or damaged loads as an empty one.
     pub fn load(blobs: &BlobStore, workspace: &Path) -> Self {
         let bytes = std::fs::read(blobs.hint(&hint_name(workspace, KIND))).unwrap_or_default();
         let intact =

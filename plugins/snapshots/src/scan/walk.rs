@@ -44,7 +44,7 @@ pub struct Walk<'a> {
     pub doubts: &'a Doubts,
     pub limits: Limits,
     pub patience: Patience<'a>,
-    /// From before the walk began.
+    /// The time just before the walk began.
     pub now: Millis,
     pub findings: Findings,
 }
@@ -64,10 +64,10 @@ struct Visit<'a> {
     path: PathBuf,
     folder: &'a mut Folder,
     rules: Rules,
-    /// These hold for all beneath it too.
+    /// `rules_changed` and `is_deep` hold for all the folders beneath it too.
     rules_changed: bool,
     is_deep: bool,
-    /// Of the ignored folder that it lies in, if any: whether that is vast.
+    /// If it lies in an ignored folder, this says whether that folder is vast.
     within: Option<bool>,
 }
 
@@ -129,7 +129,8 @@ impl Walk<'_> {
         Ok(inner.collect())
     }
 
-    /// For the topmost of ignored folders. One that is vast is measured again only if it may be another.
+    /// Decides whether a topmost ignored folder is vast. A vast one is measured again only if it
+    /// may have been replaced.
     fn measure(&self, visit: &mut Visit, place: &Path) {
         let folder = &mut *visit.folder;
         if folder.is_vast && !visit.is_deep || folder.is_vast != is_ordinary(place) {
@@ -150,7 +151,7 @@ impl Walk<'_> {
         if visit.is_deep || !folder.is_watched {
             folder.is_watched = self.notices.watch(&handle, place, self.exceptions.is_none());
         }
-        // Taken once it is watched, so that no change falls between the two.
+        // The stamp is taken once the folder is watched, so that no change falls between the two.
         let stamp = Stamp::from(fstat(&handle)?);
         (folder.mode, folder.unreadable) = (stamp.mode & FOLDER_MODE, false);
         if self.exceptions.is_some() && visit.within.is_none() {
@@ -242,7 +243,7 @@ impl Walk<'_> {
     }
 }
 
-/// In order of name.
+/// The names in a folder, in order, each with its kind.
 fn entries_of(folder: &OwnedFd) -> Result<Vec<(Box<OsStr>, FileType)>, Errno> {
     let mut entries = Vec::new();
     for entry in Dir::read_from(folder)? {

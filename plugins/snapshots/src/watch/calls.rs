@@ -26,7 +26,7 @@ pub struct Watcher {
     user_home: Option<PathBuf>,
     /// The calls that have had their first snapshot and not their second.
     running: Mutex<HashMap<Key, Running>>,
-    /// Those that have changed files, or might have.
+    /// The sessions that have changed files, or might have.
     sessions: Mutex<HashMap<SessionId, Session>>,
 }
 
@@ -179,7 +179,7 @@ impl Watcher {
         own.into_iter().filter(|(_, call)| !is_open(session, call)).collect()
     }
 
-    /// No request waits for it.
+    /// Runs [`Self::catch_up`] in the background, so that no request waits for it.
     pub fn catch_up_later(self: Arc<Self>, session: &Session) {
         let is_unwatched = session.read(|state| state.snapshot.unwatched_call.is_some());
         if is_unwatched || !self.left_behind(session).is_empty() {

@@ -13,7 +13,7 @@ use crate::{
     listing::{IGNORED, is_folder},
 };
 
-/// Beside the worktrees, since it outlives them.
+/// The folder for replaced files. It lies beside the worktrees, since it outlives them.
 const REPLACED: &str = "replaced";
 
 impl Worktree {

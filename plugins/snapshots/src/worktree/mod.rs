@@ -31,7 +31,7 @@ use crate::{
     scan::{Purpose, Scanner, View},
 };
 
-/// In the dsh home.
+/// The folder in the dsh home that holds the worktrees.
 const FOLDER: &str = "worktrees";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,9 +58,9 @@ pub struct Worktree {
 }
 
 pub struct Removal {
-    /// For the user.
+    /// What to tell the user.
     pub said: String,
-    /// In bytes.
+    /// How many bytes were freed.
     pub freed: u64,
 }
 
@@ -111,7 +111,7 @@ impl Archive {
         Ok(copy)
     }
 
-    /// All of this home's, in order of name.
+    /// All the worktrees of this home, in order of name.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let all = self.home.join(FOLDER);
         let mut records = paths_in(&all.canonicalize().unwrap_or(all));

@@ -29,7 +29,7 @@ const MOST_ENTRIES: usize = 2000;
 /// One byte past what a configuration file may have, so that the copy is refused as the file is.
 const LARGEST: u64 = (1 << 20) + 1;
 
-/// By path, relative to the folder.
+/// The bytes of each such file, by its path relative to the folder.
 #[derive(Clone, Default, PartialEq)]
 pub struct Content(BTreeMap<String, Vec<u8>>);
 

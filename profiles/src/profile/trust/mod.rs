@@ -35,7 +35,7 @@ impl Answer {
         *self != Self::Plain(false)
     }
 
-    /// It may not exist, and then nothing is approved.
+    /// Where the approved copy is, for a yes. If that folder does not exist, nothing is approved.
     fn copy(&self, home: &Path) -> Option<PathBuf> {
         let name = match self {
             Self::Plain(is_yes) => is_yes.then_some("none")?,
@@ -50,7 +50,7 @@ fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, Answer>> {
         .with_context(|| format!("{} is damaged; mend or delete it", path.display()))
 }
 
-/// One that is not on this machine, or no longer there, goes by the name that it is given.
+/// The real path of a folder. One that is not on this machine, or is gone, keeps the path that is given.
 pub fn resolved(folder: &Path) -> PathBuf {
     dsh_store::real_path(folder).unwrap_or_else(|_| folder.into())
 }
