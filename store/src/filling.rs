@@ -5,7 +5,7 @@ use std::{
     collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, ErrorKind},
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    os::unix::fs::FileExt,
     path::Path,
     sync::Arc,
 };
@@ -14,7 +14,8 @@ use parking_lot::{Mutex, RwLock};
 use zstd::bulk::Compressor;
 
 use crate::{
-    At, Hash, Naming, StoreError, files,
+    At, Hash, Naming, StoreError,
+    files::{self, open_private},
     git::Borrowed,
     packs::{ENTRY_BYTES, Level, Packs, Span},
     syncs::Syncing,
@@ -25,7 +26,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 const BATCH_BYTES: u64 = 16 << 20;
 
 thread_local! {
-    // Setting one up costs more than a small file does.
+    // Each thread keeps a compressor, as setting one up costs more than compressing a small file.
     static COMPRESSOR: RefCell<io::Result<Compressor<'static>>> = RefCell::new(Compressor::new(1));
 }
 
@@ -66,7 +67,7 @@ pub(crate) enum Ownership {
 
 struct Filling {
     ownership: Ownership,
-    /// Those of a shared pack are open only for one turn.
+    /// The files of a shared pack are open only while it is this writer's turn.
     files: Option<Files>,
     /// What is to follow the content that has been written.
     buffer: Vec<u8>,
@@ -224,10 +225,6 @@ impl Filling {
     }
 }
 
-fn open_private(path: &Path) -> Result<File, StoreError> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(path).at(path)
-}
-
 impl Files {
     /// Syncs the content beside the index, which takes a disk hardly longer than one of them.
     fn sync(&mut self, indexed: io::Result<Syncing>, entries: &[u8]) -> io::Result<()> {
@@ -239,7 +236,7 @@ impl Files {
         Ok(())
     }
 
-    /// Waits for its turn.
+    /// Waits until no other writer has the shared pack, and opens it.
     fn shared(packs: &Packs) -> Result<Self, StoreError> {
         let folder = &packs.folder;
         let turn = files::open_or_create(folder)?;

@@ -25,12 +25,10 @@ pub struct Sweep {
 impl BlobStore {
     /// Waits for every lease to end. `None` if the home has no blobs.
     pub fn begin_sweep(&self) -> Result<Option<Sweep>, StoreError> {
-        let lock = match File::open(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            lock => lock.at(&self.folder)?,
-        };
-        lock.lock().at(&self.folder)?;
-        Ok(Some(Sweep { blobs: self.clone(), _lock: lock }))
+        if !self.folder.try_exists().at(&self.folder)? {
+            return Ok(None);
+        }
+        Ok(Some(Sweep { blobs: self.clone(), _lock: files::lock(&self.folder)? }))
     }
 }
 
@@ -38,7 +36,7 @@ impl Sweep {
     /// `objects` are the places of git's files that are to stay. Returns how many bytes it freed.
     pub fn run(self, alive: &HashSet<Hash>, objects: &HashSet<PathBuf>) -> Result<u64, StoreError> {
         let generation = self.blobs.folder.join("generation");
-        // A hole takes no room, and the disk may be full.
+        // The file grows by a hole, which takes no room, since the disk may be full.
         (File::options().append(true).create(true).open(&generation))
             .and_then(|file| file.set_len(file.metadata()?.len() + 1))
             .at(&generation)?;
@@ -103,7 +101,7 @@ impl Sweep {
         going.iter().map(|place| remove(place)).sum()
     }
 
-    /// A recent one may say who is at work in a folder.
+    /// Recent hints stay, as one may say who is at work in a folder.
     fn old_hints(&self) -> Result<u64, StoreError> {
         let hints = paths_in(&self.blobs.hint(""));
         hints.iter().filter(|hint| is_settled(hint)).map(|hint| remove(hint)).sum()
@@ -160,7 +158,7 @@ impl Survivors {
         Ok(Some(Self { path: path.into(), entries, is_partial: used < length }))
     }
 
-    /// Into a new pack, which is durable when this returns. Returns its size.
+    /// Copies them into a new pack, which is durable when this returns, and returns that pack's size.
     fn copy(&self, folder: &Path) -> Result<u64, StoreError> {
         let mut named = tempfile::Builder::new();
         let new = named.prefix("").suffix(".pack").rand_bytes(16).tempfile_in(folder).at(folder)?;

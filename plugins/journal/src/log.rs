@@ -17,14 +17,18 @@ use futures_util::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{checkpoint::Schedule, read::collect, writer::refusal};
+use crate::{
+    checkpoint::Schedule,
+    read::collect,
+    writer::{died, refusal},
+};
 
 pub struct Outbox {
-    /// The root's.
+    /// The id of the tree's root.
     pub id: SessionId,
     pub queue: Mutex<Queue>,
     pub wake: Condvar,
-    /// If the tree is kept in a bucket too.
+    /// It is set if the tree is kept in a bucket too.
     pub replica: OnceLock<Arc<dyn Replica>>,
 }
 
@@ -48,10 +52,10 @@ pub struct Queue {
 }
 
 pub struct OpenMember {
-    /// Tells its log from one that was closed before it.
+    /// The number of the session's log, which tells it from an earlier log that was closed.
     log: u64,
     pub schedule: Schedule,
-    /// Until its first event has taken it along.
+    /// A new subagent's link waits here, to be stored with its first event.
     link: Option<Link>,
 }
 
@@ -117,13 +121,7 @@ impl Outbox {
         }
         drop(queue);
         self.wake.notify_one();
-        synced
-            .map(|synced| {
-                synced.unwrap_or_else(|_| {
-                    Err(SessionError::Storage("the journal's writer died".into()))
-                })
-            })
-            .boxed()
+        synced.map(|synced| synced.unwrap_or_else(|_| Err(died()))).boxed()
     }
 
     /// Syncs, and then waits for what it asks of the replica.

@@ -12,18 +12,15 @@ const MOST_CRASHES: u32 = 3;
 
 /// Every durable run that was cut off and that no process holds. The caller resumes them.
 pub fn pick_up_all(store: &Store) -> Result<Vec<PickedUp>> {
-    Ok(list(&store.at_home(), None)?
-        .iter()
-        .filter_map(|listing| consider(store, listing))
-        .collect())
+    pick_up_on(store, None)
 }
 
-/// As [`pick_up_all`], for a process that can work on one machine only. A try would count against
-/// the others.
-pub(crate) fn pick_up_on(store: &Store, machine: &Machine) -> Result<Vec<PickedUp>> {
+/// As [`pick_up_all`], but only the runs on `machine`, if one is given. A try at a run on a machine
+/// that this process cannot reach would count against that run.
+pub(crate) fn pick_up_on(store: &Store, machine: Option<&Machine>) -> Result<Vec<PickedUp>> {
     let own = list(&store.at_home(), None)?
         .into_iter()
-        .filter(|listing| listing.machine == machine.remote);
+        .filter(|listing| machine.is_none_or(|it| it.remote == listing.machine));
     Ok(own.filter_map(|listing| consider(store, &listing)).collect())
 }
 
@@ -57,7 +54,7 @@ fn consider(store: &Store, listing: &Listing) -> Option<PickedUp> {
     Some(PickedUp { session: listing.id.clone(), workspace: listing.cwd.clone(), refusal })
 }
 
-/// False if the run was not cut off: it was cancelled, or it failed.
+/// Records that the run is picked up. Returns false if it was not cut off, but was cancelled or failed.
 fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     let (id, reader) = (&listing.id, tree.read()?);
     let state = load(&tree, &reader)?;
@@ -77,7 +74,7 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     );
     let pick_up = PickUp { steps: finished_steps(&reader)?, crashed: listing.crashed };
     ensure!(
-        // It was not its work that it crashed on.
+        // A run that was waiting for the user did not crash on its own work.
         listing.status == SessionStatus::Waiting
             || state.crashes.with(pick_up).count < MOST_CRASHES,
         "it has crashed {MOST_CRASHES} times at step {} of turn {}; {by_hand}",
@@ -89,7 +86,7 @@ fn record(tree: Tree, listing: &Listing) -> Result<bool> {
     amendment.close().map(|()| true)
 }
 
-/// A root may wait at one step for days while its subagents get on.
+/// Counts the steps of the whole tree, as a root may wait at one step for days while its subagents get on.
 fn finished_steps(root: &Reader) -> Result<u64> {
     let mut steps = 0;
     for reader in

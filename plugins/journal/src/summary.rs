@@ -13,12 +13,12 @@ use crate::{audit::audit, fold, load};
 pub struct Summary {
     #[serde(flatten)]
     pub listing: Listing,
-    /// Of the database's files, once its writer had closed it.
+    /// The stamp of the database's files, taken once its writer had closed it.
     #[serde(default)]
     pub stamp: Option<u64>,
     #[serde(default)]
     pub crashed: bool,
-    /// Those of 0.1.0 lack the tree's figures, and are made again.
+    /// It is false in a summary of 0.1.0, which lacks the tree's figures and so is made again.
     #[serde(default)]
     tallied: bool,
 }
@@ -35,7 +35,7 @@ impl Summary {
     }
 }
 
-/// Call it once the writer is dropped.
+/// Writes the summary with the database's stamp. Call it once the writer is dropped.
 pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
     claim.write_summary(&Summary {
         crashed: listing.crashed,
@@ -45,7 +45,18 @@ pub fn seal(claim: &Claim, listing: Listing) -> Result<(), StoreError> {
     })
 }
 
-/// From the journal. `None` for a tree that has no event yet.
+/// Gives a staged tree its summary and this id. If it could not be `filled`, or sealed, it is deleted.
+pub fn publish(claim: Claim, id: &SessionId, filled: Result<Listing>) -> Result<()> {
+    match filled.and_then(|listing| Ok(seal(&claim, listing)?)) {
+        Ok(()) => Ok(claim.publish(id)?),
+        Err(error) => {
+            claim.discard().ok();
+            Err(error)
+        }
+    }
+}
+
+/// Makes a tree's listing from its journal. Returns `None` for a tree that has no event yet.
 pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Listing> {
     let crashed = tree.holder() == Holder::Dead
         || stale.as_ref().is_none_or(|stale| stale.stamp.is_none() || stale.crashed);

@@ -39,7 +39,7 @@ pub enum Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gap {
-    /// By an ignore rule, and in a whole tree also by its size; or it is the dsh home, a pipe,
+    /// An ignore rule covers it, and in a whole tree it is too large as well. Or it is the dsh home, a pipe,
     /// a socket or a device.
     Ignored,
     /// `version` is made from its size and modification time.
@@ -59,6 +59,25 @@ type Row<'a> = (&'a [u8], u8, u32, Option<[u8; 32]>);
 
 pub fn format() -> impl Config {
     standard().with_limit::<{ 1 << 30 }>()
+}
+
+impl Entry {
+    /// A file's content, or a link's target.
+    pub fn blob(self) -> Option<Hash> {
+        match self {
+            Self::File { content: blob, .. } | Self::Link { target: blob } => Some(blob),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_folder(entry: Option<Entry>) -> bool {
+    matches!(entry, Some(Entry::Folder { .. }))
+}
+
+/// Whether it is a file that is captured though it is ignored. Only those keep their times.
+pub fn is_ignored_file(entry: Option<Entry>) -> bool {
+    matches!(entry, Some(Entry::File { modified: Some(_), .. }))
 }
 
 impl Gap {
@@ -123,7 +142,7 @@ fn encode_as_git(entries: &[(&OsStr, Entry)], mode: u32) -> Option<Vec<u8>> {
     Some(listing)
 }
 
-/// In our own form.
+/// Encodes a listing in our own form, never in git's.
 pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
     let entries: Vec<_> = listing.iter().map(|(name, entry)| (name.as_os_str(), *entry)).collect();
     Ok(encode(&entries, None)?.1)

@@ -23,7 +23,7 @@ use rustix::{
 use crate::{
     Archive, Difference,
     beneath::Root,
-    listing::{Entry, Gap},
+    listing::{Entry, Gap, is_folder},
     scan::stamp::SECOND,
 };
 
@@ -53,10 +53,6 @@ impl Difference {
     }
 }
 
-fn is_folder(entry: Option<Entry>) -> bool {
-    matches!(entry, Some(Entry::Folder { .. }))
-}
-
 impl Archive {
     /// Goes on past a path that fails, and returns a line about each of those.
     pub fn restore(&self, folder: &Path, differences: &[Difference]) -> Result<Vec<String>> {
@@ -78,7 +74,7 @@ impl Archive {
         for it in due.clone().filter(|it| it.after.is_some()) {
             note(it, restorer.in_parent(it, Restorer::create));
         }
-        // Last, since a mode may forbid writing in the folder.
+        // Folders get their modes last, since a mode may forbid writing in one.
         for it in due.rev() {
             if let Some(Entry::Folder { mode, .. }) = it.after {
                 let set = |folder| fs::fchmod(folder, Mode::from_raw_mode(mode));

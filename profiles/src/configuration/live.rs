@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{NAME, check, stir::Stir, with_provider};
-use crate::profile::{Composition, Watched, settings};
+use crate::profile::{Composition, Watched, files, settings};
 
 /// A few `stat` calls at this rate need no thread, and see a file however it is replaced.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -33,12 +33,13 @@ pub struct Booted {
     pub changed: watch::Sender<()>,
     /// Where agents have worked since the boot.
     pub workspaces: Mutex<BTreeSet<PathBuf>>,
-    /// The ids of the rows that the command took out.
+    /// The ids of the rows that the command took out. A front end is not among them: one that does
+    /// not run here can be configured for its next start.
     removed: Vec<String>,
     /// The rows that no file changes: the front end, this one, and all that the command added or
-    /// altered. Each is with its place.
+    /// altered. Each comes with its place among the rows.
     pinned: Vec<(usize, Row)>,
-    /// One change at a time.
+    /// Whoever changes the configuration holds this, so that changes come one at a time.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -56,7 +57,9 @@ impl Booted {
                 || row.plugin.name == NAME
                 || !composed.iter().any(|it| it.is_same_as(row))
         };
-        let removed = composed.iter().filter(|row| rows.iter().all(|it| it.id != row.id));
+        let removed = composed
+            .iter()
+            .filter(|row| !row.plugin.essential && rows.iter().all(|it| it.id != row.id));
         Self {
             removed: removed.map(|row| row.id.clone()).collect(),
             pinned: rows
@@ -82,7 +85,10 @@ impl Booted {
 
     pub fn rows(self: &Arc<Self>, composition: &Composition) -> Vec<Row> {
         let mut rows = composition.rows.to_vec();
-        rows.retain(|row| !self.removed.contains(&row.id));
+        // A change never starts a front end that the command did not.
+        rows.retain(|row| {
+            !self.removed.contains(&row.id) && (!row.plugin.essential || self.is_fixed(&row.id))
+        });
         for (place, pinned) in &self.pinned {
             match rows.iter_mut().find(|row| row.id == pinned.id) {
                 Some(row) => *row = pinned.clone(),
@@ -118,7 +124,7 @@ impl Live {
                 if now == now.now()
                     && let Err(error) = self.reload().await
                 {
-                    self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+                    self.warn_of_refusal(&error);
                 }
             } else if let Some(stir) = watching {
                 tokio::select! {
@@ -127,6 +133,10 @@ impl Live {
                 }
             }
         }
+    }
+
+    pub fn warn_of_refusal(&self, error: &anyhow::Error) {
+        self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
     }
 
     pub async fn reload(&self) -> Result<()> {
@@ -144,7 +154,7 @@ impl Live {
     pub async fn set(&self, section: String, change: Value) -> Result<()> {
         let turn = self.booted.turn.lock().await;
         let path = settings::path(&self.booted.composition().recipe.launch.home);
-        let old = crate::profile::files::read_if_there(&path)?;
+        let old = files::read_if_there(&path)?;
         let text = settings::edited(&path, &old, &section, change.clone())?;
         let is_reset = change.as_object().is_none_or(|keys| keys.values().all(Value::is_null));
         let is_idle = settings::sections(&path, &old)? == settings::sections(&path, &text)?;
@@ -224,21 +234,23 @@ impl Live {
         before: Composition,
     ) {
         let Err(error) = mounting.await else { return };
-        self.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+        self.warn_of_refusal(&error);
         let mut state = self.booted.state.lock();
         (state.composition, state.problem) = (before, Some(format!("{error:#}")));
         self.booted.changed.send_replace(());
     }
 }
 
-/// Without the line of `file` that it names, which is one of a text that was never saved.
+/// Takes out of an error the line of `file` that it names, since that line is in a text that was
+/// never saved.
 fn unplaced(error: anyhow::Error, file: &Path) -> anyhow::Error {
     let causes = error.chain().map(ToString::to_string);
     let is_place = |cause: &String| cause.rsplit_once(':').is_some_and(|(name, _)| file == name);
     anyhow!(causes.skip_while(is_place).collect::<Vec<_>>().join(": "))
 }
 
-/// For a reset that finds nothing to undo in the settings: it must not seem to have worked if a patch sets the value.
+/// A reset that finds nothing to undo in the settings must not seem to have worked if a patch sets
+/// the value.
 fn check_reset(now: &Composition, id: &str, change: &Value) -> Result<()> {
     let Some(row) = now.written.iter().find(|row| row.id == id) else { return Ok(()) };
     let defaults = now.recipe.defaults(&mut Watched::default())?.rows;

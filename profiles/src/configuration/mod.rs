@@ -11,7 +11,8 @@ use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
-    Context, Launch, NoConfig, Plugin, Reply, Row, Session, Stopped, hooks::AgentWake, seams::*,
+    Context, Launch, NoConfig, Plugin, PluginState, PluginStatus, Reply, Row, Session, Stopped,
+    hooks::AgentWake, seams::*,
 };
 use dsh_events::Preset;
 use parking_lot::Mutex;
@@ -23,12 +24,13 @@ use self::{
     live::{Booted, Live},
 };
 use crate::profile::{
-    Composition, Watched, did_you_mean, presets, secrets, settings, trust::Standing,
+    Composition, Watched, did_you_mean, files, presets, secrets, settings,
+    trust::{self, Standing},
 };
 
 pub const NAME: &str = "configuration";
 
-/// It has something to configure only once [`attach`] has been given the boot's rows.
+/// This plugin has something to configure only once [`attach`] has been given the boot's rows.
 pub fn plugin() -> Plugin {
     attached(None)
 }
@@ -61,7 +63,8 @@ fn attached(booted: Option<Arc<Booted>>) -> Plugin {
         cx.register(KeySource(Box::new(move || secrets::configured(&booted.composition().rows))));
         let provider = Provider { live, launch: cx.launch.clone(), folders: Arc::default() };
         let teller = provider.clone();
-        // By now a front end has had its chance to ask.
+        // The user is told of an untrusted folder only when an agent wakes, so that a front end can
+        // ask about it first.
         cx.on(AgentWake, move |session: Session| {
             let cwd = &teller.launch.cwd;
             let workspace = session.read(|state| state.settings.workspace.clone());
@@ -96,7 +99,12 @@ impl Provider {
     }
 
     fn approved_in(&self, folder: PathBuf, tells: bool) -> Result<Option<Approved>> {
-        let standing = self.standing_of(folder)?;
+        let (home, folder) = (&self.launch.home, self.address(folder));
+        // The files of a folder that is not trusted are read only to tell the user of them.
+        if !tells && trust::approved_copy(home, &folder)?.is_none() {
+            return Ok(None);
+        }
+        let standing = Standing::of(home, &folder)?;
         if tells && let Some(news) = self.folders.lock().news(&standing)? {
             self.live.kernel.warn(news);
         }
@@ -131,6 +139,16 @@ impl Provider {
         ensure!(change.is_object() || change.is_null(), "a row's settings are a map");
         secrets::restore(&mut change, &self.changeable(&row)?);
         Ok((row, change))
+    }
+
+    fn change_enabled(&self, row: String, enabled: bool) -> Result<(String, Value)> {
+        self.changeable(&row)?;
+        let rows = self.live.booted.composition().rows;
+        ensure!(
+            enabled || !rows.iter().any(|it| it.id == row && it.plugin.essential),
+            "the row {row} is a front end, which runs only when its command is given, so it cannot be turned off"
+        );
+        Ok((settings::ENABLED.into(), json!({row: enabled})))
     }
 
     async fn apply(self, setting: Setting) -> Result<()> {
@@ -199,9 +217,8 @@ impl ConfigurationProvider for Provider {
 
     fn section(&mut self, name: String) -> Reply<Result<Value>> {
         let path = settings::path(&self.launch.home);
-        let all = front_end_section(&name).and_then(|()| {
-            settings::sections(&path, &crate::profile::files::read_if_there(&path)?)
-        });
+        let all = front_end_section(&name)
+            .and_then(|()| settings::sections(&path, &files::read_if_there(&path)?));
         Reply::Now(all.map(|mut all| all.remove(&name).unwrap_or_default()))
     }
 
@@ -248,15 +265,12 @@ impl ConfigurationProvider for Provider {
     }
 
     fn set_enabled(&mut self, row: String, enabled: bool) -> Reply<Result<()>> {
-        let has_failed = |it: &dsh_actors::PluginStatus| {
-            it.id == row && matches!(it.state, dsh_actors::PluginState::Failed { .. })
-        };
+        let has_failed =
+            |it: &PluginStatus| it.id == row && matches!(it.state, PluginState::Failed { .. });
         if enabled && self.live.kernel.status().iter().any(has_failed) {
             self.live.kernel.load(&row);
         }
-        self.change(
-            self.changeable(&row).map(|_| (settings::ENABLED.into(), json!({row: enabled}))),
-        )
+        self.change(self.change_enabled(row, enabled))
     }
 
     fn configure(&mut self, row: String, change: Value) -> Reply<Result<()>> {
@@ -289,7 +303,7 @@ impl ConfigurationProvider for Provider {
             }
             // The answer stands, whatever is wrong with what the folder brings.
             if let Err(error) = live.reload().await {
-                live.kernel.warn(format!("the configuration stays as it was: {error:#}"));
+                live.warn_of_refusal(&error);
             }
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use dsh_actors::{
     Kernel, Launch, NoConfig, Plugin, Row, block_on, now,
     seams::{CodeRuntime, Program, Said},
@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::{draft::Written, yaml::source_of};
 
-/// By source: `{value}`, `{error}`, or nothing for undefined.
+/// The outcome of each expression, by its source: `{value}`, `{error}`, or `{}` if it is undefined.
 pub struct Outcomes(HashMap<String, Value>);
 
 impl Outcomes {
@@ -88,7 +88,7 @@ fn collect(value: &Value, sources: &mut Vec<String>) {
     }
 }
 
-/// The tree is not there yet, so the runtime gets a small one of its own.
+/// No plugin is running yet, so the script runtime gets a small kernel of its own.
 fn run(program: Program, launch: &Launch) -> Result<Vec<Value>> {
     let returned = Arc::new(Mutex::new(Value::Null));
     let kept = returned.clone();
@@ -116,5 +116,5 @@ fn run(program: Program, launch: &Launch) -> Result<Vec<Value>> {
     ];
     let rows = rows.map(|(plugin, config)| Row { id: plugin.name.into(), plugin, config });
     block_on(Kernel::run(rows.into(), launch.clone(), drop))??;
-    serde_json::from_value(returned.lock().take()).map_err(|error| anyhow!(error))
+    Ok(serde_json::from_value(returned.lock().take())?)
 }

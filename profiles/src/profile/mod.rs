@@ -59,7 +59,7 @@ pub struct Recipe {
 pub struct Composition {
     pub recipe: Arc<Recipe>,
     pub written: Arc<[Written]>,
-    /// Those that are enabled.
+    /// The rows that are enabled, ready to run.
     pub rows: Arc<[Row]>,
     pub warnings: Vec<String>,
     /// Why plugins could not be loaded.
@@ -84,8 +84,10 @@ impl Watched {
     }
 
     fn read(&mut self, path: &Path) -> Result<Layer> {
-        self.add(path.into());
-        Ok(Layer::new(path, files::read_if_there(path)?))
+        let found = stamp(path);
+        self.0.push((path.into(), found));
+        let text = found.map(|_| files::read_if_there(path)).transpose()?;
+        Ok(Layer::new(path, text.unwrap_or_default()))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -93,9 +95,7 @@ impl Watched {
     }
 
     pub fn now(&self) -> Self {
-        let mut now = Self::default();
-        self.0.iter().for_each(|(path, _)| now.add(path.clone()));
-        now
+        Self(self.paths().map(|path| (path.into(), stamp(path))).collect())
     }
 }
 

@@ -13,6 +13,7 @@ use serde_saphyr::Spanned;
 
 use super::{
     draft::Draft,
+    files,
     layers::Layer,
     original,
     patch::{Fields, Patch},
@@ -43,7 +44,7 @@ pub fn save(home: &Path, name: &str, change: Value) -> Result<()> {
     let mut has_moved = false;
     dsh_store::rewrite(&own, |old| {
         has_moved = !own.exists();
-        let old = if has_moved { &crate::profile::files::read_if_there(&shared)? } else { old };
+        let old = if has_moved { &files::read_if_there(&shared)? } else { old };
         edited(&path(home), old, name, change)
     })?;
     if has_moved {
@@ -118,7 +119,7 @@ pub fn edited(path: &Path, text: &str, name: &str, change: Value) -> Result<Stri
     let new: String = kept.flat_map(|line| [line, "\n"]).collect();
     match sections(path, &new) {
         Ok(found) if found == wanted => Ok(new),
-        // It is not laid out as one block a section.
+        // The file does not have one block for each section, so it is written anew, without its comments.
         _ => Ok(serde_saphyr::to_string(&wanted)?),
     }
 }

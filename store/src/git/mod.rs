@@ -47,19 +47,15 @@ pub struct GitObjects {
 /// does not sync them, and they are too many to guard.
 #[derive(Default)]
 pub(crate) struct Borrowed {
-    /// The largest first.
+    /// The largest pack comes first, as it is the likeliest to have an object.
     packs: Vec<GitPack>,
     indexes: HashSet<PathBuf>,
 }
 
 impl GitObjects {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
-            guard: Guard::default(),
-            useful: Mutex::default(),
-            unsynced: Mutex::default(),
-        }
+        let (guard, useful, unsynced) = Default::default();
+        Self { folder, guard, useful, unsynced }
     }
 
     /// Where the object file with this path in a repository is kept.
