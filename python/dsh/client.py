@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 import threading
 from collections import deque
@@ -130,7 +131,9 @@ class Client:
         for variable, value in {"DSH_HOME": self.home, "DSH_STORE": self.store}.items():
             if value is not None:
                 env[variable] = os.fspath(value)
-        binary = shutil.which(os.fspath(self.binary), path=env.get("PATH"))
+        # The wheel puts the binary among the environment's scripts, which may not be on the PATH.
+        folders = [*os.get_exec_path(env), sysconfig.get_path("scripts")]
+        binary = shutil.which(os.fspath(self.binary), path=os.pathsep.join(folders))
         if not binary:
             raise FileNotFoundError(
                 f"there is no program {self.binary}; put dsh on PATH, or give Client(binary=...)"
