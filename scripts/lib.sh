@@ -63,9 +63,12 @@ from_conda_forge() (
 
 # Prints the folder of a C and C++ compiler whose programs need no glibc newer than 2.28.
 portable_compiler() {
-    local platform
+    local platform folder
     platform=linux-$(uname -m | sed s/x86_64/64/)
-    from_conda_forge "gxx_impl_$platform=16" "sysroot_$platform=2.28"
+    folder=$(from_conda_forge "gxx_impl_$platform=16" "sysroot_$platform=2.28") || return
+    # As it comes, it has each program look for libraries in this folder.
+    sed -i 's/%{!static:-rpath [^}]*}//' "$folder"/lib/gcc/*/*/specs
+    echo "$folder"
 }
 
 # Runs a script of the web app's package.json, with the tools that its lockfile names.

@@ -7,11 +7,13 @@ use std::{
     env,
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Error},
+    io::{self, Error, Write},
     path::{Path, PathBuf},
     process::{Command, ExitCode},
     time::Duration,
 };
+
+use flate2::{Compression, write::DeflateEncoder};
 
 const MANIFESTS: &[&str] = &["package.json", "package-lock.json"];
 const SOURCES: &[&str] = &["index.html", "vite.config.ts", "tsconfig.json", "src"];
@@ -55,6 +57,11 @@ fn build() -> io::Result<()> {
     }
     let mut built = Files::new();
     read(&bundle, Path::new(""), &mut built)?;
+    for (_, content) in &mut built {
+        let mut deflated = DeflateEncoder::new(Vec::new(), Compression::default());
+        deflated.write_all(content)?;
+        *content = deflated.finish()?;
+    }
     fs::remove_dir_all(out.join("app")).ok();
     write(&out.join("app"), &built)
 }

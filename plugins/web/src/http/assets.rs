@@ -1,6 +1,6 @@
 //! The app's files, as the build embedded them.
 
-use std::sync::Arc;
+use std::{io::Read, sync::Arc};
 
 use axum::{
     body::Bytes,
@@ -8,11 +8,13 @@ use axum::{
     http::{Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
+use flate2::bufread::DeflateDecoder;
 use include_dir::{Dir, include_dir};
 
 use super::{FOR_GOOD, Refusal};
 use crate::app::App;
 
+/// Each file is deflated, which saves the binary a megabyte.
 static EMBEDDED: Dir = include_dir!("$OUT_DIR/app");
 
 /// A path that is no file is one of the app's own pages.
@@ -33,7 +35,13 @@ pub async fn serve(State(app): State<Arc<App>>, method: Method, uri: Uri) -> Res
 
 async fn content(app: &App, name: &str) -> Option<Bytes> {
     match &app.config.app {
-        None => EMBEDDED.get_file(name).map(|file| Bytes::from_static(file.contents())),
+        None => {
+            let mut content = Vec::new();
+            DeflateDecoder::new(EMBEDDED.get_file(name)?.contents())
+                .read_to_end(&mut content)
+                .ok()?;
+            Some(content.into())
+        }
         Some(_) if name.split('/').any(|part| part.starts_with('.')) => None,
         Some(folder) => tokio::fs::read(folder.join(name)).await.ok().map(Bytes::from),
     }
