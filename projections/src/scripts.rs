@@ -18,6 +18,11 @@ pub struct Scripts {
     pub answers: BTreeMap<String, Seq>,
 }
 
+impl Scripts {
+    /// An answer whose key has this mark is kept until the turn ends, and not only for its step.
+    pub const WHOLE_TURN: &str = "turn-";
+}
+
 impl Projection for Scripts {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.event {
@@ -25,7 +30,9 @@ impl Projection for Scripts {
             Event::WorkflowStart(_) => (self.owed, self.ended) = (Some(event.seq), None),
             Event::WorkflowEnd(end) => (self.owed, self.ended) = (None, Some(end.clone())),
             Event::TurnStart(_) => self.ended = None,
-            Event::StepStart(_) | Event::Branch(_) => self.answers.clear(),
+            Event::StepStart(_) => self.answers.retain(|key, _| key.contains(Self::WHOLE_TURN)),
+            Event::TurnEnd(_) => self.answers.retain(|key, _| !key.contains(Self::WHOLE_TURN)),
+            Event::Branch(_) => self.answers.clear(),
             Event::ScriptAnswer(answer) if !answer.key.is_empty() => {
                 self.answers.insert(answer.key.clone(), event.seq);
             }

@@ -239,7 +239,13 @@ fn a_plugin_is_a_guard_by_what_it_declares_even_once_its_file_has_gone() {
     let is_let_by = |world: &World| world.play(&[], [bash("echo $((40+2))")])[0].contains("42");
     assert!(!is_let_by(&running(&declaring("guard: !0,", "null.x"))));
     assert!(is_let_by(&running(&declaring("guard: false,", "'tools/pre-execute'; null.x"))));
-    assert!(is_let_by(&running(&declaring("", "null.x"))));
+    assert!(!is_let_by(&running(&declaring("", "null.x"))));
+    assert!(is_let_by(&running(&module("", "'tools/pre-execute'; null.x"))));
+    assert!(!is_let_by(&running("{,")));
+    let harmless = running(&declaring("", ""));
+    assert!(is_let_by(&harmless));
+    harmless.write("plugin.ts", "'tools/pre-execute' {,");
+    assert!(is_let_by(&harmless));
     let world = running(&declaring("", hook));
     assert!(is_let_by(&world));
     world.write("plugin.ts", "{,");
@@ -256,4 +262,51 @@ fn a_flag_that_no_plugin_has_is_refused_with_those_that_there_are() {
         .run(&model, &["headless", "--flag", "notbook=x", "Go"])
         .fails(2, &["\"notbook\"", "notebook: Use"]);
     assert!(!world.exists("made"));
+}
+
+#[test]
+fn a_call_at_waking_is_made_once_for_a_turn_that_is_resumed() {
+    let world = steering(
+        "dsh.hook('agent/wake', (ctx) => ctx.tools.bash({ command: 'echo woke >> log', description: 'Log' }));",
+    );
+    let model = Model::playing([bash("true"), Reply::say("hm").then_hang()]);
+    let run = world.start(&model, &TASK);
+    model.wait_for_requests(2);
+    run.kill();
+    let model = Model::start(|_| Reply::say("done"));
+    world.run(&model, &["resume"]).ok();
+    assert_eq!(world.read("log"), "woke\n");
+    world.run(&model, &["resume", &world.session(), "Again"]).ok();
+    assert_eq!(world.read("log"), "woke\nwoke\n");
+    world.dsh(&["replay", "--verify"]).ok();
+}
+
+#[test]
+fn before_the_first_request_a_nested_call_has_only_the_models_tools() {
+    let world = steering(
+        "const touch = (ctx) => ctx.tools.bash({ command: 'touch made', description: 'x' }).catch((error) => ctx.notify(error.message));
+        dsh.hook('agent/request', async (_, next, ctx) => { await touch(ctx); return { tools: ['glob'] } });
+        dsh.hook('tools/pre-execute', async ({ name }, _, ctx) => { if (name === 'glob') await touch(ctx) });
+        dsh.command({ name: 'look', run: (_, ctx) => ctx.tools.glob({ pattern: '*' }) });",
+    );
+    world.dsh(&["headless", "/look"]).ok();
+    assert!(!world.exists("made"));
+    assert_has(&world.dsh(&["replay"]).ok(), &["there is no tool", "before the first request"]);
+}
+
+#[test]
+fn before_the_first_request_the_configured_preset_and_cost_hold() {
+    let setup = "dsh.command({ name: 'touch', run: (_, ctx) => ctx.tools.bash({ command: 'touch made', description: 'x' }) });
+        dsh.provider({ name: 'own', stream: () => 'spent' });
+        dsh.command({ name: 'spend', run: (_, ctx) => ctx.llm({ prompt: 'x', model: 'own/unpriced' }) });";
+    let world = World::new();
+    world.write(world.home.join("presets/calm.yml"), "without: [bash]");
+    let rows = json!([
+        {"insert": [{"id": "it", "name": world.write("plugin.ts", module(STEERS, setup))}]},
+        {"id": "agent-presets", "config": {"default": "calm"}},
+        {"id": "budget", "config": {"maxCost": 1}},
+    ]);
+    world.patch(&rows.to_string());
+    world.dsh(&["headless", "/touch"]).fails(1, &["there is no tool"]);
+    world.dsh(&["headless", "/spend"]).fails(1, &["the price of own/unpriced is not known"]);
 }

@@ -20,7 +20,7 @@ struct Config {
 
 pub fn plugin() -> Plugin {
     Plugin::new("agent-presets", |config: Config, cx| {
-        if let Some(name) = config.default {
+        if let Some(name) = config.default.clone() {
             let scope = cx.scope.clone();
             cx.around(PreStep, move |input: StepInput, next| {
                 let (scope, name) = (scope.clone(), name.clone());
@@ -32,9 +32,13 @@ pub fn plugin() -> Plugin {
         }
         let scope = cx.scope.clone();
         cx.around(AgentRequest, move |input: RequestInput, next| {
-            let (scope, preset) =
-                (scope.clone(), input.session.read(|state| state.settings.preset.clone()));
+            let (scope, default) = (scope.clone(), config.default.clone());
             async move {
+                // A plugin that calls a tool before the first step asks here which tools there are.
+                if let Some(name) = default {
+                    give_default(&scope, name, &input.session).await?;
+                }
+                let preset = input.session.read(|state| state.settings.preset.clone());
                 let mut header = next.run(input).await?;
                 if !preset.rows.is_empty() || preset.tools != Default::default() {
                     header.tools = offered(&scope, &preset, &header.tools)?.into();

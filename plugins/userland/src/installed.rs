@@ -39,9 +39,9 @@ pub struct Pin {
 
 impl Pin {
     pub(crate) fn of(source: &Source, manifest: &Manifest, origin: Origin) -> Self {
-        let Manifest { description, permissions, guard, .. } = manifest.clone();
+        let Manifest { description, permissions, .. } = manifest.clone();
         let (hash, typescript) = (source.hash(), source.is_typescript());
-        let guards = guard.unwrap_or_else(|| source.may_guard());
+        let guards = manifest.guards_until_set_up();
         Self { origin, hash, typescript, guards, description, permissions, ..Self::default() }
     }
 
@@ -79,8 +79,8 @@ pub(crate) struct Allowance {
     /// Of the text that the user last answered for, so that their answer reloads the row.
     pub approved_hash: Option<String>,
     /// Whether it was a guard when it last ran, which holds while it is missing or does not compile.
-    #[serde(default)]
-    pub guards: bool,
+    /// It is `None` for a plugin that has never run.
+    pub guards: Option<bool>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -249,8 +249,8 @@ impl Installed {
 
     pub(crate) fn note_guard(&self, path: &Path, guards: bool) -> Result<()> {
         match self.allowance(path)? {
-            Some(known) if known.guards != guards => {
-                self.change_allowance(path, |it| it.guards = guards)
+            Some(known) if known.guards != Some(guards) => {
+                self.change_allowance(path, |it| it.guards = Some(guards))
             }
             _ => Ok(()),
         }

@@ -101,12 +101,6 @@ impl Source {
         self.file.ends_with("ts")
     }
 
-    /// The last resort, for a plugin that fails before it has said whether it is a guard.
-    pub fn may_guard(&self) -> bool {
-        let mut texts = self.imports.files.values().chain([&self.text]);
-        texts.any(|text| text.contains("tools/pre-execute") || text.contains("guard: true"))
-    }
-
     pub fn program(&self) -> Program {
         Program {
             name: self.file.clone(),
@@ -134,6 +128,12 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// Whether no tool may run until its `setup` has ended. Only a plugin with the permission
+    /// `conversation` can hook a call, so one that has it and declares nothing is given no benefit of the doubt.
+    pub fn guards_until_set_up(&self) -> bool {
+        self.guard.unwrap_or(self.permissions.conversation)
+    }
+
     /// Lets a script run its module's top level, where it can reach nothing at all.
     pub async fn of(script: &mut dyn Script, source: &Source) -> Result<Self> {
         let file = &source.file;

@@ -80,13 +80,14 @@ impl Loader for Scripts {
             let has_run = LAST_GOOD.lock().contains_key(&(wanted.id.into(), intern(wanted.name)));
             let source = match read {
                 // A guard that is missing still holds the tools back. On a reload, its old version goes on.
-                Err(error) if !guards || has_run => return Err(error),
+                Err(error) if guards != Some(true) || has_run => return Err(error),
                 read => read.map(|(source, bundle)| {
                     watch.extend(bundle.paths);
                     source
                 }),
             };
-            let guards = guards || source.as_ref().is_ok_and(Source::may_guard);
+            // A file that has never run counts as a guard until its manifest has been read.
+            let guards = guards.unwrap_or(true);
             let consent =
                 if is_approved { Consent::AsAsked } else { Consent::AtFirstUse(path, installed) };
             (source.map(|source| (source, consent)), guards, approved.unwrap_or_default())
@@ -219,7 +220,7 @@ impl Starter {
             log,
             store,
         };
-        self.says_guard.fetch_and(declared != Some(false), Ordering::Relaxed);
+        self.says_guard.store(candidate.manifest.guards_until_set_up(), Ordering::Relaxed);
         let loaded = candidate.set_up(&self.scope, &granted, placement).await;
         let loaded = loaded.with_context(|| source.file.clone())?;
         let guards = declared.unwrap_or_else(|| loaded.offers.iter().any(Offer::judges_calls));

@@ -123,13 +123,7 @@ impl Budget {
     ) -> Result<RequestHeader> {
         let ledger = self.ledger(input.session.id()).await?;
         let header = next.run(input).await?;
-        if header.config.price.is_none() && ledger.limits().max_cost.is_some() {
-            let (provider, model) = (&header.config.provider, &header.config.model);
-            let why = format!(
-                "--max-cost cannot be kept, as the price of {provider}/{model} is not known; give it a price in the configuration, or use another model"
-            );
-            return Err(Failure::new(FailureCode::Budget, why).into());
-        }
+        check_price(&header, &ledger)?;
         Ok(header)
     }
 
@@ -144,7 +138,19 @@ impl Budget {
             }
         }
         let ledger = self.ledger(&root).await?;
+        check_price(call.request.preamble.header(), &ledger)?;
         let meter = meter::Meter::new(&call, &ledger);
         Ok(meter.around(next.run(call).await?))
     }
+}
+
+fn check_price(header: &RequestHeader, ledger: &Ledger) -> Result<(), Failure> {
+    if header.config.price.is_some() || ledger.limits().max_cost.is_none() {
+        return Ok(());
+    }
+    let (provider, model) = (&header.config.provider, &header.config.model);
+    let why = format!(
+        "--max-cost cannot be kept, as the price of {provider}/{model} is not known; give it a price in the configuration, or use another model"
+    );
+    Err(Failure::new(FailureCode::Budget, why))
 }

@@ -38,6 +38,7 @@ impl Hook {
         let Self { instance, point, handler, limit } = self;
         let mut visit = Visit::new(&instance, Some(&session));
         visit.occasion = (point != SessionClose::NAME).then(|| handler.into());
+        visit.is_waking = point == AgentWake::NAME;
         visit.is_hurried = limit == STOPPING_LIMIT;
         if let Err(error) = visit.run_within(limit, handler, Value::Null).await {
             (instance.placement.log)(format!("its hook on {point} failed: {error:#}"));

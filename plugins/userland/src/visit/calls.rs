@@ -61,10 +61,7 @@ impl Visit {
         let recorded = match self.recall(id.as_str()).await? {
             Some(recorded) => recorded,
             None => {
-                // The hooks that are asked may call tools too, and must not be asked about those.
-                if depth == 0 && !self.shapes_request {
-                    self.check_offered(&name).await?;
-                }
+                self.check_offered(&name).await?;
                 self.run_call(ToolCall { id, name, arguments: args.to_string() }).await?
             }
         };
@@ -86,6 +83,10 @@ impl Visit {
         if has_header || !session.id().is_root() {
             return Ok(());
         }
+        ensure!(
+            !self.shapes_request,
+            "a hook on agent/request can call no tool before the first request, since it has yet to say which there are"
+        );
         let (llm, tools) = (self.seam::<Llm>()?, self.seam::<Tools>()?);
         let resolve = move |input: RequestInput| async move {
             let (config, specs) = (llm.resolve(input.model), tools.specs());

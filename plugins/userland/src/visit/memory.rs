@@ -4,7 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Context, Result};
 use dsh_actors::new_id;
-use dsh_events::{Event, Step};
+use dsh_events::{Event, Phase, Step};
+use dsh_projections::Scripts;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
@@ -21,14 +22,20 @@ pub struct Asked(Mutex<HashMap<String, u32>>);
 impl Visit {
     /// Names a request by its step, its handler's occasion, its content, and how often it has been made.
     pub(super) fn key_for(&self, request: &Value) -> Result<String> {
-        let Step { turn, step } = self.session()?.read(|state| state.position.at());
+        let (Step { turn, step }, phase) =
+            self.session()?.read(|state| (state.position.at(), state.position.phase()));
+        // A resume wakes the agent in the middle of the turn that it was first woken for.
+        let (mark, turn, step) = match self.is_waking {
+            true => (Scripts::WHOLE_TURN, turn + u32::from(phase == Phase::Idle), 0),
+            false => ("", turn, step),
+        };
         let occasion = self.occasion.clone().unwrap_or_else(|| new_id().into());
         let whole = json!([self.instance.name(), occasion, turn, step, request]);
         let hash = blake3::hash(whole.to_string().as_bytes()).to_hex();
         let mut asked = self.asked.0.lock();
         let count = asked.entry(hash.to_string()).or_default();
         *count += 1;
-        Ok(format!("{}-{count}", &hash[..20]))
+        Ok(format!("{mark}{}-{count}", &hash[..20]))
     }
 
     /// The event that answered this key or this call.

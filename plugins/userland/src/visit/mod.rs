@@ -66,6 +66,10 @@ pub struct Visit {
     pub is_resumable: bool,
     /// It is a hook on `agent/request`.
     pub shapes_request: bool,
+    /// It is a hook on `agent/wake`, whose answers hold for a whole turn.
+    pub is_waking: bool,
+    /// The user set it going, with a command or a button.
+    pub is_users: bool,
     bodies: http::Bodies,
     images: parking_lot::Mutex<HashMap<BlobId, Attachment>>,
     asked: memory::Asked,
@@ -139,6 +143,8 @@ impl Visit {
             is_hurried,
             is_resumable,
             shapes_request: false,
+            is_waking: false,
+            is_users: false,
             bodies,
             images,
             asked,

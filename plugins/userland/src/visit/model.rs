@@ -40,7 +40,7 @@ impl Visit {
         model.reasoning_effort = given.effort;
         let config = self.seam::<Llm>()?.resolve(model.clone()).await?;
         ensure!(config.images || given.images.is_empty(), "{model} cannot see images");
-        self.check_budget(&config).await?;
+        self.check_budget().await?;
 
         let mut images = Vec::new();
         for image in &given.images {
@@ -78,18 +78,13 @@ impl Visit {
         }
     }
 
-    /// So that a request which the budget would refuse is not recorded.
-    async fn check_budget(&self, config: &RequestConfig) -> Result<()> {
+    /// A request that a spent budget would refuse is not even recorded.
+    async fn check_budget(&self) -> Result<()> {
         let root = self.instance.scope.root_of(self.session()?).await?;
         let (spent, limits) = root.read(|state| (state.spent(), state.account.limits));
         if let Some(reason) = spent.reaches(&limits) {
             bail!(reason);
         }
-        let RequestConfig { provider, model, price, .. } = config;
-        ensure!(
-            price.is_some() || limits.max_cost.is_none(),
-            "--max-cost cannot be kept, as the price of {provider}/{model} is not known"
-        );
         Ok(())
     }
 
