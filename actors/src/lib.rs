@@ -5,6 +5,7 @@
 //! [`Session`] is where facts are added, and front ends drive one only through its owner, by a [`Desk`].
 
 mod completion;
+mod gesture;
 pub mod hooks;
 pub mod http;
 mod kernel;
@@ -22,9 +23,14 @@ pub mod tool;
 
 pub use completion::FileIndex;
 pub use futures_util::future::BoxFuture;
+pub use gesture::{
+    Cue, DraftText, Gesture, Leaving, PROPOSAL_SIGNS, Proposal, Reaction, Responder, Stage,
+};
 pub use kernel::*;
 pub use last_words::LastWords;
-pub use panel::{Controls, KeyBinding, Panel, PanelContent, PanelField, PanelPlace, PanelView};
+pub use panel::{
+    Controls, KeyBinding, Panel, PanelContent, PanelField, PanelPlace, PanelView, Styled, Tint,
+};
 pub use session::*;
 pub use tokio_util::sync::CancellationToken;
 

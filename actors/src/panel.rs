@@ -1,6 +1,7 @@
 //! Panels: what a plugin shows beside a conversation, in any interface.
 
 use anyhow::Result;
+use dsh_events::Event;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -15,12 +16,66 @@ pub struct Panel {
     pub render: Box<Render>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, TS)]
+impl Panel {
+    /// Whether an interface should draw the panels again after this event.
+    pub fn is_outdated_by(event: &Event) -> bool {
+        matches!(
+            event,
+            Event::TurnStart(_)
+                | Event::TurnEnd(_)
+                | Event::ToolResult(_)
+                | Event::CommandDone(_)
+                | Event::ModelSelection(_)
+                | Event::Plugin(_)
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum PanelPlace {
     Panel,
     /// One short line, among the session's figures.
     Status,
+    /// Lines at the top of the conversation. A terminal draws them only until the first turn.
+    Header,
+    /// Lines above the editor.
+    Above,
+    /// Lines below the editor.
+    Below,
+    /// One short line, on the editor's upper edge.
+    Border,
+    /// The title of the window or the tab.
+    Title,
+    /// The words that say that the agent is at work.
+    Working,
+    /// Each line is a frame of the mark beside those words.
+    Spinner,
+    /// The label of reasoning that is folded away.
+    Thinking,
+    /// `light` or `dark`. A terminal keeps its own colours.
+    Theme,
+}
+
+/// A run of a panel's text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(deny_unknown_fields, default)]
+pub struct Styled {
+    pub text: String,
+    pub color: Option<Tint>,
+    pub bold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tint {
+    Red,
+    Green,
+    Yellow,
+    Blue,
+    Magenta,
+    Cyan,
+    Gray,
 }
 
 type Render = dyn Fn(Session) -> BoxFuture<'static, Result<Option<PanelContent>>> + Send + Sync;
@@ -30,6 +85,9 @@ pub struct PanelContent {
     pub text: String,
     pub html: Option<String>,
     pub controls: Controls,
+    pub spans: Vec<Styled>,
+    pub every_ms: Option<u32>,
+    pub takes_keys: bool,
 }
 
 /// A front end presses a button with the command `/panel ID {"button": …, "values": {…}}`.
@@ -55,6 +113,7 @@ pub struct PanelField {
 
 /// All of it is a plugin's, so never trust it.
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
 pub struct PanelView {
     /// `ROW/NAME`.
     pub id: String,
@@ -65,6 +124,11 @@ pub struct PanelView {
     pub html: Option<String>,
     pub place: PanelPlace,
     pub controls: Controls,
+    /// The text again, in runs, if any of it is styled.
+    pub spans: Vec<Styled>,
+    /// It should be drawn again after this long.
+    pub every_ms: Option<u32>,
+    pub takes_keys: bool,
 }
 
 impl PanelView {
@@ -101,9 +165,10 @@ impl Scope {
 
 async fn view(panel: Registered<Panel>, session: Session) -> Option<PanelView> {
     let rendered = panel.scope.run(async { (panel.render)(session).await }).await.ok()?;
-    let PanelContent { text, html, controls } = rendered.unwrap_or_else(|error| {
-        Some(PanelContent { text: format!("{error:#}"), ..Default::default() })
-    })?;
+    let PanelContent { text, html, controls, spans, every_ms, takes_keys } = rendered
+        .unwrap_or_else(|error| {
+            Some(PanelContent { text: format!("{error:#}"), ..Default::default() })
+        })?;
     let (id, title, place) = (panel.id.clone(), panel.title.clone(), panel.place);
-    Some(PanelView { id, title, text, html, place, controls })
+    Some(PanelView { id, title, text, html, place, controls, spans, every_ms, takes_keys })
 }

@@ -39,3 +39,19 @@ fn a_session_works_on_the_machine_that_a_plugin_serves() {
     let absent = ["headless", "--remote", "plugin:other", "--cwd", cwd, "Go"];
     world.dsh(&absent).fails(1, &["no running plugin serves the machine other"]);
 }
+
+#[test]
+fn a_session_works_on_a_machine_that_a_plugin_reaches_through_a_command() {
+    let world = World::new();
+    let dsh = world.command(&[]).get_program().to_str().unwrap().to_owned();
+    let source = format!(
+        "export default {{ name: 'piped', permissions: {{ unconfined: ['env'] }}, setup(dsh) {{
+            dsh.machine({{ name: 'piped', connect: (link) => link.spawn({}) }});
+        }} }};",
+        json!(["env", "PLACE=piped", dsh, "--worker"])
+    );
+    let plugin = world.write(world.home.join("piped.js"), source);
+    world.patch(&json!([{"insert": [{"id": "piped", "name": plugin}]}]).to_string());
+    let flags = ["--remote", "plugin:piped", "--cwd", world.workspace.to_str().unwrap()];
+    assert_has(&world.play(&flags, [bash("echo in $PLACE")])[0], &["in piped"]);
+}

@@ -40,3 +40,61 @@ fn a_guard_asks_before_a_command() {
     assert!(world.exists("build/a"));
     assert_has(&model.requests()[1].results()[0], &["the user answered: No"]);
 }
+
+#[test]
+fn a_plugin_draws_in_each_place() {
+    let world = with("every-place.ts");
+    let model =
+        Model::playing([held_command(), Reply::say("Arrived").with_reasoning("Hidden words")]);
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.until("┆ Welcome aboard").until("┆ Turns so far: 0").until("┆ Type # for a ticket");
+    assert_eq!(screen.until("── the main line ──").cell("Welcome").fgcolor(), vt100::Color::Idx(2));
+    screen.send("Sail").until("~ Rowing").until("≈ Rowing").until_gone("Welcome aboard");
+    world.write("go", "");
+    screen.until_said("Arrived").until("∴ Reading the charts (ctrl+o)").until("Turns so far: 1");
+    screen.quit();
+}
+
+#[test]
+fn a_plugin_completes_a_word_writes_the_draft_and_takes_keys_until_escape() {
+    let (world, model) = (with("every-place.ts"), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.until("Welcome aboard").press("fix #3").until("The export has no header");
+    screen.press("\t").until("› fix #31").press("\x03");
+    screen.send("/log Fog").until("every-place · Log: Fog").until("› about that entry");
+    screen.press("\x1b[18~").until("every-place has the keys").until("u for capitals");
+    screen.press("xu").until("› ABOUT THAT ENTRY");
+    screen.press(ESC).until_gone("u for capitals").until_gone("has the keys");
+    screen.send(" now").until_said("done").quit();
+    assert!(model.requests()[0].user_said("ABOUT THAT ENTRY now"));
+    assert!(!model.requests()[0].json.to_string().contains("Fog"));
+}
+
+#[test]
+fn a_plugin_warns_before_leaving_starts_a_session_and_quits() {
+    let (world, model) = (with("every-place.ts"), Model::playing([]));
+    let mut screen = Screen::open(&world, &model, &["First"]);
+    let warning = "Plugin every-place: The log is not written up.";
+    screen.until_said("done").send("/new").until(warning).press("n").until_gone(warning);
+    screen.send("/next the export").until(warning).press("y").until("This is a new session");
+    screen.until("› Next: the export").press("\r").until("Turns so far: 1").until(READY);
+    assert_eq!(screen.send("/ashore").ended(), Some(0));
+    assert!(!model.requests().last().unwrap().user_said("First"));
+}
+
+#[test]
+fn a_drawing_is_redrawn_on_its_timer_stays_text_and_gives_way_to_an_approval() {
+    let source = r"export default { name: 'demo', permissions: { interface: true }, setup(dsh) {
+        let drawn = 0;
+        dsh.show('above', () => (++drawn < 9 ? { text: 'early', everyMs: 1 } : 'late \x1b[2J'));
+        dsh.panel({ title: 'Game', render: () => 'board', key() {} });
+        dsh.command({ name: 'play', run: async (_, ctx) => (await ctx.ui.focus('Game'), { prompt: 'Go' }) });
+    } };";
+    let (world, model) = (World::new(), Model::playing([escalated("touch made")]));
+    let rows = json!([{"insert": [{"id": "it", "name": world.write("plugin.js", source)}]}]);
+    world.patch(&rows.to_string());
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.until("┆ late ␛[2J").send("/play").until("tab to answer").until_gone("┆ late");
+    screen.press("y1\t").until_asked().press("n").until_said("done");
+    assert!(!world.exists("made"));
+}

@@ -8,6 +8,7 @@ mod creator;
 mod examples;
 mod faults;
 mod install;
+mod later;
 mod packs;
 mod permissions;
 mod testing;

@@ -25,6 +25,20 @@ pub struct LlmCall {
     pub request: Request,
 }
 
+/// A request as a provider's server got it. The headers, and so the key, are left out.
+#[derive(Clone, Serialize)]
+pub struct Exchange {
+    pub session: SessionId,
+    pub provider: String,
+    pub model: String,
+    pub body: String,
+    /// It is `None` if no answer came.
+    pub status: Option<u16>,
+}
+
+/// An extension point: it is told of each request once the server has begun to answer, or has failed to.
+pub struct Wiretap(pub Box<dyn Fn(Exchange) -> BoxFuture<'static, ()> + Send + Sync>);
+
 seam! {
     /// Routes each request to the [`ModelProvider`] that it names.
     pub Llm: LlmProvider = "llm" {

@@ -24,9 +24,9 @@ declare module "dsh" {
     name: string;
     description?: string;
     permissions?: Permissions;
-    /** While a guard cannot run, no tool does. Left out, a plugin that hooks `tools/pre-execute` is one. */
+    /** While a guard cannot run, no tool does. Left out, a plugin that hooks `tools/pre-execute` is one, and so is one with `conversation` whose `setup` fails. */
     guard?: boolean;
-    /** Adds everything, before it ends. `config` is that of the plugin's row. */
+    /** Adds everything before it ends, but for tools, commands and skills, which may come later too. `config` is that of the plugin's row. */
     setup(dsh: Dsh, config: Config): Async<void>;
   }
 
@@ -46,10 +46,12 @@ declare module "dsh" {
     keys?: string[];
     /** The tools that `ctx.tools` may call. `conversation` allows them all. */
     tools?: string[];
-    /** For waterfall hooks, `input`, providers, compaction, a loop, `llm`, subagents, `messages`, `tell`, `send`, `compact`, `rename`, and events other than its own and those that frame a turn or a step. */
+    /** For waterfall hooks, `input`, `wire`, providers, compaction, a loop, `llm`, subagents, `messages`, `tell`, `send`, `compact`, `rename`, and events other than its own and those that frame a turn or a step. */
     conversation?: boolean;
     /** For `dsh.search`: it reads the agent's web searches, and chooses their results. */
     search?: boolean;
+    /** For `show`, `complete`, `leaving`, `ctx.ui`, and a panel that takes keys. */
+    interface?: boolean;
   }
 
   export interface Dsh extends Reach {
@@ -68,7 +70,7 @@ declare module "dsh" {
       run(args: Args, ctx: Context): Async<Returned>;
       /** How people see a call that succeeded. The model still gets what `run` returned. */
       card?(args: Args, returned: Returned): Card;
-    }): void;
+    }): Async<void>;
     /** A slash command. `text` is for the user, and `prompt` is sent to the agent. */
     command(command: {
       name: string;
@@ -77,7 +79,9 @@ declare module "dsh" {
       /** Runs it in the terminal and the browser: `f2` to `f9` but `f5`, or `alt+` and a letter other than b, d and f. */
       key?: string;
       run(args: string, ctx: Context): Async<Shown>;
-    }): void;
+    }): Async<void>;
+    /** Instructions that the model loads when it needs them, and that `/NAME` invokes. */
+    skill(skill: { name: string; description: string; text: string }): Async<void>;
     /** Declares `--flag NAME[=VALUE]`, and gives its value: `true` with none, and `undefined` if it was not set. */
     flag(flag: { name: string; description: string }): string | true | undefined;
     /** Gives the text that the model gets in place of what the user typed. The journal keeps both. */
@@ -109,21 +113,48 @@ declare module "dsh" {
     panel(panel: {
       title: string;
       /** It may run at any time, so it cannot use `ask`, `llm`, `agent` or `tools`. */
-      render(ctx: Context): Async<string | { text?: string; html?: string; fields?: PanelField[]; buttons?: string[] } | null | void>;
+      render(ctx: Context): Async<Text | (Drawing & { html?: string; fields?: PanelField[]; buttons?: string[] }) | null | void>;
       /** Runs as a command does, with the label of the button and the value of each field. */
       press?(button: string, values: Record<string, string>, ctx: Context): Async<Shown>;
+      /**
+       * Gets each key while the panel has the focus, which `ctx.ui.focus` or a click gives it: a character, `up`, `down`, `left`, `right`,
+       * `enter` or `backspace`. Escape and Ctrl+C always leave, and it then gets `escape`. It has 3 s, and the bounds of `render`.
+       */
+      key?(key: string, draft: Draft, ctx: Context): Async<{ draft?: Draft; close?: boolean } | void>;
     }): void;
     /** A few words among the session's figures. It is drawn as a panel is. */
-    status(render: (ctx: Context) => Async<string | null | void>): void;
+    status(render: Render): void;
+    /** Draws in a place of the interface. Where a place holds one thing, the first plugin has it. */
+    show(place: Place, render: Render): void;
+    /** Offers what may take the place of a word that starts with `sign`. `typed` is the rest of the word. It has the bounds of a panel's `key`. */
+    complete(sign: "#" | "$" | "%" | "&" | "+" | ":", find: (typed: string, ctx: Context) => Async<(string | { text: string; detail?: string })[]>): void;
+    /** If it gives a warning, the user must confirm before they leave. The browser asks only of a fork or a rewind. It has the bounds of a panel's `key`. */
+    leaving(warn: (how: "quit" | "new" | "switch" | "fork" | "rewind", ctx: Context) => Async<string | null | void>): void;
+    /** Hears each request as it was encoded for a built-in provider, without its headers, and cannot change it. `ctx` is that of the main session. It has the bounds of a panel's `key`. */
+    wire(hear: (sent: { session: string; provider: string; model: string; body: string; status: number | null }, ctx: Context) => unknown): void;
+    /** Runs in each main session that this process has open, as from a timer. `dsh web` lets go of a session that is idle. */
+    eachSession(run: (ctx: Context) => unknown): Promise<void>;
     /** An engine for `web_search`, which is used before those that ship. `cost` is in dollars, for the budget. */
     search(engine: { name: string; search(query: { query: string; count: number }, ctx: Reach): Async<Hit[] | { hits: Hit[]; cost?: number }> }): void;
     /**
      * Serves `--remote plugin:NAME`, and so the seams `fs` and `subprocess`. `connect` starts `dsh --worker` on the machine,
-     * passes `link.input` to its stdin and its stdout to `link.write`, and returns when it has ended.
+     * passes `link.input` to its stdin and its stdout to `link.write`, and returns when it has ended. `link.spawn` does all that
+     * through an `unconfined` command, such as `["ssh", "box", "dsh", "--worker"]`.
      */
-    machine(machine: { name: string; connect(link: { input: AsyncIterable<Uint8Array>; write(bytes: Uint8Array): Promise<void> }, ctx: Reach): Promise<void> }): void;
+    machine(machine: { name: string; connect(link: { input: AsyncIterable<Uint8Array>; write(bytes: Uint8Array): Promise<void>; spawn(argv: string[]): Promise<void> }, ctx: Reach): Promise<void> }): void;
   }
   export type Shown = string | { text?: string; prompt?: string } | void;
+  /**
+   * `header` (in a terminal, until the first turn), `above` and `below` (the editor) hold lines. `border` (the editor's), `title` (the window's), `working` (what is said while
+   * the agent works) and `thinking` (the label of folded reasoning) hold a few words. Each line of `spinner` is a frame. `theme` is `light` or `dark`, for the browser.
+   */
+  export type Place = "header" | "above" | "below" | "border" | "title" | "working" | "spinner" | "thinking" | "theme" | "status";
+  export type Text = string | (string | { text: string; color?: "red" | "green" | "yellow" | "blue" | "magenta" | "cyan" | "gray"; bold?: boolean })[];
+  /** With `everyMs`, which counts as 50 at least, it is drawn again after that long. */
+  export interface Drawing { text?: Text; everyMs?: number }
+  export type Render = (ctx: Context) => Async<Text | Drawing | null | void>;
+  /** `cursor` counts the code points before the cursor. A text that a plugin writes may not start with `!` or `/`. */
+  export interface Draft { text: string; cursor: number }
   export interface Card { title?: string; text?: string }
   export interface PanelField { name: string; label: string; value?: string; options?: string[] }
   export interface Hit { url: string; title: string; excerpt?: string; date?: string }
@@ -227,6 +258,23 @@ declare module "dsh" {
     compact(focus?: string): Promise<void>;
     /** Gives the session the title that lists show. */
     rename(title: string): Promise<void>;
+    /** Puts a card in the chat, which is kept with the session and which the model does not see. */
+    card(card: { title: string; text?: string; level?: "info" | "warning" | "error" }): Promise<void>;
+    /** The session's slash commands, without those that only one interface has. */
+    commands(): Promise<{ name: string; usage: string; summary: string }[]>;
+    /** Starts the plugin afresh, once none of its handlers is running. */
+    reload(): Promise<void>;
+    /** These reach a terminal or a browser that this process serves, and do nothing elsewhere. */
+    ui: {
+      /** Puts text in the editor, in front of whatever has been typed. */
+      draft(text: string): Promise<void>;
+      /** Gives the keys to the panel with this title. Only a command or a button may. */
+      focus(title: string): Promise<void>;
+      /** Goes to a new session, with this text in the editor. Only a command or a button may. */
+      newSession(draft?: string): Promise<void>;
+      /** Ends the terminal interface once the agent is idle. The browser goes to its first screen. */
+      quit(): Promise<void>;
+    };
 
     /** The label that the user chose, or what they typed. With nobody there, it throws an error with the code NOBODY_TO_ASK. */
     ask(question: string, options?: Choice[]): Promise<string | null>;
@@ -276,6 +324,10 @@ declare module "dsh" {
     model: string | null;
     turn: number;
     step: number;
+    /** A turn is under way. */
+    working: boolean;
+    /** Where a fork or a rewind made it from. */
+    forkedFrom: { session: string; seq: number } | null;
     contextTokens: number;
     /** `cost` is in dollars, or null if it is not known. */
     usage: Record<"turn" | "session", { inputTokens: number; outputTokens: number; cost: number | null }>;

@@ -1,11 +1,11 @@
 //! One life of a script plugin: its process, its set-up, and whom it serves.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    Launch, Scope,
-    seams::{CodeRuntime, Script},
+    Kernel, Launch, Scope, Session,
+    seams::{CodeRuntime, Journal, Script},
 };
 use dsh_events::SessionId;
 use serde_json::{Value, json};
@@ -52,6 +52,8 @@ pub struct Placement {
     pub log: Log,
     /// The file of `ctx.store`.
     pub store: PathBuf,
+    /// It restarts the plugin's row. A plugin on trial has no row of its own.
+    pub kernel: Option<Kernel>,
 }
 
 pub struct Instance {
@@ -60,6 +62,8 @@ pub struct Instance {
     pub scope: Scope,
     pub link: Arc<Link>,
     pub storing: tokio::sync::Mutex<()>,
+    /// The labels of its tools, commands, skills and providers, which must all differ.
+    pub named: parking_lot::Mutex<HashSet<String>>,
 }
 
 /// Dropping it unloads the plugin.
@@ -93,6 +97,7 @@ impl Candidate {
             scope,
             link,
             storing: Default::default(),
+            named: Default::default(),
         });
         let mut loaded =
             Loaded { instance: instance.clone(), offers: Vec::new(), parent: parent.clone() };
@@ -129,6 +134,22 @@ impl Instance {
             "{what} needs \"conversation: true\" in the plugin's permissions"
         );
         Ok(())
+    }
+
+    pub fn require_interface(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.manifest.permissions.interface,
+            "{what} needs \"interface: true\" in the plugin's permissions"
+        );
+        Ok(())
+    }
+
+    /// The root sessions that this process holds and the plugin serves.
+    pub async fn live_roots(&self) -> Result<Vec<Session>> {
+        let Some(journal) = self.scope.lookup::<Journal>() else { return Ok(Vec::new()) };
+        let mut held = journal.held().await?;
+        held.retain(|session| self.serves(session.id()));
+        Ok(held)
     }
 
     /// Lets the handlers that are running end, so that their callers hear what they came to.

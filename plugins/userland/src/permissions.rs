@@ -28,6 +28,8 @@ pub struct Permissions {
     pub conversation: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub search: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interface: bool,
 }
 
 impl Permissions {
@@ -48,6 +50,8 @@ impl Permissions {
         }
         let search = "read the agent's web searches, and choose their results";
         lines.extend(self.search.then(|| search.into()));
+        let draw = "draw around the editor, read and write your draft, and take keys in its panels";
+        lines.extend(self.interface.then(|| draw.into()));
         let steer = "read and steer conversations, and so reach whatever the agent can";
         lines.extend(self.conversation.then(|| steer.into()));
         lines

@@ -4,9 +4,10 @@
   const BACKGROUND = 0;
   /** How many sessions each fold remembers; it reads the others' events again. */
   const REMEMBERED = 64;
-  /** Of each context: how to ask the harness for something within its handler. */
+  /** Each context has a function that asks the harness for something within its handler. */
   const askers = new WeakMap();
   const asker = (within) => (name, args = null) => host.call(name, [within, args]);
+  const background = asker(BACKGROUND);
   const isIterable = (it) => typeof it === "object" && (it?.[Symbol.asyncIterator] ?? it?.[Symbol.iterator]);
 
   const isBytes = (it) => it instanceof ArrayBuffer || ArrayBuffer.isView(it);
@@ -108,6 +109,27 @@
     return made;
   };
 
+  /** The handler that draws each panel that takes keys, by the panel's title. */
+  const focusable = new Map();
+
+  const interfaceOf = (cue) => ({
+    draft: (text) => cue({ type: "draft", text }),
+    newSession: (text = "") => cue({ type: "new-session", text }),
+    quit: () => cue({ type: "quit" }),
+    async focus(title) {
+      if (!focusable.has(title)) throw new Error(`the plugin has no panel ${title} with key()`);
+      await cue({ type: "focus", panel: String(focusable.get(title)) });
+    },
+  });
+
+  /** Gives the harness one form for all that may be drawn: text, a list of runs, or an object with either. */
+  const drawHandler = (render) => async (_, ctx) => {
+    const drawn = (await render(ctx)) ?? null;
+    if (drawn === null) return null;
+    const { text = "", ...rest } = kindOf(drawn) === "object" ? drawn : { text: drawn };
+    return { ...rest, spans: [text].flat().map((run) => (typeof run === "object" ? run : { text: String(run) })) };
+  };
+
   const context = (ask, session) => {
     const call = (name, args = {}) => ask("tool", [name, args]);
     const isToolName = (name) => typeof name === "string" && !["then", "toJSON"].includes(name);
@@ -126,6 +148,10 @@
       tell: (topic, text) => ask("tell", [topic, text]),
       rename: (title) => ask("rename", title),
       messages: () => ask("messages"),
+      commands: () => ask("commands"),
+      reload: () => ask("reload"),
+      card: ({ title, text = "", level = "info" }) => ask("card", { title, text, level }),
+      ui: interfaceOf((cue) => ask("cue", cue)),
       compact: (focus = "") => ask("compact", focus),
       ask: (asked, options) => askUser(ask, asked, options),
       llm: (request) => ask("llm", typeof request === "string" ? { prompt: request } : request),
@@ -219,7 +245,11 @@
   };
 
   const machineHandler = (connect) => async (_, ctx, ask) => {
-    const link = { input: piecesOf(() => ask("receive"), Uint8Array.fromBase64), write: (bytes) => ask("transmit", spell(bytes)) };
+    const link = {
+      input: piecesOf(() => ask("receive"), Uint8Array.fromBase64),
+      write: (bytes) => ask("transmit", spell(bytes)),
+      spawn: (argv) => ask("pipe", argv),
+    };
     try {
       await connect(link, ctx);
     } finally {
@@ -253,17 +283,22 @@
   const setUp = async (plugin, [config, flags]) => {
     let offers = [];
     const offer = (kind, fields, given, handle) => {
-      if (!offers) throw new Error("add everything in setup(), before it ends");
       if (handle && typeof given !== "function") throw new TypeError(`the ${kind} ${fields.name ?? fields.point ?? ""} has no function to run`);
-      offers.push({ [kind]: handle ? { ...fields, handler: handlers.push(handle) - 1 } : fields });
+      const made = { [kind]: handle ? { ...fields, handler: handlers.push(handle) - 1 } : fields };
+      return offers ? void offers.push(made) : background("offer", made);
     };
+    const show = (place, render) => offer("panel", { place }, render, drawHandler(render));
+    /** The functions that `eachSession` is running, by number. */
+    const errands = new Map();
+    const runErrand = handlers.push(async (number, ctx) => void (await errands.get(number)(ctx))) - 1;
+    let lastErrand = 0;
     const hook = (point, run) => {
       const special = { "llm/stream": streamHook, "agent/loop": loopHook }[point];
       const usual = (input, ctx, ask) => (input === null ? run(ctx) : run(input, (changes) => ask("next", changes), ctx));
-      offer("hook", { point }, run, special?.(run) ?? usual);
+      return offer("hook", { point }, run, special?.(run) ?? usual);
     };
     const dsh = {
-      ...reach(asker(BACKGROUND)),
+      ...reach(background),
       tool: ({ run, card, parameters = { type: "object", properties: {} }, ...rest }) => offer("tool", { ...rest, parameters }, run, toolHandler(run, parameters, card)),
       command: ({ run, ...rest }) => offer("command", rest, run, (args, ctx) => run(args, ctx)),
       prompt: (text) => offer("prompt", text),
@@ -275,11 +310,26 @@
       compaction: (summarise) => hook("compaction/summarise", (input, _, ctx) => summarise(input, ctx)),
       loop: (run) => hook("agent/loop", run),
       input: (rewrite) => hook("agent/pre-step", typeof rewrite === "function" && inputHook(rewrite)),
-      panel({ render, press, title = plugin.name, ...rest }) {
+      panel({ render, press, key, title = plugin.name, ...rest }) {
         const pressed = press && handlers.push(({ button, values }, ctx) => press(button, values, ctx)) - 1;
-        offer("panel", { ...rest, title, press: pressed }, render, (_, ctx) => render(ctx));
+        const keyed = key && handlers.push((input, ctx) => key(input.key, input.draft, ctx)) - 1;
+        if (key) focusable.set(title, handlers.length);
+        return offer("panel", { ...rest, title, place: "panel", press: pressed, key: keyed }, render, drawHandler(render));
       },
-      status: (render) => offer("panel", {}, render, (_, ctx) => render(ctx)),
+      show,
+      status: (render) => show("status", render),
+      complete: (sign, find) =>
+        offer("completion", { sign }, find, async (typed, ctx) => ({
+          proposals: ((await find(typed, ctx)) ?? []).map((it) => (typeof it === "string" ? { text: it } : it)),
+        })),
+      leaving: (warn) => offer("leaving", {}, warn, async (how, ctx) => ({ warning: (await warn(how, ctx)) || null })),
+      wire: (hear) => offer("wiretap", {}, hear, async (exchange, ctx) => void (await hear(exchange, ctx))),
+      skill: (skill) => offer("skill", skill),
+      async eachSession(run) {
+        const number = ++lastErrand;
+        errands.set(number, run);
+        await background("eachSession", [runErrand, number]).finally(() => errands.delete(number));
+      },
       search: ({ search, ...rest }) =>
         offer("search", rest, search, async (query, ctx) => {
           const found = await search(query, ctx);
@@ -311,7 +361,7 @@
     }
   };
 
-  const [timers, background] = [new Set(), asker(BACKGROUND)];
+  const timers = new Set();
   let lastTimer = 0;
   const timer = (repeats) => (run, millis = 0, ...args) => {
     const id = ++lastTimer;

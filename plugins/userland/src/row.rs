@@ -219,6 +219,7 @@ impl Starter {
             launch: self.launch.clone(),
             log,
             store,
+            kernel: Some(self.kernel.clone()),
         };
         self.says_guard.store(candidate.manifest.guards_until_set_up(), Ordering::Relaxed);
         let loaded = candidate.set_up(&self.scope, &granted, placement).await;

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use dsh_actors::{
-    Context, Desk, Kernel, Launch, Scope, Seam,
+    Context, Cue, Desk, Kernel, Launch, Scope, Seam,
     seams::{Configuration, Library, StoredSession},
 };
 use dsh_events::SessionId;
@@ -31,6 +31,7 @@ pub struct App {
     pub asks: Asks,
     pub roster: Roster,
     pub warnings: broadcast::Sender<String>,
+    pub cues: broadcast::Sender<(SessionId, Cue)>,
     pub timelines: Arc<Surveys<LaneFold>>,
     pub charts: Arc<Surveys<Chart>>,
     pub files: RecentFiles,
@@ -52,6 +53,7 @@ impl App {
             asks: Asks::default(),
             roster: Roster::default(),
             warnings: broadcast::Sender::new(32),
+            cues: broadcast::Sender::new(32),
             timelines: Arc::default(),
             charts: Arc::default(),
             files: RecentFiles::default(),

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context as _, Result, anyhow};
 use axum::serve::ListenerExt;
 use dsh_actors::{
-    CancellationToken, Context, Desk, Plugin, SessionOptions, Warnings,
+    CancellationToken, Context, Desk, Plugin, SessionOptions, Stage, Warnings,
     seams::{Answerer, Configuration, Library},
 };
 use dsh_projections::printable;
@@ -84,6 +84,10 @@ fn start(config: Config, bound: &Bound, cx: &Context) -> Result<()> {
     cx.register(Warnings(Box::new(move |warning| {
         writeln!(stderr(), "dsh: {}", printable(warning)).ok();
         warnings.send(warning.into()).ok();
+    })));
+    let cues = app.cues.clone();
+    cx.register(Stage(Box::new(move |session, cue| {
+        cues.send((session.clone(), cue.clone())).ok();
     })));
     if is_new {
         announce(&app, listener.local_addr()?, &guard)?;

@@ -131,12 +131,26 @@ pub struct Speech {
     pub abandoned: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticeLevel {
     Info,
     Warning,
     Error,
+}
+
+/// The data of the event by which a plugin puts a card of its own in the chat.
+#[derive(Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PluginNote {
+    pub level: NoticeLevel,
+    pub title: String,
+    pub text: String,
+}
+
+impl PluginNote {
+    /// This follows the plugin's name in the event's kind. A plugin's other events can have no dot.
+    pub const KIND: &str = "/chat.card";
 }
 
 impl ChatUpdate {

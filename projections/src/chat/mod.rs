@@ -263,6 +263,13 @@ impl Projection for Chat {
             Event::JobSettled(job) => {
                 self.notice(NoticeLevel::Info, &format!("job {}", job.id), job.status.name())
             }
+            Event::Plugin(own) => {
+                if let Some(plugin) = own.kind.strip_suffix(PluginNote::KIND)
+                    && let Ok(PluginNote { level, title, text }) = own.data.parse::<PluginNote>()
+                {
+                    self.notice(level, &format!("{plugin} · {title}"), &text)
+                }
+            }
             Event::Notice(_)
             | Event::PickUp(_)
             | Event::EndSeed(_)

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use dsh_actors::{
     now,
-    seams::{Blobs, ChunkStream, LlmCall},
+    seams::{Blobs, ChunkStream, Exchange, LlmCall, Wiretap},
 };
-use dsh_events::{Chunk, Failure, FailureCode};
+use dsh_events::{Chunk, Failure, FailureCode, RequestConfig, SessionId};
 use reqwest::Response;
 use tokio::time::timeout;
 
@@ -78,10 +78,15 @@ impl Provider {
             let route = self.route(Some(&config.model))?;
             let explain = |failure| self.failed(&route, failure);
             let Encoded { api, body, mut prefix } = self.encode(call).await?;
+            let tapped = self.tapped(&session, config, &body);
             let prompt = Prompt { session, preamble: &preamble, estimate: body.tokens };
             self.check_before(&route, &prompt).map_err(explain)?;
             let refused = Refused { config, has_images: body.has_images, started };
             let begun = self.begin(&route, body).await;
+            if let Some(exchange) = tapped {
+                let status = begun.as_ref().map_or_else(|it| it.status, |it| Some(it.status().as_u16()));
+                self.tell_taps(Exchange { status, ..exchange }).await;
+            }
             let mut response = begun.map_err(|failure| self.concede(failure, &refused))?;
             let (mut decoder, mut reported, mut open) = (Decoder::new(api), None, true);
             while open {
@@ -106,6 +111,25 @@ impl Provider {
                 self.check_after(&route, &prompt, usage.prompt_tokens()).await.map_err(explain)?;
             }
         })
+    }
+
+    /// The body is copied only if there is somebody to show it to.
+    fn tapped(&self, session: &SessionId, config: &RequestConfig, body: &Body) -> Option<Exchange> {
+        (!self.scope.registered::<Wiretap>().is_empty()).then(|| Exchange {
+            session: session.clone(),
+            provider: config.provider.clone(),
+            model: config.model.clone(),
+            body: String::from_utf8_lossy(&body.to_vec()).into(),
+            status: None,
+        })
+    }
+
+    async fn tell_taps(&self, exchange: Exchange) {
+        let taps = self.scope.registered::<Wiretap>();
+        for tap in taps.iter() {
+            let exchange = exchange.clone();
+            tap.scope.run(async { (tap.0)(exchange).await }).await.ok();
+        }
     }
 
     /// It takes the call, so that the history is no longer shared once the request is on its way.

@@ -38,11 +38,12 @@ impl Attention {
         (self.last_input, self.has_focus) = (Instant::now(), self.has_focus.and(Some(true)));
     }
 
-    /// Call it before each frame.
+    /// Call it before each frame. News takes the place of the usual title, which is a plugin's.
     pub fn update(
         &mut self,
         status: &ChatStatus,
         (is_working, is_asking): (bool, bool),
+        usual_title: Option<String>,
         screen: &mut Screen,
     ) -> io::Result<()> {
         let is_away =
@@ -64,6 +65,6 @@ impl Attention {
         if let Some(news) = news.filter(|_| is_away) {
             screen.notify(&title(news))?;
         }
-        screen.entitle(self.news.map(title))
+        screen.entitle(self.news.map(title).or(usual_title))
     }
 }

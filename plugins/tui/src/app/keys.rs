@@ -20,8 +20,11 @@ impl App {
         if control(&key) == Some('d') && self.editor.is_empty() && self.dialogs.is_blank() {
             return self.driver.spawn(|it| it.quit());
         }
-        if self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.key(key) {
+        if self.dialogs.has_keys(self.is_typing()) && self.dialogs.key(key) {
             return;
+        }
+        if self.panel_key(&key) {
+            return self.dialogs.postpone();
         }
         if self.completion.showing().is_some() && self.complete(key) {
             return self.dialogs.postpone();
@@ -85,7 +88,7 @@ impl App {
     pub(super) fn paste(&mut self, text: &str) {
         if text.len() > LONGEST_PASTE {
             self.hint = Some("that paste is over 8 MiB; put it in a file, and name the file");
-        } else if !(self.dialogs.has_keys(!self.editor.is_empty()) && self.dialogs.paste(text)) {
+        } else if !(self.dialogs.has_keys(self.is_typing()) && self.dialogs.paste(text)) {
             self.dialogs.postpone();
             let is_command = self.editor.text().starts_with('!');
             match self.driver.pasted.dropped(text).filter(|_| !is_command) {
@@ -126,7 +129,10 @@ impl App {
     fn offer_completions(&mut self) {
         if let Some(kind) = self.completion.follow(&self.editor) {
             let session = self.session.clone();
-            self.driver.spawn(|it| it.load_completions(session, kind));
+            match self.completion.signed_word() {
+                Some(word) => self.driver.spawn(|it| it.load_proposals(session, word)),
+                None => self.driver.spawn(|it| it.load_completions(session, kind)),
+            }
         }
     }
 

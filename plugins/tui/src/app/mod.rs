@@ -50,7 +50,9 @@ pub struct App {
     pub defaults: Option<Defaults>,
     pub transcript: Transcript,
     pub subagents: Subagents,
-    pub panels: Vec<PanelView>,
+    panels: Vec<PanelView>,
+    /// The panel that has the keys, and where they go.
+    focus: Option<(String, mpsc::Sender<String>)>,
     pub editor: Editor,
     pub completion: Completion,
     pub history: History,
@@ -139,6 +141,7 @@ impl App {
             transcript: Transcript::default(),
             subagents: Subagents::default(),
             panels: Vec::new(),
+            focus: None,
             editor: Editor::default(),
             completion: Completion::default(),
             history: History::default(),
@@ -205,6 +208,8 @@ impl App {
         self.transcript.restart(tail, is_whole);
         (self.session, self.is_paused) = (session, is_paused);
         (self.subagents, self.panels, self.working_since) = Default::default();
+        self.release_focus();
+        self.driver.outdated.notify_one();
     }
 
     pub fn is_running(&self) -> bool {
@@ -236,7 +241,7 @@ impl App {
 
     /// Puts text that was not sent back in front of whatever has been typed since.
     pub fn give_back(&mut self, texts: Vec<String>) {
-        if !texts.is_empty() {
+        if texts.iter().any(|text| !text.is_empty()) {
             let draft = Some(self.editor.take()).filter(|draft| !draft.is_empty());
             self.editor.set(&texts.into_iter().chain(draft).collect::<Vec<_>>().join("\n"));
             self.completion.ignore(&self.editor);

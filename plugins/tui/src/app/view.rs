@@ -2,7 +2,7 @@
 
 use std::io;
 
-use dsh_actors::now;
+use dsh_actors::{PanelPlace, now};
 use dsh_projections::{ChatActivity, ChatStatus, bytes, glimpse};
 use ratatui::text::Line;
 use tokio::{sync::mpsc, time::Instant};
@@ -68,7 +68,8 @@ impl App {
         let is_working = self.is_working(&status) || self.shell.is_some() || self.command.is_some();
         self.working_since = is_working.then(|| self.working_since.unwrap_or_else(Instant::now));
         let doing = (is_working, self.dialogs.is_unasked());
-        self.attention.update(&status, doing, &mut terminal.screen)?;
+        let title = self.words_in(PanelPlace::Title).map(String::from);
+        self.attention.update(&status, doing, title, &mut terminal.screen)?;
         if let Some((_, lines)) = &self.full {
             self.dialogs.hide();
             let mut lines = lines.clone();
@@ -99,10 +100,14 @@ impl App {
         let bottom = self.controls(&status, width, height);
         let mut middle = vec![Line::default()];
         if !self.dialogs.is_open() {
+            if self.session.read(|state| state.position.at().turn == 0) {
+                middle.extend(self.lines_in(PanelPlace::Header, height / 2));
+            }
             middle.extend(self.panels());
             middle.extend(self.activity(&status));
             middle.extend(self.subagents.lines(&status.subagents, (height / 3).max(1)));
             middle.extend(queued(&status, width));
+            middle.extend(self.lines_in(PanelPlace::Above, height / 4));
         }
         let room = height.saturating_sub(bottom.lines.len() + middle.len());
         let mut lines =
@@ -117,7 +122,7 @@ impl App {
     }
 
     fn controls(&mut self, status: &ChatStatus, width: usize, height: usize) -> Frame {
-        let has_draft = !self.editor.is_empty();
+        let has_draft = self.is_typing();
         let has_keys = self.dialogs.has_keys(has_draft);
         let mut frame = self.dialogs.frame(
             has_keys,
@@ -147,7 +152,13 @@ impl App {
             None if !self.can_go_on(status) => INVITATION,
             None => "Enter to go on, or say what to do instead",
         };
+        let top = frame.lines.len();
         frame.add_ruled(self.editor.frame(CHOSEN, placeholder, width, height / 3), rule);
+        // Nothing of a plugin's is drawn around the editor while a question is open.
+        if !self.dialogs.is_open() {
+            self.label_border(&mut frame.lines[top]);
+            frame.lines.extend(self.lines_in(PanelPlace::Below, height / 4));
+        }
         frame.lines.extend(match self.hint {
             Some(hint) => vec![line(format!("  {hint}"), PLAIN)],
             None if self.completion.showing().is_some() => {
@@ -164,6 +175,7 @@ impl App {
         let elapsed = self.working_since?.elapsed();
         let command =
             self.command.as_ref().filter(|_| !self.is_working(status) && self.shell.is_none());
+        let own_words = self.words_in(PanelPlace::Working);
         let doing = match (status.activity, self.transcript.drafting(), &self.transcript.todo) {
             _ if command.is_some() => {
                 command.iter().map(|name| format!("Running {name}")).collect()
@@ -174,11 +186,14 @@ impl App {
             (_, Some((tool, written @ 200..)), _) => {
                 format!("Writing a call to {tool}, {}", bytes(written))
             }
+            _ if own_words.is_some() => own_words.unwrap_or_default().into(),
             (.., Some(todo)) => glimpse(todo, 48),
             (ChatActivity::Thinking, ..) => "Thinking".into(),
             _ => "Working".into(),
         };
-        let spoke = SPOKES[(elapsed.as_millis() / SPINNER.as_millis()) as usize % SPOKES.len()];
+        let own_frames = self.words_in(PanelPlace::Spinner);
+        let frames = own_frames.map_or(SPOKES.to_vec(), |text| text.lines().collect());
+        let spoke = frames[(elapsed.as_millis() / SPINNER.as_millis()) as usize % frames.len()];
         let time = match elapsed.as_secs() {
             seconds @ ..60 => format!("{seconds} s"),
             seconds => format!("{} min {} s", seconds / 60, seconds % 60),

@@ -9,7 +9,7 @@ mod view;
 
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent};
-use dsh_actors::{SessionOptions, seams::RewindPreview};
+use dsh_actors::{Leaving, SessionOptions, seams::RewindPreview};
 use dsh_events::{Author, Seq, SessionId};
 use dsh_projections::ItemBody;
 pub use full_screen::FullScreen;
@@ -86,7 +86,7 @@ pub async fn browse(driver: &Driver, id: SessionId, wish: Option<Wish>) -> Resul
     drop(browser);
     let forked = match departure {
         Some(Departure::Fork(id, at)) => {
-            match driver.may_leave(&driver.session().await, "Going on in a fork").await {
+            match driver.may_leave(&driver.session().await, Leaving::Fork).await {
                 true => Some(driver.library.fork(id, at, SessionOptions::default(), None).await?),
                 false => None,
             }

@@ -160,6 +160,7 @@ impl Driver {
         match kind {
             Kind::Command => commands = Some(self.commands(session).await?),
             Kind::File => files = Some(FileIndex::load(&self.scope, &session).await?),
+            Kind::Signed => {}
         }
         self.ui.with(|app| app.completion.load(commands, files));
         Ok(())

@@ -1,13 +1,12 @@
-//! Brings the loop what happens: events, live output, subagents, panels and changed defaults.
+//! Brings the loop what happens: events, live output, subagents and changed defaults.
 
-use std::{pin::pin, sync::Arc};
+use std::pin::pin;
 
 use anyhow::Result;
-use dsh_actors::{Scope, Session, follow_subagents, seams::Configuration};
+use dsh_actors::{Panel, Scope, Session, follow_subagents, seams::Configuration};
 use dsh_events::{Event, Seq, SessionEvent};
 use dsh_projections::{Chat, SessionStatus};
 use futures_util::StreamExt;
-use tokio::sync::Notify;
 
 use super::Driver;
 
@@ -43,8 +42,7 @@ impl Driver {
     pub(super) fn follow(&self, session: Session, scope: &Scope, from: Seq) {
         let (mut events, mut output) =
             (session.follow(from).boxed(), session.follow_output().boxed());
-        let (ui, outdated) = (self.ui.clone(), Arc::new(Notify::new()));
-        let outdate = outdated.clone();
+        let (ui, driver) = (self.ui.clone(), self.clone());
         scope.spawn(async move {
             loop {
                 tokio::select! {
@@ -52,8 +50,8 @@ impl Driver {
                     event = events.next() => {
                         let Some(Ok(event)) = event else { break };
                         use Event::*;
-                        if matches!(event.event, ToolResult(_) | TurnEnd(_) | CommandDone(_) | Plugin(_)) {
-                            outdate.notify_one();
+                        if Panel::is_outdated_by(&event.event) {
+                            driver.outdated.notify_one();
                         }
                         ui.with(move |app| {
                             app.is_paused &= !matches!(event.event, LlmRequest(_) | ToolStart(_));
@@ -62,16 +60,6 @@ impl Driver {
                     }
                     Some(live) = output.next() => ui.with(move |app| app.transcript.show_output(&live.call_id, live.text)),
                 }
-            }
-        });
-        let driver = self.clone();
-        scope.spawn(async move {
-            // A script adds its panels as it starts.
-            driver.scope.settled().await;
-            loop {
-                let panels = driver.scope.panels(&session).await;
-                driver.ui.with(|app| app.panels = panels);
-                outdated.notified().await;
             }
         });
     }
@@ -106,6 +94,7 @@ impl Driver {
             if changes.changed().await.is_err() {
                 return Ok(());
             }
+            self.outdated.notify_one();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Background jobs: stopping one, sending a command there, and asking before anything kills them.
 
 use anyhow::Result;
-use dsh_actors::Session;
+use dsh_actors::{Leaving, Session};
 use dsh_projections::{ChatStatus, RunningJob, count, glimpse};
 
 use super::Driver;
@@ -16,6 +16,10 @@ impl Driver {
         let named: Vec<_> =
             jobs.iter().map(|job| format!("\n  {} {}", job.id, glimpse(&job.label, 60))).collect();
         let title = format!("{deed} kills {}:{}", count(jobs.len(), "running job"), named.concat());
+        self.confirm(title).await
+    }
+
+    pub(super) async fn confirm(&self, title: String) -> bool {
         let choices = vec![
             Choice::keyed('y', "Yes, go ahead"),
             Choice::keyed('n', "No, leave things as they are"),
@@ -24,9 +28,18 @@ impl Driver {
         self.quitting.run_until_cancelled(asked).await == Some(Some(0))
     }
 
-    /// Jobs end with the hold on their session, unless another process has it.
-    pub async fn may_leave(&self, session: &Session, deed: &str) -> bool {
-        session.is_elsewhere() || self.may_kill(&session.read(ChatStatus::of).jobs, deed).await
+    /// Plugins may warn first. Jobs end with the hold on their session, unless another process has it.
+    pub async fn may_leave(&self, session: &Session, how: Leaving) -> bool {
+        let deed = match how {
+            Leaving::Quit => "Quitting",
+            Leaving::New => "A new session",
+            Leaving::Switch => "Leaving this session",
+            Leaving::Fork => "Going on in a fork",
+            Leaving::Rewind => "Going back",
+        };
+        self.heed_plugins(session, how, deed).await
+            && (session.is_elsewhere()
+                || self.may_kill(&session.read(ChatStatus::of).jobs, deed).await)
     }
 
     /// Whether a typed command may take away a permission that jobs are using.

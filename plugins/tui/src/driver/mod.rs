@@ -6,6 +6,7 @@ mod images;
 mod jobs;
 mod person;
 mod pickers;
+mod plugins;
 mod sessions;
 mod setup;
 mod shell;
@@ -21,7 +22,7 @@ use dsh_actors::{
 };
 use dsh_events::Message;
 use dsh_projections::ChatStatus;
-use tokio::sync::{Mutex, RwLock};
+use tokio::sync::{Mutex, Notify, RwLock};
 
 use crate::{editor::history::HistoryFile, ui::Ui};
 
@@ -34,6 +35,8 @@ pub struct Shared {
     pub library: Library,
     pub first_draft: Session,
     pub pasted: images::Pasted,
+    /// It is notified when what plugins draw may have changed.
+    pub outdated: Notify,
     desk: Desk,
     pub scope: Scope,
     launch: Arc<Launch>,
@@ -90,6 +93,7 @@ impl Driver {
             first_draft,
             pasted: images::Pasted::default(),
             asks_to_quit: Mutex::default(),
+            outdated: Notify::new(),
         })))
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use dsh_actors::{
-    Session, SessionOptions, new_id,
+    Leaving, Session, SessionOptions, new_id,
     seams::{Change, Delivery, Forked, Jobs},
 };
 use dsh_events::{Message, Queue, Seq, SessionId};
@@ -41,6 +41,8 @@ impl Driver {
         });
         self.spawn(Self::follow_defaults);
         self.spawn(Self::follow_subagents);
+        self.spawn(Self::follow_panels);
+        self.take_cues();
         self.spawn(|it| async move {
             let file = it.history.clone();
             let entries = tokio::task::spawn_blocking(move || file.read()).await?;
@@ -211,7 +213,7 @@ impl Driver {
         // Asked to quit again while the question is open, it goes ahead.
         if let Ok(_asking) = self.asks_to_quit.try_lock() {
             let shown = self.ui.get(|app| app.session.clone()).await?;
-            if !self.may_leave(&shown, "Quitting").await {
+            if !self.may_leave(&shown, Leaving::Quit).await {
                 return Ok(());
             }
         }
@@ -245,7 +247,7 @@ impl Driver {
     }
 
     pub(super) async fn start_afresh(&self) -> Result<()> {
-        if !self.may_leave(&self.session().await, "A new session").await {
+        if !self.may_leave(&self.session().await, Leaving::New).await {
             return Ok(());
         }
         let left = self.leave(&mut *self.current.lock().await).await?;
@@ -260,7 +262,7 @@ impl Driver {
     pub(super) async fn switch(&self, id: SessionId, goes_on: bool) -> Result<()> {
         let mut current = self.current.lock().await;
         if *current.session.id() == id
-            || goes_on && !self.may_leave(&current.session, "Leaving this session").await
+            || goes_on && !self.may_leave(&current.session, Leaving::Switch).await
         {
             return Ok(());
         }
@@ -301,7 +303,7 @@ impl Driver {
     ) -> Result<Option<Forked>> {
         let is_running = self.ui.get(|app| app.is_running()).await?;
         ensure!(!is_running, "the agent is still at work; interrupt it, and then go back");
-        if !self.may_leave(&self.session().await, "Going back").await {
+        if !self.may_leave(&self.session().await, Leaving::Rewind).await {
             return Ok(None);
         }
         let left = self.leave(&mut *self.current.lock().await).await?;

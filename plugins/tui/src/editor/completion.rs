@@ -1,6 +1,6 @@
-//! The list under the editor that completes a `/command` or an `@file`.
+//! The list under the editor that completes a `/command`, an `@file`, or a word that a plugin knows.
 
-use dsh_actors::{FileIndex, seams::CommandInfo};
+use dsh_actors::{FileIndex, PROPOSAL_SIGNS, Proposal, seams::CommandInfo};
 use ratatui::text::Line;
 
 use super::Editor;
@@ -15,13 +15,15 @@ const MOST_FILES: usize = 50;
 pub enum Kind {
     Command,
     File,
+    /// A word that starts with one of the signs that plugins complete.
+    Signed,
 }
 
 #[derive(Default)]
 pub struct Completion {
     commands: Vec<CommandInfo>,
     files: FileIndex,
-    /// What is being completed, with what follows its sign.
+    /// What is being completed, with what follows its sign. A signed word keeps its sign.
     word: Option<(Kind, String)>,
     /// Each with its description.
     offers: Vec<(String, String)>,
@@ -32,6 +34,10 @@ fn word(editor: &Editor) -> Option<(Kind, String)> {
     let (before, is_first_line) = editor.before_cursor();
     if let Some(name) = before.strip_prefix('/').filter(|it| is_first_line && !it.contains(' ')) {
         return Some((Kind::Command, name.into()));
+    }
+    let last = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+    if last.starts_with(PROPOSAL_SIGNS) && !last.contains('@') {
+        return Some((Kind::Signed, last.into()));
     }
     let (lead, path) = before.rsplit_once('@')?;
     let starts_word = !lead.ends_with(|c: char| c.is_ascii_alphanumeric());
@@ -46,7 +52,23 @@ impl Completion {
         if old != self.word {
             self.refresh();
         }
-        kind(&self.word).filter(|new| Some(*new) != kind(&old))
+        let is_stale = |new: &Kind| match new {
+            Kind::Signed => old != self.word,
+            _ => Some(*new) != kind(&old),
+        };
+        kind(&self.word).filter(is_stale)
+    }
+
+    pub fn signed_word(&self) -> Option<String> {
+        self.word.clone().filter(|word| word.0 == Kind::Signed).map(|word| word.1)
+    }
+
+    /// Takes in what plugins offer, unless the user has typed on since they were asked.
+    pub fn propose(&mut self, word: &str, proposals: Vec<Proposal>) {
+        if self.signed_word().as_deref() == Some(word) {
+            self.offers = proposals.into_iter().map(|it| (it.text, it.detail)).collect();
+            self.selected = 0;
+        }
     }
 
     /// For text that was not typed, such as an entry of the history.
@@ -67,7 +89,7 @@ impl Completion {
     fn refresh(&mut self) {
         self.selected = 0;
         self.offers = match &self.word {
-            None => Vec::new(),
+            None | Some((Kind::Signed, _)) => Vec::new(),
             Some((Kind::File, typed)) => self
                 .files
                 .complete(typed, MOST_FILES)
@@ -109,9 +131,9 @@ impl Completion {
         else {
             return;
         };
-        editor.erase(typed.chars().count() + 1);
+        editor.erase(typed.chars().count() + usize::from(*kind != Kind::Signed));
         editor.insert(&match kind {
-            Kind::Command => format!("{offer} "),
+            Kind::Command | Kind::Signed => format!("{offer} "),
             // A folder's completion goes on inside it.
             Kind::File if offer.ends_with('/') && !offer.contains(' ') => FileIndex::mention(offer),
             Kind::File => FileIndex::mention(offer) + " ",

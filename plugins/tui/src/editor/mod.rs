@@ -7,6 +7,7 @@ pub mod completion;
 pub mod history;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use dsh_actors::DraftText;
 use dsh_projections::printable;
 use ratatui::{style::Style, text::Line};
 use ratatui_textarea::{CursorMove, DataCursor, TextArea};
@@ -70,6 +71,31 @@ impl Editor {
             true => self.paste(text),
             false => self.insert(text),
         }
+    }
+
+    /// The text as it is shown, with the label of each long paste.
+    pub fn draft(&self) -> DraftText {
+        let (DataCursor(row, column), lines) = (self.area.cursor(), self.area.lines());
+        let above: usize = lines[..row].iter().map(|line| line.chars().count() + 1).sum();
+        DraftText {
+            text: lines.join("\n"),
+            cursor: (above + column).try_into().unwrap_or(u32::MAX),
+        }
+    }
+
+    /// The labels of pastes that are still in the text go on standing for them.
+    pub fn put(&mut self, DraftText { text, cursor }: &DraftText) {
+        let cut = text.char_indices().nth(*cursor as usize).map_or(text.len(), |(at, _)| at);
+        self.area = TextArea::default();
+        self.insert(&text[..cut]);
+        let DataCursor(row, column) = self.area.cursor();
+        self.insert(&text[cut..]);
+        self.jump(row, column);
+    }
+
+    fn jump(&mut self, line: usize, place: usize) {
+        let short = |number: usize| number.try_into().unwrap_or(u16::MAX);
+        self.area.move_cursor(CursorMove::Jump(short(line), short(place)));
     }
 
     pub fn insert(&mut self, text: &str) {
@@ -156,8 +182,7 @@ impl Editor {
             target.cells.iter().map(|cell| cell.0).find(|at| target.width_before(*at) >= column);
         let is_wrapped = self.area.lines()[target.line].chars().count() > target.end;
         let place = cell.unwrap_or(target.end.saturating_sub(is_wrapped.into()));
-        let short = |number: usize| number.try_into().unwrap_or(u16::MAX);
-        self.area.move_cursor(CursorMove::Jump(short(target.line), short(place)));
+        self.jump(target.line, place);
         true
     }
 

@@ -24,6 +24,8 @@ pub struct Pen {
     pub width: usize,
     /// Nothing is folded or cut short.
     pub unfolded: bool,
+    /// What a plugin has folded reasoning show in place of its first words.
+    pub thinking_label: Option<String>,
     pub highlighter: Highlighter,
 }
 

@@ -31,9 +31,11 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
         ItemBody::Reasoning(speech) if unfolded => note("∴ ", DIM, speech.text.trim(), THOUGHT),
         ItemBody::Reasoning(speech) if speech.text.trim().is_empty() => Vec::new(),
         ItemBody::Reasoning(speech) => {
-            let whole = line(format!("∴ {}", glimpse(&speech.text, width)), THOUGHT);
+            let shown = pen.thinking_label.as_ref().unwrap_or(&speech.text);
+            let whole = line(format!("∴ {}", glimpse(shown, width)), THOUGHT);
             let mut folded = fit(&whole, width.saturating_sub(9));
-            folded.spans.extend((folded != whole).then(|| span(" (ctrl+o)", DIM)));
+            let hides = folded != whole || pen.thinking_label.is_some();
+            folded.spans.extend(hides.then(|| span(" (ctrl+o)", DIM)));
             vec![folded]
         }
         ItemBody::Tool(card) => match (card.kind, card.status) {

@@ -142,7 +142,7 @@ impl Workshop {
         let (root, launch) = (Some(self.root.id().clone()), self.launch.clone());
         // It has a store of its own, since an installed plugin of its name may keep secrets in that one's.
         let store = Installed::in_home(&launch.home).store_file(&format!("{}.trial", version.name));
-        let placement = Placement { root, config: json!({}), launch, log, store };
+        let placement = Placement { root, config: json!({}), launch, log, store, kernel: None };
         let loaded = candidate.set_up(&self.scope, &version.permissions, placement).await?;
         for (name, other) in self.projects.lock().iter().filter(|it| *it.0 != version.name) {
             let mut tools = other

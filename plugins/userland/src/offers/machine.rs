@@ -14,6 +14,7 @@ use tokio::{
 
 use crate::{
     instance::Instance,
+    link::parse,
     visit::{Visit, bytes_of, spell},
 };
 
@@ -52,15 +53,21 @@ pub async fn carry(
         output.flush().await?;
         Ok(Value::Null)
     };
+    let visit = &Visit::new(&machine.instance, None);
+    let pipe = move |argv: Value| async move {
+        let (mut input, mut output) = (input.lock().await, output.lock().await);
+        visit.pipe(parse(argv)?, &mut *input, &mut *output).await?;
+        Ok(Value::Null)
+    };
     let extra = move |name: &str, args: &Value| match name {
         "receive" => Some(receive().boxed()),
         "transmit" => Some(transmit(args.clone()).boxed()),
+        "pipe" => Some(pipe(args.clone()).boxed()),
         "hangUp" => {
             over.cancel();
             Some(std::future::ready(Ok(Value::Null)).boxed())
         }
         _ => None,
     };
-    let visit = Visit::new(&machine.instance, None);
     visit.run_with(machine.handler, Value::Null, &extra).await.map(drop)
 }

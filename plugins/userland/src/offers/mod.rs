@@ -1,6 +1,7 @@
 //! What a plugin's `setup` offers, and how each kind becomes an entry of an extension point.
 
 mod agent_loop;
+mod gestures;
 mod guard;
 mod hooks;
 mod listeners;
@@ -9,23 +10,26 @@ mod models;
 mod panels;
 mod search;
 mod serials;
+mod skills;
 mod tool;
 mod waterfalls;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    KeyBinding, Session, Waterfall,
+    KeyBinding, PROPOSAL_SIGNS, Session, Waterfall,
     hooks::{PreExecute, PreStep, PromptSection, StepInput},
     seams::{CommandCall, CommandOutput, SlashCommand},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{instance::Instance, link::parse, visit::Visit};
+pub use self::serials::HANDLER_LIMIT;
+use crate::{instance::Instance, link::parse, manifest::check_shape, visit::Visit};
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(600);
+const MOST_NAMED: usize = 1000;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -40,6 +44,10 @@ pub enum Offer {
     Search { handler: u32, name: String },
     Machine { handler: u32, name: String },
     Flag(Flag),
+    Skill(skills::SkillOffer),
+    Completion { handler: u32, sign: char },
+    Leaving { handler: u32 },
+    Wiretap { handler: u32 },
 }
 
 #[derive(Clone, Deserialize)]
@@ -70,7 +78,8 @@ struct Shown {
     prompt: Option<String>,
 }
 
-async fn run_command(visit: Visit, handler: u32, input: Value) -> Result<CommandOutput> {
+async fn run_command(mut visit: Visit, handler: u32, input: Value) -> Result<CommandOutput> {
+    visit.is_users = true;
     let shown = match visit.run_within(COMMAND_LIMIT, handler, input).await? {
         Value::String(text) => Some(Shown { text, prompt: None }),
         other => parse(other).context("it gave neither text nor an object with text")?,
@@ -96,7 +105,7 @@ fn check_word(what: &str, name: &str) -> Result<()> {
 }
 
 impl Offer {
-    /// For people.
+    /// What people are told that it is.
     pub fn label(&self) -> String {
         match self {
             Self::Tool(tool) => format!("tool {}", tool.name),
@@ -105,12 +114,14 @@ impl Offer {
             Self::Hook { point, .. } => format!("hook {point}"),
             Self::Listener { types, .. } => format!("listener on {}", types.join(", ")),
             Self::Provider(provider) => format!("provider {}", provider.name),
-            Self::Panel(panel) => {
-                panel.title.as_ref().map_or("status item".into(), |it| format!("panel {it}"))
-            }
+            Self::Panel(panel) => panel.label(),
             Self::Search { name, .. } => format!("search engine {name}"),
             Self::Machine { name, .. } => format!("machine {name}"),
             Self::Flag(flag) => format!("flag {}", flag.name),
+            Self::Skill(skill) => format!("skill {}", skill.name),
+            Self::Completion { sign, .. } => format!("completion after {sign}"),
+            Self::Leaving { .. } => "warning before leaving".into(),
+            Self::Wiretap { .. } => "listener on requests".into(),
         }
     }
 
@@ -119,7 +130,6 @@ impl Offer {
     }
 
     pub fn check_all(offers: &[Self], instance: &Instance) -> Result<()> {
-        let mut named = HashSet::new();
         for offer in offers {
             match offer {
                 Self::Tool(tool) => tool.check(instance)?,
@@ -135,22 +145,54 @@ impl Offer {
                             || matches!(offer, Self::Machine { .. }),
                         "the {label} needs \"search: true\" in the plugin's permissions"
                     );
-                    ensure!(
-                        instance.placement.root.is_none(),
-                        "the {label} would serve every session; install the plugin"
-                    );
                 }
                 Self::Flag(flag) => check_word("flag", &flag.name)?,
-                Self::Prompt(_) | Self::Panel(_) => {}
+                Self::Panel(panel) => panel.check(instance)?,
+                Self::Skill(skill) => check_shape(&skill.name)?,
+                Self::Completion { sign, .. } => {
+                    instance.require_interface("complete()")?;
+                    let signs = String::from_iter(PROPOSAL_SIGNS);
+                    ensure!(signs.contains(*sign), "a completion's sign is one of {signs}");
+                }
+                Self::Leaving { .. } => instance.require_interface("leaving()")?,
+                Self::Wiretap { .. } => instance.require_conversation("wire()")?,
+                Self::Prompt(_) => {}
             }
-            let is_named = matches!(offer, Self::Tool(_) | Self::Command(_) | Self::Provider(_));
+            let label = offer.label();
             ensure!(
-                !is_named || named.insert(offer.label()),
-                "it adds the {} twice",
-                offer.label()
+                instance.placement.root.is_none()
+                    || !matches!(
+                        offer,
+                        Self::Search { .. } | Self::Machine { .. } | Self::Skill(_)
+                    ),
+                "the {label} would serve every session; install the plugin"
             );
+            if matches!(
+                offer,
+                Self::Tool(_) | Self::Command(_) | Self::Provider(_) | Self::Skill(_)
+            ) {
+                let mut named = instance.named.lock();
+                ensure!(
+                    named.len() < MOST_NAMED,
+                    "a plugin may have {MOST_NAMED} tools, commands, skills and providers at most"
+                );
+                ensure!(named.insert(label.clone()), "it adds the {label} twice");
+            }
         }
         Ok(())
+    }
+
+    /// Adds it to a plugin whose `setup` has ended. Hooks and the like cannot come late, since
+    /// whether a plugin is a guard is settled by then.
+    pub fn add_late(self, instance: &Arc<Instance>) -> Result<()> {
+        ensure!(
+            matches!(self, Self::Tool(_) | Self::Command(_) | Self::Skill(_)),
+            "add the {} in setup(); only tools, commands and skills can be added later",
+            self.label()
+        );
+        ensure!(instance.placement.root.is_none(), "a plugin on trial adds everything in setup()");
+        Self::check_all(std::slice::from_ref(&self), instance)?;
+        self.register(instance)
     }
 
     pub fn register(&self, instance: &Arc<Instance>) -> Result<()> {
@@ -183,6 +225,10 @@ impl Offer {
                 scope.register(machine::Machine { name, instance: instance.clone(), handler })
             }
             Self::Flag(flag) => scope.register(flag),
+            Self::Skill(skill) => skill.register(instance)?,
+            Self::Completion { handler, sign } => gestures::complete(instance, handler, sign),
+            Self::Leaving { handler } => gestures::warn(instance, handler),
+            Self::Wiretap { handler } => models::tap(instance, handler),
         }
         Ok(())
     }

@@ -1,13 +1,16 @@
 //! A plugin as a source of answers: a model provider, or a hook around another's stream.
 
-use std::{future::ready, sync::Arc};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use dsh_actors::{
     BoxFuture, Next, Registered,
     hooks::LlmStream,
     now,
-    seams::{Adapter, ChunkStream, LlmCall, ModelInfo, ModelProvider, ProviderInfo, failure_of},
+    seams::{
+        Adapter, ChunkStream, Exchange, LlmCall, ModelInfo, ModelProvider, ProviderInfo, Wiretap,
+        failure_of,
+    },
 };
 use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, Price, RequestConfig};
 use futures_util::{FutureExt, StreamExt, stream};
@@ -21,6 +24,9 @@ use crate::{
     link::{Thrown, parse},
     visit::Visit,
 };
+
+/// The answer waits for a listener on requests.
+const TAP_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -113,6 +119,29 @@ pub fn add_hook(instance: &Arc<Instance>, handler: u32) {
         true => ready(Ok(answer(&own, handler, call, Some(next)))).boxed(),
         false => next.run(call).boxed(),
     });
+}
+
+pub fn tap(instance: &Arc<Instance>, handler: u32) {
+    let own = instance.clone();
+    let hear = move |exchange: Exchange| {
+        let instance = own.clone();
+        async move {
+            if let Err(error) = tell_tap(&instance, handler, exchange).await {
+                (instance.placement.log)(format!("its listener on requests failed: {error:#}"));
+            }
+        }
+        .boxed()
+    };
+    instance.scope.register(Wiretap(Box::new(hear)));
+}
+
+async fn tell_tap(instance: &Arc<Instance>, handler: u32, exchange: Exchange) -> Result<()> {
+    let (live, root) = (instance.live_roots().await?, exchange.session.split().0);
+    let Some(session) = live.iter().find(|it| *it.id() == root) else { return Ok(()) };
+    let mut visit = Visit::new(instance, Some(session));
+    // A request of its own would be heard too, without end.
+    visit.only_draws = true;
+    visit.run_within(TAP_LIMIT, handler, json!(exchange)).await.map(drop)
 }
 
 type Batch = Result<Vec<Chunk>, Failure>;

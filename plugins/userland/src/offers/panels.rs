@@ -1,10 +1,10 @@
-//! A plugin's panels and status items, and `/panel`, by which any front end presses a panel's button.
+//! What a plugin draws in each place, and `/panel`, by which any front end presses a panel's button.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
-    Controls, Panel, PanelContent, PanelField, PanelPlace, Scope, Session, new_id,
+    Controls, Panel, PanelContent, PanelField, PanelPlace, Scope, Session, Styled, new_id,
     seams::{CommandCall, CommandOutput, SlashCommand},
 };
 use dsh_events::QuestionOption;
@@ -13,7 +13,7 @@ use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::run_command;
+use super::{gestures, run_command};
 use crate::{
     instance::Instance,
     link::parse,
@@ -21,7 +21,10 @@ use crate::{
 };
 
 const PANEL_LIMIT: Duration = Duration::from_secs(5);
-const MOST_STATUS_CHARS: usize = 60;
+const MOST_LINE_CHARS: usize = 60;
+const MOST_SPANS: usize = 10_000;
+const MOST_TEXT_BYTES: usize = 1 << 20;
+const SHORTEST_PERIOD_MS: u32 = 50;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,14 +32,18 @@ pub struct PanelOffer {
     handler: u32,
     /// The handler of its buttons.
     press: Option<u32>,
-    /// A status item has none.
-    pub title: Option<String>,
+    /// The handler of the keys that it gets while it has the focus.
+    key: Option<u32>,
+    /// Only what is drawn in the place `panel` has one.
+    title: Option<String>,
+    place: PanelPlace,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
 struct Drawn {
-    text: String,
+    spans: Vec<Styled>,
+    every_ms: Option<u32>,
     html: Option<String>,
     fields: Vec<PanelField>,
     buttons: Vec<String>,
@@ -58,6 +65,20 @@ struct Board {
 }
 
 impl PanelOffer {
+    pub fn label(&self) -> String {
+        match (&self.title, self.place) {
+            (Some(title), _) => format!("panel {title}"),
+            (None, place) => format!("{place:?} item").to_lowercase(),
+        }
+    }
+
+    pub fn check(&self, instance: &Instance) -> Result<()> {
+        match (self.place, self.key) {
+            (PanelPlace::Panel | PanelPlace::Status, None) => Ok(()),
+            _ => instance.require_interface(&format!("the {}", self.label())),
+        }
+    }
+
     pub fn register(self, instance: &Arc<Instance>) {
         let (scope, board) = (&instance.scope, Board { instance: instance.clone(), offer: self });
         if board.offer.press.is_some() {
@@ -71,7 +92,10 @@ impl PanelOffer {
             });
         }
         let (id, title) = (board.id(), board.offer.title.clone());
-        let place = if title.is_some() { PanelPlace::Panel } else { PanelPlace::Status };
+        let place = board.offer.place;
+        if let Some(handler) = board.offer.key {
+            gestures::take_keys(instance, handler, id.clone());
+        }
         let title = title.unwrap_or_else(|| instance.name().into());
         let render = move |session: Session| {
             let board = board.clone();
@@ -92,18 +116,19 @@ impl Board {
         }
         let mut visit = Visit::new(&self.instance, Some(session));
         visit.only_draws = true;
-        let drawn = match visit.run_within(PANEL_LIMIT, self.offer.handler, Value::Null).await? {
-            Value::String(text) => Some(Drawn { text, ..Drawn::default() }),
-            other => parse(other).context("it gave neither text nor an object with text")?,
-        };
-        let Some(Drawn { text, html, fields, buttons }) = drawn else { return Ok(None) };
-        if self.offer.title.is_none() {
-            let text = glimpse(&text, MOST_STATUS_CHARS);
-            return Ok((!text.is_empty()).then(|| PanelContent { text, ..Default::default() }));
+        let said = visit.run_within(PANEL_LIMIT, self.offer.handler, Value::Null).await?;
+        let drawn: Option<Drawn> =
+            parse(said).context("it gave neither text nor an object with text")?;
+        let Some(Drawn { spans, every_ms, html, fields, buttons }) = drawn else { return Ok(None) };
+        let every_ms = every_ms.map(|millis| millis.max(SHORTEST_PERIOD_MS));
+        let content = PanelContent { every_ms, ..fitted(spans, self.offer.place)? };
+        if self.offer.place != PanelPlace::Panel {
+            return Ok((!content.text.is_empty() || every_ms.is_some()).then_some(content));
         }
         ensure!(buttons.is_empty() || self.offer.press.is_some(), "it has buttons, and no press()");
         ensure!(fields.is_empty() || !buttons.is_empty(), "it has fields, and no button");
-        Ok(Some(PanelContent { text, html, controls: Controls { fields, buttons } }))
+        let (controls, takes_keys) = (Controls { fields, buttons }, self.offer.key.is_some());
+        Ok(Some(PanelContent { html, controls, takes_keys, ..content }))
     }
 
     /// Puts the fields to the user, and then the buttons if there is a choice.
@@ -134,6 +159,24 @@ impl Board {
             fields.iter().zip(answers).filter_map(|(it, said)| Some((it.name.clone(), said?)));
         Ok(Press { button: button.context("no button was pressed")?, values: given.collect() })
     }
+}
+
+/// A place that holds one short line loses the styles of a text that it has to cut.
+fn fitted(mut spans: Vec<Styled>, place: PanelPlace) -> Result<PanelContent> {
+    use PanelPlace::{Border, Status, Theme, Thinking, Title, Working};
+    let whole: String = spans.iter().map(|span| span.text.as_str()).collect();
+    ensure!(
+        whole.len() <= MOST_TEXT_BYTES && spans.len() <= MOST_SPANS,
+        "a plugin may draw 1 MB in {MOST_SPANS} runs at most"
+    );
+    let text = match place {
+        Status | Border | Title | Working | Thinking | Theme => glimpse(&whole, MOST_LINE_CHARS),
+        _ => whole.clone(),
+    };
+    if text != whole || spans.iter().all(|span| span.color.is_none() && !span.bold) {
+        spans.clear();
+    }
+    Ok(PanelContent { text, spans, ..Default::default() })
 }
 
 async fn use_panel(

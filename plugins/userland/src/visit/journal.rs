@@ -55,9 +55,12 @@ impl Visit {
             (1..=64).contains(&kind.len()) && kind.chars().all(is_plain),
             "the event's type {kind:?} should be up to 64 letters, digits and hyphens"
         );
+        self.record(format!("{}/{kind}", self.instance.name()), data).await
+    }
+
+    pub(super) async fn record(&self, kind: String, data: Value) -> Result<()> {
         let (session, data) = (self.session()?, Json::new(&data)?);
         ensure!(data.as_str().len() <= MOST_EVENT_BYTES, "an event may hold 1 MB at most");
-        let kind = format!("{}/{kind}", self.instance.name());
         session.append(Event::Plugin(PluginEvent { kind, data }))?;
         Ok(session.sync().await?)
     }

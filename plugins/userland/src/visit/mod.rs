@@ -7,7 +7,9 @@ mod commands;
 mod files;
 mod http;
 mod images;
+mod interface;
 mod journal;
+mod life;
 mod memory;
 mod model;
 mod store;
@@ -16,13 +18,13 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    BoxFuture, Launch, Seam, Session,
+    BoxFuture, Cue, Launch, Seam, Session,
     remote::keep_keys_here,
-    seams::{Agents, Compaction, Credentials, Delivery},
+    seams::{Agents, Commands, Compaction, Credentials, Delivery},
     tool::{Invocation, ToolError},
 };
-use dsh_events::{Attachment, BlobId, Event, Message, SessionTitle, ToolCode, Trigger};
-use dsh_projections::{History, Spend, UsageTotals, glimpse};
+use dsh_events::{Attachment, BlobId, Event, Message, Phase, SessionTitle, ToolCode, Trigger};
+use dsh_projections::{History, PluginNote, Spend, UsageTotals, glimpse};
 use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,14 +34,16 @@ pub use self::{
     asking::{Field, Form},
     calls::close_stray_calls,
     images::{Image, bytes_of, show_image, spell},
+    interface::check_draft,
     journal::show_message,
 };
 use crate::{
     instance::Instance,
     link::{Call, parse},
+    offers::Offer,
 };
 
-/// Of one handler's files, commands and requests. Each holds memory or a process of the harness.
+/// How many files, commands and requests one handler may have open. Each holds memory or a process of the harness.
 const MOST_AT_ONCE: usize = 16;
 const MOST_TITLE_CHARS: usize = 80;
 
@@ -58,7 +62,7 @@ pub struct Visit {
     /// What tells this run of a handler from the others of its step. Without it, the handler is
     /// never run again, so no answer is given to it twice.
     pub occasion: Option<Value>,
-    /// It is run whenever a front end draws, so it may not ask, spend or call.
+    /// It is run whenever a front end draws or a request is sent, so it may not ask, spend or call.
     pub only_draws: bool,
     /// It holds up a user who wants to stop, so its time runs while it waits too.
     pub is_hurried: bool,
@@ -116,6 +120,12 @@ enum Request {
     Fetch(http::Fetch),
     Body(u64),
     BodyBytes(u64),
+    Cue(Cue),
+    Card(PluginNote),
+    Commands(()),
+    Offer(Box<Offer>),
+    EachSession(u32, Value),
+    Reload(()),
 }
 
 /// The refusal of something that the plugin did not declare.
@@ -199,6 +209,8 @@ impl Visit {
                 "model": settings.model.as_ref().map(ToString::to_string),
                 "turn": at.turn,
                 "step": at.step,
+                "working": state.position.phase() != Phase::Idle,
+                "forkedFrom": state.outline.forked_from,
                 "contextTokens": state.tokens(),
                 "usage": {"turn": spent(usage.turn), "session": spent(usage.session)},
             })
@@ -279,7 +291,7 @@ impl Visit {
         );
         let _place = match request {
             Request::Sleep(_) | Request::Ask(_) | Request::Agents(_) | Request::Root(..) => None,
-            Request::Body(_) | Request::BodyBytes(_) => None,
+            Request::Body(_) | Request::BodyBytes(_) | Request::EachSession(..) => None,
             _ => Some(self.places.acquire().await?),
         };
         match request {
@@ -329,6 +341,15 @@ impl Visit {
             Request::Fetch(fetch) => return self.fetch(fetch).await,
             Request::Body(id) => return self.bodies.read(id, true).await,
             Request::BodyBytes(id) => return self.bodies.read(id, false).await,
+            Request::Cue(cue) => self.cue(cue)?,
+            Request::Card(note) => self.card(note).await?,
+            Request::Commands(()) => {
+                let listed = self.seam::<Commands>()?.list(self.session()?.clone()).await?;
+                return Ok(json!(listed));
+            }
+            Request::Offer(offer) => offer.add_late(instance)?,
+            Request::EachSession(handler, input) => self.in_each_session(handler, input).await?,
+            Request::Reload(()) => self.reload()?,
         }
         Ok(Value::Null)
     }

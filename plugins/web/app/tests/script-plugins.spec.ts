@@ -53,3 +53,37 @@ test("a plugin's guard asks before a command", async ({ world, page }) => {
   expect(await world.run("replay")).toContain("the user answered: Leave it");
   await expect(question).toHaveCount(0);
 });
+
+test("a plugin draws in its places, completes a word, takes keys and starts a session", async ({
+  world,
+  page,
+}) => {
+  await world.begin("Hello", [{ text: "Hello." }], {
+    rows: [{ insert: [{ id: "it", name: example("every-place.ts") }] }],
+  });
+  await expect(page.getByText("Welcome aboard")).toHaveAttribute("data-tint", "green");
+  for (const text of ["Turns so far: 1", "Type # for a ticket", "the main line"])
+    await expect(page.getByText(text)).toBeVisible();
+  await expect(page).toHaveTitle(/In port/);
+  await expect(page.locator("html")).toHaveAttribute("data-theme", "dark");
+
+  await world.box.fill("fix #3");
+  await page.getByRole("option", { name: /The export has no header/ }).click();
+  await expect(world.box).toHaveValue("fix #31 ");
+
+  await world.say("/log <b>Fog</b>");
+  await expect(world.chat).toContainText("every-place · Log <b>Fog</b>");
+  await expect(world.box).toHaveValue("about that entry");
+  await world.box.press("F7");
+  const panel = page.getByRole("application", { name: "Draft tools" });
+  await expect(panel).toBeFocused();
+  await panel.press("u");
+  await expect(world.box).toHaveValue("ABOUT THAT ENTRY");
+  await panel.press("Escape");
+  await expect(world.box).toBeFocused();
+  await expect(panel).toHaveCount(0);
+
+  await world.say("/next the export");
+  await expect(page.getByRole("textbox", { name: "Message" })).toHaveValue("Next: the export");
+  await expect(page.getByText("Welcome aboard")).toHaveCount(0);
+});

@@ -74,6 +74,7 @@ calls! {
     "session/stop" => conversation::stop,
     "session/resume" => conversation::resume,
     "session/panels" => panels::panels,
+    "session/gesture" => panels::gesture,
     "session/command" => work::command,
     "session/changes" => work::changes,
     "session/prompts" => work::prompts,

@@ -1,15 +1,17 @@
-//! What plugins show beside a session. Looking at it takes the session from nobody.
+//! What plugins show beside a session, and how they react to the user. Neither takes the session from its holder.
 
 use std::{future::ready, ops::Range, sync::Arc};
 
 use anyhow::Result;
 use dsh_actors::{
-    BoxFuture, Log, Panel, PanelView, Session, SessionError,
+    BoxFuture, Gesture, Log, Panel, PanelView, Reaction, Responder, Session, SessionError,
     seams::{Secrets, Stored},
 };
 use dsh_events::{Seq, SessionEvent, SessionId};
 use dsh_projections::SessionState;
 use futures_util::{FutureExt, TryFutureExt};
+use serde::Deserialize;
+use ts_rs::TS;
 
 use super::SessionRef;
 use crate::app::App;
@@ -24,19 +26,38 @@ pub async fn panels_of(app: &App, id: SessionId) -> Result<Vec<PanelView>> {
     if app.scope.registered::<Panel>().is_empty() && !app.holds.last_panels.has(&id) {
         return Ok(Vec::new());
     }
-    let session = match app.holds.live(&id) {
-        Some((_, session)) => session,
-        None => {
-            let stored = app.library.read(id.clone()).await?;
-            let state = stored.with(|stored| stored.state(Seq::MAX)).await?;
-            Session::new(id, state, Arc::new(ReadOnly(stored)), Secrets::default())
-        }
-    };
+    let session = looked_at(app, id).await?;
     let mut panels = app.scope.panels(&session).await;
     let mut last = app.holds.last_panels.of(&session);
     last.retain(|last| panels.iter().all(|live| live.id != last.id));
     panels.extend(last);
     Ok(panels)
+}
+
+#[derive(Deserialize, TS)]
+pub struct Gestured {
+    session: SessionId,
+    gesture: Gesture,
+}
+
+pub async fn gesture(
+    app: Arc<App>,
+    Gestured { session, gesture }: Gestured,
+) -> Result<Vec<Reaction>> {
+    if app.scope.registered::<Responder>().is_empty() {
+        return Ok(Vec::new());
+    }
+    let session = looked_at(&app, session).await?;
+    Ok(app.scope.react(&session, gesture).await)
+}
+
+async fn looked_at(app: &App, id: SessionId) -> Result<Session> {
+    if let Some((_, session)) = app.holds.live(&id) {
+        return Ok(session);
+    }
+    let stored = app.library.read(id.clone()).await?;
+    let state = stored.with(|stored| stored.state(Seq::MAX)).await?;
+    Ok(Session::new(id, state, Arc::new(ReadOnly(stored)), Secrets::default()))
 }
 
 struct ReadOnly(Stored);

@@ -12,7 +12,7 @@ use axum::{
     },
     response::Response,
 };
-use dsh_actors::CancellationToken;
+use dsh_actors::{CancellationToken, Cue};
 use dsh_events::{CallId, Seq, SessionId};
 use dsh_projections::{ChatUpdate, Listing};
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,11 @@ pub enum ServerMessage {
         call_id: CallId,
         text: String,
     },
+    /// What a plugin asks of the tabs that show this session.
+    Cue {
+        session: SessionId,
+        cue: Cue,
+    },
     /// The journal does not hold the event that the cursor follows, so the chat must be read again.
     Reset {
         session: SessionId,
@@ -106,6 +111,7 @@ async fn converse(app: &Arc<App>, mut socket: WebSocket) -> Result<()> {
     let (mut sessions, mut asks) = (app.roster.subscribe(), app.asks.0.subscribe());
     let (mut warnings, mut changes) =
         (app.warnings.subscribe(), app.configuration.changes().await?);
+    let mut cues = app.cues.subscribe();
     let mut pings = time::interval_at(time::Instant::now() + PING_PERIOD, PING_PERIOD);
     asks.mark_changed();
     loop {
@@ -136,6 +142,10 @@ async fn converse(app: &Arc<App>, mut socket: WebSocket) -> Result<()> {
             warning = warnings.recv() => match warning {
                 Ok(text) => ServerMessage::Warning { text },
                 Err(_) => continue,
+            },
+            cued = cues.recv() => match cued {
+                Ok((session, cue)) if watches.running.contains_key(&session) => ServerMessage::Cue { session, cue },
+                _ => continue,
             },
             _ = pings.tick() => {
                 time::timeout(PATIENCE, socket.send(Message::Ping(Default::default()))).await??;

@@ -3,8 +3,8 @@
 use std::{path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use dsh_actors::{LiveOutput, Session};
-use dsh_events::{Event, ROOT, SessionEvent, SessionId};
+use dsh_actors::{LiveOutput, Panel, Session};
+use dsh_events::{ROOT, SessionEvent, SessionId};
 use dsh_projections::{Chat, ChatStatus, Projection, SessionState, SessionStatus};
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -201,10 +201,7 @@ impl Watch {
             }
             self.chat.apply(event);
             self.cursor = Cursor::after(event);
-            panels |= matches!(
-                event.event,
-                Event::ToolResult(_) | Event::TurnEnd(_) | Event::CommandDone(_) | Event::Plugin(_)
-            );
+            panels |= Panel::is_outdated_by(&event.event);
         }
         if events.is_empty() {
             return Ok(());

@@ -25,6 +25,7 @@ export interface Calls {
   "session/stop": { input: SessionRef; output: null };
   "session/resume": { input: SessionRef; output: null };
   "session/panels": { input: SessionRef; output: Array<PanelView> };
+  "session/gesture": { input: Gestured; output: Array<Reaction> };
   "session/command": { input: RunCommand; output: null };
   "session/changes": { input: ChangesQuery; output: WorkDiff };
   "session/prompts": { input: SessionRef; output: Array<Prompt> };
@@ -895,7 +896,25 @@ export type PanelField = { name: string, label: string, value: string,
  */
 options: Array<string>, };
 
-export type PanelPlace = "panel" | "status";
+export type PanelPlace = "panel" | "status" | "header" | "above" | "below" | "border" | "title" | "working" | "spinner" | "thinking" | "theme";
+
+export type Cue = { "type": "draft", text: string, } | { "type": "focus", panel: string, } | { "type": "new-session", text: string, } | { "type": "quit" };
+
+export type DraftText = { text: string, cursor: number, };
+
+export type Gesture = { "type": "key", panel: string, key: string, draft: DraftText, } | { "type": "complete", word: string, } | { "type": "leave", how: Leaving, };
+
+export type Gestured = { session: SessionId, gesture: Gesture, };
+
+export type Leaving = "quit" | "new" | "switch" | "fork" | "rewind";
+
+export type Proposal = { text: string, detail: string, };
+
+export type Reaction = { draft: DraftText | null, close: boolean, proposals: Array<Proposal>, warning: string | null, };
+
+export type Styled = { text: string, color: Tint | null, bold: boolean, };
+
+export type Tint = "red" | "green" | "yellow" | "blue" | "magenta" | "cyan" | "gray";
 
 /**
  * All of it is a plugin's, so never trust it.
@@ -912,7 +931,7 @@ text: string,
 /**
  * To be shown only in a frame with no origin and no network.
  */
-html: string | null, place: PanelPlace, controls: Controls, };
+html: string | null, place: PanelPlace, controls: Controls, spans: Array<Styled>, everyMs: number | null, takesKeys: boolean, };
 
 export type Parting = { seq: Seq,
 /**
@@ -1204,7 +1223,7 @@ drafting: string | null,
 /**
  * Whether the session's panels may have changed.
  */
-panels: boolean, } | { "type": "status", session: SessionId, view: SessionView, } | { "type": "output", session: SessionId, callId: CallId, text: string, } | { "type": "reset", session: SessionId, } | { "type": "failed", session: SessionId, error: string, };
+panels: boolean, } | { "type": "status", session: SessionId, view: SessionView, } | { "type": "output", session: SessionId, callId: CallId, text: string, } | { "type": "cue", session: SessionId, cue: Cue, } | { "type": "reset", session: SessionId, } | { "type": "failed", session: SessionId, error: string, };
 
 /**
  * What a search found in one session.

@@ -15,7 +15,7 @@ import { EffortPicker, ModelPicker, ModePicker, PermissionPicker } from "../comp
 import { Queue, Unsent } from "../composer/Queue";
 import { t } from "../i18n";
 import { BoundKeys } from "../plugins/controls";
-import { Panels, StatusItems } from "../plugins/Panels";
+import { Lines, Panels, Words } from "../plugins/Panels";
 import { type Feed, useFed } from "../session/feed";
 import { MoveSession } from "../sessions/FolderDialog";
 import { isBusy } from "../sessions/StatusMark";
@@ -174,6 +174,9 @@ function Dock({ feed }: { feed: Feed }) {
       {damage && <Notice tone="bad">{damage}</Notice>}
       {view && <Progress session={session} chat={view.chat} writable={writable} />}
       {asks[0] && <AskCard key={asks[0].id} ask={asks[0]} others={asks.length - 1} ref={answerWith} />}
+      {/* Nothing of a plugin's is drawn around the editor while a question is open. */}
+      {!asks[0] && <Lines place="above" />}
+      {!asks[0] && <Words place="border" />}
       {writable ? (
         <Controls session={session} view={view} onAnswer={onAnswer} />
       ) : root === session ? (
@@ -191,9 +194,10 @@ function Dock({ feed }: { feed: Feed }) {
           {t("A subagent takes its orders from its parent.")}
         </Notice>
       )}
+      {!asks[0] && <Lines place="below" />}
       <div className="figures row">
         {view && <Figures session={session} view={view} writable={writable} />}
-        <StatusItems session={session} revision={useFed(feed, (state) => state.panels)} />
+        <Words place="status" />
         {writable && <BoundKeys session={session} />}
       </div>
     </div>
@@ -204,6 +208,9 @@ export function Chat({ feed }: { feed: Feed }) {
   return (
     <div className="chat">
       <div className="conversation">
+        <div className="column">
+          <Lines place="header" />
+        </div>
         <Transcript feed={feed} />
         <Dock feed={feed} />
       </div>

@@ -19,6 +19,7 @@ import type { ChatItem, ItemBody } from "../api/types";
 import { t, term } from "../i18n";
 import { forBrowser } from "../i18n/advice";
 import { allTokens, cost, duration, moment, short } from "../i18n/figures";
+import { useWords } from "../plugins/drawings";
 import { type Feed, keyText } from "../session/feed";
 import { openDialog } from "../shell/overlay";
 import { chatPath, memberOf, trajectoryPath } from "../shell/routes";
@@ -145,6 +146,7 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
   const { body, open } = item;
   const { session } = feed;
   const id = `${session}/${keyText(item.key)}`;
+  const ownLabel = useWords("thinking");
   switch (body.type) {
     case "user":
       return (
@@ -178,7 +180,7 @@ export const Item = memo(function Item({ item, feed }: { item: ChatItem; feed: F
         <Line
           id={id}
           icon={Brain}
-          label={open ? t("Thinking") : t("Thought")}
+          label={ownLabel ?? (open ? t("Thinking") : t("Thought"))}
           detail={open ? body.text.trimEnd().slice(-90).split("\n").at(-1) : firstLine(body.text)}
         >
           <Markdown text={body.text} />

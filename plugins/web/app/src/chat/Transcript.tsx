@@ -3,9 +3,10 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
 import { useCallback, useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
 import { t } from "../i18n";
+import { useWords } from "../plugins/drawings";
+import { WorkingMark } from "../plugins/Panels";
 import { type Feed, keyText, useFed } from "../session/feed";
 import { IconButton } from "../ui/Button";
-import { Spinner } from "../ui/notices";
 import { Item } from "./Item";
 import { linesOf } from "./lines";
 
@@ -17,11 +18,12 @@ const NEAR_START = 15;
 function Activity({ feed }: { feed: Feed }) {
   const activity = useFed(feed, ({ view }) => (view?.status === "running" ? view.chat.activity : undefined));
   const drafting = useFed(feed, (state) => state.drafting);
+  const own = useWords("working");
   if (activity !== "thinking" && activity !== "compacting") return null;
-  const thinking = drafting ? t("Writing a call to {{tool}}", { tool: drafting }) : t("Working");
+  const thinking = drafting ? t("Writing a call to {{tool}}", { tool: drafting }) : (own ?? t("Working"));
   return (
     <output className="row faint activity">
-      <Spinner /> {activity === "compacting" ? t("Compacting the history") : thinking}
+      <WorkingMark /> {activity === "compacting" ? t("Compacting the history") : thinking}
     </output>
   );
 }

@@ -13,7 +13,7 @@ import { Button, IconButton } from "../ui/Button";
 import { Spinner } from "../ui/notices";
 import { reportFailure } from "../ui/toasts";
 import { type Suggestion, useSuggestions } from "./completion";
-import { BLANK, type Draft, editDraft, NEW_SESSION, useOutbox } from "./outbox";
+import { BLANK, type Draft, editDraft, useOutbox } from "./outbox";
 
 interface Props {
   box: string;
@@ -94,7 +94,7 @@ export function Composer({
   /** Where suggestions are offered; 0 offers none. */
   const [caret, setCaret] = useState(0);
   const [moved, setMoved] = useState(0);
-  const suggestions = useSuggestions(workspace, draft.text.slice(0, caret), box !== NEW_SESSION);
+  const suggestions = useSuggestions(workspace, draft.text.slice(0, caret), box);
   const active = Math.min(moved, suggestions.length - 1);
   const written = draft.text.trim() !== "" || draft.images.length > 0;
   const ready = written && !disabled && uploads === 0;

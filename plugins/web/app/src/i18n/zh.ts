@@ -458,6 +458,7 @@ export const zh = {
   // Plugins.
   Plugin: "插件",
   Plugins: "插件",
+  "It takes keys while it has the focus. Esc leaves it.": "获得焦点时，按键会交给它。按 Esc 退出。",
   "Plugin panels": "插件面板",
   "Find a plugin": "查找插件",
   Show: "显示",

@@ -4,6 +4,7 @@ import { createStore, useStore } from "zustand";
 import { call, Unreachable } from "../api/calls";
 import { listen, onLink, type SessionMessage, tell } from "../api/socket";
 import type { ChatItem, ChatUpdate, Cursor, ItemKey, SessionView } from "../api/types";
+import { obey } from "../plugins/cues";
 import { reportFailure } from "../ui/toasts";
 
 export interface FeedState {
@@ -103,6 +104,8 @@ function createFeed(session: string) {
         return store.setState({ view: message.view });
       case "output":
         return store.setState({ outputs: { ...state.outputs, [message.callId]: message.text } });
+      case "cue":
+        return obey(session, message.cue);
       case "reset":
         return void load();
       case "failed":

@@ -3,6 +3,7 @@ import { Menu, PanelLeft } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { useServer } from "../api/socket";
 import { t } from "../i18n";
+import { useWords } from "../plugins/drawings";
 import { IconButton } from "../ui/Button";
 import { useFinished } from "./attention";
 import { showDrawer } from "./overlay";
@@ -12,9 +13,10 @@ export function TopBar({ title, children }: { title: string; children?: ReactNod
   const sidebar = usePreferences((preferences) => preferences.sidebar);
   const asks = useServer((server) => server.asks.length);
   const finished = useFinished();
+  const name = useWords("title") ?? `${title} · dsh`;
   useEffect(() => {
-    document.title = `${asks ? `(${asks}) ` : finished ? "✓ " : ""}${title} · dsh`;
-  }, [asks, finished, title]);
+    document.title = `${asks ? `(${asks}) ` : finished ? "✓ " : ""}${name}`;
+  }, [asks, finished, name]);
   return (
     <header className="top-bar row">
       <IconButton

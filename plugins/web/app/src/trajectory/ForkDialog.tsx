@@ -7,6 +7,7 @@ import type { EventRef, Forked } from "../api/types";
 import { ModelPicker } from "../composer/pickers";
 import { t } from "../i18n";
 import { forBrowser } from "../i18n/advice";
+import { LeavingWarnings } from "../plugins/Panels";
 import { closeDialog } from "../shell/overlay";
 import { chatPath, rootOf } from "../shell/routes";
 import { Dialog } from "../ui/Dialog";
@@ -43,6 +44,7 @@ export function ForkDialog({ session, seq }: EventRef) {
     >
       <p>{t("A new session starts with everything up to this event. This one stays as it is.")}</p>
       {isSubagent && <p>{t("It is a copy of the whole tree: the main session and all its subagents.")}</p>}
+      <LeavingWarnings session={rootOf(session)} how="fork" />
       <Field
         label={t("New folder for the files (optional)")}
         hint={t(

@@ -4,6 +4,7 @@ import { useState } from "react";
 import { useAction, useCall } from "../api/calls";
 import type { EventRef } from "../api/types";
 import { t, term } from "../i18n";
+import { LeavingWarnings } from "../plugins/Panels";
 import { StillAtWork } from "../sessions/StatusMark";
 import { closeDialog } from "../shell/overlay";
 import { Dialog } from "../ui/Dialog";
@@ -58,6 +59,7 @@ export function RewindDialog({ session, seq, undo }: Props) {
         <p>{t("The files go back to how they were at this event, and a new session goes on from there.")}</p>
       )}
       <StillAtWork session={session} />
+      <LeavingWarnings session={session} how="rewind" />
       {!preview ? (
         <Awaiting error={error} />
       ) : (
