@@ -73,7 +73,8 @@ fn a_plugin_learns_where_a_fork_came_from() {
     world.play(&[], []);
     let first = world.session();
     assert_has(&world.dsh(&["resume", &first, "/origin"]).ok(), &["nowhere"]);
-    let fork = world.dsh(&["fork", &first]).ok();
+    let last = world.events().last().unwrap()["seq"].to_string();
+    let fork = world.dsh(&["fork", &first, "--at", &last]).ok();
     assert_has(&world.dsh(&["resume", fork.trim(), "/origin"]).ok(), &[&first]);
 }
 

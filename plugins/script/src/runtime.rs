@@ -27,9 +27,9 @@ use crate::engine;
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Limits {
-    /// Of processor time. Waiting for a call does not count.
+    /// The processor time that a script may take. Waiting for a call does not count.
     pub compute_seconds: NonZeroU16,
-    /// Of processor time that a plugin may take without once waiting. It has no other limit on time.
+    /// The processor time that a plugin may take without once waiting. It has no other limit on time.
     pub spin_seconds: NonZeroU16,
     pub memory_mb: NonZeroU16,
     /// All that it prints, returns and passes to its calls.

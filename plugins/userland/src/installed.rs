@@ -32,7 +32,7 @@ pub struct Pin {
     /// The integrity of each `NAME@VERSION` that it was bundled with.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub packages: BTreeMap<String, String>,
-    /// Of a Claude Code plugin.
+    /// Only a Claude Code plugin has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pack: Option<PackPin>,
 }
@@ -61,10 +61,10 @@ pub struct Origin {
     /// Within the folder or the repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// Which of a marketplace's.
+    /// Which of a marketplace's plugins it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plugin: Option<String>,
-    /// Or a package's version.
+    /// The commit, or the version of a package.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }
@@ -74,9 +74,9 @@ pub struct Origin {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Allowance {
     pub permissions: Permissions,
-    /// Of the one text that may have more than the sandbox gives. With none, any text may.
+    /// The hash of the one text that may have more than the sandbox gives. With none, any text may.
     pub only_hash: Option<String>,
-    /// Of the text that the user last answered for, so that their answer reloads the row.
+    /// The hash of the text that the user last answered for, so that their answer reloads the row.
     pub approved_hash: Option<String>,
     /// Whether it was a guard when it last ran, which holds while it is missing or does not compile.
     /// It is `None` for a plugin that has never run.
@@ -172,13 +172,13 @@ impl Installed {
         Ok(source)
     }
 
-    /// In place of any plugin of that name.
+    /// It takes the place of any plugin of that name.
     pub fn add(&self, source: &Source, manifest: &Manifest, origin: Origin) -> Result<()> {
         let (name, pin) = (manifest.name.clone(), Pin::of(source, manifest, origin));
         self.install(&Offered { name, pin, content: Content::Script(source.clone(), Table::new()) })
     }
 
-    /// In place of any plugin of that name.
+    /// It takes the place of any plugin of that name.
     pub fn install(&self, Offered { name, pin, content }: &Offered) -> Result<()> {
         edit_table(&self.lock_file(), |pins| {
             match content {

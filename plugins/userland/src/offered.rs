@@ -75,7 +75,7 @@ impl Offered {
         }
     }
 
-    /// Of a Claude Code plugin, the files that differ from those installed.
+    /// Lists the files of a Claude Code plugin that differ from those installed.
     pub fn changed_files(&self, installed: &Installed) -> Option<String> {
         match &self.content {
             Content::Script(..) => None,

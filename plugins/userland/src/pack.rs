@@ -75,7 +75,7 @@ impl Packed {
         lines.join("\n")
     }
 
-    /// In the place of whatever is there.
+    /// Writes its files in the place of whatever is there.
     pub fn write(&self, root: &Path) -> Result<()> {
         let parent = root.parent().context("a pack needs a folder")?;
         fs::create_dir_all(parent)?;

@@ -28,7 +28,7 @@ use crate::{
 
 /// How the name of an installed plugin's row starts.
 const INSTALLED: &str = "installed:";
-/// In a trusted project.
+/// Where a trusted project keeps its plugins.
 pub const PROJECT_FOLDER: &str = ".dsh/plugins";
 
 /// For each row and name, the latest version that started. A bad edit falls back on it.

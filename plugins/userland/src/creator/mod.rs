@@ -28,7 +28,7 @@ struct Creator {
     launch: Arc<Launch>,
     runtime: CodeRuntime,
     journal: Journal,
-    /// By the root of their tree.
+    /// They are kept by the root of their tree.
     workshops: Mutex<HashMap<SessionId, Arc<Workshop>>>,
 }
 

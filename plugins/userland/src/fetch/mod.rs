@@ -33,7 +33,7 @@ pub struct Fetched {
 }
 
 pub enum Content {
-    /// With the integrity of each package that was fetched for it.
+    /// The table has the integrity of each package that was fetched for it.
     Script(Source, BTreeMap<String, String>),
     Pack(Packed),
 }
@@ -44,7 +44,7 @@ fn is_url(source: &str) -> bool {
 }
 
 impl Origin {
-    /// Of what the user typed.
+    /// Reads the source that the user typed.
     pub fn given(source: &str, launch: &Launch) -> Self {
         let path = launch.cwd.join(dsh_actors::expand_home(source, launch.user_home.as_deref()));
         let source = match source {

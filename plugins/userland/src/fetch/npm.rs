@@ -24,7 +24,7 @@ const MOST_PACKAGES: usize = 300;
 const SILENCE: Duration = Duration::from_secs(60);
 
 pub struct Registry {
-    /// Of the user's own `.npmrc`. A plugin's is never read.
+    /// These settings come from the user's own `.npmrc`. A plugin's is never read.
     settings: BTreeMap<String, String>,
     /// The integrity of each `NAME@VERSION` that has been fetched.
     pub fetched: BTreeMap<String, String>,

@@ -19,11 +19,18 @@ export function useSuggestions(workspace: string, typed: string, session: string
   const commands = useCall("workspace/commands", command === undefined ? null : { path: workspace }).data;
   const files = useCall("workspace/files", mention && { path: workspace, query }, { keep: true }).data;
   const word = inSession ? /(?<=^|\s)[#$%&+:][^\s@]*$/.exec(typed)?.[0] : undefined;
-  const reactions = useCall("session/gesture", word ? { session, gesture: { type: "complete", word } } : null);
+  const reactions = useCall(
+    "session/gesture",
+    word ? { session, gesture: { type: "complete", word } } : null,
+  );
   if (word) {
     return (reactions.data ?? [])
       .flatMap(({ proposals }) => proposals)
-      .map(({ text, detail }) => ({ label: text, detail, completed: `${typed.slice(0, -word.length)}${text} ` }));
+      .map(({ text, detail }) => ({
+        label: text,
+        detail,
+        completed: `${typed.slice(0, -word.length)}${text} `,
+      }));
   }
   if (command !== undefined) {
     const own = inSession ? pageCommands() : [];

@@ -99,7 +99,12 @@ export function Panels({ session, revision }: { session: string; revision: numbe
   return (
     <aside className="panels" aria-label={t("Plugin panels")}>
       {panels.map((view) => (
-        <Fold key={view.id} className="card" open={hasRoom()} summary={<h3 className="clip grow">{view.title}</h3>}>
+        <Fold
+          key={view.id}
+          className="card"
+          open={hasRoom()}
+          summary={<h3 className="clip grow">{view.title}</h3>}
+        >
           <Board session={session} view={view} />
           <PanelForm session={session} id={view.id} controls={view.controls} />
         </Fold>
