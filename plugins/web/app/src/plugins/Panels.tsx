@@ -65,6 +65,7 @@ export function LeavingWarnings({ session, how }: { session: string; how: Leavin
     ));
 }
 
+/* oxlint-disable jsx-a11y/no-noninteractive-element-interactions, jsx-a11y/no-noninteractive-tabindex -- The role "application" is for a region that handles its own keys. */
 function Board({ session, view }: { session: string; view: PanelView }) {
   const { id, title, html, takesKeys } = view;
   const drawn = html ? (
@@ -91,6 +92,8 @@ function Board({ session, view }: { session: string; view: PanelView }) {
     </div>
   );
 }
+
+/* oxlint-enable jsx-a11y/no-noninteractive-element-interactions, jsx-a11y/no-noninteractive-tabindex */
 
 export function Panels({ session, revision }: { session: string; revision: number }) {
   useFreshDrawings(session, revision);
