@@ -223,14 +223,16 @@ impl Blobs {
         }
         let mut blobs = self.archive.blobs_of_git_work(work, &mut |list| cargo.has(list));
         blobs.retain(|it| !cargo.has(&BlobStore::id(&it.0)));
-        for (blob, path) in &blobs {
-            let Some(path) = path.as_deref().map(Path::new) else { continue };
+        for (blob, file) in &blobs {
+            let Some((path, was_ignored)) = file else { continue };
+            let path = Path::new(path);
             self.learn_secrets(path.file_name().unwrap_or_default(), blob);
             let is_ignored_in = |top: Hash| {
                 let mut entries = path.ancestors().map(|it| self.archive.entry(top, it));
                 entries.any(|it| matches!(it, Ok(Some(Entry::Uncaptured(Gap::Ignored)))))
             };
-            let is_private = cargo.has(&mark_of(path))
+            let is_private = *was_ignored
+                || cargo.has(&mark_of(path))
                 || tops.iter().flat_map(BlobStore::hash).any(is_ignored_in);
             if is_private && !blob.names(&[]) {
                 cargo.withhold(BlobStore::id(blob));

@@ -119,3 +119,51 @@ fn a_branch_with_someone_elses_commit_is_left_alone() {
     assert_has(&go_on(&next, &[]), &["refs/heads/main has other commits here"]);
     assert_eq!(sh(&next, "g log --format=%s; cat a"), "mine\nbase\nfirst\none\n");
 }
+
+#[test]
+fn an_ignored_file_that_one_command_makes_and_stashes_stays_out() {
+    let (fleet, origin) = (Fleet::on_minio(), origin(&[(".gitignore", "private\n")]));
+    let model =
+        following([bash(&with_git("echo list of customers | tr a-z A-Z > private; g stash -qa"))]);
+    let first = clone_of(&origin, &fleet);
+    first.run(&model, &RUN).ok();
+    assert_eq!(sh(&first, "g show stash^3:private"), "LIST OF CUSTOMERS\n");
+
+    assert_has(&go_on(&fleet.machine(), &[]), &["Git's stash", "did not come along: it needs"]);
+    assert!(!fleet.text().contains("LIST OF CUSTOMERS"));
+}
+
+#[test]
+fn the_commits_before_one_with_a_secret_in_its_message_still_move() {
+    let (fleet, origin) = (Fleet::on_minio(), origin(&[(".gitignore", ".env\n")]));
+    let first = clone_of(&origin, &fleet);
+    first.write(".env", format!("DB_PASSWORD={PASSWORD}\n"));
+    let step = "echo 1 > a; g add a; g commit -qm one; echo 2 > a; g commit -qaF .env; \
+                echo 3 > a; g commit -qam three";
+    first.run(&following([bash(&with_git(step))]), &RUN).ok();
+    assert_eq!(sh(&first, "g rev-list --count HEAD"), "5\n");
+    drop(first);
+
+    let next = fleet.machine();
+    assert_has(&go_on(&next, &[]), &["refs/heads/main is back at"]);
+    assert_eq!(sh(&next, "g log --format=%s; cat a"), "one\nbase\n3\n");
+    assert!(!fleet.text().contains(PASSWORD));
+}
+
+#[test]
+fn a_users_merge_of_the_runs_branch_is_kept_and_the_runs_own_amendment_arrives() {
+    let (fleet, origin) = (Fleet::on_minio(), origin(&[("a", "base\n")]));
+    let (first, laptop) = (clone_of(&origin, &fleet), clone_of(&origin, &fleet));
+    let step = "g checkout -qb fix; echo one > a; g commit -qam one";
+    first.run(&following([bash(&with_git(step))]), &RUN).ok();
+    sh(&laptop, &format!("g fetch -q '{}' fix:fix; g merge -q fix", first.workspace.display()));
+    let amend = Model::playing([bash(&with_git("g commit -q --amend -m amended"))]);
+    first.run(&amend, &["resume", "job", "Reword it"]).ok();
+    drop(first);
+
+    assert_has(&go_on(&laptop, &[]), &["refs/heads/main has other commits here"]);
+    assert_eq!(
+        sh(&laptop, "g log -1 --format=%s main; g log -1 --format=%s fix"),
+        "one\namended\n"
+    );
+}

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    ops::Range,
     path::Path,
 };
 
@@ -38,11 +39,13 @@ fn store(pack: &Pack, json: serde_json::Result<Vec<u8>>) -> Result<BlobId> {
 
 impl Archive {
     /// The `git_work` for a snapshot that follows `earlier`. The caller holds a lease.
+    /// `ignores` says whether the workspace's rules ignore a file at a path.
     pub(crate) fn gather_git_work(
         &self,
         workspace: &Path,
         earlier: &LatestSnapshot,
         snapshot: &Snapshot,
+        ignores: &dyn Fn(&Path) -> bool,
     ) -> Result<Option<BlobId>> {
         let Some(repository) = Repository::at(workspace) else { return Ok(None) };
         let Some(recorded) = self.recorded(&repository, snapshot.repositories.as_ref())? else {
@@ -54,6 +57,10 @@ impl Archive {
         let Some(head) = now.get(HEAD).filter(|it| !it.ends_with("/.invalid")) else {
             return Ok(None);
         };
+        // Snapshots name their blobs by SHA-1, so the objects of any other repository cannot be kept.
+        if now.values().any(|it| is_commit(it) && it.len() != 40) {
+            return Ok(None);
+        }
         let old = earlier.git_work.as_ref().and_then(|it| self.read_git_work(it).ok());
         let is_first = old.is_none();
         let GitWork { manifest: old, mut base, objects } = old.unwrap_or_default();
@@ -86,6 +93,8 @@ impl Archive {
             index: index.as_ref().map(BlobStore::id),
             ..old.clone()
         };
+        let left = old.refs.iter().filter(|(name, commit)| now.get(name) != Some(commit));
+        manifest.former.extend(left.cloned());
         if manifest == old {
             return Ok(earlier.git_work.clone());
         }
@@ -98,7 +107,14 @@ impl Archive {
         let tip = now.get(branch_of(head).unwrap_or(HEAD));
         gathering.list_history(&manifest, tip, &found, hash_of(snapshot.tree.as_ref())?)?;
         index.map(|index| gathering.list_index(index)).transpose()?;
-        let added = gathering.read(&mut manifest.bytes)?;
+        let tops = [hash_of(earlier.tree.as_ref())?, hash_of(snapshot.tree.as_ref())?];
+        // One command can make an ignored file, commit or stash it, and delete it, unseen by any snapshot.
+        let is_private = |path: &Path| {
+            let mut entries =
+                tops.iter().flatten().filter_map(|top| self.entry(*top, path).ok()?);
+            ignores(path) && !entries.any(|it| it.blob().is_some())
+        };
+        let added = gathering.read(&mut manifest.bytes, &is_private)?;
         if !added.is_empty() {
             manifest.parcels.push(store(&pack, serde_json::to_vec(&added))?);
         }
@@ -128,6 +144,8 @@ struct Gathering<'a> {
     folders: HashSet<String>,
     /// The ids that are yet to be read, each with its path.
     due: Vec<(String, String)>,
+    /// The places in `due` of what the run has found, rather than added.
+    footing: Range<usize>,
     /// The snapshot's own blobs, which need not be read.
     held: HashSet<Hash>,
     added: Vec<Object>,
@@ -144,8 +162,9 @@ impl<'a> Gathering<'a> {
             let objects = earlier.iter().filter(|it| (it.kind == Kind::Staged) == is_staged);
             objects.map(|it| it.id.clone()).collect()
         };
-        let (due, held, added) = Default::default();
-        Self { archive, repository, pack, known: ids(false), folders: ids(true), due, held, added }
+        let (known, folders) = (ids(false), ids(true));
+        let (due, footing, held, added) = Default::default();
+        Self { archive, repository, pack, known, folders, due, footing, held, added }
     }
 
     /// Takes a line of `git rev-list --objects`.
@@ -179,7 +198,9 @@ impl<'a> Gathering<'a> {
         footing.retain(|commit| !self.known.contains(*commit));
         if !footing.is_empty() {
             let list = ["rev-list", "--objects", "--no-walk", "--stdin"];
+            let start = self.due.len();
             self.repository.ask_text(&list, &footing)?.lines().for_each(|line| self.want(line));
+            self.footing = start..self.due.len();
             if let Some(files) = files {
                 self.archive.mark_tree(files, &mut self.held, &mut HashSet::new())?;
             }
@@ -200,17 +221,19 @@ impl<'a> Gathering<'a> {
     }
 
     /// Stores what is due, and adds its size to `bytes`. What is too large is left out, and so
-    /// the commits that need it do not arrive.
-    fn read(mut self, bytes: &mut u64) -> Result<Vec<Object>> {
+    /// the commits that need it do not arrive. An added file whose path `is_private` is marked as ignored.
+    fn read(mut self, bytes: &mut u64, is_private: &dyn Fn(&Path) -> bool) -> Result<Vec<Object>> {
         if self.due.is_empty() {
             return Ok(self.added);
         }
         let ids: Vec<_> = self.due.iter().map(|it| it.0.as_str()).collect();
         let (facts, mut unread) = (self.repository.look_up(&ids)?, Vec::new());
         let largest = u64::from(self.archive.config.max_file_bytes);
-        for ((id, path), facts) in self.due.into_iter().zip(facts) {
+        for (place, ((id, path), facts)) in self.due.into_iter().zip(facts).enumerate() {
             let Some((kind, size)) = facts else { continue };
-            let object = Object::new(kind, id, path);
+            let is_added_file = kind == Kind::Blob && !self.footing.contains(&place);
+            let is_ignored = is_added_file && is_private(Path::new(&path));
+            let object = Object { is_ignored, ..Object::new(kind, id, path) };
             if self.held.contains(&object.content()?) {
                 self.added.push(object);
             } else if (kind != Kind::Blob || size <= largest) && *bytes + size <= MOST_BYTES {
@@ -228,6 +251,11 @@ impl<'a> Gathering<'a> {
                 Kind::Tree | Kind::Staged => Naming::GitListing,
                 Kind::Commit | Kind::Tag => Naming::Blake3,
             };
+            if object.kind == Kind::Commit {
+                let text = String::from_utf8_lossy(content);
+                let parents = text.lines().skip(1).map_while(|it| it.strip_prefix("parent "));
+                object.parents = parents.map(String::from).collect();
+            }
             let blob = self.pack.add(naming, content)?;
             object.stored_as = (naming == Naming::Blake3).then(|| BlobStore::id(&blob));
             self.added.push(object);

@@ -21,8 +21,8 @@ use super::{
 };
 use crate::Archive;
 
-/// How far back a branch is searched for a commit that is whole.
-const MOST_STEPS_BACK: usize = 100;
+/// The model is told no more than this of what did not come, as a fetch may bring thousands of tags.
+const MOST_NOTES: usize = 20;
 const WHY: &str = "needs history that this folder lacks, or a file that is ignored, very large or \
                    holds a secret";
 
@@ -60,7 +60,12 @@ impl Archive {
         let has_head = unpacking.check_out(&placed)?;
         ensure!(has_head || !is_new, "the commit that was checked out {WHY}");
         unpacking.add_stashes()?;
-        Ok(unpacking.notes)
+        let mut notes = unpacking.notes;
+        if notes.len() > MOST_NOTES {
+            let more = notes.drain(MOST_NOTES..).count();
+            notes.push(format!("There are {more} more such differences in git."));
+        }
+        Ok(notes)
     }
 }
 
@@ -90,21 +95,16 @@ impl Unpacking<'_> {
         archive.blobs.fetch(due.iter().map(|it| it.1))?;
         due.retain(|it| it.0.kind != Kind::Staged);
 
-        let (mut pack, mut parents) = (PackFile::of(due.len())?, Vec::<(&str, String)>::new());
+        let (mut pack, mut parents) = (PackFile::of(due.len())?, Vec::<(&str, &str)>::new());
         let own: HashSet<_> = ids.into_iter().collect();
         for (object, content) in &due {
-            let content = archive.content(content)?;
-            pack.add(object, &content)?;
-            if object.kind == Kind::Commit {
-                let text = String::from_utf8_lossy(&content);
-                let named = text.lines().skip(1).map_while(|it| it.strip_prefix("parent "));
-                let found = named.filter(|it| !own.contains(*it));
-                parents.extend(found.map(|parent| (object.id.as_str(), parent.to_owned())));
-            }
+            pack.add(object, &archive.content(content)?)?;
+            let found = object.parents.iter().filter(|it| !own.contains(it.as_str()));
+            parents.extend(found.map(|parent| (object.id.as_str(), parent.as_str())));
         }
         // Git is told first where the history ends, so that a crash leaves nothing half done.
         let shallow = self.mender.common.join("shallow");
-        let ids: Vec<_> = parents.iter().map(|it| it.1.as_str()).collect();
+        let ids: Vec<_> = parents.iter().map(|it| it.1).collect();
         for ((commit, _), _) in parents.iter().zip(self.lacks(&ids)?).filter(|it| it.1) {
             ensure!(!shallow.is_symlink(), "its list of shallow commits is a link");
             if !line(&shallow).contains(commit) {
@@ -116,7 +116,9 @@ impl Unpacking<'_> {
         }
         let ends = line(&shallow);
         if let Some(commit) = ends.lines().find(|it| own.contains(*it)) {
-            let note = format!("The git history before commit {commit:.8} did not come along.");
+            let note = format!(
+                "The git history before commit {commit:.8} did not come along. `git fetch --unshallow` can get it."
+            );
             self.notes.push(note);
         }
         Ok(())
@@ -129,20 +131,36 @@ impl Unpacking<'_> {
 
     /// The commit itself, or else the latest whole one that it follows.
     fn latest_whole(&self, commit: &str) -> Option<String> {
-        let parent = |commit: &String| {
-            let name = is_commit(commit).then(|| format!("{commit}^"))?;
-            let found = self.repository.ask_text(&["rev-parse", "--verify", &name], &[]);
-            Some(found.ok()?.trim().to_owned())
-        };
-        let earlier = std::iter::successors(Some(commit.to_owned()), parent);
-        earlier.take(MOST_STEPS_BACK).find(|it| self.is_whole(it))
+        if self.is_whole(commit) {
+            return Some(commit.to_owned());
+        }
+        let objects = self.work.objects.iter();
+        let mut parents: HashMap<&str, &str> =
+            objects.filter_map(|it| Some((it.id.as_str(), it.parents.first()?.as_str()))).collect();
+        let (mut earlier, mut at) = (Vec::new(), commit);
+        while let Some(parent) = parents.remove(at) {
+            earlier.push(parent);
+            at = parent;
+        }
+        // The oldest may be beyond the end of a shallow history.
+        earlier.pop_if(|it| !self.is_whole(it));
+        // All that a whole commit follows is whole too.
+        let first = earlier.partition_point(|it| !self.is_whole(it));
+        earlier.get(first).map(|it| (*it).to_owned())
     }
 
-    /// Whether a ref can go from one commit to the other, and lose none that the run has not seen.
-    fn may_move(&self, from: &str, to: &str) -> bool {
-        self.work.base.values().any(|it| it == from)
-            || self.work.objects.iter().any(|it| it.id == from)
-            || self.repository.ask(&["merge-base", "--is-ancestor", from, to], &[]).is_ok()
+    /// Whether a ref can go from one commit to the other, and undo nobody else's work. A branch that
+    /// is anywhere the run never had it was put there by someone else, even if the commit is the run's.
+    fn may_move(&self, name: &str, from: &str, to: &str) -> bool {
+        let GitWork { manifest, base, objects } = &self.work;
+        let mut places = manifest.refs.iter().chain(&manifest.former);
+        let is_known = if name == HEAD {
+            base.values().any(|it| it == from) || objects.iter().any(|it| it.id == from)
+        } else {
+            base.get(name).is_some_and(|it| it == from)
+                || places.any(|it| it.0 == name && it.1 == from)
+        };
+        is_known || self.repository.ask(&["merge-base", "--is-ancestor", from, to], &[]).is_ok()
     }
 
     /// Where a ref that is at `from` is to go, if the run had it at `wanted`. It notes any shortfall.
@@ -155,7 +173,7 @@ impl Unpacking<'_> {
             self.notes.push(format!("Git's {name} did not come along: commit {wanted:.8} {WHY}."));
             return None;
         };
-        if from.is_some_and(|from| from != to && !self.may_move(from, &to)) {
+        if from.is_some_and(|from| from != to && !self.may_move(name, from, &to)) {
             self.notes.push(format!(
                 "Git's {name} has other commits here, and is left as it was found. The run had it at {to}."
             ));
@@ -208,7 +226,7 @@ impl Unpacking<'_> {
             }
         };
         let fits = match &commit {
-            Some(commit) => detached.is_none_or(|from| self.may_move(from, commit)),
+            Some(commit) => detached.is_none_or(|from| self.may_move(HEAD, from, commit)),
             None => wanted.is_none() && found.commit.is_none(),
         };
         if !fits {

@@ -5,7 +5,7 @@
 //! builds on are kept. `gather.rs` writes this form, and `unpack.rs` reads it into a repository.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{Read, Seek, Write},
     path::Path,
@@ -37,6 +37,9 @@ pub(super) struct Manifest {
     pub head: String,
     /// The branch that is checked out, and each branch, tag or stash that the run has made or moved.
     pub refs: Vec<(String, String)>,
+    /// Each name with each commit that it has had in `refs`, and has since left.
+    #[serde(default)]
+    pub former: BTreeSet<(String, String)>,
     /// The lines of git's log for those stashes.
     pub stashes: Vec<String>,
     pub index: Option<BlobId>,
@@ -66,11 +69,17 @@ pub(super) struct Object {
     pub stored_as: Option<BlobId>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub path: String,
+    /// A commit's parents are listed here too, since its own text may be kept out of the bucket.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<String>,
+    /// Whether it is a file that the workspace's rules ignored when the run added it to git.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ignored: bool,
 }
 
 impl Object {
     pub fn new(kind: Kind, id: String, path: String) -> Self {
-        Self { kind, id, stored_as: None, path }
+        Self { kind, id, stored_as: None, path, parents: Vec::new(), is_ignored: false }
     }
 
     pub fn content(&self) -> Result<Hash> {
@@ -131,19 +140,19 @@ impl Archive {
         })
     }
 
-    /// The blobs that a snapshot's `git_work` needs, with the path of each that is a file. A list
-    /// that `is_known`, or that the home lacks, is not looked into.
+    /// The blobs that a snapshot's `git_work` needs, with the path of each that is a file, and
+    /// whether that was ignored. A list that `is_known`, or that the home lacks, is not looked into.
     pub fn blobs_of_git_work(
         &self,
         work: &BlobId,
         is_known: &mut dyn FnMut(&BlobId) -> bool,
-    ) -> Vec<(Hash, Option<String>)> {
+    ) -> Vec<(Hash, Option<(String, bool)>)> {
         let Ok(manifest) = self.json::<Manifest>(work) else { return Vec::new() };
         let mut found = Vec::new();
         for parcel in manifest.parcels.iter().filter(|it| !is_known(it)) {
             for it in self.json::<Vec<Object>>(parcel).unwrap_or_default() {
                 let content = it.content();
-                let path = (it.kind == Kind::Blob).then_some(it.path);
+                let path = (it.kind == Kind::Blob).then_some((it.path, it.is_ignored));
                 found.extend(content.ok().map(|content| (content, path)));
             }
         }

@@ -309,8 +309,9 @@ fn capture(
         && (latest.git_work.is_none() || latest.repositories != snapshot.repositories)
     {
         // Without it the files still move, and the model is told that the repository did not.
-        snapshot.git_work =
-            archive.gather_git_work(&scanner.workspace, earlier, &snapshot).unwrap_or_default();
+        let work = archive
+            .gather_git_work(&scanner.workspace, earlier, &snapshot, &|path| scanner.ignores(path));
+        snapshot.git_work = work.unwrap_or_default();
     }
     let gaps = match differences {
         Some(differences) => new_gaps(differences),
