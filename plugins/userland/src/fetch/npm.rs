@@ -73,7 +73,7 @@ impl Registry {
             ensure!(response.status().is_success(), "the registry answers {}", response.status());
             let mut body = Vec::new();
             while let Some(piece) = response.chunk().await? {
-                body.extend(piece);
+                body.extend_from_slice(&piece);
                 ensure!(body.len() as u64 <= MOST_ARCHIVE_BYTES, "it is over 256 MiB");
             }
             Ok(body)
