@@ -15,7 +15,7 @@ fn named_for(what: &str) -> [Vec<String>; 2] {
 
 #[test]
 fn each_limit_that_refuses_or_stops_names_its_test() {
-    let code = text_under(&repository().join("tests"));
+    let code = ["tests", "debugger/src"].map(|it| text_under(&repository().join(it))).concat();
     let all: HashSet<_> =
         code.split("#[test]\nfn ").filter_map(|it| it.split('(').next()).collect();
     for Row { what, outcome, .. } in table() {

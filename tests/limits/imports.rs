@@ -5,7 +5,6 @@ use dsh_store::Naming;
 use super::*;
 
 const MIB: usize = 1 << 20;
-const EMPTY_FILE: &str = r#"{"blob":0}"#;
 
 /// Packed pieces can be joined and repeated, and unpack as one stream.
 fn packed(content: impl AsRef<[u8]>) -> Vec<u8> {
@@ -75,26 +74,12 @@ fn an_archive_is_refused_past_its_limit() {
     ]);
 }
 
-/// Each of these limits is met only by unpacking that much, so they take their turns.
 #[test]
-fn an_import_that_unpacks_without_end_is_refused() {
-    let probes: [Probe; 4] = [
-        ("All events of an archive", "its events are over", |world, n| {
-            archive(world, packed(padded(EMPTY_FILE, MIB) + "\n").repeat(n.div_ceil(MIB)))
-        }),
-        ("An archive's files", "its files are over", |world, n| {
-            let file = format!("{}\n{}", json!({"blob": MIB}), padded("", MIB));
-            archive(world, packed(file).repeat(n.div_ceil(MIB)))
-        }),
-        ("An archive's events and files", "events and files", |world, n| {
-            archive(world, packed(format!("{EMPTY_FILE}\n").repeat(1000)).repeat(n.div_ceil(1000)))
-        }),
-        ("A log of the original", "it is over the limit", |world, n| {
-            let header =
-                json!({"type": "session", "version": 4, "id": "s", "createdAt": 1, "cwd": "/"});
-            let lines = packed("x".repeat(MIB) + "\n").repeat(n.div_ceil(MIB));
-            import(world, "session.jsonl.zstd", header, lines)
-        }),
-    ];
-    probes.chunks(1).for_each(check_past);
+fn a_log_that_unpacks_without_end_is_refused() {
+    check_past(&[("A log of the original", "it is over the limit", |world, n| {
+        let header =
+            json!({"type": "session", "version": 4, "id": "s", "createdAt": 1, "cwd": "/"});
+        let lines = packed("x".repeat(MIB) + "\n").repeat(n.div_ceil(MIB));
+        import(world, "session.jsonl.zstd", header, lines)
+    })]);
 }

@@ -108,6 +108,23 @@ impl<W: Write> Packer<W> {
 
 /// Visits an archive's items, holding one at a time. It stops at the first that is past a limit.
 pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<()> {
+    let most =
+        Totals { lines: MOST_LINES, event_bytes: MOST_EVENT_BYTES, blob_bytes: MOST_BLOB_BYTES };
+    unpack_within(path, most, &mut visit)
+}
+
+#[derive(Clone, Copy)]
+struct Totals {
+    lines: u64,
+    event_bytes: u64,
+    blob_bytes: u64,
+}
+
+fn unpack_within(
+    path: &Path,
+    most: Totals,
+    visit: &mut dyn FnMut(Item) -> Result<()>,
+) -> Result<()> {
     let mut input = BufReader::new(zstd::Decoder::new(File::open(path)?)?);
     let header =
         line(&mut input, 1024).ok().and_then(|it| serde_json::from_slice::<Header>(&it).ok());
@@ -118,12 +135,13 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
         "it is in format {NAME} {version}, and this dsh reads up to {VERSION}; upgrade dsh"
     );
     let (mut event_bytes, mut blob_bytes) = (0, 0);
-    for _ in 0..MOST_LINES {
+    for _ in 0..most.lines {
         let text = line(&mut input, MAX_RECORD as u64 + 1024)?;
         event_bytes += text.len() as u64;
         ensure!(
-            event_bytes <= MOST_EVENT_BYTES,
-            "its events are over the limit of {MOST_EVENT_BYTES} bytes"
+            event_bytes <= most.event_bytes,
+            "its events are over the limit of {} bytes",
+            most.event_bytes
         );
         let line = serde_json::from_slice(&text).context("it is damaged")?;
         let naming = if let Line::Named(naming, _) = line { naming } else { Naming::Blake3 };
@@ -143,8 +161,9 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
                 );
                 blob_bytes += size;
                 ensure!(
-                    blob_bytes <= MOST_BLOB_BYTES,
-                    "its files are over the limit of {MOST_BLOB_BYTES} bytes"
+                    blob_bytes <= most.blob_bytes,
+                    "its files are over the limit of {} bytes",
+                    most.blob_bytes
                 );
                 let mut content = vec![0; size as usize];
                 input.read_exact(&mut content).context("it is cut short or damaged")?;
@@ -160,7 +179,7 @@ pub fn unpack(path: &Path, mut visit: impl FnMut(Item) -> Result<()>) -> Result<
             }
         }
     }
-    bail!("it is over the limit of {MOST_LINES} events and files")
+    bail!("it is over the limit of {} events and files", most.lines)
 }
 
 fn line(input: &mut impl BufRead, longest: u64) -> Result<Vec<u8>> {
@@ -181,4 +200,24 @@ pub fn images(event: &dsh_events::Event) -> impl Iterator<Item = &dsh_events::Bl
     };
     let messages = queued.iter().chain(event.shown_message());
     messages.flat_map(|it| it.images()).map(|image| &image.attachment_id)
+}
+
+/// The real totals take an unoptimised build most of a minute to reach.
+#[test]
+fn an_archive_is_refused_past_each_total() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let mut packer = Packer::new(file.as_file())?;
+    (0..3).try_for_each(|_| packer.blob(Naming::Blake3, b"12345"))?;
+    packer.finish()?;
+    let enough = Totals { lines: 4, event_bytes: 44, blob_bytes: 15 };
+    unpack_within(file.path(), enough, &mut |_| Ok(()))?;
+    for (most, refusal) in [
+        (Totals { lines: 3, ..enough }, "it is over the limit of 3 events and files"),
+        (Totals { event_bytes: 43, ..enough }, "its events are over the limit of 43 bytes"),
+        (Totals { blob_bytes: 14, ..enough }, "its files are over the limit of 14 bytes"),
+    ] {
+        let error = unpack_within(file.path(), most, &mut |_| Ok(())).err();
+        assert_eq!(error.map(|it| it.to_string()).as_deref(), Some(refusal));
+    }
+    Ok(())
 }
