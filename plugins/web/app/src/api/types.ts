@@ -392,6 +392,11 @@ export type Controls = { fields: Array<PanelField>,
 buttons: Array<string>, };
 
 /**
+ * Something that a plugin asks of the interface.
+ */
+export type Cue = { "type": "draft", text: string, } | { "type": "focus", panel: string, } | { "type": "new-session", text: string, } | { "type": "quit" };
+
+/**
  * How far a reader has come.
  */
 export type Cursor = {
@@ -445,6 +450,15 @@ model: string, effort: string | null, permission: SandboxMode, network: boolean,
  * The providers that the user has added or changed, by name.
  */
 providers: Record<string, unknown>, };
+
+/**
+ * The message that the user is writing.
+ */
+export type DraftText = { text: string,
+/**
+ * How many characters stand before the cursor.
+ */
+cursor: number, };
 
 export type Enable = { row: string, enabled: boolean, };
 
@@ -566,6 +580,13 @@ export type Forked = { id: SessionId,
  * What the user should know: which files have changed since, and how to undo a rewind.
  */
 notes: Array<string>, };
+
+/**
+ * Something that the user is doing, to which plugins may react.
+ */
+export type Gesture = { "type": "key", panel: string, key: string, draft: DraftText, } | { "type": "complete", word: string, } | { "type": "leave", how: Leaving, };
+
+export type Gestured = { session: SessionId, gesture: Gesture, };
 
 export type Goal = { id: GoalId,
 /**
@@ -771,6 +792,8 @@ command: string, };
 
 export type Lane = { session: SessionId, member: Member, parent: Member | null, label: string, spans: Array<Span>, };
 
+export type Leaving = "quit" | "new" | "switch" | "fork" | "rewind";
+
 /**
  * The most that the tree may spend in all. A field left out stays as it was.
  */
@@ -807,7 +830,11 @@ worktree?: string | null, machine?: string | null, status: SessionStatus, model:
 /**
  * It has had no task and no setting, as after a lone `/help`.
  */
-blank?: boolean, durable: boolean,
+blank?: boolean,
+/**
+ * It has a check, which may or may not have given a score yet.
+ */
+checked?: boolean, durable: boolean,
 /**
  * What is wrong with a damaged session, or what another has lost.
  */
@@ -898,24 +925,6 @@ options: Array<string>, };
 
 export type PanelPlace = "panel" | "status" | "header" | "above" | "below" | "border" | "title" | "working" | "spinner" | "thinking" | "theme";
 
-export type Cue = { "type": "draft", text: string, } | { "type": "focus", panel: string, } | { "type": "new-session", text: string, } | { "type": "quit" };
-
-export type DraftText = { text: string, cursor: number, };
-
-export type Gesture = { "type": "key", panel: string, key: string, draft: DraftText, } | { "type": "complete", word: string, } | { "type": "leave", how: Leaving, };
-
-export type Gestured = { session: SessionId, gesture: Gesture, };
-
-export type Leaving = "quit" | "new" | "switch" | "fork" | "rewind";
-
-export type Proposal = { text: string, detail: string, };
-
-export type Reaction = { draft: DraftText | null, close: boolean, proposals: Array<Proposal>, warning: string | null, };
-
-export type Styled = { text: string, color: Tint | null, bold: boolean, };
-
-export type Tint = "red" | "green" | "yellow" | "blue" | "magenta" | "cyan" | "gray";
-
 /**
  * All of it is a plugin's, so never trust it.
  */
@@ -931,7 +940,15 @@ text: string,
 /**
  * To be shown only in a frame with no origin and no network.
  */
-html: string | null, place: PanelPlace, controls: Controls, spans: Array<Styled>, everyMs: number | null, takesKeys: boolean, };
+html: string | null, place: PanelPlace, controls: Controls,
+/**
+ * The text again, in runs, if any of it is styled.
+ */
+spans: Array<Styled>,
+/**
+ * It should be drawn again after this long.
+ */
+everyMs: number | null, takesKeys: boolean, };
 
 export type Parting = { seq: Seq,
 /**
@@ -1003,6 +1020,12 @@ export type Prompt = { turn: number,
  */
 before: Seq, time: number, text: string, images: Array<Attachment>, };
 
+export type Proposal = {
+/**
+ * It takes the place of the word that is being completed.
+ */
+text: string, detail: string, };
+
 export type Provider = { name: string,
 /**
  * What has to be set before it can be used, such as `OPENAI_API_KEY`.
@@ -1042,6 +1065,19 @@ export type QueuedMessage = { id: MessageId, text: string,
  * It joins the open turn, rather than waiting for one of its own.
  */
 steers: boolean, };
+
+/**
+ * One plugin's answer to a gesture. An interface heeds only the fields that fit the gesture.
+ */
+export type Reaction = { draft: DraftText | null,
+/**
+ * The panel gives the focus back.
+ */
+close: boolean, proposals: Array<Proposal>,
+/**
+ * The user is shown this before they leave, and may leave all the same.
+ */
+warning: string | null, };
 
 /**
  * Another session of the tree, and how many of its events pass.
@@ -1302,6 +1338,11 @@ export type StartBisect = { session: SessionId,
  */
 command: string, };
 
+/**
+ * A run of a panel's text.
+ */
+export type Styled = { text: string, color: Tint | null, bold: boolean, };
+
 export type SubagentStatus = "running" | "completed" | "failed" | "stopped" | "paused";
 
 /**
@@ -1326,6 +1367,8 @@ session: SessionId, from?: number | null, to?: number | null,
 most?: number | null, };
 
 export type Timing = { start: number, firstChunk: number | null, end: number | null, };
+
+export type Tint = "red" | "green" | "yellow" | "blue" | "magenta" | "cyan" | "gray";
 
 export type Todo = { content: string, status: TodoStatus, };
 
