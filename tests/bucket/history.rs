@@ -151,6 +151,26 @@ fn the_commits_before_one_with_a_secret_in_its_message_still_move() {
 }
 
 #[test]
+fn only_the_stash_with_a_secret_in_its_message_stays_behind() {
+    let (fleet, origin) = (Fleet::on_minio(), origin(&[(".gitignore", ".env\n")]));
+    let first = clone_of(&origin, &fleet);
+    first.write(".env", format!("DB_PASSWORD={PASSWORD}\n"));
+    let step = "echo 1 > a; g add a; g commit -qm one; echo 2 > a; g stash -qm \"$(cat .env)\"; \
+                echo 3 > a; g stash -qm harmless";
+    first.run(&following([bash(&with_git(step))]), &RUN).ok();
+    assert_has(&sh(&first, "g stash list"), &[PASSWORD]);
+    drop(first);
+
+    let next = fleet.machine();
+    assert_has(&go_on(&next, &[]), &["stash did not come along: its message holds a secret"]);
+    assert_eq!(
+        sh(&next, "g log --format=%s; g stash list"),
+        "one\nbase\nstash@{0}: On main: harmless\n"
+    );
+    assert!(!fleet.text().contains(PASSWORD));
+}
+
+#[test]
 fn a_users_merge_of_the_runs_branch_is_kept_and_the_runs_own_amendment_arrives() {
     let (fleet, origin) = (Fleet::on_minio(), origin(&[("a", "base\n")]));
     let (first, laptop) = (clone_of(&origin, &fleet), clone_of(&origin, &fleet));

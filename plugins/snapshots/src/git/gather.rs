@@ -33,8 +33,8 @@ fn can_move(name: &str) -> bool {
     ["refs/heads/", "refs/tags/", STASH].iter().any(|start| name.starts_with(start))
 }
 
-fn store(pack: &Pack, json: serde_json::Result<Vec<u8>>) -> Result<BlobId> {
-    Ok(BlobStore::id(&pack.add(Naming::Blake3, &json?)?))
+fn store(pack: &Pack, content: &[u8]) -> Result<BlobId> {
+    Ok(BlobStore::id(&pack.add(Naming::Blake3, content)?))
 }
 
 impl Archive {
@@ -86,9 +86,9 @@ impl Archive {
         let (pack, index) =
             (self.blobs.draft(), recorded.index.filter(|it| it.naming() == Naming::GitListing));
         let mut manifest = Manifest {
-            base: store(&pack, serde_json::to_vec(&Vec::from_iter(&base)))?,
+            base: store(&pack, &serde_json::to_vec(&Vec::from_iter(&base))?)?,
             head: head.clone(),
-            stashes: stashes.map(|it| it.line.clone()).collect(),
+            stashes: stashes.map(|it| store(&pack, it.line.as_bytes())).collect::<Result<_>>()?,
             refs: own,
             index: index.as_ref().map(BlobStore::id),
             ..old.clone()
@@ -116,9 +116,9 @@ impl Archive {
         };
         let added = gathering.read(&mut manifest.bytes, &is_private)?;
         if !added.is_empty() {
-            manifest.parcels.push(store(&pack, serde_json::to_vec(&added))?);
+            manifest.parcels.push(store(&pack, &serde_json::to_vec(&added)?)?);
         }
-        let work = store(&pack, serde_json::to_vec(&manifest))?;
+        let work = store(&pack, &serde_json::to_vec(&manifest)?)?;
         pack.commit()?;
         pack.keep();
         Ok(Some(work))

@@ -1,8 +1,10 @@
 //! The git repository around a workspace: where it stands, and a clone of it.
 
+mod ask;
 mod gather;
 mod index;
 pub mod listing;
+mod pack_file;
 mod pair;
 mod recorded;
 mod repair;
@@ -118,9 +120,8 @@ impl Repository {
         refs.retain(|(commit, name)| is_commit(commit) && !name.starts_with("refs/remotes/"));
         refs.sort_by_key(|(_, name)| *name == "HEAD");
         // Only the newest stash has a ref.
-        let stashes = line(&clone.common.join(STASH_LOG));
-        let stashed = stashes.lines().filter_map(|entry| entry.split(' ').nth(1));
-        refs.extend(stashed.filter(|commit| is_commit(commit)).map(|commit| (commit, commit)));
+        let stashes = Stash::all_in(&line(&clone.common.join(STASH_LOG)));
+        refs.extend(stashes.iter().map(|it| (it.commit.as_str(), it.commit.as_str())));
         for (commit, name) in refs {
             if run(git(&self.root).args(["cat-file", "-e", commit])).is_ok() {
                 continue;

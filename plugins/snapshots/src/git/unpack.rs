@@ -5,19 +5,19 @@
 use std::{
     collections::{HashMap, HashSet},
     fs::File,
-    io::{BufWriter, Write},
+    io::Write,
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
 use dsh_events::BlobId;
 use dsh_store::{BlobStore, StoreError, remove};
-use flate2::{Compression, write::ZlibEncoder};
-use sha1::{Digest, Sha1};
 
 use super::{
-    HEAD, Mender, Repository, Stash, Step, branch_of, git, is_commit, is_target, line, run,
-    work::{GitWork, Kind, Object},
+    HEAD, Mender, Repository, Stash, Step, branch_of, git, is_commit, is_target, line,
+    pack_file::PackFile,
+    run,
+    work::{GitWork, Kind},
 };
 use crate::Archive;
 
@@ -243,7 +243,7 @@ impl Unpacking<'_> {
             self.notes.push("What was staged in git is no longer staged.".into());
         }
         if commit.is_some() {
-            self.repository.ask(&["read-tree", "--reset", "-i", HEAD], &[])?;
+            self.repository.unstage()?;
         }
         Ok(true)
     }
@@ -258,7 +258,17 @@ impl Unpacking<'_> {
     }
 
     fn add_stashes(&mut self) -> Result<()> {
-        let stashes = Stash::all_in(&self.work.manifest.stashes.join("\n"));
+        let (archive, mut stashes) = (self.mender.archive, Vec::new());
+        for blob in &self.work.manifest.stashes {
+            let blob = BlobStore::hash(blob)?;
+            if archive.blobs.is_withheld(&blob) {
+                self.notes
+                    .push("A git stash did not come along: its message holds a secret.".into());
+            } else {
+                archive.blobs.fetch(std::iter::once(blob))?;
+                stashes.extend(Stash::all_in(&String::from_utf8_lossy(&archive.content(&blob)?)));
+            }
+        }
         for (place, stash) in stashes.iter().enumerate() {
             if self.is_whole(&stash.commit) {
                 let step = Step::Stash { stash: stash.clone(), older: stashes[..place].into() };
@@ -269,50 +279,5 @@ impl Unpacking<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// One of git's packs, without deltas.
-struct PackFile {
-    file: BufWriter<File>,
-    checksum: Sha1,
-}
-
-impl PackFile {
-    fn of(count: usize) -> Result<Self> {
-        let mut pack = Self { file: BufWriter::new(tempfile::tempfile()?), checksum: Sha1::new() };
-        pack.write(b"PACK\0\0\0\x02")?;
-        pack.write(&u32::try_from(count)?.to_be_bytes())?;
-        Ok(pack)
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.checksum.update(bytes);
-        Ok(self.file.write_all(bytes)?)
-    }
-
-    fn add(&mut self, object: &Object, content: &[u8]) -> Result<()> {
-        let kind: u8 = match object.kind {
-            Kind::Commit => 1,
-            Kind::Tree | Kind::Staged => 2,
-            Kind::Blob => 3,
-            Kind::Tag => 4,
-        };
-        // The size has four bits beside the kind, and then seven in each byte. A high bit says that more follow.
-        let (mut byte, mut rest) = ((kind << 4) | (content.len() & 0xf) as u8, content.len() >> 4);
-        let mut header = Vec::new();
-        while rest > 0 {
-            header.push(byte | 0x80);
-            (byte, rest) = ((rest & 0x7f) as u8, rest >> 7);
-        }
-        header.push(byte);
-        let mut entry = ZlibEncoder::new(header, Compression::fast());
-        entry.write_all(content)?;
-        self.write(&entry.finish()?)
-    }
-
-    fn finish(mut self) -> Result<File> {
-        self.file.write_all(&self.checksum.finalize())?;
-        Ok(self.file.into_inner()?)
     }
 }

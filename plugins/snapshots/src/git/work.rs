@@ -4,28 +4,19 @@
 //! snapshot holds too is stored once. Of the history that the run found, only the commits that it
 //! builds on are kept. `gather.rs` writes this form, and `unpack.rs` reads it into a repository.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::{Read, Seek, Write},
-    path::Path,
-    process::Stdio,
-    time::{Duration, Instant},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use dsh_events::{BlobId, GitHead};
 use dsh_store::{BlobStore, Hash};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    HEAD, Repository, git, is_commit,
+    HEAD, is_commit,
     listing::{self, FOLDER, KIND, Row},
 };
 use crate::{Archive, Timeline};
 
-/// The agent can write a repository in which git never ends.
-const PATIENCE: Duration = Duration::from_secs(60);
 const SUBMODULE: u64 = 0o160_000;
 
 /// The blob that a snapshot names.
@@ -40,8 +31,9 @@ pub(super) struct Manifest {
     /// Each name with each commit that it has had in `refs`, and has since left.
     #[serde(default)]
     pub former: BTreeSet<(String, String)>,
-    /// The lines of git's log for those stashes.
-    pub stashes: Vec<String>,
+    /// Each holds the line of git's log for one of those stashes. They are blobs of their own, so
+    /// that a secret in one's message keeps only that stash out of a bucket.
+    pub stashes: Vec<BlobId>,
     pub index: Option<BlobId>,
     /// Each lists the objects that one snapshot added.
     pub parcels: Vec<BlobId>,
@@ -156,7 +148,7 @@ impl Archive {
                 found.extend(content.ok().map(|content| (content, path)));
             }
         }
-        let lists = manifest.parcels.iter().chain([&manifest.base, work]);
+        let lists = manifest.parcels.iter().chain(&manifest.stashes).chain([&manifest.base, work]);
         found.extend(lists.flat_map(BlobStore::hash).map(|list| (list, None)));
         found
     }
@@ -185,56 +177,5 @@ impl Archive {
             found.push(Object::new(Kind::Staged, own, String::new()));
         }
         Ok(found)
-    }
-}
-
-impl Repository {
-    /// The one whose checkout is this very folder.
-    pub(super) fn at(workspace: &Path) -> Option<Self> {
-        Self::around(workspace).filter(|it| it.root == workspace)
-    }
-
-    /// Runs git with these lines as its input, and gives what it prints.
-    pub(super) fn ask(&self, args: &[&str], lines: &[&str]) -> Result<Vec<u8>> {
-        let mut input = tempfile::tempfile()?;
-        input.write_all(lines.iter().flat_map(|it| [*it, "\n"]).collect::<String>().as_bytes())?;
-        self.feed(args, input)
-    }
-
-    pub(super) fn ask_text(&self, args: &[&str], lines: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.ask(args, lines)?).into())
-    }
-
-    pub(super) fn feed(&self, args: &[&str], mut input: File) -> Result<Vec<u8>> {
-        let (mut output, mut command) = (tempfile::tempfile()?, git(&self.root));
-        input.rewind()?;
-        command.arg("--no-replace-objects").arg("--git-dir").arg(&self.own).args(args);
-        command.stdin(input).stdout(output.try_clone()?).stderr(Stdio::null());
-        let (mut child, began) = (command.spawn().context("cannot run git")?, Instant::now());
-        let status = loop {
-            if let Some(status) = child.try_wait()? {
-                break status;
-            } else if began.elapsed() > PATIENCE {
-                child.kill().and_then(|()| child.wait())?;
-                bail!("git {} does not end", args[0]);
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        };
-        ensure!(status.success(), "git {} has failed", args[0]);
-        let mut printed = Vec::new();
-        output.rewind()?;
-        output.read_to_end(&mut printed)?;
-        Ok(printed)
-    }
-
-    /// The kind and the size of each object, if the repository has it.
-    pub(super) fn look_up(&self, ids: &[&str]) -> Result<Vec<Option<(Kind, u64)>>> {
-        let found =
-            self.ask_text(&["cat-file", "--batch-check=%(objecttype) %(objectsize)"], ids)?;
-        let facts = |line: &str| {
-            let (kind, size) = line.split_once(' ')?;
-            Some((serde_json::from_value::<Kind>(kind.into()).ok()?, size.parse::<u64>().ok()?))
-        };
-        Ok(found.lines().map(facts).collect())
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod named_file;
 mod recorder;
+mod skipped;
 
 use std::{path::PathBuf, sync::Arc};
 

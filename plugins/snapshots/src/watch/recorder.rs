@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    mem::discriminant,
     path::PathBuf,
     sync::{
         Arc,
@@ -14,15 +13,14 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{Scope, Session, now};
 use dsh_events::{CallId, Event, Millis, Occasion, SessionId, Snapshot};
-use dsh_projections::{LatestSnapshot, bytes};
+use dsh_projections::LatestSnapshot;
 use dsh_store::Lease;
 use parking_lot::Mutex;
 
+use super::skipped::{new_gaps, skipping};
 use crate::{
-    Archive, Difference,
+    Archive,
     blame::{Blame, Call, Ledger},
-    describe::some_of,
-    listing::{Entry, Gap},
     scan::{Patience, Purpose, Scanner, TooLarge, View},
 };
 
@@ -320,34 +318,4 @@ fn capture(
         }
     };
     Ok(Some((snapshot, skipping(archive, gaps), lease)))
-}
-
-fn new_gaps(differences: Vec<Difference>) -> Vec<(PathBuf, Gap)> {
-    let gap = |it: Difference| match (it.before, it.after?) {
-        (Some(Entry::Uncaptured(old)), Entry::Uncaptured(new))
-            if discriminant(&old) == discriminant(&new) =>
-        {
-            None
-        }
-        (_, Entry::Uncaptured(gap)) => Some((it.path, gap)),
-        _ => None,
-    };
-    differences.into_iter().filter_map(gap).collect()
-}
-
-fn skipping(archive: &Archive, gaps: Vec<(PathBuf, Gap)>) -> Option<String> {
-    let skipped = gaps.into_iter().filter_map(|(path, gap)| {
-        let why = match gap {
-            Gap::TooLarge { .. } => {
-                format!("over {}", bytes(archive.config.max_file_bytes as usize))
-            }
-            Gap::Unreadable => gap.reason().into(),
-            Gap::Ignored => return None,
-        };
-        Some(format!("{} ({why})", path.display()))
-    });
-    let skipped: Vec<_> = skipped.collect();
-    (!skipped.is_empty()).then(|| {
-        format!("snapshots skip {}; a rewind leaves such files alone", some_of(&skipped, ", "))
-    })
 }
