@@ -3,8 +3,10 @@ import { ChevronDown, Copy, FolderInput, GitMerge, List, Trash2 } from "lucide-r
 import { navigate } from "wouter/use-browser-location";
 import { send } from "../composer/outbox";
 import { t } from "../i18n";
+import { closeDialog, openDialog } from "../shell/overlay";
 import { chatPath } from "../shell/routes";
 import { Button } from "../ui/Button";
+import { Dialog } from "../ui/Dialog";
 import { Menu, MenuItem, Picker } from "../ui/Menu";
 
 export function WorktreePicker({ value, onPick }: { value: boolean; onPick: (worktree: boolean) => void }) {
@@ -28,6 +30,19 @@ export function WorktreePicker({ value, onPick }: { value: boolean; onPick: (wor
   );
 }
 
+function Remove({ path, onRemove }: { path: string; onRemove: () => void }) {
+  const run = () => {
+    closeDialog();
+    onRemove();
+  };
+  return (
+    <Dialog title={t("Remove this worktree?")} onClose={closeDialog} action={{ label: t("Remove"), run, danger: true }}>
+      <b className="mono plain">{path}</b>
+      <p>{t("The copy is deleted, and this session goes on in the folder itself. Changes must be applied first.")}</p>
+    </Dialog>
+  );
+}
+
 export function WorktreeMenu({ session, path }: { session: string; path: string }) {
   const command = (text: string) => () => {
     navigate(chatPath(session));
@@ -47,7 +62,7 @@ export function WorktreeMenu({ session, path }: { session: string; path: string 
       <MenuItem icon={GitMerge} onClick={command("/worktree apply")}>
         {t("Apply to the folder")}
       </MenuItem>
-      <MenuItem icon={Trash2} danger onClick={command("/worktree remove")}>
+      <MenuItem icon={Trash2} danger onClick={() => openDialog(<Remove path={path} onRemove={command("/worktree remove")} />)}>
         {t("Remove the worktree")}
       </MenuItem>
     </Menu>

@@ -7,7 +7,7 @@ import type { ChatItem, ChatUpdate, Cursor, ItemKey, SessionView } from "../api/
 import { obey } from "../plugins/cues";
 import { reportFailure } from "../ui/toasts";
 
-export interface FeedState {
+interface FeedState {
   items: ChatItem[];
   /** Where the page before the first item ends. */
   older: number | null;

@@ -2,8 +2,8 @@
 import { create } from "zustand";
 import { persist } from "zustand/middleware";
 
-export type Theme = "system" | "light" | "dark";
-export type Language = "en" | "zh";
+type Theme = "system" | "light" | "dark";
+type Language = "en" | "zh";
 
 interface Preferences {
   theme: Theme;

@@ -8,7 +8,7 @@ import { Highlighted } from "./Code";
 const FIRST_SHOWN = 200;
 
 /** The highlighter knows most languages by their file ending. */
-export const languageOf = (path?: string | null) => path?.split(".").at(-1);
+const languageOf = (path?: string | null) => path?.split(".").at(-1);
 
 /** A proposed change has no `@@` lines, and so no numbers. */
 function hunks(lines: string[]) {

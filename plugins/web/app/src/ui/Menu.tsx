@@ -45,7 +45,7 @@ export function MenuItem({
   );
 }
 
-export interface Choice {
+interface Choice {
   value: string;
   label: string;
   detail?: string | null;

@@ -4,7 +4,7 @@ import { CircleAlert, CircleCheck, Info, LoaderCircle, type LucideIcon, Triangle
 import type { ReactNode } from "react";
 import { t } from "../i18n";
 
-export type Tone = "neutral" | "accent" | "good" | "warn" | "bad";
+type Tone = "neutral" | "accent" | "good" | "warn" | "bad";
 
 const icons = { neutral: Info, accent: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 

@@ -1,6 +1,5 @@
 // Lists the user's prompts. Choosing one takes the files and the conversation back to just before it.
 import "./work.css";
-import type { KeyboardEvent } from "react";
 import { useCall } from "../api/calls";
 import type { Prompt } from "../api/types";
 import { restore } from "../composer/outbox";
@@ -8,20 +7,13 @@ import { t } from "../i18n";
 import { moment } from "../i18n/figures";
 import { closeDialog, openDialog } from "../shell/overlay";
 import { RewindDialog } from "../trajectory/RewindDialog";
+import { arrowsAmong } from "../ui/arrows";
 import { Dialog } from "../ui/Dialog";
 import { Awaiting, Notice } from "../ui/notices";
 
 function confirm(session: string, { before, text, images }: Prompt) {
   const undo = { prompt: text, onDone: (fork: string) => restore(fork, text, images) };
   openDialog(<RewindDialog session={session} seq={before} undo={undo} />);
-}
-
-function moveFocus(event: KeyboardEvent) {
-  const { nextElementSibling, previousElementSibling } = event.currentTarget;
-  const next = { ArrowDown: nextElementSibling, ArrowUp: previousElementSibling }[event.key];
-  if (!(next instanceof HTMLElement)) return;
-  event.preventDefault();
-  next.focus();
 }
 
 const focus = (element: HTMLElement | null) => void requestAnimationFrame(() => element?.focus());
@@ -42,7 +34,7 @@ export function UndoDialog({ session }: { session: string }) {
               key={prompt.before}
               className="option"
               ref={place === 0 ? focus : undefined}
-              onKeyDown={moveFocus}
+              onKeyDown={arrowsAmong(".prompts", "button")}
               onClick={() => confirm(session, prompt)}
             >
               <span className="clip grow">{prompt.text.slice(0, 300) || t("Image")}</span>
