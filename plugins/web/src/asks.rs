@@ -100,8 +100,7 @@ impl Person for Browser {
         asked: &'a ApprovalAsked,
     ) -> BoxFuture<'a, Option<Verdict>> {
         let diff = session.read(|state| {
-            let mut calls = state.position.open_calls().iter().map(|open| &open.call);
-            ToolCard::new(calls.find(|call| call.id == asked.call_id)?).proposed_diff()
+            ToolCard::new(&state.position.call(&asked.call_id)?.call).proposed_diff()
         });
         let rule = asked.rule.as_ref().map(ToString::to_string);
         let body = AskBody::Approval { asked: Box::new(asked.clone()), rule, diff };
@@ -119,17 +118,9 @@ impl Person for Browser {
         asked: &'a QuestionAsked,
     ) -> BoxFuture<'a, Option<Vec<QuestionAnswer>>> {
         let QuestionAsked { call_id, questions } = asked.clone();
+        let body = AskBody::Questions { call_id, questions };
         Box::pin(async move {
-            match self
-                .0
-                .asks
-                .put(
-                    session,
-                    Request::Questions(asked.clone()),
-                    AskBody::Questions { call_id, questions },
-                )
-                .await?
-            {
+            match self.0.asks.put(session, Request::Questions(asked.clone()), body).await? {
                 Response::Answers(answers) => Some(answers),
                 Response::Verdict(_) => None,
             }

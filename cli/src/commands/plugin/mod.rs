@@ -1,5 +1,6 @@
 //! `dsh plugin`.
 
+mod install;
 mod list;
 mod scaffold;
 mod test;
@@ -10,17 +11,14 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dsh_actors::{block_on, seams::PluginCard};
 use dsh_events::Machine;
 use dsh_projections::{glimpse, printable};
-use dsh_userland::{
-    Fetched, Installed, Manifest, Offered, Origin, Permissions, Pin, Source, not_installed,
-};
-use similar::TextDiff;
+use dsh_userland::{Installed, Manifest, Origin, Permissions, Source};
 
 use super::ask::confirm;
-use crate::{shell::Shell, warn};
+use crate::shell::Shell;
 
 #[derive(clap::Subcommand)]
 pub enum PluginCommand {
@@ -105,12 +103,14 @@ impl PluginCommand {
             Self::Add { source, reference, file, plugin, yes } => {
                 let origin =
                     Origin { reference, file, plugin, ..Origin::given(&source, &shell.launch) };
-                return add_all(&installed, origin.fetch(&shell.launch)?, yes);
+                return install::add_all(&installed, origin.fetch(&shell.launch)?, yes);
             }
             Self::Test { plugins, yes } => return test::run(&plugins, yes),
             Self::Carry { machine, .. } => return carry(shell, machine),
             Self::List { json } => return list::show(shell, installed, json),
-            Self::Update { names, yes } => return update_all(shell, &installed, names, yes),
+            Self::Update { names, yes } => {
+                return install::update_all(shell, &installed, names, yes);
+            }
             Self::Remove { names } => names.iter().try_for_each(|name| {
                 installed.remove(name)?;
                 say(&format!("Removed {name}."))
@@ -137,14 +137,6 @@ fn say(text: &str) -> Result<()> {
 /// Only the module's top level runs, in the engine's confinement, and with no permission.
 fn manifest_of(source: &Source) -> Result<Manifest> {
     block_on(async { Manifest::of(&mut *dsh_script::host(source.program()).await?, source).await })?
-}
-
-fn examine(fetched: Result<Fetched>) -> Result<Offered> {
-    let offered = block_on(fetched?.examine(dsh_script::host))??;
-    for warning in offered.left_out() {
-        warn(&format!("{}: {warning}", offered.name));
-    }
-    Ok(offered)
 }
 
 fn carry(shell: &Shell, machine: String) -> Result<u8> {
@@ -175,83 +167,4 @@ fn approve(PluginCard { name, description, from, may, .. }: &PluginCard, yes: bo
         "{name} was not approved, so nothing has changed; --yes approves it"
     );
     Ok(())
-}
-
-/// Of a marketplace's plugins, one that fails or is refused does not hold up the rest.
-fn add_all(installed: &Installed, all: Vec<Result<Fetched>>, yes: bool) -> Result<u8> {
-    let add = |fetched| {
-        let offered = examine(fetched)?;
-        let Offered { name, pin, .. } = &offered;
-        offered.check_name_is_free(installed)?;
-        if !pin.packages.is_empty() {
-            let packages: Vec<_> = pin.packages.keys().map(String::as_str).collect();
-            warn(&format!("{name} is bundled with {}", packages.join(", ")));
-        }
-        approve(&pin.card(name), yes)?;
-        installed.install(&offered)?;
-        say(&format!("Installed {name}."))
-    };
-    let failures = all.into_iter().map(add).filter_map(Result::err);
-    Ok(failures.inspect(|error| warn(&format!("{error:#}"))).count().min(1) as u8)
-}
-
-/// One that fails does not hold up the rest.
-fn update_all(
-    shell: &Shell,
-    installed: &Installed,
-    mut names: Vec<String>,
-    yes: bool,
-) -> Result<u8> {
-    let (pins, mut code) = (installed.pins()?, 0);
-    if names.is_empty() {
-        names =
-            pins.iter().filter(|it| it.1.origin.source.is_some()).map(|it| it.0.clone()).collect();
-    }
-    if names.is_empty() {
-        say("No plugin is installed from a path or a repository.")?;
-    }
-    for name in names {
-        let pin = pins.get(&name).with_context(|| not_installed(&name));
-        if let Err(error) = pin.and_then(|pin| update(shell, installed, &name, pin, yes)) {
-            warn(&format!("{name} was not updated: {error:#}"));
-            code = 1;
-        }
-    }
-    Ok(code)
-}
-
-fn update(shell: &Shell, installed: &Installed, name: &str, pin: &Pin, yes: bool) -> Result<()> {
-    let fetched = pin.origin.fetch(&shell.launch)?;
-    ensure!(fetched.len() == 1, "it has become a marketplace; remove it, and add it again");
-    let offered = examine(fetched.into_iter().next().context("there is nothing there")?)?;
-    let (card, is_changed) = (offered.pin.card(name), offered.pin.hash != pin.hash);
-    if !is_changed && installed.is_intact(name, pin) {
-        return say(&format!("{name} is up to date."));
-    }
-    ensure!(
-        offered.name == name,
-        "it now calls itself {}; remove it, and add it again",
-        offered.name
-    );
-    let granted = pin.may();
-    let more: Vec<_> = card.may.iter().filter(|line| !granted.contains(line)).cloned().collect();
-    let runs_outside = offered
-        .pin
-        .pack
-        .as_ref()
-        .is_some_and(|it| it.parts.hooks.is_some() || it.parts.servers.is_some());
-    if !more.is_empty() {
-        warn(&format!("{name} now also asks to {}", more.join("; ")));
-        approve(&card, yes)?;
-    } else if is_changed && (runs_outside || offered.pin.permissions.exceeds_sandbox()) {
-        let old = installed.source(name, pin).map(|it| it.own_code()).unwrap_or_default();
-        let diff = TextDiff::from_lines(&old, offered.code().unwrap_or_default())
-            .unified_diff()
-            .to_string();
-        let diff = offered.changed_files(installed).unwrap_or(diff);
-        warn(&format!("{name} reaches beyond the sandbox, and its code has changed:\n{diff}"));
-        approve(&card, yes)?;
-    }
-    installed.install(&offered)?;
-    say(&format!("Updated {name}, from {}.", card.from))
 }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use super::{FullScreen, full_screen::bar};
 use crate::{
     terminal::{self, backs_out},
-    text::{Lines, count, keep_last, line, marked, span, theme::*},
+    text::{Lines, count, keep_last, line, marked, paragraphs, span, theme::*},
 };
 
 /// `None` if the user backs out.
@@ -73,7 +73,7 @@ fn verdict(
          q goes to that event. To try again from just before it, fork at event {fork_at}.",
         files.join(", ")
     );
-    let mut lines = marked(span("", BOLD), &text, BOLD, width);
+    let mut lines = paragraphs(&text, BOLD, width);
     lines.extend(notes.iter().flat_map(|note| marked(span("! ", CAUTION), note, PLAIN, width)));
     lines.push(line("", PLAIN));
     lines.extend(marked(span("  ", DIM), output, PLAIN, width));

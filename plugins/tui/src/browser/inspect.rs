@@ -8,13 +8,9 @@ use ratatui::text::Line;
 use serde_json::Value;
 
 use super::{FullScreen, rows::Rows, view};
-use crate::text::{Lines, diff, line, marked, span, theme::*};
+use crate::text::{Lines, diff, line, paragraphs, theme::*};
 
 const MOST_FILES: usize = 200;
-
-fn plain(text: &str, width: usize) -> Lines {
-    marked(span("", PLAIN), text, PLAIN, width)
-}
 
 /// Each under its heading.
 fn sections(parts: impl Iterator<Item = (String, Lines)>) -> Lines {
@@ -36,7 +32,9 @@ pub async fn event(screen: &mut FullScreen, rows: &Rows) -> Result<()> {
     let seq = rows.current()?.row.seq;
     let json = serde_json::to_string_pretty(&rows.stored.events(seq..seq + 1).await?.first())?;
     screen
-        .page(&format!("Event {seq}, as it is recorded"), false, None, |width| plain(&json, width))
+        .page(&format!("Event {seq}, as it is recorded"), false, None, |width| {
+            paragraphs(&json, PLAIN, width)
+        })
         .await;
     Ok(())
 }
@@ -50,7 +48,7 @@ pub async fn request(screen: &mut FullScreen, rows: &Rows, as_sent: bool) -> Res
         let body = body?;
         let json = serde_json::to_string_pretty(&serde_json::from_str::<Value>(&body)?)?;
         let title = format!("The body sent at event {seq}, {}, indented", bytes(body.len()));
-        screen.page(&title, false, None, |width| plain(&json, width)).await;
+        screen.page(&title, false, None, |width| paragraphs(&json, PLAIN, width)).await;
         return Ok(());
     }
     let header = request.preamble.header();
@@ -66,8 +64,11 @@ pub async fn request(screen: &mut FullScreen, rows: &Rows, as_sent: bool) -> Res
         "The request at event {seq}, to {}/{}",
         header.config.provider, header.config.model
     );
-    let lines =
-        |width| sections(parts.iter().map(|(heading, text)| (heading.clone(), plain(text, width))));
+    let lines = |width| {
+        sections(
+            parts.iter().map(|(heading, text)| (heading.clone(), paragraphs(text, PLAIN, width))),
+        )
+    };
     screen.page(&title, true, None, lines).await;
     Ok(())
 }

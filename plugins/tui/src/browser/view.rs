@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     terminal,
-    text::{Lines, diff, line, marked, pad, span, theme::*},
+    text::{Lines, diff, line, marked, pad, paragraphs, span, theme::*},
 };
 
 /// From this width on, the two panes are side by side.
@@ -83,7 +83,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
     }
     let keys = "↑↓ ←→ [] move / search r request d diffs f fork w rewind ? keys q back";
     let footer = match message {
-        Some(message) => marked(span("", BOLD), message, BOLD, width),
+        Some(message) => paragraphs(message, BOLD, width),
         None => vec![hints(keys)],
     };
     lines.resize(height.saturating_sub(footer.len()), Line::default());
@@ -118,10 +118,10 @@ fn entry(rows: &Rows, place: usize, width: usize) -> Line<'static> {
 }
 
 pub fn body(row: &Row, width: usize) -> Lines {
-    let mut lines = marked(span("", PLAIN), &row.detail, PLAIN, width);
+    let mut lines = paragraphs(&row.detail, PLAIN, width);
     lines.extend(match row.tone {
         Tone::Diff => diff(&row.body, width),
-        _ => marked(span("", PLAIN), &row.body, PLAIN, width),
+        _ => paragraphs(&row.body, PLAIN, width),
     });
     lines
 }

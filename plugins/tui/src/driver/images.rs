@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 
 use super::Driver;
+use crate::text::last_bytes;
 
 const CLIPBOARD_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -38,10 +39,7 @@ impl Pasted {
 
     fn keep(&self, image: Attachment) -> String {
         let id = image.attachment_id.to_string();
-        self.add(
-            id[id.ceil_char_boundary(id.len().saturating_sub(6))..].into(),
-            Image::Stored(image),
-        )
+        self.add(last_bytes(&id, 6).into(), Image::Stored(image))
     }
 
     fn add(&self, name: String, image: Image) -> String {

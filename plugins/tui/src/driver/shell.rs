@@ -12,16 +12,13 @@ use dsh_projections::{ItemBody, USER_DEEDS, start_and_end};
 use tokio::{io::AsyncReadExt, time::timeout};
 
 use super::Driver;
+use crate::text::last_bytes;
 
 /// Only the end of a longer output is kept.
 const KEPT_BYTES: usize = 256 << 10;
 const TOLD_BYTES: usize = 16_000;
 /// How long output may go on after the shell has ended.
 const LINGER: Duration = Duration::from_millis(50);
-
-fn end(text: &str, bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
-}
 
 /// Without colours, and with each state of a progress bar on a line of its own.
 fn plain(output: &[u8]) -> String {
@@ -52,7 +49,7 @@ impl Driver {
         let (output, exit) = ran?;
         // Before any cut, which could leave half of a secret.
         let output = self.seam::<Credentials>()?.secrets_for(session).await?.redact(output);
-        let output = end(output.trim_end(), KEPT_BYTES / 2);
+        let output = last_bytes(output.trim_end(), KEPT_BYTES / 2);
         let ending = match exit {
             Some(Exit::Code(0)) => String::new(),
             Some(Exit::Code(code)) => format!("\n[exit code: {code}]"),

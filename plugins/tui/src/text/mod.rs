@@ -48,7 +48,16 @@ pub fn marked(mark: Span<'static>, text: &str, style: Style, width: usize) -> Li
     lines
 }
 
-/// Keeps the last `most` lines.
+/// Each line of `text`, wrapped, with no margin.
+pub fn paragraphs(text: &str, style: Style, width: usize) -> Lines {
+    marked(span("", style), text, style, width)
+}
+
+/// The end of `text`, cut between characters to at most this many bytes.
+pub fn last_bytes(text: &str, most: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
+}
+
 pub fn keep_last(lines: &mut Lines, most: usize) {
     lines.drain(..lines.len().saturating_sub(most));
 }

@@ -99,10 +99,7 @@ fn result(card: &ToolCard, pen: &Pen) -> Lines {
         }
         None => {
             let mut text: Vec<_> = card.output.trim_end().lines().collect();
-            let note = format!(
-                "… {} (ctrl+o)",
-                count(text.len().saturating_sub(OUTPUT_LINES - 1), "more line")
-            );
+            let note = more_lines(text.len().saturating_sub(OUTPUT_LINES - 1));
             // The end of a long output usually holds its verdict.
             if text.len() > OUTPUT_LINES && !pen.unfolded {
                 text.splice(1..text.len() + 2 - OUTPUT_LINES, [note.as_str()]);
@@ -131,10 +128,15 @@ pub fn output_tail(text: &str) -> Lines {
     lines
 }
 
+/// The note that stands in for lines that are folded away.
+pub fn more_lines(hidden: usize) -> String {
+    format!("… {} (ctrl+o)", count(hidden, "more line"))
+}
+
 fn fold(mut lines: Lines, most: usize, pen: &Pen) -> Lines {
     if lines.len() > most + 1 && !pen.unfolded {
         let hidden = lines.split_off(most).len();
-        lines.push(line(format!("    … {} (ctrl+o)", count(hidden, "more line")), DIM));
+        lines.push(line(format!("    {}", more_lines(hidden)), DIM));
     }
     lines
 }

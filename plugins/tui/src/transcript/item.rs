@@ -151,7 +151,7 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
 
 fn elide(lines: &mut Lines, first: usize, last: usize) {
     let hidden = first..lines.len() - last;
-    let note = line(format!("  … {} (ctrl+o)", count(hidden.len(), "more line")), DIM);
+    let note = line(format!("  {}", card::more_lines(hidden.len())), DIM);
     lines.splice(hidden, [note]);
 }
 

@@ -15,7 +15,7 @@ use dsh_projections::*;
 use ratatui::text::Line;
 pub use subagents::Subagents;
 
-use crate::text::{Lines, Pen, keep_last, line, marked, span, theme::*};
+use crate::text::{Lines, Pen, keep_last, last_bytes, line, marked, span, theme::*};
 
 /// How many items are kept to be unfolded, and how many a resumed session opens with.
 const RECENT: usize = 100;
@@ -255,7 +255,7 @@ impl Transcript {
                 }
                 ItemBody::Tool(_) if self.headed.contains(&item.key) => continue,
                 ItemBody::Reasoning(Speech { text, .. }) => {
-                    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
+                    let end = last_bytes(text, 2000);
                     let mut lines = marked(span("  ", DIM), end.trim(), THOUGHT, width);
                     keep_last(&mut lines, 3);
                     lines

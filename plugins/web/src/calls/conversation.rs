@@ -1,21 +1,18 @@
-//! Talking to a session: messages, its settings, stopping it, and answering what it asks.
+//! Talking to a session: reading its chat, sending it messages, and stopping or resuming it.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
-    PluginState, PluginStatus, SessionOptions,
-    seams::{Blobs, Change, Delivery, Response, Until, Verdict},
+    SessionOptions,
+    seams::{Blobs, Change, Delivery, Until},
 };
-use dsh_events::{
-    Attachment, Block, CommandEnd, Limits, Message, MessageId, Phase, QuestionAnswer, Queue,
-    SandboxMode, Seq, SessionId,
-};
+use dsh_events::{Attachment, Block, CommandEnd, Message, MessageId, Phase, Queue, Seq, SessionId};
 use image::ImageFormat;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::SessionRef;
+use super::{SessionRef, options::Options};
 use crate::{
     app::App,
     view::{self, ChatPage},
@@ -23,61 +20,6 @@ use crate::{
 
 const MOST_IMAGES: usize = 20;
 const LONGEST_ID: usize = 128;
-
-/// What is left out stays as it is.
-#[derive(Default, Deserialize, TS)]
-#[serde(deny_unknown_fields, default)]
-#[ts(optional_fields = nullable)]
-pub struct Options {
-    pub workspace: Option<String>,
-    /// As `PROVIDER/MODEL`.
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub preset: Option<String>,
-    pub permission: Option<SandboxMode>,
-    pub network: Option<bool>,
-    pub durable: Option<bool>,
-    /// Only for a new session: it works in a copy of the workspace.
-    pub worktree: Option<bool>,
-    #[ts(as = "Option<_>", optional)]
-    pub limits: Limits,
-}
-
-impl Options {
-    /// These, and `base` where these say nothing.
-    pub async fn over(self, base: SessionOptions, app: &App) -> Result<SessionOptions> {
-        if let Some(model) = &self.model {
-            super::models::selection(model)?;
-        }
-        let is_running =
-            |row: &PluginStatus| row.id == "budget" && row.state == PluginState::Running;
-        let is_kept = app.kernel.status().iter().any(is_running);
-        ensure!(
-            is_kept || self.limits == Limits::default(),
-            "the limit cannot be kept, as the row budget is off; turn it on under Plugins"
-        );
-        let cwd = match &self.workspace {
-            Some(typed) => Some(app.folder(typed).await?),
-            None => base.cwd,
-        };
-        let preset = match self.preset {
-            Some(name) => Some(app.configuration.preset(name).await?.into()),
-            None => base.preset,
-        };
-        Ok(SessionOptions {
-            model: self.model.or(base.model),
-            effort: self.effort.or(base.effort),
-            permission: self.permission.or(base.permission),
-            allow_network: self.network.or(base.allow_network),
-            durable: self.durable.or(base.durable),
-            worktree: self.worktree.unwrap_or(base.worktree),
-            limits: self.limits.or(base.limits),
-            preset,
-            cwd,
-            ..base
-        })
-    }
-}
 
 #[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
@@ -247,44 +189,4 @@ pub async fn stop(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<(
 
 pub async fn resume(app: Arc<App>, SessionRef { session }: SessionRef) -> Result<()> {
     app.holds.resume(&session).await
-}
-
-#[derive(Deserialize, TS)]
-#[serde(deny_unknown_fields)]
-#[ts(optional_fields = nullable)]
-pub struct Approve {
-    ask: String,
-    verdict: Choice,
-    /// With `no`: what the model should do instead.
-    instead: Option<String>,
-}
-
-#[derive(Deserialize, TS)]
-#[serde(rename_all = "lowercase")]
-enum Choice {
-    Once,
-    Session,
-    Always,
-    No,
-}
-
-pub async fn approve(app: Arc<App>, Approve { ask, verdict, instead }: Approve) -> Result<()> {
-    let verdict = match verdict {
-        Choice::Once => Verdict::Once,
-        Choice::Session => Verdict::ForSession,
-        Choice::Always => Verdict::Always,
-        Choice::No => Verdict::No(instead.filter(|text| !text.trim().is_empty())),
-    };
-    app.asks.reply(&ask, Response::Verdict(verdict))
-}
-
-#[derive(Deserialize, TS)]
-#[serde(deny_unknown_fields)]
-pub struct Answer {
-    ask: String,
-    answers: Vec<QuestionAnswer>,
-}
-
-pub async fn answer(app: Arc<App>, Answer { ask, answers }: Answer) -> Result<()> {
-    app.asks.reply(&ask, Response::Answers(answers))
 }

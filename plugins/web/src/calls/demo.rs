@@ -9,8 +9,9 @@ use include_dir::{Dir, include_dir};
 
 use super::{
     Nothing, SessionRef,
-    conversation::{Options, Typed, send},
+    conversation::{Typed, send},
     models::selection,
+    options::Options,
 };
 use crate::app::App;
 

@@ -5,8 +5,10 @@ mod conversation;
 mod demo;
 mod installing;
 mod models;
+mod options;
 mod panels;
 mod plugins;
+mod replies;
 mod report;
 mod sessions;
 mod trajectory;
@@ -79,8 +81,8 @@ calls! {
     "session/changes" => work::changes,
     "session/prompts" => work::prompts,
     "job/list" => work::jobs,
-    "ask/approve" => conversation::approve,
-    "ask/answer" => conversation::answer,
+    "ask/approve" => replies::approve,
+    "ask/answer" => replies::answer,
 
     "session/list" => sessions::list,
     "session/search" => sessions::search,

@@ -12,7 +12,7 @@ use dsh_projections::{Listing, Query};
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::{Nothing, SessionRef, conversation::Options};
+use super::{Nothing, SessionRef, options::Options};
 use crate::app::App;
 
 pub async fn list(app: Arc<App>, _: Nothing) -> Result<Vec<Listing>> {

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use dsh_actors::{now, seams::StoredSession};
 use dsh_events::{
-    ApprovalId, CallId, Event, Member, Millis, ROOT, Seq, SessionEvent, SessionId, StreamItem,
-    ToolCode,
+    ApprovalId, CallId, Event, Member, Millis, Seq, SessionEvent, SessionId, StreamItem, ToolCode,
 };
 use dsh_projections::{Projection, is_failure};
 use serde::Serialize;
@@ -197,7 +196,7 @@ pub fn timeline(
             start = start.min(lane.first.unwrap_or(start));
             end = end.max(if is_going { now() } else { lane.latest.1 });
         });
-        extent.or_else(|error| if session.id().split().1 == ROOT { Err(error) } else { Ok(()) })?;
+        extent.or_else(|error| if session.id().is_root() { Err(error) } else { Ok(()) })?;
     }
     let (from, to) = (from.unwrap_or(start), to.unwrap_or(end));
     let lane = |session: &dyn StoredSession| {
