@@ -66,7 +66,7 @@ fn build() -> io::Result<()> {
     write(&out.join("app"), &built)
 }
 
-/// As in `scripts/lib.sh`.
+/// It has to find the same folder as `scripts/lib.sh` does.
 fn cache() -> Option<PathBuf> {
     let given = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let caches = given("XDG_CACHE_HOME").or_else(|| Some(given("HOME")?.join(".cache")));

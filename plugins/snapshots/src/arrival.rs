@@ -20,7 +20,7 @@ use crate::{
     scan::{Purpose, Scanner},
 };
 
-/// A path with its content. A folder has none, and nor has what is absent.
+/// A path, whether anything is there, and the content of that if it is no folder.
 type Version = (PathBuf, bool, Option<Hash>);
 
 fn version(path: &Path, entry: Option<Entry>) -> Version {
@@ -32,7 +32,7 @@ fn names<'a>(differences: impl IntoIterator<Item = &'a Difference>) -> String {
 }
 
 impl Archive {
-    /// Uses the first of `folders` that fits. `None` if the run has no snapshot.
+    /// Fills the first of `folders` that fits. Returns `None` if the run has no snapshot.
     ///
     /// Only a file that some snapshot holds is ever replaced, so nothing is lost. A folder with
     /// other files fits only if it `is_own`: the run has just worked there, as on a disk that machines share.

@@ -24,7 +24,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum History {
     Copied,
-    /// It reads the original's objects: quick, for a folder that is soon thrown away.
+    /// The copy reads the original's objects. That is quick, and suits a folder that is soon removed.
     Borrowed,
 }
 

@@ -53,7 +53,7 @@ pub use worktree::Worktree;
 /// The name of the plugin, whose row holds the [`Config`].
 pub const PLUGIN: &str = "snapshots";
 
-/// For a file of the blob store's hints that is about one workspace.
+/// Names a file among the blob store's hints that is about one workspace.
 fn hint_name(workspace: &Path, kind: &str) -> String {
     format!("{}.{kind}", &blake3::hash(workspace.as_os_str().as_bytes()).to_hex()[..32])
 }

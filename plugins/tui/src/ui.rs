@@ -16,13 +16,13 @@ pub type Mailbox = mpsc::UnboundedReceiver<Errand>;
 
 /// A panic hook is the process's, and outlives a restart of this row.
 static PANICS_TO: Mutex<Option<Ui>> = Mutex::new(None);
-/// Not in the scrollback yet. One in the loop itself is told by the loop that takes its place.
+/// The panics that have yet to be printed. If the loop itself panics, the next loop prints that.
 static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
 pub struct Ui(mpsc::UnboundedSender<Errand>);
 
-/// Has the screen looked at again once a task no longer waits for it.
+/// Dropping it draws a frame, so that a dialog or a page goes away with the task that showed it.
 pub struct Redraw(pub Ui);
 
 impl Drop for Redraw {
@@ -72,7 +72,7 @@ impl Ui {
         self.notice(NoticeLevel::Error, format!("{error:#}"));
     }
 
-    /// `None` if the user backs out. Dropping the future takes the dialog away.
+    /// Returns `None` if the user backs out. Dropping the future takes the dialog away.
     pub async fn ask(&self, dialog: Dialog) -> Option<Answer> {
         let _redraw = Redraw(self.clone());
         let (reply, answer) = oneshot::channel();

@@ -61,7 +61,7 @@ impl App {
         }))
     }
 
-    /// A seam whose row the user may have turned off.
+    /// Looks up a seam whose row the user may have turned off, or that is still starting.
     pub async fn seam<S: Seam>(&self) -> Result<S> {
         if self.scope.lookup::<S>().is_none() {
             self.scope.settled().await;
@@ -72,7 +72,7 @@ impl App {
     }
 
     /// Runs `work` to its end even if the browser hangs up, so that no change is left half made.
-    /// `None` if the row stopped first.
+    /// Returns `None` if the row stopped first.
     pub async fn see_through<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
@@ -96,7 +96,7 @@ impl App {
         self.scope.folder_at(typed.as_ref()).unwrap_or_else(|| typed.into())
     }
 
-    /// A path as a person types it: absolute, under `~`, or from where the server was started.
+    /// Resolves a path as a person types it: absolute, under `~`, or from the server's own folder.
     pub fn path(&self, typed: &str) -> PathBuf {
         let (typed, launch) = (self.unaddressed(typed), self.scope.launch_there(&self.launch));
         match (typed.strip_prefix("~"), &launch.user_home) {

@@ -17,11 +17,11 @@ use crate::app::App;
 
 #[derive(Clone, Serialize, TS)]
 pub struct Ask {
-    /// New at each asking, so that an answer never reaches another request than it was meant for.
+    /// The id is new at each asking, so an answer reaches only the request that it was meant for.
     id: String,
     session: SessionId,
     root: SessionId,
-    /// The subagent's; empty for a root.
+    /// The label of the subagent that asks. It is empty for a root.
     label: String,
     body: AskBody,
 }

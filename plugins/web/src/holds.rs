@@ -20,7 +20,7 @@ pub struct Holds {
     scope: Scope,
     kernel: Kernel,
     linger: Duration,
-    /// Also marked when a session's status may have changed.
+    /// Its watchers are also woken when a session's status may have changed.
     pub held: watch::Sender<Held>,
     pub last_panels: LastPanels,
 }
@@ -35,9 +35,9 @@ pub struct Hold {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Usage {
     leases: usize,
-    /// How many there have ever been.
+    /// How many leases there have ever been.
     taken: u64,
-    /// Something may have woken its agent.
+    /// Whether something may have woken the session's agent.
     woken: bool,
     closing: bool,
 }
@@ -131,7 +131,7 @@ impl Holds {
         let claim = Claim(hold.clone(), self.held.clone());
         let opened = || async move {
             let session = open.await?;
-            // Listing them records as lost those that a fork or a crash has left only in the journal.
+            // Listing the jobs records as lost any that a fork or a crash left only in the journal.
             if let Some(jobs) = self.scope.lookup::<Jobs>().filter(|_| !session.is_elsewhere()) {
                 jobs.list(session.clone()).await.ok();
             }
@@ -181,7 +181,7 @@ impl Holds {
         hold
     }
 
-    /// Boxed, because it may come to make another hold.
+    /// The future is boxed because it is recursive: taking a session over makes another hold.
     fn keep(self: Arc<Self>, id: SessionId, hold: Arc<Hold>) -> BoxFuture<'static, ()> {
         Box::pin(self.keep_while_needed(id, hold))
     }
@@ -224,7 +224,7 @@ impl Holds {
         Ok(())
     }
 
-    /// For a server that is ending: a terminal that is attached to a session goes on with it.
+    /// As the server ends, it hands each session to a terminal that is attached to it.
     pub async fn hand_over(&self) {
         for session in self.desk.owned().await.unwrap_or_default() {
             if self.desk.hand_over(&session).await {
@@ -259,7 +259,7 @@ impl Holds {
         }
     }
 
-    /// False if someone else has begun.
+    /// Returns false if another task has begun to close the hold.
     fn begin_closing(&self, hold: &Hold) -> bool {
         hold.usage.send_if_modified(|usage| !std::mem::replace(&mut usage.closing, true))
     }

@@ -15,12 +15,12 @@ use tokio::{
 use crate::app::App;
 
 const PERIOD: Duration = Duration::from_millis(500);
-/// After a change of the server's own; it lets the journal's writer store the summary first.
+/// After a change of the server's own, this wait lets the journal's writer store the summary.
 const SOONEST: Duration = Duration::from_millis(60);
 /// In a large home, a rest is at least this many times as long as the listing took.
 const REST_FACTOR: u32 = 10;
 
-/// `None` until it has been read.
+/// It is `None` until the list has been read.
 pub type Sessions = Option<Arc<Vec<Listing>>>;
 
 #[derive(Default)]

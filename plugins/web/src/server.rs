@@ -155,7 +155,7 @@ fn announce(app: &App, mut address: SocketAddr, guard: &Guard) -> Result<()> {
         let mut browser = tokio::process::Command::new("xdg-open");
         browser.arg(format!("http://{address}/?token={}", guard.issue_ticket()?));
         browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        // In a group of its own, so that Ctrl-C here does not close the browser.
+        // The browser gets a process group of its own, so that Ctrl-C here does not close it.
         if let Err(error) = browser.process_group(0).spawn() {
             app.kernel.warn(format!("cannot run xdg-open: {error}; open the address yourself"));
         }

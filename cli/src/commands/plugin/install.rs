@@ -34,7 +34,7 @@ pub fn add_all(installed: &Installed, all: Vec<Result<Fetched>>, yes: bool) -> R
     Ok(failures.inspect(|error| warn(&format!("{error:#}"))).count().min(1) as u8)
 }
 
-/// One that fails does not hold up the rest.
+/// A plugin that cannot be updated does not hold up the rest.
 pub fn update_all(
     shell: &Shell,
     installed: &Installed,

@@ -18,7 +18,7 @@ use tokio::{process::Command, time::timeout};
 
 use super::{approve, manifest_of, say};
 
-/// So that a plugin which keeps a turn going for ever still ends its test.
+/// This limit ends the test of a plugin that keeps a turn going for ever.
 const MOST_STEPS: &str = "--max-steps=200";
 const CASE_LIMIT: Duration = Duration::from_secs(120);
 
@@ -123,7 +123,7 @@ pub fn run(plugins: &[PathBuf], yes: bool) -> Result<u8> {
 
 struct Stage {
     root: TempDir,
-    /// That of the last case, if it got as far as having one.
+    /// The session of the last case, if that got as far as having one.
     session: Option<String>,
     /// How many events the session had after the last case.
     seen: usize,

@@ -16,7 +16,7 @@ use super::{HEAD, Repository, git, work::Kind};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Repository {
-    /// The one whose checkout is this very folder.
+    /// Finds the repository whose checkout is this very folder.
     pub(super) fn at(workspace: &Path) -> Option<Self> {
         Self::around(workspace).filter(|it| it.root == workspace)
     }

@@ -18,10 +18,10 @@ use crate::{
     beneath::{read_bytes, read_settings},
 };
 
-/// Times, device, inode, mode, owner and size.
+/// An entry starts with the file's times, device, inode, mode, owner and size.
 const STAT_BYTES: usize = 40;
 const MODE_AT: usize = 24;
-/// Among an entry's flags: two more bytes of them follow.
+/// This flag of an entry says that two more bytes of flags follow.
 const EXTENDED: u16 = 0x4000;
 /// The rest of the flags is the length of the path.
 const LONGEST: u16 = 0xfff;
@@ -74,7 +74,7 @@ impl Index {
         Some(rest)
     }
 
-    /// `None` if there is no index. One that trees cannot stand for is stored as it is.
+    /// Returns `None` if there is no index. One that trees cannot stand for is stored as it is.
     pub fn store(&self, pack: &Pack) -> Result<Option<Hash>> {
         let Some(listings) = self.listings() else {
             let is_there = self.bytes.starts_with(b"DIRC");
@@ -83,7 +83,7 @@ impl Index {
         Ok(listings.iter().try_fold(None, |_, it| pack.add(Naming::GitListing, it).map(Some))?)
     }
 
-    /// The top folder's comes last.
+    /// Gives a listing for each folder of the index, with the top folder's last.
     fn listings(&self) -> Option<Vec<Vec<u8>>> {
         let mut folders = Folders { open: vec![Default::default()], closed: Vec::new() };
         let mut rest = self.visit(|staged| folders.add(staged))?;
@@ -102,7 +102,7 @@ impl Index {
 
 /// Turns paths, which the index has in the order of git's trees, into those trees.
 struct Folders {
-    /// From the top down: each one's name, and its listing so far.
+    /// The name and the listing so far of each open folder, from the top down.
     open: Vec<(Vec<u8>, Vec<u8>)>,
     closed: Vec<Vec<u8>>,
 }

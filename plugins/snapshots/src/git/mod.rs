@@ -34,9 +34,9 @@ use crate::{History, beneath::read_settings, scan::stamp::Stamp};
 pub struct Repository {
     /// The top of the checkout.
     pub root: PathBuf,
-    /// Holds `HEAD`.
+    /// The folder that holds `HEAD`.
     pub own: PathBuf,
-    /// Holds the branches. It differs from `own` in a linked worktree.
+    /// The folder that holds the branches. It differs from `own` in a linked worktree.
     pub common: PathBuf,
 }
 
@@ -189,7 +189,7 @@ impl Repository {
     }
 }
 
-/// Empty for a workspace at the top of a repository, or in none.
+/// The workspace's path within its repository. It is empty at the top of one, and outside any.
 pub fn place_in_repository(workspace: &Path) -> PathBuf {
     let repository = Repository::around(workspace);
     repository.and_then(|it| workspace.strip_prefix(it.root).ok()).unwrap_or("".as_ref()).into()
@@ -204,7 +204,7 @@ pub fn committed(folder: &Path, path: &Path) -> Option<Vec<u8>> {
 
 fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    // In a hook, these would turn every command on the user's own repository.
+    // If dsh runs in a git hook, these variables would aim every command at the user's repository.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|it| it.starts_with("GIT_") && it != "GIT_EXEC_PATH") {
             git.env_remove(name);
@@ -216,7 +216,7 @@ fn git(folder: &Path) -> Command {
     git
 }
 
-/// Returns what it printed.
+/// Returns what git printed.
 fn run(git: &mut Command) -> Result<String> {
     let output = git.output().context("cannot run git")?;
     ensure!(

@@ -13,7 +13,8 @@ use dsh_store::Hash;
 use super::{HEAD, Recorded, Refs, STASH_LOG};
 use crate::{Archive, Difference, Entry, scan::stamp::TICK};
 
-/// How the names start, beside `HEAD`, by which git knows that a merge, a rebase or the like is under way.
+/// While a merge, a rebase or the like is under way, git keeps files beside `HEAD` whose names
+/// start like these.
 const OPERATION: [&str; 8] = [
     "MERGE_",
     "AUTO_MERGE",
@@ -42,16 +43,17 @@ pub struct Pair {
     pub old: Recorded,
     pub new: Option<Recorded>,
     pub refs: [Refs; 2],
-    /// Git would take the new one for no repository.
+    /// Whether so much is missing that git would no longer see a repository.
     pub is_wrecked: bool,
-    /// Objects, and all that a wrecked one lacks but for the refs and the submodules, which have steps of their own.
+    /// The objects that have gone. Of a wrecked repository, it is all that has gone but for the
+    /// refs and the submodules, which have steps of their own.
     pub lost: Vec<Difference>,
     pub operation: Vec<Difference>,
     pub settings: Vec<Difference>,
 }
 
 impl Archive {
-    /// Those of the list `old` that are no longer the same in `new`.
+    /// Gives a pair for each repository of the list `old` that is no longer the same in `new`.
     pub(crate) fn pairs(&self, old: Option<Hash>, new: Option<Hash>) -> Result<Vec<Pair>> {
         if old == new {
             return Ok(Vec::new());

@@ -35,7 +35,7 @@ pub struct Recorded {
     pub index: Option<Hash>,
 }
 
-/// The fields of [`Recorded`]. It never changes.
+/// The fields of [`Recorded`] as snapshots store them, so this form must never change.
 type Row<'a> = (&'a [u8], &'a [u8], bool, [u8; 32], Option<[u8; 32]>);
 
 pub fn encode(repositories: &[&Recorded]) -> Result<Vec<u8>> {
@@ -52,7 +52,7 @@ impl Recorded {
         self.files.naming() == Naming::GitBlob
     }
 
-    /// Such as "git in vendor".
+    /// Names the repository for the user, as in "git in vendor".
     pub fn title(&self) -> String {
         let submodule = self.place.ancestors().find(|it| it.ends_with("modules"));
         let inner = submodule.and_then(|modules| self.place.strip_prefix(modules).ok());
@@ -69,18 +69,18 @@ impl Recorded {
 
 #[derive(Default)]
 pub struct Refs {
-    /// By full name, the commit of each. `HEAD` may instead name a branch, as `ref: NAME`.
+    /// The commit of each ref, by its full name. `HEAD` may instead name a branch, as `ref: NAME`.
     pub targets: BTreeMap<String, String>,
     /// The branches that other worktrees have checked out.
     pub elsewhere: Vec<String>,
-    /// The oldest first.
+    /// The oldest stash comes first.
     pub stashes: Vec<Stash>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Stash {
     pub commit: String,
-    /// As git's log of stashes has it.
+    /// Its line in git's log of stashes.
     pub line: String,
 }
 
@@ -105,7 +105,7 @@ impl Stash {
 }
 
 impl Archive {
-    /// None, if the list is not in this home.
+    /// Gives no repositories if the list is not in this home.
     pub(crate) fn repositories(&self, list: Option<Hash>) -> Result<Vec<Recorded>> {
         let Some(bytes) = list.and_then(|list| self.content(&list).ok()) else {
             return Ok(Vec::new());

@@ -17,7 +17,7 @@ use crate::{Archive, Difference, beneath::read_settings, describe::some_of};
 
 #[derive(Debug)]
 pub enum Step {
-    /// Relative to the `.git` folder.
+    /// The paths are relative to the `.git` folder.
     Files(Vec<Difference>),
     /// The content of a `.git` file.
     Pointer(Hash),
@@ -91,7 +91,7 @@ impl Mender<'_> {
     }
 
     fn move_refs(&self, refs: &[(&str, Option<&str>, &str)]) -> Result<()> {
-        // One that was missing may have come back with an older file of packed refs.
+        // A ref that was missing is not checked, as an older file of packed refs may have restored it.
         let check = |name: &str, from: Option<&str>, now: Option<&str>| {
             ensure!(
                 from.is_none() || now == from,
@@ -152,7 +152,7 @@ impl Mender<'_> {
     }
 }
 
-/// It takes git's own lock on the file.
+/// Replaces a file's content under git's own lock on it.
 fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let (lock, folder) = (path.with_added_extension("lock"), path.parent().unwrap_or(path));
     ensure!(

@@ -56,7 +56,7 @@ pub(super) enum Kind {
 pub(super) struct Object {
     pub kind: Kind,
     pub id: String,
-    /// Only a commit and a tag need it. Snapshots name the other kinds as git does.
+    /// The blob that holds a commit or a tag. Snapshots name the other kinds as git does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stored_as: Option<BlobId>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -94,7 +94,7 @@ pub(super) struct GitWork {
 }
 
 impl Timeline {
-    /// The latest that fits the latest snapshot. A rewind may have moved `HEAD` since one was recorded.
+    /// The latest git work that has the `HEAD` of the latest snapshot, which a rewind may have moved.
     pub fn git_work(&self) -> Option<BlobId> {
         let head = &self.before(self.moments.len())?.head;
         let snapshots = self.moments.iter().rev().map(|moment| &moment.snapshot);

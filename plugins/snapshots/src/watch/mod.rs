@@ -33,7 +33,7 @@ pub fn plugin() -> Plugin {
 }
 
 fn start(config: Config, cx: &Context) -> Result<()> {
-    // For whoever rewinds or forks in this process.
+    // Whatever rewinds or forks in this process looks the configuration up here.
     cx.register(config);
     let recorder = Recorder::new(Archive::new(&cx.launch.home, config), cx.scope.clone());
     let watcher = Watcher::new(recorder, cx.scope.clone(), cx.launch.user_home.clone());
@@ -78,7 +78,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
         next.run(step)
     });
     let own = watcher.clone();
-    // After any approval, and before the call counts as started.
+    // This snapshot is taken after any approval, and before the call counts as started.
     cx.around(PreExecute, move |call, next| {
         let watcher = own.clone();
         async move {
@@ -89,7 +89,7 @@ fn start(config: Config, cx: &Context) -> Result<()> {
     let own = watcher.clone();
     cx.around(Execute, move |call, next| own.clone().during(call, next));
     let own = watcher.clone();
-    // After the other hooks, one of which may format what was written.
+    // This one is taken after the other hooks, one of which may format what was written.
     cx.around(PostExecute, move |(call, outcome), next| {
         let watcher = own.clone();
         async move {

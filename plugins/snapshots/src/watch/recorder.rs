@@ -33,7 +33,7 @@ const NEXT_SYNC: Duration = Duration::from_millis(100);
 
 struct Workspace {
     work: Arc<tokio::sync::Mutex<Work>>,
-    /// For noting calls, which must not wait for a scan.
+    /// Calls are noted in this ledger, outside the lock, so that they never wait for a scan.
     ledger: Ledger,
     /// The root sessions that work there.
     roots: Mutex<HashSet<SessionId>>,
@@ -66,11 +66,11 @@ pub struct Recorder {
 
 pub struct Request {
     pub occasion: Occasion,
-    /// `None` for what has changed while the session had no call running.
+    /// It is `None` for what has changed while the session had no call running.
     pub blame: Option<Blame>,
     /// A tool is about to change this file, so diffs show it even if it is ignored.
     pub file: Option<PathBuf>,
-    /// The call did not run to its end. That it has now been seen to is recorded in any case.
+    /// Whether the call was cut off. Its snapshot is then recorded even if nothing has changed.
     pub cut_off: bool,
 }
 
@@ -171,7 +171,7 @@ impl Recorder {
         let latest = session.read(|state| state.snapshot.clone());
         let since = work.looked.insert(session.id().clone(), now());
         work.scanner.pin(&latest.pinned);
-        // It ends a piece of work that may have gone through an overlay, of which older kernels tell nothing.
+        // The work that ends here may have gone through an overlay, of which older kernels tell nothing.
         if request.occasion == Occasion::Request
             && session.read(|it| !it.family.descriptor.lent.is_empty())
         {
@@ -205,7 +205,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Forgets the workspaces that only the tree with this root works in, or all.
+    /// Forgets the workspaces that only the tree with this root works in. With no root, it forgets all.
     pub async fn close(&self, root: Option<&SessionId>) {
         self.close_where(|_, workspace| {
             let mut roots = workspace.roots.lock();
@@ -215,7 +215,7 @@ impl Recorder {
         .await
     }
 
-    /// For a subagent that is done with its copy.
+    /// Forgets the copy that a subagent has worked in, once it is done.
     pub async fn close_copy(&self, child: &Session) {
         let copy = child.read(|state| {
             state.family.descriptor.copy_of.as_ref().map(|_| state.settings.workspace.clone())
@@ -306,7 +306,7 @@ fn capture(
     if session.can_move()
         && (latest.git_work.is_none() || latest.repositories != snapshot.repositories)
     {
-        // Without it the files still move, and the model is told that the repository did not.
+        // If this fails the files still move, and the model is told that the repository did not.
         let work = archive
             .gather_git_work(&scanner.workspace, earlier, &snapshot, &|path| scanner.ignores(path));
         snapshot.git_work = work.unwrap_or_default();

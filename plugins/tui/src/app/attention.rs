@@ -13,12 +13,12 @@ const SILENCE: Duration = Duration::from_secs(30);
 
 pub struct Attention {
     is_on: bool,
-    /// `None` until the terminal has reported it.
+    /// It is `None` until the terminal has reported its focus.
     has_focus: Option<bool>,
     last_input: Instant,
     /// When the work that is under way began.
     began: Option<Instant>,
-    /// The open request has been announced.
+    /// Whether the open request has been announced.
     has_called: bool,
     /// What the window's title says, until the user is back.
     news: Option<&'static str>,

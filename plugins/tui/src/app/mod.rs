@@ -45,7 +45,7 @@ const SPINNER: Duration = Duration::from_millis(100);
 
 pub struct App {
     pub driver: Driver,
-    /// A draft, until the first message.
+    /// The session is a draft until its first message.
     pub session: Session,
     pub defaults: Option<Defaults>,
     pub transcript: Transcript,
@@ -65,10 +65,10 @@ pub struct App {
     pub command: Option<String>,
     /// The session is owed work that nobody has set going, as after a fork.
     pub is_paused: bool,
-    /// What to do with the terminal handed over.
+    /// What is to be done next, with the terminal handed to another program.
     pub outside: Option<Outside>,
     pub ending: Option<Result<u8>>,
-    /// Takes the status line's place until the next key.
+    /// A hint takes the status line's place until the next key.
     hint: Option<&'static str>,
     working_since: Option<Instant>,
     attention: Attention,
@@ -218,7 +218,7 @@ impl App {
 
     fn status(&self) -> ChatStatus {
         self.session.read(|state| match ChatStatus::of(state) {
-            // Outside a turn that is a command's work, or was until a crash.
+            // Compacting outside a turn is the work of a command, or was cut off by a crash.
             status
                 if status.activity == ChatActivity::Compacting
                     && state.position.phase() == Phase::Idle =>

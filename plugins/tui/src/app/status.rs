@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use crate::text::{Lines, count, span, theme::*};
 
-/// It goes on in further rows rather than drop a figure.
+/// A status that is too wide goes on in further rows, so that no figure is dropped.
 pub fn lines(status: &ChatStatus, defaults: Option<&Defaults>, width: usize) -> Lines {
     let mut lines = vec![Line::default()];
     for part in parts(status, defaults) {

@@ -23,7 +23,7 @@ const LONG_COMMAND_MS: i64 = 3000;
 
 const INVITATION: &str = "Ask anything · / commands · @ files · ! shell";
 
-/// All that can be drawn before anything is known.
+/// The empty editor, which can be drawn before the configuration has been read.
 pub fn empty_frame(width: usize) -> Frame {
     let mut frame = Frame { lines: vec![Line::default()], cursor: None };
     frame
@@ -95,7 +95,7 @@ impl App {
         Ok(())
     }
 
-    /// Where the screen is too low, the top gives way.
+    /// If the screen is too low for the whole frame, lines are dropped from the top.
     fn frame(&mut self, status: ChatStatus, width: usize, height: usize) -> Frame {
         let bottom = self.controls(&status, width, height);
         let mut middle = vec![Line::default()];

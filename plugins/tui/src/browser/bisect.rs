@@ -16,7 +16,7 @@ use crate::{
     text::{Lines, count, keep_last, line, marked, paragraphs, span, theme::*},
 };
 
-/// `None` if the user backs out.
+/// Asks for the command and runs the search. Returns `None` if the user backs out.
 pub async fn bisect(
     screen: &mut FullScreen,
     library: &Library,

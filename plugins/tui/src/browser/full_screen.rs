@@ -13,7 +13,7 @@ use crate::{
 
 pub struct FullScreen {
     inputs: UnboundedReceiver<Event>,
-    /// After `inputs`, so that the loop finds it closed.
+    /// It is dropped after `inputs`, so that the redraw finds that channel closed.
     ui: Redraw,
 }
 
@@ -37,12 +37,12 @@ impl FullScreen {
         self.inputs.recv().await.unwrap_or(Event::Key(KeyCode::Esc.into()))
     }
 
-    /// `None` if the screen has to be drawn again, as after a resize.
+    /// Returns `None` if the screen has to be drawn again, as after a resize.
     pub async fn key(&mut self) -> Option<KeyEvent> {
         self.input().await.as_key_event()
     }
 
-    /// A line that is typed in the last row.
+    /// Reads a line that the user types in the last row.
     pub async fn read(&mut self, label: &str) -> Option<String> {
         let mut field = Editor::default();
         loop {

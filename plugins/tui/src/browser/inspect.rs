@@ -12,7 +12,7 @@ use crate::text::{Lines, diff, line, paragraphs, theme::*};
 
 const MOST_FILES: usize = 200;
 
-/// Each under its heading.
+/// Puts each part under its heading.
 fn sections(parts: impl Iterator<Item = (String, Lines)>) -> Lines {
     let parts = parts.map(|(heading, lines)| [vec![line(heading, CHOSEN)], lines].concat());
     parts.collect::<Vec<_>>().join(&Line::default())
@@ -39,7 +39,7 @@ pub async fn event(screen: &mut FullScreen, rows: &Rows) -> Result<()> {
     Ok(())
 }
 
-/// With `as_sent`, the provider's own JSON.
+/// With `as_sent`, it shows the JSON that the provider got instead of the messages.
 pub async fn request(screen: &mut FullScreen, rows: &Rows, as_sent: bool) -> Result<()> {
     let seq = rows.current()?.row.seq;
     let SentRequest { seq, request, body } =

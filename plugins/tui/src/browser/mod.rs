@@ -27,9 +27,9 @@ struct Browser<'a> {
     driver: &'a Driver,
     screen: FullScreen,
     rows: Rows,
-    /// The sessions that were left for a subagent's.
+    /// The sessions that the user has left to look into a subagent, the outermost first.
     above: Vec<Rows>,
-    /// Takes the place of the keys' line until the next key.
+    /// A message takes the place of the line of keys until the next key.
     message: Option<String>,
 }
 

@@ -12,9 +12,9 @@ use crate::{
     text::{Lines, count, diff, diff_counts, line, marked, span, theme::*},
 };
 
-/// A hunk, or a file that has none: what the cursor is on.
+/// A place where the cursor can stand: a hunk, or a file that has none.
 struct Stop {
-    /// Of its first line, which for a file's first is the heading.
+    /// The row of its first line. A file's first hunk starts at the file's heading.
     row: usize,
     file: usize,
     hunk: Option<usize>,

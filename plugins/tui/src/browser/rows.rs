@@ -33,10 +33,10 @@ pub struct Rows {
     pub stored: Stored,
     pub entries: Vec<Entry>,
     pub cursor: usize,
-    /// The first on the screen.
+    /// The place of the first entry on the screen.
     pub top: usize,
     pub matches: BTreeSet<usize>,
-    /// After the last event that was read.
+    /// The number that follows the last event that was read.
     pub end: Seq,
     trajectory: Trajectory,
     filter: Option<Filter>,
@@ -67,7 +67,7 @@ fn matches(
             let child = stored.relative(member)?.0;
             matches(&*child, child.end()?, filter).map(|(own, below)| own.len().max(below))
         };
-        // One that is damaged, or never got to its first event, has none.
+        // A subagent that is damaged, or never got to its first event, has no matches.
         let found = match &event.event {
             Event::SubagentStarted(started) => within(started.member).unwrap_or(0),
             _ => 0,
@@ -103,7 +103,7 @@ fn entry(event: &SessionEvent, mut row: Row) -> Entry {
 }
 
 impl Rows {
-    /// With the cursor on the last.
+    /// Reads all rows, and puts the cursor on the last.
     pub async fn read(stored: Stored) -> Result<Self> {
         let (end, (entries, matches, trajectory)) = (stored.0.start(), Default::default());
         let mut rows =
@@ -142,7 +142,7 @@ impl Rows {
             self.cursor.saturating_add_signed(by).min(self.entries.len().saturating_sub(1));
     }
 
-    /// To the next that is wanted, if there is one.
+    /// Moves the cursor to the nearest entry that is wanted, if there is one.
     pub fn jump(&mut self, forwards: bool, is_wanted: impl Fn(&Entry) -> bool) {
         let (before, after) = self.entries.split_at(self.cursor.min(self.entries.len()));
         let found = match forwards {
@@ -152,7 +152,7 @@ impl Rows {
         self.cursor = found.unwrap_or(self.cursor);
     }
 
-    /// To the event's last row, or the nearest before it.
+    /// Moves the cursor to the event's last row, or else to the nearest row before it.
     pub fn go_to(&mut self, seq: Seq) {
         self.cursor = self.entries.partition_point(|entry| entry.row.seq <= seq).saturating_sub(1);
     }
@@ -183,7 +183,7 @@ impl Rows {
         })
     }
 
-    /// A subagent's rows, at the first match of this search.
+    /// Reads a subagent's rows, with the cursor on the first match of the current search.
     pub async fn enter(&self, member: Member) -> Result<Self> {
         let mut child = Self::read(self.stored.with(move |it| it.relative(member)).await?).await?;
         if let Some(filter) = self.filter.clone() {
@@ -193,7 +193,7 @@ impl Rows {
         Ok(child)
     }
 
-    /// Goes there, round the end if need be, and says which it is.
+    /// Moves the cursor to the next match, round the end if need be, and says which match that is.
     pub fn next_match(&mut self, forwards: bool) -> String {
         let found = match forwards {
             true => self.matches.range(self.cursor + 1..).next().or(self.matches.first()),
@@ -217,7 +217,7 @@ impl Rows {
         before.iter().rposition(is_boundary).unwrap_or(0)..end
     }
 
-    /// The events of those rows.
+    /// The events of the cursor's step.
     pub fn step_events(&self) -> Range<Seq> {
         let seq = |place: usize| self.entries.get(place).map_or(self.end, |entry| entry.row.seq);
         seq(self.step_places().start)..seq(self.step_places().end)

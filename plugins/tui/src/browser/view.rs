@@ -91,7 +91,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
     lines
 }
 
-/// Keys and what they do, by turns.
+/// Colours a line in which keys alternate with what they do.
 fn hints(text: &str) -> Line<'static> {
     let style = |word: &str| if word.chars().count() <= 2 { ACCENT } else { DIM };
     text.split(' ').map(|word| span(format!(" {word}"), style(word))).collect()
@@ -126,7 +126,7 @@ pub fn body(row: &Row, width: usize) -> Lines {
     lines
 }
 
-/// Of a row's label, and of its text.
+/// The style of a row's label, and that of its text.
 fn styles(tone: Tone) -> (Style, Style) {
     match tone {
         Tone::Turn => (BOLD, DIM),

@@ -24,7 +24,7 @@ const QUIET: Duration = Duration::from_millis(500);
 pub struct Choice {
     pub label: String,
     pub detail: String,
-    /// In place of its number.
+    /// The key that chooses it, if that is not its number.
     pub key: Option<char>,
 }
 
@@ -55,7 +55,7 @@ pub struct Dialog {
     kind: Kind,
     title: String,
     choices: Vec<Choice>,
-    /// Among those that are listed. A menu starts with none, so that a stray Enter chooses nothing.
+    /// A place among the listed choices. A menu starts with none, so a stray Enter chooses nothing.
     selected: Option<usize>,
     is_masked: bool,
     is_unasked: bool,
@@ -103,7 +103,7 @@ impl Dialog {
         Self { is_unasked: true, ..self }
     }
 
-    /// Printed whole in the scrollback when the dialog is first shown.
+    /// The preamble is printed whole in the scrollback when the dialog is first shown.
     pub fn after(self, preamble: impl FnOnce(&mut Pen) -> Lines + Send + 'static) -> Self {
         Self { preamble: Some(Box::new(preamble)), ..self }
     }
@@ -111,9 +111,9 @@ impl Dialog {
 
 #[derive(Default)]
 pub struct Dialogs {
-    /// The first is shown.
+    /// Only the first dialog is shown.
     queue: VecDeque<Open>,
-    /// When the first may take keys, once it is on the screen.
+    /// When the first dialog may take keys. It is set once that is on the screen.
     ready_at: Option<Instant>,
     /// The user has come over from an editor that holds a draft.
     is_entered: bool,
@@ -136,7 +136,7 @@ impl Dialogs {
         }
     }
 
-    /// The first is not on the screen, and starts afresh when it is.
+    /// Notes that the first dialog is off the screen, so its quiet time starts afresh later.
     pub fn hide(&mut self) {
         (self.ready_at, self.is_entered) = (None, false);
     }
@@ -150,7 +150,7 @@ impl Dialogs {
         self.queue.front_mut()?.dialog.preamble.take()
     }
 
-    /// Call it after a frame.
+    /// Call it after a frame, to start the quiet time of a dialog that has just appeared.
     pub fn shown(&mut self) {
         if !self.queue.is_empty() {
             self.ready_at.get_or_insert(Instant::now() + QUIET);
@@ -161,22 +161,22 @@ impl Dialogs {
         !self.queue.is_empty()
     }
 
-    /// Whether nothing has been typed into it.
+    /// Whether nothing has been typed into the first dialog.
     pub fn is_blank(&self) -> bool {
         self.queue.front().is_none_or(|open| open.field.is_empty())
     }
 
-    /// Whether the editor is shown under it.
+    /// Whether the first dialog came unasked, in which case the editor stays under it.
     pub fn is_unasked(&self) -> bool {
         self.queue.front().is_some_and(|open| open.dialog.is_unasked)
     }
 
-    /// When a frame is due because the first becomes ready.
+    /// When a frame is due because the first dialog begins to take keys.
     pub fn ready_at(&self) -> Option<Instant> {
         self.ready_at.filter(|_| self.is_unasked())
     }
 
-    /// Whether keys go to it rather than to the editor.
+    /// Whether keys go to the first dialog rather than to the editor.
     pub fn has_keys(&self, has_draft: bool) -> bool {
         let is_ready = self.ready_at.is_some_and(|at| at <= Instant::now());
         self.is_open() && (!self.is_unasked() || self.is_entered || (is_ready && !has_draft))
@@ -188,12 +188,12 @@ impl Dialogs {
         self.is_entered = false;
     }
 
-    /// Tab, from an editor that holds a draft.
+    /// Gives the dialog the keys when the user presses Tab in an editor that holds a draft.
     pub fn enter(&mut self) {
         self.is_entered = self.ready_at.is_some_and(|at| at <= Instant::now());
     }
 
-    /// Returns whether it had a use for the text.
+    /// Returns whether the first dialog had a use for the text.
     pub fn paste(&mut self, text: &str) -> bool {
         let open = self
             .queue

@@ -106,7 +106,7 @@ impl Open {
             let placeholder = if kind == Kind::Picker { "type to filter" } else { "" };
             let mut field = self.field.frame(CHOSEN, placeholder, width, (most / 3).max(1));
             if kind == Kind::Picker {
-                // The mark is the selected choice's.
+                // The field has no prompt mark, as that mark shows the selected choice.
                 field.lines[0].spans[0] = "  ".into();
             }
             frame.cursor = field.cursor.map(|(row, column)| (row + frame.lines.len(), column));

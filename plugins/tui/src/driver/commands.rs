@@ -52,7 +52,7 @@ const KEYS: [(&str, &str); 14] = [
 ];
 
 impl Driver {
-    /// Returns whether the text was one of them.
+    /// Runs the text if it is one of the terminal's own commands, and returns whether it was.
     pub(super) async fn own_command(&self, text: &str) -> Result<bool> {
         let Some(typed) = text.strip_prefix('/') else { return Ok(false) };
         let (name, args) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
@@ -111,7 +111,7 @@ impl Driver {
         Ok(true)
     }
 
-    /// The scrollback has it wrapped and without its markup.
+    /// Copies the answer's source, since the scrollback has it wrapped and without its markup.
     async fn copy_answer(&self) -> Result<()> {
         let recent = self.ui.get(|app| app.transcript.recent()).await?;
         let answer = recent.into_iter().rev().find_map(|item| match item {

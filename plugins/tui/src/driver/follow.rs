@@ -38,7 +38,7 @@ impl Driver {
         Ok(())
     }
 
-    /// For as long as `scope` lives.
+    /// Passes the session's events and live output to the loop for as long as `scope` lives.
     pub(super) fn follow(&self, session: Session, scope: &Scope, from: Seq) {
         let (mut events, mut output) =
             (session.follow(from).boxed(), session.follow_output().boxed());

@@ -15,12 +15,13 @@ const CLIPBOARD_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 enum Image {
-    /// Dropped on the terminal, and read when the message is sent.
+    /// A file that was dropped on the terminal. It is read when the message is sent.
     File(PathBuf),
     Stored(Attachment),
 }
 
-/// By label. A label is made from the content or the path, so one from an earlier run never names another image.
+/// The images by their labels. A label is made from the content or the path, so one from an
+/// earlier run never names another image.
 #[derive(Default)]
 pub struct Pasted(Mutex<HashMap<String, Image>>);
 

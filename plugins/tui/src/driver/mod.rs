@@ -40,7 +40,7 @@ pub struct Shared {
     desk: Desk,
     pub scope: Scope,
     launch: Arc<Launch>,
-    /// The command line's.
+    /// The options that the command line gave.
     options: SessionOptions,
     history: HistoryFile,
     /// The lock is fair, so what the user does is carried out in the order that they did it.
@@ -49,7 +49,7 @@ pub struct Shared {
     floor: Mutex<()>,
     /// Each slash command that is running holds it for reading.
     commands: RwLock<()>,
-    /// Ends the set-up's questions, behind which quitting would wait.
+    /// Cancelling it ends any question of the set-up, which would otherwise hold up quitting.
     quitting: CancellationToken,
     /// Held while the user is asked whether quitting may kill jobs.
     asks_to_quit: Mutex<()>,
@@ -97,7 +97,7 @@ impl Driver {
         })))
     }
 
-    /// Its error is printed in the scrollback.
+    /// Runs a task in the background, and prints any error of it in the scrollback.
     pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -135,7 +135,7 @@ impl Driver {
         }
     }
 
-    /// What the user has entered: a message, a `/command` or a `!command`.
+    /// Carries out what the user has entered: a message, a `/command` or a `!command`.
     pub async fn submit(self, text: String, delivery: Delivery) -> Result<()> {
         let kept = text.clone();
         self.spawn(|it| async move {
@@ -226,7 +226,7 @@ impl Driver {
 
     /// What was queued was written for a turn that went another way, so it returns to the editor.
     pub async fn interrupt(self) -> Result<()> {
-        // Held to the end, so that a message sent after the interrupt is not taken back with them.
+        // The lock is held to the end, so that a message sent after the interrupt is not taken back.
         let current = self.current.lock().await;
         if let Some(session) = current.stored() {
             self.desk.stop(session).await?;

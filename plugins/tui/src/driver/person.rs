@@ -135,7 +135,7 @@ impl Driver {
     }
 }
 
-/// Empty for the user's own session.
+/// Names the subagent that asks. It is empty for the user's own session.
 fn asker(session: &Session) -> String {
     let (member, label) =
         (session.id().split().1, session.read(|it| glimpse(&it.family.descriptor.label, 40)));
@@ -165,14 +165,14 @@ fn approval(
         && let Some(hunks) = card.proposed_diff()
     {
         lines.extend(diff(&spelled_out(&hunks), width));
-        // The lines alone would understate what these two do.
+        // The diff alone would understate what a replace-all or a write does.
         if card.arguments["replace_all"] == true {
             lines.extend(note("Wherever that text is in the file".into()));
         } else if card.name == "write" {
             lines.extend(note("This is the whole file; anything in it now is replaced".into()));
         }
     }
-    // Padding could push the start of it off the screen.
+    // A subject that is padded with blank lines could push its own start off the screen.
     if let rows @ 8.. = lines.len() - start {
         let warning = format!("That is {}; scroll up to read all of it.", count(rows, "row"));
         lines.extend(marked(span("  ! ", CAUTION), &warning, PLAIN, width));

@@ -32,7 +32,7 @@ pub(super) fn age(time: Millis) -> String {
 }
 
 impl Driver {
-    /// As if it had been typed, so that it is checked and recorded in the one way.
+    /// Runs a command as if it had been typed, so that it is checked and recorded like any other.
     pub(super) fn run_command(&self, text: String) -> BoxFuture<'_, Result<()>> {
         async move { self.send(&text, Delivery::Steer).await }.boxed()
     }

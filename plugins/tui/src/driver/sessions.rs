@@ -19,7 +19,7 @@ use crate::{
 /// What was shown last. If this row is restarted, it goes back there and sends no task again.
 static SHOWN: Mutex<Option<Opening>> = Mutex::new(None);
 
-/// Nothing was ever asked of it.
+/// Whether nothing was ever asked of the session.
 fn is_empty(state: &SessionState) -> bool {
     state.position.at().turn == 0
         && state.outline.forked_from.is_none()
@@ -152,7 +152,7 @@ impl Driver {
             self.ui.with(|app| app.transcript.print_lines(|_| vec![heading.into()]));
         }
         let from = session.next_seq();
-        // Listing them records as lost those that a fork or a crash has left only in the journal.
+        // Listing the jobs records as lost any that a fork or a crash has left only in the journal.
         if let Some(jobs) =
             self.scope.lookup::<Jobs>().filter(|_| is_old && !session.is_elsewhere())
         {
@@ -240,7 +240,7 @@ impl Driver {
         Ok(())
     }
 
-    /// For a process that is ending, and so has no use for an error.
+    /// Lets the session go as the process ends, when nobody has a use for an error.
     pub async fn put_down(&self, session: &Session) {
         self.desk.hand_over(session).await;
         self.desk.put_down(session).await.ok();
@@ -266,7 +266,7 @@ impl Driver {
         {
             return Ok(());
         }
-        // First, so that a session which cannot be opened costs the user nothing.
+        // The new session is opened first, so that the user keeps the old one if that fails.
         let session = self.open(id, &SessionOptions::default()).await?;
         self.leave(&mut current).await?;
         self.show(&mut current, session, true).await?;
@@ -293,7 +293,7 @@ impl Driver {
         Ok(())
     }
 
-    /// `None` if the user would rather keep their jobs.
+    /// Returns `None` if the user would rather keep their jobs.
     pub async fn rewind(
         &self,
         id: SessionId,

@@ -19,12 +19,13 @@ use crate::{
 };
 
 impl Driver {
-    /// Neither is a reason not to start. Returns false if the user quit instead.
+    /// Asks for trust and for a provider where they are missing. A failure of either is only
+    /// printed. Returns false if the user quit instead.
     pub(super) async fn prepare(&self, session: &Session) -> bool {
         let prepared = async {
             self.ask_for_trust(session).await?;
             let provider = self.model_of(session).await?.provider;
-            // Only this one is asked, as describing them all would hold the first message up.
+            // Only the session's provider is asked, as describing all would hold the first message up.
             let providers = self.scope.registered::<ModelProvider>();
             if let Some(own) = providers.iter().find(|it| it.name == provider)
                 && !own.scope.run(own.adapter.describe()).await??.missing.is_empty()
@@ -44,7 +45,7 @@ impl Driver {
         }
     }
 
-    /// The session's own first, and none under a second name.
+    /// Lists the providers with the session's own first, and none of them under a second name.
     pub(super) async fn providers(&self, own: &ModelSelection) -> Result<Vec<ProviderInfo>> {
         let (mut providers, mut seen) = (self.seam::<Llm>()?.providers().await?, HashSet::new());
         providers.sort_by_key(|provider| provider.name != own.provider);

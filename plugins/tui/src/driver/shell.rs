@@ -20,7 +20,7 @@ const TOLD_BYTES: usize = 16_000;
 /// How long output may go on after the shell has ended.
 const LINGER: Duration = Duration::from_millis(50);
 
-/// Without colours, and with each state of a progress bar on a line of its own.
+/// Takes the colours out, and puts each state of a progress bar on a line of its own.
 fn plain(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output).replace("\r\n", "\n").replace('\r', "\n");
     anstream::adapter::strip_str(&text).to_string()
@@ -47,7 +47,7 @@ impl Driver {
         let ran = self.capture(&session, command, &stop).await;
         self.ui.with(|app| app.shell = None);
         let (output, exit) = ran?;
-        // Before any cut, which could leave half of a secret.
+        // Secrets are redacted before this cut, which could leave half of one.
         let output = self.seam::<Credentials>()?.secrets_for(session).await?.redact(output);
         let output = last_bytes(output.trim_end(), KEPT_BYTES / 2);
         let ending = match exit {
@@ -83,7 +83,7 @@ impl Driver {
             policy,
         };
         let process = self.seam::<Subprocess>()?.spawn(spawn).await?;
-        // A syntax error comes before the redirection.
+        // Standard error is read too, since bash reports a syntax error before it redirects.
         let errors = process.stderr.unwrap_or_else(|| Box::new(tokio::io::empty()));
         let (mut stream, mut output) = (process.stdout.chain(errors), Vec::new());
         let exit = {

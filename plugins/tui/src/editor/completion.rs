@@ -25,7 +25,7 @@ pub struct Completion {
     files: FileIndex,
     /// What is being completed, with what follows its sign. A signed word keeps its sign.
     word: Option<(Kind, String)>,
-    /// Each with its description.
+    /// Each offer comes with its description.
     offers: Vec<(String, String)>,
     selected: usize,
 }
@@ -71,7 +71,7 @@ impl Completion {
         }
     }
 
-    /// For text that was not typed, such as an entry of the history.
+    /// Offers nothing for the present text, which was not typed, as with an entry of the history.
     pub fn ignore(&mut self, editor: &Editor) {
         self.word = word(editor);
         self.dismiss();

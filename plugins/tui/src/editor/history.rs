@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-/// Past this the file keeps its newer half.
+/// A file that has grown past this size keeps only its newer half.
 const FILE_BYTES: u64 = 1 << 20;
 /// A longer message is remembered only by this process.
 const ENTRY_BYTES: usize = 16_000;

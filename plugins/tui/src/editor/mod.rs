@@ -29,7 +29,7 @@ pub struct Editor {
     area: TextArea<'static>,
     /// Each label, and what it stands for.
     pastes: Vec<(String, String)>,
-    /// Of the last frame.
+    /// The width of the last frame, by which Up and Down know where the rows break.
     width: usize,
     pub is_masked: bool,
 }
@@ -53,7 +53,7 @@ impl Editor {
         self.area.is_empty()
     }
 
-    /// With what was pasted in place of its label.
+    /// The text, with each long paste in the place of its label.
     pub fn text(&self) -> String {
         let text = self.area.lines().join("\n");
         self.pastes.iter().fold(text, |text, (label, pasted)| text.replacen(label, pasted, 1))
@@ -172,7 +172,7 @@ impl Editor {
         true
     }
 
-    /// By rows of the screen.
+    /// Moves the cursor by rows of the screen. Returns false at the editor's edge.
     fn step(&mut self, by: isize) -> bool {
         let (rows, (row, column)) = self.layout();
         let Some(target) = row.checked_add_signed(by).and_then(|row| rows.get(row)) else {
@@ -218,7 +218,7 @@ impl Editor {
         (rows, (row, column))
     }
 
-    /// At most `most` rows, around the cursor.
+    /// Draws at most `most` rows, with the cursor's among them.
     pub fn frame(&mut self, prompt: Style, placeholder: &str, width: usize, most: usize) -> Frame {
         self.width = width;
         let (rows, (row, column)) = self.layout();

@@ -12,7 +12,8 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 pub use screen::{Frame, Screen};
 
-/// Bracketed paste, reports of focus, and keys told apart (so Shift+Enter) where the terminal can. Nothing is asked of it.
+/// Turns on bracketed paste, reports of focus, and the key codes that tell Shift+Enter from Enter.
+/// A terminal ignores those that it lacks, so no answer is waited for.
 const ENTER: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u";
 const LEAVE: &str = "\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[0m\x1b[?25h";
 
@@ -23,7 +24,7 @@ pub fn is_interactive() -> bool {
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-/// Columns and rows. Some consoles report none.
+/// The number of columns and rows. Some consoles report none, and get the usual size.
 pub fn size() -> (usize, usize) {
     let known = rustix::termios::tcgetwinsize(stdout()).ok();
     let known = known.filter(|size| size.ws_col > 0 && size.ws_row > 0);
@@ -80,7 +81,7 @@ impl Drop for EarlyFrame {
 /// Dropping it restores the terminal, however the interface ends.
 pub struct Terminal {
     pub screen: Screen,
-    /// Made when first polled, as it starts a thread.
+    /// The stream is made when it is first polled, as it starts a thread.
     keys: Option<EventStream>,
 }
 

@@ -13,17 +13,18 @@ use ratatui::{backend::IntoCrossterm, style::Style, text::Line};
 
 use crate::text::{Lines, fit};
 
-/// A frame appears at once, and a row whose width the terminal reckons otherwise cannot wrap.
+/// Between these two, the frame appears all at once, and wrapping is off, so that a row which the
+/// terminal reckons wider than we do cannot spill into the next.
 const BEGIN: &str = "\x1b[?2026h\x1b[?25l\x1b[?7l";
 const END: &str = "\x1b[?7h\x1b[?2026l";
-/// Not from the first column, where at the top of the screen tmux would save it all as history.
+/// It erases from the second column, since tmux saves a screen that is erased from its corner.
 const ERASE_DOWN: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
 
 /// The rows under the scrollback, which are redrawn in place. They must fit the screen.
 #[derive(Default)]
 pub struct Frame {
     pub lines: Lines,
-    /// Row and column.
+    /// The cursor's row and column, if it is shown.
     pub cursor: Option<(usize, usize)>,
 }
 
@@ -35,15 +36,15 @@ struct Row {
 
 pub struct Screen {
     colour: bool,
-    /// When `shown` was drawn.
+    /// The terminal's size when `shown` was drawn.
     size: (usize, usize),
     shown: Vec<Row>,
-    /// Within `shown`.
+    /// The cursor's row and column within `shown`.
     cursor: (usize, usize),
     cursor_shown: bool,
     /// What the alternate screen holds, and for which size, while it is in use.
     full: Option<(Vec<Row>, (usize, usize))>,
-    /// Ours, while it takes the place of the window's own.
+    /// The title that we have set, while it takes the place of the window's own.
     title: Option<String>,
 }
 
@@ -97,7 +98,7 @@ impl Screen {
         write(&format!("{BEGIN}{out}\x1b[{}G{show}{END}", column + 1))
     }
 
-    /// On the alternate screen, until the next [`Self::draw`].
+    /// Draws on the alternate screen, which stays in use until the next [`Self::draw`].
     pub fn draw_full(&mut self, lines: &[Line]) -> io::Result<()> {
         let (mut out, size) = (String::new(), super::size());
         let old = match self.full.take() {
@@ -147,7 +148,7 @@ impl Screen {
             (old, new) if old == new => return Ok(()),
             (None, Some(new)) => format!("\x1b[22;2t{}", set(new)),
             (_, Some(new)) => set(new),
-            // Emptied first, for a terminal that keeps no stack of titles.
+            // The title is emptied first, for a terminal that keeps no stack of titles.
             (_, None) => format!("{}\x1b[23;2t", set("")),
         };
         self.title = title;
@@ -168,7 +169,7 @@ impl Screen {
         *out += ERASE_DOWN;
     }
 
-    /// Line feeds go down, as they scroll where they must.
+    /// The cursor goes down by line feeds, since those scroll the screen at its bottom.
     fn go_to(&mut self, row: usize, out: &mut String) {
         let from = std::mem::replace(&mut self.cursor.0, row);
         if row < from {

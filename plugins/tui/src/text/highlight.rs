@@ -19,7 +19,7 @@ const MOST_LINES: usize = 1000;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
 
-/// The first that begins a token's innermost scope applies.
+/// A token gets the first style whose name begins its innermost scope.
 static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
     let styles = [
         ("comment", THOUGHT),
@@ -40,7 +40,7 @@ static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Highlighter {
     language: String,
-    /// Whole lines.
+    /// The whole lines of the block that have been parsed.
     source: String,
     lines: Lines,
     parser: Option<(ParseState, ScopeStack)>,

@@ -88,7 +88,7 @@ impl Writer<'_> {
                 self.write(text.trim_end(), PLAIN);
                 self.flush();
             }
-            // It is how a table's cell breaks its line.
+            // This tag is the only way for a table's cell to break its line.
             Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag) => {
                 self.inline.push(Line::default())
             }

@@ -22,9 +22,9 @@ pub type Lines = Vec<Line<'static>>;
 #[derive(Default)]
 pub struct Pen {
     pub width: usize,
-    /// Nothing is folded or cut short.
+    /// Whether all is shown, with nothing folded or cut short.
     pub unfolded: bool,
-    /// What a plugin has folded reasoning show in place of its first words.
+    /// A plugin's label, which folded reasoning shows in place of its first words.
     pub thinking_label: Option<String>,
     pub highlighter: Highlighter,
 }

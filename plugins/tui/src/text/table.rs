@@ -39,7 +39,7 @@ fn columns(row: &Lines, widths: &[usize]) -> Lines {
     (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(across).collect()
 }
 
-/// For a window too narrow for columns: each cell under its heading.
+/// Puts each cell after its heading, for a window that is too narrow for columns.
 fn records(head: &Lines, body: &[Lines], width: usize) -> Lines {
     let field = |(name, cell): (&Line<'static>, &Line<'static>)| {
         let parts = name.spans.iter().cloned().chain([span(": ", DIM)]).chain(cell.spans.clone());

@@ -69,7 +69,7 @@ pub fn wrap(line: &Line, first: &[Span<'static>], rest: &[Span<'static>], width:
     }
 }
 
-/// One row, which ends in an ellipsis if the line is longer.
+/// Cuts the line to one row, which ends in an ellipsis if anything was cut.
 pub fn fit(line: &Line, width: usize) -> Line<'static> {
     let spans = harmless(line);
     let (mut kept, mut used) = (Vec::new(), 0);
@@ -89,7 +89,7 @@ pub fn fit(line: &Line, width: usize) -> Line<'static> {
     join(&[], &kept)
 }
 
-/// One row of exactly this width.
+/// Cuts or pads the line to one row of exactly this width.
 pub fn pad(line: &Line, width: usize) -> Line<'static> {
     let mut line = fit(line, width);
     line.push_span(" ".repeat(width.saturating_sub(line.width())));

@@ -45,7 +45,7 @@ fn facts(card: &ToolCard) -> Vec<Span<'static>> {
     facts
 }
 
-/// On one row.
+/// Sums the call up on one row.
 pub fn title(card: &ToolCard, width: usize) -> Line<'static> {
     let subject = span(glimpse(&subject(card), width), PLAIN);
     mark(card).into_iter().chain([subject]).chain(facts(card)).collect()
@@ -71,7 +71,7 @@ pub fn heading(card: &ToolCard, pen: &mut Pen) -> Lines {
     fold(lines, HEADING_LINES, pen)
 }
 
-/// One on each row, with what became of it.
+/// Lists one file on each row, with what became of it.
 pub fn files(files: &[ChangedFile], margin: &str, most: usize, pen: &Pen) -> Lines {
     let row = |it: &ChangedFile| {
         let spans = vec![span(format!("{margin}{:9}", it.kind), DIM), span(&it.path, PLAIN)];

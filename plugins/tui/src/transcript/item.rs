@@ -10,7 +10,7 @@ use ratatui::text::Line;
 use super::card;
 use crate::text::{Lines, Pen, count, fit, line, marked, span, theme::*};
 
-/// None, for what is folded away.
+/// An item that is folded away has no lines.
 pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
     let (width, unfolded) = (pen.width, pen.unfolded);
     let note = |mark: &str, mark_style, text: &str, style| {
@@ -58,7 +58,7 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
             }
         }
         ItemBody::Approval { .. } | ItemBody::Question { .. } => Vec::new(),
-        // The status line has it.
+        // The status line shows plan mode already.
         ItemBody::Notice { label, .. } if label == "plan mode" => Vec::new(),
         ItemBody::Notice { level, label, text } => {
             let parts =
@@ -75,7 +75,7 @@ pub fn lines(body: &ItemBody, pen: &mut Pen) -> Lines {
         }
         ItemBody::CommandResult { text, failed } => {
             let mut lines = note("  ", DIM, text, if *failed { BAD } else { PLAIN });
-            // More would push the conversation out of a terminal's scrollback.
+            // A longer result would push the conversation out of a terminal's scrollback.
             if lines.len() > 220 && !unfolded {
                 elide(&mut lines, 100, 100);
             }

@@ -28,15 +28,15 @@ pub struct Transcript {
     /// The todo that this turn has in progress.
     pub todo: Option<String>,
     chat: Chat,
-    /// Not printed yet.
+    /// The items that have not been printed yet.
     waiting: Vec<ChatItem>,
     recent: VecDeque<ItemBody>,
-    /// For the next frame's scrollback.
+    /// The lines that the next frame adds to the scrollback.
     printed: Lines,
-    /// Of the text that is streaming: where its first unfinished block starts, and how many of that
+    /// Where the first unfinished block of the streaming text starts, and how many of that
     /// block's units are printed.
     streamed: (usize, usize),
-    /// The rest of that text.
+    /// The lines of the streaming text that may still change.
     unsettled: Lines,
     /// The scripts whose heading has been printed, ahead of their calls.
     headed: HashSet<ItemKey>,
@@ -62,7 +62,7 @@ impl Transcript {
             self.add(vec![line("⋮ earlier steps are in /trajectory", DIM)]);
         }
         for item in self.waiting.iter_mut().filter(|item| !item.open) {
-            // No dialog has shown it in this process.
+            // No dialog has shown this question in this process, so it is printed as text.
             if let ItemBody::Question { questions, .. } = &item.body {
                 let parts = questions.iter().flat_map(|it| it.detail.iter().chain([&it.question]));
                 let text = parts.cloned().collect::<Vec<_>>().join("\n\n");
@@ -121,7 +121,7 @@ impl Transcript {
         std::mem::take(&mut self.printed)
     }
 
-    /// After a blank line.
+    /// Prints the lines after a blank one.
     fn add(&mut self, lines: Lines) {
         if !lines.is_empty() {
             self.is_in_run = false;
@@ -300,7 +300,7 @@ fn belongs(item: &ChatItem, card: &ChatItem) -> bool {
     }
 }
 
-/// Items with nothing folded.
+/// Draws the items with nothing folded.
 pub fn unfold(items: &[ItemBody], width: usize) -> Lines {
     let mut pen = Pen { width, unfolded: true, ..Pen::default() };
     let parts = items.iter().map(|body| item::lines(body, &mut pen)).filter(|it| !it.is_empty());

@@ -20,7 +20,10 @@ test("a session in a worktree leaves the folder alone until its work is applied"
     await world.button("Worktree").click();
     await page.getByRole("menuitem", { name: item }).click();
     if (item === "Remove the worktree")
-      await page.getByRole("dialog", { name: "Remove this worktree?" }).getByRole("button", { name: "Remove" }).click();
+      await page
+        .getByRole("dialog", { name: "Remove this worktree?" })
+        .getByRole("button", { name: "Remove" })
+        .click();
     await expect(world.chat).toContainText(answer);
   }
   expect(world.read("a.txt")).toBe("new\n");

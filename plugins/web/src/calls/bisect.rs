@@ -21,7 +21,7 @@ pub struct Bisections(Mutex<HashMap<SessionId, Bisection>>);
 #[derive(Clone, Serialize, TS)]
 pub struct Bisection {
     command: String,
-    /// In the order in which they ran.
+    /// The tries are in the order in which they ran.
     tries: Vec<BisectTry>,
     state: BisectState,
     #[serde(skip)]
@@ -47,7 +47,7 @@ impl Bisections {
 #[serde(deny_unknown_fields)]
 pub struct StartBisect {
     session: SessionId,
-    /// For `sh`. It exits with 0 while all is well, and 125 if it cannot tell.
+    /// A command for `sh`. It exits with 0 while all is well, and with 125 if it cannot tell.
     command: String,
 }
 

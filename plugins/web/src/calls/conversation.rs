@@ -26,7 +26,7 @@ const LONGEST_ID: usize = 128;
 #[ts(optional_fields = nullable)]
 pub struct ChatQuery {
     session: SessionId,
-    /// The `older` of a page. Without it, the latest page.
+    /// The `older` of a page that has been read. Without it, the latest page is given.
     before: Option<Seq>,
 }
 
@@ -40,13 +40,13 @@ pub async fn chat(app: Arc<App>, ChatQuery { session, before }: ChatQuery) -> Re
 #[ts(optional_fields = nullable)]
 pub struct Typed {
     pub session: SessionId,
-    /// Of the sender's choosing. A message that is sent twice under one id counts once.
+    /// The sender chooses the id. A message that is sent twice under one id counts once.
     pub id: MessageId,
     pub text: String,
     #[serde(default)]
     #[ts(as = "Option<_>", optional)]
     pub images: Vec<Attachment>,
-    /// Into the open turn, rather than as a turn of its own.
+    /// Whether it joins the open turn, rather than starting a turn of its own.
     #[serde(default)]
     #[ts(as = "Option<_>", optional)]
     pub steer: bool,

@@ -35,7 +35,7 @@ pub use workspaces::RecentFiles;
 
 use crate::{app::App, http::Refusal, typescript::Types};
 
-/// Twice what the largest context windows hold.
+/// This is twice what the largest context windows hold.
 const LARGEST_INPUT: usize = 8 << 20;
 
 macro_rules! calls {
@@ -132,12 +132,12 @@ where
     O: Serialize + Send + 'static,
     F: Future<Output = Result<O>> + Send + 'static,
 {
-    // Erased, so that the server's machinery is compiled once and not for each call.
+    // The types are erased, so that axum's machinery is compiled once and not for each call.
     erased(Arc::new(move |app, body| {
         let input = parse(body)?;
         Ok(Box::pin(async move {
             let output = call(app, input).await?;
-            // An output may be as large as a conversation.
+            // An output may be as large as a conversation, so it is encoded off the actors' thread.
             let encode: Encode = Box::new(move || serde_json::to_vec(&output));
             Ok(encode)
         }))

@@ -20,7 +20,7 @@ pub struct Provider {
     /// What has to be set before it can be used, such as `OPENAI_API_KEY`.
     missing: Vec<String>,
     key_name: Option<String>,
-    /// Without the parts that may hold a secret.
+    /// The address, without the parts that may hold a secret.
     base_url: Option<String>,
     models: Vec<ModelInfo>,
 }
@@ -48,7 +48,7 @@ pub async fn providers(app: Arc<App>, _: Nothing) -> Result<Vec<Provider>> {
     Ok(providers.into_iter().map(shown).collect())
 }
 
-/// `None` if it is not an HTTP address.
+/// Drops the user, the password and the query. Returns `None` if it is not an HTTP address.
 fn plain_url(url: &str) -> Option<String> {
     let url: Uri = url.parse().ok()?;
     let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https"))?;
@@ -72,7 +72,7 @@ pub async fn discover(app: Arc<App>, given: ProviderName) -> Result<Vec<ModelInf
 pub struct Connection {
     /// A new name makes a provider for a server that speaks OpenAI's Chat Completions.
     provider: String,
-    /// An empty one removes the key.
+    /// An empty key removes the one that is kept.
     key: Option<String>,
     base_url: Option<String>,
     /// The user means to add a provider, so a name that is taken is refused.
@@ -101,7 +101,7 @@ pub async fn connect(app: Arc<App>, given: Connection) -> Result<()> {
             change["local"] = "vllm".into();
         }
         app.configuration.set(Setting::Provider { name: name.clone(), change }).await?;
-        // Of a new provider, that is known only now.
+        // A new provider exists only now, so this is the first chance to check it.
         require_free_address(find().await?)?;
     }
     let destination = find().await?.and_then(|it| it.key_destinations.into_iter().next());

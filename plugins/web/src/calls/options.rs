@@ -21,14 +21,14 @@ pub struct Options {
     pub permission: Option<SandboxMode>,
     pub network: Option<bool>,
     pub durable: Option<bool>,
-    /// Only for a new session: it works in a copy of the workspace.
+    /// Whether a new session works in a copy of the workspace. Other sessions cannot change it.
     pub worktree: Option<bool>,
     #[ts(as = "Option<_>", optional)]
     pub limits: Limits,
 }
 
 impl Options {
-    /// These, and `base` where these say nothing.
+    /// Checks these options, and takes from `base` whatever they leave out.
     pub async fn over(self, base: SessionOptions, app: &App) -> Result<SessionOptions> {
         if let Some(model) = &self.model {
             super::models::selection(model)?;

@@ -16,7 +16,7 @@ use crate::app::App;
 pub struct Approve {
     ask: String,
     verdict: Choice,
-    /// With `no`: what the model should do instead.
+    /// What the model should do instead. It counts only with the verdict `no`.
     instead: Option<String>,
 }
 

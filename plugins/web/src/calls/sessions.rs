@@ -24,7 +24,7 @@ pub async fn list(app: Arc<App>, _: Nothing) -> Result<Vec<Listing>> {
 #[ts(optional_fields = nullable)]
 pub struct SessionSearch {
     query: String,
-    /// Without it, all of them.
+    /// Without it, all workspaces are searched.
     workspace: Option<String>,
 }
 
@@ -109,7 +109,7 @@ pub struct Rewind {
     #[serde(default)]
     #[ts(as = "Option<_>", optional)]
     keep_others: bool,
-    /// Of the preview that the user agreed to.
+    /// The fingerprint of the preview that the user agreed to.
     fingerprint: String,
 }
 

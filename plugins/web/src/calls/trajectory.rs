@@ -28,11 +28,11 @@ fn query(typed: Option<String>) -> Result<Option<Query>> {
 #[ts(optional_fields = nullable)]
 pub struct IndexQuery {
     session: SessionId,
-    /// Without it, all of them.
+    /// Without it, events of every source are listed.
     sources: Option<Vec<EventSource>>,
     /// Words and "quoted phrases" that must all occur in an event.
     query: Option<String>,
-    /// Only what went wrong.
+    /// Whether to list only what went wrong.
     #[serde(default)]
     #[ts(as = "Option<_>", optional)]
     failures: bool,
@@ -53,7 +53,7 @@ pub async fn index(app: Arc<App>, given: IndexQuery) -> Result<EventIndex> {
     app.read(given.session, move |it| view::index(it, from, &filter)).await
 }
 
-/// The same filter on the tree's other sessions, each from its start.
+/// Applies the filter to the tree's other sessions, each from its start.
 pub async fn relatives(app: Arc<App>, given: IndexQuery) -> Result<Vec<RelativeMatches>> {
     let filter = given.filter()?;
     app.read(given.session, move |it| view::in_relatives(it, &filter)).await

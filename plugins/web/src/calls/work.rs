@@ -20,7 +20,7 @@ use crate::app::App;
 #[ts(optional_fields = nullable)]
 pub struct ChangesQuery {
     session: SessionId,
-    /// Without it, the whole session.
+    /// Without it, the changes of the whole session are given.
     turn: Option<u32>,
 }
 
@@ -36,7 +36,7 @@ pub async fn prompts(app: Arc<App>, SessionRef { session }: SessionRef) -> Resul
 #[serde(deny_unknown_fields)]
 pub struct RunCommand {
     session: SessionId,
-    /// With its slash.
+    /// The command as it would be typed, with its slash.
     text: String,
 }
 
@@ -61,9 +61,9 @@ pub async fn command(app: Arc<App>, RunCommand { session, text }: RunCommand) ->
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[ts(optional_fields = nullable)]
 pub struct JobsQuery {
-    /// Without it, those of every session that is open here.
+    /// Without it, the jobs of every session that is open here are listed.
     session: Option<SessionId>,
-    /// Only those that this slash command would kill.
+    /// With it, only the jobs that this slash command would kill are listed.
     killed_by: Option<String>,
 }
 

@@ -24,7 +24,7 @@ use crate::app::App;
 const SECTION: &str = "ui-web";
 const MOST_FOLDERS: usize = 2000;
 const MOST_MATCHES: usize = 30;
-/// Long enough to type one name.
+/// The list of files is kept for long enough to type one name.
 const FILES_KEPT_FOR: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, TS)]
@@ -32,7 +32,7 @@ pub struct Home {
     version: &'static str,
     /// The workspace of a new session that names none.
     cwd: PathBuf,
-    /// That one, those that were added, and those of stored sessions.
+    /// The default workspace, those that the user has added, and those of stored sessions.
     workspaces: Vec<PathBuf>,
     defaults: Defaults,
     presets: Vec<PresetInfo>,

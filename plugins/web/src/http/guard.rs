@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::{Refusal, Token};
 
-/// Each is set unless the route has set it.
+/// Every response gets these headers, but for any that its route has set.
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -31,7 +31,7 @@ const HEADERS: [(&str, &str); 6] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-/// The longest that browsers allow.
+/// Browsers keep no cookie for longer than this.
 const COOKIE_SECONDS: u32 = 400 * 24 * 3600;
 
 /// Marks a request that has the cookie alone. It gets the app's own files, which are no secret.
@@ -42,7 +42,7 @@ pub struct Guard {
     pub token: Token,
     cookie: Token,
     key: Token,
-    /// Stands in for the token once.
+    /// A ticket stands in for the token once.
     ticket: Mutex<Option<Token>>,
     bound: IpAddr,
     trusted: Vec<Authority>,
@@ -63,7 +63,7 @@ impl Guard {
         Ok(Self { token, cookie, key, ticket: Mutex::default(), bound, trusted })
     }
 
-    /// For a command line, which other users of the machine can read.
+    /// A ticket goes on the browser's command line, which other users of the machine can read.
     pub fn issue_ticket(&self) -> Result<String> {
         Ok(self.ticket.lock().insert(Token::random()?).as_str().into())
     }

@@ -45,7 +45,7 @@ async fn elsewhere(State(app): State<Arc<App>>, request: Request) -> Response {
     let mut routes = Router::new().fallback(assets::serve).with_state(app.clone());
     let is_admitted = request.extensions().get::<guard::AppOnly>().is_none();
     for added in app.scope.registered::<Router>().iter().filter(|_| is_admitted) {
-        // Routes that clash with earlier ones are a panic, and their own row's.
+        // Axum panics at routes that clash with earlier ones, which fails only the row that added them.
         routes = added.scope.call(|| routes.clone().merge(Router::clone(added))).unwrap_or(routes);
     }
     routes.call(request).await.into_response()
@@ -55,7 +55,7 @@ async fn elsewhere(State(app): State<Arc<App>>, request: Request) -> Response {
 pub struct Refusal(pub StatusCode, pub String);
 
 impl Refusal {
-    /// For a body that could not be read.
+    /// Explains why a request's body could not be read.
     pub fn of_body(status: StatusCode, limit: usize) -> Self {
         match status {
             StatusCode::PAYLOAD_TOO_LARGE => {

@@ -16,7 +16,7 @@ impl Token {
         Ok(Self(blake3::Hash::from_bytes(bytes).to_string()))
     }
 
-    /// Made at the first start, and kept in the home, which commands in the sandbox cannot read.
+    /// The token is made at the first start, and kept in the home, which the sandbox cannot read.
     pub fn of_home(home: &Path) -> Result<Self> {
         let (file, mut token) = (home.join(FILE), Self::random()?);
         dsh_store::rewrite(&file, |kept| {

@@ -26,7 +26,7 @@ const LARGEST_ARCHIVE: usize = 1 << 30;
 /// The app's theme and type. It goes last, so that a doctype stays first, and any rule of the panel's wins.
 const PANEL_STYLE: &str =
     "<style>:where(:root){color-scheme:light dark;font:13px/1.5 system-ui,sans-serif}</style>";
-/// No script, no network and no origin, even if the document is opened outside its frame.
+/// A panel gets no script, no network and no origin, even if it is opened outside its frame.
 const PANEL_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
      base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 

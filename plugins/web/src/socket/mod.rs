@@ -27,7 +27,7 @@ const LARGEST_MESSAGE: usize = 4096;
 const MOST_WATCHES: usize = 256;
 /// How many messages may wait for the network before the watches do.
 const QUEUE: usize = 16;
-/// Keeps a proxy from closing a quiet socket.
+/// Pings keep a proxy from closing a quiet socket.
 const PING_PERIOD: Duration = Duration::from_secs(25);
 /// A tab that takes in nothing for this long is dropped. It loses nothing, as it keeps its cursors.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -51,7 +51,7 @@ pub enum ServerMessage {
     Sessions {
         sessions: Arc<Vec<Listing>>,
     },
-    /// All that are open.
+    /// All approvals and questions that are open.
     Asks {
         asks: Vec<Ask>,
     },

@@ -43,7 +43,7 @@ enum Holder {
 
 impl SessionView {
     fn of(state: &SessionState, holder: Holder) -> Self {
-        // Its Resume button brings an open request back.
+        // A session that nobody holds shows as interrupted, and Resume asks any open request again.
         let status = match SessionStatus::of(state) {
             status if holder == Holder::Nobody => status.unheld(false),
             status => status,
@@ -64,10 +64,10 @@ struct Watch {
     out: mpsc::Sender<ServerMessage>,
     chat: Chat,
     cursor: Cursor,
-    /// Only while the session is read from the disk. It is loaded after the chat has caught up.
+    /// It is kept only while the session is read from the disk, once the chat has caught up.
     state: Option<SessionState>,
     shown: Option<SessionView>,
-    /// Until the session is followed from memory.
+    /// This keeps the link to another process open until the session is followed from memory.
     attached: Option<Lease>,
 }
 
@@ -110,7 +110,7 @@ impl Watch {
         }
     }
 
-    /// Until the session is released.
+    /// Follows the session in memory until it is released.
     async fn follow_live(&mut self, hold: &Hold, session: &Session) -> Result<()> {
         self.state = None;
         let mut batches = pin!(session.follow(self.cursor.next).ready_chunks(BATCH));
@@ -139,7 +139,7 @@ impl Watch {
         Ok(())
     }
 
-    /// Until there may be more than this reader can see.
+    /// Follows the session on the disk, and returns when it has to be opened afresh or is held here.
     async fn follow_stored(&mut self) -> Result<()> {
         let root = self.id.relative(ROOT);
         let (mut sessions, mut held) =
@@ -149,7 +149,7 @@ impl Watch {
         let listed = line(&sessions.borrow());
         let (stored, mut may_attach) = (self.app.library.read(self.id.clone()).await?, true);
         loop {
-            // Asked first, so that a writer's last events are read after it has gone.
+            // This is asked first, so that a writer's last events are read after it has gone.
             let is_held = stored.with(|stored| Ok(stored.is_held())).await?;
             let from = self.cursor.next;
             let events = stored.events(from..from + BATCH as u64).await?;

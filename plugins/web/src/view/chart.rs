@@ -14,12 +14,12 @@ pub struct ChartPoint {
     from: Seq,
     turn: u32,
     step: u32,
-    /// How many it stands for.
+    /// How many steps it stands for.
     steps: usize,
     /// The largest prompt among them, and how much of it came from the cache.
     context_tokens: u64,
     cached_tokens: u64,
-    /// In US dollars, if it is known.
+    /// The cost in US dollars, if it is known.
     cost: Option<f64>,
     /// How many of their requests have no known price.
     unpriced: u64,

@@ -12,7 +12,7 @@ use super::reading::{Cursor, each, turn_start};
 /// About how many events the latest page holds. It is small, as opening a session waits for it.
 const FIRST_PAGE: u64 = 96;
 const OLDER_PAGE: u64 = 384;
-/// A page grows until it has this many, since a streamed answer is hundreds of events.
+/// A page grows until it has this many items, since a streamed answer is hundreds of events.
 const FEWEST_ITEMS: usize = 12;
 /// How many steps a page and a watch go back to take in the start of a turn.
 const PAGE_STEPS: u32 = 30;

@@ -16,7 +16,7 @@ use super::{
 };
 
 pub struct Filter {
-    /// Without it, all of them.
+    /// Without it, events of every source pass.
     pub sources: Option<Vec<EventSource>>,
     pub query: Option<Query>,
     pub only_failures: bool,
@@ -29,7 +29,7 @@ pub struct EventIndex {
     next: Seq,
 }
 
-/// Of the session's own events from `from` on. With sources alone, hardly any of them is parsed.
+/// Filters the session's own events from `from` on. A filter by source alone parses hardly any.
 pub fn index(session: &dyn StoredSession, from: Seq, filter: &Filter) -> Result<EventIndex> {
     let (from, next) = (from.max(session.start()), session.end()?);
     let is_shown = |source| filter.sources.as_ref().is_none_or(|all| all.contains(&source));
@@ -97,7 +97,7 @@ pub fn excerpt(query: &Query, whole @ SessionEvent { event, .. }: &SessionEvent)
     query.excerpt(&format!("{text} {}", event.kind()))
 }
 
-/// Without the names and marks of JSON, and with strings as they read.
+/// Joins the values in it, without the names and marks of JSON, and with strings unescaped.
 fn values(value: &Value) -> String {
     let parts: Vec<_> = match value {
         Value::String(text) => return text.clone(),

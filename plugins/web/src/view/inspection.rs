@@ -22,7 +22,7 @@ pub struct Inspection {
     /// Its payload, as it is stored.
     #[ts(type = "unknown")]
     data: Event,
-    /// It in words, with nothing cut.
+    /// The event in words, with nothing cut.
     sections: Vec<Section>,
     images: Vec<Attachment>,
     /// The call that it is part of.
@@ -31,7 +31,7 @@ pub struct Inspection {
     diffs: Vec<FileDiff>,
     /// More files changed than have a diff here.
     has_more_diffs: bool,
-    /// Of that call, or of the request that it is part of.
+    /// The times of the call or the request that the event is part of.
     timing: Option<Timing>,
     usage: Option<Usage>,
 }
@@ -129,7 +129,7 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
     })
 }
 
-/// From the start of the event's step up to the start of the next. Call ids are unique within it.
+/// Reads the events of the step that `seq` is in, within which call ids are unique.
 pub fn step_around(session: &dyn StoredSession, seq: Seq) -> Result<Vec<SessionEvent>> {
     let (mut events, end) = (Vec::new(), session.end()?);
     if seq < end {

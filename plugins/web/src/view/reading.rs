@@ -13,7 +13,8 @@ use ts_rs::TS;
 pub struct Cursor {
     /// The first event that it has not seen.
     pub next: Seq,
-    /// Of the last that it has. A crash can lose an event that was shown, and another then gets its number.
+    /// The time of the last event that it has seen. A crash can lose an event that was shown, and
+    /// another then gets its number.
     pub time: Millis,
 }
 

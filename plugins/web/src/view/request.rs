@@ -24,7 +24,7 @@ pub struct RequestView {
     /// Each instruction file, skill, agent, memory and reference that had been loaded or skipped by then.
     files: Vec<ContextFileView>,
     messages: usize,
-    /// As the provider counted them, else an estimate.
+    /// The prompt's tokens as the provider counted them, or else an estimate.
     tokens: u64,
     is_estimate: bool,
     /// The very bytes that the provider got.

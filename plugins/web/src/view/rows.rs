@@ -36,7 +36,7 @@ pub enum EventSource {
 }
 
 impl EventSource {
-    /// `None` if the kind does not tell.
+    /// Returns `None` if the kind alone does not tell the source.
     pub fn of_kind(kind: &str) -> Option<Self> {
         Some(match kind.split_once('/').unwrap_or_default() {
             ("user", _) => return None,
@@ -80,11 +80,11 @@ pub struct EventRow {
     source: EventSource,
     tone: Tone,
     label: String,
-    /// On one line.
+    /// What the event says, on one line.
     summary: String,
     turn: Option<u32>,
     step: Option<u32>,
-    /// Of the request, call or wait that it ends.
+    /// How long the request, call or wait took that this event ends.
     duration_ms: Option<Millis>,
     /// The subagent that it is about.
     member: Option<Member>,
@@ -115,7 +115,7 @@ impl Narrator {
         rows
     }
 
-    /// For the event that it has just `told` of.
+    /// Makes the row of the event that it has just `told` of.
     pub fn row(&self, SessionEvent { seq, time, event }: &SessionEvent, told: &[Row]) -> EventRow {
         let (tone, label, mut summary) = match told.iter().rfind(|row| row.tone != Tone::Quiet) {
             Some(row) if matches!(row.tone, Tone::Output | Tone::Diff) && is_result(event) => {
@@ -199,7 +199,7 @@ fn words(row: &Row) -> String {
     format!("{}{gap}{body}", row.detail)
 }
 
-/// In order, and without those that do not exist.
+/// Gives the rows of these events in order, and leaves out any event that does not exist.
 pub fn rows(
     session: &dyn StoredSession,
     mut seqs: Vec<Seq>,

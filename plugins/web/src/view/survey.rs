@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::reading::{Cursor, each};
 
-/// Enough for two comparisons.
+/// This many trees are enough for two comparisons.
 const TREES_KEPT: usize = 4;
 
 type TreeFolds<P> = Arc<Mutex<HashMap<Member, (P, Cursor)>>>;

@@ -15,7 +15,7 @@ use super::Surveys;
 
 #[derive(Serialize, TS)]
 pub struct Timeline {
-    /// Of the whole run, whatever the window.
+    /// The start and the end are those of the whole run, whatever the window.
     start: Millis,
     end: Millis,
     lanes: Vec<Lane>,
@@ -52,15 +52,15 @@ pub struct Span {
 pub enum SpanKind {
     Model,
     Tool,
-    /// For the user.
+    /// The session waits for the user.
     Wait,
     Compaction,
 }
 
-/// It can start at any step.
+/// Folds a session's events into spans. It can start at any step.
 #[derive(Default)]
 pub struct LaneFold {
-    /// In the order in which they began.
+    /// The spans are in the order in which they began.
     pub spans: Vec<Span>,
     /// The place of each open span. A request and a compaction have no call.
     open: HashMap<(SpanKind, Option<CallId>), usize>,
@@ -91,7 +91,7 @@ impl LaneFold {
         });
     }
 
-    /// Ends it at its last sign of life, so that the time after a crash is not put down to it.
+    /// Ends a span at its last sign of life, so that the time after a crash is not put down to it.
     fn cut_off(&mut self, kind: SpanKind, call: Option<&CallId>) -> Option<&mut Span> {
         let span = &mut self.spans[self.open.remove(&(kind, call.cloned()))?];
         (span.open, span.failed) = (false, true);

@@ -20,6 +20,6 @@ export function key() {
   }
 }
 
-/** For an image, a frame or a socket, which can send no header. */
+/** Puts the key in the address of an image, a frame or a socket, which can send no header. */
 export const keyed = (path: string, query: Record<string, string> = {}) =>
   `${path}?${new URLSearchParams({ ...query, key: key() })}`;

@@ -26,7 +26,7 @@ export const subjectOf = ({ subject }: ApprovalAsked) =>
 
 export const reviewsPlugin = (question: Question) => question.id === "plugin";
 
-/** With a modifier, so that a card which appears while the user types cannot be answered by accident. */
+/** The keys need a modifier, so a card that appears while the user types is not answered by accident. */
 function useNumberKeys(choose: (place: number) => void) {
   const keys = Array.from({ length: 9 }, (_, place) => `${ANSWER_KEY}+${place + 1}`);
   useHotkeys(keys, (event, { keys }) => event.repeat || choose(Number(keys?.[0]) - 1), EVEN_WHILE_TYPING);

@@ -66,7 +66,7 @@ function Homeless({ session, start }: { session: string; start: string }) {
 interface ControlsProps {
   session: string;
   view?: SessionView;
-  /** Given while a question waits. */
+  /** It is given only while a question waits. */
   onAnswer?: AnswerWith;
 }
 

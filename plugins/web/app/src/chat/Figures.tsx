@@ -28,7 +28,7 @@ const accounts = ({ spent }: ChatStatus) =>
     { limit: "maxTimeMs", label: t("Minutes"), spent: spent.time_ms, show: duration, unit: 60_000 },
   ] as const;
 
-/** Whose the tokens and the cost are. */
+/** Says which sessions the tokens and the cost cover. */
 export const coverage = ({ subagentSpend, inheritedSpend }: ChatStatus) =>
   [
     t("This session and its subagents"),

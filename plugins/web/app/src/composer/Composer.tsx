@@ -21,9 +21,9 @@ interface Props {
   placeholder: string;
   disabled?: boolean;
   onSend: (draft: Draft, steer: boolean) => void;
-  /** Given while a turn runs. */
+  /** It is given only while a turn runs. */
   onStop?: () => void;
-  /** For Esc twice, while no turn runs. */
+  /** It is called when Esc is pressed twice while no turn runs. */
   onUndo?: () => void;
   /** What is typed answers a question, so it is neither queued nor steered with. */
   answers?: boolean;
@@ -132,7 +132,7 @@ export function Composer({
   function escape(time: number) {
     const isSecond = time - escapedAt.current < SECOND_ESCAPE_MS;
     escapedAt.current = isSecond ? -Infinity : time;
-    // Not during this event, which would go on to close the dialog.
+    // The dialog opens after this event, which would otherwise go on to close it.
     if (isSecond && onUndo) setTimeout(onUndo);
   }
 

@@ -38,7 +38,7 @@ async function release(session: string) {
   releasing.delete(session);
 }
 
-/** For a message that is to wait for the running turn. */
+/** Takes a message that is to wait for the running turn. */
 export function queue(session: string, draft: Draft) {
   if (!isCommand(draft) && heldFor(session).length === 0) return void send({ session, ...draft });
   useOutbox.setState(({ held }) => ({ held: [...held, { session, ...draft, id: nanoid() }] }));

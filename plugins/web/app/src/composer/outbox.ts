@@ -23,7 +23,7 @@ interface Outbox {
   /** What has been picked for the next new session. */
   start: { options: Options; plan: boolean };
   unsent: Send[];
-  /** Not to be sent until their session's turn has ended. */
+  /** These messages are not sent until their session's turn has ended. */
   held: Send[];
 }
 
@@ -108,7 +108,7 @@ function enqueue(message: Send) {
 /** Resolves once the server has taken the message, or has refused it. */
 export function send(content: Omit<Send, "id">) {
   const message = { ...content, id: nanoid() };
-  // First, so that it goes even if it is too long for the browser to keep.
+  // It is sent before it is stored, so that it goes even if it is too long for the browser to keep.
   const delivery = enqueue(message);
   useOutbox.setState(({ unsent }) => ({ unsent: [...unsent, message] }));
   return delivery;

@@ -5,7 +5,7 @@ import { zh } from "./zh";
 
 export type Phrase = keyof typeof zh;
 
-/** Where the English is not its key. */
+/** These are the phrases whose English text differs from their key. */
 const en = {
   "{{count}} restarts_one": "{{count}} restart",
   "{{count}} matches_one": "{{count}} match",
@@ -58,7 +58,7 @@ export function t(phrase: Phrase, values: Record<string, string | number> = {}):
   return translator.t(phrase, { ...values, lng: locale() });
 }
 
-/** For words that the server chooses, which stay as they are unless the dictionary has them. */
+/** Translates words that the server chooses. They stay as they are unless the dictionary has them. */
 export function term(words: string): string {
   if (Object.hasOwn(zh, words)) return t(words as Phrase);
   for (const [phrase, pattern] of LABELS) {

@@ -45,7 +45,8 @@ export const zh = {
   "Apply to the folder": "应用到文件夹",
   "Remove the worktree": "删除工作树",
   "Remove this worktree?": "删除这个工作树？",
-  "The copy is deleted, and this session goes on in the folder itself. Changes must be applied first.": "副本将被删除，本会话改在原文件夹中继续。改动须先应用。",
+  "The copy is deleted, and this session goes on in the folder itself. Changes must be applied first.":
+    "副本将被删除，本会话改在原文件夹中继续。改动须先应用。",
 
   // Bisect.
   Bisect: "二分查找",

@@ -36,9 +36,17 @@ function Remove({ path, onRemove }: { path: string; onRemove: () => void }) {
     onRemove();
   };
   return (
-    <Dialog title={t("Remove this worktree?")} onClose={closeDialog} action={{ label: t("Remove"), run, danger: true }}>
+    <Dialog
+      title={t("Remove this worktree?")}
+      onClose={closeDialog}
+      action={{ label: t("Remove"), run, danger: true }}
+    >
       <b className="mono plain">{path}</b>
-      <p>{t("The copy is deleted, and this session goes on in the folder itself. Changes must be applied first.")}</p>
+      <p>
+        {t(
+          "The copy is deleted, and this session goes on in the folder itself. Changes must be applied first.",
+        )}
+      </p>
     </Dialog>
   );
 }
@@ -62,7 +70,11 @@ export function WorktreeMenu({ session, path }: { session: string; path: string 
       <MenuItem icon={GitMerge} onClick={command("/worktree apply")}>
         {t("Apply to the folder")}
       </MenuItem>
-      <MenuItem icon={Trash2} danger onClick={() => openDialog(<Remove path={path} onRemove={command("/worktree remove")} />)}>
+      <MenuItem
+        icon={Trash2}
+        danger
+        onClick={() => openDialog(<Remove path={path} onRemove={command("/worktree remove")} />)}
+      >
         {t("Remove the worktree")}
       </MenuItem>
     </Menu>

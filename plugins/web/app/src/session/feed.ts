@@ -84,7 +84,7 @@ function createFeed(session: string) {
     const state = store.getState();
     switch (message.type) {
       case "events": {
-        // Anything else is left over from an earlier watch.
+        // Events that come before the chat is read, or that it has already, are from an earlier watch.
         if (!current || message.cursor.next <= (state.cursor?.next ?? 0)) return;
         if (message.from !== state.cursor?.next) return void load();
         const { cursor, drafting, updates } = message;
@@ -109,7 +109,7 @@ function createFeed(session: string) {
       case "reset":
         return void load();
       case "failed":
-        // So that the next link reads the chat afresh, which clears the error.
+        // This makes the next link read the chat afresh, which clears the error.
         current = false;
         return store.setState({ error: new Error(message.error) });
     }

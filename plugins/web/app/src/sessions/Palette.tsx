@@ -28,7 +28,7 @@ import { Modal, ModalTitle } from "../ui/Dialog";
 import { Spinner } from "../ui/notices";
 
 const MOST_SESSIONS = 30;
-/** The server stops there. */
+/** The server stops searching at this many matches. */
 const MOST_HITS = 100;
 
 interface Destination {

@@ -23,7 +23,7 @@ export function StatusMark({ status }: { status: SessionStatus }) {
   return <span className="mark" data-status={status} title={statusName(status)} />;
 }
 
-/** For a dialog whose action ends the session's turn and its jobs. */
+/** Warns, in a dialog, that its action ends the session's turn and its jobs. */
 export function StillAtWork({ session }: { session: string }) {
   const busy = isBusy(useListing(rootOf(session))?.status);
   return (

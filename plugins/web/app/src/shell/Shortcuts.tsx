@@ -10,11 +10,11 @@ import { prefer, usePreferences } from "./preferences";
 
 const APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
 export const MODIFIER = APPLE ? "⌘" : "Ctrl";
-/** Held with a digit to answer, or with B. On a Mac, Option and a digit types a sign such as # or [. */
+/** This key is held with a digit or with B. A Mac uses Ctrl, as Option and a digit types a sign there. */
 export const ANSWER_KEY = APPLE ? "Ctrl" : "Alt";
 
 export const EVEN_WHILE_TYPING = { enableOnFormTags: true, preventDefault: true };
-/** For a sign, whichever keys make it on the user's keyboard. */
+/** With these options a sign counts, whichever keys make it on the user's keyboard. */
 export const AS_TYPED = { useKey: true, ignoreModifiers: true, preventDefault: true };
 
 export function ShortcutList() {

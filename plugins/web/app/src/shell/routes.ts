@@ -14,7 +14,7 @@ export const rootOf = (session: string) => session.replace(/\.\d+$/, "");
 
 export const memberOf = (session: string, member: number) => `${rootOf(session)}.${member}`;
 
-/** Its last name, or as many as tell it from the `others`. */
+/** Gives the last name in a path, or as many of its last names as tell it from the `others`. */
 export function folderName(path: string, others: string[] = []) {
   const ending = (of: string, names: number) => of.split("/").filter(Boolean).slice(-names).join("/");
   const isShared = (names: number) =>

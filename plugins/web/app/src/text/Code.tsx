@@ -14,7 +14,7 @@ const Coloured = lazy(async () => {
 });
 
 export function Highlighted({ text, language }: { text: string; language?: string }) {
-  // Plain at first, so that scrolling to a long diff does not wait for its colours.
+  // The text is plain at first, so that scrolling to a long diff does not wait for its colours.
   const settled = useDeferredValue(true, false);
   if (!settled || !language || text.length > QUICK_LENGTH) return text;
   return (

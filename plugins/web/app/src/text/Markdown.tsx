@@ -48,7 +48,7 @@ const asText = {
 
 const MOST_MARKS = 1000;
 
-/** Parsing takes the square of a paragraph's marks: a model that repeats itself would freeze the tab. */
+/** Parsing time grows with the square of a paragraph's marks, so a looping model could freeze the tab. */
 const isTangled = (text: string) =>
   text
     .replace(/^ {0,3}```[^`\n]*\n[^]*?(^ {0,3}```|(?![^]))/gm, "")
@@ -75,7 +75,7 @@ const Rendered = memo(function Rendered({ text }: { text: string }) {
 });
 
 export function Markdown({ text }: { text: string }) {
-  // Deferred, so that a fast stream never holds up typing.
+  // Rendering is deferred, so that a fast stream never holds up typing.
   return (
     <div className="markdown">
       <Rendered text={useDeferredValue(text)} />

@@ -12,7 +12,7 @@ import { Awaiting, Badge, Notice } from "../ui/notices";
 import { openFork } from "./ForkDialog";
 
 interface Props extends EventRef {
-  /** Given if it takes back a message of the user's. */
+  /** It is given if the rewind takes back a message of the user's. */
   undo?: { prompt: string; onDone: (fork: string) => void };
 }
 

@@ -20,7 +20,7 @@ import { useWidth } from "./width";
 const LANE = 24;
 const AXIS = 20;
 const LETTER = 6;
-/** Enough to tell one millisecond from the next in a run of an hour. */
+/** This zoom is enough to tell one millisecond from the next in a run of an hour. */
 const DEEPEST_ZOOM = 100_000;
 const MOST_SPANS = 400;
 
@@ -35,7 +35,7 @@ function Bar({
   width: number;
   selected: boolean;
 }) {
-  // Clipped, as browsers misdraw shapes that are millions of pixels wide.
+  // Bars are clipped, as browsers misdraw shapes that are millions of pixels wide.
   const at = (time: number) => Math.max(-4, Math.min(width + 4, x(time)));
   const left = at(span.start);
   const length = Math.max(2, at(span.end) - left - 1);

@@ -29,7 +29,7 @@ export function useIndex(session: string, filter: Filter, end: number) {
   const linked = useLinked();
   const known = index?.filter === filter ? index : undefined;
   const tail = filter.query || filter.failures ? 0 : Math.max(0, end - TAIL);
-  // One question at a time, however often the journal grows.
+  // Only one call is under way at a time, however often the journal grows.
   const asking = useRef<Filter>(undefined);
   useEffect(() => {
     if (!linked || asking.current === filter || (known?.from === 0 && known.next >= end)) return;

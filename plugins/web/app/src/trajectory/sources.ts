@@ -17,7 +17,7 @@ export const sourceNames = (): Record<EventSource, string> => ({
 
 export const SOURCES = Object.keys(sourceNames()) as EventSource[];
 
-/** The others are many, and say little. */
+/** Steps and streamed chunks are hidden at first, as they are many and say little. */
 export const USUAL_SOURCES: EventSource[] = SOURCES.filter(
   (source) => source !== "step" && source !== "stream",
 );

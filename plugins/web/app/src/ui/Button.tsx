@@ -8,7 +8,7 @@ import { reportFailure } from "./toasts";
 type Props = ComponentProps<"button"> & {
   kind?: "plain" | "primary" | "quiet" | "danger";
   icon?: LucideIcon;
-  /** What it began is under way. */
+  /** Whether the action that the button began is still under way. */
   busy?: boolean;
 };
 

@@ -12,7 +12,7 @@ interface Props {
   onClose: () => void;
   /** What Enter and the main button do. Without it the dialog only informs. */
   action?: { label: string; run: () => void; danger?: boolean; disabled?: boolean };
-  /** How that is going. */
+  /** Whether the action is under way, and any error of it. */
   progress?: { isPending: boolean; error: Error | null };
   wide?: boolean;
   children: ReactNode;

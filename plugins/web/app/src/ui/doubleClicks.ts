@@ -1,7 +1,7 @@
 // A double click is one action. Its second click would land on whatever the first has put in that place:
 // Stop where Send was, the next approval, or the backdrop of a dialog that has just opened.
 
-/** Where each click counts. */
+/** In these elements every click counts. */
 const REPEATING = "input, label, [data-repeats]";
 
 export function ignoreSecondClicks() {

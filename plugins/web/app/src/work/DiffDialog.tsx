@@ -23,7 +23,7 @@ const UNFOLDED = 10;
 interface FileProps {
   file: WorkFile;
   open: boolean;
-  /** Left out while nothing can be reverted. */
+  /** It is left out while nothing can be reverted. */
   onCommand?: (text: string) => void;
 }
 
@@ -72,7 +72,7 @@ function File({ file: { path, kind, remarks, hunks, reverted, command }, open, o
 
 interface Props {
   session: string;
-  /** Without it, the whole session. */
+  /** Without it, the changes of the whole session are shown. */
   turn?: number;
   /** The one file to unfold. */
   focus?: string;

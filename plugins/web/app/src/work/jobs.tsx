@@ -40,7 +40,7 @@ export async function mayKillJobs(query: JobsQuery) {
   return jobs.length === 0 || ask(title, t("Go on"), jobs);
 }
 
-/** For a dialog whose action kills the jobs of a session. */
+/** Names the jobs of a session, in a dialog whose action kills them. */
 export function JobsAtStake({ session }: { session: string }) {
   const names = useCall("job/list", { session }).data?.map(({ label }) => label) ?? [];
   return (
