@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     terminal,
-    text::{Lines, diff, line, marked, pad, span, theme::*},
+    text::{Lines, diff, line, marked, pad, paragraphs, span, theme::*},
 };
 
 /// From this width on, the two panes are side by side.
@@ -83,7 +83,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
     }
     let keys = "↑↓ ←→ [] move / search r request d diffs f fork w rewind ? keys q back";
     let footer = match message {
-        Some(message) => marked(span("", BOLD), message, BOLD, width),
+        Some(message) => paragraphs(message, BOLD, width),
         None => vec![hints(keys)],
     };
     lines.resize(height.saturating_sub(footer.len()), Line::default());
@@ -91,7 +91,7 @@ pub fn lines(rows: &mut Rows, message: Option<&str>) -> Lines {
     lines
 }
 
-/// Keys and what they do, by turns.
+/// Colours a line in which keys alternate with what they do.
 fn hints(text: &str) -> Line<'static> {
     let style = |word: &str| if word.chars().count() <= 2 { ACCENT } else { DIM };
     text.split(' ').map(|word| span(format!(" {word}"), style(word))).collect()
@@ -118,15 +118,15 @@ fn entry(rows: &Rows, place: usize, width: usize) -> Line<'static> {
 }
 
 pub fn body(row: &Row, width: usize) -> Lines {
-    let mut lines = marked(span("", PLAIN), &row.detail, PLAIN, width);
+    let mut lines = paragraphs(&row.detail, PLAIN, width);
     lines.extend(match row.tone {
         Tone::Diff => diff(&row.body, width),
-        _ => marked(span("", PLAIN), &row.body, PLAIN, width),
+        _ => paragraphs(&row.body, PLAIN, width),
     });
     lines
 }
 
-/// Of a row's label, and of its text.
+/// The style of a row's label, and that of its text.
 fn styles(tone: Tone) -> (Style, Style) {
     match tone {
         Tone::Turn => (BOLD, DIM),

@@ -9,17 +9,19 @@ use parking_lot::Mutex;
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 
 use super::Driver;
+use crate::text::last_bytes;
 
 const CLIPBOARD_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 enum Image {
-    /// Dropped on the terminal, and read when the message is sent.
+    /// A file that was dropped on the terminal. It is read when the message is sent.
     File(PathBuf),
     Stored(Attachment),
 }
 
-/// By label. A label is made from the content or the path, so one from an earlier run never names another image.
+/// The images by their labels. A label is made from the content or the path, so one from an
+/// earlier run never names another image.
 #[derive(Default)]
 pub struct Pasted(Mutex<HashMap<String, Image>>);
 
@@ -38,10 +40,7 @@ impl Pasted {
 
     fn keep(&self, image: Attachment) -> String {
         let id = image.attachment_id.to_string();
-        self.add(
-            id[id.ceil_char_boundary(id.len().saturating_sub(6))..].into(),
-            Image::Stored(image),
-        )
+        self.add(last_bytes(&id, 6).into(), Image::Stored(image))
     }
 
     fn add(&self, name: String, image: Image) -> String {

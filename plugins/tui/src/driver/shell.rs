@@ -12,6 +12,7 @@ use dsh_projections::{ItemBody, USER_DEEDS, start_and_end};
 use tokio::{io::AsyncReadExt, time::timeout};
 
 use super::Driver;
+use crate::text::last_bytes;
 
 /// Only the end of a longer output is kept.
 const KEPT_BYTES: usize = 256 << 10;
@@ -19,11 +20,7 @@ const TOLD_BYTES: usize = 16_000;
 /// How long output may go on after the shell has ended.
 const LINGER: Duration = Duration::from_millis(50);
 
-fn end(text: &str, bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
-}
-
-/// Without colours, and with each state of a progress bar on a line of its own.
+/// Takes the colours out, and puts each state of a progress bar on a line of its own.
 fn plain(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output).replace("\r\n", "\n").replace('\r', "\n");
     anstream::adapter::strip_str(&text).to_string()
@@ -50,9 +47,9 @@ impl Driver {
         let ran = self.capture(&session, command, &stop).await;
         self.ui.with(|app| app.shell = None);
         let (output, exit) = ran?;
-        // Before any cut, which could leave half of a secret.
+        // Secrets are redacted before this cut, which could leave half of one.
         let output = self.seam::<Credentials>()?.secrets_for(session).await?.redact(output);
-        let output = end(output.trim_end(), KEPT_BYTES / 2);
+        let output = last_bytes(output.trim_end(), KEPT_BYTES / 2);
         let ending = match exit {
             Some(Exit::Code(0)) => String::new(),
             Some(Exit::Code(code)) => format!("\n[exit code: {code}]"),
@@ -86,7 +83,7 @@ impl Driver {
             policy,
         };
         let process = self.seam::<Subprocess>()?.spawn(spawn).await?;
-        // A syntax error comes before the redirection.
+        // Standard error is read too, since bash reports a syntax error before it redirects.
         let errors = process.stderr.unwrap_or_else(|| Box::new(tokio::io::empty()));
         let (mut stream, mut output) = (process.stdout.chain(errors), Vec::new());
         let exit = {

@@ -5,8 +5,10 @@ mod conversation;
 mod demo;
 mod installing;
 mod models;
+mod options;
 mod panels;
 mod plugins;
+mod replies;
 mod report;
 mod sessions;
 mod trajectory;
@@ -33,7 +35,7 @@ pub use workspaces::RecentFiles;
 
 use crate::{app::App, http::Refusal, typescript::Types};
 
-/// Twice what the largest context windows hold.
+/// This is twice what the largest context windows hold.
 const LARGEST_INPUT: usize = 8 << 20;
 
 macro_rules! calls {
@@ -79,8 +81,8 @@ calls! {
     "session/changes" => work::changes,
     "session/prompts" => work::prompts,
     "job/list" => work::jobs,
-    "ask/approve" => conversation::approve,
-    "ask/answer" => conversation::answer,
+    "ask/approve" => replies::approve,
+    "ask/answer" => replies::answer,
 
     "session/list" => sessions::list,
     "session/search" => sessions::search,
@@ -130,12 +132,12 @@ where
     O: Serialize + Send + 'static,
     F: Future<Output = Result<O>> + Send + 'static,
 {
-    // Erased, so that the server's machinery is compiled once and not for each call.
+    // The types are erased, so that axum's machinery is compiled once and not for each call.
     erased(Arc::new(move |app, body| {
         let input = parse(body)?;
         Ok(Box::pin(async move {
             let output = call(app, input).await?;
-            // An output may be as large as a conversation.
+            // An output may be as large as a conversation, so it is encoded off the actors' thread.
             let encode: Encode = Box::new(move || serde_json::to_vec(&output));
             Ok(encode)
         }))

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use dsh_actors::{now, seams::StoredSession};
 use dsh_events::{
-    ApprovalId, CallId, Event, Member, Millis, ROOT, Seq, SessionEvent, SessionId, StreamItem,
-    ToolCode,
+    ApprovalId, CallId, Event, Member, Millis, Seq, SessionEvent, SessionId, StreamItem, ToolCode,
 };
 use dsh_projections::{Projection, is_failure};
 use serde::Serialize;
@@ -16,7 +15,7 @@ use super::Surveys;
 
 #[derive(Serialize, TS)]
 pub struct Timeline {
-    /// Of the whole run, whatever the window.
+    /// The start and the end are those of the whole run, whatever the window.
     start: Millis,
     end: Millis,
     lanes: Vec<Lane>,
@@ -53,15 +52,15 @@ pub struct Span {
 pub enum SpanKind {
     Model,
     Tool,
-    /// For the user.
+    /// The session waits for the user.
     Wait,
     Compaction,
 }
 
-/// It can start at any step.
+/// Folds a session's events into spans. It can start at any step.
 #[derive(Default)]
 pub struct LaneFold {
-    /// In the order in which they began.
+    /// The spans are in the order in which they began.
     pub spans: Vec<Span>,
     /// The place of each open span. A request and a compaction have no call.
     open: HashMap<(SpanKind, Option<CallId>), usize>,
@@ -92,7 +91,7 @@ impl LaneFold {
         });
     }
 
-    /// Ends it at its last sign of life, so that the time after a crash is not put down to it.
+    /// Ends a span at its last sign of life, so that the time after a crash is not put down to it.
     fn cut_off(&mut self, kind: SpanKind, call: Option<&CallId>) -> Option<&mut Span> {
         let span = &mut self.spans[self.open.remove(&(kind, call.cloned()))?];
         (span.open, span.failed) = (false, true);
@@ -197,7 +196,7 @@ pub fn timeline(
             start = start.min(lane.first.unwrap_or(start));
             end = end.max(if is_going { now() } else { lane.latest.1 });
         });
-        extent.or_else(|error| if session.id().split().1 == ROOT { Err(error) } else { Ok(()) })?;
+        extent.or_else(|error| if session.id().is_root() { Err(error) } else { Ok(()) })?;
     }
     let (from, to) = (from.unwrap_or(start), to.unwrap_or(end));
     let lane = |session: &dyn StoredSession| {
