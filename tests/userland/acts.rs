@@ -236,7 +236,8 @@ fn a_plugin_is_a_guard_by_what_it_declares_even_once_its_file_has_gone() {
         module(STEERS, setup).replacen("name:", &format!("{guard} name:"), 1)
     };
     let hook = "dsh.hook('tools/' + 'pre-execute', () => {});";
-    let is_let_by = |world: &World| world.play(&[], [bash("echo $((40+2))")])[0].contains("42");
+    let is_let_by =
+        |world: &World| world.play(&[], [bash("echo ran$((40+2))")])[0].contains("ran42");
     assert!(!is_let_by(&running(&declaring("guard: !0,", "null.x"))));
     assert!(is_let_by(&running(&declaring("guard: false,", "'tools/pre-execute'; null.x"))));
     assert!(!is_let_by(&running(&declaring("", "null.x"))));

@@ -170,8 +170,6 @@ fn a_faulty_plugin_is_left_out_with_its_file_and_line() {
         rows.push(json!({"id": format!("case-{place}"), "name": file}));
     }
     world.patch(&json!([{"insert": rows}]).to_string());
-    // Some of them fail before they can say that they are no guard.
-    assert_has(&world.play(&[], [bash("true")])[0], &["guards them is down"]);
     let listed = install::list(&world);
     for (place, (_, expected)) in cases.iter().enumerate() {
         let row = install::row(&listed["rows"], &format!("case-{place}"));

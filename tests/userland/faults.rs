@@ -125,7 +125,7 @@ fn a_guard_that_throws_answers_wrongly_or_cannot_start_lets_no_call_by() {
     for (body, expected) in [
         ("{ throw new Error('oops') }", "the plugin demo failed in tools/pre-execute"),
         ("({ denied: 'no' })", "unknown field `denied`"),
-        ("{,}", "a plugin that guards them is down"),
+        ("{,}", "before it could say whether it is a guard"),
     ] {
         let world = running(&module(
             "conversation: true",

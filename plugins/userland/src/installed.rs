@@ -25,7 +25,7 @@ pub struct Pin {
     pub origin: Origin,
     pub hash: String,
     pub typescript: bool,
-    /// No tool may run while it cannot.
+    /// It may be a guard, so no tool runs while its files are not those that were approved.
     pub guards: bool,
     pub description: String,
     pub permissions: Permissions,
@@ -41,11 +41,11 @@ impl Pin {
     pub(crate) fn of(source: &Source, manifest: &Manifest, origin: Origin) -> Self {
         let Manifest { description, permissions, .. } = manifest.clone();
         let (hash, typescript) = (source.hash(), source.is_typescript());
-        let guards = manifest.guards_until_set_up();
+        let guards = manifest.guards().unwrap_or(true);
         Self { origin, hash, typescript, guards, description, permissions, ..Self::default() }
     }
 
-    /// One line for each thing, to complete "it may".
+    /// Gives one line for each right, to complete "it may".
     pub fn may(&self) -> Vec<String> {
         self.pack.as_ref().map_or_else(|| self.permissions.lines(), |pack| pack.may.clone())
     }
@@ -58,7 +58,7 @@ pub struct Origin {
     pub source: Option<String>,
     #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
-    /// Within the folder or the repository.
+    /// The plugin's file, within the folder or the repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Which of a marketplace's plugins it is.

@@ -26,7 +26,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 /// How each flag for a plugin starts, among those of a [`Launch`].
 pub const FLAG: &str = "--flag=";
 
-/// Each flag's name, and its value if it has one.
+/// Gives each flag's name, and its value if it has one.
 pub fn flags(launch: &Launch) -> impl Iterator<Item = (&str, Option<&str>)> {
     let given = launch.flags.iter().filter_map(|flag| flag.strip_prefix(FLAG));
     given.map(|flag| flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value))))
@@ -43,6 +43,11 @@ pub struct Candidate {
     script: Box<dyn Script>,
     pub manifest: Manifest,
 }
+
+/// Marks the error of a plugin that was refused after it had offered to judge calls.
+#[derive(Debug, thiserror::Error)]
+#[error("it hooks tool calls")]
+pub struct FaultyGuard;
 
 pub struct Placement {
     /// The only tree that it serves. Without one it serves them all.
@@ -108,8 +113,12 @@ impl Candidate {
         let config = json!([config, flags(launch).collect::<Vec<_>>()]);
         let offered = Visit::new(&instance, None).run_within(SETUP_LIMIT, SETUP, config).await;
         loaded.offers = offered.and_then(parse).context("its setup failed")?;
-        Offer::check_all(&loaded.offers, &instance)?;
-        Ok(loaded)
+        match Offer::check_all(&loaded.offers, &instance) {
+            Err(error) if loaded.offers.iter().any(Offer::judges_calls) => {
+                Err(error.context(FaultyGuard))
+            }
+            checked => checked.map(|()| loaded),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod offers;
 mod pack;
 mod permissions;
 mod row;
+mod standing;
 mod status;
 mod visit;
 

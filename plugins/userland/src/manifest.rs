@@ -37,7 +37,7 @@ impl Source {
             && EXTENSIONS.iter().any(|it| path.extension().is_some_and(|ext| ext == *it))
     }
 
-    /// With what it imports from where it lies.
+    /// Reads a plugin with the files that it imports, from where it lies.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self::read_within(path, &Bounds::around(path))?.0)
     }
@@ -128,10 +128,9 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Whether no tool may run until its `setup` has ended. Only a plugin with the permission
-    /// `conversation` can hook a call, so one that has it and declares nothing is given no benefit of the doubt.
-    pub fn guards_until_set_up(&self) -> bool {
-        self.guard.unwrap_or(self.permissions.conversation)
+    /// Whether it is a guard, if that is clear before its `setup`. It cannot hook a call without `conversation`.
+    pub fn guards(&self) -> Option<bool> {
+        self.guard.or((!self.permissions.conversation).then_some(false))
     }
 
     /// Lets a script run its module's top level, where it can reach nothing at all.

@@ -3,10 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
 };
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -21,9 +18,10 @@ use crate::{
     Installed, Permissions, Source,
     bundle::Bounds,
     installed::{Allowance, not_installed, row_id},
-    instance::{Candidate, Loaded, Placement},
+    instance::{Candidate, FaultyGuard, Loaded, Placement},
     offers::Offer,
     pack,
+    standing::Standing,
 };
 
 /// How the name of an installed plugin's row starts.
@@ -65,7 +63,7 @@ impl Loader for Scripts {
             }
             let consent = Consent::Pinned(pin.permissions.clone());
             let source = installed.source(name, &pin).map(|source| (source, consent));
-            (source, pin.guards, pin.hash)
+            (source, (!pin.guards).then_some(false), pin.hash)
         } else if Source::is_named(Path::new(wanted.name)) {
             let named = expand_home(wanted.name, wanted.launch.user_home.as_deref());
             let path: PathBuf =
@@ -86,8 +84,6 @@ impl Loader for Scripts {
                     source
                 }),
             };
-            // A file that has never run counts as a guard until its manifest has been read.
-            let guards = guards.unwrap_or(true);
             let consent =
                 if is_approved { Consent::AsAsked } else { Consent::AtFirstUse(path, installed) };
             (source.map(|source| (source, consent)), guards, approved.unwrap_or_default())
@@ -100,11 +96,11 @@ impl Loader for Scripts {
         );
         let hash = found.as_ref().map(|(source, _)| source.hash()).unwrap_or_default();
         let (name, found) = (intern(wanted.name), found.map_err(|error| format!("{error:#}")));
-        let says_guard = Arc::new(AtomicBool::new(guards));
-        let own = says_guard.clone();
+        let standing = Arc::new(Standing::new(guards));
+        let says_guard = standing.stops_tools.clone();
         let start = move |config: Value, cx: &Context| {
             let (source, consent) = found.clone().map_err(|error| anyhow!(error))?;
-            start(name, Version { source, consent, config }, own.clone(), cx)
+            start(name, Version { source, consent, config }, standing.clone(), cx)
         };
         let mut plugin = Plugin::new(name, start).injects::<CodeRuntime>();
         plugin.revision = format!("{hash} {approved}");
@@ -146,20 +142,20 @@ struct Starter {
     kernel: Kernel,
     launch: Arc<Launch>,
     runtime: CodeRuntime,
-    says_guard: Arc<AtomicBool>,
+    standing: Arc<Standing>,
 }
 
 fn start(
     name: &'static str,
     version: Version,
-    says_guard: Arc<AtomicBool>,
+    standing: Arc<Standing>,
     cx: &Context,
 ) -> Result<()> {
     let (scope, kernel, launch) = (cx.scope.clone(), cx.kernel.clone(), cx.launch.clone());
-    let starter = Starter { scope, kernel, launch, runtime: cx.inject()?, says_guard };
+    let starter = Starter { scope, kernel, launch, runtime: cx.inject()?, standing };
     cx.starting(async move {
         let Starter { scope, kernel, .. } = &starter;
-        let key = (scope.name().to_string(), name);
+        let (key, file) = ((scope.name().to_string(), name), version.source.file.clone());
         let earlier = LAST_GOOD.lock().get(&key).filter(|it| **it != version).cloned();
         let started = match (starter.run(&version).await, earlier) {
             (Ok(()), _) => {
@@ -172,6 +168,7 @@ fn start(
             }
             (failed, None) => failed,
         };
+        starter.standing.settle(scope, &file);
         if let Err(error) = started {
             kernel.fail(scope, format!("{error:#}"));
         }
@@ -188,7 +185,9 @@ impl Starter {
         let candidate = candidate?;
         let declared = candidate.manifest.guard;
         // An edit that is refused must not be able to say that the plugin is no guard.
-        self.says_guard.fetch_or(declared == Some(true), Ordering::Relaxed);
+        if declared == Some(true) {
+            self.standing.learn(true);
+        }
         let granted = match consent {
             Consent::Pinned(permissions) => permissions.clone(),
             Consent::AsAsked => candidate.manifest.permissions.clone(),
@@ -221,11 +220,16 @@ impl Starter {
             store,
             kernel: Some(self.kernel.clone()),
         };
-        self.says_guard.store(candidate.manifest.guards_until_set_up(), Ordering::Relaxed);
+        if let Some(guards) = candidate.manifest.guards() {
+            self.standing.learn(guards);
+        }
         let loaded = candidate.set_up(&self.scope, &granted, placement).await;
+        if declared.is_none() && loaded.as_ref().is_err_and(|error| error.is::<FaultyGuard>()) {
+            self.standing.learn(true);
+        }
         let loaded = loaded.with_context(|| source.file.clone())?;
         let guards = declared.unwrap_or_else(|| loaded.offers.iter().any(Offer::judges_calls));
-        self.says_guard.store(guards, Ordering::Relaxed);
+        self.standing.learn(guards);
         if let Consent::AtFirstUse(path, installed) = consent {
             installed.note_guard(path, guards)?;
         }

@@ -1,4 +1,4 @@
-//! The row `command-plugins`: the running tree and the panels, as text.
+//! The row `command-plugins`: it loads script plugins, and reports on the rows and the panels.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use dsh_projections::glimpse;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    instance::flags, offered::provide_installer, offers::Flag, row::Scripts,
+    instance::flags, offered::provide_installer, offers::Flag, row::Scripts, standing::deputise,
     visit::close_stray_calls,
 };
 
@@ -98,6 +98,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     cx.on(TurnStopping, |session| {
         std::future::ready(close_stray_calls(&session).map_err(Into::into))
     });
+    deputise(cx);
     report_troubles(cx);
     check_flags(cx);
     provide_installer(cx)
