@@ -90,11 +90,54 @@ fn a_drawing_is_redrawn_on_its_timer_stays_text_and_gives_way_to_an_approval() {
         dsh.panel({ title: 'Game', render: () => 'board', key() {} });
         dsh.command({ name: 'play', run: async (_, ctx) => (await ctx.ui.focus('Game'), { prompt: 'Go' }) });
     } };";
-    let (world, model) = (World::new(), Model::playing([escalated("touch made")]));
-    let rows = json!([{"insert": [{"id": "it", "name": world.write("plugin.js", source)}]}]);
-    world.patch(&rows.to_string());
+    let (world, model) = (running(source), Model::playing([escalated("touch made")]));
     let mut screen = Screen::open(&world, &model, &[]);
     screen.until("┆ late ␛[2J").send("/play").until("tab to answer").until_gone("┆ late");
     screen.press("y1\t").until_asked().press("n").until_said("done");
     assert!(!world.exists("made"));
+}
+
+fn running(source: &str) -> World {
+    let world = World::new();
+    let rows = json!([{"insert": [{"id": "it", "name": world.write("plugin.js", source)}]}]);
+    world.patch(&rows.to_string());
+    world
+}
+
+#[test]
+fn the_user_judges_each_call_for_a_plugin_that_failed_before_it_could_say_what_it_is() {
+    let (world, model) = (running("{,"), Model::playing([bash("touch one"), bash("touch two")]));
+    let mut screen = Screen::open(&world, &model, &["Go"]);
+    screen.until("may be a guard").until_asked().press("1");
+    model.wait_for_requests(2);
+    screen.until("\"touch two\"").until_asked().press("2").until_said("done");
+    assert_eq!((world.exists("one"), world.exists("two")), (true, false));
+}
+
+#[test]
+fn a_plugin_cannot_answer_the_question_about_quitting() {
+    let world = running(
+        "export default { name: 'demo', permissions: { interface: true }, setup(dsh) {
+            dsh.leaving(() => 'Unsaved work');
+            dsh.command({ name: 'go', async run(_, { ui }) { await ui.quit(); await ui.quit() } });
+        } };",
+    );
+    let model = Model::playing([]);
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.until(READY).send("/go").until("Unsaved work").press("n").until_gone("Unsaved work");
+    screen.send("Still here").until_said("done");
+}
+
+#[test]
+fn a_plugin_is_not_asked_to_complete_a_word_of_a_shell_command() {
+    let world = running(
+        "export default { name: 'demo', permissions: { interface: true }, setup(dsh) {
+            const heard = [];
+            dsh.complete('$', (typed) => [{ text: 'x', detail: `heard ${heard.push(typed)} words` }]);
+        } };",
+    );
+    let model = Model::playing([]);
+    let mut screen = Screen::open(&world, &model, &[]);
+    screen.until(READY).press("!echo $a").until("echo $a").press("\x03").until_gone("echo $a");
+    screen.press("$").until("heard 1 words");
 }

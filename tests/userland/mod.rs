@@ -11,6 +11,7 @@ mod install;
 mod later;
 mod packs;
 mod permissions;
+mod standing;
 mod testing;
 
 use std::path::{Path, PathBuf};

@@ -24,7 +24,7 @@ declare module "dsh" {
     name: string;
     description?: string;
     permissions?: Permissions;
-    /** While a guard cannot run, no tool does. Left out, a plugin that hooks `tools/pre-execute` is one, and so is one with `conversation` whose `setup` fails. */
+    /** While a guard cannot run, no tool does. Left out, a plugin that hooks `tools/pre-execute` is one. If a failure leaves that unknown, the user is asked about each call. */
     guard?: boolean;
     /** Adds everything before it ends, but for tools, commands and skills, which may come later too. `config` is that of the plugin's row. */
     setup(dsh: Dsh, config: Config): Async<void>;
@@ -262,15 +262,15 @@ declare module "dsh" {
     card(card: { title: string; text?: string; level?: "info" | "warning" | "error" }): Promise<void>;
     /** The session's slash commands, without those that only one interface has. */
     commands(): Promise<{ name: string; usage: string; summary: string }[]>;
-    /** Starts the plugin afresh, once none of its handlers is running. */
+    /** Starts the plugin afresh, once none of its handlers is running. It works where `ui` does. */
     reload(): Promise<void>;
-    /** These reach a terminal or a browser that this process serves, and do nothing elsewhere. */
+    /** These reach a terminal or a browser that this process serves, and do nothing elsewhere. They work in a command, a button, a tool or a hook on a call. */
     ui: {
       /** Puts text in the editor, in front of whatever has been typed. */
       draft(text: string): Promise<void>;
-      /** Gives the keys to the panel with this title. Only a command or a button may. */
+      /** Gives the keys to the panel with this title. Only a command or a button may, once. */
       focus(title: string): Promise<void>;
-      /** Goes to a new session, with this text in the editor. Only a command or a button may. */
+      /** Goes to a new session, with this text in the editor. Only a command or a button may, once. */
       newSession(draft?: string): Promise<void>;
       /** Ends the terminal interface once the agent is idle. The browser goes to its first screen. */
       quit(): Promise<void>;

@@ -50,6 +50,10 @@ impl Driver {
         if self.current.lock().await.stored().is_some() {
             self.desk.wait(&session, Until::Idle, None).await?;
         }
+        // Only the user may answer an open question about quitting, as a second request would.
+        if self.asks_to_quit.try_lock().is_err() {
+            return Ok(());
+        }
         self.quit().await
     }
 

@@ -36,7 +36,8 @@ fn word(editor: &Editor) -> Option<(Kind, String)> {
         return Some((Kind::Command, name.into()));
     }
     let last = before.rsplit(char::is_whitespace).next().unwrap_or_default();
-    if last.starts_with(PROPOSAL_SIGNS) && !last.contains('@') {
+    // A plugin must neither read nor write a word of a command that runs outside the sandbox.
+    if last.starts_with(PROPOSAL_SIGNS) && !last.contains('@') && !editor.text().starts_with('!') {
         return Some((Kind::Signed, last.into()));
     }
     let (lead, path) = before.rsplit_once('@')?;

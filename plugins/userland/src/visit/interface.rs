@@ -1,5 +1,7 @@
 //! What a handler asks of the interface that shows its session, and the cards that it puts in the chat.
 
+use std::sync::atomic::Ordering;
+
 use anyhow::{Result, ensure};
 use dsh_actors::Cue;
 use dsh_projections::{PluginNote, glimpse, printable};
@@ -21,10 +23,14 @@ pub fn check_draft(text: &str) -> Result<()> {
 impl Visit {
     pub(super) fn cue(&self, mut cue: Cue) -> Result<()> {
         self.instance.require_interface("ctx.ui")?;
-        ensure!(
-            self.is_users || matches!(cue, Cue::Draft { .. } | Cue::Quit),
-            "only a command or a button may take the keys or start a session"
-        );
+        if matches!(cue, Cue::Focus { .. } | Cue::NewSession { .. }) {
+            // A command that took the keys back after each Escape could never be interrupted.
+            ensure!(
+                self.is_users && !self.has_moved_user.swap(true, Ordering::Relaxed),
+                "only a command or a button may take the keys or start a session, and only once"
+            );
+        }
+        self.require_interruptible("ctx.ui")?;
         match &mut cue {
             Cue::Draft { text } | Cue::NewSession { text } => check_draft(text)?,
             // The script names only the handler, so it cannot focus another plugin's panel.

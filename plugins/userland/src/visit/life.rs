@@ -20,7 +20,7 @@ impl Visit {
 
     /// The row restarts once no handler is running, so the one that asks still gives its answer.
     pub(super) fn reload(&self) -> Result<()> {
-        self.session()?;
+        self.require_interruptible("reload()")?;
         let (instance, kernel) = (self.instance.clone(), self.instance.placement.kernel.clone());
         let kernel = kernel.context("a plugin on trial is loaded again with plugin_load")?;
         self.instance.scope.spawn(async move {

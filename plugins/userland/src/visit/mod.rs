@@ -14,7 +14,11 @@ mod memory;
 mod model;
 mod store;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use dsh_actors::{
@@ -74,11 +78,13 @@ pub struct Visit {
     pub is_waking: bool,
     /// The user set it going, with a command or a button.
     pub is_users: bool,
+    /// It has taken the keys, or has started a session.
+    has_moved_user: AtomicBool,
     bodies: http::Bodies,
     images: parking_lot::Mutex<HashMap<BlobId, Attachment>>,
     asked: memory::Asked,
     clock: memory::Clock,
-    /// Held while the user is asked.
+    /// This is held while the user is asked.
     floor: Mutex<()>,
     /// A call that may change things has it alone.
     lane: RwLock<()>,
@@ -137,8 +143,7 @@ fn undeclared(what: impl std::fmt::Display, list: &str) -> anyhow::Error {
 
 impl Visit {
     pub fn new(instance: &Arc<Instance>, session: Option<&Session>) -> Self {
-        let (call, history, usage, occasion, only_draws, is_hurried, is_resumable) =
-            Default::default();
+        let (call, history, usage, occasion) = Default::default();
         let (bodies, images, asked, clock, floor, lane) = Default::default();
         let (instance, session) = (instance.clone(), session.cloned());
         let places = Semaphore::new(MOST_AT_ONCE);
@@ -149,12 +154,13 @@ impl Visit {
             history,
             usage,
             occasion,
-            only_draws,
-            is_hurried,
-            is_resumable,
+            only_draws: false,
+            is_hurried: false,
+            is_resumable: false,
             shapes_request: false,
             is_waking: false,
             is_users: false,
+            has_moved_user: AtomicBool::new(false),
             bodies,
             images,
             asked,
@@ -221,7 +227,16 @@ impl Visit {
         self.session.as_ref().context("that needs a session, and this handler has none")
     }
 
-    /// On the machine that the files and commands are on.
+    /// A timer or a drawing runs again and again, and the user has no key that stops it.
+    fn require_interruptible(&self, what: &str) -> Result<()> {
+        ensure!(
+            self.is_users || self.call.is_some(),
+            "{what} works only in a command, a button, a tool or a hook on a call"
+        );
+        Ok(())
+    }
+
+    /// Gives the launch as it is on the machine that the files and commands are on.
     fn launch(&self) -> Arc<Launch> {
         self.instance.scope.launch_there(&self.instance.placement.launch)
     }
@@ -270,7 +285,7 @@ impl Visit {
             || name == "agents" && args.get("list").is_none();
         ensure!(
             !is_an_act || !self.only_draws,
-            "a panel may not use {name} while it is drawn; do that in press()"
+            "a handler that draws or reacts may not use {name}; do that in press() or a command"
         );
         let whole = json!({ name: args });
         let key = match key {
