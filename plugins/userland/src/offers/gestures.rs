@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The user is waiting for the answer.
-const LIMIT: Duration = Duration::from_secs(3);
+const GESTURE_LIMIT: Duration = Duration::from_secs(3);
 const MOST_PROPOSALS: usize = 50;
 const MOST_CHARS: usize = 200;
 
@@ -74,7 +74,7 @@ async fn run(
     let mut visit = Visit::new(instance, Some(session));
     visit.only_draws = true;
     let typed = input["draft"]["text"].clone();
-    let said: Option<Reaction> = parse(visit.run_within(LIMIT, handler, input).await?)?;
+    let said: Option<Reaction> = parse(visit.run_within(GESTURE_LIMIT, handler, input).await?)?;
     let mut reaction = said.unwrap_or_default();
     if let Some(draft) = reaction.draft.as_ref().filter(|draft| typed != draft.text) {
         check_draft(&draft.text)?;
