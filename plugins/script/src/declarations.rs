@@ -3,7 +3,7 @@
 use dsh_events::ToolSpec;
 use serde_json::Value;
 
-/// Without `described`, only the types: for a model that has the tools' own descriptions too.
+/// Without `described` it gives only the types, for a model that has the tools' own descriptions too.
 pub fn declare(tools: &[ToolSpec], described: bool) -> String {
     let style = Style { described };
     let methods = tools.iter().map(|tool| {

@@ -209,7 +209,7 @@ pub fn diverged() -> ToolError {
     )
 }
 
-/// A string as it is, and anything else as JSON.
+/// Gives a string as it is, and anything else as JSON.
 pub fn value_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

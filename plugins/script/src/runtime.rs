@@ -93,7 +93,7 @@ async fn launch(
     Ok(Box::new(process))
 }
 
-/// They talk in lines of JSON, and take turns, so neither can block the other.
+/// The harness and the script talk in lines of JSON, and take turns, so neither can block the other.
 struct Process {
     child: Child,
     input: ChildStdin,
@@ -109,7 +109,7 @@ impl Process {
         let mut command = Command::new("/proc/self/exe");
         command.arg0("dsh").arg(engine::FLAG).env_clear().env("TZ", "UTC0").current_dir("/");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // In a group of its own, so that Ctrl-C is a cancel and not the script's failure.
+        // It has a process group of its own, so that Ctrl-C is a cancel and not the script's failure.
         let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;

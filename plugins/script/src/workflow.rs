@@ -81,7 +81,7 @@ impl Workflow {
         Run { runtime: &self.runtime, session, run, host }.to_end(program).await
     }
 
-    /// Stops those that a script which failed has left running.
+    /// Stops the agents that a script which failed has left running.
     async fn halt_agents(&self, session: &Session, run: Seq) {
         let prefix = key_prefix(run);
         let running: Vec<Member> = session.read(|state| {
@@ -125,7 +125,7 @@ impl Workflow {
                 "{first}; \"dsh replay\" shows each item that threw and gave null"
             ))?;
         }
-        // For the model, should the user go on to talk about it.
+        // The model is told too, in case the user goes on to talk about it.
         let told =
             format!("The user ran the workflow {name}. Its result:\n{}", fit_for_model(&end.text));
         let told =

@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 use crate::{Pin, fetch::write_file};
 
 pub const MOST_PACK_BYTES: u64 = 64 << 20;
-/// Within a pack: what dsh has made of it.
+/// This folder of a pack holds what dsh has made of it.
 pub const OWN_FOLDER: &str = ".dsh";
 /// The files that the pin's hash covers. Hooks may leave others beside them.
 const LISTING: &str = ".dsh/files.json";
 
-/// By path: the content, and whether it can be run.
+/// Maps each file's path to its content, and to whether it can be run.
 pub type Files = BTreeMap<String, (Vec<u8>, bool)>;
 
 pub struct Packed {

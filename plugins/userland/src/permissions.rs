@@ -33,7 +33,7 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    /// One line for each thing that is asked for, to complete "it may".
+    /// Gives one line for each thing that is asked for, to complete "it may".
     pub fn lines(&self) -> Vec<String> {
         let lists = [
             ("read", &self.read, ""),
@@ -69,7 +69,7 @@ impl Permissions {
             || self.write.iter().any(|path| path.starts_with(['/', '~']))
     }
 
-    /// As Markdown, which also reads well as plain text.
+    /// Describes them in Markdown, which also reads well as plain text.
     pub fn describe(&self) -> String {
         Self::listed(&self.lines())
     }

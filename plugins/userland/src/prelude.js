@@ -24,10 +24,11 @@
     const aborted = signal && new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
     const unlessAborted = (...request) => Promise.race([ask(...request), ...(aborted ? [aborted] : [])]);
     headers = Object.fromEntries(isIterable(headers) ? headers : Object.entries(headers));
-    if (typeof body === "object" && body instanceof URLSearchParams && !Object.keys(headers).some((it) => /^content-type$/i.test(it))) {
+    const isForm = typeof body === "object" && body instanceof URLSearchParams;
+    if (isForm && !Object.keys(headers).some((it) => /^content-type$/i.test(it))) {
       headers["content-type"] = "application/x-www-form-urlencoded";
     }
-    const sent = isBytes(body) ? { bytes: spell(body) } : { body: typeof body === "object" && body instanceof URLSearchParams ? String(body) : body };
+    const sent = isBytes(body) ? { bytes: spell(body) } : { body: isForm ? String(body) : body };
     const response = await unlessAborted("fetch", { url: String(url), method, headers, ...sent });
     const pieces = () => piecesOf(() => unlessAborted("body", response.body));
     const chunks = () => piecesOf(() => unlessAborted("bodyBytes", response.body), Uint8Array.fromBase64);

@@ -13,7 +13,7 @@ use seccompiler::{
 
 use crate::runtime::{Life, Limits};
 
-/// For the source, its syntax tree, and the messages on their way.
+/// This is room for the source, its syntax tree, and the messages on their way.
 const SPARE_MB: u64 = 256;
 
 const HARMLESS: &[libc::c_long] = &[

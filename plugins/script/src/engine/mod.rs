@@ -18,7 +18,7 @@ use rquickjs::{Context, Ctx, Function, Module, Object, Runtime, Value, context::
 use crate::runtime::{Life, Order};
 
 pub const FLAG: &str = "--script-engine";
-/// The exit code, since by then there may be no room for a message.
+/// Running out of memory is told by this exit code, since by then there may be no room for a message.
 pub const OUT_OF_MEMORY: i32 = 3;
 const STACK_BYTES: usize = 4 << 20;
 /// Where `host.js` listens for rejected promises.
@@ -96,7 +96,7 @@ fn run<'js>(ctx: Ctx<'js>, Order(limits, program, life): &Order) -> Result<()> {
         let exports = module.namespace().map_err(caught)?;
         method("runModule")?.call::<_, ()>((done, exports)).map_err(caught)?;
     } else {
-        // On the source's first line, so that errors name the lines that its author sees.
+        // The wrapper starts on the source's first line, so that errors name the lines that its author sees.
         let whole = format!("(async () => {{{}\n}})", program.source);
         let body =
             compile(program, &whole, |text| evaluate(&ctx, &program.name, text).map_err(caught))?;

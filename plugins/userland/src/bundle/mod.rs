@@ -36,7 +36,7 @@ pub struct Bundle {
 }
 
 impl Bounds {
-    /// For a file that is used where it lies. It has the packages that Node would find.
+    /// Gives the bounds of a file that is used where it lies. It has the packages that Node would find.
     pub fn around(file: &Path) -> Self {
         let real = file.canonicalize().unwrap_or_else(|_| file.into());
         let root = real.parent().unwrap_or(&real).to_owned();

@@ -79,8 +79,8 @@ impl Creator {
         session.read(|it| it.settings.preset.rows.iter().any(|row| **row == **self.scope.name()))
     }
 
-    /// That of the session's tree, with all that its journal says is loaded. A tree has one for
-    /// as long as its root's preset names this row.
+    /// Gives the workshop of the session's tree, with all that its journal says is loaded. A tree
+    /// has one for as long as its root's preset names this row.
     async fn workshop(&self, session: &Session) -> Result<Option<Arc<Workshop>>> {
         if !self.is_chosen(session) {
             self.workshops.lock().remove(session.id());

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
@@ -24,8 +25,9 @@ use crate::{
     offers::Offer,
 };
 
+/// How long a swap waits for a hook of the old version that is around the call which asked for it.
+const AROUND_THE_CALL: Duration = Duration::from_millis(250);
 // These are a plugin's own events, which an import withholds. No script has a dot in its name.
-const AROUND_THE_CALL: std::time::Duration = std::time::Duration::from_millis(250);
 const LOAD: &str = "dsh.creator/load";
 const UNLOAD: &str = "dsh.creator/unload";
 
@@ -34,7 +36,7 @@ const CONSOLE_LINES: usize = 40;
 const CONSOLE_LINE_CHARS: usize = 1000;
 const PAGE: u64 = 4096;
 
-/// One that the user has approved.
+/// A text of a plugin that the user has approved.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub name: String,
@@ -57,7 +59,7 @@ struct Project {
 }
 
 impl Project {
-    /// Returns its number.
+    /// Makes this version the current one, and returns its number.
     fn choose(&mut self, version: Version) -> usize {
         let known = self.versions.iter().position(|known| *known == version);
         let place = known.unwrap_or(self.versions.len());
@@ -74,7 +76,7 @@ pub struct Workshop {
     runtime: CodeRuntime,
     projects: Mutex<BTreeMap<String, Project>>,
     restored: OnceCell<()>,
-    /// Held while one plugin takes another's place.
+    /// This is held while one plugin takes another's place.
     swapping: tokio::sync::Mutex<()>,
 }
 
@@ -112,7 +114,7 @@ impl Workshop {
         Ok(())
     }
 
-    /// With no number, the one that is loaded, or else the latest.
+    /// With no number, it gives the version that is loaded, or else the latest.
     pub fn version(&self, name: &str, number: Option<usize>) -> Result<Version> {
         let projects = self.projects.lock();
         let Project { versions, current, .. } =
@@ -208,7 +210,7 @@ impl Workshop {
         }
     }
 
-    /// In a task of its own, since the caller may be running inside a hook of the old version.
+    /// Swaps in a task of its own, since the caller may be running inside a hook of the old version.
     fn swap_soon(self: &Arc<Self>, name: String, new: Option<Loaded>) {
         let own = self.clone();
         self.scope.starting(async move { own.swap(&name, new).await });
@@ -218,7 +220,6 @@ impl Workshop {
         let _alone = self.swapping.lock().await;
         let old = self.projects.lock().get_mut(name).and_then(|it| it.loaded.take());
         if let Some(old) = old {
-            // One of its hooks may be around the call that asked for this.
             tokio::time::timeout(AROUND_THE_CALL, old.instance.last_words()).await.ok();
             old.instance.scope.unwind().await;
         }

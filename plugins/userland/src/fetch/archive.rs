@@ -47,7 +47,7 @@ pub fn unpack_package(tarball: impl Read, into: &Path) -> Result<()> {
     unpack(flate2::read::GzDecoder::new(tarball), 1, into).context("the package cannot be unpacked")
 }
 
-/// Gives the commit.
+/// Unpacks what `reference` names, and gives the id of its commit.
 pub fn unpack_commit(url: &str, reference: &str, into: &Path) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let command = |args: &[&str]| {

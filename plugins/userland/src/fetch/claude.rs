@@ -20,7 +20,7 @@ use crate::{
     pack::{Files, MOST_PACK_BYTES, OWN_FOLDER, Packed},
 };
 
-pub const MANIFEST: &str = ".claude-plugin/plugin.json";
+const MANIFEST: &str = ".claude-plugin/plugin.json";
 pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 const ROOT_VARIABLE: &str = "${CLAUDE_PLUGIN_ROOT}";
 const DEEPEST_FOLDER: usize = 24;
@@ -105,7 +105,7 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
             *bytes = text.replace(ROOT_VARIABLE, &root.to_string_lossy()).into();
         }
     }
-    // So that the hash tells apart two plugins that a marketplace makes of one folder.
+    // With this file, the hash tells apart two plugins that a marketplace makes of one folder.
     files.insert(
         format!("{OWN_FOLDER}/parts.json"),
         (json!([name, pack]).to_string().into(), false),
@@ -115,7 +115,7 @@ pub fn read(folder: &Path, source: &Path, entry: &Value, home: &Path) -> Result<
     Ok(Packed { name, description, may, left_out, pack, files })
 }
 
-/// No character of it can hide or move another.
+/// Escapes each character that could hide or move another.
 fn spelled_out(line: &str) -> String {
     let is_plain = |it: char| it.is_ascii_graphic() || it == ' ' || it.is_alphanumeric();
     line.chars()

@@ -38,7 +38,7 @@ pub enum Content {
     Pack(Packed),
 }
 
-/// As git tells them apart: a colon before the first slash.
+/// As for git, a source is a URL if it has a colon before its first slash.
 fn is_url(source: &str) -> bool {
     source.split('/').next().is_some_and(|start| start.contains(':'))
 }
@@ -55,7 +55,7 @@ impl Origin {
         Self { source: Some(source), ..Self::default() }
     }
 
-    /// Without the password or token that a URL may hold.
+    /// Names the source without the password or token that a URL may hold.
     pub fn describe(&self) -> String {
         let Some(source) = &self.source else { return "a creator session".into() };
         let hidden = source.split_once("://").and_then(|(scheme, rest)| {
@@ -66,13 +66,13 @@ impl Origin {
         hidden.unwrap_or_else(|| source.clone()) + &commit.unwrap_or_default()
     }
 
-    /// The same for every version of one package or repository.
+    /// This is the same for every version of one package or repository.
     pub fn place(&self) -> Option<&str> {
         let source = self.source.as_deref()?;
         Some(source.strip_prefix(NPM).map_or(source, |spec| npm::split_spec(spec).0))
     }
 
-    /// One plugin, or each of a marketplace, of which any may have failed. It blocks.
+    /// Gets one plugin, or each of a marketplace, of which any may have failed. It blocks.
     pub fn fetch(&self, launch: &Launch) -> Result<Vec<Result<Fetched>>> {
         let from = self
             .source

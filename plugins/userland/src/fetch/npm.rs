@@ -30,7 +30,7 @@ pub struct Registry {
     pub fetched: BTreeMap<String, String>,
 }
 
-/// `NAME@RANGE`, where the range may be left out.
+/// Splits `NAME@RANGE`, where the range may be left out.
 pub fn split_spec(spec: &str) -> (&str, &str) {
     let at = spec.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
     at.map_or((spec, ""), |at| (&spec[..at], &spec[at + 1..]))

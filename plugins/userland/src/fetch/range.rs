@@ -5,7 +5,7 @@ use semver::{Version, VersionReq};
 pub struct Range(Vec<VersionReq>);
 
 impl Range {
-    /// `None` for what is no range, such as a tag or a URL.
+    /// Gives `None` for what is no range, such as a tag or a URL.
     pub fn parse(text: &str) -> Option<Self> {
         text.split("||").map(all_of).collect::<Option<_>>().map(Self)
     }

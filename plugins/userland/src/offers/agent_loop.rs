@@ -31,9 +31,9 @@ enum Move {
 
 struct Driver {
     input: LoopInput,
-    /// One move at a time.
+    /// It is held for each move, so that two cannot overlap.
     turn: tokio::sync::Mutex<()>,
-    /// Set by the move after which the turn cannot go on.
+    /// This is set by the move after which the turn cannot go on.
     ending: Mutex<Option<Ending>>,
 }
 

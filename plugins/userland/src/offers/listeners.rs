@@ -34,7 +34,7 @@ pub fn listen(instance: &Arc<Instance>, handler: u32, kinds: Vec<String>) {
     let (followers, mut queued) = mpsc::unbounded_channel();
     let listener =
         Arc::new(Listener { instance: instance.clone(), handler, kinds, followed, followers });
-    // One task from the start, so that it is still there when the disposer below waits for it.
+    // One task runs from the start, so that it is still there when the disposer below waits for it.
     scope.spawn(poll_fn(move |cx| queued.poll_recv(cx)).for_each_concurrent(None, |it| it).boxed());
     let own = listener.clone();
     scope.defer(async move {
@@ -49,7 +49,7 @@ pub fn listen(instance: &Arc<Instance>, handler: u32, kinds: Vec<String>) {
         own.follow(&session);
         async { Ok(()) }
     });
-    // For a plugin that is loaded in the middle of a turn.
+    // A plugin that is loaded in the middle of a turn has missed the waking.
     scope.around(PreStep, move |input: StepInput, next| {
         listener.follow(&input.session);
         next.run(input)

@@ -146,7 +146,7 @@ async fn tell_tap(instance: &Arc<Instance>, handler: u32, exchange: Exchange) ->
 
 type Batch = Result<Vec<Chunk>, Failure>;
 
-/// Between a handler, the stream that it wraps, and whoever reads the answer.
+/// It stands between a handler, the stream that it wraps, and whoever reads the answer.
 struct Relay {
     out: mpsc::Sender<Batch>,
     upstream: Mutex<Option<ChunkStream>>,

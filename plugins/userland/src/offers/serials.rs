@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::hooks::Add;
 use crate::{instance::Instance, visit::Visit};
 
-/// For a handler that wraps nothing, and so has nothing slow to wait for.
+/// The time of a handler that wraps nothing, and so has nothing slow to wait for.
 pub const HANDLER_LIMIT: Duration = Duration::from_secs(60);
-/// For one that holds up a user who wants to stop.
+/// The time of a handler that holds up a user who wants to stop.
 const STOPPING_LIMIT: Duration = Duration::from_secs(3);
 
 pub const SERIALS: [(&str, Add); 6] = [

@@ -131,7 +131,7 @@ impl Body {
     }
 }
 
-/// Text for the model, which cannot fill its window. Keys go first, as the cut could halve one.
+/// Cuts a text so that it cannot fill the model's window. Keys are hidden first, as the cut could halve one.
 pub fn result_text(text: &str, session: &Session) -> String {
     let text = session.secrets().redact(text.into());
     start_and_end(&text, MOST_RESULT_BYTES, "\n[… the middle of a long result is left out …]\n")

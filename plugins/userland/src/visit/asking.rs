@@ -47,7 +47,7 @@ impl Drop for Open<'_> {
 }
 
 impl Visit {
-    /// An answer for each field, or null if the time ran out.
+    /// Gives an answer for each field, or null if the time ran out.
     pub async fn ask(&self, Form { fields, timeout_ms }: Form, key: String) -> Result<Value> {
         ensure!(
             (1..=MOST_QUESTIONS).contains(&fields.len()),

@@ -21,7 +21,7 @@ const MOST_BYTES: u64 = 8 << 20;
 struct Reached {
     fs: Fs,
     policy: Arc<Policy>,
-    /// Canonical, as is the declared path that covers it.
+    /// It is canonical, as is the declared path that covers it.
     path: PathBuf,
     declared: PathBuf,
 }

@@ -88,7 +88,7 @@ impl Bodies {
         Ok(client)
     }
 
-    /// The next piece, or null at the end.
+    /// Gives the next piece, or null at the end.
     pub async fn read(&self, id: u64, as_text: bool) -> Result<Value> {
         let body = self.open.lock().1.remove(&id);
         let Body { mut response, mut held } = body.context("the response has been read already")?;

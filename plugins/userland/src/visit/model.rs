@@ -101,7 +101,7 @@ impl Visit {
         let (mut history, mut retries) = (History::default(), 0);
         history.push(Seq::FIRST, message.into());
         loop {
-            // Again each time, since a refusal may have taught the provider what to leave out.
+            // It is resolved each time, since a refusal may have taught the provider what to leave out.
             let mut config = llm.resolve(model.clone()).await?;
             config.max_tokens = max_tokens.or(config.max_tokens);
             let header = RequestHeader { config, tools: Arc::default() };

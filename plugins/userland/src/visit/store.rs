@@ -44,7 +44,7 @@ impl Visit {
             })?;
             Ok(is_as_expected.into())
         };
-        // One at a time, so that a plugin's orders take effect in the order that it gave them.
+        // A plugin's orders run one at a time, so that they take effect in the order that it gave them.
         let _turn = self.instance.storing.lock().await;
         tokio::task::spawn_blocking(work).await?
     }
