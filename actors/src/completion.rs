@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     Scope, Session,
+    blocking::off_thread,
     seams::{Fs, Sandbox, Search},
 };
 
@@ -32,7 +33,7 @@ impl FileIndex {
             ..Search::default()
         };
         let found = fs.glob(policy, search).await?.items;
-        let index = tokio::task::spawn_blocking(move || {
+        let index = off_thread(move || {
             Self::new(found.iter().filter_map(|path| path.strip_prefix(&root).ok()?.to_str()))
         });
         Ok(index.await?)

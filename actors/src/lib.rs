@@ -4,6 +4,7 @@
 //! when it panics; it knows nothing of agents. Plugins meet only through [`seams`] and [`hooks`]. A
 //! [`Session`] is where facts are added, and front ends drive one only through its owner, by a [`Desk`].
 
+mod blocking;
 mod completion;
 mod gesture;
 pub mod hooks;

@@ -8,7 +8,9 @@ use anyhow::Result;
 pub use dsh_events::Subject;
 use dsh_events::*;
 use futures_util::{FutureExt, future::BoxFuture};
-use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -236,9 +238,11 @@ impl<T: Tool> ToolBody for T {
 }
 
 fn parse<T: Tool>(arguments: &Value) -> Result<T::Args, ToolError> {
-    serde_path_to_error::deserialize(arguments).map_err(|error| {
-        ToolError::invalid_arguments(format!("invalid arguments for {}: {error}", T::NAME))
-    })
+    serde_path_to_error::deserialize(arguments).map_err(|error| unfit(T::NAME, error))
+}
+
+fn unfit(tool: &str, error: serde_path_to_error::Error<serde_json::Error>) -> ToolError {
+    ToolError::invalid_arguments(format!("invalid arguments for {tool}: {error}"))
 }
 
 impl Scope {
@@ -269,12 +273,18 @@ impl Scope {
 
     /// Offers a tool to the model until this scope unwinds.
     pub fn tool<T: Tool>(&self, tool: T) -> Result<()> {
-        let settings = SchemaSettings::draft07()
-            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-        let mut schema = settings
-            .with_transform(RecursiveTransform(trim))
-            .into_generator()
-            .into_root_schema_for::<T::Args>();
+        let schema = schema_generator().into_root_schema_for::<T::Args>();
+        self.erased_tool(T::NAME, schema, T::EFFECTS, tool.timeout(), Box::new(tool))
+    }
+
+    fn erased_tool(
+        &self,
+        name: &str,
+        mut schema: Schema,
+        effects: Effects,
+        timeout: Option<Duration>,
+        body: Box<dyn ToolBody>,
+    ) -> Result<()> {
         let description = schema
             .remove("description")
             .and_then(|text| text.as_str().map(String::from))
@@ -283,15 +293,17 @@ impl Scope {
             .ensure_object()
             .entry("properties")
             .or_insert_with(|| Value::Object(Default::default()));
-        let spec = ToolSpec { name: T::NAME.into(), description, parameters: Json::new(&schema)? };
-        self.register(ToolEntry {
-            spec,
-            effects: T::EFFECTS,
-            timeout: tool.timeout(),
-            body: Box::new(tool),
-        });
+        let spec = ToolSpec { name: name.into(), description, parameters: Json::new(&schema)? };
+        self.register(ToolEntry { spec, effects, timeout, body });
         Ok(())
     }
+}
+
+fn schema_generator() -> SchemaGenerator {
+    SchemaSettings::draft07()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
+        .with_transform(RecursiveTransform(trim))
+        .into_generator()
 }
 
 /// Takes out what only costs tokens, or what some providers refuse.

@@ -115,7 +115,7 @@ impl SessionEvent {
                 "a plugin's event must be named PLUGIN/NAME, unlike any core event, not {kind:?}"
             )));
         }
-        let payload = &scrub(serde_json::to_string(&self.event).map_err(malformed)?);
+        let payload = &scrub(self.event.payload().map_err(malformed)?);
         let record = Record { seq: self.seq, time: self.time, kind, ignorable, payload };
         Ok((record.encode()?, record.parse()?))
     }

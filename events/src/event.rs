@@ -145,6 +145,11 @@ events! {
 }
 
 impl Event {
+    /// Its payload as JSON text, which [`Self::parse`] reads.
+    pub fn payload(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+
     /// The message that this event adds to the history.
     pub fn history_message(&self) -> Option<&Arc<Message>> {
         match self {

@@ -9,7 +9,7 @@ use actix::{Actor, Addr, AsyncContext, Handler, Supervised, dev::ContextFut};
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Scope, Stopped, kernel::restarts::Restarts};
+use crate::{Scope, Stopped, blocking::off_thread, kernel::restarts::Restarts};
 
 /// A handler's answer.
 pub enum Reply<T> {
@@ -38,7 +38,7 @@ impl<T: Send + 'static> Reply<T> {
     /// For work that would stall the thread that all actors share.
     pub fn blocking(work: impl FnOnce() -> T + Send + 'static) -> Self {
         Self::later(async {
-            match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+            match off_thread(work).await.map_err(|error| error.try_into_panic()) {
                 Ok(value) => value,
                 Err(Ok(panic)) => std::panic::resume_unwind(panic),
                 Err(Err(_runtime_is_ending)) => std::future::pending().await,

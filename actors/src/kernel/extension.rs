@@ -40,13 +40,25 @@ pub struct Next<W: Waterfall> {
 impl<W: Waterfall> Next<W> {
     /// Fails with [`crate::Stopped`] if a hook's plugin panics or unloads: a guard is never skipped.
     pub async fn run(mut self, input: W::Input) -> Result<W::Output> {
-        let Some(hook) = self.hooks.get(self.place).cloned() else {
-            return self.caller.run(async { (self.action)(input).await }).await?;
-        };
-        tracing::trace!(point = W::NAME, plugin = &**hook.scope.name(), "hook");
+        let hook = self.hooks.get(self.place).cloned();
+        let scope = hook.as_ref().map_or(&self.caller, |hook| &hook.scope).clone();
         self.place += 1;
-        hook.scope.run(async { (hook.0)(input, self).await }).await?
+        let work = async move {
+            let pending = match &hook {
+                Some(hook) => {
+                    trace(W::NAME, &hook.scope);
+                    (hook.0)(input, self)
+                }
+                None => (self.action)(input),
+            };
+            pending.await
+        };
+        scope.run(work).await?
     }
+}
+
+fn trace(point: &str, hook: &Scope) {
+    tracing::trace!(point, plugin = &**hook.name(), "hook");
 }
 
 impl Scope {
@@ -88,7 +100,7 @@ impl Scope {
     /// Runs the point's hooks, up to the first that fails.
     pub async fn serial<S: Serial>(&self, _point: S, input: S::Input) -> Result<()> {
         for hook in self.registered::<Listener<S>>().iter() {
-            tracing::trace!(point = S::NAME, plugin = &**hook.scope.name(), "hook");
+            trace(S::NAME, &hook.scope);
             let input = input.clone();
             hook.scope.run(async { (hook.0)(input).await }).await??;
         }

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -135,6 +135,20 @@ impl Plugin {
         name: &'static str,
         start: impl Fn(C, &Context) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
+        Self::erased(
+            name,
+            |config| parse::<C>(config).map(drop),
+            || schemars::schema_for!(C),
+            Arc::new(move |config, context| start(parse(config)?, context)),
+        )
+    }
+
+    fn erased(
+        name: &'static str,
+        check_config: fn(&Value) -> Result<()>,
+        config_schema: fn() -> Schema,
+        start: Arc<Start>,
+    ) -> Self {
         Self {
             name,
             provides: Vec::new(),
@@ -147,9 +161,9 @@ impl Plugin {
             loader: None,
             offers: Vec::new(),
             essential: false,
-            check_config: Arc::new(|config| parse::<C>(config).map(drop)),
-            config_schema: Arc::new(|| schemars::schema_for!(C)),
-            start: Arc::new(move |config, context| start(parse(config)?, context)),
+            check_config: Arc::new(check_config),
+            config_schema: Arc::new(config_schema),
+            start,
         }
     }
 
@@ -210,9 +224,13 @@ impl Plugin {
 }
 
 fn parse<C: DeserializeOwned>(config: &Value) -> Result<C> {
-    let nothing = Value::Object(Default::default());
-    serde_path_to_error::deserialize(if config.is_null() { &nothing } else { config })
-        .map_err(|error| anyhow!("{error}"))
+    serde_path_to_error::deserialize(or_empty(config)).map_err(|error| anyhow!("{error}"))
+}
+
+/// A row without a config is read as one whose config has no fields.
+fn or_empty(config: &Value) -> &Value {
+    static EMPTY: LazyLock<Value> = LazyLock::new(|| Value::Object(Default::default()));
+    if config.is_null() { LazyLock::force(&EMPTY) } else { config }
 }
 
 /// The mailboxes by seam and realm, which are kept while a provider restarts or is swapped.

@@ -5,6 +5,7 @@
 
 use std::{
     any::{Any, TypeId},
+    collections::HashMap,
     ops::Deref,
     sync::{
         Arc,
@@ -12,7 +13,6 @@ use std::{
     },
 };
 
-use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -20,10 +20,7 @@ use crate::{Scope, kernel::holds::Holds};
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    /// Each value is an `Entries<T>`, replaced whole on every change.
-    points: DashMap<TypeId, Box<dyn Any + Send + Sync>>,
-    /// The plugin and the type of every entry, by id.
-    owners: DashMap<u64, (Arc<str>, &'static str)>,
+    points: Mutex<HashMap<TypeId, Point>>,
     next_id: AtomicU64,
     /// How many changes to the tree of plugins the kernel has yet to finish.
     pub unsettled: watch::Sender<usize>,
@@ -34,23 +31,39 @@ pub(crate) struct Registry {
 
 type Entries<T> = Arc<[Registered<T>]>;
 
+/// Entries are kept without their types, so that the code that adds and removes them is compiled once.
+type Erased = Arc<dyn Any + Send + Sync>;
+
+#[derive(Default)]
+struct Point {
+    entries: Vec<Entry>,
+    /// The same entries as an `Entries<T>`. The first reader after a change makes it.
+    snapshot: Option<Erased>,
+}
+
+struct Entry {
+    id: u64,
+    type_name: &'static str,
+    value: Erased,
+    scope: Scope,
+}
+
 /// An entry, and the scope that its code must be run in.
 pub struct Registered<T> {
-    id: u64,
     value: Arc<T>,
     pub scope: Scope,
 }
 
 impl<T> Clone for Registered<T> {
     fn clone(&self) -> Self {
-        Self { id: self.id, value: self.value.clone(), scope: self.scope.clone() }
+        Self { value: self.value.clone(), scope: self.scope.clone() }
     }
 }
 
 impl<T> Registered<T> {
     /// Something that this entry gave, whose code belongs to the same scope.
     pub fn lend<U>(&self, value: Arc<U>) -> Registered<U> {
-        Registered { id: self.id, value, scope: self.scope.clone() }
+        Registered { value, scope: self.scope.clone() }
     }
 }
 
@@ -62,28 +75,52 @@ impl<T> Deref for Registered<T> {
     }
 }
 
+fn typed<T: Send + Sync + 'static>(entries: &[Entry]) -> Erased {
+    let mut typed = Vec::new();
+    for Entry { value, scope, .. } in entries {
+        if let Ok(value) = value.clone().downcast::<T>() {
+            typed.push(Registered { value, scope: scope.clone() });
+        }
+    }
+    let typed: Entries<T> = typed.into();
+    Arc::new(typed)
+}
+
 impl Registry {
     pub fn entries<T: Send + Sync + 'static>(&self) -> Entries<T> {
-        let point = self.points.get(&TypeId::of::<T>());
-        point.and_then(|entries| entries.downcast_ref::<Entries<T>>().cloned()).unwrap_or_default()
+        let snapshot = self.snapshot(TypeId::of::<T>(), typed::<T>);
+        snapshot.and_then(|it| it.downcast_ref::<Entries<T>>().cloned()).unwrap_or_default()
     }
 
-    fn edit<T: Send + Sync + 'static>(&self, edit: impl FnOnce(&mut Vec<Registered<T>>)) {
-        let mut point = self
-            .points
-            .entry(TypeId::of::<T>())
-            .or_insert_with(|| Box::new(Entries::<T>::default()));
-        let Some(slot) = point.downcast_mut::<Entries<T>>() else { return };
-        let mut entries = slot.to_vec();
-        edit(&mut entries);
-        let _dropped_unlocked = std::mem::replace(slot, entries.into());
-        drop(point);
+    fn snapshot(&self, point: TypeId, make: fn(&[Entry]) -> Erased) -> Option<Erased> {
+        let mut points = self.points.lock();
+        let Point { entries, snapshot } = points.get_mut(&point)?;
+        Some(snapshot.get_or_insert_with(|| make(entries)).clone())
+    }
+
+    fn insert(&self, point: TypeId, new: Entry) {
+        let mut points = self.points.lock();
+        let Point { entries, snapshot } = points.entry(point).or_default();
+        let place = entries.partition_point(|entry| entry.scope.rank() <= new.scope.rank());
+        entries.insert(place, new);
+        *snapshot = None;
+    }
+
+    /// The caller drops the entry, as its destructor may use the registry and so must not find it locked.
+    fn remove(&self, point: TypeId, id: u64) -> Option<Entry> {
+        let mut points = self.points.lock();
+        let Point { entries, snapshot } = points.get_mut(&point)?;
+        let place = entries.iter().position(|entry| entry.id == id)?;
+        *snapshot = None;
+        Some(entries.remove(place))
     }
 
     /// The types of what this plugin has registered.
     pub fn owned_by(&self, plugin: &str) -> Vec<&'static str> {
-        let mut types: Vec<_> =
-            self.owners.iter().filter(|entry| *entry.0 == *plugin).map(|entry| entry.1).collect();
+        let points = self.points.lock();
+        let entries = points.values().flat_map(|point| &point.entries);
+        let own = entries.filter(|entry| **entry.scope.name() == *plugin);
+        let mut types: Vec<_> = own.map(|entry| entry.type_name).collect();
         types.sort_unstable();
         types
     }
@@ -98,17 +135,14 @@ impl Scope {
     }
 
     pub(crate) fn enter<T: Send + Sync + 'static>(&self, value: T) {
+        self.enter_erased(TypeId::of::<T>(), std::any::type_name::<T>(), Arc::new(value));
+    }
+
+    fn enter_erased(&self, point: TypeId, type_name: &'static str, value: Erased) {
         let registry = self.registry().clone();
         let id = registry.next_id.fetch_add(1, Ordering::Relaxed);
-        registry.owners.insert(id, (self.name().clone(), std::any::type_name::<T>()));
-        registry.edit(|entries| {
-            let place = entries.partition_point(|entry| entry.scope.rank() <= self.rank());
-            entries.insert(place, Registered { id, value: Arc::new(value), scope: self.clone() });
-        });
-        self.defer(async move {
-            registry.edit::<T>(|entries| entries.retain(|entry| entry.id != id));
-            registry.owners.remove(&id);
-        });
+        registry.insert(point, Entry { id, type_name, value, scope: self.clone() });
+        self.defer(async move { drop(registry.remove(point, id)) });
     }
 
     /// A snapshot of the extension point `T`. It is the same `Arc` until an entry comes or goes.

@@ -11,7 +11,10 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, LocalBoxFuture},
+};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -139,14 +142,20 @@ impl Scope {
 
     /// Runs `task` until it ends or the scope unwinds. If it panics, the scope's owner restarts.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        // Boxed, so that the runtime's code for a task is compiled once and not for each caller.
-        let task = task.boxed();
+        self.spawn_boxed(task.boxed());
+    }
+
+    /// The task is boxed so that the runtime's code for it is compiled once, and not for each caller.
+    fn spawn_boxed(&self, task: BoxFuture<'static, ()>) {
         self.own(|key| Owned::Task(self.0.runtime.spawn(self.clone().watch(key, task))));
     }
 
     /// As [`Self::spawn`], for a task that is not `Send`. Call it only from `start` or a handler.
     pub fn spawn_local(&self, task: impl Future<Output = ()> + 'static) {
-        let task = task.boxed_local();
+        self.spawn_local_boxed(task.boxed_local());
+    }
+
+    fn spawn_local_boxed(&self, task: LocalBoxFuture<'static, ()>) {
         self.own(|key| Owned::Task(tokio::task::spawn_local(self.clone().watch(key, task))));
     }
 
@@ -159,7 +168,11 @@ impl Scope {
 
     /// Runs `disposer` when the scope unwinds: after all that was added later, before all added earlier.
     pub fn defer(&self, disposer: impl Future<Output = ()> + Send + 'static) {
-        let mut disposer = Some(disposer.boxed());
+        self.defer_boxed(disposer.boxed());
+    }
+
+    fn defer_boxed(&self, disposer: BoxFuture<'static, ()>) {
+        let mut disposer = Some(disposer);
         self.own(|_| Owned::Disposer(disposer.take().unwrap_or_else(|| async {}.boxed())));
         if let Some(too_late) = disposer {
             self.0.runtime.spawn(too_late);

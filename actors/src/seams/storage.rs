@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use dsh_records::Store;
 
-use crate::{Launch, Stopped, seam};
+use crate::{Launch, Stopped, blocking::off_thread, seam};
 
 seam! {
     /// The store in which the row `journal` keeps sessions and their images.
@@ -27,7 +27,7 @@ impl Storage {
         let store = self.store();
         async move {
             let store = store.await?;
-            tokio::task::spawn_blocking(move || work(store)).await?
+            off_thread(move || work(store)).await?
         }
     }
 }

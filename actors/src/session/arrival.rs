@@ -10,7 +10,7 @@ use dsh_events::{Arrival, Author, Event, Message, Queue};
 use dsh_projections::{Digest, SessionState, Settings, start_and_end};
 
 use crate::{
-    Desk, Session, SessionOptions,
+    BoxFuture, Desk, Session, SessionOptions,
     seams::{Arrived, Exit, Sandbox, Snapshots, Spawn, Stdio, Subprocess},
 };
 
@@ -46,7 +46,17 @@ impl Session {
 
 impl Desk {
     /// Applies the options, after it has seen to the files. Each part can be done again after a crash.
-    pub(super) async fn move_in(&self, session: &Session, options: &SessionOptions) -> Result<()> {
+    ///
+    /// The future is boxed, or it would be compiled again in each crate that opens a session.
+    pub(super) fn move_in<'a>(
+        &'a self,
+        session: &'a Session,
+        options: &'a SessionOptions,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.arrive(session, options))
+    }
+
+    async fn arrive(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let (settings, is_new) = session.read(|it| (it.settings.clone(), it.place().0.turn == 0));
         let is_remote = settings.machine.is_some() || self.scope.machine().remote.is_some();
         let Some(home) = session.0.log.home().filter(|_| !is_remote) else {

@@ -91,11 +91,13 @@ impl Desk {
     }
 
     /// The root as another process holds it, if one does. Every method here works on it.
-    pub async fn attach(&self, id: &SessionId) -> Result<Option<Session>> {
-        match self.held(id).await? {
-            Some(_) => Ok(None),
-            None => Mirror::attach(&self.scope, &self.launch.home, id).await,
-        }
+    pub fn attach<'a>(&'a self, id: &'a SessionId) -> BoxFuture<'a, Result<Option<Session>>> {
+        Box::pin(async move {
+            match self.held(id).await? {
+                Some(_) => Ok(None),
+                None => Mirror::attach(&self.scope, &self.launch.home, id).await,
+            }
+        })
     }
 
     /// As [`Self::attach`], and else takes the root over, wherever it works.
@@ -276,15 +278,17 @@ impl Desk {
     }
 
     /// Lets go of a root at which nothing is at work. It records nothing, so a turn that was cut off stays open.
-    pub async fn put_down(&self, session: &Session) -> Result<()> {
-        if let Keeper::Elsewhere(mirror) = &session.0.keeper {
-            mirror.detach().await;
-            return Ok(());
-        }
-        self.agents.dismiss(session.clone()).await?;
-        session.0.leaving.set(()).ok();
-        let told = self.scope.serial(SessionClose, session.clone()).await;
-        self.journal.close(session.clone()).await.and(told)
+    pub fn put_down<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            if let Keeper::Elsewhere(mirror) = &session.0.keeper {
+                mirror.detach().await;
+                return Ok(());
+            }
+            self.agents.dismiss(session.clone()).await?;
+            session.0.leaving.set(()).ok();
+            let told = self.scope.serial(SessionClose, session.clone()).await;
+            self.journal.close(session.clone()).await.and(told)
+        })
     }
 }
 

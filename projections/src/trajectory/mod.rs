@@ -313,11 +313,7 @@ impl Projection for Trajectory {
             other if self.subagent_rows(other) => {}
             other if self.script_rows(other) || self.scoring_rows(other) => {}
             other if self.compaction(other) || self.autonomy(other) => {}
-            other => drop(self.row(
-                Tone::Quiet,
-                other.kind(),
-                serde_json::to_string(other).unwrap_or_default(),
-            )),
+            other => drop(self.row(Tone::Quiet, other.kind(), other.payload().unwrap_or_default())),
         }
     }
 }
