@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{Json, Message, Price, Seq, StreamItem};
+use crate::{Json, Message, Price, Seq, StreamItem, number::is_zero};
 
 /// The model that a session uses from here on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,10 +174,6 @@ pub struct Usage {
     /// In US dollars, at the price of the moment. None if it is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
-}
-
-pub(crate) fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 impl Usage {

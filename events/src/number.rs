@@ -89,6 +89,11 @@ numbers! {
 
 pub const ROOT: Member = Member(0);
 
+/// A count of nothing is left out of an event.
+pub(crate) fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
+}
+
 impl Member {
     /// The root, and every subagent up to `last`.
     pub fn through(last: Self) -> impl DoubleEndedIterator<Item = Self> + Clone {

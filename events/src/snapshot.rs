@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::{BlobId, CallId, Member, Seq, SessionId};
+use crate::{BlobId, CallId, Member, Seq, SessionId, number::is_zero};
 
 /// Recorded when the workspace differs from the session's previous snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,10 +51,6 @@ pub struct Snapshot {
     pub secret_lines: BTreeMap<BlobId, Vec<usize>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head: Option<GitHead>,
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -60,7 +60,7 @@ pub struct SubagentSettled {
     /// All that it and its own subagents have used so far.
     pub usage: Usage,
     /// How many of those requests have no part in its cost, as their price is not known.
-    #[serde(default, skip_serializing_if = "crate::llm::is_zero")]
+    #[serde(default, skip_serializing_if = "crate::number::is_zero")]
     pub unpriced: u64,
 }
 

@@ -5,7 +5,6 @@
 
 use std::{
     any::{Any, TypeId},
-    collections::HashMap,
     ops::Deref,
     sync::{
         Arc,
@@ -13,6 +12,7 @@ use std::{
     },
 };
 
+use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -20,7 +20,7 @@ use crate::{Scope, kernel::holds::Holds};
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    points: Mutex<HashMap<TypeId, Point>>,
+    points: DashMap<TypeId, Point>,
     next_id: AtomicU64,
     /// How many changes to the tree of plugins the kernel has yet to finish.
     pub unsettled: watch::Sender<usize>,
@@ -93,14 +93,14 @@ impl Registry {
     }
 
     fn snapshot(&self, point: TypeId, make: fn(&[Entry]) -> Erased) -> Option<Erased> {
-        let mut points = self.points.lock();
-        let Point { entries, snapshot } = points.get_mut(&point)?;
+        let mut point = self.points.get_mut(&point)?;
+        let Point { entries, snapshot } = &mut *point;
         Some(snapshot.get_or_insert_with(|| make(entries)).clone())
     }
 
     fn insert(&self, point: TypeId, new: Entry) {
-        let mut points = self.points.lock();
-        let Point { entries, snapshot } = points.entry(point).or_default();
+        let mut point = self.points.entry(point).or_default();
+        let Point { entries, snapshot } = &mut *point;
         let place = entries.partition_point(|entry| entry.scope.rank() <= new.scope.rank());
         entries.insert(place, new);
         *snapshot = None;
@@ -108,8 +108,8 @@ impl Registry {
 
     /// The caller drops the entry, as its destructor may use the registry and so must not find it locked.
     fn remove(&self, point: TypeId, id: u64) -> Option<Entry> {
-        let mut points = self.points.lock();
-        let Point { entries, snapshot } = points.get_mut(&point)?;
+        let mut point = self.points.get_mut(&point)?;
+        let Point { entries, snapshot } = &mut *point;
         let place = entries.iter().position(|entry| entry.id == id)?;
         *snapshot = None;
         Some(entries.remove(place))
@@ -117,10 +117,11 @@ impl Registry {
 
     /// The types of what this plugin has registered.
     pub fn owned_by(&self, plugin: &str) -> Vec<&'static str> {
-        let points = self.points.lock();
-        let entries = points.values().flat_map(|point| &point.entries);
-        let own = entries.filter(|entry| **entry.scope.name() == *plugin);
-        let mut types: Vec<_> = own.map(|entry| entry.type_name).collect();
+        let mut types = Vec::new();
+        for point in self.points.iter() {
+            let own = point.entries.iter().filter(|entry| **entry.scope.name() == *plugin);
+            types.extend(own.map(|entry| entry.type_name));
+        }
         types.sort_unstable();
         types
     }

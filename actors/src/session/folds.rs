@@ -4,10 +4,8 @@ use std::marker::PhantomData;
 
 use dsh_projections::OwnFold;
 
+use super::PAGE;
 use crate::{Session, SessionError};
-
-/// How many events are read at once to catch up.
-const PAGE: u64 = 4096;
 
 /// A fold that takes in each event as it is appended.
 pub struct Folded<F>(Session, PhantomData<F>);

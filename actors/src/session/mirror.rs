@@ -12,7 +12,7 @@ use futures_util::{
 };
 use tokio::sync::{mpsc, watch};
 
-use super::{Keeper, Line, owner::News};
+use super::{Keeper, Line, PAGE, owner::News};
 use crate::{
     BoxFuture, Log, Scope, Session, SessionError,
     seams::{Credentials, Library, OpenRequest, Order, Receipt, Stored},
@@ -20,8 +20,6 @@ use crate::{
 
 /// How often the store is looked at.
 const POLL: Duration = Duration::from_millis(30);
-/// How many events are read at once.
-const PAGE: u64 = 4096;
 
 pub struct Mirror {
     line: Line,

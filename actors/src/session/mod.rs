@@ -6,6 +6,8 @@ mod descendants;
 mod desk;
 mod feed;
 mod folds;
+mod live_output;
+mod log;
 mod mirror;
 mod neighbours;
 mod options;
@@ -19,31 +21,33 @@ use std::{
     ops::Range,
     path::PathBuf,
     sync::Arc,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use dsh_events::*;
 use dsh_projections::{Digest, SessionState};
-use futures_util::{FutureExt, Stream, future::BoxFuture};
+use futures_util::{Stream, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-use self::mirror::Mirror;
 pub use self::{
     descendants::follow_subagents,
     desk::Desk,
     feed::Feed,
     folds::Folded,
+    live_output::LiveOutput,
+    log::Log,
     options::SessionOptions,
     owner::{Line, flags_of_holder, forget_dead_holders, owners},
 };
+use self::{log::Unstored, mirror::Mirror};
 use crate::{Stopped, seams::Secrets};
 
 /// How far a follower may fall behind before it has to catch up from the journal.
 const FOLLOW_BUFFER: usize = 128;
 
-/// How often followers are shown what a running command has printed.
-const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
+/// How many stored events are read at once by whatever has to catch up.
+pub(crate) const PAGE: u64 = 4096;
 
 pub fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as Millis)
@@ -75,72 +79,6 @@ pub enum SessionError {
     Storage(String),
     #[error(transparent)]
     Stopped(#[from] Stopped),
-}
-
-/// Where a journal provider keeps a session's records.
-pub trait Log: Send + Sync {
-    /// Queues the record of the event that `state` has just taken in. It must not block, and it
-    /// must reach the operating system within 50 ms.
-    fn append(&self, record: Vec<u8>, event: &SessionEvent, state: &SessionState);
-
-    /// Resolves once all that was queued before this call would survive a power cut.
-    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>>;
-
-    /// As [`Self::sync`], and if there is a bucket, it would survive the loss of this machine too.
-    fn secure(&self) -> BoxFuture<'static, Result<(), SessionError>> {
-        self.sync()
-    }
-
-    /// Whether another machine may have taken the tree over unnoticed.
-    fn may_be_lost(&self) -> bool {
-        false
-    }
-
-    /// If there is a bucket: what tells this home from the others that reach it.
-    fn home(&self) -> Option<String> {
-        None
-    }
-
-    /// As [`Self::sync`], but it asks for none, and waits for one that something else asks for.
-    /// It gives `false` if it cannot vouch for that.
-    fn next_sync(&self) -> BoxFuture<'static, bool> {
-        std::future::ready(false).boxed()
-    }
-
-    fn read(
-        &self,
-        range: Range<Seq>,
-    ) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>>;
-
-    /// Fails once the log is closed or a write has failed.
-    fn check(&self) -> Result<(), SessionError>;
-}
-
-/// The log of a [`Session::draft`].
-struct Unstored;
-
-impl Log for Unstored {
-    fn append(&self, _: Vec<u8>, _: &SessionEvent, _: &SessionState) {}
-
-    fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {
-        std::future::ready(Err(SessionError::Storage("a draft is not stored".into()))).boxed()
-    }
-
-    fn read(&self, _: Range<Seq>) -> BoxFuture<'static, Result<Vec<SessionEvent>, SessionError>> {
-        std::future::ready(Ok(Vec::new())).boxed()
-    }
-
-    fn check(&self) -> Result<(), SessionError> {
-        Ok(())
-    }
-}
-
-/// The end of what a running call has printed. It takes the place of the one before, and is not journaled.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct LiveOutput {
-    pub call_id: CallId,
-    pub text: String,
 }
 
 /// Clones refer to the same session.
@@ -295,7 +233,7 @@ impl Session {
         async_stream::try_stream! {
             loop {
                 while from < stored {
-                    let end = stored.min(from + 4096);
+                    let end = stored.min(from + PAGE);
                     for event in session.events(from..end).await? {
                         yield Arc::new(event);
                     }
@@ -310,45 +248,6 @@ impl Session {
                     _ => stored = session.next_seq(),
                 }
             }
-        }
-    }
-
-    /// What this session's running commands print, from now on. A slow follower gets only the latest.
-    pub fn follow_output(&self) -> impl Stream<Item = LiveOutput> + Send + use<> {
-        let mut output = self.0.output.subscribe();
-        async_stream::stream! {
-            loop {
-                match output.recv().await {
-                    Ok(latest) => yield latest,
-                    Err(broadcast::error::RecvError::Lagged(_)) => {}
-                    Err(broadcast::error::RecvError::Closed) => break,
-                }
-            }
-        }
-    }
-
-    /// Never ends: run it beside the call's work. `latest` is called only while someone follows,
-    /// and its text must have had its secrets replaced. If the call is abandoned, its result has that text.
-    pub async fn show_output(&self, call_id: &CallId, latest: impl Fn() -> String) {
-        struct Kept<'a, F: Fn() -> String>(&'a Session, &'a CallId, &'a F);
-        impl<F: Fn() -> String> Drop for Kept<'_, F> {
-            fn drop(&mut self) {
-                self.0.0.printed.lock().insert(self.1.clone(), (self.2)());
-            }
-        }
-        let _kept = Kept(self, call_id, &latest);
-        let (mut shown, mut shown_to) = (String::new(), 0);
-        loop {
-            tokio::time::sleep(OUTPUT_PERIOD).await;
-            let followers = self.0.output.receiver_count();
-            let text = if followers > 0 { latest() } else { String::new() };
-            if !text.is_empty() && (text != shown || followers != shown_to) {
-                self.0
-                    .output
-                    .send(LiveOutput { call_id: call_id.clone(), text: text.clone() })
-                    .ok();
-            }
-            (shown, shown_to) = (text, followers);
         }
     }
 

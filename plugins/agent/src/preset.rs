@@ -8,6 +8,7 @@ use dsh_actors::{
     tool::ToolEntry,
 };
 use dsh_events::{Event, Preset, ToolSpec};
+use dsh_projections::is_spelled_alike;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -82,10 +83,9 @@ fn offered(scope: &Scope, preset: &Preset, usual: &[ToolSpec]) -> anyhow::Result
 
 /// `without: [Bash]` must not pass for a limit while it leaves `bash` on offer.
 fn check_spelling(preset: &Preset, tools: &[ToolSpec]) -> anyhow::Result<()> {
-    let letters = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let named = preset.tools.allow.iter().flatten().chain(&preset.tools.deny);
     for name in named.filter(|name| tools.iter().all(|tool| tool.name != **name)) {
-        if let Some(meant) = tools.iter().find(|tool| letters(&tool.name) == letters(name)) {
+        if let Some(meant) = tools.iter().find(|tool| is_spelled_alike(&tool.name, name)) {
             anyhow::bail!(
                 "the preset {} names the tool {name}; write it as {}, and give --preset again",
                 preset.name,

@@ -1,6 +1,7 @@
 //! Sorts a server's complaint into the class that decides what happens next.
 
 use dsh_events::{Failure, FailureCode};
+use dsh_projections::glimpse;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -161,11 +162,7 @@ fn delay_in_text(text: &str) -> Option<f64> {
 
 /// The start of a server's text, on one line and safe to print.
 pub fn excerpt(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
-    let mut chars = words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
-    let mut short: String = chars.by_ref().take(600).collect();
-    short.extend(chars.next().map(|_| '…'));
-    short
+    glimpse(&text.replace(char::is_control, " "), 600)
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ use crate::{
 
 /// In the home. It has a link to its holder's socket for each tree that can be reached.
 pub const FOLDER: &str = "run";
-pub const CALL: &str = "session/call";
+const CALL: &str = "session/call";
 pub const NEWS: &str = "session/news";
 
 #[derive(Serialize, Deserialize)]

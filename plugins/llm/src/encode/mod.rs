@@ -15,7 +15,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use dsh_events::{Attachment, BlobId, Block, CallId, Failure, FailureCode, RequestHeader, Role};
+use dsh_events::{Attachment, BlobId, CallId, Failure, FailureCode, RequestHeader, Role};
 use dsh_projections::{Digest, Entry, Request};
 use serde_json::{Map, Value, json};
 
@@ -95,12 +95,7 @@ impl Encoder {
     /// The images that [`Self::encode`] will need, each with the entry that holds it.
     pub fn images_needed<'a>(&self, request: &'a Request) -> Vec<(&'a Entry, &'a Attachment)> {
         let fresh = request.history[self.done.0..].iter().filter(|_| self.header.config.images);
-        let blocks = fresh.flat_map(|entry| entry.message.content.iter().map(move |b| (entry, b)));
-        let image = |(entry, block): (_, &'a Block)| match block {
-            Block::Image { attachment } => Some((entry, attachment)),
-            _ => None,
-        };
-        blocks.filter_map(image).collect()
+        fresh.flat_map(|entry| entry.message.images().map(move |image| (entry, image))).collect()
     }
 
     /// Identifies all that is encoded, where the server binds its signatures to that.

@@ -198,9 +198,9 @@ impl Provider {
         let settings = self.settings(None)?;
         let mut missing = Vec::from_iter(endpoint::base_url(&self.name, &settings).err());
         missing.extend(self.missing_key(&settings).await?);
-        let models = self.catalog()?.models().into_iter().map(|id| self.model_info(id));
-        let mut key_destinations = Vec::new();
         let ids = self.catalog()?.models();
+        let models = ids.iter().map(|id| self.model_info(id));
+        let mut key_destinations = Vec::new();
         for model in [None].into_iter().chain(ids.iter().map(|id| Some(&id[..]))) {
             let settings = self.settings(model)?;
             let base = endpoint::base_url(&self.name, &settings).ok();

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dsh_actors::Session;
-use dsh_events::{Block, Event, Failure, Message, MessagePart, Omission, Role, Seq, Source};
+use dsh_events::{Event, Failure, Message, MessagePart, Omission, Role, Seq, Source};
 use dsh_projections::Entry;
 
 use crate::failure::{ABOUT_REASONING, TOO_LARGE};
@@ -16,9 +16,7 @@ fn newest(history: &[Entry]) -> &[Entry] {
 
 fn has(message: &Message, part: MessagePart) -> bool {
     match part {
-        MessagePart::Images => {
-            message.content.iter().any(|block| matches!(block, Block::Image { .. }))
-        }
+        MessagePart::Images => message.images().next().is_some(),
         _ => matches!(message.source, Source::Model { replay_state: Some(_), .. }),
     }
 }
