@@ -13,7 +13,7 @@ use crate::{
 /// The files and folders under a session's current directory, as they were when it was loaded.
 #[derive(Default)]
 pub struct FileIndex {
-    /// Each relative path, and the same in lower case. The latest to change comes first.
+    /// Each relative path is paired with its lower case. The path that changed last comes first.
     paths: Vec<(String, String)>,
 }
 

@@ -104,13 +104,13 @@ pub struct SummaryInput {
 pub struct StepInput {
     pub session: Session,
     pub at: Step,
-    /// From the inbox. A hook may add to them; one that it takes out stays in the inbox.
+    /// These come from the inbox. A hook may add to them; one that it takes out stays in the inbox.
     pub messages: Vec<Arc<Message>>,
 }
 
 pub enum Admission {
     Proceed,
-    /// Ends the turn, for this reason.
+    /// The turn ends, for this reason.
     Block(String),
 }
 

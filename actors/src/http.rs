@@ -11,7 +11,7 @@ use reqwest::{Client, ClientBuilder, Url, redirect};
 pub fn builder(url: &Url) -> ClientBuilder {
     #[allow(deprecated, reason = "aws-lc, the alternative, takes minutes to build")]
     let ring = rustls::crypto::ring::default_provider();
-    // Fails only if it has been done before.
+    // Installing the provider fails only if it has been installed before.
     ring.install_default().ok();
     let mut builder = Client::builder()
         .user_agent(concat!("dsh/", env!("CARGO_PKG_VERSION")))

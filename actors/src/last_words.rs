@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::seams::Secrets;
 
-/// Far more than is ever quoted, so that a secret is whole when it is replaced.
+/// Far more is kept than is ever quoted, so that a secret is still whole when it is replaced.
 const KEPT_BYTES: usize = 32 << 10;
 
 /// Clones refer to the same log.
@@ -31,7 +31,7 @@ impl LastWords {
         }
     }
 
-    /// The last `bytes` at most, trimmed.
+    /// The end of the log, in at most `bytes` bytes, with its secrets replaced.
     pub fn quote(&self, bytes: usize, secrets: &Secrets) -> String {
         let text = secrets.redact(String::from_utf8_lossy(&self.0.lock()).trim_end().into());
         text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].trim_start().into()

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 
 static AS_STARTED: OnceLock<Rlimit> = OnceLock::new();
 
-/// Takes as many as this process may.
+/// Raises the limit as far as this process may.
 pub fn raise_limit() {
     let limit = *AS_STARTED.get_or_init(|| getrlimit(Resource::Nofile));
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();

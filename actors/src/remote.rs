@@ -44,7 +44,7 @@ pub struct ServiceEntry {
 type Answer = dyn Fn(&[u8]) -> Answering + Send + Sync;
 
 pub trait RemoteLink: Send + Sync {
-    /// As sessions record it: the command that reaches the machine.
+    /// The command that reaches the machine, which is what a session records of it.
     fn machine(&self) -> &str;
 
     /// The worker's folders, as of the latest connection.
@@ -54,7 +54,7 @@ pub trait RemoteLink: Send + Sync {
     /// two links of a process have the same.
     fn epoch(&self) -> u64;
 
-    /// Connects if need be.
+    /// Sends a request, after connecting if there is no connection yet.
     fn call(self: Arc<Self>, service: &'static str, repeatable: bool, request: Bytes) -> Answering;
 
     /// Where the link's own tasks run.
@@ -162,7 +162,7 @@ impl Scope {
         self.register(ServiceEntry { name: S::NAME, answer });
     }
 
-    /// `None` while `fs` and `subprocess` are this machine's.
+    /// The link to the other machine. There is none while `fs` and `subprocess` are this machine's.
     pub fn remote(&self) -> Option<Remote> {
         self.registered::<Remote>().first().map(|remote| Remote::clone(remote))
     }
@@ -240,7 +240,7 @@ impl Scope {
         let policy = Arc::new(Policy::unconfined(workspace.clone()));
         let is_durable = session.read(|state| state.settings.durable);
         match fs.stat(policy, workspace).await {
-            // Its next step waits for the machine.
+            // A durable run's next step waits for the machine to come back.
             Err(error) if is_durable && error.code == ToolCode::REMOTE_UNAVAILABLE => Ok(true),
             stat => Ok(stat?.kind == FileKind::Folder),
         }

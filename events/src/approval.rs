@@ -65,7 +65,7 @@ pub struct ApprovalAsked {
     pub subject: Subject,
     /// Where a command would run.
     pub cwd: PathBuf,
-    /// In the model's words.
+    /// Why the call needs it, in the model's words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// What "for this session" and "always" would cover. Without it they are not offered.
@@ -104,7 +104,7 @@ impl Decision {
     }
 }
 
-/// Open until its call has a result, which holds the answers.
+/// A question stays open until its call has a result, which holds the answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct QuestionAsked {
@@ -140,7 +140,7 @@ pub struct QuestionOption {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct QuestionAnswer {
     pub id: QuestionId,
-    /// Labels of options.
+    /// The labels of the options that the user chose.
     pub selected: Vec<String>,
     /// What the user typed instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]

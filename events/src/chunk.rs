@@ -26,11 +26,11 @@ pub enum Chunk {
         name: Option<String>,
         arguments_delta: String,
     },
-    /// Totals so far; the last one counts.
+    /// The totals so far. Only the last such chunk of an answer counts.
     Usage {
         usage: Box<Usage>,
     },
-    /// Without this, the answer was cut off.
+    /// An answer that lacks this chunk was cut off.
     Finish {
         reason: Finish,
         #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,7 +9,7 @@ use crate::MessageId;
 pub struct CommandRun {
     /// The id of the message in which it was typed.
     pub command_id: MessageId,
-    /// Without the slash.
+    /// The command's name, without the slash.
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub args: String,
@@ -20,7 +20,7 @@ pub struct CommandRun {
 pub struct CommandDone {
     pub command_id: MessageId,
     pub kind: CommandEnd,
-    /// For the user, and not the model.
+    /// The user is shown this text, and the model is not.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
 }

@@ -39,7 +39,7 @@ pub struct Prune {
 /// One message of the history gets another text. An import records the original's pruning this way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rewrite {
-    /// The one that brought the message, which is not an answer.
+    /// The event that brought the message, which must not be an answer.
     pub event: Seq,
     pub content: Vec<Block>,
 }
@@ -54,7 +54,7 @@ pub struct SummaryRequest {
     /// The last message of the transcript.
     pub through: Seq,
     pub clip: Clip,
-    /// Of the provider-neutral request.
+    /// The hash of the provider-neutral request.
     pub hash: String,
 }
 
@@ -62,9 +62,9 @@ pub struct SummaryRequest {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Clip {
-    /// Of what the user or the model said, or of a summary.
+    /// The limit for what the user or the model said, and for a summary.
     pub speech_bytes: usize,
-    /// Of a call, a result or reasoning.
+    /// The limit for a call, a result or reasoning.
     pub work_bytes: usize,
 }
 

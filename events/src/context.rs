@@ -28,13 +28,13 @@ pub enum ContextKind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContextFile {
-    /// Relative to the workspace if it is inside it, else absolute.
+    /// The path is relative to the workspace if it is inside it, and else absolute.
     pub path: String,
     pub status: ContextStatus,
     /// Why it was cut or skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// For a reference: the model has seen this as if it had read it.
+    /// The version of a referenced file that the model has seen, as if it had read it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen: Option<FileVersion>,
 }

@@ -25,7 +25,7 @@ pub struct GoalChange {
 #[serde(rename_all = "camelCase")]
 pub struct Goal {
     pub id: GoalId,
-    /// Goes up with each change.
+    /// The revision goes up with each change.
     pub revision: u32,
     pub objective: String,
     pub phase: GoalPhase,

@@ -7,7 +7,7 @@ use crate::JobId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobRegistered {
     pub id: JobId,
-    /// Such as `bash` or `terminal`.
+    /// What kind of job it is, such as `bash` or `terminal`.
     pub kind: String,
     pub label: String,
 }

@@ -55,7 +55,7 @@ pub struct RequestConfig {
     /// The tools that this model gets in place of the usual ones for the same job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
-    /// None if it is not known.
+    /// The model's price, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
     /// The adapter's own settings: its protocol and the server's habits.
@@ -96,7 +96,7 @@ pub struct SystemMessage {
 pub struct LlmRequest {
     pub turn: u32,
     pub step: u32,
-    /// Of the provider-neutral request.
+    /// The hash of the provider-neutral request.
     pub hash: String,
 }
 
@@ -124,7 +124,7 @@ pub struct AssistantMessage {
 pub struct LlmRetry {
     pub turn: u32,
     pub step: u32,
-    /// Counts from 1 within the step.
+    /// Retries count from 1 within their step.
     pub retry: u32,
     pub delay_ms: u64,
     pub failure: Failure,
@@ -133,7 +133,7 @@ pub struct LlmRetry {
 /// Keeps something that a server refuses out of all later requests. The journal keeps it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Omission {
-    /// Those that brought the messages.
+    /// The events that brought the messages.
     pub events: Vec<Seq>,
     pub part: MessagePart,
 }
@@ -161,14 +161,14 @@ pub enum Finish {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Usage {
-    /// Without the cached ones.
+    /// The input tokens that were not cached.
     pub input_tokens: u64,
     pub output_tokens: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_read_tokens: u64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_write_tokens: u64,
-    /// Part of the output tokens.
+    /// These are counted among the output tokens too.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub reasoning_tokens: u64,
     /// In US dollars, at the price of the moment. None if it is not known.
@@ -189,7 +189,7 @@ impl Usage {
 #[serde(rename_all = "camelCase")]
 #[error("{message}")]
 pub struct Failure {
-    /// For people: the cause, and what to do.
+    /// Tells a person the cause, and what to do.
     pub message: String,
     pub code: FailureCode,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -100,7 +100,7 @@ impl Member {
         (0..=last.0).map(Self)
     }
 
-    /// The same without the root.
+    /// Every subagent up to `last`, without the root.
     pub fn subagents_through(last: Self) -> impl DoubleEndedIterator<Item = Self> + Clone {
         (1..=last.0).map(Self)
     }

@@ -52,7 +52,7 @@ impl ScriptAnswer {
         self.question.is_none()
     }
 
-    /// For people.
+    /// The answer as it is shown to people.
     pub fn text(&self) -> String {
         let show = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         match &self.value {

@@ -37,7 +37,7 @@ pub struct Snapshot {
     /// How many more changes there are, which only the trees tell.
     #[serde(skip_serializing_if = "is_zero")]
     pub unlisted: usize,
-    /// Of the changes to ignored files: the first few, and those that `by` does not account for.
+    /// The first few changes to ignored files, and all that `by` does not account for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignored_changes: Vec<FileChange>,
     /// Who changed the repositories, if not `by`.
@@ -91,7 +91,7 @@ pub enum Author {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileChange {
-    /// Relative to the workspace. A folder's ends in a slash.
+    /// The path is relative to the workspace, and a folder's ends in a slash.
     pub path: String,
     pub kind: ChangeKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,9 +124,9 @@ impl ChangedFiles {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ChangeSource {
-    /// Of the same tree. Its own snapshot shows the change.
+    /// A session of the same tree, whose own snapshot shows the change.
     Member(Member),
-    /// Of another tree, at work in the same folder.
+    /// A session of another tree, at work in the same folder.
     Session(SessionId),
 }
 

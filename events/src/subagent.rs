@@ -24,11 +24,11 @@ pub struct SubagentStarted {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Handover {
-    /// As a message, which wakes the parent.
+    /// The result comes as a message, which wakes the parent.
     Message,
-    /// As the result of this open call; if the call is cut off, as a message.
+    /// It is the result of this open call or, if the call is cut off, comes as a message.
     Call(CallId),
-    /// To the plugin that waits for it. The model is told nothing.
+    /// It goes to the plugin that waits for it, and the model is told nothing.
     #[default]
     Plugin,
 }
@@ -108,7 +108,7 @@ pub struct SubagentDescriptor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolFilter {
-    /// Without it, every tool that is not denied.
+    /// Without this list, every tool that is not denied is allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -140,7 +140,7 @@ impl ToolFilter {
 fn stands_for(name: &str, tool: &str) -> bool {
     let is_server = || name.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
     match name.strip_suffix('*') {
-        // A model is offered it for these two, once the filters have let them through.
+        // A model is offered `apply_patch` in place of these two, once the filters have let them through.
         None if name == "apply_patch" => ["edit", "write"].contains(&tool),
         Some(start) => tool.starts_with(start),
         None => tool

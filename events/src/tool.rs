@@ -51,7 +51,7 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
-    /// None if the call succeeded.
+    /// Why the call failed, or `None` if it succeeded.
     pub fn code(&self) -> Option<&ToolCode> {
         self.error.as_ref().map(|error| &error.code)
     }
@@ -97,7 +97,7 @@ pub struct ToolMeta {
     pub card: Option<Box<Card>>,
 }
 
-/// Each part that it has takes the place of the usual one.
+/// How a plugin wants a call to be shown. Each part that is given takes the place of the usual one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Card {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,9 +108,9 @@ pub struct Card {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileVersion {
-    /// Absolute.
+    /// The path is absolute.
     pub path: String,
-    /// Differs whenever the content may.
+    /// The version differs whenever the content may.
     pub version: String,
     /// The first and last line of each stretch that the model was not shown in full, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -7,10 +7,10 @@ use crate::Projection;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Approvals {
-    /// Asked, and not decided.
+    /// The approvals that have been asked for, and not decided.
     pub open: Vec<ApprovalAsked>,
     pub questions: Vec<QuestionAsked>,
-    /// Allowed, with a call that has no result yet.
+    /// The approvals that were given for calls that have no result yet.
     pub allowed: Vec<ApprovalAsked>,
     pub for_session: Vec<Allowance>,
 }
@@ -49,9 +49,9 @@ impl Projection for Approvals {
             Event::ScriptAnswer(answer) => {
                 self.questions.retain(|it| Some(&it.call_id) != answer.question.as_ref())
             }
-            // What a crash left of a question that belonged to no call.
+            // A crash may have left a question open that belonged to no call.
             Event::TurnStart(_) | Event::TurnEnd(_) => self.questions.clear(),
-            // One that a hook put about the call has been answered.
+            // Once a call starts, any question that a hook put about it has been answered.
             Event::ToolStart(start) => self.questions.retain(|it| it.call_id != start.call_id),
             Event::ToolResult(result) => {
                 if let Some(call) = &result.message.tool_call_id {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Projection;
 
-/// Of the latest plan. A fork has none, so a try does its task itself.
+/// The state of the latest plan. A fork has no plan, so a try does its task itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempts {
     pub plan: Option<AttemptsPlan>,

@@ -15,7 +15,7 @@ const LABEL_CHARS: usize = 30;
 pub struct Bill {
     totals: UsageTotals,
     model: String,
-    /// `None` between turns.
+    /// The open turn, or `None` between turns.
     turn: Option<u32>,
     prompts: HashMap<Option<u32>, String>,
     labels: HashMap<Member, String>,
@@ -32,7 +32,7 @@ impl Bill {
         kind.starts_with("tool/") || kind.starts_with("workspace/")
     }
 
-    /// A table for people.
+    /// The bill as a table for people.
     pub fn report(&self) -> String {
         let (total, inherited) = (self.totals.tree(), self.totals.inherited);
         let mut text = match total == Spend::default() {

@@ -14,9 +14,9 @@ pub const BUDGET_SPENT: &str = "the budget is spent";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub limits: Limits,
-    /// All but the root's own tokens and cost, which are in its usage.
+    /// All that was spent but the root's own tokens and cost, which are in its usage.
     charged: Amount,
-    /// The same tokens and cost, by kind.
+    /// The tokens and the cost in `charged`, with each kind of token apart.
     pub(crate) below: Spend,
 }
 
@@ -97,7 +97,7 @@ impl Projection for Account {
 }
 
 impl SessionState {
-    /// Of a root session: what its whole tree has spent.
+    /// What the whole tree has spent, if this is the state of its root.
     pub fn spent(&self) -> Amount {
         self.account.charged + self.usage.session.usage.into()
     }

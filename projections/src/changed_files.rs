@@ -16,7 +16,7 @@ const NAMED: usize = 100;
 /// A subagent's list covers its latest task, however many turns that has taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnChanges {
-    /// In the order of their paths.
+    /// The files are in the order of their paths.
     files: Vec<ChangedFile>,
     /// There were more than a list names.
     more: bool,

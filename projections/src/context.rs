@@ -48,9 +48,9 @@ pub struct Reach {
 /// What has happened since the latest request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RecentReach {
-    /// Reached for the first time.
+    /// The folders that were reached for the first time.
     pub new_folders: Vec<PathBuf>,
-    /// Changed by a file tool.
+    /// The files that a file tool changed.
     pub written: BTreeSet<PathBuf>,
     /// Whether a call has started that may change any file.
     pub may_have_changed: bool,

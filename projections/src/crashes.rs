@@ -8,7 +8,7 @@ use crate::Projection;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Crashes {
     steps: u64,
-    /// At the step after those.
+    /// How many crashes there have been since `steps` steps were finished.
     pub count: u32,
 }
 

@@ -2,7 +2,8 @@
 
 use dsh_events::{CommandEnd, Event, SubagentStatus, TurnEndReason};
 
-/// A command that exits with other than 0 is one too, though the model is not told of an error.
+/// A command that exits with a code other than 0 counts as a failure, though the model is not told
+/// of an error.
 pub fn is_failure(event: &Event) -> bool {
     match event {
         Event::ToolResult(it) => it.message.is_error || it.meta.exit_code.is_some_and(|it| it != 0),

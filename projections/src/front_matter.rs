@@ -6,9 +6,9 @@ type Refusal = String;
 
 #[derive(Debug, PartialEq)]
 pub struct SkillFile {
-    /// Fit to follow a slash.
+    /// The name is spelled so that it can follow a slash.
     pub name: String,
-    /// On one line.
+    /// The description is on one line.
     pub description: String,
     pub argument_hint: String,
     pub for_model: bool,
@@ -115,12 +115,12 @@ impl Fields {
         Self(fields)
     }
 
-    /// As it was written, with its comments.
+    /// A field's value as it was written, with its comments.
     pub fn raw(&self, key: &str) -> &str {
         self.0.iter().find(|(name, _)| name == key).map_or("", |(_, it)| it.trim())
     }
 
-    /// On one line, and empty if there is no such field.
+    /// A field's value on one line. It is empty if there is no such field.
     pub fn text(&self, key: &str) -> String {
         Self::meaning(self.raw(key))
     }

@@ -29,12 +29,12 @@ pub struct Measured {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
-    /// Of the event that brought the message. They rise along a history, except at its summary.
+    /// The event that brought the message. These numbers rise along a history, except at its summary.
     pub seq: Seq,
     pub message: Arc<Message>,
-    /// Of this message and all before it. Two histories that agree here agree up to here.
+    /// The digest of this message and all before it. Two histories that agree here agree up to here.
     pub digest: Digest,
-    /// An estimate, for this message alone.
+    /// An estimate of the size of this message alone.
     pub tokens: u64,
 }
 
@@ -47,7 +47,7 @@ impl Digest {
         self.then_sized(value).0
     }
 
-    /// With the size of the value as JSON.
+    /// As [`Self::then`], and it also gives the size of the value as JSON.
     fn then_sized(self, value: &impl Serialize) -> (Self, usize) {
         let mut bytes = Vec::with_capacity(1024);
         bytes.extend(self.0.to_le_bytes());
@@ -59,7 +59,7 @@ impl Digest {
 }
 
 impl History {
-    /// One that keeps only what [`Self::check`] needs, and so folds in a fraction of the time.
+    /// A history that keeps only what [`Self::check`] needs, and so folds in a fraction of the time.
     /// No request and no checkpoint can be made of it.
     pub fn hollow() -> Self {
         Self { is_hollow: true, ..Self::default() }
@@ -80,7 +80,7 @@ impl History {
         Arc::make_mut(&mut self.entries).push(Entry { seq, message, digest, tokens });
     }
 
-    /// An estimate.
+    /// An estimate of the size of all its messages.
     pub fn tokens(&self) -> u64 {
         self.tokens
     }

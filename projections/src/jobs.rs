@@ -30,7 +30,7 @@ pub struct JobRow {
     pub label: String,
     pub status: JobStatus,
     pub exit_code: Option<i32>,
-    /// Of its `job/settled`, which holds its last output.
+    /// The number of its `job/settled` event, which holds its last output.
     pub settled_at: Option<Seq>,
 }
 

@@ -12,7 +12,7 @@ use crate::{End, Outline, Owed, SessionState, Tally};
 #[serde(rename_all = "lowercase")]
 pub enum SessionStatus {
     Running,
-    /// For the user to answer.
+    /// It is waiting for the user to answer.
     Waiting,
     Idle,
     /// `dsh resume` would go on with it.
@@ -95,7 +95,8 @@ fn is_blank(state: &SessionState) -> bool {
 }
 
 impl Listing {
-    /// `place` is a workspace as in [`Self::cwd`], or the command that reaches a machine, for all of its.
+    /// `place` is a workspace as in [`Self::cwd`], or else the command that reaches a machine,
+    /// which stands for all its folders.
     pub fn is_in(&self, place: &Path) -> bool {
         self.cwd == place
             || self.worktree.as_deref() == Some(place)

@@ -8,12 +8,12 @@ use crate::SessionState;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TurnOutcome {
     Completed,
-    /// At the model's output limit.
+    /// The answer was cut off at the model's output limit.
     CutOff,
-    /// By the provider.
+    /// The provider refused to answer.
     Refused,
     Cancelled,
-    /// By a budget or a guard, for this reason.
+    /// A budget or a guard ended the turn, for this reason.
     Blocked(String),
     Failed(Failure),
     /// The turn is open, and nothing is working on it.
@@ -21,7 +21,7 @@ pub enum TurnOutcome {
 }
 
 impl SessionState {
-    /// That of the latest turn. `None` if the session has not moved on from `since`.
+    /// How the latest turn ended. It is `None` if the session has not moved on from `since`.
     pub fn outcome(&self, since: Option<(Step, Phase)>) -> Option<TurnOutcome> {
         if since == Some(self.place()) {
             return None;

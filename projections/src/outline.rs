@@ -11,7 +11,7 @@ const TITLE_CHARS: usize = 60;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
-    /// As the user gave it, else the start of the first thing that they said.
+    /// The title that the user gave, or else the start of the first thing that they said.
     pub title: String,
     /// As given to `--name`.
     #[serde(default)]
@@ -19,7 +19,7 @@ pub struct Outline {
     pub created_at: Millis,
     pub updated_at: Millis,
     pub forked_from: Option<ForkPoint>,
-    /// Only if a rewind made it.
+    /// Only a session that a rewind made has a point that undoes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<UndoPoint>,
 }

@@ -23,11 +23,11 @@ pub enum Owed {
 /// How the latest answer and the latest turn ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    /// Of the latest step's answer, once it has one.
+    /// Why the latest step's answer ended, once there is one.
     pub finish: Option<Finish>,
     /// Whether that answer made no calls, and nothing has been said since.
     concluded: bool,
-    /// Of the latest turn, once it has ended.
+    /// Why the latest turn ended, once it has.
     pub turn_end: Option<TurnEndReason>,
     /// The text of the latest turn's latest answer that had any.
     pub answer: String,

@@ -35,11 +35,11 @@ impl<F: OwnFold> Attached for F {
     }
 }
 
-/// Each is by name, and with the first event that it has not taken in.
+/// Each fold is kept by its name, together with the first event that it has not taken in.
 #[derive(Default)]
 pub struct OwnFolds {
     attached: BTreeMap<&'static str, (Box<dyn Attached>, Seq)>,
-    /// From a checkpoint. Each stands still until its plugin asks for it.
+    /// These came from a checkpoint. Each stands still until its plugin asks for it.
     stored: BTreeMap<String, (Json, Seq)>,
 }
 

@@ -38,12 +38,12 @@ impl fmt::Display for PrefixBreak {
 /// Compares each request with the one before.
 #[derive(Default)]
 pub struct PrefixWatch {
-    /// Of the latest request.
+    /// Where the latest request stopped extending the one before, if it did.
     pub broken: Option<PrefixBreak>,
     preamble: Preamble,
     history: History,
     sent_preamble: Option<Preamble>,
-    /// Digests, since a shared history would have to be copied as it grows.
+    /// Only digests are kept, since a shared history would have to be copied as it grows.
     sent: Vec<(Seq, Digest)>,
 }
 

@@ -20,24 +20,24 @@ pub struct Group {
     pub group: Option<String>,
     pub runs: u32,
     pub passed: u32,
-    /// Those with a score under 1, and those that ended badly without one.
+    /// The runs with a score under 1, and those that ended badly without one.
     pub failed: u32,
-    /// Of those that passed or failed. None if no run has a score.
+    /// The share that passed of the runs that passed or failed. It is None if no run has a score.
     pub pass_rate: Option<f64>,
     /// Wilson's 95% interval around it.
     pub interval: Option<(f64, f64)>,
     pub mean_score: Option<f64>,
-    /// Of all its runs, in US dollars. None if any part of it is unknown.
+    /// The cost of all its runs, in US dollars. It is None if any part of that is unknown.
     pub cost: Option<f64>,
     pub cost_per_pass: Option<f64>,
-    /// Totals, like the two that follow.
+    /// The steps, the tokens and the time are totals over all its runs.
     pub steps: u64,
     /// Input, cached or not, and output.
     pub tokens: u64,
     pub time_ms: i64,
     /// How many runs failed for each cause.
     pub failures: BTreeMap<&'static str, u32>,
-    /// The newest of each cause.
+    /// The newest runs that failed for each cause.
     pub failed_runs: Vec<FailedRun>,
 }
 

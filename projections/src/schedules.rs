@@ -7,11 +7,11 @@ use crate::Projection;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schedules {
-    /// Soonest first.
+    /// The schedule that is due soonest comes first.
     pub pending: Vec<Schedule>,
     /// How many there have ever been.
     pub created: u32,
-    /// The open step's latest, with the call that made it.
+    /// The latest schedule that the open step created, with the call that made it.
     pub just_created: Option<(CallId, Schedule)>,
 }
 

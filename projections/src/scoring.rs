@@ -11,7 +11,7 @@ pub struct Scoring {
     pub check: Option<Check>,
     /// The event that set the check.
     pub since: Seq,
-    /// Of the work up to now.
+    /// The score of the work up to now.
     pub scored: Option<Scored>,
     pub curve: Option<Curve>,
     /// The latest work has ended, and not by a cancel.

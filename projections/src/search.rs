@@ -8,7 +8,7 @@ use ts_rs::TS;
 
 use crate::{block_text, glimpse, speaker};
 
-/// Their calls and results only repeat the query and what it finds.
+/// These tools are not searched, as their calls and results only repeat a query and what it found.
 const RECALL_TOOLS: [&str; 2] = ["session_search", "session_event_read"];
 
 const MOST_QUERY_CHARS: usize = 1000;
@@ -77,7 +77,7 @@ pub struct Matches<'a> {
     pub hits: VecDeque<Hit>,
     /// How many older ones there are.
     pub more: usize,
-    /// Those of the latest answer.
+    /// The latest answer's calls to the recall tools.
     recall_calls: Vec<CallId>,
 }
 

@@ -9,11 +9,11 @@ use crate::{LEFT_RUNNING, Projection};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatestSnapshot {
-    /// Of the latest snapshot that did not fail.
+    /// The tree of the latest snapshot that did not fail.
     pub tree: Option<BlobId>,
     pub whole: Option<BlobId>,
     pub repositories: Option<BlobId>,
-    /// Of the latest snapshot that has one.
+    /// The git work of the latest snapshot that recorded any.
     pub git_work: Option<BlobId>,
     pub head: Option<GitHead>,
     pub time: Millis,
@@ -27,7 +27,7 @@ pub struct LatestSnapshot {
 }
 
 impl LatestSnapshot {
-    /// For one that did not fail.
+    /// Takes in a snapshot that did not fail.
     pub fn take(&mut self, snapshot: &Snapshot, time: Millis) {
         (self.tree, self.whole) = (snapshot.tree.clone(), snapshot.whole.clone());
         (self.repositories, self.head) = (snapshot.repositories.clone(), snapshot.head.clone());

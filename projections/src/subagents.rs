@@ -14,16 +14,16 @@ const REPORT_PREFIX: &str = "subagent-report-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Family {
-    /// None for a root.
+    /// A root has no parent.
     pub parent: Option<Member>,
     /// A root has the default, unless it works in a worktree.
     pub descriptor: SubagentDescriptor,
     pub children: BTreeMap<Member, Child>,
     pub keys: BTreeMap<String, Member>,
     pub running: BTreeSet<Member>,
-    /// Paused, with a result that the model awaits.
+    /// The children that are paused, and whose results the model awaits.
     pub paused: BTreeSet<Member>,
-    /// Settled, with a result that has yet to be put in the inbox.
+    /// The children that have settled, and whose results have yet to be put in the inbox.
     pub unreported: BTreeSet<Member>,
     /// How many steps of this turn had a call refused with [`ToolCode::SUBAGENT_LIMIT`].
     pub refused_steps: u32,

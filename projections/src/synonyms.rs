@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// Our name, then the others.
+/// Each line has our name for a tool, and then the others.
 const TOOLS: &[&[&str]] = &[
     &["bash", "shell", "shell_command", "exec_command", "run_shell_command", "execute_command"],
     &["read", "read_file", "view_file"],

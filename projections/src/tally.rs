@@ -10,13 +10,13 @@ use crate::{Amount, BUDGET_SPENT, SessionState, Spend, TurnOutcome};
 #[serde(rename_all = "kebab-case")]
 pub enum End {
     Completed,
-    /// At the model's output limit.
+    /// The answer was cut off at the model's output limit.
     CutOff,
     /// The model or its provider would not answer.
     Refused,
     Cancelled,
     Budget,
-    /// By a hook or another guard.
+    /// A hook or another guard ended the turn.
     Blocked,
     /// The server did not accept the key or the request.
     Rejected,
@@ -35,16 +35,16 @@ pub enum End {
 pub struct Tally {
     pub tags: Tags,
     pub score: Option<f64>,
-    /// Answers from a model.
+    /// How many answers models gave.
     pub steps: u64,
-    /// Without the cached ones.
+    /// The input tokens that were not cached.
     pub input_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
     pub output_tokens: u64,
     /// In US dollars. None if any part of it is unknown.
     pub cost: Option<f64>,
-    /// Inside turns.
+    /// The time that was spent inside turns.
     pub time_ms: Millis,
     /// None while it goes on, and before it has done anything.
     pub end: Option<End>,

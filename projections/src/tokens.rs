@@ -34,7 +34,7 @@ impl Request {
 }
 
 impl SessionState {
-    /// Of the next request.
+    /// An estimate of the size of the next request.
     pub fn tokens(&self) -> u64 {
         self.request().tokens()
     }

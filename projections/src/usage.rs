@@ -15,7 +15,8 @@ pub struct UsageTotals {
     pub turn: Spend,
     /// A fork starts from nothing: what it copied was its parent's spend.
     pub session: Spend,
-    /// Of its subagents and its tries, as far as they have settled. A fork starts from nothing here too.
+    /// What its subagents and its tries spent, as far as they have settled. A fork starts from
+    /// nothing here too.
     pub subagents: Spend,
     /// What a fork copied, with the subagents that had settled by then.
     pub inherited: Spend,

@@ -7,9 +7,9 @@ use crate::Projection;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkingTime {
-    /// Of the latest turn, if its start was seen.
+    /// The time of the latest turn, if its start was seen.
     pub turn: Option<Millis>,
-    /// With what a fork copied.
+    /// The time of all turns, with those that a fork copied.
     pub total: Millis,
     /// The part of the total that a fork copied.
     pub inherited: Millis,
@@ -23,7 +23,7 @@ pub struct WorkingTime {
 impl Projection for WorkingTime {
     fn apply(&mut self, SessionEvent { time, event, .. }: &SessionEvent) {
         let follows_pause = match event {
-            // Some readers leave these out, and all must come to the same figure.
+            // Some readers leave chunks out, and all readers must come to the same figure.
             Event::AssistantChunks(_) => return,
             Event::Branch(_) => return *self = Self::default(),
             Event::EndSeed(_) => {

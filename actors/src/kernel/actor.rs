@@ -35,7 +35,7 @@ impl<T: Send + 'static> Reply<T> {
         Self::Later(work.boxed())
     }
 
-    /// For work that would stall the thread that all actors share.
+    /// Runs `work` on another thread, as it would stall the one that all actors share.
     pub fn blocking(work: impl FnOnce() -> T + Send + 'static) -> Self {
         Self::later(async {
             match off_thread(work).await.map_err(|error| error.try_into_panic()) {
@@ -117,7 +117,7 @@ impl<A: ?Sized> Address<A> {
 
 type HostFuture<A> = ContextFut<Host<A>, actix::Context<Host<A>>>;
 
-/// Between lives nothing polls it, so mail waits. Dropping it fails all mail from then on.
+/// Nothing polls a mailbox between two lives of its actor, so mail waits. Once it is dropped, all mail fails.
 pub(crate) struct Mailbox<A: ?Sized + 'static> {
     address: Address<A>,
     life: Rc<RefCell<Option<Life<A>>>>,
@@ -144,7 +144,8 @@ impl<A: ?Sized> Mailbox<A> {
             (self.future.clone(), EndOfLife(self.life.clone()), scope.clone());
         scope.spawn_local(async move {
             let _end = end;
-            // By reference: a panic unwinds through this poll and leaves the mailbox whole.
+            // The future is polled by reference, so a panic unwinds through this poll and leaves
+            // the mailbox whole.
             owner.run(poll_fn(|cx| Pin::new(&mut *future.borrow_mut()).poll(cx))).await.ok();
             // The state goes in its turn as the scope unwinds, not before.
             std::future::pending().await

@@ -13,7 +13,7 @@ use super::{
 
 /// How long a reload waits for all holds to end.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// After that, how often it looks whether the rows that it would stop are in use.
+/// How often a reload whose patience has run out looks whether the rows that it would stop are in use.
 const GLANCE: Duration = Duration::from_millis(200);
 
 /// A reload that waits for the work under way.

@@ -13,7 +13,7 @@ pub(crate) type Holds = watch::Sender<Traffic>;
 
 #[derive(Default)]
 pub(crate) struct Traffic {
-    /// For each piece of work under way: its holds, and its asides.
+    /// Each piece of work under way has a count of its holds, and one of its asides.
     work: HashMap<Arc<str>, [usize; 2]>,
     pub reload: Reload,
 }
@@ -68,10 +68,10 @@ impl Drop for Count {
     }
 }
 
-/// While there is one, a reload waits.
+/// A reload waits for as long as a hold exists.
 pub struct Hold(#[expect(dead_code, reason = "it acts by being dropped")] Count);
 
-/// While there is one, that work's [`Hold`] does not count.
+/// For as long as an aside exists, the [`Hold`] of the same work does not keep a reload waiting.
 pub struct Aside(#[expect(dead_code, reason = "it acts by being dropped")] Count);
 
 impl Scope {
@@ -88,7 +88,7 @@ impl Scope {
         Hold(Count::new(holds, work, 0))
     }
 
-    /// For a wait that may be long, and that can be begun again after a reload.
+    /// Lets a reload go ahead during a wait that may be long, and that can be begun again afterwards.
     pub fn stand_aside(&self, work: &str) -> Aside {
         Aside(Count::new(&self.registry().holds, work, 1))
     }

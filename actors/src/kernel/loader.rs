@@ -41,7 +41,7 @@ pub struct Wanted<'a> {
 
 pub struct FoundRow {
     pub id: String,
-    /// As [`Loader::load`] will be asked for it.
+    /// The name that [`Loader::load`] will be asked for.
     pub name: String,
     /// The file that `--dump-config` names as its origin.
     pub origin: PathBuf,

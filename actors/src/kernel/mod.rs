@@ -44,7 +44,7 @@ pub struct Row {
 #[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum PluginState {
-    /// For a seam that it injects.
+    /// It is waiting for a seam that it needs.
     Waiting,
     Running,
     /// It would not start, or it panicked too often.
@@ -65,7 +65,7 @@ pub struct PluginStatus {
     /// Why it last restarted or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
-    /// If it is waiting: for what, down to the root cause.
+    /// What a waiting row is waiting for, down to the root cause.
     #[serde(skip)]
     pub waits_for: Option<String>,
 }
@@ -151,7 +151,7 @@ impl Kernel {
         async { answered.await.context("dsh is ending")? }
     }
 
-    /// Marked after each finished command.
+    /// A receiver that is marked as changed after each finished command.
     pub fn changes(&self) -> watch::Receiver<Vec<PluginStatus>> {
         self.status.subscribe()
     }
@@ -165,7 +165,8 @@ impl Kernel {
     }
 
     fn send(&self, command: Command) {
-        // Counted here, so that whoever saw the cause of a change cannot find the tree settled before it.
+        // The change is counted here, so that whoever saw its cause cannot find the tree settled
+        // before it is made.
         self.registry.unsettled.send_modify(|changes| *changes += 1);
         self.commands.send(command).ok();
     }

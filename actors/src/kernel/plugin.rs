@@ -32,7 +32,7 @@ pub struct Launch {
     pub user_home: Option<PathBuf>,
     /// Where `dsh` was started, with links resolved.
     pub cwd: PathBuf,
-    /// Those that give another process the same configuration.
+    /// The command-line flags that give another process the same configuration.
     pub flags: Vec<String>,
 }
 
@@ -89,13 +89,13 @@ pub struct Plugin {
     pub uses: Vec<&'static str>,
     /// While its row has failed or is waiting, no tool runs.
     pub guard: bool,
-    /// As `guard`, for a plugin that finds out only as it starts.
+    /// This does what `guard` does, for a plugin that finds out only as it starts that it is one.
     pub says_guard: Arc<AtomicBool>,
     /// A reload restarts the row if this differs: the hash of a plugin's source, say.
     pub revision: String,
     pub wiring: Wiring,
     pub loader: Option<Arc<dyn Loader>>,
-    /// The process has no point without it: a front end.
+    /// Whether the process ends when this plugin cannot run, as it does without its front end.
     pub essential: bool,
     /// Says what is wrong with a row's `config`, if anything.
     pub check_config: Arc<Check>,
@@ -197,7 +197,7 @@ impl Plugin {
         Self { loader: Some(Arc::new(loader)), ..self }
     }
 
-    /// Something that can be had of the plugin without starting it.
+    /// Attaches a value that others can get with [`Self::offer`], without starting the plugin.
     pub fn offers(mut self, offer: impl Any + Send + Sync) -> Self {
         self.offers.push(Arc::new(offer));
         self

@@ -29,7 +29,7 @@ const UNWIND_DEADLINE: Duration = Duration::from_secs(5);
 #[error("the plugin {0} stopped before it had finished")]
 pub struct Stopped(pub Arc<str>);
 
-/// Told the message of a panic in a scope's work.
+/// A callback that is given the message of a panic in a scope's work.
 pub(crate) type OnFault = Arc<dyn Fn(String) + Send + Sync>;
 
 /// Clones refer to the same scope.
@@ -56,7 +56,7 @@ struct Inner {
     runtime: Handle,
     on_fault: OnFault,
     stopping: CancellationToken,
-    /// This scope's code that is running inside the tasks of others.
+    /// Tracks the code of this scope that is running inside the tasks of others.
     guests: TaskTracker,
     stack: Mutex<Stack>,
     parent: Option<(Weak<Inner>, u64)>,

@@ -17,7 +17,7 @@ use crate::{
 pub(super) struct Supervisor {
     pub nodes: Vec<Node>,
     pub pending: Option<Pending>,
-    /// A failure now is told to whoever asked for the change, and undone.
+    /// While a reload is on trial, a failure is told to whoever asked for it, and the reload is undone.
     pub on_trial: bool,
     pub kernel: Kernel,
     /// The running nodes, oldest first, so each comes after all that it injects.
@@ -157,7 +157,7 @@ impl Supervisor {
     }
 
     async fn start(&mut self, index: usize) {
-        // It has a number, so that a late fault cannot stop a later life.
+        // Each life of a row has a number, so that a late fault cannot stop a later life.
         let life = self.kernel.registry.starts.fetch_add(1, Ordering::Relaxed) + 1;
         let (node, kernel) = (&mut self.nodes[index], self.kernel.clone());
         node.life = life;

@@ -8,9 +8,9 @@ use crate::{BoxFuture, Registered, Scope, Session, seam};
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Delivery {
-    /// Into the open turn at its next step; with no turn open, as a new turn.
+    /// The message joins the open turn at its next step. With no turn open, it starts one.
     Steer,
-    /// As a turn of its own, after those that are waiting.
+    /// The message gets a turn of its own, after those that are waiting.
     Queue,
 }
 

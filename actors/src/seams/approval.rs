@@ -105,6 +105,6 @@ pub enum Verdict {
     /// This and `Always` count as `Once` for a request that has no rule.
     ForSession,
     Always,
-    /// With what the user wants the model to do instead, if they said.
+    /// The user refuses, and may say what the model should do instead.
     No(Option<String>),
 }

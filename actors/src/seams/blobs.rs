@@ -23,10 +23,10 @@ seam! {
 }
 
 impl Images {
-    /// In bytes, of a file that it takes.
+    /// The size in bytes of the largest file that can be attached.
     pub const LARGEST: u64 = 20 << 20;
 
-    /// Whether a file is named as one that it takes.
+    /// Whether the path has the extension of an image that can be attached.
     pub fn is_named_as_one(path: &std::path::Path) -> bool {
         let is = |ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
         ["png", "jpg", "jpeg", "webp", "gif"].into_iter().any(is)

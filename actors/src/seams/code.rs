@@ -33,7 +33,7 @@ pub struct Program {
     /// and `fail(message)`.
     pub prelude: String,
     pub input: Value,
-    /// Of `Math.random`.
+    /// The seed of `Math.random`.
     pub seed: String,
     /// What its clock shows until the first reply.
     pub time: Millis,
@@ -74,7 +74,7 @@ pub enum Said {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostCall {
-    /// From 1, in the order of the calls. 0 is a `tell`, which takes no reply.
+    /// Calls are numbered from 1, in their order. A `tell` has the number 0, and takes no reply.
     pub number: u32,
     pub name: String,
     pub args: Value,

@@ -12,7 +12,7 @@ use crate::{BoxFuture, Scope, Session, seam};
 seam! {
     /// Finds and runs the commands that plugins have registered.
     pub Commands: CommandsProvider = "commands" {
-        /// For help and completion.
+        /// Lists the session's commands, for help and completion.
         fn list(session: Session) -> Result<Vec<CommandInfo>, anyhow::Error>;
         /// Runs what a person typed, if it is a command; if not, the answer is `None` and the caller
         /// sends it to the agent. A message id that has run before gets its first outcome again.
@@ -24,7 +24,7 @@ seam! {
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[ts(rename = "Command")]
 pub struct CommandInfo {
-    /// Without the slash.
+    /// The command's name, without the slash.
     pub name: String,
     /// What may follow the name, such as `[TASK | off]`.
     pub usage: String,
@@ -39,9 +39,9 @@ pub struct CommandCall {
 
 #[derive(Default)]
 pub struct CommandOutput {
-    /// For the user.
+    /// What the user is shown.
     pub text: String,
-    /// For the agent, as the user's next message.
+    /// What the agent is sent, as the user's next message.
     pub prompt: Option<String>,
 }
 

@@ -30,14 +30,15 @@ seam! {
         fn preset(name: String) -> Result<Preset, anyhow::Error>;
         /// Writes a preset of the user's own, from the fields of a preset's file. Returns the file.
         fn save_preset(name: String, definition: Value) -> Result<PathBuf, anyhow::Error>;
-        /// In order, with those that are off and those that the command added.
+        /// Lists the rows in order, with those that are off and those that the command added.
         fn rows() -> Result<Vec<RowInfo>, anyhow::Error>;
         fn set_enabled(row: String, enabled: bool) -> Result<(), anyhow::Error>;
         /// Merges `change` into the row's config. A null undoes what was set here for its key.
         fn configure(row: String, change: Value) -> Result<(), anyhow::Error>;
         /// Why the files are not in force, if their last edit was refused.
         fn problem() -> Result<Option<String>, Stopped>;
-        /// Marked whenever anything that is read here may have changed, a row's state included.
+        /// The receiver is marked whenever anything that is read here may have changed, a row's
+        /// state included.
         fn changes() -> Result<watch::Receiver<()>, Stopped>;
         /// A front end asks its user if [`FolderTrust::needs_asking`], before the first turn there.
         fn trust(folder: PathBuf) -> Result<FolderTrust, anyhow::Error>;
@@ -112,7 +113,7 @@ pub struct RowInfo {
     pub origins: Vec<String>,
     pub provides: Vec<String>,
     pub injects: Vec<String>,
-    /// `Unloaded` if it is off.
+    /// The state is `Unloaded` if the row is off.
     #[serde(flatten)]
     pub state: PluginState,
     /// What it is waiting for, down to the root cause.
@@ -122,7 +123,7 @@ pub struct RowInfo {
     pub last_error: Option<String>,
 }
 
-/// In the home. It holds the copies of what the user has approved.
+/// The folder in the dsh home that holds the copies of what the user has approved.
 pub const APPROVED_FOLDER: &str = "approved";
 
 pub struct Approved {
@@ -134,7 +135,7 @@ pub struct Approved {
 
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 pub struct FolderTrust {
-    /// With links resolved.
+    /// The folder's path, with its links resolved.
     pub folder: PathBuf,
     /// The configuration of its own that is not approved as it is now, relative to it.
     pub brings: Vec<String>,

@@ -24,7 +24,7 @@ pub struct KeySource(pub Box<dyn Fn() -> Vec<ConfiguredKey> + Send + Sync>);
 
 #[derive(Clone)]
 pub enum ConfiguredKey {
-    /// To be looked up as [`Credentials::key`] does.
+    /// The name of a key, which is looked up as [`Credentials::key`] does.
     Named(String),
     Value(String),
 }
@@ -41,7 +41,7 @@ pub struct Secrets(Arc<RwLock<Vec<Secret>>>);
 
 struct Secret {
     value: String,
-    /// As it appears inside a JSON string.
+    /// The value as it appears inside a JSON string.
     escaped: String,
 }
 
@@ -59,7 +59,7 @@ impl Secrets {
         if distinctive && secrets.iter().all(|secret| secret.value != value) {
             let quoted = serde_json::Value::from(value).to_string();
             let escaped = quoted[1..quoted.len() - 1].into();
-            // Longest first, or a key that holds a shorter one would be only partly replaced.
+            // The longest comes first, or a key that holds a shorter one would be only partly replaced.
             let place = secrets.partition_point(|secret| secret.value.len() >= value.len());
             secrets.insert(place, Secret { value: value.into(), escaped });
         }
@@ -86,7 +86,7 @@ impl Secrets {
         self.0.read().iter().filter_map(started).max().unwrap_or(0)
     }
 
-    /// In bytes.
+    /// The length in bytes of the longest secret.
     pub fn longest(&self) -> usize {
         self.0.read().iter().map(|secret| secret.value.len()).max().unwrap_or(0)
     }

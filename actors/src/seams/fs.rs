@@ -49,7 +49,7 @@ seam! {
         fn settle_write(policy: Arc<Policy>, path: PathBuf, hash: String) -> Result<(), ToolError>;
         /// Keeps text that is too long for a result in the policy's spill folder, and says where.
         fn spill(policy: Arc<Policy>, text: String) -> Result<PathBuf, ToolError>;
-        /// For output that is kept as it arrives.
+        /// Gives the writer for output that is kept as it arrives.
         fn spills() -> Result<Arc<dyn Spills>, ToolError>;
         /// Deletes a folder and all that is in it, if it is there.
         fn remove_folder(policy: Arc<Policy>, path: PathBuf) -> Result<(), ToolError>;
@@ -118,7 +118,7 @@ pub enum FileKind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stat {
-    /// Canonical.
+    /// The path is canonical.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub kind: FileKind,
@@ -127,10 +127,10 @@ pub struct Stat {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileBytes {
-    /// Canonical.
+    /// The path is canonical.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
-    /// Short, and different whenever the content may be.
+    /// A short text that differs whenever the content may.
     pub version: String,
     #[serde(with = "raw_bytes")]
     pub bytes: Bytes,
@@ -140,7 +140,7 @@ pub struct FileBytes {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileText {
-    /// Canonical.
+    /// The path is canonical.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub version: String,
@@ -162,11 +162,11 @@ pub struct LineWindow {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LinePage {
-    /// Canonical.
+    /// The path is canonical.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub version: String,
-    /// Without their endings.
+    /// The lines come without their endings.
     pub lines: Vec<String>,
     /// How many lines the file has, unless it is large and goes on past the window.
     pub total: Option<u64>,
@@ -174,7 +174,7 @@ pub struct LinePage {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FolderEntry {
-    /// Relative to the folder that was listed.
+    /// The path is relative to the folder that was listed.
     #[serde(with = "raw_path")]
     pub path: PathBuf,
     pub kind: FileKind,
@@ -182,7 +182,7 @@ pub struct FolderEntry {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
-    /// Of the caller's choosing, for `cancel_search`.
+    /// The caller chooses the id, and names it to `cancel_search`.
     pub id: u64,
     /// A folder, or one file.
     #[serde(with = "raw_path")]

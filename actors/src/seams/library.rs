@@ -80,7 +80,7 @@ pub struct RewindPreview {
     pub workspace: PathBuf,
     pub changes: Vec<RewindChange>,
     pub notes: Vec<String>,
-    /// Differs once a rewind would do anything else.
+    /// The fingerprint changes whenever a rewind would do something other than this preview shows.
     pub fingerprint: String,
     /// The other sessions that are at work in the folder. The notes name them.
     #[serde(skip)]
@@ -146,7 +146,7 @@ pub struct ComparedRun {
     /// Each call since the runs parted, as its tool and its first argument.
     pub calls_since: Vec<String>,
     pub files: BTreeMap<String, ChangeKind>,
-    /// Of its subagents too, and of what a fork copied.
+    /// What the run spent, together with its subagents and with what a fork copied.
     #[serde(flatten)]
     pub spend: Spend,
     /// The part of that which a fork copied.
@@ -159,7 +159,7 @@ pub struct ComparedRun {
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Parting {
     pub seq: Seq,
-    /// Such as "the result of bash".
+    /// What the event is, such as "the result of bash".
     pub what: String,
     pub text: String,
 }

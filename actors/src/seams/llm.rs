@@ -66,7 +66,7 @@ pub struct ModelProvider {
 }
 
 impl Scope {
-    /// Of two with this name, that of the later row.
+    /// Finds the provider with this name. If there are two, the later row's wins.
     pub async fn model_provider(&self, name: &str) -> Result<Registered<ModelProvider>, Failure> {
         // A provider that is restarting is not an unknown one.
         self.settled().await;

@@ -25,7 +25,7 @@ pub struct McpServer {
     pub transport: McpTransport,
 }
 
-/// Not `Debug`: its values may be keys.
+/// This type is not `Debug`, because its values may be keys.
 #[derive(Clone, PartialEq)]
 pub enum McpTransport {
     /// It runs outside the sandbox. Without `cwd`, in the folder that it was configured for.
@@ -51,7 +51,7 @@ pub struct McpStatus {
     pub state: McpState,
     /// Why it is not ready.
     pub problem: Option<String>,
-    /// As the model knows them.
+    /// The names by which the model knows the server's tools.
     pub tools: Vec<String>,
     pub prompts: Vec<String>,
     pub has_resources: bool,

@@ -69,7 +69,7 @@ impl Llm {
         Ok(ModelTest { duration_ms: now() - started, context_window, usage, calls_tools })
     }
 
-    /// With the model's window.
+    /// Gives the model's answer, and the size of its window.
     async fn test_answer(
         &self,
         model: &ModelSelection,

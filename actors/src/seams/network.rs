@@ -106,7 +106,7 @@ impl Host {
         })
     }
 
-    /// Those that [`Self::allowing`] has recorded.
+    /// The hosts that [`Self::allowing`] has recorded in this session.
     pub fn given_to(state: &SessionState) -> Vec<Self> {
         let given = state.approvals.for_session.iter();
         let given = given.filter(|it| it.workspace.as_os_str().is_empty());
@@ -117,7 +117,7 @@ impl Host {
         given.filter_map(host).collect()
     }
 
-    /// For the model, when there was nobody to ask.
+    /// What the model is told when there was nobody to ask about this host.
     pub fn unasked(&self) -> String {
         format!(
             "{self} was not reached: that needs the user's approval, and there is nobody to ask. \

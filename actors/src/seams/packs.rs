@@ -7,7 +7,8 @@ use ts_rs::TS;
 
 use crate::seam;
 
-/// In the dsh home: a folder for each pack. Commands may read it, since skills have scripts.
+/// The folder in the dsh home that has a folder for each pack. Commands may read it, since skills
+/// have scripts.
 pub const PACKS_FOLDER: &str = "packs";
 
 /// An extension point: a Claude Code plugin that the user has installed. Its paths are absolute.

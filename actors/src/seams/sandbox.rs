@@ -18,7 +18,7 @@ seam! {
     pub Sandbox: SandboxProvider = "sandbox" {
         /// The session's policy, widened by what one call was granted.
         fn policy(session: Session, granted: Option<Grant>) -> Result<Arc<Policy>, ToolError>;
-        /// For what is read without anyone asking: it hides credentials even under full access.
+        /// The policy for what is read without anyone asking. It hides credentials even under full access.
         fn confined_policy(session: Session) -> Result<Arc<Policy>, ToolError>;
     }
 }
@@ -33,7 +33,7 @@ pub struct Policy {
     pub mode: SandboxMode,
     /// Whether every host may be reached.
     pub network: bool,
-    /// Those that may be reached unasked otherwise.
+    /// The hosts that may be reached without asking when `network` is off.
     pub hosts: Vec<Host>,
     pub workspace: PathBuf,
     /// Where the harness puts output that commands and tools may read.
@@ -42,7 +42,7 @@ pub struct Policy {
     pub scratch: PathBuf,
     /// Parents come before their children. A path that no rule covers can only be read.
     pub rules: Vec<PathRule>,
-    /// For a workspace that is a copy of another.
+    /// Only a workspace that is a copy of another has a view.
     pub view: Option<View>,
 }
 
@@ -53,17 +53,17 @@ pub struct View {
     /// The path that leads to the copy too, if any can.
     pub original: Option<PathBuf>,
     pub loans: Vec<Loan>,
-    /// For the overlays' own use. It is on the copy's file system.
+    /// A folder for the overlays' own use, on the copy's file system.
     pub layers: PathBuf,
 }
 
 /// Something large and ignored that commands see in the copy, though it is not there.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Loan {
-    /// Relative to the copy.
+    /// The path is relative to the copy.
     pub path: PathBuf,
     pub source: PathBuf,
-    /// What they write reaches `source`.
+    /// Whether what commands write there reaches `source`.
     pub is_shared: bool,
 }
 
@@ -129,7 +129,7 @@ impl PathRule {
 }
 
 impl Policy {
-    /// For programs that the user configured, such as hooks and servers, outside any session.
+    /// The policy for programs that the user configured, such as hooks and servers, outside any session.
     pub fn unconfined(workspace: PathBuf) -> Self {
         let (spill, scratch) = (std::env::temp_dir(), std::env::temp_dir());
         let mode = SandboxMode::DangerFullAccess;

@@ -9,7 +9,7 @@ pub struct SearchProvider {
 }
 
 pub trait SearchEngine: Send + Sync {
-    /// Best first.
+    /// Gives the hits, the best first.
     fn search<'a>(&'a self, query: Query<'a>) -> BoxFuture<'a, Result<Vec<SearchHit>, ToolError>>;
 
     /// Whether the user added it, so that it comes before those that ship.

@@ -23,14 +23,15 @@ seam! {
     }
 }
 
-/// Each can be given twice with the same ids, so a front end may repeat what it was unsure of.
+/// An order can be given twice with the same ids, so a front end may repeat what it was unsure of.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
-    /// Does nothing, but that the session then has an owner.
+    /// Makes sure that the session has an owner, and does nothing else.
     Own,
     /// What a person typed: a slash command, or else as [`Self::Send`].
     Submit(Message, Delivery),
-    /// To a turn that nothing is working on, it is read before anything that the turn was owed.
+    /// Sends a message. In a turn that nothing is working on, it is read before anything that the
+    /// turn was owed.
     Send(Message, Delivery),
     /// Sets the agent to whatever the session is owed.
     Resume,
@@ -41,7 +42,8 @@ pub enum Order {
         request: String,
         response: Response,
     },
-    /// With where the session was when the caller's work began, it gives no outcome of an earlier turn.
+    /// Waits for the work to end. If `since` is where the session was when that work began, no
+    /// earlier turn's outcome is given.
     Wait {
         until: Until,
         since: Option<(Step, Phase)>,
@@ -58,7 +60,7 @@ pub enum Change {
     Title(String),
     Name(dsh_events::SessionName),
     Directory(PathBuf),
-    /// For the model, along with the next message.
+    /// The model is given this note along with the next message.
     Note(Message),
     /// Takes a message out of the inbox, if it is still there.
     Withdraw(MessageId),
@@ -75,9 +77,9 @@ pub enum Change {
 pub enum Until {
     /// The agent has nothing to do.
     Idle,
-    /// Nor has any subagent.
+    /// Neither the agent nor any subagent has anything to do.
     Rested,
-    /// Nor is there a schedule or anything else that may yet wake it.
+    /// Nobody has anything to do, and no schedule or other work may yet wake the agent.
     Quiet,
 }
 
@@ -94,7 +96,7 @@ pub enum Receipt {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRequest {
-    /// New at each asking, so that an answer never reaches another request than it was meant for.
+    /// The id is new at each asking, so that an answer never reaches another request than it was meant for.
     pub id: String,
     /// The root or one of its subagents.
     pub session: SessionId,

@@ -51,6 +51,6 @@ pub struct WorkspaceCopy {
     pub tree: BlobId,
     /// What the copy lacks, in words for the user.
     pub notes: Vec<String>,
-    /// The ignored paths that it lacks besides, for their size.
+    /// The ignored paths that were left out of the copy because of their size.
     pub left_out: Vec<PathBuf>,
 }

@@ -62,7 +62,7 @@ pub struct Assignment {
     /// Unique within the parent's session, and the same when the work is done again after a crash.
     /// Build it on [`Invocation::key`].
     pub key: String,
-    /// A few words, for people.
+    /// A few words that name the task for people.
     pub label: String,
     pub prompt: String,
     pub handover: Handover,

@@ -21,7 +21,7 @@ pub struct Spawn {
     /// The program, looked up on `PATH`, and its arguments.
     pub argv: Vec<String>,
     pub cwd: PathBuf,
-    /// Added to the harness's own environment, after its credentials are taken out.
+    /// These variables are added to the harness's own environment, after its credentials are taken out.
     pub env: Vec<(String, String)>,
     pub stdio: Stdio,
     pub policy: Arc<Policy>,
@@ -74,7 +74,7 @@ async fn keep(stream: Option<impl AsyncRead + Unpin>, most: u64, kept: &mut Vec<
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
 }
 
-/// It looks afresh at each call.
+/// Finds the ports that a process listens on. It looks afresh at each call.
 pub type Ports = Box<dyn Fn() -> BoxFuture<'static, Vec<u16>> + Send + Sync>;
 
 /// Dropping it kills the process and all its descendants, unless they were released.

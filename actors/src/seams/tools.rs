@@ -23,7 +23,7 @@ pub struct PreparedCall {
 seam! {
     /// Lists the registered tools, and runs calls to them.
     pub Tools: ToolsProvider = "tools" {
-        /// In a stable order.
+        /// Lists the tools, always in the same order.
         fn specs() -> Result<Arc<[ToolSpec]>, Stopped>;
         fn prepare(session: Session, call: OpenCall) -> Result<PreparedCall, ToolError>;
         /// The call with other arguments, checked as the model's are. It is for a `tools/pre-execute`

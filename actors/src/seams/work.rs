@@ -7,9 +7,9 @@ use ts_rs::TS;
 /// What the agent and its subagents changed, and nothing that anyone else did.
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct WorkDiff {
-    /// `None` for the whole session.
+    /// The turn that the diff covers, or `None` for the whole session.
     pub turn: Option<u32>,
-    /// How many the session has had.
+    /// How many turns the session has had.
     pub turns: u32,
     pub files: Vec<WorkFile>,
     /// What is missing or in doubt, or that nothing changed.
@@ -20,7 +20,7 @@ pub struct WorkDiff {
 pub struct WorkFile {
     pub path: String,
     pub kind: ChangeKind,
-    /// Lines that start with a backslash, on what hunks cannot say.
+    /// Lines that start with a backslash, and say what hunks cannot.
     pub remarks: String,
     pub hunks: Vec<Hunk>,
     /// The file in the workspace no longer has this change.
@@ -31,10 +31,11 @@ pub struct WorkFile {
 
 #[derive(Clone, Debug, Serialize, TS)]
 pub struct Hunk {
-    /// With its header, and without the lines that hold secrets.
+    /// The hunk with its header, and without the lines that hold secrets.
     pub text: String,
     pub reverted: bool,
-    /// As its file's. There is none if the hunk cannot be parted from the rest, as in a new file.
+    /// The slash command that reverts this hunk or puts it back. A hunk that cannot be parted from
+    /// the rest, as in a new file, has none.
     pub command: Option<String>,
 }
 

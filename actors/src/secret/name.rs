@@ -19,7 +19,7 @@ const ABOUT: &[&str] = &[
     "TYPE", "URI", "URL",
 ];
 
-/// For the name of a variable, a header, a flag, a field of a query or a key of a config.
+/// Judges the name of a variable, a header, a flag, a field of a query or a key of a config.
 pub fn names_a_secret(name: &str) -> bool {
     let words = words(name);
     let Some(last) = words.last().map(String::as_str) else { return false };
@@ -33,7 +33,7 @@ pub fn names_a_secret(name: &str) -> bool {
     !is_public && !ABOUT.contains(&last) && (ends_tellingly || words.iter().any(is_telling))
 }
 
-/// In capitals, split at all but letters, and where camel case starts a word.
+/// The name's words in capitals. It is split at everything but letters, and where camel case starts a word.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     for c in name.chars() {

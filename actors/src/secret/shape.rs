@@ -33,7 +33,7 @@ pub fn in_text(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// False for paths, addresses and sentences.
+/// A path, an address or a sentence cannot be a key.
 pub fn may_be_key(value: &str) -> bool {
     !is_path(value) && !value.contains("://") && !value.contains(char::is_whitespace)
 }
@@ -56,7 +56,7 @@ pub(super) fn is_dummy(value: &str) -> bool {
     DUMMIES.iter().any(|word| if word.len() < 3 { value.starts_with(word) } else { is_there(word) })
 }
 
-/// Evidence enough where no name gives any.
+/// So long a random run marks a secret even where no name does.
 pub(super) fn has_long_random_run(text: &str) -> bool {
     runs(text).any(|run| run.len() >= 20 && is_random(run))
 }

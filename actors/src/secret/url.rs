@@ -27,13 +27,13 @@ impl<'a> Url<'a> {
         self.login.split_once(':').map(|it| it.1.to_owned()).filter(|it| !it.is_empty())
     }
 
-    /// One that could be an ordinary word is looked for only together with its user and host.
+    /// A password that could be an ordinary word is looked for only together with its user and host.
     pub fn password(&self) -> Option<String> {
         let in_context = || format!("{}@{}", self.login, self.host);
         self.bare_password().map(|it| if looks_issued(&it) { it } else { in_context() })
     }
 
-    /// True of the logins of databases for development, and of those in templates.
+    /// Whether the login is that of a database for development, or one from a template.
     pub fn has_dummy_password(&self) -> bool {
         let (user, password) = self.login.split_once(':').unwrap_or_default();
         let is_local =
@@ -46,7 +46,7 @@ impl<'a> Url<'a> {
                 || is_word && (is_local || names_a_secret(password)))
     }
 
-    /// Those in the place of the user and in the query, and if `in_path`, there too.
+    /// The tokens in the place of the user and in the query and, with `in_path`, those in the path.
     pub fn tokens(&self, in_path: bool) -> impl Iterator<Item = String> {
         let user = self.login.split(':').take(1);
         let parts = self.path.split('/').filter(move |_| in_path).chain(user);

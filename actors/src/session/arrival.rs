@@ -21,7 +21,8 @@ fn is_empty(folder: &Path) -> bool {
     folder.read_dir().map_or(true, |mut entries| entries.next().is_none())
 }
 
-/// It stays the same when the folder is renamed, and on every machine that shares its disk.
+/// Identifies a folder. The result stays the same when the folder is renamed, and on every machine
+/// that shares its disk.
 fn identity(folder: &Path) -> String {
     let facts = folder.metadata().ok().map(|it| (it.ino(), it.created().ok()));
     format!("{:016x}", Digest::default().then(&facts).0)
@@ -73,7 +74,8 @@ impl Desk {
             folders.clear();
         }
         let snapshots = self.scope.wanted::<Snapshots>().await.ok();
-        // Half filled, the run's own folder would pass for one in which a command was cut off.
+        // If a crash left the run's own folder half filled, it would otherwise pass for one in
+        // which a command was cut off.
         if let Some(Arrival { folder, .. }) = settings.arrival.clone()
             && folders.first().is_some_and(|it| is_empty(it) && identity(it) == folder)
         {
@@ -182,7 +184,7 @@ impl Desk {
         Ok(())
     }
 
-    /// It runs as the agent's own commands do, since it runs on files that the agent has written.
+    /// The set-up command runs in the agent's sandbox, since it runs on files that the agent has written.
     async fn set_up(&self, session: &Session, command: &str) -> Result<()> {
         let policy = self.scope.wanted::<Sandbox>().await?.policy(session.clone(), None).await?;
         let argv = ["sh", "-c", "exec 2>&1; eval \"$1\"", "sh", command].map(String::from).into();

@@ -24,7 +24,8 @@ impl Scope {
     /// The first answer to a request that is in the journal. `None` if nobody is there, which in
     /// a durable run is never the case: somebody may yet come.
     pub async fn consult(&self, session: &Session, request: Request) -> Option<Response> {
-        // It is asked again after a reload, unless a command is waiting for the answer.
+        // The request is made again after a reload, so it need not hold one off unless a command is
+        // waiting for the answer.
         let is_running = |state: &SessionState| {
             let calls = state.position.open_calls().iter();
             let inner = calls.clone().flat_map(|it| state.position.calls_within(&it.call.id));

@@ -17,7 +17,7 @@ use crate::{
 
 type Heard = (SessionId, Arc<SessionEvent>);
 
-/// Those of all the trees that this process holds, for as long as `scope` lives.
+/// Follows the subagents of all the trees that this process holds, for as long as `scope` lives.
 pub fn follow_subagents(scope: &Scope) -> impl Stream<Item = Heard> + use<> {
     let (started, mut children) = mpsc::unbounded_channel();
     let ends = Arc::new(Mutex::new(HashMap::<SessionId, watch::Sender<Seq>>::new()));

@@ -129,7 +129,7 @@ impl Desk {
         }
     }
 
-    /// It is on its way when this returns, so orders arrive in the order of these calls.
+    /// The order is on its way when this returns, so orders arrive in the order of these calls.
     pub fn order(&self, session: &Session, order: Order) -> BoxFuture<'static, Result<Receipt>> {
         let (own, session) = (self.clone(), session.clone());
         match (&session.0.keeper, order) {
@@ -207,7 +207,8 @@ impl Desk {
         }
     }
 
-    /// For a process that is ending. If a front end of another is attached, that one is to go on with the work.
+    /// A process calls this as it ends. If another's front end is attached, that one is to go on
+    /// with the work.
     pub async fn hand_over(&self, session: &Session) -> bool {
         !session.is_elsewhere()
             && matches!(self.order(session, Order::HandOver).await, Ok(Receipt::HandedOver(true)))

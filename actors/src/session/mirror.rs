@@ -27,7 +27,7 @@ pub struct Mirror {
     /// Unwinding it leaves the session to its holder.
     pub scope: Scope,
     reading: tokio::sync::Mutex<()>,
-    /// Once the holder has let go: whether the work is to go on.
+    /// This is set once the holder has let go, and says whether the work is to go on.
     left: watch::Sender<Option<bool>>,
 }
 
@@ -64,7 +64,7 @@ impl Mirror {
     /// `None` unless another process holds the root and listens.
     pub async fn attach(scope: &Scope, home: &Path, root: &SessionId) -> Result<Option<Session>> {
         let Some((line, news)) = Line::with_news(home, root).await else { return Ok(None) };
-        // The order has the holder store all that it has.
+        // Any order makes the holder store all of its events, so that they can be read here.
         if line.attach().await.is_err() || line.order(Order::Own).await.is_err() {
             return Ok(None);
         }
@@ -126,7 +126,7 @@ impl Mirror {
                     None => break,
                 },
             };
-            // A reader that meets the writer's tidying up gets on at its next look.
+            // A read can fail while the writer tidies its files, and then the next one goes on.
             self.catch_up(&session).await.ok();
             let Some(notices) = notices else { continue };
             is_handed_over = notices.is_handed_over;

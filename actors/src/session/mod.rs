@@ -95,7 +95,7 @@ struct Inner {
     /// What calls had printed when they were dropped.
     printed: Mutex<HashMap<CallId, String>>,
     keeper: Keeper,
-    /// Set as this process begins to let go of it. It then gets no new owner.
+    /// This is set as the process begins to let go of the session, which then gets no new owner.
     leaving: std::sync::OnceLock<()>,
 }
 
@@ -103,14 +103,14 @@ struct Inner {
 enum Keeper {
     /// Its owner and the plugins of this process.
     Here,
-    /// Whoever has it, as it is not stored yet.
+    /// Whoever has the handle, as the session is not stored yet.
     Draft,
     /// Another process, which this one follows.
     Elsewhere(Arc<Mirror>),
 }
 
 impl Session {
-    /// For journal providers. `state` is the fold of all that `log` holds.
+    /// A journal provider makes a session with this. `state` is the fold of all that `log` holds.
     pub fn new(id: SessionId, state: SessionState, log: Arc<dyn Log>, secrets: Secrets) -> Self {
         Self::kept_by(Keeper::Here, id, state, log, secrets)
     }

@@ -14,12 +14,13 @@ use crate::{
 
 const TITLE_CHARS: usize = 40;
 
-/// Each session with each other one that it has been told of.
+/// Pairs each session with every other one that its user has been told of.
 #[derive(Clone, Default)]
 pub(super) struct Neighbours(Arc<Mutex<HashSet<(SessionId, SessionId)>>>);
 
 impl Neighbours {
-    /// It holds nothing up. A run that ends by itself has nobody to tell.
+    /// Looks for neighbours in the background. A run that ends by itself has nobody to tell, so it
+    /// does not look.
     pub fn announce(&self, scope: &Scope, journal: &Journal, session: &Session) {
         let is_watched = scope.registered::<ExitsWhenIdle>().is_empty() && !session.is_elsewhere();
         if let Some(library) = scope.lookup::<Library>().filter(|_| is_watched) {

@@ -60,7 +60,8 @@ impl SessionOptions {
         let machine = self.machine.clone().filter(|it| it.remote != settings.machine);
         events.extend(machine.map(Event::Machine));
         if let Some(cwd) = self.cwd.clone().filter(|cwd| *cwd != settings.workspace) {
-            // Or the sandbox would show the new folder in the place of the one that was copied.
+            // The session stops being a copy first, or the sandbox would show the new folder in the
+            // place of the copied one.
             events.extend(
                 state.family.worktree_of().map(|_| Event::SubagentDescriptor(Box::default())),
             );
@@ -134,7 +135,8 @@ impl SessionOptions {
         self.model.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)
     }
 
-    /// With the folder found, and a model for an effort that has none.
+    /// The same options, with the folder's path resolved, and with the default model for an effort
+    /// that has none.
     pub(super) async fn fitted(mut self, scope: &Scope, session: &Session) -> Result<Self> {
         // A resume runs the recorded command, so no client may record one of its own.
         ensure!(

@@ -13,13 +13,13 @@ fn warning(message: &str) -> String {
     format!("dsh: {}\n", printable(message))
 }
 
-/// For a command, which may wait for its reader.
+/// Prints a warning, and may block. It is for a command, which can afford to wait for its reader.
 pub fn warn(message: &str) {
     STDERR.flush_briefly();
     std::io::stderr().write_all(warning(message).as_bytes()).ok();
 }
 
-/// For the actors' thread.
+/// Queues a warning without blocking, as the actors' thread must.
 pub fn warn_soon(message: &str) {
     STDERR.write(&warning(message)).ok();
 }

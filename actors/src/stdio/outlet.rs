@@ -27,7 +27,7 @@ pub struct Outlet {
 #[derive(Default)]
 struct State {
     queued: Vec<u8>,
-    /// That and what the thread is writing.
+    /// How many bytes are queued or being written.
     unwritten: usize,
     has_thread: bool,
     /// The reader did not take the rest in time, so nobody waits for it until it has.
@@ -41,7 +41,7 @@ impl Outlet {
         Self { open, state, changed, written }
     }
 
-    /// Queues it. It fails once an earlier write has.
+    /// Queues the text. It fails once an earlier write has failed.
     pub fn write(&'static self, text: &str) -> io::Result<()> {
         let mut state = self.state.lock();
         if let Some(failure) = state.failure {
@@ -67,7 +67,7 @@ impl Outlet {
         self.down_to(0).await
     }
 
-    /// As [`Self::flush`], blocking, and not for long.
+    /// As [`Self::flush`], but it blocks, and gives up on a reader that has stalled.
     pub fn flush_briefly(&self) {
         let mut state = self.state.lock();
         let is_behind = |state: &mut State| state.unwritten > 0 && !state.is_stalled;

@@ -22,7 +22,7 @@ pub struct Agent {
 
 struct Running {
     cancel: CancellationToken,
-    /// Work came that this run may be too far along to see.
+    /// Whether new work has come that this run may be too far along to see.
     again: bool,
 }
 

@@ -121,7 +121,7 @@ impl Pipeline {
         };
         let is_meant = |name| offered.contains(&name).then_some(name);
         let name = is_meant(name).or_else(|| is_meant(own_tool_name(name))).unwrap_or(name);
-        // Of two tools with one name, the one that the model was shown.
+        // If two tools have one name, the call goes to the one that the model was shown.
         let known = |name: &str| {
             let entries = self.scope.registered::<ToolEntry>();
             let named = entries.iter().filter(|entry| entry.spec.name == name);

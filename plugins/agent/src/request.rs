@@ -21,7 +21,7 @@ use crate::{
     turn::{Loop, Stop},
 };
 
-/// Of the rows that decide on a failed request.
+/// How many restarts of the rows that decide on a failed request are waited for.
 const MOST_RESTARTS_AWAITED: u32 = 5;
 
 impl Loop {
@@ -99,7 +99,8 @@ impl Loop {
 
         let Answer { message, finish, usage } =
             stream::record(&self.session, at, chunks?).await?.finish(&header.config, seq.get())?;
-        // It stays out of the history, where the model would take it for an example.
+        // A call that was written as text stays out of the history, where the model would take it
+        // for an example.
         if message.calls().next().is_none()
             && !header.tools.is_empty()
             && is_call_written_as_text(&message.text(), &header.tools)
@@ -181,7 +182,7 @@ impl Loop {
                 FailedRequest { session: self.session.clone(), failure: failure.clone(), retries };
             match self.scope.waterfall(RequestError, input, give_up).await.map_err(failure_of) {
                 Ok(Recovery::Retry(delay)) => return Ok(delay),
-                // Its next life is asked.
+                // The row is asked again once it has restarted.
                 Err(failure)
                     if failure.code == FailureCode::PluginStopped && restarts.next().is_some() => {}
                 Ok(Recovery::GiveUp(failure)) | Err(failure) => break failure,

@@ -9,10 +9,10 @@ use dsh_projections::AnswerBuilder;
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep_until};
 
-/// With the journal's own delay, this keeps what a crash can lose under 100 ms.
+/// How long chunks are held. With the journal's own delay, this keeps what a crash can lose under 100 ms.
 const HOLD: Duration = Duration::from_millis(50);
 
-/// Keeps events small when chunks come faster than that.
+/// At most this many chunks are held, so that events stay small however fast they come.
 const MOST_HELD: usize = 4096;
 
 /// Chunks that are not in the journal yet. They go in even when the step is cancelled.

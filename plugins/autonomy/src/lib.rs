@@ -19,7 +19,7 @@ fn only_at_the_top(session: &Session, what: &str) -> Result<(), ToolError> {
     }
 }
 
-/// Of an objective or a scheduled prompt, which outlive every compaction.
+/// The most bytes in an objective or a scheduled prompt, both of which outlive every compaction.
 const LONGEST_TEXT: usize = 16_384;
 
 fn checked_text(name: &str, text: &str) -> Result<String, ToolError> {

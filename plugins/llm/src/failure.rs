@@ -118,7 +118,7 @@ fn classify(status: Option<u16>, body: &str, delay: Option<f64>) -> Failure {
         message: excerpt(&message) + &param.unwrap_or_default(),
         code: class(status.unwrap_or(0), &said, delay.is_some()),
         status,
-        // None at all is for a request that we have changed, and so may send at once.
+        // A delay of 0 is kept for a request that we have changed, and so may send at once.
         provider_retry_after_ms: delay.map(|seconds| ((seconds * 1e3).ceil() as u64).max(1)),
     }
 }
@@ -133,7 +133,7 @@ fn class(status: u16, said: &str, has_delay: bool) -> FailureCode {
         _ if status == 429 || says(RATE_LIMIT) => FailureCode::RateLimit,
         _ if says(OVERFLOW) => FailureCode::ContextWindowExceeded,
         408 => FailureCode::Timeout,
-        // The second is a call that the model botched, and may well get right next time.
+        // `tool_use_failed` is a call that the model botched, and may well get right next time.
         _ if status == 409 || says(&["tool_use_failed"]) => FailureCode::Server,
         400..500 => FailureCode::InvalidRequest,
         0 | 500 if says(INVALID) => FailureCode::InvalidRequest,

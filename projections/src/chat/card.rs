@@ -11,7 +11,7 @@ use crate::{call_subject, own_tool_name, text_argument};
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCard {
-    /// Unique only within its step; the item's key is unique in the session.
+    /// The id is unique only within its step; the item's key is unique in the session.
     pub call_id: CallId,
     pub name: String,
     pub kind: ToolKind,

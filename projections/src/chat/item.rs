@@ -27,9 +27,9 @@ pub struct ChatItem {
 #[derive(Clone, Debug, PartialEq, Serialize, TS)]
 #[serde(tag = "op", rename_all = "kebab-case")]
 pub enum ChatUpdate {
-    /// At the end.
+    /// Adds an item at the end.
     Add { item: ChatItem },
-    /// To the text of an open `text` or `reasoning` item.
+    /// Adds to the text of an open `text` or `reasoning` item.
     Append { key: ItemKey, text: String },
     /// Takes the place of the open item with the same key.
     Change { item: ChatItem },
@@ -48,7 +48,7 @@ pub enum ItemBody {
     Text(Speech),
     Reasoning(Speech),
     Tool(Box<ToolCard>),
-    /// Open until it is decided.
+    /// An approval is open until it is decided.
     Approval {
         asked: Box<ApprovalAsked>,
         /// What the call would change, if it is a file's.
@@ -62,7 +62,7 @@ pub enum ItemBody {
         /// The call's result, as the model read it.
         answer: Option<String>,
     },
-    /// Also goals, schedules, plan mode, forks, jobs and a script's progress.
+    /// A notice also tells of goals, schedules, plan mode, forks, jobs and a script's progress.
     Notice {
         level: NoticeLevel,
         label: String,
@@ -77,7 +77,7 @@ pub enum ItemBody {
         text: String,
         failed: bool,
     },
-    /// Open until it is over.
+    /// A compaction is open until it is over.
     Compaction {
         summary: String,
         tokens_before: Option<u64>,
@@ -107,7 +107,7 @@ pub enum ItemBody {
         /// Its answer, or why there is none.
         text: String,
     },
-    /// Just before a turn's end, and again for work that was seen only after it.
+    /// The changed files are listed just before a turn's end, and again for work that was seen only after it.
     Changes {
         turn: u32,
         files: Vec<ChangedFile>,
@@ -119,7 +119,7 @@ pub enum ItemBody {
         reason: TurnEndReason,
         /// These two are missing if the turn began before the chat did.
         duration_ms: Option<Millis>,
-        /// Without its subagents, and without what a fork copied.
+        /// What the turn spent, without its subagents and without what a fork copied.
         spend: Option<Spend>,
     },
 }

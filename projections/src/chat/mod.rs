@@ -105,7 +105,7 @@ impl Chat {
         self.notice(NoticeLevel::Warning, label, text);
     }
 
-    /// In the trajectory's words.
+    /// Adds a notice that tells of the event in the trajectory's words.
     fn mention(&mut self, event: &SessionEvent) {
         for row in Trajectory::fold([event]).take_rows() {
             let level = match row.tone {
@@ -179,7 +179,7 @@ impl Projection for Chat {
             }
             Event::TurnEnd(TurnEnd { turn, reason }) => {
                 let duration_ms = self.worked.turn.take();
-                // A chat that began in mid-turn has not seen them all.
+                // A chat that began in the middle of the turn has not seen all of its changes.
                 let listed = std::mem::take(&mut self.changed).listed();
                 let more = listed.more || duration_ms.is_none();
                 self.list_changes(*turn, ChangedFiles { more, ..listed });

@@ -18,7 +18,7 @@ pub struct ChatStatus {
     /// As `PROVIDER/MODEL`. Missing until the session has chosen one or made a request.
     pub model: Option<String>,
     pub effort: Option<String>,
-    /// Empty for the default.
+    /// The preset's name, which is empty for the default.
     pub preset: String,
     /// The one in force, which in plan mode is read-only. Missing while the configuration's applies.
     pub permission: Option<SandboxMode>,
@@ -45,7 +45,7 @@ pub struct ChatStatus {
     pub queued: Vec<QueuedMessage>,
     /// Its own children that are at work.
     pub subagents: Vec<WorkingSubagent>,
-    /// Those that are running, with open shells and what commands have left running.
+    /// The jobs that are running, with open shells and what commands have left running.
     pub jobs: Vec<RunningJob>,
     /// What the latest `dsh bisect --rollouts` found.
     pub curve: Option<Curve>,
@@ -69,7 +69,7 @@ pub enum ChatActivity {
     Thinking,
     Calling,
     Compacting,
-    /// For the user.
+    /// A call is waiting for the user.
     Waiting,
 }
 
@@ -162,7 +162,7 @@ impl ChatStatus {
 fn activity(state: &SessionState) -> ChatActivity {
     match state.position.phase() {
         _ if state.approvals.waiting() => ChatActivity::Waiting,
-        // One that has failed stays owed, and waits for the next request.
+        // A compaction that has failed stays owed, and waits for the next request.
         _ if state.compactions.owed.is_some() && !state.compactions.failed_in_step => {
             ChatActivity::Compacting
         }

@@ -5,7 +5,7 @@ use dsh_events::{Event, GoalChange, ScheduleChange};
 use super::{Tone, Trajectory};
 
 impl Trajectory {
-    /// Returns whether the event is one of theirs.
+    /// Adds the event's rows, and returns whether it is about a goal, a schedule or a charge.
     pub(super) fn autonomy(&mut self, event: &Event) -> bool {
         match event {
             Event::GoalChange(GoalChange { goal: Some(goal), .. }) => {

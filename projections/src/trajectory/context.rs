@@ -5,7 +5,7 @@ use dsh_events::{CommandEnd, Event, Todo};
 use super::{Tone, Trajectory};
 
 impl Trajectory {
-    /// Whether the event is one of these.
+    /// Adds the event's rows, and returns whether it is of a kind that this module knows.
     pub(super) fn context_rows(&mut self, event: &Event) -> bool {
         match event {
             Event::ContextFiles(change) => {

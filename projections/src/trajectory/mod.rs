@@ -82,7 +82,7 @@ struct Attempt {
 }
 
 impl Trajectory {
-    /// One that starts where a session is now, and knows its open calls and what it has spent.
+    /// A trajectory that starts where a session is now, and knows its open calls and what it has spent.
     pub fn after(state: &crate::SessionState) -> Self {
         let mut trajectory = Self { usage: state.usage.clone(), ..Self::default() };
         state.position.open_calls().iter().for_each(|open| trajectory.expect_call(&open.call));

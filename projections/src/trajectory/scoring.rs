@@ -8,7 +8,7 @@ use crate::{Spend, is_pass};
 const BAR_CELLS: u32 = 20;
 
 impl Trajectory {
-    /// Whether the event is one of these.
+    /// Adds the event's rows, and returns whether it is of a kind that this module knows.
     pub(super) fn scoring_rows(&mut self, event: &Event) -> bool {
         match event {
             Event::Tagged(tagged) => {

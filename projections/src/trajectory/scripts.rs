@@ -5,7 +5,7 @@ use dsh_events::{Event, NoteKind};
 use super::{Tone, Trajectory};
 
 impl Trajectory {
-    /// Whether the event is one of these.
+    /// Adds the event's rows, and returns whether it is about a script.
     pub(super) fn script_rows(&mut self, event: &Event) -> bool {
         match event {
             Event::InnerCall(inner) => self.expect_inner_call(&inner.call),

@@ -5,7 +5,7 @@ use dsh_events::{Event, SubagentStatus};
 use super::{Tone, Trajectory, tokens_and_cost};
 
 impl Trajectory {
-    /// Whether the event is one of these.
+    /// Adds the event's rows, and returns whether it is about a subagent.
     pub(super) fn subagent_rows(&mut self, event: &Event) -> bool {
         match event {
             Event::Branch(_) => {}

@@ -119,7 +119,7 @@ async fn run_command(
         turns.scope.settled().await;
         let Some(commands) = turns.scope.lookup::<Commands>() else { return missing };
         match commands.run(turns.session.clone(), typed.clone(), delivery).await {
-            // That row does not restart an owner, so it is asked again once it is back.
+            // An owner outlives a restart of the commands' row, so it asks again once that row is back.
             Err(error) if error.is::<Stopped>() => missing = Err(anyhow!("{error}")),
             outcome => return outcome,
         }

@@ -25,7 +25,7 @@ use crate::{
     stdio::MOST_FRAME_BYTES,
 };
 
-/// In the home. It has a link to its holder's socket for each tree that can be reached.
+/// This folder of the dsh home has, for each tree that can be reached, a link to its holder's socket.
 pub const FOLDER: &str = "run";
 const CALL: &str = "session/call";
 pub const NEWS: &str = "session/news";
@@ -75,7 +75,7 @@ pub fn converse(
     }
 }
 
-/// Dropping it hangs up.
+/// A connection to the holder of a tree. Dropping it hangs up.
 pub struct Line {
     root: SessionId,
     outgoing: mpsc::UnboundedSender<String>,
@@ -115,7 +115,7 @@ impl Line {
         Self::with_news(home, id).await.map(|(line, _)| line)
     }
 
-    /// It is sent by this call.
+    /// The order is sent by this call, whether or not the receipt is awaited.
     pub fn order(&self, order: Order) -> impl Future<Output = Result<Receipt>> + Send + use<> {
         self.call(Call::Order(order.into()))
     }

@@ -135,7 +135,7 @@ impl Owners {
 }
 
 impl Owned {
-    /// It is queued by this call.
+    /// The order is queued by this call, whether or not the receipt is awaited.
     fn order(&self, order: Order) -> impl Future<Output = Result<Receipt>> + Send + use<> {
         self.address.ask(|owner| owner.take(order)).map(|receipt| receipt?)
     }

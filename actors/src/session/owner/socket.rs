@@ -29,7 +29,7 @@ use crate::{
     rpc::{self, Frame},
 };
 
-/// After a connection could not be taken, as when no descriptor is free.
+/// How long to wait after a connection could not be accepted, as when no descriptor is free.
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// The extension of the file that keeps [`Launch::flags`] of a tree's latest holder, if it had any.
@@ -39,7 +39,7 @@ pub struct Socket {
     folder: PathBuf,
     flags: Vec<String>,
     roots: Roots,
-    /// Once it listens.
+    /// The socket's file name, once it listens.
     name: Option<String>,
 }
 
@@ -144,7 +144,7 @@ fn find(roots: &Roots, params: Value) -> Result<(Owned, Call)> {
     Ok((owned.with_context(|| format!("session {root} is no longer open in that process"))?, call))
 }
 
-/// Until the owner stops. It counts as attached from this call on.
+/// Sends news to a front end until the owner stops. The front end counts as attached from this call on.
 fn tell(owned: Owned, outgoing: Outgoing) -> impl Future<Output = ()> {
     let (mut notices, output) =
         (owned.board.notices.subscribe(), owned.turns.session.follow_output());
@@ -161,12 +161,12 @@ fn tell(owned: Owned, outgoing: Outgoing) -> impl Future<Output = ()> {
             }
         };
         owned.scope.run(telling).await.unwrap_or(());
-        // The last of them say whether the work is handed over.
+        // The last notices say whether the work is handed over.
         tell(News::Notices(notices.borrow().clone()));
     }
 }
 
-/// Those with which the tree's latest holder was configured.
+/// The flags with which the tree's latest holder was configured.
 pub fn flags_of_holder(home: &Path, root: &SessionId) -> Result<Vec<String>> {
     match fs::read(home.join(FOLDER).join(format!("{root}.{FLAGS}"))) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),

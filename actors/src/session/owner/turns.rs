@@ -23,7 +23,8 @@ pub struct Turns {
     awake: Awake,
     /// [`Scope::starts`] when the agent was last woken.
     woken_at: Arc<AtomicU64>,
-    /// Shared by the stops that are under way. A run that ended before them would leave its subagents' turns open.
+    /// Each stop under way holds this lock. A run that ended before they did would leave its
+    /// subagents' turns open.
     stopping: Arc<tokio::sync::RwLock<()>>,
 }
 
@@ -86,7 +87,7 @@ impl Turns {
             (self.clone(), agents.send(self.session.clone(), message.clone(), delivery));
         Ok(async move {
             match sent.await {
-                // With an id of its own, it counts once.
+                // A message with an id of its own counts once, so it can be sent again.
                 Err(error) if error.is::<Stopped>() && !message.id.as_str().is_empty() => {
                     own.scope.settled().await;
                     own.agents().await?.send(own.session.clone(), message, delivery).await
@@ -128,7 +129,7 @@ impl Turns {
         let _stopping = self.stopping.read().await;
         self.awake.lock().remove(session.id());
         agents.cancel(session.clone()).await.and(agents.idle(session.clone()).await)?;
-        // No agent was working on it.
+        // If the turn is still open, no agent was working on it.
         session.end_turn_early(TurnEndReason::Aborted)?;
         Ok(session.sync().await?)
     }

@@ -12,14 +12,14 @@ use futures_util::StreamExt;
 
 use super::ledger::Ledger;
 
-/// Assumed of a model whose own limit is not known.
+/// The output limit, in tokens, that is assumed of a model whose own is not known.
 const LONGEST_ANSWER: u64 = 32_000;
 
 pub struct Meter {
     ledger: Arc<Ledger>,
     by_root: bool,
     price: Option<Price>,
-    /// Estimated.
+    /// An estimate of the prompt's size.
     input_tokens: u64,
     most_output_tokens: u64,
     output_bytes: usize,
@@ -51,7 +51,7 @@ impl Meter {
         async_stream::try_stream! {
             let worst = Amount { steps: 1, ..self.estimate(self.most_output_tokens).into() };
             let _room = self.ledger.clone().reserve(worst).await?;
-            // Declared later, so it is charged before the room is given up.
+            // The meter is declared later, so it is dropped and charged before the room is given up.
             let mut meter = self;
             while let Some(batch) = chunks.next().await {
                 let batch = batch?;

@@ -1,4 +1,4 @@
-//! `/goal`.
+//! The command `/goal`, by which a person sets, shows and changes the goal.
 
 use anyhow::Result;
 use dsh_actors::seams::{CommandCall, CommandOutput};

@@ -42,7 +42,7 @@ pub const SHIPPED: [(&str, &str); 14] = shipped![
 /// space, and one entry of `models` as JSON.
 const CATALOGUED: &str = include_str!("../../../../profiles/providers/models.txt");
 
-/// Their keys add up from layer to layer; any other setting is replaced whole.
+/// The keys of these settings add up from layer to layer; any other setting is replaced whole.
 const MERGED: [&str; 3] = ["habits", "headers", "advice"];
 
 /// Valid [`Settings`] as they were written, so that what is left out can come from a layer below.
@@ -64,7 +64,7 @@ impl TryFrom<Map<String, Value>> for Layer {
         };
         let mut rates = settings.price.into_iter().flat_map(rates).flatten();
         ensure!(rates.all(|rate| rate >= 0.0), "a price cannot be negative");
-        // One with a variable in it is known only when it is used.
+        // An address with a variable in it is known only when it is used.
         if let Some(url) = settings.base_url.filter(|url| !url.contains('{')) {
             ensure!(
                 web_address(&url).is_some(),
@@ -149,7 +149,7 @@ impl Catalog {
         });
         let mut merged = Map::new();
         for part in parts.filter_map(Value::as_object) {
-            // That port goes with the address that it was given for.
+            // A fallback port belongs to the address that it was given for.
             if part.contains_key("baseURL") {
                 merged.shift_remove("fallbackPort");
             }

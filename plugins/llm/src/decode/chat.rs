@@ -24,7 +24,7 @@ struct Event<'a> {
 #[derive(Deserialize)]
 struct Choice {
     delta: Option<Delta>,
-    /// In place of the delta, when the answer is not streamed.
+    /// This takes the place of the delta when the answer is not streamed.
     message: Option<Box<Delta>>,
     finish_reason: Option<String>,
     usage: Option<Box<Value>>,

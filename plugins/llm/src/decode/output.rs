@@ -21,7 +21,7 @@ struct Block {
     kind: Kind,
     written: bool,
     opaque: Map<String, Value>,
-    /// Of a call: the arguments so far, and those that stand if none come.
+    /// A call's arguments so far, and those that stand if none come.
     arguments: String,
     default_arguments: Option<String>,
 }
@@ -31,7 +31,7 @@ pub struct Output {
     pub chunks: Vec<Chunk>,
     pub finish: Option<Finish>,
     pub ended: bool,
-    /// Of text, reasoning and arguments so far.
+    /// The size of all text, reasoning and arguments so far.
     pub bytes: usize,
     blocks: Vec<Block>,
 }

@@ -15,7 +15,7 @@ struct Event<'a> {
     #[serde(rename = "type")]
     kind: Option<&'a str>,
     object: Option<&'a str>,
-    /// Owned, as a server may escape the `/` and `+` of base64.
+    /// The id is owned, as a server may escape the `/` and `+` of base64.
     item_id: Option<String>,
     delta: Option<Value>,
     summary_index: Option<u64>,

@@ -112,7 +112,7 @@ impl Buffer {
 
 #[derive(Clone)]
 pub struct Body {
-    /// A generous estimate.
+    /// A generous estimate of the prompt's size.
     pub tokens: u64,
     pub has_images: bool,
     pieces: VecDeque<Bytes>,
@@ -147,7 +147,7 @@ impl http_body::Body for Body {
         self.pieces.is_empty()
     }
 
-    /// Exact, so that the request has a Content-Length: some servers take no chunked body.
+    /// The size is exact, so that the request has a Content-Length: some servers take no chunked body.
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(self.bytes())
     }

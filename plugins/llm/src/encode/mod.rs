@@ -45,7 +45,7 @@ pub struct Encoder {
     wire: Wire,
     writer: Box<dyn Writer>,
     out: Buffer,
-    /// Of the tools and the system prompt.
+    /// The digest of the tools and the system prompt.
     preamble: Digest,
     /// How many entries are encoded, and their digest.
     done: (usize, Digest),

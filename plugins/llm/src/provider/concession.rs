@@ -33,7 +33,7 @@ const OPTIONAL: [Optional; 5] = [
 
 #[derive(Clone, PartialEq)]
 pub enum Concession {
-    /// By its path, such as `reasoning.summary`.
+    /// A field of the body is left out. It is named by its path, such as `reasoning.summary`.
     Field(String),
     Effort,
     EffortOff,
@@ -115,7 +115,8 @@ impl Provider {
         let mut concessions = self.concessions.lock();
         let made = concessions.entry(model.clone()).or_default();
         match made.iter().find(|(earlier, _)| *earlier == concession) {
-            // It has been tried. A request that was already on its way then gets its own try.
+            // The concession did not help. Only a request that was already on its way when it was
+            // made gets another try.
             Some((_, when)) if *when < request.started => return failure,
             Some(_) => {}
             None => made.push((concession.clone(), now())),

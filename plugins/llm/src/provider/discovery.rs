@@ -119,7 +119,7 @@ impl Provider {
         let mut page = self.page(route, path, None).await?;
         match page.get_mut("data").map(Value::take).unwrap_or(page) {
             Value::Array(models) => Ok(models),
-            // So Ollama answers before any model is pulled.
+            // Ollama lists null until a model has been pulled.
             Value::Null => Ok(Vec::new()),
             other => Err(self.not_understood(route, path, &other.to_string())),
         }

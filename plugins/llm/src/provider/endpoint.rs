@@ -10,11 +10,11 @@ use super::misconfigured;
 use crate::{catalog::Settings, wire::Api};
 
 pub struct Endpoint {
-    /// With the API's version, and without a trailing slash.
+    /// The base URL has the API's version, and no trailing slash.
     base: Url,
     pub answers: Url,
     pub fallback_port: Option<u16>,
-    /// All but the key.
+    /// Every header of a request but the one with the key.
     pub headers: HeaderMap,
 }
 

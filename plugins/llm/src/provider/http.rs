@@ -14,10 +14,10 @@ use super::{
 };
 use crate::{encode::Body, failure};
 
-/// Of an error's body; the rest is not read.
+/// How much of an error's body is read.
 const LONGEST_COMPLAINT: usize = 64 << 10;
 
-/// By origin. A client holds the connections that are kept alive between steps.
+/// There is one client for each origin. It holds the connections that are kept alive between steps.
 #[derive(Default)]
 pub struct Clients(Mutex<HashMap<String, Client>>);
 

@@ -21,7 +21,7 @@ const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
 pub struct Token(Mutex<Option<(String, Instant)>>);
 
 impl Token {
-    /// Returns whether there was one.
+    /// Drops the token, and returns whether there was one.
     pub async fn forget(&self) -> bool {
         self.0.lock().await.take().is_some()
     }

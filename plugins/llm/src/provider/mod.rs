@@ -75,11 +75,11 @@ struct Provider {
     catalog: OnceLock<Catalog>,
     scope: Scope,
     credentials: Credentials,
-    /// By id; the provider's own settings are under none.
+    /// The route of each model, by its id. The provider's own settings are under `None`.
     routes: Mutex<HashMap<Option<String>, Arc<Route>>>,
-    /// By id and the effort that was asked for.
+    /// The resolved settings, by the model's id and the effort that was asked for.
     configs: Mutex<HashMap<(String, Option<String>), RequestConfig>>,
-    /// By id, each with when it was made.
+    /// The concessions for each model, by its id, each with the time when it was made.
     concessions: Mutex<HashMap<String, Vec<(concession::Concession, Millis)>>>,
     clients: http::Clients,
     token: key::Token,

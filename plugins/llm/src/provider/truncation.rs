@@ -15,7 +15,7 @@ const SMALLEST_WINDOW: u64 = 4096;
 pub struct Prompt<'a> {
     pub session: SessionId,
     pub preamble: &'a Preamble,
-    /// In tokens, and generous.
+    /// A generous estimate of its size, in tokens.
     pub estimate: u64,
 }
 

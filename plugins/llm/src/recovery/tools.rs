@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 /// What comes before a tool's place in a complaint, the most exact first.
 const PLACES: [&str; 3] = ["function_declarations[", "tools[", "tools."];
 
-/// Each with the provider that refused it, and in which session. A tool whose schema changes gets a new try.
+/// Each tool is kept with the provider that refused it, and the session in which it did. A tool
+/// whose schema changes gets a new try.
 #[derive(Default)]
 pub struct RefusedTools(Mutex<Vec<(String, ToolSpec, SessionId)>>);
 
