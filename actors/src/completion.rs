@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 
 use crate::{
     Scope, Session,
+    blocking::off_thread,
     seams::{Fs, Sandbox, Search},
 };
 
 /// The files and folders under a session's current directory, as they were when it was loaded.
 #[derive(Default)]
 pub struct FileIndex {
-    /// Each relative path, and the same in lower case. The latest to change comes first.
+    /// Each relative path is paired with its lower case. The path that changed last comes first.
     paths: Vec<(String, String)>,
 }
 
@@ -32,7 +33,7 @@ impl FileIndex {
             ..Search::default()
         };
         let found = fs.glob(policy, search).await?.items;
-        let index = tokio::task::spawn_blocking(move || {
+        let index = off_thread(move || {
             Self::new(found.iter().filter_map(|path| path.strip_prefix(&root).ok()?.to_str()))
         });
         Ok(index.await?)

@@ -89,13 +89,18 @@ numbers! {
 
 pub const ROOT: Member = Member(0);
 
+/// A count of nothing is left out of an event.
+pub(crate) fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
+}
+
 impl Member {
     /// The root, and every subagent up to `last`.
     pub fn through(last: Self) -> impl DoubleEndedIterator<Item = Self> + Clone {
         (0..=last.0).map(Self)
     }
 
-    /// The same without the root.
+    /// Every subagent up to `last`, without the root.
     pub fn subagents_through(last: Self) -> impl DoubleEndedIterator<Item = Self> + Clone {
         (1..=last.0).map(Self)
     }

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -32,7 +32,7 @@ pub struct Launch {
     pub user_home: Option<PathBuf>,
     /// Where `dsh` was started, with links resolved.
     pub cwd: PathBuf,
-    /// Those that give another process the same configuration.
+    /// The command-line flags that give another process the same configuration.
     pub flags: Vec<String>,
 }
 
@@ -89,13 +89,13 @@ pub struct Plugin {
     pub uses: Vec<&'static str>,
     /// While its row has failed or is waiting, no tool runs.
     pub guard: bool,
-    /// As `guard`, for a plugin that finds out only as it starts.
+    /// This does what `guard` does, for a plugin that finds out only as it starts that it is one.
     pub says_guard: Arc<AtomicBool>,
     /// A reload restarts the row if this differs: the hash of a plugin's source, say.
     pub revision: String,
     pub wiring: Wiring,
     pub loader: Option<Arc<dyn Loader>>,
-    /// The process has no point without it: a front end.
+    /// Whether the process ends when this plugin cannot run, as it does without its front end.
     pub essential: bool,
     /// Says what is wrong with a row's `config`, if anything.
     pub check_config: Arc<Check>,
@@ -135,6 +135,20 @@ impl Plugin {
         name: &'static str,
         start: impl Fn(C, &Context) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
+        Self::erased(
+            name,
+            |config| parse::<C>(config).map(drop),
+            || schemars::schema_for!(C),
+            Arc::new(move |config, context| start(parse(config)?, context)),
+        )
+    }
+
+    fn erased(
+        name: &'static str,
+        check_config: fn(&Value) -> Result<()>,
+        config_schema: fn() -> Schema,
+        start: Arc<Start>,
+    ) -> Self {
         Self {
             name,
             provides: Vec::new(),
@@ -147,9 +161,9 @@ impl Plugin {
             loader: None,
             offers: Vec::new(),
             essential: false,
-            check_config: Arc::new(|config| parse::<C>(config).map(drop)),
-            config_schema: Arc::new(|| schemars::schema_for!(C)),
-            start: Arc::new(move |config, context| start(parse(config)?, context)),
+            check_config: Arc::new(check_config),
+            config_schema: Arc::new(config_schema),
+            start,
         }
     }
 
@@ -183,7 +197,7 @@ impl Plugin {
         Self { loader: Some(Arc::new(loader)), ..self }
     }
 
-    /// Something that can be had of the plugin without starting it.
+    /// Attaches a value that others can get with [`Self::offer`], without starting the plugin.
     pub fn offers(mut self, offer: impl Any + Send + Sync) -> Self {
         self.offers.push(Arc::new(offer));
         self
@@ -210,9 +224,13 @@ impl Plugin {
 }
 
 fn parse<C: DeserializeOwned>(config: &Value) -> Result<C> {
-    let nothing = Value::Object(Default::default());
-    serde_path_to_error::deserialize(if config.is_null() { &nothing } else { config })
-        .map_err(|error| anyhow!("{error}"))
+    serde_path_to_error::deserialize(or_empty(config)).map_err(|error| anyhow!("{error}"))
+}
+
+/// A row without a config is read as one whose config has no fields.
+fn or_empty(config: &Value) -> &Value {
+    static EMPTY: LazyLock<Value> = LazyLock::new(|| Value::Object(Default::default()));
+    if config.is_null() { LazyLock::force(&EMPTY) } else { config }
 }
 
 /// The mailboxes by seam and realm, which are kept while a provider restarts or is swapped.

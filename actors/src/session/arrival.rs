@@ -10,7 +10,7 @@ use dsh_events::{Arrival, Author, Event, Message, Queue};
 use dsh_projections::{Digest, SessionState, Settings, start_and_end};
 
 use crate::{
-    Desk, Session, SessionOptions,
+    BoxFuture, Desk, Session, SessionOptions,
     seams::{Arrived, Exit, Sandbox, Snapshots, Spawn, Stdio, Subprocess},
 };
 
@@ -21,7 +21,8 @@ fn is_empty(folder: &Path) -> bool {
     folder.read_dir().map_or(true, |mut entries| entries.next().is_none())
 }
 
-/// It stays the same when the folder is renamed, and on every machine that shares its disk.
+/// Identifies a folder. The result stays the same when the folder is renamed, and on every machine
+/// that shares its disk.
 fn identity(folder: &Path) -> String {
     let facts = folder.metadata().ok().map(|it| (it.ino(), it.created().ok()));
     format!("{:016x}", Digest::default().then(&facts).0)
@@ -46,7 +47,17 @@ impl Session {
 
 impl Desk {
     /// Applies the options, after it has seen to the files. Each part can be done again after a crash.
-    pub(super) async fn move_in(&self, session: &Session, options: &SessionOptions) -> Result<()> {
+    ///
+    /// The future is boxed, or it would be compiled again in each crate that opens a session.
+    pub(super) fn move_in<'a>(
+        &'a self,
+        session: &'a Session,
+        options: &'a SessionOptions,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.arrive(session, options))
+    }
+
+    async fn arrive(&self, session: &Session, options: &SessionOptions) -> Result<()> {
         let (settings, is_new) = session.read(|it| (it.settings.clone(), it.place().0.turn == 0));
         let is_remote = settings.machine.is_some() || self.scope.machine().remote.is_some();
         let Some(home) = session.0.log.home().filter(|_| !is_remote) else {
@@ -63,7 +74,8 @@ impl Desk {
             folders.clear();
         }
         let snapshots = self.scope.wanted::<Snapshots>().await.ok();
-        // Half filled, the run's own folder would pass for one in which a command was cut off.
+        // If a crash left the run's own folder half filled, it would otherwise pass for one in
+        // which a command was cut off.
         if let Some(Arrival { folder, .. }) = settings.arrival.clone()
             && folders.first().is_some_and(|it| is_empty(it) && identity(it) == folder)
         {
@@ -172,7 +184,7 @@ impl Desk {
         Ok(())
     }
 
-    /// It runs as the agent's own commands do, since it runs on files that the agent has written.
+    /// The set-up command runs in the agent's sandbox, since it runs on files that the agent has written.
     async fn set_up(&self, session: &Session, command: &str) -> Result<()> {
         let policy = self.scope.wanted::<Sandbox>().await?.policy(session.clone(), None).await?;
         let argv = ["sh", "-c", "exec 2>&1; eval \"$1\"", "sh", command].map(String::from).into();

@@ -1,6 +1,7 @@
 //! Sorts a server's complaint into the class that decides what happens next.
 
 use dsh_events::{Failure, FailureCode};
+use dsh_projections::glimpse;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -117,7 +118,7 @@ fn classify(status: Option<u16>, body: &str, delay: Option<f64>) -> Failure {
         message: excerpt(&message) + &param.unwrap_or_default(),
         code: class(status.unwrap_or(0), &said, delay.is_some()),
         status,
-        // None at all is for a request that we have changed, and so may send at once.
+        // A delay of 0 is kept for a request that we have changed, and so may send at once.
         provider_retry_after_ms: delay.map(|seconds| ((seconds * 1e3).ceil() as u64).max(1)),
     }
 }
@@ -132,7 +133,7 @@ fn class(status: u16, said: &str, has_delay: bool) -> FailureCode {
         _ if status == 429 || says(RATE_LIMIT) => FailureCode::RateLimit,
         _ if says(OVERFLOW) => FailureCode::ContextWindowExceeded,
         408 => FailureCode::Timeout,
-        // The second is a call that the model botched, and may well get right next time.
+        // `tool_use_failed` is a call that the model botched, and may well get right next time.
         _ if status == 409 || says(&["tool_use_failed"]) => FailureCode::Server,
         400..500 => FailureCode::InvalidRequest,
         0 | 500 if says(INVALID) => FailureCode::InvalidRequest,
@@ -161,11 +162,7 @@ fn delay_in_text(text: &str) -> Option<f64> {
 
 /// The start of a server's text, on one line and safe to print.
 pub fn excerpt(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
-    let mut chars = words.flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
-    let mut short: String = chars.by_ref().take(600).collect();
-    short.extend(chars.next().map(|_| '…'));
-    short
+    glimpse(&text.replace(char::is_control, " "), 600)
 }
 
 #[cfg(test)]

@@ -82,7 +82,7 @@ struct Attempt {
 }
 
 impl Trajectory {
-    /// One that starts where a session is now, and knows its open calls and what it has spent.
+    /// A trajectory that starts where a session is now, and knows its open calls and what it has spent.
     pub fn after(state: &crate::SessionState) -> Self {
         let mut trajectory = Self { usage: state.usage.clone(), ..Self::default() };
         state.position.open_calls().iter().for_each(|open| trajectory.expect_call(&open.call));
@@ -313,11 +313,7 @@ impl Projection for Trajectory {
             other if self.subagent_rows(other) => {}
             other if self.script_rows(other) || self.scoring_rows(other) => {}
             other if self.compaction(other) || self.autonomy(other) => {}
-            other => drop(self.row(
-                Tone::Quiet,
-                other.kind(),
-                serde_json::to_string(other).unwrap_or_default(),
-            )),
+            other => drop(self.row(Tone::Quiet, other.kind(), other.payload().unwrap_or_default())),
         }
     }
 }
