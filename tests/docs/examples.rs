@@ -42,7 +42,7 @@ fn check_file(reader: &Reader, file: &str, text: &str) {
             assert_has(&sent, &[text.split_whitespace().last().unwrap()]);
         }
         "approvals.jsonl" => {
-            let own = text.replace("/home/ana/shop", world.workspace.to_str().unwrap());
+            let own = text.replace("/home/you/shop", world.workspace.to_str().unwrap());
             world.write(&path, own);
             let arguments = json!({"command": "npm install", "sandbox_permissions": "network", "justification": "to test"});
             world.play(&[], [Reply::call("bash", arguments)]);
