@@ -111,6 +111,11 @@ impl Scorer {
         match (winner, hindered) {
             (Some(winner), _) => {
                 self.stop_open_tries(session).await?;
+                // A note that was left waiting, such as that of a move, would set this session's own model to work.
+                let waiting = session.read(|state| state.inbox.due());
+                for note in waiting.into_iter().filter(|it| it.source != Source::User) {
+                    session.append(Event::UserMessage(note))?;
+                }
                 self.take_over_work(session, &winner, &plan.check, at).await?;
                 Ok(Ok(Some(Won { turn, check: plan.check, since: at })))
             }
