@@ -4,6 +4,7 @@
 Each gets the same scripted work from a model on loopback, in a network that has nothing else.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -42,9 +43,13 @@ def play(harness: Harness, steps: list[Step], *, resume: bool = False) -> Played
     unproven: list[str] = []
 
     def respond(body: bytes) -> tuple[str, bytes]:
+        arrived = time.perf_counter()
+        # A request without tools is no step: DeepSeek Harness asks for the session's title that way.
+        if not json.loads(body).get("tools"):
+            return EVENTS, harness.encode({"text": "A title"}, 0)
         number = len(asked)
-        asked.append(time.perf_counter())
-        if number and steps[number - 1].proof.encode() not in body:
+        asked.append(arrived)
+        if 0 < number <= len(steps) and steps[number - 1].proof.encode() not in body:
             unproven.append(steps[number - 1].proof)
         if steps and not number:
             time.sleep(THINKING_S)
@@ -73,7 +78,7 @@ def measure(harness: Harness, files: int, reads: int) -> dict[str, float]:
     def read(n: int) -> Step:
         return Step(harness.read(path(n)), f"// file {n}.")
 
-    fill(harness.user, files, in_git=True)
+    fill(harness.user, files, in_git=True, ignored=files)
     launches = [play(harness, []) for _ in range(6)][1:]
     work = [run(n, "true") for n in range(REPEATS)]
     work += [run(REPEATS + n, f"echo {n} >> {path(n)}.new") for n in range(REPEATS)]

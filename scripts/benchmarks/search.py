@@ -24,8 +24,8 @@ SEARCHES: list[tuple[str, dict[str, str], list[str]]] = [
     ("grep", {"pattern": "rare_needle"}, ["-n", "rare_needle"]),
     ("grep", {"pattern": r"fn \w+_7\d\("}, ["-n", r"fn \w+_7\d\("]),
     ("grep", {"pattern": "^fn ", "include": "*.rs"}, ["-n", "-g", "*.rs", "^fn "]),
-    ("glob", {"pattern": "*_77.*"}, ["--files", "--no-ignore", "-g", "*_77.*"]),
-    ("glob", {"pattern": "*.rs"}, ["--files", "--no-ignore", "--sortr=modified", "-g", "*.rs"]),
+    ("glob", {"pattern": "*_77.*"}, ["--files", "-g", "*_77.*"]),
+    ("glob", {"pattern": "*.rs"}, ["--files", "--sortr=modified", "-g", "*.rs"]),
 ]
 
 

@@ -18,22 +18,26 @@ STEPS = 100
 GROWTH = 1.25
 
 
-def fill(user: User, files: int, in_git: bool) -> None:
+def commit(user: User) -> None:
+    """Makes the workspace a repository. With a threshold, git writes one pack and no loose objects."""
+    add = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1", "add", "-A"]
+    for command in (["init", "-q"], add, ["commit", "-qm", "Files"], ["repack", "-dq"]):
+        user.time(*GIT, *command)
+
+
+def fill(user: User, files: int, in_git: bool, ignored: int = 30_000) -> None:
     """Source-like files of about 2 KB, 25 to a folder, three folders deep."""
     rng = random.Random(1)
     lines = [" ".join(rng.choices(WORDS, k=9)) for _ in range(5000)]
     (user.workspace / ".gitignore").write_text("*.o\n*.log\n/target/\nnode_modules/\n")
-    for top, count in (("src", files), ("node_modules", 30_000)):
+    for top, count in (("src", files), ("node_modules", ignored)):
         for n in range(count):
             folder = user.workspace / top / f"p{n // 2500}/m{n // 250 % 10}/d{n // 25 % 10}"
             folder.mkdir(parents=True, exist_ok=True)
             text = "\n".join(rng.choices(lines, k=rng.randint(5, 75)))
             (folder / f"f{n}.rs").write_text(f"// file {n}.\n{text}\n")
     if in_git:
-        # With a threshold, git writes one pack and no loose objects.
-        add = ["-c", "core.bigFileThreshold=1", "-c", "pack.compression=1", "add", "-A"]
-        for command in (["init", "-q"], add, ["commit", "-qm", "Files"], ["repack", "-dq"]):
-            user.time(*GIT, *command)
+        commit(user)
     os.sync()
 
 
