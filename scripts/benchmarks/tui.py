@@ -61,10 +61,13 @@ class Terminal:
         while select.select([self.end], [], [], 1)[0]:
             os.read(self.end, 1 << 16)
 
+    def write(self, keys: bytes) -> None:
+        os.write(self.end, keys)
+
     def press(self, key: bytes) -> float:
         """Milliseconds until the frame that shows it is whole."""
         began = time.perf_counter()
-        os.write(self.end, key)
+        self.write(key)
         return (self.until(FRAME_END) - began) * 1e3
 
     def scheduled(self) -> tuple[float, int]:
@@ -102,7 +105,7 @@ def first_frames(user: User, programs: list[Path], rounds: int) -> list[list[flo
     def launch(program: Path) -> list[float]:
         with opened(user, program) as terminal:
             drawn = terminal.until(PROMPT)
-            os.write(terminal.end, MARK)
+            terminal.write(MARK)
             return [(at - terminal.began) * 1e3 for at in (drawn, terminal.until(MARK))]
 
     # They take turns, and the first round warms up.

@@ -2,7 +2,7 @@
 """Times every command, tool and interface at a tenth of, at, and at ten times its usual size.
 
 It prints a Markdown table, and exits with 1 if a case fails, if a cost grows faster than its job
-needs, or if a command or a tool has no case.
+needs, or if a command or a tool has neither a case nor an exemption.
 """
 
 import random
@@ -11,16 +11,34 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from cases import commands, interfaces, tools
+from cases import commands, interfaces, review, tools
 from cases.case import Case, Cost, Growth, Trial
 from cases.inputs import Inputs
 from rig import PROJECT, arguments, fresh
 
-GROUPS = {"Interfaces": interfaces.CASES, "Commands": commands.CASES, "Tools": tools.CASES}
+GROUPS = {
+    "Interfaces": interfaces.CASES,
+    "Review": review.CASES,
+    "Commands": commands.CASES,
+    "Tools": tools.CASES,
+}
 # A cost may be this many times what its growth predicts, and these many ms and MiB more.
 TOLERANCE = 1.5
 NOISE = Cost(3, 4)
 ATTEMPTS = 3
+# These commands and tools have no case, as no input makes them slow.
+EXEMPT = {
+    # They take no input of any size.
+    *("completions", "demo", "working_directory"),
+    # They keep or show a few lines that the user or the model wrote.
+    *("trust", "memory", "todo_write", "ask_user_question", "exit_plan_mode"),
+    *("create_goal", "get_goal", "update_goal", "plugin_save", "preset_save"),
+    *("schedule_create", "schedule_list", "schedule_delete"),
+    # They list, open, signal or end something whose work another case times.
+    *("job_list", "job_kill", "list_agents", "send_message", "interrupt_agent"),
+    *("terminal_open", "terminal_list", "terminal_signal", "terminal_close"),
+    *("plugin_inspect", "plugin_unload"),
+}
 
 
 def uncovered(dsh: Path) -> list[str]:
@@ -31,7 +49,8 @@ def uncovered(dsh: Path) -> list[str]:
         (re.findall(r"^  (?!help )(\S+)", listed, re.MULTILINE), commands.CASES + interfaces.CASES),
         (re.findall(r"^## (\S+)", catalogue, re.MULTILINE), tools.CASES),
     ]
-    return [name for names, cases in wanted for name in set(names) - {it.subject for it in cases}]
+    lacking = (set(names) - EXEMPT - {it.subject for it in cases} for names, cases in wanted)
+    return sorted(name for names in lacking for name in names)
 
 
 def outgrows(growth: Growth, figures: list[float], noise: float) -> bool:
@@ -55,9 +74,6 @@ def row(case: Case, usual: int, dsh: Path, seed: int, kept: ExitStack) -> tuple[
         with fresh(dsh) as user, ExitStack() as stack:
             return case.measure(Trial(user, size, Inputs(seed), stack, kept))
 
-    if not case.usual:
-        ms, mib = measure(0)
-        return f"| {case.name} | | {ms:,.0f} | {mib:.0f} | |", True
     sizes = [max(1, usual // 10), usual, usual * 10]
     costs = [measure(size) for size in sizes]
     # Other work on the machine only ever adds, so the least of several attempts counts.
@@ -78,7 +94,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="cases, commands, tools or groups; else all")
     parser.add_argument("--seed", type=int, default=random.randrange(10_000))
     parser.add_argument("--scale", type=float, default=1, help="of every usual size")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     known = [
         (group, case, {group.lower(), case.subject, case.name})
         for group, cases in GROUPS.items()

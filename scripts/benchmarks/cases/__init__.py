@@ -1,1 +1,1 @@
-"""The cases of `wide.py`: one table each for interfaces, commands and tools."""
+"""The cases of `wide.py`: one table each for interfaces, review, commands and tools."""

@@ -1,5 +1,6 @@
 """What a case is, and what it is given to work with."""
 
+import json
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -31,8 +32,6 @@ class Trial:
     inputs: Inputs
     stack: ExitStack
     kept: ExitStack
-    # The one in which a script of calls is played.
-    session: str = "bench"
 
     def write(self, name: str | Path, content: str | bytes) -> str:
         """Writes a file, by default in the workspace. Gives its name."""
@@ -49,15 +48,22 @@ class Trial:
         """From now on, this is the default model's every answer."""
         self.user.variables |= model_at(self.serve(EVENTS, stream({"text": chunks})))
 
-    def stand_in(self, program: str) -> list[str]:
-        """The command of a program that does little but make this much output."""
-        script = Path(__file__).with_name("stand_in.py")
-        return [sys.executable, "-IS", str(script), program, str(self.size)]
+    def add_mcp_server(self, tools: int) -> None:
+        """It is called `many`, and its tools `t0`, `t1` and so on."""
+        program, *arguments = stand_in("mcp", tools)
+        servers = {"mcpServers": {"many": {"command": program, "args": arguments}}}
+        self.write(self.user.home / ".dsh/mcp.json", json.dumps(servers))
+
+
+def stand_in(program: str, count: int) -> list[str]:
+    """The command of a program that does little but make this many calls, or list as many tools."""
+    script = Path(__file__).with_name("stand_in.py")
+    return [sys.executable, "-IS", str(script), program, str(count)]
 
 
 @dataclass(frozen=True)
 class Case:
-    """Its name starts with the command or the tool. With a usual size of 0, it takes no input."""
+    """Its name starts with the command or the tool."""
 
     name: str
     usual: int

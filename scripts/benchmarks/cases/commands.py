@@ -4,8 +4,18 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from rig import call
+
 from cases.case import RUNS, Case, Cost, Growth, Trial
-from cases.homes import long_session, many_sessions, own_session, waiting_session
+from cases.homes import (
+    attempt,
+    change_to_all,
+    long_session,
+    many_sessions,
+    own_session,
+    repository,
+    waiting_session,
+)
 from cases.inputs import NEEDLE
 
 # Readies one run, and gives its arguments.
@@ -19,7 +29,7 @@ def command(
 
     def measure(trial: Trial) -> Cost:
         costs = []
-        for _ in range(RUNS if trial.size else 1):
+        for _ in range(RUNS):
             arguments = ready(trial)
             run = trial.user.time(trial.user.dsh, *arguments)
             if has not in run.stdout:
@@ -58,6 +68,53 @@ def middle(trial: Trial) -> str:
 def resume(trial: Trial) -> list[str | Path]:
     trial.say("resumed")
     return ["resume", own_session(trial), "Go on"]
+
+
+def finished(trial: Trial) -> list[str | Path]:
+    long_session(trial)
+    return ["headless", "--name=long", "Go"]
+
+
+def named(trial: Trial) -> list[str | Path]:
+    many_sessions(trial)
+    trial.say("done")
+    return ["headless", "--name", trial.inputs.name(), "Go"]
+
+
+def detach(trial: Trial) -> list[str | Path]:
+    *arguments, name, task = named(trial)
+    # It would otherwise wait for ever for a model that has gone.
+    trial.stack.callback(attempt, trial.user, "stop", str(name))
+    return [*arguments, name, "--detach", task]
+
+
+def in_worktree(trial: Trial) -> list[str | Path]:
+    repository(trial)
+    return ["headless", "--worktree", *trial.user.script([call("bash", command="true")]), "Go"]
+
+
+def on_worktree(action: str) -> Arguments:
+    """Every file has changed in it."""
+
+    def ready(trial: Trial) -> list[str | Path]:
+        repository(trial)
+        user = trial.user
+        user.time(user.dsh, "headless", "--worktree", *user.script([change_to_all(trial)]), "Go")
+        return ["worktree", action, user.newest(), *["--force"] * (action == "remove")]
+
+    return ready
+
+
+def checked(*flags: str) -> Arguments:
+    """A run that writes a file, with a check that looks for it."""
+
+    def ready(trial: Trial) -> list[str | Path]:
+        repository(trial)
+        file = trial.inputs.name()
+        script = trial.user.script([call("bash", command=f"touch {file}")])
+        return ["headless", *flags, "--check", f"test -f {file}", *script, "Go"]
+
+    return ready
 
 
 def rewind(trial: Trial) -> list[str | Path]:
@@ -109,9 +166,7 @@ def models(trial: Trial) -> list[str | Path]:
 
 
 def mcp(trial: Trial) -> list[str | Path]:
-    program, *arguments = trial.stand_in("mcp")
-    servers = {"mcpServers": {"many": {"command": program, "args": arguments}}}
-    trial.write(trial.user.home / ".dsh/mcp.json", json.dumps(servers))
+    trial.add_mcp_server(trial.size)
     return ["mcp", "list", "--json"]
 
 
@@ -125,6 +180,14 @@ def plugin(trial: Trial) -> list[str | Path]:
     ]
 
 
+def with_plugins(trial: Trial) -> list[str | Path]:
+    """The launch of a run that has as many plugins, of five tools each."""
+    names = [f"plugin{n}" for n in range(trial.size)]
+    files = [trial.write(trial.user.home / f"{it}.ts", trial.inputs.plugin(it, 5)) for it in names]
+    rows = [{"id": name, "name": file} for name, file in zip(names, files, strict=True)]
+    return ["headless", *trial.user.script([], {"insert": rows}), "Go"]
+
+
 def config(trial: Trial) -> list[str | Path]:
     rows = [
         {"id": f"row-{n}", "name": "repeat-tool-reminder", "config": {"thresholds": [n + 2]}}
@@ -133,18 +196,15 @@ def config(trial: Trial) -> list[str | Path]:
     return ["config", "rows", *trial.user.patch({"insert": rows})]
 
 
-def trust(trial: Trial) -> list[str | Path]:
-    """A new folder, beside as many that are trusted."""
-    while len(folders := list(trial.user.workspace.iterdir())) <= trial.size:
-        (folder := trial.user.workspace / f"folder-{len(folders)}").mkdir()
-        trial.user.time(trial.user.dsh, "trust", folder)
-    trial.user.time(trial.user.dsh, "trust", "--forget", folders[0])
-    return ["trust", folders[0]]
-
-
-STEPS, SESSIONS, NO_INPUT = (200, "steps"), (20, "sessions"), (0, "")
+STEPS, SESSIONS, TREE = (200, "steps"), (20, "sessions"), (100, "files")
 CASES = [
     command("resume", STEPS, "linear", "linear", resume, "resumed"),
+    command("headless --name, finished", STEPS, "linear", "linear", finished, "done"),
+    command("headless --check", TREE, "linear", "linear", checked()),
+    command("headless --attempts 3", TREE, "linear", "linear", checked("--attempts", "3")),
+    command("headless --worktree", TREE, "linear", "linear", in_worktree, "done"),
+    command("worktree apply", (30, "changed files"), "linear", "linear", on_worktree("apply")),
+    command("worktree remove", (30, "changed files"), "linear", "linear", on_worktree("remove")),
     command("send", STEPS, "constant", "constant", on_run("send", "One more thing")),
     command("approve", STEPS, "constant", "constant", on_run("approve", "--no")),
     command("stop", STEPS, "constant", "constant", on_run("stop")),
@@ -178,6 +238,17 @@ CASES = [
     ),
     command("omit", STEPS, "linear", "linear", omit),
     command("export", STEPS, "linear", "linear", export),
+    command(
+        "export, atif", STEPS, "linear", "linear", on_session("export", "--format=atif"), "done"
+    ),
+    command(
+        "export, messages",
+        STEPS,
+        "linear",
+        "linear",
+        on_session("export", "--format=messages"),
+        "done",
+    ),
     command("import", STEPS, "linear", "linear", import_),
     command("rm", STEPS, "constant", "constant", on_fork("rm")),
     command("sessions", SESSIONS, "linear", "linear", on_home("sessions"), "Go"),
@@ -193,13 +264,12 @@ CASES = [
     ),
     command("doctor", SESSIONS, "linear", "constant", on_home("doctor")),
     command("gc", SESSIONS, "linear", "linear", on_home("gc")),
+    # These add sessions to the home, so they come after the cases that read all of it.
+    command("headless --name, new", SESSIONS, "constant", "constant", named, "done"),
+    command("headless --detach", SESSIONS, "constant", "constant", detach),
     command("models", (100, "models"), "linear", "linear", models, "lab/model-0"),
     command("mcp list", (30, "tools"), "linear", "linear", mcp, "t0"),
     command("plugin add", (5, "tools"), "linear", "linear", plugin),
+    command("headless, with plugins", (10, "plugins"), "linear", "linear", with_plugins, "done"),
     command("config rows", (20, "more rows"), "linear", "linear", config, "row-0"),
-    command("trust", (10, "folders"), "linear", "linear", trust),
-    command(
-        "completions", NO_INPUT, "constant", "constant", lambda _: ["completions", "bash"], "replay"
-    ),
-    command("demo", NO_INPUT, "constant", "constant", lambda _: ["demo"]),
 ]

@@ -37,7 +37,10 @@ def result(request: dict[str, Any]) -> object:
         case "codex", _:
             return {"thread": {"id": "t"}}
         case _, "tools/list":
-            return {"tools": [{"name": f"t{n}", "inputSchema": {"type": "object"}} for n in count]}
+            tool = {"description": "Looks up a record. " * 40, "inputSchema": {"type": "object"}}
+            return {"tools": [{"name": f"t{n}", **tool} for n in count]}
+        case _, "tools/call":
+            return {"content": [{"type": "text", "text": "found"}]}
         case _:
             about = {"serverInfo": {"name": "s", "version": "1"}, "capabilities": {"tools": {}}}
             return {"protocolVersion": "2025-06-18", **about}

@@ -1,17 +1,16 @@
 """The tools. A time is that of a step: from the model's answer to its next request."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 
 from rig import Json, call
 
-from cases.case import RUNS, Case, Cost, Growth, Trial
-from cases.driver import STALL, Step, play
+from cases.case import RUNS, Case, Cost, Growth, Trial, stand_in
+from cases.driver import play
 from cases.homes import FILES
 from cases.inputs import NEEDLE
 
-Script = Callable[[Trial], Iterable[Step]]
+Script = Callable[[Trial], Iterable[Json]]
 ROUNDS = range(RUNS)
 
 
@@ -103,17 +102,6 @@ def lsp(trial: Trial) -> list[Json]:
     return [call("lsp", operation="findReferences", file_path=file, line=1, character=5)] * RUNS
 
 
-def jobs(trial: Trial) -> Iterator[Json]:
-    """After as many have finished."""
-    for n in range(1, trial.size + 1):
-        started = call("bash", command=f"echo {n}", run_in_background=True)
-        yield from together([started, call("job_output", job_id=f"bash-{n}", wait=True)])
-    for n in ROUNDS:
-        yield call("bash", command="sleep 100", run_in_background=True)
-        yield call("job_list")
-        yield call("job_kill", job_id=f"bash-{trial.size + 1 + n}")
-
-
 def job_output(trial: Trial) -> Iterator[Json]:
     command = f"cat {long_file(trial)}"
     for n in ROUNDS:
@@ -128,8 +116,6 @@ def terminals(trial: Trial) -> Iterator[Json]:
         yield call("terminal_open")
         yield call("terminal_send", sessionId=terminal, text=command)
         yield call("terminal_read", sessionId=terminal, count=20)
-        yield call("terminal_list")
-        yield call("terminal_signal", sessionId=terminal, signal="SIGINT")
         yield call("terminal_close", sessionId=terminal)
 
 
@@ -138,19 +124,9 @@ def children(trial: Trial) -> list[Json]:
     return together((call("subagent", description="Look", prompt=it) for it in tasks), trial.size)
 
 
-def steering(trial: Trial) -> Iterator[Json]:
-    """After as many subagents have finished."""
-    yield from children(trial)
-    for agent in (str(trial.size + 1 + n) for n in ROUNDS):
-        yield call("subagent", description="Wait", prompt=STALL, run_in_background=True)
-        yield call("list_agents")
-        yield call("send_message", agent_id=agent, message=trial.inputs.words(20))
-        yield call("interrupt_agent", agent_id=agent)
-
-
 def external(name: str, row: str, program: str) -> Case:
     def script(trial: Trial) -> list[Json]:
-        patch(trial, row, command=trial.stand_in(program))
+        patch(trial, row, command=stand_in(program, trial.size))
         return [call(name, description="Look", prompt="Look")] * RUNS
 
     return tool(name, (30, "calls"), "linear", script, "--preset", "external", "--allow-network")
@@ -168,43 +144,6 @@ def run_code(trial: Trial) -> list[Json]:
     return [call("run_code", code=code)] * RUNS
 
 
-def goals(trial: Trial) -> Iterator[Step]:
-    def complete(shown: str) -> Json:
-        goal = re.findall(r"goal-\d+", shown)[0]
-        return call("update_goal", goal_id=goal, revision=1, action="complete")
-
-    for _ in ROUNDS:
-        yield from (call("create_goal", objective=trial.inputs.words(trial.size)), call("get_goal"))
-        yield complete
-
-
-def schedules(trial: Trial) -> Iterator[Json]:
-    """Beside as many that are pending."""
-    patch(trial, "schedule")
-
-    def create() -> Json:
-        return call("schedule_create", prompt=trial.inputs.words(12), after_seconds=3600)
-
-    yield from together(create() for _ in range(trial.size))
-    for n in ROUNDS:
-        yield from (
-            create(),
-            call("schedule_list"),
-            call("schedule_delete", id=f"schedule-{n + 1}"),
-        )
-
-
-def memory(trial: Trial) -> list[Json]:
-    notes = [call("memory", add=trial.inputs.words(8)) for _ in range(trial.size + RUNS)]
-    return together(notes[RUNS:]) + notes[:RUNS]
-
-
-def todos(trial: Trial) -> Iterator[Json]:
-    for _ in ROUNDS:
-        items = [{"content": trial.inputs.words(8), "status": "pending"} for _ in range(trial.size)]
-        yield call("todo_write", todos=items)
-
-
 def skills(trial: Trial) -> list[Json]:
     for n in range(trial.size):
         text = f"---\ndescription: Use for job {n}\n---\n{trial.inputs.code(50)}"
@@ -212,30 +151,17 @@ def skills(trial: Trial) -> list[Json]:
     return [call("skill", name="skill-0")] * RUNS
 
 
-def questions(trial: Trial) -> list[Json]:
-    options = [{"label": f"{n} {trial.inputs.words(5)}"} for n in range(trial.size)]
-    asked = [{"id": "which", "question": "Which?", "options": options}]
-    return [call("ask_user_question", questions=asked)] * RUNS
+def plugins(trial: Trial) -> list[Json]:
+    sources = (trial.inputs.plugin(trial.inputs.name(), trial.size) for _ in ROUNDS)
+    return [call("plugin_load", source=it) for it in sources]
 
 
-def plan(trial: Trial) -> list[Json]:
-    trial.say("Let me think.")
-    trial.user.time(trial.user.dsh, "headless", "/plan Go")
-    trial.session = trial.user.newest()
-    return [call("exit_plan_mode", plan="# Plan\n\n" + "".join(trial.inputs.markdown(trial.size)))]
-
-
-def creator(name: str) -> Case:
-    def script(trial: Trial) -> Iterator[Json]:
-        for plugin in (trial.inputs.name() for _ in ROUNDS):
-            yield call("plugin_load", source=trial.inputs.plugin(plugin, trial.size))
-            yield call("plugin_inspect", what="tree")
-            yield call(
-                "preset_save", name=plugin, without=[f"{plugin}_{n}" for n in range(trial.size)]
-            )
-            yield call("plugin_save" if name == "plugin_save" else "plugin_unload", name=plugin)
-
-    return tool(name, (4, "tools"), "linear", script, "--preset", "creator")
+def mcp(trial: Trial) -> Iterator[Json]:
+    """The first 50 tools are already too many to be listed in a request."""
+    trial.add_mcp_server(50 + trial.size)
+    for n in ROUNDS:
+        yield call("mcp_search", query=f"record t{n}")
+        yield call("mcp_call", tool=f"mcp__many__t{n}", arguments={})
 
 
 def fetch(trial: Trial) -> list[Json]:
@@ -256,7 +182,7 @@ def search(trial: Trial) -> list[Json]:
 
 
 LINES, TREE, HISTORY = (2000, "lines"), (500, "files"), (50, "calls before")
-JOBS, AGENTS, OBJECTIVE, PENDING = (5, "jobs"), (10, "subagents"), (100, "words"), (9, "pending")
+AGENTS, MCP_TOOLS = (10, "subagents"), (100, "more tools")
 MINIMAL = ("--preset", "minimal")
 CASES = [
     tool(
@@ -274,23 +200,14 @@ CASES = [
     tool("str_replace_editor", LINES, "linear", editor, *MINIMAL),
     tool("glob", TREE, "linear", in_tree(call("glob", pattern="*.rs"))),
     tool("grep", TREE, "linear", in_tree(call("grep", pattern=NEEDLE))),
-    tool("working_directory", TREE, "constant", in_tree(call("working_directory", cd="."))),
     tool("lsp", (100, "references"), "linear", lsp),
     tool("bash, output", LINES, "linear", cat),
     tool("bash, persistent", LINES, "linear", cat, *MINIMAL),
     tool("bash, a change", TREE, "linear", in_tree(call("bash", command="echo more >> log.txt"))),
     tool("job_output", LINES, "linear", job_output),
-    tool("job_list", JOBS, "linear", jobs),
-    tool("job_kill", JOBS, "constant", jobs),
     tool("terminal_send", LINES, "linear", terminals),
-    *(
-        tool(f"terminal_{it}", LINES, "constant", terminals)
-        for it in ("open", "read", "list", "signal", "close")
-    ),
+    tool("terminal_read", LINES, "constant", terminals),
     tool("subagent", AGENTS, "linear", children),
-    tool("list_agents", AGENTS, "linear", steering),
-    tool("send_message", AGENTS, "constant", steering),
-    tool("interrupt_agent", AGENTS, "constant", steering),
     tool(
         "subagent_fork",
         HISTORY,
@@ -314,15 +231,11 @@ CASES = [
         "constant",
         after_history(*[call("session_event_read", seq=20)] * RUNS),
     ),
-    *(tool(f"{it}_goal", OBJECTIVE, "linear", goals) for it in ("create", "get", "update")),
-    *(tool(f"schedule_{it}", PENDING, "linear", schedules) for it in ("create", "list", "delete")),
-    tool("memory", (10, "notes"), "linear", memory),
-    tool("todo_write", (10, "items"), "linear", todos),
     # Any skill's front matter may claim the name, and may have changed.
     tool("skill", (20, "skills"), "linear", skills),
-    tool("ask_user_question", (4, "options"), "linear", questions),
-    tool("exit_plan_mode", (300, "words"), "linear", plan),
-    *map(creator, ["plugin_load", "plugin_inspect", "plugin_save", "plugin_unload", "preset_save"]),
+    tool("plugin_load", (4, "tools"), "linear", plugins, "--preset", "creator"),
+    tool("mcp_search", MCP_TOOLS, "linear", mcp),
+    tool("mcp_call", MCP_TOOLS, "linear", mcp),
     tool("web_fetch", (300, "blocks"), "linear", fetch),
     tool("web_search", (20, "hits"), "linear", search),
 ]
