@@ -1,7 +1,7 @@
 //! What a script plugin shows in the terminal, and what it asks there.
 
 use super::*;
-use crate::userland::example;
+use crate::userland::{example, module, running};
 
 fn with(file: &str) -> World {
     let world = World::new();
@@ -29,6 +29,20 @@ fn a_card_a_status_item_a_key_and_a_panels_form_are_drawn_and_work() {
         of_type(&world.events(), "command/done")[1]["data"]["text"],
         "1. Port 8080\n2. Use tabs"
     );
+}
+
+#[test]
+fn a_card_has_one_text_while_folded_and_another_when_unfolded() {
+    let card = "card: () => ({ folded: 'In brief', text: 'At length' })";
+    let setup =
+        format!("dsh.tool({{ name: 'tale', description: 'A tool', run: () => 'told', {card} }});");
+    let (world, model) =
+        (running(&module("", &setup)), Model::playing([Reply::call("tale", json!({}))]));
+    let mut screen = Screen::open(&world, &model, &["Tell it"]);
+    screen.until_said("done").until("└ In brief");
+    assert!(!screen.all().contains("At length"));
+    screen.press("\x0f").until("unfolded").until("└ At length");
+    assert!(!screen.text().contains("In brief"));
 }
 
 #[test]

@@ -54,6 +54,34 @@ fn a_plugin_hears_each_request_as_it_was_sent_but_not_its_key() {
 }
 
 #[test]
+fn a_plugin_hears_the_raw_answer_without_secrets_and_does_not_hold_it_up() {
+    // The listener waits for the call that the answer asks for, and the call waits for the listener.
+    let setup = "dsh.wire(async ({ answer }, ctx) => {
+        if (!answer.text.includes('tool')) return;
+        while (await ctx.files.read('begun').then(() => false, () => true));
+        await ctx.files.write('heard', JSON.stringify(answer));
+    }, { answer: true });";
+    let world = running(&module("conversation: true, write: ['.']", setup));
+    let wait = bash("touch begun; until [ -s heard ]; do sleep 0.02; done");
+    let model = Model::playing([wait.with_reasoning(API_KEY)]);
+    world.run(&model, &TASK).ok();
+    let heard = world.read("heard");
+    assert_has(&heard, &["data: {", r#""cut":false"#, "[secret removed by dsh]"]);
+    assert!(!heard.contains(API_KEY));
+}
+
+#[test]
+fn the_file_of_a_skill_that_no_plugin_offers_any_more_is_removed() {
+    let skill = |name| format!("dsh.skill({{ name: '{name}', description: 'A', text: 'B' }});");
+    let world = running(&module("", &(skill("knots") + &skill("sails"))));
+    let all = world.home.join("packs/.skills");
+    std::fs::create_dir_all(all.join("stale/old")).unwrap();
+    world.play(&[], []);
+    assert!(!all.join("stale").exists());
+    assert_eq!(std::fs::read_dir(all).unwrap().count(), 2);
+}
+
+#[test]
 fn a_plugin_starts_afresh_when_it_asks_to() {
     let setup = "const life = await dsh.store.update('lives', (n = 0) => n + 1);".to_owned()
         + &tool("again", "async (_, ctx) => (life === 1 && await ctx.reload(), 'life ' + life)");

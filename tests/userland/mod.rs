@@ -30,7 +30,7 @@ fn mount(world: &World, file: &Path, config: Value) {
 }
 
 /// A plugin called `demo`, with `setup` on its third line.
-fn module(permissions: &str, setup: &str) -> String {
+pub fn module(permissions: &str, setup: &str) -> String {
     format!(
         "export default {{ name: 'demo', permissions: {{ {permissions} }},\nasync setup(dsh: any, config: any) {{\n{setup}\n}} }};"
     )
@@ -41,7 +41,7 @@ fn tool(name: &str, run: &str) -> String {
 }
 
 /// A world with this source mounted, from `plugin.ts` in the workspace.
-fn running(source: &str) -> World {
+pub fn running(source: &str) -> World {
     let world = World::new();
     mount(&world, &world.write("plugin.ts", source), json!({}));
     world

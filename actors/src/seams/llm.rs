@@ -34,10 +34,25 @@ pub struct Exchange {
     pub body: String,
     /// It is `None` if no answer came.
     pub status: Option<u16>,
+    /// Only a tap that wants it gets it. Secrets are not yet hidden in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<RawAnswer>,
+}
+
+/// The body of an answer, before it is decoded.
+#[derive(Clone, Serialize)]
+pub struct RawAnswer {
+    pub text: String,
+    /// Whether it was too long, so that `text` is only its start.
+    pub cut: bool,
 }
 
 /// An extension point: it is told of each request once the server has begun to answer, or has failed to.
-pub struct Wiretap(pub Box<dyn Fn(Exchange) -> BoxFuture<'static, ()> + Send + Sync>);
+pub struct Wiretap {
+    pub hear: Box<dyn Fn(Exchange) -> BoxFuture<'static, ()> + Send + Sync>,
+    /// With this it is told only once the answer is over, and nothing waits for it.
+    pub wants_answer: bool,
+}
 
 seam! {
     /// Routes each request to the [`ModelProvider`] that it names.

@@ -131,7 +131,12 @@ declare module "dsh" {
     /** If it gives a warning, the user must confirm before they leave. The browser asks only of a fork or a rewind. It has the bounds of a panel's `key`. */
     leaving(warn: (how: "quit" | "new" | "switch" | "fork" | "rewind", ctx: Context) => Async<string | null | void>): void;
     /** Hears each request as it was encoded for a built-in provider, without its headers, and cannot change it. `ctx` is that of the main session. It has the bounds of a panel's `key`. */
-    wire(hear: (sent: { session: string; provider: string; model: string; body: string; status: number | null }, ctx: Context) => unknown): void;
+    wire(hear: (sent: Sent, ctx: Context) => unknown): void;
+    /**
+     * Hears each request once its answer has ended or broken off. `text` is the answer's body before decoding, with secrets hidden, and is `cut` at 4 MiB.
+     * It is empty if the server refused the request. Nothing waits for this listener, so it may miss an answer that comes just before `dsh` exits.
+     */
+    wire(hear: (sent: Sent & { answer: { text: string; cut: boolean } }, ctx: Context) => unknown, options: { answer: true }): void;
     /** Runs in each main session that this process has open, as from a timer. `dsh web` lets go of a session that is idle. */
     eachSession(run: (ctx: Context) => unknown): Promise<void>;
     /** An engine for `web_search`, which is used before those that ship. `cost` is in dollars, for the budget. */
@@ -155,7 +160,9 @@ declare module "dsh" {
   export type Render = (ctx: Context) => Async<Text | Drawing | null | void>;
   /** `cursor` counts the code points before the cursor. A text that a plugin writes may not start with `!` or `/`. */
   export interface Draft { text: string; cursor: number }
-  export interface Card { title?: string; text?: string }
+  /** With `folded`, which may be empty, a finished call shows that text until the user unfolds it. */
+  export interface Card { title?: string; text?: string; folded?: string }
+  export interface Sent { session: string; provider: string; model: string; body: string; status: number | null }
   export interface PanelField { name: string; label: string; value?: string; options?: string[] }
   export interface Hit { url: string; title: string; excerpt?: string; date?: string }
 

@@ -229,8 +229,8 @@
     const asText = (it) => (typeof it === "string" ? it : JSON.stringify(it));
     const value = images.length ? parts.filter((it) => !isImage(it)).map(asText).join("\n") : (result ?? null);
     try {
-      const { title, text } = card?.(args, result) ?? {};
-      return { value, images, card: card && { title: title?.toString(), text: text?.toString() } };
+      const { title, text, folded } = card?.(args, result) ?? {};
+      return { value, images, card: card && { title: title?.toString(), text: text?.toString(), folded: folded?.toString() } };
     } catch (error) {
       // The call has had its effect, so the model still gets its result.
       host.print(`its card failed: ${host.explain(error)}`);
@@ -323,7 +323,7 @@
           proposals: ((await find(typed, ctx)) ?? []).map((it) => (typeof it === "string" ? { text: it } : it)),
         })),
       leaving: (warn) => offer("leaving", {}, warn, async (how, ctx) => ({ warning: (await warn(how, ctx)) || null })),
-      wire: (hear) => offer("wiretap", {}, hear, async (exchange, ctx) => void (await hear(exchange, ctx))),
+      wire: (hear, { answer = false } = {}) => offer("wiretap", { answer }, hear, async (exchange, ctx) => void (await hear(exchange, ctx))),
       skill: (skill) => offer("skill", skill),
       async eachSession(run) {
         const number = ++lastErrand;

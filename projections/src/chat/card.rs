@@ -25,6 +25,10 @@ pub struct ToolCard {
     pub status: ToolStatus,
     /// The result. What a command has printed so far is not in the journal: see `Session::follow_output`.
     pub output: String,
+    /// What a plugin shows in place of the result while the card is folded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub folded: Option<String>,
     pub images: Vec<Attachment>,
     /// The hunks of a unified diff of `path`.
     pub diff: Option<String>,
@@ -94,6 +98,7 @@ impl ToolCard {
             within: None,
             status: ToolStatus::Pending,
             output: String::new(),
+            folded: None,
             images: Vec::new(),
             diff: None,
             changed: Vec::new(),
@@ -131,7 +136,8 @@ impl ToolCard {
         if self.diff.is_some() {
             self.changed.clear();
         }
-        if let Some(Card { title, text }) = meta.card.as_deref().cloned() {
+        if let Some(Card { title, text, folded }) = meta.card.as_deref().cloned() {
+            self.folded = folded;
             self.title = title.unwrap_or_else(|| std::mem::take(&mut self.title));
             self.output = text.unwrap_or_else(|| std::mem::take(&mut self.output));
         }

@@ -10,7 +10,9 @@ use dsh_events::{Chunk, Failure, FailureCode, RequestConfig, SessionId};
 use reqwest::Response;
 use tokio::time::timeout;
 
-use super::{Provider, Route, concession::Refused, http::cause, truncation::Prompt};
+use super::{
+    Provider, Route, concession::Refused, http::cause, recording::Recording, truncation::Prompt,
+};
 use crate::{
     catalog::Settings,
     decode::Decoder,
@@ -52,6 +54,7 @@ async fn read(
     response: &mut Response,
     decoder: &mut Decoder,
     settings: &Settings,
+    recording: Option<&mut Recording>,
 ) -> Result<bool, Failure> {
     let wait = match (decoder.has_ended(), decoder.has_finished()) {
         (true, _) => CLOSING_PATIENCE,
@@ -59,7 +62,12 @@ async fn read(
         (false, false) => patience(settings, decoder.has_begun()),
     };
     match timeout(wait, response.chunk()).await {
-        Ok(Ok(Some(bytes))) => decoder.feed(&bytes).map(|()| true),
+        Ok(Ok(Some(bytes))) => {
+            if let Some(recording) = recording {
+                recording.keep(&bytes);
+            }
+            decoder.feed(&bytes).map(|()| true)
+        }
         Ok(Ok(None)) => Ok(false),
         _ if decoder.has_ended() || decoder.has_finished() => Ok(false),
         Ok(Err(error)) => Err(Failure::new(
@@ -83,14 +91,17 @@ impl Provider {
             self.check_before(&route, &prompt).map_err(explain)?;
             let refused = Refused { config, has_images: body.has_images, started };
             let begun = self.begin(&route, body).await;
+            let mut recording = None;
             if let Some(exchange) = tapped {
                 let status = begun.as_ref().map_or_else(|it| it.status, |it| Some(it.status().as_u16()));
-                self.tell_taps(Exchange { status, ..exchange }).await;
+                let exchange = Exchange { status, ..exchange };
+                recording = Recording::start(&self.scope, &exchange);
+                self.tell_taps(exchange).await;
             }
             let mut response = begun.map_err(|failure| self.concede(failure, &refused))?;
             let (mut decoder, mut reported, mut open) = (Decoder::new(api), None, true);
             while open {
-                let mut outcome = read(&mut response, &mut decoder, &route.settings).await;
+                let mut outcome = read(&mut response, &mut decoder, &route.settings, recording.as_mut()).await;
                 if outcome == Ok(false) {
                     outcome = decoder.end(prefix.take()).map(|()| false);
                 }
@@ -121,14 +132,15 @@ impl Provider {
             model: config.model.clone(),
             body: String::from_utf8_lossy(&body.to_vec()).into(),
             status: None,
+            answer: None,
         })
     }
 
     async fn tell_taps(&self, exchange: Exchange) {
         let taps = self.scope.registered::<Wiretap>();
-        for tap in taps.iter() {
+        for tap in taps.iter().filter(|tap| !tap.wants_answer) {
             let exchange = exchange.clone();
-            tap.scope.run(async { (tap.0)(exchange).await }).await.ok();
+            tap.scope.run(async { (tap.hear)(exchange).await }).await.ok();
         }
     }
 

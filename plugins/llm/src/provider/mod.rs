@@ -7,6 +7,7 @@ mod encoders;
 mod endpoint;
 mod http;
 mod key;
+mod recording;
 mod truncation;
 
 use std::{

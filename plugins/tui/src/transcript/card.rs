@@ -83,12 +83,21 @@ pub fn files(files: &[ChangedFile], margin: &str, most: usize, pen: &Pen) -> Lin
 pub fn outcome(card: &ToolCard, pen: &Pen) -> Lines {
     match &card.changed[..] {
         [] => result(card, pen),
-        changed if card.output.trim() == "(no output)" => files(changed, "  └ ", FILE_LINES, pen),
+        changed if card.output.trim() == "(no output)" && card.folded.is_none() => {
+            files(changed, "  └ ", FILE_LINES, pen)
+        }
         changed => [result(card, pen), files(changed, "  └ ", FILE_LINES, pen)].concat(),
     }
 }
 
 fn result(card: &ToolCard, pen: &Pen) -> Lines {
+    if let Some(text) = card.folded.as_ref().filter(|_| !pen.unfolded) {
+        let rows = text.trim_end().lines().enumerate().map(|(place, text)| {
+            let margin = if place == 0 { "  └ " } else { "    " };
+            fit(&line(format!("{margin}{text}"), DIM), pen.width)
+        });
+        return fold(rows.collect(), OUTPUT_LINES, pen);
+    }
     let is_done = card.status == ToolStatus::Completed;
     let is_routine = is_done && (card.within.is_some() || card.kind == ToolKind::Read);
     match &card.diff {

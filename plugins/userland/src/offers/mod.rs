@@ -47,7 +47,7 @@ pub enum Offer {
     Skill(skills::SkillOffer),
     Completion { handler: u32, sign: char },
     Leaving { handler: u32 },
-    Wiretap { handler: u32 },
+    Wiretap { handler: u32, answer: bool },
 }
 
 #[derive(Clone, Deserialize)]
@@ -228,7 +228,7 @@ impl Offer {
             Self::Skill(skill) => skill.register(instance)?,
             Self::Completion { handler, sign } => gestures::complete(instance, handler, sign),
             Self::Leaving { handler } => gestures::warn(instance, handler),
-            Self::Wiretap { handler } => models::tap(instance, handler),
+            Self::Wiretap { handler, answer } => models::tap(instance, handler, answer),
         }
         Ok(())
     }

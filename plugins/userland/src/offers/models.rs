@@ -8,8 +8,8 @@ use dsh_actors::{
     hooks::LlmStream,
     now,
     seams::{
-        Adapter, ChunkStream, Exchange, LlmCall, ModelInfo, ModelProvider, ProviderInfo, Wiretap,
-        failure_of,
+        Adapter, ChunkStream, Exchange, LlmCall, ModelInfo, ModelProvider, ProviderInfo, RawAnswer,
+        Wiretap, failure_of,
     },
 };
 use dsh_events::{Chunk, Failure, FailureCode, ModelSelection, Price, RequestConfig};
@@ -121,7 +121,7 @@ pub fn add_hook(instance: &Arc<Instance>, handler: u32) {
     });
 }
 
-pub fn tap(instance: &Arc<Instance>, handler: u32) {
+pub fn tap(instance: &Arc<Instance>, handler: u32, wants_answer: bool) {
     let own = instance.clone();
     let hear = move |exchange: Exchange| {
         let instance = own.clone();
@@ -132,12 +132,18 @@ pub fn tap(instance: &Arc<Instance>, handler: u32) {
         }
         .boxed()
     };
-    instance.scope.register(Wiretap(Box::new(hear)));
+    instance.scope.register(Wiretap { hear: Box::new(hear), wants_answer });
 }
 
-async fn tell_tap(instance: &Arc<Instance>, handler: u32, exchange: Exchange) -> Result<()> {
+async fn tell_tap(instance: &Arc<Instance>, handler: u32, mut exchange: Exchange) -> Result<()> {
     let (live, root) = (instance.live_roots().await?, exchange.session.split().0);
     let Some(session) = live.iter().find(|it| *it.id() == root) else { return Ok(()) };
+    if let Some(RawAnswer { text, .. }) = &mut exchange.answer {
+        let secrets = session.secrets();
+        *text = secrets.redact(secrets.redact_json(std::mem::take(text)));
+        // An answer may stop in the middle of a secret.
+        text.truncate(text.len() - secrets.unfinished(text));
+    }
     let mut visit = Visit::new(instance, Some(session));
     // A request of its own would be heard too, without end.
     visit.only_draws = true;

@@ -184,7 +184,9 @@ impl ToolBody for Body {
             for image in &images {
                 output.content.push(Block::Image { attachment: visit.attachment(image).await? });
             }
-            let parts = card.iter_mut().flat_map(|card| [&mut card.title, &mut card.text]);
+            let parts = card
+                .iter_mut()
+                .flat_map(|card| [&mut card.title, &mut card.text, &mut card.folded]);
             parts.flatten().for_each(|part| *part = fit(part));
             output.meta.card = card;
             Ok(output)

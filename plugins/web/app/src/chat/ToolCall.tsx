@@ -84,7 +84,8 @@ export function ToolCall({ id, card, feed, seq }: { id: string; card: ToolCard; 
         id={id}
         className={card.within ? "line tool inner" : "line tool"}
         summary={summary}
-        open={Boolean(card.diff || printed || card.images.length)}
+        open={card.folded === undefined && Boolean(card.diff || printed || card.images.length)}
+        folded={card.folded && <Code text={card.folded} />}
       >
         {card.diff ? <Diff patch={card.diff} path={card.path} /> : !printed && <Input card={card} />}
         {printed && (

@@ -11,11 +11,13 @@ interface Props {
   summary: ReactNode;
   /** Whether it is open until the user says otherwise. */
   open?: boolean;
+  /** What stands under the summary while it is closed. */
+  folded?: ReactNode;
   className?: string;
   children: ReactNode;
 }
 
-export function Fold({ id, summary, open = false, className = "", children }: Props) {
+export function Fold({ id, summary, open = false, folded, className = "", children }: Props) {
   const [chosen, choose] = useState(remembered.get(id));
   const shown = chosen ?? open;
   const toggle = () => {
@@ -29,6 +31,7 @@ export function Fold({ id, summary, open = false, className = "", children }: Pr
         <ChevronRight className="chevron" />
       </button>
       {shown && <div className="fold-body">{children}</div>}
+      {!shown && folded && <div className="fold-body">{folded}</div>}
     </div>
   );
 }
