@@ -2,13 +2,17 @@
 
 use dsh_events::{
     ApprovalAsked, Grant, Question, QuestionAnswer, QuestionAsked, QuestionOption, Subject,
+    ToolCode,
 };
+use dsh_projections::{fenced, start_and_end};
 
 use super::Host;
 use crate::{
-    BoxFuture, Session, Stopped, seam,
+    BoxFuture, Scope, Session, Stopped, seam,
     tool::{Escalation, Invocation, ToolError},
 };
+
+const MOST_SHOWN_BYTES: usize = 100_000;
 
 /// Nothing is asked before it is polled, and dropping it takes the question back.
 pub type Asking<T> = BoxFuture<'static, Result<T, ToolError>>;
@@ -73,6 +77,36 @@ impl Approval {
         let is_yes = |text: &mut String| ["y", "yes"].contains(&&*text.trim().to_lowercase());
         let typed_yes = selected.is_empty() && remark.take_if(is_yes).is_some();
         Ok((typed_yes || selected == [choices[0]], remark))
+    }
+}
+
+/// Why a guard leaves a call to the user.
+pub struct Referral {
+    pub id: &'static str,
+    pub header: &'static str,
+    pub reason: String,
+    /// Markdown that is shown above the call's arguments.
+    pub detail: String,
+}
+
+impl Scope {
+    /// Fails unless the user lets the call run. With nobody to ask, the code is `NOBODY_TO_ASK`.
+    pub async fn refer(&self, call: &Invocation, referral: Referral) -> Result<(), ToolError> {
+        let Referral { id, header, reason, detail } = referral;
+        let arguments = format!("{:#}", call.arguments);
+        let arguments = fenced("json", &start_and_end(&arguments, MOST_SHOWN_BYTES, " […] "));
+        let question = format!("Run this {} call? {reason}", call.name);
+        let (detail, choices) = (detail + &arguments, ["Allow", "Deny"]);
+        let nobody = || ToolError::new(ToolCode::NOBODY_TO_ASK, "no row provides approvals");
+        let approval: Approval = self.lookup().ok_or_else(nobody)?;
+        match approval.propose(call, Proposal { id, header, question, detail, choices }).await? {
+            (true, _) => Ok(()),
+            (false, remark) => {
+                let typed = remark.unwrap_or_default();
+                let message = format!("The user refused this call. Nothing was run. {typed}");
+                Err(ToolError::new(ToolCode::APPROVAL_REJECTED, message.trim_end()))
+            }
+        }
     }
 }
 

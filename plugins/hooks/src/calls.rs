@@ -7,11 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use dsh_actors::{
     hooks::{PostExecute, PreExecute},
-    seams::{Approval, Proposal},
+    seams::Referral,
     tool::{Invocation, Outcome, ToolError},
 };
 use dsh_events::{Block, CallId, Message, Role, SessionId, Source, ToolCode};
-use dsh_projections::{fenced, start_and_end};
 use serde_json::{Value, json};
 
 use crate::{
@@ -122,28 +121,16 @@ impl Engine {
     }
 
     async fn ask(&self, call: &Invocation, why: &str) -> Result<(), ToolError> {
-        let arguments = format!("{:#}", call.arguments);
-        let proposal = Proposal {
-            id: "hook",
-            header: "Hook",
-            question: format!("Run this {} call? A guard asks: {why}", call.name),
-            detail: fenced("json", &start_and_end(&arguments, 100_000, " […] ")),
-            choices: ["Allow", "Deny"],
-        };
-        let nobody = || {
-            let why = format!("it needs the user's approval, and nobody is there: {why}");
-            call.session.notify(format!("refused a {} call, as {why}", call.name)).ok();
-            denial(&why)
-        };
-        let approval: Approval = self.scope.lookup().ok_or_else(nobody)?;
-        let typed = match approval.propose(call, proposal).await {
-            Ok((true, _)) => return Ok(()),
-            Ok((false, remark)) => remark.unwrap_or_default(),
-            Err(error) if error.code == ToolCode::NOBODY_TO_ASK => return Err(nobody()),
-            Err(error) => return Err(error),
-        };
-        let message = format!("The user refused this call. Nothing was run. {typed}");
-        Err(ToolError::new(ToolCode::APPROVAL_REJECTED, message.trim_end()))
+        let (reason, detail) = (format!("A guard asks: {why}"), String::new());
+        match self.scope.refer(call, Referral { id: "hook", header: "Hook", reason, detail }).await
+        {
+            Err(error) if error.code == ToolCode::NOBODY_TO_ASK => {
+                let why = format!("it needs the user's approval, and nobody is there: {why}");
+                call.session.notify(format!("refused a {} call, as {why}", call.name)).ok();
+                Err(denial(&why))
+            }
+            answer => answer,
+        }
     }
 
     async fn after(&self, call: &Invocation, mut outcome: Outcome) -> Result<Outcome> {

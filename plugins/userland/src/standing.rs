@@ -12,14 +12,12 @@ use anyhow::{Result, bail};
 use dsh_actors::{
     Context, Kernel, PluginState, Scope,
     hooks::PreExecute,
-    seams::{Approval, Proposal},
+    seams::Referral,
     tool::{Invocation, ToolError},
 };
 use dsh_events::ToolCode;
-use dsh_projections::{fenced, start_and_end};
+use dsh_projections::fenced;
 use parking_lot::Mutex;
-
-const MOST_SHOWN_BYTES: usize = 100_000;
 
 /// The file of each row that may or may not be a guard. It outlives the rows, which restart.
 static IN_DOUBT: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
@@ -88,30 +86,18 @@ fn first_doubt(kernel: &Kernel) -> Option<String> {
 }
 
 async fn ask(scope: &Scope, call: &Invocation, doubt: &str) -> Result<()> {
-    let arguments = format!("{:#}", call.arguments);
-    let arguments = fenced("json", &start_and_end(&arguments, MOST_SHOWN_BYTES, " […] "));
-    let proposal = Proposal {
+    let referral = Referral {
         id: "guard",
         header: "Failed plugin",
-        question: format!("Run this {} call? A plugin that may be a guard has failed.", call.name),
-        detail: format!("{}\n\n{arguments}", fenced("text", doubt)),
-        choices: ["Allow", "Deny"],
+        reason: "A plugin that may be a guard has failed.".into(),
+        detail: fenced("text", doubt) + "\n\n",
     };
-    let answer = match scope.lookup::<Approval>() {
-        Some(approval) => approval.propose(call, proposal).await,
-        None => Err(ToolError::new(ToolCode::NOBODY_TO_ASK, "no row provides approvals")),
-    };
-    match answer {
-        Ok((true, _)) => Ok(()),
-        Ok((false, remark)) => {
-            let message = format!("The user refused this call. {}", remark.unwrap_or_default());
-            bail!(ToolError::new(ToolCode::APPROVAL_REJECTED, message.trim_end()))
-        }
+    match scope.refer(call, referral).await {
         Err(error) if error.code == ToolCode::NOBODY_TO_ASK => {
             let why = format!("nobody is there to approve this {} call, and {doubt}", call.name);
             call.session.notify(&why).ok();
             bail!(ToolError::new("GUARD_UNAVAILABLE", why))
         }
-        Err(error) => Err(error.into()),
+        answer => Ok(answer?),
     }
 }
