@@ -111,13 +111,6 @@ fn a_drawing_is_redrawn_on_its_timer_stays_text_and_gives_way_to_an_approval() {
     assert!(!world.exists("made"));
 }
 
-fn running(source: &str) -> World {
-    let world = World::new();
-    let rows = json!([{"insert": [{"id": "it", "name": world.write("plugin.js", source)}]}]);
-    world.patch(&rows.to_string());
-    world
-}
-
 #[test]
 fn the_user_judges_each_call_for_a_plugin_that_failed_before_it_could_say_what_it_is() {
     let (world, model) = (running("{,"), Model::playing([bash("touch one"), bash("touch two")]));
