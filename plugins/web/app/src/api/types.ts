@@ -72,7 +72,7 @@ export type ApprovalAsked = { id: ApprovalId, toolName: string, callId: CallId, 
  */
 cwd: string,
 /**
- * In the model's words.
+ * Why the call needs it, in the model's words.
  */
 reason?: string | null,
 /**
@@ -87,17 +87,17 @@ export type ApprovalId = string;
 
 export type Approve = { ask: string, verdict: Choice,
 /**
- * With `no`: what the model should do instead.
+ * What the model should do instead. It counts only with the verdict `no`.
  */
 instead?: string | null, };
 
 export type Ask = {
 /**
- * New at each asking, so that an answer never reaches another request than it was meant for.
+ * The id is new at each asking, so an answer reaches only the request that it was meant for.
  */
 id: string, session: SessionId, root: SessionId,
 /**
- * The subagent's; empty for a root.
+ * The label of the subagent that asks. It is empty for a root.
  */
 label: string, body: AskBody, };
 
@@ -147,7 +147,7 @@ output: string, notes: Array<string>, };
 
 export type Bisection = { command: string,
 /**
- * In the order in which they ran.
+ * The tries are in the order in which they ran.
  */
 tries: Array<BisectTry>, state: BisectState, };
 
@@ -169,7 +169,7 @@ export type ChangedFile = { path: string, kind: ChangeKind, };
 
 export type ChangesQuery = { session: SessionId,
 /**
- * Without it, the whole session.
+ * Without it, the changes of the whole session are given.
  */
 turn?: number | null, };
 
@@ -182,7 +182,7 @@ export type ChartPoint = { seq: Seq,
  */
 from: Seq, turn: number, step: number,
 /**
- * How many it stands for.
+ * How many steps it stands for.
  */
 steps: number,
 /**
@@ -190,7 +190,7 @@ steps: number,
  */
 contextTokens: number, cachedTokens: number,
 /**
- * In US dollars, if it is known.
+ * The cost in US dollars, if it is known.
  */
 cost: number | null,
 /**
@@ -242,7 +242,7 @@ cursor: Cursor, };
 
 export type ChatQuery = { session: SessionId,
 /**
- * The `older` of a page. Without it, the latest page.
+ * The `older` of a page that has been read. Without it, the latest page is given.
  */
 before?: Seq | null, };
 
@@ -255,7 +255,7 @@ export type ChatStatus = { title: string, cwd: string, activity: ChatActivity,
  */
 model: string | null, effort: string | null,
 /**
- * Empty for the default.
+ * The preset's name, which is empty for the default.
  */
 preset: string,
 /**
@@ -295,7 +295,7 @@ queued: Array<QueuedMessage>,
  */
 subagents: Array<WorkingSubagent>,
 /**
- * Those that are running, with open shells and what commands have left running.
+ * The jobs that are running, with open shells and what commands have left running.
  */
 jobs: Array<RunningJob>,
 /**
@@ -311,7 +311,7 @@ export type ClientMessage = { "type": "watch", session: SessionId, cursor: Curso
 
 export type Command = {
 /**
- * Without the slash.
+ * The command's name, without the slash.
  */
 name: string,
 /**
@@ -367,7 +367,7 @@ export type Connection = {
  */
 provider: string,
 /**
- * An empty one removes the key.
+ * An empty key removes the one that is kept.
  */
 key?: string | null, baseUrl?: string | null,
 /**
@@ -405,7 +405,8 @@ export type Cursor = {
  */
 next: Seq,
 /**
- * Of the last that it has. A crash can lose an event that was shown, and another then gets its number.
+ * The time of the last event that it has seen. A crash can lose an event that was shown, and
+ * another then gets its number.
  */
 time: number, };
 
@@ -474,11 +475,11 @@ export type EventRef = { session: SessionId, seq: Seq, };
 
 export type EventRow = { seq: Seq, time: number, kind: string, source: EventSource, tone: Tone, label: string,
 /**
- * On one line.
+ * What the event says, on one line.
  */
 summary: string, turn: number | null, step: number | null,
 /**
- * Of the request, call or wait that it ends.
+ * How long the request, call or wait took that this event ends.
  */
 durationMs: number | null,
 /**
@@ -492,7 +493,7 @@ export type FailedRun = { id: SessionId, title: string, cause: string, };
 
 export type Failure = {
 /**
- * For people: the cause, and what to do.
+ * Tells a person the cause, and what to do.
  */
 message: string, code: FailureCode, status?: number | null, providerRetryAfterMs?: number | null, };
 
@@ -537,7 +538,7 @@ export type Folder = { path: string, };
 
 export type FolderTrust = {
 /**
- * With links resolved.
+ * The folder's path, with its links resolved.
  */
 folder: string,
 /**
@@ -590,7 +591,7 @@ export type Gestured = { session: SessionId, gesture: Gesture, };
 
 export type Goal = { id: GoalId,
 /**
- * Goes up with each change.
+ * The revision goes up with each change.
  */
 revision: number, objective: string, phase: GoalPhase, blockedReason?: string | null, maxGoalRounds: number, };
 
@@ -609,11 +610,11 @@ export type Group = {
  */
 group: string | null, runs: number, passed: number,
 /**
- * Those with a score under 1, and those that ended badly without one.
+ * The runs with a score under 1, and those that ended badly without one.
  */
 failed: number,
 /**
- * Of those that passed or failed. None if no run has a score.
+ * The share that passed of the runs that passed or failed. It is None if no run has a score.
  */
 passRate: number | null,
 /**
@@ -621,11 +622,11 @@ passRate: number | null,
  */
 interval: [number, number] | null, meanScore: number | null,
 /**
- * Of all its runs, in US dollars. None if any part of it is unknown.
+ * The cost of all its runs, in US dollars. It is None if any part of that is unknown.
  */
 cost: number | null, costPerPass: number | null,
 /**
- * Totals, like the two that follow.
+ * The steps, the tokens and the time are totals over all its runs.
  */
 steps: number,
 /**
@@ -637,7 +638,7 @@ tokens: number, timeMs: number,
  */
 failures: { [key in string]: number },
 /**
- * The newest of each cause.
+ * The newest runs that failed for each cause.
  */
 failedRuns: Array<FailedRun>, };
 
@@ -658,7 +659,7 @@ export type Home = { version: string,
  */
 cwd: string,
 /**
- * That one, those that were added, and those of stored sessions.
+ * The default workspace, those that the user has added, and those of stored sessions.
  */
 workspaces: Array<string>, defaults: Defaults, presets: Array<PresetInfo>,
 /**
@@ -668,11 +669,12 @@ ready: boolean, };
 
 export type Hunk = {
 /**
- * With its header, and without the lines that hold secrets.
+ * The hunk with its header, and without the lines that hold secrets.
  */
 text: string, reverted: boolean,
 /**
- * As its file's. There is none if the hunk cannot be parted from the rest, as in a new file.
+ * The slash command that reverts this hunk or puts it back. A hunk that cannot be parted from
+ * the rest, as in a new file, has none.
  */
 command: string | null, };
 
@@ -684,7 +686,7 @@ withheld: Array<string>, };
 
 export type IndexQuery = { session: SessionId,
 /**
- * Without it, all of them.
+ * Without it, events of every source are listed.
  */
 sources?: Array<EventSource> | null,
 /**
@@ -692,7 +694,7 @@ sources?: Array<EventSource> | null,
  */
 query?: string | null,
 /**
- * Only what went wrong.
+ * Whether to list only what went wrong.
  */
 failures?: boolean, from?: Seq, };
 
@@ -708,7 +710,7 @@ export type Inspection = { row: EventRow,
  */
 data: unknown,
 /**
- * It in words, with nothing cut.
+ * The event in words, with nothing cut.
  */
 sections: Array<Section>, images: Array<Attachment>,
 /**
@@ -724,7 +726,7 @@ diffs: Array<FileDiff>,
  */
 hasMoreDiffs: boolean,
 /**
- * Of that call, or of the request that it is part of.
+ * The times of the call or the request that the event is part of.
  */
 timing: Timing | null, usage: Usage | null, };
 
@@ -758,7 +760,7 @@ more: boolean, } | { "type": "turn-end", turn: number, reason: TurnEndReason,
  */
 durationMs: number | null,
 /**
- * Without its subagents, and without what a fork copied.
+ * What the turn spent, without its subagents and without what a fork copied.
  */
 spend: Spend | null, };
 
@@ -769,11 +771,11 @@ export type ItemKey = { seq: Seq, part: number, };
 
 export type JobsQuery = {
 /**
- * Without it, those of every session that is open here.
+ * Without it, the jobs of every session that is open here are listed.
  */
 session?: SessionId | null,
 /**
- * Only those that this slash command would kill.
+ * With it, only the jobs that this slash command would kill are listed.
  */
 killedBy?: string | null, };
 
@@ -840,7 +842,7 @@ checked?: boolean, durable: boolean,
  */
 error?: string | null,
 /**
- * As the user gave it, else the start of the first thing that they said.
+ * The title that the user gave, or else the start of the first thing that they said.
  */
 title: string,
 /**
@@ -848,15 +850,15 @@ title: string,
  */
 name: string | null, createdAt: number, updatedAt: number, forkedFrom: ForkPoint | null,
 /**
- * Only if a rewind made it.
+ * Only a session that a rewind made has a point that undoes it.
  */
 undo?: UndoPoint | null, tags: { [key in string]: string }, score: number | null,
 /**
- * Answers from a model.
+ * How many answers models gave.
  */
 steps: number,
 /**
- * Without the cached ones.
+ * The input tokens that were not cached.
  */
 inputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, outputTokens: number,
 /**
@@ -864,7 +866,7 @@ inputTokens: number, cacheReadTokens: number, cacheWriteTokens: number, outputTo
  */
 cost: number | null,
 /**
- * Inside turns.
+ * The time that was spent inside turns.
  */
 timeMs: number,
 /**
@@ -911,7 +913,7 @@ export type Options = { workspace?: string | null,
  */
 model?: string | null, effort?: string | null, preset?: string | null, permission?: SandboxMode | null, network?: boolean | null, durable?: boolean | null,
 /**
- * Only for a new session: it works in a copy of the workspace.
+ * Whether a new session works in a copy of the workspace. Other sessions cannot change it.
  */
 worktree?: boolean | null, limits?: Limits, };
 
@@ -952,7 +954,7 @@ everyMs: number | null, takesKeys: boolean, };
 
 export type Parting = { seq: Seq,
 /**
- * Such as "the result of bash".
+ * What the event is, such as "the result of bash".
  */
 what: string, text: string, };
 
@@ -1032,7 +1034,7 @@ export type Provider = { name: string,
  */
 missing: Array<string>, keyName: string | null,
 /**
- * Without the parts that may hold a secret.
+ * The address, without the parts that may hold a secret.
  */
 baseUrl: string | null, models: Array<ModelInfo>, };
 
@@ -1045,7 +1047,7 @@ export type Question = { id: QuestionId, question: string, header?: string | nul
  */
 export type QuestionAnswer = { id: QuestionId,
 /**
- * Labels of options.
+ * The labels of the options that the user chose.
  */
 selected: Array<string>,
 /**
@@ -1106,7 +1108,7 @@ context: Array<InjectedContext>,
  */
 files: Array<ContextFileView>, messages: number,
 /**
- * As the provider counted them, else an estimate.
+ * The prompt's tokens as the provider counted them, or else an estimate.
  */
 tokens: number, isEstimate: boolean,
 /**
@@ -1118,7 +1120,7 @@ export type Reviewed = { hash: string, };
 
 export type Rewind = { session: SessionId, seq: Seq, keepOthers?: boolean,
 /**
- * Of the preview that the user agreed to.
+ * The fingerprint of the preview that the user agreed to.
  */
 fingerprint: string, };
 
@@ -1146,7 +1148,7 @@ both: boolean, };
 
 export type RewindPreview = { workspace: string, changes: Array<RewindChange>, notes: Array<string>,
 /**
- * Differs once a rewind would do anything else.
+ * The fingerprint changes whenever a rewind would do something other than this preview shows.
  */
 fingerprint: string, };
 
@@ -1203,7 +1205,7 @@ export type Rule = { "prefix": Array<string> } | { "command": { text: string, cw
 
 export type RunCommand = { session: SessionId,
 /**
- * With its slash.
+ * The command as it would be typed, with its slash.
  */
 text: string, };
 
@@ -1224,11 +1226,11 @@ export type Section = { label: string, detail: string, tone: Tone, body: string,
 
 export type Send = { session: SessionId,
 /**
- * Of the sender's choosing. A message that is sent twice under one id counts once.
+ * The sender chooses the id. A message that is sent twice under one id counts once.
  */
 id: MessageId, text: string, images?: Array<Attachment>,
 /**
- * Into the open turn, rather than as a turn of its own.
+ * Whether it joins the open turn, rather than starting a turn of its own.
  */
 steer?: boolean,
 /**
@@ -1287,7 +1289,7 @@ export type SessionRef = { session: SessionId, };
 
 export type SessionSearch = { query: string,
 /**
- * Without it, all of them.
+ * Without it, all workspaces are searched.
  */
 workspace?: string | null, };
 
@@ -1334,7 +1336,7 @@ unpriced: number, };
 
 export type StartBisect = { session: SessionId,
 /**
- * For `sh`. It exits with 0 while all is well, and 125 if it cannot tell.
+ * A command for `sh`. It exits with 0 while all is well, and with 125 if it cannot tell.
  */
 command: string, };
 
@@ -1352,7 +1354,7 @@ export type Subject = { "command": string } | { "path": string } | { "host": str
 
 export type Timeline = {
 /**
- * Of the whole run, whatever the window.
+ * The start and the end are those of the whole run, whatever the window.
  */
 start: number, end: number, lanes: Array<Lane>, };
 
@@ -1381,7 +1383,7 @@ export type Tone = "turn" | "quiet" | "user" | "reasoning" | "remark" | "answer"
 
 export type ToolCard = {
 /**
- * Unique only within its step; the item's key is unique in the session.
+ * The id is unique only within its step; the item's key is unique in the session.
  */
 callId: CallId, name: string, kind: ToolKind,
 /**
@@ -1399,7 +1401,11 @@ within: ItemKey | null, status: ToolStatus,
 /**
  * The result. What a command has printed so far is not in the journal: see `Session::follow_output`.
  */
-output: string, images: Array<Attachment>,
+output: string,
+/**
+ * What a plugin shows in place of the result while the card is folded.
+ */
+folded?: string, images: Array<Attachment>,
 /**
  * The hunks of a unified diff of `path`.
  */
@@ -1436,11 +1442,11 @@ steer?: boolean, };
 
 export type Usage = {
 /**
- * Without the cached ones.
+ * The input tokens that were not cached.
  */
 inputTokens: number, outputTokens: number, cacheReadTokens?: number, cacheWriteTokens?: number,
 /**
- * Part of the output tokens.
+ * These are counted among the output tokens too.
  */
 reasoningTokens?: number,
 /**
@@ -1453,11 +1459,11 @@ cost?: number | null, };
  */
 export type WorkDiff = {
 /**
- * `None` for the whole session.
+ * The turn that the diff covers, or `None` for the whole session.
  */
 turn: number | null,
 /**
- * How many the session has had.
+ * How many turns the session has had.
  */
 turns: number, files: Array<WorkFile>,
 /**
@@ -1467,7 +1473,7 @@ notes: Array<string>, };
 
 export type WorkFile = { path: string, kind: ChangeKind,
 /**
- * Lines that start with a backslash, on what hunks cannot say.
+ * Lines that start with a backslash, and say what hunks cannot.
  */
 remarks: string, hunks: Array<Hunk>,
 /**
