@@ -140,11 +140,17 @@ fn a_plugin_is_not_asked_to_complete_a_word_of_a_shell_command() {
     let world = running(
         "export default { name: 'demo', permissions: { interface: true }, setup(dsh) {
             const heard = [];
+            dsh.show('status', () => 'listening');
             dsh.complete('$', (typed) => [{ text: 'x', detail: `heard ${heard.push(typed)} words` }]);
         } };",
     );
     let model = Model::playing([]);
     let mut screen = Screen::open(&world, &model, &[]);
-    screen.until(READY).press("!echo $a").until("echo $a").press("\x03").until_gone("echo $a");
+    screen
+        .until("listening")
+        .press("!echo $a")
+        .until("echo $a")
+        .press("\x03")
+        .until_gone("echo $a");
     screen.press("$").until("heard 1 words");
 }

@@ -23,7 +23,6 @@ fn a_tool_that_a_hook_hides_cannot_be_called_before_the_first_request() {
     let world = running(&module(
         STEERS,
         "dsh.hook('agent/request', async (_, next, ctx) => {
-            await ctx.tools.glob({ pattern: '*' });
             return { tools: (await next()).tools.filter((it) => it !== 'bash') };
         });
         dsh.input(({ text }, ctx) => ctx.tools.bash({ command: 'touch made', description: 'x' }).catch((error) => error.message));",

@@ -63,7 +63,7 @@ fn a_plugin_hears_the_raw_answer_without_secrets_and_does_not_hold_it_up() {
     }, { answer: true });";
     let world = running(&module("conversation: true, write: ['.']", setup));
     let wait = bash("touch begun; until [ -s heard ]; do sleep 0.02; done");
-    let model = Model::playing([wait.with_reasoning(API_KEY)]);
+    let model = Model::playing([wait.with_text(API_KEY)]);
     world.run(&model, &TASK).ok();
     let heard = world.read("heard");
     assert_has(&heard, &["data: {", r#""cut":false"#, "[secret removed by dsh]"]);
