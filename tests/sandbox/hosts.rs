@@ -138,6 +138,8 @@ fn the_agents_server_is_reached_by_both_and_leaves_its_port_free() {
         let running = site.begin(&model, &[]);
         site.wait_for_file("called");
         let address = format!("127.0.0.1:{}", site.read("port"));
+        // The machine's own connections take lower ports, so none of them is in the way.
+        assert!(!site.has_namespaces() || site.read("port").parse::<u16>().unwrap() >= 61000);
         let mut answer = String::new();
         TcpStream::connect(&address).unwrap().read_to_string(&mut answer).unwrap();
         assert_eq!(answer, "served");

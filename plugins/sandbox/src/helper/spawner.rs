@@ -128,6 +128,11 @@ pub fn tcp_socket(is_v6: bool) -> io::Result<OwnedFd> {
 fn confine(confinement: &Confinement, namespaces: bool) -> io::Result<(Enforcement, Handed)> {
     let (mut overlay, mut drafts, mut resolver) = (Err("no namespaces".to_owned()), None, None);
     if namespaces {
+        if !confinement.network {
+            // A server that takes any free port is published under that number, so the sandbox
+            // picks from above the range that the machine's own connections use. A container may refuse.
+            std::fs::write("/proc/sys/net/ipv4/ip_local_port_range", "61000 65535").ok();
+        }
         overlay = mounts::build(confinement)?;
         drafts = Some(mounts::open(mounts::PRIVATE.as_ref())?);
         if !confinement.network {
