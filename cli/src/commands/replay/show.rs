@@ -50,8 +50,7 @@ pub fn show(
         dsh_journal::scan(reader, range.clone(), |event, _| {
             range.start = event.seq + 1;
             if flags.json {
-                serde_json::to_writer(&mut out, &event).map_err(std::io::Error::from)?;
-                return Ok(out.write_all(b"\n")?);
+                return Ok(writeln!(out, "{}", serde_json::to_string(&event)?)?);
             }
             trajectory.apply(&event);
             Ok(paint(&mut out, patches.add_to(trajectory.take_rows(), &event))?)

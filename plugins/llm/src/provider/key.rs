@@ -64,7 +64,7 @@ impl Provider {
             (None, None) if self.needs_key(settings)? => {
                 let (provider, name) = (&self.name, self.key_name(settings));
                 return Err(refused(format!(
-                    "there is no key for {provider}; set {name} in the environment or in ~/.dsh/.env"
+                    "there is no key for {provider}; set {name} in the environment or in ~/.dsh/.env, or run \"dsh config key {name}\""
                 )));
             }
             (None, None) => return Ok(None),
