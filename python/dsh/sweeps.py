@@ -191,7 +191,9 @@ def _folder(
     try:
         if files and not (is_kept and own.exists()):
             with tarfile.open(fileobj=io.BytesIO(files)) as archive:
-                archive.extractall(fresh, filter="tar")
+                # The sweep made this archive itself. The Python of Debian 12 has no filters.
+                archive.extraction_filter = getattr(tarfile, "tar_filter", None)
+                archive.extractall(fresh)
         if is_kept and not own.exists():
             fresh.rename(own)
         yield own if is_kept else fresh
