@@ -49,13 +49,13 @@ fn types_are_erased_and_what_looks_like_them_is_kept() {
         &coding(""),
         &[
             source,
-            "namespace N { export const a = 1 }",
+            "namespace N { export const a = 1 }; return N.a + 6",
             "let a: number = 1;\nlet b = ;",
             "let a: number;\na.b.c",
         ],
     );
     assert_eq!(said[0], r#"[1,2,3,4,5,"6: as",true,false]"#);
-    assert_has(&said[1], &["line 1", "namespaces"]);
+    assert_eq!(said[1], "7");
     assert_has(&said[2], &["SyntaxError", "code:2"]);
     assert_has(&said[3], &["TypeError", "code:2"]);
 }

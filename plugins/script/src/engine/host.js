@@ -64,7 +64,7 @@
     // QuickJS throws null when it has no room for the error.
     if (error === null || (error instanceof InternalError && error.message === "out of memory")) native.outOfMemory();
     const frames = String(error?.stack ?? "").split("\n").filter((frame) => frame.includes(`${name}:`) || /[ (]\.\//.test(frame));
-    return [show(error), ...new Set(frames)].slice(0, 6).join("\n");
+    return [show(error), ...[...new Set(frames)].slice(0, 5).map((frame) => native.traceBack(frame))].join("\n");
   };
   const fail = (error) => say({ failed: explain(error) });
   const host = {

@@ -9,7 +9,7 @@ use rquickjs::{
     loader::{ImportAttributes, Loader, Resolver},
 };
 
-use super::erase::{Erased, erase_types};
+use super::typescript::translate;
 
 /// Where `commonjs.js` keeps itself.
 const COMMONJS: &str = "__commonJs";
@@ -78,14 +78,7 @@ impl Loader for Files {
         let unreadable = |why: String| Error::new_loading_message(name, why);
         match name.rsplit('.').next() {
             Some("mjs") => declare(text),
-            Some("ts" | "mts") => {
-                match erase_types(text).map_err(|it| unreadable(it.to_string()))? {
-                    Erased::Whole(plain) => declare(&plain),
-                    Erased::Unparsed { line } => {
-                        Err(unreadable(format!("SyntaxError at {name}:{line}")))
-                    }
-                }
-            }
+            Some("ts" | "mts") => declare(&translate(name, text).map_err(unreadable)?),
             _ => declare(self.facade(ctx, name)?.as_deref().unwrap_or(text)),
         }
     }

@@ -1,9 +1,8 @@
 //! The script's own process: it gives up all access, then runs one program on QuickJS.
 
 mod confine;
-mod erase;
 mod imports;
-mod lower;
+mod typescript;
 mod web;
 
 use std::{
@@ -11,7 +10,7 @@ use std::{
     process::exit,
 };
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use dsh_actors::seams::{Program, Said};
 use rquickjs::{Context, Ctx, Function, Module, Object, Runtime, Value, context::EvalOptions};
 
@@ -81,6 +80,7 @@ fn run<'js>(ctx: Ctx<'js>, Order(limits, program, life): &Order) -> Result<()> {
         native.set("say", Function::new(ctx.clone(), say)?)?;
         native.set("outOfMemory", Function::new(ctx.clone(), out_of_memory)?)?;
         native.set("web", Function::new(ctx.clone(), web::globals)?)?;
+        native.set("traceBack", Function::new(ctx.clone(), typescript::trace_back)?)?;
         native.set("listener", REJECTION_LISTENER)?;
         let Program { name, seed, time, input, .. } = program;
         let start = serde_json::json!([name, seed, time, input, hosted]);
@@ -128,16 +128,10 @@ fn compile<T>(program: &Program, whole: &str, compile: impl Fn(&str) -> Result<T
     if !program.typescript {
         return compile(whole);
     }
-    match erase::erase_types(whole)? {
-        erase::Erased::Whole(plain) => compile(&plain),
+    match typescript::translate(&program.name, whole) {
+        Ok(plain) => compile(&plain),
         // QuickJS has the last word on plain JavaScript, but would stumble on the first type.
-        erase::Erased::Unparsed { line } => match compile(whole) {
-            Ok(body) => Ok(body),
-            Err(_) => {
-                let text = program.source.lines().nth(line - 1).unwrap_or_default();
-                bail!("SyntaxError at {}:{line}: {:.200}", program.name, text.trim())
-            }
-        },
+        Err(fault) => compile(whole).map_err(|_| anyhow!(fault)),
     }
 }
 
@@ -157,6 +151,9 @@ fn thrown(ctx: &Ctx<'_>, error: rquickjs::Error) -> anyhow::Error {
         stack.lines().filter(|frame| !frame.contains("(host:") && !frame.contains("(native)"));
     anyhow!(
         "{name}: {message}{}",
-        frames.take(5).flat_map(|frame| ["\n", frame]).collect::<String>()
+        frames
+            .take(5)
+            .flat_map(|frame| ["\n".into(), typescript::trace_back(frame.into())])
+            .collect::<String>()
     )
 }
