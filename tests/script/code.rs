@@ -49,13 +49,14 @@ fn types_are_erased_and_what_looks_like_them_is_kept() {
         &coding(""),
         &[
             source,
-            "namespace N { export const a = 1 }; return N.a + 6",
+            "namespace N { export const a = 1 }",
             "let a: number = 1;\nlet b = ;",
             "let a: number;\na.b.c",
         ],
     );
     assert_eq!(said[0], r#"[1,2,3,4,5,"6: as",true,false]"#);
-    assert_eq!(said[1], "7");
+    // The code is the body of a function, where TypeScript allows no namespace.
+    assert_has(&said[1], &["SyntaxError", "code:1"]);
     assert_has(&said[2], &["SyntaxError", "code:2"]);
     assert_has(&said[3], &["TypeError", "code:2"]);
 }

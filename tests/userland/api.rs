@@ -11,7 +11,7 @@ fn a_real_typescript_module_works_however_it_was_saved_and_errors_name_its_lines
         import { type Dsh, Context } from "dsh";
         export interface Sized<T = number> { size(): T }
         export type Pair<T> = [T, T];
-        export type { Plugin }; interface Local {} export { Local, later }; namespace Kinds { export type A = 1 }
+        export type { Plugin }; interface Local {} export { Local, later }; namespace Kinds { export type A = 1; export const one = 1 }
         enum Level { Low, High = 5, Higher, /* both */ Both = Low | High, "a b" = "é", default = Level.Higher + 1, }
         export const enum Empty {}
         declare const unused: unique symbol;
@@ -37,7 +37,7 @@ fn a_real_typescript_module_works_however_it_was_saved_and_errors_name_its_lines
             setup(dsh: Dsh) {
                 const square = new Square();
                 dsh.tool({ name: "show", description: "Show", run: () =>
-                    [Level.Higher, Level[5], Level["a b"], Level.default, Empty, square.size(1), square.tag, square.secret, pick<number>(1), later] });
+                    [Level.Higher, Level[5], Level["a b"], Level.default, Empty, square.size(1), square.tag, square.secret, pick<number>(Kinds.one), later] });
                 dsh.tool({ name: "fail", description: "Fail", run(): never { throw new RangeError("too far") } });
             },
         } satisfies Plugin;"#;
