@@ -60,7 +60,8 @@ test("Esc twice takes the files and the chat back to a prompt, keeps the user's 
   const dialog = page.getByRole("dialog");
   // Two presses count as one gesture only if they come close together, however busy the machine is.
   await world.box.evaluate((box) => {
-    for (const key of ["Escape", "Escape"]) box.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    for (const key of ["Escape", "Escape"])
+      box.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   });
   await expect(dialog.getByRole("button", { name: /^Add a file/ })).toBeFocused();
   await page.keyboard.press("Enter");
