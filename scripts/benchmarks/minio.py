@@ -22,13 +22,20 @@ def wait_until(what: str, is_so: Callable[[], object], seconds: float = 120) -> 
         time.sleep(0.02)
 
 
+def quiet_port() -> int:
+    """A free port below those that connections take, so that none takes it while MinIO is down."""
+    for port in range(19_000, 20_000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port from 19000 to 19999 is free")
+
+
 class Minio:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # A folder of its disk is a bucket.
         (folder / "data/runs").mkdir(parents=True)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = quiet_port()
         installed = subprocess.check_output([PROJECT / "scripts/install-bucket-servers"], text=True)
         self.program = Path(installed.strip(), "minio")
         self.start()
@@ -41,7 +48,6 @@ class Minio:
             cwd=self.folder,
             env={"HOME": str(self.folder), "PATH": os.defpath} | keys | quiet,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
         )
         wait_until("MinIO answers", self.is_ready)
 
