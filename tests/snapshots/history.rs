@@ -190,6 +190,34 @@ fn a_branch_that_the_user_has_moved_or_deleted_since_stays_so() {
 }
 
 #[test]
+fn what_the_agent_reset_is_offered_though_the_user_has_staged_a_file_since() {
+    for reset in ["git reset -q --hard HEAD~1", "git reset -q --soft HEAD~1", "git reset -q"] {
+        let world = eventful();
+        let before = standing(&world);
+        world.play(&[], [bash(reset)]);
+        let session = world.session();
+        world.write("mine", "x");
+        git(&world, "add mine");
+        let (tip, staged) = (git(&world, "rev-parse HEAD"), git(&world, "ls-files --stage"));
+
+        world.dsh(&["undo", "--yes"]).fails(0, &["perhaps by someone else: git: ", "the index"]);
+        assert_eq!((git(&world, "rev-parse HEAD"), git(&world, "ls-files --stage")), (tip, staged));
+        let told = world.dsh(&["undo", &session, "--yes", "--all"]).stderr;
+        assert_eq!(standing(&world), before, "{reset}: {told}");
+    }
+}
+
+#[test]
+fn what_only_the_user_has_staged_stays_staged() {
+    let world = eventful();
+    world.play(&[], [bash("touch new")]);
+    git(&world, "add later");
+    let staged = git(&world, "ls-files --stage");
+    rewind(&world, &world.session(), "0");
+    assert_eq!(git(&world, "ls-files --stage"), staged);
+}
+
+#[test]
 fn a_repository_on_another_file_system_is_copied_once() {
     let mut world = World::new();
     let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();

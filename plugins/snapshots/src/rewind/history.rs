@@ -40,10 +40,15 @@ type Lists = (Option<Hash>, Option<Hash>);
 
 impl Authors {
     fn credit(&mut self, key: (PathBuf, Part), by: Author) {
-        // Bringing something back harms nobody, so there it is enough that the agent had a part.
-        let is_loss = matches!(key.1, Part::Files | Part::Stashes);
-        let known = self.0.entry(key).or_insert(by);
-        *known = if is_loss { by.min(*known) } else { by.max(*known) };
+        let known = self.0.get(&key).copied().unwrap_or(by);
+        let joint = match key.1 {
+            // Bringing something back harms nobody, so there it is enough that the agent had a part.
+            Part::Files | Part::Stashes => by.min(known),
+            // One index holds the work of all who staged something, so the user has to choose.
+            Part::Index if by != known => Author::Unknown,
+            _ => by.max(known),
+        };
+        self.0.insert(key, joint);
     }
 
     /// Takes in what changed from one list of repositories to the next.
@@ -121,9 +126,14 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn author(&self, part: Part) -> Author {
+    /// Who has changed this part, if anyone has.
+    fn changer(&self, part: Part) -> Option<Author> {
         let key = (self.pair.old.place.join(&self.pair.old.own), part);
-        self.authors.0.get(&key).copied().unwrap_or(Author::Agent)
+        self.authors.0.get(&key).copied()
+    }
+
+    fn author(&self, part: Part) -> Author {
+        self.changer(part).unwrap_or(Author::Agent)
     }
 
     fn add(&mut self, author: Author, is_move: bool, step: Step, what: &str) {
@@ -192,8 +202,15 @@ impl Planner<'_> {
         let in_checkout = |name: &str| name == HEAD || branches.contains(&Some(name));
         let is_taken = |name: &str| now.elsewhere.iter().any(|branch| branch == name);
         let refs = branches.into_iter().flatten().chain([HEAD]).map(|name| Part::Ref(name.into()));
-        let authors = refs.chain([Part::Index, Part::Operation]).map(|part| self.author(part));
-        let checkouts = authors
+        let mover = refs.filter_map(|part| self.changer(part)).max();
+        // Staging a file does not make the user the owner of a branch that the agent has moved.
+        let stager = match self.author(Part::Index) {
+            Author::Others if mover.is_some() => Author::Unknown,
+            stager => stager,
+        };
+        let checkouts = [stager, self.author(Part::Operation)]
+            .into_iter()
+            .chain(mover)
             .chain(branches[0].filter(|it| is_taken(it)).map(|_| Author::Others))
             .max()
             .unwrap_or(Author::Agent);
