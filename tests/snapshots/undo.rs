@@ -118,3 +118,48 @@ fn what_may_be_someone_elses_can_be_taken_back_from_the_prompt() {
         .fails(0, &["[y/a/N]", "! delete     b"]);
     assert!(!world.exists("a") && !world.exists("b"));
 }
+
+#[test]
+fn a_file_comes_back_though_the_user_has_removed_the_folder_that_it_left_empty() {
+    let world = World::new();
+    world.write("d/x", "1");
+    world.play(&[], [bash("rm d/x")]);
+    fs::remove_dir(world.workspace.join("d")).unwrap();
+    world.dsh(&["undo", "--yes"]).ok();
+    assert_eq!(world.read("d/x"), "1");
+}
+
+#[test]
+fn what_the_user_has_put_in_the_way_of_a_deleted_file_is_kept_and_the_rest_goes_back() {
+    let world = World::new();
+    for path in ["file", "folder/deep/x", "other"] {
+        world.write(path, "old");
+    }
+    let before = contents(&world.workspace);
+    world.play(&[], [bash("rm -r file folder other")]);
+    let session = world.session();
+    world.write("file/mine", "the user's");
+    world.write("folder", "the user's");
+    world.dsh(&["undo", "--yes"]).fails(0, &["cannot be parted: file, folder/deep/x"]);
+    assert_eq!([world.read("file/mine"), world.read("folder")], ["the user's"; 2]);
+    assert_eq!(world.read("other"), "old");
+    world.dsh(&["undo", &session, "--yes", "--all"]).ok();
+    assert_eq!(contents(&world.workspace), before);
+}
+
+#[test]
+fn a_workspace_that_is_gone_comes_back_in_an_empty_folder() {
+    let mut world = World::new();
+    world.write("pkg/a", "old");
+    let top = world.workspace.clone();
+    world.workspace.push("pkg");
+    world.play(&[], [bash("echo new > a")]);
+    let session = world.session();
+    let gone = std::mem::replace(&mut world.workspace, top);
+    fs::remove_dir_all(&gone).unwrap();
+    let undo = ["undo", session.as_str(), "--yes", "--all"];
+    world.dsh(&undo).fails(1, &["is gone", "make an empty folder there"]);
+    fs::create_dir(&gone).unwrap();
+    world.dsh(&undo).ok();
+    assert_eq!(world.read("pkg/a"), "old");
+}

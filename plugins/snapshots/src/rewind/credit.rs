@@ -11,7 +11,14 @@ use anyhow::Result;
 use dsh_events::{Author, ChangeSource, SessionId};
 
 use super::{Repair, Rewind};
-use crate::{Archive, Difference, changes, describe::some_of, edits::Edit, listing::IGNORED};
+use crate::{
+    Archive, Difference, Entry, changes,
+    describe::some_of,
+    edits::Edit,
+    listing::{IGNORED, is_folder},
+};
+
+const INSEPARABLE: &str = "by both the agent and someone else, in ways that cannot be parted";
 
 /// Whose work a line of the plan undoes.
 pub struct Credit {
@@ -51,8 +58,11 @@ impl Rewind {
         let mut all = std::mem::take(&mut self.differences);
         let (mut own, mut merged, mut spared) =
             (HashSet::new(), HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+        let theirs = changes(&all).filter(|it| self.credit(it).author != Author::Agent);
+        let obstacles = Obstacles::among(theirs);
         for it in changes(&all).filter(|it| it.is_restorable()) {
             let why = match self.credit(it) {
+                Credit { author: Author::Agent, .. } if obstacles.block(it) => INSEPARABLE.into(),
                 Credit { author: Author::Agent, .. } => {
                     // A folder that only came or went with what is in it follows those files.
                     own.extend(it.path.ancestors().map(Path::to_owned));
@@ -70,7 +80,7 @@ impl Rewind {
                         );
                         continue;
                     }
-                    "by both the agent and someone else, in ways that cannot be parted".into()
+                    INSEPARABLE.into()
                 }
                 Credit { session: Some(id), .. } => ChangeSource::Session(id).to_string(),
                 Credit { author, .. } => author.to_string(),
@@ -79,7 +89,9 @@ impl Rewind {
         }
         all.retain_mut(|it| {
             let without = merged.get(&it.path).inspect(|without| it.after = Some(**without));
-            without.is_some() || own.contains(&it.path) && self.credit(it).author == Author::Agent
+            // A folder that someone else has removed is made again for the agent's files to go in.
+            let is_due = || it.before.is_none() || self.credit(it).author == Author::Agent;
+            without.is_some() || own.contains(&it.path) && is_due() && !obstacles.block(it)
         });
         self.differences = all;
         let is_others = |it: &mut Repair| {
@@ -93,6 +105,32 @@ impl Rewind {
             .map(|(why, names)| format!("kept, as changed {why}: {}", some_of(names, ", ")));
         self.notes.extend(notes);
         Ok(spared.values().map(Vec::len).sum())
+    }
+}
+
+/// What is spared for others, where it may stand in the way of what the agent removed.
+#[derive(Default)]
+struct Obstacles {
+    /// Nothing can be put beneath a file or a link.
+    files: HashSet<PathBuf>,
+    /// A folder that still holds something cannot give way to a file.
+    folders: HashSet<PathBuf>,
+}
+
+impl Obstacles {
+    fn among<'a>(spared: impl Iterator<Item = &'a Difference>) -> Self {
+        let mut found = Self::default();
+        for it in spared.filter(|it| it.before.is_some()) {
+            found.files.extend(it.before.and_then(Entry::blob).map(|_| it.path.clone()));
+            found.folders.extend(it.path.ancestors().skip(1).map(Path::to_owned));
+        }
+        found
+    }
+
+    fn block(&self, it: &Difference) -> bool {
+        let is_beneath_file = it.path.ancestors().skip(1).any(|above| self.files.contains(above));
+        it.after.is_some()
+            && (is_beneath_file || !is_folder(it.after) && self.folders.contains(&it.path))
     }
 }
 

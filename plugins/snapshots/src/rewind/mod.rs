@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dsh_actors::seams::Secrets;
 use dsh_events::{Author, Occasion, Seq, SessionId, Snapshot};
 use dsh_projections::{LatestSnapshot, SessionState};
@@ -58,8 +58,15 @@ impl Rewind {
         else {
             return Ok(None);
         };
+        let workspace = &state.settings.workspace;
+        ensure!(
+            archive.remote.is_some() || workspace.exists(),
+            "the workspace of session {id}, {}, is gone; to bring its files back, make an empty \
+             folder there and run this again, or if it has moved, run \"dsh resume {id} --cwd DIR\"",
+            workspace.display()
+        );
         let edits = timeline.edits(archive, place + 1..timeline.moments.len(), true)?;
-        let mut scanner = Scanner::new(archive, &state.settings.workspace, Purpose::Draft);
+        let mut scanner = Scanner::new(archive, workspace, Purpose::Draft);
         scanner.pin(timeline.pinned());
         // What the session made goes again, even if it would be left out by now.
         let captured = edits
