@@ -50,7 +50,7 @@ pub struct DraftText {
 
 #[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[serde(deny_unknown_fields)]
-pub struct Proposal {
+pub struct WordCompletion {
     /// It takes the place of the word that is being completed.
     pub text: String,
     #[serde(default)]
@@ -64,7 +64,7 @@ pub struct Reaction {
     pub draft: Option<DraftText>,
     /// The panel gives the focus back.
     pub close: bool,
-    pub proposals: Vec<Proposal>,
+    pub proposals: Vec<WordCompletion>,
     /// The user is shown this before they leave, and may leave all the same.
     pub warning: Option<String>,
 }

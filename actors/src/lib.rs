@@ -25,7 +25,7 @@ pub mod tool;
 pub use completion::FileIndex;
 pub use futures_util::future::BoxFuture;
 pub use gesture::{
-    Cue, DraftText, Gesture, Leaving, PROPOSAL_SIGNS, Proposal, Reaction, Responder, Stage,
+    Cue, DraftText, Gesture, Leaving, PROPOSAL_SIGNS, Reaction, Responder, Stage, WordCompletion,
 };
 pub use kernel::*;
 pub use last_words::LastWords;

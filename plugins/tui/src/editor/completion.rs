@@ -1,6 +1,6 @@
 //! The list under the editor that completes a `/command`, an `@file`, or a word that a plugin knows.
 
-use dsh_actors::{FileIndex, PROPOSAL_SIGNS, Proposal, seams::CommandInfo};
+use dsh_actors::{FileIndex, PROPOSAL_SIGNS, WordCompletion, seams::CommandInfo};
 use ratatui::text::Line;
 
 use super::Editor;
@@ -65,7 +65,7 @@ impl Completion {
     }
 
     /// Takes in what plugins offer, unless the user has typed on since they were asked.
-    pub fn propose(&mut self, word: &str, proposals: Vec<Proposal>) {
+    pub fn propose(&mut self, word: &str, proposals: Vec<WordCompletion>) {
         if self.signed_word().as_deref() == Some(word) {
             self.offers = proposals.into_iter().map(|it| (it.text, it.detail)).collect();
             self.selected = 0;
