@@ -69,9 +69,11 @@ impl Approve {
             self.yes =
                 stdin().is_terminal() && matches!(request, Request::Approval(_)) && confirm()?;
             if !self.yes {
-                warn(&format!(
-                    "it goes on waiting; answer with \"dsh approve {id} --yes\" or \"--no ADVICE\""
-                ));
+                let how = match request {
+                    Request::Approval(_) => "--yes\" or \"--no ADVICE",
+                    Request::Questions(_) => "--answer TEXT",
+                };
+                warn(&format!("it goes on waiting; answer with \"dsh approve {id} {how}\""));
                 return Ok(0);
             }
         }

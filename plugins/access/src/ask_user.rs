@@ -1,4 +1,4 @@
-//! The `ask_user_question` tool, which is offered only while somebody can answer.
+//! The `ask_user_question` tool, which is offered only where a question would wait for its answer.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -26,11 +26,10 @@ fn start(_: NoConfig, context: &Context) -> anyhow::Result<()> {
     context.tool(AskUser(context.inject()?))?;
     let (scope, shortened) = (context.scope.clone(), Arc::new(Mutex::new(Shortened::default())));
     context.around(AgentRequest, move |input, next| {
-        let (attended, shortened) =
-            (scope.answerer_for(&input.session).is_some(), shortened.clone());
+        let (can_ask, shortened) = (scope.can_consult(&input.session), shortened.clone());
         async move {
             let mut header = next.run(input).await?;
-            if !attended {
+            if !can_ask {
                 header.tools = shortened.lock().of(header.tools);
             }
             Ok(header)
