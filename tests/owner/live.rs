@@ -146,6 +146,18 @@ fn an_attached_terminal_asks_again_when_the_holder_dies() {
 }
 
 #[test]
+fn a_terminal_that_takes_over_records_the_jobs_that_died_with_the_holder() {
+    let job = json!({"command": "sleep 600", "description": "Wait", "run_in_background": true});
+    let (world, model) = (World::new(), Model::playing([Reply::call("bash", job), escalating()]));
+    let run = Detached::start(&world, &model);
+    let mut screen = Screen::open(&world, &model, &["attach"]);
+    screen.until("touch ~/made").until_asked();
+    run.signal(Signal::KILL);
+    wait_until("the terminal asks", || of_type(&world.events(), "approval/asked").len() == 2);
+    assert_eq!(of_type(&world.events(), "job/settled")[0]["data"]["status"], "lost");
+}
+
+#[test]
 fn only_the_subagent_that_is_named_is_answered_and_a_stop_ends_them_all() {
     let world = World::new();
     let child = ("subagent", json!({"description": "Child", "prompt": "Child task"}));

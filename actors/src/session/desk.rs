@@ -129,6 +129,14 @@ impl Desk {
         }
     }
 
+    /// Records as lost the jobs that a fork or a crash has left only in the journal. A front end
+    /// that shows jobs calls this, because otherwise they seem to run until the next step.
+    pub async fn settle_lost_jobs(&self, session: &Session) {
+        if let Some(jobs) = self.scope.lookup::<Jobs>().filter(|_| !session.is_elsewhere()) {
+            jobs.list(session.clone()).await.ok();
+        }
+    }
+
     /// The order is on its way when this returns, so orders arrive in the order of these calls.
     pub fn order(&self, session: &Session, order: Order) -> BoxFuture<'static, Result<Receipt>> {
         let (own, session) = (self.clone(), session.clone());

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, ensure};
 use dsh_actors::{
     BoxFuture, CancellationToken, Context, Desk, Kernel, Scope, Session, SessionOptions,
-    seams::{Jobs, Until},
+    seams::Until,
 };
 use dsh_events::{ROOT, SessionId};
 use tokio::sync::{OnceCell, watch};
@@ -131,10 +131,7 @@ impl Holds {
         let claim = Claim(hold.clone(), self.held.clone());
         let opened = || async move {
             let session = open.await?;
-            // Listing the jobs records as lost any that a fork or a crash left only in the journal.
-            if let Some(jobs) = self.scope.lookup::<Jobs>().filter(|_| !session.is_elsewhere()) {
-                jobs.list(session.clone()).await.ok();
-            }
+            self.desk.settle_lost_jobs(&session).await;
             anyhow::Ok(session)
         };
         let session = hold.session.get_or_try_init(opened).await?.clone();

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use dsh_actors::{
     Leaving, Session, SessionOptions, new_id,
-    seams::{Change, Delivery, Forked, Jobs},
+    seams::{Change, Delivery, Forked},
 };
 use dsh_events::{Message, Queue, Seq, SessionId};
 use dsh_projections::{SessionState, SessionStatus, glimpse};
@@ -101,6 +101,7 @@ impl Driver {
         };
         let session = self.desk.reach_again(&left).await?;
         followers.unwind().await;
+        self.desk.settle_lost_jobs(&session).await;
         let is_paused = !goes_on && session.read(SessionState::has_work) && !session.is_elsewhere();
         let shown = session.clone();
         self.ui.with(move |app| (app.session, app.is_paused) = (shown, is_paused));
@@ -152,11 +153,8 @@ impl Driver {
             self.ui.with(|app| app.transcript.print_lines(|_| vec![heading.into()]));
         }
         let from = session.next_seq();
-        // Listing the jobs records as lost any that a fork or a crash has left only in the journal.
-        if let Some(jobs) =
-            self.scope.lookup::<Jobs>().filter(|_| is_old && !session.is_elsewhere())
-        {
-            jobs.list(session.clone()).await.ok();
+        if is_old {
+            self.desk.settle_lost_jobs(&session).await;
         }
         let shown = self.show_until(&session, from, is_old).await;
         self.keep_up(current, session, from);
