@@ -3,18 +3,20 @@
 use std::{io::Write, ops::Deref, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::{Plugin, Row, Usage};
+use dsh_actors::{HolderFlags, Plugin, Row, Usage};
 use dsh_bucket::Address;
 use dsh_debugger::Home;
-use dsh_events::Machine;
+use dsh_events::{Machine, SessionId};
 use dsh_profiles::{
     Harness,
     profile::{Watched, dump, shipped_profiles},
 };
 use dsh_snapshots::{Archive, Config};
-use dsh_store::Tree;
+use dsh_store::{Holder, Tree};
 
-use crate::args::Launcher;
+use crate::{args::Launcher, warn};
+
+pub const PATCH: &str = "--patch=";
 
 pub struct Shell {
     harness: Harness,
@@ -36,7 +38,7 @@ impl Shell {
         let own = harness.profile.iter().filter(|name| shipped_profiles().all(|it| it != *name));
         let patches = harness.patches.iter().map(|it| harness.launch.cwd.join(it));
         harness.launch.flags = (own.map(|name| format!("--profile={name}")))
-            .chain(patches.map(|it| format!("--patch={}", it.display())))
+            .chain(patches.map(|it| format!("{PATCH}{}", it.display())))
             .chain(launcher.flag.iter().map(|it| format!("{}{it}", dsh_userland::FLAG)))
             .collect();
         let store = launcher.store.clone().or_else(|| std::env::var("DSH_STORE").ok());
@@ -120,8 +122,36 @@ impl Shell {
         again.arg(command).env("DSH_HOME", &self.launch.home);
         // The launch's flags name a profile only if it is the user's own.
         let shipped = self.profile.iter().filter(|name| shipped_profiles().any(|it| it == *name));
-        again.args(shipped.map(|name| format!("--profile={name}"))).args(&self.launch.flags);
+        again.args(shipped.map(|name| format!("--profile={name}")));
+        // The launch's flags are text, which a path need not be.
+        again.args(self.launch.flags.iter().filter(|it| !it.starts_with(PATCH)));
+        for patch in &self.patches {
+            again.arg("--patch").arg(self.launch.cwd.join(patch));
+        }
         Ok(again)
+    }
+
+    /// What the tree's latest holder was given and this command was not. There is nothing if this
+    /// command has a profile, a patch or a flag of its own.
+    pub fn flags_left_out(&self, root: &SessionId) -> Result<Option<HolderFlags>> {
+        let own = &self.launch.flags;
+        if !own.iter().all(|it| it.starts_with("--store=")) {
+            return Ok(None);
+        }
+        let Some(mut kept) = HolderFlags::of(&self.launch.home, root)? else { return Ok(None) };
+        kept.flags.retain(|it| !own.contains(it));
+        Ok(Some(kept))
+    }
+
+    /// A patch holds for one launch, as it may be meant to fail the run, or be the agent's to write.
+    pub fn warn_of_flags_left_out(&self, tree: &Tree) {
+        let root = tree.id().split().0;
+        let Ok(Some(HolderFlags { mut flags, .. })) = self.flags_left_out(&root) else { return };
+        flags.retain(|it| !it.starts_with("--store="));
+        if !flags.is_empty() && tree.holder() != Holder::Live {
+            let flags = flags.join(" ");
+            warn(&format!("session {root} goes on without the flags that it last had: {flags}"));
+        }
     }
 
     pub fn serve_as_worker(&self) -> Result<u8> {

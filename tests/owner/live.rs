@@ -1,5 +1,7 @@
 //! Reaching a run that another process holds.
 
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
@@ -131,6 +133,48 @@ fn an_approval_waits_through_a_shutdown_and_the_run_goes_on_with_its_patch() {
     until_status(&world, "idle");
     let result = &model.requests()[2].results()[1];
     assert!(result.contains("exit code: 1") && !result.contains("for nobody"), "{result}");
+}
+
+#[test]
+fn an_answer_does_not_load_a_patch_that_has_changed_unless_it_is_given_again() {
+    let (world, model) =
+        (World::new(), Model::playing([bash("echo '# more' >> p.yml"), escalating()]));
+    world.write("p.yml", "[]\n");
+    let id = world.run(&model, &["headless", "--detach", "--patch", "p.yml", "Do the task"]).ok();
+    let run = Detached(&world, id.trim().into());
+    until_status(&world, "waiting");
+    run.signal(Signal::KILL);
+    wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
+    world.run(&model, &["approve", "--yes"]).fails(1, &["p.yml", "has changed", "--patch="]);
+    assert!(!world.user.join("made").exists());
+    world.run(&model, &["approve", "--yes", "--patch", "p.yml"]).ok();
+    until_status(&world, "idle");
+    assert!(world.user.join("made").exists());
+}
+
+#[test]
+fn a_resume_names_the_patches_that_were_left_out() {
+    let (world, model) = (World::new(), Model::start(|_| Reply::say("done")));
+    world.write("p.yml", "[]");
+    for going_on in [&["resume", "Go on"][..], &["headless", "-c", "Go on"]] {
+        world.run(&model, &["headless", "--patch", "p.yml", "Go"]).ok();
+        let given = world.run(&model, &[going_on, &["--patch", "p.yml"]].concat());
+        assert!(!given.stderr.contains("goes on without"), "{}", given.stderr);
+        world.run(&model, going_on).fails(0, &["goes on without", "p.yml"]);
+    }
+}
+
+#[test]
+fn a_run_that_is_picked_up_gets_a_patch_whose_name_is_not_text() {
+    let (world, model) = (World::new(), Model::playing([Reply::say("…").then_hang()]));
+    let running = world.start(&model, &["headless", "--durable", "Go"]);
+    model.wait_for_requests(1);
+    running.kill();
+    let name = OsStr::from_bytes(b"caf\xe9.yml");
+    world.write(name, "- {id: tool-ask-user, disabled: true}");
+    let (model, mut all) = (Model::playing([]), world.command(&["resume", "--all", "--patch"]));
+    Running::start(all.arg(name).env("DEEPSEEK_BASE_URL", model.url())).wait().ok();
+    assert!(!model.requests()[0].tools().contains(&"ask_user_question".into()));
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub use self::{
     live_output::LiveOutput,
     log::Log,
     options::SessionOptions,
-    owner::{Line, flags_of_holder, forget_dead_holders, owners},
+    owner::{HolderFlags, Line, forget_dead_holders, owners},
 };
 use self::{log::Unstored, mirror::Mirror};
 use crate::{Stopped, seams::Secrets};

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
-    Line, block_on, flags_of_holder,
+    Line, block_on,
     seams::{OpenRequest, Order, Request, Response, Verdict},
 };
 use dsh_events::{Question, QuestionAnswer, ROOT, SessionId, Subject};
@@ -19,7 +19,11 @@ use super::{
     detach::{self, DETACHED},
     live::{AT_WORK, choose_session, names_a_session},
 };
-use crate::{args::Usage, shell::Shell, warn};
+use crate::{
+    args::Usage,
+    shell::{PATCH, Shell},
+    warn,
+};
 
 /// How long a run that was just started may take to ask again.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -165,9 +169,16 @@ async fn deliver(
                 "session {root} has a holder in another home; answer it there, or stop that and try again"
             );
             let mut resume = shell.again("resume")?;
-            if shell.launch.flags.iter().all(|it| it.starts_with("--store=")) {
-                let flags = flags_of_holder(&shell.launch.home, &root)?.into_iter();
-                resume.args(flags.filter(|it| !shell.launch.flags.contains(it)));
+            if let Some(kept) = shell.flags_left_out(&root)? {
+                // A patch can start programs outside the sandbox, and the agent may have written to it.
+                for patch in kept.flags.iter().filter_map(|it| it.strip_prefix(PATCH)) {
+                    ensure!(
+                        kept.is_unchanged(patch.as_ref()),
+                        "the patch {patch} of session {root} has changed or gone, so the run still waits; read it, and answer again with {}",
+                        kept.flags.join(" ")
+                    );
+                }
+                resume.args(kept.flags);
             }
             resume.args([DETACHED, "--", root.as_str()]).stdin(Stdio::null());
             ensure!(

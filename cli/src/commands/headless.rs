@@ -85,7 +85,7 @@ impl Headless {
     fn session(&self, shell: &Shell) -> Result<Option<SessionId>> {
         let is_old = self.continues || self.session_id.is_some();
         let tree = is_old.then(|| shell.session(self.session_id.as_deref())).transpose()?;
-        Ok(tree.map(|tree| tree.id().clone()))
+        Ok(tree.inspect(|tree| shell.warn_of_flags_left_out(tree)).map(|tree| tree.id().clone()))
     }
 
     /// Runs `dsh [TASK]`. It opens the terminal interface if there is a terminal and nothing asks

@@ -22,7 +22,7 @@ use self::{actor::Owner, board::Board, socket::Socket, turns::Turns};
 pub(super) use self::{changes::make, line::News};
 pub use self::{
     line::Line,
-    socket::{flags_of_holder, forget_dead_holders},
+    socket::{HolderFlags, forget_dead_holders},
 };
 use crate::{
     Address, BoxFuture, Context, NoConfig, Plugin, Reply, Scope, Session, Stopped,

@@ -5,7 +5,7 @@
 use std::{
     fs::{self, DirBuilder, File},
     io,
-    os::unix::fs::{DirBuilderExt, symlink},
+    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
     path::{Path, PathBuf},
     pin::pin,
     time::Duration,
@@ -167,10 +167,28 @@ fn tell(owned: Owned, outgoing: Outgoing) -> impl Future<Output = ()> {
 }
 
 /// The flags with which the tree's latest holder was configured.
-pub fn flags_of_holder(home: &Path, root: &SessionId) -> Result<Vec<String>> {
-    match fs::read(home.join(FOLDER).join(format!("{root}.{FLAGS}"))) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        kept => Ok(serde_json::from_slice(&kept?)?),
+pub struct HolderFlags {
+    pub flags: Vec<String>,
+    /// When it took the tree, in seconds and nanoseconds.
+    since: (i64, i64),
+}
+
+impl HolderFlags {
+    pub fn of(home: &Path, root: &SessionId) -> Result<Option<Self>> {
+        let path = home.join(FOLDER).join(format!("{root}.{FLAGS}"));
+        let flags = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            kept => serde_json::from_slice(&kept?)?,
+        };
+        let written = path.metadata()?;
+        Ok(Some(Self { flags, since: (written.mtime(), written.mtime_nsec()) }))
+    }
+
+    /// Whether a file, and the link to it if it is one, is as it was when the holder took the tree.
+    pub fn is_unchanged(&self, file: &Path) -> bool {
+        [file.metadata(), file.symlink_metadata()]
+            .into_iter()
+            .all(|found| found.is_ok_and(|it| (it.ctime(), it.ctime_nsec()) <= self.since))
     }
 }
 

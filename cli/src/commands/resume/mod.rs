@@ -57,6 +57,7 @@ impl Resume {
                 _ => error,
             }
         })?;
+        shell.warn_of_flags_left_out(&tree);
         let session = Some(tree.id().clone());
         match message.as_deref() != Some("-") && self.run.is_interactive(shell)? {
             true => self.run.open(shell, session, message),
