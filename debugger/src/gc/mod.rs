@@ -22,7 +22,7 @@ impl Home {
         // The snapshots are on the disk, where other sessions than those of the configured store may need them.
         let (home, store) = (&self.launch.home, dsh_store::on_disk(&self.launch.home));
         let stores = [self.store.at_home(), store.clone()];
-        dsh_actors::forget_dead_holders(home, |root| store.tree(root).is_ok());
+        dsh_actors::forget_dead_holders(home, |root| stores.iter().any(|it| it.tree(root).is_ok()));
         report("left by crashes", remove_all(store.leftovers()?)?)?;
 
         let mut needs = Needs::new(Archive::new(home, Default::default()));
