@@ -1,5 +1,7 @@
 //! Reaching a run that another process holds.
 
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
@@ -89,6 +91,33 @@ fn an_approval_waits_through_a_crash_and_is_answered_from_anywhere() {
 }
 
 #[test]
+fn a_question_waits_through_a_crash_and_is_answered_from_anywhere() {
+    let ask = |question: &str| {
+        let options = json!([{"label": "Red"}, {"label": "Green"}]);
+        let questions = json!([{"id": "q", "question": question, "options": options}]);
+        Reply::call("ask_user_question", json!({"questions": questions}))
+    };
+    let (world, model) = (World::new(), Model::playing([ask("Which first?"), ask("Which next?")]));
+    let run = Detached::start(&world, &model);
+    until_status(&world, "waiting");
+    let shown = world.dsh(&["approve"]);
+    assert_has(&shown.stdout, &["Which first?", "Green"]);
+    assert_has(&shown.stderr, &["--answer TEXT"]);
+
+    run.signal(Signal::KILL);
+    wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
+    assert_eq!(world.sessions()[0]["status"], "waiting");
+    world.run(&model, &["approve", "--answer", "2"]).ok();
+    wait_until("it asks again", || world.dsh(&["approve"]).stdout.contains("Which next?"));
+    let mut screen = Screen::open(&world, &model, &["attach"]);
+    screen.until("Which next?").until_asked().press("1");
+    model.wait_for_requests(3);
+    let results = model.requests()[2].results();
+    assert_has(&results[0], &["Green"]);
+    assert_has(&results[1], &["Red"]);
+}
+
+#[test]
 fn an_approval_waits_through_a_shutdown_and_the_run_goes_on_with_its_patch() {
     let (world, model) = (World::new(), Model::playing([escalating(), bash("cat private/x")]));
     let private = world.write("private/x", "for nobody").with_file_name("");
@@ -107,6 +136,48 @@ fn an_approval_waits_through_a_shutdown_and_the_run_goes_on_with_its_patch() {
 }
 
 #[test]
+fn an_answer_does_not_load_a_patch_that_has_changed_unless_it_is_given_again() {
+    let (world, model) =
+        (World::new(), Model::playing([bash("echo '# more' >> p.yml"), escalating()]));
+    world.write("p.yml", "[]\n");
+    let id = world.run(&model, &["headless", "--detach", "--patch", "p.yml", "Do the task"]).ok();
+    let run = Detached(&world, id.trim().into());
+    until_status(&world, "waiting");
+    run.signal(Signal::KILL);
+    wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
+    world.run(&model, &["approve", "--yes"]).fails(1, &["p.yml", "has changed", "--patch="]);
+    assert!(!world.user.join("made").exists());
+    world.run(&model, &["approve", "--yes", "--patch", "p.yml"]).ok();
+    until_status(&world, "idle");
+    assert!(world.user.join("made").exists());
+}
+
+#[test]
+fn a_resume_names_the_patches_that_were_left_out() {
+    let (world, model) = (World::new(), Model::start(|_| Reply::say("done")));
+    world.write("p.yml", "[]");
+    for going_on in [&["resume", "Go on"][..], &["headless", "-c", "Go on"]] {
+        world.run(&model, &["headless", "--patch", "p.yml", "Go"]).ok();
+        let given = world.run(&model, &[going_on, &["--patch", "p.yml"]].concat());
+        assert!(!given.stderr.contains("goes on without"), "{}", given.stderr);
+        world.run(&model, going_on).fails(0, &["goes on without", "p.yml"]);
+    }
+}
+
+#[test]
+fn a_run_that_is_picked_up_gets_a_patch_whose_name_is_not_text() {
+    let (world, model) = (World::new(), Model::playing([Reply::say("…").then_hang()]));
+    let running = world.start(&model, &["headless", "--durable", "Go"]);
+    model.wait_for_requests(1);
+    running.kill();
+    let name = OsStr::from_bytes(b"caf\xe9.yml");
+    world.write(name, "- {id: tool-ask-user, disabled: true}");
+    let (model, mut all) = (Model::playing([]), world.command(&["resume", "--all", "--patch"]));
+    Running::start(all.arg(name).env("DEEPSEEK_BASE_URL", model.url())).wait().ok();
+    assert!(!model.requests()[0].tools().contains(&"ask_user_question".into()));
+}
+
+#[test]
 fn an_attached_terminal_asks_again_when_the_holder_dies() {
     let (world, model) = (World::new(), Model::playing([escalating()]));
     let run = Detached::start(&world, &model);
@@ -116,6 +187,18 @@ fn an_attached_terminal_asks_again_when_the_holder_dies() {
     wait_until("the terminal asks", || of_type(&world.events(), "approval/asked").len() == 2);
     world.dsh(&["approve", "--yes"]).ok();
     screen.until("allowed once").until("done");
+}
+
+#[test]
+fn a_terminal_that_takes_over_records_the_jobs_that_died_with_the_holder() {
+    let job = json!({"command": "sleep 600", "description": "Wait", "run_in_background": true});
+    let (world, model) = (World::new(), Model::playing([Reply::call("bash", job), escalating()]));
+    let run = Detached::start(&world, &model);
+    let mut screen = Screen::open(&world, &model, &["attach"]);
+    screen.until("touch ~/made").until_asked();
+    run.signal(Signal::KILL);
+    wait_until("the terminal asks", || of_type(&world.events(), "approval/asked").len() == 2);
+    assert_eq!(of_type(&world.events(), "job/settled")[0]["data"]["status"], "lost");
 }
 
 #[test]

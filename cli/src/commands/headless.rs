@@ -53,7 +53,7 @@ pub struct RunFlags {
     /// Print a line of JSON for each thing that happens
     #[arg(long)]
     json: bool,
-    /// Print the session's id and return; the run goes on as a durable one, and its approvals wait
+    /// Print the session's id and return; the run goes on as a durable one, and its approvals and questions wait
     #[arg(long, conflicts_with = "json")]
     detach: bool,
     /// This is the process that --detach has started
@@ -85,7 +85,7 @@ impl Headless {
     fn session(&self, shell: &Shell) -> Result<Option<SessionId>> {
         let is_old = self.continues || self.session_id.is_some();
         let tree = is_old.then(|| shell.session(self.session_id.as_deref())).transpose()?;
-        Ok(tree.map(|tree| tree.id().clone()))
+        Ok(tree.inspect(|tree| shell.warn_of_flags_left_out(tree)).map(|tree| tree.id().clone()))
     }
 
     /// Runs `dsh [TASK]`. It opens the terminal interface if there is a terminal and nothing asks
