@@ -36,8 +36,13 @@ class Played:
     peak_mib: float
 
 
-def play(harness: Harness, steps: list[Step], *, resume: bool = False) -> Played:
-    """One run. A step's time is from the model's answer to the next request."""
+def play(
+    harness: Harness, steps: list[Step], *, resume: bool = False, kill_at: str | None = None
+) -> Played:
+    """One run. A step's time is from the model's answer to the next request.
+
+    With `kill_at`, it is killed once its last step has made that file.
+    """
     asked: list[float] = []
     answered: list[float] = []
     unproven: list[str] = []
@@ -59,13 +64,14 @@ def play(harness: Harness, steps: list[Step], *, resume: bool = False) -> Played
         return EVENTS, encoded
 
     with listening(respond) as url:
-        command = harness.command(url, resume=resume)
+        command = [*harness.command(url, resume=resume), "Do the work"]
         began = time.perf_counter()
-        timed = harness.user.time(*command, "Do the work")
-    if unproven or len(asked) != len(steps) + 1:
+        user = harness.user
+        peak_mib = user.kill_at(kill_at, *command) if kill_at else user.time(*command).peak_mib
+    if unproven or len(asked) != len(steps) + (0 if kill_at else 1):
         raise SystemExit(f"{harness.name} made {len(asked)} requests, and left out {unproven}")
     waits = [(after - before) * 1e3 for before, after in zip(answered, asked[1:], strict=False)]
-    return Played((asked[0] - began) * 1e3, waits, timed.peak_mib)
+    return Played((asked[0] - began) * 1e3, waits, peak_mib)
 
 
 def measure(harness: Harness, files: int, reads: int) -> dict[str, float]:
@@ -100,25 +106,34 @@ def measure(harness: Harness, files: int, reads: int) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--files", type=int, default=30_000, help="in the repository")
-    parser.add_argument("--reads", type=int, default=200, help="in the long session")
-    given = parser.parse_args()
+def leave_the_network() -> None:
+    """Runs this script again in a network that has only loopback, unless it is in one."""
     if "ON_LOOPBACK" not in os.environ:
         inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, "-B", *sys.argv]
         env = os.environ | {"ON_LOOPBACK": "1", "PATH": f"{os.environ['PATH']}:/usr/sbin"}
         sys.exit(subprocess.call(["unshare", "--map-root-user", "--net", *inside], env=env))
-    columns = []
-    for kind in ALL:
-        with fresh(given.dsh) as user:
-            columns.append(measure(kind(user), given.files, given.reads))
+
+
+def print_table(columns: list[dict[str, float]]) -> None:
     print("| |", " | ".join(kind.name for kind in ALL), "| Lead over the best |")
     print("|---" * (len(ALL) + 2) + "|")
     for label in columns[0]:
         ours, *theirs = row = [column[label] for column in columns]
         cells = (f"{it:,.1f}" if it < 100 else f"{it:,.0f}" for it in row)
         print(f"| {label} |", " | ".join(cells), f"| {min(theirs) / ours:.1f}x |")
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--files", type=int, default=30_000, help="in the repository")
+    parser.add_argument("--reads", type=int, default=200, help="in the long session")
+    given = parser.parse_args()
+    leave_the_network()
+    columns = []
+    for kind in ALL:
+        with fresh(given.dsh) as user:
+            columns.append(measure(kind(user), given.files, given.reads))
+    print_table(columns)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -81,6 +82,25 @@ class User:
                 raise SystemExit(f"{' '.join(map(str, command))} failed: {ended.stderr[-2000:]}")
             out.seek(0)
             return Timed(ms, int(ended.stderr.split()[-1]) / 1024, out.read())
+
+    def kill_at(self, file: str, *command: str | Path) -> float:
+        """Runs a program, and kills it once this file is there. Returns its peak memory in MiB."""
+        with subprocess.Popen(
+            command,
+            cwd=self.workspace,
+            env=self.env(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as running:
+            while not (self.workspace / file).exists():
+                if running.poll() is not None:
+                    raise SystemExit(f"{command[0]} ended before it made {file}")
+                time.sleep(0.02)
+            peak_mib = memory_mib(running.pid)
+            os.killpg(running.pid, signal.SIGKILL)
+        return peak_mib
 
     def patch(self, *rows: Json) -> list[str | Path]:
         """The flags that apply these rows."""

@@ -156,6 +156,21 @@ fn a_nested_repository_and_the_one_around_the_workspace_come_back_too() {
 }
 
 #[test]
+fn a_nested_repository_comes_back_when_its_folder_was_moved_or_replaced() {
+    for command in ["mv vendor ../away", "mv vendor lib", "mv vendor ../away; git init -q vendor"] {
+        let world = World::new();
+        git(&world, "init -q vendor");
+        world.write("vendor/b", "unpushed\n");
+        git(&world, "-C vendor add b");
+        git(&world, "-C vendor commit -qm unpushed");
+        world.play(&["--permission", "danger-full-access"], [bash(command)]);
+        let told = world.dsh(&["undo", "--yes"]).stderr;
+        assert!(!told.contains("someone else"), "{command}: {told}");
+        assert_eq!(git(&world, "-C vendor log --format=%s"), "unpushed");
+    }
+}
+
+#[test]
 fn the_agents_commits_are_moved_back_unless_declined_and_that_can_be_undone() {
     let world = eventful();
     let before = standing(&world);

@@ -163,3 +163,15 @@ fn a_workspace_that_is_gone_comes_back_in_an_empty_folder() {
     world.dsh(&undo).ok();
     assert_eq!(world.read("pkg/a"), "old");
 }
+
+#[test]
+fn the_command_for_what_was_kept_takes_back_no_earlier_turn() {
+    let world = World::new();
+    world.play(&[], [bash("touch first")]);
+    go_on(&world, "Go on", "touch second");
+    world.write("mine", "the user's");
+    let told = world.dsh(&["undo", "--yes"]).stderr;
+    let command = told.split_once("or run: dsh ").expect(&told).1.lines().next().unwrap();
+    world.dsh(&command.split(' ').chain(["--yes"]).collect::<Vec<_>>()).ok();
+    assert!(world.exists("first") && !world.exists("second") && !world.exists("mine"));
+}

@@ -147,7 +147,8 @@ fn describe(preview: &RewindPreview, id: &SessionId, destination: Destination) -
     }
     text.extend(notes.iter().map(|note| format!("Note: {note}.\n")));
     if destination.drops_prompts && preview.spared > 0 {
-        text += "To take those back too, answer a, or add --all.\n";
+        // Without the id, it would go on to the fork, and take back the turn before.
+        text += &format!("To take those back too, answer a, or run: dsh undo {id} --all\n");
     }
     text
 }

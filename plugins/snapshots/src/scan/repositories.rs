@@ -43,6 +43,11 @@ impl Repositories {
     /// `walk` and `capture` are the workspace's. Returns the stored list, if there is any repository.
     pub fn scan(&mut self, walk: &Walk, capture: &Capture) -> Result<Option<Hash>> {
         for (place, picture) in &mut self.0 {
+            // A repository hears nothing when a folder above it is moved or replaced.
+            let mut above = place.ancestors().skip(1);
+            if above.any(|folder| walk.doubts.at(folder).is_some_and(|doubt| doubt.deep)) {
+                *picture = Picture { own: std::mem::take(&mut picture.own), ..Picture::default() };
+            }
             let is_pointer = picture.top.listed.is_none();
             let is_beside = || place.parent().is_some_and(|it| walk.doubts.at(it).is_some());
             let is_doubted =
