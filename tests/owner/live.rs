@@ -91,33 +91,6 @@ fn an_approval_waits_through_a_crash_and_is_answered_from_anywhere() {
 }
 
 #[test]
-fn a_question_waits_through_a_crash_and_is_answered_from_anywhere() {
-    let ask = |question: &str| {
-        let options = json!([{"label": "Red"}, {"label": "Green"}]);
-        let questions = json!([{"id": "q", "question": question, "options": options}]);
-        Reply::call("ask_user_question", json!({"questions": questions}))
-    };
-    let (world, model) = (World::new(), Model::playing([ask("Which first?"), ask("Which next?")]));
-    let run = Detached::start(&world, &model);
-    until_status(&world, "waiting");
-    let shown = world.dsh(&["approve"]);
-    assert_has(&shown.stdout, &["Which first?", "Green"]);
-    assert_has(&shown.stderr, &["--answer TEXT"]);
-
-    run.signal(Signal::KILL);
-    wait_until("it is gone", || world.dsh(&["send", "/help"]).code == 1);
-    assert_eq!(world.sessions()[0]["status"], "waiting");
-    world.run(&model, &["approve", "--answer", "2"]).ok();
-    wait_until("it asks again", || world.dsh(&["approve"]).stdout.contains("Which next?"));
-    let mut screen = Screen::open(&world, &model, &["attach"]);
-    screen.until("Which next?").until_asked().press("1");
-    model.wait_for_requests(3);
-    let results = model.requests()[2].results();
-    assert_has(&results[0], &["Green"]);
-    assert_has(&results[1], &["Red"]);
-}
-
-#[test]
 fn an_approval_waits_through_a_shutdown_and_the_run_goes_on_with_its_patch() {
     let (world, model) = (World::new(), Model::playing([escalating(), bash("cat private/x")]));
     let private = world.write("private/x", "for nobody").with_file_name("");

@@ -73,11 +73,9 @@ impl Approve {
             self.yes =
                 stdin().is_terminal() && matches!(request, Request::Approval(_)) && confirm()?;
             if !self.yes {
-                let how = match request {
-                    Request::Approval(_) => "--yes\" or \"--no ADVICE",
-                    Request::Questions(_) => "--answer TEXT",
-                };
-                warn(&format!("it goes on waiting; answer with \"dsh approve {id} {how}\""));
+                warn(&format!(
+                    "it goes on waiting; answer with \"dsh approve {id} --yes\" or \"--no ADVICE\""
+                ));
                 return Ok(0);
             }
         }

@@ -53,7 +53,7 @@ pub struct RunFlags {
     /// Print a line of JSON for each thing that happens
     #[arg(long)]
     json: bool,
-    /// Print the session's id and return; the run goes on as a durable one, and its approvals and questions wait
+    /// Print the session's id and return; the run goes on as a durable one, and its approvals wait
     #[arg(long, conflicts_with = "json")]
     detach: bool,
     /// This is the process that --detach has started

@@ -1,4 +1,4 @@
-//! The `ask_user_question` tool, which is offered only where a question would wait for its answer.
+//! The `ask_user_question` tool, which is offered only while somebody can answer.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -26,10 +26,11 @@ fn start(_: NoConfig, context: &Context) -> anyhow::Result<()> {
     context.tool(AskUser(context.inject()?))?;
     let (scope, shortened) = (context.scope.clone(), Arc::new(Mutex::new(Shortened::default())));
     context.around(AgentRequest, move |input, next| {
-        let (can_ask, shortened) = (scope.can_consult(&input.session), shortened.clone());
+        let (attended, shortened) =
+            (scope.answerer_for(&input.session).is_some(), shortened.clone());
         async move {
             let mut header = next.run(input).await?;
-            if !can_ask {
+            if !attended {
                 header.tools = shortened.lock().of(header.tools);
             }
             Ok(header)
