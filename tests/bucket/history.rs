@@ -187,3 +187,15 @@ fn a_users_merge_of_the_runs_branch_is_kept_and_the_runs_own_amendment_arrives()
         "one\namended\n"
     );
 }
+
+#[test]
+fn commits_that_are_too_large_together_stay_behind_and_the_model_is_told() {
+    let (fleet, bytes) = (Fleet::on_minio(), crate::limits::limit("Git objects that move"));
+    let step = format!(
+        "for n in 1 2 3 4 5; do echo $n > big; truncate -s {} big; g add big; g commit -qm $n; done; \
+         rm big",
+        bytes / 5 + 1
+    );
+    fleet.machine().run(&following([bash(&with_git(&step))]), &RUN).ok();
+    assert_has(&go_on(&fleet.machine(), &[]), &["The git repository did not come along"]);
+}

@@ -14,20 +14,15 @@ fn named_for(what: &str) -> [Vec<String>; 2] {
 }
 
 #[test]
-fn each_limit_that_refuses_or_stops_names_its_test() {
+fn each_limit_names_its_test() {
     let code = ["tests", "debugger/src"].map(|it| text_under(&repository().join(it))).concat();
     let all: HashSet<_> =
         code.split("#[test]\nfn ").filter_map(|it| it.split('(').next()).collect();
-    for Row { what, outcome, .. } in table() {
+    for Row { what, .. } in table() {
         let [_, tests] = named_for(&what);
-        let stops = outcome.starts_with("Stopped");
-        let needs_one = stops || outcome.starts_with("Refused");
-        assert!(!needs_one || !tests.is_empty(), "sources.txt names no test for {what:?}");
+        assert!(!tests.is_empty(), "sources.txt names no test for {what:?}");
         for test in tests {
-            assert!(
-                all.contains(&*test) || (stops && test == "-"),
-                "{what}: there is no test {test}"
-            );
+            assert!(all.contains(&*test), "{what}: there is no test {test}");
         }
     }
 }
@@ -35,7 +30,7 @@ fn each_limit_that_refuses_or_stops_names_its_test() {
 #[test]
 fn each_figure_of_the_table_is_that_of_the_code() {
     let mut faults = Vec::new();
-    for Row { what, figures, .. } in table() {
+    for Row { what, figures } in table() {
         let [named, _] = named_for(&what);
         assert_eq!(named.len(), figures.len(), "the sources of {what:?}");
         for (source, figure) in named.into_iter().zip(figures).filter(|it| it.0 != "-") {

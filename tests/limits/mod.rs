@@ -1,10 +1,15 @@
 //! The tables of `docs/limits.md`, against the code and against the binary.
 
+mod cuts;
 mod figures;
 mod imports;
 mod plugins;
 mod probe;
+mod reach;
 mod refusals;
+#[cfg(feature = "web")]
+mod serving;
+mod times;
 #[cfg(feature = "web")]
 mod web;
 
@@ -17,8 +22,6 @@ struct Row {
     what: String,
     /// In bytes, milliseconds or as counts.
     figures: Vec<u64>,
-    /// What happens past the limit.
-    outcome: String,
 }
 
 fn table() -> Vec<Row> {
@@ -26,7 +29,7 @@ fn table() -> Vec<Row> {
     let rows = page.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| What |"));
     rows.map(|row| {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();
-        Row { what: cells[1].into(), figures: figures_in(cells[2]), outcome: cells[3].into() }
+        Row { what: cells[1].into(), figures: figures_in(cells[2]) }
     })
     .collect()
 }
@@ -49,8 +52,13 @@ fn figures_in(cell: &str) -> Vec<u64> {
     words.iter().enumerate().filter_map(figure).collect()
 }
 
-/// The first figure of the row that starts with these words.
-fn limit(what: &str) -> usize {
+/// The first figures of the row that starts with these words.
+fn limits<const N: usize>(what: &str) -> [usize; N] {
     let row = table().into_iter().find(|row| row.what.starts_with(what));
-    row.unwrap_or_else(|| panic!("docs/limits.md has no row {what:?}")).figures[0] as usize
+    let row = row.unwrap_or_else(|| panic!("docs/limits.md has no row {what:?}"));
+    std::array::from_fn(|place| row.figures[place] as usize)
+}
+
+pub fn limit(what: &str) -> usize {
+    limits::<1>(what)[0]
 }
