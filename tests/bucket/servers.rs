@@ -3,6 +3,10 @@
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
+    os::{
+        linux::net::SocketAddrExt,
+        unix::net::{SocketAddr, UnixDatagram},
+    },
     path::{Path, PathBuf},
     process::Command,
     sync::{Arc, Mutex},
@@ -28,8 +32,19 @@ fn program(name: &str) -> PathBuf {
     Path::new(str::from_utf8(&output.stdout).unwrap().trim()).join(name)
 }
 
+/// A port below those that the kernel hands out, so that nothing is given it before its server
+/// listens. A socket named after the port keeps other tests from it, in any process, until this
+/// process ends.
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static CLAIMS: Mutex<Vec<UnixDatagram>> = Mutex::new(Vec::new());
+    let claim = |port: u16| {
+        let name = SocketAddr::from_abstract_name(format!("dsh-test-port-{port}")).unwrap();
+        let claim = UnixDatagram::bind_addr(&name).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).is_ok().then_some((port, claim))
+    };
+    let (port, claim) = (20_000..21_000).find_map(claim).expect("no port from 20000 on is free");
+    CLAIMS.lock().unwrap().push(claim);
+    port
 }
 
 impl Fleet {
