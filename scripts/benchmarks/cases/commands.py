@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from rig import call
+from rig import Json, call
+from server import results, serving
 
 from cases.case import RUNS, Case, Cost, Growth, Trial
 from cases.homes import (
@@ -81,6 +82,12 @@ def named(trial: Trial) -> list[str | Path]:
     return ["headless", "--name", trial.inputs.name(), "Go"]
 
 
+def continued(trial: Trial) -> list[str | Path]:
+    many_sessions(trial)
+    trial.say("continued")
+    return ["headless", "--continue", "--model", "deepseek/deepseek-flash", "Go on"]
+
+
 def detach(trial: Trial) -> list[str | Path]:
     *arguments, name, task = named(trial)
     # It would otherwise wait for ever for a model that has gone.
@@ -134,6 +141,27 @@ def bisect(trial: Trial) -> list[str | Path]:
     return ["bisect", long_session(trial), "--json", "--", test]
 
 
+def rollouts(trial: Trial) -> list[str | Path]:
+    """Of a run of four steps. The second goes wrong, though only the first time."""
+    ideas = iter(["wrong"])
+
+    def answer(request: Json) -> Json:
+        match results(request):
+            case []:
+                return call("bash", command="git status --short")
+            case [_]:
+                return call("bash", command=f"echo {next(ideas, 'right')}")
+            case [_, idea]:
+                return call("bash", command=f"echo {idea.split()[0]} > answer")
+            case _:
+                return {"text": "done"}
+
+    repository(trial)
+    trial.user.variables |= trial.stack.enter_context(serving(answer))
+    trial.user.time(trial.user.dsh, "headless", "Go")
+    return ["bisect", "--rollouts", "2", "--", "grep", "-qx", "right", "answer"]
+
+
 def omit(trial: Trial) -> list[str | Path]:
     session = own_session(trial)
     last = trial.user.time(trial.user.dsh, "replay", session, "--json", "--last", "30").stdout
@@ -178,6 +206,27 @@ def plugin(trial: Trial) -> list[str | Path]:
         "--yes",
         trial.write(f"{name}.ts", trial.inputs.plugin(name, trial.size)),
     ]
+
+
+def plugin_of_files(trial: Trial) -> list[str | Path]:
+    name, parts = trial.inputs.name(), range(trial.size)
+    for n in parts:
+        text = json.dumps(trial.inputs.code(20))
+        trial.write(f"{name}/part{n}.ts", f"export const text{n}: string = {text};")
+    imports = "".join(f'export {{ text{n} }} from "./part{n}.ts";\n' for n in parts)
+    trial.write(f"{name}/plugin.ts", imports + trial.inputs.plugin(name, 1))
+    return ["plugin", "add", "--yes", f"./{name}"]
+
+
+def plugin_test(trial: Trial) -> list[str | Path]:
+    entry = {
+        "prompt": "Go",
+        "model": [call("tried_0"), {"text": "done"}],
+        "expect": {"results": ["ok"]},
+    }
+    entries = [{"name": f"entry {n}", **entry} for n in range(trial.size)]
+    trial.write("tried.test.yml", json.dumps(entries))
+    return ["plugin", "test", trial.write("tried.ts", trial.inputs.plugin("tried", 1))]
 
 
 def with_plugins(trial: Trial) -> list[str | Path]:
@@ -229,6 +278,7 @@ CASES = [
     command("undo", STEPS, "linear", "linear", undo),
     command("changes", STEPS, "linear", "linear", lambda it: ["changes", long_session(it)], "diff"),
     command("bisect", STEPS, "linear", "linear", bisect, '"seq"'),
+    command("bisect --rollouts 2", TREE, "linear", "linear", rollouts, "falls at step 2"),
     command(
         "diff",
         STEPS,
@@ -266,10 +316,13 @@ CASES = [
     command("gc", SESSIONS, "linear", "linear", on_home("gc")),
     # These add sessions to the home, so they come after the cases that read all of it.
     command("headless --name, new", SESSIONS, "constant", "constant", named, "done"),
+    command("headless --continue", SESSIONS, "linear", "linear", continued, "continued"),
     command("headless --detach", SESSIONS, "constant", "constant", detach),
     command("models", (100, "models"), "linear", "linear", models, "lab/model-0"),
     command("mcp list", (30, "tools"), "linear", "linear", mcp, "t0"),
     command("plugin add", (5, "tools"), "linear", "linear", plugin),
+    command("plugin add, several files", (10, "files"), "linear", "linear", plugin_of_files),
+    command("plugin test", (2, "entries"), "linear", "constant", plugin_test, "entry 0"),
     command("headless, with plugins", (10, "plugins"), "linear", "linear", with_plugins, "done"),
     command("config rows", (20, "more rows"), "linear", "linear", config, "row-0"),
 ]

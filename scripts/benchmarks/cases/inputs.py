@@ -1,6 +1,7 @@
 """Seeded inputs of any size: prose, code, pages, images, repositories and the steps of a run."""
 
 import itertools
+import json
 import random
 import struct
 import zlib
@@ -70,6 +71,40 @@ class Inputs:
         parts = [b"IHDR" + head, b"IDAT" + zlib.compress(b"".join(rows), 1), b"IEND"]
         framed = ((len(it) - 4).to_bytes(4) + it + zlib.crc32(it).to_bytes(4) for it in parts)
         return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+    def pdf(self, pages: int) -> bytes:
+        """Each page has 40 lines of text."""
+        kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(pages))
+        font = "<< /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+        objects = [
+            "<< /Type /Catalog /Pages 2 0 R >>",
+            f"<< /Type /Pages /Kids [{kids}] /Count {pages} /MediaBox [0 0 612 792] >>",
+        ]
+        for n in range(pages):
+            lines = "".join(f"({' '.join(self.rng.choices(WORDS, k=12))})' " for _ in range(40))
+            text = f"BT /F 10 Tf 16 TL 40 760 Td {lines}ET"
+            objects += [
+                f"<< /Type /Page /Parent 2 0 R /Resources {font} /Contents {4 + 2 * n} 0 R >>",
+                f"<< /Length {len(text)} >>\nstream\n{text}\nendstream",
+            ]
+        parts = ["%PDF-1.4\n", *(f"{n} 0 obj\n{it}\nendobj\n" for n, it in enumerate(objects, 1))]
+        *starts, end = itertools.accumulate(map(len, parts))
+        offsets = "".join(f"{it:010} 00000 n \n" for it in starts)
+        table = f"xref\n0 {len(parts)}\n0000000000 65535 f \n{offsets}"
+        trailer = f"trailer\n<< /Root 1 0 R /Size {len(parts)} >>\nstartxref\n{end}\n%%EOF\n"
+        return "".join([*parts, table, trailer]).encode()
+
+    def notebook(self, cells: int) -> str:
+        """Each cell has an output, and starts with a comment that gives its number."""
+
+        def cell(n: int) -> Json:
+            output = {"output_type": "stream", "name": "stdout", "text": [self.words(30)]}
+            source = f"# cell {n}.\n{self.code(8)}".splitlines(keepends=True)
+            head = {"cell_type": "code", "id": f"c{n}", "execution_count": n, "metadata": {}}
+            return head | {"outputs": [output], "source": source}
+
+        head = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}}
+        return json.dumps(head | {"cells": [cell(n) for n in range(cells)]}, indent=1)
 
     def tree(self, root: Path, files: int) -> list[str]:
         """Source files of uneven sizes, at uneven depths. Gives their paths."""

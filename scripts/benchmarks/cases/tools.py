@@ -68,6 +68,37 @@ def edit(trial: Trial) -> Iterator[Json]:
         yield call("edit", file_path="long.rs", old_string=f"// {n}.", new_string="// changed")
 
 
+def edit_legacy(trial: Trial) -> Iterator[Json]:
+    text = "".join(f"// 这一行是用中文写的注释 编号 {n}.\n" for n in range(trial.size))
+    yield call("read", file_path=trial.write("gbk.c", text.encode("gbk")), limit=5)
+    for n in ROUNDS:
+        yield call("edit", file_path="gbk.c", old_string=f"编号 {n}.", new_string="已经修改")
+
+
+def notebook(trial: Trial) -> Iterator[Json]:
+    file = trial.write("a.ipynb", trial.inputs.notebook(trial.size))
+    for n in ROUNDS:
+        yield call("read", file_path=file)
+        yield call("edit", file_path=file, old_string=f"# cell {n}.", new_string="# changed")
+
+
+def read_pdf(trial: Trial) -> list[Json]:
+    return [call("read", file_path=trial.write("a.pdf", trial.inputs.pdf(trial.size)))] * RUNS
+
+
+def read_folder(trial: Trial) -> list[Json]:
+    for n in range(trial.size):
+        trial.write(f"many/{n}.rs", "")
+    return [call("read", file_path="many")] * RUNS
+
+
+def among_secrets(trial: Trial) -> list[Json]:
+    """Each secret is in a `.env` of its own, and is looked for in a long output."""
+    for n in range(trial.size):
+        trial.write(f"app{n}/.env", f"API_TOKEN={trial.inputs.rng.randbytes(16).hex()}\n")
+    return [call("bash", command=f"cat {trial.write('long.rs', trial.inputs.code(2000))}")] * RUNS
+
+
 def apply_patch(trial: Trial) -> Iterator[Json]:
     patch(trial, "llm-deepseek", tools=["apply_patch"])
     yield call("read", file_path=long_file(trial), limit=5)
@@ -164,8 +195,8 @@ def mcp(trial: Trial) -> Iterator[Json]:
         yield call("mcp_call", tool=f"mcp__many__t{n}", arguments={})
 
 
-def fetch(trial: Trial) -> list[Json]:
-    url = trial.serve("text/html", trial.inputs.page(trial.size).encode())
+def fetch(trial: Trial, kind: str, body: bytes) -> list[Json]:
+    url = trial.serve(kind, body)
     patch(trial, "tool-web-fetch", allowHosts=[url.removeprefix("http://")])
     return [call("web_fetch", url=url)] * RUNS
 
@@ -183,6 +214,7 @@ def search(trial: Trial) -> list[Json]:
 
 LINES, TREE, HISTORY = (2000, "lines"), (500, "files"), (50, "calls before")
 AGENTS, MCP_TOOLS = (10, "subagents"), (100, "more tools")
+PAGES, CELLS = (20, "pages"), (50, "cells")
 MINIMAL = ("--preset", "minimal")
 CASES = [
     tool(
@@ -191,19 +223,31 @@ CASES = [
         "constant",
         lambda it: [call("read", file_path=long_file(it), limit=100)] * RUNS,
     ),
+    tool("read, a PDF", PAGES, "linear", read_pdf),
+    tool("read, a notebook", CELLS, "linear", notebook),
+    tool("read, a folder", (500, "entries"), "linear", read_folder),
     # An image of over 2,000 pixels a side is scaled down, which is another job.
     tool("read_image", (400_000, "pixels"), "linear", images),
     tool("read_image, scaled down", (4_500_000, "pixels"), "linear", images),
     tool("write", (500, "lines"), "linear", write),
     tool("edit", LINES, "linear", edit),
+    tool("edit, a notebook", CELLS, "linear", notebook),
+    tool("edit, in GBK", LINES, "linear", edit_legacy),
     tool("apply_patch", LINES, "linear", apply_patch),
     tool("str_replace_editor", LINES, "linear", editor, *MINIMAL),
     tool("glob", TREE, "linear", in_tree(call("glob", pattern="*.rs"))),
     tool("grep", TREE, "linear", in_tree(call("grep", pattern=NEEDLE))),
+    tool(
+        "grep, across lines",
+        TREE,
+        "linear",
+        in_tree(call("grep", pattern=rf"{NEEDLE}.*\n.*;", multiline=True, context=2)),
+    ),
     tool("lsp", (100, "references"), "linear", lsp),
     tool("bash, output", LINES, "linear", cat),
     tool("bash, persistent", LINES, "linear", cat, *MINIMAL),
     tool("bash, a change", TREE, "linear", in_tree(call("bash", command="echo more >> log.txt"))),
+    tool("bash, among secrets", (30, "secrets"), "linear", among_secrets),
     tool("job_output", LINES, "linear", job_output),
     tool("terminal_send", LINES, "linear", terminals),
     tool("terminal_read", LINES, "constant", terminals),
@@ -236,6 +280,17 @@ CASES = [
     tool("plugin_load", (4, "tools"), "linear", plugins, "--preset", "creator"),
     tool("mcp_search", MCP_TOOLS, "linear", mcp),
     tool("mcp_call", MCP_TOOLS, "linear", mcp),
-    tool("web_fetch", (300, "blocks"), "linear", fetch),
+    tool(
+        "web_fetch",
+        (300, "blocks"),
+        "linear",
+        lambda it: fetch(it, "text/html", it.inputs.page(it.size).encode()),
+    ),
+    tool(
+        "web_fetch, a PDF",
+        PAGES,
+        "linear",
+        lambda it: fetch(it, "application/pdf", it.inputs.pdf(it.size)),
+    ),
     tool("web_search", (20, "hits"), "linear", search),
 ]
