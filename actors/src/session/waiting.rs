@@ -6,8 +6,10 @@ use dsh_events::{Phase, SandboxMode};
 
 use crate::{Scope, Session};
 
-/// A model that has not answered by now will take long enough for other work.
-const THINKING: Duration = Duration::from_millis(40);
+/// A model that has not answered by now will take long enough for other work. A turn's first call
+/// may need all that work, so its step begins it early. Later on, a stalled disk must not pass for thinking.
+const FIRST_THINKING: Duration = Duration::from_millis(40);
+const THINKING: Duration = Duration::from_millis(250);
 
 impl Scope {
     /// Call it as a step begins. It runs `work` if the session is still waiting for that step's
@@ -23,7 +25,7 @@ impl Scope {
         };
         let (Some(asked), session) = (step(session), session.clone()) else { return };
         self.spawn(async move {
-            tokio::time::sleep(THINKING).await;
+            tokio::time::sleep(if asked.step == 1 { FIRST_THINKING } else { THINKING }).await;
             if step(&session) == Some(asked) {
                 work.await;
             }

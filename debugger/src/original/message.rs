@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use dsh_events::{Attachment, Block, Message, Source};
-use dsh_store::{BlobStore, Pack};
+use dsh_store::Store;
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,15 +21,15 @@ const LARGEST_IMAGE: u64 = 32 << 20;
 const MISSING: &str = "[An image is left out here: its file is missing or damaged.]";
 const OFFLOADED: &str = "[An image is left out here, to fit the limits of a request.]";
 
-/// Copies the images that messages show from the original's home into a pack.
+/// Copies the images that messages show from the original's home into the store.
 pub struct Messages<'a> {
     objects: PathBuf,
-    pack: &'a Pack,
+    store: &'a Store,
 }
 
 impl<'a> Messages<'a> {
-    pub fn new(home: &Path, pack: &'a Pack) -> Self {
-        Self { objects: home.join("attachments/v1/objects"), pack }
+    pub fn new(home: &Path, store: &'a Store) -> Self {
+        Self { objects: home.join("attachments/v1/objects"), store }
     }
 
     pub fn read(&self, original: &Value) -> Result<Arc<Message>> {
@@ -60,7 +60,7 @@ impl<'a> Messages<'a> {
             ));
             return Ok(Block::text(MISSING));
         };
-        let attachment_id = BlobStore::id(&self.pack.add(dsh_store::Naming::Blake3, &image)?);
+        let attachment_id = self.store.put_blob(&image)?;
         Ok(Block::Image { attachment: Attachment { attachment_id, ..attachment } })
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use dsh_actors::id_for;
 use dsh_events::*;
 use dsh_projections::{SessionState, Spend};
-use dsh_store::{Append, BlobStore, Link};
+use dsh_store::{Append, Link};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,18 +53,14 @@ pub fn import(dsh: &Home, root: &Log, family: &Family) -> Result<(SessionId, boo
     let id = if replaces || store.tree(&same).is_err() { &same } else { &other };
     ensure!(replaces || store.tree(id).is_err(), "there are other sessions named {same} and {id}");
 
-    let blobs = BlobStore::new(&dsh.launch.home);
-    let (_lease, pack) = (blobs.lease()?, blobs.draft());
     let home = if is_own { dsh.launch.home.as_path() } else { root.home() };
-    let appends = convert_all(&sources, &Messages::new(home, &pack), is_own, &origin)?;
-    pack.commit()?;
+    let appends = convert_all(&sources, &Messages::new(home, &store), is_own, &origin)?;
     dsh_journal::adopt(&store, id, |append| {
         appends.into_iter().try_for_each(append)?;
         if replaces {
             ensure!(origin.supersedes(&store, id), "{id} changed meanwhile; import it again");
             store.tree(id)?.remove()?;
         }
-        pack.keep();
         Ok(())
     })?;
     if *id != same {

@@ -105,6 +105,10 @@ impl Home {
             archive.mark(snapshot, &mut named, &mut entered)?;
         }
         ensure!(brought.is_subset(&named), "it holds a file that none of its events names");
+        // The pack is where snapshots are kept. Images are the store's, which need not look there.
+        for image in survey.images.iter().filter(|it| store.blob(&BlobStore::id(it)).is_err()) {
+            store.put_blob(&blobs.read(image)?)?;
+        }
 
         if store.tree(&id).is_ok() {
             pack.keep();

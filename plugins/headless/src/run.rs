@@ -9,7 +9,8 @@ use dsh_actors::{
     stdio::{STDERR, STDOUT, warn_soon},
 };
 use dsh_events::{
-    CommandEnd, GoalPhase, Member, Message, MessageId, Seq, SessionEvent, SessionId, WorkflowStart,
+    CommandEnd, Event, GoalPhase, Member, Message, MessageId, Seq, SessionEvent, SessionId,
+    WorkflowStart,
 };
 use dsh_projections::SessionState;
 use futures_util::{FutureExt, StreamExt};
@@ -117,6 +118,18 @@ impl Run {
             () = interrupt.notified() => return Ok(INTERRUPTED),
         };
         let (mut seen, mut progress) = (session.next_seq(), session.read(Progress::new));
+        if self.job.options.worktree && session.read(|it| it.position.at().turn == 0) {
+            // Making the worktree may have left notices of what it lacks.
+            let mut opening = pin!(session.follow(Seq::FIRST));
+            while let Some(event) = opening.next().await.transpose()? {
+                if let Event::Notice(notice) = &event.event {
+                    warn_soon(&notice.text);
+                }
+                if event.seq + 1 >= seen {
+                    break;
+                }
+            }
+        }
         let began_at = session.read(SessionState::place);
         let old_goal = session.read(|state| state.goal.goal.clone());
         let mut events = pin!(session.follow(seen));

@@ -1,7 +1,7 @@
 //! A checkpoint is a cached [`SessionState`]. Any doubt about one, and the journal is folded instead.
 
 use anyhow::{Context, Result};
-use dsh_events::Seq;
+use dsh_events::{Member, Seq};
 use dsh_projections::{FOLD_VERSION, SessionState};
 use dsh_records::{Claim, Reader, Tree};
 
@@ -65,10 +65,24 @@ pub fn save(claim: &Claim, reader: &Reader, state: &SessionState) -> Result<usiz
     Ok(content.len())
 }
 
-pub fn restore(tree: &Tree, reader: &Reader) -> Option<(SessionState, Schedule)> {
-    let content = tree.checkpoint(reader.member())?;
-    let json = str::from_utf8(content.strip_prefix(FOLD_VERSION.as_bytes())?).ok()?;
-    let (sealed, state): (String, SessionState) = serde_json::from_str(json).ok()?;
-    let schedule = Schedule { size: content.len(), tail: 0, skipped: state.position.next_seq() };
-    (seal(reader, &state)? == sealed).then_some((state, schedule))
+/// A checkpoint that is yet to be held against its journal.
+pub struct Checkpoint {
+    seal: String,
+    state: SessionState,
+    size: usize,
+}
+
+impl Checkpoint {
+    pub fn read(tree: &Tree, member: Member) -> Option<Self> {
+        let content = tree.checkpoint(member)?;
+        let json = str::from_utf8(content.strip_prefix(FOLD_VERSION.as_bytes())?).ok()?;
+        let (seal, state) = serde_json::from_str(json).ok()?;
+        Some(Self { seal, state, size: content.len() })
+    }
+
+    pub fn restore(self, reader: &Reader) -> Option<(SessionState, Schedule)> {
+        let skipped = self.state.position.next_seq();
+        let schedule = Schedule { size: self.size, tail: 0, skipped };
+        (seal(reader, &self.state)? == self.seal).then_some((self.state, schedule))
+    }
 }

@@ -7,7 +7,7 @@ use dsh_events::{RecordError, Seq, SessionEvent};
 use dsh_projections::SessionState;
 use dsh_records::{Reader, StoreError, Tree};
 
-use crate::checkpoint;
+use crate::checkpoint::{Checkpoint, Schedule};
 
 fn damaged(reader: &Reader, detail: String) -> anyhow::Error {
     StoreError::Damaged { id: reader.id().clone(), detail }.into()
@@ -68,22 +68,21 @@ pub fn load(tree: &Tree, reader: &Reader) -> Result<SessionState> {
 
 /// The state before the event `end`.
 pub fn load_before(tree: &Tree, reader: &Reader, end: Seq) -> Result<SessionState> {
-    Ok(load_until(tree, reader, end)?.0)
+    Ok(load_until(Checkpoint::read(tree, reader.member()), reader, end)?.0)
 }
 
-pub(crate) fn load_with_schedule(
-    tree: &Tree,
-    reader: &Reader,
-) -> Result<(SessionState, checkpoint::Schedule)> {
-    load_until(tree, reader, Seq::MAX)
+pub(crate) fn load_with_schedule(tree: &Tree, reader: &Reader) -> Result<(SessionState, Schedule)> {
+    load_until(Checkpoint::read(tree, reader.member()), reader, Seq::MAX)
 }
 
-fn load_until(
-    tree: &Tree,
+pub(crate) fn load_until(
+    checkpoint: Option<Checkpoint>,
     reader: &Reader,
     end: Seq,
-) -> Result<(SessionState, checkpoint::Schedule)> {
-    let usable = checkpoint::restore(tree, reader).filter(|(_, schedule)| schedule.skipped <= end);
+) -> Result<(SessionState, Schedule)> {
+    let usable = checkpoint
+        .and_then(|it| it.restore(reader))
+        .filter(|(_, schedule)| schedule.skipped <= end);
     let (mut state, mut schedule) = usable.unwrap_or_default();
     let folded = fold(reader, &mut state, end, |_, record, _| {
         schedule.note(record);

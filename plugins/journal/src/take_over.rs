@@ -1,13 +1,18 @@
 //! Opens a stored tree for writing. One that is damaged, or of a newer format, is refused unchanged.
 
-use std::sync::Arc;
+use std::{panic::resume_unwind, sync::Arc, thread};
 
 use anyhow::Result;
 use dsh_events::*;
 use dsh_projections::SessionState;
 use dsh_records::{Claim, Loss, Reader, Tree, Writer};
 
-use crate::{amend::extend, checkpoint::Schedule, load, read::load_with_schedule};
+use crate::{
+    amend::extend,
+    checkpoint::{Checkpoint, Schedule},
+    load,
+    read::{load_until, load_with_schedule},
+};
 
 const MAY_HAVE_RUN: &str = "Error: the outcome of this call is unknown, because the end of the \
 session's record was lost. It has not been run again. Check before you repeat it.";
@@ -38,8 +43,12 @@ pub fn take_over(tree: Tree) -> Result<(Claim, Stored)> {
 
 fn open(claim: &Claim) -> Result<Stored> {
     // A writer changes the database just by opening it, so a reader goes first.
-    let found = claim.read()?.relative(ROOT)?;
-    let mut root = load_with_schedule(claim, &found)?;
+    // It opens beside the decoding of the checkpoint, which takes about as long.
+    let tree = Tree::clone(claim);
+    let reading = thread::Builder::new().spawn(move || tree.read()?.relative(ROOT))?;
+    let checkpoint = Checkpoint::read(claim, ROOT);
+    let found = reading.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+    let mut root = load_until(checkpoint, &found, Seq::MAX)?;
     let (writer, warning) = match found.loss() {
         None => (claim.open_journal()?, None),
         Some(loss) => {

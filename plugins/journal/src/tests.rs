@@ -163,7 +163,11 @@ fn a_checkpoint_plus_the_tail_equals_a_full_fold() {
             if rng.u8(..20) == 0 || event.seq == Seq::FIRST {
                 checkpoint::save(&claim, &reader, state)?;
                 assert_eq!(
-                    &checkpoint::restore(&tree, &reader).unwrap().0,
+                    &checkpoint::Checkpoint::read(&tree, reader.member())
+                        .unwrap()
+                        .restore(&reader)
+                        .unwrap()
+                        .0,
                     state,
                     "seed {seed}, event {}",
                     event.seq

@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use dsh_actors::hooks::{
     PostExecute, PreExecute, PreStep, SessionClose, SubagentStop, TurnStopping,
@@ -23,6 +24,8 @@ use crate::relayed::answer_wishes;
 use crate::subprocess::Enclosures;
 
 const MOST_PATHS: usize = 64;
+/// How long a session that leaves waits for its sandbox to end.
+const ENDING: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]
 pub struct Review {
@@ -70,13 +73,19 @@ pub fn hook(scope: &Scope) {
     let (own, known) = (scope.clone(), callers.clone());
     let leave = move |session: Session| {
         let (scope, has_called) = (own.clone(), known.forget(session.id()));
-        // Nothing waits for this: the other machine may be out of reach.
+        let (done, waiting) = tokio::sync::oneshot::channel::<()>();
         if has_called {
-            own.spawn(
-                async move { drop(review(&scope, &session, Occasion::Left, Vec::new()).await) },
-            );
+            own.spawn(async move {
+                review(&scope, &session, Occasion::Left, Vec::new()).await;
+                drop(done);
+            });
         }
-        std::future::ready(Ok(()))
+        // A copy is deleted next, so its sandbox must have ended. Another machine may be out of reach.
+        let patience = if own.remote().is_some() { Duration::ZERO } else { ENDING };
+        async move {
+            tokio::time::timeout(patience, waiting).await.ok();
+            Ok(())
+        }
     };
     scope.on(SessionClose, leave.clone());
     scope.on(SubagentStop, leave);

@@ -33,6 +33,7 @@ pub fn plugin() -> Plugin {
             user_home: context.launch.user_home.clone(),
             scope: context.scope.clone(),
             starting: Default::default(),
+            ending: Default::default(),
             copying: Default::default(),
             running: Mutex::default(),
             users: Mutex::default(),
@@ -74,6 +75,8 @@ pub struct Enclosures {
     scope: Scope,
     /// This is held while an enclosure starts, so that commands with one policy share one.
     starting: tokio::sync::Mutex<()>,
+    /// This is held while enclosures end, so that no session leaves before its own has ended.
+    ending: tokio::sync::Mutex<()>,
     /// This is held while a copy of a workspace is given its loans.
     copying: tokio::sync::Mutex<()>,
     /// All unconfined commands share the enclosure under `None`.

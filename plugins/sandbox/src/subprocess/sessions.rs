@@ -53,6 +53,7 @@ impl Enclosures {
 
     /// A sandbox lasts while a session works in its workspace, or one of its commands is alive.
     pub async fn free_unused(&self) {
+        let _ending = self.ending.lock().await;
         // The lock is needed because an enclosure that is still starting is not among the running
         // ones yet.
         let starting = self.starting.lock().await;
