@@ -120,7 +120,10 @@ fn a_worktree_shares_only_so_many_ignored_folders() {
             hollow(&world, &format!("big{folder}/{file}"), bytes / 3 + 1);
         }
     }
-    assert_eq!(world.play(&["--worktree"], [bash("ls big*/a | wc -l")]), [format!("{most}\n")]);
+    let model = Model::playing([bash("ls big*/a | wc -l")]);
+    let ended = world.run(&model, &["headless", "--worktree", "Count"]);
+    assert!(ended.stderr.contains("the worktree lacks these large ignored paths: big"));
+    assert_eq!(model.requests().last().unwrap().results(), [format!("{most}\n")]);
 }
 
 #[test]
