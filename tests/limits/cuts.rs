@@ -166,7 +166,7 @@ fn a_large_files_change_is_named_and_not_shown() {
 
 #[test]
 fn json_output_cuts_a_long_string_and_a_long_line_but_not_the_answer() {
-    let (world, [string, line]) = (World::new(), limits("A string; a line"));
+    let (world, [string, line]) = (World::new(), limits("Output of `headless --json`"));
     let parts = vec!["x".repeat(string); line / string];
     let answer = "y".repeat(line + 1);
     let model =

@@ -93,7 +93,10 @@ fn a_listener_a_setup_or_a_panel_that_never_answers_is_stopped() {
         ("console.error('begun'); await new Promise(() => {})".into(), "Go", 0),
         (format!("dsh.panel({{ title: 'Slow', press() {{}}, render: {HANG} }})"), "/panel", 1),
     ];
-    let cases: Vec<_> = cases.into_iter().zip(limits::<3>("A plugin's listener")).collect();
+    let cases: Vec<_> = cases
+        .into_iter()
+        .zip(["A plugin's listener", "A plugin's `setup`", "Drawing a plugin's panel"].map(limit))
+        .collect();
     check_each(&cases, |((setup, task, code), ms)| {
         let world = running(&module("conversation: true, write: ['.']", setup));
         let model = Model::playing([]);

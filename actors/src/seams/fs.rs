@@ -12,6 +12,7 @@ use std::{
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
 use super::Policy;
 use crate::{
@@ -44,6 +45,9 @@ seam! {
         /// Sets a file's content, durably, and changes nothing else about it. The file must have the
         /// BLAKE3 hash `expected`, or with `None` not exist. Answers with the new version.
         fn write(policy: Arc<Policy>, path: PathBuf, expected: Option<String>, content: Bytes) -> Result<String, ToolError>;
+        /// As `write`, but nothing may change or appear until `ready` is signalled. If its sender is
+        /// dropped, the write is off. A provider can use the time to put the content on the disk.
+        fn write_when(ready: oneshot::Receiver<()>, policy: Arc<Policy>, path: PathBuf, expected: Option<String>, content: Bytes) -> Result<String, ToolError>;
         /// After a crash during a `write` of content with this hash: leaves the file either whole as
         /// it was or whole as it was to be, and clears away what the write had staged.
         fn settle_write(policy: Arc<Policy>, path: PathBuf, hash: String) -> Result<(), ToolError>;

@@ -20,6 +20,7 @@ use dsh_events::ToolCode;
 use futures_util::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
 use crate::{link::Link, wire::Fault};
 
@@ -82,6 +83,14 @@ messages! {
         fn stat_all(&mut self, policy: Arc<Policy>, paths: Vec<PathBuf>) -> Answer<Vec<Result<Stat, ToolError>>> {
             let stats = self.remote.ask(&StatAll(policy, convert(paths)));
             Reply::later(stats.map_ok(convert_errors))
+        }
+
+        fn write_when(&mut self, ready: oneshot::Receiver<()>, policy: Arc<Policy>, path: PathBuf, expected: Option<String>, content: Bytes) -> Answer<String> {
+            let remote = self.remote.clone();
+            Reply::later(async move {
+                ready.await.map_err(|error| ToolError::new(ToolCode::INTERNAL, error))?;
+                remote.ask(&Write(policy, path.into(), expected, content.into())).await
+            })
         }
 
         fn glob(&mut self, policy: Arc<Policy>, search: Search) -> Answer<Found<PathBuf>> {

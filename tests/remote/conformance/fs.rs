@@ -12,6 +12,7 @@ use super::*;
 conformance!(
     a_file_is_read_as_bytes_text_and_lines,
     a_write_needs_the_content_that_it_expects,
+    a_write_shows_only_once_it_is_allowed_to,
     a_large_file_goes_both_ways_unchanged,
     links_are_resolved_before_the_policy_applies,
     names_need_not_be_text,
@@ -63,6 +64,30 @@ async fn a_write_needs_the_content_that_it_expects(seams: Seams) {
         .unwrap();
     assert_eq!(fs.read(policy.clone(), path, 9).await.unwrap().version, version);
     assert_eq!(seams.get("new/file"), b"second");
+}
+
+async fn a_write_shows_only_once_it_is_allowed_to(seams: Seams) {
+    let (Seams { fs, policy, .. }, old) = (&seams, blake3::hash(b"old").to_string());
+    for name in ["in/plain", "in/linked"] {
+        fs.write(policy.clone(), seams.path(name), None, "old".into()).await.unwrap();
+    }
+    std::fs::hard_link(seams.path("in/linked"), seams.path("link")).unwrap();
+    let names = || dsh_store::paths_in(&seams.path("in")).len();
+    for (name, expected) in
+        [("in/plain", Some(&old)), ("in/linked", Some(&old)), ("in/new/file", None)]
+    {
+        let write = |ready| {
+            fs.write_when(ready, policy.clone(), seams.path(name), expected.cloned(), "new".into())
+        };
+        assert!(write(tokio::sync::oneshot::channel().1).await.is_err());
+        let held = std::fs::read(seams.path(name)).ok();
+        assert_eq!((names(), held.as_deref()), (2, expected.map(|_| &b"old"[..])));
+        let (allow, ready) = tokio::sync::oneshot::channel();
+        let written = write(ready);
+        allow.send(()).unwrap();
+        written.await.unwrap();
+        assert_eq!(seams.get(name), b"new");
+    }
 }
 
 async fn a_large_file_goes_both_ways_unchanged(seams: Seams) {

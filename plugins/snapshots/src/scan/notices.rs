@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     mem::MaybeUninit,
     os::{
         fd::{AsRawFd, OwnedFd},
@@ -46,33 +46,45 @@ pub struct Doubt {
     pub deep: bool,
     /// What is captured in it may have changed, though its entries have not.
     pub relist: bool,
+    /// Of its files, only those that [`Doubts::files_in`] names can have changed.
+    only_named: bool,
 }
 
-const DEEP: Doubt = Doubt { deep: true, relist: false };
+const DEEP: Doubt = Doubt { deep: true, relist: false, only_named: false };
+const NAMED: Doubt = Doubt { deep: false, relist: false, only_named: true };
 
 /// The folders that may differ from their pictures, by their absolute paths.
 #[derive(Default)]
 pub struct Doubts {
     folders: BTreeMap<PathBuf, Doubt>,
+    /// The names that the kernel has told of, in each folder.
+    names: HashMap<PathBuf, HashSet<OsString>>,
     /// No folder can be vouched for.
     pub total: bool,
 }
 
 impl Doubts {
     pub fn add(&mut self, folder: impl Into<PathBuf>, doubt: Doubt) {
-        let known = self.folders.entry(folder.into()).or_default();
-        *known = Doubt { deep: known.deep || doubt.deep, relist: known.relist || doubt.relist };
+        let known = self.folders.entry(folder.into()).or_insert(doubt);
+        known.deep |= doubt.deep;
+        known.relist |= doubt.relist;
+        known.only_named &= doubt.only_named;
     }
 
     /// Doubts the folders above a path in `top` that has come to be captured, or has ceased to be.
     pub fn relist_above(&mut self, top: &Path, path: &Path) {
         for folder in path.ancestors().skip(1) {
-            self.add(top.join(folder), Doubt { deep: false, relist: true });
+            self.add(top.join(folder), Doubt { relist: true, ..Doubt::default() });
         }
     }
 
     pub fn at(&self, folder: &Path) -> Option<Doubt> {
         self.folders.get(folder).copied()
+    }
+
+    /// The only files in this folder that can have changed, if the kernel has named them all.
+    pub fn files_in(&self, folder: &Path) -> Option<&HashSet<OsString>> {
+        self.names.get(folder).filter(|_| self.at(folder).is_some_and(|it| it.only_named))
     }
 
     /// Whether any folder in doubt is this one or lies beneath it.
@@ -207,7 +219,8 @@ impl Notices {
             doubts.total = true;
             return;
         };
-        let (mut buffer, mut stirred) = ([MaybeUninit::uninit(); 16 << 10], HashSet::new());
+        let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+        let mut named = HashMap::<i32, HashSet<OsString>>::new();
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         loop {
             let notice = match reader.next() {
@@ -218,7 +231,7 @@ impl Notices {
             let (id, what) = (notice.wd(), notice.events());
             doubts.total |= what.contains(ReadFlags::QUEUE_OVERFLOW);
             let Some(watch) = state.watches.get(&id) else { continue };
-            let (name, is_first) = (notice.file_name().map(|it| it.to_bytes()), stirred.insert(id));
+            let name = notice.file_name().map(|it| it.to_bytes());
             for place in &watch.places {
                 match name {
                     // The name may now stand for another folder, or for one that can be read.
@@ -226,22 +239,28 @@ impl Notices {
                         let deep = !what.contains(ReadFlags::ATTRIB);
                         doubts.add(
                             place.join(OsStr::from_bytes(name)),
-                            Doubt { deep, relist: false },
+                            Doubt { deep, ..Doubt::default() },
                         );
                     }
-                    None if !what.contains(ReadFlags::ATTRIB) => doubts.add(place, DEEP),
-                    _ => {}
-                }
-                if is_first {
-                    doubts.add(place, Doubt::default());
+                    Some(_) => {}
+                    None if what.contains(ReadFlags::ATTRIB) => doubts.add(place, Doubt::default()),
+                    None => doubts.add(place, DEEP),
                 }
             }
+            named.entry(id).or_default().extend(name.map(|it| OsStr::from_bytes(it).into()));
             match name {
                 Some(name) if !watch.is_repository => {
                     state.newcomers.take((id, name.into()), what, notice.cookie())
                 }
                 None if what.contains(ReadFlags::IGNORED) => drop(state.watches.remove(&id)),
                 _ => {}
+            }
+        }
+        // The folder of a watch that has ended is in deep doubt already.
+        for (id, names) in named {
+            for place in state.watches.get(&id).into_iter().flat_map(|it| &it.places) {
+                doubts.add(place, NAMED);
+                doubts.names.entry(place.clone()).or_default().extend(names.iter().cloned());
             }
         }
         doubts.total |= state.newcomers.hide_a_write();

@@ -4,7 +4,8 @@
 //! the rules in force in it, have changed.
 
 use std::{
-    ffi::OsStr,
+    collections::HashSet,
+    ffi::{OsStr, OsString},
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -22,7 +23,7 @@ use super::{
     Limits, Patience,
     notices::{Doubts, Notices},
     parallel,
-    picture::{Folder, Leaf, Node, Standing, Weight},
+    picture::{Content, Folder, Leaf, Node, Standing, Weight},
     rules::{IGNORE_FILE, Rules},
     selection::{Choice, Exceptions, choose_in_repository, is_ordinary},
     stamp::Stamp,
@@ -148,7 +149,8 @@ impl Walk<'_> {
         let found = Stamp::from(fstat(&handle)?);
         let is_another = folder.listed.is_some_and(|(known, _)| known.inode != found.inode);
         visit.is_deep |= is_another;
-        if visit.is_deep || !folder.is_watched {
+        let is_heard = folder.is_watched && !visit.is_deep;
+        if !is_heard {
             folder.is_watched = self.notices.watch(&handle, place, self.exceptions.is_none());
         }
         // The stamp is taken once the folder is watched, so that no change falls between the two.
@@ -163,7 +165,8 @@ impl Walk<'_> {
             self.list(visit, &handle, place)?;
             visit.folder.listed = Some((stamp, stamp.is_settled(self.now)));
         }
-        if self.stat_leaves(visit.folder, &handle)? || !visit.folder.is_watched {
+        let named = self.doubts.files_in(place).filter(|_| is_heard);
+        if self.stat_leaves(visit.folder, &handle, named)? || !visit.folder.is_watched {
             self.notices.poll(place);
         }
         Ok(())
@@ -205,8 +208,14 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Returns whether a file has other names, under which the kernel tells nothing of it.
-    fn stat_leaves(&self, folder: &mut Folder, handle: &OwnedFd) -> Result<bool, Errno> {
+    /// Looks at the files that are new or `named`, or without names at all of them. Returns whether
+    /// a file has other names, under which the kernel tells nothing of it.
+    fn stat_leaves(
+        &self,
+        folder: &mut Folder,
+        handle: &OwnedFd,
+        named: Option<&HashSet<OsString>>,
+    ) -> Result<bool, Errno> {
         let (mut weight, mut has_links) = (Weight::default(), false);
         for (name, node) in &mut folder.nodes {
             let leaf = match node {
@@ -217,26 +226,31 @@ impl Walk<'_> {
                 }
                 _ => continue,
             };
-            let stat = match statat(handle, &**name, AtFlags::SYMLINK_NOFOLLOW) {
-                Err(error) if is_gone(error) => None,
-                stat => Some(stat?),
-            };
-            let (stamp, links) = (stat.map(Stamp::from), stat.map_or(0, |it| it.st_nlink as u32));
+            let is_known =
+                leaf.stamp.is_some() && !matches!(leaf.content, None | Some(Content::Gone));
+            if !is_known || named.is_none_or(|names| names.contains(&**name)) {
+                let stat = match statat(handle, &**name, AtFlags::SYMLINK_NOFOLLOW) {
+                    Err(error) if is_gone(error) => None,
+                    stat => Some(stat?),
+                };
+                let (stamp, links) =
+                    (stat.map(Stamp::from), stat.map_or(0, |it| it.st_nlink as u32));
+                let inode = |stamp: Option<Stamp>| stamp.map(|it| it.inode);
+                if links > 1 && (links != leaf.links || inode(stamp) != inode(leaf.stamp)) {
+                    self.findings.has_new_link.store(true, Relaxed);
+                }
+                if !leaf.settled || leaf.stamp != stamp {
+                    let settled = stamp.is_some_and(|stamp| stamp.is_settled(self.now));
+                    *leaf = Leaf { standing: leaf.standing, stamp, links, settled, content: None };
+                    folder.sealed = None;
+                }
+            }
             if leaf.standing.is_shown() {
+                let size = leaf.stamp.map(|it| it.size).filter(|it| *it <= self.limits.file_bytes);
                 weight.entries += 1;
-                weight.bytes +=
-                    stamp.map(|it| it.size).filter(|it| *it <= self.limits.file_bytes).unwrap_or(0);
+                weight.bytes += size.unwrap_or(0);
             }
-            has_links |= links > 1;
-            let inode = |stamp: Option<Stamp>| stamp.map(|it| it.inode);
-            if links > 1 && (links != leaf.links || inode(stamp) != inode(leaf.stamp)) {
-                self.findings.has_new_link.store(true, Relaxed);
-            }
-            if !leaf.settled || leaf.stamp != stamp {
-                let settled = stamp.is_some_and(|stamp| stamp.is_settled(self.now));
-                *leaf = Leaf { standing: leaf.standing, stamp, links, settled, content: None };
-                folder.sealed = None;
-            }
+            has_links |= leaf.links > 1;
         }
         folder.weight = weight;
         Ok(has_links)

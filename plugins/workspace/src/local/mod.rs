@@ -20,8 +20,12 @@ use std::{
 use bytes::Bytes;
 use dsh_actors::{Reply, Stopped, seams::*, tool::ToolError};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
-use self::{walk::Progress, write::Writer};
+use self::{
+    walk::Progress,
+    write::{Gate, Writer},
+};
 
 /// How long a search may take, or the way to a line far into a file.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -101,7 +105,21 @@ impl FsProvider for LocalFs {
         content: Bytes,
     ) -> Answer<String> {
         let writer = self.writer.clone();
-        Reply::blocking(move || writer.lock().write(&policy, &path, expected, &content))
+        Reply::blocking(move || {
+            writer.lock().write(&mut Gate::Open, &policy, &path, expected, &content)
+        })
+    }
+
+    fn write_when(
+        &mut self,
+        ready: oneshot::Receiver<()>,
+        policy: Arc<Policy>,
+        path: PathBuf,
+        expected: Option<String>,
+        content: Bytes,
+    ) -> Answer<String> {
+        let (writer, mut gate) = (self.writer.clone(), Gate::Until(ready));
+        Reply::blocking(move || writer.lock().write(&mut gate, &policy, &path, expected, &content))
     }
 
     fn settle_write(&mut self, policy: Arc<Policy>, path: PathBuf, hash: String) -> Answer<()> {

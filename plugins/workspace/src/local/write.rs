@@ -1,6 +1,7 @@
 //! Setting a file's content so that a crash leaves the old or the new, and nothing else changes.
 //!
-//! A finished copy is renamed over the file. Where a copy cannot stand in for it (it has hard
+//! A finished copy is renamed over the file. It has no name until then, so it can be filled while
+//! the caller is still recording what it will do. Where a copy cannot stand in for it (it has hard
 //! links, an owner or attributes that we cannot give, or is a mount point), the file is written in
 //! place, after both contents have been saved for [`Writer::settle`].
 
@@ -8,9 +9,12 @@ use std::{
     ffi::{OsStr, OsString},
     fs::{self, DirBuilder, File, Metadata},
     io::{self, Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown},
+    os::{
+        fd::AsRawFd,
+        unix::{
+            ffi::OsStrExt,
+            fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown},
+        },
     },
     path::{Path, PathBuf},
 };
@@ -21,6 +25,7 @@ use rustix::{
     fs::{self as sys, AtFlags, Mode, OFlags, RenameFlags, XattrFlags},
     io::Errno,
 };
+use tokio::sync::oneshot;
 
 use super::{
     guard::{self, failed},
@@ -35,6 +40,23 @@ pub struct Writer {
     pub staging: PathBuf,
 }
 
+/// Says when a write may begin to show.
+pub enum Gate {
+    Open,
+    Until(oneshot::Receiver<()>),
+    Shut,
+}
+
+impl Gate {
+    fn pass(&mut self) -> io::Result<()> {
+        let is_open = match std::mem::replace(self, Self::Shut) {
+            Self::Until(ready) => ready.blocking_recv().is_ok(),
+            gate => matches!(gate, Self::Open),
+        };
+        is_open.then(|| *self = Self::Open).ok_or_else(|| io::Error::other("it was called off"))
+    }
+}
+
 /// A file that is about to get new content.
 struct Existing {
     file: File,
@@ -45,6 +67,7 @@ struct Existing {
 impl Writer {
     pub fn write(
         &self,
+        gate: &mut Gate,
         policy: &Policy,
         path: &Path,
         expected: Option<String>,
@@ -58,17 +81,30 @@ impl Writer {
         }
         let staged = staged_name(&path, &blake3::hash(content).to_hex());
         let written = match &existing {
-            Some(old) if old.metadata.nlink() > 1 => self.write_in_place(old, &staged, content),
-            Some(old) => match replace(&path, Some(old), &staged, content) {
-                Err(error) if is_refusal(&error) => self.write_in_place(old, &staged, content),
+            Some(old) if old.metadata.nlink() > 1 => {
+                self.write_in_place(gate, old, &staged, content)
+            }
+            Some(old) => match replace(gate, &path, Some(old), &staged, content) {
+                Err(error) if is_refusal(&error) => {
+                    self.write_in_place(gate, old, &staged, content)
+                }
                 written => written,
             },
-            None => replace(&path, None, &staged, content),
+            // Its folder may have to be made first.
+            None => gate.pass().and_then(|()| replace(gate, &path, None, &staged, content)),
         };
         Ok(version(&written.map_err(failed("write", &path))?, content))
     }
 
-    fn write_in_place(&self, old: &Existing, staged: &OsStr, new: &[u8]) -> io::Result<Metadata> {
+    fn write_in_place(
+        &self,
+        gate: &mut Gate,
+        old: &Existing,
+        staged: &OsStr,
+        new: &[u8],
+    ) -> io::Result<Metadata> {
+        gate.pass()?;
+        old.check_unchanged(&old.file.metadata()?)?;
         let saved = self.staging.join(staged);
         let written = save(&saved, &old.content, new).and_then(|()| overwrite(&old.file, new));
         // If even the old content cannot be put back, the saved copy is the only whole one.
@@ -113,6 +149,14 @@ impl Existing {
         Ok(Some(Self { file, metadata, content }))
     }
 
+    /// An editor may have saved the file while the write was waiting for the disk.
+    fn check_unchanged(&self, now: &Metadata) -> io::Result<()> {
+        match identity(now) == identity(&self.metadata) {
+            true => Ok(()),
+            false => Err(io::Error::other("it was changed just now. Read it again")),
+        }
+    }
+
     fn copy_attributes(&self, copy: &File) -> io::Result<()> {
         let (fresh, owner) = (copy.metadata()?, (self.metadata.uid(), self.metadata.gid()));
         if (fresh.uid(), fresh.gid()) != owner {
@@ -153,6 +197,7 @@ pub(super) fn staged_name(path: &Path, hash: &str) -> OsString {
 }
 
 fn replace(
+    gate: &mut Gate,
     path: &Path,
     old: Option<&Existing>,
     staged: &OsStr,
@@ -160,20 +205,29 @@ fn replace(
 ) -> io::Result<Metadata> {
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
     let folder = open_or_make_folder(folder)?;
-    sys::unlinkat(&folder, staged, AtFlags::empty()).ok();
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mode = Mode::from(if old.is_some() { 0o600 } else { 0o666 });
-    let mut copy = File::from(sys::openat(&folder, staged, flags, mode)?);
+    let (flags, mode) =
+        (OFlags::WRONLY | OFlags::CLOEXEC, if old.is_some() { 0o600 } else { 0o666 });
+    let open =
+        |name: &OsStr, how| sys::openat(&folder, name, flags | how, mode.into()).map(File::from);
+    let mut make_way =
+        || gate.pass().map(|()| sys::unlinkat(&folder, staged, AtFlags::empty()).ok());
+    let (mut copy, is_named) = match open(".".as_ref(), OFlags::TMPFILE) {
+        // Not every file system has files without names.
+        Err(_) => {
+            (make_way().and_then(|_| Ok(open(staged, OFlags::CREATE | OFlags::EXCL)?))?, true)
+        }
+        Ok(copy) => (copy, false),
+    };
     let mut finish = || -> io::Result<()> {
         copy.write_all(content)?;
         old.map_or(Ok(()), |old| old.copy_attributes(&copy))?;
         copy.sync_all()?;
-        // An editor may have saved the file while the copy was being synced.
-        if let Some(old) = old
-            && identity(&path.symlink_metadata()?) != identity(&old.metadata)
-        {
-            return Err(io::Error::other("it was changed just now. Read it again"));
+        if !is_named {
+            make_way()?;
+            let opened = format!("/proc/self/fd/{}", copy.as_raw_fd());
+            sys::linkat(sys::CWD, opened, &folder, staged, AtFlags::SYMLINK_FOLLOW)?;
         }
+        old.map_or(Ok(()), |old| old.check_unchanged(&path.symlink_metadata()?))?;
         let only_new = if old.is_some() { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
         Ok(match sys::renameat_with(&folder, staged, &folder, name, only_new) {
             // Network file systems take no flags.
@@ -182,8 +236,9 @@ fn replace(
         }?)
     };
     finish().inspect_err(|_| _ = sys::unlinkat(&folder, staged, AtFlags::empty()))?;
-    dsh_store::sync_folder_soon(folder, old.and_then(|old| old.file.try_clone().ok()))?;
-    copy.metadata()
+    let written = copy.metadata();
+    dsh_store::sync_name_soon(folder, copy, old.and_then(|old| old.file.try_clone().ok()))?;
+    written
 }
 
 /// Whether a copy may not take the file's place, as opposed to the disk being full or failing.

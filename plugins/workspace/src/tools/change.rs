@@ -12,6 +12,7 @@ use dsh_actors::{
 use dsh_events::{FileVersion, Role, Seq, ToolCode};
 use dsh_projections::{Entry, SessionState};
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
 use super::{
     access::{Access, compute, seen, shown},
@@ -66,7 +67,9 @@ impl Access<'_> {
         {
             return Ok(done);
         }
-        let stat = self.fs.stat(self.policy.clone(), self.path.clone()).await?;
+        let stat = self.fs.stat(self.policy.clone(), self.path.clone());
+        let (stat, file) = tokio::join!(stat, self.read_whole());
+        let stat = stat?;
         self.policy.check_write(&stat.path)?;
         let name = shown(&stat.path, &self.cwd);
         let (before, unseen) = match (stat.kind == FileKind::Missing, &target) {
@@ -75,7 +78,7 @@ impl Access<'_> {
                 return Err(ToolError::new(ToolCode::FS_EXISTS, format!("{name} exists already")));
             }
             _ if stat.size > LARGEST_FILE => return Err(too_large(&name)),
-            _ => self.read_observed(&target).await.map(|(bytes, unseen)| (Some(bytes), unseen))?,
+            _ => self.observed(file?, &target).map(|(bytes, unseen)| (Some(bytes), unseen))?,
         };
         let verb = if before.is_some() { "Updated" } else { "Created" };
         let secrets = self.call.session.secrets().clone();
@@ -83,11 +86,14 @@ impl Access<'_> {
         let (intent, Revision { content, remark }, diff) = planned.map_err(|error| {
             ToolError::new(error.code.clone(), format!("{name} was not changed: {error}"))
         })?;
+        let (policy, path, (recorded, ready)) =
+            (self.policy.clone(), stat.path.clone(), oneshot::channel());
+        let write = self.fs.write_when(ready, policy, path, intent.before.clone(), content.into());
         if earlier.as_ref() != Some(&intent) {
             self.call.record_intent(&intent).await?;
         }
-        let (policy, path) = (self.policy.clone(), stat.path.clone());
-        let version = self.fs.write(policy, path, intent.before, content.into()).await?;
+        recorded.send(()).ok();
+        let version = write.await?;
         let mut output = Output::text(format!("{verb} {name}. {remark}").trim_end());
         output.meta.file = seen(&stat.path, version, unseen);
         output.meta.diff = Some(diff).filter(|diff| !diff.is_empty());
@@ -101,11 +107,11 @@ impl Access<'_> {
 
     /// The file's content, provided that the model has seen, as it is now, what it means to replace.
     /// With it come the lines that will be unseen after the change.
-    pub async fn read_observed(
+    pub fn observed(
         &self,
+        file: FileBytes,
         target: &Target,
     ) -> Result<(Bytes, Vec<(u64, u64)>), ToolError> {
-        let file = self.read_whole().await?;
         check_text(&file.path, &file.bytes)?;
         let session = &self.call.session;
         let seen = session.read(|state| state.observed.get(&file.path.to_string_lossy()).cloned());

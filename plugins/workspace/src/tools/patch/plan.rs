@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
         let state = match (action, &place.state) {
             (Action::Add(content), state) => {
                 if let Planned::Like(_) = state {
-                    place.access.read_observed(&Target::Whole).await?;
+                    place.access.observed(place.access.read_whole().await?, &Target::Whole)?;
                 }
                 self.push(
                     path,
