@@ -71,16 +71,17 @@ async fn a_write_shows_only_once_it_is_allowed_to(seams: Seams) {
     for name in ["in/plain", "in/linked"] {
         fs.write(policy.clone(), seams.path(name), None, "old".into()).await.unwrap();
     }
-    std::fs::hard_link(seams.path("in/linked"), seams.path("link")).unwrap();
-    let names = || dsh_store::paths_in(&seams.path("in")).len();
+    std::fs::hard_link(seams.disk.join("in/linked"), seams.disk.join("link")).unwrap();
+    let names = || dsh_store::paths_in(&seams.disk.join("in")).len();
     for (name, expected) in
         [("in/plain", Some(&old)), ("in/linked", Some(&old)), ("in/new/file", None)]
     {
         let write = |ready| {
             fs.write_when(ready, policy.clone(), seams.path(name), expected.cloned(), "new".into())
         };
-        assert!(write(tokio::sync::oneshot::channel().1).await.is_err());
-        let held = std::fs::read(seams.path(name)).ok();
+        let (_, never) = tokio::sync::oneshot::channel();
+        assert!(write(never).await.is_err());
+        let held = std::fs::read(seams.disk.join(name)).ok();
         assert_eq!((names(), held.as_deref()), (2, expected.map(|_| &b"old"[..])));
         let (allow, ready) = tokio::sync::oneshot::channel();
         let written = write(ready);
