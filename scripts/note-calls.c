@@ -26,6 +26,20 @@ static void note_call(int signal, siginfo_t *details, void *context) {
     notes->addresses[notes->functions + __sync_fetch_and_add(&notes->calls, 1)] = address;
 }
 
+// The sandbox resets and blocks every signal. The linker sends those calls here, where SIGTRAP is spared.
+sighandler_t __real_signal(int, sighandler_t);
+int __real_sigprocmask(int, const sigset_t *, sigset_t *);
+
+sighandler_t __wrap_signal(int signal, sighandler_t handler) {
+    return signal == SIGTRAP ? SIG_DFL : __real_signal(signal, handler);
+}
+
+int __wrap_sigprocmask(int how, const sigset_t *given, sigset_t *old) {
+    sigset_t others = given ? *given : (sigset_t){0};
+    sigdelset(&others, SIGTRAP);
+    return __real_sigprocmask(how, given ? &others : NULL, old);
+}
+
 __attribute__((constructor(101))) static void note_calls(void) {
     size_t length = etext - __executable_start;
     int file = open(NOTES, O_RDWR);

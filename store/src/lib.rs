@@ -24,4 +24,4 @@ pub use real_path::{Direct, real_path};
 pub use removal::{is_settled, paths_in, remove};
 pub use rocks::{KEPT_IN, on_disk, warm_up};
 pub use sweep::Sweep;
-pub use syncs::sync_name_soon;
+pub use syncs::sync_folder_soon;

@@ -15,7 +15,7 @@ const MOST_IDLE: usize = 3;
 type Job = (Box<dyn FnOnce() -> io::Result<()> + Send>, Sender<io::Result<()>>);
 
 static IDLE: Mutex<Vec<Sender<Task>>> = Mutex::new(Vec::new());
-/// The syncs that [`sync_name_soon`] has begun, anywhere in this process.
+/// The syncs that [`sync_folder_soon`] has begun, anywhere in this process.
 static FOLDERS: Mutex<Vec<Syncing>> = Mutex::new(Vec::new());
 
 /// A job carries a sender to its own thread, which ends once no such sender is left.
@@ -61,13 +61,18 @@ fn new_thread() -> io::Result<Sender<Task>> {
     Ok(thread)
 }
 
-/// Makes the new name of a file in a folder last, while other work goes on. No journal is synced before that.
+/// Syncs an open folder while other work goes on. No journal is synced before it is.
 ///
+/// `linked` is a file that had no name when it was synced, so its count of links is synced first.
 /// `replaced` is a file that has lost its name there. Closing it frees its blocks, which is slow too.
 /// Some file systems cannot sync a folder, and its files are in place all the same.
-pub fn sync_name_soon(folder: File, file: File, replaced: Option<File>) -> io::Result<()> {
+pub fn sync_folder_soon(
+    folder: File,
+    linked: Option<File>,
+    replaced: Option<File>,
+) -> io::Result<()> {
     let sync = Syncing::start(move || {
-        file.sync_all().and_then(|()| folder.sync_all()).map(|()| drop(replaced))
+        linked.iter().chain([&folder]).try_for_each(File::sync_all).map(|()| drop(replaced))
     })?;
     let mut under_way = FOLDERS.lock();
     under_way.retain(|it| matches!(it.0.try_recv(), Err(TryRecvError::Empty)));

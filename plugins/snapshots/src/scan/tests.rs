@@ -96,6 +96,8 @@ fn random_changes_with_renamed_folders_and_hard_links_are_all_seen() {
         let (mut bench, mut random) = (Bench::new(), Rng::with_seed(seed));
         // With all the watches that it wants, with too few, and with none.
         bench.scanner.notices = Notices::with_watches([1000, 1000, 3, 0][seed as usize % 4]);
+        // In a large folder, only the files that a notice names are looked at.
+        (0..seed % 3 * 20).for_each(|n| append(&bench.at(&format!("more{n}"))).unwrap());
         for round in 0..60 {
             (0..random.usize(1..6)).for_each(|_| drop(bench.change(&mut random)));
             bench.check(&format!("seed {seed}, round {round}"));

@@ -35,6 +35,8 @@ use crate::{
 
 /// With fewer entries than this, starting a thread costs more than it saves.
 const WORTH_THREADS: usize = 1000;
+/// Looking at so few files costs next to nothing, and may find a change before an audit does.
+const FEW_FILES: usize = 32;
 
 pub struct Walk<'a> {
     pub root: &'a Root,
@@ -165,7 +167,13 @@ impl Walk<'_> {
             self.list(visit, &handle, place)?;
             visit.folder.listed = Some((stamp, stamp.is_settled(self.now)));
         }
-        let named = self.doubts.files_in(place).filter(|_| is_heard);
+        // A name that is not there may be another spelling of one that is.
+        let named = self.doubts.files_in(place).filter(|names| {
+            let folder = &*visit.folder;
+            is_heard
+                && folder.nodes.len() > FEW_FILES
+                && names.iter().all(|it| folder.node(it).is_some())
+        });
         if self.stat_leaves(visit.folder, &handle, named)? || !visit.folder.is_watched {
             self.notices.poll(place);
         }

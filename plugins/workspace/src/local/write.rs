@@ -205,40 +205,45 @@ fn replace(
 ) -> io::Result<Metadata> {
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
     let folder = open_or_make_folder(folder)?;
-    let (flags, mode) =
-        (OFlags::WRONLY | OFlags::CLOEXEC, if old.is_some() { 0o600 } else { 0o666 });
-    let open =
-        |name: &OsStr, how| sys::openat(&folder, name, flags | how, mode.into()).map(File::from);
-    let mut make_way =
-        || gate.pass().map(|()| sys::unlinkat(&folder, staged, AtFlags::empty()).ok());
-    let (mut copy, is_named) = match open(".".as_ref(), OFlags::TMPFILE) {
-        // Not every file system has files without names.
-        Err(_) => {
-            (make_way().and_then(|_| Ok(open(staged, OFlags::CREATE | OFlags::EXCL)?))?, true)
-        }
-        Ok(copy) => (copy, false),
+    let open = |name: &OsStr, how| {
+        let flags = how | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        let mode = Mode::from(if old.is_some() { 0o600 } else { 0o666 });
+        sys::openat(&folder, name, flags, mode).map(File::from)
     };
-    let mut finish = || -> io::Result<()> {
+    let fill = |mut copy: File| {
         copy.write_all(content)?;
         old.map_or(Ok(()), |old| old.copy_attributes(&copy))?;
-        copy.sync_all()?;
-        if !is_named {
-            make_way()?;
-            let opened = format!("/proc/self/fd/{}", copy.as_raw_fd());
-            sys::linkat(sys::CWD, opened, &folder, staged, AtFlags::SYMLINK_FOLLOW)?;
-        }
+        copy.sync_all().map(|()| copy)
+    };
+    // Not every file system has files without names.
+    let unnamed = matches!(gate, Gate::Until(_))
+        .then(|| open(".".as_ref(), OFlags::WRONLY | OFlags::TMPFILE).ok());
+    let filled = unnamed.flatten().map(fill).transpose()?;
+    gate.pass()?;
+    sys::unlinkat(&folder, staged, AtFlags::empty()).ok();
+    let link = |filled: &File| {
+        let opened = format!("/proc/self/fd/{}", filled.as_raw_fd());
+        sys::linkat(sys::CWD, opened, &folder, staged, AtFlags::SYMLINK_FOLLOW).is_ok()
+    };
+    let finish = || -> io::Result<_> {
+        // The copy is open for writing under its name, as watchers wait for such a file to be closed.
+        let (copy, linked) = match filled.is_some_and(|it| link(&it)) {
+            true => (open(staged, OFlags::WRONLY)?, Some(open(staged, OFlags::RDONLY)?)),
+            false => (fill(open(staged, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?)?, None),
+        };
         old.map_or(Ok(()), |old| old.check_unchanged(&path.symlink_metadata()?))?;
         let only_new = if old.is_some() { RenameFlags::empty() } else { RenameFlags::NOREPLACE };
-        Ok(match sys::renameat_with(&folder, staged, &folder, name, only_new) {
+        match sys::renameat_with(&folder, staged, &folder, name, only_new) {
             // Network file systems take no flags.
             Err(Errno::INVAL) => sys::renameat(&folder, staged, &folder, name),
             renamed => renamed,
-        }?)
+        }?;
+        Ok((copy, linked))
     };
-    finish().inspect_err(|_| _ = sys::unlinkat(&folder, staged, AtFlags::empty()))?;
-    let written = copy.metadata();
-    dsh_store::sync_name_soon(folder, copy, old.and_then(|old| old.file.try_clone().ok()))?;
-    written
+    let (copy, linked) =
+        finish().inspect_err(|_| _ = sys::unlinkat(&folder, staged, AtFlags::empty()))?;
+    dsh_store::sync_folder_soon(folder, linked, old.and_then(|old| old.file.try_clone().ok()))?;
+    copy.metadata()
 }
 
 /// Whether a copy may not take the file's place, as opposed to the disk being full or failing.
