@@ -42,12 +42,12 @@ pub fn take_over(tree: Tree) -> Result<(Claim, Stored)> {
 }
 
 fn open(claim: &Claim) -> Result<Stored> {
-    // A writer changes the database just by opening it, so a reader goes first.
-    // It opens beside the decoding of the checkpoint, which takes about as long.
+    // Decoding the checkpoint takes about as long as opening the database, so the two overlap.
     let tree = Tree::clone(claim);
-    let reading = thread::Builder::new().spawn(move || tree.read()?.relative(ROOT))?;
-    let checkpoint = Checkpoint::read(claim, ROOT);
-    let found = reading.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+    let decoding = thread::Builder::new().spawn(move || Checkpoint::read(&tree, ROOT))?;
+    // A writer changes the database just by opening it, so a reader goes first.
+    let found = claim.read()?.relative(ROOT)?;
+    let checkpoint = decoding.join().unwrap_or_else(|panic| resume_unwind(panic));
     let mut root = load_until(checkpoint, &found, Seq::MAX)?;
     let (writer, warning) = match found.loss() {
         None => (claim.open_journal()?, None),
