@@ -104,7 +104,7 @@ fn the_set_up_can_fetch_a_base_that_the_bucket_may_not_hold() {
     assert_eq!(sh(&next, "g log --format=%s"), "one\nbase\nfirst\n");
 
     let bare = fleet.machine();
-    assert_has(&go_on(&bare, &[]), &["The git repository did not come along"]);
+    assert_has(&go_on(&bare, &[]), &["refs/heads/main is back at", "very large"]);
     assert!(bare.exists("a") && !bare.exists(".git") && !fleet.text().contains(API_KEY));
 }
 
@@ -196,6 +196,8 @@ fn commits_that_are_too_large_together_stay_behind_and_the_model_is_told() {
          rm big",
         bytes / 5 + 1
     );
-    fleet.machine().run(&following([bash(&with_git(&step))]), &RUN).ok();
-    assert_has(&go_on(&fleet.machine(), &[]), &["The git repository did not come along"]);
+    clone_of(&origin(&[("a", "base\n")]), &fleet)
+        .run(&following([bash(&with_git(&step))]), &RUN)
+        .ok();
+    assert_has(&go_on(&fleet.machine(), &[]), &["refs/heads/main is back at", "very large"]);
 }
