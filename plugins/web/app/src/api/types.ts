@@ -1022,12 +1022,6 @@ export type Prompt = { turn: number,
  */
 before: Seq, time: number, text: string, images: Array<Attachment>, };
 
-export type Proposal = {
-/**
- * It takes the place of the word that is being completed.
- */
-text: string, detail: string, };
-
 export type Provider = { name: string,
 /**
  * What has to be set before it can be used, such as `OPENAI_API_KEY`.
@@ -1075,7 +1069,7 @@ export type Reaction = { draft: DraftText | null,
 /**
  * The panel gives the focus back.
  */
-close: boolean, proposals: Array<Proposal>,
+close: boolean, proposals: Array<WordCompletion>,
 /**
  * The user is shown this before they leave, and may leave all the same.
  */
@@ -1453,6 +1447,12 @@ reasoningTokens?: number,
  * In US dollars, at the price of the moment. None if it is not known.
  */
 cost?: number | null, };
+
+export type WordCompletion = {
+/**
+ * It takes the place of the word that is being completed.
+ */
+text: string, detail: string, };
 
 /**
  * What the agent and its subagents changed, and nothing that anyone else did.
