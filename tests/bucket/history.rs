@@ -104,7 +104,7 @@ fn the_set_up_can_fetch_a_base_that_the_bucket_may_not_hold() {
     assert_eq!(sh(&next, "g log --format=%s"), "one\nbase\nfirst\n");
 
     let bare = fleet.machine();
-    assert_has(&go_on(&bare, &[]), &["refs/heads/main is back at", "very large"]);
+    assert_has(&go_on(&bare, &[]), &["The git repository did not come along"]);
     assert!(bare.exists("a") && !bare.exists(".git") && !fleet.text().contains(API_KEY));
 }
 
