@@ -62,3 +62,11 @@ fn it_lists_a_faulty_mcp_entry_and_starts_no_server() {
     assert_has(&said, &["unused   the MCP server empty in ", "it needs either"]);
     assert!(!said.contains("server sound") && !world.exists("ran"), "{said}");
 }
+
+#[test]
+fn it_names_the_key_that_the_default_model_lacks() {
+    let world = World::new();
+    assert_has(&world.dsh(&["doctor"]).stdout, &["ok       the default model is deepseek"]);
+    let keyless = Running::start(world.command(&["doctor"]).env_remove("DEEPSEEK_API_KEY")).wait();
+    assert_has(&keyless.stdout, &["missing  DEEPSEEK_API_KEY, which the default model"]);
+}

@@ -1,11 +1,11 @@
-//! The instructions, skills, commands, agents, hooks and MCP servers that were found, and why any is not used.
+//! The default model, and the instructions, skills, commands, agents, hooks and MCP servers that were found, and why any is not used.
 
 use std::{io::Write, sync::mpsc};
 
 use anyhow::Result;
 use dsh_actors::{
     Scope, Session,
-    seams::{CommandCall, Credentials, SlashCommand},
+    seams::{Agents, CommandCall, Credentials, SlashCommand},
 };
 use dsh_events::{ContextKind, ContextStatus};
 use dsh_profiles::profile::trust::Standing;
@@ -40,9 +40,21 @@ pub fn report(shell: &Shell, out: &mut impl Write) -> Result<()> {
     Ok(lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?)
 }
 
+/// No server is asked.
+async fn default_model(scope: &Scope) -> Result<String> {
+    let model = scope.wanted::<Agents>().await?.default_model().await?;
+    let provider = scope.model_provider(&model.provider).await?;
+    Ok(match provider.adapter.describe().await?.missing.join(" and ") {
+        missing if missing.is_empty() => format!("ok       the default model is {model}"),
+        missing => format!("missing  {missing}, which the default model, {model}, needs"),
+    })
+}
+
 async fn survey(scope: &Scope, draft: Session) -> Result<Vec<String>> {
     dsh_context::survey(scope, &draft).await?;
-    let (ledger, mut lines) = (draft.read(|state| state.context.clone()), Vec::new());
+    let ledger = draft.read(|state| state.context.clone());
+    let mut lines =
+        vec![default_model(scope).await.unwrap_or_else(|it| format!("failed   {it:#}"))];
     for (kind, name) in KINDS {
         let used = ledger.files(kind).filter(|it| it.status != ContextStatus::Skipped).count();
         lines.push(format!("ok       {name}: {} in use", count(used, "file")));
