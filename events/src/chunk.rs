@@ -40,7 +40,7 @@ pub enum Chunk {
 
 /// Chunks with their arrival times. Consecutive deltas of one block share an item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "kebab-case")]
+#[serde(tag = "type", rename_all = "kebab-case", try_from = "StoredItem")]
 pub enum StreamItem {
     Chunk {
         time: Millis,
@@ -52,13 +52,41 @@ pub enum StreamItem {
     ToolCallChunks(Run),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Run {
     pub time0: Millis,
     pub index: u32,
     /// The gap before each text but the first.
     pub dt: Vec<Millis>,
     pub texts: Vec<String>,
+}
+
+/// The fields of every kind of item. To read a tagged enum, serde would first copy each of a run's texts.
+#[derive(Deserialize)]
+struct StoredItem {
+    r#type: String,
+    time: Option<Millis>,
+    chunk: Option<Chunk>,
+    time0: Option<Millis>,
+    index: Option<u32>,
+    dt: Option<Vec<Millis>>,
+    texts: Option<Vec<String>>,
+}
+
+impl TryFrom<StoredItem> for StreamItem {
+    type Error = String;
+
+    fn try_from(it: StoredItem) -> Result<Self, String> {
+        let run = || Some(Run { time0: it.time0?, index: it.index?, dt: it.dt?, texts: it.texts? });
+        let item = match it.r#type.as_str() {
+            "chunk" => it.time.zip(it.chunk).map(|(time, chunk)| Self::Chunk { time, chunk }),
+            "text-chunks" => run().map(Self::TextChunks),
+            "reasoning-chunks" => run().map(Self::ReasoningChunks),
+            "tool-call-chunks" => run().map(Self::ToolCallChunks),
+            unknown => return Err(format!("unknown variant `{unknown}`")),
+        };
+        item.ok_or_else(|| format!("a field of a stream's {} is missing", it.r#type))
+    }
 }
 
 /// Packs chunks into [`StreamItem`]s as they arrive.

@@ -131,13 +131,7 @@ impl Tracer {
                 if let (Some((span, heard @ false)), Some(first)) =
                     (&mut turn.request, stream.first())
                 {
-                    let arrival = match first {
-                        StreamItem::Chunk { time, .. } => *time,
-                        StreamItem::TextChunks(run)
-                        | StreamItem::ReasoningChunks(run)
-                        | StreamItem::ToolCallChunks(run) => run.time0,
-                    };
-                    let waited = span.seconds_until(arrival);
+                    let waited = span.seconds_until(first.time());
                     span.set("gen_ai.response.time_to_first_chunk", waited);
                     *heard = true;
                 }
