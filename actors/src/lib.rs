@@ -38,4 +38,4 @@ pub use tokio_util::sync::CancellationToken;
 /// A mistake in what the user asked for, as opposed to a failure. A command exits with 2 on it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Usage(pub String);
+pub struct Misuse(pub String);

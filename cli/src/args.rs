@@ -11,7 +11,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
     error::{ContextKind, ContextValue, ErrorKind},
 };
-pub use dsh_actors::Usage;
+pub use dsh_actors::Misuse;
 use dsh_actors::{SessionOptions, seams::Host};
 pub use dsh_debugger::EventRef;
 use dsh_events::{Machine, ModelSelection, SandboxMode};

@@ -48,7 +48,7 @@ pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
         }
         Err(error) => {
             warn(&format!("{error:#}"));
-            if error.is::<args::Usage>() { 2.into() } else { ExitCode::FAILURE }
+            if error.is::<args::Misuse>() { 2.into() } else { ExitCode::FAILURE }
         }
     }
 }

@@ -7,7 +7,7 @@ use dsh_actors::{Row, SessionOptions};
 use dsh_debugger::scoring;
 use dsh_events::{AttemptsPlan, Check, MessageId, ModelSelection};
 
-use crate::args::Usage;
+use crate::args::Misuse;
 
 const LONGEST_TAG: usize = 500;
 
@@ -60,7 +60,7 @@ impl AttemptFlags {
         };
         let usage =
             "--attempts needs a task; tries that were cut off go on with a plain \"dsh resume\"";
-        let prompt = prompt.ok_or(Usage(usage.into()))?.clone();
+        let prompt = prompt.ok_or(Misuse(usage.into()))?.clone();
         let models = self.try_model.iter().map(ToString::to_string).collect();
         let plan = scoring::plan(prompt, check, count, self.parallel)?;
         Ok(Some(AttemptsPlan { models, fresh: self.fresh, ..plan }))

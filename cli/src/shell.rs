@@ -3,7 +3,7 @@
 use std::{io::Write, ops::Deref, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use dsh_actors::{HolderFlags, Plugin, Row, Usage};
+use dsh_actors::{HolderFlags, Misuse, Plugin, Row};
 use dsh_bucket::Address;
 use dsh_debugger::Home;
 use dsh_events::{Machine, SessionId};
@@ -43,11 +43,11 @@ impl Shell {
             .collect();
         let store = launcher.store.clone().or_else(|| std::env::var("DSH_STORE").ok());
         if let Some(given) = store.filter(|it| !it.is_empty()) {
-            let address = given.parse::<Address>().map_err(Usage)?;
+            let address = given.parse::<Address>().map_err(Misuse)?;
             harness.launch.flags.push(format!("--store={address}"));
             let unused =
                 "--store needs the plugin journal, and a patch has put another in its place";
-            ensure!(harness.store().bucket().is_some(), Usage(unused.into()));
+            ensure!(harness.store().bucket().is_some(), Misuse(unused.into()));
         }
         launcher.remote.clone().map(|machine| harness.machine.set(machine));
         Ok(Self { harness, launcher })

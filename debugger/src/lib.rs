@@ -19,7 +19,7 @@ mod sharing;
 
 use anyhow::{Result, bail};
 pub use bucket::open_store;
-use dsh_actors::{Launch, Usage, stdio::warn};
+use dsh_actors::{Launch, Misuse, stdio::warn};
 use dsh_events::Machine;
 use dsh_projections::Settings;
 use dsh_snapshots::Archive;

@@ -17,7 +17,7 @@ seam! {
         /// Orders take effect in the order in which they are given, and are durable when they return.
         fn order(root: Session, order: Order) -> Result<Receipt, anyhow::Error>;
         /// Lets other processes see and answer a request, for as long as the result lives.
-        fn post(root: Session, request: OpenRequest) -> Result<Posted, anyhow::Error>;
+        fn post(root: Session, request: OpenConsultation) -> Result<Posted, anyhow::Error>;
         /// The roots that have an owner.
         fn owned() -> Result<Vec<Session>, Stopped>;
     }
@@ -95,16 +95,16 @@ pub enum Receipt {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct OpenRequest {
+pub struct OpenConsultation {
     /// The id is new at each asking, so that an answer never reaches another request than it was meant for.
     pub id: String,
     /// The root or one of its subagents.
     pub session: SessionId,
-    pub request: Request,
+    pub request: Consultation,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Request {
+pub enum Consultation {
     Approval(Box<ApprovalAsked>),
     Questions(QuestionAsked),
 }
@@ -122,7 +122,7 @@ pub struct Posted {
     pub unattended: BoxFuture<'static, ()>,
 }
 
-impl Request {
+impl Consultation {
     pub fn call_id(&self) -> &CallId {
         match self {
             Self::Approval(asked) => &asked.call_id,

@@ -5,7 +5,7 @@ use dsh_projections::SessionState;
 
 use crate::{
     Registered, Scope, Session, new_id,
-    seams::{Answerer, OpenRequest, Request, Response, Sessions},
+    seams::{Answerer, Consultation, OpenConsultation, Response, Sessions},
 };
 
 impl Scope {
@@ -23,7 +23,7 @@ impl Scope {
 
     /// The first answer to a request that is in the journal. `None` if nobody is there, which in
     /// a durable run is never the case: somebody may yet come.
-    pub async fn consult(&self, session: &Session, request: Request) -> Option<Response> {
+    pub async fn consult(&self, session: &Session, request: Consultation) -> Option<Response> {
         // The request is made again after a reload, so it need not hold one off unless a command is
         // waiting for the answer.
         let is_running = |state: &SessionState| {
@@ -34,7 +34,7 @@ impl Scope {
         let _aside = (!session.read(is_running)).then(|| self.stand_aside(session.id().as_str()));
         let root = self.root_of(session).await.ok()?;
         loop {
-            let open = OpenRequest {
+            let open = OpenConsultation {
                 id: new_id(),
                 session: session.id().clone(),
                 request: request.clone(),
@@ -65,7 +65,11 @@ impl Scope {
 
     /// `None` if nobody is there. A front end that stops has not said no: its next life is asked, and
     /// if the process is ending, the request stays open for a resume.
-    pub(super) async fn ask_here(&self, session: &Session, request: &Request) -> Option<Response> {
+    pub(super) async fn ask_here(
+        &self,
+        session: &Session,
+        request: &Consultation,
+    ) -> Option<Response> {
         loop {
             if self.answerer_for(session).is_none() {
                 self.settled().await;
@@ -73,10 +77,10 @@ impl Scope {
             let person = self.answerer_for(session)?;
             let ask = async {
                 match request {
-                    Request::Approval(it) => {
+                    Consultation::Approval(it) => {
                         person.0.approve(session, it).await.map(Response::Verdict)
                     }
-                    Request::Questions(it) => {
+                    Consultation::Questions(it) => {
                         person.0.answer(session, it).await.map(Response::Answers)
                     }
                 }

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use super::{Keeper, Line, PAGE, owner::News};
 use crate::{
     BoxFuture, Log, Scope, Session, SessionError,
-    seams::{Credentials, Library, OpenRequest, Order, Receipt, Stored},
+    seams::{Credentials, Library, OpenConsultation, Order, Receipt, Stored},
 };
 
 /// How often the store is looked at.
@@ -145,7 +145,7 @@ impl Mirror {
         self.left.send_replace(Some(is_handed_over || session.read(|it| it.settings.durable)));
     }
 
-    async fn put(self: Arc<Self>, mut session: Session, open: OpenRequest) -> Result<()> {
+    async fn put(self: Arc<Self>, mut session: Session, open: OpenConsultation) -> Result<()> {
         if open.session != *session.id() {
             let member = open.session.split().1;
             let stored = self.stored.with(move |root| root.relative(member)).await?;

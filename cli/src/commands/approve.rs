@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
     Line, block_on,
-    seams::{OpenRequest, Order, Request, Response, Verdict},
+    seams::{Consultation, OpenConsultation, Order, Response, Verdict},
 };
 use dsh_events::{Question, QuestionAnswer, ROOT, SessionId, Subject};
 use dsh_projections::{SessionStatus, ToolCard, count, printable, spelled_out};
@@ -20,7 +20,7 @@ use super::{
     live::{AT_WORK, choose_session, names_a_session},
 };
 use crate::{
-    args::Usage,
+    args::Misuse,
     shell::{PATCH, Shell},
     warn,
 };
@@ -49,7 +49,7 @@ impl Approve {
         if let (None, Some(advice)) = (&self.session, &self.no) {
             let usage =
                 format!("{advice} is a session; name it first, as in: dsh approve {advice} --no");
-            ensure!(!names_a_session(shell, advice), Usage(usage));
+            ensure!(!names_a_session(shell, advice), Misuse(usage));
         }
         let named =
             choose_session(shell, self.session.as_deref(), &[&[SessionStatus::Waiting], AT_WORK])?;
@@ -71,7 +71,7 @@ impl Approve {
         }
         if !has_verdict {
             self.yes =
-                stdin().is_terminal() && matches!(request, Request::Approval(_)) && confirm()?;
+                stdin().is_terminal() && matches!(request, Consultation::Approval(_)) && confirm()?;
             if !self.yes {
                 warn(&format!(
                     "it goes on waiting; answer with \"dsh approve {id} --yes\" or \"--no ADVICE\""
@@ -85,10 +85,10 @@ impl Approve {
         Ok(0)
     }
 
-    fn response_to(self, request: &Request) -> Result<Response> {
+    fn response_to(self, request: &Consultation) -> Result<Response> {
         let advice = self.no.clone().filter(|text| !text.trim().is_empty());
-        let Request::Questions(asked) = request else {
-            ensure!(self.answer.is_empty(), Usage("an approval takes --yes or --no".into()));
+        let Consultation::Questions(asked) = request else {
+            ensure!(self.answer.is_empty(), Misuse("an approval takes --yes or --no".into()));
             return Ok(Response::Verdict(if self.yes {
                 Verdict::Once
             } else {
@@ -100,7 +100,7 @@ impl Approve {
             "give --answer once for each of the {}",
             count(asked.questions.len(), "question")
         );
-        ensure!(given == 0 || given == asked.questions.len(), Usage(usage));
+        ensure!(given == 0 || given == asked.questions.len(), Misuse(usage));
         let answer = |(place, Question { id, options, .. }): (usize, &Question)| {
             let text = match self.answer.get(place) {
                 Some(text) => text.clone(),
@@ -118,11 +118,11 @@ impl Approve {
     }
 }
 
-fn describe(session: &SessionId, request: &Request, card: Option<ToolCard>) -> String {
+fn describe(session: &SessionId, request: &Consultation, card: Option<ToolCard>) -> String {
     let indented = |text: &str| text.lines().map(|line| format!("  {line}\n")).collect::<String>();
     let mut text = String::new();
     match request {
-        Request::Approval(asked) => {
+        Consultation::Approval(asked) => {
             text += &format!("Session {session}: {} asks for {}\n", asked.tool_name, asked.wanted);
             text.extend(asked.reason.iter().map(|why| indented(&format!("Its reason: {why}"))));
             if let Subject::Command(_) = asked.subject {
@@ -133,7 +133,7 @@ fn describe(session: &SessionId, request: &Request, card: Option<ToolCard>) -> S
                 card.and_then(|it| it.proposed_diff()).map(|it| indented(&spelled_out(&it))),
             );
         }
-        Request::Questions(asked) => {
+        Consultation::Questions(asked) => {
             for Question { question, detail, options, .. } in &asked.questions {
                 text += &format!("Session {session} asks: {question}\n");
                 text.extend(detail.iter().map(|it| indented(it)));
@@ -150,7 +150,7 @@ fn describe(session: &SessionId, request: &Request, card: Option<ToolCard>) -> S
 async fn deliver(
     shell: &Shell,
     session: &SessionId,
-    shown: &Request,
+    shown: &Consultation,
     response: Response,
 ) -> Result<()> {
     let (root, began) = (session.split().0, Instant::now());
@@ -189,9 +189,9 @@ async fn deliver(
                 .context("it has ended without asking again")?
         }
     };
-    let is_shown = |open: &&OpenRequest| match (&open.request, shown) {
+    let is_shown = |open: &&OpenConsultation| match (&open.request, shown) {
         _ if open.session != *session => false,
-        (Request::Approval(a), Request::Approval(b)) => {
+        (Consultation::Approval(a), Consultation::Approval(b)) => {
             (&a.call_id, &a.subject, a.wanted, &a.cwd) == (&b.call_id, &b.subject, b.wanted, &b.cwd)
         }
         (now, shown) => now == shown,

@@ -29,7 +29,7 @@ use tokio::{
 
 use super::rollouts::RolloutFlags;
 use crate::{
-    args::{Usage, permission_parser},
+    args::{Misuse, permission_parser},
     shell::Shell,
     warn,
 };
@@ -74,7 +74,7 @@ impl Bisect {
             return self.rollouts.run(shell, &reader, options, self.json);
         }
         let usage = "only --rollouts asks a model, so there is nothing else for a budget to limit";
-        ensure!(self.rollouts.budget == Default::default(), Usage(usage.into()));
+        ensure!(self.rollouts.budget == Default::default(), Misuse(usage.into()));
         let search = self.search(shell, archive, &reader, &workspace)?;
         let search = Arc::new(Mutex::new((search, None::<Result<usize>>)));
         let running = search.clone();

@@ -12,7 +12,7 @@ use dsh_events::ROOT;
 use dsh_profiles::profile::secrets;
 use dsh_projections::count;
 
-use crate::{args::Usage, scoring, shell::Shell, warn};
+use crate::{args::Misuse, scoring, shell::Shell, warn};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -64,12 +64,12 @@ impl Export {
         );
         ensure!(
             !self.files || format == Format::Archive,
-            Usage("only an archive can hold --files".into())
+            Misuse("only an archive can hold --files".into())
         );
         let is_many = self.all || !self.tag.is_empty() || self.min_score.is_some();
         ensure!(
             !is_many || format == Format::Messages,
-            Usage("only --format messages takes --all, --tag and --min-score, as the others hold one run".into())
+            Misuse("only --format messages takes --all, --tag and --min-score, as the others hold one run".into())
         );
         let root = match is_many {
             true => None,

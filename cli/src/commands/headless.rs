@@ -17,7 +17,7 @@ use super::{
     terminal,
 };
 use crate::{
-    args::{AgentFlags, Usage},
+    args::{AgentFlags, Misuse},
     limits::require_budget,
     shell::Shell,
 };
@@ -155,7 +155,7 @@ enum Target {
 /// A subagent runs only under its parent, so it is the whole tree that goes on.
 fn root_of(session: Option<SessionId>, task: &Option<String>) -> Result<Option<SessionId>> {
     match session.as_ref().map(|id| (id, id.split())) {
-        Some((id, (root, member))) if member != ROOT && task.is_some() => bail!(Usage(format!(
+        Some((id, (root, member))) if member != ROOT && task.is_some() => bail!(Misuse(format!(
             "{id} is a subagent, and only its parent talks to it; tell the root: dsh resume {root} MESSAGE"
         ))),
         split => Ok(split.map(|(_, (root, _))| root)),
@@ -205,7 +205,7 @@ impl RunFlags {
         workflow: Option<WorkflowStart>,
     ) -> Result<u8> {
         let usage = "--setup is for a run that can move; give --store too";
-        ensure!(self.setup.is_none() || shell.launch.store().is_some(), Usage(usage.into()));
+        ensure!(self.setup.is_none() || shell.launch.store().is_some(), Misuse(usage.into()));
         let composition = shell.compose("headless")?;
         let mut job = Job {
             create: true,
@@ -232,7 +232,7 @@ impl RunFlags {
         if job.detached {
             let usage =
                 "a detached run is durable, as nobody is there to resume it or to answer it";
-            ensure!(*job.options.durable.get_or_insert(true), Usage(usage.into()));
+            ensure!(*job.options.durable.get_or_insert(true), Misuse(usage.into()));
         }
         require_budget(&job.options, &composition.rows)?;
         shell.boot(composition.rows_for("headless", &Config { job: Some(job) })?)

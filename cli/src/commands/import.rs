@@ -11,7 +11,7 @@ use dsh_debugger::original;
 use dsh_events::Limits;
 use serde::Deserialize;
 
-use crate::{args::Usage, shell::Shell, warn};
+use crate::{args::Misuse, shell::Shell, warn};
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -24,7 +24,7 @@ impl Import {
         let own = shell.launch.home.join(original::SESSIONS);
         let usage =
             format!("name an archive or a log; the original has left none in {}", own.display());
-        let path = self.path.or(own.exists().then_some(own)).ok_or(Usage(usage))?;
+        let path = self.path.or(own.exists().then_some(own)).ok_or(Misuse(usage))?;
         if original::is_log_or_folder(&path) {
             return original::import(&shell.home_to_read(), &path).map(|()| 0);
         }

@@ -13,7 +13,7 @@ use dsh_store::Tree;
 use dsh_tui::{Config, Opening, is_interactive};
 
 use super::{task::read_task, terminal};
-use crate::{args::Usage, shell::Shell, warn};
+use crate::{args::Misuse, shell::Shell, warn};
 
 #[derive(clap::Args)]
 #[command(override_usage = "dsh send [OPTIONS] [SESSION] <MESSAGE>")]
@@ -72,7 +72,7 @@ impl SendMessage {
             text.trim().is_empty() || self.words.is_empty() && names_a_session(shell, &text);
         ensure!(
             !is_missing,
-            Usage("there is no message; give one, as in: dsh send \"use the other API\"".into())
+            Misuse("there is no message; give one, as in: dsh send \"use the other API\"".into())
         );
         let text = read_task(text)?;
         let given = self.words.first().map(String::as_str);
@@ -131,7 +131,7 @@ impl Stop {
 impl Attach {
     pub fn run(self, shell: &Shell) -> Result<u8> {
         let usage = "attach needs a terminal; \"dsh replay --follow\" prints a run as it goes";
-        ensure!(is_interactive(), Usage(usage.into()));
+        ensure!(is_interactive(), Misuse(usage.into()));
         let id = root_at_work(shell, self.session.as_deref())?;
         terminal::open(shell, &Config { opening: Opening::Resume(id), ..Config::default() })
     }

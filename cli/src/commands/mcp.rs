@@ -13,7 +13,7 @@ use dsh_projections::printable;
 use serde_json::{Map, Value, json};
 
 use super::mcp_login::{Login, logout};
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Misuse, shell::Shell};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -165,7 +165,7 @@ impl Add {
         if self.place.is_project() && !keys_in(&entry).is_empty() {
             let why = "that seems to hold a key, and a project's file is shared. Write \
                        '${VARIABLE}' in the key's place, or leave out --project";
-            return Err(Usage(why.into()).into());
+            return Err(Misuse(why.into()).into());
         }
         let taken = || format!("{} has a server {name} already; remove it first", file.display());
         edit(shell, &file, name, Some(entry), taken)?;
@@ -173,8 +173,8 @@ impl Add {
         Ok(format!("Added {name} to {}. \"dsh mcp list\" tries it{trust}.", file.display()))
     }
 
-    fn entry(&self, shell: &Shell) -> Result<Value, Usage> {
-        let check = |holds: bool, why: &str| if holds { Ok(()) } else { Err(Usage(why.into())) };
+    fn entry(&self, shell: &Shell) -> Result<Value, Misuse> {
+        let check = |holds: bool, why: &str| if holds { Ok(()) } else { Err(Misuse(why.into())) };
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         check(
             (1..=32).contains(&self.name.len()) && self.name.chars().all(is_plain),
@@ -211,12 +211,12 @@ impl Add {
     }
 }
 
-fn table(pairs: &[String], between: char, flag: &str) -> Result<Map<String, Value>, Usage> {
+fn table(pairs: &[String], between: char, flag: &str) -> Result<Map<String, Value>, Misuse> {
     let pair = |pair: &String| match pair.split_once(between) {
         Some((name, value)) if !name.trim().is_empty() => {
             Ok((name.trim().into(), value.trim().into()))
         }
-        _ => Err(Usage(format!("{flag} takes NAME{between}VALUE"))),
+        _ => Err(Misuse(format!("{flag} takes NAME{between}VALUE"))),
     };
     pairs.iter().map(pair).collect()
 }

@@ -41,7 +41,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use dsh_projections::nearest;
 
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Misuse, shell::Shell};
 
 // A launch builds the arguments of only the command that it runs.
 #[derive(Subcommand)]
@@ -125,7 +125,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
         return Ok(0);
     }
     if command.is_some() && bare != headless::Headless::default() {
-        return Err(Usage("put the command's own flags after the command's name".into()).into());
+        return Err(Misuse("put the command's own flags after the command's name".into()).into());
     }
     let command = match command {
         None if bare == headless::Headless::default() => protocols::of_profile(shell)?,
@@ -177,7 +177,7 @@ pub fn run(command: Option<Command>, bare: headless::Headless, shell: &Shell) ->
 
 /// A word close to a command's name is a slip, and must not set an agent to work: if it is alone,
 /// or if what follows is one of that command's own, or a session.
-fn refuse_typo(task: &[String], shell: &Shell) -> Result<(), Usage> {
+fn refuse_typo(task: &[String], shell: &Shell) -> Result<(), Misuse> {
     let [word, rest @ ..] = task else { return Ok(()) };
     let commands = Command::augment_subcommands(clap::Command::new("dsh"));
     let meant = nearest(word, commands.get_subcommands().map(clap::Command::get_name));
@@ -192,7 +192,7 @@ fn refuse_typo(task: &[String], shell: &Shell) -> Result<(), Usage> {
     if rest.first().is_some_and(|next| meant.find_subcommand(next).is_none() && !is_session(next)) {
         return Ok(());
     }
-    Err(Usage(format!(
+    Err(Misuse(format!(
         "there is no command {word:?}; did you mean \"dsh {}\"? To give it as a task, use \"dsh headless {}\"",
         meant.get_name(),
         task.join(" ")

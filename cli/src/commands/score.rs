@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dsh_actors::{SessionOptions, seams::Change};
 use dsh_events::Scored;
 
-use crate::{args::Usage, scoring, shell::Shell};
+use crate::{args::Misuse, scoring, shell::Shell};
 
 #[derive(clap::Args)]
 #[command(override_usage = "dsh score [OPTIONS] [SESSION] [SCORE]")]
@@ -29,10 +29,10 @@ impl Score {
             words => !words.is_empty(),
         };
         let score = self.words.pop_if(|_| has_score).map(|word| scoring::score(&word));
-        let score = score.transpose().map_err(|why| Usage(why.into()))?;
+        let score = score.transpose().map_err(|why| Misuse(why.into()))?;
         ensure!(
             score.is_some() || !self.tag.is_empty() && self.note.is_none(),
-            Usage(
+            Misuse(
                 "give a score from 0 to 1, as in: dsh score 0.5; or only tags, with --tag".into()
             )
         );

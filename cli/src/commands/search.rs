@@ -11,7 +11,7 @@ use dsh_events::Seq;
 use dsh_projections::{Hit, Query, printable};
 use jiff::{Timestamp, tz::TimeZone};
 
-use crate::{args::Usage, shell::Shell, warn};
+use crate::{args::Misuse, shell::Shell, warn};
 
 /// This limit holds when several sessions are searched, so that one does not hide the others.
 const MOST_PER_SESSION: usize = 10;
@@ -77,12 +77,12 @@ impl Search {
         Ok(0)
     }
 
-    fn query(&self) -> Result<Query, Usage> {
+    fn query(&self) -> Result<Query, Misuse> {
         let quoted = |word: &String| match self.words.len() > 1 && !word.contains('"') {
             true => format!("\"{word}\""),
             false => word.clone(),
         };
-        Query::parse(&self.words.iter().map(quoted).collect::<Vec<_>>().join(" ")).map_err(Usage)
+        Query::parse(&self.words.iter().map(quoted).collect::<Vec<_>>().join(" ")).map_err(Misuse)
     }
 
     fn show(&self, out: &mut impl Write, found: &SessionHits) -> std::io::Result<()> {

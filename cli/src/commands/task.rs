@@ -11,7 +11,7 @@ use dsh_actors::new_id;
 use dsh_events::WorkflowStart;
 use serde_json::Value;
 
-use crate::args::Usage;
+use crate::args::Misuse;
 
 /// This is twice what the largest context windows hold.
 const LONGEST_TASK: u64 = 8 << 20;
@@ -39,7 +39,7 @@ pub fn read_task(task: String) -> Result<String> {
     let task = if task == "-" { read_stdin()? } else { task };
     ensure!(
         !task.trim().is_empty(),
-        Usage("there is no task; give one, as in: dsh headless \"fix the failing test\"".into())
+        Misuse("there is no task; give one, as in: dsh headless \"fix the failing test\"".into())
     );
     Ok(task)
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dsh_events::SessionId;
 use dsh_tui::{Config, EarlyFrame, Opening, is_interactive};
 
-use crate::{args::Usage, limits::require_budget, shell::Shell};
+use crate::{args::Misuse, limits::require_budget, shell::Shell};
 
 const ROW: &str = "tui";
 
@@ -27,6 +27,6 @@ pub fn open(shell: &Shell, config: &Config) -> Result<u8> {
 
 pub fn browse(shell: &Shell, session: SessionId) -> Result<u8> {
     let usage = "--interactive needs a terminal; without it, the trajectory is printed";
-    ensure!(is_interactive(), Usage(usage.into()));
+    ensure!(is_interactive(), Misuse(usage.into()));
     open(shell, &Config { opening: Opening::Browse(session), ..Config::default() })
 }

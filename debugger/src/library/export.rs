@@ -12,7 +12,7 @@ use dsh_actors::{
     secret,
 };
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent};
-use dsh_projections::{Projection, Row, Tone, Trajectory, fenced, printable};
+use dsh_projections::{Projection, Tone, Trajectory, TrajectoryRow, fenced, printable};
 use dsh_snapshots::{Archive, Entry, Hash};
 use dsh_store::{BlobStore, Reader};
 
@@ -154,8 +154,9 @@ fn markdown(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> R
             if member == ROOT { "Session" } else { "Subagent" },
             reader.id()
         )?;
-        let mut write =
-            |rows: Vec<Row>| rows.iter().try_for_each(|row| write!(out, "{}", section(row)));
+        let mut write = |rows: Vec<TrajectoryRow>| {
+            rows.iter().try_for_each(|row| write!(out, "{}", section(row)))
+        };
         scan(&reader, reader.start()..Seq::MAX, secrets, |event, _| {
             trajectory.apply(&event);
             Ok(write(trajectory.take_rows())?)
@@ -166,7 +167,7 @@ fn markdown(root: &Reader, secrets: Option<&Secrets>, out: &mut impl Write) -> R
 }
 
 /// Nothing that a user, a model or a tool wrote can become markup, such as an image that calls home.
-fn section(row: &Row) -> String {
+fn section(row: &TrajectoryRow) -> String {
     let plain = |text: &str| -> String {
         let escape = |c: char| match c {
             '\n' => " ".into(),

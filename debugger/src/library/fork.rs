@@ -12,7 +12,7 @@ use dsh_snapshots::{ForkSurvey, Timeline, finish_copy};
 use dsh_store::Reader;
 
 use super::Home;
-use crate::Usage;
+use crate::Misuse;
 
 pub struct ForkPoint<'a> {
     pub home: &'a Home,
@@ -74,7 +74,7 @@ impl ForkPoint<'_> {
         let archive = &home.on(&timeline.machine)?.archive;
         ensure!(
             options.machine.as_ref().is_none_or(|machine| *machine == timeline.machine),
-            Usage("a fork starts on its parent's machine; give --remote and --cwd to \"dsh resume\" to move it".into())
+            Misuse("a fork starts on its parent's machine; give --remote and --cwd to \"dsh resume\" to move it".into())
         );
         options.machine = timeline.workspace.as_ref().map(|_| timeline.machine.clone());
         options.cwd = options.cwd.map(|cwd| archive.find_folder(cwd)).transpose()?;
@@ -82,7 +82,7 @@ impl ForkPoint<'_> {
         let changes = options.changes(state)?;
         ensure!(
             state.family.parent.is_none() || !changes.iter().any(|it| matches!(it, Event::Permission(_))),
-            Usage("a subagent has its parent's permission; give that option to \"dsh resume\" instead".into())
+            Misuse("a subagent has its parent's permission; give that option to \"dsh resume\" instead".into())
         );
         // Without a folder of its own, the fork of another home's run has its files there too.
         let is_unplaced = into.is_none() && options.cwd.is_none() && home.store.bucket().is_some();

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use dsh_events::{Member, Record, Seq, SubagentStatus};
-use dsh_projections::{Family, Projection, Row, Spend, Tone, UsageTotals, tokens_and_cost};
+use dsh_projections::{
+    Family, Projection, Spend, Tone, TrajectoryRow, UsageTotals, tokens_and_cost,
+};
 use dsh_store::{Holder, Reader, Tree};
 
 /// The rows that end a replay; none for a session without subagents.
-pub fn rows(tree: &Tree, reader: &Reader) -> Result<Vec<Row>> {
+pub fn rows(tree: &Tree, reader: &Reader) -> Result<Vec<TrajectoryRow>> {
     let mut family = Family::default();
     catch_up(reader, &mut family, &mut reader.start())?;
     if family.children.is_empty() {
@@ -36,12 +38,12 @@ fn catch_up(reader: &Reader, family: &mut Family, next: &mut Seq) -> Result<()> 
 struct Walk {
     seq: Seq,
     is_live: bool,
-    rows: Vec<Row>,
+    rows: Vec<TrajectoryRow>,
 }
 
 impl Walk {
-    fn row(&self, depth: u8, tone: Tone, label: String, detail: String) -> Row {
-        Row { seq: self.seq, depth, tone, label, detail, body: String::new() }
+    fn row(&self, depth: u8, tone: Tone, label: String, detail: String) -> TrajectoryRow {
+        TrajectoryRow { seq: self.seq, depth, tone, label, detail, body: String::new() }
     }
 
     fn below(&mut self, parent: &Reader, family: &Family, depth: u8) -> Result<Spend> {

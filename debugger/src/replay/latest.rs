@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use dsh_events::{Member, ROOT, Record, Seq, SessionEvent};
-use dsh_projections::{Projection, Row, Trajectory};
+use dsh_projections::{Projection, Trajectory, TrajectoryRow};
 use dsh_store::Reader;
 
 /// The rows of the last `count` events that are not mere bookkeeping, in the order of their appends.
-pub fn rows(root: &Reader, count: usize) -> Result<Vec<Row>> {
+pub fn rows(root: &Reader, count: usize) -> Result<Vec<TrajectoryRow>> {
     let mut latest: Vec<(Member, SessionEvent)> = Vec::new();
     'runs: for (member, run) in root.runs()?.into_iter().rev() {
         let reader = root.relative(member)?;
@@ -23,9 +23,9 @@ pub fn rows(root: &Reader, count: usize) -> Result<Vec<Row>> {
     }
     let (mut trajectories, mut rows) =
         (std::collections::BTreeMap::<_, Trajectory>::new(), Vec::new());
-    let marked = |member, row: Row| match member {
+    let marked = |member, row: TrajectoryRow| match member {
         ROOT => row,
-        _ => Row { label: format!("[{member}] {}", row.label), ..row },
+        _ => TrajectoryRow { label: format!("[{member}] {}", row.label), ..row },
     };
     for (member, event) in latest.into_iter().rev() {
         let trajectory = trajectories.entry(member).or_default();

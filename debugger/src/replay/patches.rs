@@ -4,7 +4,7 @@ use std::path::Path;
 
 use dsh_actors::seams::FileDiff;
 use dsh_events::{Event, Occasion, Seq, SessionEvent, Snapshot};
-use dsh_projections::{Row, Tone};
+use dsh_projections::{Tone, TrajectoryRow};
 use dsh_snapshots::{Archive, Difference, changes};
 
 use crate::library::file_diff;
@@ -16,7 +16,7 @@ pub struct Patches {
     archive: Archive,
     most: usize,
     /// The snapshot after a call, whose diffs read better after the call's result.
-    held: Option<(Vec<Row>, Snapshot)>,
+    held: Option<(Vec<TrajectoryRow>, Snapshot)>,
 }
 
 impl Patches {
@@ -26,7 +26,11 @@ impl Patches {
     }
 
     /// `rows` are the trajectory's for this event.
-    pub fn add_to(&mut self, mut rows: Vec<Row>, event: &SessionEvent) -> Vec<Row> {
+    pub fn add_to(
+        &mut self,
+        mut rows: Vec<TrajectoryRow>,
+        event: &SessionEvent,
+    ) -> Vec<TrajectoryRow> {
         match &event.event {
             Event::Snapshot(snapshot) if !snapshot.changes.is_empty() => {
                 let mut earlier = self.finish();
@@ -45,12 +49,12 @@ impl Patches {
         }
     }
 
-    pub fn finish(&mut self) -> Vec<Row> {
+    pub fn finish(&mut self) -> Vec<TrajectoryRow> {
         self.release(None, None)
     }
 
     /// The result at `seq` has already shown the diff of the file `shown`.
-    fn release(&mut self, seq: Option<Seq>, shown: Option<&Path>) -> Vec<Row> {
+    fn release(&mut self, seq: Option<Seq>, shown: Option<&Path>) -> Vec<TrajectoryRow> {
         let Some((mut rows, snapshot)) = self.held.take() else { return Vec::new() };
         rows.iter_mut().for_each(|row| row.seq = seq.unwrap_or(row.seq));
         let Some(summary) = rows.last().cloned() else { return rows };
@@ -69,13 +73,26 @@ impl Patches {
         }
         if unshown.len() > self.most {
             let label = format!("… {} more files", unshown.len() - self.most);
-            rows.push(Row { label, detail: "--full shows them".into(), ..summary });
+            rows.push(TrajectoryRow { label, detail: "--full shows them".into(), ..summary });
         }
         rows
     }
 }
 
-pub fn row(archive: &Archive, snapshot: &Snapshot, it: &Difference, seq: Seq, depth: u8) -> Row {
+pub fn row(
+    archive: &Archive,
+    snapshot: &Snapshot,
+    it: &Difference,
+    seq: Seq,
+    depth: u8,
+) -> TrajectoryRow {
     let FileDiff { path, kind, patch } = file_diff(archive, snapshot, it);
-    Row { seq, depth, tone: Tone::Diff, label: kind.to_string(), detail: path, body: patch }
+    TrajectoryRow {
+        seq,
+        depth,
+        tone: Tone::Diff,
+        label: kind.to_string(),
+        detail: path,
+        body: patch,
+    }
 }

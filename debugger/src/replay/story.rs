@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dsh_events::{Author, Event, Occasion};
-use dsh_projections::{Projection, Row, Tone, Trajectory};
+use dsh_projections::{Projection, Tone, Trajectory, TrajectoryRow};
 use dsh_snapshots::{Archive, Difference, Moment};
 use dsh_store::Reader;
 
@@ -14,7 +14,7 @@ pub fn story<'a>(
     reader: &Reader,
     moment: &Moment,
     differences: impl Iterator<Item = &'a Difference>,
-) -> Result<Vec<Row>> {
+) -> Result<Vec<TrajectoryRow>> {
     let (snapshot, reader) = (&moment.snapshot, reader.relative(moment.member)?);
     let (seq, mut trajectory) = (moment.result.unwrap_or(moment.seq), Trajectory::default());
     let (mut label, mut detail) = (format!("changed {}", snapshot.by), String::new());
@@ -36,12 +36,13 @@ pub fn story<'a>(
     if moment.member != dsh_events::ROOT {
         detail += &format!("in subagent {}", reader.id());
     }
-    let heading = Row { seq, depth: 0, tone: Tone::Turn, label, detail, body: String::new() };
+    let heading =
+        TrajectoryRow { seq, depth: 0, tone: Tone::Turn, label, detail, body: String::new() };
     let said = trajectory.finish().into_iter().filter(|row| row.tone != Tone::Quiet);
     let patches = differences.map(|it| patches::row(archive, snapshot, it, seq, 1));
     Ok([heading]
         .into_iter()
-        .chain(said.map(|row| Row { seq, depth: 1, ..row }))
+        .chain(said.map(|row| TrajectoryRow { seq, depth: 1, ..row }))
         .chain(patches)
         .collect())
 }

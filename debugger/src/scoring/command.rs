@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use dsh_actors::{
-    SessionOptions, Usage, new_id,
+    Misuse, SessionOptions, new_id,
     seams::{CommandCall, CommandOutput, Delivery, Order, SlashCommand},
 };
 use dsh_events::{AttemptsPlan, Check, Message, MessageId};
@@ -19,9 +19,9 @@ pub fn plan(
     check: Check,
     count: u32,
     parallel: Option<u32>,
-) -> Result<AttemptsPlan, Usage> {
+) -> Result<AttemptsPlan, Misuse> {
     if !(1..=MOST_TRIES).contains(&count) || parallel == Some(0) {
-        return Err(Usage(format!(
+        return Err(Misuse(format!(
             "ask for 1 to {MOST_TRIES} tries, and for at least 1 at a time"
         )));
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use dsh_actors::{Desk, Session, Usage, seams::Change, stdio::warn_soon};
+use dsh_actors::{Desk, Misuse, Session, seams::Change, stdio::warn_soon};
 use dsh_events::SessionName;
 use dsh_projections::{Digest, SessionState, SessionStatus};
 use dsh_records::StoreError;
@@ -63,7 +63,7 @@ impl Job {
                 desk.open(id, options).await
             };
         };
-        let no_task = || Usage(format!("there is no run named {name:?}; give a task to start it"));
+        let no_task = || Misuse(format!("there is no run named {name:?}; give a task to start it"));
         let session = match desk.take(id.clone()).await {
             Err(error) if matches!(error.downcast_ref(), Some(StoreError::NoSession(_))) => {
                 ensure!(self.has_work(), no_task());
@@ -84,7 +84,7 @@ impl Job {
         }
     }
 
-    fn check(&self, name: &str, state: &SessionState) -> Result<(), Usage> {
+    fn check(&self, name: &str, state: &SessionState) -> Result<(), Misuse> {
         let why = match (&state.outline.name, &state.settings.named_task) {
             (None, _) if !has_begun(state) => return Ok(()),
             (Some(own), task) if own == name => {
@@ -96,7 +96,7 @@ impl Job {
             _ => "would have the id of a session that was not started under that name",
         };
         let id = &self.session;
-        Err(Usage(format!(
+        Err(Misuse(format!(
             "the run named {name:?} {why}. Choose another name, tell it more with \"dsh resume {id} MESSAGE\", or delete it with \"dsh rm {id}\""
         )))
     }

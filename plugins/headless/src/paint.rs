@@ -4,7 +4,7 @@ use std::{fmt::Write, io::IsTerminal};
 
 use anstyle::{AnsiColor, Style};
 use dsh_events::Seq;
-use dsh_projections::{Row, Tone, printable};
+use dsh_projections::{Tone, TrajectoryRow, printable};
 
 /// How much of each row to show.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ impl Painter {
         Self { colour: output.is_terminal() && !unwanted, detail, numbered: None }
     }
 
-    pub fn paint(&mut self, row: &Row) -> String {
+    pub fn paint(&mut self, row: &TrajectoryRow) -> String {
         let (label, text) = styles(row.tone);
         let (margin, indent) = match self.detail {
             Detail::Progress => (String::new(), "  ".to_owned()),

@@ -7,7 +7,9 @@ use std::{
 };
 
 use dsh_events::{Event, Member, ROOT, SessionEvent, StreamItem, TurnEnd, TurnEndReason};
-use dsh_projections::{Projection, Row, SessionState, Tone, Trajectory, one_line, printable};
+use dsh_projections::{
+    Projection, SessionState, Tone, Trajectory, TrajectoryRow, one_line, printable,
+};
 use tokio::time::{Instant, sleep_until};
 use unicode_width::UnicodeWidthChar;
 
@@ -102,7 +104,9 @@ impl Progress {
             if row.tone == Tone::Call && !row.body.is_empty() {
                 row.detail = std::mem::take(&mut row.body);
             }
-            out += &self.painter.paint(&Row { label: format!("[{member}] {}", row.label), ..row });
+            out += &self
+                .painter
+                .paint(&TrajectoryRow { label: format!("[{member}] {}", row.label), ..row });
         }
         if self.track_prompts(member, &event.event) || wanted {
             self.draw(out);

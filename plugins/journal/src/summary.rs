@@ -1,7 +1,7 @@
 //! The file that holds a tree's line of the index, and how it is made again when it cannot be trusted.
 
 use anyhow::Result;
-use dsh_actors::seams::Request;
+use dsh_actors::seams::Consultation;
 use dsh_events::{Seq, SessionId};
 use dsh_projections::{Listing, SessionState, SessionStatus};
 use dsh_records::{Claim, Holder, Loss, Reader, StoreError, Tree};
@@ -105,9 +105,14 @@ fn examine(tree: &Tree, thorough: bool) -> Result<Option<Listing>> {
 }
 
 /// What a session and its subagents have asked of the user, and have had no answer to.
-pub fn waiting(tree: &Tree, reader: &Reader, state: &SessionState) -> Vec<(SessionId, Request)> {
-    let approvals = state.approvals.open.iter().map(|it| Request::Approval(it.clone().into()));
-    let own = approvals.chain(state.approvals.questions.iter().cloned().map(Request::Questions));
+pub fn waiting(
+    tree: &Tree,
+    reader: &Reader,
+    state: &SessionState,
+) -> Vec<(SessionId, Consultation)> {
+    let approvals = state.approvals.open.iter().map(|it| Consultation::Approval(it.clone().into()));
+    let own =
+        approvals.chain(state.approvals.questions.iter().cloned().map(Consultation::Questions));
     let below = state.family.running.iter().filter_map(|member| {
         let child = reader.relative(*member).ok()?;
         Some(waiting(tree, &child, &load(tree, &child).ok()?))

@@ -134,10 +134,10 @@ fn encode_as_git(entries: &[(&OsStr, Entry)], mode: u32) -> Option<Vec<u8>> {
             Entry::Folder { tree, mode } if mode == folder => (git::FOLDER, tree),
             _ => return None,
         };
-        Some(git::Row { mode, name: name.as_bytes(), id: *hash.object_id()? })
+        Some(git::TreeEntry { mode, name: name.as_bytes(), id: *hash.object_id()? })
     });
     let (mut rows, mut listing) = (rows.collect::<Option<Vec<_>>>()?, Vec::new());
-    rows.sort_by(git::Row::order);
+    rows.sort_by(git::TreeEntry::order);
     rows.iter().for_each(|row| row.encode(&mut listing));
     Some(listing)
 }
@@ -152,7 +152,7 @@ pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
 pub fn decode(naming: Naming, bytes: &[u8], mode: u32) -> Result<Listing> {
     if naming == Naming::GitListing {
         let [file, program, folder] = usual_modes(mode);
-        let entry = |git::Row { mode, name, id }| {
+        let entry = |git::TreeEntry { mode, name, id }| {
             let (content, modified) = (Hash::of_blob(id), None);
             let entry = match mode & git::KIND {
                 git::FOLDER => Entry::Folder { tree: Hash::of_tree(id), mode: folder },

@@ -119,7 +119,7 @@ fn check_flags(cx: &Context) {
                 known.iter().map(|it| format!("\n  {}: {}", it.name, it.description)).collect();
             let others = if listed.is_empty() { "" } else { "; there are:" };
             let message = format!("no running plugin has the flag {name:?}{others}{listed}");
-            kernel.exit(Err(dsh_actors::Usage(message).into()));
+            kernel.exit(Err(dsh_actors::Misuse(message).into()));
         }
     });
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use dsh_actors::{
     BoxFuture, Session, new_id,
-    seams::{Person, Request, Response, Verdict},
+    seams::{Consultation, Person, Response, Verdict},
 };
 use dsh_events::{ApprovalAsked, CallId, Question, QuestionAnswer, QuestionAsked, ROOT, SessionId};
 use dsh_projections::ToolCard;
@@ -43,7 +43,7 @@ enum AskBody {
 
 pub struct Open {
     pub ask: Ask,
-    request: Request,
+    request: Consultation,
     reply: oneshot::Sender<Response>,
 }
 
@@ -60,7 +60,12 @@ impl Drop for Withdrawal<'_> {
 }
 
 impl Asks {
-    async fn put(&self, session: &Session, request: Request, body: AskBody) -> Option<Response> {
+    async fn put(
+        &self,
+        session: &Session,
+        request: Consultation,
+        body: AskBody,
+    ) -> Option<Response> {
         let (id, label) = (session.id(), session.read(|it| it.family.descriptor.label.clone()));
         let ask = Ask { id: new_id(), session: id.clone(), root: id.relative(ROOT), label, body };
         let (_withdrawal, (reply, replied)) =
@@ -105,7 +110,12 @@ impl Person for Browser {
         let rule = asked.rule.as_ref().map(ToString::to_string);
         let body = AskBody::Approval { asked: Box::new(asked.clone()), rule, diff };
         Box::pin(async move {
-            match self.0.asks.put(session, Request::Approval(asked.clone().into()), body).await? {
+            match self
+                .0
+                .asks
+                .put(session, Consultation::Approval(asked.clone().into()), body)
+                .await?
+            {
                 Response::Verdict(verdict) => Some(verdict),
                 Response::Answers(_) => None,
             }
@@ -120,7 +130,7 @@ impl Person for Browser {
         let QuestionAsked { call_id, questions } = asked.clone();
         let body = AskBody::Questions { call_id, questions };
         Box::pin(async move {
-            match self.0.asks.put(session, Request::Questions(asked.clone()), body).await? {
+            match self.0.asks.put(session, Consultation::Questions(asked.clone()), body).await? {
                 Response::Answers(answers) => Some(answers),
                 Response::Verdict(_) => None,
             }

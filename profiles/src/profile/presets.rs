@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use dsh_actors::{Usage, seams::PresetInfo};
+use dsh_actors::{Misuse, seams::PresetInfo};
 use dsh_events::Preset;
 use serde::Deserialize;
 use serde_json::Value;
@@ -105,7 +105,7 @@ fn find(name: &str, folder: &Path) -> Result<Layer> {
     match shipped(name) {
         Some(file) => Ok(file),
         None if !name.contains('/') && own.exists() => Layer::read(&own),
-        None => bail!(Usage(format!(
+        None => bail!(Misuse(format!(
             "there is no preset {name:?}; use one of {}, or write NAME.yml in {}",
             names(folder).join(", "),
             folder.display()

@@ -25,7 +25,7 @@ use crate::{PrefixWatch, Projection, UsageTotals, WorkingTime};
 
 /// Nothing in a row is safe for a terminal until it has been through [`crate::printable`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct Row {
+pub struct TrajectoryRow {
     pub seq: Seq,
     /// 0 outside a turn, 1 inside one, 2 inside a step.
     pub depth: u8,
@@ -62,7 +62,7 @@ pub enum Tone {
 /// Rows gather here until they are taken.
 #[derive(Default)]
 pub struct Trajectory {
-    rows: Vec<Row>,
+    rows: Vec<TrajectoryRow>,
     seq: Seq,
     depth: u8,
     time: WorkingTime,
@@ -89,19 +89,24 @@ impl Trajectory {
         trajectory
     }
 
-    pub fn take_rows(&mut self) -> Vec<Row> {
+    pub fn take_rows(&mut self) -> Vec<TrajectoryRow> {
         std::mem::take(&mut self.rows)
     }
 
     /// The last rows, for a run that stops in the middle of an answer.
-    pub fn finish(mut self) -> Vec<Row> {
+    pub fn finish(mut self) -> Vec<TrajectoryRow> {
         self.drop_attempt();
         self.rows
     }
 
-    fn row(&mut self, tone: Tone, label: impl Into<String>, detail: impl Into<String>) -> &mut Row {
+    fn row(
+        &mut self,
+        tone: Tone,
+        label: impl Into<String>,
+        detail: impl Into<String>,
+    ) -> &mut TrajectoryRow {
         let (seq, depth) = (self.seq, self.depth);
-        self.rows.push_mut(Row {
+        self.rows.push_mut(TrajectoryRow {
             seq,
             depth,
             tone,

@@ -21,7 +21,7 @@ use crate::{
     objects::Objects,
     removal,
     site::{Memory, Site},
-    tree::{Listed, Tree},
+    tree::{BucketTree, Listed},
 };
 
 /// Opens a store without touching the disk or the bucket. `packer` is called for each tree that is taken over.
@@ -52,20 +52,21 @@ impl StoreProvider for Provider {
             copies.insert(id.clone(), Some(Copy::of(site, &id, tree)));
         }
         let listed = Arc::new(Listed { all, runs: OnceLock::new() });
-        let tree = |id: &SessionId, copy| Arc::new(Tree::new(site, id, copy, Some(listed.clone())));
+        let tree =
+            |id: &SessionId, copy| Arc::new(BucketTree::new(site, id, copy, Some(listed.clone())));
         Ok(copies.into_iter().map(|(id, copy)| (id.clone(), tree(&id, copy) as _)).collect())
     }
 
     fn tree(&self, id: &SessionId) -> Option<Arc<dyn TreeProvider>> {
         let copy = Copy::find(&self.0, id);
-        let (is_here, tree) = (copy.is_some(), Tree::new(&self.0, id, copy, None));
+        let (is_here, tree) = (copy.is_some(), BucketTree::new(&self.0, id, copy, None));
         // If the bucket cannot say, using the tree tells the user why.
         (is_here || !matches!(tree.look_up(), Ok(None))).then(|| Arc::new(tree) as _)
     }
 
     fn create(&self, id: &SessionId, staged: bool) -> Result<Arc<dyn TreeProvider>> {
         let copy = Copy::of(&self.0, id, self.0.disk.provider().create(id, staged)?);
-        Ok(Arc::new(Tree::new(&self.0, id, Some(copy), None)))
+        Ok(Arc::new(BucketTree::new(&self.0, id, Some(copy), None)))
     }
 
     fn is_staging(&self) -> bool {

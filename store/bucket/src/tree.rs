@@ -35,7 +35,7 @@ pub struct Listed {
 }
 
 #[derive(Clone)]
-pub struct Tree {
+pub struct BucketTree {
     site: Arc<Site>,
     id: SessionId,
     /// The home's copy, once there is one. While the tree is staged, its id alone would not find it.
@@ -45,7 +45,7 @@ pub struct Tree {
     latest: Arc<Mutex<Option<(Instant, Lookup)>>>,
 }
 
-impl Tree {
+impl BucketTree {
     pub fn new(
         site: &Arc<Site>,
         id: &SessionId,
@@ -125,7 +125,7 @@ impl Tree {
     }
 }
 
-impl TreeProvider for Tree {
+impl TreeProvider for BucketTree {
     /// Silence is judged by this machine's clock here, since no takeover rests on the answer.
     fn holder(&self) -> Holder {
         if self.is_held_here() {
@@ -211,7 +211,7 @@ impl TreeProvider for Tree {
 
 /// The records of the home's copy, which catch up with the bucket.
 struct Followed {
-    tree: Tree,
+    tree: BucketTree,
     records: Mutex<Arc<dyn Records>>,
     /// When the bucket was last asked, and the copy's stamp when the records were opened.
     state: Mutex<(Instant, u64)>,

@@ -10,12 +10,12 @@ use tokio::sync::{oneshot, watch};
 
 use crate::{
     Scope,
-    seams::{OpenRequest, Posted, Response},
+    seams::{OpenConsultation, Posted, Response},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Notices {
-    pub requests: Vec<OpenRequest>,
+    pub requests: Vec<OpenConsultation>,
     /// The holder is ending, and wants the work to go on.
     pub is_handed_over: bool,
 }
@@ -39,7 +39,7 @@ impl Drop for Pinned {
 
 impl Board {
     /// The response is `None` if `owner` stops first.
-    pub fn post(self: &Arc<Self>, request: OpenRequest, owner: Scope) -> Posted {
+    pub fn post(self: &Arc<Self>, request: OpenConsultation, owner: Scope) -> Posted {
         let ((asker, response), notices) = (oneshot::channel(), self.notices.clone());
         let pinned = Pinned(self.clone(), request.id.clone());
         self.askers.lock().insert(request.id.clone(), asker);

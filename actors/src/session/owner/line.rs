@@ -21,7 +21,7 @@ use super::board::Notices;
 use crate::{
     LiveOutput,
     rpc::{self, Frame, Pending},
-    seams::{OpenRequest, Order, Receipt},
+    seams::{OpenConsultation, Order, Receipt},
     stdio::MOST_FRAME_BYTES,
 };
 
@@ -121,7 +121,7 @@ impl Line {
     }
 
     /// What the tree waits for, oldest first.
-    pub async fn requests(&self) -> Result<Vec<OpenRequest>> {
+    pub async fn requests(&self) -> Result<Vec<OpenConsultation>> {
         self.call(Call::Requests).await
     }
 

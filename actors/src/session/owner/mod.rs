@@ -27,7 +27,7 @@ pub use self::{
 use crate::{
     Address, BoxFuture, Context, NoConfig, Plugin, Reply, Scope, Session, Stopped,
     hooks::{AgentWake, SessionClose},
-    seams::{Journal, OpenRequest, Order, Posted, Receipt, Sessions, SessionsProvider},
+    seams::{Journal, OpenConsultation, Order, Posted, Receipt, Sessions, SessionsProvider},
 };
 
 /// The roots whose agents are meant to be at work. It outlives a restart of the row.
@@ -149,7 +149,7 @@ impl SessionsProvider for Owners {
         }
     }
 
-    fn post(&mut self, root: Session, request: OpenRequest) -> Reply<Result<Posted>> {
+    fn post(&mut self, root: Session, request: OpenConsultation) -> Reply<Result<Posted>> {
         Reply::Now(self.owner_of(root).map(|owned| owned.board.post(request, owned.scope)))
     }
 

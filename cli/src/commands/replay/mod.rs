@@ -16,7 +16,7 @@ use dsh_projections::printable;
 use dsh_store::Loss;
 
 use crate::{
-    args::{EVENT_HELP, EventRef, Usage},
+    args::{EVENT_HELP, EventRef, Misuse},
     shell::Shell,
 };
 
@@ -90,7 +90,7 @@ impl Replay {
             let from = self.from.map_or(Ok(reader.start()), |event| event.locate(&reader))?;
             let end =
                 self.to.map_or(Ok(Seq::MAX), |event| event.locate(&reader).map(|to| to + 1))?;
-            ensure!(from < end, Usage(format!("--from is event {from}, which comes after --to")));
+            ensure!(from < end, Misuse(format!("--from is event {from}, which comes after --to")));
             let from = match self.last {
                 Some(last) => from.max(end.min(reader.end()?).saturating_sub(last.get())),
                 None => from,

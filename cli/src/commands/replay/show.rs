@@ -10,7 +10,7 @@ use anyhow::Result;
 use dsh_debugger::replay::{family, latest, patches::Patches};
 use dsh_events::Seq;
 use dsh_headless::Painter;
-use dsh_projections::{Projection, Row, Trajectory};
+use dsh_projections::{Projection, Trajectory, TrajectoryRow};
 use dsh_store::{Holder, Reader, Tree};
 
 use super::Replay;
@@ -27,7 +27,7 @@ pub fn show(
 ) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
     let mut painter = Painter::new(&stdout(), flags.detail());
-    let mut paint = |out: &mut dyn Write, rows: Vec<Row>| {
+    let mut paint = |out: &mut dyn Write, rows: Vec<TrajectoryRow>| {
         rows.iter().try_for_each(|row| out.write_all(painter.paint(row).as_bytes()))
     };
     let (mut trajectory, mut patches) =

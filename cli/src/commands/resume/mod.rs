@@ -7,7 +7,7 @@ use dsh_actors::id_for;
 use dsh_store::StoreError;
 
 use super::headless::RunFlags;
-use crate::{args::Usage, shell::Shell};
+use crate::{args::Misuse, shell::Shell};
 
 /// Before a message, a shorter start of an id is more likely the message's first word.
 const SHORTEST_PREFIX: usize = 4;
@@ -29,7 +29,7 @@ impl Resume {
     pub fn run(mut self, shell: &Shell) -> Result<u8> {
         if self.all {
             let usage = "with --all each session keeps its own settings; to change them, resume it by its id";
-            ensure!(self.run == RunFlags::default(), Usage(usage.into()));
+            ensure!(self.run == RunFlags::default(), Misuse(usage.into()));
             return all::run(shell);
         }
         // No id is "-" or has a space, a slash or a letter beyond ASCII, so such an argument is the message, unless it is a name.

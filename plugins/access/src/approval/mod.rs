@@ -7,7 +7,7 @@ mod saved;
 use dsh_actors::{
     Context, NoConfig, Plugin, Reply, Scope, Stopped,
     hooks::PreExecute,
-    seams::{Approval, ApprovalProvider, Asking, Fs, Request, Response, Sandbox},
+    seams::{Approval, ApprovalProvider, Asking, Consultation, Fs, Response, Sandbox},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::{Event, Grant, Question, QuestionAnswer, QuestionAsked, ToolCode};
@@ -64,7 +64,7 @@ impl Gate {
         let asked = QuestionAsked { call_id: call.call_id, questions };
         call.session.append(Event::QuestionAsked(asked.clone()))?;
         call.session.sync().await?;
-        match self.scope.consult(&call.session, Request::Questions(asked)).await {
+        match self.scope.consult(&call.session, Consultation::Questions(asked)).await {
             Some(Response::Answers(answers)) => Ok(answers),
             _ => Err(nobody()),
         }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use dsh_actors::{
     Session, new_id,
-    seams::{Host, Policy, Request, Response, Verdict},
+    seams::{Consultation, Host, Policy, Response, Verdict},
     tool::{Escalation, Invocation, ToolError},
 };
 use dsh_events::*;
@@ -155,7 +155,7 @@ impl Gate {
         asked: &ApprovalAsked,
     ) -> Result<Option<Verdict>, ToolError> {
         session.sync().await?;
-        match self.scope.consult(session, Request::Approval(asked.clone().into())).await {
+        match self.scope.consult(session, Consultation::Approval(asked.clone().into())).await {
             Some(Response::Verdict(verdict)) => Ok(Some(verdict)),
             _ => Ok(None),
         }

@@ -11,7 +11,7 @@ use memchr::memchr;
 use rustix::fs::CWD;
 use sha1::{Digest, Sha1};
 
-use super::listing::{self, FOLDER, Row};
+use super::listing::{self, FOLDER, TreeEntry};
 use crate::{
     Archive,
     archive::DEEPEST,
@@ -116,7 +116,7 @@ impl Folders {
             self.close();
         }
         self.open.extend(parts.skip(shared).map(|name| (name.to_vec(), Vec::new())));
-        Row { mode, name, id }.encode(&mut self.open.last_mut()?.1);
+        TreeEntry { mode, name, id }.encode(&mut self.open.last_mut()?.1);
         (mode != FOLDER).then_some(())
     }
 
@@ -124,7 +124,7 @@ impl Folders {
         let Some((name, listing)) = self.open.pop() else { return };
         let id = Naming::GitListing.hash(&listing).object_id().copied().unwrap_or_default();
         if let Some((_, above)) = self.open.last_mut() {
-            Row { mode: FOLDER, name: &name, id }.encode(above);
+            TreeEntry { mode: FOLDER, name: &name, id }.encode(above);
         }
         self.closed.push(listing);
     }
@@ -146,7 +146,7 @@ impl Archive {
     fn index_entries(&self, tree: &Hash, folder: &[u8], entries: &mut Vec<u8>) -> Result<u32> {
         ensure!(folder.len() < 2 * DEEPEST, "an index's folders are nested too deeply");
         let (listing, mut count) = (self.content(tree)?, 0);
-        for Row { mode, name, id } in listing::decode(&listing)? {
+        for TreeEntry { mode, name, id } in listing::decode(&listing)? {
             if mode == FOLDER {
                 let inner = [folder, name, b"/"].concat();
                 count += self.index_entries(&Hash::of_tree(id), &inner, entries)?;

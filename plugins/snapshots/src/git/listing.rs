@@ -13,13 +13,13 @@ pub const PROGRAM: u64 = 0o100_755;
 pub const LINK: u64 = 0o120_000;
 
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct TreeEntry<'a> {
     pub mode: u64,
     pub name: &'a [u8],
     pub id: ObjectId,
 }
 
-impl Row<'_> {
+impl TreeEntry<'_> {
     /// Git sorts a folder as if its name ended in a slash.
     pub fn order(&self, other: &Self) -> Ordering {
         let key = |row: &Self| row.name.iter().chain((row.mode == FOLDER).then_some(&b'/'));
@@ -35,7 +35,7 @@ impl Row<'_> {
     }
 }
 
-pub fn decode(mut bytes: &[u8]) -> Result<Vec<Row<'_>>> {
+pub fn decode(mut bytes: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
     let mut rows = Vec::new();
     while !bytes.is_empty() {
         rows.push(next(&mut bytes).context("a snapshot holds a damaged listing")?);
@@ -43,10 +43,10 @@ pub fn decode(mut bytes: &[u8]) -> Result<Vec<Row<'_>>> {
     Ok(rows)
 }
 
-fn next<'a>(bytes: &mut &'a [u8]) -> Option<Row<'a>> {
+fn next<'a>(bytes: &mut &'a [u8]) -> Option<TreeEntry<'a>> {
     let (space, end) = (memchr(b' ', bytes)?, memchr(0, bytes)?);
     let mode = u64::from_str_radix(str::from_utf8(&bytes[..space]).ok()?, 8).ok()?;
     let (name, (id, rest)) = (bytes.get(space + 1..end)?, bytes[end + 1..].split_first_chunk()?);
     *bytes = rest;
-    Some(Row { mode, name, id: *id })
+    Some(TreeEntry { mode, name, id: *id })
 }

@@ -26,7 +26,7 @@ pub use self::{
     index::Index,
     pair::{Pair, Part},
     recorded::{HEAD, Objects, Recorded, Refs, STASH_LOG, Stash, encode},
-    repair::{Mender, Step},
+    repair::{Mender, RepairStep},
 };
 use crate::{History, beneath::read_settings, scan::stamp::Stamp};
 

@@ -16,7 +16,7 @@ use super::{HEAD, STASH_LOG, Stash, git, is_target, line, run};
 use crate::{Archive, Difference, beneath::read_settings, describe::some_of};
 
 #[derive(Debug)]
-pub enum Step {
+pub enum RepairStep {
     /// The paths are relative to the `.git` folder.
     Files(Vec<Difference>),
     /// The content of a `.git` file.
@@ -44,22 +44,22 @@ pub struct Mender<'a> {
 
 impl Mender<'_> {
     /// A step that has been done already is passed over, so a rewind that was killed can be run again.
-    pub fn apply(&self, steps: &[&Step]) -> Result<()> {
+    pub fn apply(&self, steps: &[&RepairStep]) -> Result<()> {
         let mut refs = Vec::new();
         for step in steps {
             match step {
-                Step::Files(differences) => self.restore(differences)?,
-                Step::Pointer(text) => {
+                RepairStep::Files(differences) => self.restore(differences)?,
+                RepairStep::Pointer(text) => {
                     File::create_new(self.common)?.write_all(&self.archive.content(text)?)?
                 }
-                Step::Ref { name, from, to } => refs.push((&**name, from.as_deref(), &**to)),
-                Step::Stash { stash, older } => self.stash(stash, older)?,
-                Step::Index(_) => {}
+                RepairStep::Ref { name, from, to } => refs.push((&**name, from.as_deref(), &**to)),
+                RepairStep::Stash { stash, older } => self.stash(stash, older)?,
+                RepairStep::Index(_) => {}
             }
         }
         self.move_refs(&refs)?;
         for step in steps {
-            if let Step::Index(staged) = step {
+            if let RepairStep::Index(staged) = step {
                 replace(&self.own.join("index"), &self.archive.index_file(staged)?)?;
             }
         }

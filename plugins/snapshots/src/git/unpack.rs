@@ -14,7 +14,7 @@ use dsh_events::BlobId;
 use dsh_store::{BlobStore, StoreError, remove};
 
 use super::{
-    HEAD, Mender, Repository, Stash, Step, branch_of, git, is_commit, is_target, line,
+    HEAD, Mender, RepairStep, Repository, Stash, branch_of, git, is_commit, is_target, line,
     pack_file::PackFile,
     run,
     work::{GitWork, Kind},
@@ -206,7 +206,7 @@ impl Unpacking<'_> {
                 ));
             } else if let Some(to) = self.aim(&name, from, &wanted) {
                 placed.insert(name.clone(), to.clone());
-                steps.push(Step::Ref { name, from: from.map(String::from), to });
+                steps.push(RepairStep::Ref { name, from: from.map(String::from), to });
             }
         }
         self.mender.apply(&Vec::from_iter(&steps))?;
@@ -234,7 +234,7 @@ impl Unpacking<'_> {
             return Ok(false);
         }
         let to = commit.clone().filter(|_| is_commit(&head)).unwrap_or(head);
-        self.mender.apply(&[&Step::Ref { name: HEAD.into(), from: None, to }])?;
+        self.mender.apply(&[&RepairStep::Ref { name: HEAD.into(), from: None, to }])?;
         let index = self.work.manifest.index.clone();
         if let Some(index) = index.filter(|_| commit == wanted) {
             if self.stage(&index).is_ok() {
@@ -254,7 +254,7 @@ impl Unpacking<'_> {
         let files = staged.iter().filter(|it| it.kind == Kind::Blob);
         let ids: Vec<_> = files.map(|it| it.id.as_str()).collect();
         ensure!(!self.lacks(&ids)?.contains(&true), "a staged file is missing");
-        self.mender.apply(&[&Step::Index(index)])
+        self.mender.apply(&[&RepairStep::Index(index)])
     }
 
     fn add_stashes(&mut self) -> Result<()> {
@@ -271,7 +271,8 @@ impl Unpacking<'_> {
         }
         for (place, stash) in stashes.iter().enumerate() {
             if self.is_whole(&stash.commit) {
-                let step = Step::Stash { stash: stash.clone(), older: stashes[..place].into() };
+                let step =
+                    RepairStep::Stash { stash: stash.clone(), older: stashes[..place].into() };
                 self.mender.apply(&[&step])?;
             } else {
                 let message = stash.message();

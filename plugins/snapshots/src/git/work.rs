@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     HEAD, is_commit,
-    listing::{self, FOLDER, KIND, Row},
+    listing::{self, FOLDER, KIND, TreeEntry},
 };
 use crate::{Archive, Timeline};
 
@@ -166,7 +166,7 @@ impl Archive {
                 continue;
             }
             let rows = self.content(&tree)?;
-            for Row { mode, name, id } in listing::decode(&rows)? {
+            for TreeEntry { mode, name, id } in listing::decode(&rows)? {
                 let path = format!("{folder}{}", String::from_utf8_lossy(name));
                 if mode == FOLDER {
                     due.push((Hash::of_tree(id), path + "/"));

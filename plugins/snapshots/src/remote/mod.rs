@@ -3,7 +3,7 @@
 //! The worker scans and writes, and keeps nothing past its end. Every blob is brought to this
 //! home, so diffs, exports and the search for keys need no link. Only what one side lacks travels.
 
-mod mirror;
+mod scanner;
 mod worker;
 mod write;
 
@@ -15,7 +15,7 @@ use dsh_events::{GitHead, Millis};
 use dsh_store::Hash;
 use serde::{Deserialize, Serialize};
 
-pub use self::{mirror::Mirror, worker::plugin};
+pub use self::{scanner::RemoteScanner, worker::plugin};
 use crate::{Archive, Config, git::place_in_repository};
 
 /// A message holds no more contents once it has this many bytes of them.

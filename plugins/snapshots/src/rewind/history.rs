@@ -14,7 +14,7 @@ use dsh_store::Hash;
 
 use crate::{
     Archive, Entry,
-    git::{HEAD, Pair, Part, Repository, Step, branch_of},
+    git::{HEAD, Pair, Part, RepairStep, Repository, branch_of},
 };
 
 /// One line of the plan.
@@ -23,7 +23,7 @@ pub struct Repair {
     /// `place` and `own` name the repository, as in [`crate::git::Recorded`].
     pub(super) place: PathBuf,
     pub(super) own: PathBuf,
-    pub(super) step: Step,
+    pub(super) step: RepairStep,
     /// Such as "git: branch main, at 3f9c01d2".
     pub name: String,
     pub author: Author,
@@ -98,7 +98,7 @@ impl Authors {
                 recorded.title(),
                 count(spoilt.len(), "object file")
             );
-            let (place, own, step) = (recorded.place, recorded.own, Step::Files(spoilt));
+            let (place, own, step) = (recorded.place, recorded.own, RepairStep::Files(spoilt));
             repairs.insert(
                 0,
                 Repair { place, own, step, name, author: Author::Agent, is_move: false },
@@ -136,7 +136,7 @@ impl Planner<'_> {
         self.changer(part).unwrap_or(Author::Agent)
     }
 
-    fn add(&mut self, author: Author, is_move: bool, step: Step, what: &str) {
+    fn add(&mut self, author: Author, is_move: bool, step: RepairStep, what: &str) {
         let Pair { old, is_wrecked, .. } = self.pair;
         if author != Author::Others || *is_wrecked && !is_move {
             let (place, own, name) =
@@ -153,7 +153,7 @@ impl Planner<'_> {
                 self.add(
                     self.author(Part::Files),
                     false,
-                    Step::Pointer(old.files),
+                    RepairStep::Pointer(old.files),
                     "its .git file",
                 );
             }
@@ -165,7 +165,7 @@ impl Planner<'_> {
         if let Some(staged) =
             old.index.filter(|_| index.is_none() && (!old.is_elsewhere || self.pair.is_wrecked))
         {
-            self.add(self.author(Part::Index), false, Step::Index(staged), "the index");
+            self.add(self.author(Part::Index), false, RepairStep::Index(staged), "the index");
         }
         self.repairs
     }
@@ -182,13 +182,13 @@ impl Planner<'_> {
             } else {
                 format!("history, in {objects}")
             };
-            self.add(self.author(Part::Files), false, Step::Files(lost.clone()), &what);
+            self.add(self.author(Part::Files), false, RepairStep::Files(lost.clone()), &what);
         }
         if !settings.is_empty() {
             self.add(
                 self.author(Part::Settings),
                 true,
-                Step::Files(settings.clone()),
+                RepairStep::Files(settings.clone()),
                 "its config",
             );
         }
@@ -234,7 +234,7 @@ impl Planner<'_> {
             self.add(
                 author,
                 is_move,
-                Step::Ref { name: name.clone(), from, to: to.clone() },
+                RepairStep::Ref { name: name.clone(), from, to: to.clone() },
                 &what,
             );
         }
@@ -242,7 +242,7 @@ impl Planner<'_> {
             self.add(
                 checkouts,
                 true,
-                Step::Files(operation.clone()),
+                RepairStep::Files(operation.clone()),
                 "the state of a merge, rebase or the like",
             );
         }
@@ -253,7 +253,7 @@ impl Planner<'_> {
             && staged != index
             && (has_commit(then) || !has_commit(now))
         {
-            self.add(checkouts, true, Step::Index(staged), "the index");
+            self.add(checkouts, true, RepairStep::Index(staged), "the index");
         }
     }
 
@@ -262,7 +262,8 @@ impl Planner<'_> {
         for (place, stash) in
             then.stashes.iter().enumerate().filter(|(_, it)| !now.stashes.contains(it))
         {
-            let step = Step::Stash { stash: stash.clone(), older: then.stashes[..place].into() };
+            let step =
+                RepairStep::Stash { stash: stash.clone(), older: then.stashes[..place].into() };
             self.add(
                 self.author(Part::Stashes),
                 false,

@@ -22,7 +22,7 @@ use crate::{
     blame::{Blame, Ledger},
     changes,
     edits::Edit,
-    git::{Mender, Step},
+    git::{Mender, RepairStep},
     listing::{Gap, IGNORED, is_ignored_file},
     scan::{Purpose, Scanner, View},
 };
@@ -243,7 +243,7 @@ impl Rewind {
     /// What the user should know of where git will stand.
     pub fn head_note(&self) -> Option<&'static str> {
         let mut refs =
-            self.repairs.iter().filter(|it| matches!(it.step, Step::Ref { .. })).peekable();
+            self.repairs.iter().filter(|it| matches!(it.step, RepairStep::Ref { .. })).peekable();
         if refs.peek().is_none() {
             return self
                 .has_head_moved

@@ -48,7 +48,7 @@ use crate::{
     Archive, Difference,
     beneath::Root,
     listing::{Entry, IGNORED},
-    remote::Mirror,
+    remote::RemoteScanner,
 };
 
 /// The stat cache is written again once this many files have been read that it did not know.
@@ -92,7 +92,7 @@ pub struct Scanner {
     /// A workspace that was found too large is refused from then on, without being counted again.
     too_large: Option<TooLarge>,
     /// For a workspace on another machine, where a scanner of the worker's does the looking.
-    mirror: Option<Mirror>,
+    remote: Option<RemoteScanner>,
 }
 
 /// All that is forgotten when some of it may not be on the disk.
@@ -113,11 +113,11 @@ struct Known {
 
 impl Scanner {
     pub fn new(archive: &Archive, workspace: &Path, purpose: Purpose) -> Self {
-        let mirror = Mirror::of(archive, workspace);
-        let canonical = mirror.is_none().then(|| workspace.canonicalize().ok()).flatten();
-        let is_watched = mirror.is_none() && matches!(purpose, Purpose::Record | Purpose::Serve);
+        let remote = RemoteScanner::of(archive, workspace);
+        let canonical = remote.is_none().then(|| workspace.canonicalize().ok()).flatten();
+        let is_watched = remote.is_none() && matches!(purpose, Purpose::Record | Purpose::Serve);
         // Or the next run would have to bring all of another machine's files again.
-        let is_kept = purpose == Purpose::Record || mirror.is_some();
+        let is_kept = purpose == Purpose::Record || remote.is_some();
         Self {
             archive: archive.reaching(None),
             pack: if is_kept { archive.blobs.pack() } else { archive.blobs.draft() },
@@ -129,7 +129,7 @@ impl Scanner {
             known: Known::default(),
             committing: None,
             too_large: None,
-            mirror,
+            remote,
         }
     }
 
@@ -186,7 +186,7 @@ impl Scanner {
 
     /// Does the work of the next scan ahead of time, as far as `patience` goes. That scan reports any failure.
     pub fn prepare(&mut self, patience: Patience) {
-        if self.mirror.is_none() && self.scan_with(patience).is_ok() {
+        if self.remote.is_none() && self.scan_with(patience).is_ok() {
             self.save_stat_cache();
         }
     }
@@ -219,7 +219,7 @@ impl Scanner {
         }
         self.committing = stored.transpose()?;
         scanned.inspect(|(view, _)| {
-            self.known.view = Some(view.clone()).filter(|_| self.mirror.is_none())
+            self.known.view = Some(view.clone()).filter(|_| self.remote.is_none())
         })
     }
 
@@ -235,9 +235,9 @@ impl Scanner {
             self.forget();
             self.known.generation = Some(lease.generation);
         }
-        if let Some(mirror) = &mut self.mirror {
+        if let Some(remote) = &mut self.remote {
             let paths = [&self.pins, &self.wanted];
-            return Ok((mirror.scan(paths, &self.archive.blobs, &self.pack, is_afresh)?, lease));
+            return Ok((remote.scan(paths, &self.archive.blobs, &self.pack, is_afresh)?, lease));
         }
         if is_afresh {
             self.known.cache = StatCache::load(&self.archive.blobs, &self.workspace);

@@ -15,8 +15,8 @@ use crate::listing::{Entry, Gap};
 impl Scanner {
     /// Whether a file at this path is ignored, by the rules as last read.
     pub fn ignores(&self, path: &Path) -> bool {
-        if let Some(mirror) = &self.mirror {
-            return mirror.ignores(path);
+        if let Some(remote) = &self.remote {
+            return remote.ignores(path);
         }
         self.ignored_top(path).is_some()
     }
@@ -51,7 +51,7 @@ impl Scanner {
             Entry::Uncaptured(gap) => Some(gap),
             _ => None,
         };
-        self.mirror.is_none().then(|| self.find(gap))
+        self.remote.is_none().then(|| self.find(gap))
     }
 
     /// The topmost paths that are ignored or too large. It stores nothing.
@@ -70,8 +70,8 @@ impl Scanner {
 
     /// The files that were written after `time`, by their timestamps. It stores nothing.
     pub fn written_since(mut self, time: Millis) -> Result<Vec<PathBuf>> {
-        if let Some(mirror) = &self.mirror {
-            return mirror.written_since(time);
+        if let Some(remote) = &self.remote {
+            return remote.written_since(time);
         }
         self.walk(Patience::default())?;
         let later = |node: &Node| match node {

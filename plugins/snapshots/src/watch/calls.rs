@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{
     NamedFile,
-    recorder::{Recorder, Request, is_open},
+    recorder::{Recorder, SnapshotOrder, is_open},
 };
 use crate::blame::{Blame, Call, pulse_name, words_of};
 
@@ -86,11 +86,11 @@ impl Watcher {
             Some(_) => {
                 let blame =
                     session.read(|state| Blame::of_session(Author::Others, session.id(), state));
-                Request::new(Occasion::AfterCall { call_id }, Some(blame.after(own.clone())))
+                SnapshotOrder::new(Occasion::AfterCall { call_id }, Some(blame.after(own.clone())))
             }
-            None => Request::new(Occasion::BeforeCall { call_id }, None),
+            None => SnapshotOrder::new(Occasion::BeforeCall { call_id }, None),
         };
-        self.recorder.take(session, Request { file, ..request }).await?;
+        self.recorder.take(session, SnapshotOrder { file, ..request }).await?;
 
         own.started = now();
         self.recorder.note(session, &own)?;
@@ -153,9 +153,11 @@ impl Watcher {
         };
         self.recorder.note(&session, &Call { words: Vec::new(), ..call.clone() })?;
         let blame = session.read(|state| Blame::of_session(Author::Agent, session.id(), state));
-        let request =
-            Request::new(Occasion::AfterCall { call_id: key.1.clone() }, Some(blame.after(call)));
-        self.recorder.take(&session, Request { cut_off, ..request }).await?;
+        let request = SnapshotOrder::new(
+            Occasion::AfterCall { call_id: key.1.clone() },
+            Some(blame.after(call)),
+        );
+        self.recorder.take(&session, SnapshotOrder { cut_off, ..request }).await?;
         self.running.lock().remove(key);
         Ok(())
     }
@@ -167,8 +169,8 @@ impl Watcher {
         }
         let unwatched = session.read(|state| state.snapshot.unwatched_call.clone());
         if let Some(call_id) = unwatched.filter(|call| !is_open(session, call)) {
-            let request = Request::new(Occasion::AfterCall { call_id }, None);
-            self.recorder.take(session, Request { cut_off: true, ..request }).await?;
+            let request = SnapshotOrder::new(Occasion::AfterCall { call_id }, None);
+            self.recorder.take(session, SnapshotOrder { cut_off: true, ..request }).await?;
         }
         Ok(())
     }
@@ -202,7 +204,10 @@ impl Watcher {
         for (_, session) in sessions {
             self.catch_up(&session).await.ok();
             if session.read(|state| state.snapshot.job_ended || !state.jobs.running.is_empty()) {
-                self.recorder.take(&session, Request::new(Occasion::Request, None)).await.ok();
+                self.recorder
+                    .take(&session, SnapshotOrder::new(Occasion::Request, None))
+                    .await
+                    .ok();
             }
         }
         self.recorder.close(root).await;

@@ -21,7 +21,7 @@ use tokio::signal::unix::signal;
 pub use self::named_file::NamedFile;
 use self::{
     calls::Watcher,
-    recorder::{Recorder, Request},
+    recorder::{Recorder, SnapshotOrder},
 };
 use crate::{
     Archive, Config, Difference, Entry, Files, Timeline, Verbatim, archive::hash_of, blame::Blame,
@@ -111,7 +111,7 @@ impl Watcher {
 struct Provider(Arc<Watcher>);
 
 async fn take(watcher: &Watcher, session: &Session, blame: Option<Blame>) -> Result<BlobId> {
-    watcher.recorder.take(session, Request::new(Occasion::Request, blame)).await?;
+    watcher.recorder.take(session, SnapshotOrder::new(Occasion::Request, blame)).await?;
     match session.read(|state| (state.snapshot.failure.clone(), state.snapshot.tree.clone())) {
         (Some(failure), _) => bail!("the workspace has no snapshot: {failure}"),
         (None, tree) => tree.context("the workspace has no snapshot"),

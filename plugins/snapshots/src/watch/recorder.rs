@@ -64,7 +64,7 @@ pub struct Recorder {
     workspaces: Mutex<HashMap<Key, Arc<Workspace>>>,
 }
 
-pub struct Request {
+pub struct SnapshotOrder {
     pub occasion: Occasion,
     /// It is `None` for what has changed while the session had no call running.
     pub blame: Option<Blame>,
@@ -74,7 +74,7 @@ pub struct Request {
     pub cut_off: bool,
 }
 
-impl Request {
+impl SnapshotOrder {
     pub fn new(occasion: Occasion, blame: Option<Blame>) -> Self {
         Self { occasion, blame, file: None, cut_off: false }
     }
@@ -161,7 +161,7 @@ impl Recorder {
     }
 
     /// A snapshot that fails is recorded as failed. Only the journal's own failure is an error.
-    pub async fn take(&self, session: &Session, request: Request) -> Result<()> {
+    pub async fn take(&self, session: &Session, request: SnapshotOrder) -> Result<()> {
         let workspace = self.workspace(session)?;
         workspace.is_wanted.store(true, Relaxed);
         let mut work = workspace.work.clone().lock_owned().await;
@@ -246,7 +246,7 @@ fn record(
     work: &mut Work,
     session: &Session,
     (latest, since): (&LatestSnapshot, Option<Millis>),
-    request: Request,
+    request: SnapshotOrder,
 ) -> Result<Option<Lease>> {
     let captured = capture(archive, work, session, (latest, since), &request);
     let (mut snapshot, notice, lease) = match work.scanner.end_scan().and(captured) {
@@ -282,7 +282,7 @@ fn capture(
     Work { scanner, ledger, latest: of_trees, .. }: &mut Work,
     session: &Session,
     (latest, since): (&LatestSnapshot, Option<Millis>),
-    request: &Request,
+    request: &SnapshotOrder,
 ) -> Result<Option<(Snapshot, Option<String>, Lease)>> {
     let (mut view, lease) = scanner.begin_scan()?;
     if request.is_needless(&view, scanner, latest) {

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 use anyhow::{Context, Result};
 use dsh_actors::seams::{Stored, StoredSession};
 use dsh_events::{Event, Member, Seq, SessionEvent};
-use dsh_projections::{Projection, Row, Trajectory, is_failure};
+use dsh_projections::{Projection, Trajectory, TrajectoryRow, is_failure};
 
 const KEPT_BYTES: usize = 1500;
 
@@ -20,14 +20,14 @@ pub enum Mark {
 }
 
 pub struct Entry {
-    pub row: Row,
+    pub row: TrajectoryRow,
     pub mark: Mark,
     pub is_cut: bool,
     /// The turn that it starts or ends.
     pub turn: Option<u32>,
 }
 
-type Filter = Arc<dyn Fn(&SessionEvent, &Row) -> bool + Send + Sync>;
+type Filter = Arc<dyn Fn(&SessionEvent, &TrajectoryRow) -> bool + Send + Sync>;
 
 pub struct Rows {
     pub stored: Stored,
@@ -46,7 +46,7 @@ fn scan(
     stored: &dyn StoredSession,
     range: Range<Seq>,
     trajectory: &mut Trajectory,
-    mut visit: impl FnMut(&SessionEvent, Row),
+    mut visit: impl FnMut(&SessionEvent, TrajectoryRow),
 ) -> Result<()> {
     stored.scan(range, &|_| true, &mut |event| {
         trajectory.apply(&event);
@@ -80,7 +80,7 @@ fn matches(
     Ok((places, below))
 }
 
-fn entry(event: &SessionEvent, mut row: Row) -> Entry {
+fn entry(event: &SessionEvent, mut row: TrajectoryRow) -> Entry {
     let mark = match &event.event {
         Event::TurnStart(_) => Mark::Turn,
         Event::StepStart(_) => Mark::Step,
@@ -224,7 +224,7 @@ impl Rows {
     }
 
     /// The row at the cursor, uncut.
-    pub async fn whole(&self) -> Result<Row> {
+    pub async fn whole(&self) -> Result<TrajectoryRow> {
         let (range, place) = (self.step_events(), self.cursor - self.step_places().start);
         let Entry { row: kept, is_cut, .. } = self.current()?;
         let (mut kept, is_cut) = (kept.clone(), *is_cut);

@@ -1,7 +1,7 @@
 //! The browser's screen: the list, and beside or under it the row at the cursor.
 
 use dsh_events::Seq;
-use dsh_projections::{Row, Tone, glimpse};
+use dsh_projections::{Tone, TrajectoryRow, glimpse};
 use ratatui::{style::Style, text::Line};
 
 use super::{
@@ -117,7 +117,7 @@ fn entry(rows: &Rows, place: usize, width: usize) -> Line<'static> {
     line
 }
 
-pub fn body(row: &Row, width: usize) -> Lines {
+pub fn body(row: &TrajectoryRow, width: usize) -> Lines {
     let mut lines = paragraphs(&row.detail, PLAIN, width);
     lines.extend(match row.tone {
         Tone::Diff => diff(&row.body, width),

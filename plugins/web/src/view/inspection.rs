@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use dsh_actors::seams::{FileDiff, StoredSession};
 use dsh_events::{Attachment, CallId, Event, Millis, Occasion, Seq, SessionEvent, Usage};
-use dsh_projections::{Chat, ItemBody, Projection, Row, Tone, ToolCard};
+use dsh_projections::{Chat, ItemBody, Projection, Tone, ToolCard, TrajectoryRow};
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -108,7 +108,8 @@ pub fn inspect(session: &dyn StoredSession, seq: Seq) -> Result<Inspection> {
         Event::SubagentSettled(settled) => Some(settled.usage),
         _ => None,
     };
-    let section = |Row { label, detail, tone, body, .. }| Section { label, detail, tone, body };
+    let section =
+        |TrajectoryRow { label, detail, tone, body, .. }| Section { label, detail, tone, body };
     let asked_for = event.shown_message().into_iter().flat_map(|message| message.calls());
     let asked_for = asked_for.map(|call| Section {
         label: call.name.clone(),

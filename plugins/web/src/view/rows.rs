@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anyhow::Result;
 use dsh_actors::seams::StoredSession;
 use dsh_events::{Event, Member, Millis, Seq, SessionEvent, Source, StreamItem};
-use dsh_projections::{Projection, Query, Row, Tone, Trajectory, glimpse, is_failure};
+use dsh_projections::{Projection, Query, Tone, Trajectory, TrajectoryRow, glimpse, is_failure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ts_rs::TS;
@@ -101,7 +101,7 @@ pub struct Narrator {
 
 impl Narrator {
     /// Takes the event in, and gives all that the trajectory says of it.
-    pub fn tell(&mut self, event: &SessionEvent) -> Vec<Row> {
+    pub fn tell(&mut self, event: &SessionEvent) -> Vec<TrajectoryRow> {
         match &event.event {
             Event::TurnStart(at) => (self.turn, self.step) = (Some(at.turn), None),
             Event::StepStart(at) => (self.turn, self.step) = (Some(at.turn), Some(at.step)),
@@ -116,7 +116,11 @@ impl Narrator {
     }
 
     /// Makes the row of the event that it has just `told` of.
-    pub fn row(&self, SessionEvent { seq, time, event }: &SessionEvent, told: &[Row]) -> EventRow {
+    pub fn row(
+        &self,
+        SessionEvent { seq, time, event }: &SessionEvent,
+        told: &[TrajectoryRow],
+    ) -> EventRow {
         let (tone, label, mut summary) = match told.iter().rfind(|row| row.tone != Tone::Quiet) {
             Some(row) if matches!(row.tone, Tone::Output | Tone::Diff) && is_result(event) => {
                 (row.tone, row.label.as_str(), Cow::from(&row.body))
@@ -193,7 +197,7 @@ fn is_result(event: &Event) -> bool {
     matches!(event, Event::ToolResult(_))
 }
 
-fn words(row: &Row) -> String {
+fn words(row: &TrajectoryRow) -> String {
     let body = &row.body[..row.body.floor_char_boundary(4 * SUMMARY_CHARS)];
     let gap = if row.detail.is_empty() || body.is_empty() { "" } else { " · " };
     format!("{}{gap}{body}", row.detail)

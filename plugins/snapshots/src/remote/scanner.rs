@@ -17,7 +17,7 @@ use crate::{Archive, Entry, listing, scan::View};
 /// How many blobs one request names.
 const ASKED: usize = 4096;
 
-pub struct Mirror {
+pub struct RemoteScanner {
     remote: Remote,
     site: Site,
     /// The trees that are stored here with all beneath them.
@@ -25,7 +25,7 @@ pub struct Mirror {
     latest: Option<[Hash; 2]>,
 }
 
-impl Mirror {
+impl RemoteScanner {
     /// `None` for an archive that works on this machine.
     pub fn of(archive: &Archive, workspace: &Path) -> Option<Self> {
         let remote = archive.remote.clone()?;
