@@ -14,6 +14,8 @@ use dsh_store::{Hash, Naming};
 use crate::git::listing as git;
 
 pub type Listing = BTreeMap<OsString, Entry>;
+/// A listing whose names are borrowed from its stored form.
+pub type Entries<'a> = Vec<(&'a OsStr, Entry)>;
 
 /// What a name stands for. A name without an entry did not exist.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -150,6 +152,21 @@ pub fn encode_listing(listing: &Listing) -> Result<Vec<u8>> {
 
 /// `mode` is the folder's own. Without it, the modes of the entries mean nothing.
 pub fn decode(naming: Naming, bytes: &[u8], mode: u32) -> Result<Listing> {
+    let entries = decode_in_order(naming, bytes, mode)?;
+    Ok(entries.into_iter().map(|(name, entry)| (name.into(), entry)).collect())
+}
+
+/// As [`decode`], without copying a name. Of two entries with one name, the first holds.
+pub fn decode_in_order(naming: Naming, bytes: &[u8], mode: u32) -> Result<Entries<'_>> {
+    let mut entries = decode_as_stored(naming, bytes, mode)?;
+    if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        entries.sort_by_key(|(name, _)| *name);
+        entries.dedup_by_key(|(name, _)| *name);
+    }
+    Ok(entries)
+}
+
+fn decode_as_stored<'a>(naming: Naming, bytes: &'a [u8], mode: u32) -> Result<Entries<'a>> {
     if naming == Naming::GitListing {
         let [file, program, folder] = usual_modes(mode);
         let entry = |git::TreeEntry { mode, name, id }| {
@@ -168,7 +185,7 @@ pub fn decode(naming: Naming, bytes: &[u8], mode: u32) -> Result<Listing> {
         return git::decode(bytes)?.into_iter().map(entry).collect();
     }
     let (rows, _): (Vec<Row>, _) = bincode::borrow_decode_from_slice(bytes, format())?;
-    let entry = |(name, kind, mode, hash): Row| {
+    let entry = |(name, kind, mode, hash): Row<'a>| {
         let name = safe_name(name)?;
         let timed =
             hash.and_then(|it| Some((*it.first_chunk()?, i64::from_le_bytes(*it.last_chunk()?))));
@@ -190,11 +207,11 @@ pub fn decode(naming: Naming, bytes: &[u8], mode: u32) -> Result<Listing> {
 }
 
 /// A tree may come from someone else's archive, so no name may lead elsewhere or into a repository.
-fn safe_name(name: &[u8]) -> Result<OsString> {
+fn safe_name(name: &[u8]) -> Result<&OsStr> {
     let special = matches!(name, b"" | b"." | b"..") || name.eq_ignore_ascii_case(b".git");
     let (has_slash, name) = (name.contains(&b'/'), OsStr::from_bytes(name));
     ensure!(!special && !has_slash, "a snapshot may not hold the name {name:?}");
-    Ok(name.to_owned())
+    Ok(name)
 }
 
 #[cfg(test)]
@@ -228,6 +245,14 @@ mod tests {
             assert_eq!(naming, expected, "{entry:?}");
             assert!(decode(naming, &bytes, folder).unwrap().into_values().eq([entry]));
         }
+    }
+
+    #[test]
+    fn a_listing_from_elsewhere_is_put_in_order_with_each_name_once() {
+        let [a, b] = ["a", "b"].map(OsStr::new);
+        let stored = [(b, IGNORED), (a, Entry::Object), (b, Entry::Object)];
+        let (naming, bytes) = encode(&stored, None).unwrap();
+        assert_eq!(decode_in_order(naming, &bytes, 0).unwrap(), [(a, Entry::Object), (b, IGNORED)]);
     }
 
     #[test]

@@ -1,6 +1,11 @@
 //! A difference as people read it: the hunks of a unified diff, with no line that holds a key.
 
-use std::{collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    time::Duration,
+};
 
 use anyhow::Result;
 use dsh_actors::seams::Secrets;
@@ -37,8 +42,10 @@ impl Archive {
         let mut found = SecretLines::new();
         let holds_secret = |text: &str| secrets.redact(text.into()) != text;
         let sides = crate::changes(differences).flat_map(|it| [it.before, it.after]);
-        let blobs = sides.filter_map(|side| side?.blob());
-        for blob in blobs.filter(|it| secrets.longest() > 0 && !self.blobs.is_withheld(it)) {
+        let blobs: HashSet<_> = sides.filter_map(|side| side?.blob()).collect();
+        for blob in
+            blobs.into_iter().filter(|it| secrets.longest() > 0 && !self.blobs.is_withheld(it))
+        {
             let content = self.content(&blob)?;
             let text = is_text(&content).then(|| String::from_utf8_lossy(&content));
             if let Some(text) = text.filter(|text| holds_secret(text)) {

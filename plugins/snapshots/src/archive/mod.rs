@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Config,
-    listing::{self, Entry, Gap, IGNORED, Listing, is_folder},
+    listing::{self, Entries, Entry, Gap, IGNORED, Listing, is_folder},
 };
 
 /// No path that the system accepts has more parts.
@@ -130,7 +130,7 @@ impl Archive {
     }
 
     pub(crate) fn holds(&self, tree: &Hash) -> bool {
-        self.listing(tree, 0).is_ok()
+        self.content(tree).is_ok_and(|it| listing::decode_in_order(tree.naming(), &it, 0).is_ok())
     }
 
     /// What is at `path` beneath a top folder.
@@ -194,6 +194,23 @@ impl Archive {
         }
     }
 
+    /// What an entry has in it, read into `bytes`, and what any other name in it stands for.
+    fn open<'a>(
+        &self,
+        entry: Option<Entry>,
+        bytes: &'a mut Vec<u8>,
+    ) -> Result<(Entries<'a>, Option<Entry>)> {
+        Ok(match entry {
+            Some(Entry::Folder { tree, mode }) => {
+                *bytes = self.content(&tree)?;
+                (listing::decode_in_order(tree.naming(), bytes, mode)?, None)
+            }
+            // What is in a folder that was not looked into is unknown, not absent.
+            Some(Entry::Uncaptured(Gap::Ignored | Gap::Unreadable)) => (Vec::new(), entry),
+            _ => (Vec::new(), None),
+        })
+    }
+
     fn descend(
         &self,
         folder: &Path,
@@ -202,17 +219,13 @@ impl Archive {
         found: &mut Vec<Difference>,
     ) -> Result<()> {
         ensure!(folder.iter().count() < DEEPEST, "a snapshot's folders are nested too deeply");
-        // What is in a folder that was not looked into is unknown, not absent.
-        let open = |entry| match entry {
-            Some(Entry::Folder { tree, mode }) => anyhow::Ok((self.listing(&tree, mode)?, None)),
-            Some(Entry::Uncaptured(Gap::Ignored | Gap::Unreadable)) => Ok((Listing::new(), entry)),
-            _ => Ok((Listing::new(), None)),
-        };
-        let ((old, old_rest), (new, new_rest)) = (open(before)?, open(after)?);
+        let (mut old_bytes, mut new_bytes) = (Vec::new(), Vec::new());
+        let ((old, old_rest), (new, new_rest)) =
+            (self.open(before, &mut old_bytes)?, self.open(after, &mut new_bytes)?);
         let (mut old, mut new) = (old.iter().peekable(), new.iter().peekable());
         while let Some(name) = [old.peek(), new.peek()].into_iter().flatten().map(|it| it.0).min() {
-            let before = old.next_if(|it| it.0 == name).map(|it| *it.1).or(old_rest);
-            let after = new.next_if(|it| it.0 == name).map(|it| *it.1).or(new_rest);
+            let before = old.next_if(|it| it.0 == name).map(|it| it.1).or(old_rest);
+            let after = new.next_if(|it| it.0 == name).map(|it| it.1).or(new_rest);
             if self.are_alike(before, after) {
                 continue;
             }

@@ -164,6 +164,7 @@ impl Capture<'_> {
                 folder.map_err(Into::into).and_then(|it| read_link(it, name)).map(Some)
             }
             _ if stamp.size > most => return Ok(Content::TooLarge),
+            FileType::RegularFile if stamp.size == 0 => Ok(Some(Vec::new())),
             _ => folder.map_err(Into::into).and_then(|it| read_file(it, name, most)),
         };
         let says =

@@ -6,6 +6,7 @@
 use std::{
     collections::HashSet,
     ffi::{OsStr, OsString},
+    mem::MaybeUninit,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -15,7 +16,7 @@ use anyhow::{Context, Result};
 use dsh_events::Millis;
 use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, Dir, FileType, fstat, statat},
+    fs::{AtFlags, FileType, RawDir, fstat, statat},
     io::Errno,
 };
 
@@ -164,7 +165,8 @@ impl Walk<'_> {
                 folder.ignore_file.refresh(&handle, ignore_file, place, self.now);
         }
         if relist || visit.rules_changed || folder.listed != Some((stamp, true)) {
-            self.list(visit, &handle, place)?;
+            let is_afresh = relist || visit.rules_changed || visit.is_deep;
+            self.list(visit, &handle, place, is_afresh)?;
             visit.folder.listed = Some((stamp, stamp.is_settled(self.now)));
         }
         // A name that is not there may be another spelling of one that is.
@@ -180,7 +182,14 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn list(&self, visit: &mut Visit, handle: &OwnedFd, place: &Path) -> Result<(), Errno> {
+    /// Unless `is_afresh`, the rules are as they were, so they are not asked again about a known file.
+    fn list(
+        &self,
+        visit: &mut Visit,
+        handle: &OwnedFd,
+        place: &Path,
+        is_afresh: bool,
+    ) -> Result<(), Errno> {
         let rules = visit.rules.clone().then(&visit.folder.ignore_file);
         let entries = entries_of(handle)?;
         let mut known = std::mem::take(&mut visit.folder.nodes).into_iter().peekable();
@@ -188,6 +197,13 @@ impl Walk<'_> {
         for (name, kind) in entries {
             while known.next_if(|(gone, _)| *gone < name).is_some() {}
             let known = known.next_if(|(same, _)| *same == name).map(|(_, node)| node);
+            if !is_afresh
+                && kind == FileType::RegularFile
+                && let Some(leaf @ Node::Leaf(_)) = known
+            {
+                nodes.push((name, leaf));
+                continue;
+            }
             path.set_file_name(&name);
             let is_folder = kind == FileType::Directory;
             let is_ignored = || visit.within.is_some() || rules.ignore(&path, is_folder);
@@ -268,8 +284,13 @@ impl Walk<'_> {
 /// The names in a folder, in order, each with its kind.
 fn entries_of(folder: &OwnedFd) -> Result<Vec<(Box<OsStr>, FileType)>, Errno> {
     let mut entries = Vec::new();
-    for entry in Dir::read_from(folder)? {
-        let entry = entry?;
+    let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+    let mut reader = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = reader.next() {
+        let entry = match entry {
+            Err(Errno::INTR) => continue,
+            entry => entry?,
+        };
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
         let kind = match entry.file_type() {
             _ if name == "." || name == ".." => continue,
