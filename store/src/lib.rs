@@ -12,6 +12,7 @@ mod removal;
 mod rocks;
 mod sweep;
 mod syncs;
+mod watches;
 
 pub use blobs::{BlobStore, Lease};
 pub use dsh_records::*;
@@ -25,3 +26,4 @@ pub use removal::{is_settled, paths_in, remove};
 pub use rocks::{KEPT_IN, on_disk, warm_up};
 pub use sweep::Sweep;
 pub use syncs::sync_folder_soon;
+pub use watches::{tells_of_changes, users_watches};

@@ -143,6 +143,27 @@ fn the_secrets_of_every_env_file_stay_from_the_model() {
 }
 
 #[test]
+fn in_a_large_workspace_a_new_env_file_is_secret_from_the_command_that_makes_it() {
+    let world = World::new();
+    (0..1500).for_each(|n| drop(world.write(format!("src/{}/{n}/lib.rs", n % 30), "")));
+    let backwards = String::from_iter(RANDOM.chars().rev());
+    let make = |n: u8, before: &str, path: &str| {
+        bash(&format!("{before}; echo NEW_TOKEN={n}$(echo {backwards} | rev) | tee {path}"))
+    };
+    let results = world.play(
+        &[],
+        [
+            make(1, "true", "src/7/37/.env"),
+            make(2, "mkdir -p new/a/b", "new/a/b/.env.local"),
+            make(3, "mv src/7 moved", "moved/67/prod.env"),
+            make(4, "cp -r src copy", "copy/8/38/.env"),
+        ],
+    );
+    assert_eq!(results.len(), 4);
+    results.iter().for_each(|it| assert_has(it, &["NEW_TOKEN=[secret"]));
+}
+
+#[test]
 fn passwords_of_plain_words_and_those_in_connection_strings_and_remotes_stay_from_the_model() {
     let world = World::new();
     let lines = [

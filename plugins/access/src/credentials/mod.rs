@@ -1,5 +1,6 @@
 //! The `credentials` row: finds keys, and makes each of them a secret before anything is recorded.
 
+mod arrivals;
 mod file;
 mod formats;
 mod keyring;
@@ -26,7 +27,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use self::{file::secrets_in_env_file, survey::is_env_file};
-use self::{keyring::Keyring, survey::Survey};
+use self::{
+    keyring::Keyring,
+    survey::{SharedArrivals, Survey, shared_arrivals},
+};
 
 pub fn plugin() -> Plugin {
     Plugin::new("credentials", start).provides::<Credentials>()
@@ -36,6 +40,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
     let keeper = Keeper {
         keyring: Arc::new(Mutex::new(Keyring::new(cx.launch))),
         surveys: Arc::default(),
+        arrivals: shared_arrivals(),
         asked_about: Arc::default(),
         passed_over: Arc::default(),
         scope: cx.scope.clone(),
@@ -57,7 +62,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
             if typed().any(|message| message.text().contains('@')) {
                 keeper.cover(&step.session).await;
             } else if typed().next().is_some() && keeper.scope.remote().is_none() {
-                keeper.survey(step.session.read(|state| state.settings.workspace.clone()));
+                keeper.survey(step.session.read(|state| state.settings.workspace.clone())).renew();
             }
             next.run(step).await
         }
@@ -92,8 +97,8 @@ pub fn secrets(launch: &Launch) -> Secrets {
 pub fn secrets_of(launch: &Launch, keys: Vec<ConfiguredKey>, workspace: Option<&Path>) -> Secrets {
     let mut keyring = Keyring::new(launch);
     keyring.hide(keys);
-    if let Some(survey) = workspace.map(|it| Survey::new(it.into())) {
-        survey.search();
+    if let Some(survey) = workspace.map(|it| Survey::new(it.into(), None)) {
+        survey.search_all();
         keyring.learn(survey.found());
     }
     keyring.secrets
@@ -113,6 +118,7 @@ struct Keeper {
     keyring: Arc<Mutex<Keyring>>,
     /// Each workspace has one survey.
     surveys: Arc<Mutex<HashMap<PathBuf, Arc<Survey>>>>,
+    arrivals: SharedArrivals,
     /// The workspaces on another machine that have been searched.
     asked_about: Arc<Mutex<HashSet<PathBuf>>>,
     /// The keys of an untrusted project that the user has been told about.
@@ -123,10 +129,8 @@ struct Keeper {
 
 impl Keeper {
     fn survey(&self, workspace: PathBuf) -> Arc<Survey> {
-        let new = |workspace: &PathBuf| Survey::new(workspace.clone());
-        let survey = self.surveys.lock().entry(workspace).or_insert_with_key(new).clone();
-        survey.renew();
-        survey
+        let new = |workspace: &PathBuf| Survey::new(workspace.clone(), Some(self.arrivals.clone()));
+        self.surveys.lock().entry(workspace).or_insert_with_key(new).clone()
     }
 
     async fn cover_here(&self, workspace: PathBuf) {

@@ -14,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use dsh_store::{tells_of_changes, users_watches};
 use parking_lot::Mutex;
 use rustix::{
     fs::{
@@ -22,18 +23,6 @@ use rustix::{
     },
     io::Errno,
 };
-
-/// The file systems that only this kernel changes: ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, bcachefs and overlays.
-const LOCAL: [u32; 8] = [
-    0xef53,
-    0x5846_5342,
-    0x9123_683e,
-    0x0102_1994,
-    0xf2f5_2010,
-    0x2fc1_2fc1,
-    0xca45_1a4e,
-    0x794c_7630,
-];
 
 const WANTED: WatchFlags = WatchFlags::ALL_EVENTS
     .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE))
@@ -169,9 +158,7 @@ impl Newcomers {
 impl Notices {
     /// It takes at most half of the user's watches, since their editor needs some too.
     pub fn start() -> Self {
-        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
-        let limit = limit.ok().and_then(|text| text.trim().parse().ok());
-        Self::with_watches(limit.unwrap_or(8192usize) / 2)
+        Self::with_watches(users_watches() / 2)
     }
 
     pub fn with_watches(most_watches: usize) -> Self {
@@ -181,7 +168,7 @@ impl Notices {
 
     /// Call it before the folder is listed. Returns whether changes in it will be told of.
     pub fn watch(&self, folder: &OwnedFd, place: &Path, is_repository: bool) -> bool {
-        let is_local = || fstatfs(folder).is_ok_and(|it| LOCAL.contains(&(it.f_type as u32)));
+        let is_local = || fstatfs(folder).is_ok_and(tells_of_changes);
         let has_room = self.state.lock().watches.len() < self.most_watches;
         let Some(inotify) = self.inotify.as_ref().filter(|_| has_room && is_local()) else {
             return false;
