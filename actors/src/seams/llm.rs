@@ -105,7 +105,8 @@ impl Scope {
 pub trait Adapter: Send + Sync {
     fn resolve(&self, model: ModelSelection) -> BoxFuture<'static, Result<RequestConfig, Failure>>;
 
-    fn stream(&self, call: LlmCall) -> ChunkStream;
+    /// The future runs while the request's event is being synced. Only the stream may send anything.
+    fn stream(&self, call: LlmCall) -> BoxFuture<'static, ChunkStream>;
 
     /// The router fills in the name.
     fn describe(&self) -> BoxFuture<'static, Result<ProviderInfo, Failure>> {

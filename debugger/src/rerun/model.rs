@@ -26,8 +26,10 @@ impl Adapter for Recorded {
         Box::pin(async { Ok(config) })
     }
 
-    fn stream(&self, call: LlmCall) -> ChunkStream {
-        futures_util::stream::once(answer(self.0.clone(), call)).boxed()
+    fn stream(&self, call: LlmCall) -> BoxFuture<'static, ChunkStream> {
+        Box::pin(std::future::ready(
+            futures_util::stream::once(answer(self.0.clone(), call)).boxed(),
+        ))
     }
 }
 

@@ -89,7 +89,7 @@ impl Loop {
             step,
             hash: request.hash(),
         }))?;
-        // The request is encoded while the disk syncs; nothing is sent until the stream is polled.
+        // The request is made ready while the disk syncs; nothing is sent until the stream is polled.
         let (synced, chunks) = (
             self.session.sync(),
             self.services.llm.stream(LlmCall { session: self.session.id().clone(), request }),

@@ -25,7 +25,7 @@ impl Router {
     async fn ask(self, call: LlmCall) -> anyhow::Result<ChunkStream> {
         let provider =
             self.0.model_provider(&call.request.preamble.header().config.provider).await?;
-        let mut chunks = provider.scope.call(|| provider.adapter.stream(call))?;
+        let mut chunks = provider.scope.run(async { provider.adapter.stream(call).await }).await?;
         Ok(Box::pin(async_stream::try_stream! {
             while let Some(batch) = provider.scope.run(chunks.next()).await? {
                 yield batch?;

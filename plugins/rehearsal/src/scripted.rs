@@ -80,7 +80,7 @@ impl Adapter for Scripts {
         .boxed()
     }
 
-    fn stream(&self, LlmCall { request, .. }: LlmCall) -> ChunkStream {
+    fn stream(&self, LlmCall { request, .. }: LlmCall) -> BoxFuture<'static, ChunkStream> {
         let model = &request.preamble.header().config.model;
         let given =
             request.history.iter().filter(|entry| entry.message.role == Role::Assistant).count();
@@ -95,15 +95,15 @@ impl Adapter for Scripts {
             .and_then(|script| script.get(given).cloned().or(afterwards).ok_or_else(ran_out));
         let input_tokens = self.report_usage.then(|| request.tokens());
         let delay = Duration::from_millis(self.word_delay_ms);
-        async_stream::try_stream! {
+        let chunks = async_stream::try_stream! {
             for chunk in answer?.chunks(input_tokens) {
                 if !delay.is_zero() {
                     tokio::time::sleep(delay).await;
                 }
                 yield vec![chunk];
             }
-        }
-        .boxed()
+        };
+        Box::pin(std::future::ready(chunks.boxed()))
     }
 }
 

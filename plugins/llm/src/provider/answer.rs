@@ -11,7 +11,11 @@ use reqwest::Response;
 use tokio::time::timeout;
 
 use super::{
-    Provider, Route, concession::Refused, http::cause, recording::Recording, truncation::Prompt,
+    Provider, Route,
+    concession::Refused,
+    http::{Draft, cause},
+    recording::Recording,
+    truncation::Prompt,
 };
 use crate::{
     catalog::Settings,
@@ -79,18 +83,18 @@ async fn read(
 }
 
 impl Provider {
-    pub fn answer(self: Arc<Self>, call: LlmCall) -> ChunkStream {
+    pub async fn answer(self: Arc<Self>, call: LlmCall) -> ChunkStream {
+        let (session, preamble) = (call.session.clone(), call.request.preamble.clone());
+        let prepared = self.prepare(call).await;
         Box::pin(async_stream::try_stream! {
-            let (session, preamble) = (call.session.clone(), call.request.preamble.clone());
             let (config, started) = (&preamble.header().config, now());
-            let route = self.route(Some(&config.model))?;
+            let (route, Encoded { api, body, mut prefix }, draft) = prepared?;
             let explain = |failure| self.failed(&route, failure);
-            let Encoded { api, body, mut prefix } = self.encode(call).await?;
             let tapped = self.tapped(&session, config, &body);
             let prompt = Prompt { session, preamble: &preamble, estimate: body.tokens };
             self.check_before(&route, &prompt).map_err(explain)?;
             let refused = Refused { config, has_images: body.has_images, started };
-            let begun = self.begin(&route, body).await;
+            let begun = self.begin(&route, body, draft).await;
             let mut recording = None;
             if let Some(exchange) = tapped {
                 let status = begun.as_ref().map_or_else(|it| it.status, |it| Some(it.status().as_u16()));
@@ -122,6 +126,13 @@ impl Provider {
                 self.check_after(&route, &prompt, usage.prompt_tokens()).await.map_err(explain)?;
             }
         })
+    }
+
+    async fn prepare(&self, call: LlmCall) -> Result<(Arc<Route>, Encoded, Draft), Failure> {
+        let route = self.route(Some(&call.request.preamble.header().config.model))?;
+        let encoded = self.encode(call).await?;
+        let draft = self.draft(&route, &route.endpoint.answers, Some(encoded.body.clone())).await;
+        Ok((route, encoded, draft))
     }
 
     /// The body is copied only if there is somebody to show it to.
@@ -169,7 +180,7 @@ impl Provider {
         Ok(encoded)
     }
 
-    async fn begin(&self, route: &Route, body: Body) -> Result<Response, Failure> {
+    async fn begin(&self, route: &Route, body: Body, draft: Draft) -> Result<Response, Failure> {
         let (wait, size, has_images) =
             (patience(&route.settings, false), body.bytes(), body.has_images);
         let sent = match route.settings.max_request_bytes.filter(|most| size > *most) {
@@ -178,7 +189,7 @@ impl Provider {
                 let failure = Failure::new(FailureCode::InvalidRequest, why);
                 Err(Failure { status: Some(TOO_LARGE), ..self.failed(route, failure) })
             }
-            None => timeout(wait, self.send(route, &route.endpoint.answers, Some(body)))
+            None => timeout(wait, self.send(route, draft))
                 .await
                 .unwrap_or_else(|_| Err(self.failed(route, silence(wait)))),
         };

@@ -132,7 +132,8 @@ impl Provider {
         }
         let wait = if post.is_some() { LOADING_PATIENCE } else { LISTING_PATIENCE };
         let fetch = async {
-            let mut response = self.send(route, &url, post.as_ref().map(Body::of)).await?;
+            let draft = self.draft(route, &url, post.as_ref().map(Body::of)).await;
+            let mut response = self.send(route, draft).await?;
             Ok::<_, Failure>(http::text(&mut response, LONGEST_LISTING).await)
         };
         let late =

@@ -4,7 +4,7 @@ use std::{collections::HashMap, error::Error};
 
 use dsh_events::{Failure, FailureCode};
 use parking_lot::Mutex;
-use reqwest::{Client, Method, Response, Url};
+use reqwest::{Client, Method, RequestBuilder, Response, Url};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -43,6 +43,13 @@ impl Clients {
     }
 }
 
+/// A request that is ready to go, and what it takes to make it again.
+pub struct Draft {
+    url: Url,
+    body: Option<Body>,
+    request: Result<RequestBuilder, Failure>,
+}
+
 /// The innermost error says what happened; the outer ones only repeat the address.
 pub fn cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| failure::excerpt(&error.to_string()), cause)
@@ -61,38 +68,41 @@ pub async fn text(response: &mut Response, most: usize) -> String {
 }
 
 impl Provider {
-    /// Posts `body`, or with none gets `url`, and returns a response that reports success.
-    pub async fn send(
-        &self,
-        route: &Route,
-        url: &Url,
-        body: Option<Body>,
-    ) -> Result<Response, Failure> {
-        let mut outcome = self.send_once(route, url, body.clone()).await;
+    /// Finds the key and the client for posting `body`, or with none for getting `url`. It sends nothing.
+    pub async fn draft(&self, route: &Route, url: &Url, body: Option<Body>) -> Draft {
+        let request = self.request(route, url, body.clone()).await;
+        Draft { url: url.clone(), body, request }
+    }
+
+    /// Returns a response that reports success.
+    pub async fn send(&self, route: &Route, draft: Draft) -> Result<Response, Failure> {
+        let Draft { url, body, request } = draft;
+        let mut outcome = self.send_once(route, &url, request).await;
         let is_absent = |it: &Result<_, Failure>| {
             it.as_ref().is_err_and(|it| it.code == FailureCode::Unreachable)
         };
         if let Some(port) = route.endpoint.fallback_port.filter(|_| is_absent(&outcome)) {
             let mut other = url.clone();
             other.set_port(Some(port)).ok();
-            let there = self.send_once(route, &other, body.clone()).await;
+            let request = self.request(route, &other, body.clone()).await;
+            let there = self.send_once(route, &other, request).await;
             if !is_absent(&there) {
                 return there;
             }
         }
         let unauthorised = outcome.as_ref().is_err_and(|failure| failure.status == Some(401));
         if unauthorised && self.token.forget().await {
-            outcome = self.send_once(route, url, body).await;
+            outcome = self.send_once(route, &url, self.request(route, &url, body).await).await;
         }
         outcome
     }
 
-    async fn send_once(
+    async fn request(
         &self,
         route: &Route,
         url: &Url,
         body: Option<Body>,
-    ) -> Result<Response, Failure> {
+    ) -> Result<RequestBuilder, Failure> {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let mut headers = route.endpoint.headers.clone();
         headers.extend(self.key_header(&route.settings).await?);
@@ -101,7 +111,17 @@ impl Provider {
         if let Some(body) = body {
             request = request.body(reqwest::Body::wrap(body));
         }
-        let mut response = request.send().await.map_err(|error| self.unsent(route, url, &error))?;
+        Ok(request)
+    }
+
+    async fn send_once(
+        &self,
+        route: &Route,
+        url: &Url,
+        request: Result<RequestBuilder, Failure>,
+    ) -> Result<Response, Failure> {
+        let mut response =
+            request?.send().await.map_err(|error| self.unsent(route, url, &error))?;
         let status = response.status();
         tracing::debug!(url = shown(url), %status, "model server answered");
         if status.is_success() {

@@ -235,8 +235,8 @@ impl Adapter for Shared {
         Box::pin(async move { provider.resolve(model).await })
     }
 
-    fn stream(&self, call: LlmCall) -> ChunkStream {
-        self.0.clone().answer(call)
+    fn stream(&self, call: LlmCall) -> BoxFuture<'static, ChunkStream> {
+        Box::pin(self.0.clone().answer(call))
     }
 
     fn describe(&self) -> BoxFuture<'static, Result<ProviderInfo, Failure>> {

@@ -93,12 +93,13 @@ impl Adapter for Provider {
         ready(Ok(config)).boxed()
     }
 
-    fn stream(&self, call: LlmCall) -> ChunkStream {
+    fn stream(&self, call: LlmCall) -> BoxFuture<'static, ChunkStream> {
         if self.instance.placement.root.is_some() && !self.instance.serves(&call.session) {
             let why = format!("the provider {} is on trial in another session", self.offer.name);
-            return stream::iter([Err(Failure::new(FailureCode::Config, why))]).boxed();
+            return ready(stream::iter([Err(Failure::new(FailureCode::Config, why))]).boxed())
+                .boxed();
         }
-        answer(&self.instance, self.offer.handler, call, None)
+        ready(answer(&self.instance, self.offer.handler, call, None)).boxed()
     }
 
     fn describe(&self) -> BoxFuture<'static, Result<ProviderInfo, Failure>> {
