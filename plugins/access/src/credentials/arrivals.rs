@@ -10,12 +10,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_store::{tells_of_changes, users_watches};
+use dsh_store::users_watches;
 use rustix::{
-    fs::{
-        inotify::{self, CreateFlags, ReadFlags, WatchFlags},
-        statfs,
-    },
+    fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
     io::Errno,
 };
 
@@ -28,14 +25,16 @@ const WANTED: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::ONLYDIR);
 /// A workspace for which more has piled up is searched anew instead.
 const MOST_UNREAD: usize = 10_000;
+/// Each watch that ends sends a notice, and so few cannot overflow the kernel's queue.
+const ENDED_AT_ONCE: usize = 1000;
 
 pub struct Arrivals {
     inotify: OwnedFd,
     most_watches: usize,
-    /// The latest path of each watched folder, in each workspace that has it.
+    /// Each workspace and path at which a watched folder has been seen.
     folders: HashMap<i32, Vec<(PathBuf, PathBuf)>>,
-    /// What has arrived in each workspace since it last asked. Where that is unknown, there is no entry.
-    unread: HashMap<PathBuf, BTreeSet<PathBuf>>,
+    /// The watch of each workspace's top folder, and what has arrived since it last asked, if that is known.
+    unread: HashMap<PathBuf, (i32, BTreeSet<PathBuf>)>,
 }
 
 impl Arrivals {
@@ -51,44 +50,36 @@ impl Arrivals {
 
     /// Call it before the folder is listed. Returns whether all that arrives in it will be told of.
     pub fn watch(&mut self, workspace: &Path, folder: &Path) -> bool {
-        let id = match inotify::add_watch(&self.inotify, folder, WANTED) {
-            Ok(id) => id,
-            // The folder above tells when this one can be listed.
-            Err(error) => {
-                return folder != workspace
-                    && matches!(error, Errno::ACCESS | Errno::NOENT | Errno::NOTDIR);
-            }
-        };
-        let has_room = self.folders.len() < self.most_watches;
-        if !self.folders.contains_key(&id)
-            && !(has_room && statfs(folder).is_ok_and(tells_of_changes))
-        {
-            inotify::remove_watch(&self.inotify, id).ok();
-            return false;
+        let Ok(id) = inotify::add_watch(&self.inotify, folder, WANTED) else { return false };
+        let (places, place) =
+            (self.folders.entry(id).or_default(), (workspace.into(), folder.into()));
+        if !places.contains(&place) {
+            places.push(place);
         }
-        let places = self.folders.entry(id).or_default();
-        places.retain(|(known, _)| known != workspace);
-        places.push((workspace.into(), folder.into()));
-        true
+        self.folders.len() <= self.most_watches
     }
 
     /// The paths that are new since the last call, or `None` if the whole workspace must be searched.
     pub fn take(&mut self, workspace: &Path) -> Option<BTreeSet<PathBuf>> {
         self.read_notices();
-        let unread = self.unread.insert(workspace.into(), BTreeSet::new());
+        let earlier = self.unread.remove(workspace);
         // No notice tells of the workspace itself being replaced, but then its watch is another.
-        let id = inotify::add_watch(&self.inotify, workspace, WANTED).ok()?;
-        let is_top = |(known, folder): &(PathBuf, PathBuf)| known == workspace && folder == known;
-        unread.filter(|_| self.folders.get(&id).is_some_and(|places| places.iter().any(is_top)))
+        let top = inotify::add_watch(&self.inotify, workspace, WANTED).ok()?;
+        self.unread.insert(workspace.into(), (top, BTreeSet::new()));
+        earlier.filter(|(id, _)| *id == top).map(|(_, unread)| unread)
     }
 
-    /// Gives back the watches of a workspace that cannot be watched whole.
+    /// Gives back a workspace's watches.
     pub fn forget(&mut self, workspace: &Path) {
         self.unread.remove(workspace);
-        self.folders.retain(|id, places| {
+        let unused = self.folders.extract_if(|_, places| {
             places.retain(|(known, _)| known != workspace);
-            !places.is_empty() || inotify::remove_watch(&self.inotify, *id).is_err()
+            places.is_empty()
         });
+        for ended in Vec::from_iter(unused.map(|(id, _)| id)).chunks(ENDED_AT_ONCE) {
+            ended.iter().for_each(|id| _ = inotify::remove_watch(&self.inotify, *id));
+            self.read_notices();
+        }
     }
 
     fn read_notices(&mut self) {
@@ -111,7 +102,7 @@ impl Arrivals {
             let matters = |name: &&OsStr| what.contains(ReadFlags::ISDIR) || may_hold_secrets(name);
             let Some(name) = name.filter(matters) else { continue };
             for (workspace, folder) in self.folders.get(&notice.wd()).into_iter().flatten() {
-                let Some(unread) = self.unread.get_mut(workspace) else { continue };
+                let Some((_, unread)) = self.unread.get_mut(workspace) else { continue };
                 if unread.insert(folder.join(name)) && unread.len() > MOST_UNREAD {
                     self.unread.remove(workspace);
                 }

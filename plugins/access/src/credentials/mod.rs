@@ -16,7 +16,7 @@ use std::{
 use anyhow::Result;
 use dsh_actors::{
     Context, Kernel, Launch, NoConfig, Plugin, Reply, Scope, Session, Stopped,
-    hooks::{Execute, PreStep, StepInput},
+    hooks::{Execute, PreStep, StepInput, SubagentStop},
     remote::Service,
     seams::{Configuration, ConfiguredKey, Credentials, CredentialsProvider, Secrets},
     secret,
@@ -46,7 +46,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         scope: cx.scope.clone(),
         kernel: cx.kernel.clone(),
     };
-    let [at_step, at_call, as_worker] = std::array::from_fn(|_| keeper.clone());
+    let [at_step, at_call, at_stop, as_worker] = std::array::from_fn(|_| keeper.clone());
     cx.serve(move |WorkspaceSecrets(workspace)| {
         let keeper = as_worker.clone();
         async move {
@@ -84,6 +84,15 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
             }
             outcome
         }
+    });
+    cx.on(SubagentStop, move |child: Session| {
+        let copy = child.read(|state| {
+            state.family.descriptor.copy_of.as_ref().map(|_| state.settings.workspace.clone())
+        });
+        if let Some(survey) = copy.and_then(|copy| at_stop.surveys.lock().remove(&copy)) {
+            tokio::task::spawn_blocking(move || survey.stop_watching());
+        }
+        std::future::ready(Ok(()))
     });
     cx.provide::<Credentials>(Box::new(keeper)).map(drop)
 }

@@ -3,13 +3,16 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     ffi::OsStr,
-    fs,
+    fs::{self, ReadDir},
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
+use dsh_store::tells_of_changes;
 use parking_lot::Mutex;
+use rustix::fs::statfs;
 use tokio::{sync::watch, time::timeout_at};
 
 use super::arrivals::Arrivals;
@@ -105,7 +108,6 @@ impl Survey {
             Progress::Resting { until, .. } if Instant::now() < until => return,
             Progress::Resting { was_brief, .. } => {
                 patience = if was_brief { BRIEF * 4 } else { Duration::ZERO };
-                begun = Some(Search::of_all(&self.workspace, false));
             }
         }
         self.progress.send_replace(Progress::Running { awaited_until: Instant::now() + patience });
@@ -154,7 +156,7 @@ impl Survey {
             if search.is_watched {
                 Progress::Watched
             } else {
-                self.with_arrivals(|it| it.forget(&self.workspace));
+                self.stop_watching();
                 Progress::Resting { until: began + took * REST, was_brief: took < BRIEF }
             }
         };
@@ -174,13 +176,34 @@ impl Survey {
         Some(act(&mut Option::as_ref(self.arrivals.as_ref()?)?.lock()))
     }
 
+    /// A folder that has gone meanwhile needs no watch.
+    fn watch(&self, folder: &Path) -> bool {
+        statfs(folder).is_ok_and(tells_of_changes)
+            && self.with_arrivals(|it| it.watch(&self.workspace, folder)) == Some(true)
+            || !folder.is_dir()
+    }
+
+    /// Gives back the watches, which other workspaces may need.
+    pub fn stop_watching(&self) {
+        self.with_arrivals(|it| it.forget(&self.workspace));
+    }
+
     /// Returns whether it came to the end within so many entries.
     fn go_on(&self, search: &mut Search, mut entries: usize) -> bool {
         for _ in 0..MOST_FOLDERS {
             let Some((folder, is_deep)) = search.queue.pop_front() else { break };
-            search.is_watched = search.is_watched
-                && self.with_arrivals(|it| it.watch(&self.workspace, &folder)) == Some(true);
-            let Some(below) = self.look_into(&folder, &mut entries) else {
+            let listing = match fs::read_dir(&folder) {
+                Ok(listing) => listing,
+                Err(error) => {
+                    // For these, the folder above tells when this one can be listed.
+                    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+                    search.is_watched &=
+                        matches!(error.kind(), NotADirectory | NotFound | PermissionDenied);
+                    continue;
+                }
+            };
+            search.is_watched = search.is_watched && (!is_deep || self.watch(&folder));
+            let Some(below) = self.look_into(&folder, listing, &mut entries) else {
                 search.queue.push_front((folder, is_deep));
                 return false;
             };
@@ -191,9 +214,9 @@ impl Survey {
     }
 
     /// Returns the folders to search next, unless it has more entries than are `left`.
-    fn look_into(&self, folder: &Path, left: &mut usize) -> Option<Vec<PathBuf>> {
+    fn look_into(&self, folder: &Path, listing: ReadDir, left: &mut usize) -> Option<Vec<PathBuf>> {
         let (mut below, mut is_cache) = (Vec::new(), false);
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        for entry in listing.flatten() {
             *left = left.checked_sub(1)?;
             let name = entry.file_name();
             is_cache |= name == "CACHEDIR.TAG" && folder != self.workspace;
@@ -214,6 +237,8 @@ impl Survey {
 
 #[cfg(test)]
 mod tests {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+
     use super::*;
 
     fn large_workspace() -> (tempfile::TempDir, PathBuf) {
@@ -238,8 +263,10 @@ mod tests {
         for seed in 0..20 {
             let (mut rng, (outer, workspace)) = (fastrand::Rng::with_seed(seed), large_workspace());
             let survey = Survey::new(workspace.clone(), Some(shared_arrivals()));
+            let spare = outer.path().join("spare");
+            fill(&spare);
             let place = |rng: &mut fastrand::Rng| {
-                let top = if rng.u8(..5) == 0 { outer.path() } else { &workspace };
+                let top = if rng.u8(..5) == 0 { &spare } else { &workspace };
                 let names = (0..rng.u8(1..4)).map(|_| rng.choice(["a", "b", "c"]).unwrap());
                 top.join(names.collect::<PathBuf>())
             };
@@ -248,10 +275,11 @@ mod tests {
                 match rng.u8(..40) {
                     0..12 => fs::create_dir_all(&one),
                     12..24 => fs::write(one.join(format!("{step}.env")), ""),
-                    24..36 => fs::rename(&one, &other),
-                    36..39 => fs::remove_dir_all(&one),
-                    _ => fs::rename(&workspace, outer.path().join(step.to_string()))
-                        .map(|()| fill(&workspace)),
+                    24..32 => fs::rename(&one, &other),
+                    32..34 => std::os::unix::fs::symlink(&one, &other),
+                    34..38 => fs::remove_dir_all(&one),
+                    _ => renameat_with(CWD, &workspace, CWD, &spare, RenameFlags::EXCHANGE)
+                        .map_err(Into::into),
                 }
                 .ok();
                 if rng.bool() {
@@ -273,9 +301,9 @@ mod tests {
             Arc::new(LazyLock::new(|| Arrivals::with_watches(1).map(Mutex::new)));
         let survey = Survey::new(workspace.clone(), Some(arrivals));
         survey.search_all();
-        let Progress::Resting { until, .. } = *survey.progress.borrow() else { panic!("watched") };
+        assert!(matches!(*survey.progress.borrow(), Progress::Resting { .. }));
         fs::write(workspace.join("many/.env"), "").unwrap();
-        std::thread::sleep(until.saturating_duration_since(Instant::now()));
+        survey.progress.send_replace(Progress::Resting { until: Instant::now(), was_brief: true });
         survey.renew();
         while matches!(*survey.progress.borrow(), Progress::Running { .. }) {
             std::thread::yield_now();

@@ -47,7 +47,8 @@ impl Clients {
 pub struct Draft {
     url: Url,
     body: Option<Body>,
-    request: Result<RequestBuilder, Failure>,
+    /// It is `None` if a command may have to supply the key, since a cancel must be able to stop that.
+    request: Option<Result<RequestBuilder, Failure>>,
 }
 
 /// The innermost error says what happened; the outer ones only repeat the address.
@@ -70,13 +71,20 @@ pub async fn text(response: &mut Response, most: usize) -> String {
 impl Provider {
     /// Finds the key and the client for posting `body`, or with none for getting `url`. It sends nothing.
     pub async fn draft(&self, route: &Route, url: &Url, body: Option<Body>) -> Draft {
-        let request = self.request(route, url, body.clone()).await;
+        let request = match route.settings.api_key_command.is_empty() {
+            true => Some(self.request(route, url, body.clone()).await),
+            false => None,
+        };
         Draft { url: url.clone(), body, request }
     }
 
     /// Returns a response that reports success.
     pub async fn send(&self, route: &Route, draft: Draft) -> Result<Response, Failure> {
         let Draft { url, body, request } = draft;
+        let request = match request {
+            Some(request) => request,
+            None => self.request(route, &url, body.clone()).await,
+        };
         let mut outcome = self.send_once(route, &url, request).await;
         let is_absent = |it: &Result<_, Failure>| {
             it.as_ref().is_err_and(|it| it.code == FailureCode::Unreachable)
