@@ -4,7 +4,6 @@ use std::{
     collections::{BTreeSet, VecDeque},
     ffi::OsStr,
     fs::{self, ReadDir},
-    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
@@ -12,7 +11,7 @@ use std::{
 
 use dsh_store::tells_of_changes;
 use parking_lot::Mutex;
-use rustix::fs::statfs;
+use rustix::{fs::statfs, io::Errno};
 use tokio::{sync::watch, time::timeout_at};
 
 use super::arrivals::Arrivals;
@@ -196,9 +195,9 @@ impl Survey {
                 Ok(listing) => listing,
                 Err(error) => {
                     // For these, the folder above tells when this one can be listed.
-                    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+                    let known = [Errno::NOENT, Errno::NOTDIR, Errno::LOOP, Errno::ACCESS];
                     search.is_watched &=
-                        matches!(error.kind(), NotADirectory | NotFound | PermissionDenied);
+                        Errno::from_io_error(&error).is_some_and(|it| known.contains(&it));
                     continue;
                 }
             };
