@@ -322,7 +322,7 @@ CASES = [
     command("mcp list", (30, "tools"), "linear", "linear", mcp, "t0"),
     command("plugin add", (5, "tools"), "linear", "linear", plugin),
     command("plugin add, several files", (10, "files"), "linear", "linear", plugin_of_files),
-    command("plugin test", (2, "entries"), "linear", "constant", plugin_test, "entry 0"),
+    command("plugin test", (10, "entries"), "linear", "constant", plugin_test, "entry 0"),
     command("headless, with plugins", (10, "plugins"), "linear", "linear", with_plugins, "done"),
     command("config rows", (20, "more rows"), "linear", "linear", config, "row-0"),
 ]
