@@ -69,6 +69,11 @@ impl SessionState {
         self.family.descriptor.originals.first().unwrap_or(&self.settings.workspace)
     }
 
+    /// The workspace, if it is a copy that was made for this session.
+    pub fn own_copy(&self) -> Option<std::path::PathBuf> {
+        self.family.descriptor.copy_of.as_ref().map(|_| self.settings.workspace.clone())
+    }
+
     /// Gives a subagent what it inherits. The answer that made it is left out, so that its first
     /// request extends the parent's last.
     fn hand_down(self, child: &mut Self, calls_were_open: bool) {

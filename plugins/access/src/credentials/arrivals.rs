@@ -1,4 +1,4 @@
-//! Learns from the kernel which folders and `.env` files are new, so that no workspace is searched twice.
+//! Learns from the kernel which folders and `.env` files are new, so that a search need look only at those.
 //!
 //! All workspaces share one inotify instance, as a user has few of them.
 

@@ -86,9 +86,7 @@ fn start(_: NoConfig, cx: &Context) -> Result<()> {
         }
     });
     cx.on(SubagentStop, move |child: Session| {
-        let copy = child.read(|state| {
-            state.family.descriptor.copy_of.as_ref().map(|_| state.settings.workspace.clone())
-        });
+        let copy = child.read(|state| state.own_copy());
         if let Some(survey) = copy.and_then(|copy| at_stop.surveys.lock().remove(&copy)) {
             tokio::task::spawn_blocking(move || survey.stop_watching());
         }

@@ -217,9 +217,7 @@ impl Recorder {
 
     /// Forgets the copy that a subagent has worked in, once it is done.
     pub async fn close_copy(&self, child: &Session) {
-        let copy = child.read(|state| {
-            state.family.descriptor.copy_of.as_ref().map(|_| state.settings.workspace.clone())
-        });
+        let copy = child.read(|state| state.own_copy());
         self.close_where(|(path, _), _| Some(path) == copy.as_ref()).await
     }
 
