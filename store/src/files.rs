@@ -64,6 +64,12 @@ pub fn replace(folder: &Path, name: &str, content: &[u8], keep: Keep) -> Result<
     if keep == Keep::Durable { sync_folder(folder) } else { Ok(()) }
 }
 
+/// Unlike [`replace`], it may show a reader the old end after the new content.
+pub fn overwrite(path: &Path, content: &[u8]) -> Result<(), StoreError> {
+    let mut file = open_private(path)?;
+    file.write_all(content).and_then(|()| file.set_len(content.len() as u64)).at(path)
+}
+
 /// The text of a configuration file that the user writes, without its byte order mark.
 pub fn read_settings(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();

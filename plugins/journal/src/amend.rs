@@ -6,10 +6,7 @@ use dsh_events::{Event, SessionEvent};
 use dsh_projections::{Listing, SessionState};
 use dsh_records::{Append, Claim, Reader, Tree, Writer};
 
-use crate::{
-    load, summary,
-    take_over::{Stored, take_over},
-};
+use crate::{load, summary, take_over::take_over};
 
 /// While it is held, no other process can run the session.
 pub struct Amendment {
@@ -21,7 +18,7 @@ pub struct Amendment {
 
 impl Amendment {
     pub fn open(tree: Tree) -> Result<Self> {
-        let (claim, Stored { writer, .. }) = take_over(tree)?;
+        let (claim, (writer, _)) = take_over(tree)?;
         let reader = writer.relative(claim.id().split().1)?;
         Ok(Self { state: load(&claim, &reader)?, reader, writer, claim })
     }

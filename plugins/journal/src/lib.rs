@@ -9,6 +9,7 @@ mod fork;
 mod index;
 mod log;
 mod open_tree;
+mod opening;
 mod pick_up;
 mod provider;
 mod read;

@@ -6,24 +6,23 @@ use std::{
         Arc,
         atomic::{AtomicU32, Ordering},
     },
-    thread,
 };
 
 use anyhow::Result;
 use dsh_actors::{Kernel, Scope, Session, seams::Secrets};
 use dsh_events::{Branch, Durable, Event, Machine, Member, ROOT, Seq, SessionStart};
 use dsh_projections::SessionState;
-use dsh_records::{Claim, Link, Tree, replica::Attendant};
+use dsh_records::{Link, Tree, replica::Attendant};
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, oneshot};
+use tokio::sync::OnceCell;
 
 use crate::{
     audit,
     checkpoint::Schedule,
     log::{MemberLog, Outbox},
+    opening::Opened,
     read::load_with_schedule,
     take_over::Stored,
-    writer,
 };
 
 pub struct OpenTree {
@@ -37,24 +36,22 @@ pub struct OpenTree {
 }
 
 impl OpenTree {
-    /// Starts the tree's writer thread. Without `stored`, the tree is a new one.
     pub fn start(
-        claim: Claim,
-        stored: Option<Stored>,
+        Opened { tree, replica, stored, thread }: Opened,
         secrets: Secrets,
         scope: &Scope,
         kernel: Kernel,
-    ) -> Result<Arc<Self>> {
-        let (writer, found, (state, schedule), last_member) = match stored {
-            Some(Stored { writer, root, last_member, found, warning }) => {
+    ) -> Arc<Self> {
+        let (found, (state, schedule), last_member) = match stored {
+            Some(Stored { root, last_member, found, warning }) => {
                 warning.into_iter().for_each(|warning| kernel.warn(warning));
-                (Some(writer), Some(found), root, last_member)
+                (Some(found), root, last_member)
             }
             None => Default::default(),
         };
         let scope = &scope.child();
-        let outbox = Outbox::new(claim.id().clone());
-        if let Some(replica) = claim.replica() {
+        let outbox = thread.outbox.clone();
+        if let Some(replica) = replica {
             let (secrets, kernel) = (secrets.clone(), kernel.clone());
             outbox.replica.get_or_init(|| replica).start(Attendant {
                 holds_secret: Box::new(move |text| secrets.are_in(text)),
@@ -70,28 +67,23 @@ impl OpenTree {
         let tree = Arc::new(Self {
             root,
             scope: scope.clone(),
-            tree: Tree::clone(&claim),
-            outbox: outbox.clone(),
+            tree,
+            outbox,
             last_member: last_member.get().into(),
             children: Mutex::default(),
         });
-        let (running, ended) = oneshot::channel::<()>();
-        thread::Builder::new().name("journal".into()).spawn(move || {
-            writer::run(&outbox, claim, writer);
-            drop(running);
-        })?;
         let closing = tree.clone();
         scope.defer(async move {
             let children: Vec<_> =
                 closing.children.lock().values().filter_map(|child| child.get().cloned()).collect();
             children.iter().for_each(|child| closing.close(child));
             closing.root.read(|state| closing.outbox.close(state));
-            ended.await.ok();
+            thread.join().await;
         });
         if let Some(found) = found.filter(|_| schedule.skipped > Seq::FIRST) {
             audit::behind_checkpoint(found, schedule.skipped, tree.outbox.clone(), scope, kernel);
         }
-        Ok(tree)
+        tree
     }
 
     pub async fn open(&self, member: Member) -> Result<Session> {

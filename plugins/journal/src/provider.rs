@@ -15,7 +15,7 @@ use dsh_records::{Claim, Store, StoreError};
 use tokio::sync::OnceCell;
 
 use crate::{
-    open_tree::OpenTree, pick_up::pick_up_on, read::collect, search, take_over::take_over,
+    open_tree::OpenTree, opening, pick_up::pick_up_on, read::collect, search, take_over::take_over,
 };
 
 /// A plugin for the row `journal` that keeps the sessions in this store.
@@ -73,18 +73,20 @@ impl Trees {
             if let Some(closed) = closing {
                 closed.cancelled().await;
             }
-            let (own, id) = (store.clone(), root.clone());
-            if let Some(cwd) = workspace
-                && let Some(claim) =
-                    tokio::task::spawn_blocking(move || claim_unused(&own, &id)).await??
-            {
-                let tree = OpenTree::start(claim, None, secrets.await?, &scope, kernel)?;
+            let may_create = workspace.is_some();
+            let opening = opening::open(root.clone(), move || {
+                if may_create && let Some(claim) = claim_unused(&store, &root)? {
+                    return Ok((claim, None));
+                }
+                take_over(store.tree(&root)?).map(|(claim, stored)| (claim, Some(stored)))
+            });
+            let (opened, secrets) = (opening.await?, secrets.await?);
+            let start = workspace.filter(|_| opened.stored.is_none());
+            let tree = OpenTree::start(opened, secrets, &scope, kernel);
+            if let Some(cwd) = start {
                 tree.root.append(Event::SessionStart(SessionStart { cwd }))?;
-                return Ok(tree);
             }
-            let load = move || take_over(store.tree(&root)?);
-            let (claim, stored) = tokio::task::spawn_blocking(load).await??;
-            OpenTree::start(claim, Some(stored), secrets.await?, &scope, kernel)
+            anyhow::Ok(tree)
         };
         Reply::later(async move { slot.get_or_try_init(open).await?.open(member).await })
     }

@@ -21,7 +21,6 @@ const MAY_HAVE_GONE_ON: &str = "The end of this session's record was lost in a s
 may have done more than the history shows: check before you repeat anything that has an effect.";
 
 pub struct Stored {
-    pub writer: Writer,
     pub root: (SessionState, Schedule),
     pub last_member: Member,
     /// The tree as it was found.
@@ -30,7 +29,7 @@ pub struct Stored {
     pub warning: Option<String>,
 }
 
-pub fn take_over(tree: Tree) -> Result<(Claim, Stored)> {
+pub fn take_over(tree: Tree) -> Result<(Claim, (Writer, Stored))> {
     let claim = tree.claim()?.take_over()?;
     match open(&claim) {
         Ok(stored) => Ok((claim, stored)),
@@ -41,7 +40,7 @@ pub fn take_over(tree: Tree) -> Result<(Claim, Stored)> {
     }
 }
 
-fn open(claim: &Claim) -> Result<Stored> {
+fn open(claim: &Claim) -> Result<(Writer, Stored)> {
     // Decoding the checkpoint takes about as long as opening the database, so the two overlap.
     let tree = Tree::clone(claim);
     let decoding = thread::Builder::new().spawn(move || Checkpoint::read(&tree, ROOT))?;
@@ -68,7 +67,8 @@ fn open(claim: &Claim) -> Result<Stored> {
             (writer, Some(text))
         }
     };
-    Ok(Stored { last_member: writer.last_member()?, writer, root, found, warning })
+    let last_member = writer.last_member()?;
+    Ok((writer, Stored { root, last_member, found, warning }))
 }
 
 /// Any call may have started in the part that is lost, so none that is open is run.

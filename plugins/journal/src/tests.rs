@@ -232,15 +232,12 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
     let plugin = dsh_actors::Plugin::new(
         "writer",
         move |_: dsh_actors::NoConfig, cx: &dsh_actors::Context| {
-            let tree = OpenTree::start(
-                writing.create(&"tree".into())?,
-                None,
-                Secrets::default(),
-                cx,
-                cx.kernel.clone(),
-            )?;
-            let (kernel, written) = (cx.kernel.clone(), written.clone());
+            let claim = writing.create(&"tree".into())?;
+            let opening = crate::opening::open("tree".into(), || Ok((claim, None)));
+            let (scope, kernel, written) = (cx.scope.clone(), cx.kernel.clone(), written.clone());
             cx.spawn_local(async move {
+                let opened = opening.await.unwrap();
+                let tree = OpenTree::start(opened, Secrets::default(), &scope, kernel.clone());
                 *written.lock() = random_tree(&tree, &mut Rng::with_seed(7)).await;
                 kernel.exit(Ok(0));
             });

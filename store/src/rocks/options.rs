@@ -1,8 +1,8 @@
 //! RocksDB's settings: many small databases that are appended to and read in order.
 
 use rocksdb::{
-    BlockBasedOptions, DBCompactionStyle, DBCompressionType, DBRecoveryMode, InfoLogger, LogLevel,
-    Options,
+    BlockBasedOptions, DBCompactionStyle, DBCompressionType, DBRecoveryMode, Env, InfoLogger,
+    LogLevel, Options,
 };
 
 /// When a database has more tables than this, some are merged.
@@ -61,4 +61,8 @@ fn with_recovery(mode: DBRecoveryMode, more: &str) -> Result<Options, rocksdb::E
 /// Has RocksDB do on this thread what its first use in a process costs, so that a journal opens sooner.
 pub fn warm_up() {
     drop(options());
+    if let Ok(mut shared) = Env::new() {
+        shared.set_background_threads(1);
+        shared.set_high_priority_background_threads(1);
+    }
 }

@@ -3,7 +3,7 @@
 //! Only `db/` holds facts. The summaries, which together are the session index, and the checkpoints can be rebuilt.
 
 use std::{
-    fs,
+    fs::{self, File},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -25,6 +25,7 @@ use super::{
 use crate::{
     files::{self, Keep},
     paths_in, remove,
+    syncs::Syncing,
 };
 
 pub const DB_FOLDER: &str = "db";
@@ -151,11 +152,15 @@ impl ClaimProvider for Locked {
     }
 
     fn create_journal(&self) -> Result<Arc<dyn Journal>, StoreError> {
-        let path = &self.tree.path;
-        fs::write(path.join(FORMAT_FILE), format!("{FORMAT}\n")).at(path)?;
-        let journal = Writable::open(&self.tree, for_a_new_journal())?;
-        path.ancestors().take(2).try_for_each(files::sync_folder)?;
-        Ok(journal)
+        let (path, own) = (&self.tree.path, self.tree.path.clone());
+        fs::create_dir_all(path.join(DB_FOLDER)).at(path)?;
+        // The way to the database is made durable while RocksDB does that for its own files.
+        let way = Syncing::start(move || {
+            fs::write(own.join(FORMAT_FILE), format!("{FORMAT}\n"))?;
+            own.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+        });
+        let journal = Writable::open(&self.tree, for_a_new_journal());
+        way.and_then(Syncing::wait).at(path).and(journal)
     }
 
     fn open_journal(&self) -> Result<Arc<dyn Journal>, StoreError> {
@@ -176,7 +181,12 @@ impl ClaimProvider for Locked {
     }
 
     fn write_note(&self, note: Note, content: &[u8]) -> Result<(), StoreError> {
-        files::replace(&self.tree.path, &file_of(note), content, Keep::Disposable)
+        let (folder, name) = (&self.tree.path, file_of(note));
+        match note {
+            // A new file each time would cost more than a step. Whoever meets half a summary reads the journal.
+            Note::Summary => files::overwrite(&folder.join(name), content),
+            Note::Checkpoint(_) => files::replace(folder, &name, content, Keep::Disposable),
+        }
     }
 
     fn release(self: Box<Self>) {

@@ -1,6 +1,7 @@
 //! Reads the stored snapshots of a home: what is at a path, and how two differ.
 
 mod marking;
+mod recent;
 
 use std::{
     collections::HashMap,
@@ -16,6 +17,7 @@ use dsh_store::{BlobStore, Hash, Naming, Store};
 use ignore::gitignore::GitignoreBuilder;
 use parking_lot::Mutex;
 
+use self::recent::Recent;
 use crate::{
     Config,
     listing::{self, Entries, Entry, Gap, IGNORED, Listing, is_folder},
@@ -33,6 +35,7 @@ pub struct Archive {
     pub(crate) remote: Option<Remote>,
     /// Trees and files that were put together from several snapshots, and are stored nowhere.
     made: Arc<Mutex<HashMap<Hash, Vec<u8>>>>,
+    recent: Option<Arc<Mutex<Recent>>>,
 }
 
 /// One path that two snapshots disagree on. `None` means that it did not exist.
@@ -84,7 +87,7 @@ pub(crate) fn hash_of(id: Option<&BlobId>) -> Result<Option<Hash>> {
 impl Archive {
     pub fn new(home: &Path, config: Config) -> Self {
         let (blobs, made) = (BlobStore::new(home), Default::default());
-        Self { blobs, home: home.into(), config, remote: None, made }
+        Self { blobs, home: home.into(), config, remote: None, made, recent: None }
     }
 
     /// What the home lacks is fetched from this store's bucket, if it has one.
@@ -96,7 +99,16 @@ impl Archive {
     /// The same snapshots, for scanning and writing the folders of another machine, or of this one.
     pub fn reaching(&self, remote: Option<Remote>) -> Self {
         let (blobs, made) = (self.blobs.clone(), Default::default());
-        Self { blobs, home: self.home.clone(), config: self.config, remote, made }
+        Self { blobs, home: self.home.clone(), config: self.config, remote, made, recent: None }
+    }
+
+    /// From now on it keeps the latest blobs in memory. Call it again once any of them may have gone from the disk.
+    pub(crate) fn remember_afresh(&mut self) {
+        self.recent = Some(Arc::default());
+    }
+
+    pub(crate) fn remember(&self, blob: Hash, content: &[u8]) {
+        self.recent.iter().for_each(|recent| recent.lock().add(blob, content));
     }
 
     /// The canonical path of a folder on the machine that this reaches.
@@ -109,7 +121,10 @@ impl Archive {
 
     pub fn content(&self, blob: &Hash) -> Result<Vec<u8>> {
         let made = self.made.lock().get(blob).cloned();
-        Ok(made.map_or_else(|| self.blobs.read(blob), Ok)?)
+        let known = made.or_else(|| self.recent.as_ref()?.lock().get(blob));
+        let content = known.map_or_else(|| self.blobs.read(blob), Ok)?;
+        self.remember(*blob, &content);
+        Ok(content)
     }
 
     /// Gives a content a name that is good with this archive alone.

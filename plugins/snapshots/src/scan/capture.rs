@@ -171,13 +171,19 @@ impl Capture<'_> {
             |error: &io::Error, it: fn(Errno) -> bool| Errno::from_io_error(error).is_some_and(it);
         Ok(match content {
             Ok(Some(content)) if self.stores_contents => {
-                Content::Blob(self.pack.add(Naming::GitBlob, &content)?)
+                Content::Blob(self.store(Naming::GitBlob, &content)?)
             }
             Ok(Some(content)) => Content::Blob(Naming::GitBlob.hash(&content)),
             Err(error) if says(&error, is_gone) => Content::Gone,
             Err(error) if !says(&error, is_denied) => return Err(error.into()),
             _ => Content::Unreadable,
         })
+    }
+
+    fn store(&self, naming: Naming, content: &[u8]) -> Result<Hash> {
+        let blob = self.pack.add(naming, content)?;
+        self.archive.remember(blob, content);
+        Ok(blob)
     }
 
     fn seal(&self, folder: &mut Folder, is_top: bool) -> Result<Sealed> {
@@ -201,7 +207,7 @@ impl Capture<'_> {
         let store = |entries: &[_]| {
             let (naming, listing) =
                 listing::encode(entries, Some(folder.mode).filter(|_| !is_top))?;
-            anyhow::Ok(self.pack.add(naming, &listing)?)
+            self.store(naming, &listing)
         };
         let [shown, all] = [false, true].map(|whole| {
             folder

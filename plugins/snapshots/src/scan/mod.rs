@@ -77,7 +77,8 @@ pub enum Purpose {
 }
 
 pub struct Scanner {
-    archive: Archive,
+    /// It is the quickest way to what was scanned lately.
+    pub(crate) archive: Archive,
     pack: Pack,
     purpose: Purpose,
     pub workspace: PathBuf,
@@ -226,6 +227,9 @@ impl Scanner {
     fn forget(&mut self) {
         self.pack.reset();
         self.known = Known::default();
+        if self.purpose == Purpose::Record {
+            self.archive.remember_afresh();
+        }
     }
 
     fn walk_and_capture(&mut self, patience: Patience) -> Result<(View, Lease)> {

@@ -187,8 +187,8 @@ impl Recorder {
         }
         let is_followed_by_sync = request.occasion != Occasion::Request && !request.cut_off;
         // Once begun it runs to its end, so a cancel cannot come between a scan and its event.
-        let (archive, own) = (self.archive.clone(), session.clone());
-        let record = move || record(&archive, &mut work, &own, (&latest, since), request);
+        let own = session.clone();
+        let record = move || record(&mut work, &own, (&latest, since), request);
         match tokio::task::spawn_blocking(record).await?? {
             Some(lease) if is_followed_by_sync => {
                 let (session, next_sync) = (session.clone(), session.next_sync());
@@ -240,13 +240,12 @@ impl Recorder {
 
 /// `since` is when the session last looked. Returns a lease if the event that it appended names blobs.
 fn record(
-    archive: &Archive,
     work: &mut Work,
     session: &Session,
     (latest, since): (&LatestSnapshot, Option<Millis>),
     request: SnapshotOrder,
 ) -> Result<Option<Lease>> {
-    let captured = capture(archive, work, session, (latest, since), &request);
+    let captured = capture(work, session, (latest, since), &request);
     let (mut snapshot, notice, lease) = match work.scanner.end_scan().and(captured) {
         Ok(None) => return Ok(None),
         Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
@@ -276,7 +275,6 @@ fn record(
 /// The event and the notice that the workspace calls for, if it calls for any. They are made
 /// while the scan's blobs are being synced, so the caller has to end the scan.
 fn capture(
-    archive: &Archive,
     Work { scanner, ledger, latest: of_trees, .. }: &mut Work,
     session: &Session,
     (latest, since): (&LatestSnapshot, Option<Millis>),
@@ -295,7 +293,7 @@ fn capture(
         Some(relatives) if latest.tree.is_none() => (relatives, relatives.time),
         _ => (latest, since.unwrap_or(latest.time)),
     };
-    let blame = request.blame.clone();
+    let (archive, blame) = (&scanner.archive, request.blame.clone());
     let blame =
         blame.unwrap_or_else(|| session.read(|state| Blame::between_calls(session.id(), state)));
     let (snapshot, differences) =

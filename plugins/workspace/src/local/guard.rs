@@ -69,7 +69,7 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
     follow(&mut resolved, path, &mut links).map(|()| resolved)
 }
 
-fn may_be_mistyped(name: &str) -> bool {
+pub fn may_be_mistyped(name: &str) -> bool {
     !name.is_ascii() || name.contains([' ', '\''])
 }
 

@@ -2,24 +2,24 @@
 
 use std::{
     io::{self, BufRead, Read},
-    path::Path,
     time::Instant,
 };
 
 use dsh_actors::{
-    seams::{LinePage, LineWindow, Policy},
+    seams::{LinePage, LineWindow},
     tool::ToolError,
 };
 
 use super::{
     TIME_LIMIT,
     guard::failed,
-    read::{self, SMALL, Started},
+    read::{SMALL, Started},
 };
-use crate::text::{SAMPLE, as_utf8, check_text, decode_line, line_end};
+use crate::text::{as_utf8, check_text, decode_line, line_end};
 
-pub fn page(policy: &Policy, path: &Path, window: LineWindow) -> Result<LinePage, ToolError> {
-    let Started { path, version, start, rest } = read::start(policy, path, SAMPLE as u64)?;
+/// At least [`crate::text::SAMPLE`] bytes of the file must have been read, if it has them.
+pub fn page(file: Started, window: LineWindow) -> Result<LinePage, ToolError> {
+    let Started { path, version, start, rest } = file;
     check_text(&path, &start)?;
     let (is_whole, end) = (rest.is_none(), line_end(&start));
     let source = as_utf8(&start, rest);

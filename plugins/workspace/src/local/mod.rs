@@ -1,5 +1,6 @@
 //! The `fs` seam on this machine's disks.
 
+mod at_hand;
 mod guard;
 mod lines;
 mod read;
@@ -23,9 +24,11 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use self::{
+    read::Started,
     walk::Progress,
     write::{Gate, Writer},
 };
+use crate::text::SAMPLE;
 
 /// How long a search may take, or the way to a line far into a file.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -52,6 +55,19 @@ impl LocalFs {
     }
 }
 
+/// Gives `finish` the file, of which more than `wanted` bytes have been read if it has them.
+fn reading<T: Send + 'static>(
+    policy: Arc<Policy>,
+    path: PathBuf,
+    wanted: u64,
+    finish: impl FnOnce(Started) -> Result<T, ToolError> + Send + 'static,
+) -> Answer<T> {
+    match at_hand::read(&policy, &path) {
+        Some(file) => Reply::Now(finish(file)),
+        None => Reply::blocking(move || read::start(&policy, &path, wanted).and_then(finish)),
+    }
+}
+
 impl Drop for LocalFs {
     fn drop(&mut self) {
         self.searches.values().filter_map(Weak::upgrade).for_each(|search| search.stop());
@@ -60,7 +76,10 @@ impl Drop for LocalFs {
 
 impl FsProvider for LocalFs {
     fn stat(&mut self, policy: Arc<Policy>, path: PathBuf) -> Answer<Stat> {
-        Reply::blocking(move || read::stat(&policy, &path))
+        match at_hand::stat(&policy, &path) {
+            Some(stat) => Reply::Now(Ok(stat)),
+            None => Reply::blocking(move || read::stat(&policy, &path)),
+        }
     }
 
     fn stat_all(
@@ -68,15 +87,18 @@ impl FsProvider for LocalFs {
         policy: Arc<Policy>,
         paths: Vec<PathBuf>,
     ) -> Answer<Vec<Result<Stat, ToolError>>> {
+        if let Some(stats) = at_hand::stat_all(&policy, &paths) {
+            return Reply::Now(Ok(stats.into_iter().map(Ok).collect()));
+        }
         Reply::blocking(move || Ok(paths.iter().map(|path| read::stat(&policy, path)).collect()))
     }
 
     fn read(&mut self, policy: Arc<Policy>, path: PathBuf, limit: u64) -> Answer<FileBytes> {
-        Reply::blocking(move || read::bytes(&policy, &path, limit))
+        reading(policy, path, limit, move |file| Ok(file.bytes(limit)))
     }
 
     fn read_text(&mut self, policy: Arc<Policy>, path: PathBuf, limit: u64) -> Answer<FileText> {
-        Reply::blocking(move || read::text(&policy, &path, limit))
+        reading(policy, path, limit, move |file| file.text(limit))
     }
 
     fn read_lines(
@@ -85,7 +107,7 @@ impl FsProvider for LocalFs {
         path: PathBuf,
         window: LineWindow,
     ) -> Answer<LinePage> {
-        Reply::blocking(move || lines::page(&policy, &path, window))
+        reading(policy, path, SAMPLE as u64, move |file| lines::page(file, window))
     }
 
     fn list(

@@ -54,22 +54,25 @@ pub fn start(policy: &Policy, path: &Path, wanted: u64) -> Result<Started, ToolE
     Ok(Started { version: version(&metadata, &start), path, start, rest })
 }
 
-pub fn bytes(policy: &Policy, path: &Path, limit: u64) -> Result<FileBytes, ToolError> {
-    let Started { path, version, mut start, .. } = start(policy, path, limit)?;
-    let truncated = start.len() as u64 > limit;
-    start.truncate(limit as usize);
-    Ok(FileBytes { path, version, bytes: start.into(), truncated })
-}
+impl Started {
+    pub fn bytes(self, limit: u64) -> FileBytes {
+        let Self { path, version, mut start, .. } = self;
+        let truncated = start.len() as u64 > limit;
+        start.truncate(limit as usize);
+        FileBytes { path, version, bytes: start.into(), truncated }
+    }
 
-pub fn text(policy: &Policy, path: &Path, limit: u64) -> Result<FileText, ToolError> {
-    let FileBytes { path, version, bytes, truncated } = bytes(policy, path, limit)?;
-    check_text(&path, &bytes)?;
-    let (encoding, body) = encoding_of(&bytes, !truncated);
-    let mut decoder = encoding.new_decoder_without_bom_handling();
-    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(body.len()).unwrap_or(0));
-    // A character that the limit has split stays in the decoder.
-    _ = decoder.decode_to_string(body, &mut text, !truncated);
-    Ok(FileText { path, version, text, truncated })
+    pub fn text(self, limit: u64) -> Result<FileText, ToolError> {
+        let FileBytes { path, version, bytes, truncated } = self.bytes(limit);
+        check_text(&path, &bytes)?;
+        let (encoding, body) = encoding_of(&bytes, !truncated);
+        let mut decoder = encoding.new_decoder_without_bom_handling();
+        let mut text =
+            String::with_capacity(decoder.max_utf8_buffer_length(body.len()).unwrap_or(0));
+        // A character that the limit has split stays in the decoder.
+        _ = decoder.decode_to_string(body, &mut text, !truncated);
+        Ok(FileText { path, version, text, truncated })
+    }
 }
 
 pub fn stat(policy: &Policy, path: &Path) -> Result<Stat, ToolError> {

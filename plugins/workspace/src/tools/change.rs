@@ -21,6 +21,8 @@ use super::{
 use crate::text::{self, Document, check_text};
 
 const LARGEST_FILE: u64 = 64 << 20;
+/// If a file and a call have no more bytes than this, planning costs less than a trip to another thread.
+const SLIGHT: usize = 8 << 10;
 const ALL_LINES: [(u64, u64); 1] = [(1, FileVersion::END)];
 
 /// What a change needs to find at its path.
@@ -82,7 +84,13 @@ impl Access<'_> {
         };
         let verb = if before.is_some() { "Updated" } else { "Created" };
         let secrets = self.call.session.secrets().clone();
-        let planned = compute(move || plan(before, &secrets, revise)).await;
+        let room = SLIGHT.checked_sub(before.as_ref().map_or(0, Bytes::len));
+        let fits =
+            |room| serde_json::to_writer(&mut vec![0; room][..], &self.call.arguments).is_ok();
+        let planned = match room.is_some_and(fits) {
+            true => plan(before, &secrets, revise),
+            false => compute(move || plan(before, &secrets, revise)).await,
+        };
         let (intent, Revision { content, remark }, diff) = planned.map_err(|error| {
             ToolError::new(error.code.clone(), format!("{name} was not changed: {error}"))
         })?;
