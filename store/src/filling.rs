@@ -7,7 +7,7 @@ use std::{
     io::{self, ErrorKind},
     os::unix::fs::FileExt,
     path::Path,
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use parking_lot::{Mutex, RwLock};
@@ -48,11 +48,15 @@ pub struct Pack {
 
 /// A commit whose syncs may still be under way.
 #[must_use]
-pub struct Committing(Option<(Syncing, Arc<Path>)>);
+#[derive(Clone)]
+pub struct Committing(Option<Arc<Outcome>>);
+
+/// Whoever asks first does the waiting.
+type Outcome = LazyLock<Result<(), StoreError>, Box<dyn FnOnce() -> Result<(), StoreError> + Send>>;
 
 impl Committing {
     pub fn wait(self) -> Result<(), StoreError> {
-        self.0.map_or(Ok(()), |(syncing, path)| syncing.wait().at(&path))
+        self.0.map_or(Ok(()), |outcome| LazyLock::force(&outcome).clone())
     }
 }
 
@@ -139,7 +143,7 @@ impl Pack {
         self.begin_commit()?.wait()
     }
 
-    /// The blobs can be read at once. No event may name them before [`Committing::wait`] has succeeded.
+    /// The blobs can be read at once. No event that names them may be stored before [`Committing::wait`] has succeeded.
     pub fn begin_commit(&self) -> Result<Committing, StoreError> {
         self.filling.lock().begin_commit(&self.packs)
     }
@@ -217,7 +221,8 @@ impl Filling {
         let end_turn = move || {
             files.sync(indexed, &entries).map(|()| packs.learn(&files.path, true, &entries))
         };
-        Ok(Committing(Some((Syncing::start(end_turn).at(&path)?, path))))
+        let syncing = Syncing::start(end_turn).at(&path)?;
+        Ok(Committing(Some(Arc::new(Outcome::new(Box::new(move || syncing.wait().at(&path)))))))
     }
 
     fn end_turn(&mut self) {

@@ -40,6 +40,16 @@ fn go_on(world: &World, flags: &[&str]) -> String {
 
 #[test]
 fn commits_branches_stashes_and_the_index_reach_an_empty_folder_and_a_clone() {
+    check_each(&["files", "reftable"], |format| history_moves(format));
+}
+
+/// The clones keep their refs in this format.
+fn history_moves(format: &str) {
+    let clone_of = |origin: &World, fleet: &Fleet| {
+        let (world, origin) = (fleet.machine(), origin.workspace.display());
+        sh(&world, &format!("g clone -q --ref-format={format} '{origin}' ."));
+        world
+    };
     let (fleet, origin) = (Fleet::on_minio(), origin(&[("a", "base\n"), ("src/b", "base\n")]));
     let steps = [
         "g checkout -qb fix; echo one > a; g commit -qam one; echo two > a; g commit -qam two",

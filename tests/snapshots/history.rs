@@ -12,7 +12,23 @@ fn noise(seed: u64, bytes: usize) -> Vec<u8> {
 
 /// Two commits, a branch, a tag, a stash, and a change that is staged.
 fn eventful() -> World {
+    eventful_in("files")
+}
+
+/// A repository that keeps its refs in `files` or in a `reftable`.
+fn with_refs_in(format: &str) -> World {
     let world = World::new();
+    std::fs::remove_dir_all(world.workspace.join(".git")).unwrap();
+    git(&world, &format!("init -q --ref-format={format}"));
+    world
+}
+
+fn in_each_format<T: Copy>(cases: &[T]) -> Vec<(&'static str, T)> {
+    cases.iter().flat_map(|case| [("files", *case), ("reftable", *case)]).collect()
+}
+
+fn eventful_in(format: &str) -> World {
+    let world = with_refs_in(format);
     for text in ["one\n", "two\n"] {
         world.write("src/a", text);
         commit_all(&world);
@@ -117,21 +133,25 @@ fn whatever_a_run_destroys_in_a_repository_comes_back() {
         "git stash drop -q 'stash@{1}'",
         "echo junk | tee .git/HEAD .git/index > .git/refs/heads/topic",
         "find .git/objects -type f | xargs sed -i 's/^/x/'",
-        "rm -rf .git; git init -q",
+        "rm -rf .git; git init -q --ref-format=files",
+        "rm -rf .git; git init -q --ref-format=reftable",
+        "rm -rf .git/reftable; git checkout -qf --detach v1",
+        "find .git/reftable -type f | xargs sed -i 's/^/x/'",
         "git checkout -qf topic",
         "rm -rf .git ./*",
     ];
-    let cases: Vec<_> =
-        wrecks.into_iter().flat_map(|wreck| [(wreck, false), (wreck, true)]).collect();
-    check_each(&cases, |(wreck, is_packed)| {
-        let world = eventful();
+    let forms = [("files", false), ("files", true), ("reftable", false)];
+    let cases: Vec<_> = wrecks.into_iter().flat_map(|it| forms.map(|form| (it, form))).collect();
+    check_each(&cases, |(wreck, (format, is_packed))| {
+        let world = eventful_in(format);
         if *is_packed {
             git(&world, "gc -q");
         }
         let before = (standing(&world), contents(&world.workspace));
         world.play(&["--permission", "danger-full-access"], [bash(wreck)]);
         let told = rewind(&world, &world.session(), "0");
-        assert_eq!((standing(&world), contents(&world.workspace)), before, "{wreck}: {told}");
+        let after = (standing(&world), contents(&world.workspace));
+        assert_eq!(after, before, "{format}, {wreck}: {told}");
         assert!(!told.contains("someone else"), "{wreck}: {told}");
     });
 }
@@ -172,7 +192,10 @@ fn a_nested_repository_comes_back_when_its_folder_was_moved_or_replaced() {
 
 #[test]
 fn the_agents_commits_are_moved_back_unless_declined_and_that_can_be_undone() {
-    let world = eventful();
+    check_each(&["files", "reftable"], |format| commits_go_back(eventful_in(format)));
+}
+
+fn commits_go_back(world: World) {
     let before = standing(&world);
     world.play(&[], [bash(&format!("echo three > src/a; {COMMIT} -am three"))]);
     let (session, after, tip) = (world.session(), standing(&world), git(&world, "rev-parse HEAD"));
@@ -191,7 +214,10 @@ fn the_agents_commits_are_moved_back_unless_declined_and_that_can_be_undone() {
 
 #[test]
 fn a_branch_that_the_user_has_moved_or_deleted_since_stays_so() {
-    let world = eventful();
+    check_each(&["files", "reftable"], |format| users_branches_stay(eventful_in(format)));
+}
+
+fn users_branches_stay(world: World) {
     world.play(&[], [bash(&format!("echo three > src/a; {COMMIT} -am three"))]);
     world.write("mine", "x");
     let tip = commit_all(&world);
@@ -264,12 +290,16 @@ fn a_command_that_writes_into_every_file_spoils_no_snapshot() {
 #[test]
 fn a_merge_or_rebase_in_progress_goes_back_with_the_checkout() {
     let conflict = format!("{} ", COMMIT.replace("commit -q", "merge other"));
-    for (first, command) in [
+    let [rebase, pick] = ["rebase", "cherry-pick"].map(|it| conflict.replace("merge", it));
+    let cases = [
         ("", &*conflict),
-        ("", &conflict.replace("merge", "rebase")),
-        ("merge other", "git merge --abort"),
-    ] {
-        let world = World::new();
+        ("", &rebase),
+        ("", &pick),
+        (&conflict, "git merge --abort"),
+        (&pick, "git cherry-pick --abort"),
+    ];
+    check_each(&in_each_format(&cases), |(format, (first, command))| {
+        let world = with_refs_in(format);
         for (text, then) in
             [("base", "branch other"), ("ours", "switch -q other"), ("theirs", "switch -q -")]
         {
@@ -278,14 +308,14 @@ fn a_merge_or_rebase_in_progress_goes_back_with_the_checkout() {
             git(&world, then);
         }
         if !first.is_empty() {
-            world.program("sh").args(["-c", &conflict]).output().unwrap();
+            world.program("sh").args(["-c", first]).output().unwrap();
         }
         let before = git(&world, "status");
         world.play(&[], [bash(command)]);
         assert_ne!(git(&world, "status"), before);
         let told = world.dsh(&["undo", "--yes"]).stderr;
-        assert_eq!(git(&world, "status"), before, "{command}: {told}");
-    }
+        assert_eq!(git(&world, "status"), before, "{format}, {command}: {told}");
+    });
 }
 
 #[test]
@@ -300,7 +330,10 @@ fn head_stays_with_its_index_if_the_user_has_committed_on_the_agents_branch() {
 
 #[test]
 fn the_branch_of_another_worktree_is_never_moved_and_a_worktrees_pointer_comes_back() {
-    let mut world = eventful();
+    check_each(&["files", "reftable"], |format| worktrees_stay(eventful_in(format)));
+}
+
+fn worktrees_stay(mut world: World) {
     git(&world, "worktree add -q ../linked topic");
     let command = format!("touch new; cd ../linked; {COMMIT} --allow-empty -m theirs");
     world.play(&["--permission", "danger-full-access"], [bash(&command)]);

@@ -112,6 +112,24 @@ fn a_run_finishes_after_a_power_cut_takes_what_was_not_synced() {
     });
 }
 
+#[test]
+fn no_event_is_stored_that_names_blobs_which_could_not_be_synced() {
+    let world = World::new();
+    let command = |text| Reply::call("bash", json!({"command": text, "description": "Write"}));
+    let model = Model::playing([command("echo 1 > a"), command("touch failing-disk")]);
+    let run = |args: &[&str]| {
+        let mut command = world.command(args);
+        run_until_sync(command.env("DEEPSEEK_BASE_URL", model.url()), &sync_log(&world), 0)
+    };
+    run(&["headless", "Write"]).fails(1, &["Input/output error", "dsh resume"]);
+    assert_eq!(model.requests().len(), 2);
+    let changes = world.dsh(&["changes"]).ok();
+    assert!(changes.contains("+++ b/a") && !changes.contains("failing-disk"), "{changes}");
+    // The fault cannot stop the run again.
+    run(&["resume"]).ok();
+    assert!(world.dsh(&["replay"]).ok().contains("a snapshot failed"));
+}
+
 /// Cuts each write-ahead log back to any point after its last sync, and loses some of the small
 /// files that are never synced.
 pub fn cut_power(world: &World, rng: &mut Rng) {

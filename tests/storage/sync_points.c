@@ -1,10 +1,13 @@
 // Preloaded into dsh, this kills it as it is about to make its KILL_AT_SYNC-th sync. It also
 // appends "SIZE PATH" to SYNC_LOG after each sync, to tell how much of a file a power cut would spare.
+// While its folder has a file "failing-disk", the sync of a pack of blobs fails, and takes its time.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,6 +30,11 @@ static int sync_with(long call, int file) {
     fstat(file, &before);
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, path, sizeof path - 1) < 0) return -1;
+    if (strstr(path, "/packs/shared-") && access("failing-disk", F_OK) == 0) {
+        usleep(100000);
+        errno = EIO;
+        return -1;
+    }
     int result = syscall(call, file);
     if (result == 0) dprintf(log_file, "%lld %s\n", (long long)before.st_size, path);
     return result;

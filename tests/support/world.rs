@@ -83,7 +83,9 @@ impl World {
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).stdin(Stdio::null()).env_clear();
-        command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("LANG", "C.UTF-8");
+        // `scripts/test` names the folder of a newer git where the machine's is too old.
+        let git = std::env::var("DSH_TEST_GIT").map(|it| it + ":").unwrap_or_default();
+        command.env("PATH", git + "/usr/local/bin:/usr/bin:/bin").env("LANG", "C.UTF-8");
         command
             .env("HOME", &self.user)
             .env("DSH_HOME", &self.home)

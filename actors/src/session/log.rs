@@ -4,15 +4,25 @@ use std::ops::Range;
 
 use dsh_events::{Seq, SessionEvent};
 use dsh_projections::SessionState;
+use dsh_records::StoreError;
 use futures_util::FutureExt;
 
 use crate::{BoxFuture, SessionError};
+
+/// Waits until something that an event names would survive a power cut.
+pub type Prerequisite = Box<dyn FnOnce() -> Result<(), StoreError> + Send>;
 
 /// Where a journal provider keeps a session's records.
 pub trait Log: Send + Sync {
     /// Queues the record of the event that `state` has just taken in. It must not block, and it
     /// must reach the operating system within 50 ms.
     fn append(&self, record: Vec<u8>, event: &SessionEvent, state: &SessionState);
+
+    /// Stores nothing that is queued from now on before `ready` has returned, and nothing at all if
+    /// that fails. It may block.
+    fn store_after(&self, ready: Prerequisite) -> Result<(), StoreError> {
+        ready()
+    }
 
     /// Resolves once all that was queued before this call would survive a power cut.
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>>;

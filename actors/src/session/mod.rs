@@ -36,7 +36,7 @@ pub use self::{
     feed::Feed,
     folds::Folded,
     live_output::LiveOutput,
-    log::Log,
+    log::{Log, Prerequisite},
     options::SessionOptions,
     owner::{HolderFlags, Line, forget_dead_holders, owners},
 };
@@ -207,6 +207,11 @@ impl Session {
     /// Whether another machine may have taken the run over unnoticed. [`Self::secure`] finds out.
     pub fn may_be_lost(&self) -> bool {
         self.0.log.may_be_lost()
+    }
+
+    /// See [`Log::store_after`].
+    pub fn store_after(&self, ready: Prerequisite) -> Result<(), dsh_records::StoreError> {
+        self.0.log.store_after(ready)
     }
 
     /// See [`Log::next_sync`].

@@ -6,11 +6,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use dsh_actors::{BoxFuture, Log, SessionError};
+use dsh_actors::{BoxFuture, Log, Prerequisite, SessionError};
 use dsh_events::{Event, Member, ROOT, Seq, SessionEvent, SessionId};
 use dsh_projections::{Listing, SessionState, SessionStatus};
 use dsh_records::{
-    Append, Link, Reader,
+    Append, Link, Reader, StoreError,
     replica::{Done, Replica},
 };
 use futures_util::FutureExt;
@@ -62,6 +62,7 @@ pub struct OpenMember {
 /// What the writer has yet to do.
 #[derive(Default)]
 pub struct Work {
+    pub prerequisites: Vec<Prerequisite>,
     pub records: Vec<Append>,
     pub syncs: Vec<oneshot::Sender<Result<(), SessionError>>>,
     /// Each is told of the next sync, and causes none.
@@ -213,6 +214,11 @@ impl Log for MemberLog {
         if std::mem::take(&mut queue.asleep) {
             self.outbox.wake.notify_one();
         }
+    }
+
+    fn store_after(&self, ready: Prerequisite) -> Result<(), StoreError> {
+        self.outbox.queue.lock().work.prerequisites.push(ready);
+        Ok(())
     }
 
     fn sync(&self) -> BoxFuture<'static, Result<(), SessionError>> {

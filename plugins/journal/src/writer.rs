@@ -56,9 +56,21 @@ fn serve(
 ) -> Result<Option<Listing>, StoreError> {
     let (mut open, mut unsynced, mut following) = (Some(writer), false, Vec::new());
     loop {
-        let Work { records, mut syncs, followers, reads, summary, checkpoints, close } =
-            next_work(outbox, linger);
+        let Work {
+            prerequisites,
+            records,
+            mut syncs,
+            followers,
+            reads,
+            summary,
+            checkpoints,
+            close,
+        } = next_work(outbox, linger);
         linger = LINGER;
+        let mut refuse = |error: &StoreError| {
+            syncs.drain(..).for_each(|waiter| drop(waiter.send(Err(refusal(outbox, error)))))
+        };
+        prerequisites.into_iter().try_for_each(|ready| ready()).inspect_err(&mut refuse)?;
         let writer = match open.take() {
             Some(writer) => writer,
             None if records.is_empty() && reads.is_empty() && checkpoints.is_empty() => {
@@ -68,9 +80,7 @@ fn serve(
                 }
                 continue;
             }
-            None => claim.open_journal().inspect_err(|error| {
-                syncs.drain(..).for_each(|waiter| drop(waiter.send(Err(refusal(outbox, error)))))
-            })?,
+            None => claim.open_journal().inspect_err(refuse)?,
         };
         unsynced |= !records.is_empty();
         let sync = unsynced && (close || !syncs.is_empty());

@@ -15,6 +15,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use dsh_store::SECOND;
 use rustix::{
     fs::{self, AtFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps},
     io::Errno,
@@ -24,7 +25,6 @@ use crate::{
     Archive, Difference,
     beneath::Root,
     listing::{Entry, Gap, is_folder},
-    scan::stamp::SECOND,
 };
 
 /// A file is written under this name and then renamed. No snapshot sees it.

@@ -7,17 +7,17 @@ use std::{
     collections::VecDeque,
     fs::File,
     io::{Read, Seek, SeekFrom, Write},
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::fs::MetadataExt,
     path::PathBuf,
 };
 
 use dsh_events::{CallId, Millis, SessionId};
 use dsh_projections::SessionState;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Stamp};
 use rustix::fs::CWD;
 use serde::{Deserialize, Serialize};
 
-use crate::{hint_name, scan::stamp::Stamp};
+use crate::hint_name;
 
 /// Past this size, the file is begun anew.
 const LARGEST: u64 = 256 << 10;
@@ -39,7 +39,7 @@ pub struct Call {
     pub words: Vec<u32>,
 }
 
-fn word(name: &[u8]) -> u32 {
+pub fn word(name: &[u8]) -> u32 {
     blake3::hash(name).as_bytes().first_chunk().copied().map_or(0, u32::from_le_bytes)
 }
 
@@ -47,12 +47,6 @@ pub fn words_of(command: &str) -> Vec<u32> {
     let paths = dsh_projections::words_in(command);
     let names = paths.filter_map(|path| path.split('/').rfind(|name| !name.is_empty()));
     names.take(MOST_WORDS).map(|name| word(name.as_bytes())).collect()
-}
-
-impl Call {
-    pub fn names(&self, name: &std::ffi::OsStr) -> bool {
-        self.words.contains(&word(name.as_bytes()))
-    }
 }
 
 /// The name of a file that is renewed for as long as a session's call runs. After a crash, it

@@ -11,9 +11,10 @@ use anyhow::Result;
 use dsh_actors::now;
 use dsh_events::{Author, CallId, ChangeKind, ChangeSource, Millis, SessionId};
 use dsh_projections::{LatestSnapshot, SessionState};
+use dsh_store::{Stamp, TICK};
 
+use self::ledger::word;
 pub use self::ledger::{Call, Ledger, pulse_name, words_of};
-use crate::scan::stamp::{Stamp, TICK};
 
 /// A person may well save a file during a longer command.
 const BRIEF_MS: Millis = 2000;
@@ -120,11 +121,12 @@ impl Blame {
             let is_last = writers.iter().any(|call| covers(call, time));
             return self.credit(&writers).filter(|_| is_last).unwrap_or((Author::Unknown, None));
         }
+        // To name a folder is to add or remove all in it, but seldom to rewrite any.
+        let parts =
+            path.iter().rev().take(if kind == ChangeKind::Modified { 1 } else { usize::MAX });
+        let words: Vec<_> = parts.map(|part| word(part.as_encoded_bytes())).collect();
         let names = |call: &Call| {
-            // To name a folder is to add or remove all in it, but seldom to rewrite any.
-            let parts =
-                path.iter().rev().take(if kind == ChangeKind::Modified { 1 } else { usize::MAX });
-            parts.into_iter().any(|part| call.names(part)) && self.is_near(call, time)
+            words.iter().any(|it| call.words.contains(it)) && self.is_near(call, time)
         };
         // It was changed before the last look, and the kernel did not tell.
         let was_missed =
@@ -147,9 +149,8 @@ impl Blame {
         let author = |path: &PathBuf| {
             let time = self.time_of(path).filter(|time| self.is_recent(*time));
             let names = |call: &Call| {
-                call.names("git".as_ref())
-                    && GIT_WRITERS.split(' ').any(|it| call.names(it.as_ref()))
-                    && self.is_near(call, time)
+                let has = |name: &str| call.words.contains(&word(name.as_bytes()));
+                has("git") && GIT_WRITERS.split(' ').any(has) && self.is_near(call, time)
             };
             self.among_commands(time, names).map_or(self.by, |(by, _)| by)
         };

@@ -53,10 +53,7 @@ impl Archive {
         };
         let refs = self.refs(&recorded)?;
         let now = tips(&refs);
-        // With that name in `HEAD` the branches are in a reftable, which snapshots cannot read.
-        let Some(head) = now.get(HEAD).filter(|it| !it.ends_with("/.invalid")) else {
-            return Ok(None);
-        };
+        let Some(head) = now.get(HEAD) else { return Ok(None) };
         // Snapshots name their blobs by SHA-1, so the objects of any other repository cannot be kept.
         if now.values().any(|it| is_commit(it) && it.len() != 40) {
             return Ok(None);

@@ -7,6 +7,7 @@ pub mod listing;
 mod pack_file;
 mod pair;
 mod recorded;
+mod reftable;
 mod repair;
 mod unpack;
 mod work;
@@ -18,17 +19,18 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dsh_events::GitHead;
-use dsh_store::real_path;
+use dsh_store::{Stamp, real_path};
 use parking_lot::Mutex;
 use rustix::fs::CWD;
 
+use self::reftable::Tables;
 pub use self::{
     index::Index,
     pair::{Pair, Part},
     recorded::{HEAD, Objects, Recorded, Refs, STASH_LOG, Stash, encode},
     repair::{Mender, RepairStep},
 };
-use crate::{History, beneath::read_settings, scan::stamp::Stamp};
+use crate::{History, beneath::read_settings};
 
 #[derive(PartialEq)]
 pub struct Repository {
@@ -58,6 +60,35 @@ fn is_target(text: &str) -> bool {
     is_commit(text) || branch_of(text).is_some()
 }
 
+/// What the file `HEAD` in this folder says, or would say if the refs were kept in files.
+fn head_in(own: &Path) -> String {
+    in_tables(own, HEAD).unwrap_or_else(|| line(&own.join(HEAD)))
+}
+
+fn stashes_in(common: &Path) -> Vec<Stash> {
+    let log = Tables::on_disk(common).map(|tables| tables.stash_log());
+    Stash::all_in(&log.unwrap_or_else(|| read_settings(CWD, &common.join(STASH_LOG))))
+}
+
+/// Gives `None` if the folder has no tables.
+fn in_tables(folder: &Path, name: &str) -> Option<String> {
+    looked_up(&folder.join(reftable::LIST), name, || Tables::on_disk(folder)?.refs.remove(name))
+}
+
+/// Remembers a ref's target while `file` stays the same. It may stand for megabytes of refs, and is
+/// only ever replaced whole. Gives `None` if there is no such file.
+fn looked_up(file: &Path, name: &str, look_up: impl FnOnce() -> Option<String>) -> Option<String> {
+    const MOST: usize = 8;
+    static KNOWN: Mutex<Vec<(Stamp, String, String)>> = Mutex::new(Vec::new());
+    let (stamp, mut known) = (Stamp::of(CWD, file)?, KNOWN.lock());
+    let place = known.iter().position(|it| it.0 == stamp && it.1 == name).unwrap_or_else(|| {
+        known.insert(0, (stamp, name.into(), look_up().unwrap_or_default()));
+        known.truncate(MOST);
+        0
+    });
+    Some(known[place].2.clone())
+}
+
 impl Repository {
     pub fn around(folder: &Path) -> Option<Self> {
         folder.ancestors().find_map(|root| {
@@ -80,34 +111,26 @@ impl Repository {
     }
 
     pub fn head(&self) -> GitHead {
-        let head = line(&self.own.join("HEAD"));
+        let head = head_in(&self.own);
         let branch = head.strip_prefix("ref: refs/heads/");
         let commit = branch.map_or_else(|| head.clone(), |branch| self.tip(branch));
         GitHead {
             commit: Some(commit).filter(|commit| is_commit(commit)),
-            // A repository that keeps its branches in a reftable has this in their place.
-            branch: branch.filter(|branch| *branch != ".invalid").map(String::from),
+            branch: branch.map(String::from),
         }
     }
 
     fn tip(&self, branch: &str) -> String {
-        // The file of packed branches may hold megabytes, and is only ever replaced whole.
-        static PACKED: Mutex<Option<(Option<Stamp>, String, String)>> = Mutex::new(None);
-        let name = format!("refs/heads/{branch}");
-        let loose = line(&self.common.join(&name));
-        if !loose.is_empty() {
-            return loose;
-        }
-        let (path, mut known) = (self.common.join("packed-refs"), PACKED.lock());
-        let stamp = Stamp::of(CWD, &path);
-        known.take_if(|known| known.0 != stamp || known.1 != name);
-        let look_up = || {
-            let packed = read_settings(CWD, &path);
-            let commit =
-                packed.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix(' '));
-            (stamp, name.clone(), commit.unwrap_or_default().into())
+        let (name, packed) = (format!("refs/heads/{branch}"), self.common.join("packed-refs"));
+        let in_packed = || {
+            let text = read_settings(CWD, &packed);
+            Some(text.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix(' '))?.into())
         };
-        known.get_or_insert_with(look_up).2.clone()
+        Some(line(&self.common.join(&name)))
+            .filter(|loose| !loose.is_empty())
+            .or_else(|| in_tables(&self.common, &name))
+            .or_else(|| looked_up(&packed, &name, in_packed))
+            .unwrap_or_default()
     }
 
     /// Fetches each branch of `clone`, each stash and a detached `HEAD`, if this repository lacks
@@ -120,7 +143,7 @@ impl Repository {
         refs.retain(|(commit, name)| is_commit(commit) && !name.starts_with("refs/remotes/"));
         refs.sort_by_key(|(_, name)| *name == "HEAD");
         // Only the newest stash has a ref.
-        let stashes = Stash::all_in(&line(&clone.common.join(STASH_LOG)));
+        let stashes = stashes_in(&clone.common);
         refs.extend(stashes.iter().map(|it| (it.commit.as_str(), it.commit.as_str())));
         for (commit, name) in refs {
             if run(git(&self.root).args(["cat-file", "-e", commit])).is_ok() {

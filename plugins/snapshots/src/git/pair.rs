@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::Result;
 use dsh_events::Millis;
-use dsh_store::Hash;
+use dsh_store::{Hash, Naming, TICK};
 
-use super::{HEAD, Recorded, Refs, STASH_LOG};
-use crate::{Archive, Difference, Entry, scan::stamp::TICK};
+use super::{HEAD, Recorded, Refs, STASH_LOG, reftable};
+use crate::{Archive, Difference, Entry};
 
 /// While a merge, a rebase or the like is under way, git keeps files beside `HEAD` whose names
 /// start like these.
@@ -25,6 +25,10 @@ const OPERATION: [&str; 8] = [
     "rebase-",
     "sequencer",
 ];
+
+fn is_of_operation(name: &str) -> bool {
+    OPERATION.iter().any(|start| name.starts_with(start))
+}
 
 /// A part of a repository that has an author of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,6 +53,8 @@ pub struct Pair {
     /// refs and the submodules, which have steps of their own.
     pub lost: Vec<Difference>,
     pub operation: Vec<Difference>,
+    /// The refs in tables that belong to an operation, each with its old commit if it had one.
+    pub marks: Vec<(String, Option<String>)>,
     pub settings: Vec<Difference>,
 }
 
@@ -70,9 +76,9 @@ impl Archive {
     fn pair(&self, old: Recorded, new: Option<Recorded>, later: &[Recorded]) -> Result<Pair> {
         // A worktree that has gone leaves the rest of its repository.
         let rest = later.iter().find(|it| it.place == old.place && !it.is_pointer());
-        let (refs, lost, operation, settings) = Default::default();
+        let (refs, lost, operation, marks, settings) = Default::default();
         let mut pair =
-            Pair { is_wrecked: rest.is_none(), old, new, refs, lost, operation, settings };
+            Pair { is_wrecked: rest.is_none(), old, new, refs, lost, operation, marks, settings };
         if pair.old.is_pointer() {
             return Ok(pair);
         }
@@ -93,6 +99,14 @@ impl Archive {
             .map(|rest| self.refs(&Recorded { own: own.clone(), ..rest.clone() }))
             .transpose()?;
         pair.refs = [self.refs(old)?, now.unwrap_or_default()];
+        let [then, now] = &pair.refs;
+        let is_converted = rest.is_some() && then.in_tables != now.in_tables;
+        let names: BTreeSet<_> = then.marks.keys().chain(now.marks.keys()).collect();
+        pair.marks = names
+            .into_iter()
+            .filter(|name| is_of_operation(name) && then.marks.get(*name) != now.marks.get(*name))
+            .map(|name| (name.clone(), then.marks.get(name).cloned()))
+            .collect();
         let all: Vec<_> = all.into_iter().filter(|it| !it.path.starts_with("modules")).collect();
         let objects = all.iter().filter(|it| (it.before, it.after) == (None, Some(Entry::Object)));
         let above_objects: BTreeSet<_> = objects.flat_map(|it| it.path.ancestors()).collect();
@@ -100,15 +114,25 @@ impl Archive {
             let name = it.path.strip_prefix(own).ok().and_then(|it| it.iter().next()?.to_str());
             let is_ref = it.after.and_then(Entry::blob).is_some() && it.path.starts_with("refs")
                 || it.path == Path::new(STASH_LOG);
+            let is_table = it.path.starts_with(reftable::FOLDER) || name == Some(reftable::FOLDER);
             if it.before.is_none()
-                && (above_objects.contains(&*it.path) || pair.is_wrecked && !is_ref)
+                && (above_objects.contains(&*it.path)
+                    || pair.is_wrecked && (!is_ref || then.in_tables))
+                || is_table && now.is_damaged && it.after.is_some()
             {
                 pair.lost.push(it.clone());
-            } else if name.is_some_and(|name| OPERATION.iter().any(|start| name.starts_with(start)))
-            {
+            } else if name.is_some_and(is_of_operation) {
                 pair.operation.push(it.clone());
             } else if it.path == Path::new("config") && it.after.is_some() {
-                pair.settings.push(it.clone());
+                let mut config = it.clone();
+                // The refs stay in the form that they have now.
+                if let Some(Entry::File { content, .. }) =
+                    config.after.as_mut().filter(|_| is_converted)
+                {
+                    let fitted = reftable::fit_config(&self.content(content)?, now.in_tables);
+                    *content = self.make(Naming::GitBlob, fitted);
+                }
+                pair.settings.push(config);
             }
         }
         Ok(pair)
@@ -163,7 +187,7 @@ impl Pair {
         let others = [
             (Part::Stashes, old.stashes.iter().any(|stash| !new.stashes.contains(stash))),
             (Part::Index, self.old.index != self.new.as_ref().and_then(|it| it.index)),
-            (Part::Operation, !self.operation.is_empty()),
+            (Part::Operation, !self.operation.is_empty() || !self.marks.is_empty()),
             (Part::Settings, !self.settings.is_empty()),
             (Part::Files, !self.lost.is_empty() || self.new.is_none()),
         ];
@@ -176,7 +200,11 @@ impl Pair {
         let (place, own) = (&self.old.place, &self.old.own);
         let first =
             |list: &[Difference]| list.first().map(|it| it.path.clone()).unwrap_or_default();
+        let in_tables = self.refs[1].in_tables;
         let witness = |part: Part| match part {
+            Part::Ref(name) if in_tables && name == HEAD => own.join(reftable::LIST),
+            Part::Ref(_) | Part::Stashes if in_tables => reftable::LIST.into(),
+            Part::Operation if self.operation.is_empty() => own.join(reftable::LIST),
             Part::Ref(name) if name == HEAD => own.join(HEAD),
             Part::Ref(name) => name.into(),
             Part::Stashes => STASH_LOG.into(),

@@ -11,7 +11,10 @@ use anyhow::Result;
 use dsh_events::{BlobId, Snapshot};
 use dsh_store::{BlobStore, Hash, Naming};
 
-use super::{branch_of, is_commit, is_target};
+use super::{
+    branch_of, is_commit, is_target,
+    reftable::{self, Tables},
+};
 use crate::{
     Archive,
     archive::hash_of,
@@ -75,6 +78,12 @@ pub struct Refs {
     pub elsewhere: Vec<String>,
     /// The oldest stash comes first.
     pub stashes: Vec<Stash>,
+    /// Whether they are kept in tables, and not in files.
+    pub in_tables: bool,
+    /// In tables: the other refs beside `HEAD`, such as `REBASE_HEAD`.
+    pub marks: BTreeMap<String, String>,
+    /// Some tables cannot be read.
+    pub is_damaged: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -119,21 +128,40 @@ impl Archive {
     }
 
     pub(crate) fn refs(&self, Recorded { own, files, .. }: &Recorded) -> Result<Refs> {
-        let text = |entry: Option<Entry>| {
-            let content =
-                entry.and_then(Entry::blob).map(|blob| self.content(&blob)).transpose()?;
-            anyhow::Ok(String::from_utf8_lossy(&content.unwrap_or_default()).into_owned())
+        let bytes = |entry: Option<Entry>| {
+            entry.and_then(Entry::blob).map_or(Ok(Vec::new()), |blob| self.content(&blob))
         };
+        let text = |entry| anyhow::Ok(String::from_utf8_lossy(&bytes(entry)?).into_owned());
         let read = |path: &Path| text(self.entry(*files, path)?);
-        let (packed, mut targets) = (read("packed-refs".as_ref())?, BTreeMap::new());
-        let packed = packed.lines().filter_map(|line| line.split_once(' '));
-        targets.extend(packed.map(|(commit, name)| (name.to_owned(), commit.to_owned())));
-        if let Some(Entry::Folder { tree, .. }) = self.entry(*files, "refs".as_ref())? {
-            for it in self.compare(None, tree)? {
-                targets
-                    .insert(format!("refs/{}", it.path.display()), text(it.after)?.trim().into());
+        let tables =
+            |holder: &Path| Tables::read(|path| bytes(self.entry(*files, &holder.join(path))?));
+        // Git puts a file in the place of the branches' folder, so that older versions keep out.
+        let in_tables = self.entry(*files, reftable::FOLDER.as_ref())?.is_some()
+            || self.entry(*files, "refs/heads".as_ref())?.and_then(Entry::blob).is_some();
+        let (mut refs, mut targets) = (Refs { in_tables, ..Refs::default() }, BTreeMap::new());
+        let mut open = |holder: &Path| {
+            tables(holder)
+                .inspect_err(|_| refs.is_damaged |= holder == own || holder == "")
+                .unwrap_or_default()
+        };
+        let stash_log = if in_tables {
+            let shared = open("".as_ref());
+            targets.clone_from(&shared.refs);
+            shared.stash_log()
+        } else {
+            let packed = read("packed-refs".as_ref())?;
+            let packed = packed.lines().filter_map(|line| line.split_once(' '));
+            targets.extend(packed.map(|(commit, name)| (name.to_owned(), commit.to_owned())));
+            if let Some(Entry::Folder { tree, .. }) = self.entry(*files, "refs".as_ref())? {
+                for it in self.compare(None, tree)? {
+                    targets.insert(
+                        format!("refs/{}", it.path.display()),
+                        text(it.after)?.trim().into(),
+                    );
+                }
             }
-        }
+            read(STASH_LOG.as_ref())?
+        };
         targets.retain(|name, commit| {
             name.starts_with("refs/")
                 && name != "refs/stash"
@@ -146,15 +174,22 @@ impl Archive {
                 self.listing(&tree, 0)?.into_keys().map(|name| Path::new("worktrees").join(name)),
             );
         }
-        let mut elsewhere = Vec::new();
         for holder in holders {
-            let head = read(&holder.join(HEAD))?.trim().to_owned();
-            match holder == *own {
-                true => targets.extend(is_target(&head).then(|| (HEAD.into(), head))),
-                false => elsewhere.extend(branch_of(&head).map(String::from)),
+            let mut head = read(&holder.join(HEAD))?.trim().to_owned();
+            let mut marks = if in_tables { open(&holder).refs } else { BTreeMap::new() };
+            // Git sees no repository while that file is spoilt, wherever the refs are.
+            if in_tables && is_target(&head) {
+                head = marks.remove(HEAD).unwrap_or_default();
+            }
+            if holder == *own {
+                targets.extend(is_target(&head).then(|| (HEAD.into(), head)));
+                marks.retain(|name, commit| !name.contains('/') && is_commit(commit));
+                refs.marks = marks;
+            } else {
+                refs.elsewhere.extend(branch_of(&head).map(String::from));
             }
         }
-        Ok(Refs { targets, elsewhere, stashes: Stash::all_in(&read(STASH_LOG.as_ref())?) })
+        Ok(Refs { targets, stashes: Stash::all_in(&stash_log), ..refs })
     }
 
     /// As [`Self::mark`], for what no export holds: the ignored files and the repositories.

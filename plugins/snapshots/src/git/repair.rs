@@ -10,10 +10,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use dsh_store::{Hash, is_pack_file};
-use rustix::fs::CWD;
 
-use super::{HEAD, STASH_LOG, Stash, git, is_target, line, run};
-use crate::{Archive, Difference, beneath::read_settings, describe::some_of};
+use super::{
+    HEAD, STASH_LOG, Stash, branch_of, git, head_in, is_target, line, reftable, run, stashes_in,
+};
+use crate::{Archive, Difference, describe::some_of};
 
 #[derive(Debug)]
 pub enum RepairStep {
@@ -27,6 +28,8 @@ pub enum RepairStep {
         from: Option<String>,
         to: String,
     },
+    /// Sets or deletes refs in tables that would otherwise be files beside `HEAD`.
+    Marks(Vec<(String, Option<String>)>),
     /// It goes back above those of `older` that are still there.
     Stash {
         stash: Stash,
@@ -53,14 +56,20 @@ impl Mender<'_> {
                     File::create_new(self.common)?.write_all(&self.archive.content(text)?)?
                 }
                 RepairStep::Ref { name, from, to } => refs.push((&**name, from.as_deref(), &**to)),
-                RepairStep::Stash { stash, older } => self.stash(stash, older)?,
-                RepairStep::Index(_) => {}
+                _ => {}
             }
         }
         self.move_refs(&refs)?;
         for step in steps {
-            if let RepairStep::Index(staged) = step {
-                replace(&self.own.join("index"), &self.archive.index_file(staged)?)?;
+            match step {
+                RepairStep::Marks(marks) => {
+                    marks.iter().try_for_each(|(name, to)| self.set(name, to.as_deref()))?
+                }
+                RepairStep::Stash { stash, older } => self.stash(stash, older)?,
+                RepairStep::Index(staged) => {
+                    replace(&self.own.join("index"), &self.archive.index_file(staged)?)?
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -70,6 +79,21 @@ impl Mender<'_> {
         let mut command = git(self.common);
         command.arg("--git-dir").arg(self.own);
         command
+    }
+
+    fn has_tables(&self) -> bool {
+        self.common.join(reftable::LIST).exists()
+    }
+
+    /// Has git give a ref this target, or delete it.
+    fn set(&self, name: &str, to: Option<&str>) -> Result<()> {
+        let mut git = self.git();
+        match to.map(|to| (to, branch_of(to))) {
+            Some((_, Some(branch))) => git.args(["symbolic-ref", "-m", "dsh", "--", name, branch]),
+            Some((to, None)) => git.args(["update-ref", "--no-deref", "-m", "dsh", "--", name, to]),
+            None => git.args(["update-ref", "--no-deref", "-d", "--", name]),
+        };
+        run(&mut git).map(drop)
     }
 
     fn restore(&self, differences: &[Difference]) -> Result<()> {
@@ -103,9 +127,15 @@ impl Mender<'_> {
             refs.iter().copied().partition(|(name, ..)| *name == HEAD);
         // Git does nothing while `HEAD` is spoilt, so that comes first.
         let (place, mut orders) = (self.own.join(HEAD), tempfile::tempfile()?);
-        for (name, from, to) in head.into_iter().filter(|(.., to)| line(&place) != *to) {
-            check(name, from, Some(&line(&place)))?;
-            replace(&place, format!("{to}\n").as_bytes())?;
+        if !head.is_empty() && self.has_tables() && !is_target(&line(&place)) {
+            replace(&place, format!("{}\n", reftable::NO_HEAD).as_bytes())?;
+        }
+        for (name, from, to) in head.into_iter().filter(|(.., to)| head_in(self.own) != *to) {
+            check(name, from, Some(&head_in(self.own)))?;
+            match self.has_tables() {
+                true => self.set(HEAD, Some(to))?,
+                false => replace(&place, format!("{to}\n").as_bytes())?,
+            }
         }
         if refs.is_empty() {
             return Ok(());
@@ -137,11 +167,20 @@ impl Mender<'_> {
 
     /// Git has no command that puts a stash anywhere but on top.
     fn stash(&self, stash: &Stash, older: &[Stash]) -> Result<()> {
-        let mut stashes = Stash::all_in(&read_settings(CWD, &self.common.join(STASH_LOG)));
+        let mut stashes = stashes_in(self.common);
         if !stashes.contains(stash) {
             let place =
                 stashes.iter().rposition(|it| older.contains(it)).map_or(0, |place| place + 1);
             stashes.insert(place, stash.clone());
+            if self.has_tables() {
+                // With its log expired, the ref may have the commit already, and git would log nothing.
+                if stashes.len() == 1 {
+                    self.set("refs/stash", None)?;
+                }
+                return self.stack(&stashes[place..]);
+            }
+        } else if self.has_tables() {
+            return Ok(());
         }
         let (log, top): (String, _) = (
             stashes.iter().map(|it| format!("{}\n", it.line)).collect(),
@@ -149,6 +188,19 @@ impl Mender<'_> {
         );
         replace(&self.common.join(STASH_LOG), log.as_bytes())?;
         replace(&self.common.join("refs/stash"), format!("{}\n", top.commit).as_bytes())
+    }
+
+    /// Puts the first of these stashes on top, and then moves the others above it. None is ever missing.
+    fn stack(&self, stashes: &[Stash]) -> Result<()> {
+        let moved = format!("refs/stash@{{{}}}", stashes.len());
+        for (place, it) in stashes.iter().enumerate() {
+            let push = ["update-ref", "--create-reflog", "-m", it.message(), "refs/stash"];
+            run(self.git().args(push).arg(&it.commit))?;
+            if place > 0 {
+                run(self.git().args(["reflog", "delete", "--rewrite", &moved]))?;
+            }
+        }
+        Ok(())
     }
 }
 

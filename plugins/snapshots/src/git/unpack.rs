@@ -14,7 +14,8 @@ use dsh_events::BlobId;
 use dsh_store::{BlobStore, StoreError, remove};
 
 use super::{
-    HEAD, Mender, RepairStep, Repository, Stash, branch_of, git, is_commit, is_target, line,
+    HEAD, Mender, RepairStep, Repository, Stash, branch_of, git, head_in, is_commit, is_target,
+    line,
     pack_file::PackFile,
     run,
     work::{GitWork, Kind},
@@ -191,7 +192,7 @@ impl Unpacking<'_> {
     fn move_refs(&mut self) -> Result<HashMap<String, String>> {
         let list = ["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)"];
         let listed = self.repository.ask_text(&list, &[])?;
-        let head = line(&self.mender.own.join(HEAD));
+        let head = head_in(self.mender.own);
         let (mut placed, mut steps) = (HashMap::new(), Vec::new());
         for (name, wanted) in self.work.manifest.refs.clone() {
             if !name.starts_with("refs/") || name.contains("..") {

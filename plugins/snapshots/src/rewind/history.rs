@@ -196,7 +196,7 @@ impl Planner<'_> {
 
     /// `HEAD`, its branch, the index and a merge in progress only make sense together, so all of them move or none.
     fn refs_and_checkout(&mut self) {
-        let Pair { old, new, refs: [then, now], operation, is_wrecked, .. } = self.pair;
+        let Pair { old, new, refs: [then, now], operation, marks, is_wrecked, .. } = self.pair;
         let branches =
             [then, now].map(|refs| refs.targets.get(HEAD).and_then(|head| branch_of(head)));
         let in_checkout = |name: &str| name == HEAD || branches.contains(&Some(name));
@@ -245,6 +245,10 @@ impl Planner<'_> {
                 RepairStep::Files(operation.clone()),
                 "the state of a merge, rebase or the like",
             );
+        }
+        if !marks.is_empty() {
+            let names = Vec::from_iter(marks.iter().map(|(name, _)| name.as_str())).join(", ");
+            self.add(checkouts, true, RepairStep::Marks(marks.clone()), &names);
         }
         // A branch that had no commit then is never deleted, so what is staged stays with it.
         let has_commit =

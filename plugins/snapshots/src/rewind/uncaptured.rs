@@ -10,9 +10,9 @@ use std::{
 
 use anyhow::Result;
 use dsh_events::Millis;
-use dsh_store::Hash;
+use dsh_store::{Hash, TICK};
 
-use crate::{Archive, Difference, Entry, describe::some_of, scan::stamp::TICK};
+use crate::{Archive, Difference, Entry, describe::some_of};
 
 /// No more entries than this are searched for changes.
 const SEARCHED: usize = 1_000_000;

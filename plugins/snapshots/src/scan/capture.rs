@@ -8,13 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use dsh_store::{Hash, Naming, Pack, is_pack_file};
+use dsh_store::{Hash, Naming, Pack, Stamp, is_pack_file};
 use rustix::{fs::FileType, io::Errno};
 
 use super::{
     Patience, parallel,
     picture::{Content, Folder, Leaf, Node, Sealed, Standing},
-    stamp::Stamp,
     stat_cache::{Key, StatCache},
 };
 use crate::{

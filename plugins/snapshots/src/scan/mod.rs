@@ -8,7 +8,6 @@ mod picture;
 mod repositories;
 mod rules;
 mod selection;
-pub mod stamp;
 mod stat_cache;
 mod survey;
 #[cfg(test)]
@@ -25,7 +24,7 @@ use std::{
 use anyhow::{Context, Result};
 use dsh_actors::now;
 use dsh_events::GitHead;
-use dsh_store::{Committing, Hash, Lease, Pack, real_path};
+use dsh_store::{Committing, Hash, Lease, Pack, Stamp, real_path};
 use rustix::fs::CWD;
 
 use self::{
@@ -36,7 +35,6 @@ use self::{
     repositories::Repositories,
     rules::Surroundings,
     selection::Exceptions,
-    stamp::Stamp,
     stat_cache::StatCache,
     walk::Walk,
 };
@@ -145,7 +143,7 @@ impl Scanner {
 
     /// The latest scan's view, if the workspace surely has not changed. It does not block.
     pub fn glance(&mut self) -> Option<&View> {
-        self.known.view.as_ref().filter(|_| self.committing.is_none())?;
+        self.known.view.as_ref()?;
         self.gather_doubts();
         let is_current = self.known.doubts.is_empty() && !self.refresh_rules();
         self.known.view.as_ref().filter(|_| is_current)
@@ -183,6 +181,11 @@ impl Scanner {
     pub fn end_scan(&mut self) -> Result<()> {
         let stored = self.committing.take().map_or(Ok(()), Committing::wait);
         Ok(stored.inspect_err(|_| self.forget())?)
+    }
+
+    /// What [`Self::end_scan`] would wait for. The next scan waits for it too.
+    pub fn committing(&self) -> Option<Committing> {
+        self.committing.clone()
     }
 
     /// Does the work of the next scan ahead of time, as far as `patience` goes. That scan reports any failure.

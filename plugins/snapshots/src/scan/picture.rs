@@ -6,13 +6,12 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use dsh_store::Hash;
+use dsh_store::{Hash, Stamp};
 use rustix::fs::{AtFlags, fstat, statat};
 
 use super::{
     notices::{Doubt, Doubts},
     rules::IgnoreFile,
-    stamp::Stamp,
 };
 use crate::beneath::Root;
 

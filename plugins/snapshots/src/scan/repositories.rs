@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::Result;
-use dsh_store::{Hash, Naming};
+use dsh_store::{Hash, Naming, Stamp};
 use rustix::fs::CWD;
 
-use super::{capture::Capture, picture::Folder, rules::Rules, stamp::Stamp, walk::Walk};
+use super::{capture::Capture, picture::Folder, rules::Rules, walk::Walk};
 use crate::{
     beneath::Root,
     git::{self, HEAD, Index, Recorded},

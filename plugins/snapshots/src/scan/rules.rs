@@ -7,10 +7,11 @@ use std::{
 };
 
 use dsh_events::{GitHead, Millis};
+use dsh_store::Stamp;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use rustix::fs::CWD;
 
-use super::{stamp::Stamp, tracked::Tracked};
+use super::tracked::Tracked;
 use crate::{beneath::read_settings, git::Repository};
 
 pub const IGNORE_FILE: &str = ".gitignore";

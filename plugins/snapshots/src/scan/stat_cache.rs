@@ -4,9 +4,9 @@
 use std::{collections::HashMap, os::unix::ffi::OsStrExt, path::Path};
 
 use anyhow::Result;
-use dsh_store::{BlobStore, Hash};
+use dsh_store::{BlobStore, Hash, Stamp};
 
-use super::{picture::Folder, stamp::Stamp};
+use super::picture::Folder;
 use crate::hint_name;
 
 #[derive(PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! A scanner that goes by the kernel's notices must see just what a full scan does.
 
-use std::{fs, io::Write, os::unix::fs::PermissionsExt};
+use std::{fs, io::Write, os::unix::fs::PermissionsExt, process::Command};
 
 use fastrand::Rng;
 
@@ -101,6 +101,48 @@ fn random_changes_with_renamed_folders_and_hard_links_are_all_seen() {
         for round in 0..60 {
             (0..random.usize(1..6)).for_each(|_| drop(bench.change(&mut random)));
             bench.check(&format!("seed {seed}, round {round}"));
+        }
+    }
+}
+
+#[test]
+fn random_work_in_repositories_that_come_move_and_go_is_all_seen() {
+    let commands = [
+        "git init -q",
+        "git init -q --ref-format=reftable",
+        "git add -A",
+        "git add -A; git commit -qm work",
+        "git commit -qm empty --allow-empty; git branch topic/$$",
+        "git stash -qu",
+        "git checkout -q --detach",
+        "git gc -q --prune=now",
+        "rm -rf .git",
+        "rm -rf .git/refs/heads/topic .git/index",
+    ];
+    for seed in 0..6 {
+        let (mut bench, mut random) = (Bench::new(), Rng::with_seed(seed));
+        bench.scanner.notices = Notices::with_watches([1000, 1000, 8][seed as usize % 3]);
+        for round in 0..40 {
+            (0..random.usize(..4)).for_each(|_| drop(bench.change(&mut random)));
+            let (path, command) =
+                (bench.random_path(&mut random), random.choice(commands).unwrap());
+            let folder = path.ancestors().skip(random.usize(..2)).find(|it| it.is_dir()).unwrap();
+            let mut shell = Command::new("sh");
+            shell.args(["-c", command]).current_dir(folder).env("EMAIL", "a@example.invalid");
+            shell
+                .env("GIT_CEILING_DIRECTORIES", bench.root.path())
+                .env("GIT_CONFIG_GLOBAL", "/dev/null");
+            shell.envs([("GIT_AUTHOR_NAME", "A"), ("GIT_COMMITTER_NAME", "A")]).output().unwrap();
+            let mut fresh = Scanner::new(&bench.archive, &bench.scanner.workspace, Purpose::Draft);
+            let (seen, truth) = (bench.look(), fresh.scan().unwrap().0);
+            let places = [&seen, &truth].map(|view| {
+                let all = bench.archive.repositories(view.repositories).unwrap();
+                Vec::from_iter(all.into_iter().map(|it| it.place))
+            });
+            assert_eq!(
+                seen, truth,
+                "seed {seed}, round {round}, {command} in {folder:?}: {places:?}"
+            );
         }
     }
 }

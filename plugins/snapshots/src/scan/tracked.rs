@@ -7,9 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use dsh_store::Stamp;
 use rustix::fs::CWD;
 
-use super::stamp::Stamp;
 use crate::git::{Index, Repository};
 
 #[derive(Default)]

@@ -14,6 +14,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use dsh_events::Millis;
+use dsh_store::Stamp;
 use parking_lot::Mutex;
 use rustix::{
     fs::{AtFlags, FileType, RawDir, fstat, statat},
@@ -27,7 +28,6 @@ use super::{
     picture::{Content, Folder, Leaf, Node, Standing, Weight},
     rules::{IGNORE_FILE, Rules},
     selection::{Choice, Exceptions, choose_in_repository, is_ordinary},
-    stamp::Stamp,
 };
 use crate::{
     beneath::{Root, is_denied, is_gone},
@@ -191,12 +191,14 @@ impl Walk<'_> {
         is_afresh: bool,
     ) -> Result<(), Errno> {
         let rules = visit.rules.clone().then(&visit.folder.ignore_file);
-        let entries = entries_of(handle)?;
+        let mut names = Vec::new();
+        let entries = entries_of(handle, &mut names)?;
         let mut known = std::mem::take(&mut visit.folder.nodes).into_iter().peekable();
         let (mut nodes, mut path) = (Vec::with_capacity(entries.len()), place.join("name"));
         for (name, kind) in entries {
-            while known.next_if(|(gone, _)| *gone < name).is_some() {}
-            let known = known.next_if(|(same, _)| *same == name).map(|(_, node)| node);
+            while known.next_if(|(gone, _)| **gone < *name).is_some() {}
+            let (own, known) = known.next_if(|(same, _)| **same == *name).unzip();
+            let name = own.unwrap_or_else(|| name.into());
             if !is_afresh
                 && kind == FileType::RegularFile
                 && let Some(leaf @ Node::Leaf(_)) = known
@@ -281,8 +283,11 @@ impl Walk<'_> {
     }
 }
 
-/// The names in a folder, in order, each with its kind.
-fn entries_of(folder: &OwnedFd) -> Result<Vec<(Box<OsStr>, FileType)>, Errno> {
+/// The names in a folder, in order, each with its kind. Their bytes are kept in `names`, as most are known already.
+fn entries_of<'a>(
+    folder: &OwnedFd,
+    names: &'a mut Vec<u8>,
+) -> Result<Vec<(&'a OsStr, FileType)>, Errno> {
     let mut entries = Vec::new();
     let mut buffer = [MaybeUninit::uninit(); 32 << 10];
     let mut reader = RawDir::new(folder, &mut buffer);
@@ -298,9 +303,12 @@ fn entries_of(folder: &OwnedFd) -> Result<Vec<(Box<OsStr>, FileType)>, Errno> {
                 .map_or(FileType::RegularFile, |stat| Stamp::from(stat).kind()),
             kind => kind,
         };
-        entries.push((Box::<OsStr>::from(name), kind));
+        entries.push((names.len()..names.len() + name.len(), kind));
+        names.extend(name.as_bytes());
     }
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let named = entries.into_iter().map(|(place, kind)| (OsStr::from_bytes(&names[place]), kind));
+    let mut entries: Vec<_> = named.collect();
+    entries.sort_unstable_by_key(|(name, _)| *name);
     Ok(entries)
 }
 

@@ -50,6 +50,8 @@ struct Work {
     /// The latest snapshot of each tree, which a new subagent's first one is told apart from.
     latest: HashMap<SessionId, LatestSnapshot>,
     is_prepared: bool,
+    /// Whether the latest snapshot was stored, so that the next one can be expected to be.
+    is_storing: bool,
     /// When the next audit may begin. None is needed until a snapshot has been taken.
     audit_due: Option<Instant>,
     audit_pause: Duration,
@@ -108,13 +110,15 @@ impl Recorder {
         let make = |(path, _): &Key| {
             let ledger = || session.read(|state| Ledger::new(&self.archive.blobs, state));
             let scanner = Scanner::new(&self.archive.reaching(remote), path, Purpose::Record);
-            let (looked, latest, is_prepared, audit_due, audit_pause) = Default::default();
+            let (looked, latest, is_prepared, is_storing, audit_due, audit_pause) =
+                Default::default();
             let work = Work {
                 scanner,
                 ledger: ledger(),
                 looked,
                 latest,
                 is_prepared,
+                is_storing,
                 audit_due,
                 audit_pause,
             };
@@ -246,7 +250,17 @@ fn record(
     request: SnapshotOrder,
 ) -> Result<Option<Lease>> {
     let captured = capture(work, session, (latest, since), &request);
-    let (mut snapshot, notice, lease) = match work.scanner.end_scan().and(captured) {
+    // The journal's writer waits for the blobs while the step goes on. A failure then stops the run,
+    // so the first snapshot waits here, where a disk that takes none only turns snapshots off.
+    let stored = match work.scanner.committing() {
+        Some(blobs) if work.is_storing && matches!(captured, Ok(Some(_))) => {
+            session.store_after(Box::new(|| blobs.wait())).map_err(Into::into)
+        }
+        _ => work.scanner.end_scan(),
+    };
+    let captured = stored.and(captured);
+    work.is_storing = captured.is_ok();
+    let (mut snapshot, notice, lease) = match captured {
         Ok(None) => return Ok(None),
         Ok(Some((snapshot, skipped, lease))) => (snapshot, skipped, Some(lease)),
         Err(error) => {
