@@ -3,6 +3,7 @@
 mod allocator;
 mod args;
 mod commands;
+mod exit;
 mod limits;
 mod scoring;
 mod shell;
@@ -33,8 +34,8 @@ pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
     // Opening the journal is the longest part of a launch, and cannot begin until the rows have started.
     let warming = std::thread::Builder::new().spawn(dsh_store::warm_up);
     let ended = run();
-    // RocksDB's statics are destroyed at exit.
     warming.map(|thread| thread.join()).ok();
+    exit::skip_destructors();
     dsh_actors::stdio::finish();
     match ended {
         Ok(code) => code.into(),

@@ -55,7 +55,8 @@ impl Approve {
             choose_session(shell, self.session.as_deref(), &[&[SessionStatus::Waiting], AT_WORK])?;
         let (id, reader) = (named.id(), named.read()?.relative(ROOT)?);
         let tree = shell.store().tree(reader.id())?;
-        let mut open = dsh_journal::waiting(&tree, &reader, &dsh_journal::load(&tree, &reader)?);
+        let root = dsh_journal::load(&tree, &reader)?;
+        let mut open = dsh_journal::waiting(&tree, &reader, &root);
         open.retain(|(asker, _)| id.is_root() || asker == id);
         let has_verdict = self.yes || self.no.is_some() || !self.answer.is_empty();
         let Some((session, request)) = open.first() else {
@@ -63,7 +64,10 @@ impl Approve {
             warn(&format!("session {id} waits for nothing"));
             return Ok(0);
         };
-        let asker = dsh_journal::load(&tree, &reader.relative(session.split().1)?)?;
+        let asker = match session.split().1 {
+            ROOT => root,
+            member => dsh_journal::load(&tree, &reader.relative(member)?)?,
+        };
         let card = asker.position.call(request.call_id()).map(|open| ToolCard::new(&open.call));
         write!(stdout(), "{}", printable(&describe(session, request, card)))?;
         if open.len() > 1 {

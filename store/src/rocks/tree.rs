@@ -157,6 +157,7 @@ impl ClaimProvider for Locked {
         // The way to the database is made durable while RocksDB does that for its own files.
         let way = Syncing::start(move || {
             fs::write(own.join(FORMAT_FILE), format!("{FORMAT}\n"))?;
+            Mark::open(&own);
             own.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
         });
         let journal = Writable::open(&self.tree, for_a_new_journal());
