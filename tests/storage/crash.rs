@@ -112,17 +112,32 @@ fn a_run_finishes_after_a_power_cut_takes_what_was_not_synced() {
     });
 }
 
+/// The second of two commands makes the syncs of these files fail. No request may follow it.
+fn run_onto_a_failing_disk(world: &World, files: &str) -> impl Fn(&[&str]) -> Ended {
+    let command =
+        |text: &str| Reply::call("bash", json!({"command": text, "description": "Write"}));
+    let replies = [command("echo 1 > a"), command(&format!("ln -s {files} failing-disk"))];
+    let (model, log) = (Model::playing(replies), sync_log(world));
+    let run = move |model: &Model, args: &[&str]| {
+        run_until_sync(world.command(args).env("DEEPSEEK_BASE_URL", model.url()), &log, 0)
+    };
+    run(&model, &["headless", "Write"]).fails(1, &["Input/output error", "dsh resume"]);
+    assert_eq!(model.requests().len(), 2);
+    move |args| run(&model, args)
+}
+
+#[test]
+fn no_request_is_sent_while_the_journal_is_being_synced() {
+    let world = World::new();
+    let run = run_onto_a_failing_disk(&world, ".log");
+    fs::remove_file(world.workspace.join("failing-disk")).unwrap();
+    run(&["resume"]).ok();
+}
+
 #[test]
 fn no_event_is_stored_that_names_blobs_which_could_not_be_synced() {
     let world = World::new();
-    let command = |text| Reply::call("bash", json!({"command": text, "description": "Write"}));
-    let model = Model::playing([command("echo 1 > a"), command("touch failing-disk")]);
-    let run = |args: &[&str]| {
-        let mut command = world.command(args);
-        run_until_sync(command.env("DEEPSEEK_BASE_URL", model.url()), &sync_log(&world), 0)
-    };
-    run(&["headless", "Write"]).fails(1, &["Input/output error", "dsh resume"]);
-    assert_eq!(model.requests().len(), 2);
+    let run = run_onto_a_failing_disk(&world, "packs/shared-");
     let changes = world.dsh(&["changes"]).ok();
     assert!(changes.contains("+++ b/a") && !changes.contains("failing-disk"), "{changes}");
     // The fault cannot stop the run again.

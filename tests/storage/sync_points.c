@@ -1,6 +1,6 @@
 // Preloaded into dsh, this kills it as it is about to make its KILL_AT_SYNC-th sync. It also
 // appends "SIZE PATH" to SYNC_LOG after each sync, to tell how much of a file a power cut would spare.
-// While its folder has a file "failing-disk", the sync of a pack of blobs fails, and takes its time.
+// If its folder has a link "failing-disk", the sync of each path that contains the link's text fails, slowly.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -26,11 +26,11 @@ __attribute__((constructor)) static void start(void) {
 static int sync_with(long call, int file) {
     if (++count == kill_at) kill(getpid(), SIGKILL);
     struct stat before = {0};
-    char link[32], path[4096] = "";
+    char link[32], failing[32] = "", path[4096] = "";
     fstat(file, &before);
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, path, sizeof path - 1) < 0) return -1;
-    if (strstr(path, "/packs/shared-") && access("failing-disk", F_OK) == 0) {
+    if (readlink("failing-disk", failing, sizeof failing - 1) > 0 && strstr(path, failing)) {
         usleep(100000);
         errno = EIO;
         return -1;

@@ -3,11 +3,14 @@
 use std::{
     any::Any,
     collections::BTreeMap,
+    future::poll_fn,
     panic::AssertUnwindSafe,
+    pin::pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicUsize, Ordering},
     },
+    task::Poll,
     time::Duration,
 };
 
@@ -192,15 +195,13 @@ impl Scope {
     /// in it restarts this scope's owner, not the caller.
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T, Stopped> {
         let _guest = self.0.guests.token();
-        tokio::select! {
-            biased;
-            () = self.0.stopping.cancelled() => {}
-            outcome = AssertUnwindSafe(work).catch_unwind() => match outcome {
-                Ok(value) => return Ok(value),
-                Err(panic) => self.fault(describe(&*panic)),
-            },
-        }
-        Err(Stopped(self.0.seat.name.clone()))
+        let (mut work, mut stopping) = (pin!(work), pin!(self.0.stopping.cancelled()));
+        poll_fn(|cx| match self.call(|| work.as_mut().poll(cx))? {
+            Poll::Ready(value) => Poll::Ready(Ok(value)),
+            // Most hooks never wait, and so need not listen for the scope's end.
+            Poll::Pending => stopping.as_mut().poll(cx).map(|()| Err(Stopped(self.name().clone()))),
+        })
+        .await
     }
 
     /// As [`Self::run`], for code that does not wait.

@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, error::Error};
 
+use dsh_actors::BoxFuture;
 use dsh_events::{Failure, FailureCode};
 use parking_lot::Mutex;
-use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use reqwest::{Client, Method, Response, Url};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -43,12 +44,15 @@ impl Clients {
     }
 }
 
+/// Nothing is sent until it is polled.
+type Unsent = BoxFuture<'static, reqwest::Result<Response>>;
+
 /// A request that is ready to go, and what it takes to make it again.
 pub struct Draft {
     url: Url,
     body: Option<Body>,
     /// It is `None` if a command may have to supply the key, since a cancel must be able to stop that.
-    request: Option<Result<RequestBuilder, Failure>>,
+    request: Option<Result<Unsent, Failure>>,
 }
 
 /// The innermost error says what happened; the outer ones only repeat the address.
@@ -110,7 +114,7 @@ impl Provider {
         route: &Route,
         url: &Url,
         body: Option<Body>,
-    ) -> Result<RequestBuilder, Failure> {
+    ) -> Result<Unsent, Failure> {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let mut headers = route.endpoint.headers.clone();
         headers.extend(self.key_header(&route.settings).await?);
@@ -119,17 +123,16 @@ impl Provider {
         if let Some(body) = body {
             request = request.body(reqwest::Body::wrap(body));
         }
-        Ok(request)
+        Ok(Box::pin(request.send()))
     }
 
     async fn send_once(
         &self,
         route: &Route,
         url: &Url,
-        request: Result<RequestBuilder, Failure>,
+        request: Result<Unsent, Failure>,
     ) -> Result<Response, Failure> {
-        let mut response =
-            request?.send().await.map_err(|error| self.unsent(route, url, &error))?;
+        let mut response = request?.await.map_err(|error| self.unsent(route, url, &error))?;
         let status = response.status();
         tracing::debug!(url = shown(url), %status, "model server answered");
         if status.is_success() {

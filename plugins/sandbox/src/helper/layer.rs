@@ -52,9 +52,11 @@ impl Overlay {
         let inert = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let mount = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, inert)?;
         // The kernel makes these with no rights, so that the user could not delete them.
-        for made in [&inner, &inner.join("incompat"), &inner.join("incompat/volatile")] {
+        let mark = inner.join("incompat/volatile");
+        for made in [&inner, &inner.join("incompat"), &mark] {
             fs::set_permissions(made, Permissions::from_mode(0o700)).ok();
         }
+        fs::remove_file(mark.join("dirty")).ok();
         let entries = fs::read_dir(home)?.flatten();
         let mut own: Vec<_> = entries.filter(|it| is_users_own(it, workspace, programs)).collect();
         own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));
