@@ -50,8 +50,11 @@ fn credential_stores_cannot_be_read_by_commands_or_tools() {
             [
                 bash("ln ~/.ssh/id hard; cat hard link ~/plain ~/.aws/* 2>/dev/null"),
                 bash("grep -rsha -e made-up -e 'Do the task' ~ /proc/*/environ"),
+                read("~/plain"),
                 bash("cat ~/.ssh/id"),
                 read("link"),
+                read("~//.netrc"),
+                read(&format!("/{}/./.ssh//id", site.user.display())),
                 read("/proc/self/environ"),
             ],
         );
@@ -60,7 +63,7 @@ fn credential_stores_cannot_be_read_by_commands_or_tools() {
             assert!(!result.contains("DEEPSEEK"), "{result}");
         }
         assert_says(&results[0], &["nothing to hide"]);
-        results[2..].iter().for_each(|result| assert_says(result, &["may hold credentials"]));
+        results[3..].iter().for_each(|result| assert_says(result, &["may hold credentials"]));
     });
 }
 

@@ -54,7 +54,7 @@ fn standing(world: &World) -> String {
         "remote",
         "symbolic-ref HEAD",
         "status --short",
-        "stash list --format=%H",
+        "stash list --format=%H%gs%gn%gd --date=raw",
         "log -p --all",
     ];
     commands.map(|command| git(world, command)).join("\n")
@@ -382,4 +382,95 @@ fn what_the_user_commits_after_a_crash_is_not_moved_back() {
     world.dsh(&["changes"]).fails(0, &["has not been seen to end"]);
     world.dsh(&["undo", "--yes"]).ok();
     assert_eq!(git(&world, "rev-parse HEAD"), tip);
+}
+
+#[test]
+fn refs_that_were_too_large_to_capture_are_left_alone() {
+    let grow = "seq -f 'create refs/tags/a-tag-with-a-long-name-%g HEAD' 2000 | git update-ref --stdin; git pack-refs --all";
+    check_each(&in_each_format(&[true, false]), |(format, was_large)| {
+        let world = eventful_in(format);
+        world.patch("- {id: snapshots, config: {maxFileBytes: 20000}}");
+        if *was_large {
+            world.program("sh").args(["-c", grow]).output().unwrap();
+        }
+        world.play(&[], [bash(&format!("touch new; {COMMIT} -m x; {grow}"))]);
+        git(&world, "branch mine");
+        let before = git(&world, "for-each-ref");
+        world.dsh(&["undo", "--yes"]).ok();
+        assert!(git(&world, "for-each-ref") == before && !world.exists("new"), "{format}");
+    });
+}
+
+#[test]
+fn a_worktrees_tables_come_back_without_touching_the_shared_ones() {
+    let mut world = eventful_in("reftable");
+    git(&world, "worktree add -q ../linked topic");
+    world.workspace.set_file_name("linked");
+    let wreck = bash("rm -r $(git rev-parse --git-dir)/reftable");
+    world.play(&["--permission", "danger-full-access"], [wreck]);
+    git(&world, "-C ../workspace branch mine");
+    world.dsh(&["undo", "--yes"]).ok();
+    assert_eq!(git(&world, "status --short --branch"), "## topic");
+    assert_eq!(git(&world, "branch --list mine"), "mine");
+}
+
+#[test]
+fn a_worktree_that_the_agent_removed_comes_back() {
+    check_each(&["files", "reftable"], |format| {
+        let world = eventful_in(format);
+        git(&world, "worktree add -q inner topic");
+        world.write("inner/staged", "x");
+        git(&world, "-C inner add staged");
+        world.play(&["--permission", "danger-full-access"], [bash("git worktree remove -f inner")]);
+        let told = world.dsh(&["undo", "--yes"]).stderr;
+        assert_eq!(
+            git(&world, "-C inner status --short --branch"),
+            "## topic\nA  staged",
+            "{told}"
+        );
+    });
+}
+
+#[test]
+fn a_stash_comes_back_beneath_repeated_and_nameless_ones() {
+    check_each(&["files", "reftable"], |format| {
+        let world = eventful_in(format);
+        git(&world, "reset -q");
+        let top = git(&world, "rev-parse stash");
+        for message in ["-m between", ""] {
+            world.write("src/a", format!("and {message}"));
+            git(
+                &world,
+                &format!("update-ref refs/stash {} {message}", git(&world, "stash create"))
+                    .trim()
+                    .to_owned(),
+            );
+            git(&world, &format!("stash store -m again {top}"));
+        }
+        git(&world, "stash drop -q stash@{3}");
+        let list = || {
+            let mut stashes =
+                Vec::from_iter(git(&world, "stash list --format=%H").lines().map(String::from));
+            stashes.dedup();
+            stashes
+        };
+        let before = list();
+        world.play(&[], [bash("git stash drop -q stash@{4}")]);
+        assert_ne!(list(), before);
+        world.dsh(&["undo", "--yes"]).ok();
+        assert_eq!(list(), before, "{format}");
+    });
+}
+
+#[test]
+fn a_branch_that_the_user_moves_during_a_long_command_is_not_taken_for_the_agents() {
+    check_each(&["files", "reftable"], |format| {
+        let world = eventful_in(format);
+        // Nothing tells the user's git from one that the command does not name.
+        world.write("user.sh", "git branch -f topic HEAD");
+        world.play(&[], [bash(&format!("sleep 1.2; sh user.sh; sleep 1.2; {COMMIT} -m x"))]);
+        let moved = git(&world, "rev-parse topic");
+        world.dsh(&["undo", "--yes"]);
+        assert_eq!(git(&world, "rev-parse topic"), moved, "{format}");
+    });
 }

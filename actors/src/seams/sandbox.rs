@@ -119,8 +119,11 @@ impl PathRule {
 
     /// The deepest of `rules` that covers `path`.
     pub fn governing<'a>(rules: &'a [Self], path: &Path) -> Option<&'a Self> {
-        // Comparing bytes first turns most rules away at a fraction of the cost.
-        let bytes = path.as_os_str().as_encoded_bytes();
+        // Comparing bytes first turns most rules away at a fraction of the cost. It needs a path without `//` or `/./`.
+        let typed = path.as_os_str().as_encoded_bytes();
+        let is_plain = !typed.windows(2).any(|it| matches!(it, b"//" | b"./"));
+        let plain = (!is_plain).then(|| path.components().collect::<PathBuf>());
+        let bytes = plain.as_ref().map_or(typed, |it| it.as_os_str().as_encoded_bytes());
         rules.iter().rfind(|rule| {
             bytes.starts_with(rule.path.as_os_str().as_encoded_bytes())
                 && path.starts_with(&rule.path)

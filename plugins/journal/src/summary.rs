@@ -58,9 +58,12 @@ pub fn publish(claim: Claim, id: &SessionId, filled: Result<Listing>) -> Result<
 
 /// Makes a tree's listing from its journal. Returns `None` for a tree that has no event yet.
 pub fn rebuild(tree: &Tree, stale: Option<Summary>, thorough: bool) -> Option<Listing> {
-    let crashed = tree.holder() == Holder::Dead
+    let (examined, holder) = (examine(tree, thorough), tree.holder());
+    // It may have been read while its writer was sealing it.
+    let stale = stale.or_else(|| tree.summary());
+    let crashed = holder == Holder::Dead
         || stale.as_ref().is_none_or(|stale| stale.stamp.is_none() || stale.crashed);
-    let listing = match examine(tree, thorough) {
+    let listing = match examined {
         Ok(listing) => listing?,
         Err(error) => Listing {
             status: SessionStatus::Damaged,

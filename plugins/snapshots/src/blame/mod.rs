@@ -141,20 +141,24 @@ impl Blame {
     /// have one author.
     pub fn repositories_author(
         &self,
-        witnesses: impl FnOnce() -> Result<Vec<PathBuf>>,
+        witnesses: impl FnOnce() -> Result<Vec<Option<PathBuf>>>,
     ) -> Result<Author> {
         if self.is_plain() {
             return Ok(self.by);
         }
-        let author = |path: &PathBuf| {
-            let time = self.time_of(path).filter(|time| self.is_recent(*time));
+        let author = |path: Option<PathBuf>| {
+            let Some(path) = path else {
+                let has_commands = self.calls.iter().any(|call| call.file.is_none());
+                return if has_commands { Author::Unknown } else { self.by };
+            };
+            let time = self.time_of(&path).filter(|time| self.is_recent(*time));
             let names = |call: &Call| {
                 let has = |name: &str| call.words.contains(&word(name.as_bytes()));
                 has("git") && GIT_WRITERS.split(' ').any(has) && self.is_near(call, time)
             };
             self.among_commands(time, names).map_or(self.by, |(by, _)| by)
         };
-        let authors = witnesses()?.into_iter().take(MOST_WITNESSES).map(|path| author(&path));
+        let authors = witnesses()?.into_iter().take(MOST_WITNESSES).map(author);
         Ok(authors.reduce(|a, b| if a == b { a } else { Author::Unknown }).unwrap_or(self.by))
     }
 

@@ -93,13 +93,27 @@ impl Archive {
                 && !(old.is_elsewhere && it.path.starts_with("worktrees"))
         });
         if old.is_elsewhere {
+            // Of another worktree, all that counts is that it has been removed.
+            let is_removed = pair.new.is_none() && !pair.is_wrecked;
+            let is_its = |it: &Difference| it.path.starts_with(own) || own.starts_with(&it.path);
+            pair.lost = all
+                .into_iter()
+                .filter(|it| is_removed && it.before.is_none() && is_its(it))
+                .collect();
             return Ok(pair);
         }
         let now = rest
             .map(|rest| self.refs(&Recorded { own: own.clone(), ..rest.clone() }))
             .transpose()?;
         pair.refs = [self.refs(old)?, now.unwrap_or_default()];
+        if pair.refs.iter().any(|it| it.is_unknown) {
+            let unknown =
+                |it: &Refs| Refs { in_tables: it.in_tables, is_unknown: true, ..Refs::default() };
+            pair.refs = pair.refs.each_ref().map(unknown);
+        }
         let [then, now] = &pair.refs;
+        let mendable = [reftable::FOLDER.into(), own.join(reftable::FOLDER)];
+        let is_mendable = |it: &&PathBuf| now.damaged.contains(it) && !then.damaged.contains(it);
         let is_converted = rest.is_some() && then.in_tables != now.in_tables;
         let names: BTreeSet<_> = then.marks.keys().chain(now.marks.keys()).collect();
         pair.marks = names
@@ -114,11 +128,12 @@ impl Archive {
             let name = it.path.strip_prefix(own).ok().and_then(|it| it.iter().next()?.to_str());
             let is_ref = it.after.and_then(Entry::blob).is_some() && it.path.starts_with("refs")
                 || it.path == Path::new(STASH_LOG);
-            let is_table = it.path.starts_with(reftable::FOLDER) || name == Some(reftable::FOLDER);
+            let is_damaged =
+                mendable.iter().filter(is_mendable).any(|folder| it.path.starts_with(folder));
             if it.before.is_none()
                 && (above_objects.contains(&*it.path)
                     || pair.is_wrecked && (!is_ref || then.in_tables))
-                || is_table && now.is_damaged && it.after.is_some()
+                || is_damaged && it.after.is_some()
             {
                 pair.lost.push(it.clone());
             } else if name.is_some_and(is_of_operation) {
@@ -196,7 +211,8 @@ impl Pair {
     }
 
     /// For each changed part, a path whose time says when it changed. It is relative to the workspace if it lies there.
-    pub fn witnesses(&self) -> Vec<PathBuf> {
+    /// There is none for a ref in tables if others have changed too, as the tables have one time for all.
+    pub fn witnesses(&self) -> Vec<Option<PathBuf>> {
         let (place, own) = (&self.old.place, &self.old.own);
         let first =
             |list: &[Difference]| list.first().map(|it| it.path.clone()).unwrap_or_default();
@@ -216,10 +232,15 @@ impl Pair {
         // Whoever works in another worktree moves its branch all the time.
         let is_elsewhere =
             |part: &Part| matches!(part, Part::Ref(name) if self.refs[1].elsewhere.contains(name));
-        let parts = self
-            .changed_parts()
-            .into_iter()
-            .filter(|part| !self.old.is_elsewhere && !is_elsewhere(part));
-        parts.map(|part| place.join(witness(part))).collect()
+        let parts = self.changed_parts().into_iter().filter(|part| {
+            !self.old.is_elsewhere && !is_elsewhere(part)
+                || *part == Part::Files && !self.lost.is_empty()
+        });
+        let [old, new] = &self.refs;
+        let changes = self.moved_refs().count() + usize::from(old.stashes != new.stashes);
+        let is_dated = |part: &Part| {
+            !in_tables || changes < 2 || !matches!(part, Part::Ref(_) | Part::Stashes)
+        };
+        parts.map(|part| is_dated(&part).then(|| place.join(witness(part)))).collect()
     }
 }

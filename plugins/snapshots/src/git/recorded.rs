@@ -1,6 +1,7 @@
 //! What a snapshot holds of each git repository, and the branches and stashes that are read from that.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashSet},
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
@@ -82,8 +83,10 @@ pub struct Refs {
     pub in_tables: bool,
     /// In tables: the other refs beside `HEAD`, such as `REBASE_HEAD`.
     pub marks: BTreeMap<String, String>,
-    /// Some tables cannot be read.
-    pub is_damaged: bool,
+    /// The folders of tables that cannot be read.
+    pub damaged: Vec<PathBuf>,
+    /// A file that holds refs was not captured, as when it is too large. Nothing is known of them then.
+    pub is_unknown: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +111,12 @@ impl Stash {
         log.lines().filter_map(stash).collect()
     }
 
+    /// The name, the address and the time with its zone.
+    pub fn maker(&self) -> Option<[&str; 3]> {
+        let (name, rest) = self.line.split('\t').next()?.splitn(3, ' ').nth(2)?.split_once('<')?;
+        rest.split_once('>').map(|(address, time)| [name.trim(), address, time.trim()])
+    }
+
     pub fn message(&self) -> &str {
         self.line.split_once('\t').map_or("", |(_, message)| message)
     }
@@ -128,7 +137,9 @@ impl Archive {
     }
 
     pub(crate) fn refs(&self, Recorded { own, files, .. }: &Recorded) -> Result<Refs> {
+        let is_unknown = Cell::new(false);
         let bytes = |entry: Option<Entry>| {
+            is_unknown.update(|it| it || matches!(entry, Some(Entry::Uncaptured(_))));
             entry.and_then(Entry::blob).map_or(Ok(Vec::new()), |blob| self.content(&blob))
         };
         let text = |entry| anyhow::Ok(String::from_utf8_lossy(&bytes(entry)?).into_owned());
@@ -141,7 +152,7 @@ impl Archive {
         let (mut refs, mut targets) = (Refs { in_tables, ..Refs::default() }, BTreeMap::new());
         let mut open = |holder: &Path| {
             tables(holder)
-                .inspect_err(|_| refs.is_damaged |= holder == own || holder == "")
+                .inspect_err(|_| refs.damaged.push(holder.join(reftable::FOLDER)))
                 .unwrap_or_default()
         };
         let stash_log = if in_tables {
@@ -188,6 +199,9 @@ impl Archive {
             } else {
                 refs.elsewhere.extend(branch_of(&head).map(String::from));
             }
+        }
+        if is_unknown.get() {
+            return Ok(Refs { in_tables, is_unknown: true, ..Refs::default() });
         }
         Ok(Refs { targets, stashes: Stash::all_in(&stash_log), ..refs })
     }

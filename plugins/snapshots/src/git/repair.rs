@@ -12,7 +12,9 @@ use anyhow::{Context, Result, ensure};
 use dsh_store::{Hash, is_pack_file};
 
 use super::{
-    HEAD, STASH_LOG, Stash, branch_of, git, head_in, is_target, line, reftable, run, stashes_in,
+    HEAD, STASH_LOG, Stash, branch_of, git, head_in, is_target, line,
+    reftable::{self, Tables},
+    run, stashes_in,
 };
 use crate::{Archive, Difference, describe::some_of};
 
@@ -98,6 +100,18 @@ impl Mender<'_> {
 
     fn restore(&self, differences: &[Difference]) -> Result<()> {
         fs::create_dir_all(self.common)?;
+        // A snapshot may have caught git between two sets of tables. Sound ones are never replaced.
+        let is_sound =
+            |folder: &&Path| Tables::on_disk(folder).is_some_and(|it| !it.refs.is_empty());
+        let sound: Vec<_> = [self.common, self.own]
+            .into_iter()
+            .filter(is_sound)
+            .map(|it| it.join(reftable::FOLDER))
+            .collect();
+        let is_needed = |it: &&Difference| {
+            !sound.iter().any(|tables| self.common.join(&it.path).starts_with(tables))
+        };
+        let differences = &Vec::from_iter(differences.iter().filter(is_needed).cloned());
         let failures = self.archive.restore(self.common, differences)?;
         ensure!(failures.is_empty(), "{}", some_of(&failures, "; "));
         // Git's caches of a pack may have suffered with it. No snapshot holds them, and git makes them again.
@@ -177,7 +191,7 @@ impl Mender<'_> {
                 if stashes.len() == 1 {
                     self.set("refs/stash", None)?;
                 }
-                return self.stack(&stashes[place..]);
+                return self.restack(&stashes[place..], place, stashes.len() - 1 - place);
             }
         } else if self.has_tables() {
             return Ok(());
@@ -190,15 +204,22 @@ impl Mender<'_> {
         replace(&self.common.join("refs/stash"), format!("{}\n", top.commit).as_bytes())
     }
 
-    /// Puts the first of these stashes on top, and then moves the others above it. None is ever missing.
-    fn stack(&self, stashes: &[Stash]) -> Result<()> {
-        let moved = format!("refs/stash@{{{}}}", stashes.len());
-        for (place, it) in stashes.iter().enumerate() {
-            let push = ["update-ref", "--create-reflog", "-m", it.message(), "refs/stash"];
-            run(self.git().args(push).arg(&it.commit))?;
-            if place > 0 {
-                run(self.git().args(["reflog", "delete", "--rewrite", &moved]))?;
+    /// Puts these on top, and only then drops the `old` entries above `place`, so that none is ever missing.
+    fn restack(&self, stashes: &[Stash], place: usize, old: usize) -> Result<()> {
+        for stash in stashes {
+            let mut push = self.git();
+            let maker = ["GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE"];
+            push.envs(maker.into_iter().zip(stash.maker().into_iter().flatten()));
+            push.args(["update-ref", "--create-reflog"]);
+            if !stash.message().is_empty() {
+                push.args(["-m", stash.message()]);
             }
+            run(push.args(["refs/stash", &stash.commit]))?;
+        }
+        // Git counts from the top, and logs nothing for a commit that is on top already.
+        for above in (place..stashes_in(self.common).len()).rev().take(old) {
+            let entry = format!("refs/stash@{{{}}}", above - place);
+            run(self.git().args(["reflog", "delete", "--rewrite", &entry]))?;
         }
         Ok(())
     }

@@ -161,10 +161,11 @@ impl Planner<'_> {
             self.bring_back_files();
             self.refs_and_checkout();
             self.stashes();
+        } else {
+            self.bring_back_files();
         }
-        if let Some(staged) =
-            old.index.filter(|_| index.is_none() && (!old.is_elsewhere || self.pair.is_wrecked))
-        {
+        let is_back = !old.is_elsewhere || self.pair.is_wrecked || !self.pair.lost.is_empty();
+        if let Some(staged) = old.index.filter(|_| index.is_none() && is_back) {
             self.add(self.author(Part::Index), false, RepairStep::Index(staged), "the index");
         }
         self.repairs
@@ -173,14 +174,11 @@ impl Planner<'_> {
     fn bring_back_files(&mut self) {
         let Pair { lost, settings, is_wrecked, .. } = self.pair;
         if !lost.is_empty() {
-            let objects = count(
-                lost.iter().filter(|it| it.after == Some(Entry::Object)).count(),
-                "object file",
-            );
-            let what = if *is_wrecked {
-                "the repository".into()
-            } else {
-                format!("history, in {objects}")
+            let what = match lost.iter().filter(|it| it.after == Some(Entry::Object)).count() {
+                _ if *is_wrecked => "the repository".into(),
+                0 if self.pair.old.is_elsewhere => "the worktree".into(),
+                0 => "the tables of its branches".into(),
+                objects => format!("history, in {}", count(objects, "object file")),
             };
             self.add(self.author(Part::Files), false, RepairStep::Files(lost.clone()), &what);
         }
@@ -197,6 +195,9 @@ impl Planner<'_> {
     /// `HEAD`, its branch, the index and a merge in progress only make sense together, so all of them move or none.
     fn refs_and_checkout(&mut self) {
         let Pair { old, new, refs: [then, now], operation, marks, is_wrecked, .. } = self.pair;
+        if then.is_unknown {
+            return;
+        }
         let branches =
             [then, now].map(|refs| refs.targets.get(HEAD).and_then(|head| branch_of(head)));
         let in_checkout = |name: &str| name == HEAD || branches.contains(&Some(name));

@@ -11,8 +11,13 @@ use std::{
 };
 
 use dsh_actors::seams::{FileKind, Policy, Stat};
+use dsh_store::tells_of_changes;
+use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatxFlags, openat2, statx},
+    fs::{
+        AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatxFlags, fstatfs, makedev, openat2,
+        statx,
+    },
     io::{Errno, ReadWriteFlags, preadv2},
 };
 
@@ -25,6 +30,17 @@ use super::{
 const MOST_BYTES: u64 = 32 << 10;
 const MOST_PATHS: usize = 32;
 
+/// The devices whose file systems ask no other machine or program, and so know their files as they are.
+static LOCAL: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+/// Finds out whether this file's neighbours can be at hand. Asking that may itself block.
+pub fn learn_from(file: &File, device: u64) {
+    let is_known = LOCAL.lock().contains(&device);
+    if !is_known && fstatfs(file).is_ok_and(tells_of_changes) {
+        LOCAL.lock().push(device);
+    }
+}
+
 pub fn stat(policy: &Policy, path: &Path) -> Option<Stat> {
     let is_plain = path.is_absolute() && path.components().all(|it| it != Component::ParentDir);
     if !is_plain || policy.view.is_some() || policy.check_read(path).is_err() {
@@ -35,8 +51,8 @@ pub fn stat(policy: &Policy, path: &Path) -> Option<Stat> {
         opened => {
             let how = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
             let found = statx(opened.ok()?, "", how, StatxFlags::TYPE | StatxFlags::SIZE).ok();
-            // What lies on no block device may be on another machine, and be known here only as it was.
-            let found = found.filter(|it| it.stx_dev_major != 0)?;
+            let found = found
+                .filter(|it| LOCAL.lock().contains(&makedev(it.stx_dev_major, it.stx_dev_minor)))?;
             match FileType::from_raw_mode(found.stx_mode.into()) {
                 FileType::RegularFile => (FileKind::File, found.stx_size),
                 FileType::Directory => (FileKind::Folder, found.stx_size),

@@ -11,7 +11,10 @@ use dsh_actors::{seams::*, tool::ToolError};
 use dsh_events::ToolCode;
 use rustix::fs::OFlags;
 
-use super::guard::{self, failed};
+use super::{
+    at_hand,
+    guard::{self, failed},
+};
 pub use crate::text::SMALL;
 use crate::text::{check_text, encoding_of};
 
@@ -47,6 +50,7 @@ pub struct Started {
 pub fn start(policy: &Policy, path: &Path, wanted: u64) -> Result<Started, ToolError> {
     let path = guard::readable(policy, path)?;
     let (file, metadata) = guard::open_regular(&path, OFlags::RDONLY)?;
+    at_hand::learn_from(&file, metadata.dev());
     let limit = if metadata.len() <= SMALL { wanted.max(SMALL) } else { wanted }.saturating_add(1);
     let mut start = Vec::with_capacity(limit.min(metadata.len() + 1) as usize);
     (&file).take(limit).read_to_end(&mut start).map_err(failed("read", &path))?;

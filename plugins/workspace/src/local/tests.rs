@@ -99,7 +99,10 @@ fn what_is_at_hand_is_what_the_ordinary_way_gives() {
             assert_eq!((quick.start, quick.version), (file.start, file.version), "{path:?}");
         }
     }
-    for refused in ["secret", "in/../secret", "link", "pipe", "large"] {
+    policy.rules.push(PathRule { path: root.join("in/a"), access: PathAccess::Hide });
+    for refused in
+        ["secret", "./secret", ".//secret", "in/../secret", "in//a", "link", "pipe", "large"]
+    {
         assert!(at_hand::read(&policy, &root.join(refused)).is_none(), "{refused}");
     }
 }
