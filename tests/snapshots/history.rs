@@ -439,12 +439,8 @@ fn a_stash_comes_back_beneath_repeated_and_nameless_ones() {
         let top = git(&world, "rev-parse stash");
         for message in ["-m between", ""] {
             world.write("src/a", format!("and {message}"));
-            git(
-                &world,
-                &format!("update-ref refs/stash {} {message}", git(&world, "stash create"))
-                    .trim()
-                    .to_owned(),
-            );
+            let stash = git(&world, "stash create");
+            git(&world, format!("update-ref refs/stash {stash} {message}").trim());
             git(&world, &format!("stash store -m again {top}"));
         }
         git(&world, "stash drop -q stash@{3}");

@@ -76,17 +76,11 @@ impl Folders {
         if let Some(known) = self.0.get(folder.as_os_str()) {
             return *known;
         }
-        let time = now();
-        let found =
-            match lstat(folder) {
-                Err(Errno::NOENT) => None,
-                // What lies on no block device may be on another machine, whose times prove nothing.
-                found => {
-                    Some(found.ok().filter(|it| major(it.st_dev) != 0).map(Stamp::from).filter(
-                        |stamp| stamp.kind() == FileType::Directory && stamp.is_settled(time),
-                    ))
-                }
-            };
+        let (time, found) = (now(), lstat(folder));
+        // What lies on no block device may be on another machine, whose times prove nothing.
+        let stamp = found.ok().filter(|it| major(it.st_dev) != 0).map(Stamp::from);
+        let stamp = stamp.filter(|it| it.kind() == FileType::Directory && it.is_settled(time));
+        let found = (found.err() != Some(Errno::NOENT)).then_some(stamp);
         *self.0.entry(folder.into()).or_insert(found)
     }
 
