@@ -29,6 +29,8 @@ fn a_later_session_stores_only_what_is_new_and_git_is_never_written() {
     let mut random = fastrand::Rng::with_seed(1);
     world.write("noise", (0..200_000).map(|_| random.u8(..)).collect::<Vec<_>>());
     commit_all(&world);
+    // The sandbox mounts over this empty folder, and makes it if git has not, as it has not since 2.48.
+    std::fs::create_dir_all(world.workspace.join(".git/branches")).unwrap();
     let repository = everything(&world.workspace.join(".git"));
     world.play(&[], [bash("cp noise copy")]);
     world.play(&[], [bash("rm noise")]);
