@@ -3,7 +3,6 @@
 use std::{sync::Arc, thread};
 
 use anyhow::Result;
-use dsh_events::SessionId;
 use dsh_records::{Claim, Tree, Writer, replica::Replica};
 use tokio::sync::oneshot;
 
@@ -29,28 +28,21 @@ pub struct WriterThread {
     ended: oneshot::Receiver<()>,
 }
 
-/// The thread starts at once, not when the future is polled.
-pub fn open(
-    id: SessionId,
-    claim: impl FnOnce() -> Result<Claimed> + Send + 'static,
-) -> impl Future<Output = Result<Opened>> {
+pub async fn open(claim: impl FnOnce() -> Result<Claimed> + Send + 'static) -> Result<Opened> {
     let (tell, told) = oneshot::channel();
-    let started = thread::Builder::new().name("journal".into()).spawn(move || {
+    thread::Builder::new().name("journal".into()).spawn(move || {
         let (claim, stored) = match claim() {
             Ok(claimed) => claimed,
             Err(error) => return drop(tell.send(Err(error))),
         };
-        let (outbox, (_running, ended)) = (Outbox::new(id), oneshot::channel());
+        let (outbox, (_running, ended)) = (Outbox::new(claim.id().clone()), oneshot::channel());
         let ((writer, stored), thread) =
             (stored.unzip(), WriterThread { outbox: outbox.clone(), ended });
         let (tree, replica) = (Tree::clone(&claim), claim.replica());
         drop(tell.send(Ok(Opened { tree, replica, stored, thread })));
         writer::run(&outbox, claim, writer);
-    });
-    async move {
-        started?;
-        told.await.map_err(|_| died())?
-    }
+    })?;
+    told.await.map_err(|_| died())?
 }
 
 impl WriterThread {

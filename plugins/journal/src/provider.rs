@@ -74,7 +74,7 @@ impl Trees {
                 closed.cancelled().await;
             }
             let may_create = workspace.is_some();
-            let opening = opening::open(root.clone(), move || {
+            let opening = opening::open(move || {
                 if may_create && let Some(claim) = claim_unused(&store, &root)? {
                     return Ok((claim, None));
                 }

@@ -233,7 +233,7 @@ fn a_fork_inside_any_session_is_the_whole_tree_at_that_moment() {
         "writer",
         move |_: dsh_actors::NoConfig, cx: &dsh_actors::Context| {
             let claim = writing.create(&"tree".into())?;
-            let opening = crate::opening::open("tree".into(), || Ok((claim, None)));
+            let opening = crate::opening::open(|| Ok((claim, None)));
             let (scope, kernel, written) = (cx.scope.clone(), cx.kernel.clone(), written.clone());
             cx.spawn_local(async move {
                 let opened = opening.await.unwrap();

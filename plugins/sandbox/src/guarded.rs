@@ -9,8 +9,8 @@ use std::time::SystemTime;
 
 use dsh_actors::now;
 use dsh_actors::seams::PathRule;
-use dsh_store::Stamp;
-use rustix::fs::{FileType, lstat, major};
+use dsh_store::{Stamp, tells_of_changes};
+use rustix::fs::{FileType, Stat, lstat, major, statfs};
 use rustix::io::Errno;
 
 /// Whose changes to look for. Commands can reach only a few of the paths.
@@ -77,8 +77,10 @@ impl Folders {
             return *known;
         }
         let (time, found) = (now(), lstat(folder));
-        // What lies on no block device may be on another machine, whose times prove nothing.
-        let stamp = found.ok().filter(|it| major(it.st_dev) != 0).map(Stamp::from);
+        // Only this kernel's times prove anything. The device is looked at first, as that asks no server.
+        let is_local =
+            |it: &Stat| major(it.st_dev) != 0 && statfs(folder).is_ok_and(tells_of_changes);
+        let stamp = found.ok().filter(is_local).map(Stamp::from);
         let stamp = stamp.filter(|it| it.kind() == FileType::Directory && it.is_settled(time));
         let found = (found.err() != Some(Errno::NOENT)).then_some(stamp);
         *self.0.entry(folder.into()).or_insert(found)

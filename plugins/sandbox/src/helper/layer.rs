@@ -36,7 +36,8 @@ impl Overlay {
     ) -> io::Result<Self> {
         // A volatile mount makes a mark there that would refuse the next, also after a crash.
         let inner = layer.work.join("work");
-        fs::remove_dir_all(inner.join("incompat")).ok();
+        let unmark = || fs::remove_dir_all(inner.join("incompat")).ok();
+        unmark();
         let context = mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
         // The folders are given by descriptor, since a path may hold the marks that divide the
         // options.
@@ -51,12 +52,9 @@ impl Overlay {
         mount::fsconfig_create(&context)?;
         let inert = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_NODEV;
         let mount = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, inert)?;
-        // The kernel makes these with no rights, so that the user could not delete them.
-        let mark = inner.join("incompat/volatile");
-        for made in [&inner, &inner.join("incompat"), &mark] {
-            fs::set_permissions(made, Permissions::from_mode(0o700)).ok();
-        }
-        fs::remove_file(mark.join("dirty")).ok();
+        // The kernel makes it with no rights, so that the user could not delete it.
+        fs::set_permissions(&inner, Permissions::from_mode(0o700))?;
+        unmark();
         let entries = fs::read_dir(home)?.flatten();
         let mut own: Vec<_> = entries.filter(|it| is_users_own(it, workspace, programs)).collect();
         own.sort_by_key(|it| !it.file_type().is_ok_and(|kind| kind.is_dir()));

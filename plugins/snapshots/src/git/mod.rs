@@ -116,7 +116,8 @@ impl Repository {
         let commit = branch.map_or_else(|| head.clone(), |branch| self.tip(branch));
         GitHead {
             commit: Some(commit).filter(|commit| is_commit(commit)),
-            branch: branch.map(String::from),
+            // A repository that has lost its tables is left with this.
+            branch: branch.filter(|_| head != reftable::NO_HEAD).map(String::from),
         }
     }
 

@@ -107,9 +107,7 @@ impl Archive {
             .transpose()?;
         pair.refs = [self.refs(old)?, now.unwrap_or_default()];
         if pair.refs.iter().any(|it| it.is_unknown) {
-            let unknown =
-                |it: &Refs| Refs { in_tables: it.in_tables, is_unknown: true, ..Refs::default() };
-            pair.refs = pair.refs.each_ref().map(unknown);
+            pair.refs = pair.refs.each_ref().map(Refs::forgotten);
         }
         let [then, now] = &pair.refs;
         let mendable = [reftable::FOLDER.into(), own.join(reftable::FOLDER)];

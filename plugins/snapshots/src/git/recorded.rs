@@ -89,6 +89,13 @@ pub struct Refs {
     pub is_unknown: bool,
 }
 
+impl Refs {
+    /// Keeps only the form in which they are stored.
+    pub fn forgotten(&self) -> Self {
+        Self { in_tables: self.in_tables, is_unknown: true, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Stash {
     pub commit: String,
@@ -155,8 +162,8 @@ impl Archive {
                 .inspect_err(|_| refs.damaged.push(holder.join(reftable::FOLDER)))
                 .unwrap_or_default()
         };
+        let mut shared = if in_tables { open("".as_ref()) } else { Tables::default() };
         let stash_log = if in_tables {
-            let shared = open("".as_ref());
             targets.clone_from(&shared.refs);
             shared.stash_log()
         } else {
@@ -187,7 +194,10 @@ impl Archive {
         }
         for holder in holders {
             let mut head = read(&holder.join(HEAD))?.trim().to_owned();
-            let mut marks = if in_tables { open(&holder).refs } else { BTreeMap::new() };
+            let mut marks = match in_tables && holder != Path::new("") {
+                true => open(&holder).refs,
+                false => std::mem::take(&mut shared.refs),
+            };
             // Git sees no repository while that file is spoilt, wherever the refs are.
             if in_tables && is_target(&head) {
                 head = marks.remove(HEAD).unwrap_or_default();
@@ -201,7 +211,7 @@ impl Archive {
             }
         }
         if is_unknown.get() {
-            return Ok(Refs { in_tables, is_unknown: true, ..Refs::default() });
+            return Ok(refs.forgotten());
         }
         Ok(Refs { targets, stashes: Stash::all_in(&stash_log), ..refs })
     }
