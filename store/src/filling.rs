@@ -33,8 +33,8 @@ thread_local! {
 fn compress(naming: Naming, content: &[u8]) -> io::Result<Vec<u8>> {
     COMPRESSOR.with_borrow_mut(|zstd| {
         let zstd = zstd.as_mut().map_err(|error| error.kind())?;
-        // A listing is mostly hashes. Levels below zero spend no time on coding single bytes.
-        zstd.set_compression_level(if naming == Naming::GitListing { -1 } else { 1 })?;
+        // The rest are mainly listings, which are mostly hashes. Levels below zero spend no time on coding single bytes.
+        zstd.set_compression_level(if naming == Naming::GitBlob { 1 } else { -1 })?;
         zstd.compress(content)
     })
 }

@@ -93,7 +93,7 @@ impl Ledger {
             let is_same = |it: &&mut Call| {
                 (it.started, &it.session, &it.id) == (call.started, &call.session, &call.id)
             };
-            match self.calls.iter_mut().rfind(is_same) {
+            match call.ended.and_then(|_| self.calls.iter_mut().rfind(is_same)) {
                 Some(known) => known.ended = call.ended,
                 None => self.calls.push_back(call),
             }

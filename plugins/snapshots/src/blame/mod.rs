@@ -88,12 +88,11 @@ impl Blame {
             calls.push(Call { ended: call.ended.or(Some(ledger.last_seen(call))), ..call.clone() });
         }
         for call in ledger.calls().filter(|it| it.session != self.own) {
-            let alive = || {
-                Some(ledger.last_seen(call))
-                    .map(|seen| if now - seen < SILENCE_MS { now } else { seen })
-            };
-            let ended = call.ended.or_else(alive).filter(|ended| *ended >= since);
-            calls.extend(ended.map(|_| Call { ended, ..call.clone() }));
+            let is_silent = |seen: &Millis| now - seen >= SILENCE_MS;
+            let died =
+                || is_silent(&call.started).then(|| ledger.last_seen(call)).filter(is_silent);
+            let ended = call.ended.or_else(died).unwrap_or(now);
+            calls.extend((ended >= since).then(|| Call { ended: Some(ended), ..call.clone() }));
         }
         (self.since, self.calls) = (since, calls);
         self

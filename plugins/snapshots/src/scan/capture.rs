@@ -139,7 +139,7 @@ impl Capture<'_> {
                 (_, Some(blob)) => Content::Blob(blob),
                 (Some(stamp), None) => {
                     self.patience.check(self.pack.added_bytes())?;
-                    read += 1;
+                    read += usize::from(stamp.size > 0);
                     self.read(handle.as_ref().map_err(|error| *error), name, stamp).with_context(
                         || format!("cannot capture {}", folder.join(name).display()),
                     )?

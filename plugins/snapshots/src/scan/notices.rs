@@ -4,7 +4,7 @@
 //! it returns. So there is no thread, and nothing to wait for.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     ffi::{OsStr, OsString},
     mem::MaybeUninit,
     os::{
@@ -28,6 +28,25 @@ const WANTED: WatchFlags = WatchFlags::ALL_EVENTS
     .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE))
     .union(WatchFlags::EXCL_UNLINK);
 
+/// After these a folder is listed again. Where names ignore case, they may not spell the name as it was known.
+const DEPARTURES: ReadFlags =
+    ReadFlags::DELETE.union(ReadFlags::MOVED_FROM).union(ReadFlags::MOVED_TO);
+
+/// What the kernel has told of the entries of one folder.
+#[derive(Default)]
+pub struct Told {
+    /// Each name, and whether it was made.
+    pub names: BTreeMap<OsString, bool>,
+    /// An entry has gone, or may have been replaced.
+    pub has_departures: bool,
+}
+
+impl Told {
+    fn add(&mut self, name: OsString, is_made: bool) {
+        *self.names.entry(name).or_default() |= is_made;
+    }
+}
+
 /// Why a folder has to be looked at.
 #[derive(Clone, Copy, Default)]
 pub struct Doubt {
@@ -35,7 +54,7 @@ pub struct Doubt {
     pub deep: bool,
     /// What is captured in it may have changed, though its entries have not.
     pub relist: bool,
-    /// Of its files, only those that [`Doubts::files_in`] names can have changed.
+    /// Of its files, only those that [`Doubts::told_of`] names can have changed.
     only_named: bool,
 }
 
@@ -46,8 +65,7 @@ const NAMED: Doubt = Doubt { deep: false, relist: false, only_named: true };
 #[derive(Default)]
 pub struct Doubts {
     folders: BTreeMap<PathBuf, Doubt>,
-    /// The names that the kernel has told of, in each folder.
-    names: HashMap<PathBuf, HashSet<OsString>>,
+    told: HashMap<PathBuf, Told>,
     /// No folder can be vouched for.
     pub total: bool,
 }
@@ -71,9 +89,9 @@ impl Doubts {
         self.folders.get(folder).copied()
     }
 
-    /// The only files in this folder that can have changed, if the kernel has named them all.
-    pub fn files_in(&self, folder: &Path) -> Option<&HashSet<OsString>> {
-        self.names.get(folder).filter(|_| self.at(folder).is_some_and(|it| it.only_named))
+    /// What has changed in this folder, if the kernel has named it all.
+    pub fn told_of(&self, folder: &Path) -> Option<&Told> {
+        self.told.get(folder).filter(|_| self.at(folder).is_some_and(|it| it.only_named))
     }
 
     /// Whether any folder in doubt is this one or lies beneath it.
@@ -207,7 +225,7 @@ impl Notices {
             return;
         };
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
-        let mut named = HashMap::<i32, HashSet<OsString>>::new();
+        let mut named = HashMap::<i32, Told>::new();
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         loop {
             let notice = match reader.next() {
@@ -234,7 +252,11 @@ impl Notices {
                     None => doubts.add(place, DEEP),
                 }
             }
-            named.entry(id).or_default().extend(name.map(|it| OsStr::from_bytes(it).into()));
+            let told = named.entry(id).or_default();
+            told.has_departures |= what.intersects(DEPARTURES);
+            if let Some(name) = name {
+                told.add(OsStr::from_bytes(name).into(), what.contains(ReadFlags::CREATE));
+            }
             match name {
                 Some(name) if !watch.is_repository => {
                     state.newcomers.take((id, name.into()), what, notice.cookie())
@@ -244,10 +266,12 @@ impl Notices {
             }
         }
         // The folder of a watch that has ended is in deep doubt already.
-        for (id, names) in named {
+        for (id, Told { names, has_departures }) in named {
             for place in state.watches.get(&id).into_iter().flat_map(|it| &it.places) {
                 doubts.add(place, NAMED);
-                doubts.names.entry(place.clone()).or_default().extend(names.iter().cloned());
+                let told = doubts.told.entry(place.clone()).or_default();
+                told.has_departures |= has_departures;
+                names.iter().for_each(|(name, is_made)| told.add(name.clone(), *is_made));
             }
         }
         doubts.total |= state.newcomers.hide_a_write();

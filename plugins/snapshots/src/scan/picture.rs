@@ -105,9 +105,13 @@ impl Folder {
         self.is_vast && self.standing == Standing::Ignored
     }
 
+    /// Where the name is among `nodes`, or else where it would go.
+    pub fn place_of(&self, name: &OsStr) -> Result<usize, usize> {
+        self.nodes.binary_search_by(|(known, _)| (**known).cmp(name))
+    }
+
     pub fn node(&self, name: &OsStr) -> Option<&Node> {
-        let place = self.nodes.binary_search_by(|(known, _)| (**known).cmp(name)).ok()?;
-        Some(&self.nodes[place].1)
+        Some(&self.nodes[self.place_of(name).ok()?].1)
     }
 
     pub fn folders(&self) -> impl Iterator<Item = (&OsStr, &Folder)> {

@@ -106,6 +106,35 @@ fn random_changes_with_renamed_folders_and_hard_links_are_all_seen() {
 }
 
 #[test]
+fn a_large_folder_that_only_gains_entries_is_seen_whole_without_a_listing() {
+    let (mut bench, mut random) = (Bench::new(), Rng::with_seed(1));
+    fs::write(bench.at(".gitignore"), "*.log\n").unwrap();
+    (0..40).for_each(|n| append(&bench.at(&format!("old{n}"))).unwrap());
+    bench.check("at first");
+    for round in 0..40 {
+        for _ in 0..random.usize(1..5) {
+            let name = format!("{}{}", random.u8(..60), ["", ".log"][random.usize(..2)]);
+            let new = bench.at(&name);
+            match random.u8(..6) {
+                0 => fs::create_dir(&new).and_then(|()| append(&new.join("inner"))),
+                1 => std::os::unix::fs::symlink("old0", new),
+                2 => std::os::unix::net::UnixListener::bind(new).map(drop),
+                3 => append(&bench.at(&format!("old{}", random.u8(..40)))),
+                _ => fs::write(bench.at(&format!("file{name}")), name),
+            }
+            .ok();
+        }
+        // A stamp that is old enough to be trusted is marked so by a listing, and by nothing else.
+        if round == 39 {
+            append(&bench.at("last")).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        bench.check(&format!("round {round}"));
+    }
+    assert!(bench.scanner.known.top.listed.is_some_and(|(_, is_trusted)| !is_trusted));
+}
+
+#[test]
 fn random_work_in_repositories_that_come_move_and_go_is_all_seen() {
     let commands = [
         "git init -q",

@@ -1,11 +1,10 @@
 //! Brings a picture up to date with `stat` alone, a level of folders at a time.
 //!
 //! It looks only at the folders that are in doubt, and lists one again only if its own stamp, or
-//! the rules in force in it, have changed.
+//! the rules in force in it, have changed. A large one that has only gained entries is not listed.
 
 use std::{
-    collections::HashSet,
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     mem::MaybeUninit,
     os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
@@ -17,13 +16,13 @@ use dsh_events::Millis;
 use dsh_store::Stamp;
 use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, FileType, RawDir, fstat, statat},
+    fs::{AtFlags, FileType, RawDir, Stat, fstat, statat},
     io::Errno,
 };
 
 use super::{
     Limits, Patience,
-    notices::{Doubts, Notices},
+    notices::{Doubts, Notices, Told},
     parallel,
     picture::{Content, Folder, Leaf, Node, Standing, Weight},
     rules::{IGNORE_FILE, Rules},
@@ -38,6 +37,11 @@ use crate::{
 const WORTH_THREADS: usize = 1000;
 /// Looking at so few files costs next to nothing, and may find a change before an audit does.
 const FEW_FILES: usize = 32;
+/// With more new names than this, a listing is quicker than finding the place of each.
+const FEW_NEW: usize = 256;
+
+/// The names that the kernel has told of in a folder, in order, with what is there now.
+type Named<'a> = Vec<(&'a OsStr, Option<Stat>)>;
 
 pub struct Walk<'a> {
     pub root: &'a Root,
@@ -164,18 +168,19 @@ impl Walk<'_> {
             visit.rules_changed |=
                 folder.ignore_file.refresh(&handle, ignore_file, place, self.now);
         }
+        let told = self.doubts.told_of(place).filter(|told| is_heard && tells_all(told, folder));
+        let named = told.map(|told| stat_named(&handle, told)).transpose()?;
         if relist || visit.rules_changed || folder.listed != Some((stamp, true)) {
             let is_afresh = relist || visit.rules_changed || visit.is_deep;
-            self.list(visit, &handle, place, is_afresh)?;
-            visit.folder.listed = Some((stamp, stamp.is_settled(self.now)));
+            let has_grown = told.is_some_and(|it| !it.has_departures && it.names.len() <= FEW_NEW);
+            let grown = named.as_ref().filter(|_| has_grown && !is_afresh);
+            match grown {
+                Some(named) => self.add_new(visit, place, named),
+                None => self.list(visit, &handle, place, is_afresh)?,
+            }
+            // Only a listing shows that the entries are those of this stamp.
+            visit.folder.listed = Some((stamp, grown.is_none() && stamp.is_settled(self.now)));
         }
-        // A name that is not there may be another spelling of one that is.
-        let named = self.doubts.files_in(place).filter(|names| {
-            let folder = &*visit.folder;
-            is_heard
-                && folder.nodes.len() > FEW_FILES
-                && names.iter().all(|it| folder.node(it).is_some())
-        });
         if self.stat_leaves(visit.folder, &handle, named)? || !visit.folder.is_watched {
             self.notices.poll(place);
         }
@@ -198,40 +203,60 @@ impl Walk<'_> {
         for (name, kind) in entries {
             while known.next_if(|(gone, _)| **gone < *name).is_some() {}
             let (own, known) = known.next_if(|(same, _)| **same == *name).unzip();
-            let name = own.unwrap_or_else(|| name.into());
-            if !is_afresh
-                && kind == FileType::RegularFile
-                && let Some(leaf @ Node::Leaf(_)) = known
-            {
-                nodes.push((name, leaf));
-                continue;
-            }
-            path.set_file_name(&name);
-            let is_folder = kind == FileType::Directory;
-            let is_ignored = || visit.within.is_some() || rules.ignore(&path, is_folder);
-            let choice = match &self.exceptions {
-                Some(exceptions) => exceptions.choose((&visit.path, &path), kind, is_ignored),
-                None => choose_in_repository(&visit.path, &name, kind),
-            };
-            let node = match (choice, known) {
-                (Choice::Absent, _) => continue,
-                (Choice::Repository, _) => {
-                    self.findings.repositories.lock().push(path.clone());
-                    continue;
+            let node = match known {
+                Some(Node::Leaf(_)) if !is_afresh && kind == FileType::RegularFile => known,
+                _ => {
+                    path.set_file_name(name);
+                    self.node_for((visit, &rules), &path, kind, known)
                 }
-                (Choice::LeftOut, _) => Node::LeftOut,
-                (Choice::Captured(Standing::Ignored), _) if visit.within == Some(true) => {
-                    Node::LeftOut
-                }
-                (Choice::Object, Some(object @ Node::Object(_))) => object,
-                (Choice::Object, _) => Node::Object(None),
-                (Choice::Captured(standing), known) => renew(known, standing, is_folder),
             };
-            nodes.push((name, node));
+            nodes.extend(node.map(|node| (own.unwrap_or_else(|| name.into()), node)));
         }
         nodes.shrink_to_fit();
         (visit.folder.nodes, visit.folder.sealed) = (nodes, None);
         Ok(())
+    }
+
+    /// Does what a listing would for a folder that has only gained entries.
+    fn add_new(&self, visit: &mut Visit, place: &Path, named: &Named) {
+        let rules = visit.rules.clone().then(&visit.folder.ignore_file);
+        for (name, stat) in named {
+            if let (Err(at), Some(stat)) = (visit.folder.place_of(name), stat)
+                && let kind = Stamp::from(*stat).kind()
+                && let Some(node) = self.node_for((visit, &rules), &place.join(name), kind, None)
+            {
+                visit.folder.nodes.insert(at, ((*name).into(), node));
+                visit.folder.sealed = None;
+            }
+        }
+    }
+
+    /// What stands in the picture for the entry at this absolute path, if anything does.
+    fn node_for(
+        &self,
+        (visit, rules): (&Visit, &Rules),
+        path: &Path,
+        kind: FileType,
+        known: Option<Node>,
+    ) -> Option<Node> {
+        let is_folder = kind == FileType::Directory;
+        let is_ignored = || visit.within.is_some() || rules.ignore(path, is_folder);
+        let choice = match &self.exceptions {
+            Some(exceptions) => exceptions.choose((&visit.path, path), kind, is_ignored),
+            None => choose_in_repository(&visit.path, path.file_name()?, kind),
+        };
+        Some(match (choice, known) {
+            (Choice::Absent, _) => return None,
+            (Choice::Repository, _) => {
+                self.findings.repositories.lock().push(path.into());
+                return None;
+            }
+            (Choice::LeftOut, _) => Node::LeftOut,
+            (Choice::Captured(Standing::Ignored), _) if visit.within == Some(true) => Node::LeftOut,
+            (Choice::Object, Some(object @ Node::Object(_))) => object,
+            (Choice::Object, _) => Node::Object(None),
+            (Choice::Captured(standing), known) => renew(known, standing, is_folder),
+        })
     }
 
     /// Looks at the files that are new or `named`, or without names at all of them. Returns whether
@@ -240,10 +265,14 @@ impl Walk<'_> {
         &self,
         folder: &mut Folder,
         handle: &OwnedFd,
-        named: Option<&HashSet<OsString>>,
+        named: Option<Named>,
     ) -> Result<bool, Errno> {
         let (mut weight, mut has_links) = (Weight::default(), false);
+        // A name that has gone may have been another spelling of one that is still there.
+        let named = named.filter(|all| all.iter().all(|(name, _)| folder.node(name).is_some()));
+        let (is_all_due, mut named) = (named.is_none(), named.into_iter().flatten().peekable());
         for (name, node) in &mut folder.nodes {
+            let found = named.next_if(|it| it.0 == &**name).map(|it| it.1);
             let leaf = match node {
                 Node::Leaf(leaf) => leaf,
                 Node::Folder(inner) if inner.standing.is_shown() => {
@@ -254,11 +283,8 @@ impl Walk<'_> {
             };
             let is_known =
                 leaf.stamp.is_some() && !matches!(leaf.content, None | Some(Content::Gone));
-            if !is_known || named.is_none_or(|names| names.contains(&**name)) {
-                let stat = match statat(handle, &**name, AtFlags::SYMLINK_NOFOLLOW) {
-                    Err(error) if is_gone(error) => None,
-                    stat => Some(stat?),
-                };
+            if !is_known || is_all_due || found.is_some() {
+                let stat = found.map_or_else(|| stat_of(handle, name), Ok)?;
                 let (stamp, links) =
                     (stat.map(Stamp::from), stat.map_or(0, |it| it.st_nlink as u32));
                 let inode = |stamp: Option<Stamp>| stamp.map(|it| it.inode);
@@ -281,6 +307,24 @@ impl Walk<'_> {
         folder.weight = weight;
         Ok(has_links)
     }
+}
+
+/// Whether it is enough to look at the names that the kernel has told of. One that was not just made,
+/// and is not known either, may be another spelling of one that is.
+fn tells_all(told: &Told, folder: &Folder) -> bool {
+    folder.nodes.len() > FEW_FILES
+        && told.names.iter().all(|(name, is_made)| *is_made || folder.node(name).is_some())
+}
+
+fn stat_of(folder: &OwnedFd, name: &OsStr) -> Result<Option<Stat>, Errno> {
+    match statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+        Err(error) if is_gone(error) => Ok(None),
+        stat => stat.map(Some),
+    }
+}
+
+fn stat_named<'a>(folder: &OwnedFd, told: &'a Told) -> Result<Named<'a>, Errno> {
+    told.names.keys().map(|name| Ok((&**name, stat_of(folder, name)?))).collect()
 }
 
 /// The names in a folder, in order, each with its kind. Their bytes are kept in `names`, as most are known already.
