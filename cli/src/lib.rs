@@ -20,6 +20,18 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{args::Args, shell::Shell};
 
+/// A sandbox helper needs none of RocksDB's constructors, which come after this one. Only glibc tells
+/// a constructor the program's arguments.
+#[cfg(target_env = "gnu")]
+#[used]
+#[unsafe(link_section = ".init_array.00102")]
+static BECOME_HELPER: extern "C" fn() = {
+    extern "C" fn become_helper() {
+        dsh_profiles::become_helper_if_asked();
+    }
+    become_helper
+};
+
 /// Runs `dsh` with these plugins beside the built-in ones. Each gets a row, unless a shipped row
 /// provides one of its seams. One with a built-in plugin's name takes its place.
 pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {

@@ -1,6 +1,7 @@
 //! What a session's commands and file tools may touch.
 
 use std::{
+    hash::{Hash, Hasher},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -28,7 +29,7 @@ pub struct DeniedPaths(pub Box<Denials>);
 
 type Denials = dyn Fn(&Session) -> Vec<PathRule> + Send + Sync;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
     pub mode: SandboxMode,
     /// Whether every host may be reached.
@@ -44,6 +45,13 @@ pub struct Policy {
     pub rules: Vec<PathRule>,
     /// Only a workspace that is a copy of another has a view.
     pub view: Option<View>,
+}
+
+/// Each command looks its sandbox up by its policy, and the rules are too many to hash that often.
+impl Hash for Policy {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.mode, self.network, &self.workspace).hash(state);
+    }
 }
 
 /// How a copy of a workspace passes for the original, so that what was installed there works in it.

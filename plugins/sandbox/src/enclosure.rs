@@ -20,7 +20,7 @@ use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
 use crate::originals::{Originals, Stamp};
-use crate::wire::{self, Enforcement, Ready, Reviewed, ToWarden};
+use crate::wire::{self, Busy, Enforcement, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
 const MOST_IDLE: usize = 16;
@@ -28,6 +28,7 @@ const MOST_IDLE: usize = 16;
 pub struct Enclosure {
     pub policy: Arc<Policy>,
     warden: Link,
+    busy: Busy,
     process: tokio::sync::Mutex<tokio::process::Child>,
     /// The id of the warden's process.
     pub pid: Option<u32>,
@@ -81,7 +82,8 @@ impl Enclosure {
         command.envs(environment::inherited(secrets, &config.pass_env));
         let process = tokio::process::Command::from(command).spawn()?;
         process.id().into_iter().for_each(dsh_actors::open_files::restore_limit);
-        warden.send(&confinement, &[]).await?;
+        let busy = Busy::new()?;
+        warden.send(&confinement, &[busy.0.as_fd()]).await?;
         let (ready, attached) = warden.receive::<Ready>().await?;
         let (enforcement, present) = ready.map_err(io::Error::other)?;
         let [overlay, drafts, gate] = wire::fill(present, attached);
@@ -108,6 +110,7 @@ impl Enclosure {
         Ok(Self {
             policy,
             warden,
+            busy,
             pid: process.id(),
             process: process.into(),
             enforcement,
@@ -179,7 +182,7 @@ impl Enclosure {
             }
         };
         if watch.alive == 0 && self.enforcement.is_some() {
-            self.warden.send(&ToWarden::Busy(true), &[]).await?;
+            self.busy.set(true)?;
             watch.originals.remember();
             watch.lifetimes.begin();
             watch.unswept = true;
@@ -207,9 +210,9 @@ impl Enclosure {
         let mut watch = self.watch.lock().await;
         watch.originals.remember();
         let exchange = async {
-            self.warden.send(&ToWarden::Busy(false), &[]).await?;
+            self.busy.set(false)?;
             self.review_changes(&mut watch, Author::Anyone).await?;
-            self.warden.send(&ToWarden::Busy(watch.alive > 0), &[]).await
+            self.busy.set(watch.alive > 0)
         };
         self.give_up_on(exchange.await);
     }
@@ -224,7 +227,7 @@ impl Enclosure {
             watch.lifetimes.end();
         }
         if outcome.is_ok() && watch.alive == 0 && self.enforcement.is_some() {
-            outcome = self.warden.send(&ToWarden::Busy(false), &[]).await;
+            outcome = self.busy.set(false);
         }
         self.give_up_on(outcome);
         let mut idle = self.idle.lock();

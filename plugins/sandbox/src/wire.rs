@@ -7,7 +7,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
 use dsh_actors::seams::{Host, PathRule, View};
-use rustix::io::retry_on_intr;
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
@@ -125,10 +126,36 @@ pub type Reviewed = Result<Vec<String>, String>;
 pub enum ToWarden {
     /// Start a keeper that serves the attached socket.
     Keeper,
-    /// Whether any command is alive. What appears while none is, is the user's own work.
-    Busy(bool),
     /// A guarded path appeared or was replaced.
     Review,
+}
+
+/// Whether any command is alive. What appears while none is, is the user's own work.
+///
+/// The harness sets it twice for each command, and the warden seldom needs it. So it is a counter in
+/// the kernel, which wakes nobody as a message would.
+pub struct Busy(pub OwnedFd);
+
+impl Busy {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+    }
+
+    pub fn set(&self, is_busy: bool) -> io::Result<()> {
+        let outcome = match is_busy {
+            true => rustix::io::write(&self.0, &1_u64.to_ne_bytes()),
+            false => rustix::io::read(&self.0, &mut [0_u8; 8]),
+        };
+        // There is nothing to read if it was clear already.
+        Ok(outcome
+            .map(drop)
+            .or_else(|error| if error == Errno::AGAIN { Ok(()) } else { Err(error) })?)
+    }
+
+    pub fn get(&self) -> io::Result<bool> {
+        let mut counter = [PollFd::new(&self.0, PollFlags::IN)];
+        Ok(retry_on_intr(|| poll(&mut counter, Some(&Timespec::default())))? > 0)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -49,11 +49,13 @@ pub fn close_from(first: RawFd, keep: Option<RawFd>) -> io::Result<()> {
     Ok(())
 }
 
-/// Undoes `nohup` and the like, which commands would inherit.
+/// Undoes `nohup` and the like, which commands would inherit. SIGPIPE is ignored, as in any Rust
+/// program once `main` has begun, and `Command` undoes that.
 pub fn restore_default_signals() {
-    for signal in (1..32).filter(|signal| *signal != libc::SIGPIPE) {
+    for signal in 1..32 {
+        let action = if signal == libc::SIGPIPE { libc::SIG_IGN } else { libc::SIG_DFL };
         // SAFETY: no handler is installed.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+        unsafe { libc::signal(signal, action) };
     }
 }
 

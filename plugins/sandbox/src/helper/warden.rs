@@ -11,7 +11,7 @@ use super::network::{Gateway, Inside};
 use super::review::Vacancies;
 use super::spawner::{self, Spawner, ToSpawner};
 use super::{broker, descendants, kernel, mounts};
-use crate::wire::{self, Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
+use crate::wire::{self, Busy, Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
 
 pub fn run(harness: Channel) -> io::Result<()> {
     // Signals for the harness's terminal or process group must pass the warden by.
@@ -21,15 +21,18 @@ pub fn run(harness: Channel) -> io::Result<()> {
     process::set_child_subreaper(Some(process::getpid()))?;
     // A process listing would otherwise call it `exe`.
     rustix::thread::set_name(c"dsh-sandbox")?;
-    let (confinement, _) = harness.receive()?;
-    let mut warden = match Warden::start(confinement) {
+    let (confinement, mut attached) = harness.receive()?;
+    let busy = Busy(attached.pop().ok_or(io::ErrorKind::InvalidData)?);
+    let mut warden = match Warden::start(confinement, busy) {
         Ok(warden) => warden,
         Err(error) => return harness.send(&Ready::Err(error.to_string()), &[]),
     };
     let outcome = warden.serve(&harness);
     spawner::stop(warden.spawner.id);
     descendants::kill_all(|_, _| {});
-    if let Some(mut guard) = warden.guard.filter(|guard| guard.busy) {
+    if let Some(mut guard) = warden.guard
+        && guard.busy.get()?
+    {
         guard.vacancies.clear_out()?;
     }
     outcome
@@ -47,11 +50,11 @@ struct Guard {
     confinement: Confinement,
     enforcement: Enforcement,
     vacancies: Vacancies,
-    busy: bool,
+    busy: Busy,
 }
 
 impl Warden {
-    fn start(confinement: Option<Confinement>) -> io::Result<Self> {
+    fn start(confinement: Option<Confinement>, busy: Busy) -> io::Result<Self> {
         let Some(confinement) = confinement else {
             return Ok(Self {
                 spawner: Spawner::start(None, false)?,
@@ -84,7 +87,7 @@ impl Warden {
             gate = Some(theirs.0);
         }
         let vacancies = Vacancies::survey(&confinement.rules, mounted);
-        let guard = Guard { confinement, enforcement, vacancies, busy: false };
+        let guard = Guard { confinement, enforcement, vacancies, busy };
         Ok(Self { spawner, guard: Some(guard), for_harness: [overlay, drafts, gate] })
     }
 
@@ -108,13 +111,12 @@ impl Warden {
                     let attached: Vec<_> = attached.iter().map(AsFd::as_fd).collect();
                     self.spawner.channel.send(&ToSpawner::Keeper, &attached)?;
                 }
-                (ToWarden::Busy(busy), Some(guard)) => guard.busy = busy,
                 (ToWarden::Review, Some(guard)) => {
                     let reviewed: Reviewed =
                         guard.review(&self.spawner).map_err(|error| error.to_string());
                     harness.send(&reviewed, &[])?;
                 }
-                (_, None) => {}
+                (ToWarden::Review, None) => {}
             }
         }
     }
@@ -125,7 +127,7 @@ impl Guard {
         let rules = &self.confinement.rules;
         let mounted = self.enforcement.namespaces.is_ok();
         let mut notices = Vec::new();
-        if self.busy {
+        if self.busy.get()? {
             notices = self.vacancies.clear_out()?;
             self.vacancies.extend(Vacancies::survey(rules, mounted));
         } else {
