@@ -53,3 +53,16 @@ fn a_worktree_has_its_own_branch_and_a_new_repository_has_nothing_to_tell() {
     git(&world, "switch --detach");
     assert_has(&told_on_resume(&world, "Again"), &["detached at "]);
 }
+
+#[test]
+fn a_repository_that_keeps_its_branches_in_tables_has_them_told_too() {
+    let world = World::new();
+    std::fs::remove_dir_all(world.workspace.join(".git")).unwrap();
+    world.write("a.txt", "one");
+    for args in ["init --ref-format=reftable -b fix/rate", "add .", "commit -m first"] {
+        git(&world, args);
+    }
+    assert_has(&told(&world, "Go"), &["<git_branch>\nfix/rate\n"]);
+    git(&world, "switch --detach");
+    assert_has(&told_on_resume(&world, "Again"), &["detached at "]);
+}

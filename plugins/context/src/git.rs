@@ -1,6 +1,6 @@
 //! The `git-status` row: tells the model the branch, and the changes that were there before its turn.
 //!
-//! The branch is read from a file. `git status` can take seconds, so no request waits for it: it
+//! The branch is read from a file, if one names it. `git status` can take seconds, so no request waits for it: it
 //! runs while the model answers, and is told with the first request after that.
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
@@ -23,6 +23,8 @@ const BRANCH: &str = "git-branch";
 const STATUS: &str = "git-status";
 /// `git status` waits this long, so that it does not slow the sending of the request.
 const HEAD_START: Duration = Duration::from_millis(100);
+/// A request waits no longer for git to name the branch.
+const BRANCH_PATIENCE: Duration = Duration::from_secs(2);
 const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 const STATUS_BYTES: usize = 2000;
 
@@ -58,7 +60,7 @@ impl Teller for Git {
         if !is_new_turn {
             return status.map_or(Ok(()), |status| tell_status(session, &status));
         }
-        let Some(branch) = branch(&project).await else { return Ok(()) };
+        let Some(branch) = branch(&self.scope, &project).await else { return Ok(()) };
         session.tell_context(BRANCH, tagged("git_branch", &[], &branch))?;
         let (scope, session, untold) = (self.scope.clone(), session.clone(), self.untold.clone());
         let root = project.root().to_owned();
@@ -84,7 +86,7 @@ fn tell_status(session: &Session, status: &str) -> Result<()> {
 }
 
 /// Returns `None` outside a repository, and in one that has never tracked a file.
-async fn branch(project: &Project<'_>) -> Option<String> {
+async fn branch(scope: &Scope, project: &Project<'_>) -> Option<String> {
     let first_line = async |path: std::path::PathBuf| {
         let window = LineWindow { first: 1, count: 1, bytes: 4096, line_bytes: 4096 };
         project.read_lines(&path, window).await.ok()?.lines.pop()
@@ -98,10 +100,15 @@ async fn branch(project: &Project<'_>) -> Option<String> {
         true => project.root().join(first_line(git).await?.strip_prefix("gitdir: ")?),
         false => git,
     };
-    let head = first_line(folder.join("HEAD")).await?;
+    let mut head = first_line(folder.join("HEAD")).await?;
+    // A repository that keeps its references in tables has this in the file.
+    if head == "ref: refs/heads/.invalid" {
+        match tokio::time::timeout(BRANCH_PATIENCE, head_by_git(scope, project.session)).await {
+            Ok(Some(real)) => head = real,
+            _ => return Some("(unknown)".into()),
+        }
+    }
     match head.strip_prefix("ref: refs/heads/") {
-        // A repository that keeps its references in tables has this in the file.
-        Some(".invalid") => Some("(unknown)".into()),
         Some(name) => Some(name.into()),
         None if head.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
             Some(format!("(none: detached at {head:.12})"))
@@ -110,15 +117,17 @@ async fn branch(project: &Project<'_>) -> Option<String> {
     }
 }
 
-/// A repository's settings can make git run programs, so it runs where it can change nothing.
+/// What the file `HEAD` would say.
+async fn head_by_git(scope: &Scope, session: &Session) -> Option<String> {
+    let policy = read_only_policy(scope, session).await?;
+    match output_of(scope, &policy, "git symbolic-ref HEAD", Vec::new()).await {
+        Some(branch) => Some(format!("ref: {branch}")),
+        None => output_of(scope, &policy, "git rev-parse --verify HEAD", Vec::new()).await,
+    }
+}
+
 async fn status_of(scope: &Scope, session: &Session, root: &Path) -> Option<String> {
-    let (sandbox, subprocess) = scope.lookup::<Sandbox>().zip(scope.lookup::<Subprocess>())?;
-    let mut policy = Policy::clone(&*sandbox.confined_policy(session.clone()).await.ok()?);
-    (policy.mode, policy.network) = (SandboxMode::ReadOnly, false);
-    policy.rules.retain(|rule| {
-        matches!(rule.access, PathAccess::Read | PathAccess::Hide)
-            || rule.path.starts_with(&policy.scratch)
-    });
+    let policy = read_only_policy(scope, session).await?;
     let command = "nice git --no-optional-locks -c core.fsmonitor=false -c core.quotePath=false \
                    -c color.status=false status --short --no-branch -- :/";
     // To git, what the sandbox hides would seem changed or deleted.
@@ -126,10 +135,32 @@ async fn status_of(scope: &Scope, session: &Session, root: &Path) -> Option<Stri
     let hidden = hidden
         .filter_map(|rule| rule.path.strip_prefix(root).ok()?.to_str())
         .map(|path| format!(":(top,exclude,literal){path}"));
+    output_of(scope, &policy, command, Vec::from_iter(hidden)).await
+}
+
+/// A repository's settings can make git run programs, so it runs where it can change nothing.
+async fn read_only_policy(scope: &Scope, session: &Session) -> Option<Arc<Policy>> {
+    let confined = scope.lookup::<Sandbox>()?.confined_policy(session.clone()).await.ok()?;
+    let mut policy = Policy::clone(&confined);
+    (policy.mode, policy.network) = (SandboxMode::ReadOnly, false);
+    policy.rules.retain(|rule| {
+        matches!(rule.access, PathAccess::Read | PathAccess::Hide)
+            || rule.path.starts_with(&policy.scratch)
+    });
+    Some(policy.into())
+}
+
+/// Runs the words of `command`, followed by `more`. Gives `None` unless it succeeds.
+async fn output_of(
+    scope: &Scope,
+    policy: &Arc<Policy>,
+    command: &str,
+    more: Vec<String>,
+) -> Option<String> {
     let (argv, cwd) =
-        (command.split(' ').map(String::from).chain(hidden).collect(), policy.workspace.clone());
-    let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy: policy.into() };
-    let mut process = subprocess.spawn(spawn).await.ok()?;
-    let (exit, [status, _]) = process.run_to_end("", 2 * STATUS_BYTES as u64).await;
-    (exit == Exit::Code(0)).then(|| status.trim_end().into())
+        (command.split(' ').map(String::from).chain(more).collect(), policy.workspace.clone());
+    let spawn = Spawn { argv, cwd, env: Vec::new(), stdio: Stdio::Piped, policy: policy.clone() };
+    let mut process = scope.lookup::<Subprocess>()?.spawn(spawn).await.ok()?;
+    let (exit, [output, _]) = process.run_to_end("", 2 * STATUS_BYTES as u64).await;
+    (exit == Exit::Code(0)).then(|| output.trim_end().into())
 }
