@@ -1,6 +1,11 @@
 //! A scanner that goes by the kernel's notices must see just what a full scan does.
 
-use std::{fs, io::Write, os::unix::fs::PermissionsExt, process::Command};
+use std::{
+    fs,
+    io::{Read, Write},
+    os::unix::fs::PermissionsExt,
+    process::{Command, Stdio},
+};
 
 use fastrand::Rng;
 
@@ -217,6 +222,22 @@ fn an_audit_finds_a_write_through_a_link_from_outside() {
     // From then on the file is known to have another name.
     append(&link).unwrap();
     bench.check("without an audit");
+}
+
+#[test]
+fn writes_through_a_memory_map_are_seen_once_it_is_closed() {
+    let mut bench = Bench::new();
+    append(&bench.at("a")).unwrap();
+    // Only the first write to a page moves the file's times.
+    let script = "import mmap, sys, time; file = open('a', 'r+b'); it = mmap.mmap(file.fileno(), 0); it[0] = 49; \
+                  time.sleep(0.1); print(flush=True); sys.stdin.read(); it[0] = 50";
+    let mut python = Command::new("python3");
+    python.args(["-c", script]).current_dir(bench.at(""));
+    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writer.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    bench.check("while it is open");
+    assert!(writer.wait().unwrap().success());
+    bench.check("once it is closed");
 }
 
 #[test]

@@ -168,12 +168,12 @@ impl Walk<'_> {
             visit.rules_changed |=
                 folder.ignore_file.refresh(&handle, ignore_file, place, self.now);
         }
-        let told = self.doubts.told_of(place).filter(|told| is_heard && tells_all(told, folder));
+        let told = self.doubts.told_of(place).filter(|_| is_heard);
         let named = told.map(|told| stat_named(&handle, told)).transpose()?;
         if relist || visit.rules_changed || folder.listed != Some((stamp, true)) {
             let is_afresh = relist || visit.rules_changed || visit.is_deep;
-            let has_grown = told.is_some_and(|it| !it.has_departures && it.names.len() <= FEW_NEW);
-            let grown = named.as_ref().filter(|_| has_grown && !is_afresh);
+            let is_all_told = told.is_some_and(|told| has_only_grown(folder, told));
+            let grown = named.as_ref().filter(|_| is_all_told && !is_afresh);
             match grown {
                 Some(named) => self.add_new(visit, place, named),
                 None => self.list(visit, &handle, place, is_afresh)?,
@@ -268,10 +268,15 @@ impl Walk<'_> {
         named: Option<Named>,
     ) -> Result<bool, Errno> {
         let (mut weight, mut has_links) = (Weight::default(), false);
-        // A name that has gone may have been another spelling of one that is still there.
-        let named = named.filter(|all| all.iter().all(|(name, _)| folder.node(name).is_some()));
-        let (is_all_due, mut named) = (named.is_none(), named.into_iter().flatten().peekable());
+        // A name that leads to a file, and is not in the picture, may be another spelling of one that is.
+        let is_plain =
+            |(name, stat): &(&OsStr, Option<Stat>)| stat.is_none() || folder.node(name).is_some();
+        let named = named.filter(|all| all.iter().all(is_plain));
+        let is_vouched = named.is_some();
+        let is_all_due = !is_vouched || folder.nodes.len() <= FEW_FILES;
+        let mut named = named.into_iter().flatten().peekable();
         for (name, node) in &mut folder.nodes {
+            while named.next_if(|it| it.0 < &**name).is_some() {}
             let found = named.next_if(|it| it.0 == &**name).map(|it| it.1);
             let leaf = match node {
                 Node::Leaf(leaf) => leaf,
@@ -291,7 +296,10 @@ impl Walk<'_> {
                 if links > 1 && (links != leaf.links || inode(stamp) != inode(leaf.stamp)) {
                     self.findings.has_new_link.store(true, Relaxed);
                 }
-                if !leaf.settled || leaf.stamp != stamp {
+                // A write may leave the stamp as it was, if it is close upon another or through a memory map.
+                let may_differ =
+                    if is_known && is_vouched { found.is_some() } else { !leaf.settled };
+                if leaf.stamp != stamp || may_differ {
                     let settled = stamp.is_some_and(|stamp| stamp.is_settled(self.now));
                     *leaf = Leaf { standing: leaf.standing, stamp, links, settled, content: None };
                     folder.sealed = None;
@@ -309,10 +317,12 @@ impl Walk<'_> {
     }
 }
 
-/// Whether it is enough to look at the names that the kernel has told of. One that was not just made,
-/// and is not known either, may be another spelling of one that is.
-fn tells_all(told: &Told, folder: &Folder) -> bool {
+/// Whether the folder is large, and its entries are those of its picture and the few that were made.
+/// A name that is neither may be another spelling of one that is.
+fn has_only_grown(folder: &Folder, told: &Told) -> bool {
     folder.nodes.len() > FEW_FILES
+        && !told.has_departures
+        && told.names.len() <= FEW_NEW
         && told.names.iter().all(|(name, is_made)| *is_made || folder.node(name).is_some())
 }
 
