@@ -7,6 +7,7 @@ use std::{
     path::Path,
 };
 
+use rustix::fs::{IFlags, ioctl_getflags, ioctl_setflags};
 use tempfile::NamedTempFile;
 
 use crate::{At, StoreError};
@@ -15,6 +16,20 @@ const LARGEST_SETTINGS: u64 = 1 << 20;
 
 pub fn create_private(folder: &Path) -> Result<(), StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+}
+
+/// Does what [`create_private`] does, for a folder whose subfolders each belong to another process.
+///
+/// Told so, ext4 puts them in different parts of the disk. Without its journal, as in many virtual
+/// machines, it would else pass over every lately deleted file for each one that they make.
+pub fn create_spread(folder: &Path) -> Result<(), StoreError> {
+    if !folder.is_dir() {
+        create_private(folder)?;
+        let opened = File::open(folder).at(folder)?;
+        // Other file systems know no such flag, and need none.
+        ioctl_getflags(&opened).and_then(|it| ioctl_setflags(&opened, it | IFlags::TOPDIR)).ok();
+    }
+    Ok(())
 }
 
 /// Makes a folder's entries survive a power cut.

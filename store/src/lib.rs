@@ -17,7 +17,7 @@ mod watches;
 
 pub use blobs::{BlobStore, Lease};
 pub use dsh_records::*;
-pub use files::{create_private, plain_json, read_settings, rewrite};
+pub use files::{create_private, create_spread, plain_json, read_settings, rewrite};
 pub use filling::{Committing, Pack};
 pub use folders::{Allowance, COPY_ALLOWANCE, copy_all, make_way};
 pub use git::{GitObjects, LEASE_SIGNAL, high_first, is_pack_file};

@@ -10,18 +10,19 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{PathAccess, PathRule};
-use rustix::fs::{Mode, OFlags, openat};
+use dsh_store::Stamp;
+use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
 
 use crate::git_config;
 use crate::helper::path_of;
 use crate::helper::review::{LARGEST_CONFIG, pinned};
-use crate::originals::{Stamp, stamp};
 
 /// Each draft is looked at around every command. Any further repository has a read-only config.
 const MOST_DRAFTS: usize = 16;
 /// The link leads here. Most repositories have a folder `branches`, and git has long had no use for
 /// it.
 pub const DRAFT: &str = "branches/.config";
+const FILE: &str = ".config";
 
 /// The files that get a draft, those of the workspace's own repository first.
 pub fn choose(rules: &[PathRule], workspace: &Path) -> Vec<PathBuf> {
@@ -53,7 +54,7 @@ struct Draft {
     draft: PathBuf,
     /// The draft's path leads through this descriptor, so no link that a command makes can redirect
     /// it.
-    _folder: OwnedFd,
+    folder: OwnedFd,
     /// The stamps that the real file and the draft had when they last agreed.
     seen: [Option<Stamp>; 2],
 }
@@ -64,12 +65,7 @@ impl Drafts {
         let draft = |(index, real)| {
             let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             let folder = openat(&private, name(index), flags, Mode::empty()).ok()?;
-            Some(Draft {
-                real,
-                draft: path_of(&folder).join(".config"),
-                _folder: folder,
-                seen: [None; 2],
-            })
+            Some(Draft { real, draft: path_of(&folder).join(FILE), folder, seen: [None; 2] })
         };
         Self { all: files.into_iter().enumerate().filter_map(draft).collect() }
     }
@@ -87,7 +83,8 @@ impl Drafts {
 
 impl Draft {
     fn stamps(&self) -> [Option<Stamp>; 2] {
-        [&self.real, &self.draft].map(|it| it.symlink_metadata().ok().map(|found| stamp(&found)))
+        [&self.real, Path::new(FILE)]
+            .map(|path| statat(&self.folder, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(Stamp::from))
     }
 
     fn reconcile(&mut self) -> io::Result<Option<String>> {

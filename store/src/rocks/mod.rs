@@ -65,7 +65,7 @@ impl StoreProvider for Disk {
 
     fn create(&self, id: &SessionId, staged: bool) -> Result<Arc<dyn TreeProvider>, StoreError> {
         let path = self.journals.join(format!("{}{id}", if staged { STAGED } else { "" }));
-        files::create_private(&self.journals)?;
+        files::create_spread(&self.journals)?;
         fs::create_dir(&path).at(&path)?;
         Ok(Arc::new(Folder { id: id.clone(), path }))
     }

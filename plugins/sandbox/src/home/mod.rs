@@ -46,6 +46,7 @@ fn claim(policy: &Policy, home: &Path) -> io::Result<(Layer, File)> {
         policy.view.as_ref().map_or(policy.scratch.with_file_name(LAYERS), |it| it.layers.clone());
     // What a read-only session plants must not run in one that can write.
     let folder = layers.join(HOME_LAYERS).join(policy.mode.name());
+    dsh_store::create_spread(&folder).map_err(io::Error::other)?;
     let make = |name: &str| {
         let path = folder.join(name);
         DirBuilder::new().recursive(true).mode(0o700).create(&path).map(|()| path)
