@@ -9,7 +9,6 @@ use std::time::SystemTime;
 
 use dsh_actors::now;
 use dsh_actors::seams::PathRule;
-use dsh_events::Millis;
 use dsh_store::{Stamp, tells_of_changes};
 use rustix::fs::{FileType, Stat, lstat, major, statfs};
 use rustix::io::Errno;
@@ -50,7 +49,7 @@ impl Guarded {
 
     /// Whether anything has changed since the last time that this was asked.
     pub fn take_changes(&mut self, by: Author) -> bool {
-        let (mut changed, mut folders) = (false, Folders::new());
+        let (mut changed, mut folders) = (false, Folders::default());
         for guard in self.paths.iter_mut().filter(|it| by == Author::Anyone || it.author == by) {
             let is_same =
                 |(folder, stamp): &(PathBuf, Stamp)| folders.stamp(folder) == Some(*stamp);
@@ -69,38 +68,33 @@ impl Guarded {
 }
 
 /// What one round of looks has found of each folder: nothing, or its stamp if any new entry is sure to change that.
-struct Folders {
-    found: HashMap<OsString, Option<Option<Stamp>>>,
-    /// No stamp counts that is as late as this. So it does not matter in which order folders are looked at.
-    began: Millis,
-}
+#[derive(Default)]
+struct Folders(HashMap<OsString, Option<Option<Stamp>>>);
 
 impl Folders {
-    fn new() -> Self {
-        Self { found: HashMap::new(), began: now() }
-    }
-
     fn look(&mut self, folder: &Path) -> Option<Option<Stamp>> {
-        if let Some(known) = self.found.get(folder.as_os_str()) {
+        if let Some(known) = self.0.get(folder.as_os_str()) {
             return *known;
         }
-        let found = lstat(folder);
+        let (time, found) = (now(), lstat(folder));
         // Only this kernel's times prove anything. The device is looked at first, as that asks no server.
         let is_local =
             |it: &Stat| major(it.st_dev) != 0 && statfs(folder).is_ok_and(tells_of_changes);
-        let is_steady = |it: Stamp| it.kind() == FileType::Directory && it.is_settled(self.began);
-        let stamp = found.ok().filter(|it| is_steady(Stamp::from(*it)) && is_local(it));
-        let stamp = stamp.map(Stamp::from);
+        let stamp = found.ok().filter(is_local).map(Stamp::from);
+        let stamp = stamp.filter(|it| it.kind() == FileType::Directory && it.is_settled(time));
         let found = (found.err() != Some(Errno::NOENT)).then_some(stamp);
-        *self.found.entry(folder.into()).or_insert(found)
+        *self.0.entry(folder.into()).or_insert(found)
     }
 
     fn stamp(&mut self, folder: &Path) -> Option<Stamp> {
         self.look(folder)?
     }
 
+    /// It goes down from the top, so that each folder is stamped before the next is found missing.
     fn nearest_above(&mut self, path: &Path) -> Option<(PathBuf, Stamp)> {
-        let (folder, stamp) = path.ancestors().skip(1).find_map(|it| Some((it, self.look(it)?)))?;
+        let above: Vec<_> = path.ancestors().skip(1).collect();
+        let (folder, stamp) =
+            above.iter().rev().map_while(|it| Some((it, self.look(it)?))).last()?;
         Some((folder.into(), stamp?))
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a workspace into stored trees, at a cost that goes by what has changed since it last looked.
 
 mod capture;
+mod leaves;
 mod limits;
 mod notices;
 mod parallel;
@@ -106,6 +107,8 @@ struct Known {
     doubts: Doubts,
     cache: StatCache,
     uncached_files: usize,
+    /// As in [`walk::Findings`], until those files have been read.
+    unmoved: Vec<(PathBuf, Hash)>,
     /// The view of the latest scan, if that came to its end.
     view: Option<View>,
 }
@@ -213,7 +216,7 @@ impl Scanner {
         self.too_large.clone().map_or(Ok(()), Err)?;
         self.known.view = None;
         let scanned = self.walk_and_capture(patience);
-        // What was read before it had to wait is not read again.
+        // What was read before it had to wait is kept.
         let is_sound = scanned.as_ref().map_or_else(|error| error.is::<Postponed>(), |_| true);
         let stored =
             is_sound.then(|| self.archive.blobs.git.sync().and_then(|()| self.pack.begin_commit()));
@@ -283,6 +286,11 @@ impl Scanner {
             head: surroundings.head(),
         };
         known.uncached_files += read;
+        // The cache goes by stamps, so it would give the next process the old content.
+        if known.unmoved.drain(..).any(|(path, blob)| known.top.blob_at(&path) != Some(blob)) {
+            StatCache::discard(&archive.blobs, workspace)?;
+            known.uncached_files += WORTH_CACHING;
+        }
         (known.doubts, known.cache) = Default::default();
         Ok((view, lease))
     }
@@ -297,7 +305,8 @@ impl Scanner {
             .with_context(|| format!("cannot open the workspace {}", workspace.display()))?;
         let home = real_path(home).unwrap_or_else(|_| home.clone());
         anyhow::ensure!(*workspace != home, "the workspace is the dsh home");
-        let Known { top, doubts, surroundings, rules_changed, repositories, .. } = &mut self.known;
+        let Known { top, doubts, surroundings, rules_changed, repositories, unmoved, .. } =
+            &mut self.known;
         let relist = |path: &Path| doubts.relist_above(workspace, path);
         surroundings.refresh_tracked(workspace, (!is_first).then_some(relist));
         if let Some((common, own)) = surroundings.repository() {
@@ -319,8 +328,9 @@ impl Scanner {
             // A walk that is cut short may have passed new rules on to only some of the folders.
             let walked = walk.run(top, surroundings.rules(), *rules_changed);
             *rules_changed = walked.is_err();
-            walked?;
             let findings = walk.findings;
+            unmoved.extend(findings.unmoved.into_inner());
+            walked?;
             for place in findings.repositories.into_inner() {
                 repositories.add(place, None);
             }

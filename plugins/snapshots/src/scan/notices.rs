@@ -89,9 +89,13 @@ impl Doubts {
         self.folders.get(folder).copied()
     }
 
-    /// What has changed in this folder, if the kernel has named it all.
     pub fn told_of(&self, folder: &Path) -> Option<&Told> {
-        self.told.get(folder).filter(|_| self.at(folder).is_some_and(|it| it.only_named))
+        self.told.get(folder)
+    }
+
+    /// Whether the kernel has named all that can have changed in this folder.
+    pub fn are_all_named(&self, folder: &Path) -> bool {
+        self.at(folder).is_some_and(|it| it.only_named)
     }
 
     /// Whether any folder in doubt is this one or lies beneath it.

@@ -114,6 +114,16 @@ impl Folder {
         Some(&self.nodes[self.place_of(name).ok()?].1)
     }
 
+    /// What the file at this path beneath it held when it was last read.
+    pub fn blob_at(&self, path: &Path) -> Option<Hash> {
+        let mut parts = path.iter();
+        match self.node(parts.next()?)? {
+            Node::Folder(inner) => inner.blob_at(parts.as_path()),
+            Node::Leaf(Leaf { content: Some(Content::Blob(blob)), .. }) => Some(*blob),
+            _ => None,
+        }
+    }
+
     pub fn folders(&self) -> impl Iterator<Item = (&OsStr, &Folder)> {
         self.nodes.iter().filter_map(|(name, node)| match node {
             Node::Folder(folder) => Some((&**name, &**folder)),

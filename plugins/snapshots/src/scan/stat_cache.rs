@@ -58,6 +58,10 @@ impl StatCache {
         Ok(blobs.write_hint(&hint_name(workspace, KIND), &bytes)?)
     }
 
+    pub fn discard(blobs: &BlobStore, workspace: &Path) -> Result<()> {
+        Ok(blobs.write_hint(&hint_name(workspace, KIND), &[])?)
+    }
+
     pub fn listing(&self, key: impl FnOnce() -> Option<Key>) -> Option<Hash> {
         self.0.get(&(!self.0.is_empty()).then(key)??).copied()
     }

@@ -225,19 +225,28 @@ fn an_audit_finds_a_write_through_a_link_from_outside() {
 }
 
 #[test]
-fn writes_through_a_memory_map_are_seen_once_it_is_closed() {
-    let mut bench = Bench::new();
-    append(&bench.at("a")).unwrap();
+fn writes_through_a_memory_map_are_seen_once_it_is_closed_and_by_the_next_process_too() {
     // Only the first write to a page moves the file's times.
-    let script = "import mmap, sys, time; file = open('a', 'r+b'); it = mmap.mmap(file.fileno(), 0); it[0] = 49; \
+    let script = "import mmap, sys, time; file = open('d/a', 'r+b'); it = mmap.mmap(file.fileno(), 0); it[0] = 49; \
                   time.sleep(0.1); print(flush=True); sys.stdin.read(); it[0] = 50";
-    let mut python = Command::new("python3");
-    python.args(["-c", script]).current_dir(bench.at(""));
-    let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    writer.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    bench.check("while it is open");
-    assert!(writer.wait().unwrap().success());
-    bench.check("once it is closed");
+    for meanwhile in ["true", "echo x > passing; rm passing", "ln 0 d/link", "chmod 700 d"] {
+        let mut bench = Bench::new();
+        fs::create_dir(bench.at("d")).unwrap();
+        append(&bench.at("d/a")).unwrap();
+        (0..WORTH_CACHING).for_each(|n| append(&bench.at(&n.to_string())).unwrap());
+        let mut python = Command::new("python3");
+        python.args(["-c", script]).current_dir(bench.at(""));
+        let mut writer = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        writer.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        bench.scanner.prepare(Patience::default());
+        assert!(writer.wait().unwrap().success());
+        Command::new("sh").args(["-c", meanwhile]).current_dir(bench.at("")).status().unwrap();
+        // The check's full scan goes by the stat cache, as a later process would.
+        bench.check(meanwhile);
+        let whole = bench.look().whole;
+        let file = bench.archive.entry(whole, "d/a".as_ref()).unwrap().unwrap();
+        assert_eq!(bench.archive.content(&file.blob().unwrap()).unwrap(), b"2ore\n", "{meanwhile}");
+    }
 }
 
 #[test]

@@ -13,18 +13,19 @@ use std::{
 
 use anyhow::{Context, Result};
 use dsh_events::Millis;
-use dsh_store::Stamp;
+use dsh_store::{Hash, Stamp};
 use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, FileType, RawDir, Stat, fstat, statat},
+    fs::{AtFlags, FileType, RawDir, fstat, statat},
     io::Errno,
 };
 
 use super::{
     Limits, Patience,
-    notices::{Doubts, Notices, Told},
+    leaves::Named,
+    notices::{Doubts, Notices},
     parallel,
-    picture::{Content, Folder, Leaf, Node, Standing, Weight},
+    picture::{Folder, Leaf, Node, Standing, Weight},
     rules::{IGNORE_FILE, Rules},
     selection::{Choice, Exceptions, choose_in_repository, is_ordinary},
 };
@@ -35,13 +36,6 @@ use crate::{
 
 /// With fewer entries than this, starting a thread costs more than it saves.
 const WORTH_THREADS: usize = 1000;
-/// Looking at so few files costs next to nothing, and may find a change before an audit does.
-const FEW_FILES: usize = 32;
-/// With more new names than this, a listing is quicker than finding the place of each.
-const FEW_NEW: usize = 256;
-
-/// The names that the kernel has told of in a folder, in order, with what is there now.
-type Named<'a> = Vec<(&'a OsStr, Option<Stat>)>;
 
 pub struct Walk<'a> {
     pub root: &'a Root,
@@ -65,6 +59,8 @@ pub struct Findings {
     pub repositories: Mutex<Vec<PathBuf>>,
     /// A file has a new hard link, through which it may have been changed under its other names.
     pub has_new_link: AtomicBool,
+    /// The files that are to be read again though their stamps have not moved, with what they held.
+    pub unmoved: Mutex<Vec<(PathBuf, Hash)>>,
 }
 
 struct Visit<'a> {
@@ -168,20 +164,25 @@ impl Walk<'_> {
             visit.rules_changed |=
                 folder.ignore_file.refresh(&handle, ignore_file, place, self.now);
         }
-        let told = self.doubts.told_of(place).filter(|_| is_heard);
-        let named = told.map(|told| stat_named(&handle, told)).transpose()?;
+        let is_complete = is_heard && self.doubts.are_all_named(place);
+        let named = match self.doubts.told_of(place) {
+            Some(told) => Named::look(told, is_complete, (folder, &handle))?,
+            None => Named::default(),
+        };
         if relist || visit.rules_changed || folder.listed != Some((stamp, true)) {
             let is_afresh = relist || visit.rules_changed || visit.is_deep;
-            let is_all_told = told.is_some_and(|told| has_only_grown(folder, told));
-            let grown = named.as_ref().filter(|_| is_all_told && !is_afresh);
-            match grown {
-                Some(named) => self.add_new(visit, place, named),
-                None => self.list(visit, &handle, place, is_afresh)?,
+            let needs_listing = is_afresh || !named.has_only_grown;
+            if needs_listing {
+                self.list(visit, &handle, place, is_afresh)?;
+            } else {
+                self.add_new(visit, place, &named);
             }
-            // Only a listing shows that the entries are those of this stamp.
-            visit.folder.listed = Some((stamp, grown.is_none() && stamp.is_settled(self.now)));
+            // If it was not listed now, it will be when it is next in doubt for no name.
+            visit.folder.listed = Some((stamp, needs_listing && stamp.is_settled(self.now)));
         }
-        if self.stat_leaves(visit.folder, &handle, named)? || !visit.folder.is_watched {
+        if self.stat_leaves((visit.folder, &handle), &visit.path, named)?
+            || !visit.folder.is_watched
+        {
             self.notices.poll(place);
         }
         Ok(())
@@ -220,7 +221,7 @@ impl Walk<'_> {
     /// Does what a listing would for a folder that has only gained entries.
     fn add_new(&self, visit: &mut Visit, place: &Path, named: &Named) {
         let rules = visit.rules.clone().then(&visit.folder.ignore_file);
-        for (name, stat) in named {
+        for (name, stat) in &named.entries {
             if let (Err(at), Some(stat)) = (visit.folder.place_of(name), stat)
                 && let kind = Stamp::from(*stat).kind()
                 && let Some(node) = self.node_for((visit, &rules), &place.join(name), kind, None)
@@ -258,83 +259,6 @@ impl Walk<'_> {
             (Choice::Captured(standing), known) => renew(known, standing, is_folder),
         })
     }
-
-    /// Looks at the files that are new or `named`, or without names at all of them. Returns whether
-    /// a file has other names, under which the kernel tells nothing of it.
-    fn stat_leaves(
-        &self,
-        folder: &mut Folder,
-        handle: &OwnedFd,
-        named: Option<Named>,
-    ) -> Result<bool, Errno> {
-        let (mut weight, mut has_links) = (Weight::default(), false);
-        // A name that leads to a file, and is not in the picture, may be another spelling of one that is.
-        let is_plain =
-            |(name, stat): &(&OsStr, Option<Stat>)| stat.is_none() || folder.node(name).is_some();
-        let named = named.filter(|all| all.iter().all(is_plain));
-        let is_vouched = named.is_some();
-        let is_all_due = !is_vouched || folder.nodes.len() <= FEW_FILES;
-        let mut named = named.into_iter().flatten().peekable();
-        for (name, node) in &mut folder.nodes {
-            while named.next_if(|it| it.0 < &**name).is_some() {}
-            let found = named.next_if(|it| it.0 == &**name).map(|it| it.1);
-            let leaf = match node {
-                Node::Leaf(leaf) => leaf,
-                Node::Folder(inner) if inner.standing.is_shown() => {
-                    weight.entries += 1;
-                    continue;
-                }
-                _ => continue,
-            };
-            let is_known =
-                leaf.stamp.is_some() && !matches!(leaf.content, None | Some(Content::Gone));
-            if !is_known || is_all_due || found.is_some() {
-                let stat = found.map_or_else(|| stat_of(handle, name), Ok)?;
-                let (stamp, links) =
-                    (stat.map(Stamp::from), stat.map_or(0, |it| it.st_nlink as u32));
-                let inode = |stamp: Option<Stamp>| stamp.map(|it| it.inode);
-                if links > 1 && (links != leaf.links || inode(stamp) != inode(leaf.stamp)) {
-                    self.findings.has_new_link.store(true, Relaxed);
-                }
-                // A write may leave the stamp as it was, if it is close upon another or through a memory map.
-                let may_differ =
-                    if is_known && is_vouched { found.is_some() } else { !leaf.settled };
-                if leaf.stamp != stamp || may_differ {
-                    let settled = stamp.is_some_and(|stamp| stamp.is_settled(self.now));
-                    *leaf = Leaf { standing: leaf.standing, stamp, links, settled, content: None };
-                    folder.sealed = None;
-                }
-            }
-            if leaf.standing.is_shown() {
-                let size = leaf.stamp.map(|it| it.size).filter(|it| *it <= self.limits.file_bytes);
-                weight.entries += 1;
-                weight.bytes += size.unwrap_or(0);
-            }
-            has_links |= leaf.links > 1;
-        }
-        folder.weight = weight;
-        Ok(has_links)
-    }
-}
-
-/// Whether the folder is large, and its entries are those of its picture and the few that were made.
-/// A name that is neither may be another spelling of one that is.
-fn has_only_grown(folder: &Folder, told: &Told) -> bool {
-    folder.nodes.len() > FEW_FILES
-        && !told.has_departures
-        && told.names.len() <= FEW_NEW
-        && told.names.iter().all(|(name, is_made)| *is_made || folder.node(name).is_some())
-}
-
-fn stat_of(folder: &OwnedFd, name: &OsStr) -> Result<Option<Stat>, Errno> {
-    match statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
-        Err(error) if is_gone(error) => Ok(None),
-        stat => stat.map(Some),
-    }
-}
-
-fn stat_named<'a>(folder: &OwnedFd, told: &'a Told) -> Result<Named<'a>, Errno> {
-    told.names.keys().map(|name| Ok((&**name, stat_of(folder, name)?))).collect()
 }
 
 /// The names in a folder, in order, each with its kind. Their bytes are kept in `names`, as most are known already.
