@@ -20,8 +20,8 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{args::Args, shell::Shell};
 
-/// A sandbox helper needs none of RocksDB's constructors, which come after this one. Only glibc tells
-/// a constructor the program's arguments.
+/// The sandbox's helpers and the script engine need none of RocksDB's constructors, which come after
+/// this one. Only glibc tells a constructor the program's arguments, so `main` asks too.
 #[cfg(target_env = "gnu")]
 #[used]
 #[unsafe(link_section = ".init_array.00102")]

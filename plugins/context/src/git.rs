@@ -1,7 +1,8 @@
 //! The `git-status` row: tells the model the branch, and the changes that were there before its turn.
 //!
-//! The branch is read from a file, if one names it. `git status` can take seconds, so no request waits for it: it
-//! runs while the model answers, and is told with the first request after that.
+//! The branch is read from a file. Only in a reftable repository does a turn's first request wait for
+//! git to name it. `git status` can take seconds, so no request waits for that: it runs while the
+//! model answers, and is told with the first request after that.
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 

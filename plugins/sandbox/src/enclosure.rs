@@ -210,7 +210,7 @@ impl Enclosure {
         let mut watch = self.watch.lock().await;
         watch.originals.remember();
         let exchange = async {
-            self.busy.set(false)?;
+            self.set_idle()?;
             self.review_changes(&mut watch, Author::Anyone).await?;
             self.busy.set(watch.alive > 0)
         };
@@ -227,7 +227,7 @@ impl Enclosure {
             watch.lifetimes.end();
         }
         if outcome.is_ok() && watch.alive == 0 && self.enforcement.is_some() {
-            outcome = self.busy.set(false);
+            outcome = self.set_idle();
         }
         self.give_up_on(outcome);
         let mut idle = self.idle.lock();
@@ -274,6 +274,11 @@ impl Enclosure {
                 .extend(watch.originals.restore().into_iter().chain(watch.news.take()));
         }
         Ok(())
+    }
+
+    /// Once the link is closed, the warden has to clear out whatever commands have left unreviewed.
+    fn set_idle(&self) -> io::Result<()> {
+        if self.has_ended() { Err(io::ErrorKind::BrokenPipe.into()) } else { self.busy.set(false) }
     }
 
     /// A sandbox that cannot be kept true is ended; the next command starts a new one.
