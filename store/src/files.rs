@@ -18,16 +18,17 @@ pub fn create_private(folder: &Path) -> Result<(), StoreError> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
 }
 
-/// Does what [`create_private`] does, for a folder whose subfolders each belong to another process.
+/// Does what [`create_private`] does, for a folder in which each process makes one of its own.
 ///
-/// Told so, ext4 puts them in different parts of the disk. Without its journal, as in many virtual
-/// machines, it would else pass over every lately deleted file for each one that they make.
+/// It asks ext4 to put those, and the folders beside it, in different parts of the disk. Without its journal, as in
+/// many virtual machines, ext4 has to pass over all the lately deleted files of a part to make a new one there.
 pub fn create_spread(folder: &Path) -> Result<(), StoreError> {
     if !folder.is_dir() {
         create_private(folder)?;
-        let opened = File::open(folder).at(folder)?;
-        // Other file systems know no such flag, and need none.
-        ioctl_getflags(&opened).and_then(|it| ioctl_setflags(&opened, it | IFlags::TOPDIR)).ok();
+        for top in folder.ancestors().take(2).flat_map(File::open) {
+            // Other file systems know no such flag, and need none.
+            ioctl_getflags(&top).and_then(|it| ioctl_setflags(&top, it | IFlags::TOPDIR)).ok();
+        }
     }
     Ok(())
 }

@@ -69,21 +69,28 @@ impl Guarded {
 
 /// What one round of looks has found of each folder: nothing, or its stamp if any new entry is sure to change that.
 #[derive(Default)]
-struct Folders(HashMap<OsString, Option<Option<Stamp>>>);
+struct Folders {
+    found: HashMap<OsString, Option<Option<Stamp>>>,
+    /// Whether each device is a local one.
+    devices: HashMap<u64, bool>,
+}
 
 impl Folders {
     fn look(&mut self, folder: &Path) -> Option<Option<Stamp>> {
-        if let Some(known) = self.0.get(folder.as_os_str()) {
+        if let Some(known) = self.found.get(folder.as_os_str()) {
             return *known;
         }
         let (time, found) = (now(), lstat(folder));
         // Only this kernel's times prove anything. The device is looked at first, as that asks no server.
-        let is_local =
-            |it: &Stat| major(it.st_dev) != 0 && statfs(folder).is_ok_and(tells_of_changes);
-        let stamp = found.ok().filter(is_local).map(Stamp::from);
-        let stamp = stamp.filter(|it| it.kind() == FileType::Directory && it.is_settled(time));
+        let is_local = |it: &Stat| {
+            let ask = || major(it.st_dev) != 0 && statfs(folder).is_ok_and(tells_of_changes);
+            *self.devices.entry(it.st_dev).or_insert_with(ask)
+        };
+        let is_steady = |it: Stamp| it.kind() == FileType::Directory && it.is_settled(time);
+        let steady = found.ok().filter(|it| is_steady(Stamp::from(*it)));
+        let stamp = steady.filter(is_local).map(Stamp::from);
         let found = (found.err() != Some(Errno::NOENT)).then_some(stamp);
-        *self.0.entry(folder.into()).or_insert(found)
+        *self.found.entry(folder.into()).or_insert(found)
     }
 
     fn stamp(&mut self, folder: &Path) -> Option<Stamp> {

@@ -9,8 +9,8 @@ use dsh_actors::Scope;
 use dsh_actors::hooks::Execute;
 use dsh_actors::tool::Invocation;
 use dsh_events::Effects;
-
-use crate::originals::{Stamp, stamp};
+use dsh_store::Stamp;
+use rustix::fs::{FileType, Mode, OFlags, open};
 
 /// The files are grouped by folder, so that a missing folder costs a single look.
 const WATCHED: &[(&str, &[&str])] = &[
@@ -47,7 +47,13 @@ pub fn hook(scope: &Scope) {
 
 /// The paths in the map are relative to the workspace.
 fn stamps(workspace: &Path) -> BTreeMap<PathBuf, Stamp> {
-    let present = WATCHED.iter().filter(|(folder, _)| workspace.join(folder).is_dir());
+    let Ok(top) = open(workspace, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) else {
+        return BTreeMap::new();
+    };
+    let stamp = |path: &Path, kind| Stamp::of(&top, path).filter(|it| it.kind() == kind);
+    let present = WATCHED.iter().filter(|(folder, _)| {
+        folder.is_empty() || stamp(folder.as_ref(), FileType::Directory).is_some()
+    });
     let paths =
         present.flat_map(|(folder, names)| names.iter().map(move |it| Path::new(folder).join(it)));
     let files = paths.flat_map(|path| match path.ends_with("hooks") {
@@ -57,9 +63,5 @@ fn stamps(workspace: &Path) -> BTreeMap<PathBuf, Stamp> {
         }
         false => vec![path],
     });
-    let stamped = |path: PathBuf| {
-        let found = workspace.join(&path).metadata().ok().filter(|it| it.is_file())?;
-        Some((path, stamp(&found)))
-    };
-    files.filter_map(stamped).collect()
+    files.filter_map(|path| stamp(&path, FileType::RegularFile).map(|it| (path, it))).collect()
 }
