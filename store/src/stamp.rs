@@ -38,6 +38,11 @@ impl Stamp {
         statat(folder, path, AtFlags::empty()).ok().map(Self::from)
     }
 
+    /// As [`Self::of`], but a link at the end of `path` gives its own stamp.
+    pub fn of_entry(folder: impl AsFd, path: &Path) -> Option<Self> {
+        statat(folder, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(Self::from)
+    }
+
     pub fn kind(&self) -> FileType {
         FileType::from_raw_mode(self.mode)
     }

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use dsh_actors::seams::{Policy, Secrets};
 use dsh_events::SandboxMode;
+use dsh_store::Stamp;
 use parking_lot::Mutex;
 
 use crate::confinement::{Config, confinement};
@@ -19,7 +20,7 @@ use crate::helper;
 use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
-use crate::originals::{Originals, Stamp};
+use crate::originals::Originals;
 use crate::wire::{self, Busy, Enforcement, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use dsh_actors::seams::{PathAccess, PathRule};
 use dsh_store::Stamp;
-use rustix::fs::{AtFlags, Mode, OFlags, openat, statat};
+use rustix::fs::{Mode, OFlags, openat};
 
 use crate::git_config;
 use crate::helper::path_of;
@@ -83,8 +83,7 @@ impl Drafts {
 
 impl Draft {
     fn stamps(&self) -> [Option<Stamp>; 2] {
-        [&self.real, Path::new(FILE)]
-            .map(|path| statat(&self.folder, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(Stamp::from))
+        [&self.real, Path::new(FILE)].map(|path| Stamp::of_entry(&self.folder, path))
     }
 
     fn reconcile(&mut self) -> io::Result<Option<String>> {

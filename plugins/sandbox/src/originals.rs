@@ -29,10 +29,10 @@ struct Original {
     content: Option<(Vec<u8>, Permissions)>,
 }
 
-pub type Stamp = (u64, i64, i64);
+type Stamp = (u64, i64, i64);
 
 /// A stamp changes whenever its file does, because no command can set the time of a change.
-pub fn stamp(found: &Metadata) -> Stamp {
+fn stamp(found: &Metadata) -> Stamp {
     (found.ino(), found.ctime(), found.ctime_nsec())
 }
 

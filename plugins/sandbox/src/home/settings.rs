@@ -4,8 +4,9 @@ use std::path::Path;
 
 use dsh_actors::seams::{PathAccess, PathRule, Policy};
 use dsh_actors::secret;
+use dsh_store::Stamp;
+use rustix::fs::CWD;
 
-use crate::originals::{Stamp, stamp};
 use crate::rules::resolve;
 use crate::wire::Setting;
 
@@ -18,7 +19,7 @@ pub const SETTINGS: &[&str] = &[
 
 /// The stamps change when the user changes one of the files.
 pub fn stamps(home: &Path) -> Vec<Option<Stamp>> {
-    SETTINGS.iter().map(|name| home.join(name).metadata().ok().as_ref().map(stamp)).collect()
+    SETTINGS.iter().map(|name| Stamp::of(CWD, &home.join(name))).collect()
 }
 
 pub fn without_secrets(policy: &Policy, home: &Path) -> Vec<Setting> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use dsh_store::{Hash, Stamp};
-use rustix::fs::{AtFlags, fstat, statat};
+use rustix::fs::fstat;
 
 use super::{
     notices::{Doubt, Doubts},
@@ -180,8 +180,7 @@ impl Folder {
     ) -> bool {
         let Some((listed, _)) = self.listed else { return true };
         let is_same = root.folder(path).is_ok_and(|handle| {
-            let stamp =
-                |name| statat(&handle, name, AtFlags::SYMLINK_NOFOLLOW).ok().map(Stamp::from);
+            let stamp = |name: &OsStr| Stamp::of_entry(&handle, name.as_ref());
             fstat(&handle).is_ok_and(|now| Stamp::from(now) == listed)
                 && self.leaves().all(|(name, leaf)| stop.load(Relaxed) || stamp(name) == leaf.stamp)
         });

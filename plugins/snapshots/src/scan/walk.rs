@@ -16,7 +16,7 @@ use dsh_events::Millis;
 use dsh_store::{Hash, Stamp};
 use parking_lot::Mutex;
 use rustix::{
-    fs::{AtFlags, FileType, RawDir, fstat, statat},
+    fs::{FileType, RawDir, fstat},
     io::Errno,
 };
 
@@ -277,8 +277,9 @@ fn entries_of<'a>(
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
         let kind = match entry.file_type() {
             _ if name == "." || name == ".." => continue,
-            FileType::Unknown => statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
-                .map_or(FileType::RegularFile, |stat| Stamp::from(stat).kind()),
+            FileType::Unknown => {
+                Stamp::of_entry(folder, name.as_ref()).map_or(FileType::RegularFile, |it| it.kind())
+            }
             kind => kind,
         };
         entries.push((names.len()..names.len() + name.len(), kind));
