@@ -22,12 +22,20 @@ use crate::{args::Args, shell::Shell};
 
 /// The sandbox's helpers and the script engine need none of RocksDB's constructors, which come after
 /// this one. Only glibc tells a constructor the program's arguments, so `main` asks too.
+///
+/// It copies no argument, because the sandbox's spare is forked next.
 #[cfg(target_env = "gnu")]
 #[used]
 #[unsafe(link_section = ".init_array.00102")]
-static BECOME_HELPER: extern "C" fn() = {
-    extern "C" fn become_helper() {
-        dsh_profiles::become_helper_if_asked();
+static BECOME_HELPER: unsafe extern "C" fn(libc::c_int, *const *const libc::c_char) = {
+    use std::{ffi::CStr, ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    unsafe extern "C" fn become_helper(count: libc::c_int, arguments: *const *const libc::c_char) {
+        if count > 1 {
+            // SAFETY: glibc passes what it passes to `main`.
+            let first = unsafe { CStr::from_ptr(*arguments.add(1)) };
+            dsh_profiles::become_helper_named(OsStr::from_bytes(first.to_bytes()));
+        }
     }
     become_helper
 };
@@ -47,6 +55,7 @@ pub fn main(own_plugins: fn() -> Vec<Plugin>) -> ExitCode {
     let warming = std::thread::Builder::new().spawn(dsh_store::warm_up);
     let ended = run();
     warming.map(|thread| thread.join()).ok();
+    dsh_sandbox::dismiss_spare();
     exit::skip_destructors();
     dsh_actors::stdio::finish();
     match ended {

@@ -16,11 +16,11 @@ use crate::confinement::{Config, confinement};
 use crate::environment;
 use crate::git_drafts::Drafts;
 use crate::guarded::{Author, Guarded};
-use crate::helper;
 use crate::home::{self, News};
 use crate::link::Link;
 use crate::nested::{self, Lifetimes};
 use crate::originals::Originals;
+use crate::warden_process::WardenProcess;
 use crate::wire::{self, Busy, Enforcement, Ready, Reviewed, ToWarden};
 
 /// More keepers than this are not kept waiting for a command.
@@ -30,9 +30,7 @@ pub struct Enclosure {
     pub policy: Arc<Policy>,
     warden: Link,
     busy: Busy,
-    process: tokio::sync::Mutex<tokio::process::Child>,
-    /// The id of the warden's process.
-    pub pid: Option<u32>,
+    pub process: WardenProcess,
     /// This is `None` if the policy confines nothing.
     pub enforcement: Option<Enforcement>,
     /// Commands get these variables beside those that the warden was started with.
@@ -76,13 +74,10 @@ impl Enclosure {
         let (home, layer_lock) = planned.unzip();
         let confinement =
             policy.is_confined().then(|| confinement(&policy, config, home.clone())).transpose()?;
-        let (warden, theirs) = Link::open()?;
-        let mut command = helper::command(helper::WARDEN, theirs);
         // Without this variable, bash asks the user database at every start.
-        command.env("SHELL", "/bin/bash");
-        command.envs(environment::inherited(secrets, &config.pass_env));
-        let process = tokio::process::Command::from(command).spawn()?;
-        process.id().into_iter().for_each(dsh_actors::open_files::restore_limit);
+        let mut inherited = vec![("SHELL".into(), "/bin/bash".into())];
+        inherited.extend(environment::inherited(secrets, &config.pass_env));
+        let (process, warden) = WardenProcess::start(&inherited)?;
         let busy = Busy::new()?;
         warden.send(&confinement, &[busy.0.as_fd()]).await?;
         let (ready, attached) = warden.receive::<Ready>().await?;
@@ -112,8 +107,7 @@ impl Enclosure {
             policy,
             warden,
             busy,
-            pid: process.id(),
-            process: process.into(),
+            process,
             enforcement,
             variables: variables.unwrap_or_default(),
             gate: gate.map(wire::Channel).map(Link::new).transpose()?,
@@ -156,9 +150,7 @@ impl Enclosure {
     /// Ends the enclosure, and returns when all its processes are gone.
     pub async fn end(&self) {
         self.warden.close();
-        if let Err(error) = self.process.lock().await.wait().await {
-            tracing::warn!(%error, "cannot wait for the sandbox's warden");
-        }
+        self.process.wait().await;
     }
 
     /// Adds a notice only once, however often its cause recurs before anyone is told.

@@ -25,11 +25,12 @@ mod review;
 mod rules;
 mod startup_files;
 mod subprocess;
+mod warden_process;
 mod wire;
 
 pub use diagnosis::{Guarantee, diagnose};
 use dsh_actors::Plugin;
-pub use helper::run_helper_if_asked;
+pub use helper::{dismiss_spare, fork_spare, run_helper_if_asked};
 pub use home::HOME_LAYERS;
 pub use loans::LAYERS;
 pub use policy::own_folder;

@@ -19,6 +19,7 @@ use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Callers;
+use crate::helper::dismiss_spare;
 use crate::policy::Config;
 use crate::relayed::answer_wishes;
 use crate::subprocess::Enclosures;
@@ -96,6 +97,10 @@ pub fn hook(scope: &Scope) {
         if id.is_root() && !known.knows(id) {
             let work = prepare(own.clone(), known.clone(), step.session.clone());
             own.use_the_wait(&step.session, work.map(drop));
+        }
+        // Such a run may never need a sandbox, so it keeps no process for one.
+        if step.session.read(|it| it.settings.permission.mode == Some(SandboxMode::ReadOnly)) {
+            dismiss_spare();
         }
         next.run(step)
     });

@@ -42,7 +42,7 @@ use crate::support::{Value, World, json};
 #[unsafe(link_section = ".init_array")]
 static BECOME_HELPER: extern "C" fn() = {
     extern "C" fn become_helper() {
-        dsh_sandbox::run_helper_if_asked();
+        dsh_profiles::become_helper_if_asked();
     }
     become_helper
 };

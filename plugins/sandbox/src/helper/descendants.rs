@@ -3,6 +3,7 @@
 //! The caller is a subreaper, so a process that detaches itself is still its descendant.
 
 use std::collections::HashMap;
+use std::str::FromStr;
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -60,7 +61,12 @@ fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
 fn id_and_parent(entry: &std::fs::DirEntry) -> Option<(Pid, Pid)> {
     let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
     let stat = std::fs::read(entry.path().join("stat")).ok()?;
-    // The name in parentheses may hold anything; the state and the parent follow it.
+    Some((id, Pid::from_raw(field_of(&stat, 4)?)?))
+}
+
+/// A field of a process's `stat` file, by its number in the kernel's manual.
+pub fn field_of<T: FromStr>(stat: &[u8], number: usize) -> Option<T> {
+    // The second is the name in parentheses, which may hold anything.
     let fields = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-    Some((id, Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)?))
+    fields.split_whitespace().nth(number - 3)?.parse().ok()
 }

@@ -1,4 +1,4 @@
-//! The processes that stand between the harness and a command, all re-executions of `dsh`.
+//! The processes that stand between the harness and a command, all copies of `dsh`.
 //!
 //! ```text
 //! harness ─ warden ─ spawner ─ keeper ─ command
@@ -17,12 +17,14 @@ mod mounts;
 mod network;
 pub(crate) mod review;
 mod seccomp;
+mod spare;
 mod spawner;
 mod stand_in;
 mod users_own;
 mod view;
 mod warden;
 
+use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -32,17 +34,21 @@ pub(crate) use self::kernel::path_of;
 pub(crate) use self::landlock::kernel_abi;
 pub(crate) use self::network::listeners;
 pub(crate) use self::seccomp::ABI_UNIX_SOCKETS;
+pub(crate) use self::spare::promote;
+pub use self::spare::{dismiss_spare, fork_spare};
 use crate::wire::Channel;
 
 pub(crate) const WARDEN: &str = "--sandbox-warden";
 const REMOUNT: &str = "--sandbox-remount";
+/// What a process listing calls the helpers.
+const NAME: &CStr = c"dsh-sandbox";
 
-/// Becomes a sandbox helper and never returns, if this process was started as one.
+/// Becomes a sandbox helper and never returns, if the process's first argument asks for one.
 /// Must run before any thread starts, because the helpers fork.
-pub fn run_helper_if_asked() {
-    let role = match std::env::args_os().nth(1) {
-        Some(flag) if flag == WARDEN => warden::run,
-        Some(flag) if flag == REMOUNT => mounts::run_remount,
+pub fn run_helper_if_asked(argument: &OsStr) {
+    let role = match argument.to_str() {
+        Some(WARDEN) => warden::run,
+        Some(REMOUNT) => mounts::run_remount,
         _ => return,
     };
     kernel::exit_with(take_channel().and_then(role));

@@ -10,17 +10,23 @@ use rustix::process;
 use super::network::{Gateway, Inside};
 use super::review::Vacancies;
 use super::spawner::{self, Spawner, ToSpawner};
-use super::{broker, descendants, kernel, mounts};
+use super::{NAME, broker, descendants, kernel, mounts};
 use crate::wire::{self, Busy, Channel, Confinement, Enforcement, Ready, Reviewed, ToWarden};
 
 pub fn run(harness: Channel) -> io::Result<()> {
-    // Signals for the harness's terminal or process group must pass the warden by.
+    detach().and_then(|()| serve(harness))
+}
+
+/// Signals for the harness's terminal or process group must pass the warden by.
+pub fn detach() -> io::Result<()> {
     process::setsid()?;
     kernel::restore_default_signals();
     kernel::block_signals(true);
+    Ok(rustix::thread::set_name(NAME)?)
+}
+
+pub fn serve(harness: Channel) -> io::Result<()> {
     process::set_child_subreaper(Some(process::getpid()))?;
-    // A process listing would otherwise call it `exe`.
-    rustix::thread::set_name(c"dsh-sandbox")?;
     let (confinement, mut attached) = harness.receive()?;
     let busy = Busy(attached.pop().ok_or(io::ErrorKind::InvalidData)?);
     let mut warden = match Warden::start(confinement, busy) {

@@ -37,7 +37,7 @@ impl Enclosures {
     pub fn serves(&self, session: &Session, port: u16) -> BoxFuture<'static, bool> {
         let workspace = session.read(|it| it.settings.workspace.clone());
         let confined = self.within(&workspace).into_iter().filter(|it| it.policy.is_confined());
-        let wardens: Vec<_> = confined.filter_map(|it| it.pid).map(|it| it.to_string()).collect();
+        let wardens: Vec<_> = confined.map(|it| it.process.id.to_string()).collect();
         let root = session.id().split().0;
         let is_own = move |process: &Path| {
             wardens.iter().any(|it| process.ends_with(it))

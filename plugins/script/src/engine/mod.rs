@@ -6,6 +6,7 @@ mod typescript;
 mod web;
 
 use std::{
+    ffi::OsStr,
     io::{BufRead, Write, stdin, stdout},
     process::exit,
 };
@@ -23,9 +24,9 @@ const STACK_BYTES: usize = 4 << 20;
 /// Where `host.js` listens for rejected promises.
 const REJECTION_LISTENER: &str = "__onRejection";
 
-/// Call it first in `main`. It does not return if this process was started to run a script.
-pub fn run_engine_if_asked() {
-    if std::env::args_os().nth(1).is_some_and(|flag| flag == FLAG) {
+/// Call it first in `main`. It does not return if the process's first argument asks it to run a script.
+pub fn run_engine_if_asked(argument: &OsStr) {
+    if argument == FLAG {
         if let Err(error) = serve() {
             say(serde_json::to_string(&Said::Failed(format!("{error:#}"))).unwrap_or_default());
         }
