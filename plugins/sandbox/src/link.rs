@@ -21,8 +21,9 @@ impl Link {
 
     pub fn new(ours: Channel) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&ours, true)?;
+        // With an interest in writing, the harness would be woken each time the helper read a message.
         // SAFETY: the channel owns its descriptor, and nothing here replaces it.
-        Ok(Self(unsafe { AsyncFd::register(ours) }?))
+        Ok(Self(unsafe { AsyncFd::register_with_interest(ours, Interest::READABLE) }?))
     }
 
     pub async fn send(
@@ -36,7 +37,15 @@ impl Link {
 
     /// This stands apart from `send`, so that the waiting is not compiled for each type of message.
     async fn send_bytes(&self, bytes: &[u8], attached: &[BorrowedFd<'_>]) -> io::Result<()> {
-        self.0.async_io(Interest::WRITABLE, |channel| channel.send_bytes(bytes, attached)).await
+        let send = |channel: &Channel| channel.send_bytes(bytes, attached);
+        match send(self.0.get_ref()) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                let full = Channel(self.0.get_ref().0.try_clone()?);
+                // SAFETY: as in `new`.
+                unsafe { AsyncFd::register(full) }?.async_io(Interest::WRITABLE, send).await
+            }
+            sent => sent,
+        }
     }
 
     pub async fn receive<T: DeserializeOwned>(&self) -> io::Result<(T, Vec<OwnedFd>)> {
@@ -54,5 +63,28 @@ impl Link {
     pub fn close(&self) {
         // It fails only if the helper has gone.
         let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Both);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_message_waits_for_room_in_the_socket() {
+        let (link, helper) = Link::open().unwrap();
+        let mut sent = 0;
+        while let Some(outcome) = link.send(&sent, &[]).now_or_never() {
+            outcome.unwrap();
+            sent += 1;
+        }
+        let mut last = std::pin::pin!(link.send(&sent, &[]));
+        assert!(last.as_mut().now_or_never().is_none());
+        let read = || helper.receive::<u32>().unwrap().0;
+        assert!((0..sent).all(|number| read() == number));
+        last.await.unwrap();
+        assert_eq!(read(), sent);
     }
 }
