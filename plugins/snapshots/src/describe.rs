@@ -6,9 +6,16 @@ use anyhow::Result;
 use dsh_actors::seams::Secrets;
 use dsh_events::{Author, BlobId, FileChange, Snapshot};
 use dsh_projections::LatestSnapshot;
-use dsh_store::BlobStore;
+use dsh_store::{BlobStore, Hash};
 
-use crate::{Archive, Difference, archive::hash_of, blame::Blame, changes, git::Pair, scan::View};
+use crate::{
+    Archive, Difference,
+    archive::hash_of,
+    blame::Blame,
+    changes,
+    git::Pair,
+    scan::{Scanner, View},
+};
 
 /// How many changes an event names.
 pub const LISTED: usize = 500;
@@ -39,36 +46,38 @@ impl View {
 
 impl Archive {
     /// Returns the event, without its occasion, and all that differs from `latest` if the home
-    /// holds that snapshot.
+    /// holds that snapshot. With the `scanner` that has just made the view, no file is looked at again.
     pub(crate) fn describe(
         &self,
         latest: &LatestSnapshot,
-        view: &View,
+        (view, scanner): (&View, Option<&Scanner>),
         blame: &Blame,
         secrets: &Secrets,
     ) -> Result<(Snapshot, Option<Vec<Difference>>)> {
-        let parent = hash_of(latest.tree.as_ref())?.filter(|tree| self.holds(tree));
+        let earlier = self.compare_if_held(latest.tree.as_ref(), view.tree)?;
         let mut snapshot = Snapshot {
             tree: Some(BlobStore::id(&view.tree)),
             whole: view.whole_id(),
             repositories: view.repositories.as_ref().map(BlobStore::id),
-            parent: parent.as_ref().map(BlobStore::id),
+            parent: latest.tree.clone().filter(|_| earlier.is_some()),
             by: blame.by,
             head: view.head.clone(),
             ..Snapshot::default()
         };
-        let Some(parent) = parent else { return Ok((snapshot, None)) };
-        let differences = self.compare(Some(parent), view.tree)?;
+        let Some(differences) = earlier else { return Ok((snapshot, None)) };
         let change = |it: &Difference| {
-            let (by, source) = blame.author(&it.path, it.kind());
+            let scanned = scanner.and_then(|scanner| scanner.stamp_at(&it.path));
+            let (by, source) = blame.author(&it.path, it.kind(), scanned);
             FileChange { path: it.name(), kind: it.kind(), by: Some(by), source }
         };
         let (shown, mut ignored): (Vec<_>, _) =
             (changes(&differences).map(change).collect(), Vec::new());
         if latest.whole != snapshot.whole {
-            let old = hash_of(latest.whole.as_ref())?.filter(|tree| self.holds(tree));
             let known: HashSet<_> = changes(&differences).map(|it| &it.path).collect();
-            let all = self.compare(old.or(Some(parent)), view.whole)?;
+            let all = match self.compare_if_held(latest.whole.as_ref(), view.whole)? {
+                Some(all) => all,
+                None => self.compare(hash_of(latest.tree.as_ref())?, view.whole)?,
+            };
             ignored.extend(changes(&all).filter(|it| !known.contains(&it.path)).map(change));
         }
         credit(&mut snapshot, shown, ignored);
@@ -83,6 +92,19 @@ impl Archive {
         }
         snapshot.secret_lines = self.secret_lines(&differences, secrets)?;
         Ok((snapshot, Some(differences)))
+    }
+
+    /// Gives `None` if there is no earlier tree, or the home does not hold it.
+    fn compare_if_held(
+        &self,
+        before: Option<&BlobId>,
+        after: Hash,
+    ) -> Result<Option<Vec<Difference>>> {
+        let Some(before) = hash_of(before)? else { return Ok(None) };
+        match self.compare(Some(before), after) {
+            Err(_) if !self.holds(&before) => Ok(None),
+            compared => compared.map(Some),
+        }
     }
 }
 

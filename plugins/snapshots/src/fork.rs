@@ -113,7 +113,7 @@ impl ForkSurvey {
         }
         if !view.is_recorded(&latest) || latest.unwatched_call.is_some() {
             let (snapshot, _) =
-                archive.describe(&latest, &view, &Blame::on(Author::Others), secrets)?;
+                archive.describe(&latest, (&view, None), &Blame::on(Author::Others), secrets)?;
             let pinned = timeline.pinned().into_iter().filter(|it| !latest.pinned.contains(*it));
             self.record(Snapshot { pinned: pinned.cloned().collect(), ..snapshot });
             scanner.keep();

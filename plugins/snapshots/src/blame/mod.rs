@@ -12,6 +12,7 @@ use dsh_actors::now;
 use dsh_events::{Author, CallId, ChangeKind, ChangeSource, Millis, SessionId};
 use dsh_projections::{LatestSnapshot, SessionState};
 use dsh_store::{Stamp, TICK};
+use rustix::fs::CWD;
 
 use self::ledger::word;
 pub use self::ledger::{Call, Ledger, pulse_name, words_of};
@@ -99,13 +100,14 @@ impl Blame {
     }
 
     /// When the path last changed, if that can be known. A deletion leaves its time on the nearest folder that is left.
-    fn time_of(&self, path: &Path) -> Option<Millis> {
-        let place = self.workspace.as_ref()?.join(path);
-        let stat = place.ancestors().find_map(|step| rustix::fs::lstat(step).ok())?;
-        Some(Stamp::from(stat).changed / 1_000_000)
+    fn time_of(&self, path: &Path, scanned: Option<Stamp>) -> Option<Millis> {
+        let workspace = self.workspace.as_ref()?;
+        let look = || workspace.join(path).ancestors().find_map(|step| Stamp::of_entry(CWD, step));
+        Some(scanned.or_else(look)?.changed / 1_000_000)
     }
 
-    pub fn author(&self, path: &Path, kind: ChangeKind) -> Verdict {
+    /// `scanned` is the file's stamp as the scan found it, if that is at hand.
+    pub fn author(&self, path: &Path, kind: ChangeKind, scanned: Option<Stamp>) -> Verdict {
         let is_for = |call: &&Call| call.file.as_ref().is_some_and(|file| file.starts_with(path));
         if self.call.iter().any(|call| is_for(&call)) {
             return (Author::Agent, None);
@@ -113,7 +115,7 @@ impl Blame {
         if self.is_plain() {
             return (self.by, None);
         }
-        let stamped = self.time_of(path);
+        let stamped = self.time_of(path, scanned);
         let time = stamped.filter(|time| self.is_recent(*time));
         let writers: Vec<_> = self.calls.iter().filter(is_for).collect();
         if !writers.is_empty() {
@@ -150,7 +152,7 @@ impl Blame {
                 let has_commands = self.calls.iter().any(|call| call.file.is_none());
                 return if has_commands { Author::Unknown } else { self.by };
             };
-            let time = self.time_of(&path).filter(|time| self.is_recent(*time));
+            let time = self.time_of(&path, None).filter(|time| self.is_recent(*time));
             let names = |call: &Call| {
                 let has = |name: &str| call.words.contains(&word(name.as_bytes()));
                 has("git") && GIT_WRITERS.split(' ').any(has) && self.is_near(call, time)

@@ -131,7 +131,7 @@ impl Rewind {
         }
         let mut ledger = Ledger::new(&archive.blobs, state);
         let blame = Blame::between_calls(id, state).among(&mut ledger, latest.time);
-        let (mut snapshot, _) = archive.describe(&latest, view, &blame, secrets)?;
+        let (mut snapshot, _) = archive.describe(&latest, (view, None), &blame, secrets)?;
         snapshot.occasion = Occasion::Rewind { to };
 
         let earlier =

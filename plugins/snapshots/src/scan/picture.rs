@@ -114,14 +114,19 @@ impl Folder {
         Some(&self.nodes[self.place_of(name).ok()?].1)
     }
 
-    /// What the file at this path beneath it held when it was last read.
-    pub fn blob_at(&self, path: &Path) -> Option<Hash> {
+    pub fn leaf_at(&self, path: &Path) -> Option<&Leaf> {
         let mut parts = path.iter();
         match self.node(parts.next()?)? {
-            Node::Folder(inner) => inner.blob_at(parts.as_path()),
-            Node::Leaf(Leaf { content: Some(Content::Blob(blob)), .. }) => Some(*blob),
+            Node::Folder(inner) => inner.leaf_at(parts.as_path()),
+            Node::Leaf(leaf) if parts.next().is_none() => Some(leaf),
             _ => None,
         }
+    }
+
+    /// What the file at this path beneath it held when it was last read.
+    pub fn blob_at(&self, path: &Path) -> Option<Hash> {
+        let Some(Content::Blob(blob)) = self.leaf_at(path)?.content else { return None };
+        Some(blob)
     }
 
     pub fn folders(&self) -> impl Iterator<Item = (&OsStr, &Folder)> {

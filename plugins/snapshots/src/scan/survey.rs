@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use dsh_events::Millis;
+use dsh_store::Stamp;
 
 use super::{
     Patience, Scanner,
     capture::entry,
-    picture::{Node, Standing},
+    picture::{Content, Node, Standing},
 };
 use crate::listing::{Entry, Gap};
 
@@ -37,6 +38,12 @@ impl Scanner {
             });
         }
         None
+    }
+
+    /// The stamp of the file at this path, as of the latest scan.
+    pub fn stamp_at(&self, path: &Path) -> Option<Stamp> {
+        let leaf = self.known.top.leaf_at(path)?;
+        leaf.stamp.filter(|_| !matches!(leaf.content, Some(Content::Gone)))
     }
 
     fn find<T>(&self, pick: impl Fn(&Node) -> Option<T>) -> Vec<(PathBuf, T)> {

@@ -310,8 +310,12 @@ fn capture(
     let (archive, blame) = (&scanner.archive, request.blame.clone());
     let blame =
         blame.unwrap_or_else(|| session.read(|state| Blame::between_calls(session.id(), state)));
-    let (snapshot, differences) =
-        archive.describe(earlier, &view, &blame.among(ledger, since), session.secrets())?;
+    let (snapshot, differences) = archive.describe(
+        earlier,
+        (&view, Some(scanner)),
+        &blame.among(ledger, since),
+        session.secrets(),
+    )?;
     let mut snapshot = Snapshot { pinned: pin.into_iter().collect(), ..snapshot };
     if session.can_move()
         && (latest.git_work.is_none() || latest.repositories != snapshot.repositories)
