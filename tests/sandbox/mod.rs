@@ -9,3 +9,4 @@ mod hosts;
 mod network;
 mod processes;
 mod site;
+mod spare;

@@ -67,7 +67,7 @@ fn a_timeout_ends_that_commands_tree_and_no_other() {
     });
 }
 
-fn children(parent: Pid) -> Vec<Pid> {
+pub fn children(parent: Pid) -> Vec<Pid> {
     let threads = std::fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let lists = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children")));
     let listed = lists.collect::<Vec<_>>().join(" ");
@@ -92,7 +92,7 @@ fn whichever_helper_process_dies_its_commands_end_and_the_next_one_runs() {
 }
 
 #[test]
-fn a_read_only_run_without_commands_starts_no_process() {
+fn a_read_only_run_without_commands_keeps_no_process() {
     let (site, model) = (Site::new(System::Native), Model::playing([Reply::say("a").then_hang()]));
     let running = site.begin(&model, &["--permission", "read-only"]);
     model.wait_for_requests(1);
