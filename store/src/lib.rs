@@ -28,4 +28,4 @@ pub use rocks::{KEPT_IN, on_disk, warm_up};
 pub use stamp::{SECOND, Stamp, TICK};
 pub use sweep::Sweep;
 pub use syncs::sync_folder_soon;
-pub use watches::{tells_of_changes, users_watches};
+pub use watches::{end_watches, tells_of_changes, users_watches};

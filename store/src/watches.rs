@@ -1,6 +1,11 @@
-//! What inotify can be asked for on this machine.
+//! What inotify can be asked for on this machine, and how to be done with it quickly.
 
-use rustix::fs::StatFs;
+use std::{os::fd::OwnedFd, thread, time::Duration};
+
+use rustix::fs::{StatFs, inotify};
+
+/// The kernel has let go of a removed watch well within this time.
+const LETTING_GO: Duration = Duration::from_millis(5);
 
 /// The file systems that only this kernel changes: ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, bcachefs and overlays.
 const LOCAL: [u32; 8] = [
@@ -23,4 +28,16 @@ pub fn tells_of_changes(file_system: StatFs) -> bool {
 pub fn users_watches() -> usize {
     let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
     limit.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(8192)
+}
+
+/// Call it just before an inotify instance is dropped. Closing one that has watches stalls for up
+/// to 20 ms, even in a process that is exiting. So they are removed now, and it is closed a moment later.
+pub fn end_watches(instance: &OwnedFd, watches: impl IntoIterator<Item = i32>) {
+    watches.into_iter().for_each(|id| _ = inotify::remove_watch(instance, id));
+    let kept = instance.try_clone();
+    let close = move || {
+        thread::sleep(LETTING_GO);
+        drop(kept);
+    };
+    thread::Builder::new().spawn(close).ok();
 }

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_store::users_watches;
+use dsh_store::{end_watches, users_watches};
 use rustix::{
     fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
     io::Errno,
@@ -108,5 +108,11 @@ impl Arrivals {
                 }
             }
         }
+    }
+}
+
+impl Drop for Arrivals {
+    fn drop(&mut self) {
+        end_watches(&self.inotify, self.folders.keys().copied());
     }
 }

@@ -14,7 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use dsh_store::{tells_of_changes, users_watches};
+use dsh_store::{end_watches, tells_of_changes, users_watches};
 use parking_lot::Mutex;
 use rustix::{
     fs::{
@@ -285,5 +285,13 @@ impl Notices {
     /// Forgets the new names, since the scan that is starting will see all that are left.
     pub fn settle(&mut self) {
         self.state.get_mut().newcomers = Newcomers::default();
+    }
+}
+
+impl Drop for Notices {
+    fn drop(&mut self) {
+        if let Some(inotify) = &self.inotify {
+            end_watches(inotify, self.state.get_mut().watches.keys().copied());
+        }
     }
 }

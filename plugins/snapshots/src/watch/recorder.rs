@@ -233,7 +233,7 @@ impl Recorder {
                 .for_each(|flag| flag.store(true, Relaxed));
             let mut work = workspace.work.clone().lock_owned().await;
             drop(workspace);
-            // The kernel takes some milliseconds to let go of the watches.
+            // Dropping a large picture and its watches takes some milliseconds too.
             tokio::task::spawn_blocking(move || work.scanner.save_stat_cache()).await.ok();
         }
         if self.workspaces.lock().is_empty() {
