@@ -6,6 +6,8 @@ use rustix::fs::{StatFs, inotify};
 
 /// The kernel has let go of a removed watch well within this time.
 const LETTING_GO: Duration = Duration::from_millis(5);
+/// Removing more watches than this, one by one, takes longer than the stall that it avoids.
+const MOST_REMOVED: usize = 5000;
 
 /// The file systems that only this kernel changes: ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, bcachefs and overlays.
 const LOCAL: [u32; 8] = [
@@ -32,8 +34,11 @@ pub fn users_watches() -> usize {
 
 /// Call it just before an inotify instance is dropped. Closing one that has watches stalls for up
 /// to 20 ms, even in a process that is exiting. So they are removed now, and it is closed a moment later.
-pub fn end_watches(instance: &OwnedFd, watches: impl IntoIterator<Item = i32>) {
-    watches.into_iter().for_each(|id| _ = inotify::remove_watch(instance, id));
+pub fn end_watches(instance: &OwnedFd, watches: impl ExactSizeIterator<Item = i32>) {
+    if !(1..=MOST_REMOVED).contains(&watches.len()) {
+        return;
+    }
+    watches.for_each(|id| _ = inotify::remove_watch(instance, id));
     let kept = instance.try_clone();
     let close = move || {
         thread::sleep(LETTING_GO);

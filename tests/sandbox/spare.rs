@@ -1,6 +1,6 @@
 //! The first warden is a copy of the harness at its start. It must do all that a later one does, and know no more.
 
-use std::{fs::File, os::unix::fs::FileExt};
+use std::{fs::File, io::Write, os::unix::fs::FileExt};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -12,6 +12,11 @@ use crate::support::{API_KEY, Model, Running, bash, wait_until};
 
 fn pid_of(running: &Running) -> Pid {
     Pid::from_raw(running.pid().cast_signed()).unwrap()
+}
+
+fn was_spare(helper: Pid) -> bool {
+    let shown = std::fs::read_to_string(format!("/proc/{helper}/cmdline")).unwrap();
+    shown.trim_end_matches('\0') == "dsh-sandbox"
 }
 
 fn writable_memory(process: Pid) -> String {
@@ -45,8 +50,7 @@ fn no_helper_has_a_key_or_the_task_in_its_memory() {
         for secret in [API_KEY, &token, &task] {
             assert!(!memory.contains(secret), "the {helper} knows {secret}");
         }
-        let shown = std::fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap();
-        assert_eq!(shown.trim_end_matches('\0'), "dsh-sandbox");
+        assert!(was_spare(process), "the {helper}");
     }
     running.kill();
 }
@@ -63,14 +67,16 @@ fn the_first_warden_and_a_later_one_give_commands_the_same_variables() {
     let model = Model::playing([bash(look), bash("touch started; sleep 600"), bash(look)]);
     let running = site.begin(&model, &[]);
     site.wait_for_file("started");
-    kill_process(children(pid_of(&running))[0], Signal::KILL).unwrap();
+    let warden = children(pid_of(&running))[0];
+    assert!(was_spare(warden));
+    kill_process(warden, Signal::KILL).unwrap();
     running.wait().ok();
     let [first, _, later] = model.requests()[3].results().try_into().unwrap();
     assert_eq!(first.lines().nth(1), Some("/bin/sh set 120000"));
     assert_eq!(first, later);
 }
 
-/// Runs `dsh` from Python, which first does `before`, and prints whether it was left an orphan.
+/// Runs `dsh` from Python, which first does `before`, and prints its exit code if it left no orphan.
 fn start_from_python(site: &Site, model: &Model, before: &str, args: &[&str]) -> Running {
     let script = format!(
         "import ctypes, os, sys
@@ -78,11 +84,11 @@ ctypes.CDLL(None).prctl({}, 1, 0, 0, 0)
 if not os.fork():
     {before}
     os.execv(sys.argv[1], sys.argv[1:])
-os.wait()
+status = os.wait()[1]
 try:
     os.wait()
 except ChildProcessError:
-    print('no orphan')",
+    print('exited with', os.waitstatus_to_exitcode(status))",
         libc::PR_SET_CHILD_SUBREAPER
     );
     let mut command = site.program("python3");
@@ -94,9 +100,11 @@ except ChildProcessError:
 fn no_command_leaves_an_orphan() {
     let (site, model) = (Site::new(System::Native), Model::playing([bash("true")]));
     let task = ["headless", "Go"];
-    for args in [&["--version"][..], &["--no-such-flag"], &["sessions"], &task, &task] {
+    let others = [(&["--version"][..], 0), (&["--no-such-flag"], 2), (&["sessions"], 0)];
+    // Only the first task runs a command.
+    for (args, code) in others.into_iter().chain([(&task[..], 0); 2]) {
         let printed = start_from_python(&site, &model, "pass", args).wait().ok();
-        assert!(printed.ends_with("no orphan\n"), "{args:?}: {printed}");
+        assert!(printed.ends_with(&format!("exited with {code}\n")), "{args:?}: {printed}");
     }
 }
 
@@ -111,22 +119,45 @@ fn commands_run_in_a_harness_that_was_started_without_its_streams() {
     }
 }
 
-#[test]
-fn commands_run_though_the_spare_was_killed() {
-    let site = Site::new(System::Native);
-    let model = Model::playing([bash("echo ran")]);
-    // The harness starts no session until the task has come.
-    rustix::fs::mkfifoat(rustix::fs::CWD, site.workspace.join("task"), 0o600.into()).unwrap();
+/// Gives what `command` prints in a harness that was meddled with before it got its task.
+/// `meddle` gets the ids of the harness and of its spare.
+fn run_after(meddle: impl FnOnce(&Site, Pid, Pid), command: &str) -> String {
+    let (site, model) = (Site::new(System::Native), Model::playing([bash(command)]));
+    site.prepare("mkfifo task");
     let before = "os.dup2(os.open('task', os.O_RDONLY), 0)";
     let running = start_from_python(&site, &model, before, &["headless", "-"]);
-    let task = File::create(site.workspace.join("task")).unwrap();
-    let spare = || children(*children(pid_of(&running)).first()?).pop();
-    wait_until("the spare has started", || spare().is_some());
-    let spare = spare().unwrap();
-    kill_process(spare, Signal::KILL).unwrap();
-    let stat = || std::fs::read_to_string(format!("/proc/{spare}/stat")).unwrap();
-    wait_until("the spare has ended", || stat().contains(") Z "));
-    std::io::Write::write_all(&mut { task }, b"Go").unwrap();
-    assert!(running.wait().ok().ends_with("no orphan\n"));
-    assert_eq!(model.requests()[1].results()[0].trim(), "ran");
+    let mut task = File::create(site.workspace.join("task")).unwrap();
+    let harness = children(pid_of(&running))[0];
+    wait_until("the spare has started", || children(harness).into_iter().any(was_spare));
+    meddle(&site, harness, children(harness)[0]);
+    task.write_all(b"Go").unwrap();
+    drop(task);
+    assert!(running.wait().ok().ends_with("exited with 0\n"));
+    model.requests()[1].results()[0].trim().into()
+}
+
+#[test]
+fn commands_run_though_the_spare_was_killed() {
+    let kill = |_: &Site, _, spare| {
+        kill_process(spare, Signal::KILL).unwrap();
+        let stat = || std::fs::read_to_string(format!("/proc/{spare}/stat")).unwrap();
+        wait_until("the spare has ended", || stat().contains(") Z "));
+    };
+    assert_eq!(run_after(kill, "echo ran"), "ran");
+}
+
+#[test]
+fn commands_keep_to_limits_that_were_put_on_the_harness_after_its_start() {
+    for (limit, look, expected) in [
+        ("prlimit --cpu=777 --pid PID", "ulimit -t", "777"),
+        ("renice 19 PID", "nice", "19"),
+        ("echo 999 > /proc/PID/oom_score_adj", "cat /proc/self/oom_score_adj", "999"),
+        ("ionice -c idle -p PID", "ionice", "idle"),
+        ("chrt --batch -p 0 PID", "chrt -p $$ | grep -o BATCH", "BATCH"),
+    ] {
+        let put = |site: &Site, harness: Pid, _| {
+            site.prepare(&limit.replace("PID", &harness.to_string()));
+        };
+        assert_eq!(run_after(put, look), expected, "{limit}");
+    }
 }

@@ -74,9 +74,7 @@ impl Enclosure {
         let (home, layer_lock) = planned.unzip();
         let confinement =
             policy.is_confined().then(|| confinement(&policy, config, home.clone())).transpose()?;
-        // Without this variable, bash asks the user database at every start.
-        let mut inherited = vec![("SHELL".into(), "/bin/bash".into())];
-        inherited.extend(environment::inherited(secrets, &config.pass_env));
+        let inherited = environment::inherited(secrets, &config.pass_env);
         let (process, warden) = WardenProcess::start(&inherited)?;
         let busy = Busy::new()?;
         warden.send(&confinement, &[busy.0.as_fd()]).await?;

@@ -1,6 +1,7 @@
 //! The variables that commands get: the harness's own without credentials, and, when confined,
 //! those that lead to the folders that they may write.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use dsh_actors::seams::{PathAccess, Policy, Secrets};
@@ -15,12 +16,13 @@ use crate::wire::{Enforcement, Home};
 const WITHHELD_PREFIXES: &[&str] =
     &["DSH_", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"];
 
+pub type Variables = BTreeMap<OsString, OsString>;
+
 /// Returns this process's variables, without those that hold a secret unless `passed` names them.
-pub fn inherited(
-    secrets: &Secrets,
-    passed: &[String],
-) -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(move |(name, value)| {
+pub fn inherited(secrets: &Secrets, passed: &[String]) -> Variables {
+    // Without this variable, bash asks the user database at every start.
+    let mut variables = Variables::from([("SHELL".into(), "/bin/bash".into())]);
+    variables.extend(std::env::vars_os().filter(|(name, value)| {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
         let names =
             |it: &String| it.strip_suffix('*').map_or(*it == name, |it| name.starts_with(it));
@@ -30,7 +32,8 @@ pub fn inherited(
             || secret::is_withheld(&name, &value)
             || secrets.are_in(&value);
         !is_withheld || is_proxy || passed.iter().any(names)
-    })
+    }));
+    variables
 }
 
 /// Returns the variables that confined commands get beside the inherited ones.

@@ -1,12 +1,12 @@
 //! The harness's hold on the process of a warden: starts it, and reaps it once it has ended.
 
-use std::ffi::OsString;
 use std::io;
 use std::sync::OnceLock;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::sync::watch;
 
+use crate::environment::Variables;
 use crate::helper;
 use crate::link::Link;
 use crate::wire::Channel;
@@ -19,7 +19,7 @@ pub struct WardenProcess {
 
 impl WardenProcess {
     /// Commands inherit these variables. The process ends when the link is closed.
-    pub fn start(variables: &[(OsString, OsString)]) -> io::Result<(Self, Link)> {
+    pub fn start(variables: &Variables) -> io::Result<(Self, Link)> {
         let (id, channel) = helper::promote(variables).map_or_else(|| launch(variables), Ok)?;
         Ok((Self { id, reaping: OnceLock::new() }, Link::new(channel)?))
     }
@@ -50,9 +50,9 @@ impl Drop for WardenProcess {
     }
 }
 
-fn launch(variables: &[(OsString, OsString)]) -> io::Result<(Pid, Channel)> {
+fn launch(variables: &Variables) -> io::Result<(Pid, Channel)> {
     let (ours, theirs) = Channel::pair()?;
-    let child = helper::command(helper::WARDEN, theirs).envs(variables.iter().cloned()).spawn()?;
+    let child = helper::command(helper::WARDEN, theirs).envs(variables).spawn()?;
     dsh_actors::open_files::restore_limit(child.id());
     Ok((Pid::from_child(&child), ours))
 }

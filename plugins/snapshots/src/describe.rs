@@ -46,7 +46,7 @@ impl View {
 
 impl Archive {
     /// Returns the event, without its occasion, and all that differs from `latest` if the home
-    /// holds that snapshot. With the `scanner` that has just made the view, no file is looked at again.
+    /// holds that snapshot. With the `scanner` that has just made the view, files are dated by its stamps.
     pub(crate) fn describe(
         &self,
         latest: &LatestSnapshot,

@@ -233,7 +233,7 @@ impl Recorder {
                 .for_each(|flag| flag.store(true, Relaxed));
             let mut work = workspace.work.clone().lock_owned().await;
             drop(workspace);
-            // Dropping a large picture and its watches takes some milliseconds too.
+            // The scanner is dropped there as well, which takes some milliseconds in a large workspace.
             tokio::task::spawn_blocking(move || work.scanner.save_stat_cache()).await.ok();
         }
         if self.workspaces.lock().is_empty() {
