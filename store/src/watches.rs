@@ -46,3 +46,25 @@ pub fn end_watches(instance: &OwnedFd, watches: impl ExactSizeIterator<Item = i3
     };
     thread::Builder::new().spawn(close).ok();
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn no_watch_is_left_for_the_close() {
+        let folders = [(); 3].map(|()| tempfile::tempdir().unwrap());
+        let instance = inotify::init(inotify::CreateFlags::CLOEXEC).unwrap();
+        let watch = |it| inotify::add_watch(&instance, it, inotify::WatchFlags::CREATE).unwrap();
+        let watches = folders.each_ref().map(|it| watch(it.path()));
+        let details = format!("/proc/self/fdinfo/{}", instance.as_raw_fd());
+        let count = || std::fs::read_to_string(&details).unwrap().matches("inotify wd:").count();
+        assert_eq!(count(), 3);
+        // The watch of a folder that has gone is no longer there to remove.
+        std::fs::remove_dir(folders[0].path()).unwrap();
+        end_watches(&instance, watches.into_iter());
+        assert_eq!(count(), 0);
+    }
+}

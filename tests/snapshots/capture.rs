@@ -210,6 +210,20 @@ fn a_failed_snapshot_is_marked_and_an_older_one_does_not_stand_in() {
 }
 
 #[test]
+fn a_session_whose_snapshots_were_deleted_takes_new_ones() {
+    let world = World::new();
+    world.play(&[], [bash("echo 1 > a")]);
+    fs::remove_dir_all(world.home.join("blobs")).unwrap();
+    fs::write(world.workspace.join("mine"), "kept").unwrap();
+    let ended = world.run(&Model::playing([bash("echo 2 > a")]), &["resume", "Go on"]);
+    assert!(ended.code == 0 && !ended.stderr.contains("snapshot failed"), "{}", ended.stderr);
+    assert_eq!(world.read("a"), "2\n");
+
+    world.dsh(&["undo", "--yes"]).ok();
+    assert_eq!([world.read("a"), world.read("mine")], ["1\n", "kept"]);
+}
+
+#[test]
 fn files_in_a_nested_repository_with_no_commits_are_captured() {
     let world = World::new();
     git(&world, "init -q nested");

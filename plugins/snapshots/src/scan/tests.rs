@@ -111,6 +111,29 @@ fn random_changes_with_renamed_folders_and_hard_links_are_all_seen() {
 }
 
 #[test]
+fn a_changed_file_is_dated_as_the_disk_dates_it() {
+    let mut dated = 0;
+    for seed in 0..12 {
+        let (mut bench, mut random) = (Bench::new(), Rng::with_seed(seed));
+        (0..seed % 3 * 20).for_each(|n| append(&bench.at(&format!("more{n}"))).unwrap());
+        let mut before = bench.look().whole;
+        for round in 0..60 {
+            (0..random.usize(1..6)).for_each(|_| drop(bench.change(&mut random)));
+            let after = bench.look().whole;
+            for it in crate::changes(&bench.archive.compare(Some(before), after).unwrap()) {
+                let Some(scanned) = bench.scanner.stamp_at(&it.path) else { continue };
+                let place = bench.scanner.workspace.join(&it.path);
+                let truth = dsh_store::Stamp::of_entry(rustix::fs::CWD, &place);
+                assert_eq!(Some(scanned), truth, "seed {seed}, round {round}: {place:?}");
+                dated += 1;
+            }
+            before = after;
+        }
+    }
+    assert!(dated > 100, "only {dated} changes had a stamp");
+}
+
+#[test]
 fn a_large_folder_that_only_gains_entries_is_seen_whole_without_a_listing() {
     let (mut bench, mut random) = (Bench::new(), Rng::with_seed(1));
     fs::write(bench.at(".gitignore"), "*.log\n").unwrap();
